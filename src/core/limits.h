@@ -1,0 +1,38 @@
+// Every bound that fairfeed enforces. docs/run.md states the ones that a user can meet.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+namespace fairfeed::limits {
+
+// Policies
+inline constexpr double min_share = 1e-6;
+inline constexpr double max_share = 1e9;
+inline constexpr double max_cost = 1e12;
+inline constexpr std::int64_t max_burst = 1'000'000'000;
+inline constexpr std::size_t max_policy_depth = 16;
+
+// Job files. A row's text must fit one argument of execve, which Linux caps at 131,072 bytes.
+inline constexpr std::size_t max_row_bytes = 128'000;
+inline constexpr std::size_t max_lines_above_header = 50;
+inline constexpr int max_json_depth = 16;
+inline constexpr std::int64_t max_priority = 1'000'000'000'000'000;  // exact in a double
+inline constexpr std::int64_t max_retries = 1'000;
+inline constexpr std::chrono::hours max_timeout{24 * 3650};
+inline constexpr std::size_t max_errors_shown = 20;
+
+// The feeder
+inline constexpr std::size_t min_page = 4;
+inline constexpr std::size_t max_page = 64;
+inline constexpr std::size_t rows_in_memory = 131'072;  // pages shrink, down to min_page, to stay within it
+inline constexpr int max_lost_workers = 10;  // a job that loses this many is taken to be their killer
+
+// Slots and workers
+inline constexpr std::size_t max_workers = 1'000;  // a socket each, under the usual limit of 1,024 open files
+inline constexpr std::size_t max_slots = 4'096;
+inline constexpr std::size_t max_output_in_memory = std::size_t{256} * 1024;
+inline constexpr std::chrono::seconds kill_grace{2};  // between SIGTERM and SIGKILL
+
+}  // namespace fairfeed::limits

@@ -1,0 +1,66 @@
+// The quantities that the core counts in. All are integers, so every run of the same input agrees.
+#pragma once
+
+#include <chrono>
+#include <compare>
+#include <cstdint>
+
+namespace fairfeed::core {
+
+using Duration = std::chrono::microseconds;
+
+/// An instant on whichever clock the caller drives: the core never reads one.
+using Time = std::chrono::time_point<std::chrono::steady_clock, Duration>;
+
+inline constexpr std::int64_t million = 1'000'000;
+
+/// A stream's weight, to six decimal places.
+class Share {
+ public:
+  Share() = default;
+
+  /// Throws std::invalid_argument unless `value` is within limits::min_share and limits::max_share.
+  explicit Share(double value);
+
+  [[nodiscard]] std::int64_t millionths() const { return millionths_; }
+  [[nodiscard]] double value() const { return static_cast<double>(millionths_) / million; }
+  friend bool operator==(Share, Share) = default;
+
+ private:
+  std::int64_t millionths_ = million;
+};
+
+/// What a job is charged, to six decimal places: one job, one second, or one unit of a label.
+/// A negative cost is a refund.
+class Cost {
+ public:
+  Cost() = default;
+
+  /// Throws std::invalid_argument unless `value` is within 0 and limits::max_cost. Zero becomes one
+  /// millionth, because a stream of free jobs would never give up its turn.
+  explicit Cost(double value);
+
+  static constexpr Cost from_millionths(std::int64_t millionths) { return Cost{millionths, 0}; }
+  static constexpr Cost of(Duration runtime) { return from_millionths(runtime.count()); }
+
+  [[nodiscard]] constexpr std::int64_t millionths() const { return millionths_; }
+  constexpr Cost operator-() const { return from_millionths(-millionths_); }
+  friend bool operator==(Cost, Cost) = default;
+
+ private:
+  constexpr Cost(std::int64_t millionths, int /*unchecked*/) : millionths_(millionths) {}
+
+  std::int64_t millionths_ = million;
+};
+
+/// A mean that forgets: each new value weighs one eighth.
+class RecentMean {
+ public:
+  void add(std::int64_t value) { mean_ = mean_ < 0 ? value : mean_ + (value - mean_) / 8; }
+  [[nodiscard]] std::int64_t value_or(std::int64_t unknown) const { return mean_ < 0 ? unknown : mean_; }
+
+ private:
+  std::int64_t mean_ = -1;
+};
+
+}  // namespace fairfeed::core
