@@ -9,9 +9,6 @@
 namespace fairfeed::core {
 namespace {
 
-// The estimate when nothing has ever run. It errs low, because an overrun is charged as it happens.
-constexpr Duration first_guess{1'000};
-
 Node& node_of(Account& account) { return static_cast<Node&>(account); }
 
 FairShare& order_above(const Node& node) { return node.parent->branch->order; }

@@ -15,6 +15,10 @@
 
 namespace fairfeed::core {
 
+/// The estimate of a run time when nothing has ever run. It errs low, since an overrun is charged as it
+/// happens.
+inline constexpr Duration first_guess{1'000};
+
 struct Job {
   std::uint64_t id = 0;  ///< unique, and lower for an older job
   std::int64_t priority = 0;

@@ -1,0 +1,63 @@
+// Whether memory and speed depend on how many jobs are waiting.
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <filesystem>
+
+#include "harness.h"
+#include "no_op_queue.h"
+#include "os/descriptor.h"
+#include "os/folder.h"
+
+namespace fairfeed::bench {
+namespace {
+
+constexpr std::int64_t users = 1'000;
+constexpr std::int64_t fed = 1'000'000;
+
+// Filling and feeding each get a process of their own, so that its peak memory is theirs alone.
+class Backlog {
+ public:
+  explicit Backlog(std::int64_t jobs)
+      : megabytes_(Child{[&] { fill_queue(full_.path(), users, jobs); }}.wait()) {}
+
+  double feed_a_copy() {
+    const os::Folder copy = os::Folder::temporary();
+    std::filesystem::copy(full_.path(), copy.path());
+    ::sync();
+    const os::Pipe pipe = os::make_pipe();
+    Child feeder{[&] { os::write_all(pipe.write.get(), std::to_string(feed_no_ops(copy.path(), fed))); }};
+    megabytes_ = std::max(megabytes_, feeder.wait());
+    std::array<char, 64> rate{};
+    if (::read(pipe.read.get(), rate.data(), rate.size() - 1) <= 0) os::throw_errno("cannot read the rate");
+    return std::stod(rate.data());
+  }
+
+  [[nodiscard]] double megabytes() const { return megabytes_; }
+
+ private:
+  os::Folder full_ = os::Folder::temporary();
+  double megabytes_;
+};
+
+}  // namespace
+
+void bench_backlog() {
+  heading("1,000 users with a backlog (queue it, then feed a million jobs that do nothing)");
+  Backlog small{1'000'000};
+  Backlog large{10'000'000};
+  const auto rates = compare({{"a million queued", [&] { return small.feed_a_copy(); }},
+                              {"ten million queued", [&] { return large.feed_a_copy(); }}},
+                             3);
+  const auto near_one = [](std::string_view what, double ratio) {
+    target(what, ratio, "0.8 to 1.2", std::abs(ratio - 1) <= 0.2);
+  };
+  target("peak resident MB with a million", small.megabytes(), "under 100", small.megabytes() < 100);
+  target("peak resident MB with ten million", large.megabytes(), "under 100", large.megabytes() < 100);
+  near_one("memory, ten million / a million", large.megabytes() / small.megabytes());
+  near_one("rate, ten million / a million", rates[1] / rates[0]);
+}
+
+}  // namespace fairfeed::bench

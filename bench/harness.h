@@ -1,0 +1,49 @@
+// What the benchmarks share: timing, child processes, and the lines of the report.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fairfeed::bench {
+
+double seconds_of(const std::function<void()>& work);
+
+/// A forked process, killed if it is still running when this is destroyed.
+class Child {
+ public:
+  explicit Child(const std::function<void()>& work);
+  explicit Child(std::vector<std::string> command);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  /// Throws unless it exits with 0. Returns its peak resident memory in MB, or its largest child's.
+  double wait();
+
+ private:
+  pid_t pid_;
+};
+
+struct Contender {
+  std::string name;
+  std::function<double()> jobs_per_second;
+};
+
+/// Runs the contenders in turn, `rounds` times over, so that a slow spell of the machine falls on all of
+/// them. Prints and returns each one's median.
+std::vector<double> compare(const std::vector<Contender>& contenders, int rounds);
+
+void heading(std::string_view text);
+void target(std::string_view what, double value, std::string_view goal, bool met);
+void at_least(std::string_view what, double ratio, double goal);
+
+void bench_commands();
+void bench_slots();
+void bench_backlog();
+
+}  // namespace fairfeed::bench

@@ -1,0 +1,15 @@
+// What the slots are compared with. Each queues `jobs` untimed, and returns the rate at which it empties
+// them.
+#pragma once
+
+#include <cstdint>
+
+namespace fairfeed::bench {
+
+/// One process, no fairness, no workers: claim the oldest 1,024 and commit, complete them and commit.
+double sqlite_loop_rate(std::int64_t jobs);
+
+/// beanstalkd with its log synced at every write (-f 0), and one client that reserves and deletes.
+double beanstalkd_rate(std::int64_t jobs);
+
+}  // namespace fairfeed::bench

@@ -1,0 +1,31 @@
+// The cost of the queue itself, beside a bare database loop and beanstalkd.
+#include "harness.h"
+#include "no_op_queue.h"
+#include "os/folder.h"
+#include "peers.h"
+
+namespace fairfeed::bench {
+
+void bench_slots() {
+  constexpr std::int64_t jobs = 500'000;
+  heading("Jobs that do nothing, taken by another process through fairfeed::Worker (500,000 jobs)");
+  const auto with_users = [](std::int64_t users) {
+    return [users] {
+      const os::Folder folder = os::Folder::temporary();
+      fill_queue(folder.path(), users, jobs);
+      return feed_no_ops(folder.path(), jobs);
+    };
+  };
+  const auto rates =
+      compare({{"fairfeed, 10 users", with_users(10)},
+               {"fairfeed, 1,000 users", with_users(1'000)},
+               {"bare SQLite loop, commits of 1,024", [] { return sqlite_loop_rate(jobs); }},
+               {"beanstalkd, log synced (20,000 jobs)", [] { return beanstalkd_rate(20'000); }}},
+              5);
+  at_least("fairfeed with 10 users / SQLite loop", rates[0] / rates[2], 0.5);
+  at_least("fairfeed with 1,000 users / SQLite loop", rates[1] / rates[2], 0.5);
+  at_least("fairfeed with 10 users / beanstalkd", rates[0] / rates[3], 5);
+  at_least("fairfeed with 1,000 users / beanstalkd", rates[1] / rates[3], 5);
+}
+
+}  // namespace fairfeed::bench

@@ -1,0 +1,81 @@
+#include "cli/dry_run.h"
+
+#include <csignal>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "cli/exit_code.h"
+#include "cli/json.h"
+#include "cli/load.h"
+#include "cli/say.h"
+#include "feeder/feeder.h"
+#include "os/folder.h"
+#include "store/sqlite/queue.h"
+#include "store/sqlite/queue_source.h"
+#include "text/display.h"
+
+namespace fairfeed::cli {
+namespace {
+
+// Prints each job, and reports that it succeeded in the time that the core guesses for a job that it knows
+// nothing about, so that every job weighs the same.
+class Printer final : public feeder::Outlet {
+ public:
+  explicit Printer(bool json) : json_(json) {
+    if (json_) output_.write("{\"order\": [");
+  }
+
+  std::vector<feeder::Report> collect() override { return std::exchange(reports_, {}); }
+  [[nodiscard]] std::size_t room() const override { return 4'096; }
+
+  void hand_over(std::span<const feeder::Assignment> assignments) override {
+    for (const feeder::Assignment& job : assignments) {
+      output_.write(json_ ? as_json(job) : as_text(job));
+      reports_.push_back({.job = job.job, .attempt = job.attempt, .runtime = core::first_guess});
+    }
+  }
+
+  void close() {
+    if (json_) output_.write("\n]}\n");
+    output_.flush();
+  }
+
+ private:
+  static std::string as_text(const feeder::Assignment& job) {
+    return fmt::format("{}\t{}\t{}\n", text::printable(job.user), text::printable(job.id),
+                       text::printable(job.command));
+  }
+
+  std::string as_json(const feeder::Assignment& job) {
+    return fmt::format(R"({}  {{"id": {}, "user": {}, "command": {}}})", std::exchange(separator_, ",\n"),
+                       json_string(job.id), json_string(job.user), json_string(job.command));
+  }
+
+  bool json_;
+  const char* separator_ = "\n";
+  BufferedOutput output_;
+  std::vector<feeder::Report> reports_;
+};
+
+}  // namespace
+
+void dry_run(const RunOptions& options, os::Signals& signals) {
+  const os::Folder scratch = os::Folder::temporary();
+  store::Database queue = store::open_scratch_queue(scratch.path(), options.flags.queue.value_or(""));
+  load_jobs(queue, options, signals);
+  if (options.rule.charge == core::Charge::runtime) {
+    say("fairfeed: run times are not known yet, so this is the order if all jobs take equally long");
+  }
+
+  store::QueueSource source{queue, options.charge};
+  Printer printer{options.flags.json};
+  feeder::Feeder feeder{options.policy(), source, printer, {}};
+  while (!feeder.drained()) {
+    if (const int signal = signals.take().value_or(SIGCHLD); signal != SIGCHLD) throw Interrupted{signal};
+    feeder.turn({});
+  }
+  printer.close();
+}
+
+}  // namespace fairfeed::cli

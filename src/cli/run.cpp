@@ -1,0 +1,106 @@
+#include "cli/run.h"
+
+#include <fcntl.h>
+
+#include <csignal>
+#include <system_error>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "cli/drain.h"
+#include "cli/dry_run.h"
+#include "cli/exit_code.h"
+#include "cli/load.h"
+#include "cli/say.h"
+#include "cli/summary.h"
+#include "os/file_lock.h"
+#include "os/folder.h"
+#include "store/sqlite/queue.h"
+#include "text/display.h"
+#include "text/input_error.h"
+
+namespace fairfeed::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+[[noreturn]] void refuse_queue(const std::string& folder, std::string_view cause) {
+  throw text::InputError(fmt::format("fairfeed: --queue {}: {}", text::printable(folder), cause));
+}
+
+os::Signals watch_signals() {
+  std::vector<int> watched{SIGCHLD, SIGINT, SIGTERM};
+  if (!os::is_ignored(SIGHUP)) watched.push_back(SIGHUP);  // under nohup it carries on
+  return os::Signals{watched};
+}
+
+os::Folder folder_for(const RunFlags& flags) {
+  if (!flags.queue) return os::Folder::temporary();
+  try {
+    return os::Folder::at(*flags.queue);
+  } catch (const std::system_error& error) {
+    if (error.code() == std::errc::no_space_on_device) throw;
+    refuse_queue(*flags.queue, error.code().message() + "; name a folder that you can write to");
+  }
+}
+
+// It waits a moment, since a run that has just been killed may not have let go yet.
+os::FileLock take_sole_use(os::Folder& folder) {
+  os::FileLock lock{os::open_file(folder.path(), O_RDONLY | O_DIRECTORY)};
+  for (const auto give_up = os::Clock::now() + 1s; !lock.try_lock(); std::this_thread::sleep_for(10ms)) {
+    if (os::Clock::now() < give_up) continue;
+    folder.keep();
+    refuse_queue(folder.path(),
+                 "another fairfeed is using this queue; let it finish, or name another folder");
+  }
+  return lock;
+}
+
+int run_and_report(store::Database& queue, os::Folder& folder, const RunOptions& options,
+                   os::Signals& signals) {
+  const auto start = os::Clock::now();
+  const Drained drained = drain(queue, folder.path(), options, signals);
+  const Summary summary{queue, options, std::chrono::floor<core::Duration>(os::Clock::now() - start)};
+  const bool unfinished = summary.total().left() > 0;
+  if (unfinished) folder.keep();
+  options.flags.json ? summary.print_json(drained.counts, folder.is_kept() ? folder.path() : "")
+                     : summary.print_text();
+  if (unfinished) return drained.stopped_with;
+  return summary.total().failed > 0 ? exit_job_failed : exit_ok;
+}
+
+}  // namespace
+
+int run(const std::string& program, const RunOptions& options) {
+  const RunFlags& flags = options.flags;
+  if (flags.files.empty() && !store::holds_a_queue(*flags.queue)) {
+    refuse_queue(*flags.queue, "there is no queue here to resume; name a job file too");
+  }
+  os::Signals signals = watch_signals();
+  if (flags.dry_run) {
+    dry_run(options, signals);
+    return exit_ok;
+  }
+
+  os::Folder folder = folder_for(flags);
+  const os::FileLock sole_use = take_sole_use(folder);
+  store::Database queue = store::open_queue(folder.path());
+  load_jobs(queue, options, signals);
+  if (flags.queue) folder.keep();
+
+  int code = exit_cannot_go_on;
+  try {
+    code = run_and_report(queue, folder, options, signals);
+  } catch (const std::exception& error) {
+    folder.keep();
+    say("fairfeed: " + text::printable(error.what()));
+  }
+  if (code > exit_job_failed) {
+    say("fairfeed: stopped early, and no job is lost. To carry on, run this here:\n  " +
+        text::printable(options.resume_command(program, folder.path())));
+  }
+  return code;
+}
+
+}  // namespace fairfeed::cli

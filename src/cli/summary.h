@@ -1,0 +1,36 @@
+// What `fairfeed run` prints at the end.
+#pragma once
+
+#include <vector>
+
+#include "cli/run_options.h"
+#include "feeder/feeder.h"
+#include "store/sqlite/database.h"
+#include "store/sqlite/tally.h"
+
+namespace fairfeed::cli {
+
+class Summary {
+ public:
+  Summary(store::Database& queue, const RunOptions& options, core::Duration elapsed);
+
+  /// The table and the first failures, on standard error.
+  void print_text() const;
+
+  /// Every user and every failure, on standard output. `folder` is empty if the queue is not kept.
+  void print_json(const feeder::Counts& counts, const std::string& folder) const;
+
+  [[nodiscard]] const store::UserTally& total() const { return total_; }
+
+ private:
+  [[nodiscard]] std::string user_table() const;
+  [[nodiscard]] std::string failure_list() const;
+
+  store::Database& queue_;
+  const RunOptions& options_;
+  core::Duration elapsed_;
+  std::vector<store::UserTally> users_;
+  store::UserTally total_;
+};
+
+}  // namespace fairfeed::cli

@@ -1,0 +1,108 @@
+#include "feeder/feeder.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+namespace fairfeed::feeder {
+
+Feeder::Feeder(const core::Policy& policy, Source& source, Outlet& outlet, core::Time now, Options options)
+    : source_(source),
+      outlet_(outlet),
+      options_(std::move(options)),
+      tree_(policy),
+      streams_(source, tree_),
+      next_survey_(now + options_.survey_every),
+      next_checkpoint_(now) {
+  const std::vector<News> waiting = source_.survey();
+  for (const News& news : waiting) streams_.open(news);  // first, so that ties fall as they did before
+  tree_.restore(source_.standings());
+  for (const News& news : waiting) streams_.hear(news);
+  commit();
+}
+
+void Feeder::turn(core::Time now) {
+  for (const Report& report : outlet_.collect()) settle(report);
+
+  // A job that goes again must be back in its line before the next pick.
+  if (std::ranges::any_of(changes_.results, [](const Result& r) { return r.verdict == Verdict::again; }))
+    commit();
+  listen(now);
+
+  for (std::size_t room = outlet_.room(); room > 0; --room) {
+    const std::optional<core::Ticket> picked = tree_.next(now);
+    if (!picked) break;
+    claim(*picked);
+  }
+
+  if (now >= next_checkpoint_ && tree_.has_unsaved()) {
+    changes_.standings = tree_.take_unsaved();
+    next_checkpoint_ = now + options_.checkpoint_every;
+  }
+  commit();
+}
+
+void Feeder::checkpoint() {
+  changes_.standings = tree_.take_unsaved();
+  commit();
+}
+
+core::Time Feeder::next_timer() const {
+  return tree_.has_unsaved() ? std::min(next_survey_, next_checkpoint_) : next_survey_;
+}
+
+Counts Feeder::counts() const {
+  Counts counts = counts_;
+  counts.reading = streams_.counts();
+  return counts;
+}
+
+void Feeder::settle(const Report& report) {
+  OutJob* out = streams_.find_out(report.job);
+  if (out == nullptr || out->settled || out->row.tries.attempts != report.attempt) {
+    ++counts_.stale_reports;
+    return;
+  }
+  out->settled = true;
+  if (report.ending == Ending::withdrawn) {
+    tree_.refund(out->ticket);
+    --counts_.sent;
+  } else {
+    tree_.finish(out->ticket, report.runtime);
+  }
+  const Result& result = changes_.results.emplace_back(judge(out->row, out->retries, report));
+  if (options_.on_result) options_.on_result(out->user, result);
+}
+
+void Feeder::listen(core::Time now) {
+  for (const News& news : source_.news()) streams_.hear(news);
+  if (now < next_survey_) return;
+  for (const News& news : source_.survey()) streams_.hear(news);
+  next_survey_ = now + options_.survey_every;
+}
+
+void Feeder::claim(core::Ticket picked) {
+  Row& row = streams_.send(picked).row;
+  ++row.tries.attempts;
+  changes_.claims.push_back(row);
+}
+
+// A claim is on disk before its job is handed over, and a job counts as out until its result is on disk.
+void Feeder::commit() {
+  const std::vector<Assignment> assignments = source_.commit(changes_);
+  if (!changes_.results.empty() || !changes_.claims.empty() || !changes_.standings.empty()) ++counts_.commits;
+  outlet_.hand_over(assignments);
+  counts_.sent += std::ssize(assignments);
+
+  for (const Assignment& assignment : assignments) {
+    OutJob& out = *streams_.find_out(assignment.job);
+    out.retries = assignment.retries;
+    out.user = assignment.user;
+  }
+  for (const Result& result : changes_.results) streams_.forget_out(result.report.job);
+  changes_.results.clear();
+  changes_.claims.clear();
+  changes_.standings.clear();
+}
+
+}  // namespace fairfeed::feeder

@@ -1,0 +1,72 @@
+// The feed loop: jobs from a Source, in the order of a policy, to an Outlet.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+#include "core/policy.h"
+#include "core/tree.h"
+#include "feeder/outlet.h"
+#include "feeder/source.h"
+#include "feeder/streams.h"
+
+namespace fairfeed::feeder {
+
+struct Counts {
+  std::int64_t sent = 0;           ///< attempts handed over and not withdrawn
+  std::int64_t stale_reports = 0;  ///< late or repeated, and so ignored
+  std::int64_t commits = 0;
+  ReadCounts reading;
+};
+
+struct Options {
+  /// How often to look for jobs of which there was no news.
+  core::Duration survey_every = std::chrono::minutes{1};
+
+  /// How much of the latest usage a crash may forgive.
+  core::Duration checkpoint_every = std::chrono::milliseconds{100};
+
+  /// Told of each result, just before it is committed.
+  std::function<void(std::string_view user, const Result&)> on_result;
+};
+
+/// It never sleeps and reads no clock: its owner calls `turn` whenever the outlet or the source stirs, and at
+/// `next_timer`. If a call throws, destroy it; a new one on the same database carries on.
+class Feeder {
+ public:
+  Feeder(const core::Policy& policy, Source& source, Outlet& outlet, core::Time now, Options options = {});
+
+  /// Records what has ended and fills the outlet, in one commit.
+  void turn(core::Time now);
+
+  /// Saves the usage that is not yet saved. Call it after the last turn.
+  void checkpoint();
+
+  [[nodiscard]] core::Time next_timer() const;
+  [[nodiscard]] std::size_t out() const { return streams_.out_count(); }
+
+  /// True when no job is out, and none was waiting as of the last turn.
+  [[nodiscard]] bool drained() const { return streams_.open_count() == 0; }
+
+  [[nodiscard]] Counts counts() const;
+
+ private:
+  void settle(const Report& report);
+  void listen(core::Time now);
+  void claim(core::Ticket picked);
+  void commit();
+
+  Source& source_;
+  Outlet& outlet_;
+  Options options_;
+  core::Tree tree_;
+  Streams streams_;
+  Changes changes_;
+  core::Time next_survey_;
+  core::Time next_checkpoint_;
+  Counts counts_;
+};
+
+}  // namespace fairfeed::feeder

@@ -1,0 +1,24 @@
+#include "feeder/job.h"
+
+#include "core/limits.h"
+
+namespace fairfeed::feeder {
+
+// Only a job's own failure spends a retry. Losing its worker is seldom its fault, so that has its own, fixed
+// allowance; being stopped by an operator costs nothing.
+Result judge(const Row& claimed, int retries, const Report& report) {
+  Result result{claimed, report, Verdict::again};
+  Tries& tries = result.row.tries;
+  if (report.ending == Ending::withdrawn) {
+    --tries.attempts;
+  } else if (report.ending == Ending::lost) {
+    if (++tries.losses >= limits::max_lost_workers) result.verdict = Verdict::failed;
+  } else if (report.ending == Ending::exited && report.code == 0) {
+    result.verdict = Verdict::done;
+  } else if (report.ending != Ending::interrupted) {
+    if (++tries.failures > retries) result.verdict = Verdict::failed;
+  }
+  return result;
+}
+
+}  // namespace fairfeed::feeder

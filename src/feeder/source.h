@@ -1,0 +1,48 @@
+// Where jobs wait: the feeder's view of a database.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/tree.h"
+#include "feeder/job.h"
+
+namespace fairfeed::feeder {
+
+/// A stream has jobs that the feeder may not have seen.
+struct News {
+  StreamId stream{};
+  std::vector<std::string> keys;  ///< its labels, in the order of core::Policy::labels()
+  std::optional<Place> first;     ///< of the new jobs; absent from a survey
+  std::size_t count = 0;
+};
+
+struct Changes {
+  std::vector<Result> results;
+  std::vector<Row> claims;  ///< each with its new attempt counted
+  std::vector<core::Standing> standings;
+};
+
+/// All the reads between two calls of `commit` see one state of the database.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  /// Every stream that has a job waiting, the one seen first first.
+  virtual std::vector<News> survey() = 0;
+
+  /// What has joined a line since the last call, including jobs whose verdict was `again`.
+  virtual std::vector<News> news() = 0;
+
+  /// Up to `limit` of the stream's jobs, in order, from `from` on. It may include jobs that are out.
+  virtual std::vector<Row> page(StreamId stream, Place from, std::size_t limit) = 0;
+
+  virtual std::vector<core::Standing> standings() = 0;
+
+  /// Stores all the changes durably, or throws and stores none. Returns an assignment for each claim.
+  virtual std::vector<Assignment> commit(const Changes& changes) = 0;
+};
+
+}  // namespace fairfeed::feeder

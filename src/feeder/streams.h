@@ -1,0 +1,84 @@
+// The window onto the database: one small page of each stream's line, kept in the tree.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <unordered_map>
+
+#include "core/tree.h"
+#include "feeder/job.h"
+#include "feeder/source.h"
+
+namespace fairfeed::feeder {
+
+struct ReadCounts {
+  std::int64_t reads = 0;
+  std::int64_t empty_reads = 0;  ///< those that found nothing new
+  std::int64_t rows = 0;
+};
+
+/// A job that has been picked, and whose result is not yet committed.
+struct OutJob {
+  Row row;
+  core::Ticket ticket;
+  int retries = 0;
+  std::string user;
+  bool settled = false;  ///< its report is in, and the ticket spent
+};
+
+/// Every waiting job before a stream's `unread` place is in its page, so the tree always sees the stream's
+/// best job. A page is refilled before it runs out, so a stream with a backlog never looks idle.
+class Streams {
+ public:
+  Streams(Source& source, core::Tree& tree) : source_(source), tree_(tree) {}
+
+  /// Gives the stream its place in the tree, and reads nothing.
+  void open(const News& news);
+
+  /// Opens the stream, and reads what the news makes necessary.
+  void hear(const News& news);
+
+  /// Moves the job that the tree has just picked from its page to the jobs that are out.
+  OutJob& send(core::Ticket picked);
+
+  /// Null if the job is not out.
+  OutJob* find_out(JobId job);
+  void forget_out(JobId job);
+
+  [[nodiscard]] std::size_t open_count() const { return streams_.size(); }
+  [[nodiscard]] std::size_t out_count() const { return out_.size(); }
+  [[nodiscard]] const ReadCounts& counts() const { return counts_; }
+
+ private:
+  struct Held {
+    Row row;
+    core::Ticket ticket;
+  };
+  struct Stream {
+    StreamId id;
+    core::Leaf leaf;
+    std::map<Place, Held> page;
+    Place unread;
+    bool paused = false;  // the last read reached the end of the line
+    std::size_t sent = 0;
+    std::size_t out = 0;
+  };
+
+  void refill(Stream& stream);
+  bool catch_up(Stream& stream, Place first, std::size_t count);
+  void rewind(Stream& stream, Place first);
+  std::vector<Row> read(const Stream& stream, Place from, std::size_t limit);
+  bool hold(Stream& stream, const Row& row);
+  [[nodiscard]] std::size_t page_size(const Stream& stream) const;
+  void close_if_spent(Stream& stream);
+
+  Source& source_;
+  core::Tree& tree_;
+  std::unordered_map<StreamId, Stream> streams_;
+  std::unordered_map<JobId, OutJob> out_;
+  ReadCounts counts_;
+};
+
+}  // namespace fairfeed::feeder

@@ -1,0 +1,58 @@
+#include "os/descriptor.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+namespace fairfeed::os {
+
+void throw_errno(const std::string& action) {
+  throw std::system_error(errno, std::generic_category(), action);
+}
+
+void Descriptor::close() noexcept {
+  if (fd_ >= 0) ::close(std::exchange(fd_, -1));
+}
+
+Descriptor open_file(const std::filesystem::path& path, int flags) {
+  const std::string action = "cannot open " + path.string();
+  return {::open(path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR), action.c_str()};
+}
+
+Pipe make_pipe() {
+  std::array<int, 2> ends{-1, -1};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("cannot make a pipe");
+  return {{ends[0], ""}, {ends[1], ""}};
+}
+
+void write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(fd, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(written));
+    } else if (errno == EAGAIN) {
+      pollfd room{fd, POLLOUT, 0};
+      wait_for({&room, 1});
+    } else if (errno != EINTR) {
+      throw_errno("cannot write output");
+    }
+  }
+}
+
+void wait_for(std::span<pollfd> fds, std::optional<Clock::time_point> deadline) {
+  for (;;) {
+    timespec timeout{};
+    if (deadline) {
+      const std::chrono::nanoseconds left = std::max(*deadline - Clock::now(), Clock::duration::zero());
+      timeout = {left / std::chrono::seconds{1}, (left % std::chrono::seconds{1}).count()};
+    }
+    if (::ppoll(fds.data(), fds.size(), deadline ? &timeout : nullptr, nullptr) >= 0) return;
+    if (errno != EINTR) throw_errno("cannot wait for events");
+  }
+}
+
+}  // namespace fairfeed::os

@@ -1,0 +1,36 @@
+#include "os/signals.h"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <csignal>
+
+namespace fairfeed::os {
+
+Signals::Signals(const std::vector<int>& watched) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : watched) sigaddset(&set, signal);
+  fd_ = {::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), "cannot watch for signals"};
+
+  sigaddset(&set, SIGPIPE);
+  sigaddset(&set, SIGXFSZ);
+  ::pthread_sigmask(SIG_BLOCK, &set, nullptr);
+
+  // An ignored SIGCHLD is inherited through exec, and makes the kernel discard exit statuses.
+  if (is_ignored(SIGCHLD) && std::signal(SIGCHLD, SIG_DFL) == SIG_ERR)
+    throw_errno("cannot watch for children");
+}
+
+std::optional<int> Signals::take() {
+  signalfd_siginfo info{};
+  if (::read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
+  return static_cast<int>(info.ssi_signo);
+}
+
+bool is_ignored(int signal) {
+  struct sigaction action {};
+  return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+}  // namespace fairfeed::os

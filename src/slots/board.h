@@ -1,0 +1,65 @@
+// The feeder's side of the slots: an Outlet to the workers on this machine.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "feeder/outlet.h"
+#include "os/descriptor.h"
+#include "slots/lookahead.h"
+#include "slots/segment.h"
+
+namespace fairfeed::slots {
+
+/// Where a queue's workers find its Board.
+inline std::filesystem::path socket_in(const std::filesystem::path& queue) { return queue / "slots.sock"; }
+
+/// Each worker holds a connection to the board's socket. It brings the worker the segment, wakes whichever
+/// side is asleep, and closes when either side dies. No job passes through it.
+class Board final : public feeder::Outlet {
+ public:
+  /// The caller must be the queue's only feeder. Destroying the board dismisses the workers.
+  Board(const std::filesystem::path& queue, std::size_t slots);
+  Board(const Board&) = delete;
+  Board& operator=(const Board&) = delete;
+  ~Board() override;
+
+  std::vector<feeder::Report> collect() override;
+  [[nodiscard]] std::size_t room() const override;
+  void hand_over(std::span<const feeder::Assignment> assignments) override;
+
+  /// Sleeps until the feeder has something to do, `deadline` comes, or `other_fd` is readable.
+  void wait(os::Clock::time_point deadline, int other_fd = -1);
+
+  /// Takes back the jobs that have not started, and asks for no more.
+  void stop();
+
+  /// After `stop`: hangs up on every worker, and reports their jobs as interrupted.
+  void dismiss_all();
+
+  [[nodiscard]] std::size_t workers() const { return workers_; }
+
+ private:
+  void admit();
+  void dismiss(SeatId seat);
+  void wake_workers();
+  [[nodiscard]] std::optional<os::Clock::time_point> stall_time() const;
+  void sleep(os::Clock::time_point deadline, int other_fd);
+
+  std::filesystem::path socket_path_;
+  Segment segment_;
+  os::Descriptor listener_;
+  std::vector<os::Descriptor> seats_;  // by SeatId; an empty one is free
+  std::size_t workers_ = 0;
+  std::vector<SlotId> free_;
+  std::vector<SlotId> out_;
+  Lookahead lookahead_;
+  os::Clock::time_point last_collect_;
+  os::Clock::time_point last_progress_;
+  bool flowing_ = false;  // the last collect found something
+  bool stopped_ = false;
+};
+
+}  // namespace fairfeed::slots

@@ -1,0 +1,61 @@
+#include "slots/seat.h"
+
+#include <stdexcept>
+#include <utility>
+
+#include "os/local_socket.h"
+#include "slots/board.h"
+
+namespace fairfeed::slots {
+namespace {
+
+// A busy worker looks at its socket only this often, so it starts no job later than this after the feeder
+// died.
+constexpr std::chrono::milliseconds check_every{1};
+
+// The feeder answers a new connection with the worker's seat and the segment's file.
+os::Descriptor await_welcome(const os::Descriptor& socket, SeatId& seat) {
+  std::optional<os::Parcel> parcel = os::receive_parcel(socket);
+  if (!parcel) throw std::runtime_error("the feeder has stopped, or has all the workers that it can take");
+  seat = SeatId{parcel->number};
+  return std::move(parcel->file);
+}
+
+}  // namespace
+
+Seat::Seat(const std::filesystem::path& queue)
+    : socket_(os::connect_to_own(socket_in(queue))), segment_(await_welcome(socket_, seat_)) {}
+
+// It says that it sleeps and then looks for a job; the feeder posts a job and then looks for sleepers.
+std::optional<JobView> Seat::take() {
+  taken_at_ = os::Clock::now();
+  if (taken_at_ >= next_check_ && !feeder_lives(taken_at_)) return std::nullopt;
+
+  std::atomic<bool>& sleeps = segment_.bells().seat_sleeps[static_cast<std::size_t>(seat_)];
+  while (!(slot_ = segment_.take(seat_))) {
+    sleeps = true;
+    const bool lives = segment_.backlog() > 0 || feeder_lives(std::nullopt);
+    sleeps = false;
+    if (!lives) return std::nullopt;
+    taken_at_ = os::Clock::now();
+  }
+  return segment_.job(*slot_);
+}
+
+core::Duration Seat::age() const { return std::chrono::floor<core::Duration>(os::Clock::now() - taken_at_); }
+
+void Seat::finish(feeder::Ending ending, int code, core::Duration runtime) {
+  segment_.finish(std::exchange(slot_, std::nullopt).value(), ending, code, runtime);
+  std::atomic<std::uint32_t>& wants = segment_.bells().feeder_wants;
+  if (segment_.backlog() < wants && wants.exchange(0) != 0) os::ring(socket_);
+}
+
+bool Seat::feeder_lives(std::optional<os::Clock::time_point> wait_until) {
+  pollfd event{socket_.get(), POLLIN, 0};
+  os::wait_for({&event, 1}, wait_until);
+  if ((event.revents & POLLHUP) != 0 || (event.revents != 0 && !os::answer(socket_))) return false;
+  next_check_ = os::Clock::now() + check_every;
+  return true;
+}
+
+}  // namespace fairfeed::slots

@@ -1,0 +1,39 @@
+// A worker's side of the slots.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "os/descriptor.h"
+#include "slots/segment.h"
+
+namespace fairfeed::slots {
+
+/// Holds one job at a time. If it is destroyed holding one, or its process dies, the job is reported lost.
+class Seat {
+ public:
+  /// Throws std::runtime_error if no feeder is serving the queue, or it has no seat free.
+  explicit Seat(const std::filesystem::path& queue);
+
+  /// Waits for a job. Nothing once the feeder has gone.
+  std::optional<JobView> take();
+
+  [[nodiscard]] bool holds_a_job() const { return slot_.has_value(); }
+
+  /// How long ago the job was taken.
+  [[nodiscard]] core::Duration age() const;
+
+  void finish(feeder::Ending ending, int code, core::Duration runtime);
+
+ private:
+  bool feeder_lives(std::optional<os::Clock::time_point> wait_until);
+
+  os::Descriptor socket_;
+  SeatId seat_{};
+  Segment segment_;
+  std::optional<SlotId> slot_;
+  os::Clock::time_point taken_at_;
+  os::Clock::time_point next_check_;
+};
+
+}  // namespace fairfeed::slots

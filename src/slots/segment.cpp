@@ -1,0 +1,222 @@
+#include "slots/segment.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "core/limits.h"
+
+namespace fairfeed::slots {
+namespace {
+
+constexpr std::uint32_t magic = 0x66616972;  // "fair"
+constexpr std::size_t cache_line = 64;
+
+// Each slot has this much more for a text that does not fit it. Memory is spent only on the pages in use.
+constexpr std::size_t long_text_bytes = std::size_t{128} * 1024;
+static_assert(long_text_bytes > limits::max_row_bytes);
+
+// A slot's state is its phase in the low 2 bits, and above them the serial number of the post while it is
+// ready, or the seat while it is taken. With the serial there, a worker that stalls in `take` cannot mistake
+// a later job in the same slot for the one that it saw.
+enum Phase : std::uint64_t { is_free = 0, is_ready = 1, is_taken = 2, is_ended = 3 };
+constexpr std::uint64_t ready_as(std::uint64_t serial) { return serial << 2U | is_ready; }
+constexpr std::uint64_t taken_by(SeatId seat) {
+  return std::uint64_t{static_cast<std::uint32_t>(seat)} << 2U | is_taken;
+}
+
+static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
+
+}  // namespace
+
+// The segment is: Header, the slots, the order ring, and the long texts. New memory is zero, which is the
+// starting value of every field.
+struct Segment::Header {
+  std::uint32_t magic;
+  std::uint32_t version;
+  std::uint32_t slots;
+  alignas(cache_line) std::atomic<std::uint64_t> posted;  // the serial of the next post
+  alignas(cache_line) std::atomic<std::uint64_t> passed;  // no job with a lower serial is ready
+  alignas(cache_line) std::atomic<std::uint32_t> feeder_wants;
+  std::array<std::atomic<bool>, limits::max_workers> seat_sleeps;
+};
+
+struct alignas(cache_line) Segment::Slot {
+  std::atomic<std::uint64_t> state;
+  feeder::JobId job;
+  core::Duration timeout;
+  feeder::WallTime started;  // zero until a worker sets it
+  core::Duration runtime;
+  std::int32_t attempt;
+  std::int32_t code;
+  std::uint32_t id_size;
+  std::uint32_t user_size;
+  std::uint32_t command_size;
+  feeder::Ending ending;
+  std::array<char, 192> text;
+
+  [[nodiscard]] std::size_t text_size() const { return std::size_t{id_size} + user_size + command_size; }
+};
+
+namespace {
+
+// The ring has spare places because `passed` lags by one when a worker dies in `take`.
+constexpr std::size_t ring_size(std::size_t slots) { return 2 * slots; }
+
+template <class Header, class Slot>
+constexpr std::size_t long_texts_at(std::size_t slots) {
+  const std::size_t end = sizeof(Header) + slots * sizeof(Slot) + ring_size(slots) * sizeof(SlotId);
+  return (end / long_text_bytes + 1) * long_text_bytes;
+}
+
+}  // namespace
+
+Segment::Segment(std::size_t slots)
+    : file_(::memfd_create("fairfeed-slots", MFD_CLOEXEC), "cannot make the slots") {
+  if (slots == 0 || slots > limits::max_slots) throw std::invalid_argument("too many slots, or none");
+  const std::size_t bytes = long_texts_at<Header, Slot>(slots) + slots * long_text_bytes;
+  if (::ftruncate(file_.get(), static_cast<off_t>(bytes)) != 0) os::throw_errno("cannot make the slots");
+  map(bytes);
+  header_->magic = magic;
+  header_->version = version;
+  header_->slots = static_cast<std::uint32_t>(slots);
+  lay_out(slots);
+}
+
+Segment::Segment(os::Descriptor file) : file_(std::move(file)) {
+  std::array<std::uint32_t, 3> start{};
+  const bool whole = ::pread(file_.get(), start.data(), sizeof start, 0) == sizeof start;
+  const auto [its_magic, its_version, slots] = start;
+  if (!whole || its_magic != magic || its_version != version) {
+    throw std::runtime_error("the feeder's slots are version " + std::to_string(its_version) +
+                             ", and this worker's are version " + std::to_string(version) +
+                             "; build both from one release of fairfeed");
+  }
+  map(long_texts_at<Header, Slot>(slots) + slots * long_text_bytes);
+  lay_out(slots);
+}
+
+Segment::~Segment() { ::munmap(memory_.data(), memory_.size()); }
+
+Bells Segment::bells() const { return {header_->feeder_wants, header_->seat_sleeps}; }
+
+std::size_t Segment::backlog() const {
+  const std::uint64_t passed = header_->passed;  // first, so that it cannot be ahead
+  return header_->posted - passed;
+}
+
+void Segment::post(SlotId slot, const feeder::Assignment& assignment) {
+  const auto& [job, attempt, id, user, command, timeout, retries] = assignment;
+  if (id.size() + user.size() + command.size() > long_text_bytes)
+    throw std::length_error("job " + id + " is too long for a slot");
+  Slot& place = at(slot);
+  place.job = job;
+  place.attempt = attempt;
+  place.timeout = timeout;
+  place.started = {};
+  place.id_size = static_cast<std::uint32_t>(id.size());
+  place.user_size = static_cast<std::uint32_t>(user.size());
+  place.command_size = static_cast<std::uint32_t>(command.size());
+  auto text = text_of(slot).begin();
+  for (const std::string* part : {&id, &user, &command}) text = std::ranges::copy(*part, text).out;
+
+  const std::uint64_t serial = header_->posted.load(std::memory_order_relaxed);
+  order_[serial % order_.size()].store(slot, std::memory_order_relaxed);
+  place.state.store(ready_as(serial), std::memory_order_release);
+  header_->posted = serial + 1;
+}
+
+bool Segment::is_done(SlotId slot) const { return at(slot).state == is_ended; }
+
+bool Segment::is_taken_by(SlotId slot, SeatId seat) const { return at(slot).state == taken_by(seat); }
+
+// From the newest back, so that what the workers take meanwhile is still the start of the order.
+void Segment::withdraw_all() {
+  const std::uint64_t posted = header_->posted;
+  for (std::uint64_t serial = posted; serial > header_->passed; --serial) {
+    Slot& place = at(order_[(serial - 1) % order_.size()]);
+    std::uint64_t expected = ready_as(serial - 1);
+    if (!place.state.compare_exchange_strong(expected, is_ended)) break;
+    place.ending = feeder::Ending::withdrawn;
+    place.code = 0;
+    place.runtime = {};
+  }
+  header_->passed = posted;
+}
+
+feeder::Report Segment::release(SlotId slot) {
+  Slot& place = at(slot);
+  const feeder::Report report{place.job,  place.attempt, place.ending,
+                              place.code, started(slot), place.runtime};
+  if (place.text_size() > place.text.size()) ::madvise(text_of(slot).data(), long_text_bytes, MADV_REMOVE);
+  place.state.store(is_free, std::memory_order_relaxed);
+  return report;
+}
+
+// Winning the slot comes first and moving `passed` second. Losers move it too, so it never waits for a winner
+// that died in between.
+std::optional<SlotId> Segment::take(SeatId seat) {
+  for (;;) {
+    std::uint64_t serial = header_->passed;
+    if (serial == header_->posted) return std::nullopt;
+    const SlotId slot = order_[serial % order_.size()];
+    std::uint64_t expected = ready_as(serial);
+    const bool won = at(slot).state.compare_exchange_strong(expected, taken_by(seat));
+    header_->passed.compare_exchange_strong(serial, serial + 1);
+    if (won) {
+      at(slot).started = feeder::wall_now();
+      return slot;
+    }
+  }
+}
+
+JobView Segment::job(SlotId slot) const {
+  const Slot& place = at(slot);
+  const std::string_view text{text_of(slot).data(), place.text_size()};
+  return {text.substr(0, place.id_size), text.substr(place.id_size, place.user_size),
+          text.substr(std::size_t{place.id_size} + place.user_size), place.attempt, place.timeout};
+}
+
+std::optional<feeder::WallTime> Segment::started(SlotId slot) const {
+  const feeder::WallTime time = at(slot).started;
+  return time == feeder::WallTime{} ? std::nullopt : std::optional{time};
+}
+
+void Segment::finish(SlotId slot, feeder::Ending ending, int code, core::Duration runtime) {
+  Slot& place = at(slot);
+  place.ending = ending;
+  place.code = code;
+  place.runtime = runtime;
+  place.state = is_ended;
+}
+
+void Segment::map(std::size_t bytes) {
+  void* start = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file_.get(), 0);
+  if (start == MAP_FAILED) os::throw_errno("cannot map the slots");  // NOLINT(performance-no-int-to-ptr)
+  memory_ = {static_cast<std::byte*>(start), bytes};
+  header_ = static_cast<Header*>(start);
+}
+
+void Segment::lay_out(std::size_t slots) {
+  slots_ = {reinterpret_cast<Slot*>(&memory_[sizeof(Header)]), slots};
+  order_ = {reinterpret_cast<std::atomic<SlotId>*>(&memory_[sizeof(Header) + slots_.size_bytes()]),
+            ring_size(slots)};
+  long_texts_ = {reinterpret_cast<char*>(&memory_[long_texts_at<Header, Slot>(slots)]),
+                 slots * long_text_bytes};
+}
+
+Segment::Slot& Segment::at(SlotId slot) const { return slots_[static_cast<std::size_t>(slot)]; }
+
+std::span<char> Segment::text_of(SlotId slot) const {
+  Slot& place = at(slot);
+  if (place.text_size() <= place.text.size()) return place.text;
+  return long_texts_.subspan(static_cast<std::size_t>(slot) * long_text_bytes, long_text_bytes);
+}
+
+}  // namespace fairfeed::slots

@@ -1,0 +1,96 @@
+// The shared memory between one feeder and its workers, and the lock-free steps that move a slot along:
+//
+//   free --post--> ready --take--> taken --finish--> done --release--> free
+//
+// Each step takes effect in one atomic write of the slot's state, so a process killed at any instruction
+// leaves every slot in one of these four, and holds no lock.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "feeder/job.h"
+#include "os/descriptor.h"
+
+namespace fairfeed::slots {
+
+enum class SlotId : std::uint32_t {};
+enum class SeatId : std::uint32_t {};  ///< a worker's number, below limits::max_workers
+
+/// A job in a slot. The views are valid until the worker finishes it.
+struct JobView {
+  std::string_view id;
+  std::string_view user;
+  std::string_view command;
+  int attempt = 0;
+  core::Duration timeout{};
+};
+
+/// The flags by which each side knows whether the other needs waking.
+struct Bells {
+  /// While the feeder sleeps: ring once a job ends and fewer than this many are ready. Zero otherwise.
+  std::atomic<std::uint32_t>& feeder_wants;
+  std::span<std::atomic<bool>> seat_sleeps;
+};
+
+class Segment {
+ public:
+  static constexpr std::uint32_t version = 1;
+
+  /// Makes a segment. It has no name, so only a process that is given `file()` can map it.
+  explicit Segment(std::size_t slots);
+
+  /// Maps another process's segment. Throws std::runtime_error if its version is not this one.
+  explicit Segment(os::Descriptor file);
+
+  Segment(const Segment&) = delete;
+  Segment& operator=(const Segment&) = delete;
+  ~Segment();
+
+  [[nodiscard]] const os::Descriptor& file() const { return file_; }
+  [[nodiscard]] Bells bells() const;
+
+  /// The jobs that are ready, or one more if a worker is in the middle of taking.
+  [[nodiscard]] std::size_t backlog() const;
+
+  // The feeder's steps.
+  void post(SlotId slot, const feeder::Assignment& assignment);
+  [[nodiscard]] bool is_done(SlotId slot) const;
+  [[nodiscard]] bool is_taken_by(SlotId slot, SeatId seat) const;
+
+  /// Marks every job that is still ready as done, with the ending `withdrawn`.
+  void withdraw_all();
+
+  /// Frees a slot that is done.
+  feeder::Report release(SlotId slot);
+
+  // A worker's steps. The feeder also calls `finish`, for a worker that has died.
+
+  /// The ready job that was posted first.
+  std::optional<SlotId> take(SeatId seat);
+  [[nodiscard]] JobView job(SlotId slot) const;
+  [[nodiscard]] std::optional<feeder::WallTime> started(SlotId slot) const;
+  void finish(SlotId slot, feeder::Ending ending, int code, core::Duration runtime);
+
+ private:
+  struct Header;
+  struct Slot;
+
+  void map(std::size_t bytes);
+  void lay_out(std::size_t slots);
+  [[nodiscard]] Slot& at(SlotId slot) const;
+  [[nodiscard]] std::span<char> text_of(SlotId slot) const;
+
+  os::Descriptor file_;
+  std::span<std::byte> memory_;
+  Header* header_ = nullptr;
+  std::span<Slot> slots_;
+  std::span<std::atomic<SlotId>> order_;
+  std::span<char> long_texts_;
+};
+
+}  // namespace fairfeed::slots

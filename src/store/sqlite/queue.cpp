@@ -1,0 +1,58 @@
+#include "store/sqlite/queue.h"
+
+#include <fcntl.h>
+
+#include <string>
+
+#include "os/descriptor.h"
+#include "store/sqlite/schema.h"
+
+namespace fairfeed::store {
+namespace {
+
+std::string file_in(const std::filesystem::path& folder) { return folder / "queue.db"; }
+
+Database open_checked(const std::string& path) {
+  Database database{path, Database::Access::read_only};
+  check_schema(database, path, schema_steps());
+  return database;
+}
+
+}  // namespace
+
+bool holds_a_queue(const std::filesystem::path& folder) {
+  std::error_code unreadable;
+  return std::filesystem::exists(file_in(folder), unreadable);
+}
+
+Database open_queue(const std::filesystem::path& folder) {
+  const std::string path = file_in(folder);
+  if (holds_a_queue(folder)) {
+    open_checked(path);
+  } else {
+    os::open_file(path, O_WRONLY | O_CREAT);  // private, as commands can hold secrets
+  }
+
+  Database database{path, Database::Access::read_write};
+  database.execute(R"sql(
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA secure_delete = OFF;
+    PRAGMA cache_size = -32768;           -- KiB
+    PRAGMA wal_autocheckpoint = 8192;     -- pages
+    PRAGMA journal_size_limit = 67108864;
+  )sql");
+  migrate(database, schema_steps());
+  return database;
+}
+
+Database open_scratch_queue(const std::filesystem::path& to, const std::filesystem::path& from) {
+  if (!from.empty() && holds_a_queue(from)) {
+    open_checked(file_in(from)).prepare("VACUUM INTO ?").run(file_in(to));
+  }
+  Database database = open_queue(to);
+  database.execute("PRAGMA synchronous = OFF");
+  return database;
+}
+
+}  // namespace fairfeed::store

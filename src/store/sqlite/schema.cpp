@@ -1,0 +1,131 @@
+#include "store/sqlite/schema.h"
+
+#include <array>
+#include <cstdint>
+
+#include <fmt/core.h>
+
+#include "text/display.h"
+#include "text/input_error.h"
+
+namespace fairfeed::store {
+namespace {
+
+constexpr std::int64_t application_id = 0x66616972;  // "fair"
+
+// A job's text is written once. Its state is where its id is: in `waiting`, in `claim`, or in an `attempt`
+// with a final verdict. Those rows are narrow, so feeding a job rewrites few pages however long its command.
+// Times are microseconds since 1970, UTC. Costs are millionths.
+constexpr const char* version_1 = R"sql(
+CREATE TABLE submission (id INTEGER PRIMARY KEY, at_us INTEGER NOT NULL);
+CREATE TABLE file (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+CREATE TABLE stream (id INTEGER PRIMARY KEY, keys TEXT NOT NULL UNIQUE);  -- a JSON list
+
+CREATE TABLE job (
+  id         INTEGER PRIMARY KEY,
+  name       TEXT,              -- the id that its user gave it
+  alias      TEXT,              -- stands for `id` when that number is another job's name
+  user       TEXT NOT NULL,
+  command    TEXT NOT NULL,
+  timeout_us INTEGER NOT NULL,  -- 0 for none
+  retries    INTEGER NOT NULL,
+  priority   INTEGER NOT NULL,
+  stream     INTEGER NOT NULL,
+  cost       INTEGER NOT NULL,
+  submission INTEGER NOT NULL,
+  file       INTEGER NOT NULL,
+  line       INTEGER NOT NULL,
+  batch      TEXT,
+  labels     TEXT               -- a JSON object
+);
+CREATE UNIQUE INDEX job_by_name ON job (name) WHERE name IS NOT NULL;
+
+CREATE TABLE waiting (
+  stream   INTEGER NOT NULL,
+  rank     INTEGER NOT NULL,  -- minus the priority, so that a line is one ascending range
+  job      INTEGER NOT NULL,
+  cost     INTEGER NOT NULL,
+  attempts INTEGER NOT NULL DEFAULT 0,
+  failures INTEGER NOT NULL DEFAULT 0,
+  losses   INTEGER NOT NULL DEFAULT 0,
+  PRIMARY KEY (stream, rank, job)
+) WITHOUT ROWID;
+
+CREATE TABLE claim (
+  job      INTEGER PRIMARY KEY,
+  attempts INTEGER NOT NULL,
+  failures INTEGER NOT NULL,
+  losses   INTEGER NOT NULL
+);
+
+CREATE TABLE attempt (
+  job        INTEGER NOT NULL,
+  number     INTEGER NOT NULL,
+  verdict    INTEGER NOT NULL,  -- 0 again, 1 done, 2 failed
+  ending     INTEGER NOT NULL,  -- 0 exited, 1 signalled, 2 timed out, 3 lost, 4 interrupted
+  code       INTEGER NOT NULL,
+  started_us INTEGER,
+  runtime_us INTEGER NOT NULL,
+  PRIMARY KEY (job, number)
+) WITHOUT ROWID;
+
+CREATE TABLE news (  -- `count` jobs joined the stream, the first of them at (rank, job)
+  id     INTEGER PRIMARY KEY AUTOINCREMENT,
+  stream INTEGER NOT NULL,
+  rank   INTEGER NOT NULL,
+  job    INTEGER NOT NULL,
+  count  INTEGER NOT NULL
+);
+
+CREATE TABLE standing (
+  path  TEXT PRIMARY KEY,  -- a JSON list of keys
+  basis TEXT NOT NULL,     -- what was charged; usage on another basis is not comparable
+  usage BLOB NOT NULL,     -- 16 bytes, most significant first
+  carry INTEGER NOT NULL,
+  floor BLOB NOT NULL
+) WITHOUT ROWID;
+)sql";
+
+constexpr std::array steps_so_far{version_1};
+
+}  // namespace
+
+std::span<const char* const> schema_steps() { return steps_so_far; }
+
+void check_schema(Database& database, const std::string& path, std::span<const char* const> steps) {
+  const auto refuse = [&](std::string_view cause) {
+    throw text::InputError(fmt::format("{}: {}", text::printable(path), cause));
+  };
+  constexpr std::string_view foreign =
+      "this is not a fairfeed queue, or it is damaged; give --queue another folder";
+  try {
+    const std::int64_t id = database.integer("PRAGMA application_id");
+    const std::int64_t version = database.integer("PRAGMA user_version");
+    if (id == application_id && version > std::ssize(steps)) {
+      refuse(
+          fmt::format("this queue is from a newer fairfeed (its schema is version {}, and this release knows "
+                      "up to {}); upgrade fairfeed to use it",
+                      version, steps.size()));
+    }
+    const bool blank = database.integer("SELECT count(*) FROM sqlite_master") == 0 && id == 0 && version == 0;
+    if (!blank && (id != application_id || version < 1)) refuse(foreign);
+  } catch (const DatabaseError& error) {
+    if (!error.is_damage()) throw;
+    refuse(foreign);
+  }
+}
+
+void migrate(Database& database, std::span<const char* const> steps) {
+  const auto version = [&] { return static_cast<std::size_t>(database.integer("PRAGMA user_version")); };
+  if (version() >= steps.size()) return;
+  Transaction transaction{database};
+  for (std::size_t step = version(); step < steps.size(); ++step) {
+    database.execute(steps[step]);
+    database.execute(
+        fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", application_id, step + 1)
+            .c_str());
+  }
+  transaction.commit();
+}
+
+}  // namespace fairfeed::store

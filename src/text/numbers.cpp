@@ -1,0 +1,148 @@
+#include "text/numbers.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <optional>
+#include <stdexcept>
+
+#include <fmt/core.h>
+
+#include "text/utf8.h"
+
+namespace fairfeed::text {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+constexpr std::string_view digits = "0123456789";
+constexpr const char* not_a_duration = "is not a duration; write seconds, or one like 50ms, 1h30m or 1:30:00";
+
+// The digits of "1,234,567", or nothing if `text` is not grouped in threes by `separator`.
+std::optional<std::string> ungrouped(std::string_view text, std::string_view separator) {
+  const std::size_t lead = text.find_first_not_of(digits);
+  if (lead == 0 || lead > 3 || text.front() == '0') return std::nullopt;
+  std::string plain{text.substr(0, lead)};
+  for (text.remove_prefix(lead); !text.empty(); text.remove_prefix(3)) {
+    if (!text.starts_with(separator)) return std::nullopt;
+    text.remove_prefix(separator.size());
+    if (text.size() < 3 || text.find_first_not_of(digits) < 3) return std::nullopt;
+    plain += text.substr(0, 3);
+  }
+  return plain;
+}
+
+// Unsigned `text` in the form that from_chars reads.
+std::string normalised(std::string_view text, DecimalMark mark) {
+  std::size_t point = text.find_last_of(".,");
+  if (point != npos && text.find(text[point]) != point) point = npos;  // a mark that repeats makes groups
+  if (point != npos && text[point] != static_cast<char>(mark) && ungrouped(text, text.substr(point, 1))) {
+    const auto whole = text.substr(0, point);
+    const auto rest = text.substr(point + 1);
+    throw std::invalid_argument(fmt::format("could be {0}{1} or {0}{2}{1}0; write one of those", whole, rest,
+                                            static_cast<char>(mark)));
+  }
+  std::string plain{text.substr(0, point)};
+  for (const std::string_view separator : {",", ".", " ", "'", "\xC2\xA0", "\xE2\x80\xAF"}) {
+    if (auto joined = ungrouped(plain, separator)) plain = *joined;
+  }
+  if (point != npos) plain.append(".").append(text.substr(point + 1));
+  return plain;
+}
+
+double unit_in_seconds(const std::string& name) {
+  struct Unit {
+    std::array<std::string_view, 5> names;
+    double seconds;
+  };
+  static constexpr std::array<Unit, 6> units{{{{"us", "µs"}, 1e-6},
+                                              {{"ms"}, 1e-3},
+                                              {{"s", "sec", "secs", "second", "seconds"}, 1},
+                                              {{"m", "min", "mins", "minute", "minutes"}, 60},
+                                              {{"h", "hr", "hrs", "hour", "hours"}, 3'600},
+                                              {{"d", "day", "days"}, 86'400}}};
+  for (const Unit& unit : units) {
+    if (!name.empty() && std::ranges::find(unit.names, name) != unit.names.end()) return unit.seconds;
+  }
+  throw std::invalid_argument(not_a_duration);
+}
+
+double clock_in_seconds(std::string_view text) {
+  if (std::ranges::count(text, ':') == 1) {
+    throw std::invalid_argument("could be hours or minutes; write all of H:MM:SS, or units, like 1h30m");
+  }
+  double seconds = 0;
+  for (const auto& [end, scale] : {std::pair{'-', 86'400}, {':', 3'600}, {':', 60}}) {
+    const std::size_t size = text.find(end);
+    if (size == npos) continue;
+    if (size == 0 || text.find_first_not_of(digits) != size) throw std::invalid_argument(not_a_duration);
+    seconds += parse_number(text.substr(0, size)) * scale;
+    text.remove_prefix(size + 1);
+  }
+  if (text.empty() || text.find_first_not_of("0123456789.,") != npos)
+    throw std::invalid_argument(not_a_duration);
+  return seconds + parse_number(text, text.find(',') == npos ? DecimalMark::point : DecimalMark::comma);
+}
+
+double units_in_seconds(std::string_view text, DecimalMark mark) {
+  double seconds = 0;
+  while (!text.empty()) {
+    const std::size_t unit = text.find_first_not_of("0123456789.,");
+    if (unit == 0 || unit == npos) throw std::invalid_argument(not_a_duration);
+    const std::size_t end = std::min(text.find_first_of(digits, unit), text.size());
+    const double scale = unit_in_seconds(folded(text.substr(unit, end - unit)));
+    seconds += scale * parse_number(text.substr(0, unit), mark);
+    text.remove_prefix(end);
+  }
+  return seconds;
+}
+
+}  // namespace
+
+double parse_number(std::string_view text, DecimalMark mark) {
+  text = trimmed(text);
+  const bool negative = text.starts_with('-');
+  if (negative || text.starts_with('+')) text.remove_prefix(1);
+  const std::string plain = normalised(text, mark);
+
+  double value = 0;
+  const auto [end, error] = std::from_chars(plain.data(), plain.data() + plain.size(), value);
+  if (error != std::errc{} || end != plain.data() + plain.size() || !std::isfinite(value) ||
+      plain[0] == '-') {
+    throw std::invalid_argument("is not a number");
+  }
+  return negative ? -value : value;
+}
+
+std::chrono::duration<double> parse_duration(std::string_view text, DecimalMark mark) {
+  using Seconds = std::chrono::duration<double>;
+  text = trimmed(text);
+  if (text.starts_with('-')) throw std::invalid_argument("is negative");
+  if (text.find(':') != npos) return Seconds{clock_in_seconds(text)};
+  if (text.empty() || digits.find(text.back()) == npos) return Seconds{units_in_seconds(text, mark)};
+  if (text.find_first_of("dhms") != npos) throw std::invalid_argument(not_a_duration);
+  return Seconds{parse_number(text, mark)};
+}
+
+std::string format_count(std::int64_t count) {
+  std::string text = std::to_string(count);
+  for (std::size_t at = text.size(); at > (count < 0 ? 4U : 3U); at -= 3) text.insert(at - 3, ",");
+  return text;
+}
+
+std::string format_count(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
+std::string format_duration(std::chrono::microseconds duration) {
+  const double seconds = std::chrono::duration<double>(duration).count();
+  if (seconds < 0.00995) return fmt::format("{:.1f}ms", seconds * 1'000);
+  if (seconds < 0.9995) return fmt::format("{:.0f}ms", seconds * 1'000);
+  if (seconds < 59.95) return fmt::format("{:.1f}s", seconds);
+  const std::int64_t whole = std::llround(seconds);
+  if (whole < 3'600) return fmt::format("{}m{:02}s", whole / 60, whole % 60);
+  if (whole < 86'400) return fmt::format("{}h{:02}m", whole / 3'600, whole / 60 % 60);
+  return fmt::format("{}d{:02}h", whole / 86'400, whole / 3'600 % 24);
+}
+
+}  // namespace fairfeed::text

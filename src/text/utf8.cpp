@@ -1,0 +1,55 @@
+#include "text/utf8.h"
+
+#include <algorithm>
+#include <array>
+
+#include <utf8proc.h>
+
+namespace fairfeed::text {
+
+Character take_character(std::string_view& text) {
+  std::int32_t code = 0;
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  const utf8proc_ssize_t size = utf8proc_iterate(bytes, static_cast<utf8proc_ssize_t>(text.size()), &code);
+  text.remove_prefix(size > 0 ? static_cast<std::size_t>(size) : 1);
+  return size > 0 ? Character{code, true} : Character{bytes[0], false};
+}
+
+void append_utf8(std::string& text, std::int32_t code) {
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  const utf8proc_ssize_t size = utf8proc_encode_char(code, bytes.data());
+  text.append(reinterpret_cast<const char*>(bytes.data()), static_cast<std::size_t>(size));
+}
+
+bool is_ascii(std::string_view text) {
+  return std::all_of(text.begin(), text.end(), [](char c) { return static_cast<unsigned char>(c) < 0x80; });
+}
+
+bool is_utf8(std::string_view text) {
+  while (!text.empty()) {
+    if (!take_character(text).valid) return false;
+  }
+  return true;
+}
+
+std::string_view trimmed(std::string_view text) {
+  static constexpr std::array<std::string_view, 6> blanks{" ", "\t", "\n", "\r", "\xC2\xA0", "\xEF\xBB\xBF"};
+  const auto visible = [](char c) { return c > ' ' && c < '\x7F'; };
+  for (std::size_t before = 0; before != text.size() && !text.empty();) {
+    if (visible(text.front()) && visible(text.back())) break;
+    before = text.size();
+    for (const std::string_view blank : blanks) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
+}
+
+std::string folded(std::string_view text) {
+  std::string lower;
+  for (text = trimmed(text); !text.empty();) append_utf8(lower, utf8proc_tolower(take_character(text).code));
+  return lower;
+}
+
+}  // namespace fairfeed::text

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace fairfeed::text {
+
+struct Character {
+  std::int32_t code;  ///< the byte itself, when it is not valid UTF-8
+  bool valid;
+};
+
+/// Takes the first character off `text`, which is not empty.
+Character take_character(std::string_view& text);
+
+void append_utf8(std::string& text, std::int32_t code);
+bool is_ascii(std::string_view text);
+bool is_utf8(std::string_view text);
+
+/// `text` without the white space, no-break spaces and byte-order marks around it.
+std::string_view trimmed(std::string_view text);
+
+/// `text` trimmed and in lower case: the form in which names of columns are compared.
+std::string folded(std::string_view text);
+
+}  // namespace fairfeed::text

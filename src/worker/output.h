@@ -1,0 +1,53 @@
+// A job's output, held until the job ends and then written in one piece.
+#pragma once
+
+#include <filesystem>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "os/descriptor.h"
+#include "os/file_lock.h"
+
+namespace fairfeed::worker {
+
+/// Whoever writes to the run's standard output or error holds this.
+os::FileLock output_lock(const std::filesystem::path& queue);
+
+/// A worker's two standard streams, for one job after another. When both lead to one place, they are one
+/// channel, and a job's lines stay in the order in which it wrote them.
+class Output {
+ public:
+  /// With `under_bars`, the cursor rests at the top of the progress bars, which are erased before a write.
+  Output(const std::filesystem::path& queue, bool under_bars);
+
+  [[nodiscard]] std::size_t channels() const { return channels_.size(); }
+
+  /// Past limits::max_output_in_memory, text goes to a nameless file in the queue's folder. If that fails,
+  /// the job keeps the lock and writes straight through, so a full disk loses none of it.
+  void append(std::size_t channel, std::string_view bytes);
+
+  /// Writes what the job has said. Throws std::system_error if that fails.
+  void flush();
+
+ private:
+  struct Channel {
+    int target = -1;
+    os::Descriptor spill;
+    off_t spilled = 0;
+    std::string recent;  // follows what is in the spill
+    bool mid_line = false;
+  };
+
+  bool spill(Channel& channel);
+  void write_out(Channel& channel);
+
+  std::filesystem::path queue_;
+  bool under_bars_;
+  os::FileLock lock_;
+  std::unique_lock<os::FileLock> turn_{lock_, std::defer_lock};
+  std::vector<Channel> channels_;
+};
+
+}  // namespace fairfeed::worker

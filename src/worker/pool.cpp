@@ -1,0 +1,56 @@
+#include "worker/pool.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <utility>
+
+#include "os/descriptor.h"
+
+namespace fairfeed::worker {
+
+Pool::Pool(PoolOptions options) : options_(std::move(options)) {}
+
+Pool::~Pool() {
+  stop(SIGKILL);
+  for (const pid_t pid : workers_) ::waitpid(pid, nullptr, 0);
+}
+
+void Pool::grow() {
+  if (!is_short()) return;
+  std::vector<char*> arguments;
+  for (std::string& word : options_.arguments) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  const os::Descriptor nothing = os::open_file("/dev/null", O_RDONLY);
+  const pid_t parent = ::getpid();
+
+  const pid_t pid = ::fork();
+  if (pid < 0) os::throw_errno("cannot start a worker");
+  if (pid > 0) return workers_.push_back(pid);
+
+  if (::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && ::getppid() == parent && ::setsid() >= 0 &&
+      ::dup2(nothing.get(), STDIN_FILENO) >= 0 &&
+      (!options_.output_to_stderr || ::dup2(STDERR_FILENO, STDOUT_FILENO) >= 0)) {
+    ::execv("/proc/self/exe", arguments.data());  // this very build, even if the file has been replaced
+  }
+  ::_exit(1);
+}
+
+bool Pool::reap() {
+  bool well = true;
+  int status = 0;
+  for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (std::erase(workers_, pid) > 0 && WIFEXITED(status) && WEXITSTATUS(status) != 0) well = false;
+  }
+  return well;
+}
+
+void Pool::stop(int signal) {
+  stopped_ = true;
+  for (const pid_t pid : workers_) ::kill(pid, signal);
+}
+
+}  // namespace fairfeed::worker

@@ -1,0 +1,44 @@
+// Keeps a number of worker processes alive.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace fairfeed::worker {
+
+struct PoolOptions {
+  std::vector<std::string> arguments;  ///< of this same program, from its name on
+  std::size_t size = 1;
+  bool output_to_stderr = false;
+};
+
+/// Each worker has its own session, so the terminal's signals reach only this process, and a job that wants
+/// a password fails rather than hangs. Each is killed when this process dies, or the pool is destroyed.
+class Pool {
+ public:
+  explicit Pool(PoolOptions options);
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool();
+
+  /// Starts a worker if the pool is short of one. One at a time, so that the first jobs need not wait for
+  /// all.
+  void grow();
+  [[nodiscard]] bool is_short() const { return !stopped_ && workers_.size() < options_.size; }
+
+  /// Call on SIGCHLD. False if a worker gave up with an error, which it has printed; another would too.
+  bool reap();
+
+  /// Sends `signal` to every worker, and starts no more.
+  void stop(int signal);
+
+ private:
+  PoolOptions options_;
+  std::vector<pid_t> workers_;
+  bool stopped_ = false;
+};
+
+}  // namespace fairfeed::worker

@@ -1,0 +1,141 @@
+#include "workload/job_file.h"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+#include <fmt/core.h>
+
+#include "core/limits.h"
+#include "text/display.h"
+#include "text/utf8.h"
+#include "workload/records.h"
+
+namespace fairfeed::workload {
+namespace {
+
+using text::DecimalMark;
+
+std::int64_t whole_number(std::string_view value, DecimalMark mark, std::int64_t least, std::int64_t most) {
+  const double number = text::parse_number(value, mark);
+  if (number != std::floor(number) || number < static_cast<double>(least) ||
+      number > static_cast<double>(most)) {
+    throw std::invalid_argument(fmt::format("is not a whole number from {} to {}", least, most));
+  }
+  return static_cast<std::int64_t>(number);
+}
+
+core::Duration timeout(std::string_view value, DecimalMark mark) {
+  const auto seconds = text::parse_duration(value, mark);
+  if (seconds > limits::max_timeout)
+    throw std::invalid_argument("is over ten years; leave it empty for none");
+  const auto rounded = std::chrono::round<core::Duration>(seconds);
+  return seconds.count() > 0 ? std::max(rounded, core::Duration{1}) : rounded;
+}
+
+core::Cost cost(std::string_view value, DecimalMark mark) {
+  const double number = text::parse_number(value, mark);
+  try {
+    return core::Cost{number};
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument(fmt::format("is out of range: {}", error.what()));
+  }
+}
+
+// Throws std::invalid_argument with a phrase about the value.
+void set_field(Job& job, const Field& field, DecimalMark mark) {
+  const std::string_view name = field.name;
+  const std::string_view value = text::trimmed(field.value);
+  if (name == "user") {
+    job.user = value;
+  } else if (name == "command") {
+    job.command = field.value.substr(field.value.find_first_not_of(' '));  // `echo a\ ` needs its last space
+  } else if (name == "id") {
+    job.id = value;
+  } else if (name == "batch") {
+    job.batch = value;
+  } else if (name == "priority") {
+    job.priority = whole_number(value, mark, -limits::max_priority, limits::max_priority);
+  } else if (name == "timeout") {
+    job.timeout = timeout(value, mark);
+  } else if (name == "retries") {
+    job.retries = static_cast<int>(whole_number(value, mark, 0, limits::max_retries));
+  } else {
+    job.labels.emplace_back(name, value);
+  }
+}
+
+bool is_filled(const Field& field) { return !field.name.empty() && !text::trimmed(field.value).empty(); }
+
+std::unique_ptr<Records> open_records(Lines& lines, const std::vector<std::string>& required,
+                                      Problems& problems) {
+  for (std::string line; lines.next(line);) {
+    const std::string_view start = text::trimmed(line);
+    if (start.empty()) continue;
+    const bool json = start.starts_with('{');
+    lines.put_back(std::move(line));
+    if (json) return read_json_lines(lines, problems);
+    break;
+  }
+  return read_table(lines, required, problems);
+}
+
+class JobMaker {
+ public:
+  JobMaker(const JobFile& file, const std::vector<std::string>& required, DecimalMark mark,
+           Problems& problems)
+      : file_(file), required_(required), mark_(mark), problems_(problems) {}
+
+  bool make(const Record& record, Job& job) {
+    job = {.where = record.where};
+    bool good = true;
+    for (const std::string& name : required_) good = has(record, name) && good;
+    for (const Field& field : record.fields) {
+      if (is_filled(field)) good = set(job, field) && good;
+    }
+    return good;
+  }
+
+ private:
+  bool has(const Record& record, const std::string& name) {
+    const auto found = std::ranges::find(record.fields, name, &Field::name);
+    if (found != record.fields.end() && is_filled(*found)) return true;
+    problems_.add(record.where,
+                  fmt::format("{} is missing or empty; every job needs one", text::quote(name)));
+    return false;
+  }
+
+  bool set(Job& job, const Field& field) {
+    try {
+      set_field(job, field, mark_);
+      if (field.name == file_.cost_column) job.cost = cost(field.value, mark_);
+      return true;
+    } catch (const std::invalid_argument& error) {
+      problems_.add(job.where, fmt::format("{} {} {}", text::printable(field.name), text::quote(field.value),
+                                           error.what()));
+      return false;
+    }
+  }
+
+  const JobFile& file_;
+  const std::vector<std::string>& required_;
+  DecimalMark mark_;
+  Problems& problems_;
+};
+
+}  // namespace
+
+void read_jobs(const JobFile& file, Problems& problems, const std::function<void(const Job&)>& take) {
+  std::vector<std::string> required{"user", "command"};
+  if (!file.cost_column.empty()) required.push_back(file.cost_column);
+
+  Lines lines{file.name, file.read, problems};
+  const std::unique_ptr<Records> records = open_records(lines, required, problems);
+  JobMaker maker{file, required, records->decimal_mark(), problems};
+  Job job;
+  for (Record record; records->next(record);) {
+    if (maker.make(record, job)) take(job);
+  }
+}
+
+}  // namespace fairfeed::workload

@@ -1,0 +1,38 @@
+// Job files: CSV, TSV or JSON Lines in, checked jobs out. docs/job-files.md is the format.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/units.h"
+#include "workload/lines.h"
+#include "workload/problems.h"
+
+namespace fairfeed::workload {
+
+struct Job {
+  Location where;
+  std::string user;
+  std::string command;
+  std::string id;  ///< empty if none was given
+  std::string batch;
+  std::int64_t priority = 0;
+  core::Duration timeout{};  ///< zero for none
+  int retries = 0;
+  core::Cost cost;
+  std::vector<std::pair<std::string, std::string>> labels;
+};
+
+struct JobFile {
+  std::string name;  ///< for messages
+  ReadBytes read;
+  std::string cost_column;  ///< text::folded; if set, every job needs a number there, which is its cost
+};
+
+/// Calls `take` for each good job, in order, and adds each bad one to `problems`.
+void read_jobs(const JobFile& file, Problems& problems, const std::function<void(const Job&)>& take);
+
+}  // namespace fairfeed::workload

@@ -1,0 +1,97 @@
+#include <set>
+#include <stdexcept>
+#include <utility>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "core/limits.h"
+#include "text/display.h"
+#include "text/utf8.h"
+#include "workload/records.h"
+
+namespace fairfeed::workload {
+namespace {
+
+using Json = nlohmann::json;
+
+std::string as_text(Json& value) {
+  if (value.is_string()) return std::move(value.get_ref<std::string&>());
+  return value.is_null() ? "" : value.dump();
+}
+
+// Throws std::invalid_argument or a Json::exception.
+std::vector<Field> fields_of(const std::string& line) {
+  std::set<std::string> names;
+  const auto check = [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    if (depth > limits::max_json_depth) {
+      throw std::invalid_argument(
+          fmt::format("it nests deeper than the limit of {}", limits::max_json_depth));
+    }
+    if (depth == 1 && event == Json::parse_event_t::key &&
+        !names.insert(text::folded(parsed.get_ref<const std::string&>())).second) {
+      throw std::invalid_argument(fmt::format("it has {} twice", text::quote(parsed.get<std::string>())));
+    }
+    return true;
+  };
+  Json object = Json::parse(line, check);
+  if (!object.is_object()) throw std::invalid_argument("it is not an object");
+
+  std::vector<Field> fields;
+  for (auto& [key, value] : object.get_ref<Json::object_t&>()) {
+    Field field{text::folded(key), {}};
+    if (!value.is_string() && !value.is_null() && field.name == "command") {
+      throw std::invalid_argument("its command is not a string");
+    }
+    if (value.is_structured() && field.name == "user")
+      throw std::invalid_argument("its user is not a string");
+    field.value = as_text(value);
+    if (field.value.find('\0') != std::string::npos) throw std::invalid_argument("it holds a NUL character");
+    fields.push_back(std::move(field));
+  }
+  return fields;
+}
+
+class JsonLines final : public Records {
+ public:
+  JsonLines(Lines& lines, Problems& problems) : lines_(lines), problems_(problems) {}
+
+  bool next(Record& record) override {
+    while (lines_.next(line_)) {
+      if (text::trimmed(line_).empty()) continue;
+      record.where = lines_.where();
+      try {
+        record.fields = fields_of(line_);
+        return true;
+      } catch (const Json::parse_error& error) {
+        refuse(fmt::format("it is not valid JSON at byte {}", error.byte));
+      } catch (const Json::out_of_range&) {
+        refuse("it holds a number that is too large");
+      } catch (const std::invalid_argument& error) {
+        refuse(error.what());
+      }
+    }
+    return false;
+  }
+
+ private:
+  void refuse(std::string_view cause) {
+    problems_.add(
+        lines_.where(),
+        fmt::format(
+            R"(this line is not a job: {}; write each on one line, like {{"user": "ann", "command": "make"}})",
+            cause));
+  }
+
+  Lines& lines_;
+  Problems& problems_;
+  std::string line_;
+};
+
+}  // namespace
+
+std::unique_ptr<Records> read_json_lines(Lines& lines, Problems& problems) {
+  return std::make_unique<JsonLines>(lines, problems);
+}
+
+}  // namespace fairfeed::workload

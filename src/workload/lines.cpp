@@ -1,0 +1,181 @@
+#include "workload/lines.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "core/limits.h"
+#include "text/numbers.h"
+#include "text/utf8.h"
+
+namespace fairfeed::workload {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::size_t chunk_bytes = std::size_t{64} * 1024;
+constexpr std::size_t sniffed_bytes = 16;
+
+// Windows-1252 is Latin-1 but for the bytes 0x80 to 0x9F. Zero marks the five that it leaves unassigned.
+constexpr std::array<char16_t, 32> windows_1252{
+    0x20AC, 0,      0x201A, 0x0192, 0x201E, 0x2026, 0x2020, 0x2021, 0x02C6, 0x2030, 0x0160,
+    0x2039, 0x0152, 0,      0x017D, 0,      0,      0x2018, 0x2019, 0x201C, 0x201D, 0x2022,
+    0x2013, 0x2014, 0x02DC, 0x2122, 0x0161, 0x203A, 0x0153, 0,      0x017E, 0x0178};
+
+struct Signature {
+  std::string_view bytes;
+  std::string_view cause;
+};
+constexpr std::array<Signature, 5> foreign{{
+    {"PK\x03\x04", "this is a binary file, a workbook or a zip archive; save the sheet as CSV"},
+    {"\xD0\xCF\x11\xE0", "this is a binary file, an Excel workbook; save the sheet as CSV"},
+    {"\x1F\x8B", "this is a binary file, compressed by gzip; use: zcat FILE | fairfeed run -"},
+    {"\xFF\xFE\0\0"sv, "this file is UTF-32; save it as UTF-8"},
+    {"\0\0\xFE\xFF"sv, "this file is UTF-32; save it as UTF-8"},
+}};
+
+// True if `start` looks like UTF-16 of Latin text whose high bytes are at `parity`.
+bool has_zeros_at(std::string_view start, std::size_t parity) {
+  std::size_t zeros = 0;
+  for (std::size_t i = 0; i < start.size(); ++i) {
+    if (start[i] != '\0') continue;
+    if (i % 2 != parity) return false;
+    ++zeros;
+  }
+  return zeros * 3 > start.size();
+}
+
+}  // namespace
+
+Lines::Lines(std::string file, ReadBytes read, Problems& problems)
+    : file_(std::move(file)), read_(std::move(read)), problems_(problems) {
+  sniff();
+}
+
+bool Lines::next(std::string& line) {
+  if (put_back_) {
+    line = *std::exchange(put_back_, std::nullopt);
+    ++number_;
+    return true;
+  }
+  if (!split_off(line)) return false;
+  ++number_;
+  if (line.find('\0') != std::string::npos) {
+    problems_.stop(where(), "this is a binary file (it holds a NUL byte); give CSV, TSV or JSON Lines");
+  }
+  if (line.size() <= limits::max_row_bytes && !text::is_ascii(line)) to_utf8(line);
+  if (line.size() > limits::max_row_bytes) {
+    problems_.stop(
+        where(), fmt::format("the line is longer than the limit of {} bytes; put a long command in a script",
+                             text::format_count(limits::max_row_bytes)));
+  }
+  return true;
+}
+
+void Lines::put_back(std::string line) {
+  put_back_ = std::move(line);
+  --number_;
+}
+
+void Lines::sniff() {
+  while (raw_.size() < sniffed_bytes && read_more()) continue;
+  const std::string_view start = std::string_view{raw_}.substr(0, sniffed_bytes);
+  for (const Signature& signature : foreign) {
+    if (start.starts_with(signature.bytes)) problems_.stop({file_, 1}, signature.cause);
+  }
+  if (start.starts_with("\xFF\xFE") || has_zeros_at(start, 1)) encoding_ = Encoding::utf16_little;
+  if (start.starts_with("\xFE\xFF") || has_zeros_at(start, 0)) encoding_ = Encoding::utf16_big;
+}
+
+bool Lines::read_more() {
+  if (ended_) return false;
+  const std::size_t before = raw_.size();
+  raw_.resize(before + chunk_bytes);
+  raw_.resize(before + read_(std::span{raw_}.subspan(before)));
+  ended_ = raw_.size() == before;
+  return !ended_;
+}
+
+bool Lines::fill() {
+  text_.clear();
+  at_ = 0;
+  do {
+    if (encoding_ == Encoding::utf16_little || encoding_ == Encoding::utf16_big) {
+      decode_utf16();
+    } else {
+      text_.swap(raw_);
+    }
+  } while (text_.empty() && read_more());
+  if (text_.empty() && !raw_.empty()) {
+    problems_.stop({file_, number_ + 1}, "the file ends in the middle of a UTF-16 character; save it again");
+  }
+  return !text_.empty();
+}
+
+// A surrogate without its partner comes out as invalid UTF-8, which to_utf8 reports with its line.
+void Lines::decode_utf16() {
+  const auto unit = [&](std::size_t at) {
+    const int first = static_cast<unsigned char>(raw_[at]);
+    const int second = static_cast<unsigned char>(raw_[at + 1]);
+    return encoding_ == Encoding::utf16_big ? first << 8 | second : second << 8 | first;
+  };
+  std::size_t at = 0;
+  for (; at + 2 <= raw_.size(); at += 2) {
+    int code = unit(at);
+    if (code >> 10 == 0xD800 >> 10) {
+      if (at + 4 > raw_.size()) break;
+      if (unit(at + 2) >> 10 == 0xDC00 >> 10) {
+        at += 2;
+        code = 0x10000 + ((code & 0x3FF) << 10 | (unit(at) & 0x3FF));
+      }
+    }
+    text::append_utf8(text_, code);
+  }
+  raw_.erase(0, at);
+}
+
+// Gives up on a line once it is past the limit, so that an endless one is refused at once.
+bool Lines::split_off(std::string& line) {
+  line.clear();
+  while (line.size() <= limits::max_row_bytes && (at_ < text_.size() || fill())) {
+    if (std::exchange(after_cr_, false) && text_[at_] == '\n') ++at_;
+    const std::string_view rest = std::string_view{text_}.substr(at_);
+    const auto* end = std::find_if(rest.begin(), rest.end(), [](char c) { return c == '\n' || c == '\r'; });
+    line.append(rest.begin(), end);
+    at_ += static_cast<std::size_t>(end - rest.begin());
+    if (end != rest.end()) {
+      after_cr_ = text_[at_++] == '\r';
+      return true;
+    }
+  }
+  return !line.empty();
+}
+
+void Lines::to_utf8(std::string& line) {
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (line.starts_with(byte_order_mark)) {
+    line.erase(0, byte_order_mark.size());
+    if (encoding_ == Encoding::ascii_so_far) encoding_ = Encoding::utf8;
+  }
+  const bool valid = text::is_utf8(line);
+  if (encoding_ == Encoding::ascii_so_far) encoding_ = valid ? Encoding::utf8 : Encoding::windows_1252;
+  if (encoding_ != Encoding::windows_1252) {
+    if (valid) return;
+    problems_.stop(where(),
+                   "this line is not in the encoding of the lines above; save the whole file as UTF-8");
+  }
+
+  std::string decoded;
+  for (const char byte : line) {
+    std::int32_t code = static_cast<unsigned char>(byte);
+    if (code >= 0x80 && code <= 0x9F) code = windows_1252.at(static_cast<std::size_t>(code - 0x80));
+    if (code == 0)
+      problems_.stop(where(), "this is a binary file, or in an unknown encoding; save it as UTF-8");
+    text::append_utf8(decoded, code);
+  }
+  line = std::move(decoded);
+}
+
+}  // namespace fairfeed::workload

@@ -1,0 +1,57 @@
+// Bytes to lines of UTF-8, whatever the encoding and line ends, in one pass and bounded memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "workload/problems.h"
+
+namespace fairfeed::workload {
+
+/// Fills the start of the buffer and returns the count; zero at the end.
+using ReadBytes = std::function<std::size_t(std::span<char>)>;
+
+/// UTF-16 is known by its mark or its zero bytes. Otherwise the first line that is not ASCII decides: UTF-8
+/// if it is valid as that, else Windows-1252. Binary data and overlong lines stop the reading.
+class Lines {
+ public:
+  Lines(std::string file, ReadBytes read, Problems& problems);
+
+  /// The next line, without its end. False at the end of the file.
+  bool next(std::string& line);
+
+  /// Makes the line last returned the next one again.
+  void put_back(std::string line);
+
+  /// Of the line last returned.
+  [[nodiscard]] Location where() const { return {file_, number_}; }
+
+ private:
+  enum class Encoding : std::uint8_t { ascii_so_far, utf8, windows_1252, utf16_little, utf16_big };
+
+  void sniff();
+  bool read_more();
+  bool fill();
+  void decode_utf16();
+  bool split_off(std::string& line);
+  void to_utf8(std::string& line);
+
+  std::string file_;
+  ReadBytes read_;
+  Problems& problems_;
+  Encoding encoding_ = Encoding::ascii_so_far;
+  std::string raw_;   // read, and not yet in text_
+  std::string text_;  // in an encoding where CR and LF are single bytes
+  std::size_t at_ = 0;
+  bool ended_ = false;
+  bool after_cr_ = false;
+  std::int64_t number_ = 0;
+  std::optional<std::string> put_back_;
+};
+
+}  // namespace fairfeed::workload
