@@ -20,6 +20,7 @@ add_subdirectory(src)
 
 if(FAIRFEED_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()
 if(FAIRFEED_BENCH)

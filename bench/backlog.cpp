@@ -1,4 +1,5 @@
 // Whether memory and speed depend on how many jobs are waiting.
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,7 +27,7 @@ class Backlog {
   double feed_a_copy() {
     const os::Folder copy = os::Folder::temporary();
     std::filesystem::copy(full_.path(), copy.path());
-    ::sync();
+    if (::fsync(os::open_file(copy.path() / "queue.db", O_RDONLY).get()) != 0) os::throw_errno("cannot sync");
     const os::Pipe pipe = os::make_pipe();
     Child feeder{[&] { os::write_all(pipe.write.get(), std::to_string(feed_no_ops(copy.path(), fed))); }};
     megabytes_ = std::max(megabytes_, feeder.wait());

@@ -3,13 +3,29 @@ find_package(rapidcheck REQUIRED)
 find_package(Threads REQUIRED)
 include(GoogleTest)
 
+add_compile_options($<$<CONFIG:Release>:-O1>) # builds in half the time
+
+add_library(test_support STATIC support/main.cpp support/process.cpp support/scratch.cpp)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC fairfeed_os GTest::gmock rapidcheck)
+
 # fairfeed_tests(FOLDER target...): one test program from the folder's sources, with the folder as its label.
 function(fairfeed_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_test ${sources})
-  target_compile_options(${folder}_test PRIVATE $<$<CONFIG:Release>:-O1>) # builds in half the time
-  target_link_libraries(${folder}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main rapidcheck)
+  target_link_libraries(${folder}_test PRIVATE ${ARGN} test_support)
   gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${folder})
 endfunction()
 
 fairfeed_tests(core fairfeed_core)
+fairfeed_tests(text fairfeed_text)
+fairfeed_tests(workload fairfeed_workload)
+fairfeed_tests(store fairfeed_store fairfeed_text)
+fairfeed_tests(feeder fairfeed_store)
+fairfeed_tests(slots fairfeed_slots Threads::Threads)
+fairfeed_tests(worker fairfeed_store fairfeed_slots fairfeed::worker)
+
+fairfeed_tests(cli fairfeed_cli nlohmann_json::nlohmann_json)
+target_compile_definitions(cli_test PRIVATE FAIRFEED_BUILD="${PROJECT_BINARY_DIR}"
+                                            FAIRFEED_SOURCE="${PROJECT_SOURCE_DIR}")
+add_dependencies(cli_test fairfeed example-worker)

@@ -1,0 +1,78 @@
+#include "store/sqlite/schema.h"
+
+#include <map>
+#include <vector>
+
+#include <gmock/gmock.h>
+
+#include "support/queue.h"
+#include "text/input_error.h"
+
+namespace fairfeed::store {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+std::vector<const char*> steps_and(std::initializer_list<const char*> later) {
+  std::vector<const char*> steps{schema_steps().begin(), schema_steps().end()};
+  steps.insert(steps.end(), later);
+  return steps;
+}
+
+void expect_refused_untouched(const test::Scratch& folder, const std::string& cause) {
+  const auto files = [&] {
+    std::map<std::string, std::string> all;
+    for (const auto& file : std::filesystem::directory_iterator{folder.path()}) {
+      all[file.path()] = test::contents_of(file);
+    }
+    return all;
+  };
+  const auto before = files();
+  EXPECT_THAT([&] { open_queue(folder.path()); }, ThrowsMessage<text::InputError>(HasSubstr(cause)));
+  EXPECT_TRUE(files() == before);
+}
+
+TEST(Schema, AMigrationKeepsTheJobs) {
+  test::Queue queue;
+  queue.submit({{"ann", 3}});
+  const auto steps = steps_and({"ALTER TABLE job ADD extra INTEGER", "UPDATE job SET extra = 2"});
+  migrate(queue.database, steps);
+  migrate(queue.database, steps);
+  EXPECT_EQ(queue.database.integer("SELECT sum(extra) FROM job"), 6);
+  EXPECT_EQ(queue.database.integer("PRAGMA user_version"), steps.size());
+}
+
+TEST(Schema, AMigrationThatFailsChangesNothing) {
+  test::Queue queue;
+  queue.submit({{"ann", 3}});
+  EXPECT_THROW(migrate(queue.database, steps_and({"DELETE FROM job", "not SQL"})), DatabaseError);
+  EXPECT_EQ(queue.total().jobs, 3);
+  EXPECT_EQ(queue.database.integer("PRAGMA user_version"), schema_steps().size());
+}
+
+TEST(Schema, AQueueFromANewerReleaseIsRefusedUntouched) {
+  const test::Scratch folder;
+  {
+    Database newer = open_queue(folder.path());
+    migrate(newer, steps_and({"CREATE TABLE later (x)"}));
+  }
+  expect_refused_untouched(folder, "this queue is from a newer fairfeed");
+}
+
+TEST(Schema, AnotherProgramsFileIsRefusedUntouched) {
+  const test::Scratch folder;
+  Database{folder.path() / "queue.db", Database::Access::read_write}.execute("CREATE TABLE theirs (x)");
+  expect_refused_untouched(folder, "this is not a fairfeed queue");
+  folder.write("queue.db", std::string(5'000, 'x'));
+  expect_refused_untouched(folder, "this is not a fairfeed queue");
+}
+
+TEST(Schema, EveryCommitIsSynced) {
+  const test::Scratch folder;
+  constexpr int full = 2;
+  EXPECT_EQ(open_queue(folder.path()).integer("PRAGMA synchronous"), full);
+}
+
+}  // namespace
+}  // namespace fairfeed::store

@@ -1,0 +1,43 @@
+// The feeder and the slots on a real queue, with no workers of their own.
+#pragma once
+
+#include <filesystem>
+#include <stdexcept>
+
+#include "fairfeed/worker.h"
+#include "feeder/feeder.h"
+#include "slots/board.h"
+#include "store/sqlite/queue.h"
+#include "store/sqlite/queue_source.h"
+#include "support/process.h"
+
+namespace fairfeed::test {
+
+/// Returns when the queue is empty.
+inline void feed(const std::filesystem::path& folder, std::size_t slots) {
+  const auto now = [] { return std::chrono::floor<core::Duration>(os::Clock::now()); };
+  store::Database queue = store::open_scratch_queue(folder);
+  store::QueueSource source{queue, "jobs"};
+  slots::Board board{folder, slots};
+  feeder::Feeder feeder{core::fair_share({.by = "user"}), source, board, now()};
+  while (!feeder.drained()) {
+    board.wait(feeder.next_timer());
+    feeder.turn(now());
+  }
+}
+
+/// Waits for a feeder to serve `folder`.
+inline Worker join(const std::filesystem::path& folder) {
+  std::optional<Worker> worker;
+  eventually([&] {
+    try {
+      worker.emplace(folder);
+    } catch (const std::runtime_error&) {
+      return false;
+    }
+    return true;
+  });
+  return std::move(worker).value();
+}
+
+}  // namespace fairfeed::test
