@@ -1,8 +1,8 @@
 // Joins a queue that fairfeed is feeding, and takes jobs in this process instead of in a shell.
+#include <fairfeed/worker.h>
+
 #include <exception>
 #include <iostream>
-
-#include <fairfeed/worker.h>
 
 int main(int argc, char** argv) try {
   if (argc != 2) {

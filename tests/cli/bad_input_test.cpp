@@ -25,7 +25,8 @@ TEST_F(BadInput, InAFile) {
       {"user,command,id\nbob,true,first\n", "bad.csv:2: duplicate id \"first\", first used at good.csv:2"},
       {"user,cmd\nbob,true\n", "bad.csv:1: missing column \"command\""},
       {"\177ELF\2\1\1\0\0\0"s, "bad.csv:1: this is a binary file"},
-      {"user,command\nbob,true\nbob," + std::string(200'000, 'x'), "bad.csv:3: the line is longer than the limit"}};
+      {"user,command\nbob,true\nbob," + std::string(200'000, 'x'),
+       "bad.csv:3: the line is longer than the limit"}};
   for (const auto& [file, message] : cases) {
     write("bad.csv", file);
     expect_refused("good.csv bad.csv", message);
@@ -55,7 +56,8 @@ TEST_F(BadInput, OnTheCommandLine) {
 }
 
 TEST_F(BadInput, AShareForNobodyIsOnlyAWarning) {
-  const Printed printed = sh("echo '{\"user\": \"ann\", \"command\": \"true\"}' | fairfeed run - --share Ann=2");
+  const Printed printed =
+      sh("echo '{\"user\": \"ann\", \"command\": \"true\"}' | fairfeed run - --share Ann=2");
   EXPECT_EQ(printed.code, 0);
   EXPECT_THAT(printed.err, testing::HasSubstr("--share names \"Ann\", who has no jobs"));
 }

@@ -14,14 +14,16 @@ class Commands : public User {
   // Two jobs, each with a child that ignores SIGTERM if `stubborn`. Returns the pids of all four.
   std::vector<std::string> start_families(bool stubborn) {
     const std::string trap = stubborn ? "trap '' TERM; " : "";
-    write("jobs.csv", table("user,command",
-                            "ann,echo $PPID >>workers; " + trap + "sleep 999 & echo $! >>pids; echo $$ >>pids; wait", 2));
+    write("jobs.csv",
+          table("user,command",
+                "ann,echo $PPID >>workers; " + trap + "sleep 999 & echo $! >>pids; echo $$ >>pids; wait", 2));
     run = &start("fairfeed run -j 2 jobs.csv");
     return await_lines("pids", 4);
   }
 
   static bool all_end(const std::vector<std::string>& pids) {
-    return eventually([&] { return std::ranges::none_of(pids, [](auto& pid) { return is_running(std::stoi(pid)); }); });
+    return eventually(
+        [&] { return std::ranges::none_of(pids, [](auto& pid) { return is_running(std::stoi(pid)); }); });
   }
 
   Process* run = nullptr;
@@ -54,8 +56,9 @@ TEST_F(Commands, AsManyRunAtOnceAsAsked) {
 
 TEST_F(Commands, OutputNeverInterleavesHoweverLong) {
   write("jobs.csv", table("user,command", "ann,yes # | head -300000; sleep 0.02; echo # >&2; echo #", 8));
-  EXPECT_EQ(sh("fairfeed run -j 4 jobs.csv 2>&1 | grep -x . | uniq -c | awk '{print $1}' | uniq -c | xargs").out,
-            "8 300002\n");
+  EXPECT_EQ(
+      sh("fairfeed run -j 4 jobs.csv 2>&1 | grep -x . | uniq -c | awk '{print $1}' | uniq -c | xargs").out,
+      "8 300002\n");
 }
 
 TEST_F(Commands, EachStreamGoesWhereFairfeedsOwnDoes) {
@@ -115,7 +118,8 @@ TEST_F(Commands, AKilledWorkersJobEndsAndRunsAgain) {
 
 TEST_F(Commands, AClosedOutputStopsTheRunAndLosesNoJob) {
   write("jobs.csv", table("user,command", "ann,seq 100000", 20));
-  EXPECT_THAT(sh("fairfeed run jobs.csv --queue q | head -1").err, HasSubstr("stopped early, and no job is lost"));
+  EXPECT_THAT(sh("fairfeed run jobs.csv --queue q | head -1").err,
+              HasSubstr("stopped early, and no job is lost"));
   EXPECT_THAT(sh("fairfeed run --queue q >/dev/null").err, HasSubstr("20 jobs done, 0 failed"));
 }
 

@@ -1,8 +1,8 @@
 // Runs the examples in the manual.
 //
-// In a `console` block, a line that starts with "$ " is run, and the lines below it are what it must print, in
-// any order and with any times. "$ cat FILE" makes the file if the page has not yet. A `cpp` block must be an
-// excerpt of a program in examples/, which other tests run.
+// In a `console` block, a line that starts with "$ " is run, and the lines below it are what it must print,
+// in any order and with any times. "$ cat FILE" makes the file if the page has not yet. A `cpp` block must be
+// an excerpt of a program in examples/, which other tests run.
 #include <algorithm>
 #include <regex>
 
@@ -33,9 +33,11 @@ std::vector<Block> blocks_in(const fs::path& page) {
 }
 
 std::vector<std::string> comparable(const std::string& text) {
-  static const std::regex varying{R"re([0-9.]+m?s\b|[0-9]+\.[0-9]{6}|"(commits|reads|empty_reads|rows_read)": [0-9]+)re"};
+  static const std::regex varying{
+      R"re([0-9.]+m?s\b|[0-9]+\.[0-9]{6}|"(commits|reads|empty_reads|rows_read)": [0-9]+)re"};
   static const std::regex spaces{"[ \t]+"};
-  std::vector<std::string> lines = lines_of(std::regex_replace(std::regex_replace(text, varying, "?"), spaces, " "));
+  std::vector<std::string> lines =
+      lines_of(std::regex_replace(std::regex_replace(text, varying, "?"), spaces, " "));
   std::ranges::sort(lines);
   return lines;
 }
@@ -67,7 +69,8 @@ class Docs : public User {
     std::string programs;
     for (const std::string& line : lines) excerpt += line;
     for (const auto& file : fs::directory_iterator{path() / "examples"}) programs += contents_of(file);
-    EXPECT_THAT(std::regex_replace(programs, space, ""), testing::HasSubstr(std::regex_replace(excerpt, space, "")));
+    EXPECT_THAT(std::regex_replace(programs, space, ""),
+                testing::HasSubstr(std::regex_replace(excerpt, space, "")));
   }
 };
 

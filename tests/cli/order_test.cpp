@@ -16,7 +16,8 @@ TEST_F(Order, SharesOfFourAndTenLeapfrog) {
   for (int round = 0; round < 20; ++round) expected += "ABBBABBABBBABB";
 
   EXPECT_EQ(sh("fairfeed run a.csv b.csv -j 1 --share A=4 --share B=10").out, expected);
-  EXPECT_EQ(sh("fairfeed run --share A=4 --share B=10 a.csv b.csv --dry-run | cut -f1 | tr -d '\\n'").out, expected);
+  EXPECT_EQ(sh("fairfeed run --share A=4 --share B=10 a.csv b.csv --dry-run | cut -f1 | tr -d '\\n'").out,
+            expected);
 }
 
 TEST_F(Order, AWideRatioIsKept) {
@@ -25,13 +26,15 @@ TEST_F(Order, AWideRatioIsKept) {
 }
 
 TEST_F(Order, TheLastLineAfterAMillionStartsSecond) {
-  write("jobs.csv", table("user,command", "flood,echo flood >>log; sleep 0.01", 1'000'000) + "ann,echo ann >>log\n");
+  write("jobs.csv",
+        table("user,command", "flood,echo flood >>log; sleep 0.01", 1'000'000) + "ann,echo ann >>log\n");
   start("fairfeed run -j 1 jobs.csv");
   EXPECT_EQ(await_lines("log", 2).at(1), "ann");
 }
 
 TEST_F(Order, PriorityCountsOnlyAmongAUsersOwnJobs) {
-  write("jobs.csv", "user,command,priority\nA,printf a,\nA,printf b,99\nA,printf c,99\nB,printf x,-1\nB,printf y,0\n");
+  write("jobs.csv",
+        "user,command,priority\nA,printf a,\nA,printf b,99\nA,printf c,99\nB,printf x,-1\nB,printf y,0\n");
   EXPECT_EQ(sh("fairfeed run -j 1 jobs.csv").out, "bycxa");
 }
 

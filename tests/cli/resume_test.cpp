@@ -18,7 +18,9 @@ class Resume : public User {
  protected:
   // Starts three jobs, and returns while the second is in its first attempt.
   Process& start_and_hold(const std::string& flags) {
-    write("jobs.csv", table("user,command", "ann,echo #.$FAIRFEED_ATTEMPT >>log; test #$FAIRFEED_ATTEMPT != 21 || sleep 999", 3));
+    write("jobs.csv",
+          table("user,command",
+                "ann,echo #.$FAIRFEED_ATTEMPT >>log; test #$FAIRFEED_ATTEMPT != 21 || sleep 999", 3));
     Process& run = start("fairfeed run -j 1 jobs.csv " + flags);
     await_lines("log", 2);
     return run;
@@ -32,7 +34,8 @@ class Resume : public User {
   // Runs `script` where the folder `disk` is a file system of `size`. Nothing if this account may not mount.
   std::optional<Printed> with_disk(const std::string& size, const std::string& script) {
     write("script", "mount -t tmpfs -o size=" + size + " none disk && touch mounted || exit\n" + script);
-    const Printed printed = sh("mkdir -p disk; unshare --mount $(test $(id -u) = 0 || echo --map-root-user) sh script");
+    const Printed printed =
+        sh("mkdir -p disk; unshare --mount $(test $(id -u) = 0 || echo --map-root-user) sh script");
     return has("mounted") ? std::optional{printed} : std::nullopt;
   }
 };
@@ -71,7 +74,9 @@ TEST_F(Resume, AfterKillsAtAnyMomentFromTheFirstOn) {
 }
 
 TEST_F(Resume, AfterTheDiskFillsWhileJobsRun) {
-  write("jobs.csv", table("user,command", "ann,echo # >>log; test #$FAIRFEED_ATTEMPT != 51 || ! cat /dev/zero >disk/fill", 200));
+  write("jobs.csv",
+        table("user,command", "ann,echo # >>log; test #$FAIRFEED_ATTEMPT != 51 || ! cat /dev/zero >disk/fill",
+              200));
   const auto printed = with_disk("4m", R"(
     fairfeed run -j 1 jobs.csv --queue disk/q; echo $?
     rm disk/fill; mount -o remount,size=64m disk

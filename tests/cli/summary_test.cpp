@@ -45,13 +45,15 @@ TEST_F(Summary, OfNoJobsIsASuccess) {
 TEST_F(Summary, UsersTextStaysText) {
   write("jobs.jsonl", R"({"user": "\u001b[2J\"x", "id": "\u001b]0;", "command": "false \u001b"})");
   for (const std::string flags : {"", "--dry-run", "--json"}) {
-    EXPECT_THAT(sh("fairfeed run jobs.jsonl 2>&1 " + flags).out, testing::AllOf(HasSubstr("[2J"), Not(HasSubstr("\x1b"))));
+    EXPECT_THAT(sh("fairfeed run jobs.jsonl 2>&1 " + flags).out,
+                testing::AllOf(HasSubstr("[2J"), Not(HasSubstr("\x1b"))));
   }
   EXPECT_TRUE(Json::parse(sh("fairfeed run jobs.jsonl --json").out).at("users").contains("\x1b[2J\"x"));
 }
 
 TEST_F(Summary, ATerminalGetsABarAndAnEtaForEachUser) {
-  write("jobs.csv", "user,command\nann,true\nbob,true\nbob,until grep -q 'bob.*1/2' screen; do sleep 0.01; done\n");
+  write("jobs.csv",
+        "user,command\nann,true\nbob,true\nbob,until grep -q 'bob.*1/2' screen; do sleep 0.01; done\n");
   ASSERT_EQ(sh("TERM=xterm script --quiet --flush --return -c 'fairfeed run -j 1 jobs.csv' screen").code, 0);
   EXPECT_THAT(read("screen"), ContainsRegex("ann +\\[#+\\] +1/1 +finished"));
   EXPECT_THAT(read("screen"), ContainsRegex("bob +\\[#+\\.+\\] +1/2 +ETA [0-9]"));

@@ -74,7 +74,8 @@ TEST(Feeder, ChargingRunTimeGivesQuickAndSlowUsersEqualWorkerTime) {
     while (used["quick"] + used["slow"] < 60) {
       rig.turn();
       for (const Assignment& job : rig.running) ends.try_emplace(job.job, rig.now + takes.at(job.user));
-      const auto next = std::ranges::min_element(rig.running, {}, [&](const auto& job) { return ends[job.job]; });
+      const auto next =
+          std::ranges::min_element(rig.running, {}, [&](const auto& job) { return ends[job.job]; });
       const core::Duration runtime = takes.at(next->user);
       rig.now = ends[next->job];
       used[next->user] += std::chrono::duration<double>(runtime).count();

@@ -37,7 +37,8 @@ class Rig final : public Outlet, public test::Queue {
 
   void turn() { feeder().turn(now); }
 
-  Assignment end(std::size_t index, Ending ending = Ending::exited, int code = 0, core::Duration runtime = {}) {
+  Assignment end(std::size_t index, Ending ending = Ending::exited, int code = 0,
+                 core::Duration runtime = {}) {
     Assignment job = running.at(index);
     running.erase(running.begin() + static_cast<std::ptrdiff_t>(index));
     reports.push_back({job.job, job.attempt, ending, code, WallTime{now.time_since_epoch()}, runtime});

@@ -87,7 +87,8 @@ class Model {
       RC_ASSERT(!line.empty() && line.begin()->job == job.job);  // so it is neither out nor done
       line.erase(line.begin());
     }
-    RC_ASSERT(rig.room() == 0U || std::ranges::all_of(waiting_, [](auto& line) { return line.second.empty(); }));
+    RC_ASSERT(rig.room() == 0U ||
+              std::ranges::all_of(waiting_, [](auto& line) { return line.second.empty(); }));
   }
 
   void end(std::size_t index, Ending ending) {
@@ -119,7 +120,8 @@ RC_GTEST_PROP(Streams, WhateverHappensEachJobSentIsTheBestThatItsUserHasWaiting,
   for (int step = 0; step < 100; ++step) {
     const int event = *rc::gen::resize(100, rc::gen::inRange(0, 100));
     if (event < 10) {
-      model.submit({.user = *element("A", "B"), .count = *element(1, 2, 9, 140), .priority = *element(0, 0, 1, -1)});
+      model.submit(
+          {.user = *element("A", "B"), .count = *element(1, 2, 9, 140), .priority = *element(0, 0, 1, -1)});
     } else if (event < 12) {
       model.crash();
     } else if (event < 14) {

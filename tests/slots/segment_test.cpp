@@ -18,7 +18,9 @@ namespace {
 using feeder::Ending;
 using feeder::JobId;
 
-os::Descriptor copy_of(const os::Descriptor& file) { return {::fcntl(file.get(), F_DUPFD_CLOEXEC, 0), "cannot copy"}; }
+os::Descriptor copy_of(const os::Descriptor& file) {
+  return {::fcntl(file.get(), F_DUPFD_CLOEXEC, 0), "cannot copy"};
+}
 
 TEST(Segment, JobsAreTakenInTheOrderPostedWhateverTheirSlots) {
   Segment segment{3};
@@ -36,7 +38,8 @@ TEST(Segment, ATextOfAnyAllowedLengthArrivesWhole) {
     }
     for (const unsigned slot : {0U, 1U}) {
       const JobView job = worker.job(worker.take({}).value());
-      EXPECT_TRUE(job.id == "j7" && job.user == "ann" && job.command == std::string(size, "ab"[slot])) << size;
+      EXPECT_TRUE(job.id == "j7" && job.user == "ann" && job.command == std::string(size, "ab"[slot]))
+          << size;
       worker.finish(SlotId{slot}, Ending::exited, 3, {});
       EXPECT_EQ(feeder.release(SlotId{slot}).code, 3);
     }
@@ -65,7 +68,8 @@ TEST(Segment, RacingWorkersAndWithdrawalsRunEachJobOnce) {
       }
     }
   };
-  const std::array workers{std::jthread{work, SeatId{0}}, std::jthread{work, SeatId{1}}, std::jthread{work, SeatId{2}}};
+  const std::array workers{std::jthread{work, SeatId{0}}, std::jthread{work, SeatId{1}},
+                           std::jthread{work, SeatId{2}}};
 
   const auto post = [&](unsigned slot, std::size_t job) {
     segment.post(SlotId{slot}, {.job = static_cast<JobId>(job), .id = std::to_string(job)});

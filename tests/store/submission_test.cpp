@@ -25,7 +25,8 @@ constexpr auto resume = Submission::Mode::resume;
 std::vector<std::string> line_up(Queue& queue) {
   QueueSource source{queue.database, "jobs"};
   std::vector<std::string> ids;
-  for (const auto& job : source.commit({.claims = source.page(feeder::StreamId{1}, {}, 100)})) ids.push_back(job.id);
+  for (const auto& job : source.commit({.claims = source.page(feeder::StreamId{1}, {}, 100)}))
+    ids.push_back(job.id);
   return ids;
 }
 
@@ -43,7 +44,8 @@ RC_GTEST_PROP(Submission, AfterAnyEditsACommandIsQueuedAsOftenAsOneVersionListed
   for (int version = 0; version < 3; ++version) {
     std::vector<Jobs> jobs;
     std::map<std::string, std::int64_t> listed;
-    for (const char name : *rc::gen::resize(12, rc::gen::container<std::string>(rc::gen::inRange('a', 'e')))) {
+    for (const char name :
+         *rc::gen::resize(12, rc::gen::container<std::string>(rc::gen::inRange('a', 'e')))) {
       jobs.push_back({"ann", 1, {name}});
       most[{name}] = std::max(most[{name}], ++listed[{name}]);
     }

@@ -53,7 +53,8 @@ TEST_F(Tally, ARetriedJobCountsOnceAndWaitsUntilItsFirstStart) {
   EXPECT_EQ(ann.worker_time, 2s);
   EXPECT_EQ(ann.finish, 10s);
   std::vector<std::pair<int, int>> failures;
-  for_each_failure(queue.database, 9, [&](const Failure& last) { failures.emplace_back(last.attempts, last.code); });
+  for_each_failure(queue.database, 9,
+                   [&](const Failure& last) { failures.emplace_back(last.attempts, last.code); });
   EXPECT_EQ(failures, (std::vector{std::pair{2, 6}}));
 }
 

@@ -37,7 +37,8 @@ TEST(Display, WidthCountsColumns) {
 TEST(Display, TheShellReadsAWordBackAsItWas) {
   const test::Scratch folder;
   for (const std::string word : {"plain", "", "a b", "it's", "$HOME `id` *", "~", "a\nb", "\\"}) {
-    const std::string command = "printf %s " + shell_word(word) + " >" + shell_word(folder.path().string() + "/w");
+    const std::string command =
+        "printf %s " + shell_word(word) + " >" + shell_word(folder.path().string() + "/w");
     ASSERT_EQ(std::system(command.c_str()), 0);
     EXPECT_EQ(folder.read("w"), word);
   }

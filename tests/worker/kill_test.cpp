@@ -81,8 +81,8 @@ class Kills : public testing::Test {
 
   test::Scratch folder;
   std::mt19937 random{static_cast<unsigned>(GTEST_FLAG_GET(random_seed))};
-  Record* record =
-      static_cast<Record*>(::mmap(nullptr, sizeof(Record), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  Record* record = static_cast<Record*>(
+      ::mmap(nullptr, sizeof(Record), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   std::optional<Process> feeder;
   std::array<std::optional<Process>, 3> workers;
 };

@@ -30,7 +30,8 @@ class WorkerApi : public testing::Test, protected test::Queue {
 };
 
 TEST_F(WorkerApi, TakesJobsUntilTheFeederStops) {
-  Worker worker = start({{"ann", 1, "good", "a"}, {.user = "bob", .command = "bad", .id = "b", .retries = 1}});
+  Worker worker =
+      start({{"ann", 1, "good", "a"}, {.user = "bob", .command = "bad", .id = "b", .retries = 1}});
   std::string seen;
   while (const auto job = worker.take()) {
     seen.append(job->id).append(job->user).append(std::to_string(job->attempt)).append(" ");

@@ -20,7 +20,8 @@ using testing::HasSubstr;
 using testing::Pair;
 using testing::StartsWith;
 
-std::vector<Job> jobs_in(std::string_view bytes, const std::string& cost_column = "", std::size_t piece = 4'096) {
+std::vector<Job> jobs_in(std::string_view bytes, const std::string& cost_column = "",
+                         std::size_t piece = 4'096) {
   const auto read = [&](std::span<char> buffer) {
     const std::size_t count = bytes.copy(buffer.data(), std::min(buffer.size(), piece));
     bytes.remove_prefix(count);
@@ -100,7 +101,8 @@ TEST(JobFile, Utf16KeepsCharactersOfTwoUnits) {
 }
 
 TEST(JobFile, AQuotedCellSpansLinesAndLaterLinesKeepTheirNumbers) {
-  const std::vector<Job> jobs = jobs_in("user,command\r\nann,\"echo \"\"a\"\"\r\n\r\necho b\"\r\nbob,true\r\n");
+  const std::vector<Job> jobs =
+      jobs_in("user,command\r\nann,\"echo \"\"a\"\"\r\n\r\necho b\"\r\nbob,true\r\n");
   ASSERT_EQ(jobs.size(), 2);
   EXPECT_EQ(jobs[0].command, "echo \"a\"\n\necho b");
   EXPECT_EQ(jobs[0].where.line, 2);
@@ -117,7 +119,8 @@ RC_GTEST_PROP(JobFile, AnyQuotedCommandComesBackAsItWas, ()) {
   const std::string separator = *rc::gen::element(","s, ";"s, "\t"s);
   std::string quoted = "\"";
   for (const char c : command) quoted.append(c == '"' ? 2 : 1, c);
-  const std::vector<Job> jobs = jobs_in("command" + separator + "user\n" + quoted + '"' + separator + "ann\n");
+  const std::vector<Job> jobs =
+      jobs_in("command" + separator + "user\n" + quoted + '"' + separator + "ann\n");
   RC_ASSERT(jobs.size() == 1U);
   RC_ASSERT(jobs[0].command == command);
 }
@@ -130,7 +133,8 @@ RC_GTEST_PROP(JobFile, AnyBytesGiveJobsOrAnErrorWithALine, (const std::string& n
 TEST(JobFile, AChargedColumnIsTheCost) {
   EXPECT_EQ(jobs_in("user,command,GB\nann,true,2.5\n", "gb").at(0).cost, core::Cost{2.5});
   EXPECT_THAT(error_in("user,command\nann,true\n", "gb"), StartsWith("jobs:1: missing column \"gb\""));
-  EXPECT_THAT(error_in("user,command,gb\nann,true,-1\n", "gb"), StartsWith("jobs:2: gb \"-1\" is out of range"));
+  EXPECT_THAT(error_in("user,command,gb\nann,true,-1\n", "gb"),
+              StartsWith("jobs:2: gb \"-1\" is out of range"));
   EXPECT_THAT(error_in("user,command,gb\nann,true,\n", "gb"), StartsWith("jobs:2: \"gb\" is missing"));
 }
 
@@ -146,7 +150,8 @@ TEST(JobFile, AFaultNamesItsLineAndCause) {
       {"user,command,priority\nann,true,1.5\n", "jobs:2: priority \"1.5\" is not a whole number"},
       {"user,command,retries\nann,true,-1\n", "jobs:2: retries \"-1\" is not a whole number"},
       {"user,command,timeout\nann,true,soon\n", "jobs:2: timeout \"soon\" is not a duration"},
-      {"user,command\nZoë,true\nZo\xEB,true\n", "jobs:3: this line is not in the encoding of the lines above"},
+      {"user,command\nZoë,true\nZo\xEB,true\n",
+       "jobs:3: this line is not in the encoding of the lines above"},
       {"user,command\nann,tr\0ue\n"s, "jobs:2: this is a binary file"},
       {"PK\x03\x04", "jobs:1: this is a binary file, a workbook"},
       {"\xFF\xFEu\0s"s, "jobs:1: the file ends in the middle of a UTF-16 character"},
@@ -155,7 +160,8 @@ TEST(JobFile, AFaultNamesItsLineAndCause) {
       {R"({"user": "a", "USER": "b"})", "jobs:1: this line is not a job: it has \"USER\" twice"},
       {R"({"user": "a", "command": ["ls"]})", "jobs:1: this line is not a job: its command is not a string"},
       {R"({"user": "a", "command": "\u0000"})", "jobs:1: this line is not a job: it holds a NUL"},
-      {"{\"a\":" + std::string(50'000, '['), "jobs:1: this line is not a job: it nests deeper than the limit"}};
+      {"{\"a\":" + std::string(50'000, '['),
+       "jobs:1: this line is not a job: it nests deeper than the limit"}};
   for (const auto& [file, message] : cases) EXPECT_THAT(error_in(file), StartsWith(message));
 }
 
