@@ -119,7 +119,8 @@ std::chrono::duration<double> parse_duration(std::string_view text, DecimalMark 
   text = trimmed(text);
   if (text.starts_with('-')) throw std::invalid_argument("is negative");
   if (text.find(':') != npos) return Seconds{clock_in_seconds(text)};
-  if (text.empty() || digits.find(text.back()) == npos) return Seconds{units_in_seconds(text, mark)};
+  if (text.empty()) throw std::invalid_argument(not_a_duration);
+  if (digits.find(text.back()) == npos) return Seconds{units_in_seconds(text, mark)};
   if (text.find_first_of("dhms") != npos) throw std::invalid_argument(not_a_duration);
   return Seconds{parse_number(text, mark)};
 }
