@@ -31,6 +31,13 @@ struct Record {
 class Kills : public testing::Test {
  protected:
   void SetUp() override {
+    submit();
+    start_feeder();
+    for (std::optional<Process>& worker : workers) start(worker);
+  }
+
+  // SQLite's connections must not be open across a fork.
+  void submit() {
     store::Database queue = store::open_scratch_queue(folder.path());
     store::Submission submission{queue, store::Submission::Mode::add};
     for (std::size_t job = 0; job < jobs; ++job) {
@@ -38,8 +45,6 @@ class Kills : public testing::Test {
       submission.add({.keys = {user}, .user = user, .command = std::to_string(job)});
     }
     submission.commit();
-    start_feeder();
-    for (std::optional<Process>& worker : workers) start(worker);
   }
 
   void TearDown() override { ::munmap(record, sizeof(Record)); }
@@ -65,7 +70,10 @@ class Kills : public testing::Test {
     const std::size_t before = record->total;
     record->allowed = before + jobs / kills - 10;
     const std::size_t stop = before + 1 + random() % 100;
-    while (record->total < stop) std::this_thread::yield();
+    const auto give_up = os::Clock::now() + std::chrono::minutes{1};
+    for (; record->total < stop; std::this_thread::yield()) {
+      if (os::Clock::now() > give_up) throw std::runtime_error("jobs have stopped flowing");
+    }
   }
 
   void expect_all_done(std::size_t most_repeats) {
