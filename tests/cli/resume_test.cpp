@@ -31,9 +31,9 @@ class Resume : public User {
     return std::set(runs.begin(), runs.end()).size();
   }
 
-  // Runs `script` where the folder `disk` is a file system of `size`. Nothing if this account may not mount.
-  std::optional<Printed> with_disk(const std::string& size, const std::string& script) {
-    write("script", "mount -t tmpfs -o size=" + size + " none disk && touch mounted || exit\n" + script);
+  // Runs `script` where the folder `disk` is a file system of 32 MB. Nothing if this account may not mount.
+  std::optional<Printed> with_disk(const std::string& script) {
+    write("script", "mount -t tmpfs -o size=32m none disk && touch mounted || exit\n" + script);
     const Printed printed =
         sh("mkdir -p disk; unshare --mount $(test $(id -u) = 0 || echo --map-root-user) sh script");
     return has("mounted") ? std::optional{printed} : std::nullopt;
@@ -75,11 +75,11 @@ TEST_F(Resume, AfterKillsAtAnyMomentFromTheFirstOn) {
 
 TEST_F(Resume, AfterTheDiskFillsWhileJobsRun) {
   write("jobs.csv",
-        table("user,command", "ann,echo # >>log; test #$FAIRFEED_ATTEMPT != 51 || ! cat /dev/zero >disk/fill",
-              200));
-  const auto printed = with_disk("4m", R"(
+        table("user,command",
+              "ann,echo # >>log; test #$FAIRFEED_ATTEMPT != 51 || ! head -c 32M /dev/zero >disk/fill", 200));
+  const auto printed = with_disk(R"(
     fairfeed run -j 1 jobs.csv --queue disk/q; echo $?
-    rm disk/fill; mount -o remount,size=64m disk
+    rm disk/fill
     fairfeed run -j 1 jobs.csv --queue disk/q; echo $?)");
   if (!printed) GTEST_SKIP() << "this account cannot mount a tmpfs";
   EXPECT_EQ(printed->out, "3\n0\n");
@@ -90,9 +90,10 @@ TEST_F(Resume, AfterTheDiskFillsWhileJobsRun) {
 
 TEST_F(Resume, AfterTheDiskFillsWhileJobsAreStored) {
   write("jobs.csv", table("user,command", "ann,echo # >>log; : " + std::string(20'000, 'x'), 100));
-  const auto printed = with_disk("1m", R"(
+  const auto printed = with_disk(R"(
+    head -c 31M /dev/zero >disk/fill
     fairfeed run jobs.csv --queue disk/q; echo $?; ls log
-    mount -o remount,size=64m disk
+    rm disk/fill
     fairfeed run jobs.csv --queue disk/q; echo $?)");
   if (!printed) GTEST_SKIP() << "this account cannot mount a tmpfs";
   EXPECT_EQ(printed->out, "3\n0\n");
