@@ -107,7 +107,7 @@ class Tree {
   void let_go(Node& from);
   void forget(Node& node);
 
-  void leave_line(Entry& entry);
+  static void leave_line(Entry& entry);
   void release(Entry& entry);
   [[nodiscard]] Cost price(const Entry& entry, const Node& parent) const;
   void rebill(Entry& entry, Duration total);

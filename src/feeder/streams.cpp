@@ -19,11 +19,10 @@ void Streams::hear(const News& news) {
   Stream& stream = streams_.at(news.stream);
   if (stream.page.empty()) stream.unread = {};
 
-  if (!news.first || *news.first >= stream.unread) {
-    stream.paused = false;
-  } else if (stream.page.size() + news.count > 2 * limits::max_page) {
+  const bool inside_page = news.first && *news.first < stream.unread;
+  if (inside_page && stream.page.size() + news.count > 2 * limits::max_page) {
     rewind(stream, *news.first);
-  } else if (!catch_up(stream, *news.first, news.count)) {
+  } else if (!inside_page || !catch_up(stream, *news.first, news.count)) {
     stream.paused = false;
   }
   refill(stream);

@@ -77,18 +77,27 @@ Header as_header(std::string_view line, char separator, const std::vector<std::s
 }
 
 std::string why_not_a_header(const Header& nearest) {
-  if (nearest.names.front().starts_with('[')) {
-    return "this looks like one JSON list, not JSON Lines; use: jq -c '.[]' FILE | fairfeed run -";
-  }
   return fmt::format("missing column {}; the header has {}. Name each column in the first row",
                      fmt::join(nearest.missing, " and "),
                      text::quote(fmt::to_string(fmt::join(nearest.names, ", "))));
 }
 
+// JSON Lines that did not start as such.
+std::string why_not_json_lines(std::string_view first_line) {
+  return first_line.starts_with('[')
+             ? "this looks like one JSON list, not JSON Lines; use: jq -c '.[]' FILE | fairfeed run -"
+             : "this line is not a job, but JSON follows; JSON Lines has no title or comments, so remove it";
+}
+
 Header find_header(Lines& lines, const std::vector<std::string>& required, Problems& problems) {
   std::optional<Header> nearest;
+  std::optional<std::pair<Location, std::string>> first;
+  bool saw_json = false;
   std::string line;
   for (std::size_t seen = 0; seen <= limits::max_lines_above_header && lines.next(line); ++seen) {
+    const std::string_view start = text::trimmed(line);
+    if (!first && !start.empty()) first.emplace(lines.where(), start);
+    saw_json = saw_json || start.starts_with('{') || start.starts_with("[{");
     for (const char separator : separators) {
       Header header = as_header(line, separator, required);
       header.where = lines.where();
@@ -97,6 +106,7 @@ Header find_header(Lines& lines, const std::vector<std::string>& required, Probl
       nearest = std::move(header);
     }
   }
+  if (saw_json) problems.stop(first->first, why_not_json_lines(first->second));
   if (nearest) problems.stop(nearest->where, why_not_a_header(*nearest));
   problems.stop({lines.where().file, 1},
                 fmt::format("the file is empty; it needs a header such as {}, and a row for each job",

@@ -56,8 +56,7 @@ TEST_F(BadInput, OnTheCommandLine) {
 }
 
 TEST_F(BadInput, AShareForNobodyIsOnlyAWarning) {
-  const Printed printed =
-      sh("echo '{\"user\": \"ann\", \"command\": \"true\"}' | fairfeed run - --share Ann=2");
+  const Printed printed = sh(R"(echo '{"user": "ann", "command": "true"}' | fairfeed run - --share Ann=2)");
   EXPECT_EQ(printed.code, 0);
   EXPECT_THAT(printed.err, testing::HasSubstr("--share names \"Ann\", who has no jobs"));
 }

@@ -28,7 +28,7 @@ class Backlog {
 
   void join(const std::string& name, Cost cost = {}) {
     std::vector<std::string> keys{""};
-    for (const char c : name) c == '/' ? keys.push_back("") : keys.back().push_back(c);
+    for (const char c : name) c == '/' ? keys.emplace_back() : keys.back() += c;
     streams_.insert_or_assign(name, Stream{tree.open(keys), cost});
     add(name);
     add(name);

@@ -156,6 +156,8 @@ TEST(JobFile, AFaultNamesItsLineAndCause) {
       {"PK\x03\x04", "jobs:1: this is a binary file, a workbook"},
       {"\xFF\xFEu\0s"s, "jobs:1: the file ends in the middle of a UTF-16 character"},
       {R"([{"user": "ann"}])", "jobs:1: this looks like one JSON list"},
+      {"[\n {\n  \"user\": \"ann\"\n }\n]\n", "jobs:1: this looks like one JSON list"},
+      {"# jobs\n{\"user\": \"ann\"}\n", "jobs:1: this line is not a job, but JSON follows"},
       {"\n{\"user\": \"ann\",\n", "jobs:2: this line is not a job: it is not valid JSON"},
       {R"({"user": "a", "USER": "b"})", "jobs:1: this line is not a job: it has \"USER\" twice"},
       {R"({"user": "a", "command": ["ls"]})", "jobs:1: this line is not a job: its command is not a string"},
