@@ -37,6 +37,7 @@ static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 
 // The segment is: Header, the slots, the order ring, and the long texts. New memory is zero, which is the
 // starting value of every field.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each side writes to a cache line of its own
 struct Segment::Header {
   std::uint32_t magic;
   std::uint32_t version;

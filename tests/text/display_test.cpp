@@ -39,6 +39,7 @@ TEST(Display, TheShellReadsAWordBackAsItWas) {
   for (const std::string word : {"plain", "", "a b", "it's", "$HOME `id` *", "~", "a\nb", "\\"}) {
     const std::string command =
         "printf %s " + shell_word(word) + " >" + shell_word(folder.path().string() + "/w");
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread
     ASSERT_EQ(std::system(command.c_str()), 0);
     EXPECT_EQ(folder.read("w"), word);
   }
