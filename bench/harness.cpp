@@ -57,18 +57,20 @@ double Child::wait() {
   return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
 }
 
-std::vector<double> compare(const std::vector<Contender>& contenders, int rounds) {
+std::vector<double> compare(const std::vector<Contender>& contenders, int rounds, Unit unit) {
   std::vector<std::vector<double>> rates(contenders.size());
   for (int round = 0; round < rounds; ++round) {
     for (std::size_t i = 0; i < contenders.size(); ++i) rates[i].push_back(contenders[i].jobs_per_second());
   }
   std::vector<double> medians;
-  const auto shown = [](double rate) { return text::format_count(std::llround(rate)); };
+  const bool timed = unit == Unit::nanoseconds;
+  const auto shown = [&](double rate) { return text::format_count(std::llround(timed ? 1e9 / rate : rate)); };
   for (std::size_t i = 0; i < contenders.size(); ++i) {
     std::ranges::sort(rates[i]);
     medians.push_back(rates[i][rates[i].size() / 2]);
-    fmt::print("  {:<52}{:>9} jobs/s  ({} to {})\n", contenders[i].name, shown(medians.back()),
-               shown(rates[i].front()), shown(rates[i].back()));
+    fmt::print("  {:<52}{:>9} {:<6}  ({} to {})\n", contenders[i].name, shown(medians.back()),
+               timed ? "ns" : "jobs/s", shown(timed ? rates[i].back() : rates[i].front()),
+               shown(timed ? rates[i].front() : rates[i].back()));
   }
   return medians;
 }
@@ -84,6 +86,10 @@ void target(std::string_view what, double value, std::string_view goal, bool met
 
 void at_least(std::string_view what, double ratio, double goal) {
   target(what, ratio, fmt::format("at least {}", goal), ratio >= goal);
+}
+
+void at_most(std::string_view what, double value, double goal) {
+  target(what, value, fmt::format("at most {}", goal), value <= goal);
 }
 
 }  // namespace fairfeed::bench

@@ -34,14 +34,19 @@ struct Contender {
   std::function<double()> jobs_per_second;
 };
 
+enum class Unit : std::uint8_t { jobs_per_second, nanoseconds };
+
 /// Runs the contenders in turn, `rounds` times over, so that a slow spell of the machine falls on all of
-/// them. Prints and returns each one's median.
-std::vector<double> compare(const std::vector<Contender>& contenders, int rounds);
+/// them. Prints each one's median in `unit`, and returns it as a rate.
+std::vector<double> compare(const std::vector<Contender>& contenders, int rounds,
+                            Unit unit = Unit::jobs_per_second);
 
 void heading(std::string_view text);
 void target(std::string_view what, double value, std::string_view goal, bool met);
 void at_least(std::string_view what, double ratio, double goal);
+void at_most(std::string_view what, double value, double goal);
 
+void bench_library();
 void bench_commands();
 void bench_slots();
 void bench_backlog();

@@ -15,8 +15,10 @@ int main(int argc, char** argv) {
     std::string_view name;
     void (*run)();
   };
-  constexpr std::array<Benchmark, 3> all{
-      {{"commands", bench_commands}, {"slots", bench_slots}, {"backlog", bench_backlog}}};
+  constexpr std::array<Benchmark, 4> all{{{"library", bench_library},
+                                          {"commands", bench_commands},
+                                          {"slots", bench_slots},
+                                          {"backlog", bench_backlog}}};
 
   try {
     const std::vector<std::string_view> asked(argv + 1, argv + argc);

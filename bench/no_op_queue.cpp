@@ -19,7 +19,7 @@ void fill_queue(const std::filesystem::path& folder, std::int64_t users, std::in
   store::Submission submission{queue, store::Submission::Mode::add};
   for (std::int64_t job = 0; job < jobs; ++job) {
     const std::string user = "user" + std::to_string(job * users / jobs);
-    submission.add({.keys = {user}, .user = user, .command = "true", .file = "bench", .line = job});
+    submission.add({.placing = {{user}}, .user = user, .command = "true", .file = "bench", .line = job});
   }
   submission.commit();
 }
@@ -38,7 +38,8 @@ double feed_no_ops(const std::filesystem::path& folder, std::int64_t jobs) {
     const auto now = [] { return std::chrono::floor<core::Duration>(os::Clock::now()); };
     store::Database queue = store::open_queue(folder);
     store::QueueSource source{queue, "jobs"};
-    feeder::Feeder feeder{core::fair_share({.by = "user"}), source, board, now(), {.on_result = count}};
+    const auto user = [](const core::Subject& job) -> const std::string& { return job.keys.front(); };
+    feeder::Feeder feeder{fair_share(user), source, board, now(), {.on_result = count}};
     while (done < jobs) {
       if (feeder.drained()) throw std::runtime_error("the queue ran out of jobs");
       board.wait(feeder.next_timer());

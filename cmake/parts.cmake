@@ -14,3 +14,13 @@ function(fairfeed_part name)
   target_compile_features(fairfeed_${name} PUBLIC cxx_std_20)
   target_link_libraries(fairfeed_${name} PUBLIC ${PART_USES} PRIVATE ${PART_PRIVATE})
 endfunction()
+
+# fairfeed_api(NAME PART target...)
+#
+# Makes fairfeed::NAME, which links PART, and shows a program the public headers and no others.
+function(fairfeed_api name part)
+  add_library(fairfeed_${name}_api INTERFACE)
+  target_link_libraries(fairfeed_${name}_api INTERFACE fairfeed_public $<LINK_ONLY:${part}> ${ARGN})
+  target_compile_features(fairfeed_${name}_api INTERFACE cxx_std_20)
+  add_library(fairfeed::${name} ALIAS fairfeed_${name}_api)
+endfunction()

@@ -1,3 +1,14 @@
-add_executable(example-worker worker.cpp)
-target_link_libraries(example-worker PRIVATE fairfeed::worker)
-set_target_properties(example-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_custom_target(examples)
+
+function(fairfeed_example name library)
+  add_executable(example-${name} ${name}.cpp)
+  target_link_libraries(example-${name} PRIVATE ${library})
+  set_target_properties(example-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  add_dependencies(examples example-${name})
+endfunction()
+
+fairfeed_example(cluster fairfeed::scheduler)
+fairfeed_example(connections fairfeed::scheduler)
+fairfeed_example(lanes fairfeed::scheduler)
+fairfeed_example(tenants fairfeed::scheduler)
+fairfeed_example(worker fairfeed::worker)

@@ -2,11 +2,22 @@
 add_library(fairfeed_public INTERFACE)
 target_include_directories(fairfeed_public INTERFACE ${PROJECT_SOURCE_DIR}/include)
 
-fairfeed_part(core SOURCES fair_share.cpp policy.cpp tree.cpp units.cpp)
+fairfeed_part(core
+  SOURCES amount.cpp bucket.cpp controls.cpp fair_share.cpp inspect.cpp limit.cpp needs.cpp node.cpp nodes.cpp
+          orders.cpp overrides.cpp pool.cpp resources.cpp routing.cpp rule.cpp search.cpp shape.cpp tree.cpp
+          units.cpp
+  USES fairfeed_public)
+
+fairfeed_part(library SOURCES engine.cpp slab.cpp USES fairfeed_core Threads::Threads)
 
 fairfeed_part(os SOURCES descriptor.cpp folder.cpp local_socket.cpp signals.cpp)
 
-fairfeed_part(text SOURCES display.cpp numbers.cpp utf8.cpp PRIVATE fmt::fmt PkgConfig::utf8proc)
+fairfeed_part(text SOURCES dates.cpp display.cpp numbers.cpp spelling.cpp utf8.cpp PRIVATE fmt::fmt PkgConfig::utf8proc)
+
+fairfeed_part(policy
+  SOURCES build.cpp built_in.cpp classifier.cpp document.cpp draw.cpp read.cpp read_gates.cpp spec.cpp
+  USES fairfeed_core fairfeed_text
+  PRIVATE fmt::fmt tomlplusplus::tomlplusplus)
 
 fairfeed_part(workload
   SOURCES job_file.cpp json_lines.cpp lines.cpp problems.cpp table.cpp
@@ -28,9 +39,9 @@ fairfeed_part(worker
   USES fairfeed_public fairfeed_slots)
 
 fairfeed_part(cli
-  SOURCES bars.cpp drain.cpp dry_run.cpp forecast.cpp json.cpp load.cpp run.cpp run_options.cpp summary.cpp
-          table.cpp
-  USES fairfeed_store fairfeed_text fairfeed_worker fairfeed_workload
+  SOURCES bars.cpp drain.cpp dry_run.cpp flag.cpp forecast.cpp input.cpp json.cpp load.cpp policy_check.cpp
+          policy_options.cpp run.cpp run_options.cpp summary.cpp table.cpp
+  USES fairfeed_policy fairfeed_store fairfeed_text fairfeed_worker fairfeed_workload
   PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 
 add_executable(fairfeed cli/main.cpp)
@@ -38,8 +49,6 @@ target_link_libraries(fairfeed PRIVATE fairfeed_cli CLI11::CLI11)
 target_compile_definitions(fairfeed PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
 set_target_properties(fairfeed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-# What a program links for <fairfeed/worker.h>. It sees the public headers and no others.
-add_library(fairfeed_worker_api INTERFACE)
-target_link_libraries(fairfeed_worker_api INTERFACE fairfeed_public $<LINK_ONLY:fairfeed_worker>)
-target_compile_features(fairfeed_worker_api INTERFACE cxx_std_20)
-add_library(fairfeed::worker ALIAS fairfeed_worker_api)
+# What a program links for <fairfeed/scheduler.h> and <fairfeed/worker.h>.
+fairfeed_api(scheduler fairfeed_library Threads::Threads)
+fairfeed_api(worker fairfeed_worker)

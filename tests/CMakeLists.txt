@@ -1,6 +1,5 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
-find_package(Threads REQUIRED)
 include(GoogleTest)
 
 add_compile_options($<$<CONFIG:Release>:-O1>) # builds in half the time
@@ -18,6 +17,11 @@ function(fairfeed_tests folder)
 endfunction()
 
 fairfeed_tests(core fairfeed_core)
+fairfeed_tests(library fairfeed::scheduler fairfeed_core)
+fairfeed_tests(threads fairfeed::scheduler)
+fairfeed_tests(memory fairfeed::scheduler)
+fairfeed_tests(policy fairfeed_policy fairfeed::scheduler)
+target_compile_definitions(policy_test PRIVATE FAIRFEED_SOURCE="${PROJECT_SOURCE_DIR}")
 fairfeed_tests(text fairfeed_text)
 fairfeed_tests(workload fairfeed_workload)
 fairfeed_tests(store fairfeed_store fairfeed_text)
@@ -28,4 +32,4 @@ fairfeed_tests(worker fairfeed_store fairfeed_slots fairfeed::worker)
 fairfeed_tests(cli fairfeed_cli nlohmann_json::nlohmann_json)
 target_compile_definitions(cli_test PRIVATE FAIRFEED_BUILD="${PROJECT_BINARY_DIR}"
                                             FAIRFEED_SOURCE="${PROJECT_SOURCE_DIR}")
-add_dependencies(cli_test fairfeed example-worker)
+add_dependencies(cli_test fairfeed examples)

@@ -59,6 +59,8 @@ Bars::~Bars() {
 void Bars::count(std::string_view user, const feeder::Result& result) {
   store::UserTally& tally = *by_name_.at(user);
   tally.worker_time += result.report.runtime;
+  worked_ += result.report.runtime;
+  last_end_ = os::Clock::now();
   if (result.verdict == feeder::Verdict::done) ++tally.done;
   if (result.verdict == feeder::Verdict::failed) ++tally.failed;
 }
@@ -81,7 +83,7 @@ os::Clock::time_point Bars::draw() {
 }
 
 std::vector<std::string> Bars::frame(std::size_t rows, std::size_t columns) const {
-  const Forecast forecast{users_, options_.rule, options_.workers};
+  const Forecast forecast{users_, options_.policy.user_sharing(), busy_workers()};
   std::vector<std::vector<std::string>> cells;
   for (const std::size_t index : users_shown(users_.size() <= rows ? rows : rows - 1)) {
     const store::UserTally& user = users_[index];
@@ -96,6 +98,13 @@ std::vector<std::string> Bars::frame(std::size_t rows, std::size_t columns) cons
     lines.push_back("and " + text::format_count(std::ssize(users_) - std::ssize(lines), "more user"));
   }
   return lines;
+}
+
+// Under a limit or a rate, it is those that have been busy so far that count.
+double Bars::busy_workers() const {
+  const auto all = static_cast<double>(options_.workers);
+  if (!options_.policy.spec.depends_on_timing() || worked_.count() == 0) return all;
+  return std::min(all, std::chrono::duration<double>{worked_} / (last_end_ - start_));
 }
 
 // When not all fit, those who have finished make way.

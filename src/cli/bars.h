@@ -36,12 +36,16 @@ class Bars {
  private:
   [[nodiscard]] std::vector<std::string> frame(std::size_t rows, std::size_t columns) const;
   [[nodiscard]] std::vector<std::size_t> users_shown(std::size_t most) const;
+  [[nodiscard]] double busy_workers() const;
 
   const RunOptions& options_;
   os::FileLock output_lock_;
   std::vector<store::UserTally> users_;
   std::unordered_map<std::string_view, store::UserTally*> by_name_;
   os::Clock::time_point next_frame_;
+  os::Clock::time_point start_ = os::Clock::now();
+  os::Clock::time_point last_end_;
+  core::Duration worked_{};  // in this run
 };
 
 }  // namespace fairfeed::cli

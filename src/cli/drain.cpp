@@ -8,6 +8,7 @@
 #include "cli/bars.h"
 #include "cli/exit_code.h"
 #include "core/limits.h"
+#include "policy/build.h"
 #include "slots/board.h"
 #include "store/sqlite/queue_source.h"
 #include "store/sqlite/tally.h"
@@ -39,11 +40,11 @@ class Drain {
       : signals_(signals),
         bars_(Bars::wanted(options) ? std::make_unique<Bars>(options, folder, store::count_users(queue))
                                     : nullptr),
-        source_(queue, options.charge),
+        source_(queue, options.policy.spec.basis()),
         board_(folder, options.workers + spare_slots),
         pool_(pool_options(folder, options, store::count_waiting(queue, limits::max_workers),
                            bars_ != nullptr)),
-        feeder_(options.policy(), source_, board_, now(),
+        feeder_(policy::build(options.policy.spec), source_, board_, now(),
                 {.on_result = [this](auto user, const auto& result) {
                   if (bars_) bars_->count(user, result);
                 }}) {}

@@ -9,8 +9,10 @@
 #include "cli/json.h"
 #include "cli/load.h"
 #include "cli/say.h"
+#include "core/limits.h"
 #include "feeder/feeder.h"
 #include "os/folder.h"
+#include "policy/build.h"
 #include "store/sqlite/queue.h"
 #include "store/sqlite/queue_source.h"
 #include "text/display.h"
@@ -22,12 +24,12 @@ namespace {
 // nothing about, so that every job weighs the same.
 class Printer final : public feeder::Outlet {
  public:
-  explicit Printer(bool json) : json_(json) {
+  Printer(bool json, std::size_t at_once) : json_(json), at_once_(at_once) {
     if (json_) output_.write("{\"order\": [");
   }
 
   std::vector<feeder::Report> collect() override { return std::exchange(reports_, {}); }
-  [[nodiscard]] std::size_t room() const override { return 4'096; }
+  [[nodiscard]] std::size_t room() const override { return at_once_; }
 
   void hand_over(std::span<const feeder::Assignment> assignments) override {
     for (const feeder::Assignment& job : assignments) {
@@ -53,6 +55,7 @@ class Printer final : public feeder::Outlet {
   }
 
   bool json_;
+  std::size_t at_once_;
   const char* separator_ = "\n";
   BufferedOutput output_;
   std::vector<feeder::Report> reports_;
@@ -64,16 +67,18 @@ void dry_run(const RunOptions& options, os::Signals& signals) {
   const os::Folder scratch = os::Folder::temporary();
   store::Database queue = store::open_scratch_queue(scratch.path(), options.flags.queue.value_or(""));
   load_jobs(queue, options, signals);
-  if (options.rule.charge == core::Charge::runtime) {
+  const policy::Spec& spec = options.policy.spec;
+  if (spec.charges_runtime() || spec.depends_on_timing()) {
     say("fairfeed: run times are not known yet, so this is the order if all jobs take equally long");
   }
 
-  store::QueueSource source{queue, options.charge};
-  Printer printer{options.flags.json};
-  feeder::Feeder feeder{options.policy(), source, printer, {}};
-  while (!feeder.drained()) {
+  store::QueueSource source{queue, spec.basis()};
+  Printer printer{options.flags.json, spec.depends_on_timing() ? options.workers : limits::max_slots};
+  feeder::Feeder feeder{policy::build(spec), source, printer, {}};
+  for (core::Time now; !feeder.drained();) {
     if (const int signal = signals.take().value_or(SIGCHLD); signal != SIGCHLD) throw Interrupted{signal};
-    feeder.turn({});
+    feeder.turn(now);
+    if (feeder.out() == 0) now = feeder.next_timer();
   }
   printer.close();
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cli/policy_options.h"
+
 namespace fairfeed::cli {
 namespace {
 
@@ -13,9 +15,8 @@ double mean_runtime(const store::UserTally& tally) {
 
 }  // namespace
 
-Forecast::Forecast(std::span<const store::UserTally> users, const core::FairShareRule& rule,
-                   std::size_t workers)
-    : workers_(static_cast<double>(workers)) {
+Forecast::Forecast(std::span<const store::UserTally> users, const FairShareOptions& sharing, double workers)
+    : workers_(workers) {
   store::UserTally all;
   for (const store::UserTally& user : users) {
     all.done += user.done + user.failed;
@@ -25,8 +26,8 @@ Forecast::Forecast(std::span<const store::UserTally> users, const core::FairShar
   for (const store::UserTally& user : users) {
     const double each = mean_runtime(user.done + user.failed > 0 ? user : all);
     const auto jobs = static_cast<double>(user.left());
-    const double charged = rule.charge == core::Charge::runtime ? jobs * each : jobs;
-    loads_.push_back({jobs, each, charged / rule.share_of(user.user).value()});
+    const double charged = sharing.charge == Charge::runtime ? jobs * each : jobs;
+    loads_.push_back({jobs, each, charged / share_of(sharing, user.user)});
   }
 }
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/policy.h"
+#include "fairfeed/settings.h"
 #include "store/sqlite/tally.h"
 
 namespace fairfeed::cli {
@@ -17,7 +17,7 @@ namespace fairfeed::cli {
 /// run.
 class Forecast {
  public:
-  Forecast(std::span<const store::UserTally> users, const core::FairShareRule& rule, std::size_t workers);
+  Forecast(std::span<const store::UserTally> users, const FairShareOptions& sharing, double workers);
 
   /// Nothing until some job has ended.
   [[nodiscard]] std::optional<core::Duration> time_left(std::size_t user) const;

@@ -1,108 +1,146 @@
 #include "cli/load.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <array>
-#include <cerrno>
-#include <csignal>
-#include <system_error>
+#include <algorithm>
+#include <set>
 
 #include <fmt/core.h>
 
-#include "cli/exit_code.h"
+#include "cli/input.h"
 #include "cli/say.h"
+#include "policy/classifier.h"
 #include "store/sqlite/submission.h"
 #include "store/sqlite/tally.h"
 #include "text/display.h"
-#include "text/input_error.h"
 #include "text/numbers.h"
-#include "text/utf8.h"
 #include "workload/job_file.h"
 
 namespace fairfeed::cli {
 namespace {
 
-[[noreturn]] void refuse_unreadable(const std::string& name) {
-  throw text::InputError(
-      fmt::format("{}: cannot read it: {}", text::printable(name), std::generic_category().message(errno)));
-}
-
-// Without O_NONBLOCK, opening a named pipe would wait where Ctrl-C cannot reach.
-os::Descriptor open_input(const std::string& path) {
-  const int fd = path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                             : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (fd < 0) refuse_unreadable(path);
-  return {fd, ""};
-}
-
-std::size_t read_some(const os::Descriptor& file, const std::string& name, std::span<char> buffer,
-                      os::Signals& signals) {
-  for (;;) {
-    std::array<pollfd, 2> events{{{file.get(), POLLIN, 0}, {signals.fd(), POLLIN, 0}}};
-    os::wait_for(events);
-    if (const int signal = signals.take().value_or(SIGCHLD); signal != SIGCHLD) throw Interrupted{signal};
-    if (events[0].revents == 0) continue;
-    const ssize_t count = ::read(file.get(), buffer.data(), buffer.size());
-    if (count >= 0) return static_cast<std::size_t>(count);
-    if (errno != EAGAIN) refuse_unreadable(name);
-  }
-}
-
 store::NewJob to_store(const workload::Job& job) {
-  return {.keys = {job.user},
-          .id = job.id,
+  return {.id = job.id,
           .user = job.user,
           .command = job.command,
           .priority = job.priority,
           .timeout = job.timeout,
           .retries = job.retries,
-          .cost = job.cost,
           .batch = job.batch,
           .labels = job.labels,
           .file = job.where.file,
-          .line = job.where.line};
+          .line = job.where.line,
+          .decimal_mark = static_cast<char>(job.mark)};
 }
 
-store::Submitted submit_files(store::Database& queue, const RunOptions& options, os::Signals& signals) {
-  store::Submission submission{queue, store::Submission::Mode::resume};
-  workload::Problems problems;
-  const auto add = [&](const workload::Job& job) {
-    try {
-      submission.add(to_store(job));
-    } catch (const store::IdTaken& error) {
-      problems.add(job.where, error.what());
-    }
-  };
-  for (const std::string& path : options.flags.files) {
-    const std::string name = path == "-" ? "<stdin>" : path;
-    const os::Descriptor file = open_input(path);
-    const auto read = [&](std::span<char> buffer) { return read_some(file, name, buffer, signals); };
-    workload::read_jobs({name, read, options.cost_column}, problems, add);
+// To a policy, every column is a label.
+std::string label_of(const store::NewJob& job, std::string_view name) {
+  if (name == "user") return std::string{job.user};
+  if (name == "batch") return std::string{job.batch};
+  if (name == "id") return std::string{job.id};
+  if (name == "command") return std::string{job.command};
+  if (name == "priority") return std::to_string(job.priority);
+  if (name == "retries") return std::to_string(job.retries);
+  if (name == "timeout") return job.timeout.count() == 0 ? "" : fmt::format("{}us", job.timeout.count());
+  const auto found = std::ranges::find(job.labels, name, &store::Labels::value_type::first);
+  return found == job.labels.end() ? "" : found->second;
+}
+
+class Loading {
+ public:
+  Loading(store::Database& queue, const policy::Spec& spec)
+      : spec_(spec), classifier_(spec), submission_(queue, store::Submission::Mode::resume) {}
+
+  void read(Input& input) {
+    workload::JobFile file{input.name(), [&](std::span<char> buffer) { return input.read(buffer); }};
+    const std::string cost = spec_.node(spec_.root).cost_label;
+    if (!cost.empty() && !spec_.labels.contains(cost)) file.required.push_back(cost);
+    workload::read_jobs(file, problems_, [&](const workload::Job& job) { add(to_store(job)); });
   }
-  problems.throw_if_any();
-  return submission.commit();
+
+  store::Submitted commit() {
+    problems_.throw_if_any();
+    submission_.regroup(classifier_.signature(), [&](const store::NewJob& job) { return place(job); });
+    problems_.throw_if_any();
+    return submission_.commit();
+  }
+
+ private:
+  void add(store::NewJob job) {
+    std::optional<store::Placing> placing = place(job);
+    if (!placing) return;
+    job.placing = std::move(*placing);
+    try {
+      submission_.add(job);
+    } catch (const store::IdTaken& error) {
+      problems_.add({job.file, job.line}, error.what());
+    }
+  }
+
+  std::optional<store::Placing> place(const store::NewJob& job) {
+    try {
+      auto [keys, sort, cost, estimate] = classifier_.classify(
+          {[&](std::string_view name) { return label_of(job, name); }, text::DecimalMark{job.decimal_mark}});
+      return store::Placing{std::move(keys), sort, cost, estimate};
+    } catch (const std::invalid_argument& error) {
+      problems_.add({job.file, job.line}, error.what());
+      return std::nullopt;
+    }
+  }
+
+  const policy::Spec& spec_;
+  policy::Classifier classifier_;
+  store::Submission submission_;
+  workload::Problems problems_;
+};
+
+// What is legal, but is more often a slip of spelling.
+void warn_of_unused(store::Database& queue, const PolicyOptions& options) {
+  const policy::KeyLayout layout{options.spec};
+  std::set<std::string> jobless{options.users_named.begin(), options.users_named.end()};
+  std::vector<bool> used(layout.size());
+  bool any_waiting = false;
+  store::for_each_stream(queue, [&](const std::vector<std::string>& keys, bool waiting) {
+    for (const std::string& key : keys) jobless.erase(key);
+    any_waiting = any_waiting || waiting;
+    for (std::size_t i = 0; waiting && i < used.size(); ++i) {
+      used[i] = used[i] || (!keys.at(i).empty() && (i < layout.labels().size() || keys[i] != "0"));
+    }
+  });
+
+  const auto warn = [](const std::string& what) {
+    say("fairfeed: warning: " + what + "; check the spelling");
+  };
+  for (const std::string& user : jobless)
+    warn(fmt::format("--share names {}, who has no jobs", text::quote(user)));
+  if (!any_waiting) return;
+  for (const std::string& name : layout.labels()) {
+    if (!used[layout.label(name)])
+      warn(fmt::format("the policy goes by {}, which no job has", text::quote(name)));
+  }
+  for (const std::string& name : layout.resources()) {
+    if (used[layout.resource(name)]) continue;
+    warn(fmt::format("the policy limits {}, which no job needs by its column or the policy's demand",
+                     text::quote(name)));
+  }
 }
 
 }  // namespace
 
 void load_jobs(store::Database& queue, const RunOptions& options, os::Signals& signals) {
-  if (!options.flags.files.empty()) {
-    const auto [added, known, unlisted] = submit_files(queue, options, signals);
-    if (known > 0) {
-      say(fmt::format("fairfeed: the queue had {} of these jobs already; {} new", text::format_count(known),
-                      text::format_count(added)));
-    }
-    if (unlisted > 0) {
-      say(fmt::format("fairfeed: the queue also has {} from before; any that are unfinished run too",
-                      text::format_count(unlisted, "other job")));
-    }
+  Loading loading{queue, options.policy.spec};
+  for (const std::string& path : options.flags.files) {
+    Input input{path, &signals};
+    loading.read(input);
   }
-  for (const auto& [user, share] : options.rule.shares) {
-    if (text::is_utf8(user) && store::has_stream(queue, {user})) continue;
-    say(fmt::format("fairfeed: warning: --share names {}, who has no jobs; check the spelling",
-                    text::quote(user)));
+  const auto [added, known, unlisted] = loading.commit();
+  if (known > 0) {
+    say(fmt::format("fairfeed: the queue had {} of these jobs already; {} new", text::format_count(known),
+                    text::format_count(added)));
   }
+  if (unlisted > 0 && !options.flags.files.empty()) {
+    say(fmt::format("fairfeed: the queue also has {} from before; any that are unfinished run too",
+                    text::format_count(unlisted, "other job")));
+  }
+  warn_of_unused(queue, options.policy);
 }
 
 }  // namespace fairfeed::cli

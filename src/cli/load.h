@@ -7,7 +7,8 @@
 
 namespace fairfeed::cli {
 
-/// Stores every job that the queue lacks, or throws (text::InputError, Interrupted) and stores none.
+/// Stores every job that the queue lacks, and groups the earlier ones as the policy needs; or throws
+/// (text::InputError, Interrupted) and stores none.
 void load_jobs(store::Database& queue, const RunOptions& options, os::Signals& signals);
 
 }  // namespace fairfeed::cli

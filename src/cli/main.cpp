@@ -12,6 +12,7 @@
 
 #include "cli/drain.h"
 #include "cli/exit_code.h"
+#include "cli/policy_check.h"
 #include "cli/run.h"
 #include "cli/say.h"
 #include "text/display.h"
@@ -38,12 +39,20 @@ CLI::App* add_run(CLI::App& app, RunFlags& flags) {
       ->type_name("FILE");
   run->add_option("-j,--jobs", flags.workers, "Jobs to run at once (default: one for each core)")
       ->type_name("N");
-  run->add_option("--share", flags.shares, "A user's weight (default: 1); repeat for each user")
+  run->add_option("--policy", flags.policy.policy,
+                  "fair (default), round-robin, fifo, easy, or a policy file")
+      ->type_name("POLICY");
+  run->add_option("--limit", flags.policy.limits,
+                  "Most of a resource in use at once; a job needs what its column says, else 1")
+      ->type_name("RESOURCE=N")
+      ->allow_extra_args(false);
+  run->add_option("--share", flags.policy.shares, "A user's weight (default: 1); repeat for each user")
       ->type_name("USER=N")
       ->allow_extra_args(false);
-  run->add_option("--burst", flags.burst, "Most jobs a newcomer gets before taking turns (default: 1000)")
+  run->add_option("--burst", flags.policy.burst,
+                  "Most jobs a newcomer gets before taking turns (default: 1000)")
       ->type_name("N");
-  run->add_option("--charge", flags.charge,
+  run->add_option("--charge", flags.policy.charge,
                   "What is shared out: jobs (default), runtime, or a numeric column")
       ->type_name("WHAT");
   run->add_option("--queue", flags.queue, "Keep the queue in this folder; the same command resumes it")
@@ -71,6 +80,13 @@ int dispatch(int argc, char** argv) {
   RunFlags flags;
   const CLI::App* run_command = add_run(app, flags);
 
+  std::string policy;
+  CLI::App* policy_command = app.add_subcommand("policy", "Work with policy files")->require_subcommand(1);
+  policy_command->add_subcommand("check", "Draw a policy's tree, or point at its first mistake")
+      ->add_option("POLICY", policy, "A policy file, or fair, round-robin, fifo or easy")
+      ->required()
+      ->type_name("");
+
   std::string queue;
   bool under_bars = false;
   CLI::App* worker = app.add_subcommand(worker_command)->group("");
@@ -82,11 +98,16 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    const std::string help = *run_command ? "fairfeed run --help" : "fairfeed --help";
-    throw text::InputError("fairfeed: " + text::printable(error.what()) + "; see " + help);
+    std::string help = "fairfeed ";
+    for (const CLI::App* command : app.get_subcommands()) help += command->get_name() + " ";
+    throw text::InputError("fairfeed: " + text::printable(error.what()) + "; see " + help + "--help");
   }
 
   if (*run_command) return run(argv[0], RunOptions{flags});
+  if (*policy_command) {
+    check_policy(policy);
+    return exit_ok;
+  }
   if (*worker) {
     ::prctl(PR_SET_NAME, "fairfeed-worker");
     worker::run_commands(queue, under_bars);

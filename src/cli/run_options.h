@@ -7,16 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "core/policy.h"
+#include "cli/policy_options.h"
 
 namespace fairfeed::cli {
 
 struct RunFlags {
   std::vector<std::string> files;
   std::optional<std::string> workers;
-  std::vector<std::string> shares;
-  std::optional<std::string> burst;
-  std::optional<std::string> charge;
+  PolicyFlags policy;
   std::optional<std::string> queue;
   bool dry_run = false;
   bool json = false;
@@ -26,17 +24,13 @@ struct RunOptions {
   /// Throws text::InputError.
   explicit RunOptions(RunFlags typed);
 
-  [[nodiscard]] core::Policy policy() const { return core::fair_share(rule); }
-
   /// The command that carries on with the queue in `folder`.
   [[nodiscard]] std::string resume_command(const std::string& program,
                                            const std::filesystem::path& folder) const;
 
   RunFlags flags;
   std::size_t workers;
-  core::FairShareRule rule;
-  std::string charge;       ///< "jobs", "runtime" or a column's name
-  std::string cost_column;  ///< empty unless a column is charged
+  PolicyOptions policy;
 };
 
 }  // namespace fairfeed::cli

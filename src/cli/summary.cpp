@@ -42,8 +42,8 @@ std::string seconds(std::optional<core::Duration> time) {
   return time ? fmt::format("{:.6f}", std::chrono::duration<double>(*time).count()) : "null";
 }
 
-std::string share_text(core::Share share) {
-  std::string text = fmt::format("{:.6f}", share.value());
+std::string share_text(double share) {
+  std::string text = fmt::format("{:.6f}", share);
   text.erase(text.find_last_not_of('0') + 1);
   return text.ends_with('.') ? text.substr(0, text.size() - 1) : text;
 }
@@ -53,7 +53,7 @@ std::string counts_as_json(const store::UserTally& tally) {
                      tally.failed, tally.left());
 }
 
-std::string as_json(const store::UserTally& user, core::Share share) {
+std::string as_json(const store::UserTally& user, double share) {
   return fmt::format(
       R"({}: {{"share": {}, {}, "median_wait_s": {}, "p99_wait_s": {}, "worker_time_s": {}, "finish_s": {}}})",
       json_string(user.user), share_text(share), counts_as_json(user), seconds(user.median_wait),
@@ -103,7 +103,8 @@ void Summary::print_json(const feeder::Counts& counts, const std::string& folder
   const auto item = [&](const std::string& json) {
     output.write(std::exchange(separator, ",\n    ") + json);
   };
-  for (const store::UserTally& user : users_) item(as_json(user, options_.rule.share_of(user.user)));
+  for (const store::UserTally& user : users_)
+    item(as_json(user, share_of(options_.policy.user_sharing(), user.user)));
   output.write("\n  },\n  \"failures\": [");
   separator = "\n    ";
   store::for_each_failure(queue_, total_.failed,
@@ -117,9 +118,10 @@ std::string Summary::user_table() const {
       {"user", "share", "done", "failed", "median wait", "p99 wait", "worker time", "finished"}};
   const std::int64_t listed = std::min(std::ssize(users_), users_listed);
   for (const store::UserTally& user : std::span{users_}.first(static_cast<std::size_t>(listed))) {
-    rows.push_back({text::clipped(user.user, 40), share_text(options_.rule.share_of(user.user)),
-                    format_count(user.done), format_count(user.failed), shown(user.median_wait),
-                    shown(user.p99_wait), shown(user.worker_time),
+    rows.push_back({text::clipped(user.user, 40),
+                    share_text(share_of(options_.policy.user_sharing(), user.user)), format_count(user.done),
+                    format_count(user.failed), shown(user.median_wait), shown(user.p99_wait),
+                    shown(user.worker_time),
                     user.left() > 0 ? format_count(user.left()) + " left" : shown(user.finish)});
   }
   std::string table;

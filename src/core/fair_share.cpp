@@ -4,29 +4,18 @@
 
 namespace fairfeed::core {
 
-void FairShare::make_ready(Account& account) {
+void FairShare::join(Account& account) {
   if (account.usage < floor_) {
     account.usage = floor_;
     account.carry = 0;
   }
-  ready_.push(account);
   ready_shares_ += account.share.millionths();
 }
 
-void FairShare::make_unready(Account& account) {
-  ready_.erase(account);
-  ready_shares_ -= account.share.millionths();
-}
-
-void FairShare::charge(Account& account, Cost cost) {
+void FairShare::saw_job(Cost cost) {
+  if (mean_cost_.value_or(-1) == cost.millionths()) return;
   mean_cost_.add(cost.millionths());
-  adjust(account, cost);
-}
-
-void FairShare::adjust(Account& account, Cost difference) {
-  account.usage.add(difference, account.share, account.carry);
-  if (ready_.contains(account)) ready_.reorder(account);
-  move_floor(account, difference);
+  work_out_credit();
 }
 
 // The floor is where a newcomer starts, and its distance below the others' usage is the newcomer's credit:
@@ -40,31 +29,26 @@ void FairShare::adjust(Account& account, Cost difference) {
 //
 // The charged account counts as ready whether it is or not: otherwise a user who only ever has one job
 // queued would leave the floor behind without bound.
-void FairShare::move_floor(const Account& charged, Cost cost) {
-  const Int128 shares = ready_shares_ + (ready_.contains(charged) ? 0 : charged.share.millionths());
+void FairShare::move_floor(const Account& charged, bool still_ready, const Account* least_ready, Cost cost) {
+  const Int128 shares = ready_shares_ + (still_ready ? 0 : charged.share.millionths());
   const Usage pace = Usage::ratio(Int128{cost.millionths()} * 15, shares * 16);
-
-  const Usage least = ready_.empty() ? charged.usage : std::min(charged.usage, ready_.top()->usage);
-  const Usage credit = Usage::ratio(Int128{burst_} * mean_cost_.value_or(0), largest_share_.millionths());
-
-  floor_ = std::max(floor_ + pace, least - credit);
+  const Usage least = least_ready == nullptr ? charged.usage : std::min(charged.usage, least_ready->usage);
+  floor_ = std::max(floor_ + pace, least - credit_);
 }
 
-void FairShare::unretire(Account& account) {
-  if (retired_.contains(account)) retired_.erase(account);
+void FairShare::set_largest_share(Share share) {
+  largest_share_ = share;
+  work_out_credit();
 }
 
-Account* FairShare::take_forgettable() {
-  Account* account = retired_.top();
-  if (account == nullptr || floor_ < account->usage) return nullptr;
-  retired_.erase(*account);
-  return account;
+void FairShare::start_at(Usage floor) {
+  floor_ = floor;
+  mean_cost_ = {};
+  credit_ = {};
 }
 
-void FairShare::set_share(Account& account, Share share) {
-  if (ready_.contains(account)) ready_shares_ += share.millionths() - account.share.millionths();
-  account.share = share;
-  account.carry = 0;
+void FairShare::work_out_credit() {
+  credit_ = Usage::ratio(Int128{burst_} * mean_cost_.value_or(0), largest_share_.millionths());
 }
 
 }  // namespace fairfeed::core

@@ -1,71 +1,56 @@
-// The fair_share order: of the children that have a job to give, the one with the lowest usage goes next.
+// The fair_share order: the child with the lowest usage goes next. This is its memory of who has had what.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
+#include <optional>
 
-#include "core/heap.h"
+#include "core/ranked_set.h"
 #include "core/units.h"
 #include "core/usage.h"
 
 namespace fairfeed::core {
 
-/// What a fair_share node knows about one child.
+struct Node;
+
+/// What a parent knows about one child.
 struct Account {
   Usage usage;
   std::int64_t carry = 0;  ///< see Usage::add
   Share share;
-  std::uint64_t seen = 0;  ///< breaks ties: the child seen first goes first
-  std::uint32_t heap_index = not_in_heap;
 };
 
-/// An account is *ready* (it has a job to give), *retired* (nothing refers to it, and it is kept only for
-/// its usage), or neither.
+inline Rank rank_by(Usage usage, std::uint64_t tie) {
+  return {static_cast<std::int64_t>(usage.ticks() >> 64U), static_cast<std::uint64_t>(usage.ticks()), tie};
+}
+
 class FairShare {
  public:
   FairShare(std::int64_t burst, Share largest_share) : burst_(burst), largest_share_(largest_share) {}
 
-  /// The ready account that goes next, or null.
-  [[nodiscard]] Account* first() const { return ready_.top(); }
+  /// As an account becomes ready, and as it ceases to be.
+  void join(Account& account);
+  void leave(const Account& account) { ready_shares_ -= account.share.millionths(); }
 
-  void make_ready(Account& account);
-  void make_unready(Account& account);
+  void saw_job(Cost cost);
 
-  /// Charges for a job as it is sent.
-  void charge(Account& account, Cost cost);
+  /// Call once `charged` has had `cost` added and its place among the ready is settled.
+  void move_floor(const Account& charged, bool still_ready, const Account* least_ready, Cost cost);
 
-  /// Corrects an earlier charge, up or down.
-  void adjust(Account& account, Cost difference);
+  void set_largest_share(Share share);
+  void change_ready_share(Share from, Share to) { ready_shares_ += to.millionths() - from.millionths(); }
 
-  void retire(Account& account) { retired_.push(account); }
-  void unretire(Account& account);
+  [[nodiscard]] Usage floor() const { return floor_; }
+  void start_at(Usage floor);
 
-  /// Gives up a retired account whose usage the floor has reached, or returns null. It would come back at
-  /// the floor in any case, so its owner can free it.
-  Account* take_forgettable();
-
-  void set_share(Account& account, Share share);
-  void set_largest_share(Share share) { largest_share_ = share; }
-
-  /// The floor, held down to the least ready usage so that a restart lifts no stream that was waiting.
-  [[nodiscard]] Usage floor_to_save() const {
-    return ready_.empty() ? floor_ : std::min(floor_, ready_.top()->usage);
-  }
-  void restore_floor(Usage floor) { floor_ = floor; }
+  /// The children with no jobs that are kept for their usage, until the floor reaches it.
+  RankedSet<Node> retired;
 
  private:
-  struct LowestUsage {
-    bool operator()(const Account& a, const Account& b) const {
-      return a.usage == b.usage ? a.seen < b.seen : a.usage < b.usage;
-    }
-  };
+  void work_out_credit();
 
-  void move_floor(const Account& charged, Cost cost);
-
-  Heap<Account, LowestUsage> ready_;
-  Heap<Account, LowestUsage> retired_;
   Int128 ready_shares_ = 0;
   Usage floor_;
+  Usage credit_;
   RecentMean mean_cost_;
   std::int64_t burst_;
   Share largest_share_;

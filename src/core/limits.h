@@ -1,4 +1,4 @@
-// Every bound that fairfeed enforces. docs/run.md states the ones that a user can meet.
+// Every bound that fairfeed enforces. The manual states the ones that a user can meet.
 #pragma once
 
 #include <chrono>
@@ -12,7 +12,23 @@ inline constexpr double min_share = 1e-6;
 inline constexpr double max_share = 1e9;
 inline constexpr double max_cost = 1e12;
 inline constexpr std::int64_t max_burst = 1'000'000'000;
-inline constexpr std::size_t max_policy_depth = 16;
+inline constexpr std::size_t max_policy_depth = 32;
+inline constexpr double max_amount = 1e15;  // its thousandths fit 63 bits
+inline constexpr double max_rate_per_second = 1e9;
+inline constexpr std::chrono::hours max_refill{24 * 3653};
+inline constexpr std::chrono::hours max_estimate{24 * 36525};
+
+// What a tree keeps of nodes that it has forgotten, for the keys to come
+inline constexpr std::size_t idle_nodes = 1'024;
+inline constexpr std::size_t spare_nodes = 64;
+
+// Policy files
+inline constexpr std::size_t max_policy_bytes = 8'000'000;
+inline constexpr std::size_t max_policy_nodes = 1'000;
+inline constexpr std::size_t max_policy_keys = 100'000;  // in one table
+inline constexpr std::size_t max_policy_resources = 64;  // in one limit
+inline constexpr std::size_t max_key_dots = 16;
+inline constexpr int max_level = 1'000'000'000;
 
 // Job files. A row's text must fit one argument of execve, which Linux caps at 131,072 bytes.
 inline constexpr std::size_t max_row_bytes = 128'000;

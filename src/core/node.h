@@ -1,59 +1,120 @@
-// The parts of a Tree: its nodes, and the jobs in its leaves.
+// The parts of a Tree: its nodes, and the jobs in them.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
-#include <string_view>
-#include <unordered_map>
+#include <vector>
 
+#include "core/bucket.h"
 #include "core/fair_share.h"
-#include "core/heap.h"
+#include "core/limit.h"
+#include "core/needs.h"
+#include "core/ranked_set.h"
+#include "core/rule.h"
 #include "core/units.h"
+#include "core/usage.h"
 
 namespace fairfeed::core {
 
-struct Node;
+/// A job, in storage that its owner keeps in place from `put` until it is removed or ends.
+///
+/// Its rank is {~priority, sort key, number} while it waits, and {when it overruns, when it started, number}
+/// while it runs.
+struct Job : Ranked {
+  [[nodiscard]] std::uint64_t number() const { return rank.tie; }
+  [[nodiscard]] Time started() const { return Time{Duration{static_cast<std::int64_t>(rank.low)}}; }
 
-/// A job, waiting in its leaf or running.
-struct Entry {
-  std::uint64_t id = 0;
-  std::int64_t priority = 0;
-  std::int64_t tag = 0;
+  Node* line = nullptr;
   Cost cost;
   Duration billed{};  ///< the estimate while it waits; the run time charged so far once it runs
-  Time sent;
-  Node* leaf = nullptr;
-  std::uint32_t heap_index = not_in_heap;
-  bool running = false;
 };
 
-/// The fifo order.
-struct HighestPriorityThenOldest {
-  bool operator()(const Entry& a, const Entry& b) const {
-    return a.priority == b.priority ? a.id < b.id : a.priority > b.priority;
+/// A node's buckets. Until they are full again they hold the node, or going idle would refill them.
+struct Throttle : Ranked {
+  enum class State : std::uint8_t { full, refilling, empty };
+
+  Node* node = nullptr;
+  std::vector<Bucket> buckets;
+  State state = State::full;
+};
+
+struct SubtreeNeeds {
+  static bool update(Node& node);
+};
+
+/// A *line* is a node that holds jobs. With no limit on its path a leaf of the policy is its own line.
+/// Otherwise it has one below it for each shape, so a job that fits is never hidden behind others that do
+/// not.
+///
+/// A node is *ready* while it could give a job, as far as the gates at and below it go. Its Ranked base puts
+/// it in its parent's ready set, or when it has no jobs, in the parent's retired set or among the idle nodes.
+struct Node : Ranked {
+  enum class State : std::uint8_t { in_use, ready, retired, idle };
+
+  [[nodiscard]] bool is_ready() const { return state == State::ready; }
+  [[nodiscard]] bool is_open() const {
+    return !paused && (!throttle || throttle->state != Throttle::State::empty);
   }
-};
 
-/// What a node that is not a leaf has: children by key, and the order among them.
-struct Branch {
-  FairShare order;
-  std::unordered_map<std::string_view, std::unique_ptr<Node>> children;  ///< each key views its Node::key
-};
-
-/// A node is its own account in its parent's order.
-struct Node : Account {
+  // Read by every pick.
   Node* parent = nullptr;
+  Node* chain = nullptr;
+  std::uint32_t hash = 0;
+  int level = 0;
   std::string key;
-  std::size_t depth = 0;
-  std::size_t waiting = 0;  ///< jobs below; the node is ready while there are any
-  std::size_t holds = 0;    ///< open streams and jobs, waiting or running, below
-  std::uint32_t unsaved_index = not_in_heap;
+  RulePtr rule;  ///< null in the line of a shape
+  Order order = Order::fifo;
+  State state = State::idle;
+  bool is_line = false;
+  bool paused = false;
+  bool findable = false;
+  std::size_t holds = 0;  ///< by its jobs, its children in use, its throttle and open Destinations
+  std::size_t waiting = 0;
+  std::size_t running = 0;
+  std::uint64_t started = 0;
+  std::uint64_t turn =
+      0;  ///< breaks ties: when it was first seen under fair_share, else when it was last served
+  RankedSet<Job> jobs;
+  RankedSet<Node, SubtreeNeeds> ready;
+  Shape* shape = nullptr;  ///< in the line of a shape
+  Node* meter = nullptr;   ///< the lowest node at or above it that is charged for run time
+  std::unique_ptr<Limit> limit;
+  std::unique_ptr<Throttle> throttle;
+  std::unique_ptr<FairShare> fair_share;
 
-  std::unique_ptr<Branch> branch;  ///< null in a leaf
-  Heap<Entry, HighestPriorityThenOldest> line;
+  Account account;
   RecentMean runtime;
+  std::optional<std::size_t> unsaved_at;
+  bool ever_saved = false;
+
+  // Used only with a limit on the path.
+  bool limited = false;
+  std::int64_t passed = 0;  ///< how often the first job of this line has been passed as a head
+  std::uint64_t passed_in = 0;
+  std::vector<Amount> held;
+  std::vector<std::shared_ptr<Limit>> pools;  ///< the shared ones that its own rule names
+  Needs needs;
+  Needs subtree_needs;  ///< of it and its descendants in the parent's ready set
 };
+
+inline const Shape& shape_of(const Node& line) { return line.shape != nullptr ? *line.shape : no_demand(); }
+
+/// The keys from the root down to the node, or to its leaf if it is the line of a shape.
+Path path_of(const Node& node);
+
+/// For messages: `the root`, or `"physics/ann"`.
+std::string describe(const Path& path);
+
+/// Visits the limits that a job in `line` must get through, from the inside out.
+template <class Visit>
+void for_each_limit(const Node& line, Visit visit) {
+  for (const Node* node = line.parent; node != nullptr; node = node->parent) {
+    if (node->limit) visit(*node->limit);
+  }
+  for (Limit* pool : shape_of(line).pools) visit(*pool);
+}
 
 }  // namespace fairfeed::core

@@ -1,256 +1,343 @@
 #include "core/tree.h"
 
 #include <algorithm>
-#include <cassert>
-#include <memory>
-#include <stdexcept>
+#include <tuple>
 #include <utility>
+
+#include "core/orders.h"
 
 namespace fairfeed::core {
 namespace {
 
-Node& node_of(Account& account) { return static_cast<Node&>(account); }
+Rank rank_at(Time time, std::uint64_t low, std::uint64_t tie) {
+  return {time.time_since_epoch().count(), low, tie};
+}
+Time time_of(const Ranked& item) { return Time{Duration{item.rank.high}}; }
 
-FairShare& order_above(const Node& node) { return node.parent->branch->order; }
-
-}  // namespace
-
-Tree::Tree(const Policy& policy) {
-  for (const Policy* node = &policy; node->fair_share; node = node->each.get()) {
-    rules_.push_back(*node->fair_share);
-    if (node->fair_share->charge == Charge::runtime) charges_runtime_ = true;
-  }
-  grow(root_);
+Rank running_rank(const Job& job, Time started) {
+  return rank_at(started + job.billed, static_cast<std::uint64_t>(started.time_since_epoch().count()),
+                 job.number());
 }
 
-Leaf Tree::open(std::span<const std::string> keys) {
-  if (keys.size() != rules_.size()) throw std::invalid_argument("a stream needs one key for each label");
-  return Leaf{hold_path(keys)};
-}
-
-void Tree::close(Leaf leaf) { let_go(*leaf.node_); }
-
-Ticket Tree::put(Leaf leaf, const Job& job) {
-  if (free_entries_.empty()) free_entries_.push_back(&entries_.emplace_back());
-  Entry& entry = *free_entries_.back();
-  free_entries_.pop_back();
-  entry = {.id = job.id,
-           .priority = job.priority,
-           .tag = job.tag,
-           .cost = job.cost,
-           .billed = job.estimate,
-           .leaf = leaf.node_};
-
-  entry.leaf->line.push(entry);
-  for (Node* node = entry.leaf; node != nullptr; node = node->parent) {
-    ++node->holds;
-    if (node->waiting++ == 0 && node->parent != nullptr) order_above(*node).make_ready(*node);
-  }
-  return Ticket{entry};
-}
-
-void Tree::remove(Ticket ticket) {
-  assert(!ticket.entry_->running);
-  leave_line(*ticket.entry_);
-  release(*ticket.entry_);
-}
-
-std::optional<Ticket> Tree::next(Time now) {
-  if (root_.waiting == 0) return std::nullopt;
-  bill_overruns(now);
-
-  Node* leaf = &root_;
-  while (leaf->branch) leaf = &node_of(*leaf->branch->order.first());
-  Entry& entry = *leaf->line.top();
-
-  if (entry.billed <= Duration::zero()) {
-    entry.billed = Duration{leaf->runtime.value_or(runtime_.value_or(first_guess.count()))};
-  }
-  for (Node* node = leaf; node->parent != nullptr; node = node->parent) {
-    order_above(*node).charge(*node, price(entry, *node->parent));
-  }
-  mark_unsaved(*leaf);
-  leave_line(entry);
-  entry.running = true;
-  entry.sent = now;
-  if (charges_runtime_) metered_.push(entry);
-  return Ticket{entry};
-}
-
-void Tree::finish(Ticket ticket, Duration ran) {
-  Entry& entry = *ticket.entry_;
-  assert(entry.running);
-  if (charges_runtime_) {
-    ran = std::max(ran, Duration{1});
-    rebill(entry, ran);
-    entry.leaf->runtime.add(ran.count());
-    runtime_.add(ran.count());
-  }
-  release(entry);
-}
-
-void Tree::refund(Ticket ticket) {
-  Entry& entry = *ticket.entry_;
-  assert(entry.running);
-  for (Node* node = entry.leaf; node->parent != nullptr; node = node->parent) {
-    order_above(*node).adjust(*node, -price(entry, *node->parent));
-  }
-  mark_unsaved(*entry.leaf);
-  release(entry);
-}
-
-void Tree::set_share(std::string_view label, std::string_view key, Share share) {
-  std::vector<Node*> level{&root_};
-  for (FairShareRule& rule : rules_) {
-    const bool keyed_here = rule.by == label;
-    if (keyed_here) rule.shares.insert_or_assign(std::string{key}, share);
-    const Share largest = rule.largest_share();
-
-    std::vector<Node*> below;
-    for (Node* node : level) {
-      auto& [order, children] = *node->branch;
-      order.set_largest_share(largest);
-      if (const auto found = children.find(key); keyed_here && found != children.end()) {
-        order.set_share(*found->second, share);
-      }
-      if (&rule == &rules_.back()) continue;
-      for (auto& [name, branch] : children) below.push_back(branch.get());
-    }
-    level = std::move(below);
-  }
-}
-
-std::vector<Standing> Tree::take_unsaved() {
-  std::vector<Standing> standings;
-  standings.reserve(unsaved_.size());
-  for (Node* node : std::exchange(unsaved_, {})) {
-    node->unsaved_index = not_in_heap;
-    Standing& standing = standings.emplace_back(Standing{.usage = node->usage, .carry = node->carry});
-    if (node->branch) standing.floor = node->branch->order.floor_to_save();
-    standing.path.resize(node->depth);
-    for (; node->parent != nullptr; node = node->parent) standing.path[node->depth - 1] = node->key;
-  }
-  return standings;
-}
-
-void Tree::restore(std::span<const Standing> standings) {
-  assert(root_.waiting == 0);
-  std::vector<Node*> held;  // until every floor and usage is back, none can be judged forgettable
-  for (const Standing& standing : standings) {
-    if (standing.path.size() > rules_.size()) continue;
-    Node& node = *held.emplace_back(&hold_path(standing.path));
-    node.usage = standing.usage;
-    node.carry = standing.carry % node.share.millionths();
-    if (node.branch) node.branch->order.restore_floor(standing.floor);
-  }
-  for (Node* node : held) let_go(*node);
-}
-
-Node& Tree::hold_path(std::span<const std::string> keys) {
-  Node* node = &root_;
-  ++node->holds;
-  for (const std::string& key : keys) {
-    node = &child(*node, key);
-    if (node->holds++ == 0) order_above(*node).unretire(*node);
-  }
+const Node& child_toward(const Node& ancestor, const Node& line) {
+  const Node* node = &line;
+  while (node->parent != &ancestor) node = node->parent;
   return *node;
 }
 
-Node& Tree::child(Node& parent, std::string_view key) {
-  auto& children = parent.branch->children;
-  if (const auto found = children.find(key); found != children.end()) return *found->second;
-
-  auto made = std::make_unique<Node>();
-  Node& node = *made;
-  node.share = rules_[parent.depth].share_of(key);
-  node.seen = seen_++;
-  node.parent = &parent;
-  node.key = key;
-  node.depth = parent.depth + 1;
-  grow(node);
-  children.emplace(node.key, std::move(made));
-  ++nodes_;
-  return node;
-}
-
-void Tree::grow(Node& node) {
-  if (node.depth == rules_.size()) return;
-  const FairShareRule& rule = rules_[node.depth];
-  node.branch = std::make_unique<Branch>(Branch{FairShare{rule.burst, rule.largest_share()}, {}});
-}
-
-// Drops one hold from each node on the path, and frees the children that need no remembering.
-void Tree::let_go(Node& from) {
-  for (Node* node = &from; node->parent != nullptr;) {
-    Node& parent = *node->parent;
-    auto& [order, children] = *parent.branch;
-    if (--node->holds == 0) order.retire(*node);
-    while (Account* account = order.take_forgettable()) {
-      forget(node_of(*account));
-      children.erase(children.find(node_of(*account).key));
-    }
-    node = &parent;
-  }
-  --root_.holds;
-}
-
-void Tree::forget(Node& node) {  // NOLINT(misc-no-recursion): limits::max_policy_depth bounds it
-  --nodes_;
-  if (node.unsaved_index != not_in_heap) {
-    unsaved_.back()->unsaved_index = node.unsaved_index;
-    unsaved_[node.unsaved_index] = unsaved_.back();
-    unsaved_.pop_back();
-  }
-  if (!node.branch) return;
-  for (auto& [key, below] : node.branch->children) forget(*below);
-}
-
-void Tree::leave_line(Entry& entry) {
-  entry.leaf->line.erase(entry);
-  for (Node* node = entry.leaf; node != nullptr; node = node->parent) {
-    if (--node->waiting == 0 && node->parent != nullptr) order_above(*node).make_unready(*node);
+void add_held(Node& line, Amount sign) {
+  const std::vector<Amount>& demand = line.shape->demand;
+  for (Node* node = line.parent; node != nullptr; node = node->parent) {
+    for (ResourceId id = 0; id < demand.size(); ++id) node->held[id] += sign * demand[id];
   }
 }
 
-void Tree::release(Entry& entry) {
-  if (metered_.contains(entry)) metered_.erase(entry);
-  let_go(*entry.leaf);
-  free_entries_.push_back(&entry);
-}
+}  // namespace
 
-Cost Tree::price(const Entry& entry, const Node& parent) const {
-  switch (rules_[parent.depth].charge) {
-    case Charge::runtime: return Cost::of(entry.billed);
-    case Charge::cost: return entry.cost;
-    case Charge::jobs: break;
-  }
-  return Cost{};
-}
+/// An amount for each way in which a fair_share node may charge.
+struct Tree::Bill {
+  Cost jobs;
+  Cost runtime;
+  Cost cost;
 
-void Tree::rebill(Entry& entry, Duration total) {
-  for (Node* node = entry.leaf; node->parent != nullptr; node = node->parent) {
-    if (rules_[node->parent->depth].charge != Charge::runtime) continue;
-    order_above(*node).adjust(*node, Cost::of(total - entry.billed));
+  [[nodiscard]] Cost to(const Node& parent) const {
+    const Charge charge = parent.rule->charge;
+    if (charge == Charge::jobs) return jobs;
+    return charge == Charge::runtime ? runtime : cost;
   }
-  entry.billed = total;
-  metered_.reorder(entry);
-  mark_unsaved(*entry.leaf);
-}
+};
+
+Tree::Tree(const RulePtr& policy, std::function<void()> wake)
+    : nodes_(policy, std::move(wake)), routing_(nodes_), search_(nodes_.root()) {}
 
 // A job past its estimate is billed an eighth ahead of its age, so a long one is revisited O(log age) times.
-void Tree::bill_overruns(Time now) {
-  for (Entry* entry = metered_.top(); entry != nullptr && entry->sent + entry->billed < now;
-       entry = metered_.top()) {
-    const Duration age = now - entry->sent;
-    rebill(*entry, age + age / 8);
+void Tree::advance(Time now) {
+  now_ = std::max(now_, now);
+  while (!empty_.empty() && time_of(*empty_.first()) <= now_) retime(*empty_.first());
+  while (!refilling_.empty() && time_of(*refilling_.first()) <= now_) retime(*refilling_.first());
+  while (!metered_.empty() && time_of(*metered_.first()) < now_) {
+    Job& job = *metered_.first();
+    const Duration age = now_ - job.started();
+    rebill(job, age + age / 8);
+    metered_.rerank(job, running_rank(job, job.started()));
   }
 }
 
-void Tree::mark_unsaved(Node& node) {
-  for (Node* at = &node; at != nullptr && at->unsaved_index == not_in_heap; at = at->parent) {
-    at->unsaved_index = static_cast<std::uint32_t>(unsaved_.size());
-    unsaved_.push_back(at);
+std::optional<Time> Tree::next_token() const {
+  return empty_.empty() ? std::nullopt : std::optional{time_of(*empty_.first())};
+}
+
+void Tree::put(Job& job, Destination to, const Entry& entry) {
+  Node& line = to.release();
+  job.line = &line;
+  job.cost = entry.cost;
+  job.billed = entry.estimate;
+  line.jobs.insert(job, {~entry.priority, to.sort_key, entry.number});
+  for (Node* node = &line; node != nullptr; node = node->parent) ++node->waiting;
+  refresh(line);
+}
+
+void Tree::remove(Job& waiting) {
+  leave_line(waiting);
+  refresh(*waiting.line);
+  nodes_.let_go(*waiting.line);
+}
+
+void Tree::reprioritize(Job& waiting, std::int64_t priority) {
+  waiting.line->jobs.rerank(waiting, {~priority, waiting.rank.low, waiting.rank.tie});
+  refresh(*waiting.line);
+}
+
+void Tree::finish(Job& job, Duration ran) {
+  if (Node* meter = job.line->meter) {
+    ran = std::max(ran, Duration{1});
+    rebill(job, ran);
+    meter->runtime.add(ran.count());
+    runtime_.add(ran.count());
   }
+  end(job);
+}
+
+void Tree::refund(Job& job) {
+  adjust(*job.line, {-Cost{}, -Cost::of(job.billed), -job.cost});
+  for (Node* node = job.line; node != nullptr; node = node->parent) {
+    if (!node->throttle) continue;
+    for (Bucket& bucket : node->throttle->buckets) bucket.give_back();
+    retime(*node->throttle);
+  }
+  end(job);
+}
+
+bool Tree::can_go_on() const {
+  const Node& root = nodes_.root();
+  if (root.waiting == 0 || root.paused) return false;
+  return root.running > 0 || !empty_.empty() || (nodes_.features.shared_pools && !root.ready.empty());
+}
+
+Job* Tree::peek() {
+  if (nodes_.features.drf && nodes_.features.shared_pools) {
+    bool resized = false;
+    nodes_.for_each_shared_pool([&](Limit& pool) {
+      pool.read_pool();
+      resized = pool.was_resized() || resized;
+    });
+    if (resized) reweigh();
+  }
+  search_.forget(now_);
+  const Node* line = search_.next_line(nodes_.features.shared_pools);
+  return line == nullptr ? nullptr : line->jobs.first();
+}
+
+bool Tree::start(Job& job) {
+  Node& line = *job.line;
+  if (saving_) nodes_.mark_unsaved(line);
+  if (line.shape != nullptr && !take_resources(line)) return false;
+  if (line.meter != nullptr && job.billed <= Duration::zero()) {
+    job.billed = Duration{line.meter->runtime.value_or(runtime_.value_or(first_guess.count()))};
+  }
+
+  const Bill bill{Cost{}, Cost::of(job.billed), job.cost};
+  charge(line, bill);
+  if (line.shape != nullptr) for_each_limit(line, [&](Limit& limit) { count_pass(limit, line); });
+  leave_line(job);
+  for (Node* node = &line; node != nullptr; node = node->parent) {
+    ++node->running;
+    ++node->started;
+    if (node->fair_share) node->fair_share->saw_job(bill.to(*node));
+    if (node->parent != nullptr && !node->parent->fair_share) node->turn = nodes_.next_turn();
+    if (!node->throttle) continue;
+    for (Bucket& bucket : node->throttle->buckets) bucket.take(now_);
+    reschedule(*node->throttle);
+  }
+  refresh(line);
+  move_floors(line, bill);
+
+  job.rank = running_rank(job, now_);
+  if (line.meter != nullptr) metered_.insert(job, job.rank);
+  return true;
+}
+
+// Another thread may have emptied a shared pool since the search read it.
+bool Tree::take_resources(Node& line) {
+  const Shape& shape = *line.shape;
+  for_each_limit(line, [&](Limit& limit) {
+    search_.head_of(limit);
+    limit.reserve();
+  });
+  const auto refusing =
+      std::ranges::find_if(shape.pools, [&](Limit* pool) { return !pool->ask_pool(shape); });
+  if (refusing != shape.pools.end()) {
+    std::for_each(shape.pools.begin(), refusing, [&](Limit* pool) { pool->return_to_pool(shape); });
+    shape.refused_in = search_.pick;
+    return false;
+  }
+  for_each_limit(line, [&](Limit& limit) { limit.take(shape, now_); });
+  add_held(line, 1);
+  return true;
+}
+
+void Tree::count_pass(Limit& limit, Node& passer) {
+  Node* head = limit.head;
+  const Backfill& backfill = limit.backfill();
+  if (head == &passer || backfill.mode != Backfill::Mode::bounded) return;
+  if (std::exchange(head->passed_in, search_.epoch()) != search_.epoch()) ++head->passed;
+
+  const Node* owner = limit.owner();
+  const auto lead = [&] {
+    return (child_toward(*owner, passer).account.usage - child_toward(*owner, *head).account.usage).value();
+  };
+  if (head->passed >= backfill.max_bypass ||
+      (owner != nullptr && owner->fair_share && lead() >= backfill.max_lead)) {
+    limit.overdue = head;
+  }
+}
+
+void Tree::leave_line(Job& job) {
+  Node& line = *job.line;
+  if (line.shape != nullptr && line.jobs.first() == &job) {
+    line.passed = 0;
+    for_each_limit(line, [&](Limit& limit) {
+      if (limit.overdue == &line) limit.overdue = nullptr;
+    });
+  }
+  line.jobs.erase(job);
+  for (Node* node = &line; node != nullptr; node = node->parent) --node->waiting;
+}
+
+void Tree::end(Job& job) {
+  Node& line = *job.line;
+  if (line.meter != nullptr) metered_.erase(job);
+  if (line.shape != nullptr) {
+    for_each_limit(line, [&](Limit& limit) { limit.give_back(*line.shape, job.started()); });
+    add_held(line, -1);
+  }
+  for (Node* node = &line; node != nullptr; node = node->parent) --node->running;
+  refresh(line);
+  nodes_.let_go(line);
+}
+
+// Puts each node on the path where it now belongs: in its parent's ready set at its rank, or out of it. This
+// is what makes a blocked child cost nothing.
+void Tree::refresh(Node& from) {
+  for (Node* node = &from; node->parent != nullptr; node = node->parent) {
+    Node& parent = *node->parent;
+    if (!can_give(*node)) {
+      if (!node->is_ready()) continue;
+      parent.ready.erase(*node);
+      node->state = Node::State::in_use;
+      if (parent.fair_share) parent.fair_share->leave(node->account);
+      continue;
+    }
+    if (parent.ready.is_summarised() && !node->is_line) update_needs(*node);
+    if (node->is_ready()) {
+      parent.ready.rerank(*node, rank_of(*node));
+      continue;
+    }
+    if (parent.fair_share) {
+      parent.fair_share->join(node->account);
+    } else {
+      node->turn = nodes_.next_turn();
+    }
+    parent.ready.insert(*node, rank_of(*node));
+    node->state = Node::State::ready;
+  }
+}
+
+bool Tree::can_give(Node& node) {
+  if (node.waiting == 0 || !node.is_open()) return false;
+  if (node.is_line) return true;
+  if (!node.limit) return !node.ready.empty();
+  search_.forget(now_);
+  return search_.offer_of(node) != nullptr;
+}
+
+// In strict order only the head counts, unless it can change with the time alone.
+void Tree::update_needs(Node& node) {
+  Needs needs;
+  if (node.limit && node.limit->backfill().mode == Backfill::Mode::off && !nodes_.features.easy) {
+    needs = Needs{shape_of(*search_.head_of(*node.limit))};
+  } else if (node.ready.is_summarised()) {
+    needs = node.ready.root()->subtree_needs;
+  }
+  if (needs == node.needs) return;
+  node.needs = needs;
+  if (node.is_ready()) node.parent->ready.resummarise(&node);
+}
+
+// What a key holds counts for more or less under drf once a pool is resized.
+void Tree::reweigh() {
+  nodes_.for_each([&](Node& node) {
+    if (node.running > 0 && node.parent != nullptr && node.parent->order == Order::drf && node.is_ready()) {
+      node.parent->ready.rerank(node, rank_of(node));
+    }
+  });
+  std::vector<std::pair<Path, Node*>> parents;
+  nodes_.for_each([&](Node& node) {
+    if (node.running > 0 && node.order == Order::drf) parents.emplace_back(path_of(node), &node);
+  });
+  std::ranges::sort(parents, {},
+                    [](const auto& parent) { return std::tie(parent.first, parent.second->level); });
+  for (const auto& [path, node] : parents) refresh(*node);
+}
+
+void Tree::charge(Node& line, const Bill& bill) {
+  for (Node* node = &line; node->parent != nullptr; node = node->parent) {
+    Account& account = node->account;
+    if (node->parent->fair_share) account.usage.add(bill.to(*node->parent), account.share, account.carry);
+  }
+}
+
+void Tree::move_floors(Node& line, const Bill& bill) {
+  for (Node* node = &line; node->parent != nullptr; node = node->parent) {
+    Node& parent = *node->parent;
+    if (!parent.fair_share || bill.to(parent).millionths() == 0) continue;
+    const Node* least = parent.ready.first();
+    parent.fair_share->move_floor(node->account, node->is_ready(),
+                                  least != nullptr ? &least->account : nullptr, bill.to(parent));
+    nodes_.sweep(parent);
+  }
+}
+
+void Tree::adjust(Node& line, const Bill& bill) {
+  if (saving_) nodes_.mark_unsaved(line);
+  charge(line, bill);
+  refresh(line);
+  move_floors(line, bill);
+}
+
+void Tree::rebill(Job& job, Duration total) {
+  constexpr Cost nothing = Cost::from_millionths(0);
+  adjust(*job.line, {nothing, Cost::of(total - job.billed), nothing});
+  job.billed = total;
+}
+
+// The caller holds the node, and refreshes it afterwards.
+void Tree::reschedule(Throttle& throttle) {
+  using enum Throttle::State;
+  Time token_at = Time::min();
+  Time full_at = Time::min();
+  for (const Bucket& bucket : throttle.buckets) {
+    token_at = std::max(token_at, bucket.token_at());
+    full_at = std::max(full_at, bucket.full_at());
+  }
+
+  Node& node = *throttle.node;
+  if (throttle.state != full) {
+    (throttle.state == empty ? empty_ : refilling_).erase(throttle);
+    --node.holds;
+  }
+  throttle.state = full;
+  if (full_at <= now_) return;
+  throttle.state = token_at > now_ ? empty : refilling;
+  const Time due = throttle.state == empty ? token_at : full_at;
+  (throttle.state == empty ? empty_ : refilling_).insert(throttle, rank_at(due, 0, nodes_.next_turn()));
+  ++node.holds;
+}
+
+void Tree::retime(Throttle& throttle) {
+  const Destination held{nodes_, nodes_.hold(*throttle.node)};
+  reschedule(throttle);
+  refresh(held.node());
 }
 
 }  // namespace fairfeed::core

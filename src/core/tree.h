@@ -3,15 +3,15 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <functional>
 #include <optional>
 #include <span>
-#include <string>
-#include <string_view>
 #include <vector>
 
-#include "core/node.h"
-#include "core/policy.h"
+#include "core/nodes.h"
+#include "core/routing.h"
+#include "core/search.h"
+#include "fairfeed/status.h"
 
 namespace fairfeed::core {
 
@@ -19,112 +19,120 @@ namespace fairfeed::core {
 /// happens.
 inline constexpr Duration first_guess{1'000};
 
-struct Job {
-  std::uint64_t id = 0;  ///< unique, and lower for an older job
+struct Entry {
+  std::uint64_t number = 0;  ///< unique, and lower for an older job
   std::int64_t priority = 0;
-  Cost cost;             ///< read by Charge::cost
-  Duration estimate{};   ///< read by Charge::runtime; zero if unknown
-  std::int64_t tag = 0;  ///< the caller's own; it comes back on the Ticket
+  Cost cost;
+  Duration estimate{};  ///< as given to `route`; zero if unknown
 };
 
-/// A job in a Tree. It is valid until `remove`, `finish` or `refund` takes it.
-class Ticket {
- public:
-  [[nodiscard]] std::uint64_t id() const { return entry_->id; }
-  [[nodiscard]] std::int64_t priority() const { return entry_->priority; }
-  [[nodiscard]] std::int64_t tag() const { return entry_->tag; }
-
- private:
-  friend class Tree;
-  explicit Ticket(Entry& entry) : entry_(&entry) {}
-  Entry* entry_;
+struct Diagnosis {
+  Reason reason;
+  Job* ahead = nullptr;
 };
 
-/// A leaf of a Tree, found once for all its jobs. It is valid until `close` takes it.
-class Leaf {
- private:
-  friend class Tree;
-  explicit Leaf(Node& node) : node_(&node) {}
-  Node* node_;
-};
-
-/// What a node must remember across a restart.
-struct Standing {
-  std::vector<std::string> path;  ///< the keys from the root down; empty for the root
-  Usage usage;
-  std::int64_t carry = 0;
-  Usage floor;  ///< of the node's own children
-};
-
-/// The same calls in the same order always give the same picks. Each is O(depth * log keys).
+/// The same calls in the same order always give the same picks. A call that throws changes nothing.
 class Tree {
  public:
-  explicit Tree(const Policy& policy);
-  Tree(const Tree&) = delete;
-  Tree& operator=(const Tree&) = delete;
+  /// `wake` is called, on any thread, when another scheduler or a resize may have made room in a shared pool.
+  explicit Tree(const RulePtr& policy, std::function<void()> wake = {});
 
-  /// The leaf for jobs whose labels, in the order of Policy::labels(), are `keys`.
-  Leaf open(std::span<const std::string> keys);
-  void close(Leaf leaf);
+  /// Moves the time on, never back. It matters only once `needs_clock`.
+  void advance(Time now);
+  [[nodiscard]] Time now() const { return now_; }
+  [[nodiscard]] bool needs_clock() const { return nodes_.features.clock; }
 
-  Ticket put(Leaf leaf, const Job& job);
+  /// When a bucket that is empty next has a token.
+  [[nodiscard]] std::optional<Time> next_token() const;
 
-  /// Takes out a job that is waiting.
-  void remove(Ticket ticket);
+  /// `task` is of the type that the policy was built for. Throws Refused, or what its functions throw.
+  Destination route(const void* task, Duration estimate = {}) { return routing_.route(task, estimate); }
 
-  /// Picks the next job, and charges every node on its path.
-  std::optional<Ticket> next(Time now);
+  /// The Destination whose hold on `line` was released.
+  Destination destination_at(Node& line) { return {nodes_, line}; }
 
-  /// Ends a picked job, and settles its charge against the time that it ran.
-  void finish(Ticket ticket, Duration ran);
+  void put(Job& job, Destination to, const Entry& entry);
+  void remove(Job& waiting);
+  void reprioritize(Job& waiting, std::int64_t priority);
 
-  /// Ends a picked job that never started, and gives its charge back.
-  void refund(Ticket ticket);
+  /// Starts the next job, if any can run. `prepare(job)` is called first, and may throw; it is called again
+  /// for another job if a shared pool then refuses that one.
+  template <class Prepare>
+  Job* next(Prepare prepare) {
+    ++search_.pick;
+    while (Job* job = peek()) {
+      prepare(*job);
+      if (start(*job)) return job;
+    }
+    return nullptr;
+  }
+  Job* next() {
+    return next([](Job&) {});
+  }
 
-  /// Sets `key`'s share in every node that is keyed by `label`. The very next pick follows it.
-  void set_share(std::string_view label, std::string_view key, Share share);
+  /// Ends a started job, and settles its charge against the time that it ran.
+  void finish(Job& job, Duration ran);
 
-  /// The standings that changed since the last call.
-  std::vector<Standing> take_unsaved();
-  [[nodiscard]] bool has_unsaved() const { return !unsaved_.empty(); }
+  /// Ends a started job that never ran, and gives its charge and its tokens back.
+  void refund(Job& job);
 
-  /// Puts saved standings back, before any job is put. Those of a deeper policy are left out.
+  [[nodiscard]] std::size_t waiting() const { return nodes_.root().waiting; }
+  [[nodiscard]] std::size_t running() const { return nodes_.root().running; }
+
+  /// False if no passing of time, end of a job or change in a shared pool can let a waiting job start.
+  [[nodiscard]] bool can_go_on() const;
+
+  // controls.cpp. Each throws std::invalid_argument if the policy can have no such node or gate.
+  void set_share(const Path& path, Share share);
+  void set_limit(const Path& path, const Resources& capacity);
+  void set_rate(const Path& path, const Rate& rate);
+  void set_paused(const Path& path, bool paused);
+
+  /// Puts saved standings back, before any job is routed, and from then on notes which ones change.
   void restore(std::span<const Standing> standings);
+  [[nodiscard]] bool has_unsaved() const { return nodes_.has_unsaved(); }
 
-  [[nodiscard]] std::size_t waiting() const { return root_.waiting; }
-  [[nodiscard]] std::size_t nodes() const { return nodes_; }
+  /// Those that changed since the last call, each before any below it.
+  std::vector<Standing> take_unsaved();
+
+  // inspect.cpp
+  Diagnosis explain(const Job& waiting);
+
+  /// Every node that is not forgotten, in the order of their paths.
+  [[nodiscard]] std::vector<NodeState> snapshot() const;
 
  private:
-  struct SoonestOverrun {
-    bool operator()(const Entry& a, const Entry& b) const {
-      return a.sent + a.billed == b.sent + b.billed ? a.id < b.id : a.sent + a.billed < b.sent + b.billed;
-    }
-  };
+  Job* peek();
+  bool start(Job& job);
+  bool take_resources(Node& line);
+  void count_pass(Limit& limit, Node& passer);
+  static void leave_line(Job& job);
+  void end(Job& job);
 
-  Node& hold_path(std::span<const std::string> keys);
-  Node& child(Node& parent, std::string_view key);
-  void grow(Node& node);
-  void let_go(Node& from);
-  void forget(Node& node);
+  void refresh(Node& from);
+  bool can_give(Node& node);
+  void update_needs(Node& node);
+  void reweigh();
 
-  static void leave_line(Entry& entry);
-  void release(Entry& entry);
-  [[nodiscard]] Cost price(const Entry& entry, const Node& parent) const;
-  void rebill(Entry& entry, Duration total);
-  void bill_overruns(Time now);
-  void mark_unsaved(Node& node);
+  struct Bill;
+  static void charge(Node& line, const Bill& bill);
+  void move_floors(Node& line, const Bill& bill);
+  void adjust(Node& line, const Bill& bill);
+  void rebill(Job& job, Duration total);
+  void reschedule(Throttle& throttle);
+  void retime(Throttle& throttle);
 
-  std::vector<FairShareRule> rules_;  // by depth
-  bool charges_runtime_ = false;
-  Node root_;
-  std::size_t nodes_ = 1;
-  std::uint64_t seen_ = 0;
+  std::optional<Diagnosis> gate_holding(const Job& job);
 
-  std::deque<Entry> entries_;
-  std::vector<Entry*> free_entries_;
-  Heap<Entry, SoonestOverrun> metered_;  // running jobs, when run time is charged
+  Nodes nodes_;
+  Routing routing_;
+  Search search_;
+  Time now_;
+  RankedSet<Throttle> empty_;      // by when they have a token
+  RankedSet<Throttle> refilling_;  // by when they are full
+  RankedSet<Job> metered_;         // running jobs that are charged for run time, by when they overrun
   RecentMean runtime_;
-  std::vector<Node*> unsaved_;
+  bool saving_ = false;
 };
 
 }  // namespace fairfeed::core

@@ -7,6 +7,9 @@
 
 namespace fairfeed::core {
 
+__extension__ using Int128 = __int128;
+__extension__ using UInt128 = unsigned __int128;
+
 using Duration = std::chrono::microseconds;
 
 /// An instant on whichever clock the caller drives: the core never reads one.
@@ -24,7 +27,7 @@ class Share {
 
   [[nodiscard]] std::int64_t millionths() const { return millionths_; }
   [[nodiscard]] double value() const { return static_cast<double>(millionths_) / million; }
-  friend bool operator==(Share, Share) = default;
+  friend auto operator<=>(Share, Share) = default;
 
  private:
   std::int64_t millionths_ = million;

@@ -8,8 +8,6 @@
 
 namespace fairfeed::core {
 
-__extension__ using Int128 = __int128;
-
 /// Fixed point with 48 bits after the point, in 128 bits.
 ///
 /// One step is at most 10^12 / 10^-6 < 2^60, or 2^108 ticks, and sums stop at 2^125 ticks, so no addition

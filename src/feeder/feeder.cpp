@@ -6,18 +6,18 @@
 
 namespace fairfeed::feeder {
 
-Feeder::Feeder(const core::Policy& policy, Source& source, Outlet& outlet, core::Time now, Options options)
+Feeder::Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outlet, core::Time now,
+               Options options)
     : source_(source),
       outlet_(outlet),
       options_(std::move(options)),
-      tree_(policy),
+      tree_(rule_of(policy)),
       streams_(source, tree_),
       next_survey_(now + options_.survey_every),
       next_checkpoint_(now) {
-  const std::vector<News> waiting = source_.survey();
-  for (const News& news : waiting) streams_.open(news);  // first, so that ties fall as they did before
+  tree_.advance(now);
   tree_.restore(source_.standings());
-  for (const News& news : waiting) streams_.hear(news);
+  for (const News& news : source_.survey()) streams_.hear(news);
   commit();
 }
 
@@ -27,11 +27,12 @@ void Feeder::turn(core::Time now) {
   // A job that goes again must be back in its line before the next pick.
   if (std::ranges::any_of(changes_.results, [](const Result& r) { return r.verdict == Verdict::again; }))
     commit();
+  tree_.advance(now);
   listen(now);
 
   for (std::size_t room = outlet_.room(); room > 0; --room) {
-    const std::optional<core::Ticket> picked = tree_.next(now);
-    if (!picked) break;
+    core::Job* picked = tree_.next();
+    if (picked == nullptr) break;
     claim(*picked);
   }
 
@@ -48,7 +49,8 @@ void Feeder::checkpoint() {
 }
 
 core::Time Feeder::next_timer() const {
-  return tree_.has_unsaved() ? std::min(next_survey_, next_checkpoint_) : next_survey_;
+  const core::Time next = std::min(next_survey_, tree_.next_token().value_or(next_survey_));
+  return tree_.has_unsaved() ? std::min(next, next_checkpoint_) : next;
 }
 
 Counts Feeder::counts() const {
@@ -59,18 +61,18 @@ Counts Feeder::counts() const {
 
 void Feeder::settle(const Report& report) {
   OutJob* out = streams_.find_out(report.job);
-  if (out == nullptr || out->settled || out->row.tries.attempts != report.attempt) {
+  if (out == nullptr || out->settled || out->held().row.tries.attempts != report.attempt) {
     ++counts_.stale_reports;
     return;
   }
   out->settled = true;
   if (report.ending == Ending::withdrawn) {
-    tree_.refund(out->ticket);
+    tree_.refund(out->held());
     --counts_.sent;
   } else {
-    tree_.finish(out->ticket, report.runtime);
+    tree_.finish(out->held(), report.runtime);
   }
-  const Result& result = changes_.results.emplace_back(judge(out->row, out->retries, report));
+  const Result& result = changes_.results.emplace_back(judge(out->held().row, out->retries, report));
   if (options_.on_result) options_.on_result(out->user, result);
 }
 
@@ -81,8 +83,8 @@ void Feeder::listen(core::Time now) {
   next_survey_ = now + options_.survey_every;
 }
 
-void Feeder::claim(core::Ticket picked) {
-  Row& row = streams_.send(picked).row;
+void Feeder::claim(core::Job& picked) {
+  Row& row = streams_.send(picked).held().row;
   ++row.tries.attempts;
   changes_.claims.push_back(row);
 }

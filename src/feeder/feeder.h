@@ -6,8 +6,9 @@
 #include <functional>
 #include <string_view>
 
-#include "core/policy.h"
+#include "core/subject.h"
 #include "core/tree.h"
+#include "fairfeed/policy.h"
 #include "feeder/outlet.h"
 #include "feeder/source.h"
 #include "feeder/streams.h"
@@ -36,7 +37,8 @@ struct Options {
 /// `next_timer`. If a call throws, destroy it; a new one on the same database carries on.
 class Feeder {
  public:
-  Feeder(const core::Policy& policy, Source& source, Outlet& outlet, core::Time now, Options options = {});
+  Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outlet, core::Time now,
+         Options options = {});
 
   /// Records what has ended and fills the outlet, in one commit.
   void turn(core::Time now);
@@ -55,7 +57,7 @@ class Feeder {
  private:
   void settle(const Report& report);
   void listen(core::Time now);
-  void claim(core::Ticket picked);
+  void claim(core::Job& picked);
   void commit();
 
   Source& source_;

@@ -7,6 +7,7 @@
 #include <limits>
 #include <optional>
 #include <string>
+#include <tuple>
 
 #include "core/units.h"
 
@@ -18,17 +19,20 @@ enum class StreamId : std::int64_t {};
 using WallTime = std::chrono::time_point<std::chrono::system_clock, core::Duration>;
 inline WallTime wall_now() { return std::chrono::floor<core::Duration>(std::chrono::system_clock::now()); }
 
-/// A position in a stream's line: the highest priority first, then the oldest. The default is before them
-/// all.
+/// A position in a stream's line: the highest priority first, then the lowest sort key, then the oldest. The
+/// default is before them all.
 struct Place {
   std::int64_t priority = std::numeric_limits<std::int64_t>::max();
   JobId job{};
+  std::int64_t sort = 0;
 
-  [[nodiscard]] Place following() const { return {priority, JobId{static_cast<std::int64_t>(job) + 1}}; }
+  [[nodiscard]] Place following() const {
+    return {priority, JobId{static_cast<std::int64_t>(job) + 1}, sort};
+  }
 
   friend bool operator==(const Place&, const Place&) = default;
   friend std::strong_ordering operator<=>(const Place& a, const Place& b) {
-    return a.priority == b.priority ? a.job <=> b.job : b.priority <=> a.priority;
+    return std::tie(b.priority, a.sort, a.job) <=> std::tie(a.priority, b.sort, b.job);
   }
 };
 
@@ -43,6 +47,7 @@ struct Row {
   StreamId stream{};
   Place place;
   core::Cost cost;
+  core::Duration estimate{};
   Tries tries;
 };
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/tree.h"
+#include "core/overrides.h"
 #include "feeder/job.h"
 
 namespace fairfeed::feeder {
@@ -14,7 +14,7 @@ namespace fairfeed::feeder {
 /// A stream has jobs that the feeder may not have seen.
 struct News {
   StreamId stream{};
-  std::vector<std::string> keys;  ///< its labels, in the order of core::Policy::labels()
+  std::vector<std::string> keys;  ///< as core::Subject has them
   std::optional<Place> first;     ///< of the new jobs; absent from a survey
   std::size_t count = 0;
 };

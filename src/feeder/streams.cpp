@@ -6,16 +6,15 @@
 #include <vector>
 
 #include "core/limits.h"
+#include "core/subject.h"
 
 namespace fairfeed::feeder {
 
-void Streams::open(const News& news) {
-  if (!streams_.contains(news.stream))
-    streams_.emplace(news.stream, Stream{news.stream, tree_.open(news.keys)});
-}
-
 void Streams::hear(const News& news) {
-  open(news);
+  if (!streams_.contains(news.stream)) {
+    const core::Subject subject{news.keys};
+    streams_.emplace(news.stream, Stream{news.stream, news.keys, tree_.route(&subject)});
+  }
   Stream& stream = streams_.at(news.stream);
   if (stream.page.empty()) stream.unread = {};
 
@@ -29,11 +28,10 @@ void Streams::hear(const News& news) {
   close_if_spent(stream);
 }
 
-OutJob& Streams::send(core::Ticket picked) {
-  Stream& stream = streams_.at(StreamId{picked.tag()});
-  const JobId job{static_cast<std::int64_t>(picked.id())};
-  const auto held = stream.page.extract({picked.priority(), job});
-  const auto [out, fresh] = out_.emplace(job, OutJob{held.mapped().row, picked});
+OutJob& Streams::send(core::Job& picked) {
+  const Row& row = static_cast<Held&>(picked).row;
+  Stream& stream = streams_.at(row.stream);
+  const auto [out, fresh] = out_.emplace(row.place.job, OutJob{stream.page.extract(row.place)});
   assert(fresh);
   ++stream.sent;
   ++stream.out;
@@ -47,7 +45,7 @@ OutJob* Streams::find_out(JobId job) {
 }
 
 void Streams::forget_out(JobId job) {
-  Stream& stream = streams_.at(out_.extract(job).mapped().row.stream);
+  Stream& stream = streams_.at(out_.extract(job).mapped().held().row.stream);
   --stream.out;
   close_if_spent(stream);
 }
@@ -81,15 +79,14 @@ bool Streams::catch_up(Stream& stream, Place first, std::size_t count) {
 // Too many jobs have joined ahead to hold them all, so the page gives up its rows from `first` on. They leave
 // the tree only after the refill, or the stream would look idle in between.
 void Streams::rewind(Stream& stream, Place first) {
-  std::vector<core::Ticket> dropped;
-  for (auto held = stream.page.lower_bound(first); held != stream.page.end();
-       held = stream.page.erase(held)) {
-    dropped.push_back(held->second.ticket);
+  Page dropped;
+  for (auto held = stream.page.lower_bound(first); held != stream.page.end();) {
+    dropped.insert(dropped.end(), stream.page.extract(held++));
   }
   stream.unread = first;
   stream.paused = false;
   refill(stream);
-  for (const core::Ticket ticket : dropped) tree_.remove(ticket);
+  for (auto& [place, held] : dropped) tree_.remove(held);
 }
 
 std::vector<Row> Streams::read(const Stream& stream, Place from, std::size_t limit) {
@@ -105,11 +102,11 @@ std::vector<Row> Streams::read(const Stream& stream, Place from, std::size_t lim
 
 bool Streams::hold(Stream& stream, const Row& row) {
   if (out_.contains(row.place.job) || stream.page.contains(row.place)) return false;
-  const core::Ticket ticket = tree_.put(stream.leaf, {.id = static_cast<std::uint64_t>(row.place.job),
-                                                      .priority = row.place.priority,
-                                                      .cost = row.cost,
-                                                      .tag = static_cast<std::int64_t>(stream.id)});
-  stream.page.emplace_hint(stream.page.end(), row.place, Held{row, ticket});
+  const core::Subject subject{stream.keys, row.place.sort};
+  core::Destination to = tree_.route(&subject, row.estimate);
+  Held& held = stream.page.emplace_hint(stream.page.end(), row.place, Held{{}, row})->second;
+  tree_.put(held, std::move(to),
+            {static_cast<std::uint64_t>(row.place.job), row.place.priority, row.cost, row.estimate});
   return true;
 }
 
@@ -122,7 +119,6 @@ std::size_t Streams::page_size(const Stream& stream) const {
 
 void Streams::close_if_spent(Stream& stream) {
   if (!stream.paused || !stream.page.empty() || stream.out > 0) return;
-  tree_.close(stream.leaf);
   streams_.erase(StreamId{stream.id});
 }
 

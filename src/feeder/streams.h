@@ -19,13 +19,20 @@ struct ReadCounts {
   std::int64_t rows = 0;
 };
 
+/// A job of a page, as the tree holds it.
+struct Held : core::Job {
+  Row row;
+};
+using Page = std::map<Place, Held>;
+
 /// A job that has been picked, and whose result is not yet committed.
 struct OutJob {
-  Row row;
-  core::Ticket ticket;
+  [[nodiscard]] Held& held() const { return storage.mapped(); }
+
+  Page::node_type storage;
   int retries = 0;
   std::string user;
-  bool settled = false;  ///< its report is in, and the ticket spent
+  bool settled = false;  ///< its report is in, and it has left the tree
 };
 
 /// Every waiting job before a stream's `unread` place is in its page, so the tree always sees the stream's
@@ -34,14 +41,11 @@ class Streams {
  public:
   Streams(Source& source, core::Tree& tree) : source_(source), tree_(tree) {}
 
-  /// Gives the stream its place in the tree, and reads nothing.
-  void open(const News& news);
-
   /// Opens the stream, and reads what the news makes necessary.
   void hear(const News& news);
 
   /// Moves the job that the tree has just picked from its page to the jobs that are out.
-  OutJob& send(core::Ticket picked);
+  OutJob& send(core::Job& picked);
 
   /// Null if the job is not out.
   OutJob* find_out(JobId job);
@@ -52,14 +56,11 @@ class Streams {
   [[nodiscard]] const ReadCounts& counts() const { return counts_; }
 
  private:
-  struct Held {
-    Row row;
-    core::Ticket ticket;
-  };
   struct Stream {
     StreamId id;
-    core::Leaf leaf;
-    std::map<Place, Held> page;
+    std::vector<std::string> keys;
+    core::Destination in_tree;  // so that its nodes last while it is open
+    Page page;
     Place unread;
     bool paused = false;  // the last read reached the end of the line
     std::size_t sent = 0;

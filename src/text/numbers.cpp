@@ -9,6 +9,7 @@
 
 #include <fmt/core.h>
 
+#include "text/dates.h"
 #include "text/utf8.h"
 
 namespace fairfeed::text {
@@ -97,6 +98,15 @@ double units_in_seconds(std::string_view text, DecimalMark mark) {
   return seconds;
 }
 
+// 1 for K, KB, Ki or KiB in any case, 2 for M and so on; 0 for anything else.
+int size_power(std::string_view written) {
+  const std::string unit = folded(written);
+  if (unit.empty()) return 0;
+  const std::string rest = unit.substr(1);
+  if (!rest.empty() && rest != "b" && rest != "i" && rest != "ib") return 0;
+  return static_cast<int>(std::string_view{"kmgtp"}.find(unit[0]) + 1);
+}
+
 }  // namespace
 
 double parse_number(std::string_view text, DecimalMark mark) {
@@ -123,6 +133,24 @@ std::chrono::duration<double> parse_duration(std::string_view text, DecimalMark 
   if (digits.find(text.back()) == npos) return Seconds{units_in_seconds(text, mark)};
   if (text.find_first_of("dhms") != npos) throw std::invalid_argument(not_a_duration);
   return Seconds{parse_number(text, mark)};
+}
+
+double parse_size(std::string_view text, DecimalMark mark) {
+  text = trimmed(text);
+  const std::size_t digits_end = text.find_last_of(digits) + 1;
+  const int power = size_power(text.substr(digits_end));
+  return std::ldexp(parse_number(power > 0 ? text.substr(0, digits_end) : text, mark), 10 * power);
+}
+
+double parse_quantity(std::string_view text, DecimalMark mark) {
+  text = trimmed(text);
+  if (looks_like_date(text)) return parse_date(text).count();
+  const std::string_view unit = trimmed(text.substr(text.find_last_of(digits) + 1));
+  const bool is_size = unit != "m" && size_power(unit) > 0;
+  if (is_size || text.find_first_of(":dhmsDHMS") == npos || text.find_first_of(digits) == npos) {
+    return parse_size(text, mark);
+  }
+  return parse_duration(text, mark).count();
 }
 
 std::string format_count(std::int64_t count) {

@@ -19,6 +19,12 @@ double parse_number(std::string_view text, DecimalMark mark = DecimalMark::point
 /// Seconds ("1.5"), units ("50ms", "1h 30m") or a clock ("02:03:04", "1-02:03:04").
 std::chrono::duration<double> parse_duration(std::string_view text, DecimalMark mark = DecimalMark::point);
 
+/// A number, or one with K, M, G, T or P for a power of 1,024: "512M", "1.5 GiB", "2gb".
+double parse_size(std::string_view text, DecimalMark mark = DecimalMark::point);
+
+/// A number, a size, or the seconds in a duration or of a date since 1970. "5m" is minutes, and "5M" a size.
+double parse_quantity(std::string_view text, DecimalMark mark = DecimalMark::point);
+
 /// "12,345"
 std::string format_count(std::int64_t count);
 

@@ -33,15 +33,6 @@ core::Duration timeout(std::string_view value, DecimalMark mark) {
   return seconds.count() > 0 ? std::max(rounded, core::Duration{1}) : rounded;
 }
 
-core::Cost cost(std::string_view value, DecimalMark mark) {
-  const double number = text::parse_number(value, mark);
-  try {
-    return core::Cost{number};
-  } catch (const std::invalid_argument& error) {
-    throw std::invalid_argument(fmt::format("is out of range: {}", error.what()));
-  }
-}
-
 // Throws std::invalid_argument with a phrase about the value.
 void set_field(Job& job, const Field& field, DecimalMark mark) {
   const std::string_view name = field.name;
@@ -82,12 +73,11 @@ std::unique_ptr<Records> open_records(Lines& lines, const std::vector<std::strin
 
 class JobMaker {
  public:
-  JobMaker(const JobFile& file, const std::vector<std::string>& required, DecimalMark mark,
-           Problems& problems)
-      : file_(file), required_(required), mark_(mark), problems_(problems) {}
+  JobMaker(const std::vector<std::string>& required, DecimalMark mark, Problems& problems)
+      : required_(required), mark_(mark), problems_(problems) {}
 
   bool make(const Record& record, Job& job) {
-    job = {.where = record.where};
+    job = {.where = record.where, .mark = mark_};
     bool good = true;
     for (const std::string& name : required_) good = has(record, name) && good;
     for (const Field& field : record.fields) {
@@ -108,7 +98,6 @@ class JobMaker {
   bool set(Job& job, const Field& field) {
     try {
       set_field(job, field, mark_);
-      if (field.name == file_.cost_column) job.cost = cost(field.value, mark_);
       return true;
     } catch (const std::invalid_argument& error) {
       problems_.add(job.where, fmt::format("{} {} {}", text::printable(field.name), text::quote(field.value),
@@ -117,7 +106,6 @@ class JobMaker {
     }
   }
 
-  const JobFile& file_;
   const std::vector<std::string>& required_;
   DecimalMark mark_;
   Problems& problems_;
@@ -127,11 +115,11 @@ class JobMaker {
 
 void read_jobs(const JobFile& file, Problems& problems, const std::function<void(const Job&)>& take) {
   std::vector<std::string> required{"user", "command"};
-  if (!file.cost_column.empty()) required.push_back(file.cost_column);
+  required.insert(required.end(), file.required.begin(), file.required.end());
 
   Lines lines{file.name, file.read, problems};
   const std::unique_ptr<Records> records = open_records(lines, required, problems);
-  JobMaker maker{file, required, records->decimal_mark(), problems};
+  JobMaker maker{required, records->decimal_mark(), problems};
   Job job;
   for (Record record; records->next(record);) {
     if (maker.make(record, job)) take(job);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/units.h"
+#include "text/numbers.h"
 #include "workload/lines.h"
 #include "workload/problems.h"
 
@@ -22,14 +23,15 @@ struct Job {
   std::int64_t priority = 0;
   core::Duration timeout{};  ///< zero for none
   int retries = 0;
-  core::Cost cost;
   std::vector<std::pair<std::string, std::string>> labels;
+  text::DecimalMark mark = text::DecimalMark::point;  ///< of the numbers in its labels
 };
 
 struct JobFile {
   std::string name;  ///< for messages
   ReadBytes read;
-  std::string cost_column;  ///< text::folded; if set, every job needs a number there, which is its cost
+  std::vector<std::string>
+      required;  ///< columns that every job must fill besides user and command; text::folded
 };
 
 /// Calls `take` for each good job, in order, and adds each bad one to `problems`.

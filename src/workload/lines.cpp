@@ -63,7 +63,7 @@ bool Lines::next(std::string& line) {
   if (!split_off(line)) return false;
   ++number_;
   if (line.find('\0') != std::string::npos) {
-    problems_.stop(where(), "this is a binary file (it holds a NUL byte); give CSV, TSV or JSON Lines");
+    problems_.stop(where(), "this is a binary file (it holds a NUL byte); give a text file");
   }
   if (line.size() <= limits::max_row_bytes && !text::is_ascii(line)) to_utf8(line);
   if (line.size() > limits::max_row_bytes) {

@@ -18,10 +18,10 @@ TEST(Forecast, ALightUserWaitsOnlyForTheOthersShare) {
   EXPECT_EQ(equal.time_left(1), (10 * 4s + 10 * 1s) / 2);
   EXPECT_EQ(equal.time_left(0), (10 * 4s + 100 * 1s) / 2);
 
-  const Forecast weighted{users(), {.shares = {{"flood", core::Share{3}}}}, 2};
+  const Forecast weighted{users(), {.shares = {{"flood", 3}}}, 2};
   EXPECT_EQ(weighted.time_left(1), (10 * 4s + 30 * 1s) / 2);
 
-  const Forecast by_runtime{users(), {.charge = core::Charge::runtime}, 2};
+  const Forecast by_runtime{users(), {.charge = Charge::runtime}, 2};
   EXPECT_EQ(by_runtime.time_left(1), (40s + 40s) / 2);
 }
 

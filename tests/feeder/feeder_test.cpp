@@ -12,12 +12,11 @@ namespace fairfeed::feeder {
 namespace {
 
 using namespace std::chrono_literals;
-using core::Share;
 
 TEST(Feeder, PagesDoNotDisturbTheOrder) {
   for (const std::size_t workers : {1U, 7U, 500U}) {
     Rig rig;
-    rig.rule.shares = {{"A", Share{4}}, {"B", Share{10}}};
+    rig.rule.shares = {{"A", 4}, {"B", 10}};
     rig.workers = workers;
     rig.submit({{"A", 800}, {"B", 2'000}});
     for (int round = 0; round < 200; ++round) ASSERT_EQ(rig.take(14), "ABBBABBABBBABB") << workers;
@@ -35,7 +34,7 @@ TEST(Feeder, ANewcomerIsNextAndGetsOneBurst) {
 
 TEST(Feeder, ARestartForgivesNoOne) {
   Rig rig;
-  rig.rule.shares = {{"A", Share{4}}, {"B", Share{10}}};
+  rig.rule.shares = {{"A", 4}, {"B", 10}};
   rig.submit({{"A", 100}, {"B", 100}});
   std::string order;
   for (int i = 0; i < 28; ++i) {
@@ -51,7 +50,7 @@ TEST(Feeder, ARestartForgivesNoOne) {
 
 TEST(Feeder, UsageIsSavedWithoutBeingAsked) {
   Rig rig;
-  rig.rule.charge = core::Charge::cost;
+  rig.rule.charge = Charge::cost;
   rig.submit({{"A", 9}, {.user = "B", .count = 9, .cost = core::Cost{5}}});
   EXPECT_EQ(rig.take(2), "AB");
   rig.now = rig.feeder().next_timer();
@@ -66,7 +65,7 @@ TEST(Feeder, ChargingRunTimeGivesQuickAndSlowUsersEqualWorkerTime) {
   const std::map<std::string, core::Duration> takes{{"quick", 10ms}, {"slow", 200ms}};
   for (const std::size_t workers : {1U, 8U}) {
     Rig rig;
-    rig.rule.charge = core::Charge::runtime;
+    rig.rule.charge = Charge::runtime;
     rig.workers = workers;
     rig.submit({{"slow", 1'000}, {"quick", 10'000}});
     std::map<JobId, core::Time> ends;
@@ -94,6 +93,30 @@ TEST(Feeder, AnUrgentJobPassesThePageInMemory) {
     EXPECT_EQ(rig.take(urgent + 400, &Assignment::command),
               std::string(static_cast<std::size_t>(urgent), '!') + std::string(400, '.'));
   }
+}
+
+TEST(Feeder, ItWakesForTheNextToken) {
+  Rig rig;
+  rig.each = rate_limited(fifo(), {1, 10ms});
+  rig.workers = 9;
+  rig.submit({{"A", 9}});
+  rig.turn();
+  EXPECT_EQ(rig.running.size(), 1);
+  rig.now = rig.feeder().next_timer();
+  EXPECT_EQ(rig.now, core::Time{10ms});
+  rig.turn();
+  EXPECT_EQ(rig.running.size(), 2);
+}
+
+TEST(Feeder, UsageUnderANodeThatWasForgottenDoesNotComeBackAtARestart) {
+  Rig rig;
+  rig.each = fair_share([](const core::Subject& job) { return job.keys.at(0); });
+  rig.submit({{"A", 2}});
+  rig.database.execute(R"sql(
+    INSERT INTO standing VALUES ('["A","gone"]', 'jobs', x'01', 0, x'00'), ('["AB","kept"]', 'jobs', x'01', 0, x'00'))sql");
+  rig.turn();
+  EXPECT_EQ(rig.database.integer("SELECT count(*) FROM standing WHERE path LIKE '%gone%'"), 0);
+  EXPECT_EQ(rig.database.integer("SELECT count(*) FROM standing WHERE path LIKE '%kept%'"), 1);
 }
 
 TEST(Feeder, OnlyAJobsOwnFailuresSpendItsRetries) {

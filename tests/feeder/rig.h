@@ -26,8 +26,8 @@ class Rig final : public Outlet, public test::Queue {
     feeder_.reset();
     running.clear();
     reports.clear();
-    source_.emplace(connection_, rule.charge == core::Charge::runtime ? "runtime" : "jobs");
-    feeder_.emplace(core::fair_share(rule), *source_, *this, now);
+    source_.emplace(connection_, rule.charge == Charge::runtime ? "runtime" : "jobs");
+    feeder_.emplace(fair_share(test::user_of, rule, each), *source_, *this, now);
   }
 
   Feeder& feeder() {
@@ -55,7 +55,8 @@ class Rig final : public Outlet, public test::Queue {
     return order;
   }
 
-  core::FairShareRule rule{.by = "user"};
+  FairShareOptions rule;
+  Policy<core::Subject> each = ordered_by(&core::Subject::sort);
   std::size_t workers = 1;
   core::Time now;
   std::vector<Assignment> running;

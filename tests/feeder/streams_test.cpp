@@ -73,7 +73,7 @@ class Model {
     rig.submit({jobs});
     for (int i = 0; i < jobs.count; ++i) {
       const JobId job{std::ssize(places_) + 1};
-      places_[job] = {jobs.priority, job};
+      places_[job] = {jobs.priority, job, jobs.sort};
       waiting_[jobs.user].insert(places_[job]);
     }
   }
@@ -120,8 +120,10 @@ RC_GTEST_PROP(Streams, WhateverHappensEachJobSentIsTheBestThatItsUserHasWaiting,
   for (int step = 0; step < 100; ++step) {
     const int event = *rc::gen::resize(100, rc::gen::inRange(0, 100));
     if (event < 10) {
-      model.submit(
-          {.user = *element("A", "B"), .count = *element(1, 2, 9, 140), .priority = *element(0, 0, 1, -1)});
+      model.submit({.user = *element("A", "B"),
+                    .count = *element(1, 2, 9, 140),
+                    .priority = *element(0, 0, 1, -1),
+                    .sort = *element(0, 0, 5, -5)});
     } else if (event < 12) {
       model.crash();
     } else if (event < 14) {

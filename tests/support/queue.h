@@ -4,12 +4,16 @@
 #include <string>
 #include <vector>
 
+#include "core/subject.h"
 #include "store/sqlite/queue.h"
 #include "store/sqlite/submission.h"
 #include "store/sqlite/tally.h"
 #include "support/scratch.h"
 
 namespace fairfeed::test {
+
+/// Reads the one key of the streams here.
+inline const std::string& user_of(const core::Subject& job) { return job.keys.front(); }
 
 /// `count` jobs that are alike.
 struct Jobs {
@@ -20,6 +24,7 @@ struct Jobs {
   std::int64_t priority = 0;
   int retries = 0;
   core::Cost cost;
+  std::int64_t sort = 0;
 };
 
 class Queue {
@@ -34,13 +39,12 @@ class Queue {
     std::int64_t line = 0;
     for (const Jobs& jobs : all) {
       for (int i = 0; i < jobs.count; ++i) {
-        submission.add({.keys = {jobs.user},
+        submission.add({.placing = {{jobs.user}, jobs.sort, jobs.cost},
                         .id = jobs.id,
                         .user = jobs.user,
                         .command = jobs.command,
                         .priority = jobs.priority,
                         .retries = jobs.retries,
-                        .cost = jobs.cost,
                         .file = "jobs.csv",
                         .line = ++line});
       }

@@ -10,6 +10,7 @@
 #include "store/sqlite/queue.h"
 #include "store/sqlite/queue_source.h"
 #include "support/process.h"
+#include "support/queue.h"
 
 namespace fairfeed::test {
 
@@ -19,7 +20,7 @@ inline void feed(const std::filesystem::path& folder, std::size_t slots) {
   store::Database queue = store::open_scratch_queue(folder);
   store::QueueSource source{queue, "jobs"};
   slots::Board board{folder, slots};
-  feeder::Feeder feeder{core::fair_share({.by = "user"}), source, board, now()};
+  feeder::Feeder feeder{fair_share(user_of), source, board, now()};
   while (!feeder.drained()) {
     board.wait(feeder.next_timer());
     feeder.turn(now());

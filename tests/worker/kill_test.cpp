@@ -42,7 +42,7 @@ class Kills : public testing::Test {
     store::Submission submission{queue, store::Submission::Mode::add};
     for (std::size_t job = 0; job < jobs; ++job) {
       const std::string user = std::to_string(job % 7);
-      submission.add({.keys = {user}, .user = user, .command = std::to_string(job)});
+      submission.add({.placing = {{user}}, .user = user, .command = std::to_string(job)});
     }
     submission.commit();
   }

@@ -20,7 +20,7 @@ using testing::HasSubstr;
 using testing::Pair;
 using testing::StartsWith;
 
-std::vector<Job> jobs_in(std::string_view bytes, const std::string& cost_column = "",
+std::vector<Job> jobs_in(std::string_view bytes, const std::vector<std::string>& required = {},
                          std::size_t piece = 4'096) {
   const auto read = [&](std::span<char> buffer) {
     const std::size_t count = bytes.copy(buffer.data(), std::min(buffer.size(), piece));
@@ -29,14 +29,14 @@ std::vector<Job> jobs_in(std::string_view bytes, const std::string& cost_column 
   };
   std::vector<Job> jobs;
   Problems problems;
-  read_jobs({"jobs", read, cost_column}, problems, [&](const Job& job) { jobs.push_back(job); });
+  read_jobs({"jobs", read, required}, problems, [&](const Job& job) { jobs.push_back(job); });
   problems.throw_if_any();
   return jobs;
 }
 
-std::string error_in(std::string_view bytes, const std::string& cost_column = "") {
+std::string error_in(std::string_view bytes, const std::vector<std::string>& required = {}) {
   try {
-    jobs_in(bytes, cost_column);
+    jobs_in(bytes, required);
   } catch (const text::InputError& error) {
     return error.what();
   }
@@ -130,12 +130,11 @@ RC_GTEST_PROP(JobFile, AnyBytesGiveJobsOrAnErrorWithALine, (const std::string& n
   RC_ASSERT(error == "no error" || (error.starts_with("jobs:") && error[5] >= '1' && error[5] <= '9'));
 }
 
-TEST(JobFile, AChargedColumnIsTheCost) {
-  EXPECT_EQ(jobs_in("user,command,GB\nann,true,2.5\n", "gb").at(0).cost, core::Cost{2.5});
-  EXPECT_THAT(error_in("user,command\nann,true\n", "gb"), StartsWith("jobs:1: missing column \"gb\""));
-  EXPECT_THAT(error_in("user,command,gb\nann,true,-1\n", "gb"),
-              StartsWith("jobs:2: gb \"-1\" is out of range"));
-  EXPECT_THAT(error_in("user,command,gb\nann,true,\n", "gb"), StartsWith("jobs:2: \"gb\" is missing"));
+TEST(JobFile, AnotherColumnCanBeRequired) {
+  EXPECT_THAT(jobs_in("user,command,GB\nann,true,2.5\n", {"gb"}).at(0).labels,
+              ElementsAre(Pair("gb", "2.5")));
+  EXPECT_THAT(error_in("user,command\nann,true\n", {"gb"}), StartsWith("jobs:1: missing column \"gb\""));
+  EXPECT_THAT(error_in("user,command,gb\nann,true,\n", {"gb"}), StartsWith("jobs:2: \"gb\" is missing"));
 }
 
 TEST(JobFile, AFaultNamesItsLineAndCause) {

@@ -1,10 +1,12 @@
 #include "store/sqlite/encoding.h"
 
+#include <map>
+
 #include <nlohmann/json.hpp>
 
 namespace fairfeed::store {
 
-__extension__ using Bits = unsigned __int128;
+using Bits = core::UInt128;
 
 std::string encode_keys(const std::vector<std::string>& keys) { return nlohmann::json(keys).dump(); }
 
@@ -14,6 +16,12 @@ std::string encode_labels(const Labels& labels) {
   nlohmann::json object = nlohmann::json::object();
   for (const auto& [name, value] : labels) object[name] = value;
   return object.dump();
+}
+
+Labels decode_labels(std::string_view json) {
+  if (json.empty()) return {};
+  const std::map<std::string, std::string> labels = nlohmann::json::parse(json);
+  return {labels.begin(), labels.end()};
 }
 
 std::string encode_usage(core::Usage usage) {

@@ -13,19 +13,24 @@ using feeder::StreamId;
 QueueSource::QueueSource(Database& database, std::string basis)
     : database_(database),
       basis_(std::move(basis)),
-      select_news_(database.prepare("SELECT news.id, stream, keys, rank, job, count FROM news "
+      select_news_(database.prepare("SELECT news.id, stream, keys, rank, job, count, sort FROM news "
                                     "JOIN stream ON stream.id = stream WHERE news.id > ? ORDER BY news.id")),
-      select_page_(database.prepare("SELECT rank, job, cost, attempts, failures, losses FROM waiting "
-                                    "WHERE stream = ? AND (rank, job) >= (?, ?) ORDER BY rank, job")),
+      select_page_(database.prepare(R"sql(
+        SELECT rank, job, sort, cost, estimate_us, attempts, failures, losses FROM waiting
+        WHERE stream = ? AND (rank, sort, job) >= (?, ?, ?) ORDER BY rank, sort, job)sql")),
       select_job_(database.prepare(
           "SELECT coalesce(name, alias, id), user, command, timeout_us, retries FROM job WHERE id = ?")),
-      delete_waiting_(database.prepare("DELETE FROM waiting WHERE stream = ? AND rank = ? AND job = ?")),
-      insert_waiting_(database.prepare("INSERT INTO waiting VALUES (?, ?, ?, ?, ?, ?, ?)")),
+      delete_waiting_(
+          database.prepare("DELETE FROM waiting WHERE stream = ? AND rank = ? AND sort = ? AND job = ?")),
+      insert_waiting_(database.prepare("INSERT INTO waiting VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")),
       insert_claim_(database.prepare("INSERT INTO claim VALUES (?, ?, ?, ?)")),
       delete_claim_(database.prepare("DELETE FROM claim WHERE job = ? AND attempts = ?")),
       insert_attempt_(database.prepare("INSERT INTO attempt VALUES (?, ?, ?, ?, ?, ?, ?)")),
-      insert_news_(database.prepare("INSERT INTO news (stream, rank, job, count) VALUES (?, ?, ?, 1)")),
+      insert_news_(
+          database.prepare("INSERT INTO news (stream, rank, sort, job, count) VALUES (?, ?, ?, ?, 1)")),
       delete_news_(database.prepare("DELETE FROM news WHERE id <= ?")),
+      delete_below_(database.prepare(R"sql(
+        DELETE FROM standing WHERE path > rtrim(?1, ']') || ',' AND path < rtrim(?1, ']') || '-')sql")),
       save_standing_(database.prepare("INSERT OR REPLACE INTO standing VALUES (?, ?, ?, ?, ?)")) {
   recover();
 }
@@ -37,7 +42,8 @@ void QueueSource::recover() {
       .run(feeder::Verdict::again, feeder::Ending::interrupted);
   database_.execute(R"sql(
     INSERT INTO waiting
-      SELECT stream, -priority, id, cost, attempts, failures, losses FROM claim JOIN job ON id = claim.job;
+      SELECT stream, -priority, sort, id, cost, estimate_us, attempts, failures, losses
+      FROM claim JOIN job ON id = claim.job;
     DELETE FROM claim;
     DELETE FROM news;
   )sql");
@@ -62,7 +68,8 @@ std::vector<feeder::News> QueueSource::news() {
   for (Statement& query = select_news_.with(news_heard_); query.step();) {
     news_heard_ = query.integer(0);
     found.push_back({query.as<StreamId>(1), decode_keys(query.text(2)),
-                     feeder::Place{-query.integer(3), query.as<JobId>(4)}, query.as<std::size_t>(5)});
+                     feeder::Place{-query.integer(3), query.as<JobId>(4), query.integer(6)},
+                     query.as<std::size_t>(5)});
   }
   return found;
 }
@@ -71,12 +78,13 @@ std::vector<feeder::Row> QueueSource::page(StreamId stream, feeder::Place from, 
   begin_reading();
   std::vector<feeder::Row> rows;
   rows.reserve(limit);
-  Statement& query = select_page_.with(stream, -from.priority, from.job);
+  Statement& query = select_page_.with(stream, -from.priority, from.sort, from.job);
   while (rows.size() < limit && query.step()) {
     rows.push_back({stream,
-                    {-query.integer(0), query.as<JobId>(1)},
-                    core::Cost::from_millionths(query.integer(2)),
-                    {query.as<int>(3), query.as<int>(4), query.as<int>(5)}});
+                    {-query.integer(0), query.as<JobId>(1), query.integer(2)},
+                    core::Cost::from_millionths(query.integer(3)),
+                    query.as<core::Duration>(4),
+                    {query.as<int>(5), query.as<int>(6), query.as<int>(7)}});
   }
   query.reset();
   return rows;
@@ -121,14 +129,15 @@ void QueueSource::record(const feeder::Result& result) {
                         report.runtime);
   }
   if (verdict != feeder::Verdict::again) return;
-  insert_waiting_.run(row.stream, -row.place.priority, report.job, row.cost.millionths(), row.tries.attempts,
-                      row.tries.failures, row.tries.losses);
-  insert_news_.run(row.stream, -row.place.priority, report.job);
+  insert_waiting_.run(row.stream, -row.place.priority, row.place.sort, report.job, row.cost.millionths(),
+                      row.estimate, row.tries.attempts, row.tries.failures, row.tries.losses);
+  insert_news_.run(row.stream, -row.place.priority, row.place.sort, report.job);
 }
 
 feeder::Assignment QueueSource::claim(const feeder::Row& row) {
   const JobId job = row.place.job;
-  if (delete_waiting_.run(row.stream, -row.place.priority, job) == 0 || !select_job_.with(job).step()) {
+  if (delete_waiting_.run(row.stream, -row.place.priority, row.place.sort, job) == 0 ||
+      !select_job_.with(job).step()) {
     throw std::runtime_error("another program changed the queue while it was being fed");
   }
   feeder::Assignment assignment{job,
@@ -144,7 +153,9 @@ feeder::Assignment QueueSource::claim(const feeder::Row& row) {
 }
 
 void QueueSource::save(const core::Standing& standing) {
-  save_standing_.run(encode_keys(standing.path), basis_, Blob{encode_usage(standing.usage)}, standing.carry,
+  const std::string path = encode_keys(standing.path);
+  if (standing.fresh) delete_below_.run(path);
+  save_standing_.run(path, basis_, Blob{encode_usage(standing.usage)}, standing.carry,
                      Blob{encode_usage(standing.floor)});
 }
 

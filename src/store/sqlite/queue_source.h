@@ -47,6 +47,7 @@ class QueueSource final : public feeder::Source {
   Statement insert_attempt_;
   Statement insert_news_;
   Statement delete_news_;
+  Statement delete_below_;
   Statement save_standing_;
 };
 

@@ -86,7 +86,33 @@ CREATE TABLE standing (
 ) WITHOUT ROWID;
 )sql";
 
-constexpr std::array steps_so_far{version_1};
+// What a policy reads of a job beyond its stream: the key of an ordered_by leaf, and an estimate of its run
+// time. The setting `grouping` says by what rule the unfinished jobs were given those and their streams.
+constexpr const char* version_2 = R"sql(
+CREATE TABLE setting (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+ALTER TABLE file ADD decimal_mark TEXT NOT NULL DEFAULT '.';
+ALTER TABLE job ADD sort INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE job ADD estimate_us INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE news ADD sort INTEGER NOT NULL DEFAULT 0;
+
+ALTER TABLE waiting RENAME TO waiting_1;
+CREATE TABLE waiting (
+  stream      INTEGER NOT NULL,
+  rank        INTEGER NOT NULL,  -- minus the priority, so that a line is one ascending range
+  sort        INTEGER NOT NULL,
+  job         INTEGER NOT NULL,
+  cost        INTEGER NOT NULL,
+  estimate_us INTEGER NOT NULL,
+  attempts    INTEGER NOT NULL DEFAULT 0,
+  failures    INTEGER NOT NULL DEFAULT 0,
+  losses      INTEGER NOT NULL DEFAULT 0,
+  PRIMARY KEY (stream, rank, sort, job)
+) WITHOUT ROWID;
+INSERT INTO waiting SELECT stream, rank, 0, job, cost, 0, attempts, failures, losses FROM waiting_1;
+DROP TABLE waiting_1;
+)sql";
+
+constexpr std::array steps_so_far{version_1, version_2};
 
 }  // namespace
 

@@ -1,6 +1,7 @@
 #include "store/sqlite/submission.h"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 
@@ -20,20 +21,23 @@ Submission::Submission(Database& database, Mode mode)
       transaction_(database),
       submission_(database.integer("SELECT max(id) FROM submission") + 1),
       last_job_(database.integer("SELECT max(id) FROM job")),
+      last_earlier_job_(last_job_),
       insert_job_(database.prepare(R"sql(
-        INSERT INTO job (id, timeout_us, retries, priority, stream, cost, file, line, batch, labels,
+        INSERT INTO job (id, timeout_us, retries, priority, stream, sort, cost, estimate_us, file, line, batch, labels,
                          name, user, command, submission)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14))sql")),
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?))sql")),
       update_job_(database.prepare(R"sql(
-        UPDATE job SET (timeout_us, retries, priority, stream, cost, file, line, batch, labels)
-                     = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
-        WHERE id = ?1 AND (timeout_us, retries, priority, stream, cost, file, line, batch, labels)
-                   IS NOT (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10))sql")),
-      insert_waiting_(database.prepare("INSERT INTO waiting (job, stream, rank, cost) VALUES (?, ?, ?, ?)")),
+        UPDATE job SET (timeout_us, retries, priority, stream, sort, cost, estimate_us, file, line, batch, labels)
+                     = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+        WHERE id = ?1 AND (timeout_us, retries, priority, stream, sort, cost, estimate_us, file, line, batch, labels)
+                   IS NOT (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12))sql")),
+      insert_waiting_(database.prepare(
+          "INSERT INTO waiting (job, stream, rank, sort, cost, estimate_us) VALUES (?, ?, ?, ?, ?, ?)")),
       update_waiting_(database.prepare(R"sql(
-        UPDATE waiting SET (stream, rank, cost) = (?2, ?3, ?4)
-        WHERE (stream, rank, job) = (SELECT stream, -priority, id FROM job
-                                     WHERE id = ?1 AND (stream, -priority, cost) != (?2, ?3, ?4)))sql")),
+        UPDATE waiting SET (stream, rank, sort, cost, estimate_us) = (?2, ?3, ?4, ?5, ?6)
+        WHERE (stream, rank, sort, job) = (
+          SELECT stream, -priority, sort, id FROM job
+          WHERE id = ?1 AND (stream, -priority, sort, cost, estimate_us) != (?2, ?3, ?4, ?5, ?6)))sql")),
       select_stream_(database.prepare("SELECT id FROM stream WHERE keys = ?")),
       insert_stream_(database.prepare("INSERT INTO stream (keys) VALUES (?)")) {
   if (mode == Mode::resume && last_job_ > 0) earlier_.emplace(database, last_job_);
@@ -41,23 +45,60 @@ Submission::Submission(Database& database, Mode mode)
 }
 
 void Submission::add(const NewJob& job) {
-  Stream& stream = stream_of(job);
   const std::optional<feeder::JobId> known =
       earlier_ ? earlier_->match({job.id, job.user, job.command}) : std::nullopt;
-  known ? update(*known, job, stream) : insert(job, stream);
+  if (!known) return insert(job, stream_of(job));
+  update(*known, job);
+  ++totals_.known;
+  --totals_.unlisted;
+}
+
+// Each job is read by a statement that is reset before the job is written.
+void Submission::regroup(const std::string& grouping,
+                         const std::function<std::optional<Placing>(const NewJob&)>& place) {
+  Statement record = database_.prepare(R"sql(
+    INSERT INTO setting VALUES ('grouping', ?1) ON CONFLICT DO UPDATE SET value = ?1 WHERE value != ?1)sql");
+  if (record.run(grouping) == 0) return;
+
+  Statement next = database_.prepare(R"sql(
+    SELECT job.id, job.name, user, command, batch, file.name, priority, timeout_us, retries, labels, line, decimal_mark
+    FROM job JOIN file ON file.id = file WHERE job.id > ? AND job.id <= ?
+      AND NOT EXISTS (SELECT 1 FROM attempt WHERE attempt.job = job.id AND verdict != 0)
+    ORDER BY job.id LIMIT 1)sql");
+  for (feeder::JobId id{}; next.with(id, last_earlier_job_).step();) {
+    id = next.as<feeder::JobId>(0);
+    const auto copy = [&](int column) { return std::string{next.text(column)}; };
+    const std::array texts{copy(1), copy(2), copy(3), copy(4), copy(5)};
+    NewJob job{.id = texts[0],
+               .user = texts[1],
+               .command = texts[2],
+               .priority = next.integer(6),
+               .timeout = next.as<core::Duration>(7),
+               .retries = next.as<int>(8),
+               .batch = texts[3],
+               .labels = decode_labels(next.text(9)),
+               .file = texts[4],
+               .line = next.integer(10),
+               .decimal_mark = next.text(11).at(0)};
+    next.reset();
+    std::optional<Placing> placing = place(job);
+    if (!placing) continue;
+    job.placing = std::move(*placing);
+    update(id, job);
+  }
 }
 
 Submitted Submission::commit() {
   earlier_.reset();
   Statement insert_news =
-      database_.prepare("INSERT INTO news (stream, rank, job, count) VALUES (?, ?, ?, ?)");
+      database_.prepare("INSERT INTO news (stream, rank, sort, job, count) VALUES (?, ?, ?, ?, ?)");
   std::vector<Stream> changed;
   for (const auto& [keys, stream] : streams_) {
     if (stream.joined > 0) changed.push_back(stream);
   }
   std::ranges::sort(changed, {}, &Stream::id);  // the order in which they were first seen
   for (const Stream& stream : changed) {
-    insert_news.run(stream.id, -stream.first.priority, stream.first.job, stream.joined);
+    insert_news.run(stream.id, -stream.first.priority, stream.first.sort, stream.first.job, stream.joined);
   }
 
   if (totals_.added > 0) {
@@ -73,28 +114,29 @@ Submitted Submission::commit() {
 void Submission::insert(const NewJob& job, Stream& stream) {
   const feeder::JobId id{last_job_ + 1};
   const std::string labels = job.labels.empty() ? "" : encode_labels(job.labels);
+  const auto& [keys, sort, cost, estimate] = job.placing;
   try {
-    insert_job_.run(id, job.timeout, job.retries, job.priority, stream.id, job.cost.millionths(),
+    insert_job_.run(id, job.timeout, job.retries, job.priority, stream.id, sort, cost.millionths(), estimate,
                     file_of(job), job.line, or_null(job.batch), or_null(labels), or_null(job.id), job.user,
                     job.command, submission_);
   } catch (const DatabaseError& error) {
     if (error.is_duplicate()) refuse_id(job);
     throw;
   }
-  insert_waiting_.run(id, stream.id, -job.priority, job.cost.millionths());
-  stream.join({job.priority, id});
+  insert_waiting_.run(id, stream.id, -job.priority, sort, cost.millionths(), estimate);
+  stream.join({job.priority, id, sort});
   ++last_job_;
   ++totals_.added;
 }
 
-void Submission::update(feeder::JobId id, const NewJob& job, Stream& stream) {
-  if (update_waiting_.run(id, stream.id, -job.priority, job.cost.millionths()) > 0)
-    stream.join({job.priority, id});
+void Submission::update(feeder::JobId id, const NewJob& job) {
+  Stream& stream = stream_of(job);
+  const auto& [keys, sort, cost, estimate] = job.placing;
+  if (update_waiting_.run(id, stream.id, -job.priority, sort, cost.millionths(), estimate) > 0)
+    stream.join({job.priority, id, sort});
   const std::string labels = job.labels.empty() ? "" : encode_labels(job.labels);
-  update_job_.run(id, job.timeout, job.retries, job.priority, stream.id, job.cost.millionths(), file_of(job),
-                  job.line, or_null(job.batch), or_null(labels));
-  ++totals_.known;
-  --totals_.unlisted;
+  update_job_.run(id, job.timeout, job.retries, job.priority, stream.id, sort, cost.millionths(), estimate,
+                  file_of(job), job.line, or_null(job.batch), or_null(labels));
 }
 
 void Submission::refuse_id(const NewJob& job) {
@@ -113,9 +155,9 @@ void Submission::refuse_id(const NewJob& job) {
 }
 
 Submission::Stream& Submission::stream_of(const NewJob& job) {
-  const auto [found, fresh] = streams_.try_emplace(job.keys);
+  const auto [found, fresh] = streams_.try_emplace(job.placing.keys);
   if (fresh) {
-    const std::string keys = encode_keys(job.keys);
+    const std::string keys = encode_keys(job.placing.keys);
     const bool stored = select_stream_.with(keys).step();
     if (!stored) insert_stream_.run(keys);
     found->second.id = feeder::StreamId{stored ? select_stream_.integer(0) : database_.last_id()};
@@ -127,7 +169,11 @@ Submission::Stream& Submission::stream_of(const NewJob& job) {
 std::int64_t Submission::file_of(const NewJob& job) {
   if (file_ == 0 || job.file != file_name_) {
     file_name_ = job.file;
-    database_.prepare("INSERT OR IGNORE INTO file (name) VALUES (?)").run(file_name_);
+    database_
+        .prepare(
+            "INSERT INTO file (name, decimal_mark) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET decimal_mark = "
+            "?2")
+        .run(file_name_, std::string_view{&job.decimal_mark, 1});
     Statement query = database_.prepare("SELECT id FROM file WHERE name = ?");
     query.with(file_name_).step();
     file_ = query.integer(0);

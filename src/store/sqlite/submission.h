@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <stdexcept>
@@ -17,19 +18,27 @@
 
 namespace fairfeed::store {
 
-struct NewJob {
+/// What a policy makes of a job.
+struct Placing {
   std::vector<std::string> keys;  ///< of its stream
-  std::string_view id;            ///< empty if its user gave none
+  std::int64_t sort = 0;
+  core::Cost cost;
+  core::Duration estimate{};
+};
+
+struct NewJob {
+  Placing placing;
+  std::string_view id;  ///< empty if its user gave none
   std::string_view user;
   std::string_view command;
   std::int64_t priority = 0;
   core::Duration timeout{};
   int retries = 0;
-  core::Cost cost;
   std::string_view batch;
   Labels labels;
   std::string_view file;
   std::int64_t line = 0;
+  char decimal_mark = '.';  ///< of its file
 };
 
 /// The job's id is taken. The message says by what. The submission can go on.
@@ -55,6 +64,12 @@ class Submission {
   Submission(Database& database, Mode mode);
 
   void add(const NewJob& job);
+
+  /// Unless `grouping` is what it was last time, gives each unfinished job from before the placing that
+  /// `place` returns for it. A job for which it returns none is left alone.
+  void regroup(const std::string& grouping,
+               const std::function<std::optional<Placing>(const NewJob&)>& place);
+
   Submitted commit();
 
  private:
@@ -67,7 +82,7 @@ class Submission {
   };
 
   void insert(const NewJob& job, Stream& stream);
-  void update(feeder::JobId id, const NewJob& job, Stream& stream);
+  void update(feeder::JobId id, const NewJob& job);
   [[noreturn]] void refuse_id(const NewJob& job);
   Stream& stream_of(const NewJob& job);
   std::int64_t file_of(const NewJob& job);
@@ -77,6 +92,7 @@ class Submission {
   std::optional<EarlierJobs> earlier_;
   std::int64_t submission_;
   std::int64_t last_job_;
+  std::int64_t last_earlier_job_;
   Submitted totals_;
   std::map<std::vector<std::string>, Stream> streams_;
   std::string file_name_;

@@ -94,8 +94,11 @@ std::int64_t count_waiting(Database& database, std::int64_t most) {
   return query.integer(0);
 }
 
-bool has_stream(Database& database, const std::vector<std::string>& keys) {
-  return database.prepare("SELECT 1 FROM stream WHERE keys = ?").with(encode_keys(keys)).step();
+void for_each_stream(Database& database,
+                     const std::function<void(const std::vector<std::string>&, bool)>& visit) {
+  Statement query = database.prepare(
+      "SELECT keys, EXISTS (SELECT 1 FROM waiting WHERE waiting.stream = stream.id) FROM stream");
+  while (query.step()) visit(decode_keys(query.text(0)), query.as<bool>(1));
 }
 
 void for_each_failure(Database& database, std::int64_t most,

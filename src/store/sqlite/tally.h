@@ -37,7 +37,9 @@ std::vector<UserTally> count_users(Database& database);
 /// The jobs that are waiting, counted no further than `most`.
 std::int64_t count_waiting(Database& database, std::int64_t most);
 
-bool has_stream(Database& database, const std::vector<std::string>& keys);
+/// Every stream that ever had a job, and whether it has one waiting.
+void for_each_stream(Database& database,
+                     const std::function<void(const std::vector<std::string>& keys, bool waiting)>& visit);
 
 /// A job that failed for good, and its last attempt. The views last for the call.
 struct Failure {

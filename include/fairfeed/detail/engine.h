@@ -1,0 +1,117 @@
+// All of a scheduler that does not depend on its task type. Not for use by programs.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "fairfeed/detail/rules.h"
+#include "fairfeed/status.h"
+
+namespace fairfeed::detail {
+
+/// The engine's record of one task, with the task's own bytes behind it.
+struct Slot;
+
+/// What the engine needs done with a task type. `run` numbers the running tasks from 1, and is 0 for a queued
+/// one.
+class TaskType {
+ public:
+  TaskType(std::size_t task_size, std::size_t task_alignment, bool own_ids)
+      : size(task_size), alignment(task_alignment), has_own_ids(own_ids) {}
+  virtual ~TaskType() = default;
+
+  virtual void destroy(void* task) const noexcept = 0;
+
+  /// Copies the id of a task that is about to run, since its Lease may then change it.
+  virtual void keep_id(const void* task, std::uint32_t run) = 0;
+  [[nodiscard]] virtual bool has_id(const void* task, std::uint32_t run, const void* id) const = 0;
+  [[nodiscard]] virtual std::string show_id(const void* id) const = 0;
+
+  const std::size_t size;
+  const std::size_t alignment;
+  const bool has_own_ids;
+};
+
+struct IdRef {
+  const void* id = nullptr;  ///< null if the engine numbers the tasks; `hash` is then the number
+  std::uint64_t hash = 0;
+};
+
+/// It lives until its scheduler and all its leases are gone.
+class Engine {
+ public:
+  struct Setup {
+    RulePtr policy;
+    std::unique_ptr<TaskType> type;
+    std::function<Clock::time_point()> clock;
+    bool thread_safe = false;
+  };
+  struct Disown {
+    void operator()(Engine* engine) const noexcept;
+  };
+  using Owner = std::unique_ptr<Engine, Disown>;
+  static Owner make(Setup setup);
+
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+
+  [[nodiscard]] void* task_in(Slot* slot) const { return reinterpret_cast<std::byte*>(slot) + task_offset_; }
+  [[nodiscard]] static std::uint64_t number_of(const Slot* slot);
+
+  [[nodiscard]] std::unique_lock<std::mutex> lock() const {
+    return thread_safe_ ? std::unique_lock{mutex_} : std::unique_lock<std::mutex>{};
+  }
+
+  // The caller holds the lock for these.
+
+  /// Finds the place of `subject`, which is what the policy reads. The caller makes a task in the slot, and
+  /// then commits it; or abandons it, with no task in it.
+  Slot* stage(const void* subject, IdRef id, const Terms& terms);
+  void commit(Slot* slot) noexcept;
+  void abandon(Slot* slot) noexcept;
+
+  /// Null unless it is queued.
+  [[nodiscard]] Slot* find(IdRef id) const;
+  void remove(Slot* slot) noexcept;
+  void reprioritize(Slot* slot, std::int64_t priority) noexcept;
+  Reason explain(IdRef id, Slot*& ahead);
+
+  // These take the lock.
+
+  Slot* try_next();
+  Slot* next(const std::stop_token& stop, std::optional<Clock::time_point> deadline);
+  void drain();
+  [[nodiscard]] std::optional<Clock::time_point> next_token() const;
+  [[nodiscard]] std::size_t waiting() const;
+  [[nodiscard]] std::size_t running() const;
+  std::vector<NodeState> snapshot();
+  void set_share(const Path& path, double share);
+  void set_limit(const Path& path, const Resources& capacity);
+  void set_rate(const Path& path, const Rate& rate);
+  void set_paused(const Path& path, bool paused);
+
+  // A lease's steps. `release` closes it if need be, once its task is destroyed, and may destroy the engine.
+  [[nodiscard]] static Resources resources_of(const Slot* slot);
+  void close(Slot* slot) noexcept;
+  void release(Slot* slot) noexcept;
+
+ private:
+  class State;
+  Engine(bool thread_safe, std::size_t task_offset) : task_offset_(task_offset), thread_safe_(thread_safe) {}
+  ~Engine() = default;
+  [[nodiscard]] State& state();
+  [[nodiscard]] const State& state() const;
+
+  std::size_t task_offset_;
+  bool thread_safe_;
+  mutable std::mutex mutex_;
+};
+
+}  // namespace fairfeed::detail

@@ -1,0 +1,50 @@
+// A task on its way into a scheduler. Not for use by programs.
+#pragma once
+
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include "fairfeed/detail/task_type.h"
+
+namespace fairfeed::detail {
+
+/// Undoes itself unless committed. The caller holds the engine's lock throughout.
+template <class Task>
+class Staged {
+ public:
+  /// `task` is moved from only once the policy has accepted `subject`.
+  template <class Source>
+  Staged(Engine& engine, const void* subject, Source&& task, const Terms& terms) : engine_(engine) {
+    if constexpr (has_own_id<Task>) {
+      slot_ = engine.stage(subject, refer_to<Task>(own_id(task)), terms);
+    } else {
+      slot_ = engine.stage(subject, {}, terms);
+    }
+    try {
+      ::new (engine.task_in(slot_)) Task(std::forward<Source>(task));
+    } catch (...) {
+      engine.abandon(slot_);
+      throw;
+    }
+  }
+
+  Staged(Staged&& other) noexcept : engine_(other.engine_), slot_(std::exchange(other.slot_, nullptr)) {}
+  Staged& operator=(Staged&&) = delete;
+
+  ~Staged() {
+    if (slot_ == nullptr) return;
+    std::destroy_at(&task());
+    engine_.abandon(slot_);
+  }
+
+  [[nodiscard]] Task& task() const { return *static_cast<Task*>(engine_.task_in(slot_)); }
+  [[nodiscard]] IdOf<Task> id() const { return id_in<Task>(engine_, slot_); }
+  void commit() noexcept { engine_.commit(std::exchange(slot_, nullptr)); }
+
+ private:
+  Engine& engine_;
+  Slot* slot_;
+};
+
+}  // namespace fairfeed::detail

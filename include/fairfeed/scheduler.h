@@ -1,0 +1,197 @@
+// Tasks go in, and come out in the order of a policy. Link with fairfeed::scheduler; docs/library.md is the
+// guide.
+//
+//   Scheduler<Query> queries{resource_managed(partitioned(&Query::user), Pool{{"connections", 2}})};
+//   queries.put(query);
+//   if (auto lease = queries.next()) execute(lease->task());  // the connection returns with the lease
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <ranges>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "fairfeed/controls.h"
+#include "fairfeed/detail/staged.h"
+#include "fairfeed/lease.h"
+#include "fairfeed/policy.h"
+#include "fairfeed/thread_pool.h"
+
+namespace fairfeed {
+
+template <class Task>
+struct SchedulerOptions {
+  /// For a task that is put without terms of its own.
+  std::function<Terms(const Task&)> terms{};
+
+  /// In place of Clock::now. It is read only if the policy has a rate, easy backfill or a charge for run
+  /// time.
+  std::function<Clock::time_point()> clock{};
+};
+
+/// What Scheduler and ConcurrentScheduler share. A call that throws, for its own reasons or because one of
+/// your functions did, leaves the scheduler as it was.
+template <class Task>
+class BasicScheduler : public Controls {
+ public:
+  /// The task's `id`, if it or what it points to has a member or method of that name; it needs std::hash and
+  /// ==. Otherwise the scheduler numbers the tasks.
+  using Id = detail::IdOf<Task>;
+
+  /// Queues a task. Throws Refused, and then has not moved from it. Returns its number, if it has no id.
+  auto put(const Task& task, const std::optional<Terms>& terms = {}) { return put_one(task, terms); }
+  auto put(Task&& task, const std::optional<Terms>& terms = {}) { return put_one(std::move(task), terms); }
+
+  /// Queues all the tasks or none. It moves from a container that is an rvalue, and moves them back if one is
+  /// refused. Returns their numbers, if they have no ids.
+  template <std::ranges::input_range Range>
+  requires(!std::convertible_to<Range, Task>) auto put(Range&& tasks) {
+    return put_all(std::forward<Range>(tasks));
+  }
+
+  /// Whether it is queued. A running task is not, though its id is still taken.
+  [[nodiscard]] bool contains(const Id& id) const {
+    const auto lock = engine().lock();
+    return engine().find(detail::refer_to<Task>(id)) != nullptr;
+  }
+
+  /// Takes a queued task back, so that it never runs. Nothing if it is not queued.
+  std::optional<Task> remove(const Id& id) {
+    std::optional<Task> task;
+    const auto lock = engine().lock();
+    if (detail::Slot* slot = engine().find(detail::refer_to<Task>(id))) {
+      task.emplace(std::move(*static_cast<Task*>(engine().task_in(slot))));
+      engine().remove(slot);
+    }
+    return task;
+  }
+
+  /// It keeps its age. False if it is not queued.
+  bool reprioritize(const Id& id, std::int64_t priority) {
+    const auto lock = engine().lock();
+    detail::Slot* slot = engine().find(detail::refer_to<Task>(id));
+    if (slot != nullptr) engine().reprioritize(slot, priority);
+    return slot != nullptr;
+  }
+
+  /// Why it waits: which gate at which node, or who is ahead.
+  [[nodiscard]] Explanation<Id> explain(const Id& id) const {
+    const auto lock = engine().lock();
+    detail::Slot* ahead = nullptr;
+    Explanation<Id> why{engine().explain(detail::refer_to<Task>(id), ahead), {}};
+    if (ahead != nullptr) why.ahead.emplace(detail::id_in<Task>(engine(), ahead));
+    return why;
+  }
+
+ protected:
+  BasicScheduler(const Policy<Task>& policy, SchedulerOptions<Task> options, bool thread_safe)
+      : Controls({rule_of(policy), std::make_unique<detail::TaskTypeOf<Task>>(), std::move(options.clock),
+                  thread_safe}),
+        terms_(std::move(options.terms)) {}
+
+  std::optional<Lease<Task>> lease(detail::Slot* slot) {
+    if (slot == nullptr) return std::nullopt;
+    return std::optional<Lease<Task>>{std::in_place, engine(), slot};
+  }
+
+ private:
+  template <class Source>
+  detail::Staged<Task> stage(Source&& task, const std::optional<Terms>& terms) {
+    if (terms) return {engine(), std::addressof(task), std::forward<Source>(task), *terms};
+    const Terms usual = terms_ ? terms_(task) : Terms{};
+    return {engine(), std::addressof(task), std::forward<Source>(task), usual};
+  }
+
+  template <class Source>
+  auto put_one(Source&& task, const std::optional<Terms>& terms) {
+    const auto lock = engine().lock();
+    detail::Staged<Task> staged = stage(std::forward<Source>(task), terms);
+    if constexpr (detail::has_own_id<Task>) {
+      staged.commit();
+    } else {
+      const Id number = staged.id();
+      staged.commit();
+      return number;
+    }
+  }
+
+  template <class Range>
+  auto put_all(Range&& tasks) {
+    constexpr bool owned = !std::is_lvalue_reference_v<Range> &&
+                           !std::ranges::view<std::remove_cvref_t<Range>> &&
+                           std::same_as<std::ranges::range_reference_t<Range>, Task&>;
+    const auto lock = engine().lock();
+    std::vector<detail::Staged<Task>> batch;
+    std::vector<std::uint64_t> numbers;
+    try {
+      for (auto&& task : tasks) {
+        if constexpr (owned) {
+          batch.push_back(stage(std::move(task), {}));
+        } else {
+          batch.push_back(stage(Task(std::forward<decltype(task)>(task)), {}));
+        }
+        if constexpr (!detail::has_own_id<Task>) numbers.push_back(batch.back().id());
+      }
+    } catch (...) {
+      if constexpr (owned && std::is_move_assignable_v<Task>) {
+        auto source = std::ranges::begin(tasks);
+        for (detail::Staged<Task>& staged : batch) *source++ = std::move(staged.task());
+      }
+      throw;
+    }
+    for (detail::Staged<Task>& staged : batch) staged.commit();
+    if constexpr (!detail::has_own_id<Task>) return numbers;
+  }
+
+  std::function<Terms(const Task&)> terms_;
+};
+
+/// For one thread at a time. It never waits, and the same calls at the same times give the same order.
+template <class Task>
+class Scheduler : public BasicScheduler<Task> {
+ public:
+  explicit Scheduler(const Policy<Task>& policy = fifo(), SchedulerOptions<Task> options = {})
+      : BasicScheduler<Task>(policy, std::move(options), false) {}
+
+  /// Starts the next task. Nothing if none can run now.
+  [[nodiscard]] std::optional<Lease<Task>> next() { return this->lease(this->engine().try_next()); }
+
+  /// When a rate limit next lets a task through, if one is holding any back: the time to ask `next` again.
+  [[nodiscard]] std::optional<Clock::time_point> next_token() const { return this->engine().next_token(); }
+};
+
+/// The same for any number of threads, with a `next` that waits. No thread may be in a call when it is
+/// destroyed.
+template <class Task>
+class ConcurrentScheduler : public BasicScheduler<Task> {
+ public:
+  explicit ConcurrentScheduler(const Policy<Task>& policy = fifo(), SchedulerOptions<Task> options = {})
+      : BasicScheduler<Task>(policy, std::move(options), true) {}
+
+  /// Waits until a task can start. Nothing once `stop` is requested, or after `drain`.
+  [[nodiscard]] std::optional<Lease<Task>> next(const std::stop_token& stop = {}) {
+    return this->lease(this->engine().next(stop, std::nullopt));
+  }
+
+  /// Also nothing once `timeout` has passed.
+  [[nodiscard]] std::optional<Lease<Task>> next_for(Clock::duration timeout,
+                                                    const std::stop_token& stop = {}) {
+    const Clock::time_point now = Clock::now();
+    if (timeout >= Clock::time_point::max() - now) return next(stop);
+    return this->lease(this->engine().next(stop, now + timeout));
+  }
+
+  [[nodiscard]] std::optional<Lease<Task>> try_next() { return this->lease(this->engine().try_next()); }
+
+  /// From now on `next` gives nothing, instead of waiting, once the queue is empty or all of it is held for
+  /// good, as by a pause.
+  void drain() { this->engine().drain(); }
+};
+
+}  // namespace fairfeed

@@ -1,0 +1,75 @@
+// Threads that run functions in the order of a policy.
+//
+//   ThreadPool pool{8};
+//   std::future<int> answer = pool.submit("ann", [] { return 42; });
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <future>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <thread>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "fairfeed/controls.h"
+#include "fairfeed/detail/staged.h"
+#include "fairfeed/lease.h"
+#include "fairfeed/policy.h"
+
+namespace fairfeed {
+
+/// Thread-safe. The policy reads the `Label` that comes with each function.
+template <class Label = std::string>
+class ThreadPool : public Controls {
+ public:
+  /// Each label is a user, and users get equal thread time. A newcomer goes next, with credit for ten
+  /// functions.
+  explicit ThreadPool(std::size_t threads)
+      : ThreadPool(threads, fair_share(std::identity{}, {.charge = Charge::runtime, .burst = 10})) {}
+
+  /// Throws std::invalid_argument for no threads.
+  ThreadPool(std::size_t threads, const Policy<Label>& policy)
+      : Controls({rule_of(policy), std::make_unique<detail::TaskTypeOf<Work>>(), {}, true}) {
+    if (threads == 0) throw std::invalid_argument("a thread pool needs at least one thread");
+    while (threads_.size() < threads)
+      threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
+  }
+
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+
+  /// Runs what is queued, and joins. The future of a function that is held for good, as by a pause, gets
+  /// std::future_errc::broken_promise.
+  ~ThreadPool() {
+    engine().drain();
+    for (std::jthread& thread : threads_) thread.join();
+  }
+
+  /// The future gets what `function` returns or throws. Throws Refused.
+  template <std::invocable Function>
+  std::future<std::invoke_result_t<Function&>> submit(const Label& label, Function function,
+                                                      const Terms& terms = {}) {
+    std::packaged_task<std::invoke_result_t<Function&>()> task{std::move(function)};
+    auto result = task.get_future();
+    Work work{std::move(task)};
+    const auto lock = engine().lock();
+    detail::Staged<Work>{engine(), std::addressof(label), std::move(work), terms}.commit();
+    return result;
+  }
+
+ private:
+  using Work = std::packaged_task<void()>;
+
+  void serve(const std::stop_token& stop) {
+    while (detail::Slot* slot = engine().next(stop, std::nullopt)) Lease<Work>{engine(), slot}.task()();
+  }
+
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace fairfeed

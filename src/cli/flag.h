@@ -1,0 +1,13 @@
+// Checks on the value of a flag. Each throws text::InputError, which names the flag and the value.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace fairfeed::cli {
+
+[[noreturn]] void refuse_flag(std::string_view flag, std::string_view value, std::string_view cause);
+
+std::int64_t whole_flag(std::string_view flag, std::string_view value, std::int64_t least, std::int64_t most);
+
+}  // namespace fairfeed::cli

@@ -1,0 +1,136 @@
+// What can change in a Tree while it runs, and what is kept across a restart.
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "core/tree.h"
+
+namespace fairfeed::core {
+namespace {
+
+[[noreturn]] void refuse(const Path& path, const std::string& cause) {
+  throw std::invalid_argument(describe(path) + " " + cause);
+}
+
+// Null if it depends on a task that has not come yet.
+const Rule* rule_at(const Nodes& nodes, const Path& path) {
+  const Rule* rule = nodes.root().rule.get();
+  for (std::size_t depth = 1; depth <= path.size(); ++depth) {
+    if (rule->order == Order::fifo) refuse(path, "is deeper than the policy");
+    if (!rule->router.picks_rule) {
+      rule = rule->each.get();
+      continue;
+    }
+    const std::vector<Node*> found = nodes.at(std::span{path}.first(depth));
+    const auto live =
+        std::ranges::find_if(found, [](Node* node) { return node->state != Node::State::idle; });
+    if (live == found.end()) return nullptr;
+    rule = (*live)->rule.get();
+  }
+  return rule;
+}
+
+// Held down to the least ready usage, so that a restart lifts no stream that was waiting.
+Usage floor_to_save(const Node& node) {
+  const Usage floor = node.fair_share->floor();
+  return node.ready.empty() ? floor : std::min(floor, node.ready.first()->account.usage);
+}
+
+}  // namespace
+
+void Tree::set_share(const Path& path, Share share) {
+  if (path.empty()) refuse(path, "has no share");
+  const Path above{std::vector(path.begin(), path.end() - 1)};
+  const Rule* rule = rule_at(nodes_, above);
+  if (rule != nullptr && (rule->order == Order::fifo || rule->order == Order::partitioned)) {
+    refuse(path, "has no share, since " + describe(above) + " is not a fair_share, drf or ranked node");
+  }
+
+  nodes_.overrides().at(above).set_share_of(path.back(), share);
+  for (Node* parent : nodes_.at(above)) {
+    if (parent->fair_share) parent->fair_share->set_largest_share(nodes_.largest_share_under(*parent));
+  }
+  for (Node* node : nodes_.at(path)) {
+    FairShare* order = node->parent->fair_share.get();
+    if (order != nullptr && node->is_ready()) order->change_ready_share(node->account.share, share);
+    if (std::exchange(node->account.share, share) != share) node->account.carry = 0;
+    if (node->state != Node::State::idle) refresh(*node);
+  }
+}
+
+void Tree::set_limit(const Path& path, const Resources& capacity) {
+  check_amounts(capacity);
+  const Rule* rule = rule_at(nodes_, path);
+  for (const auto& [name, amount] : capacity) {
+    if (rule == nullptr || (rule->limit && rule->limit->capacity.contains(name))) continue;
+    refuse(path, "has no Pool of its own with the resource \"" + name + "\"");
+  }
+
+  std::unique_ptr<Resources>& limit = nodes_.overrides().at(path).limit;
+  if (!limit) limit = std::make_unique<Resources>();
+  for (const auto& [name, amount] : capacity) limit->set(name, amount);
+  for (Node* node : nodes_.at(path)) {
+    if (node->limit) node->limit->resize(capacity);
+  }
+  if (nodes_.features.drf) reweigh();
+  for (Node* node : nodes_.at(path)) {
+    if (node->state != Node::State::idle) refresh(*node);
+  }
+}
+
+void Tree::set_rate(const Path& path, const Rate& rate) {
+  const Bucket fresh{rate};
+  rule_at(nodes_, path);
+  nodes_.overrides().at(path).rate = fresh;
+  nodes_.features.clock = true;
+
+  std::vector<Destination> in_use;  // retiming one may forget it, and that may evict an idle one
+  for (Node* node : nodes_.at(path)) {
+    if (!node->throttle) node->throttle = std::make_unique<Throttle>(Throttle{.node = node});
+    Bucket bucket = fresh;
+    std::vector<Bucket>& buckets = node->throttle->buckets;
+    if (!buckets.empty())
+      bucket.take_over_from(*std::ranges::max_element(buckets, {}, &Bucket::token_at), now_);
+    buckets.assign(1, bucket);
+    if (node->holds > 0) in_use.emplace_back(nodes_, nodes_.hold(*node));
+  }
+  for (const Destination& to : in_use) retime(*to.node().throttle);
+}
+
+void Tree::set_paused(const Path& path, bool paused) {
+  rule_at(nodes_, path);
+  nodes_.overrides().at(path).paused = paused;
+  nodes_.overrides().prune(path);
+  for (Node* node : nodes_.at(path)) {
+    node->paused = paused;
+    if (node->state != Node::State::idle) refresh(*node);
+  }
+}
+
+void Tree::restore(std::span<const Standing> standings) {
+  saving_ = true;
+  Node& root = nodes_.root();
+  for (const Standing& standing : standings) {
+    if (!standing.path.empty()) {
+      nodes_.overrides().at(standing.path).saved = standing;
+    } else if (root.fair_share) {
+      root.fair_share->start_at(standing.floor);
+    }
+  }
+  root.ever_saved = true;
+}
+
+std::vector<Standing> Tree::take_unsaved() {
+  std::vector<Standing> standings;
+  for (Node* node : nodes_.take_unsaved()) {
+    const bool has_children = node->order != Order::fifo;
+    const bool fresh = !std::exchange(node->ever_saved, true) && has_children;
+    if (!has_children && (node->parent == nullptr || !node->parent->fair_share)) continue;
+    standings.push_back({path_of(*node), node->account.usage, node->account.carry,
+                         node->fair_share ? floor_to_save(*node) : Usage{}, fresh});
+  }
+  std::ranges::stable_sort(standings, {}, [](const Standing& standing) { return standing.path.size(); });
+  return standings;
+}
+
+}  // namespace fairfeed::core

@@ -1,0 +1,141 @@
+// What a Tree can tell: why a job waits, and how each node stands.
+#include <algorithm>
+#include <cmath>
+#include <string>
+
+#include "core/orders.h"
+#include "core/tree.h"
+
+namespace fairfeed::core {
+namespace {
+
+using Kind = Reason::Kind;
+
+Diagnosis at(const Node& node, Kind kind, const std::string& text, Job* ahead = nullptr) {
+  return {{kind, path_of(node), text}, ahead};
+}
+
+std::string name_of(const Node& node) { return describe(path_of(node)); }
+std::string rounded(double value) { return shown(std::round(value * 1'000) / 1'000); }
+
+// A shared pool is named by the innermost node that uses it.
+const Node& node_of(const Limit& limit, const Node& line) {
+  const auto names_it = [&](const Node& node) {
+    return &node == limit.owner() ||
+           std::ranges::any_of(node.pools, [&](const auto& pool) { return pool.get() == &limit; });
+  };
+  const Node* node = &line;
+  while (!names_it(*node)) node = node->parent;
+  return *node;
+}
+
+std::string shortage(const Limit& limit, const Shape& shape, const Shapes& shapes) {
+  const auto& stocks = limit.stocks();
+  const auto lacking =
+      std::ranges::find_if(stocks, [&](auto& stock) { return shape[stock.id] > stock.free(); });
+  return "has " + shown(from_amount(lacking->free())) + " of " + shown(from_amount(lacking->capacity)) + " " +
+         shapes.name_of(lacking->id) + " free, and it needs " + shown(from_amount(shape[lacking->id]));
+}
+
+std::string why_ahead(const Node& own, const Node& other) {
+  const std::string key = '"' + other.key + '"';
+  switch (own.parent->order) {
+    case Order::partitioned:
+      return other.level > own.level ? key + " is of a higher level" : "it is the turn of " + key;
+    case Order::fair_share:
+      return key + " is ahead, with a usage of " + rounded(other.account.usage.value()) + " against " +
+             rounded(own.account.usage.value());
+    case Order::drf:
+      return key + " is ahead, holding " + rounded(dominant_share(other)) + " for its share against " +
+             rounded(dominant_share(own));
+    case Order::ranked:
+    case Order::fifo: break;
+  }
+  return key + " is ranked ahead";
+}
+
+std::string why_ahead(const Job& own, const Job& other) {
+  if (other.rank.high < own.rank.high) return "a task of a higher priority is ahead";
+  return other.rank.low < own.rank.low ? "a task with a lower key is ahead" : "an older task is ahead";
+}
+
+// At the node where their paths part.
+Diagnosis behind(const Job& job, Job& next) {
+  for (const Node* own = job.line; own->parent != nullptr && job.line != next.line; own = own->parent) {
+    for (const Node* other = next.line; other->parent != nullptr; other = other->parent) {
+      if (other->parent != own->parent) continue;
+      const Node& node = *own->parent;
+      const std::string why = node.order == Order::fifo ? why_ahead(job, next) : why_ahead(*own, *other);
+      return at(node, Kind::behind, "at " + name_of(node) + ", " + why, &next);
+    }
+  }
+  return at(*job.line, Kind::behind, "at " + name_of(*job.line) + ", " + why_ahead(job, next), &next);
+}
+
+}  // namespace
+
+Diagnosis Tree::explain(const Job& waiting) {
+  ++search_.pick;
+  Job* next = peek();
+  if (next == &waiting) return at(*waiting.line, Kind::next, "it is next");
+  if (std::optional<Diagnosis> gate = gate_holding(waiting)) return *gate;
+  if (next != nullptr) return behind(waiting, *next);
+  return at(*waiting.line, Kind::limit, "it waits for a running task to end");
+}
+
+std::optional<Diagnosis> Tree::gate_holding(const Job& job) {
+  const Node& line = *job.line;
+  for (const Node* node = &line; node != nullptr; node = node->parent) {
+    if (node->paused) return at(*node, Kind::paused, name_of(*node) + " is paused");
+  }
+  for (const Node* node = &line; node != nullptr; node = node->parent) {
+    if (node->is_open()) continue;
+    const Time until{Duration{node->throttle->rank.high}};
+    const std::string wait = shown(std::chrono::duration<double>(until - now_).count());
+    Diagnosis found =
+        at(*node, Kind::rate, name_of(*node) + " is at its rate limit for another " + wait + " s");
+    found.reason.until = until;
+    return found;
+  }
+
+  std::optional<Diagnosis> found;
+  for_each_limit(line, [&](Limit& limit) {
+    if (found || search_.lets_through(limit, line)) return;
+    const Node& node = node_of(limit, line);
+    const std::string pool =
+        (limit.pool() != nullptr ? "the shared pool at " : "the pool at ") + name_of(node);
+    if (!search_.has_room(limit, shape_of(line))) {
+      found = at(node, Kind::limit, pool + " " + shortage(limit, shape_of(line), nodes_.shapes()));
+    } else if (const Node* head = search_.head_of(limit)) {
+      found = at(node, Kind::set_aside,
+                 pool + " is keeping its room for a task of " + name_of(*head) + " that needs " +
+                     to_string(shape_of(*head).named),
+                 head->jobs.first());
+    }
+  });
+  return found;
+}
+
+std::vector<NodeState> Tree::snapshot() const {
+  std::vector<NodeState> states;
+  nodes_.for_each([&](const Node& node) {
+    if (!node.rule) return;
+    NodeState& state = states.emplace_back(NodeState{.path = path_of(node),
+                                                     .waiting = node.waiting,
+                                                     .running = node.running,
+                                                     .held = nodes_.shapes().named(node.held),
+                                                     .share = node.account.share.value(),
+                                                     .paused = node.paused});
+    const Order above = node.parent != nullptr ? node.parent->order : Order::fifo;
+    if (above == Order::fair_share) state.usage = node.account.usage.value();
+    if (above == Order::drf) state.usage = dominant_share(node);
+    if (!node.limit) return;
+    for (const Limit::Stock& stock : node.limit->stocks()) {
+      state.limit.set(nodes_.shapes().name_of(stock.id), from_amount(stock.capacity));
+    }
+  });
+  std::ranges::sort(states, {}, &NodeState::path);
+  return states;
+}
+
+}  // namespace fairfeed::core

@@ -1,0 +1,33 @@
+#include "core/node.h"
+
+#include <algorithm>
+
+namespace fairfeed::core {
+
+bool SubtreeNeeds::update(Node& node) {
+  Needs all = node.needs;
+  for (const Ranked* side : {node.left, node.right}) {
+    if (side != nullptr) all.add(static_cast<const Node*>(side)->subtree_needs);
+  }
+  if (all == node.subtree_needs) return false;
+  node.subtree_needs = all;
+  return true;
+}
+
+Path path_of(const Node& node) {
+  Path path;
+  for (const Node* at = &node; at->parent != nullptr; at = at->parent) {
+    if (at->shape == nullptr) path.push_back(at->key);
+  }
+  std::ranges::reverse(path);
+  return path;
+}
+
+std::string describe(const Path& path) {
+  if (path.empty()) return "the root";
+  std::string text;
+  for (const std::string& key : path) text.append(text.empty() ? "\"" : "/").append(key);
+  return text + '"';
+}
+
+}  // namespace fairfeed::core

@@ -1,0 +1,303 @@
+#include "core/nodes.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/limits.h"
+
+namespace fairfeed::core {
+namespace {
+
+// A search skips by needs only where a limit above can refuse a job, and only there are they kept up.
+void summarise_above(Node& leaf) {
+  const Node* top = nullptr;
+  bool shared = false;
+  for (const Node* node = &leaf; node != nullptr; node = node->parent) {
+    shared = shared || !node->pools.empty();
+    if (shared || node->limit) top = node;
+  }
+  for (Node* node = &leaf; top != nullptr && node != top->parent; node = node->parent)
+    node->ready.summarise();
+}
+
+void drop_saved_below(Overrides& overrides) {  // NOLINT(misc-no-recursion): as deep as the policy
+  for (auto& [key, below] : overrides.below) {
+    below->saved.reset();
+    drop_saved_below(*below);
+  }
+}
+
+}  // namespace
+
+Nodes::Nodes(const RulePtr& policy, std::function<void()> wake) : listener_(std::move(wake)) {
+  spares_.reserve(limits::spare_nodes);
+  root_ = blank(policy);
+  inherit(*root_);
+  root_->state = Node::State::in_use;
+  root_->holds = 1;
+}
+
+Nodes::~Nodes() {
+  while (Node* node = idle_.first()) evict(*node);
+  table_.for_each([](Node& node) { delete &node; });
+}
+
+Node& Nodes::hold_line(Node& leaf, const Shape& shape) {
+  const auto release = [this](Shape* used) { shapes_.release(*used); };
+  std::unique_ptr<Shape, decltype(release)> kept{&shapes_.use(shape), release};
+  const auto hash = static_cast<std::uint32_t>(mix(reinterpret_cast<std::uintptr_t>(&leaf), kept->hash));
+  Node* line =
+      table_.find(hash, [&](const Node& node) { return node.parent == &leaf && node.shape == kept.get(); });
+  if (line != nullptr) return hold(*line);
+
+  for (Node* node = &leaf; node != nullptr; node = node->parent) {
+    if (node->held.size() < shape.demand.size()) node->held.resize(shape.demand.size());
+  }
+  std::unique_ptr<Node> made = blank(nullptr);
+  made->parent = &leaf;
+  made->is_line = true;
+  made->meter = leaf.meter;
+  made->needs = Needs{*kept};
+  made->shape = kept.release();
+  return hold(enrol(std::move(made), hash));
+}
+
+void Nodes::sweep(Node& parent) {
+  FairShare& order = *parent.fair_share;
+  for (Node* node = nullptr;
+       (node = order.retired.first()) != nullptr && !(order.floor() < node->account.usage);) {
+    order.retired.erase(*node);
+    forget(*node);
+  }
+}
+
+std::vector<Node*> Nodes::at(std::span<const std::string> path) const {
+  std::vector<Node*> found{root_.get()};
+  for (const std::string& key : path) {
+    for (const Node* parent : std::exchange(found, {})) {
+      table_.find(hash_of(*parent, key), [&](Node& node) {
+        if (node.parent == parent && node.rule && node.key == key) found.push_back(&node);
+        return false;
+      });
+    }
+  }
+  std::ranges::sort(found, {}, &Node::turn);  // the order of a hash table depends on addresses
+  return found;
+}
+
+void Nodes::for_each(const std::function<void(Node&)>& visit) const {
+  visit(*root_);
+  table_.for_each([&](Node& node) {
+    if (node.state != Node::State::idle) visit(node);
+  });
+}
+
+void Nodes::for_each_shared_pool(const std::function<void(Limit&)>& visit) const {
+  for (const auto& [pool, gate] : shared_) {
+    if (const std::shared_ptr<Limit> limit = gate.lock()) visit(*limit);
+  }
+}
+
+void Nodes::configure(Node& node) {
+  const Overrides* overrides = overrides_of(node);
+  const Rule& rule = *node.rule;
+  node.paused = overrides != nullptr && overrides->paused;
+  if (node.parent != nullptr) {
+    node.account.share =
+        overrides != nullptr && overrides->share ? *overrides->share : node.parent->rule->shares.of(node.key);
+  }
+  if (node.fair_share) node.fair_share->set_largest_share(largest_share_under(node));
+  if (node.limit) node.limit->resize(rule.limit->capacity);
+  if (node.limit && overrides != nullptr && overrides->limit) node.limit->resize(*overrides->limit);
+
+  const std::span buckets =
+      overrides != nullptr && overrides->rate ? std::span{&*overrides->rate, 1} : std::span{rule.buckets};
+  if (!buckets.empty() && !node.throttle) node.throttle = std::make_unique<Throttle>(Throttle{.node = &node});
+  if (node.throttle) node.throttle->buckets.assign(buckets.begin(), buckets.end());
+  features.clock = features.clock || !buckets.empty();
+}
+
+Share Nodes::largest_share_under(const Node& node) {
+  const Overrides* overrides = overrides_of(node);
+  const Share largest = node.rule->shares.largest();
+  return overrides == nullptr || overrides->shares_below.empty()
+             ? largest
+             : std::max(largest, *overrides->shares_below.rbegin());
+}
+
+void Nodes::mark_unsaved(Node& node) {
+  for (Node* at = node.rule ? &node : node.parent; at != nullptr && !at->unsaved_at; at = at->parent) {
+    unsaved_.push_back(at);
+    at->unsaved_at = unsaved_.size() - 1;
+  }
+}
+
+std::vector<Node*> Nodes::take_unsaved() {
+  for (Node* node : unsaved_) node->unsaved_at.reset();
+  return std::exchange(unsaved_, {});
+}
+
+// `stale` is an idle node for this key that was made from another rule.
+Node& Nodes::make_child(Node& parent, std::string_view key, int level, const RulePtr& rule, Node* stale) {
+  std::unique_ptr<Node> made = blank(rule);
+  made->parent = &parent;
+  made->key = key;
+  made->level = level;
+  inherit(*made);
+  if (stale != nullptr) {
+    table_.erase(*stale);
+    stale->findable = false;
+  }
+  Node& node = enrol(std::move(made), hash_of(parent, key));
+  take_saved(node);
+  return node;
+}
+
+// A node with the gates and order that `rule` asks for, and no place in the tree.
+std::unique_ptr<Node> Nodes::blank(const RulePtr& rule) {
+  const auto spare =
+      std::find_if(spares_.rbegin(), spares_.rend(), [&](auto& node) { return node->rule == rule; });
+  if (spare != spares_.rend()) {
+    std::unique_ptr<Node> node = std::exchange(*spare, nullptr);
+    spares_.erase(std::next(spare).base());
+    return node;
+  }
+  auto node = std::make_unique<Node>();
+  if (!rule) return node;
+  node->rule = rule;
+  node->order = rule->order;
+  if (rule->order == Order::fair_share) node->fair_share = std::make_unique<FairShare>(rule->burst, Share{});
+  if (rule->limit) node->limit = std::make_unique<Limit>(*node, *rule->limit, shapes_);
+  for (const SharedLimit& pool : rule->pools) node->pools.push_back(gate_for(pool));
+
+  const auto is_easy = [](const auto& limit) { return limit.backfill.mode == Backfill::Mode::easy; };
+  features.easy =
+      features.easy || (rule->limit && is_easy(*rule->limit)) || std::ranges::any_of(rule->pools, is_easy);
+  features.clock = features.clock || features.easy || rule->charge == Charge::runtime;
+  features.drf = features.drf || rule->order == Order::drf;
+  features.shared_pools = features.shared_pools || !rule->pools.empty();
+  return node;
+}
+
+Node& Nodes::enrol(std::unique_ptr<Node> node, std::uint32_t hash) {
+  table_.insert(*node, hash);
+  node->findable = true;
+  idle_.insert(*node, {.tie = next_turn()});
+  ++idle_count_;
+  return *node.release();
+}
+
+void Nodes::inherit(Node& node) {
+  const Node* parent = node.parent;
+  node.limited = !node.rule->claims.empty() || (parent != nullptr && parent->limited);
+  node.is_line = node.order == Order::fifo && !node.limited;
+  node.meter = nullptr;
+  if (parent != nullptr) node.meter = parent->rule->charge == Charge::runtime ? &node : parent->meter;
+  node.needs = {};
+  configure(node);
+  if (node.order == Order::fifo && node.limited) summarise_above(node);
+}
+
+// A node with a saved usage is not as good as new, so it starts out retired.
+void Nodes::take_saved(Node& node) {
+  Overrides* overrides = overrides_of(node);
+  if (overrides == nullptr || !overrides->saved) return;
+  const Standing saved = *std::exchange(overrides->saved, std::nullopt);
+  overrides_.prune(saved.path);
+  node.ever_saved = true;
+  if (node.fair_share) node.fair_share->start_at(saved.floor);
+  if (!node.parent->fair_share) return;
+
+  idle_.erase(node);
+  --idle_count_;
+  node.account.usage = saved.usage;
+  node.account.carry = saved.carry % node.account.share.millionths();
+  node.turn = next_turn();
+  node.state = Node::State::retired;
+  node.parent->fair_share->retired.insert(node, rank_by(saved.usage, node.turn));
+}
+
+std::shared_ptr<Limit> Nodes::gate_for(const SharedLimit& rule) {
+  if (shared_.size() > 2 * shared_after_cleaning_) {
+    std::erase_if(shared_, [](const auto& entry) { return entry.second.expired(); });
+    shared_after_cleaning_ = shared_.size();
+  }
+  std::weak_ptr<Limit>& known = shared_[rule.pool.get()];
+  std::shared_ptr<Limit> gate = known.lock();
+  if (!gate) known = gate = std::make_shared<Limit>(rule, shapes_, listener_);
+  return gate;
+}
+
+Overrides* Nodes::overrides_of(const Node& node) {  // NOLINT(misc-no-recursion): as deep as the policy
+  if (node.parent == nullptr) return &overrides_;
+  const Overrides* above = overrides_of(*node.parent);
+  return above == nullptr ? nullptr : above->find(node.key);
+}
+
+void Nodes::revive(Node& node) {
+  Node& parent = *node.parent;
+  ++parent.holds;
+  if (node.state == Node::State::retired) {
+    parent.fair_share->retired.erase(node);
+  } else {
+    idle_.erase(node);
+    --idle_count_;
+    if (parent.fair_share) {
+      node.account.usage = parent.fair_share->floor();
+      node.account.carry = 0;
+      node.turn = next_turn();
+    }
+  }
+  node.state = Node::State::in_use;
+}
+
+void Nodes::retire(Node& from) {
+  for (Node* node = &from; node->holds == 0; --node->holds) {
+    Node& parent = *node->parent;
+    if (parent.fair_share && parent.fair_share->floor() < node->account.usage) {
+      node->state = Node::State::retired;
+      parent.fair_share->retired.insert(*node, rank_by(node->account.usage, node->turn));
+    } else {
+      forget(*node);
+    }
+    node = &parent;
+  }
+}
+
+// Children go idle before their parents, so the oldest idle node never has any.
+void Nodes::forget(Node& node) {  // NOLINT(misc-no-recursion): as deep as the policy
+  if (node.fair_share) {
+    while (Node* child = node.fair_share->retired.first()) {
+      node.fair_share->retired.erase(*child);
+      forget(*child);
+    }
+    node.fair_share->start_at({});
+  }
+  if (node.meter == &node) node.runtime = {};
+  node.started = 0;
+  if (node.unsaved_at) {
+    unsaved_.back()->unsaved_at = node.unsaved_at;
+    unsaved_[*std::exchange(node.unsaved_at, std::nullopt)] = unsaved_.back();
+    unsaved_.pop_back();
+  }
+  if (std::exchange(node.ever_saved, false)) {
+    if (Overrides* overrides = overrides_of(node)) drop_saved_below(*overrides);
+  }
+
+  node.state = Node::State::idle;
+  idle_.insert(node, {.tie = next_turn()});
+  if (++idle_count_ > limits::idle_nodes) evict(*idle_.first());
+}
+
+void Nodes::evict(Node& node) {
+  std::unique_ptr<Node> owned{&node};
+  idle_.erase(node);
+  --idle_count_;
+  if (node.findable) table_.erase(node);
+  if (node.shape != nullptr) shapes_.release(*std::exchange(node.shape, nullptr));
+  node.ready = {};
+  if (spares_.size() == spares_.capacity()) spares_.erase(spares_.begin());
+  spares_.push_back(std::move(owned));
+}
+
+}  // namespace fairfeed::core

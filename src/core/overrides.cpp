@@ -1,0 +1,37 @@
+#include "core/overrides.h"
+
+namespace fairfeed::core {
+
+Overrides& Overrides::at(std::span<const std::string> path) {
+  Overrides* at = this;
+  for (const std::string& key : path) {
+    Overrides* next = at->find(key);
+    at = next != nullptr ? next : at->below.emplace(key, std::make_unique<Overrides>()).first->second.get();
+  }
+  return *at;
+}
+
+Overrides* Overrides::find(const std::string& key) const {
+  const auto found = below.find(key);
+  return found == below.end() ? nullptr : found->second.get();
+}
+
+void Overrides::prune(
+    std::span<const std::string> path) {  // NOLINT(misc-no-recursion): as deep as the policy
+  Overrides* child = path.empty() ? nullptr : find(path.front());
+  if (child == nullptr) return;
+  child->prune(path.subspan(1));
+  if (!child->share && !child->paused && !child->limit && !child->rate && !child->saved &&
+      child->below.empty()) {
+    below.erase(path.front());
+  }
+}
+
+void Overrides::set_share_of(const std::string& key, Share value) {
+  Overrides& child = at({&key, 1});
+  shares_below.insert(value);
+  if (child.share) shares_below.erase(shares_below.find(*child.share));
+  child.share = value;
+}
+
+}  // namespace fairfeed::core

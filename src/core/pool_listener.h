@@ -1,0 +1,31 @@
+// A scheduler's end of the pools that it shares with others.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <utility>
+
+#include "fairfeed/resources.h"
+
+namespace fairfeed::detail {
+
+class PoolListener {
+ public:
+  /// `wake`, if set, is called on any thread when a pool that this listens to may have more room.
+  explicit PoolListener(std::function<void()> wake) : wake_(std::move(wake)) {}
+
+  void listen_to(ResourcePool& pool);
+  void leave(ResourcePool& pool);
+  void wake() const { wake_(); }
+
+  /// Gives `demand` back, and tells the pool's other listeners.
+  void give_back(ResourcePool& pool, const Resources& demand) const;
+
+  /// Older pools have lower numbers.
+  static std::uint64_t serial_of(const ResourcePool& pool) { return pool.serial_; }
+
+ private:
+  std::function<void()> wake_;
+};
+
+}  // namespace fairfeed::detail

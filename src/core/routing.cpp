@@ -1,0 +1,133 @@
+#include "core/routing.h"
+
+#include <algorithm>
+#include <string>
+
+#include "core/limits.h"
+
+namespace fairfeed::core {
+namespace {
+
+constexpr Amount unsaid = -1;
+
+[[noreturn]] void refuse_value(const std::string& message) {
+  throw Refused(Refused::Cause::bad_value, message);
+}
+
+bool has_function(const Claim& claim) { return claim.demand.whole || claim.demand.amount; }
+
+template <class Visit>
+void for_each_claim(const Node& leaf, Visit visit) {
+  for (const Node* node = &leaf; node != nullptr; node = node->parent) {
+    for (const Claim& claim : node->rule->claims) visit(claim);
+  }
+}
+
+}  // namespace
+
+Destination Routing::route(const void* task, Duration estimate) {
+  Destination to{nodes_, nodes_.hold(nodes_.root())};
+  for (std::size_t depth = 1; to.node().order != Order::fifo; ++depth) {
+    Node& node = to.node();
+    const Rule& rule = *node.rule;
+    route_.level = 0;
+    if (route_.rule) route_.rule.reset();
+    rule.router.route(task, route_);
+    if (route_.level != 0 && rule.order != Order::partitioned)
+      refuse_value("only a partitioned node has levels");
+    if (depth == limits::max_policy_depth) {
+      refuse_value("its path is more than " + std::to_string(limits::max_policy_depth) + " nodes long");
+    }
+    to.descend_to(nodes_.hold_child(node, route_.key, route_.level, route_.rule ? route_.rule : rule.each));
+  }
+
+  Node& leaf = to.node();
+  if (leaf.rule->sort_key) to.sort_key = leaf.rule->sort_key(task);
+  if (leaf.limited) {
+    work_out_shape(leaf, task, estimate);
+    check_fit(leaf);
+    to.descend_to(nodes_.hold_line(leaf, shape_));
+  }
+  return to;
+}
+
+// What functions say comes first. A resource of a pool whose function left it out is not needed, and of any
+// other resource a job needs one.
+void Routing::work_out_shape(const Node& leaf, const void* task, Duration estimate) {
+  shape_.demand.clear();
+  for_each_claim(leaf, [&](const Claim& claim) { ask(claim, task); });
+  for (const bool asked : {true, false}) {
+    for_each_claim(leaf, [&](const Claim& claim) {
+      if (has_function(claim) != asked || claim.demand.amount) return;
+      for (const std::string& resource : claim.resources) {
+        if (Amount& amount = demand_for(resource); amount == unsaid) amount = asked ? 0 : to_amount(1);
+      }
+    });
+  }
+  std::ranges::replace(shape_.demand, unsaid, 0);
+  while (!shape_.demand.empty() && shape_.demand.back() == 0) shape_.demand.pop_back();
+
+  bool easy = false;
+  shape_.pools.clear();
+  for (const Node* node = &leaf; node != nullptr; node = node->parent) {
+    easy = easy || (node->limit && node->limit->backfill().mode == Backfill::Mode::easy);
+    for (const std::shared_ptr<Limit>& pool : node->pools) {
+      easy = easy || pool->backfill().mode == Backfill::Mode::easy;
+      const auto at =
+          std::ranges::find_if(shape_.pools, [&](Limit* other) { return !other->is_inside(*pool); });
+      if (at == shape_.pools.end() || *at != pool.get()) shape_.pools.insert(at, pool.get());
+    }
+  }
+  shape_.estimate = {};
+  if (easy) shape_.estimate = estimate > Duration::zero() ? estimate : endless;
+}
+
+void Routing::ask(const Claim& claim, const void* task) {
+  if (claim.demand.amount) set_demand(claim.resources.front(), claim.demand.amount(task));
+  if (!claim.demand.whole) return;
+  for (const auto& [resource, value] : claim.demand.whole(task)) set_demand(resource, value);
+}
+
+void Routing::set_demand(std::string_view resource, double value) {
+  const auto needs = [&] { return "it needs " + shown(value) + " " + std::string{resource}; };
+  if (!is_amount(value))
+    refuse_value(needs() + ", and a demand must be from 0 to " + shown(limits::max_amount));
+  Amount& amount = demand_for(resource);
+  if (amount != unsaid && amount != to_amount(value)) {
+    refuse_value(needs() + " by one function and " + shown(from_amount(amount)) +
+                 " by another; if those are different resources, name them differently");
+  }
+  amount = to_amount(value);
+}
+
+Amount& Routing::demand_for(std::string_view resource) {
+  const ResourceId id = nodes_.shapes().id_of(resource);
+  while (shape_.demand.size() <= id) shape_.demand.push_back(unsaid);
+  return shape_.demand[id];
+}
+
+void Routing::check_fit(const Node& leaf) {
+  const auto refuse = [&](ResourceId id, const std::string& but) {
+    throw Refused(Refused::Cause::never_fits, "it can never run: it needs " + shown(from_amount(shape_[id])) +
+                                                  " " + nodes_.shapes().name_of(id) + ", but " + but);
+  };
+  limited_.assign(shape_.demand.size(), false);
+  const auto check = [&](const Node& node, const Limit& limit) {
+    for (const Limit::Stock& stock : limit.stocks()) {
+      if (shape_[stock.id] == 0) continue;
+      limited_[stock.id] = true;
+      const Amount capacity = limit.capacity_now(stock);
+      if (shape_[stock.id] <= capacity) continue;
+      refuse(stock.id, "the limit at " + describe(path_of(node)) + " is " + shown(from_amount(capacity)));
+    }
+  };
+  for (const Node* node = &leaf; node != nullptr; node = node->parent) {
+    if (node->limit) check(*node, *node->limit);
+    for (const std::shared_ptr<Limit>& pool : node->pools) check(*node, *pool);
+  }
+  for (ResourceId id = 0; id < limited_.size(); ++id) {
+    if (shape_[id] > 0 && !limited_[id]) refuse(id, "no pool on its path has any");
+  }
+}
+
+}  // namespace fairfeed::core

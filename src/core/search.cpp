@@ -1,0 +1,150 @@
+#include "core/search.h"
+
+#include <algorithm>
+
+// NOLINTBEGIN(misc-no-recursion): as deep as the policy, times its treaps
+namespace fairfeed::core {
+namespace {
+
+// A sibling of a higher level, or with a job of a higher priority, is ready.
+bool is_outranked(const Node& node) {
+  const Node& parent = *node.parent;
+  const bool has_levels = parent.order == Order::partitioned || parent.order == Order::fifo;
+  return has_levels && parent.ready.first()->rank.high < node.rank.high;
+}
+
+}  // namespace
+
+Node* Search::next_line(bool shared_pools) {
+  if (!root_.is_open() || root_.waiting == 0) return nullptr;
+  if (shared_pools) {
+    const Screen screen{Screen::Test::shared_pools, nullptr, nullptr};
+    return first_under(root_, &screen);
+  }
+  Node* node = &root_;
+  while (!node->is_line && !node->limit && !node->ready.empty()) node = node->ready.first();
+  return node->is_line ? node : first_under(root_, nullptr);
+}
+
+Node* Search::head_of(Limit& limit) {
+  if (limit.headed_in == epoch_) return limit.head;
+  read(limit);
+  if (limit.overdue != nullptr && stays_head(limit, *limit.overdue)) {
+    limit.head = limit.overdue;
+  } else if (limit.owner() != nullptr) {
+    const Screen screen{Screen::Test::could_hold, &limit, nullptr};
+    limit.head = first_in_order(*limit.owner(), &screen);
+  } else {
+    const Screen screen{Screen::Test::shared_pools, &limit, nullptr};
+    limit.head = first_under(root_, &screen);
+  }
+  limit.headed_in = epoch_;
+  return limit.head;
+}
+
+bool Search::has_room(Limit& limit, const Shape& shape) {
+  read(limit);
+  return limit.has_room_for(shape);
+}
+
+bool Search::lets_through(Limit& limit, const Node& line) {
+  return lets_through(limit, shape_of(line), &line);
+}
+
+Node* Search::first_under(Node& node, const Screen* screen) {
+  if (node.is_line) return node.waiting > 0 && admits(screen, shape_of(node), &node) ? &node : nullptr;
+  if (!node.limit) return first_in_order(node, screen);
+  const Screen inner{Screen::Test::through, node.limit.get(), screen};
+  return first_in_order(node, &inner);
+}
+
+Node* Search::first_in_order(Node& node, const Screen* screen) {
+  Node* first = node.ready.first();
+  if (first == nullptr) return nullptr;
+  const bool summarised = node.ready.is_summarised();
+  if (first->is_line || !summarised || admits(screen, first->needs)) {
+    if (Node* line = first_under(*first, screen)) return line;
+  }
+  return first_among(node.ready.root(), first, summarised, screen);
+}
+
+// Walks a ready set in order, leaving out the subtrees in which nothing can get through.
+Node* Search::first_among(Node* child, const Node* tried, bool summarised, const Screen* screen) {
+  for (; child != nullptr; child = static_cast<Node*>(child->right)) {
+    if (summarised && !admits(screen, child->subtree_needs)) return nullptr;
+    if (Node* line = first_among(static_cast<Node*>(child->left), tried, summarised, screen)) return line;
+    if (child == tried || (summarised && !child->is_line && !admits(screen, child->needs))) continue;
+    if (Node* line = first_under(*child, screen)) return line;
+  }
+  return nullptr;
+}
+
+bool Search::admits(const Screen* screen, const Needs& needs) {
+  if (!needs.is_loose()) {
+    for (const Shape* shape : needs.shapes()) {  // NOLINT(readability-use-anyofallof): that unrolls
+      if (admits(screen, *shape, nullptr)) return true;
+    }
+    return false;
+  }
+  for (; screen != nullptr; screen = screen->outer) {
+    if (screen->test == Screen::Test::through && !screen->limit->may_have_room_for(needs)) return false;
+  }
+  return true;
+}
+
+// With no line, the question is whether any job that needs at least `shape` might be admitted.
+bool Search::admits(const Screen* screen, const Shape& shape, const Node* line) {
+  for (; screen != nullptr; screen = screen->outer) {
+    switch (screen->test) {
+      case Screen::Test::through:
+        if (!lets_through(*screen->limit, shape, line)) return false;
+        break;
+      case Screen::Test::could_hold:
+        if (!screen->limit->could_hold(shape)) return false;
+        break;
+      case Screen::Test::shared_pools: return shared_pools_admit(screen->limit, shape, line);
+    }
+  }
+  return true;
+}
+
+bool Search::shared_pools_admit(Limit* heading, const Shape& shape, const Node* line) {
+  if (heading == nullptr && shape.refused_in == pick) return false;
+  if (heading != nullptr && std::ranges::find(shape.pools, heading) == shape.pools.end()) return false;
+  for (Limit* pool : shape.pools) {
+    if (pool == heading) return heading->could_hold(shape);
+    if (!lets_through(*pool, shape, line)) return false;
+  }
+  return true;
+}
+
+bool Search::lets_through(Limit& limit, const Shape& shape, const Node* line) {
+  if (!has_room(limit, shape)) return false;
+  const Node* head = head_of(limit);
+  if (head == nullptr) return false;
+  const Shape& head_shape = shape_of(*head);
+  if (line != nullptr ? line == head : shape.is_within(head_shape) && limit.has_room_for(head_shape))
+    return true;
+
+  if (std::exchange(limit.planned_in, epoch_) != epoch_) {
+    limit.plan(head_shape, head == limit.overdue || head->passed >= limit.backfill().max_bypass, now_);
+  }
+  return limit.lets_pass(shape);
+}
+
+// An overdue job gives way only to one that is more urgent, or while a gate further in holds it.
+bool Search::stays_head(Limit& limit, Node& line) {
+  for (Node* node = &line; node != limit.owner(); node = node->parent) {
+    if (node->limit && !lets_through(*node->limit, line)) return false;
+    if (node->parent != nullptr && (!node->is_ready() || is_outranked(*node))) return false;
+  }
+  return limit.owner() != nullptr ? limit.could_hold(shape_of(line))
+                                  : shared_pools_admit(&limit, shape_of(line), &line);
+}
+
+void Search::read(Limit& limit) const {
+  if (limit.pool() != nullptr && std::exchange(limit.read_in, epoch_) != epoch_) limit.read_pool();
+}
+
+}  // namespace fairfeed::core
+// NOLINTEND(misc-no-recursion)

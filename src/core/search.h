@@ -1,0 +1,68 @@
+// Finding the next job: the first, in the order of the tree, that every limit on its path lets through.
+#pragma once
+
+#include <cstdint>
+
+#include "core/node.h"
+
+namespace fairfeed::core {
+
+/// A limit lets a job through if the pool has room, and the job is the limit's *head* or backfill lets it
+/// pass the head. The head is the first job under the limit that the gates further in let through. So a head
+/// never waits for a job that waits for it.
+///
+/// A search changes nothing but what it remembers in the limits, until `forget`.
+class Search {
+ public:
+  explicit Search(Node& root) : root_(root) {}
+
+  /// Call when the tree, the time or a shared pool may have changed.
+  void forget(Time now) {
+    now_ = now;
+    ++epoch_;
+  }
+  [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
+
+  /// A shape whose `refused_in` is this is passed over.
+  std::uint64_t pick = 1;
+
+  /// The line whose first job goes next, or null.
+  Node* next_line(bool shared_pools);
+
+  /// The same for the gates at and below `node` alone.
+  Node* offer_of(Node& node) { return first_under(node, nullptr); }
+
+  Node* head_of(Limit& limit);
+  bool has_room(Limit& limit, const Shape& shape);
+  bool lets_through(Limit& limit, const Node& line);
+
+ private:
+  /// What the gates above a node ask of its jobs, as a list on the stack.
+  struct Screen {
+    enum class Test : std::uint8_t {
+      through,       ///< `limit` lets it through
+      could_hold,    ///< `limit` is large enough for it
+      shared_pools,  ///< its shared pools let it through; or it could head `limit`, if that is one of them
+    };
+    Test test;
+    Limit* limit;
+    const Screen* outer;
+  };
+
+  Node* first_under(Node& node, const Screen* screen);
+  Node* first_in_order(Node& node, const Screen* screen);
+  Node* first_among(Node* child, const Node* tried, bool summarised, const Screen* screen);
+
+  bool admits(const Screen* screen, const Needs& needs);
+  bool admits(const Screen* screen, const Shape& shape, const Node* line);
+  bool shared_pools_admit(Limit* heading, const Shape& shape, const Node* line);
+  bool lets_through(Limit& limit, const Shape& shape, const Node* line);
+  bool stays_head(Limit& limit, Node& line);
+  void read(Limit& limit) const;
+
+  Node& root_;
+  Time now_;
+  std::uint64_t epoch_ = 1;
+};
+
+}  // namespace fairfeed::core

@@ -1,0 +1,69 @@
+#include "core/shape.h"
+
+#include <utility>
+
+#include "core/limits.h"
+
+namespace fairfeed::core {
+
+bool Shape::is_within(const Shape& other) const {
+  if (this == &other) return true;
+  if (estimate > other.estimate || demand.size() > other.demand.size()) return false;
+  for (ResourceId id = 0; id < demand.size(); ++id) {
+    if (demand[id] > other.demand[id]) return false;
+  }
+  return pools == other.pools;
+}
+
+const Shape& no_demand() {
+  static const Shape none;
+  return none;
+}
+
+Shapes::~Shapes() {
+  shapes_.for_each([](Shape& shape) { delete &shape; });
+}
+
+ResourceId Shapes::id_of(std::string_view name) {
+  if (const auto found = ids_.find(name); found != ids_.end()) return found->second;
+  names_.emplace_back(name);
+  return ids_[names_.back()] = names_.size() - 1;
+}
+
+Resources Shapes::named(const std::vector<Amount>& amounts) const {
+  Resources all;
+  for (ResourceId id = 0; id < amounts.size(); ++id) {
+    if (amounts[id] != 0) all.set(names_[id], from_amount(amounts[id]));
+  }
+  return all;
+}
+
+Shape& Shapes::use(const Shape& like) {
+  std::uint64_t hash = mix(0, static_cast<std::uint64_t>(like.estimate.count()));
+  for (const Amount amount : like.demand) hash = mix(hash + 1, static_cast<std::uint64_t>(amount));
+  for (const Limit* pool : like.pools) hash = mix(hash, reinterpret_cast<std::uintptr_t>(pool));
+
+  Shape* shape = shapes_.find(static_cast<std::uint32_t>(hash), [&](const Shape& kept) {
+    return kept.estimate == like.estimate && kept.demand == like.demand && kept.pools == like.pools;
+  });
+  if (shape == nullptr) {
+    spares_.reserve(limits::spare_nodes);
+    if (spares_.empty()) spares_.push_back(std::make_unique<Shape>());
+    *spares_.back() = like;
+    spares_.back()->named = named(like.demand);
+    shape = spares_.back().release();
+    spares_.pop_back();
+    shapes_.insert(*shape, static_cast<std::uint32_t>(hash));
+  }
+  ++shape->users;
+  return *shape;
+}
+
+void Shapes::release(Shape& shape) {
+  if (--shape.users > 0) return;
+  shapes_.erase(shape);
+  std::unique_ptr<Shape> unused{&shape};
+  if (spares_.size() < spares_.capacity()) spares_.push_back(std::move(unused));
+}
+
+}  // namespace fairfeed::core

@@ -1,0 +1,91 @@
+#include "policy/build.h"
+
+#include <charconv>
+#include <map>
+
+#include "policy/classifier.h"
+
+// NOLINTBEGIN(misc-no-recursion): as deep as the policy
+namespace fairfeed::policy {
+namespace {
+
+using core::Subject;
+
+class Builder {
+ public:
+  explicit Builder(const Spec& spec) : spec_(spec), layout_(spec) {
+    for (const auto& [name, pool] : spec.pools) pools_.emplace(name, SharedPool{pool.capacity});
+  }
+
+  const Policy<Subject>& policy_of(const std::string& name) {
+    if (const auto known = built_.find(name); known != built_.end()) return known->second;
+    const NodeSpec& node = spec_.node(name);
+    return built_.emplace(name, gated(node, ordered(node))).first->second;
+  }
+
+ private:
+  Policy<Subject> ordered(const NodeSpec& node) {
+    if (node.order == Order::fifo) return fifo();
+    if (node.order == Order::ordered_by) return ordered_by(&Subject::sort);
+    const std::size_t at = layout_.label(node.by);
+    if (node.children.empty() && node.levels.empty()) {
+      return branch(node, [at](const Subject& job) -> const std::string& { return job.keys[at]; });
+    }
+
+    std::map<std::string, Partition<Subject>> special;
+    for (const auto& [key, level] : node.levels) special[key].level = level;
+    for (const auto& [key, child] : node.children) special[key].policy = policy_of(child);
+    return branch(node, [at, special](const Subject& job) {
+      const auto found = special.find(job.keys[at]);
+      Partition<Subject> partition = found == special.end() ? Partition<Subject>{} : found->second;
+      partition.key = job.keys[at];
+      return partition;
+    });
+  }
+
+  template <class KeyOf>
+  Policy<Subject> branch(const NodeSpec& node, KeyOf key) {
+    const Policy<Subject>& each = policy_of(node.each);
+    if (node.order == Order::partitioned) return partitioned(key, each);
+    if (node.order == Order::fair_share) return fair_share(key, node.sharing, each);
+    return drf(key, {node.sharing.shares, node.sharing.default_share}, each);
+  }
+
+  Policy<Subject> gated(const NodeSpec& node, Policy<Subject> policy) {
+    if (const auto& [capacity, backfill] = node.limit; !capacity.empty()) {
+      policy = resource_managed(policy, Pool{capacity}, demand_for(capacity), backfill);
+    }
+    if (!node.pool.empty()) {
+      const auto& [capacity, backfill] = spec_.pools.at(node.pool);
+      policy = resource_managed(policy, pools_.at(node.pool), demand_for(capacity), backfill);
+    }
+    for (const Rate& rate : node.rates) policy = rate_limited(policy, rate);
+    return policy;
+  }
+
+  [[nodiscard]] std::function<Resources(const Subject&)> demand_for(const Resources& capacity) const {
+    std::vector<std::pair<std::string, std::size_t>> places;
+    for (const Resources::Item& item : capacity) places.emplace_back(item.name, layout_.resource(item.name));
+    return [places](const Subject& job) {
+      Resources demand;
+      for (const auto& [name, at] : places) {
+        double amount = 0;
+        std::from_chars(job.keys[at].data(), job.keys[at].data() + job.keys[at].size(), amount);
+        demand.set(name, amount);
+      }
+      return demand;
+    };
+  }
+
+  const Spec& spec_;
+  KeyLayout layout_;
+  std::map<std::string, SharedPool> pools_;
+  std::map<std::string, Policy<Subject>> built_;
+};
+
+}  // namespace
+
+Policy<Subject> build(const Spec& spec) { return Builder{spec}.policy_of(spec.root); }
+
+}  // namespace fairfeed::policy
+// NOLINTEND(misc-no-recursion)

@@ -1,0 +1,157 @@
+#include "policy/classifier.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <set>
+#include <stdexcept>
+
+#include <fmt/format.h>
+
+#include "core/amount.h"
+#include "core/limits.h"
+#include "fairfeed/detail/rules.h"
+#include "text/display.h"
+
+namespace fairfeed::policy {
+namespace {
+
+// `parse` throws std::invalid_argument with a phrase about the value.
+template <class Parse>
+auto read(const std::string& name, const std::string& value, Parse parse) {
+  if (value.empty()) {
+    throw std::invalid_argument(text::quote(name) + " is missing or empty, and the policy needs it");
+  }
+  try {
+    return parse();
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument(
+        fmt::format("{} {} {}", text::printable(name), text::quote(value), error.what()));
+  }
+}
+
+core::Cost cost_of(double number) {
+  if (number < 0 || number > limits::max_cost) throw std::invalid_argument("is not from 0 to 10^12");
+  return core::Cost{number};
+}
+
+std::size_t index_in(const std::vector<std::string>& sorted, std::string_view name) {
+  return static_cast<std::size_t>(std::ranges::lower_bound(sorted, name) - sorted.begin());
+}
+
+}  // namespace
+
+KeyLayout::KeyLayout(const Spec& spec) {
+  std::set<std::string> labels;
+  for (const auto& [name, node] : spec.nodes) {
+    if (!node.is_leaf()) labels.insert(node.by);
+  }
+  const std::set<std::string> resources = spec.resources();
+  labels_.assign(labels.begin(), labels.end());
+  resources_.assign(resources.begin(), resources.end());
+}
+
+std::size_t KeyLayout::label(std::string_view name) const { return index_in(labels_, name); }
+std::size_t KeyLayout::resource(std::string_view name) const {
+  return labels_.size() + index_in(resources_, name);
+}
+
+Classifier::Classifier(const Spec& spec)
+    : spec_(spec), layout_(spec), cost_label_(spec.cost_label()), by_estimate_(spec.backfills_by_estimate()) {
+  if (spec.charges_runtime()) estimate_labels_ = {"estimate"};
+  if (by_estimate_) estimate_labels_ = {"estimate", "runtime", "timeout"};
+}
+
+Classified Classifier::classify(const JobLabels& job) const {
+  Classified result{.keys = std::vector<std::string>(layout_.size()), .estimate = estimate(job)};
+  for (const std::string* name = &spec_.root; !name->empty();) {
+    const NodeSpec& node = spec_.node(*name);
+    take_demand(job, node.limit, "node", *name, result);
+    if (!node.pool.empty()) take_demand(job, spec_.pools.at(node.pool), "pool", node.pool, result);
+    if (!node.cost_label.empty()) {
+      const std::string value = label(job, cost_label_);
+      result.cost = read(cost_label_, value, [&] { return cost_of(text::parse_quantity(value, job.mark)); });
+    }
+    if (node.order == Order::ordered_by) {
+      const std::string value = label(job, node.by);
+      const double key = value.empty()
+                             ? std::numeric_limits<double>::infinity()
+                             : read(node.by, value, [&] { return text::parse_quantity(value, job.mark); });
+      result.sort = static_cast<std::int64_t>(detail::sortable(key) - detail::sortable(0));
+    }
+    if (node.is_leaf()) break;
+    name = &node.child_for(result.keys[layout_.label(node.by)] = label(job, node.by));
+  }
+
+  // A short job must not hide behind a page of long ones, so estimates split streams, by powers of two.
+  if (by_estimate_) {
+    result.keys.push_back(
+        std::to_string(std::bit_width(static_cast<std::uint64_t>(result.estimate.count()))));
+  }
+  return result;
+}
+
+std::string Classifier::signature() const {
+  std::string text =
+      fmt::format("{} {} {}", spec_.root, to_string(spec_.demand), fmt::join(estimate_labels_, " "));
+  for (const auto& [name, node] : spec_.nodes) {
+    text += fmt::format("\n{} {} {} {} {} {} {}", name, node.is_leaf(), node.by, node.cost_label, node.each,
+                        node.pool, to_string(node.limit.capacity));
+    for (const auto& [key, child] : node.children) text += fmt::format(" {}={}", key, child);
+  }
+  for (const auto& [name, pool] : spec_.pools) text += fmt::format("\n{} {}", name, to_string(pool.capacity));
+  for (const auto& [name, derived] : spec_.labels) {
+    text += fmt::format("\n{} {}", name, derived.from);
+    for (const auto& [least, threshold] : derived.at_least)
+      text += fmt::format(" {}={}", threshold.name, least);
+  }
+  return text;
+}
+
+// A label that is worked out wins over a column of that name, so a job cannot choose its own.
+std::string Classifier::label(const JobLabels& job, const std::string& name) const {
+  const auto found = spec_.labels.find(name);
+  if (found == spec_.labels.end()) return job.value_of(name);
+  const auto& [from, at_least] = found->second;
+  const std::string value = job.value_of(from);
+  return read(from, value, [&, &thresholds = at_least] {
+    const auto above = thresholds.upper_bound(text::parse_quantity(value, job.mark));
+    if (above != thresholds.begin()) return std::prev(above)->second.name;
+    throw std::invalid_argument("is below every threshold of the label " + text::quote(name));
+  });
+}
+
+void Classifier::take_demand(const JobLabels& job, const LimitSpec& limit, std::string_view kind,
+                             const std::string& owner, Classified& result) const {
+  for (const Resources::Item& most : limit.capacity) {
+    const std::string value = job.value_of(most.name);
+    const double demand = value.empty() ? spec_.demand[most.name] : read(most.name, value, [&] {
+      const double amount = text::parse_size(value, job.mark);
+      if (!core::is_amount(amount)) throw std::invalid_argument("is not from 0 to 10^15");
+      return amount;
+    });
+    if (core::to_amount(demand) > core::to_amount(most.amount)) {
+      throw std::invalid_argument(
+          fmt::format("this job can never run: it needs {} {}, but the limit of the {} {} is {}; lower the "
+                      "one or raise the other",
+                      core::shown(demand), text::printable(most.name), kind, text::quote(owner),
+                      core::shown(most.amount)));
+    }
+    result.keys[layout_.resource(most.name)] = core::shown(core::from_amount(core::to_amount(demand)));
+  }
+}
+
+core::Duration Classifier::estimate(const JobLabels& job) const {
+  for (const std::string& name : estimate_labels_) {
+    const std::string value = job.value_of(name);
+    if (value.empty()) continue;
+    return read(name, value, [&] {
+      const auto seconds = text::parse_duration(value, job.mark);
+      if (seconds > limits::max_estimate) throw std::invalid_argument("is over a hundred years");
+      return std::chrono::round<core::Duration>(seconds);
+    });
+  }
+  return {};
+}
+
+}  // namespace fairfeed::policy

@@ -1,0 +1,112 @@
+#include "policy/draw.h"
+
+#include <cmath>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "core/amount.h"
+#include "text/display.h"
+#include "text/numbers.h"
+
+namespace fairfeed::policy {
+namespace {
+
+using core::shown;
+
+template <class Map>
+std::string listed(const Map& map) {
+  constexpr std::size_t most = 8;
+  std::vector<std::string> items;
+  for (const auto& [key, number] : map) {
+    if (items.size() < most) items.push_back(key + "=" + shown(number));
+  }
+  if (map.size() > most) items.push_back(text::format_count(std::ssize(map) - std::ssize(items)) + " more");
+  return fmt::to_string(fmt::join(items, ", "));
+}
+
+std::string described(const Backfill& backfill) {
+  if (backfill.mode == Backfill::Mode::off) return "no backfill";
+  if (backfill.mode == Backfill::Mode::easy) return "easy backfill";
+  const std::string lead = std::isinf(backfill.max_lead) ? "" : ", max_lead " + shown(backfill.max_lead);
+  return fmt::format("bounded backfill, max_bypass {}{}", backfill.max_bypass, lead);
+}
+
+std::string described(const LimitSpec& limit) {
+  return to_string(limit.capacity) + "; " + described(limit.backfill);
+}
+
+std::string described(const Rate& rate) {
+  const std::string period = rate.per.count() == 1 ? "" : shown(rate.per.count());
+  return fmt::format("rate {}/{}s{}", shown(rate.count), period,
+                     rate.burst == 0 ? "" : fmt::format(", at most {} at once", rate.burst));
+}
+
+class Drawing {
+ public:
+  explicit Drawing(const Spec& spec) : spec_(spec) {
+    draw_node(spec.root, "", "");
+    if (!spec.labels.empty() || !spec.resources().empty()) add("");
+    for (const auto& [name, label] : spec.labels) {
+      std::vector<std::string> steps;
+      for (const auto& [least, step] : label.at_least) steps.push_back(step.name + " from " + step.written);
+      add(fmt::format("{} is by {}: {}", name, label.from, fmt::join(steps, ", ")));
+    }
+    Resources demand;
+    for (const std::string& name : spec.resources()) demand.set(name, spec.demand[name]);
+    if (!demand.empty()) add("a job needs " + to_string(demand) + ", unless its own columns say otherwise");
+  }
+
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  void add(const std::string& line) { text_ += text::printable(line) + '\n'; }
+
+  // NOLINTNEXTLINE(misc-no-recursion): as deep as the policy
+  void draw_node(const std::string& name, const std::string& lead, const std::string& indent) {
+    const NodeSpec& node = spec_.node(name);
+    if (name.empty()) return add(lead + "fifo");
+    if (!drawn_.insert(name).second) return add(lead + name + ", as above");
+    const std::string_view by = node.is_leaf() ? " " : " by ";
+    add(fmt::format("{}{}: {}{}{}", lead, name, name_of(node.order), node.by.empty() ? "" : by, node.by));
+    for (const std::string& detail : details(name, node))
+      add(fmt::format("{}{}{}", indent, node.is_leaf() ? "  " : "│ ", detail));
+    if (node.is_leaf()) return;
+
+    for (const auto& [key, child] : node.children) {
+      draw_node(child, fmt::format("{}├─ {} {} → ", indent, node.by, key), indent + "│  ");
+    }
+    const std::string_view others = node.children.empty() ? "each" : "any other";
+    draw_node(node.each, fmt::format("{}└─ {} {} → ", indent, others, node.by), indent + "   ");
+  }
+
+  [[nodiscard]] std::vector<std::string> details(const std::string& name, const NodeSpec& node) const {
+    std::vector<std::string> lines;
+    const FairShareOptions& sharing = node.sharing;
+    if (!node.levels.empty()) lines.push_back("priority " + listed(node.levels) + ", others 0");
+    if (!sharing.shares.empty()) {
+      lines.push_back("shares " + listed(sharing.shares) + ", others " + shown(sharing.default_share));
+    }
+    if (node.order == Order::fair_share)
+      lines.push_back(fmt::format("charge {}, burst {}", node.charge(), sharing.burst));
+    if (!node.limit.capacity.empty()) {
+      lines.push_back("limit " + described(node.limit));
+    } else if (name == spec_.root && node.limit.backfill.mode != Backfill::Mode::bounded) {
+      lines.push_back("under --limit, " + described(node.limit.backfill));
+    }
+    if (!node.pool.empty())
+      lines.push_back("shared pool " + node.pool + ": " + described(spec_.pools.at(node.pool)));
+    for (const Rate& rate : node.rates) lines.push_back(described(rate));
+    return lines;
+  }
+
+  const Spec& spec_;
+  std::set<std::string> drawn_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string draw(const Spec& spec) { return Drawing{spec}.text(); }
+
+}  // namespace fairfeed::policy

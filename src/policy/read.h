@@ -1,0 +1,19 @@
+// Policy files, and the policies that are built in.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "policy/spec.h"
+
+namespace fairfeed::policy {
+
+/// `text` is UTF-8. Throws text::InputError, which points at the first mistake in the file `name`.
+Spec read_policy(const std::string& name, std::string_view text);
+
+std::vector<std::string_view> built_in_names();
+std::optional<Spec> built_in(std::string_view name);
+
+}  // namespace fairfeed::policy

@@ -1,0 +1,104 @@
+#include "policy/read_gates.h"
+
+#include <limits>
+
+#include <fmt/core.h>
+
+#include "core/amount.h"
+#include "core/bucket.h"
+#include "core/limits.h"
+#include "text/numbers.h"
+#include "text/utf8.h"
+
+namespace fairfeed::policy {
+namespace {
+
+Rate read_rate(const Document& document, const toml::node& value, std::int64_t burst) {
+  constexpr std::string_view advice = R"(write one like "100/s", "5/m" or "1/30s")";
+  const std::string written = document.string(value, "100/s");
+  const std::size_t slash = written.find('/');
+  Rate rate{.burst = burst};
+  try {
+    if (slash == std::string::npos) throw std::invalid_argument("has no period");
+    const std::string period{text::trimmed(written.substr(slash + 1))};
+    rate.count = text::parse_number(written.substr(0, slash));
+    rate.per = text::parse_duration(period.find_first_of("0123456789") == 0 ? period : "1" + period);
+  } catch (const std::invalid_argument&) {
+    document.refuse(value, text::quote(written) + " is not a rate", advice);
+  }
+  try {
+    static_cast<void>(core::Bucket{rate});
+  } catch (const std::invalid_argument& error) {
+    document.refuse(value, "this rate is impossible", error.what());
+  }
+  return rate;
+}
+
+}  // namespace
+
+Resources read_amounts(const Document& document, const toml::node& value) {
+  constexpr std::string_view advice = R"(write a number from 0 to 10^15, or a size like "8G")";
+  const toml::table& table = document.table(value, "{ cpus = 4 }");
+  if (table.size() > limits::max_policy_resources) {
+    document.refuse(value,
+                    fmt::format("this is over the limit of {} resources", limits::max_policy_resources),
+                    "leave some out");
+  }
+  Resources amounts;
+  for (const auto& [key, entry] : table) {
+    const std::string name = text::folded(key.str());
+    if (name.empty() || amounts.contains(name)) {
+      document.refuse(key, "this resource needs a name of its own", "names are read in any case");
+    }
+    const double amount = document.number(
+        entry, [](auto& text) { return text::parse_size(text); }, advice);
+    if (!core::is_amount(amount)) document.refuse(entry, "this amount is impossible", advice);
+    amounts.set(name, amount);
+  }
+  return amounts;
+}
+
+LimitSpec read_limit(const Document& document, const toml::table& table) {
+  LimitSpec limit;
+  Backfill& backfill = limit.backfill;
+  if (const toml::node* value = table.get("limit")) {
+    limit.capacity = read_amounts(document, *value);
+    if (limit.capacity.empty()) document.refuse(*value, "this limit is empty", "write one like { cpus = 4 }");
+  }
+  if (const toml::node* value = table.get("backfill")) {
+    backfill.mode =
+        static_cast<Backfill::Mode>(document.choice(*value, "backfill", {"off", "bounded", "easy"}));
+  }
+  for (const char* key : {"max_bypass", "max_lead"}) {
+    if (!table.contains(key) || backfill.mode == Backfill::Mode::bounded) continue;
+    document.refuse(table.find(key)->first, fmt::format("{} is only for bounded backfill", key), "remove it");
+  }
+  if (const toml::node* value = table.get("max_bypass")) {
+    backfill.max_bypass = document.whole(*value, 0, std::numeric_limits<std::int64_t>::max());
+  }
+  if (const toml::node* value = table.get("max_lead")) {
+    constexpr std::string_view advice = R"(write a usage above 0: a number, or a duration like "10m")";
+    backfill.max_lead = document.number(
+        *value, [](auto& text) { return text::parse_duration(text).count(); }, advice);
+    if (!(backfill.max_lead > 0)) document.refuse(*value, "this lead is impossible", advice);
+  }
+  return limit;
+}
+
+std::vector<Rate> read_rates(const Document& document, const toml::table& table) {
+  const toml::node* value = table.get("rate");
+  std::int64_t burst = 0;
+  if (const auto found = table.find("rate_burst"); found != table.end()) {
+    if (value == nullptr)
+      document.refuse(found->first, "rate_burst needs a rate", R"(add one like rate = "100/s")");
+    burst = document.whole(found->second, 1, limits::max_burst);
+  }
+  if (value == nullptr) return {};
+  if (!value->is_array()) return {read_rate(document, *value, burst)};
+
+  std::vector<Rate> rates;
+  for (const toml::node& each : *value->as_array()) rates.push_back(read_rate(document, each, burst));
+  return rates;
+}
+
+}  // namespace fairfeed::policy

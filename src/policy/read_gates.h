@@ -1,0 +1,20 @@
+// The keys of a policy file that describe limits and rates.
+#pragma once
+
+#include <vector>
+
+#include "policy/document.h"
+#include "policy/spec.h"
+
+namespace fairfeed::policy {
+
+/// A table of amounts, such as `{ cpus = 4, memory = "8G" }`.
+Resources read_amounts(const Document& document, const toml::node& value);
+
+/// `limit`, `backfill`, `max_bypass` and `max_lead`.
+LimitSpec read_limit(const Document& document, const toml::table& table);
+
+/// `rate` and `rate_burst`.
+std::vector<Rate> read_rates(const Document& document, const toml::table& table);
+
+}  // namespace fairfeed::policy

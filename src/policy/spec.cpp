@@ -1,0 +1,87 @@
+#include "policy/spec.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace fairfeed::policy {
+namespace {
+
+template <class Map, class Test>
+bool any(const Map& map, Test test) {
+  return std::ranges::any_of(map, [&](const auto& entry) { return test(entry.second); });
+}
+
+}  // namespace
+
+const std::string& NodeSpec::child_for(const std::string& key) const {
+  const auto found = children.find(key);
+  return found == children.end() ? each : found->second;
+}
+
+void NodeSpec::set_charge(const std::string& what) {
+  sharing.charge = Charge::cost;
+  if (what == "jobs") sharing.charge = Charge::jobs;
+  if (what == "runtime") sharing.charge = Charge::runtime;
+  cost_label = sharing.charge == Charge::cost ? what : "";
+}
+
+std::string NodeSpec::charge() const {
+  if (sharing.charge == Charge::cost) return cost_label;
+  return sharing.charge == Charge::jobs ? "jobs" : "runtime";
+}
+
+const NodeSpec& Spec::node(const std::string& name) const {
+  static const NodeSpec plain;
+  return name.empty() ? plain : nodes.at(name);
+}
+
+std::set<std::string> Spec::resources() const {
+  std::set<std::string> names;
+  const auto add = [&](const LimitSpec& limit) {
+    for (const Resources::Item& item : limit.capacity) names.insert(item.name);
+  };
+  for (const auto& [name, spec] : nodes) add(spec.limit);
+  for (const auto& [name, pool] : pools) add(pool);
+  return names;
+}
+
+std::string Spec::cost_label() const {
+  for (const auto& [name, spec] : nodes) {
+    if (!spec.cost_label.empty()) return spec.cost_label;
+  }
+  return "";
+}
+
+bool Spec::charges_runtime() const {
+  return any(nodes, [](const NodeSpec& spec) { return spec.sharing.charge == Charge::runtime; });
+}
+
+bool Spec::backfills_by_estimate() const {
+  const auto is_easy = [](const LimitSpec& limit) {
+    return !limit.capacity.empty() && limit.backfill.mode == Backfill::Mode::easy;
+  };
+  return any(pools, is_easy) || any(nodes, [&](const NodeSpec& spec) { return is_easy(spec.limit); });
+}
+
+bool Spec::depends_on_timing() const {
+  return !resources().empty() ||
+         any(nodes, [](const NodeSpec& spec) { return spec.order == Order::drf || !spec.rates.empty(); });
+}
+
+// Queues hold this text, so the plain case stays the name of the charge alone.
+std::string Spec::basis() const {
+  const NodeSpec& top = node(root);
+  const bool flat = !any(nodes, [&](const NodeSpec& spec) { return &spec != &top && !spec.is_leaf(); });
+  if (flat && top.order == Order::fair_share && top.by == "user") return top.charge();
+
+  std::string text = root;
+  for (const auto& [name, spec] : nodes) {
+    if (spec.is_leaf()) continue;
+    text += fmt::format("\n{} {} {} {} {}", name, name_of(spec.order), spec.by, spec.charge(), spec.each);
+    for (const auto& [key, child] : spec.children) text += fmt::format(" {}={}", key, child);
+  }
+  return text;
+}
+
+}  // namespace fairfeed::policy
