@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(fairfeed VERSION 0.1.0 DESCRIPTION "A fair job scheduler" LANGUAGES CXX)
 
+option(FAIRFEED_PROGRAM "Build the program and fairfeed::worker, not only fairfeed::scheduler" ${PROJECT_IS_TOP_LEVEL})
 option(FAIRFEED_TESTS "Build the tests" OFF)
 option(FAIRFEED_BENCH "Build the benchmarks" OFF)
 option(FAIRFEED_WERROR "Treat warnings as errors" OFF)
@@ -9,14 +10,16 @@ set(FAIRFEED_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize t
 include(cmake/toolchain.cmake)
 include(cmake/parts.cmake)
 
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(SQLite3 3.35 REQUIRED)
-find_package(tomlplusplus REQUIRED)
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+if(FAIRFEED_PROGRAM)
+  find_package(CLI11 REQUIRED)
+  find_package(fmt REQUIRED)
+  find_package(nlohmann_json REQUIRED)
+  find_package(SQLite3 3.35 REQUIRED)
+  find_package(tomlplusplus REQUIRED)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+endif()
 
 add_subdirectory(src)
 

@@ -20,7 +20,7 @@ namespace fairfeed::bench {
 namespace {
 
 constexpr int rounds = 7;
-constexpr std::size_t steps = 1'000'000;
+constexpr std::size_t steps = 400'000;
 constexpr std::size_t queued_each = 4;
 constexpr int crowd = 100'000;
 

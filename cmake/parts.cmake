@@ -11,6 +11,8 @@ function(fairfeed_part name)
   list(TRANSFORM PART_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/src/${name}/)
   add_library(fairfeed_${name} STATIC ${PART_SOURCES})
   target_include_directories(fairfeed_${name} PUBLIC ${view})
+  set_target_properties(fairfeed_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON) # may go in a shared library
+  target_compile_options(fairfeed_${name} PRIVATE -fno-semantic-interposition)
   target_compile_features(fairfeed_${name} PUBLIC cxx_std_20)
   target_link_libraries(fairfeed_${name} PUBLIC ${PART_USES} PRIVATE ${PART_PRIVATE})
 endfunction()

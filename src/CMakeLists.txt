@@ -10,6 +10,16 @@ fairfeed_part(core
 
 fairfeed_part(library SOURCES engine.cpp slab.cpp USES fairfeed_core Threads::Threads)
 
+# A pick is many small steps, so calls between files count. So do the stalls of loading 16 bytes that were stored as 8.
+set_target_properties(fairfeed_core fairfeed_library PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(fairfeed_core PRIVATE -fno-tree-slp-vectorize)
+target_compile_options(fairfeed_library PRIVATE -fno-tree-slp-vectorize)
+
+fairfeed_api(scheduler fairfeed_library Threads::Threads)
+if(NOT FAIRFEED_PROGRAM)
+  return()
+endif()
+
 fairfeed_part(os SOURCES descriptor.cpp folder.cpp local_socket.cpp signals.cpp)
 
 fairfeed_part(text SOURCES dates.cpp display.cpp numbers.cpp spelling.cpp utf8.cpp PRIVATE fmt::fmt PkgConfig::utf8proc)
@@ -37,6 +47,7 @@ fairfeed_part(slots SOURCES board.cpp seat.cpp segment.cpp USES fairfeed_feeder 
 fairfeed_part(worker
   SOURCES attempt.cpp command_worker.cpp output.cpp pool.cpp shell.cpp worker.cpp
   USES fairfeed_public fairfeed_slots)
+fairfeed_api(worker fairfeed_worker)
 
 fairfeed_part(cli
   SOURCES bars.cpp drain.cpp dry_run.cpp flag.cpp forecast.cpp input.cpp json.cpp load.cpp policy_check.cpp
@@ -48,7 +59,3 @@ add_executable(fairfeed cli/main.cpp)
 target_link_libraries(fairfeed PRIVATE fairfeed_cli CLI11::CLI11)
 target_compile_definitions(fairfeed PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
 set_target_properties(fairfeed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-
-# What a program links for <fairfeed/scheduler.h> and <fairfeed/worker.h>.
-fairfeed_api(scheduler fairfeed_library Threads::Threads)
-fairfeed_api(worker fairfeed_worker)

@@ -33,3 +33,10 @@ fairfeed_tests(cli fairfeed_cli nlohmann_json::nlohmann_json)
 target_compile_definitions(cli_test PRIVATE FAIRFEED_BUILD="${PROJECT_BINARY_DIR}"
                                             FAIRFEED_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(cli_test fairfeed examples)
+
+# Another project can take in the library with add_subdirectory, and needs no package for it.
+if(NOT FAIRFEED_SANITIZE)
+  add_test(NAME Consumer.BuildsTheLibraryAlone
+    COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/consumer ${CMAKE_CURRENT_BINARY_DIR}/consumer
+            --build-generator ${CMAKE_GENERATOR} --build-noclean --test-command consumer)
+endif()

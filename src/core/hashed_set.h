@@ -1,6 +1,7 @@
 // A hash table that lives inside its items: 12 bytes in each, and 4 to 8 more for its share of the buckets.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -18,24 +19,35 @@ inline std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
   return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64U);
 }
 
-/// Short keys are the usual case, and take one multiplication.
-inline std::uint64_t mix(std::uint64_t hash, std::string_view text) {
-  const auto load = [&]<class Word>(Word word, std::size_t at) -> std::uint64_t {
-    std::memcpy(&word, text.data() + at, sizeof word);
+/// Up to 8 bytes as one number. Texts of one size are equal if these are.
+inline std::uint64_t packed(const char* text, std::size_t size) {
+  const auto load = [&](std::size_t at) -> std::uint64_t {
+    std::uint32_t word = 0;
+    std::memcpy(&word, text + at, sizeof word);
     return word;
   };
-  hash += text.size();
-  for (; text.size() > 8; text.remove_prefix(8)) hash = mix(hash, load(std::uint64_t{}, 0));
-  if (text.size() >= 4) {
-    return mix(hash, load(std::uint32_t{}, 0) << 32U | load(std::uint32_t{}, text.size() - 4));
-  }
-  std::uint64_t tail = 0;
-  for (const char byte : text) tail = (tail | static_cast<unsigned char>(byte)) << 8U;
-  return mix(hash, tail);
+  if (size >= 4) return load(0) << 32U | load(size - 4);
+  std::uint64_t bytes = 0;
+  for (std::size_t i = 0; i < size; ++i) bytes = bytes << 8U | static_cast<unsigned char>(text[i]);
+  return bytes;
 }
 
-/// `Item` has the members `std::uint32_t hash` and `Item* chain`. The set does not own its items, and never
-/// throws once made: if it cannot get more buckets it makes do with longer chains.
+// Short keys are the usual case: they take one multiplication to hash, and no call to compare.
+
+inline std::uint64_t mix(std::uint64_t hash, std::string_view text) {
+  hash = std::rotl(hash, 32) + text.size() * 0x2545F4914F6CDD1DU;
+  for (; text.size() > 8; text.remove_prefix(8)) hash = mix(hash, packed(text.data(), 8));
+  return mix(hash, packed(text.data(), text.size()));
+}
+
+inline bool same_text(std::string_view a, std::string_view b) {
+  if (a.size() != b.size()) return false;
+  return a.size() > 8 ? a == b : packed(a.data(), a.size()) == packed(b.data(), a.size());
+}
+
+/// `Item` has the members `std::uint32_t hash`, whose low bits pick its bucket, and `Item* chain`. The set
+/// does not own its items, and never throws once made: if it cannot get more buckets it makes do with longer
+/// chains.
 template <class Item>
 class HashedSet {
  public:
@@ -51,7 +63,7 @@ class HashedSet {
 
   void insert(Item& item, std::uint32_t hash) {
     ++size_;
-    if (size_ > (size_ < roomy_up_to ? buckets_.size() / 2 : buckets_.size() * 2)) rehash(bits_ + 1);
+    if (size_ > grow_above_) rehash(buckets_.size() * 2);
     item.hash = hash;
     link(item);
   }
@@ -60,7 +72,7 @@ class HashedSet {
     Item** at = &buckets_[bucket_of(item.hash)];
     while (*at != &item) at = &(*at)->chain;
     *at = item.chain;
-    if (--size_ < buckets_.size() / 16 && buckets_.size() > 2 * roomy_up_to) rehash(bits_ - 2);
+    if (--size_ < shrink_below_) rehash(buckets_.size() / 4);
   }
 
   /// `visit` may free the item, if the set is not used again.
@@ -72,33 +84,33 @@ class HashedSet {
   }
 
  private:
-  static constexpr std::size_t roomy_up_to = 4'096;  // below this, speed is worth more than the bytes
+  static constexpr std::size_t roomy_up_to =
+      8'192;  // buckets; below this, speed is worth more than the bytes
 
-  // Ids that count up stay side by side, which is kind to the cache, and those with a stride are spread.
-  [[nodiscard]] std::size_t bucket_of(std::uint32_t hash) const {
-    return (hash + (std::uint64_t{hash >> bits_} * 0x9E3779B97F4A7C15U >> 32U)) & mask_;
-  }
+  [[nodiscard]] std::size_t bucket_of(std::uint32_t hash) const { return hash & mask_; }
 
   void link(Item& item) { item.chain = std::exchange(buckets_[bucket_of(item.hash)], &item); }
 
-  [[gnu::noinline]] void rehash(unsigned bits) {
+  [[gnu::noinline]] void rehash(std::size_t buckets) {
     std::vector<Item*> old;
     try {
-      old = std::exchange(buckets_, std::vector<Item*>(std::size_t{1} << bits));
+      old = std::exchange(buckets_, std::vector<Item*>(buckets));
     } catch (const std::bad_alloc&) {
       return;
     }
-    bits_ = bits;
     mask_ = buckets_.size() - 1;
+    grow_above_ = buckets_.size() < roomy_up_to ? buckets_.size() / 8 : buckets_.size() * 2;
+    shrink_below_ = buckets_.size() > roomy_up_to ? buckets_.size() / 16 : 0;
     for (Item* item : old) {
       while (item != nullptr) link(*std::exchange(item, item->chain));
     }
   }
 
-  unsigned bits_ = 3;
   std::size_t mask_ = 7;
   std::vector<Item*> buckets_ = std::vector<Item*>(8);
   std::size_t size_ = 0;
+  std::size_t grow_above_ = 2;
+  std::size_t shrink_below_ = 0;
 };
 
 }  // namespace fairfeed::core

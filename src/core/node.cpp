@@ -5,9 +5,15 @@
 namespace fairfeed::core {
 
 bool SubtreeNeeds::update(Node& node) {
+  const auto of = [](const Ranked* side) -> const Needs& {
+    return static_cast<const Node*>(side)->subtree_needs;
+  };
+  const auto adds_nothing = [&](const Ranked* side) { return side == nullptr || of(side) == node.needs; };
+  if (node.subtree_needs == node.needs && adds_nothing(node.left) && adds_nothing(node.right)) return false;
+
   Needs all = node.needs;
   for (const Ranked* side : {node.left, node.right}) {
-    if (side != nullptr) all.add(static_cast<const Node*>(side)->subtree_needs);
+    if (side != nullptr) all.add(of(side));
   }
   if (all == node.subtree_needs) return false;
   node.subtree_needs = all;

@@ -71,7 +71,9 @@ struct Node : Ranked {
   bool is_line = false;
   bool paused = false;
   bool findable = false;
-  std::size_t holds = 0;  ///< by its jobs, its children in use, its throttle and open Destinations
+  bool is_charged = false;     ///< it has a fair_share node above it
+  bool counts_matter = false;  ///< a limit, drf or ranked node on its path heeds how many jobs wait or run
+  std::size_t holds = 0;       ///< by its jobs, its children in use, its throttle and open Destinations
   std::size_t waiting = 0;
   std::size_t running = 0;
   std::uint64_t started = 0;

@@ -56,6 +56,8 @@ Node& Nodes::hold_line(Node& leaf, const Shape& shape) {
   std::unique_ptr<Node> made = blank(nullptr);
   made->parent = &leaf;
   made->is_line = true;
+  made->is_charged = leaf.is_charged;
+  made->counts_matter = true;
   made->meter = leaf.meter;
   made->needs = Needs{*kept};
   made->shape = kept.release();
@@ -191,6 +193,9 @@ void Nodes::inherit(Node& node) {
   const Node* parent = node.parent;
   node.limited = !node.rule->claims.empty() || (parent != nullptr && parent->limited);
   node.is_line = node.order == Order::fifo && !node.limited;
+  node.counts_matter = node.limited || node.order == Order::drf || node.order == Order::ranked ||
+                       (parent != nullptr && parent->counts_matter);
+  node.is_charged = parent != nullptr && (parent->fair_share || parent->is_charged);
   node.meter = nullptr;
   if (parent != nullptr) node.meter = parent->rule->charge == Charge::runtime ? &node : parent->meter;
   node.needs = {};

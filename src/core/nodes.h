@@ -32,15 +32,21 @@ class Nodes {
 
   /// The child, with one more hold on it. The caller holds `parent`. `rule` is read if the child is not in
   /// use.
-  Node& hold_child(Node& parent, std::string_view key, int level, const RulePtr& rule) {
+  [[gnu::always_inline]] Node& hold_child(Node& parent, std::string_view key, int level,
+                                          const RulePtr& rule) {
     const std::uint32_t hash = hash_of(parent, key);
     Node* child = table_.find(hash, [&](const Node& node) {
-      return node.parent == &parent && node.level == level && node.key == key;
+      return node.parent == &parent && node.level == level && same_text(node.key, key);
     });
     if (child == nullptr || (child->state == Node::State::idle && child->rule != rule)) {
       child = &make_child(parent, key, level, rule, child);
     }
     return hold(*child);
+  }
+
+  Node& hold_root() {
+    ++root_->holds;
+    return *root_;
   }
 
   Node& hold_line(Node& leaf, const Shape& shape);

@@ -11,7 +11,7 @@ double dominant_share(const Node& child);
 /// Under drf, or an order of the program's own.
 Rank rank_by_score(const Node& child);
 
-inline Rank rank_of(const Node& child) {
+[[gnu::always_inline]] inline Rank rank_of(const Node& child) {
   switch (child.parent->order) {
     case Order::fifo: return child.jobs.first()->rank;
     case Order::partitioned: return {~std::int64_t{child.level}, 0, child.turn};

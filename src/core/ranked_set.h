@@ -12,7 +12,7 @@ namespace fairfeed::core {
 struct Rank {
   std::int64_t high = 0;
   std::uint64_t low = 0;
-  std::uint64_t tie = 0;  ///< unique within a set
+  std::uint64_t tie = 0;
 
   friend bool operator==(const Rank&, const Rank&) = default;
   friend bool operator<(const Rank& a, const Rank& b) {
@@ -49,35 +49,31 @@ class RankedSet {
   [[nodiscard]] bool is_summarised() const { return summarised_; }
   static Item* item(Ranked* link) { return static_cast<Item*>(link); }
 
-  void insert(Ranked& link, Rank rank) {
-    link = {.rank = rank};
+  [[gnu::always_inline]] void insert(Ranked& link, Rank rank) {
+    link.left = link.right = link.up = nullptr;
+    link.rank = rank;
     if (empty()) {
       root_ = first_ = last_ = &link;
       chain_ = !summarised_;
       if (summarised_) Summary::update(*item(&link));
-    } else if (chain_ && last_->rank < rank) {
+    } else if (chain_ && !(rank < last_->rank)) {
       attach(*std::exchange(last_, &link), &Ranked::right, &link);
     } else {
       insert_within(link);
     }
   }
 
-  void erase(Ranked& link) {
-    if (&link == first_) first_ = neighbour(link, &Ranked::right, &Ranked::left);
-    if (&link == last_) last_ = neighbour(link, &Ranked::left, &Ranked::right);
-    Ranked* const above = link.up;
-    while (link.left != nullptr && link.right != nullptr) {
-      rotate_up(weight(link.left) > weight(link.right) ? *link.left : *link.right);
-    }
-    replace(link, link.left != nullptr ? link.left : link.right);
-    if (!summarised_) return;
-    for (Ranked* rotated = link.up; rotated != above; rotated = rotated->up) Summary::update(*item(rotated));
-    resummarise(above);
+  [[gnu::always_inline]] void erase(Ranked& link) {
+    if (!chain_) return erase_within(link);
+    if (&link == first_) first_ = link.right;
+    if (&link == last_) last_ = link.up;
+    (link.up == nullptr ? root_ : link.up->right) = link.right;
+    if (link.right != nullptr) link.right->up = link.up;
   }
 
-  void rerank(Ranked& link, Rank rank) {
+  [[gnu::always_inline]] void rerank(Ranked& link, Rank rank) {
     if (link.rank == rank) return;
-    if (summarised_ && stays_in_place(link, rank)) {
+    if (!chain_ && stays_in_place(link, rank)) {
       link.rank = rank;
     } else {
       erase(link);
@@ -126,14 +122,14 @@ class RankedSet {
     return &link == first_ || neighbour(link, &Ranked::left, &Ranked::right)->rank < rank;
   }
 
-  void insert_within(Ranked& link) {
+  [[gnu::noinline]] void insert_within(Ranked& link) {
     if (chain_ && link.rank < first_->rank) {
       attach(link, &Ranked::right, std::exchange(root_, &link));
       first_ = &link;
       return;
     }
     if (chain_) balance();
-    if (last_->rank < link.rank) {
+    if (!(link.rank < last_->rank)) {
       attach(*std::exchange(last_, &link), &Ranked::right, &link);
     } else if (link.rank < first_->rank) {
       attach(*std::exchange(first_, &link), &Ranked::left, &link);
@@ -146,6 +142,19 @@ class RankedSet {
     if (!summarised_) return;
     Summary::update(*item(&link));
     resummarise(link.up);
+  }
+
+  [[gnu::noinline]] void erase_within(Ranked& link) {
+    if (&link == first_) first_ = neighbour(link, &Ranked::right, &Ranked::left);
+    if (&link == last_) last_ = neighbour(link, &Ranked::left, &Ranked::right);
+    Ranked* const above = link.up;
+    while (link.left != nullptr && link.right != nullptr) {
+      rotate_up(weight(link.left) > weight(link.right) ? *link.left : *link.right);
+    }
+    replace(link, link.left != nullptr ? link.left : link.right);
+    if (!summarised_) return;
+    for (Ranked* rotated = link.up; rotated != above; rotated = rotated->up) Summary::update(*item(rotated));
+    resummarise(above);
   }
 
   void rise(Ranked& link) {

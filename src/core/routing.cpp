@@ -10,8 +10,12 @@ namespace {
 
 constexpr Amount unsaid = -1;
 
-[[noreturn]] void refuse_value(const std::string& message) {
-  throw Refused(Refused::Cause::bad_value, message);
+[[noreturn, gnu::noinline]] void refuse_value(std::string_view message) {
+  throw Refused(Refused::Cause::bad_value, std::string{message});
+}
+
+[[noreturn, gnu::noinline]] void refuse_depth() {
+  refuse_value("its path is more than " + std::to_string(limits::max_policy_depth) + " nodes long");
 }
 
 bool has_function(const Claim& claim) { return claim.demand.whole || claim.demand.amount; }
@@ -26,7 +30,7 @@ void for_each_claim(const Node& leaf, Visit visit) {
 }  // namespace
 
 Destination Routing::route(const void* task, Duration estimate) {
-  Destination to{nodes_, nodes_.hold(nodes_.root())};
+  Destination to{nodes_, nodes_.hold_root()};
   for (std::size_t depth = 1; to.node().order != Order::fifo; ++depth) {
     Node& node = to.node();
     const Rule& rule = *node.rule;
@@ -35,10 +39,9 @@ Destination Routing::route(const void* task, Duration estimate) {
     rule.router.route(task, route_);
     if (route_.level != 0 && rule.order != Order::partitioned)
       refuse_value("only a partitioned node has levels");
-    if (depth == limits::max_policy_depth) {
-      refuse_value("its path is more than " + std::to_string(limits::max_policy_depth) + " nodes long");
-    }
-    to.descend_to(nodes_.hold_child(node, route_.key, route_.level, route_.rule ? route_.rule : rule.each));
+    if (depth == limits::max_policy_depth) refuse_depth();
+    to.descend_to(nodes_.hold_child(node, {route_.key.data(), route_.key.size()}, route_.level,
+                                    route_.rule ? route_.rule : rule.each));
   }
 
   Node& leaf = to.node();

@@ -15,15 +15,9 @@ bool is_outranked(const Node& node) {
 
 }  // namespace
 
-Node* Search::next_line(bool shared_pools) {
-  if (!root_.is_open() || root_.waiting == 0) return nullptr;
-  if (shared_pools) {
-    const Screen screen{Screen::Test::shared_pools, nullptr, nullptr};
-    return first_under(root_, &screen);
-  }
-  Node* node = &root_;
-  while (!node->is_line && !node->limit && !node->ready.empty()) node = node->ready.first();
-  return node->is_line ? node : first_under(root_, nullptr);
+Node* Search::first_through_pools() {
+  const Screen screen{Screen::Test::shared_pools, nullptr, nullptr};
+  return first_under(root_, &screen);
 }
 
 Node* Search::head_of(Limit& limit) {

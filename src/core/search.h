@@ -27,7 +27,13 @@ class Search {
   std::uint64_t pick = 1;
 
   /// The line whose first job goes next, or null.
-  Node* next_line(bool shared_pools);
+  Node* next_line(bool shared_pools) {
+    if (!root_.is_open() || root_.waiting == 0) return nullptr;
+    if (shared_pools) return first_through_pools();
+    Node* node = &root_;
+    while (!node->is_line && !node->limit && !node->ready.empty()) node = node->ready.first();
+    return node->is_line ? node : first_under(root_, nullptr);
+  }
 
   /// The same for the gates at and below `node` alone.
   Node* offer_of(Node& node) { return first_under(node, nullptr); }
@@ -49,6 +55,7 @@ class Search {
     const Screen* outer;
   };
 
+  Node* first_through_pools();
   Node* first_under(Node& node, const Screen* screen);
   Node* first_in_order(Node& node, const Screen* screen);
   Node* first_among(Node* child, const Node* tried, bool summarised, const Screen* screen);

@@ -67,18 +67,18 @@ std::optional<Time> Tree::next_token() const {
   return empty_.empty() ? std::nullopt : std::optional{time_of(*empty_.first())};
 }
 
-void Tree::put(Job& job, Destination to, const Entry& entry) {
-  Node& line = to.release();
+void Tree::put(Job& job, Node& line, const Entry& entry) {
   job.line = &line;
   job.cost = entry.cost;
   job.billed = entry.estimate;
-  line.jobs.insert(job, {~entry.priority, to.sort_key, entry.number});
+  line.jobs.insert(job, {~entry.priority, entry.sort_key, entry.number});
   for (Node* node = &line; node != nullptr; node = node->parent) ++node->waiting;
-  refresh(line);
+  if (line.waiting == 1 || line.counts_matter) refresh(line);
 }
 
 void Tree::remove(Job& waiting) {
   leave_line(waiting);
+  for (Node* node = waiting.line; node != nullptr; node = node->parent) --node->waiting;
   refresh(*waiting.line);
   nodes_.let_go(*waiting.line);
 }
@@ -86,6 +86,15 @@ void Tree::remove(Job& waiting) {
 void Tree::reprioritize(Job& waiting, std::int64_t priority) {
   waiting.line->jobs.rerank(waiting, {~priority, waiting.rank.low, waiting.rank.tie});
   refresh(*waiting.line);
+}
+
+Job* Tree::next(Herald* herald) {
+  ++search_.pick;
+  while (Job* job = peek()) {
+    if (herald != nullptr) herald->announce(*job);
+    if (start(*job)) return job;
+  }
+  return nullptr;
 }
 
 void Tree::finish(Job& job, Duration ran) {
@@ -115,20 +124,13 @@ bool Tree::can_go_on() const {
 }
 
 Job* Tree::peek() {
-  if (nodes_.features.drf && nodes_.features.shared_pools) {
-    bool resized = false;
-    nodes_.for_each_shared_pool([&](Limit& pool) {
-      pool.read_pool();
-      resized = pool.was_resized() || resized;
-    });
-    if (resized) reweigh();
-  }
+  if (nodes_.features.drf && nodes_.features.shared_pools) look_for_resized_pools();
   search_.forget(now_);
   const Node* line = search_.next_line(nodes_.features.shared_pools);
   return line == nullptr ? nullptr : line->jobs.first();
 }
 
-bool Tree::start(Job& job) {
+[[gnu::always_inline]] inline bool Tree::start(Job& job) {
   Node& line = *job.line;
   if (saving_) nodes_.mark_unsaved(line);
   if (line.shape != nullptr && !take_resources(line)) return false;
@@ -137,20 +139,19 @@ bool Tree::start(Job& job) {
   }
 
   const Bill bill{Cost{}, Cost::of(job.billed), job.cost};
-  charge(line, bill);
+  if (line.is_charged) charge(line, bill);
   if (line.shape != nullptr) for_each_limit(line, [&](Limit& limit) { count_pass(limit, line); });
   leave_line(job);
   for (Node* node = &line; node != nullptr; node = node->parent) {
+    --node->waiting;
     ++node->running;
     ++node->started;
     if (node->fair_share) node->fair_share->saw_job(bill.to(*node));
-    if (node->parent != nullptr && !node->parent->fair_share) node->turn = nodes_.next_turn();
-    if (!node->throttle) continue;
-    for (Bucket& bucket : node->throttle->buckets) bucket.take(now_);
-    reschedule(*node->throttle);
+    if (node->parent != nullptr && node->parent->order != Order::fair_share) node->turn = nodes_.next_turn();
+    if (node->throttle) take_token(*node->throttle);
   }
-  refresh(line);
-  move_floors(line, bill);
+  refresh_served(line);
+  if (line.is_charged) move_floors(line, bill);
 
   job.rank = running_rank(job, now_);
   if (line.meter != nullptr) metered_.insert(job, job.rank);
@@ -192,7 +193,7 @@ void Tree::count_pass(Limit& limit, Node& passer) {
   }
 }
 
-void Tree::leave_line(Job& job) {
+inline void Tree::leave_line(Job& job) {
   Node& line = *job.line;
   if (line.shape != nullptr && line.jobs.first() == &job) {
     line.passed = 0;
@@ -201,10 +202,9 @@ void Tree::leave_line(Job& job) {
     });
   }
   line.jobs.erase(job);
-  for (Node* node = &line; node != nullptr; node = node->parent) --node->waiting;
 }
 
-void Tree::end(Job& job) {
+inline void Tree::end(Job& job) {
   Node& line = *job.line;
   if (line.meter != nullptr) metered_.erase(job);
   if (line.shape != nullptr) {
@@ -212,7 +212,7 @@ void Tree::end(Job& job) {
     add_held(line, -1);
   }
   for (Node* node = &line; node != nullptr; node = node->parent) --node->running;
-  refresh(line);
+  if (line.counts_matter) refresh(line);
   nodes_.let_go(line);
 }
 
@@ -243,7 +243,18 @@ void Tree::refresh(Node& from) {
   }
 }
 
-bool Tree::can_give(Node& node) {
+// The usual case after a start: where nothing can block a node that still has jobs, only its rank moves.
+[[gnu::always_inline]] inline void Tree::refresh_served(Node& line) {
+  Node* node = &line;
+  if (!line.counts_matter && line.waiting > 0) {
+    for (; node->parent != nullptr && !node->throttle; node = node->parent) {
+      node->parent->ready.rerank(*node, rank_of(*node));
+    }
+  }
+  if (node->parent != nullptr) refresh(*node);
+}
+
+inline bool Tree::can_give(Node& node) {
   if (node.waiting == 0 || !node.is_open()) return false;
   if (node.is_line) return true;
   if (!node.limit) return !node.ready.empty();
@@ -253,15 +264,25 @@ bool Tree::can_give(Node& node) {
 
 // In strict order only the head counts, unless it can change with the time alone.
 void Tree::update_needs(Node& node) {
-  Needs needs;
+  const auto set = [&](const Needs& needs) {
+    if (needs == node.needs) return;
+    node.needs = needs;
+    if (node.is_ready()) node.parent->ready.resummarise(&node);
+  };
   if (node.limit && node.limit->backfill().mode == Backfill::Mode::off && !nodes_.features.easy) {
-    needs = Needs{shape_of(*search_.head_of(*node.limit))};
+    set(Needs{shape_of(*search_.head_of(*node.limit))});
   } else if (node.ready.is_summarised()) {
-    needs = node.ready.root()->subtree_needs;
+    set(node.ready.root()->subtree_needs);
   }
-  if (needs == node.needs) return;
-  node.needs = needs;
-  if (node.is_ready()) node.parent->ready.resummarise(&node);
+}
+
+void Tree::look_for_resized_pools() {
+  bool resized = false;
+  nodes_.for_each_shared_pool([&](Limit& pool) {
+    pool.read_pool();
+    resized = pool.was_resized() || resized;
+  });
+  if (resized) reweigh();
 }
 
 // What a key holds counts for more or less under drf once a pool is resized.
@@ -280,14 +301,14 @@ void Tree::reweigh() {
   for (const auto& [path, node] : parents) refresh(*node);
 }
 
-void Tree::charge(Node& line, const Bill& bill) {
+inline void Tree::charge(Node& line, const Bill& bill) {
   for (Node* node = &line; node->parent != nullptr; node = node->parent) {
     Account& account = node->account;
     if (node->parent->fair_share) account.usage.add(bill.to(*node->parent), account.share, account.carry);
   }
 }
 
-void Tree::move_floors(Node& line, const Bill& bill) {
+inline void Tree::move_floors(Node& line, const Bill& bill) {
   for (Node* node = &line; node->parent != nullptr; node = node->parent) {
     Node& parent = *node->parent;
     if (!parent.fair_share || bill.to(parent).millionths() == 0) continue;
@@ -309,6 +330,11 @@ void Tree::rebill(Job& job, Duration total) {
   constexpr Cost nothing = Cost::from_millionths(0);
   adjust(*job.line, {nothing, Cost::of(total - job.billed), nothing});
   job.billed = total;
+}
+
+void Tree::take_token(Throttle& throttle) {
+  for (Bucket& bucket : throttle.buckets) bucket.take(now_);
+  reschedule(throttle);
 }
 
 // The caller holds the node, and refreshes it afterwards.

@@ -22,6 +22,7 @@ inline constexpr Duration first_guess{1'000};
 struct Entry {
   std::uint64_t number = 0;  ///< unique, and lower for an older job
   std::int64_t priority = 0;
+  std::uint64_t sort_key = 0;  ///< of its Destination
   Cost cost;
   Duration estimate{};  ///< as given to `route`; zero if unknown
 };
@@ -48,27 +49,23 @@ class Tree {
   /// `task` is of the type that the policy was built for. Throws Refused, or what its functions throw.
   Destination route(const void* task, Duration estimate = {}) { return routing_.route(task, estimate); }
 
-  /// The Destination whose hold on `line` was released.
-  Destination destination_at(Node& line) { return {nodes_, line}; }
+  /// Gives up a hold on `line` that no job will take over.
+  void let_go(Node& line) { nodes_.let_go(line); }
 
-  void put(Job& job, Destination to, const Entry& entry);
+  /// Takes over a hold on `line`, as from Destination::release.
+  void put(Job& job, Node& line, const Entry& entry);
   void remove(Job& waiting);
   void reprioritize(Job& waiting, std::int64_t priority);
 
-  /// Starts the next job, if any can run. `prepare(job)` is called first, and may throw; it is called again
-  /// for another job if a shared pool then refuses that one.
-  template <class Prepare>
-  Job* next(Prepare prepare) {
-    ++search_.pick;
-    while (Job* job = peek()) {
-      prepare(*job);
-      if (start(*job)) return job;
-    }
-    return nullptr;
-  }
-  Job* next() {
-    return next([](Job&) {});
-  }
+  /// Told of the job that is about to start. It may throw, and is told of another if a shared pool refuses
+  /// that one.
+  struct Herald {
+    virtual ~Herald() = default;
+    virtual void announce(Job& job) = 0;
+  };
+
+  /// Starts the next job. Null if none can run.
+  Job* next(Herald* herald = nullptr);
 
   /// Ends a started job, and settles its charge against the time that it ran.
   void finish(Job& job, Duration ran);
@@ -110,8 +107,10 @@ class Tree {
   void end(Job& job);
 
   void refresh(Node& from);
+  void refresh_served(Node& line);
   bool can_give(Node& node);
   void update_needs(Node& node);
+  void look_for_resized_pools();
   void reweigh();
 
   struct Bill;
@@ -119,6 +118,7 @@ class Tree {
   void move_floors(Node& line, const Bill& bill);
   void adjust(Node& line, const Bill& bill);
   void rebill(Job& job, Duration total);
+  void take_token(Throttle& throttle);
   void reschedule(Throttle& throttle);
   void retime(Throttle& throttle);
 

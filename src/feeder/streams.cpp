@@ -105,8 +105,9 @@ bool Streams::hold(Stream& stream, const Row& row) {
   const core::Subject subject{stream.keys, row.place.sort};
   core::Destination to = tree_.route(&subject, row.estimate);
   Held& held = stream.page.emplace_hint(stream.page.end(), row.place, Held{{}, row})->second;
-  tree_.put(held, std::move(to),
-            {static_cast<std::uint64_t>(row.place.job), row.place.priority, row.cost, row.estimate});
+  tree_.put(
+      held, to.release(),
+      {static_cast<std::uint64_t>(row.place.job), row.place.priority, to.sort_key, row.cost, row.estimate});
   return true;
 }
 

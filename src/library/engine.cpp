@@ -24,24 +24,31 @@ std::size_t rounded_up(std::size_t size, std::size_t alignment) {
 }
 std::size_t alignment_for(const TaskType& type) { return std::max(alignof(Slot), type.alignment); }
 std::size_t offset_for(const TaskType& type) { return rounded_up(sizeof(Slot), type.alignment); }
+
+// std::hash of an integer is the integer. Ids that count up stay side by side in runs of 256, which is kind
+// to the cache, and the runs are scattered, so that no stride fills a bucket.
 std::uint32_t folded(std::uint64_t hash) {
-  return static_cast<std::uint32_t>(hash + (hash >> 32U) * 0x9E3779B1U);
+  return static_cast<std::uint32_t>(hash + core::mix(0, hash >> 8U));
 }
 
-core::Cost cost_of(const Terms& terms) {
+[[gnu::noinline]] core::Cost checked_cost(const Terms& terms) {
   if (terms.estimate < core::Duration::zero() || terms.estimate > limits::max_estimate) {
     throw Refused(Refused::Cause::bad_value, "an estimate must be from zero to a hundred years");
   }
   try {
-    return terms.cost == 1 ? core::Cost{} : core::Cost{terms.cost};
+    return core::Cost{terms.cost};
   } catch (const std::invalid_argument& error) {
     throw Refused(Refused::Cause::bad_value, error.what());
   }
 }
 
+[[noreturn, gnu::noinline]] void refuse_duplicate(const TaskType& type, IdRef id) {
+  throw Refused(Refused::Cause::duplicate_id, "a task with " + type.show_id(id.id) + " is queued or running");
+}
+
 }  // namespace
 
-class Engine::State final : public Engine {
+class Engine::State final : public Engine, public core::Tree::Herald {
  public:
   explicit State(Setup setup)
       : Engine(setup.thread_safe, offset_for(*setup.type)),
@@ -51,14 +58,17 @@ class Engine::State final : public Engine {
         tree(setup.policy, thread_safe_ ? [this] { bell.ring_one(); } : std::function<void()>{}) {}
 
   void tell_time() {
-    if (tree.needs_clock()) tree.advance(std::chrono::floor<core::Duration>(clock ? clock() : Clock::now()));
+    if (tree.needs_clock()) read_clock();
+  }
+  [[gnu::noinline]] void read_clock() {
+    tree.advance(std::chrono::floor<core::Duration>(clock ? clock() : Clock::now()));
   }
 
   // One waiter is enough: a thread that leaves `next` with tasks still queued wakes another.
   void stir() {
-    if (!thread_safe_) return;
-    draining ? bell.ring_all() : bell.ring_one();
+    if (thread_safe_) ring();
   }
+  [[gnu::noinline]] void ring() { draining ? bell.ring_all() : bell.ring_one(); }
 
   [[nodiscard]] Slot* look_up(IdRef id) const {
     return slots.find(folded(id.hash), [&](Slot& slot) {
@@ -66,22 +76,24 @@ class Engine::State final : public Engine {
     });
   }
 
-  Slot* start_next() {
+  [[gnu::always_inline]] Slot* start_next() {
     tell_time();
     if (free_runs.empty()) {
       if (free_runs.capacity() <= tree.running()) free_runs.reserve(2 * tree.running() + 1);
       free_runs.push_back(static_cast<std::uint32_t>(tree.running() + 1));
     }
-    auto* slot = static_cast<Slot*>(tree.next([&](core::Job& job) {
-      if (type->has_own_ids) type->keep_id(task_in(static_cast<Slot*>(&job)), free_runs.back());
-    }));
+    auto* slot = static_cast<Slot*>(tree.next(type->has_own_ids ? this : nullptr));
     if (slot == nullptr) return nullptr;
     slot->run = free_runs.back();
     free_runs.pop_back();
     return slot;
   }
 
-  void finish(Slot& slot) noexcept {
+  void announce(core::Job& job) override {
+    type->keep_id(task_in(static_cast<Slot*>(&job)), free_runs.back());
+  }
+
+  [[gnu::always_inline]] void finish(Slot& slot) noexcept {
     try {
       tell_time();
     } catch (...) {  // NOLINT(bugprone-empty-catch): a lease must close, so the last time known will do
@@ -156,11 +168,8 @@ std::uint64_t Engine::number_of(const Slot* slot) { return slot->number(); }
 
 Slot* Engine::stage(const void* subject, IdRef id, const Terms& terms) {
   State& self = state();
-  if (id.id != nullptr && self.look_up(id) != nullptr) {
-    throw Refused(Refused::Cause::duplicate_id,
-                  "a task with " + self.type->show_id(id.id) + " is queued or running");
-  }
-  const core::Cost cost = cost_of(terms);
+  if (id.id != nullptr && self.look_up(id) != nullptr) refuse_duplicate(*self.type, id);
+  const core::Cost cost = terms.cost == 1 && terms.estimate.count() == 0 ? core::Cost{} : checked_cost(terms);
   self.tell_time();
   core::Destination to = self.tree.route(subject, terms.estimate);
 
@@ -175,15 +184,14 @@ Slot* Engine::stage(const void* subject, IdRef id, const Terms& terms) {
 
 void Engine::commit(Slot* slot) noexcept {
   State& self = state();
-  core::Destination to = self.tree.destination_at(*slot->line);
-  to.sort_key = slot->rank.low;
-  self.tree.put(*slot, std::move(to), {slot->number(), slot->rank.high, slot->cost, slot->billed});
+  self.tree.put(*slot, *slot->line,
+                {slot->number(), slot->rank.high, slot->rank.low, slot->cost, slot->billed});
   self.stir();
 }
 
 void Engine::abandon(Slot* slot) noexcept {
   State& self = state();
-  self.tree.destination_at(*slot->line);
+  self.tree.let_go(*slot->line);
   self.slots.erase(*slot);
   self.slab.give_back(slot);
 }

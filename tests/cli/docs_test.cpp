@@ -68,7 +68,9 @@ class Docs : public User {
     std::string excerpt;
     std::string programs;
     for (const std::string& line : lines) excerpt += line;
-    for (const auto& file : fs::directory_iterator{path() / "examples"}) programs += contents_of(file);
+    for (const auto& file : fs::directory_iterator{path() / "examples"}) {
+      if (file.path().extension() == ".cpp") programs += contents_of(file);
+    }
     EXPECT_THAT(std::regex_replace(programs, space, ""),
                 testing::HasSubstr(std::regex_replace(excerpt, space, "")));
   }

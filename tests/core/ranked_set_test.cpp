@@ -35,13 +35,13 @@ TEST(RankedSet, ItAgreesWithStdSetAndKeepsItsSummary) {
     std::mt19937 random{seed};
     std::vector<Counted> items(1 + random() % 60);
     CountedSet set;
-    std::set<Rank> model;
+    std::multiset<Rank> model;
     for (std::uint64_t step = 0; step < 400; ++step) {
       if (step == seed) set.summarise();
       Counted& item = random() % 3 == 0 && !set.empty() ? *set.first() : items[random() % items.size()];
-      const Rank rank{step < seed / 2 ? 0 : static_cast<std::int64_t>(random() % 9) - 4, 0, step};
+      const Rank rank{step < seed / 2 ? 0 : static_cast<std::int64_t>(random() % 9) - 4, 0, step / 3};
       const bool was_in = std::exchange(item.in_set, !item.in_set || random() % 2 == 0);
-      if (was_in) model.erase(item.rank);
+      if (was_in) model.erase(model.find(item.rank));
       if (item.in_set) model.insert(rank);
       if (!item.in_set) set.erase(item);
       if (item.in_set) was_in ? set.rerank(item, rank) : set.insert(item, rank);

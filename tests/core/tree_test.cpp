@@ -48,7 +48,7 @@ class Endless {
 
  private:
   void add(const std::string& name) {
-    tree.put(jobs_.emplace_back(), tree.route(&name), {.number = names_.size()});
+    tree.put(jobs_.emplace_back(), tree.route(&name).release(), {.number = names_.size()});
     names_.push_back(name);
   }
 

@@ -110,7 +110,7 @@ TEST(Feeder, ItWakesForTheNextToken) {
 
 TEST(Feeder, UsageUnderANodeThatWasForgottenDoesNotComeBackAtARestart) {
   Rig rig;
-  rig.each = fair_share([](const core::Subject& job) { return job.keys.at(0); });
+  rig.each = fair_share([](const core::Subject& job) { return job.keys[0]; });
   rig.submit({{"A", 2}});
   rig.database.execute(R"sql(
     INSERT INTO standing VALUES ('["A","gone"]', 'jobs', x'01', 0, x'00'), ('["AB","kept"]', 'jobs', x'01', 0, x'00'))sql");

@@ -5,6 +5,7 @@
 
 #include <gmock/gmock.h>
 
+#include "store/sqlite/queue_source.h"
 #include "support/queue.h"
 #include "text/input_error.h"
 
@@ -41,6 +42,31 @@ TEST(Schema, AMigrationKeepsTheJobs) {
   migrate(queue.database, steps);
   EXPECT_EQ(queue.database.integer("SELECT sum(extra) FROM job"), 6);
   EXPECT_EQ(queue.database.integer("PRAGMA user_version"), steps.size());
+}
+
+TEST(Schema, AQueueOfVersion1OpensWhole) {
+  const test::Scratch folder;
+  {
+    Database old{folder.path() / "queue.db", Database::Access::read_write};
+    migrate(old, schema_steps().first(1));
+    old.execute(R"sql(
+      INSERT INTO submission VALUES (1, 0);
+      INSERT INTO file VALUES (1, 'jobs.csv');
+      INSERT INTO stream VALUES (1, '["ann"]');
+      INSERT INTO job SELECT column1, NULL, NULL, 'ann', 'true', 0, 3, column1, 1, 2500000, 1, 1, column1, NULL, NULL
+        FROM (VALUES (1), (2), (3));
+      INSERT INTO waiting VALUES (1, -1, 1, 2500000, 2, 1, 1);
+      INSERT INTO claim VALUES (2, 1, 0, 0);
+      INSERT INTO attempt VALUES (3, 1, 1, 0, 0, 5, 5))sql");
+  }
+  Database queue = open_queue(folder.path());
+  EXPECT_EQ(count_users(queue).at(0).done, 1);
+  const std::vector<feeder::Row> rows = QueueSource{queue, "jobs"}.page(feeder::StreamId{1}, {}, 9);
+  ASSERT_EQ(rows.size(), 2);
+  EXPECT_EQ(rows[0].place, (feeder::Place{2, feeder::JobId{2}}));
+  EXPECT_EQ(rows[1].cost, core::Cost{2.5});
+  EXPECT_EQ(std::tie(rows[1].tries.attempts, rows[1].tries.failures, rows[1].tries.losses),
+            std::tuple(2, 1, 1));
 }
 
 TEST(Schema, AMigrationThatFailsChangesNothing) {

@@ -66,6 +66,23 @@ TEST(Durations, WhatIsUnclearIsRefused) {
   }
 }
 
+TEST(Quantities, AreNumbersSizesDurationsOrDates) {
+  for (const auto& [written, value] : {std::pair{"1e3", 1e3},
+                                       {"-2", -2},
+                                       {"5m", 300},
+                                       {"5M", 5 << 20},
+                                       {"5mb", 5 << 20},
+                                       {"1.5 GiB", 3 << 29},
+                                       {"50ms", 0.05},
+                                       {"1970-01-01 00:01", 60}}) {
+    EXPECT_DOUBLE_EQ(parse_quantity(written), value) << written;
+  }
+  EXPECT_EQ(parse_size("2m"), 2 << 20);
+  for (const char* written : {"", "G", "2X", "2Gx", "soon"}) {
+    EXPECT_THROW(parse_quantity(written), std::invalid_argument) << written;
+  }
+}
+
 TEST(Durations, AreShownInTwoOrThreeFigures) {
   EXPECT_EQ(format_duration(400us), "0.4ms");
   EXPECT_EQ(format_duration(35ms), "35ms");

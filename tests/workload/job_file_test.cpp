@@ -88,7 +88,7 @@ TEST(JobFile, IsReadHoweverItWasSaved) {
       utf16(wide, true)};
   for (const std::string& file : files) {
     for (const std::size_t piece : {1U, 3U, 4'096U}) {
-      const std::vector<Job> jobs = jobs_in(file, "", piece);
+      const std::vector<Job> jobs = jobs_in(file, {}, piece);
       ASSERT_EQ(jobs.size(), 1) << file;
       EXPECT_EQ(jobs[0].user + "/" + jobs[0].command, "Zoë/echo 5€") << file;
       EXPECT_EQ(jobs[0].timeout, 1500ms) << file;
@@ -97,7 +97,7 @@ TEST(JobFile, IsReadHoweverItWasSaved) {
 }
 
 TEST(JobFile, Utf16KeepsCharactersOfTwoUnits) {
-  EXPECT_EQ(jobs_in(utf16(u"user,command\nann,echo 🙂", false), "", 1).at(0).command, "echo 🙂");
+  EXPECT_EQ(jobs_in(utf16(u"user,command\nann,echo 🙂", false), {}, 1).at(0).command, "echo 🙂");
 }
 
 TEST(JobFile, AQuotedCellSpansLinesAndLaterLinesKeepTheirNumbers) {
