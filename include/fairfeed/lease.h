@@ -36,7 +36,12 @@ class Lease {
 
   /// Yours to change or move from. It stays in place until the lease is destroyed, even once closed.
   [[nodiscard]] Task& task() const { return *static_cast<Task*>(engine_->task_in(slot_)); }
-  [[nodiscard]] detail::IdOf<Task> id() const { return detail::id_in<Task>(*engine_, slot_); }
+
+  /// As it was when the task started.
+  [[nodiscard]] detail::IdOf<Task> id() const {
+    const auto lock = engine_->lock();
+    return detail::TaskTypeOf<Task>::id_in(*engine_, slot_);
+  }
 
   /// Empty once closed.
   [[nodiscard]] Resources resources() const {

@@ -35,7 +35,7 @@ class Policy {
 template <class Task>
 struct Partition {
   std::string key;
-  int level = 0;                         ///< for `partitioned` only: all of a higher level go first
+  int level = 0;  ///< for `partitioned` only: all of a higher level go first. A key has a node at each level
   std::optional<Policy<Task>> policy{};  ///< in place of `each`; read when the key has no tasks yet
 };
 
@@ -104,7 +104,8 @@ auto ranked(KeyOf key, RankOf rank, Each each = fifo()) {
 ///
 /// `pool` is a Pool, a SharedPool or a std::shared_ptr to a ResourcePool. `demand` gives Resources, or a
 /// plain number if the pool has one resource. A task has one demand for all the pools on its path, so one
-/// function can speak for them all; of a resource for which none speaks, a task needs 1.
+/// function can speak for them all; of a resource for which none speaks, a task needs 1. Two Pools on one
+/// node are one, with the outer backfill.
 template <class Inner, class AnyPool, class DemandOf>
 requires(!std::same_as<DemandOf, Backfill>) auto resource_managed(Inner policy, AnyPool pool, DemandOf demand,
                                                                   Backfill backfill = {}) {

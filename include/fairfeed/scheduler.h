@@ -6,6 +6,7 @@
 //   if (auto lease = queries.next()) execute(lease->task());  // the connection returns with the lease
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -41,28 +42,39 @@ template <class Task>
 class BasicScheduler : public Controls {
  public:
   /// The task's `id`, if it or what it points to has a member or method of that name; it needs std::hash and
-  /// ==. Otherwise the scheduler numbers the tasks.
+  /// ==. An id that is any kind of text is a std::string. Otherwise the scheduler numbers the tasks.
   using Id = detail::IdOf<Task>;
 
   /// Queues a task. Throws Refused, and then has not moved from it. Returns its number, if it has no id.
-  auto put(const Task& task, const std::optional<Terms>& terms = {}) { return put_one(task, terms); }
-  auto put(Task&& task, const std::optional<Terms>& terms = {}) { return put_one(std::move(task), terms); }
+  auto put(const Task& task) { return put_one(task, nullptr); }
+  auto put(Task&& task) { return put_one(std::move(task), nullptr); }
+  auto put(const Task& task, const Terms& terms) { return put_one(task, &terms); }
+  auto put(Task&& task, const Terms& terms) { return put_one(std::move(task), &terms); }
 
   /// Queues all the tasks or none. It moves from a container that is an rvalue, and moves them back if one is
   /// refused. Returns their numbers, if they have no ids.
-  template <std::ranges::input_range Range>
-  requires(!std::convertible_to<Range, Task>) auto put(Range&& tasks) {
-    return put_all(std::forward<Range>(tasks));
+  template <detail::RangeOf<Task> Range>
+  auto put(Range&& tasks) {
+    return put_all(std::forward<Range>(tasks), nullptr);
+  }
+
+  template <detail::RangeOf<Task> Range>
+  auto put(Range&& tasks, const Terms& terms) {
+    return put_all(std::forward<Range>(tasks), &terms);
+  }
+
+  auto put(std::initializer_list<Task> tasks) requires std::copy_constructible<Task> {
+    return put_all(tasks, nullptr);
   }
 
   /// Whether it is queued. A running task is not, though its id is still taken.
-  [[nodiscard]] bool contains(const Id& id) const {
+  [[nodiscard]] bool contains(const detail::IdView<Task>& id) const {
     const auto lock = engine().lock();
     return engine().find(detail::refer_to<Task>(id)) != nullptr;
   }
 
   /// Takes a queued task back, so that it never runs. Nothing if it is not queued.
-  std::optional<Task> remove(const Id& id) {
+  std::optional<Task> remove(const detail::IdView<Task>& id) {
     std::optional<Task> task;
     const auto lock = engine().lock();
     if (detail::Slot* slot = engine().find(detail::refer_to<Task>(id))) {
@@ -73,7 +85,7 @@ class BasicScheduler : public Controls {
   }
 
   /// It keeps its age. False if it is not queued.
-  bool reprioritize(const Id& id, std::int64_t priority) {
+  bool reprioritize(const detail::IdView<Task>& id, std::int64_t priority) {
     const auto lock = engine().lock();
     detail::Slot* slot = engine().find(detail::refer_to<Task>(id));
     if (slot != nullptr) engine().reprioritize(slot, priority);
@@ -81,11 +93,11 @@ class BasicScheduler : public Controls {
   }
 
   /// Why it waits: which gate at which node, or who is ahead.
-  [[nodiscard]] Explanation<Id> explain(const Id& id) const {
+  [[nodiscard]] Explanation<Id> explain(const detail::IdView<Task>& id) const {
     const auto lock = engine().lock();
     detail::Slot* ahead = nullptr;
     Explanation<Id> why{engine().explain(detail::refer_to<Task>(id), ahead), {}};
-    if (ahead != nullptr) why.ahead.emplace(detail::id_in<Task>(engine(), ahead));
+    if (ahead != nullptr) why.ahead.emplace(detail::TaskTypeOf<Task>::id_in(engine(), ahead));
     return why;
   }
 
@@ -102,14 +114,20 @@ class BasicScheduler : public Controls {
 
  private:
   template <class Source>
-  detail::Staged<Task> stage(Source&& task, const std::optional<Terms>& terms) {
-    if (terms) return {engine(), std::addressof(task), std::forward<Source>(task), *terms};
+  detail::Staged<Task> stage(Source&& task, const Terms* terms) {
+    if constexpr (requires {
+                    *task;
+                    task == nullptr;
+                  }) {
+      if (task == nullptr) throw Refused(Refused::Cause::bad_value, "the task is null");
+    }
+    if (terms != nullptr) return {engine(), std::addressof(task), std::forward<Source>(task), *terms};
     const Terms usual = terms_ ? terms_(task) : Terms{};
     return {engine(), std::addressof(task), std::forward<Source>(task), usual};
   }
 
   template <class Source>
-  auto put_one(Source&& task, const std::optional<Terms>& terms) {
+  auto put_one(Source&& task, const Terms* terms) {
     const auto lock = engine().lock();
     detail::Staged<Task> staged = stage(std::forward<Source>(task), terms);
     if constexpr (detail::has_own_id<Task>) {
@@ -122,7 +140,7 @@ class BasicScheduler : public Controls {
   }
 
   template <class Range>
-  auto put_all(Range&& tasks) {
+  auto put_all(Range&& tasks, const Terms* terms) {
     constexpr bool owned = !std::is_lvalue_reference_v<Range> &&
                            !std::ranges::view<std::remove_cvref_t<Range>> &&
                            std::same_as<std::ranges::range_reference_t<Range>, Task&>;
@@ -132,9 +150,9 @@ class BasicScheduler : public Controls {
     try {
       for (auto&& task : tasks) {
         if constexpr (owned) {
-          batch.push_back(stage(std::move(task), {}));
+          batch.push_back(stage(std::move(task), terms));
         } else {
-          batch.push_back(stage(Task(std::forward<decltype(task)>(task)), {}));
+          batch.push_back(stage(static_cast<Task>(std::forward<decltype(task)>(task)), terms));
         }
         if constexpr (!detail::has_own_id<Task>) numbers.push_back(batch.back().id());
       }
@@ -156,7 +174,8 @@ class BasicScheduler : public Controls {
 template <class Task>
 class Scheduler : public BasicScheduler<Task> {
  public:
-  explicit Scheduler(const Policy<Task>& policy = fifo(), SchedulerOptions<Task> options = {})
+  Scheduler() : Scheduler(fifo()) {}
+  explicit Scheduler(const Policy<Task>& policy, SchedulerOptions<Task> options = {})
       : BasicScheduler<Task>(policy, std::move(options), false) {}
 
   /// Starts the next task. Nothing if none can run now.
@@ -171,7 +190,8 @@ class Scheduler : public BasicScheduler<Task> {
 template <class Task>
 class ConcurrentScheduler : public BasicScheduler<Task> {
  public:
-  explicit ConcurrentScheduler(const Policy<Task>& policy = fifo(), SchedulerOptions<Task> options = {})
+  ConcurrentScheduler() : ConcurrentScheduler(fifo()) {}
+  explicit ConcurrentScheduler(const Policy<Task>& policy, SchedulerOptions<Task> options = {})
       : BasicScheduler<Task>(policy, std::move(options), true) {}
 
   /// Waits until a task can start. Nothing once `stop` is requested, or after `drain`.
@@ -180,18 +200,18 @@ class ConcurrentScheduler : public BasicScheduler<Task> {
   }
 
   /// Also nothing once `timeout` has passed.
-  [[nodiscard]] std::optional<Lease<Task>> next_for(Clock::duration timeout,
+  [[nodiscard]] std::optional<Lease<Task>> next_for(std::chrono::duration<double> timeout,
                                                     const std::stop_token& stop = {}) {
-    const Clock::time_point now = Clock::now();
-    if (timeout >= Clock::time_point::max() - now) return next(stop);
-    return this->lease(this->engine().next(stop, now + timeout));
+    if (timeout > std::chrono::years{100}) return next(stop);
+    return this->lease(
+        this->engine().next(stop, Clock::now() + std::chrono::ceil<Clock::duration>(std::max(timeout, {}))));
   }
 
   [[nodiscard]] std::optional<Lease<Task>> try_next() { return this->lease(this->engine().try_next()); }
 
   /// From now on `next` gives nothing, instead of waiting, once the queue is empty or all of it is held for
-  /// good, as by a pause.
-  void drain() { this->engine().drain(); }
+  /// good, as by a pause. It goes on waiting for a shared pool, which others may free or enlarge.
+  void drain() { this->engine().drain(false); }
 };
 
 }  // namespace fairfeed

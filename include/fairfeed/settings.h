@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -10,6 +11,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -71,10 +73,9 @@ struct Rate {
 
 /// What the policy knows of a task besides what its own functions read.
 struct Terms {
-  std::int64_t priority = 0;  ///< higher goes first, among the tasks of one leaf
-  double cost = 1;            ///< for Charge::cost; from 0 to 10^12
-  std::chrono::microseconds
-      estimate{};  ///< of its run time, for Backfill::easy and Charge::runtime; 0 if unknown
+  std::int64_t priority = 0;   ///< higher goes first, among the tasks of one leaf
+  double cost = 1;             ///< for Charge::cost; from 0 to 10^12
+  Clock::duration estimate{};  ///< of its run time, for Backfill::easy and Charge::runtime; 0 if unknown
 };
 
 /// What the function of a `ranked` node is told about one key. A key with no tasks is forgotten.
@@ -86,13 +87,34 @@ struct KeyState {
   std::uint64_t started = 0;
 };
 
-/// The keys from the root down to a node: `{}` is the root, `{"physics", "ann"}` a grandchild.
+/// The keys from the root down to a node: `{}` is the root, `{"physics", "ann"}` a grandchild. A key that is
+/// an integer or an enum is kept as its decimal digits.
 struct Path : std::vector<std::string> {
+  struct Key : std::string {
+    template <std::convertible_to<std::string_view> Text>
+    Key(const Text& text) : std::string(std::string_view{text}) {}
+    Key(char letter) : std::string(1, letter) {}
+
+    template <std::same_as<bool> Bool>
+    Key(Bool truth) : std::string(truth ? "true" : "false") {}
+
+    template <class Number>
+    requires(std::is_enum_v<Number> || std::integral<Number>) &&
+        (!std::same_as<Number, bool>)Key(Number number) {
+      if constexpr (std::is_enum_v<Number>) {
+        assign(std::to_string(+static_cast<std::underlying_type_t<Number>>(number)));
+      } else {
+        assign(std::to_string(number));
+      }
+    }
+  };
+
   Path() = default;
-  Path(std::initializer_list<std::string> keys) : vector(keys) {}
+  Path(std::initializer_list<Key> keys) : vector(keys.begin(), keys.end()) {}
   Path(std::vector<std::string> keys) : vector(std::move(keys)) {}
-  Path(std::string key) : vector{std::move(key)} {}
-  Path(const char* key) : vector{key} {}
+
+  template <std::convertible_to<Key> One>
+  Path(const One& key) : vector(1, Key{key}) {}
 };
 
 /// Why `put` did not take a task. The message has the details.

@@ -44,9 +44,10 @@ class ThreadPool : public Controls {
   ThreadPool& operator=(const ThreadPool&) = delete;
 
   /// Runs what is queued, and joins. The future of a function that is held for good, as by a pause, gets
-  /// std::future_errc::broken_promise.
+  /// std::future_errc::broken_promise. It goes on waiting for a shared pool, which others may free or
+  /// enlarge.
   ~ThreadPool() {
-    engine().drain();
+    engine().drain(true);
     for (std::jthread& thread : threads_) thread.join();
   }
 
@@ -71,5 +72,8 @@ class ThreadPool : public Controls {
 
   std::vector<std::jthread> threads_;
 };
+
+template <class Make>
+ThreadPool(std::size_t, detail::Recipe<Make>) -> ThreadPool<std::string>;
 
 }  // namespace fairfeed

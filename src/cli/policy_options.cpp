@@ -86,9 +86,11 @@ std::vector<std::string> add_shares(policy::Spec& spec, const std::vector<std::s
   return {users.begin(), users.end()};
 }
 
-// A resource that the policy already knows keeps its usual demand.
+// A policy that gives a demand has said what jobs need of the resources that it limits, if only by leaving
+// one out.
 void add_limits(policy::Spec& spec, const std::vector<std::string>& flags) {
   const std::set<std::string> known = spec.resources();
+  const bool has_demand = !spec.demand.empty();
   std::set<std::string> named;
   for (const std::string& flag : flags) {
     const auto [written, amount] =
@@ -100,7 +102,7 @@ void add_limits(policy::Spec& spec, const std::vector<std::string>& flags) {
     const std::string name = text::folded(written);
     if (!text::is_utf8(written)) refuse_flag("--limit", flag, "this name is not UTF-8");
     if (!named.insert(name).second) refuse_flag("--limit", flag, "this resource has a limit already");
-    if (!known.contains(name) && !spec.demand.contains(name)) spec.demand.set(name, 1);
+    if (!(has_demand && known.contains(name)) && !spec.demand.contains(name)) spec.demand.set(name, 1);
     spec.nodes.at(spec.root).limit.capacity.set(name, amount);
   }
 }

@@ -22,8 +22,8 @@ Amount to_amount(double value) {
   return std::max<Amount>(whole * one + (halves + 1) / 2, 1);
 }
 
-double from_amount(Amount amount) {
-  const Amount whole = amount / one;
+double from_amount(Int128 amount) {
+  const Int128 whole = amount / one;
   return amount % one == 0 ? static_cast<double>(whole) : static_cast<double>(amount) / one;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "core/units.h"
 #include "fairfeed/resources.h"
 
 namespace fairfeed::core {
@@ -14,7 +15,7 @@ using Amount = std::int64_t;
 
 /// The nearest, except that only zero becomes zero. A value out of range becomes the nearest that is in it.
 Amount to_amount(double value);
-double from_amount(Amount amount);
+double from_amount(Int128 amount);
 
 /// Throws std::invalid_argument unless every one `is_amount`.
 void check_amounts(const Resources& resources);

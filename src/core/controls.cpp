@@ -72,8 +72,8 @@ void Tree::set_limit(const Path& path, const Resources& capacity) {
   for (Node* node : nodes_.at(path)) {
     if (node->limit) node->limit->resize(capacity);
   }
-  if (nodes_.features.drf) reweigh();
   for (Node* node : nodes_.at(path)) {
+    reweigh(*node);
     if (node->state != Node::State::idle) refresh(*node);
   }
 }

@@ -123,9 +123,11 @@ std::vector<NodeState> Tree::snapshot() const {
     NodeState& state = states.emplace_back(NodeState{.path = path_of(node),
                                                      .waiting = node.waiting,
                                                      .running = node.running,
-                                                     .held = nodes_.shapes().named(node.held),
                                                      .share = node.account.share.value(),
                                                      .paused = node.paused});
+    for (ResourceId id = 0; id < node.held.size(); ++id) {
+      if (node.held[id] != 0) state.held.set(nodes_.shapes().name_of(id), from_amount(node.held[id]));
+    }
     const Order above = node.parent != nullptr ? node.parent->order : Order::fifo;
     if (above == Order::fair_share) state.usage = node.account.usage.value();
     if (above == Order::drf) state.usage = dominant_share(node);

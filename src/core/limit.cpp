@@ -48,6 +48,7 @@ void Limit::look_ahead(const Shape& head_shape, Time now) {
   };
   for (Stock& stock : stocks_) stock.spare = stock.capacity - stock.used;
   Time start = Time::min();
+  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile the views of libstdc++ 12
   for (auto ending = endings_.rbegin(); ending != endings_.rend(); ++ending) {
     if (ending->expected > start && head_fits()) break;
     start = ending->expected;
@@ -95,8 +96,8 @@ void Limit::give_back(const Shape& shape, Time taken) {
   if (pool_) return_to_pool(shape);
   if (backfill_.mode != Backfill::Mode::easy) return;
   const auto same_time =
-      std::ranges::equal_range(endings_, expected_end(shape, taken), std::greater{}, &Ending::expected);
-  endings_.erase(std::ranges::find(same_time, &shape, &Ending::shape));
+      std::ranges::lower_bound(endings_, expected_end(shape, taken), std::greater{}, &Ending::expected);
+  endings_.erase(std::ranges::find(same_time, endings_.end(), &shape, &Ending::shape));
 }
 
 }  // namespace fairfeed::core

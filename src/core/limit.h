@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "core/needs.h"
 #include "core/pool_listener.h"
 #include "core/rule.h"
 #include "core/shape.h"
@@ -48,9 +47,6 @@ class Limit {
   [[nodiscard]] bool has_room_for(const Shape& shape) const {
     return all([&](const Stock& stock) { return shape[stock.id] <= stock.free(); });
   }
-  [[nodiscard]] bool may_have_room_for(const Needs& needs) const {
-    return all([&](const Stock& stock) { return needs.least(stock.id) <= stock.free(); });
-  }
 
   /// For a job that has room and is not the head, as of the last `plan`.
   [[nodiscard]] bool lets_pass(const Shape& shape) const {
@@ -85,6 +81,7 @@ class Limit {
   std::uint64_t headed_in = 0;
   std::uint64_t planned_in = 0;
   std::uint64_t read_in = 0;
+  bool refused_last = false;  ///< the shared pool, when it was last asked
 
  private:
   struct Ending {
@@ -94,8 +91,8 @@ class Limit {
 
   template <class Test>
   [[nodiscard]] bool all(Test test) const {
-    for (const Stock& stock :
-         stocks_) {  // NOLINT(readability-use-anyofallof): that unrolls, and there are few
+    // NOLINTNEXTLINE(readability-use-anyofallof): that unrolls, and there are few
+    for (const Stock& stock : stocks_) {
       if (!test(stock)) return false;
     }
     return true;

@@ -3,32 +3,49 @@
 namespace fairfeed::core {
 namespace {
 
-const Shape* least_in(std::span<const Shape* const> shapes, ResourceId id) {
+using ShapeList = std::span<const Shape* const>;
+
+const Shape* least_in(ShapeList shapes, ResourceId id) {
   return *std::ranges::min_element(shapes, {}, [id](const Shape* shape) { return (*shape)[id]; });
 }
 
+const Shape* shortest_in(ShapeList shapes) { return *std::ranges::min_element(shapes, {}, &Shape::estimate); }
+
 }  // namespace
 
-Amount Needs::least(ResourceId id) const {
-  return loose_ && id >= capacity ? 0 : (*least_in(shapes(), id))[id];
+bool Needs::corner(Shape& least) const {
+  least.demand.clear();
+  for (ResourceId id = 0; id < capacity - 1; ++id) least.demand.push_back((*least_in(shapes(), id))[id]);
+  while (!least.demand.empty() && least.demand.back() == 0) least.demand.pop_back();
+  least.estimate = shortest_in(shapes())->estimate;
+  least.pools = shapes_[0]->pools;
+  return fit_ == Fit::loose;
 }
 
 void Needs::merge(const Needs& other) {
   std::array<const Shape*, 2 * capacity> least{};
   auto* end = std::ranges::copy(shapes(), least.data()).out;
   for (const Shape* shape : other.shapes()) {
-    if (std::any_of(least.data(), end, [&](const Shape* kept) { return kept->is_within(*shape); })) continue;
-    end = std::remove_if(least.data(), end, [&](const Shape* kept) { return shape->is_within(*kept); });
+    if (std::any_of(least.data(), end, [&](const Shape* kept) { return kept->stands_for(*shape); })) continue;
+    end = std::remove_if(least.data(), end, [&](const Shape* kept) { return shape->stands_for(*kept); });
     *end++ = shape;
   }
 
-  const std::span<const Shape* const> all{least.data(), end};
-  loose_ = loose_ || other.loose_ || all.size() > capacity;
+  const ShapeList all{least.data(), end};
+  fit_ = std::max({fit_, other.fit_, all.size() > capacity ? Fit::loose : Fit::exact});
   size_ = 0;
-  for (std::size_t i = 0; i < (loose_ ? capacity : all.size()); ++i) {
-    const Shape* shape = loose_ ? least_in(all, i) : all[i];
-    if (!loose_ || std::ranges::find(shapes(), shape) == shapes().end()) shapes_.at(size_++) = shape;
+  const auto keep = [&](const Shape* shape) {
+    if (std::ranges::find(shapes(), shape) == shapes().end()) shapes_.at(size_++) = shape;
+  };
+  if (!is_loose()) {
+    for (const Shape* shape : all) keep(shape);
+    return;
   }
+  if (std::ranges::any_of(all, [&](const Shape* shape) { return shape->pools != all.front()->pools; })) {
+    fit_ = Fit::loose_with_mixed_pools;
+  }
+  keep(shortest_in(all));
+  for (ResourceId id = 0; id < capacity - 1; ++id) keep(least_in(all, id));
 }
 
 }  // namespace fairfeed::core

@@ -39,6 +39,7 @@ struct Throttle : Ranked {
   Node* node = nullptr;
   std::vector<Bucket> buckets;
   State state = State::full;
+  bool awaited = false;  ///< it is empty, and jobs wait below it
 };
 
 struct SubtreeNeeds {
@@ -57,6 +58,11 @@ struct Node : Ranked {
   [[nodiscard]] bool is_ready() const { return state == State::ready; }
   [[nodiscard]] bool is_open() const {
     return !paused && (!throttle || throttle->state != Throttle::State::empty);
+  }
+  [[nodiscard]] bool is_at_or_below(const Node& other) const {
+    const Node* node = this;
+    while (node != nullptr && node != &other) node = node->parent;
+    return node != nullptr;
   }
 
   // Read by every pick.
@@ -94,9 +100,10 @@ struct Node : Ranked {
 
   // Used only with a limit on the path.
   bool limited = false;
+  bool has_drf = false;     ///< a drf node is, or was, at or below it
   std::int64_t passed = 0;  ///< how often the first job of this line has been passed as a head
   std::uint64_t passed_in = 0;
-  std::vector<Amount> held;
+  std::vector<Int128> held;                   ///< a sum over any number of pools
   std::vector<std::shared_ptr<Limit>> pools;  ///< the shared ones that its own rule names
   Needs needs;
   Needs subtree_needs;  ///< of it and its descendants in the parent's ready set

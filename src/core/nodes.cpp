@@ -199,6 +199,8 @@ void Nodes::inherit(Node& node) {
   node.meter = nullptr;
   if (parent != nullptr) node.meter = parent->rule->charge == Charge::runtime ? &node : parent->meter;
   node.needs = {};
+  for (Node* above = &node; node.order == Order::drf && above != nullptr; above = above->parent)
+    above->has_drf = true;
   configure(node);
   if (node.order == Order::fifo && node.limited) summarise_above(node);
 }

@@ -16,8 +16,8 @@ Overrides* Overrides::find(const std::string& key) const {
   return found == below.end() ? nullptr : found->second.get();
 }
 
-void Overrides::prune(
-    std::span<const std::string> path) {  // NOLINT(misc-no-recursion): as deep as the policy
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the policy
+void Overrides::prune(std::span<const std::string> path) {
   Overrides* child = path.empty() ? nullptr : find(path.front());
   if (child == nullptr) return;
   child->prune(path.subspan(1));

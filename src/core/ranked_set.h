@@ -48,6 +48,7 @@ class RankedSet {
   [[nodiscard]] Item* root() const { return item(root_); }
   [[nodiscard]] bool is_summarised() const { return summarised_; }
   static Item* item(Ranked* link) { return static_cast<Item*>(link); }
+  static Item* after(const Ranked& link) { return item(neighbour(link, &Ranked::right, &Ranked::left)); }
 
   [[gnu::always_inline]] void insert(Ranked& link, Rank rank) {
     link.left = link.right = link.up = nullptr;

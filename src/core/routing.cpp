@@ -47,7 +47,8 @@ Destination Routing::route(const void* task, Duration estimate) {
   Node& leaf = to.node();
   if (leaf.rule->sort_key) to.sort_key = leaf.rule->sort_key(task);
   if (leaf.limited) {
-    work_out_shape(leaf, task, estimate);
+    work_out_demand(leaf, task);
+    note_pools(leaf, estimate);
     check_fit(leaf);
     to.descend_to(nodes_.hold_line(leaf, shape_));
   }
@@ -56,7 +57,7 @@ Destination Routing::route(const void* task, Duration estimate) {
 
 // What functions say comes first. A resource of a pool whose function left it out is not needed, and of any
 // other resource a job needs one.
-void Routing::work_out_shape(const Node& leaf, const void* task, Duration estimate) {
+void Routing::work_out_demand(const Node& leaf, const void* task) {
   shape_.demand.clear();
   for_each_claim(leaf, [&](const Claim& claim) { ask(claim, task); });
   for (const bool asked : {true, false}) {
@@ -69,7 +70,9 @@ void Routing::work_out_shape(const Node& leaf, const void* task, Duration estima
   }
   std::ranges::replace(shape_.demand, unsaid, 0);
   while (!shape_.demand.empty() && shape_.demand.back() == 0) shape_.demand.pop_back();
+}
 
+void Routing::note_pools(const Node& leaf, Duration estimate) {
   bool easy = false;
   shape_.pools.clear();
   for (const Node* node = &leaf; node != nullptr; node = node->parent) {
@@ -95,6 +98,11 @@ void Routing::set_demand(std::string_view resource, double value) {
   const auto needs = [&] { return "it needs " + shown(value) + " " + std::string{resource}; };
   if (!is_amount(value))
     refuse_value(needs() + ", and a demand must be from 0 to " + shown(limits::max_amount));
+  if (!nodes_.shapes().find(resource)) {
+    if (value == 0) return;
+    throw Refused(Refused::Cause::never_fits,
+                  "it can never run: " + needs() + ", but no pool on its path has any");
+  }
   Amount& amount = demand_for(resource);
   if (amount != unsaid && amount != to_amount(value)) {
     refuse_value(needs() + " by one function and " + shown(from_amount(amount)) +

@@ -44,7 +44,8 @@ class Routing {
   Destination route(const void* task, Duration estimate);
 
  private:
-  void work_out_shape(const Node& leaf, const void* task, Duration estimate);
+  void work_out_demand(const Node& leaf, const void* task);
+  void note_pools(const Node& leaf, Duration estimate);
   void ask(const Claim& claim, const void* task);
   void set_demand(std::string_view resource, double value);
   Amount& demand_for(std::string_view resource);

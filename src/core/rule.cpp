@@ -26,8 +26,9 @@ std::shared_ptr<Rule> branch(Order order, Router router, RulePtr each) {
     throw std::invalid_argument("a policy nests at most " + std::to_string(limits::max_policy_depth) +
                                 " deep");
   }
+  const std::size_t depth = each->depth + 1;
   return std::make_shared<Rule>(
-      Rule{.order = order, .depth = each->depth + 1, .router = std::move(router), .each = std::move(each)});
+      Rule{.order = order, .depth = depth, .router = std::move(router), .each = std::move(each)});
 }
 
 std::shared_ptr<Rule> with_claim(const RulePtr& inner, std::vector<std::string> resources, Demander demand,

@@ -13,6 +13,15 @@ bool is_outranked(const Node& node) {
   return has_levels && parent.ready.first()->rank.high < node.rank.high;
 }
 
+// A passer that emptied a bucket of the head's would put the head out of the running, and free what was set
+// aside.
+bool share_a_bucket(const Node& passer, const Node& head, const Node* top) {
+  for (const Node* node = &head; node != top && node->parent != nullptr; node = node->parent) {
+    if (node->throttle && !node->throttle->buckets.empty() && passer.is_at_or_below(*node)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Node* Search::first_through_pools() {
@@ -80,10 +89,19 @@ bool Search::admits(const Screen* screen, const Needs& needs) {
     }
     return false;
   }
-  for (; screen != nullptr; screen = screen->outer) {
-    if (screen->test == Screen::Test::through && !screen->limit->may_have_room_for(needs)) return false;
+
+  // Asking can start a search for a head, which needs a corner of its own.
+  if (corners_in_use_ == corners_.size()) corners_.emplace_back();
+  Shape& corner = corners_[corners_in_use_];
+  const bool knows_pools = needs.corner(corner);
+  ++corners_in_use_;
+  bool admitted = true;
+  for (; screen != nullptr && admitted; screen = screen->outer) {
+    const Screen alone{screen->test, screen->limit, nullptr};
+    if (knows_pools || screen->test != Screen::Test::shared_pools) admitted = admits(&alone, corner, nullptr);
   }
-  return true;
+  --corners_in_use_;
+  return admitted;
 }
 
 // With no line, the question is whether any job that needs at least `shape` might be admitted.
@@ -120,9 +138,10 @@ bool Search::lets_through(Limit& limit, const Shape& shape, const Node* line) {
   if (line != nullptr ? line == head : shape.is_within(head_shape) && limit.has_room_for(head_shape))
     return true;
 
-  if (std::exchange(limit.planned_in, epoch_) != epoch_) {
-    limit.plan(head_shape, head == limit.overdue || head->passed >= limit.backfill().max_bypass, now_);
-  }
+  const bool overdue = limit.backfill().mode == Backfill::Mode::bounded &&
+                       (head == limit.overdue || head->passed >= limit.backfill().max_bypass);
+  if (overdue && line != nullptr && share_a_bucket(*line, *head, limit.owner())) return false;
+  if (std::exchange(limit.planned_in, epoch_) != epoch_) limit.plan(head_shape, overdue, now_);
   return limit.lets_pass(shape);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 
 #include "core/node.h"
 
@@ -70,6 +71,8 @@ class Search {
   Node& root_;
   Time now_;
   std::uint64_t epoch_ = 1;
+  std::deque<Shape> corners_;
+  std::size_t corners_in_use_ = 0;
 };
 
 }  // namespace fairfeed::core

@@ -12,7 +12,7 @@ bool Shape::is_within(const Shape& other) const {
   for (ResourceId id = 0; id < demand.size(); ++id) {
     if (demand[id] > other.demand[id]) return false;
   }
-  return pools == other.pools;
+  return true;
 }
 
 const Shape& no_demand() {
@@ -28,6 +28,11 @@ ResourceId Shapes::id_of(std::string_view name) {
   if (const auto found = ids_.find(name); found != ids_.end()) return found->second;
   names_.emplace_back(name);
   return ids_[names_.back()] = names_.size() - 1;
+}
+
+std::optional<ResourceId> Shapes::find(std::string_view name) const {
+  const auto found = ids_.find(name);
+  return found == ids_.end() ? std::nullopt : std::optional{found->second};
 }
 
 Resources Shapes::named(const std::vector<Amount>& amounts) const {

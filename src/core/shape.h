@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,8 +30,11 @@ struct Shape {
 
   [[nodiscard]] Amount operator[](ResourceId id) const { return id < demand.size() ? demand[id] : 0; }
 
-  /// True if any gate that lets `other` through lets this through.
+  /// Its demand and its estimate are no greater.
   [[nodiscard]] bool is_within(const Shape& other) const;
+
+  /// Any gate that lets `other` through lets this through.
+  [[nodiscard]] bool stands_for(const Shape& other) const { return is_within(other) && pools == other.pools; }
 
   // Set in the shapes that Shapes keeps.
   Resources named;
@@ -52,6 +56,9 @@ class Shapes {
   ~Shapes();
 
   ResourceId id_of(std::string_view name);
+
+  /// Nothing unless some pool has it.
+  [[nodiscard]] std::optional<ResourceId> find(std::string_view name) const;
   [[nodiscard]] const std::string& name_of(ResourceId id) const { return names_[id]; }
 
   /// Those that are not zero.

@@ -25,10 +25,25 @@ const Node& child_toward(const Node& ancestor, const Node& line) {
   return *node;
 }
 
+// All or none. Giving back wakes other schedulers, so a pool that keeps refusing is asked first.
+bool ask_pools(const Shape& shape) {
+  const std::vector<Limit*>& pools = shape.pools;
+  const auto first =
+      static_cast<std::size_t>(std::ranges::find_if(pools, &Limit::refused_last) - pools.begin());
+  const auto nth = [&](std::size_t n) -> Limit& { return *pools[(first + n) % pools.size()]; };
+  for (std::size_t n = 0; n < pools.size(); ++n) {
+    nth(n).refused_last = !nth(n).ask_pool(shape);
+    if (!nth(n).refused_last) continue;
+    while (n-- > 0) nth(n).return_to_pool(shape);
+    return false;
+  }
+  return true;
+}
+
 void add_held(Node& line, Amount sign) {
   const std::vector<Amount>& demand = line.shape->demand;
   for (Node* node = line.parent; node != nullptr; node = node->parent) {
-    for (ResourceId id = 0; id < demand.size(); ++id) node->held[id] += sign * demand[id];
+    for (ResourceId id = 0; id < demand.size(); ++id) node->held[id] += Int128{sign} * demand[id];
   }
 }
 
@@ -53,7 +68,7 @@ Tree::Tree(const RulePtr& policy, std::function<void()> wake)
 // A job past its estimate is billed an eighth ahead of its age, so a long one is revisited O(log age) times.
 void Tree::advance(Time now) {
   now_ = std::max(now_, now);
-  while (!empty_.empty() && time_of(*empty_.first()) <= now_) retime(*empty_.first());
+  while (!awaited_.empty() && time_of(*awaited_.first()) <= now_) retime(*awaited_.first());
   while (!refilling_.empty() && time_of(*refilling_.first()) <= now_) retime(*refilling_.first());
   while (!metered_.empty() && time_of(*metered_.first()) < now_) {
     Job& job = *metered_.first();
@@ -64,7 +79,7 @@ void Tree::advance(Time now) {
 }
 
 std::optional<Time> Tree::next_token() const {
-  return empty_.empty() ? std::nullopt : std::optional{time_of(*empty_.first())};
+  return awaited_.empty() || waiting() == 0 ? std::nullopt : std::optional{time_of(*awaited_.first())};
 }
 
 void Tree::put(Job& job, Node& line, const Entry& entry) {
@@ -120,7 +135,15 @@ void Tree::refund(Job& job) {
 bool Tree::can_go_on() const {
   const Node& root = nodes_.root();
   if (root.waiting == 0 || root.paused) return false;
-  return root.running > 0 || !empty_.empty() || (nodes_.features.shared_pools && !root.ready.empty());
+  if (root.running > 0 || (nodes_.features.shared_pools && !root.ready.empty())) return true;
+  for (const Throttle* throttle = awaited_.first(); throttle != nullptr;
+       throttle = RankedSet<Throttle>::after(*throttle)) {
+    const Node* node = throttle->node;
+    if (!node->is_line && node->ready.empty()) continue;
+    while (node != nullptr && !node->paused) node = node->parent;
+    if (node == nullptr) return true;
+  }
+  return false;
 }
 
 Job* Tree::peek() {
@@ -165,10 +188,7 @@ bool Tree::take_resources(Node& line) {
     search_.head_of(limit);
     limit.reserve();
   });
-  const auto refusing =
-      std::ranges::find_if(shape.pools, [&](Limit* pool) { return !pool->ask_pool(shape); });
-  if (refusing != shape.pools.end()) {
-    std::for_each(shape.pools.begin(), refusing, [&](Limit* pool) { pool->return_to_pool(shape); });
+  if (!ask_pools(shape)) {
     shape.refused_in = search_.pick;
     return false;
   }
@@ -221,6 +241,7 @@ inline void Tree::end(Job& job) {
 void Tree::refresh(Node& from) {
   for (Node* node = &from; node->parent != nullptr; node = node->parent) {
     Node& parent = *node->parent;
+    if (node->throttle) refile(*node->throttle);
     if (!can_give(*node)) {
       if (!node->is_ready()) continue;
       parent.ready.erase(*node);
@@ -271,6 +292,9 @@ void Tree::update_needs(Node& node) {
   };
   if (node.limit && node.limit->backfill().mode == Backfill::Mode::off && !nodes_.features.easy) {
     set(Needs{shape_of(*search_.head_of(*node.limit))});
+  } else if (node.limit) {
+    set(node.ready.root()->subtree_needs.only(
+        [&](const Shape* shape) { return node.limit->has_room_for(*shape); }));
   } else if (node.ready.is_summarised()) {
     set(node.ready.root()->subtree_needs);
   }
@@ -282,11 +306,12 @@ void Tree::look_for_resized_pools() {
     pool.read_pool();
     resized = pool.was_resized() || resized;
   });
-  if (resized) reweigh();
+  if (resized) reweigh(nodes_.root());
 }
 
 // What a key holds counts for more or less under drf once a pool is resized.
-void Tree::reweigh() {
+void Tree::reweigh(const Node& resized) {
+  if (!resized.has_drf) return;
   nodes_.for_each([&](Node& node) {
     if (node.running > 0 && node.parent != nullptr && node.parent->order == Order::drf && node.is_ready()) {
       node.parent->ready.rerank(node, rank_of(node));
@@ -294,7 +319,8 @@ void Tree::reweigh() {
   });
   std::vector<std::pair<Path, Node*>> parents;
   nodes_.for_each([&](Node& node) {
-    if (node.running > 0 && node.order == Order::drf) parents.emplace_back(path_of(node), &node);
+    if (node.running > 0 && node.order == Order::drf && node.is_at_or_below(resized))
+      parents.emplace_back(path_of(node), &node);
   });
   std::ranges::sort(parents, {},
                     [](const auto& parent) { return std::tie(parent.first, parent.second->level); });
@@ -349,15 +375,28 @@ void Tree::reschedule(Throttle& throttle) {
 
   Node& node = *throttle.node;
   if (throttle.state != full) {
-    (throttle.state == empty ? empty_ : refilling_).erase(throttle);
+    (throttle.awaited ? awaited_ : refilling_).erase(throttle);
     --node.holds;
   }
   throttle.state = full;
+  throttle.awaited = false;
   if (full_at <= now_) return;
   throttle.state = token_at > now_ ? empty : refilling;
-  const Time due = throttle.state == empty ? token_at : full_at;
-  (throttle.state == empty ? empty_ : refilling_).insert(throttle, rank_at(due, 0, nodes_.next_turn()));
+  refilling_.insert(throttle, rank_at(throttle.state == empty ? token_at : full_at, 0, nodes_.next_turn()));
   ++node.holds;
+  refile(throttle);
+}
+
+// Only a bucket that holds a job back is a reason to wake. The root's always counts, as no refresh reaches
+// it.
+void Tree::refile(Throttle& throttle) {
+  const Node& node = *throttle.node;
+  const bool awaited =
+      throttle.state == Throttle::State::empty && (node.waiting > 0 || node.parent == nullptr);
+  if (awaited == throttle.awaited) return;
+  (throttle.awaited ? awaited_ : refilling_).erase(throttle);
+  (awaited ? awaited_ : refilling_).insert(throttle, throttle.rank);
+  throttle.awaited = awaited;
 }
 
 void Tree::retime(Throttle& throttle) {

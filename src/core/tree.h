@@ -43,7 +43,7 @@ class Tree {
   [[nodiscard]] Time now() const { return now_; }
   [[nodiscard]] bool needs_clock() const { return nodes_.features.clock; }
 
-  /// When a bucket that is empty next has a token.
+  /// When a bucket that holds a job back next has a token.
   [[nodiscard]] std::optional<Time> next_token() const;
 
   /// `task` is of the type that the policy was built for. Throws Refused, or what its functions throw.
@@ -111,7 +111,7 @@ class Tree {
   bool can_give(Node& node);
   void update_needs(Node& node);
   void look_for_resized_pools();
-  void reweigh();
+  void reweigh(const Node& resized);
 
   struct Bill;
   static void charge(Node& line, const Bill& bill);
@@ -120,6 +120,7 @@ class Tree {
   void rebill(Job& job, Duration total);
   void take_token(Throttle& throttle);
   void reschedule(Throttle& throttle);
+  void refile(Throttle& throttle);
   void retime(Throttle& throttle);
 
   std::optional<Diagnosis> gate_holding(const Job& job);
@@ -128,8 +129,8 @@ class Tree {
   Routing routing_;
   Search search_;
   Time now_;
-  RankedSet<Throttle> empty_;      // by when they have a token
-  RankedSet<Throttle> refilling_;  // by when they are full
+  RankedSet<Throttle> awaited_;    // empty, with jobs waiting; by when they have a token
+  RankedSet<Throttle> refilling_;  // the others that are not full, by when their state changes
   RankedSet<Job> metered_;         // running jobs that are charged for run time, by when they overrun
   RecentMean runtime_;
   bool saving_ = false;

@@ -27,7 +27,8 @@ class Share {
 
   [[nodiscard]] std::int64_t millionths() const { return millionths_; }
   [[nodiscard]] double value() const { return static_cast<double>(millionths_) / million; }
-  friend auto operator<=>(Share, Share) = default;
+  friend bool operator==(Share, Share) = default;
+  friend bool operator<(Share a, Share b) { return a.millionths_ < b.millionths_; }
 
  private:
   std::int64_t millionths_ = million;

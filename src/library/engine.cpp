@@ -19,6 +19,8 @@ struct Slot : core::Job {
 
 namespace {
 
+constexpr std::uint32_t runs_always_kept = 4'096;
+
 std::size_t rounded_up(std::size_t size, std::size_t alignment) {
   return (size + alignment - 1) / alignment * alignment;
 }
@@ -52,9 +54,10 @@ class Engine::State final : public Engine, public core::Tree::Herald {
  public:
   explicit State(Setup setup)
       : Engine(setup.thread_safe, offset_for(*setup.type)),
-        type(std::move(setup.type)),
+        task_type(std::move(setup.type)),
         clock(std::move(setup.clock)),
-        slab(rounded_up(task_offset_ + type->size, alignment_for(*type)), alignment_for(*type)),
+        slab(rounded_up(task_offset_ + task_type->size, alignment_for(*task_type)),
+             alignment_for(*task_type)),
         tree(setup.policy, thread_safe_ ? [this] { bell.ring_one(); } : std::function<void()>{}) {}
 
   void tell_time() {
@@ -72,17 +75,17 @@ class Engine::State final : public Engine, public core::Tree::Herald {
 
   [[nodiscard]] Slot* look_up(IdRef id) const {
     return slots.find(folded(id.hash), [&](Slot& slot) {
-      return id.id == nullptr ? slot.number() == id.hash : type->has_id(task_in(&slot), slot.run, id.id);
+      return id.id == nullptr ? slot.number() == id.hash : task_type->has_id(task_in(&slot), slot.run, id.id);
     });
   }
 
   [[gnu::always_inline]] Slot* start_next() {
     tell_time();
     if (free_runs.empty()) {
-      if (free_runs.capacity() <= tree.running()) free_runs.reserve(2 * tree.running() + 1);
-      free_runs.push_back(static_cast<std::uint32_t>(tree.running() + 1));
+      if (free_runs.capacity() <= runs_made) free_runs.reserve(2 * std::size_t{runs_made} + 1);
+      free_runs.push_back(++runs_made);
     }
-    auto* slot = static_cast<Slot*>(tree.next(type->has_own_ids ? this : nullptr));
+    auto* slot = static_cast<Slot*>(tree.next(task_type->has_own_ids ? this : nullptr));
     if (slot == nullptr) return nullptr;
     slot->run = free_runs.back();
     free_runs.pop_back();
@@ -90,19 +93,30 @@ class Engine::State final : public Engine, public core::Tree::Herald {
   }
 
   void announce(core::Job& job) override {
-    type->keep_id(task_in(static_cast<Slot*>(&job)), free_runs.back());
+    task_type->keep_id(task_in(static_cast<Slot*>(&job)), free_runs.back());
   }
 
   [[gnu::always_inline]] void finish(Slot& slot) noexcept {
     try {
       tell_time();
-    } catch (...) {  // NOLINT(bugprone-empty-catch): a lease must close, so the last time known will do
+    } catch (...) {  // a lease must close, so the last time known will do
     }
     tree.finish(slot, tree.now() - slot.started());
     slot.line = nullptr;
     slots.erase(slot);
-    free_runs.push_back(slot.run);
     stir();
+  }
+
+  void free_run(std::uint32_t run) noexcept {
+    free_runs.push_back(run);
+    if (runs_made <= runs_always_kept || free_runs.size() < runs_made) return;
+    std::vector<std::uint32_t>{}.swap(free_runs);
+    runs_made = 0;
+    task_type->drop_ids();
+  }
+
+  [[nodiscard]] bool is_drained() const {
+    return draining && !tree.can_go_on() && !(to_the_end && tree.running() > 0);
   }
 
   template <class Change>
@@ -126,7 +140,7 @@ class Engine::State final : public Engine, public core::Tree::Herald {
     delete this;
   }
 
-  std::unique_ptr<TaskType> type;
+  std::unique_ptr<TaskType> task_type;
   std::function<Clock::time_point()> clock;
   library::Bell bell;
   library::Slab slab;
@@ -134,7 +148,9 @@ class Engine::State final : public Engine, public core::Tree::Herald {
   core::HashedSet<Slot> slots;           // staged, queued and running
   std::vector<std::uint32_t> free_runs;  // has room for them all, so that closing never allocates
   std::uint64_t numbers = 0;
+  std::uint32_t runs_made = 0;
   bool draining = false;
+  bool to_the_end = false;
   bool owned = true;
 };
 
@@ -157,7 +173,7 @@ void Engine::Disown::operator()(Engine* engine) const noexcept {
 
   held = {};
   for (Slot* slot = queued; slot != nullptr; slot = static_cast<Slot*>(slot->up))
-    self.type->destroy(self.task_in(slot));
+    self.task_type->destroy(self.task_in(slot));
   held = self.lock();
   while (queued != nullptr) self.slab.give_back(std::exchange(queued, static_cast<Slot*>(queued->up)));
   self.owned = false;
@@ -166,17 +182,21 @@ void Engine::Disown::operator()(Engine* engine) const noexcept {
 
 std::uint64_t Engine::number_of(const Slot* slot) { return slot->number(); }
 
+std::uint32_t Engine::run_of(const Slot* slot) { return slot->run; }
+const TaskType& Engine::type() const { return *state().task_type; }
+
 Slot* Engine::stage(const void* subject, IdRef id, const Terms& terms) {
   State& self = state();
-  if (id.id != nullptr && self.look_up(id) != nullptr) refuse_duplicate(*self.type, id);
+  if (id.id != nullptr && self.look_up(id) != nullptr) refuse_duplicate(*self.task_type, id);
   const core::Cost cost = terms.cost == 1 && terms.estimate.count() == 0 ? core::Cost{} : checked_cost(terms);
   self.tell_time();
-  core::Destination to = self.tree.route(subject, terms.estimate);
+  const auto estimate = std::chrono::ceil<core::Duration>(terms.estimate);
+  core::Destination to = self.tree.route(subject, estimate);
 
   auto* slot = new (self.slab.take()) Slot;
   slot->rank = {terms.priority, to.sort_key, ++self.numbers};
   slot->cost = cost;
-  slot->billed = terms.estimate;
+  slot->billed = estimate;
   slot->line = &to.release();
   self.slots.insert(*slot, folded(id.id != nullptr ? id.hash : slot->number()));
   return slot;
@@ -205,7 +225,7 @@ void Engine::remove(Slot* slot) noexcept {
   State& self = state();
   self.tree.remove(*slot);
   self.slots.erase(*slot);
-  self.type->destroy(task_in(slot));
+  self.task_type->destroy(task_in(slot));
   self.slab.give_back(slot);
   self.stir();
 }
@@ -240,7 +260,7 @@ Slot* Engine::next(const std::stop_token& stop, std::optional<Clock::time_point>
     library::Bell::Listener listener{self.bell};
     auto held = lock();
     Slot* slot = stop.stop_requested() ? nullptr : self.start_next();
-    if (slot != nullptr || stop.stop_requested() || (self.draining && !self.tree.can_go_on()) ||
+    if (slot != nullptr || stop.stop_requested() || self.is_drained() ||
         (deadline && Clock::now() >= *deadline)) {
       if (self.tree.waiting() > 0 || self.draining) self.stir();
       return slot;
@@ -252,15 +272,16 @@ Slot* Engine::next(const std::stop_token& stop, std::optional<Clock::time_point>
   }
 }
 
-void Engine::drain() {
+void Engine::drain(bool to_the_end) {
   const auto held = lock();
   state().draining = true;
+  state().to_the_end = to_the_end;
   state().stir();
 }
 
 std::optional<Clock::time_point> Engine::next_token() const {
   const auto held = lock();
-  return state().tree.waiting() > 0 ? state().tree.next_token() : std::nullopt;
+  return state().tree.next_token();
 }
 
 std::size_t Engine::waiting() const {
@@ -305,6 +326,7 @@ void Engine::close(Slot* slot) noexcept {
 void Engine::release(Slot* slot) noexcept {
   auto held = lock();
   if (slot->line != nullptr) state().finish(*slot);
+  state().free_run(slot->run);
   state().slab.give_back(slot);
   state().delete_if_unused(std::move(held));
 }

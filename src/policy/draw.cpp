@@ -55,6 +55,9 @@ class Drawing {
     Resources demand;
     for (const std::string& name : spec.resources()) demand.set(name, spec.demand[name]);
     if (!demand.empty()) add("a job needs " + to_string(demand) + ", unless its own columns say otherwise");
+    for (const Resources::Item& item : spec.demand) {
+      if (!demand.contains(item.name)) add("the demand names " + item.name + ", which nothing limits");
+    }
   }
 
   [[nodiscard]] const std::string& text() const { return text_; }

@@ -124,7 +124,8 @@ class Reader {
           entry, [](auto& text) { return text::parse_quantity(text); },
           "write a number, a duration, a size or a date");
       const std::string written = entry.value_or(fmt::to_string(least));
-      if (!std::isnan(least) && label.at_least.try_emplace(least, std::string{key.str()}, written).second)
+      if (!std::isnan(least) &&
+          label.at_least.try_emplace(least, LabelSpec::Threshold{std::string{key.str()}, written}).second)
         continue;
       document_.refuse(entry, "this threshold is impossible", "give each a number of its own");
     }

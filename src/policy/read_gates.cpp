@@ -22,7 +22,8 @@ Rate read_rate(const Document& document, const toml::node& value, std::int64_t b
     if (slash == std::string::npos) throw std::invalid_argument("has no period");
     const std::string period{text::trimmed(written.substr(slash + 1))};
     rate.count = text::parse_number(written.substr(0, slash));
-    rate.per = text::parse_duration(period.find_first_of("0123456789") == 0 ? period : "1" + period);
+    rate.per = text::parse_duration(
+        period.empty() || period.find_first_of("0123456789") != std::string::npos ? period : "1" + period);
   } catch (const std::invalid_argument&) {
     document.refuse(value, text::quote(written) + " is not a rate", advice);
   }
@@ -94,7 +95,7 @@ std::vector<Rate> read_rates(const Document& document, const toml::table& table)
     burst = document.whole(found->second, 1, limits::max_burst);
   }
   if (value == nullptr) return {};
-  if (!value->is_array()) return {read_rate(document, *value, burst)};
+  if (!value->is_array() || value->as_array()->empty()) return {read_rate(document, *value, burst)};
 
   std::vector<Rate> rates;
   for (const toml::node& each : *value->as_array()) rates.push_back(read_rate(document, each, burst));

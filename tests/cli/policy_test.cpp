@@ -95,6 +95,7 @@ TEST_F(Policies, WhatIsMisspeltIsRefusedOrWarnedOf) {
       {"--limit cpus=-1", 2, "is not from 0"},
       {"--limit cpus=1 --limit CPUs=2", 2, "has a limit already"},
       {"--limit cpus=0.5", 2, "jobs.csv:2: this job can never run: it needs 1 cpus"},
+      {"--policy p.toml --limit cpu=0.5", 2, "it needs 1 cpu, but the limit is 0.5"},
       {"--policy p.toml", 0, "the policy goes by \"taem\", which no job has"},
       {"--policy p.toml", 0, "the policy limits \"cpu\", which no job needs"}};
   for (const auto& [flags, code, message] : cases) {

@@ -1,6 +1,7 @@
 #include "core/ranked_set.h"
 
 #include <algorithm>
+#include <optional>
 #include <random>
 #include <set>
 
@@ -30,6 +31,15 @@ int height(const Ranked* link) {  // NOLINT(misc-no-recursion)
   return link == nullptr ? 0 : 1 + std::max(height(link->left), height(link->right));
 }
 
+// To a new rank, or out of the set.
+void move(Counted& item, std::optional<Rank> rank, CountedSet& set, std::multiset<Rank>& model) {
+  const bool was_in = std::exchange(item.in_set, rank.has_value());
+  if (was_in) model.erase(model.find(item.rank));
+  if (!rank) return set.erase(item);
+  model.insert(*rank);
+  was_in ? set.rerank(item, *rank) : set.insert(item, *rank);
+}
+
 TEST(RankedSet, ItAgreesWithStdSetAndKeepsItsSummary) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     std::mt19937 random{seed};
@@ -40,12 +50,7 @@ TEST(RankedSet, ItAgreesWithStdSetAndKeepsItsSummary) {
       if (step == seed) set.summarise();
       Counted& item = random() % 3 == 0 && !set.empty() ? *set.first() : items[random() % items.size()];
       const Rank rank{step < seed / 2 ? 0 : static_cast<std::int64_t>(random() % 9) - 4, 0, step / 3};
-      const bool was_in = std::exchange(item.in_set, !item.in_set || random() % 2 == 0);
-      if (was_in) model.erase(model.find(item.rank));
-      if (item.in_set) model.insert(rank);
-      if (!item.in_set) set.erase(item);
-      if (item.in_set) was_in ? set.rerank(item, rank) : set.insert(item, rank);
-
+      move(item, !item.in_set || random() % 2 == 0 ? std::optional{rank} : std::nullopt, set, model);
       ASSERT_TRUE(model.empty() ? set.empty() : set.first()->rank == *model.begin()) << "seed " << seed;
       ASSERT_TRUE(!set.is_summarised() || SubtreeSize::of(set.root()) == std::ssize(model))
           << "seed " << seed;

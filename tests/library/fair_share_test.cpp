@@ -71,7 +71,7 @@ RC_GTEST_PROP(FairShare, BackloggedUsersDifferByAtMostOneTaskOfEach, ()) {
     ++sent[jobs.run(1)];
     for (const auto& [a, share_a] : shares) {
       for (const auto& [b, share_b] : shares) {
-        if (sent[a] / share_a - sent[b] / share_b > 1 / share_a + 1e-9) RC_FAIL(a + " leads " + b);
+        if (sent[a] / share_a - sent[b] / share_b > 1 / share_a + 1e-9) RC_FAIL(a + " leads by too much");
       }
     }
   }

@@ -123,6 +123,20 @@ TEST(Backfill, WhatAnOverdueTaskDoesNotNeedStaysUsable) {
   EXPECT_EQ(jobs.start(), "Ws");
 }
 
+TEST(Backfill, AnOverdueTasksTokenIsSetAsideToo) {
+  Jobs jobs{cluster(fair_share(&Job::user), 64, 4, Backfill::bounded(5))};
+  jobs.set_rate("A", {1, 1s});
+  jobs.add(4, {"B", 1, 1});
+  jobs.start();
+  const auto wide = jobs.put({"A", 1, 4});
+  for (int tick = 0; tick < 40 && jobs.contains(wide); ++tick, jobs.now += 500ms) {
+    jobs.put({{"A", 1, 0}, {"B", 1, 1}});
+    if (jobs.at("B").running > 0) jobs.end("B");
+    jobs.start();
+  }
+  EXPECT_FALSE(jobs.contains(wide)) << jobs.explain(wide).text;
+}
+
 TEST(Backfill, ALeadOfUsageAlsoEndsThePassing) {
   Jobs jobs{cluster(fair_share(&Job::user), 99, 0, Backfill::bounded(1'000, 3))};
   jobs.put(std::vector<Job>{{"s"}, {"W", 99}});
@@ -221,9 +235,12 @@ TEST(Rate, GoingIdleRefillsNoBucket) {
   Jobs jobs{partitioned(&Job::team, partitioned(&Job::user, rate_limited(fifo(), {1, 1min})))};
   jobs.put({"A"});
   EXPECT_EQ(jobs.take(), "A");
-  for (int other = 0; other < 5'000; ++other)
-    jobs.remove(jobs.put({.user = "x", .team = std::to_string(other)}));
+  for (int team = 0; team < 5'000; ++team) jobs.remove(jobs.put({.user = "x", .team = std::to_string(team)}));
+  const auto other = jobs.put({"B"});
+  EXPECT_EQ(jobs.next_token(), std::nullopt) << "no task waits for that bucket";
+  jobs.remove(other);
   jobs.put({"A"});
+  EXPECT_EQ(jobs.next_token(), jobs.now + 1min);
   EXPECT_EQ(jobs.take(), "");
   jobs.now += 1min;
   EXPECT_EQ(jobs.take(), "A");

@@ -23,7 +23,7 @@ bool has(const Range& range, const Item& item) {
 
 }  // namespace
 
-Model::Model(const Plan& plan, std::vector<Pool> shared) {
+Model::Model(const Plan& plan, const std::vector<Pool>& shared) {
   root_ = make(plan, nullptr, "");
   for (const Pool& pool : shared) shared_.push_back({pool});
 }
@@ -118,7 +118,7 @@ void Model::set_limit(const std::string& path, Amounts capacity) {
   for (Node* node : all_nodes()) {
     if (node->path == path) node->gate.value().capacity = capacity;
   }
-  refresh_drf_nodes();
+  refresh_drf_nodes(path);
   refresh_at(path);
 }
 
@@ -129,7 +129,7 @@ void Model::set_paused(const std::string& path, bool paused) {
 }
 
 void Model::resize_shared(std::size_t pool, Amounts capacity) {
-  if (std::exchange(shared_.at(pool).capacity, capacity) != capacity) refresh_drf_nodes();
+  if (std::exchange(shared_.at(pool).capacity, capacity) != capacity) refresh_drf_nodes("");
 }
 
 std::map<std::string, std::pair<std::size_t, std::size_t>> Model::counts() const {
@@ -283,6 +283,10 @@ bool Model::may_pass(const Gate& gate, const Job& passer, const Job& head) {
   const Amounts free = gate.capacity - used(gate);
   if (gate.backfill.mode == Backfill::Mode::bounded) {
     const bool overdue = gate.overdue == head.line || passed_[head.line] >= gate.backfill.max_bypass;
+    for (const Node* node = head.leaf; overdue && node != gate.owner && node->parent != nullptr;
+         node = node->parent) {
+      if (node->plan->token_every > 0 && passer.leaf->path.starts_with(node->path)) return false;
+    }
     return !overdue || fits(passer.demand, free - head.demand);
   }
 
@@ -321,6 +325,17 @@ void Model::start(Job& next, const std::map<Gate*, Job*>& heads) {
     }
   }
 
+  count_passes(next, heads);
+  leave_line(next);
+  next.started = now_;
+  refresh(next.leaf);
+  for (const Node* node = next.leaf; node->parent != nullptr; node = node->parent) {
+    if (node->parent->plan->order == Order::fair_share) move_floor(*node, cost_to(*node->parent));
+  }
+  forget_idle(*root_);
+}
+
+void Model::count_passes(const Job& next, const std::map<Gate*, Job*>& heads) {
   std::set<Line> counted;
   for (Gate* gate : next.gates) {
     const Job& first = *heads.at(gate);
@@ -333,14 +348,6 @@ void Model::start(Job& next, const std::map<Gate*, Job*>& heads) {
                      (usage_of(next) - usage_of(first)).value() >= gate->backfill.max_lead;
     if (led || passed_[first.line] >= gate->backfill.max_bypass) gate->overdue = first.line;
   }
-
-  leave_line(next);
-  next.started = now_;
-  refresh(next.leaf);
-  for (const Node* node = next.leaf; node->parent != nullptr; node = node->parent) {
-    if (node->parent->plan->order == Order::fair_share) move_floor(*node, cost_to(*node->parent));
-  }
-  forget_idle(*root_);
 }
 
 void Model::leave_line(const Job& leaving) {
@@ -392,9 +399,10 @@ void Model::refresh_at(const std::string& path) {
   }
 }
 
-void Model::refresh_drf_nodes() {
+void Model::refresh_drf_nodes(const std::string& under) {
   for (Node* node : all_nodes()) {
-    if (node->plan->order == Order::drf && count_under(*node, true) > 0) refresh(node);
+    if (node->plan->order == Order::drf && node->path.starts_with(under) && count_under(*node, true) > 0)
+      refresh(node);
   }
 }
 

@@ -49,7 +49,7 @@ struct Task {
 
 class Model {
  public:
-  Model(const Plan& plan, std::vector<Pool> shared);
+  Model(const Plan& plan, const std::vector<Pool>& shared);
 
   /// False if it can never fit.
   bool put(const Task& task);
@@ -123,12 +123,13 @@ class Model {
   bool is_outranked(const Job& head, const Node* top);
   bool may_pass(const Gate& gate, const Job& passer, const Job& head);
 
-  void start(Job& job, const std::map<Gate*, Job*>& heads);
-  void leave_line(const Job& job);
+  void start(Job& next, const std::map<Gate*, Job*>& heads);
+  void count_passes(const Job& next, const std::map<Gate*, Job*>& heads);
+  void leave_line(const Job& leaving);
   void move_floor(const Node& charged, core::Cost cost);
   void refresh(Node* from);
   void refresh_at(const std::string& path);
-  void refresh_drf_nodes();
+  void refresh_drf_nodes(const std::string& under);
   bool forget_idle(Node& node);
 
   std::unique_ptr<Node> root_;

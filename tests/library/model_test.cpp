@@ -57,6 +57,16 @@ class Trial {
     ASSERT_EQ(counts, model_.counts());
   }
 
+  // Wide tasks that are short and narrow ones that are long: more least shapes than a summary keeps.
+  void crowd() {
+    for (int i = 0; i < 60; ++i) {
+      Task task = some_task();
+      task.demand = {below(5), below(3)};
+      task.estimate = 7 - task.demand[0] - task.demand[1];
+      put(task);
+    }
+  }
+
   // With nothing paused and every pool large enough, each task must come out.
   void drain() {
     for (const auto& [path, plan] : paths()) {
@@ -280,6 +290,7 @@ TEST(AgainstTheModel, EveryPickAgreesAndNothingIsLost) {
   for (unsigned seed = 0; seed < seeds(300) && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Trial trial{seed};
+    if (seed % 4 == 0) trial.crowd();
     for (int step = 0; step < 250 && !HasFailure(); ++step) trial.step();
     if (!HasFailure()) trial.drain();
   }

@@ -60,6 +60,37 @@ TEST(Scheduler, MoveOnlyTasksWorkAndAreNotConsumedByARefusal) {
   EXPECT_EQ(ids_from(tasks), "ac");
 }
 
+TEST(Scheduler, AnIdThatIsAViewOutlastsItsTask) {
+  struct Viewed {
+    [[nodiscard]] std::string_view id() const { return name; }
+    std::string name;
+  };
+  const std::string name(99, 'x');
+  Scheduler<std::unique_ptr<Viewed>> tasks;
+  EXPECT_THAT([&] { tasks.put(nullptr); }, throws_with("the task is null"));
+  tasks.put(std::make_unique<Viewed>(Viewed{name}));
+  auto lease = tasks.next();
+  lease.value().task().reset();
+  EXPECT_THROW(tasks.put(std::make_unique<Viewed>(Viewed{name})), Refused);
+  lease->close();
+  tasks.put(std::make_unique<Viewed>(Viewed{"other"}));
+  EXPECT_EQ(tasks.next().value().id(), "other");
+  EXPECT_EQ(lease->id(), name);
+}
+
+template <class Task, class Argument>
+constexpr bool can_put = requires(Scheduler<Task> tasks, Argument argument) {
+  tasks.put(argument);
+};
+static_assert(can_put<std::string, std::vector<const char*>> && !can_put<Named, std::string>);
+
+TEST(Scheduler, ABracedListIsOfTasks) {
+  Scheduler<std::string> tasks;
+  EXPECT_EQ(tasks.put({"ann", "bob"}).size(), 2);
+  tasks.put("cy", {.priority = 1});
+  EXPECT_EQ(tasks.next().value().task(), "cy");
+}
+
 TEST(Scheduler, TasksWithNoIdAreNumbered) {
   Scheduler<int> tasks;
   const std::uint64_t seven = tasks.put(7);
@@ -91,6 +122,8 @@ TEST(Scheduler, KeysMayBeNumbersEnumsOrTemporaryStrings) {
                               partitioned([](int n) { return std::string(30, 'x') + std::to_string(n); })))};
   tasks.put(11);
   EXPECT_EQ(tasks.snapshot().back().path, (Path{"1", "1", std::string(30, 'x') + "11"}));
+  tasks.pause({1, Size::large});
+  EXPECT_FALSE(tasks.next());
 }
 
 TEST(Scheduler, ANewPriorityKeepsTheTasksAge) {

@@ -86,6 +86,21 @@ TEST(Memory, AfterACrowdAllButTheCachesGoesBack) {
   }
 }
 
+TEST(Memory, NeitherRefusalsNorACrowdOfLeasesLeaveAnythingBehind) {
+  const auto demand = [](const Task& task) { return Resources{{task.user, 1}}; };
+  Scheduler<Task> tasks{resource_managed(fifo(), Pool{{"cpus", 1e9}}, demand)};
+  const std::size_t before = bytes_in_use;
+  for (std::uint64_t id = 0; id < 20'000; ++id) EXPECT_THROW(tasks.put({id, std::to_string(id)}), Refused);
+  {
+    std::vector<Lease<Task>> leases;
+    for (std::uint64_t id = 0; id < 200'000; ++id) {
+      tasks.put({id, "cpus"});
+      leases.push_back(tasks.next().value());
+    }
+  }
+  EXPECT_LT(bytes_in_use, before + 500'000);
+}
+
 TEST(Memory, TheSteadyStateAllocatesNothing) {
   std::vector<std::string> users(3'000);
   for (std::size_t i = 0; i < users.size(); ++i)

@@ -176,6 +176,7 @@ TEST(PolicyFile, EachKindOfMistakeHasItsPlaceCauseAndAdvice) {
       {users + "backfill = \"easy\"\nmax_bypass = 3", "p:5:1: max_bypass is only for bounded backfill",
        "remove it"},
       {users + "rate = \"100\"", "p:4:8: \"100\" is not a rate", "100/s"},
+      {users + "rate = \"2/\"", "is not a rate", "100/s"},
       {users + "rate = \"0/s\"", "p:4:8: this rate is impossible", "above zero"},
       {users + "shares = { slwo = 2 }\n" + lane, "p:4:12: unknown user \"slwo\"", "did you mean \"slow\"?"},
       {"[" + std::string(50, '.') + "]", "p:1:18: this key is over the limit of 16 dots", "put quotes"},
@@ -184,6 +185,12 @@ TEST(PolicyFile, EachKindOfMistakeHasItsPlaceCauseAndAdvice) {
   for (const auto& [text, cause, advice] : cases) {
     EXPECT_THAT(mistake_in(text), testing::AllOf(HasSubstr(cause), HasSubstr(advice)));
   }
+}
+
+TEST(PolicyFile, WhatIsLegalIsDrawnAsItWasRead) {
+  EXPECT_THAT(mistake_in("demand = { cpu = 1 }\nnode.a = { rate = \"2/.5s\", limit = { cpus = \"1K\" } }"),
+              testing::AllOf(HasSubstr("rate 2/0.5s"), HasSubstr("cpus=1024"),
+                             HasSubstr("cpu, which nothing limits")));
 }
 
 // Each node names the next twice, so a walk that did not remember them would take 2^32 steps.

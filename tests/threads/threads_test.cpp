@@ -119,6 +119,18 @@ TEST(ThreadPool, ItFollowsItsPolicyAndRunsEverythingBeforeItEnds) {
   EXPECT_EQ(order, "ABABAC");
 }
 
+TEST(ThreadPool, AFunctionMayWaitForAnotherWhileThePoolEnds) {
+  std::future<int> outer;
+  {
+    ThreadPool pool{2, partitioned(std::identity{})};
+    outer = pool.submit("ann", [&] {
+      std::this_thread::sleep_for(20ms);
+      return pool.submit("ann", [] { return 7; }).get();
+    });
+  }
+  EXPECT_EQ(outer.get(), 7);
+}
+
 TEST(ThreadPool, AllItsThreadsWork) {
   std::latch together{4};
   ThreadPool pool{4};
@@ -131,6 +143,10 @@ TEST(ThreadPool, WhatIsPausedAtItsEndIsABrokenPromise) {
   std::future<void> never;
   {
     ThreadPool pool{2};
+    for (const char* user : {"ann", "bob"}) {
+      pool.set_rate(user, {1, 1h});
+      pool.submit(user, [] {}).get();
+    }
     pool.pause("ann");
     never = pool.submit("ann", [] {});
   }

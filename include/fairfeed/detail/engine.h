@@ -31,6 +31,7 @@ class TaskType {
 
   /// Copies the id of a task that is about to run, since its Lease may then change it.
   virtual void keep_id(const void* task, std::uint32_t run) = 0;
+  virtual void drop_ids() noexcept = 0;
   [[nodiscard]] virtual bool has_id(const void* task, std::uint32_t run, const void* id) const = 0;
   [[nodiscard]] virtual std::string show_id(const void* id) const = 0;
 
@@ -64,6 +65,8 @@ class Engine {
 
   [[nodiscard]] void* task_in(Slot* slot) const { return reinterpret_cast<std::byte*>(slot) + task_offset_; }
   [[nodiscard]] static std::uint64_t number_of(const Slot* slot);
+  [[nodiscard]] static std::uint32_t run_of(const Slot* slot);
+  [[nodiscard]] const TaskType& type() const;
 
   [[nodiscard]] std::unique_lock<std::mutex> lock() const {
     return thread_safe_ ? std::unique_lock{mutex_} : std::unique_lock<std::mutex>{};
@@ -87,7 +90,9 @@ class Engine {
 
   Slot* try_next();
   Slot* next(const std::stop_token& stop, std::optional<Clock::time_point> deadline);
-  void drain();
+
+  /// With `to_the_end`, waiters also stay while any task runs, since it may put another and wait for it.
+  void drain(bool to_the_end);
   [[nodiscard]] std::optional<Clock::time_point> next_token() const;
   [[nodiscard]] std::size_t waiting() const;
   [[nodiscard]] std::size_t running() const;

@@ -29,14 +29,8 @@ decltype(auto) call(const Function& function, const void* task) {
 template <class Key>
 void set_key(Route& route, Key&& key) {
   using Plain = std::remove_cvref_t<Key>;
-  if constexpr (std::same_as<Plain, bool>) {
-    route.key = key ? "true" : "false";
-  } else if constexpr (std::is_enum_v<Plain>) {
-    set_key(route, +static_cast<std::underlying_type_t<Plain>>(key));
-  } else if constexpr (std::same_as<Plain, char>) {
-    route.key = route.buffer.assign(1, key);
-  } else if constexpr (std::integral<Plain>) {
-    route.key = route.buffer = std::to_string(key);
+  if constexpr (std::integral<Plain> || std::is_enum_v<Plain>) {
+    route.key = route.buffer = Path::Key{key};
   } else {
     static_assert(std::convertible_to<Key, std::string_view>, "a key is a string, an integer or an enum");
     route.key = key;

@@ -1,13 +1,20 @@
 // A task on its way into a scheduler. Not for use by programs.
 #pragma once
 
+#include <concepts>
 #include <memory>
+#include <ranges>
 #include <type_traits>
 #include <utility>
 
 #include "fairfeed/detail/task_type.h"
 
 namespace fairfeed::detail {
+
+template <class Range, class Task>
+concept RangeOf = std::ranges::input_range<Range> && !std::convertible_to<Range, Task> &&
+                  (std::same_as<std::ranges::range_value_t<Range>, Task> ||
+                   std::convertible_to<std::ranges::range_reference_t<Range>, Task>);
 
 /// Undoes itself unless committed. The caller holds the engine's lock throughout.
 template <class Task>
@@ -39,7 +46,7 @@ class Staged {
   }
 
   [[nodiscard]] Task& task() const { return *static_cast<Task*>(engine_.task_in(slot_)); }
-  [[nodiscard]] IdOf<Task> id() const { return id_in<Task>(engine_, slot_); }
+  [[nodiscard]] IdOf<Task> id() const { return TaskTypeOf<Task>::id_in(engine_, slot_); }
   void commit() noexcept { engine_.commit(std::exchange(slot_, nullptr)); }
 
  private:

@@ -25,6 +25,9 @@ decltype(auto) own_id(const Task& task) {
     return task->id();
   } else if constexpr (requires { task->id; }) {
     return (task->id);
+  } else {
+    static_assert(
+        !requires(Task other) { other.id(); }, "a task's id() must be const");
   }
 }
 
@@ -35,32 +38,42 @@ template <class Task>
 inline constexpr bool has_own_id = !std::is_void_v<OwnId<Task>>;
 
 template <class Task>
-using IdOf = std::conditional_t<has_own_id<Task>, OwnId<Task>, std::uint64_t>;
+inline constexpr bool has_text_id = std::convertible_to<OwnId<Task>, std::string_view>;
+
+/// An id as it is kept. It owns its text, whatever the task's own is.
+template <class Task>
+using IdOf = std::conditional_t<has_text_id<Task>, std::string,
+                                std::conditional_t<has_own_id<Task>, OwnId<Task>, std::uint64_t>>;
+
+/// An id as it is looked up.
+template <class Task>
+using IdView = std::conditional_t<has_text_id<Task>, std::string_view, IdOf<Task>>;
 
 template <class Task>
-IdRef refer_to(const IdOf<Task>& id) {
+IdRef refer_to(const IdView<Task>& id) {
+  static_assert(std::is_default_constructible_v<std::hash<IdView<Task>>>, "a task's id needs a std::hash");
   if constexpr (has_own_id<Task>) {
-    return {&id, std::hash<IdOf<Task>>{}(id)};
+    return {&id, std::hash<IdView<Task>>{}(id)};
   } else {
     return {nullptr, id};
   }
 }
 
 template <class Task>
-IdOf<Task> id_in(const Engine& engine, Slot* slot) {
-  if constexpr (has_own_id<Task>) {
-    return own_id(*static_cast<const Task*>(engine.task_in(slot)));
-  } else {
-    return Engine::number_of(slot);
-  }
-}
-
-template <class Task>
 class TaskTypeOf final : public TaskType {
-  using Id = IdOf<Task>;
-
  public:
   TaskTypeOf() : TaskType(sizeof(Task), alignof(Task), has_own_id<Task>) {}
+
+  /// The caller holds the engine's lock.
+  static IdOf<Task> id_in(const Engine& engine, Slot* slot) {
+    if constexpr (has_own_id<Task>) {
+      const std::uint32_t run = Engine::run_of(slot);
+      if (run != 0) return *static_cast<const TaskTypeOf&>(engine.type()).running_[run];
+      return IdOf<Task>(own_id(*static_cast<const Task*>(engine.task_in(slot))));
+    } else {
+      return Engine::number_of(slot);
+    }
+  }
 
   void destroy(void* task) const noexcept override { std::destroy_at(static_cast<Task*>(task)); }
 
@@ -71,27 +84,29 @@ class TaskTypeOf final : public TaskType {
     }
   }
 
+  void drop_ids() noexcept override { decltype(running_){}.swap(running_); }
+
   [[nodiscard]] bool has_id([[maybe_unused]] const void* task, std::uint32_t run,
                             const void* id) const override {
-    const Id& wanted = *static_cast<const Id*>(id);
+    const auto& wanted = *static_cast<const IdView<Task>*>(id);
     if constexpr (has_own_id<Task>) {
-      if (run == 0) return own_id(*static_cast<const Task*>(task)) == wanted;
+      if (run == 0) return wanted == own_id(*static_cast<const Task*>(task));
     }
-    return running_[run] == wanted;
+    return wanted == *running_[run];
   }
 
   [[nodiscard]] std::string show_id([[maybe_unused]] const void* id) const override {
-    if constexpr (std::integral<Id>) {
-      return "the id " + std::to_string(*static_cast<const Id*>(id));
-    } else if constexpr (std::convertible_to<const Id&, std::string_view>) {
-      return "the id \"" + std::string{*static_cast<const Id*>(id)} + '"';
+    if constexpr (std::integral<IdView<Task>>) {
+      return "the id " + std::to_string(*static_cast<const IdView<Task>*>(id));
+    } else if constexpr (has_text_id<Task>) {
+      return "the id \"" + std::string{*static_cast<const std::string_view*>(id)} + '"';
     } else {
       return "this id";
     }
   }
 
  private:
-  std::vector<std::optional<Id>> running_;
+  std::vector<std::optional<IdOf<Task>>> running_;
 };
 
 }  // namespace fairfeed::detail
