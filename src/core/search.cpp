@@ -71,13 +71,30 @@ Node* Search::first_in_order(Node& node, const Screen* screen) {
   return first_among(node.ready.root(), first, summarised, screen);
 }
 
-// Walks a ready set in order, leaving out the subtrees in which nothing can get through.
+// Walks a ready set in order, leaving out the subtrees in which nothing can get through. On the way past many
+// wide jobs, each step meets one shape that lacks room and the same needs as before, so those are settled
+// here.
 Node* Search::first_among(Node* child, const Node* tried, bool summarised, const Screen* screen) {
-  for (; child != nullptr; child = static_cast<Node*>(child->right)) {
-    if (summarised && !admits(screen, child->subtree_needs)) return nullptr;
-    if (Node* line = first_among(static_cast<Node*>(child->left), tried, summarised, screen)) return line;
-    if (child == tried || (summarised && !child->is_line && !admits(screen, child->needs))) continue;
-    if (Node* line = first_under(*child, screen)) return line;
+  const Limit* nearest = screen != nullptr && screen->test == Screen::Test::through ? screen->limit : nullptr;
+  const Needs* admitted = nullptr;
+  const auto worth_a_look = [&](const Needs& needs) {
+    if (!summarised || (admitted != nullptr && needs == *admitted)) return true;
+    if (nearest != nullptr && needs.shapes().size() == 1 && !needs.is_loose() &&
+        !nearest->has_room_for(*needs.shapes()[0]))
+      return false;
+    if (!admits(screen, needs)) return false;
+    admitted = &needs;
+    return true;
+  };
+  while (child != nullptr && worth_a_look(child->subtree_needs)) {
+    auto* left = static_cast<Node*>(child->left);
+    if (left != nullptr && worth_a_look(left->subtree_needs)) {
+      if (Node* line = first_among(left, tried, summarised, screen)) return line;
+    }
+    if (child != tried && worth_a_look(child->needs)) {
+      if (Node* line = first_under(*child, screen)) return line;
+    }
+    child = static_cast<Node*>(child->right);
   }
   return nullptr;
 }
