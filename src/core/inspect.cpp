@@ -1,5 +1,6 @@
 // What a Tree can tell: why a job waits, and how each node stands.
 #include <algorithm>
+#include <cassert>
 #include <cmath>
 #include <string>
 
@@ -84,6 +85,7 @@ Diagnosis Tree::explain(const Job& waiting) {
 }
 
 std::optional<Diagnosis> Tree::gate_holding(const Job& job) {
+  assert(job.line != nullptr);
   const Node& line = *job.line;
   for (const Node* node = &line; node != nullptr; node = node->parent) {
     if (node->paused) return at(*node, Kind::paused, name_of(*node) + " is paused");

@@ -1,6 +1,7 @@
 #include "core/nodes.h"
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 #include "core/limits.h"
@@ -260,6 +261,7 @@ void Nodes::revive(Node& node) {
 
 void Nodes::retire(Node& from) {
   for (Node* node = &from; node->holds == 0; --node->holds) {
+    assert(node->parent != nullptr);  // the root holds itself
     Node& parent = *node->parent;
     if (parent.fair_share && parent.fair_share->floor() < node->account.usage) {
       node->state = Node::State::retired;
