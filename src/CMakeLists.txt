@@ -24,10 +24,15 @@ fairfeed_part(os SOURCES descriptor.cpp folder.cpp local_socket.cpp signals.cpp)
 
 fairfeed_part(text SOURCES dates.cpp display.cpp numbers.cpp spelling.cpp utf8.cpp PRIVATE fmt::fmt PkgConfig::utf8proc)
 
+fairfeed_part(document
+  SOURCES document.cpp
+  USES fairfeed_text tomlplusplus::tomlplusplus
+  PRIVATE fairfeed_core fmt::fmt)
+
 fairfeed_part(policy
-  SOURCES build.cpp built_in.cpp classifier.cpp document.cpp draw.cpp read.cpp read_gates.cpp spec.cpp
+  SOURCES build.cpp built_in.cpp classifier.cpp draw.cpp read.cpp read_gates.cpp spec.cpp
   USES fairfeed_core fairfeed_text
-  PRIVATE fmt::fmt tomlplusplus::tomlplusplus)
+  PRIVATE fairfeed_document fmt::fmt)
 
 fairfeed_part(workload
   SOURCES job_file.cpp json_lines.cpp lines.cpp problems.cpp table.cpp

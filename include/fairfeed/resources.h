@@ -37,7 +37,6 @@ class Resources {
   [[nodiscard]] double operator[](std::string_view name) const;
   [[nodiscard]] bool contains(std::string_view name) const { return find(name) != end(); }
   void set(std::string_view name, double amount);
-  void clear();
 
   [[nodiscard]] const Item* begin() const { return many_.empty() ? few_.data() : many_.data(); }
   [[nodiscard]] const Item* end() const { return begin() + size(); }

@@ -75,7 +75,7 @@ std::vector<std::string> add_shares(policy::Spec& spec, const std::vector<std::s
     const auto [user, share] =
         pair_in("--share", flag, "USER=N, like --share ann=2", [](std::string_view text) {
           const double number = text::parse_number(text);
-          if (number >= limits::min_share && number <= limits::max_share) return number;
+          if (core::is_share(number)) return number;
           throw std::invalid_argument("is not a share from 0.000001 to 1000000000");
         });
     if (!users.insert(user).second) refuse_flag("--share", flag, "this user has a share already");

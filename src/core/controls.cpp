@@ -38,6 +38,10 @@ Usage floor_to_save(const Node& node) {
 
 }  // namespace
 
+void Tree::refresh_in_use(Node& node) {
+  if (node.state != Node::State::idle) refresh(node);
+}
+
 void Tree::set_share(const Path& path, Share share) {
   if (path.empty()) refuse(path, "has no share");
   const Path above{std::vector(path.begin(), path.end() - 1)};
@@ -54,7 +58,7 @@ void Tree::set_share(const Path& path, Share share) {
     FairShare* order = node->parent->fair_share.get();
     if (order != nullptr && node->is_ready()) order->change_ready_share(node->account.share, share);
     if (std::exchange(node->account.share, share) != share) node->account.carry = 0;
-    if (node->state != Node::State::idle) refresh(*node);
+    refresh_in_use(*node);
   }
 }
 
@@ -69,12 +73,13 @@ void Tree::set_limit(const Path& path, const Resources& capacity) {
   std::unique_ptr<Resources>& limit = nodes_.overrides().at(path).limit;
   if (!limit) limit = std::make_unique<Resources>();
   for (const auto& [name, amount] : capacity) limit->set(name, amount);
-  for (Node* node : nodes_.at(path)) {
+  const std::vector<Node*> resized = nodes_.at(path);
+  for (Node* node : resized) {
     if (node->limit) node->limit->resize(capacity);
   }
-  for (Node* node : nodes_.at(path)) {
+  for (Node* node : resized) {
     reweigh(*node);
-    if (node->state != Node::State::idle) refresh(*node);
+    refresh_in_use(*node);
   }
 }
 
@@ -103,7 +108,7 @@ void Tree::set_paused(const Path& path, bool paused) {
   nodes_.overrides().prune(path);
   for (Node* node : nodes_.at(path)) {
     node->paused = paused;
-    if (node->state != Node::State::idle) refresh(*node);
+    refresh_in_use(*node);
   }
 }
 

@@ -31,11 +31,6 @@ void Resources::set(std::string_view name, double amount) {
   }
 }
 
-void Resources::clear() {
-  few_used_ = 0;
-  many_.clear();
-}
-
 const Resources::Item* Resources::find(std::string_view name) const {
   return std::find_if(begin(), end(), [&](const Item& item) { return item.name == name; });
 }

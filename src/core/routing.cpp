@@ -64,7 +64,8 @@ void Routing::work_out_demand(const Node& leaf, const void* task) {
     for_each_claim(leaf, [&](const Claim& claim) {
       if (has_function(claim) != asked || claim.demand.amount) return;
       for (const std::string& resource : claim.resources) {
-        if (Amount& amount = demand_for(resource); amount == unsaid) amount = asked ? 0 : to_amount(1);
+        Amount& amount = demand_for(nodes_.shapes().id_of(resource));
+        if (amount == unsaid) amount = asked ? 0 : to_amount(1);
       }
     });
   }
@@ -98,12 +99,13 @@ void Routing::set_demand(std::string_view resource, double value) {
   const auto needs = [&] { return "it needs " + shown(value) + " " + std::string{resource}; };
   if (!is_amount(value))
     refuse_value(needs() + ", and a demand must be from 0 to " + shown(limits::max_amount));
-  if (!nodes_.shapes().find(resource)) {
+  const std::optional<ResourceId> id = nodes_.shapes().find(resource);
+  if (!id) {
     if (value == 0) return;
     throw Refused(Refused::Cause::never_fits,
                   "it can never run: " + needs() + ", but no pool on its path has any");
   }
-  Amount& amount = demand_for(resource);
+  Amount& amount = demand_for(*id);
   if (amount != unsaid && amount != to_amount(value)) {
     refuse_value(needs() + " by one function and " + shown(from_amount(amount)) +
                  " by another; if those are different resources, name them differently");
@@ -111,8 +113,7 @@ void Routing::set_demand(std::string_view resource, double value) {
   amount = to_amount(value);
 }
 
-Amount& Routing::demand_for(std::string_view resource) {
-  const ResourceId id = nodes_.shapes().id_of(resource);
+Amount& Routing::demand_for(ResourceId id) {
   while (shape_.demand.size() <= id) shape_.demand.push_back(unsaid);
   return shape_.demand[id];
 }

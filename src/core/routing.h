@@ -48,7 +48,7 @@ class Routing {
   void note_pools(const Node& leaf, Duration estimate);
   void ask(const Claim& claim, const void* task);
   void set_demand(std::string_view resource, double value);
-  Amount& demand_for(std::string_view resource);
+  Amount& demand_for(ResourceId id);
   void check_fit(const Node& leaf);
 
   Nodes& nodes_;

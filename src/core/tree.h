@@ -107,6 +107,7 @@ class Tree {
   void end(Job& job);
 
   void refresh(Node& from);
+  void refresh_in_use(Node& node);
   void refresh_served(Node& line);
   bool can_give(Node& node);
   void update_needs(Node& node);

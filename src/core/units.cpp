@@ -8,15 +8,18 @@
 
 namespace fairfeed::core {
 
+bool is_share(double value) { return value >= limits::min_share && value <= limits::max_share; }
+bool is_cost(double value) { return value >= 0 && value <= limits::max_cost; }
+
 Share::Share(double value) {
-  if (std::isnan(value) || value < limits::min_share || value > limits::max_share) {
+  if (!is_share(value)) {
     throw std::invalid_argument("a share must be a number from 0.000001 to 1000000000");
   }
   millionths_ = std::llround(value * million);
 }
 
 Cost::Cost(double value) {
-  if (std::isnan(value) || value < 0 || value > limits::max_cost) {
+  if (!is_cost(value)) {
     throw std::invalid_argument("a cost must be a number from 0 to 1000000000000");
   }
   millionths_ = std::max<std::int64_t>(std::llround(value * million), 1);

@@ -17,12 +17,15 @@ using Time = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 
 inline constexpr std::int64_t million = 1'000'000;
 
+[[nodiscard]] bool is_share(double value);
+[[nodiscard]] bool is_cost(double value);
+
 /// A stream's weight, to six decimal places.
 class Share {
  public:
   Share() = default;
 
-  /// Throws std::invalid_argument unless `value` is within limits::min_share and limits::max_share.
+  /// Throws std::invalid_argument unless it `is_share`.
   explicit Share(double value);
 
   [[nodiscard]] std::int64_t millionths() const { return millionths_; }
@@ -40,8 +43,8 @@ class Cost {
  public:
   Cost() = default;
 
-  /// Throws std::invalid_argument unless `value` is within 0 and limits::max_cost. Zero becomes one
-  /// millionth, because a stream of free jobs would never give up its turn.
+  /// Throws std::invalid_argument unless it `is_cost`. Zero becomes one millionth, because a stream of free
+  /// jobs would never give up its turn.
   explicit Cost(double value);
 
   static constexpr Cost from_millionths(std::int64_t millionths) { return Cost{millionths, 0}; }

@@ -31,7 +31,7 @@ auto read(const std::string& name, const std::string& value, Parse parse) {
 }
 
 core::Cost cost_of(double number) {
-  if (number < 0 || number > limits::max_cost) throw std::invalid_argument("is not from 0 to 10^12");
+  if (!core::is_cost(number)) throw std::invalid_argument("is not from 0 to 10^12");
   return core::Cost{number};
 }
 

@@ -10,7 +10,7 @@
 
 #include "core/limits.h"
 #include "core/units.h"
-#include "policy/document.h"
+#include "document/document.h"
 #include "policy/read_gates.h"
 #include "text/numbers.h"
 #include "text/utf8.h"
@@ -222,9 +222,7 @@ class Reader {
       document_.refuse(value, "this is not a share", "put quotes around a name that has dots in it");
     const double number = document_.number(
         value, [](auto& text) { return text::parse_number(text); }, advice);
-    if (!(number >= limits::min_share && number <= limits::max_share)) {
-      document_.refuse(value, "this share is impossible", advice);
-    }
+    if (!core::is_share(number)) document_.refuse(value, "this share is impossible", advice);
     return number;
   }
 

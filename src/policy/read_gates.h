@@ -3,10 +3,13 @@
 
 #include <vector>
 
-#include "policy/document.h"
+#include "document/document.h"
 #include "policy/spec.h"
 
 namespace fairfeed::policy {
+
+using document::Document;
+using document::Names;
 
 /// A table of amounts, such as `{ cpus = 4, memory = "8G" }`.
 Resources read_amounts(const Document& document, const toml::node& value);

@@ -124,6 +124,15 @@ double parse_number(std::string_view text, DecimalMark mark) {
   return negative ? -value : value;
 }
 
+std::int64_t parse_whole(std::string_view text, std::int64_t least, std::int64_t most, DecimalMark mark) {
+  const double number = parse_number(text, mark);
+  if (number != std::floor(number) || number < static_cast<double>(least) ||
+      number > static_cast<double>(most)) {
+    throw std::invalid_argument(fmt::format("is not a whole number from {} to {}", least, most));
+  }
+  return static_cast<std::int64_t>(number);
+}
+
 std::chrono::duration<double> parse_duration(std::string_view text, DecimalMark mark) {
   using Seconds = std::chrono::duration<double>;
   text = trimmed(text);

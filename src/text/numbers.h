@@ -16,6 +16,9 @@ enum class DecimalMark : char { point = '.', comma = ',' };
 /// A finite number: "2", "-2.5", "2,5", "1e3", "1,234.5", "1 234,5".
 double parse_number(std::string_view text, DecimalMark mark = DecimalMark::point);
 
+std::int64_t parse_whole(std::string_view text, std::int64_t least, std::int64_t most,
+                         DecimalMark mark = DecimalMark::point);
+
 /// Seconds ("1.5"), units ("50ms", "1h 30m") or a clock ("02:03:04", "1-02:03:04").
 std::chrono::duration<double> parse_duration(std::string_view text, DecimalMark mark = DecimalMark::point);
 

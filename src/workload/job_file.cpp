@@ -1,7 +1,6 @@
 #include "workload/job_file.h"
 
 #include <algorithm>
-#include <cmath>
 #include <stdexcept>
 
 #include <fmt/core.h>
@@ -15,15 +14,6 @@ namespace fairfeed::workload {
 namespace {
 
 using text::DecimalMark;
-
-std::int64_t whole_number(std::string_view value, DecimalMark mark, std::int64_t least, std::int64_t most) {
-  const double number = text::parse_number(value, mark);
-  if (number != std::floor(number) || number < static_cast<double>(least) ||
-      number > static_cast<double>(most)) {
-    throw std::invalid_argument(fmt::format("is not a whole number from {} to {}", least, most));
-  }
-  return static_cast<std::int64_t>(number);
-}
 
 core::Duration timeout(std::string_view value, DecimalMark mark) {
   const auto seconds = text::parse_duration(value, mark);
@@ -46,11 +36,11 @@ void set_field(Job& job, const Field& field, DecimalMark mark) {
   } else if (name == "batch") {
     job.batch = value;
   } else if (name == "priority") {
-    job.priority = whole_number(value, mark, -limits::max_priority, limits::max_priority);
+    job.priority = text::parse_whole(value, -limits::max_priority, limits::max_priority, mark);
   } else if (name == "timeout") {
     job.timeout = timeout(value, mark);
   } else if (name == "retries") {
-    job.retries = static_cast<int>(whole_number(value, mark, 0, limits::max_retries));
+    job.retries = static_cast<int>(text::parse_whole(value, 0, limits::max_retries, mark));
   } else {
     job.labels.emplace_back(name, value);
   }

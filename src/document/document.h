@@ -12,7 +12,7 @@
 
 #include "text/display.h"
 
-namespace fairfeed::policy {
+namespace fairfeed::document {
 
 using Names = std::vector<std::string_view>;
 
@@ -67,4 +67,4 @@ class Document {
   toml::table top_;
 };
 
-}  // namespace fairfeed::policy
+}  // namespace fairfeed::document

@@ -1,4 +1,4 @@
-#include "policy/document.h"
+#include "document/document.h"
 
 #include <algorithm>
 #include <utility>
@@ -10,7 +10,7 @@
 #include "text/spelling.h"
 #include "text/utf8.h"
 
-namespace fairfeed::policy {
+namespace fairfeed::document {
 namespace {
 
 constexpr std::size_t shown_before = 60;  // characters of a long line
@@ -123,4 +123,4 @@ void Document::check_nesting() const {
   }
 }
 
-}  // namespace fairfeed::policy
+}  // namespace fairfeed::document
