@@ -10,19 +10,25 @@ fairfeed_part(core
 
 fairfeed_part(library SOURCES engine.cpp slab.cpp USES fairfeed_core Threads::Threads)
 
+fairfeed_part(sim
+  SOURCES accounts.cpp job.cpp ledger.cpp machine.cpp metrics.cpp schedule.cpp simulate.cpp tuning.cpp
+  USES fairfeed_core)
+
 # A pick is many small steps, so calls between files count. So do the stalls of loading 16 bytes that were stored as 8.
-set_target_properties(fairfeed_core fairfeed_library PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(fairfeed_core fairfeed_library fairfeed_sim PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(fairfeed_core PRIVATE -fno-tree-slp-vectorize)
 target_compile_options(fairfeed_library PRIVATE -fno-tree-slp-vectorize)
 
-fairfeed_api(scheduler fairfeed_library Threads::Threads)
+fairfeed_api(scheduler fairfeed_library $<LINK_ONLY:fairfeed_sim> Threads::Threads)
 if(NOT FAIRFEED_PROGRAM)
   return()
 endif()
 
 fairfeed_part(os SOURCES descriptor.cpp folder.cpp local_socket.cpp signals.cpp)
 
-fairfeed_part(text SOURCES dates.cpp display.cpp numbers.cpp spelling.cpp utf8.cpp PRIVATE fmt::fmt PkgConfig::utf8proc)
+fairfeed_part(text
+  SOURCES dates.cpp display.cpp json.cpp numbers.cpp spelling.cpp table.cpp utf8.cpp
+  PRIVATE fmt::fmt nlohmann_json::nlohmann_json PkgConfig::utf8proc)
 
 fairfeed_part(document
   SOURCES document.cpp
@@ -30,14 +36,15 @@ fairfeed_part(document
   PRIVATE fairfeed_core fmt::fmt)
 
 fairfeed_part(policy
-  SOURCES build.cpp built_in.cpp classifier.cpp draw.cpp read.cpp read_gates.cpp spec.cpp
+  SOURCES build.cpp built_in.cpp classifier.cpp draw.cpp read.cpp read_gates.cpp spec.cpp vary.cpp
   USES fairfeed_core fairfeed_text
   PRIVATE fairfeed_document fmt::fmt)
 
 fairfeed_part(workload
-  SOURCES job_file.cpp json_lines.cpp lines.cpp problems.cpp table.cpp
+  SOURCES described.cpp distribution.cpp gunzip.cpp job_file.cpp json_lines.cpp lines.cpp problems.cpp records.cpp
+          sacct.cpp sacct_rows.cpp swf.cpp table.cpp table_trace.cpp texts.cpp trace.cpp trace_builder.cpp
   USES fairfeed_core fairfeed_text
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+  PRIVATE fairfeed_document fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 fairfeed_part(feeder SOURCES feeder.cpp job.cpp streams.cpp USES fairfeed_core)
 
@@ -54,11 +61,18 @@ fairfeed_part(worker
   USES fairfeed_public fairfeed_slots)
 fairfeed_api(worker fairfeed_worker)
 
+include(${PROJECT_SOURCE_DIR}/cmake/web.cmake)
+fairfeed_part(report
+  SOURCES csv.cpp json.cpp page.cpp results.cpp tables.cpp verdict.cpp
+  USES fairfeed_sim
+  PRIVATE fairfeed_text fairfeed_web fmt::fmt)
+
 fairfeed_part(cli
-  SOURCES bars.cpp drain.cpp dry_run.cpp flag.cpp forecast.cpp input.cpp json.cpp load.cpp policy_check.cpp
-          policy_options.cpp run.cpp run_options.cpp summary.cpp table.cpp
-  USES fairfeed_policy fairfeed_store fairfeed_text fairfeed_worker fairfeed_workload
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+  SOURCES bars.cpp drain.cpp dry_run.cpp flag.cpp forecast.cpp input.cpp load.cpp output.cpp policy_check.cpp
+          policy_options.cpp run.cpp run_options.cpp summary.cpp terminal.cpp unused.cpp
+          trace/grid.cpp trace/progress.cpp trace/replay.cpp trace/simulate.cpp trace/study.cpp trace/tune.cpp
+  USES fairfeed_policy fairfeed_report fairfeed_store fairfeed_text fairfeed_worker fairfeed_workload
+  PRIVATE fmt::fmt Threads::Threads)
 
 add_executable(fairfeed cli/main.cpp)
 target_link_libraries(fairfeed PRIVATE fairfeed_cli CLI11::CLI11)

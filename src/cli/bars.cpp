@@ -1,21 +1,19 @@
 #include "cli/bars.h"
 
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 #include <mutex>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "cli/forecast.h"
-#include "cli/table.h"
+#include "cli/terminal.h"
 #include "text/display.h"
 #include "text/numbers.h"
+#include "text/table.h"
 #include "worker/output.h"
 
 namespace fairfeed::cli {
@@ -23,28 +21,16 @@ namespace {
 
 constexpr std::chrono::milliseconds frame_every{100};
 
-// A terminal that has hung up ends the run by its own signal, so a failure is ignored.
-void show(const std::string& text) { static_cast<void>(std::fputs(text.c_str(), stderr)); }
-
-bool in_foreground() {
-  const pid_t group = ::tcgetpgrp(STDERR_FILENO);
-  return group <= 0 || group == ::getpgrp();
-}
-
 std::string bar(const store::UserTally& user, std::size_t width) {
-  const std::size_t filled =
-      width * static_cast<std::size_t>(user.jobs - user.left()) / static_cast<std::size_t>(user.jobs);
-  return '[' + std::string(filled, '#') + std::string(width - filled, '.') + ']';
+  return terminal::bar(static_cast<double>(user.jobs - user.left()) / static_cast<double>(user.jobs), width);
 }
 
 }  // namespace
 
 bool Bars::wanted(const RunOptions& options) {
-  const char* terminal = std::getenv("TERM");  // NOLINT(concurrency-mt-unsafe): there is one thread
   struct stat output {};
   const bool piped = !options.flags.json && ::fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode);
-  return ::isatty(STDERR_FILENO) != 0 && !piped &&
-         (terminal == nullptr || std::string_view{terminal} != "dumb");
+  return terminal::can_draw() && !piped;
 }
 
 Bars::Bars(const RunOptions& options, const std::filesystem::path& queue, std::vector<store::UserTally> users)
@@ -53,7 +39,7 @@ Bars::Bars(const RunOptions& options, const std::filesystem::path& queue, std::v
 }
 
 Bars::~Bars() {
-  if (in_foreground()) show("\r\x1b[J");
+  if (terminal::in_foreground()) terminal::show("\r\x1b[J");
 }
 
 void Bars::count(std::string_view user, const feeder::Result& result) {
@@ -70,15 +56,13 @@ os::Clock::time_point Bars::draw() {
   if (now < next_frame_) return next_frame_;
   next_frame_ = now + frame_every;
   const std::unique_lock turn{output_lock_, std::try_to_lock};
-  if (!turn || !in_foreground()) return next_frame_;
+  if (!turn || !terminal::in_foreground()) return next_frame_;
 
-  winsize size{};
-  if (::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) size = {24, 80};
-  const std::size_t columns = std::max<std::size_t>(size.ws_col, 3) - 1;  // a full line would wrap
-  const std::vector<std::string> lines = frame(std::max<std::size_t>(size.ws_row, 4) - 2, columns);
+  const auto [rows, columns] = terminal::size();
+  const std::vector<std::string> lines = frame(rows, columns);
   std::string text = "\r";
   for (const std::string& line : lines) text += text::clipped(line, columns) + "\x1b[K\n";
-  show(fmt::format("{}\x1b[J\x1b[{}A", text, lines.size()));
+  terminal::show(fmt::format("{}\x1b[J\x1b[{}A", text, lines.size()));
   return next_frame_;
 }
 
@@ -93,7 +77,7 @@ std::vector<std::string> Bars::frame(std::size_t rows, std::size_t columns) cons
                      user.left() == 0 ? "finished" : "ETA " + (left ? text::format_duration(*left) : "?"),
                      user.failed == 0 ? "" : text::format_count(user.failed) + " failed"});
   }
-  std::vector<std::string> lines = align(cells, 2);
+  std::vector<std::string> lines = text::align(cells, 2);
   if (lines.size() < users_.size()) {
     lines.push_back("and " + text::format_count(std::ssize(users_) - std::ssize(lines), "more user"));
   }

@@ -1,13 +1,12 @@
 #include "cli/dry_run.h"
 
-#include <csignal>
 #include <utility>
 
 #include <fmt/core.h>
 
-#include "cli/exit_code.h"
-#include "cli/json.h"
+#include "cli/interrupt.h"
 #include "cli/load.h"
+#include "cli/output.h"
 #include "cli/say.h"
 #include "core/limits.h"
 #include "feeder/feeder.h"
@@ -16,6 +15,7 @@
 #include "store/sqlite/queue.h"
 #include "store/sqlite/queue_source.h"
 #include "text/display.h"
+#include "text/json.h"
 
 namespace fairfeed::cli {
 namespace {
@@ -51,7 +51,8 @@ class Printer final : public feeder::Outlet {
 
   std::string as_json(const feeder::Assignment& job) {
     return fmt::format(R"({}  {{"id": {}, "user": {}, "command": {}}})", std::exchange(separator_, ",\n"),
-                       json_string(job.id), json_string(job.user), json_string(job.command));
+                       text::json_string(job.id), text::json_string(job.user),
+                       text::json_string(job.command));
   }
 
   bool json_;
@@ -76,7 +77,7 @@ void dry_run(const RunOptions& options, os::Signals& signals) {
   Printer printer{options.flags.json, spec.depends_on_timing() ? options.workers : limits::max_slots};
   feeder::Feeder feeder{policy::build(spec), source, printer, {}};
   for (core::Time now; !feeder.drained();) {
-    if (const int signal = signals.take().value_or(SIGCHLD); signal != SIGCHLD) throw Interrupted{signal};
+    heed(signals);
     feeder.turn(now);
     if (feeder.out() == 0) now = feeder.next_timer();
   }

@@ -5,12 +5,11 @@
 
 #include <array>
 #include <cerrno>
-#include <csignal>
 #include <system_error>
 
 #include <fmt/core.h>
 
-#include "cli/exit_code.h"
+#include "cli/interrupt.h"
 #include "text/display.h"
 #include "text/input_error.h"
 
@@ -40,8 +39,7 @@ std::size_t Input::read(std::span<char> buffer) {
     std::array<pollfd, 2> events{
         {{file_.get(), POLLIN, 0}, {signals_ != nullptr ? signals_->fd() : -1, POLLIN, 0}}};
     os::wait_for(events);
-    const int signal = signals_ != nullptr ? signals_->take().value_or(SIGCHLD) : SIGCHLD;
-    if (signal != SIGCHLD) throw Interrupted{signal};
+    if (signals_ != nullptr) heed(*signals_);
     if (events[0].revents == 0) continue;
     const ssize_t count = ::read(file_.get(), buffer.data(), buffer.size());
     if (count >= 0) return static_cast<std::size_t>(count);

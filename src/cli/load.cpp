@@ -1,12 +1,13 @@
 #include "cli/load.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include <fmt/core.h>
 
 #include "cli/input.h"
 #include "cli/say.h"
+#include "cli/unused.h"
 #include "policy/classifier.h"
 #include "store/sqlite/submission.h"
 #include "store/sqlite/tally.h"
@@ -92,35 +93,15 @@ class Loading {
   workload::Problems problems_;
 };
 
-// What is legal, but is more often a slip of spelling.
 void warn_of_unused(store::Database& queue, const PolicyOptions& options) {
-  const policy::KeyLayout layout{options.spec};
-  std::set<std::string> jobless{options.users_named.begin(), options.users_named.end()};
-  std::vector<bool> used(layout.size());
-  bool any_waiting = false;
+  UnusedNames unused{options.spec};
+  std::map<std::string, double> jobless = options.shares;
   store::for_each_stream(queue, [&](const std::vector<std::string>& keys, bool waiting) {
     for (const std::string& key : keys) jobless.erase(key);
-    any_waiting = any_waiting || waiting;
-    for (std::size_t i = 0; waiting && i < used.size(); ++i) {
-      used[i] = used[i] || (!keys.at(i).empty() && (i < layout.labels().size() || keys[i] != "0"));
-    }
+    if (waiting) unused.see(keys);
   });
-
-  const auto warn = [](const std::string& what) {
-    say("fairfeed: warning: " + what + "; check the spelling");
-  };
-  for (const std::string& user : jobless)
-    warn(fmt::format("--share names {}, who has no jobs", text::quote(user)));
-  if (!any_waiting) return;
-  for (const std::string& name : layout.labels()) {
-    if (!used[layout.label(name)])
-      warn(fmt::format("the policy goes by {}, which no job has", text::quote(name)));
-  }
-  for (const std::string& name : layout.resources()) {
-    if (used[layout.resource(name)]) continue;
-    warn(fmt::format("the policy limits {}, which no job needs by its column or the policy's demand",
-                     text::quote(name)));
-  }
+  for (const auto& [user, share] : jobless) say(warning_of_jobless(user));
+  for (const std::string& warning : unused.warnings()) say(warning);
 }
 
 }  // namespace

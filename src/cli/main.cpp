@@ -15,12 +15,16 @@
 #include "cli/policy_check.h"
 #include "cli/run.h"
 #include "cli/say.h"
+#include "cli/trace/simulate.h"
+#include "cli/trace/tune.h"
 #include "text/display.h"
 #include "text/input_error.h"
 #include "worker/command_worker.h"
 
 namespace fairfeed::cli {
 namespace {
+
+constexpr const char* policy_help = "fair (default), round-robin, fifo, easy, or a policy file";
 
 constexpr const char* run_footer =
     R"(A job file has the columns user and command, and may have id, priority, batch,
@@ -33,34 +37,91 @@ timeout and retries. Any other column is a label.
 Exit codes: 0 every job succeeded, 1 a job failed, 2 bad input or usage,
 3 the run could not go on (a full disk), 130 Ctrl-C.)";
 
+constexpr const char* simulate_footer =
+    R"(A trace is a job file with the columns user and runtime (and perhaps arrival, estimate
+and any labels), an SWF log, the output of sacct -P, any CSV with --column, or a workload
+described in TOML. Any of them may be gzipped.
+
+  fairfeed simulate month.sacct --limit cpus=512 --policy easy --policy fair)";
+
+constexpr const char* tune_footer =
+    R"(Metrics: mean_wait, median_wait, p99_wait, max_wait, finish and mean_bounded_slowdown,
+each of all jobs or as METRIC:USER; makespan, mean_user_wait and unfairness.
+
+  fairfeed tune month.csv --policy lanes.toml --vary slow=10s,1m,5m --minimize p99_wait)";
+
+CLI::Option* add_repeated(CLI::App& command, const std::string& name, const std::string& type,
+                          std::vector<std::string>& values, const std::string& help) {
+  return command.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
+}
+
+void add_policy_flags(CLI::App& command, PolicyFlags& flags) {
+  add_repeated(command, "--limit", "RESOURCE=N", flags.limits,
+               "Most of a resource in use at once; a job needs what its column says, else 1");
+  add_repeated(command, "--share", "USER=N", flags.shares,
+               "A user's weight (default: 1); repeat for each user");
+  command.add_option("--burst", flags.burst, "Most jobs a newcomer gets before taking turns (default: 1000)")
+      ->type_name("N");
+  command
+      .add_option("--charge", flags.charge,
+                  "What is shared out: jobs (default), runtime, or a numeric column")
+      ->type_name("WHAT");
+}
+
 CLI::App* add_run(CLI::App& app, RunFlags& flags) {
   CLI::App* run = app.add_subcommand("run", "Run the jobs in some files, giving each user their share");
   run->add_option("JOBS", flags.files, "Job files: CSV, TSV or JSON Lines; - for standard input")
       ->type_name("FILE");
   run->add_option("-j,--jobs", flags.workers, "Jobs to run at once (default: one for each core)")
       ->type_name("N");
-  run->add_option("--policy", flags.policy.policy,
-                  "fair (default), round-robin, fifo, easy, or a policy file")
-      ->type_name("POLICY");
-  run->add_option("--limit", flags.policy.limits,
-                  "Most of a resource in use at once; a job needs what its column says, else 1")
-      ->type_name("RESOURCE=N")
-      ->allow_extra_args(false);
-  run->add_option("--share", flags.policy.shares, "A user's weight (default: 1); repeat for each user")
-      ->type_name("USER=N")
-      ->allow_extra_args(false);
-  run->add_option("--burst", flags.policy.burst,
-                  "Most jobs a newcomer gets before taking turns (default: 1000)")
-      ->type_name("N");
-  run->add_option("--charge", flags.policy.charge,
-                  "What is shared out: jobs (default), runtime, or a numeric column")
-      ->type_name("WHAT");
+  run->add_option("--policy", flags.policy.policy, policy_help)->type_name("POLICY");
+  add_policy_flags(*run, flags.policy);
   run->add_option("--queue", flags.queue, "Keep the queue in this folder; the same command resumes it")
       ->type_name("DIR");
   run->add_flag("--dry-run", flags.dry_run, "Print the order, and run nothing");
   run->add_flag("--json", flags.json, "Print the result as JSON; jobs' output goes to standard error");
   run->footer(run_footer);
   return run;
+}
+
+void add_trace_flags(CLI::App& command, TraceFlags& flags) {
+  command.add_option("TRACE", flags.trace, "A history of jobs; - for standard input")
+      ->required()
+      ->type_name("FILE");
+  command
+      .add_option("-j,--jobs", flags.workers, "Most jobs running at once (default: only the limits count)")
+      ->type_name("N");
+  add_policy_flags(command, flags.policy);
+  add_repeated(command, "--column", "OURS=THEIRS", flags.columns,
+               "Where the trace has a column, like user=groupId or runtime=latency:ms");
+  command.add_flag("--json", flags.json, "Print the result as JSON");
+}
+
+CLI::App* add_simulate(CLI::App& app, SimulateFlags& flags) {
+  CLI::App* command = app.add_subcommand("simulate", "See what policies would do with a history of jobs");
+  add_repeated(*command, "--policy", "POLICY", flags.policies,
+               std::string{policy_help} + "; repeat to compare");
+  add_trace_flags(*command, flags);
+  command->add_option("--jobs-out", flags.jobs_out, "Write when each job starts and ends")
+      ->type_name("FILE.csv");
+  command->add_option("--report", flags.report, "Write a page of charts")->type_name("FILE.html");
+  return command->footer(simulate_footer);
+}
+
+CLI::App* add_tune(CLI::App& app, TuneFlags& flags) {
+  CLI::App* command =
+      app.add_subcommand("tune", "Find the numbers in a policy that suit a history of jobs best");
+  command->add_option("--policy", flags.policy.policy, policy_help)->type_name("POLICY");
+  add_repeated(*command, "--vary", "KEY=VALUES", flags.vary,
+               "A key of the policy, and a list like 1,2,4 or 10s..60s:10s")
+      ->required();
+  command->add_option("--minimize", flags.minimize, "What should be lowest")->required()->type_name("METRIC");
+  command->add_option("--split", flags.split, "The fraction of the jobs to choose on (default: 0.7)")
+      ->type_name("N");
+  command->add_option("-o,--out", flags.out, "Write the best policy here (default: NAME.tuned.toml)")
+      ->type_name("FILE");
+  add_trace_flags(*command, flags);
+  return command->footer(tune_footer);
 }
 
 // If one were closed, the next file to be opened, perhaps the queue, would get what is written to it.
@@ -79,6 +140,11 @@ int dispatch(int argc, char** argv) {
 
   RunFlags flags;
   const CLI::App* run_command = add_run(app, flags);
+
+  SimulateFlags simulate_flags;
+  const CLI::App* simulate_command = add_simulate(app, simulate_flags);
+  TuneFlags tune_flags;
+  const CLI::App* tune_command = add_tune(app, tune_flags);
 
   std::string policy;
   CLI::App* policy_command = app.add_subcommand("policy", "Work with policy files")->require_subcommand(1);
@@ -104,15 +170,14 @@ int dispatch(int argc, char** argv) {
   }
 
   if (*run_command) return run(argv[0], RunOptions{flags});
-  if (*policy_command) {
-    check_policy(policy);
-    return exit_ok;
-  }
+  if (*simulate_command) simulate(simulate_flags);
+  if (*tune_command) tune(tune_flags);
+  if (*policy_command) check_policy(policy);
   if (*worker) {
     ::prctl(PR_SET_NAME, "fairfeed-worker");
     worker::run_commands(queue, under_bars);
-    return exit_ok;
   }
+  if (!app.get_subcommands().empty()) return exit_ok;
   say(app.help());
   return exit_bad_input;
 }

@@ -26,20 +26,6 @@ namespace {
 
 using policy::NodeSpec;
 
-std::string text_of(Input& input) {
-  workload::Problems problems;
-  workload::Lines lines{input.name(), [&](std::span<char> buffer) { return input.read(buffer); }, problems};
-  std::string whole;
-  for (std::string line; lines.next(line);) {
-    whole.append(line).append("\n");
-    if (whole.size() <= limits::max_policy_bytes) continue;
-    problems.stop(lines.where(), fmt::format("the file is over the limit of {} bytes for a policy",
-                                             text::format_count(limits::max_policy_bytes)));
-  }
-  problems.throw_if_any();
-  return whole;
-}
-
 // NAME=N. `read` throws std::invalid_argument with a phrase about the number.
 template <class Read>
 std::pair<std::string, double> pair_in(std::string_view flag, std::string_view value, std::string_view form,
@@ -69,29 +55,55 @@ std::vector<NodeSpec*> nodes_for(policy::Spec& spec, bool (*wanted)(const NodeSp
   return nodes;
 }
 
-std::vector<std::string> add_shares(policy::Spec& spec, const std::vector<std::string>& flags) {
-  std::set<std::string> users;
-  for (const std::string& flag : flags) {
-    const auto [user, share] =
-        pair_in("--share", flag, "USER=N, like --share ann=2", [](std::string_view text) {
-          const double number = text::parse_number(text);
-          if (core::is_share(number)) return number;
-          throw std::invalid_argument("is not a share from 0.000001 to 1000000000");
-        });
-    if (!users.insert(user).second) refuse_flag("--share", flag, "this user has a share already");
-    for (NodeSpec* node : nodes_for(spec, shares_by_user, "--share", flag, "node that gives users shares")) {
-      node->sharing.shares[user] = share;
-    }
-  }
-  return {users.begin(), users.end()};
-}
-
 // A policy that gives a demand has said what jobs need of the resources that it limits, if only by leaving
 // one out.
-void add_limits(policy::Spec& spec, const std::vector<std::string>& flags) {
+void add_limits(policy::Spec& spec, const Resources& capacity) {
   const std::set<std::string> known = spec.resources();
   const bool has_demand = !spec.demand.empty();
-  std::set<std::string> named;
+  for (const auto& [name, amount] : capacity) {
+    if (!(has_demand && known.contains(name)) && !spec.demand.contains(name)) spec.demand.set(name, 1);
+    spec.nodes.at(spec.root).limit.capacity.set(name, amount);
+  }
+}
+
+}  // namespace
+
+PolicyText load_policy_text(const std::string& name) {
+  if (const std::optional<std::string_view> text = policy::built_in_text(name))
+    return {name, std::string{*text}};
+  std::error_code unreadable;
+  if (name != "-" && name.find_first_of("./") == std::string::npos &&
+      !std::filesystem::exists(name, unreadable)) {
+    throw text::InputError(
+        fmt::format("fairfeed: there is no policy file {}, and none of that name is built in; {}",
+                    text::quote(name), text::suggestion(name, policy::built_in_names())));
+  }
+  Input input{name, nullptr};
+  workload::Problems problems;
+  workload::Lines lines{input.name(), [&](std::span<char> buffer) { return input.read(buffer); }, problems};
+  return {input.name(), lines.rest(limits::max_policy_bytes)};
+}
+
+policy::Spec load_policy(const std::string& name) {
+  const PolicyText file = load_policy_text(name);
+  return policy::read_policy(file.name, file.text);
+}
+
+std::map<std::string, double> parse_shares(const std::vector<std::string>& flags) {
+  std::map<std::string, double> shares;
+  for (const std::string& flag : flags) {
+    const auto share = pair_in("--share", flag, "USER=N, like --share ann=2", [](std::string_view text) {
+      const double number = text::parse_number(text);
+      if (core::is_share(number)) return number;
+      throw std::invalid_argument("is not a share from 0.000001 to 1000000000");
+    });
+    if (!shares.insert(share).second) refuse_flag("--share", flag, "this user has a share already");
+  }
+  return shares;
+}
+
+Resources parse_limits(const std::vector<std::string>& flags) {
+  Resources capacity;
   for (const std::string& flag : flags) {
     const auto [written, amount] =
         pair_in("--limit", flag, "RESOURCE=N, like --limit cpus=8", [](std::string_view text) {
@@ -101,30 +113,29 @@ void add_limits(policy::Spec& spec, const std::vector<std::string>& flags) {
         });
     const std::string name = text::folded(written);
     if (!text::is_utf8(written)) refuse_flag("--limit", flag, "this name is not UTF-8");
-    if (!named.insert(name).second) refuse_flag("--limit", flag, "this resource has a limit already");
-    if (!(has_demand && known.contains(name)) && !spec.demand.contains(name)) spec.demand.set(name, 1);
-    spec.nodes.at(spec.root).limit.capacity.set(name, amount);
+    if (capacity.contains(name)) refuse_flag("--limit", flag, "this resource has a limit already");
+    capacity.set(name, amount);
   }
+  return capacity;
 }
 
-}  // namespace
-
-policy::Spec load_policy(const std::string& name) {
-  if (std::optional<policy::Spec> spec = policy::built_in(name)) return std::move(*spec);
-  std::error_code unreadable;
-  if (name != "-" && name.find_first_of("./") == std::string::npos &&
-      !std::filesystem::exists(name, unreadable)) {
-    throw text::InputError(
-        fmt::format("fairfeed: there is no policy file {}, and none of that name is built in; {}",
-                    text::quote(name), text::suggestion(name, policy::built_in_names())));
-  }
-  Input input{name, nullptr};
-  return policy::read_policy(input.name(), text_of(input));
+bool gives_users_shares(const policy::Spec& spec) {
+  return std::ranges::any_of(spec.nodes, [](const auto& node) { return shares_by_user(node.second); });
 }
 
-PolicyOptions::PolicyOptions(const PolicyFlags& flags)
-    : spec(load_policy(flags.policy.value_or("fair"))), users_named(add_shares(spec, flags.shares)) {
-  add_limits(spec, flags.limits);
+bool has_fair_share(const policy::Spec& spec) {
+  return std::ranges::any_of(spec.nodes, [](const auto& node) { return is_fair_share(node.second); });
+}
+
+PolicyOptions::PolicyOptions(policy::Spec base, const PolicyFlags& flags)
+    : spec(std::move(base)), shares(parse_shares(flags.shares)) {
+  if (!shares.empty()) {
+    for (NodeSpec* node :
+         nodes_for(spec, shares_by_user, "--share", flags.shares[0], "node that gives users shares")) {
+      for (const auto& [user, share] : shares) node->sharing.shares[user] = share;
+    }
+  }
+  add_limits(spec, parse_limits(flags.limits));
   if (flags.burst) {
     const std::int64_t burst = whole_flag("--burst", *flags.burst, 0, limits::max_burst);
     for (NodeSpec* node : nodes_for(spec, is_fair_share, "--burst", *flags.burst, "fair_share node")) {

@@ -1,6 +1,7 @@
 // The flags that choose a policy and adjust it.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,18 +18,29 @@ struct PolicyFlags {
   std::optional<std::string> charge;
 };
 
-/// A policy that is built in, or else a file. Throws text::InputError.
+struct PolicyText {
+  std::string name;  ///< for messages
+  std::string text;
+};
+
+// These throw text::InputError. A policy is one that is built in, or else a file.
+PolicyText load_policy_text(const std::string& name);
 policy::Spec load_policy(const std::string& name);
+std::map<std::string, double> parse_shares(const std::vector<std::string>& flags);
+Resources parse_limits(const std::vector<std::string>& flags);
+
+bool gives_users_shares(const policy::Spec& spec);
+bool has_fair_share(const policy::Spec& spec);
 
 struct PolicyOptions {
-  /// Throws text::InputError.
-  explicit PolicyOptions(const PolicyFlags& flags);
+  /// Throws text::InputError, as for a flag that does not suit the policy.
+  PolicyOptions(policy::Spec base, const PolicyFlags& flags);
 
   /// That of the first node that gives users shares; equal shares if none does.
   [[nodiscard]] const FairShareOptions& user_sharing() const;
 
   policy::Spec spec;
-  std::vector<std::string> users_named;  ///< by --share
+  std::map<std::string, double> shares;  ///< those of --share
 };
 
 double share_of(const FairShareOptions& sharing, const std::string& key);

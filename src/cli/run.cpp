@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include <csignal>
 #include <system_error>
 #include <thread>
 
@@ -11,6 +10,7 @@
 #include "cli/drain.h"
 #include "cli/dry_run.h"
 #include "cli/exit_code.h"
+#include "cli/interrupt.h"
 #include "cli/load.h"
 #include "cli/say.h"
 #include "cli/summary.h"
@@ -27,12 +27,6 @@ using namespace std::chrono_literals;
 
 [[noreturn]] void refuse_queue(const std::string& folder, std::string_view cause) {
   throw text::InputError(fmt::format("fairfeed: --queue {}: {}", text::printable(folder), cause));
-}
-
-os::Signals watch_signals() {
-  std::vector<int> watched{SIGCHLD, SIGINT, SIGTERM};
-  if (!os::is_ignored(SIGHUP)) watched.push_back(SIGHUP);  // under nohup it carries on
-  return os::Signals{watched};
 }
 
 os::Folder folder_for(const RunFlags& flags) {

@@ -1,7 +1,5 @@
 #include "cli/run_options.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -9,17 +7,12 @@
 
 #include "cli/flag.h"
 #include "core/limits.h"
+#include "os/cores.h"
 #include "text/display.h"
 #include "text/input_error.h"
 
 namespace fairfeed::cli {
 namespace {
-
-std::size_t usable_cores() {
-  cpu_set_t cores;
-  if (::sched_getaffinity(0, sizeof cores, &cores) != 0) return 1;
-  return std::min(static_cast<std::size_t>(CPU_COUNT(&cores)), limits::max_workers);
-}
 
 RunFlags checked(RunFlags flags) {
   if (flags.files.empty() && !flags.queue) {
@@ -38,8 +31,8 @@ RunOptions::RunOptions(RunFlags typed)
     : flags(checked(std::move(typed))),
       workers(flags.workers
                   ? static_cast<std::size_t>(whole_flag("-j", *flags.workers, 1, limits::max_workers))
-                  : usable_cores()),
-      policy(flags.policy) {}
+                  : std::min(os::usable_cores(), limits::max_workers)),
+      policy(load_policy(flags.policy.policy.value_or("fair")), flags.policy) {}
 
 std::string RunOptions::resume_command(const std::string& program,
                                        const std::filesystem::path& folder) const {

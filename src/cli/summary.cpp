@@ -8,12 +8,13 @@
 
 #include <fmt/core.h>
 
-#include "cli/json.h"
+#include "cli/output.h"
 #include "cli/say.h"
-#include "cli/table.h"
 #include "core/limits.h"
 #include "text/display.h"
+#include "text/json.h"
 #include "text/numbers.h"
+#include "text/table.h"
 
 namespace fairfeed::cli {
 namespace {
@@ -56,16 +57,17 @@ std::string counts_as_json(const store::UserTally& tally) {
 std::string as_json(const store::UserTally& user, double share) {
   return fmt::format(
       R"({}: {{"share": {}, {}, "median_wait_s": {}, "p99_wait_s": {}, "worker_time_s": {}, "finish_s": {}}})",
-      json_string(user.user), share_text(share), counts_as_json(user), seconds(user.median_wait),
+      text::json_string(user.user), share_text(share), counts_as_json(user), seconds(user.median_wait),
       seconds(user.p99_wait), seconds(user.worker_time), seconds(user.finish));
 }
 
 std::string as_json(const store::Failure& failure) {
   return fmt::format(
       R"({{"id": {}, "user": {}, "command": {}, "file": {}, "line": {}, "attempts": {}, "exit_code": {}, "reason": {}}})",
-      json_string(failure.id), json_string(failure.user), json_string(failure.command),
-      json_string(failure.file), failure.line, failure.attempts,
-      failure.ending == Ending::exited ? std::to_string(failure.code) : "null", json_string(reason(failure)));
+      text::json_string(failure.id), text::json_string(failure.user), text::json_string(failure.command),
+      text::json_string(failure.file), failure.line, failure.attempts,
+      failure.ending == Ending::exited ? std::to_string(failure.code) : "null",
+      text::json_string(reason(failure)));
 }
 
 std::string as_json(const feeder::Counts& counts) {
@@ -97,8 +99,8 @@ void Summary::print_json(const feeder::Counts& counts, const std::string& folder
   BufferedOutput output;
   output.write(
       fmt::format("{{\n  {},\n  \"elapsed_s\": {},\n  \"queue\": {},\n  \"feeder\": {},\n  \"users\": {{",
-                  counts_as_json(total_), seconds(elapsed_), folder.empty() ? "null" : json_string(folder),
-                  as_json(counts)));
+                  counts_as_json(total_), seconds(elapsed_),
+                  folder.empty() ? "null" : text::json_string(folder), as_json(counts)));
   const char* separator = "\n    ";
   const auto item = [&](const std::string& json) {
     output.write(std::exchange(separator, ",\n    ") + json);
@@ -125,7 +127,7 @@ std::string Summary::user_table() const {
                     user.left() > 0 ? format_count(user.left()) + " left" : shown(user.finish)});
   }
   std::string table;
-  for (const std::string& line : align(rows, 1)) table += line + '\n';
+  for (const std::string& line : text::align(rows, 1)) table += line + '\n';
   if (listed < std::ssize(users_)) {
     table += fmt::format("and {}; --json lists them all\n",
                          format_count(std::ssize(users_) - listed, "more user"));

@@ -39,6 +39,15 @@ inline constexpr std::int64_t max_retries = 1'000;
 inline constexpr std::chrono::hours max_timeout{24 * 3650};
 inline constexpr std::size_t max_errors_shown = 20;
 
+// Simulations
+inline constexpr std::size_t max_simulated_jobs = 100'000'000;
+inline constexpr std::int64_t max_described_users = 1'000'000;
+inline constexpr std::chrono::years max_arrival{10'000};
+inline constexpr std::chrono::years max_simulated_time{100'000};  // a third of what the clock can count
+inline constexpr std::size_t max_sacct_columns = 500;
+inline constexpr std::size_t max_sacct_surplus = 1'000;  // separators, and newlines, in one row's free text
+inline constexpr std::size_t max_candidates = 10'000;    // that one `tune` tries
+
 // The feeder
 inline constexpr std::size_t min_page = 4;
 inline constexpr std::size_t max_page = 64;

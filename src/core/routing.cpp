@@ -29,6 +29,16 @@ void for_each_claim(const Node& leaf, Visit visit) {
 
 }  // namespace
 
+Cost checked_cost(const Terms& terms) {
+  if (terms.estimate < Duration::zero() || terms.estimate > limits::max_estimate)
+    refuse_value("an estimate must be from zero to a hundred years");
+  try {
+    return Cost{terms.cost};
+  } catch (const std::invalid_argument& error) {
+    refuse_value(error.what());
+  }
+}
+
 Destination Routing::route(const void* task, Duration estimate) {
   Destination to{nodes_, nodes_.hold_root()};
   for (std::size_t depth = 1; to.node().order != Order::fifo; ++depth) {

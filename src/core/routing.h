@@ -36,6 +36,9 @@ class Destination {
   Node* node_;
 };
 
+/// Throws Refused unless the cost and the estimate are in range.
+Cost checked_cost(const Terms& terms);
+
 class Routing {
  public:
   explicit Routing(Nodes& nodes) : nodes_(nodes) {}

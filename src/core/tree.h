@@ -73,6 +73,7 @@ class Tree {
   /// Ends a started job that never ran, and gives its charge and its tokens back.
   void refund(Job& job);
 
+  [[nodiscard]] const Node& root() const { return nodes_.root(); }
   [[nodiscard]] std::size_t waiting() const { return nodes_.root().waiting; }
   [[nodiscard]] std::size_t running() const { return nodes_.root().running; }
 

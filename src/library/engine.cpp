@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/limits.h"
 #include "core/tree.h"
 #include "library/bell.h"
 #include "library/slab.h"
@@ -31,17 +30,6 @@ std::size_t offset_for(const TaskType& type) { return rounded_up(sizeof(Slot), t
 // to the cache, and the runs are scattered, so that no stride fills a bucket.
 std::uint32_t folded(std::uint64_t hash) {
   return static_cast<std::uint32_t>(hash + core::mix(0, hash >> 8U));
-}
-
-[[gnu::noinline]] core::Cost checked_cost(const Terms& terms) {
-  if (terms.estimate < core::Duration::zero() || terms.estimate > limits::max_estimate) {
-    throw Refused(Refused::Cause::bad_value, "an estimate must be from zero to a hundred years");
-  }
-  try {
-    return core::Cost{terms.cost};
-  } catch (const std::invalid_argument& error) {
-    throw Refused(Refused::Cause::bad_value, error.what());
-  }
 }
 
 [[noreturn, gnu::noinline]] void refuse_duplicate(const TaskType& type, IdRef id) {
@@ -188,7 +176,8 @@ const TaskType& Engine::type() const { return *state().task_type; }
 Slot* Engine::stage(const void* subject, IdRef id, const Terms& terms) {
   State& self = state();
   if (id.id != nullptr && self.look_up(id) != nullptr) refuse_duplicate(*self.task_type, id);
-  const core::Cost cost = terms.cost == 1 && terms.estimate.count() == 0 ? core::Cost{} : checked_cost(terms);
+  const core::Cost cost =
+      terms.cost == 1 && terms.estimate.count() == 0 ? core::Cost{} : core::checked_cost(terms);
   self.tell_time();
   const auto estimate = std::chrono::ceil<core::Duration>(terms.estimate);
   core::Destination to = self.tree.route(subject, estimate);

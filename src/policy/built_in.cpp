@@ -7,10 +7,10 @@ namespace fairfeed::policy {
 namespace {
 
 constexpr std::array<std::pair<std::string_view, std::string_view>, 4> policies{{
-    {"fair", R"(node.users = { order = "fair_share", by = "user" })"},
-    {"round-robin", R"(node.users = { order = "partitioned", by = "user" })"},
-    {"fifo", R"(node.jobs = { backfill = "off" })"},
-    {"easy", R"(node.jobs = { backfill = "easy" })"},
+    {"fair", "[node.users]\norder = \"fair_share\"\nby = \"user\"\n"},
+    {"round-robin", "[node.users]\norder = \"partitioned\"\nby = \"user\"\n"},
+    {"fifo", "[node.jobs]\nbackfill = \"off\"\n"},
+    {"easy", "[node.jobs]\nbackfill = \"easy\"\n"},
 }};
 
 }  // namespace
@@ -22,9 +22,9 @@ std::vector<std::string_view> built_in_names() {
   return names;
 }
 
-std::optional<Spec> built_in(std::string_view name) {
+std::optional<std::string_view> built_in_text(std::string_view name) {
   for (const auto& [known, text] : policies) {
-    if (known == name) return read_policy(std::string{name}, text);
+    if (known == name) return text;
   }
   return std::nullopt;
 }

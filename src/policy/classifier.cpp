@@ -133,9 +133,8 @@ void Classifier::take_demand(const JobLabels& job, const LimitSpec& limit, std::
     if (core::to_amount(demand) > core::to_amount(most.amount)) {
       const bool at_root = kind == "node" && owner == spec_.root;
       const std::string whose = at_root ? "" : fmt::format(" of the {} {}", kind, text::quote(owner));
-      throw std::invalid_argument(fmt::format(
-          "this job can never run: it needs {} {}, but the limit{} is {}; lower the one or raise the other",
-          core::shown(demand), text::printable(most.name), whose, core::shown(most.amount)));
+      throw NeverFits(fmt::format("it needs {} {}, but the limit{} is {}", core::shown(demand),
+                                  text::printable(most.name), whose, core::shown(most.amount)));
     }
     result.keys[layout_.resource(most.name)] = core::shown(core::from_amount(core::to_amount(demand)));
   }

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -44,12 +44,21 @@ struct Classified {
   core::Duration estimate{};
 };
 
+class NeverFits : public std::invalid_argument {
+ public:
+  explicit NeverFits(const std::string& what_it_lacks)
+      : invalid_argument("this job can never run: " + what_it_lacks + "; lower the one or raise the other"),
+        shortage(what_it_lacks) {}
+
+  std::string shortage;
+};
+
 class Classifier {
  public:
   /// `spec` must outlive it.
   explicit Classifier(const Spec& spec);
 
-  /// Throws std::invalid_argument for a label that the policy cannot read, or a job that can never fit.
+  /// Throws NeverFits, or another std::invalid_argument for a label that the policy cannot read.
   [[nodiscard]] Classified classify(const JobLabels& job) const;
 
   /// Differs whenever `classify` might.

@@ -14,6 +14,6 @@ namespace fairfeed::policy {
 Spec read_policy(const std::string& name, std::string_view text);
 
 std::vector<std::string_view> built_in_names();
-std::optional<Spec> built_in(std::string_view name);
+std::optional<std::string_view> built_in_text(std::string_view name);
 
 }  // namespace fairfeed::policy

@@ -46,6 +46,16 @@ std::set<std::string> Spec::resources() const {
   return names;
 }
 
+std::set<std::string> Spec::columns() const {
+  std::set<std::string> names = resources();
+  for (const auto& [name, spec] : nodes) {
+    for (const std::string& label : {spec.by, spec.cost_label}) {
+      if (!label.empty()) names.insert(labels.contains(label) ? labels.at(label).from : label);
+    }
+  }
+  return names;
+}
+
 std::string Spec::cost_label() const {
   for (const auto& [name, spec] : nodes) {
     if (!spec.cost_label.empty()) return spec.cost_label;
@@ -64,9 +74,12 @@ bool Spec::backfills_by_estimate() const {
   return any(pools, is_easy) || any(nodes, [&](const NodeSpec& spec) { return is_easy(spec.limit); });
 }
 
+bool Spec::has_gates() const {
+  return !resources().empty() || any(nodes, [](const NodeSpec& spec) { return !spec.rates.empty(); });
+}
+
 bool Spec::depends_on_timing() const {
-  return !resources().empty() ||
-         any(nodes, [](const NodeSpec& spec) { return spec.order == Order::drf || !spec.rates.empty(); });
+  return has_gates() || any(nodes, [](const NodeSpec& spec) { return spec.order == Order::drf; });
 }
 
 // Queues hold this text, so the plain case stays the name of the charge alone.

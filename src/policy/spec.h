@@ -67,10 +67,16 @@ struct Spec {
   /// Those that some limit has.
   [[nodiscard]] std::set<std::string> resources() const;
 
+  /// Those of a job that it reads, besides its priority and its estimate.
+  [[nodiscard]] std::set<std::string> columns() const;
+
   /// Empty unless a node charges a label.
   [[nodiscard]] std::string cost_label() const;
   [[nodiscard]] bool charges_runtime() const;
   [[nodiscard]] bool backfills_by_estimate() const;
+
+  /// A limit or a rate, anywhere.
+  [[nodiscard]] bool has_gates() const;
 
   /// Whether the order of jobs depends on how many are running, or on the time.
   [[nodiscard]] bool depends_on_timing() const;

@@ -95,7 +95,8 @@ double units_in_seconds(std::string_view text, DecimalMark mark) {
     seconds += scale * parse_number(text.substr(0, unit), mark);
     text.remove_prefix(end);
   }
-  return seconds;
+  // To the nanosecond, so that 9ms is the same number as 0.009, which 9 times 0.001 is not.
+  return seconds < 1e6 ? std::round(seconds * 1e9) / 1e9 : seconds;
 }
 
 // 1 for K, KB, Ki or KiB in any case, 2 for M and so on; 0 for anything else.

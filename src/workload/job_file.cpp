@@ -15,14 +15,6 @@ namespace {
 
 using text::DecimalMark;
 
-core::Duration timeout(std::string_view value, DecimalMark mark) {
-  const auto seconds = text::parse_duration(value, mark);
-  if (seconds > limits::max_timeout)
-    throw std::invalid_argument("is over ten years; leave it empty for none");
-  const auto rounded = std::chrono::round<core::Duration>(seconds);
-  return seconds.count() > 0 ? std::max(rounded, core::Duration{1}) : rounded;
-}
-
 // Throws std::invalid_argument with a phrase about the value.
 void set_field(Job& job, const Field& field, DecimalMark mark) {
   const std::string_view name = field.name;
@@ -36,9 +28,9 @@ void set_field(Job& job, const Field& field, DecimalMark mark) {
   } else if (name == "batch") {
     job.batch = value;
   } else if (name == "priority") {
-    job.priority = text::parse_whole(value, -limits::max_priority, limits::max_priority, mark);
+    job.priority = parse_priority(value, mark);
   } else if (name == "timeout") {
-    job.timeout = timeout(value, mark);
+    job.timeout = parse_timeout(value, mark);
   } else if (name == "retries") {
     job.retries = static_cast<int>(text::parse_whole(value, 0, limits::max_retries, mark));
   } else {
@@ -47,19 +39,6 @@ void set_field(Job& job, const Field& field, DecimalMark mark) {
 }
 
 bool is_filled(const Field& field) { return !field.name.empty() && !text::trimmed(field.value).empty(); }
-
-std::unique_ptr<Records> open_records(Lines& lines, const std::vector<std::string>& required,
-                                      Problems& problems) {
-  for (std::string line; lines.next(line);) {
-    const std::string_view start = text::trimmed(line);
-    if (start.empty()) continue;
-    const bool json = start.starts_with('{');
-    lines.put_back(std::move(line));
-    if (json) return read_json_lines(lines, problems);
-    break;
-  }
-  return read_table(lines, required, problems);
-}
 
 class JobMaker {
  public:
@@ -80,8 +59,7 @@ class JobMaker {
   bool has(const Record& record, const std::string& name) {
     const auto found = std::ranges::find(record.fields, name, &Field::name);
     if (found != record.fields.end() && is_filled(*found)) return true;
-    problems_.add(record.where,
-                  fmt::format("{} is missing or empty; every job needs one", text::quote(name)));
+    problems_.add(record.where, why_required(name));
     return false;
   }
 
@@ -103,12 +81,24 @@ class JobMaker {
 
 }  // namespace
 
+std::int64_t parse_priority(std::string_view value, DecimalMark mark) {
+  return text::parse_whole(value, -limits::max_priority, limits::max_priority, mark);
+}
+
+core::Duration parse_timeout(std::string_view value, DecimalMark mark) {
+  const auto seconds = text::parse_duration(value, mark);
+  if (seconds > limits::max_timeout)
+    throw std::invalid_argument("is over ten years; leave it empty for none");
+  const auto rounded = std::chrono::round<core::Duration>(seconds);
+  return seconds.count() > 0 ? std::max(rounded, core::Duration{1}) : rounded;
+}
+
 void read_jobs(const JobFile& file, Problems& problems, const std::function<void(const Job&)>& take) {
   std::vector<std::string> required{"user", "command"};
   required.insert(required.end(), file.required.begin(), file.required.end());
 
   Lines lines{file.name, file.read, problems};
-  const std::unique_ptr<Records> records = open_records(lines, required, problems);
+  const std::unique_ptr<Records> records = open_records(lines, {required}, problems);
   JobMaker maker{required, records->decimal_mark(), problems};
   Job job;
   for (Record record; records->next(record);) {

@@ -34,6 +34,10 @@ struct JobFile {
       required;  ///< columns that every job must fill besides user and command; text::folded
 };
 
+// These throw std::invalid_argument with a phrase about the value.
+std::int64_t parse_priority(std::string_view value, text::DecimalMark mark);
+core::Duration parse_timeout(std::string_view value, text::DecimalMark mark);
+
 /// Calls `take` for each good job, in order, and adds each bad one to `problems`.
 void read_jobs(const JobFile& file, Problems& problems, const std::function<void(const Job&)>& take);
 

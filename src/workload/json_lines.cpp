@@ -54,7 +54,8 @@ std::vector<Field> fields_of(const std::string& line) {
 
 class JsonLines final : public Records {
  public:
-  JsonLines(Lines& lines, Problems& problems) : lines_(lines), problems_(problems) {}
+  JsonLines(Lines& lines, std::string_view example, Problems& problems)
+      : lines_(lines), example_(example), problems_(problems) {}
 
   bool next(Record& record) override {
     while (lines_.next(line_)) {
@@ -76,22 +77,20 @@ class JsonLines final : public Records {
 
  private:
   void refuse(std::string_view cause) {
-    problems_.add(
-        lines_.where(),
-        fmt::format(
-            R"(this line is not a job: {}; write each on one line, like {{"user": "ann", "command": "make"}})",
-            cause));
+    problems_.add(lines_.where(), fmt::format("this line is not a job: {}; write each on one line, like {}",
+                                              cause, example_));
   }
 
   Lines& lines_;
+  std::string_view example_;
   Problems& problems_;
   std::string line_;
 };
 
 }  // namespace
 
-std::unique_ptr<Records> read_json_lines(Lines& lines, Problems& problems) {
-  return std::make_unique<JsonLines>(lines, problems);
+std::unique_ptr<Records> read_json_lines(Lines& lines, const Wanted& wanted, Problems& problems) {
+  return std::make_unique<JsonLines>(lines, wanted.example, problems);
 }
 
 }  // namespace fairfeed::workload

@@ -9,6 +9,7 @@
 #include "core/limits.h"
 #include "text/numbers.h"
 #include "text/utf8.h"
+#include "workload/gunzip.h"
 
 namespace fairfeed::workload {
 namespace {
@@ -28,10 +29,12 @@ struct Signature {
   std::string_view bytes;
   std::string_view cause;
 };
-constexpr std::array<Signature, 5> foreign{{
+constexpr std::array<Signature, 7> foreign{{
     {"PK\x03\x04", "this is a binary file, a workbook or a zip archive; save the sheet as CSV"},
     {"\xD0\xCF\x11\xE0", "this is a binary file, an Excel workbook; save the sheet as CSV"},
-    {"\x1F\x8B", "this is a binary file, compressed by gzip; use: zcat FILE | fairfeed run -"},
+    {"\x28\xB5\x2F\xFD", "this is a binary file, compressed by zstd; unpack it, or use gzip"},
+    {"\xFD\x37zXZ", "this is a binary file, compressed by xz; unpack it, or use gzip"},
+    {"PAR1\x15", "this is a binary file, in Parquet; export it as CSV"},
     {"\xFF\xFE\0\0"sv, "this file is UTF-32; save it as UTF-8"},
     {"\0\0\xFE\xFF"sv, "this file is UTF-32; save it as UTF-8"},
 }};
@@ -47,6 +50,11 @@ bool has_zeros_at(std::string_view start, std::size_t parity) {
   return zeros * 3 > start.size();
 }
 
+std::size_t find_line_end(std::string_view text) {
+  const auto* end = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; });
+  return static_cast<std::size_t>(end - text.begin());
+}
+
 }  // namespace
 
 Lines::Lines(std::string file, ReadBytes read, Problems& problems)
@@ -55,8 +63,9 @@ Lines::Lines(std::string file, ReadBytes read, Problems& problems)
 }
 
 bool Lines::next(std::string& line) {
-  if (put_back_) {
-    line = *std::exchange(put_back_, std::nullopt);
+  if (!put_back_.empty()) {
+    line = std::move(put_back_.back());
+    put_back_.pop_back();
     ++number_;
     return true;
   }
@@ -75,12 +84,34 @@ bool Lines::next(std::string& line) {
 }
 
 void Lines::put_back(std::string line) {
-  put_back_ = std::move(line);
+  put_back_.push_back(std::move(line));
   --number_;
+}
+
+std::vector<std::string> Lines::peek(std::size_t count) {
+  std::vector<std::string> ahead;
+  for (std::string line; ahead.size() < count && next(line);) ahead.push_back(line);
+  for (std::size_t i = ahead.size(); i-- > 0;) put_back(ahead[i]);
+  return ahead;
+}
+
+std::string Lines::rest(std::size_t most) {
+  std::string whole;
+  for (std::string line; next(line);) {
+    if (whole.append(line).append("\n").size() <= most) continue;
+    problems_.stop(where(), fmt::format("the file is over the limit of {} bytes for TOML",
+                                        text::format_count(static_cast<std::int64_t>(most))));
+  }
+  return whole;
 }
 
 void Lines::sniff() {
   while (raw_.size() < sniffed_bytes && read_more()) continue;
+  if (raw_.starts_with(gzip_signature)) {
+    read_ = gunzip(std::exchange(raw_, {}), ended_ ? [](std::span<char>) { return std::size_t{0}; } : read_);
+    ended_ = false;
+    while (raw_.size() < sniffed_bytes && read_more()) continue;
+  }
   const std::string_view start = std::string_view{raw_}.substr(0, sniffed_bytes);
   for (const Signature& signature : foreign) {
     if (start.starts_with(signature.bytes)) problems_.stop({file_, 1}, signature.cause);
@@ -93,7 +124,11 @@ bool Lines::read_more() {
   if (ended_) return false;
   const std::size_t before = raw_.size();
   raw_.resize(before + chunk_bytes);
-  raw_.resize(before + read_(std::span{raw_}.subspan(before)));
+  try {
+    raw_.resize(before + read_(std::span{raw_}.subspan(before)));
+  } catch (const DamagedGzip& error) {
+    problems_.stop({file_, number_ + 1}, error.what());
+  }
   ended_ = raw_.size() == before;
   return !ended_;
 }
@@ -111,6 +146,7 @@ bool Lines::fill() {
   if (text_.empty() && !raw_.empty()) {
     problems_.stop({file_, number_ + 1}, "the file ends in the middle of a UTF-16 character; save it again");
   }
+  has_cr_ = text_.find('\r') != std::string::npos;
   return !text_.empty();
 }
 
@@ -142,10 +178,10 @@ bool Lines::split_off(std::string& line) {
   while (line.size() <= limits::max_row_bytes && (at_ < text_.size() || fill())) {
     if (std::exchange(after_cr_, false) && text_[at_] == '\n') ++at_;
     const std::string_view rest = std::string_view{text_}.substr(at_);
-    const auto* end = std::find_if(rest.begin(), rest.end(), [](char c) { return c == '\n' || c == '\r'; });
-    line.append(rest.begin(), end);
-    at_ += static_cast<std::size_t>(end - rest.begin());
-    if (end != rest.end()) {
+    const std::string_view part = rest.substr(0, has_cr_ ? find_line_end(rest) : rest.find('\n'));
+    line += part;
+    at_ += part.size();
+    if (part.size() < rest.size()) {
       after_cr_ = text_[at_++] == '\r';
       return true;
     }

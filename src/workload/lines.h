@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "workload/problems.h"
 
@@ -16,8 +16,9 @@ namespace fairfeed::workload {
 /// Fills the start of the buffer and returns the count; zero at the end.
 using ReadBytes = std::function<std::size_t(std::span<char>)>;
 
-/// UTF-16 is known by its mark or its zero bytes. Otherwise the first line that is not ASCII decides: UTF-8
-/// if it is valid as that, else Windows-1252. Binary data and overlong lines stop the reading.
+/// gzip is unpacked. UTF-16 is known by its mark or its zero bytes. Otherwise the first line that is not
+/// ASCII decides: UTF-8 if it is valid as that, else Windows-1252. Binary data and overlong lines stop the
+/// reading.
 class Lines {
  public:
   Lines(std::string file, ReadBytes read, Problems& problems);
@@ -25,8 +26,14 @@ class Lines {
   /// The next line, without its end. False at the end of the file.
   bool next(std::string& line);
 
-  /// Makes the line last returned the next one again.
+  /// Makes the line last returned the next one again, and then likewise the one before.
   void put_back(std::string line);
+
+  /// Up to `count` of the lines to come.
+  std::vector<std::string> peek(std::size_t count);
+
+  /// All the lines to come, each with an LF. Stops the reading past `most` bytes.
+  std::string rest(std::size_t most);
 
   /// Of the line last returned.
   [[nodiscard]] Location where() const { return {file_, number_}; }
@@ -48,10 +55,11 @@ class Lines {
   std::string raw_;   // read, and not yet in text_
   std::string text_;  // in an encoding where CR and LF are single bytes
   std::size_t at_ = 0;
+  bool has_cr_ = false;  // somewhere in text_
   bool ended_ = false;
   bool after_cr_ = false;
   std::int64_t number_ = 0;
-  std::optional<std::string> put_back_;
+  std::vector<std::string> put_back_;  // the next one last
 };
 
 }  // namespace fairfeed::workload

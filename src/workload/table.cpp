@@ -76,20 +76,19 @@ Header as_header(std::string_view line, char separator, const std::vector<std::s
   return header;
 }
 
-std::string why_not_a_header(const Header& nearest) {
-  return fmt::format("missing column {}; the header has {}. Name each column in the first row",
-                     fmt::join(nearest.missing, " and "),
-                     text::quote(fmt::to_string(fmt::join(nearest.names, ", "))));
+std::string why_not_a_header(const Header& nearest, std::string_view advice) {
+  return fmt::format("missing column {}; the header has {}. {}", fmt::join(nearest.missing, " and "),
+                     text::quote(fmt::to_string(fmt::join(nearest.names, ", "))), advice);
 }
 
 // JSON Lines that did not start as such.
 std::string why_not_json_lines(std::string_view first_line) {
   return first_line.starts_with('[')
-             ? "this looks like one JSON list, not JSON Lines; use: jq -c '.[]' FILE | fairfeed run -"
+             ? "this looks like one JSON list, not JSON Lines; make that with: jq -c '.[]' FILE"
              : "this line is not a job, but JSON follows; JSON Lines has no title or comments, so remove it";
 }
 
-Header find_header(Lines& lines, const std::vector<std::string>& required, Problems& problems) {
+Header find_header(Lines& lines, const Wanted& wanted, Problems& problems) {
   std::optional<Header> nearest;
   std::optional<std::pair<Location, std::string>> first;
   bool saw_json = false;
@@ -99,7 +98,7 @@ Header find_header(Lines& lines, const std::vector<std::string>& required, Probl
     if (!first && !start.empty()) first.emplace(lines.where(), start);
     saw_json = saw_json || start.starts_with('{') || start.starts_with("[{");
     for (const char separator : separators) {
-      Header header = as_header(line, separator, required);
+      Header header = as_header(line, separator, wanted.required);
       header.where = lines.where();
       if (header.missing.empty()) return header;
       if (header.names.empty() || (nearest && header.missing.size() >= nearest->missing.size())) continue;
@@ -107,10 +106,10 @@ Header find_header(Lines& lines, const std::vector<std::string>& required, Probl
     }
   }
   if (saw_json) problems.stop(first->first, why_not_json_lines(first->second));
-  if (nearest) problems.stop(nearest->where, why_not_a_header(*nearest));
+  if (nearest) problems.stop(nearest->where, why_not_a_header(*nearest, wanted.advice));
   problems.stop({lines.where().file, 1},
                 fmt::format("the file is empty; it needs a header such as {}, and a row for each job",
-                            fmt::join(required, ",")));
+                            fmt::join(wanted.required, ",")));
 }
 
 class Table final : public Records {
@@ -130,6 +129,7 @@ class Table final : public Records {
       if (!split_row(record.where) || std::ranges::all_of(cells_, is_blank) || repeats_header()) continue;
       if (!fits_header(record.where)) continue;
       record.fields.resize(header_.names.size());
+      record.missing = header_.names.size() - std::min(header_.names.size(), cells_.size());
       cells_.resize(header_.names.size());
       for (std::size_t i = 0; i < cells_.size(); ++i) {
         record.fields[i].name = header_.names[i];
@@ -205,9 +205,8 @@ class Table final : public Records {
 
 }  // namespace
 
-std::unique_ptr<Records> read_table(Lines& lines, const std::vector<std::string>& required,
-                                    Problems& problems) {
-  return std::make_unique<Table>(lines, find_header(lines, required, problems), problems);
+std::unique_ptr<Records> read_table(Lines& lines, const Wanted& wanted, Problems& problems) {
+  return std::make_unique<Table>(lines, find_header(lines, wanted, problems), problems);
 }
 
 }  // namespace fairfeed::workload

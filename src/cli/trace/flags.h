@@ -1,0 +1,33 @@
+// The flags of `fairfeed simulate` and `fairfeed tune`, as typed.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/policy_options.h"
+
+namespace fairfeed::cli {
+
+struct TraceFlags {
+  std::string trace;
+  std::vector<std::string> columns;
+  std::optional<std::string> workers;
+  PolicyFlags policy;
+  bool json = false;
+};
+
+struct SimulateFlags : TraceFlags {
+  std::vector<std::string> policies;
+  std::optional<std::string> jobs_out;
+  std::optional<std::string> report;
+};
+
+struct TuneFlags : TraceFlags {
+  std::vector<std::string> vary;
+  std::string minimize;
+  std::optional<std::string> split;
+  std::optional<std::string> out;
+};
+
+}  // namespace fairfeed::cli

@@ -1,0 +1,11 @@
+// `fairfeed simulate`
+#pragma once
+
+#include "cli/trace/flags.h"
+
+namespace fairfeed::cli {
+
+/// Throws text::InputError, or Interrupted.
+void simulate(const SimulateFlags& flags);
+
+}  // namespace fairfeed::cli

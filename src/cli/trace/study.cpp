@@ -1,0 +1,194 @@
+#include "cli/trace/study.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <set>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "cli/flag.h"
+#include "cli/input.h"
+#include "cli/say.h"
+#include "cli/unused.h"
+#include "core/limits.h"
+#include "text/display.h"
+#include "text/input_error.h"
+#include "text/utf8.h"
+
+namespace fairfeed::cli {
+namespace {
+
+// By workload::Skip.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 7> skip_reasons{{
+    {"job_step", "steps of other jobs"},
+    {"never_started", "never started"},
+    {"no_runtime", "no run time"},
+    {"no_cpus", "no processors"},
+    {"no_arrival", "no arrival"},
+    {"no_user", "no user"},
+    {"too_wide", "wider than the machine"},
+}};
+
+// OURS=THEIRS, or OURS=THEIRS:UNIT
+std::map<std::string, workload::Column> parse_columns(const std::vector<std::string>& flags) {
+  constexpr std::array<std::string_view, 11> units{"us", "ms", "s", "m", "h", "d", "K", "M", "G", "T", "P"};
+  std::map<std::string, workload::Column> columns;
+  for (const std::string& flag : flags) {
+    const std::size_t equals = flag.find('=');
+    const std::string ours = text::folded(flag.substr(0, equals));
+    if (equals == std::string::npos || ours.empty())
+      refuse_flag("--column", flag, "write OURS=THEIRS, like --column user=groupId");
+    std::string theirs = flag.substr(equals + 1);
+    std::string unit;
+    if (const std::size_t colon = theirs.rfind(':');
+        colon != std::string::npos && std::ranges::find(units, theirs.substr(colon + 1)) != units.end()) {
+      unit = theirs.substr(colon + 1);
+      theirs.erase(colon);
+    }
+    if (text::folded(theirs).empty() && (ours == "user" || ours == "runtime"))
+      refuse_flag("--column", flag, "every job needs this, so name a column");
+    if (!columns.try_emplace(ours, workload::Column{text::folded(theirs), unit}).second)
+      refuse_flag("--column", flag, "this has a column already");
+  }
+  return columns;
+}
+
+// --share suits any policy, as it also says what users are entitled to.
+std::vector<policy::Spec> adjusted(std::vector<policy::Spec> policies, const PolicyFlags& flags) {
+  const bool any_fair_share = std::ranges::any_of(policies, has_fair_share);
+  for (policy::Spec& spec : policies) {
+    PolicyFlags own{.limits = flags.limits};
+    if (gives_users_shares(spec)) own.shares = flags.shares;
+    if (has_fair_share(spec) || !any_fair_share) {
+      own.burst = flags.burst;
+      own.charge = flags.charge;
+    }
+    spec = PolicyOptions{std::move(spec), own}.spec;
+  }
+  return policies;
+}
+
+workload::Trace load_trace(const TraceFlags& flags, std::span<const policy::Spec> policies, bool keep_ids,
+                           Progress& progress) {
+  std::set<std::string> labels{"cpus"};  // a log may bring a machine of its own
+  for (const policy::Spec& spec : policies) labels.merge(spec.columns());
+  workload::TraceFile file{.labels = {labels.begin(), labels.end()},
+                           .columns = parse_columns(flags.columns),
+                           .keep_ids = keep_ids};
+  for (const auto& [ours, column] : file.columns) {
+    if (labels.contains(ours) || workload::is_part_of_every_job(ours)) continue;
+    say(fmt::format("fairfeed: warning: --column names {}, which nothing reads; check the spelling",
+                    text::quote(ours)));
+  }
+
+  Input input{flags.trace, &progress.signals()};
+  std::error_code no_size;
+  const auto size = static_cast<double>(std::filesystem::file_size(flags.trace, no_size));
+  double bytes = 0;
+  file.name = input.name();
+  file.read = [&](std::span<char> buffer) {
+    const std::size_t count = input.read(buffer);
+    bytes += static_cast<double>(count);
+    return count;
+  };
+  file.progress = [&](std::size_t jobs) {
+    progress.show("reading", jobs, no_size || bytes >= size ? std::nullopt : std::optional{bytes / size});
+  };
+  workload::Trace trace = workload::read_trace(file);
+  progress.erase();
+  return trace;
+}
+
+}  // namespace
+
+Study::Study(const TraceFlags& flags, std::vector<policy::Spec> policies, bool keep_ids, Progress& progress)
+    : shares_(parse_shares(flags.policy.shares)), policies_(adjusted(std::move(policies), flags.policy)) {
+  if (flags.workers)
+    conditions_.workers =
+        static_cast<std::size_t>(whole_flag("-j", *flags.workers, 1, limits::max_simulated_jobs));
+  trace_ = load_trace(flags, policies_, keep_ids, progress);
+  fit_to_machine(flags);
+  for (std::size_t user = 0; user < trace_.users.size(); ++user) {
+    const auto given = shares_.extract(std::string{trace_.users[user]});
+    conditions_.shares.emplace_back(given ? given.mapped() : 1);
+  }
+}
+
+// --limit asks what another machine would do, so it wins over the log. A policy can only use less.
+void Study::fit_to_machine(const TraceFlags& flags) {
+  if (parse_limits(flags.policy.limits).contains("cpus")) return;
+  for (policy::Spec& spec : policies_) {
+    Resources& limit = spec.nodes.at(spec.root).limit.capacity;
+    if (const std::optional<double> cpus = trace_.machine_cpus) {
+      limit.set("cpus", limit.contains("cpus") ? std::min(limit["cpus"], *cpus) : *cpus);
+    } else if (trace_.needs_machine && !trace_.jobs.empty() && conditions_.workers == 0 &&
+               !spec.has_gates()) {
+      throw text::InputError(
+          fmt::format("{}:1: this log has no MaxProcs; give the size of the machine, like --limit cpus=128",
+                      text::printable(trace_.file)));
+    }
+  }
+}
+
+std::vector<sim::Job> Study::jobs_for(std::span<const Replay> replays) {
+  std::vector<sim::Job> jobs;
+  jobs.reserve(trace_.jobs.size());
+  for (std::uint32_t source = 0; source < trace_.jobs.size(); ++source) {
+    const workload::Trace::Job& job = trace_.jobs[source];
+    const workload::Trace::Kind& kind = trace_.kinds[job.kind];
+    const auto refusing =
+        std::ranges::find_if(replays, [&](const Replay& replay) { return !replay.fits(job.kind); });
+    if (refusing == replays.end()) {
+      jobs.push_back({job.arrival, job.runtime, kind.user, source});
+      continue;
+    }
+    trace_.skipped[workload::Skip::too_wide].add(kind.first_line);
+    if (why_unfit_.empty()) why_unfit_ = refusing->why_unfit();
+  }
+  if (jobs.empty()) {
+    std::string message = text::printable(trace_.file) + ":1: there is no job to simulate";
+    for (const report::Remark& remark : remarks()) message += "\n" + remark.text;
+    throw text::InputError(message);
+  }
+  warn(replays);
+  sim::sort_by_arrival(jobs);
+  return jobs;
+}
+
+void Study::warn(std::span<const Replay> replays) const {
+  std::set<std::string> warnings;
+  for (const auto& [user, share] : shares_) warnings.insert(warning_of_jobless(user));
+  for (const Replay& replay : replays) {
+    for (std::string& warning : replay.warnings()) warnings.insert(std::move(warning));
+  }
+  if (conditions_.workers == 0 && std::ranges::none_of(policies_, &policy::Spec::has_gates))
+    warnings.insert("fairfeed: warning: nothing limits the jobs, so none waits; give -j N or --limit cpus=N");
+  for (const std::string& warning : warnings) say(warning);
+}
+
+std::vector<report::Remark> Study::remarks() const {
+  std::vector<report::Remark> all;
+  const auto where = [](const workload::Rows& rows) {
+    return fmt::format("{}line {}", rows.count > 1 ? "first at " : "", rows.first_line);
+  };
+  for (const auto& [reason, rows] : trace_.skipped) {
+    const auto& [key, phrase] = skip_reasons.at(static_cast<std::size_t>(reason));
+    all.push_back({key, rows.count,
+                   fmt::format("skipped {}: {} ({}{})", text::format_count(rows.count, "row"), phrase,
+                               where(rows), reason == workload::Skip::too_wide ? ": " + why_unfit_ : ""),
+                   true});
+  }
+  const auto add = [&](std::string_view key, const workload::Rows& rows, std::string_view phrase) {
+    if (rows.count == 0) return;
+    all.push_back(
+        {key, rows.count,
+         fmt::format("adjusted {}: {} ({})", text::format_count(rows.count, "job"), phrase, where(rows))});
+  };
+  add("killed_at_limit", trace_.cut_short, "killed at the time limit");
+  add("still_running", trace_.unfinished, "still running, so taken to end when the log does");
+  return all;
+}
+
+}  // namespace fairfeed::cli

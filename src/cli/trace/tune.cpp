@@ -1,0 +1,198 @@
+#include "cli/trace/tune.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <filesystem>
+#include <future>
+#include <limits>
+
+#include <fmt/core.h>
+
+#include "cli/flag.h"
+#include "cli/output.h"
+#include "cli/trace/grid.h"
+#include "cli/trace/study.h"
+#include "os/cores.h"
+#include "policy/read.h"
+#include "report/verdict.h"
+#include "sim/tuning.h"
+#include "text/display.h"
+#include "text/input_error.h"
+#include "text/spelling.h"
+#include "text/utf8.h"
+
+namespace fairfeed::cli {
+namespace {
+
+constexpr double usual_split = 0.7;
+
+// METRIC, or METRIC:USER
+struct Aim {
+  explicit Aim(const std::string& flag) : typed(flag) {
+    const std::size_t colon = flag.find(':');
+    if (colon != std::string::npos) user_name = text::trimmed(std::string_view{flag}.substr(colon + 1));
+    std::string name = text::folded(flag.substr(0, colon));
+    std::ranges::replace(name, '-', '_');
+    std::vector<std::string_view> known;
+    for (const sim::Goal& each : sim::goals()) {
+      if (name == each.name || (each.is_time && name == std::string{each.name} + "_s")) goal = each;
+      known.push_back(each.name);
+    }
+    if (goal.name.empty()) refuse("there is no such metric; " + text::suggestion(name, known));
+    if (user_name && goal.of_figures == nullptr)
+      refuse("this metric is of all users together; leave the user out");
+  }
+
+  void find_user(const workload::Texts& users) {
+    for (sim::UserId id = 0; id < users.size(); ++id) {
+      if (user_name == users[id]) user = id;
+    }
+    if (user_name && !user) refuse("this user has no jobs; check the spelling");
+  }
+
+  [[nodiscard]] double score(const sim::Metrics& metrics) const {
+    const std::optional<double> value = goal.score(metrics, user);
+    if (!value) refuse("this user has no jobs in one part of the trace; choose another --split");
+    return *value;
+  }
+
+  [[noreturn]] void refuse(std::string_view cause) const { refuse_flag("--minimize", typed, cause); }
+
+  std::string typed;
+  sim::Goal goal;
+  std::optional<std::string> user_name;
+  std::optional<sim::UserId> user;
+};
+
+double split_of(const TuneFlags& flags) {
+  if (!flags.split) return usual_split;
+  constexpr std::string_view advice = "give the earlier part's fraction of the jobs, like 0.7";
+  try {
+    const double fraction = text::parse_number(*flags.split);
+    if (fraction > 0 && fraction < 1) return fraction;
+  } catch (const std::invalid_argument&) {
+    refuse_flag("--split", *flags.split, advice);
+  }
+  refuse_flag("--split", *flags.split, advice);
+}
+
+// Each policy of a study on both parts of its trace. The policies are shared out among the cores.
+class Trials {
+ public:
+  Trials(const Study& study, const sim::Split& parts, const Aim& aim, std::size_t count)
+      : study_(study), parts_(parts), aim_(aim), results_(count) {}
+
+  std::vector<report::Trial> run(Progress& progress) {
+    const auto all_jobs =
+        static_cast<double>(results_.size() * (parts_.earlier.size() + parts_.later.size()));
+    std::vector<std::future<void>> threads;
+    try {
+      while (threads.size() < std::min(os::usable_cores(), results_.size()))
+        threads.push_back(std::async(std::launch::async, [this] { work(); }));
+      for (std::future<void>& thread : threads) {
+        while (thread.wait_for(std::chrono::milliseconds{50}) != std::future_status::ready)
+          progress.show("tuning", jobs_done_, static_cast<double>(jobs_done_) / all_jobs);
+        thread.get();
+      }
+    } catch (...) {
+      stopping_ = true;
+      throw;
+    }
+    return std::move(results_);
+  }
+
+ private:
+  struct Stopped {};
+
+  void work() {
+    for (std::size_t policy = 0; !stopping_ && (policy = next_++) < results_.size();) {
+      const Replay replay = study_.replay(policy);
+      const auto fits = [&](const sim::Job& job) {
+        return replay.fits(study_.trace().jobs[job.source].kind);
+      };
+      if (!std::ranges::all_of(parts_.earlier, fits) || !std::ranges::all_of(parts_.later, fits)) continue;
+      report::Trial& trial = results_[policy];
+      trial.earlier = aim_.score(measure(replay, parts_.earlier));
+      const sim::Metrics later = measure(replay, parts_.later);
+      trial.later = aim_.score(later);
+      trial.later_figures = static_cast<const OverallFigures&>(later);
+    }
+  }
+
+  sim::Metrics measure(const Replay& replay, std::span<const sim::Job> jobs) {
+    std::size_t counted = 0;
+    const auto count = [&](std::size_t started) {
+      if (stopping_) throw Stopped{};
+      jobs_done_ += started - std::exchange(counted, started);
+    };
+    const sim::Schedule schedule = replay.run(jobs, study_.conditions(), count);
+    count(jobs.size());
+    return sim::measure(schedule);
+  }
+
+  const Study& study_;
+  const sim::Split& parts_;
+  const Aim& aim_;
+  std::vector<report::Trial> results_;
+  std::atomic<std::size_t> next_ = 0;
+  std::atomic<std::size_t> jobs_done_ = 0;
+  std::atomic<bool> stopping_ = false;
+};
+
+}  // namespace
+
+void tune(const TuneFlags& flags) {
+  const std::string name = flags.policy.policy.value_or("fair");
+  if (name == "-" && flags.trace == "-")
+    refuse_flag("--policy", name, "standard input can be read only once");
+  const PolicyText base = load_policy_text(name);
+  std::vector<policy::Spec> specs{policy::read_policy(base.name, base.text)};
+  const Grid grid{base, flags.vary};
+  for (std::size_t candidate = 0; candidate < grid.size(); ++candidate) specs.push_back(grid.spec(candidate));
+  Aim aim{flags.minimize};
+  const double fraction = split_of(flags);
+
+  Progress progress;
+  const std::string path = flags.out.value_or(
+      (name == "-" ? "policy" : std::filesystem::path{name}.stem().string()) + ".tuned.toml");
+  refuse_if_same("--out", path, flags.trace);
+  OutputFile file{"--out", path};
+
+  Study study{flags, std::move(specs), false, progress};
+  aim.find_user(study.trace().users);
+  const Replay as_it_is = study.replay(0);
+  const sim::Split parts = sim::split(study.jobs_for({&as_it_is, 1}), study.trace().users.size(), fraction);
+  if (parts.earlier.empty() || parts.later.empty())
+    throw text::InputError(text::printable(study.trace().file) +
+                           ":1: there are too few jobs to split in two parts");
+
+  std::vector<report::Trial> trials = Trials{study, parts, aim, grid.size() + 1}.run(progress);
+  progress.erase();
+  report::Verdict verdict{flags.minimize,
+                          aim.goal.is_time,
+                          grid.keys(),
+                          parts.earlier.size(),
+                          parts.later.size(),
+                          trials.front(),
+                          {trials.begin() + 1, trials.end()},
+                          path,
+                          study.remarks()};
+  for (std::size_t candidate = 0; candidate < grid.size(); ++candidate)
+    verdict.trials[candidate].values = grid.values(candidate);
+
+  const auto score = [](const report::Trial& trial) {
+    return trial.earlier.value_or(std::numeric_limits<double>::infinity());
+  };
+  const auto best = std::ranges::min_element(verdict.trials, {}, score);
+  if (!best->earlier)
+    throw text::InputError(
+        "fairfeed: under every value of --vary some job could never run; give higher limits");
+  file.write(grid.text(static_cast<std::size_t>(best - verdict.trials.begin())));
+  file.commit();
+  std::ranges::stable_sort(verdict.trials, {}, score);
+  os::write_all(STDOUT_FILENO, flags.json ? report::as_json(verdict) : report::as_tables(verdict));
+}
+
+}  // namespace fairfeed::cli

@@ -1,0 +1,25 @@
+// The run of each job, as a row of CSV.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/units.h"
+
+namespace fairfeed::report {
+
+inline constexpr std::string_view jobs_header = "policy,id,user,arrival_s,start_s,finish_s\n";
+
+struct JobRow {
+  std::string_view policy;
+  std::string_view id;
+  std::string_view user;
+  core::Duration arrival;
+  core::Duration start;
+  core::Duration finish;
+};
+
+/// Text that a spreadsheet would take for a formula gets an apostrophe in front.
+void append_row(std::string& csv, const JobRow& row);
+
+}  // namespace fairfeed::report

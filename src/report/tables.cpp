@@ -1,0 +1,188 @@
+#include "report/tables.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <span>
+
+#include <fmt/format.h>
+
+#include "text/display.h"
+#include "text/numbers.h"
+#include "text/table.h"
+
+namespace fairfeed::report {
+namespace {
+
+using Row = std::vector<std::string>;
+using Seconds = std::chrono::duration<double>;
+
+constexpr std::size_t users_in_a_table = 100;
+constexpr std::size_t users_in_a_comparison = 30;
+constexpr std::size_t users_singled_out = 3;
+constexpr std::size_t name_width = 40;
+
+std::string count_of(std::size_t count) { return text::format_count(static_cast<std::int64_t>(count)); }
+
+std::string shown_rate(double per_second) {
+  if (per_second == 0) return "-";
+  constexpr std::array<std::pair<char, double>, 4> units{{{'s', 1}, {'m', 60}, {'h', 3'600}, {'d', 86'400}}};
+  const auto* unit = std::find_if(units.begin(), units.end() - 1,
+                                  [&](const auto& each) { return per_second * each.second >= 1; });
+  const double rate = per_second * unit->second;
+  if (rate >= 99.95) return fmt::format("{}/{}", text::format_count(std::llround(rate)), unit->first);
+  return fmt::format("{:.{}f}/{}", rate, rate < 1 ? 2 : 1, unit->first);
+}
+
+std::string shown_slowdown(double slowdown) {
+  return slowdown < 999.995 ? fmt::format("{:.2f}", slowdown) : text::format_count(std::llround(slowdown));
+}
+
+std::string shown_seconds(double seconds) { return shown_time(Seconds{seconds}); }
+
+struct Measure {
+  std::string_view title;
+  double (*of)(const Figures&);
+  std::string (*shown)(double);
+  bool shows_change = false;
+};
+
+constexpr Measure finished{"finished", [](const Figures& f) { return Seconds{f.finish}.count(); },
+                           shown_seconds};
+constexpr Measure throughput{"throughput", [](const Figures& f) { return f.throughput; }, shown_rate, true};
+constexpr Measure mean_wait{"mean wait", [](const Figures& f) { return f.mean_wait.count(); }, shown_seconds,
+                            true};
+constexpr Measure median_wait{"median wait", [](const Figures& f) { return Seconds{f.median_wait}.count(); },
+                              shown_seconds};
+constexpr Measure p99_wait{"p99 wait", [](const Figures& f) { return Seconds{f.p99_wait}.count(); },
+                           shown_seconds};
+constexpr Measure slowdown{"slowdown", [](const Figures& f) { return f.mean_bounded_slowdown; },
+                           shown_slowdown};
+constexpr std::array all_measures{finished, throughput, mean_wait, median_wait, p99_wait, slowdown};
+
+Row row_of(std::string name, const Figures& figures) {
+  Row row{std::move(name), count_of(figures.jobs)};
+  for (const Measure& measure : all_measures) row.push_back(measure.shown(measure.of(figures)));
+  return row;
+}
+
+Row heading_with(std::string first) {
+  Row row{std::move(first), "jobs"};
+  for (const Measure& measure : all_measures) row.emplace_back(measure.title);
+  return row;
+}
+
+std::string lines_of(const std::vector<Row>& rows) {
+  std::string lines;
+  for (const std::string& line : text::align(rows, 1)) lines.append(line).append("\n");
+  return lines;
+}
+
+std::string users_left_out(const Results& results, std::size_t shown) {
+  const std::size_t rest = results.busiest_users(results.users.size()).size() - shown;
+  if (rest == 0) return "";
+  return fmt::format("and {} with fewer jobs; --json lists them all\n",
+                     text::format_count(static_cast<std::int64_t>(rest), "user"));
+}
+
+std::string by_policy(const Results& results) {
+  std::vector<Row> rows{heading_with("policy")};
+  rows[0].insert(rows[0].end(), {"utilization", "fairness"});
+  for (const auto& [name, label, metrics] : results.policies) {
+    Row& row = rows.emplace_back(row_of(text::clipped(label, name_width), metrics));
+    row.push_back(fmt::format("{:.1f}%", 100 * metrics.utilization));
+    row.push_back(fmt::format("{:.3f}", metrics.fairness));
+  }
+  return lines_of(rows);
+}
+
+std::string by_user(const Results& results) {
+  std::vector<Row> rows{heading_with("user")};
+  rows[0].emplace_back("service/entitlement");
+  const std::vector<sim::UserId> users = results.busiest_users(users_in_a_table);
+  for (const sim::UserId user : users) {
+    const UserFigures& figures = results.policies[0].metrics.users[user];
+    rows.emplace_back(row_of(text::clipped(results.users[user], name_width), figures))
+        .push_back(figures.entitlement.count() > 0
+                       ? fmt::format("{:.2f}", figures.service / figures.entitlement)
+                       : "-");
+  }
+  return lines_of(rows) + users_left_out(results, users.size());
+}
+
+std::string side_by_side(const Results& results) {
+  const std::vector<sim::UserId> users = results.busiest_users(users_in_a_comparison);
+  std::vector<Row> rows{{"", ""}, {"user", "jobs"}};
+  const std::vector<UserFigures>& first = results.policies[0].metrics.users;
+  for (const sim::UserId user : users)
+    rows.push_back({text::clipped(results.users[user], name_width), count_of(first[user].jobs)});
+
+  const std::array measures{mean_wait, throughput, p99_wait, finished};
+  for (const Measure& measure : std::span{measures}.first(results.policies.size() == 2 ? 4 : 2)) {
+    for (const Outcome& policy : results.policies) {
+      rows[0].emplace_back(&policy == results.policies.data() ? fmt::format("{}:", measure.title) : "");
+      rows[1].push_back(text::clipped(policy.label, name_width));
+      for (std::size_t i = 0; i < users.size(); ++i) {
+        const double value = measure.of(policy.metrics.users[users[i]]);
+        const std::string change =
+            measure.shows_change ? shown_change(measure.of(first[users[i]]), value) : "";
+        rows[i + 2].push_back(measure.shown(value) + (change.empty() ? "" : " (" + change + ")"));
+      }
+    }
+  }
+  return lines_of(rows) + users_left_out(results, users.size());
+}
+
+// By the change in all of a user's waiting, so that one unlucky job does not top the list.
+std::string who_gains(const Results& results, const Outcome& policy) {
+  const Outcome& first = results.policies[0];
+  const auto before = [&](sim::UserId user) { return first.metrics.users[user].mean_wait; };
+  const auto after = [&](sim::UserId user) { return policy.metrics.users[user].mean_wait; };
+  std::string lines = fmt::format("{} against {}, in mean wait\n", text::printable(policy.label),
+                                  text::printable(first.label));
+  for (const double sign : {-1.0, 1.0}) {
+    const auto effect = [&](sim::UserId user) {
+      return sign * (after(user) - before(user)).count() *
+             static_cast<double>(first.metrics.users[user].jobs);
+    };
+    std::vector<sim::UserId> users = results.busiest_users(results.users.size());
+    std::erase_if(users, [&](sim::UserId user) { return effect(user) <= 0; });
+    std::ranges::stable_sort(users, std::greater{}, effect);
+    std::vector<std::string> named;
+    for (const sim::UserId user : std::span{users}.first(std::min(users.size(), users_singled_out))) {
+      named.push_back(fmt::format("{} ({} to {})", text::clipped(results.users[user], name_width),
+                                  shown_time(before(user)), shown_time(after(user))));
+    }
+    if (users.size() > named.size())
+      named.push_back(fmt::format("and {} more", count_of(users.size() - named.size())));
+    if (users.empty()) named.emplace_back("no one");
+    lines += fmt::format("  {} {}\n", sign < 0 ? "gains:" : "pays: ", fmt::join(named, ", "));
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::string shown_time(Seconds time) {
+  const auto exact = std::chrono::round<core::Duration>(time);
+  if (exact.count() >= 100) return text::format_duration(exact);
+  return exact.count() == 0 ? "0" : fmt::format("{}us", exact.count());
+}
+
+std::string shown_change(double before, double after) {
+  if (before <= 0 || std::abs(after / before - 1) < 0.005) return "";
+  if (after >= 10 * before) return "×" + text::format_count(std::llround(after / before));
+  return fmt::format("{:+.0f}%", std::max(100 * (after / before - 1), after > 0 ? -99.0 : -100.0));
+}
+
+std::string as_tables(const Results& results) {
+  const bool compared = results.policies.size() > 1;
+  std::string tables = (compared ? side_by_side(results) : by_user(results)) + "\n" + by_policy(results);
+  for (const Outcome& policy : std::span{results.policies}.subspan(1))
+    tables += "\n" + who_gains(results, policy);
+  if (!results.remarks.empty()) tables += "\n";
+  for (const Remark& remark : results.remarks) tables.append(remark.text).append("\n");
+  return tables;
+}
+
+}  // namespace fairfeed::report

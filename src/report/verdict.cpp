@@ -1,0 +1,107 @@
+#include "report/verdict.h"
+
+#include <algorithm>
+#include <span>
+
+#include <fmt/format.h>
+
+#include "report/json.h"
+#include "report/tables.h"
+#include "text/display.h"
+#include "text/json.h"
+#include "text/numbers.h"
+#include "text/table.h"
+
+namespace fairfeed::report {
+namespace {
+
+constexpr std::size_t trials_listed = 10;
+
+std::string shown_score(const Verdict& verdict, double score) {
+  return verdict.goal_is_time ? shown_time(std::chrono::duration<double>{score})
+                              : fmt::format("{:.3f}", score);
+}
+
+std::vector<std::string> row_for(const Verdict& verdict, const Trial& trial) {
+  std::vector<std::string> row(verdict.keys.size());
+  std::ranges::transform(trial.values, row.begin(),
+                         [](const std::string& value) { return text::clipped(value, 40); });
+  if (trial.values.empty()) row[0] = "(as it is)";
+  const auto add = [&](double before, double score) {
+    row.push_back(shown_score(verdict, score));
+    row.push_back(shown_change(before, score));
+  };
+  add(verdict.as_it_is.earlier.value_or(0), trial.earlier.value_or(0));
+  add(verdict.as_it_is.later, trial.later);
+  return row;
+}
+
+std::string conclusion(const Verdict& verdict) {
+  const Trial& best = verdict.trials.front();
+  std::vector<std::string> settings;
+  for (std::size_t i = 0; i < verdict.keys.size(); ++i)
+    settings.push_back(text::printable(verdict.keys[i] + " = " + best.values[i]));
+  std::string text =
+      fmt::format("wrote {}, with {}\non the later part it gives {}, and the policy as it is {}",
+                  text::printable(verdict.file), fmt::join(settings, " and "),
+                  shown_score(verdict, best.later), shown_score(verdict, verdict.as_it_is.later));
+  if (best.later >= verdict.as_it_is.later) text += ": there is no gain";
+  const bool all_equal =
+      std::ranges::all_of(verdict.trials, [&](const Trial& trial) { return trial.earlier == best.earlier; });
+  if (all_equal && verdict.trials.size() > 1)
+    text += "\nevery value gives the same on the earlier part, so this is just the first";
+  return text + "\n";
+}
+
+std::string trial_json(const Verdict& verdict, const Trial& trial) {
+  std::vector<std::string> values;
+  for (std::size_t i = 0; i < trial.values.size(); ++i)
+    values.push_back(text::json_string(verdict.keys[i]) + ": " + text::json_string(trial.values[i]));
+  const std::string scores =
+      trial.earlier ? fmt::format(R"("earlier": {:.12g}, "later": {:.12g}, "later_figures": {{{}}})",
+                                  *trial.earlier, trial.later, members_of(trial.later_figures))
+                    : R"("earlier": null, "later": null, "later_figures": null)";
+  return fmt::format(R"({{"values": {{{}}}, {}}})", fmt::join(values, ", "), scores);
+}
+
+}  // namespace
+
+std::string as_tables(const Verdict& verdict) {
+  std::vector<std::vector<std::string>> rows(1);
+  for (const std::string& key : verdict.keys) rows[0].push_back(text::printable(key));
+  rows[0].insert(rows[0].end(), {"earlier", "", "later", ""});
+  const auto usable = static_cast<std::size_t>(
+      std::ranges::count_if(verdict.trials, [](const Trial& trial) { return trial.earlier.has_value(); }));
+  for (const Trial& trial : std::span{verdict.trials}.first(std::min(usable, trials_listed)))
+    rows.push_back(row_for(verdict, trial));
+  rows.push_back(row_for(verdict, verdict.as_it_is));
+
+  const auto count = [](std::size_t number) { return text::format_count(static_cast<std::int64_t>(number)); };
+  std::string tables =
+      fmt::format("{}, on the earlier {} jobs and on the later {}\n\n", text::printable(verdict.goal),
+                  count(verdict.earlier_jobs), count(verdict.later_jobs));
+  for (const std::string& line : text::align(rows, verdict.keys.size())) tables.append(line).append("\n");
+  if (usable > trials_listed)
+    tables += fmt::format("and {} more; --json lists them all\n", count(usable - trials_listed));
+  if (usable < verdict.trials.size())
+    tables += fmt::format("left out {}, under which some job could never run\n",
+                          count(verdict.trials.size() - usable));
+  tables += "\n" + conclusion(verdict);
+  for (const Remark& remark : verdict.remarks) tables.append(remark.text).append("\n");
+  return tables;
+}
+
+std::string as_json(const Verdict& verdict) {
+  std::vector<std::string> trials(verdict.trials.size());
+  std::ranges::transform(verdict.trials, trials.begin(),
+                         [&](const Trial& trial) { return trial_json(verdict, trial); });
+  return fmt::format(
+      "{{\"minimize\": {}, \"file\": {}, \"earlier_jobs\": {}, \"later_jobs\": {},\n \"best\": {},\n "
+      "\"as_it_is\": {},\n"
+      " \"trials\": [\n  {}],\n {}}}\n",
+      text::json_string(verdict.goal), text::json_string(verdict.file), verdict.earlier_jobs,
+      verdict.later_jobs, trials.front(), trial_json(verdict, verdict.as_it_is), fmt::join(trials, ",\n  "),
+      members_of(verdict.remarks));
+}
+
+}  // namespace fairfeed::report

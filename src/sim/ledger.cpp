@@ -1,0 +1,116 @@
+#include "sim/ledger.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace fairfeed::sim {
+namespace {
+
+double over(Duration time, std::int64_t amount) {
+  return static_cast<double>(time.count()) * static_cast<double>(amount);
+}
+
+}  // namespace
+
+Ledger::Ledger(const Schedule& schedule)
+    : schedule_(schedule), states_(schedule.accounts.size()), backlogs_(schedule.users) {}
+
+std::vector<Totals> Ledger::totals_until(Duration time) {
+  replay_until(time);
+  pass_time(time);
+  constexpr double machine_second = whole_machine * core::million;
+  std::vector<Totals> totals(schedule_.users);
+  for (AccountId id = 0; id < states_.size(); ++id) {
+    if (!schedule_.accounts[id].is_leaf) continue;
+    settle(id);
+    const Totals& own = states_[id].totals;
+    Totals& user = totals[schedule_.accounts[id].user];
+    user.running += own.running / machine_second;
+    user.waiting += own.waiting / core::million;
+    user.service += own.service / machine_second;
+    user.entitlement += own.entitlement / machine_second;
+  }
+  return totals;
+}
+
+// Within an instant no time passes, so it matters only that a job arrives, starts and ends in that order.
+void Ledger::replay_until(Duration time) {
+  const Schedule& all = schedule_;
+  const std::size_t runs = all.by_start.size();
+  constexpr Duration never = Duration::max();
+  for (;;) {
+    while (arrived_ < all.jobs.size() && !all.runs[arrived_].happened()) ++arrived_;
+    const Duration arrival = arrived_ < all.jobs.size() ? all.jobs[arrived_].arrival : never;
+    const Duration start = started_ < runs ? all.runs[all.by_start[started_]].start : never;
+    const Duration finish = finished_ < runs ? all.finish(all.by_finish[finished_]) : never;
+    const Duration next = std::min({arrival, start, finish});
+    if (next > time) return;
+    pass_time(next);
+    if (next == arrival) {
+      if (all.runs[arrived_].start > arrival) change(arrived_, 1, 0);
+      ++arrived_;
+    } else if (next == start) {
+      const JobId job = all.by_start[started_++];
+      change(job, all.wait(job) > Duration::zero() ? -1 : 0, 1);
+    } else {
+      change(all.by_finish[finished_++], 0, -1);
+    }
+  }
+}
+
+void Ledger::pass_time(Duration time) {
+  const Duration passed = time - std::exchange(now_, time);
+  if (users_with_backlog_ < 2) return;
+  contested_ += passed;
+  State& root = states_[root_account];
+  root.due_per_share += over(passed, held_with_backlog_) / root.shares;
+}
+
+void Ledger::change(JobId job, int waiting, int running) {
+  const Schedule::Run& run = schedule_.runs[job];
+  settle(run.account);
+  State& leaf = states_[run.account];
+  const bool had_backlog = leaf.backlog > 0;
+  if (had_backlog) held_with_backlog_ -= leaf.held;
+  leaf.backlog += static_cast<std::size_t>(waiting);
+  leaf.held += running * std::int64_t{run.size};
+  if (leaf.backlog > 0) held_with_backlog_ += leaf.held;
+  if (had_backlog != (leaf.backlog > 0)) set_backlog(run.account, !had_backlog);
+}
+
+void Ledger::settle(AccountId id) {  // NOLINT(misc-no-recursion): as deep as the policy
+  const Account& account = schedule_.accounts[id];
+  if (account.parent != root_account) settle(account.parent);
+  State& state = states_[id];
+  const double sum = states_[account.parent].due_per_share;
+  const double due =
+      (sum - std::exchange(state.parents_due, sum)) * static_cast<double>(account.share.millionths());
+  if (!account.is_leaf) {
+    if (state.backlog > 0) state.due_per_share += due / state.shares;
+    return;
+  }
+  const Duration passed = now_ - std::exchange(state.settled, now_);
+  const Duration contested = contested_ - std::exchange(state.contested, contested_);
+  state.totals.running += over(passed, state.held);
+  if (state.backlog == 0) return;
+  state.totals.waiting += over(passed, static_cast<std::int64_t>(state.backlog));
+  state.totals.service += over(contested, state.held);
+  state.totals.entitlement += due;
+}
+
+// The path has just been settled.
+void Ledger::set_backlog(AccountId leaf, bool has_backlog) {
+  const auto crosses_zero = [has_backlog](auto& count) { return (has_backlog ? count++ : --count) == 0; };
+  if (crosses_zero(backlogs_[schedule_.accounts[leaf].user])) crosses_zero(users_with_backlog_);
+  for (AccountId id = leaf; id != root_account; id = schedule_.accounts[id].parent) {
+    const Account& account = schedule_.accounts[id];
+    State& parent = states_[account.parent];
+    parent.exact_shares += has_backlog ? account.share.millionths() : -account.share.millionths();
+    parent.shares = static_cast<double>(parent.exact_shares);
+    if (!crosses_zero(parent.backlog)) return;
+    if (!has_backlog)
+      parent.due_per_share = 0;  // no child counts on it now, and a small sum loses fewer digits
+  }
+}
+
+}  // namespace fairfeed::sim

@@ -1,0 +1,42 @@
+// The figures of a schedule. docs/simulating.md defines them.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "fairfeed/simulation.h"
+#include "sim/schedule.h"
+
+namespace fairfeed::sim {
+
+struct Metrics : OverallFigures {
+  std::vector<UserFigures> users;  ///< by UserId
+};
+
+Metrics measure(const Schedule& schedule);
+
+/// How long each job waited.
+class Waits {
+ public:
+  explicit Waits(const Schedule& schedule);
+
+  /// The caller may reorder these.
+  std::span<Duration> of(UserId user) {
+    return std::span{waits_}.subspan(starts_[user], starts_[user + 1] - starts_[user]);
+  }
+
+  /// Reordering these mixes the users up.
+  std::span<Duration> all() { return waits_; }
+
+ private:
+  std::vector<std::size_t> starts_;
+  std::vector<Duration> waits_;
+};
+
+/// Where a percentile is among `count` sorted values: the lowest with that many per cent at or below it.
+inline std::size_t position_of(std::size_t percent, std::size_t count) {
+  return percent == 0 ? 0 : (count * percent + 99) / 100 - 1;
+}
+
+}  // namespace fairfeed::sim

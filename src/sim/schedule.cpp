@@ -1,0 +1,151 @@
+#include "sim/schedule.h"
+
+#include <algorithm>
+#include <deque>
+#include <functional>
+#include <queue>
+#include <stdexcept>
+#include <tuple>
+#include <utility>
+
+#include "core/limits.h"
+#include "core/tree.h"
+
+namespace fairfeed::sim {
+namespace {
+
+constexpr std::size_t progress_every = 1'024;
+
+struct Ending {
+  Duration time;
+  std::size_t started_as;
+  core::Job* job;
+
+  friend bool operator>(const Ending& a, const Ending& b) {
+    return std::tie(a.time, a.started_as) > std::tie(b.time, b.started_as);
+  }
+};
+
+JobId id_of(const core::Job& job) { return static_cast<JobId>(job.number()); }
+
+class Loop {
+ public:
+  explicit Loop(const Setup& setup)
+      : setup_(setup),
+        tree_(setup.policy),
+        machine_(tree_.root(), setup.max_running),
+        accounts_(setup.shares) {
+    result_.jobs = setup.jobs;
+    result_.users = setup.shares.size();
+    result_.runs.resize(setup.jobs.size());
+    result_.by_start.reserve(setup.jobs.size());
+    result_.by_finish.reserve(setup.jobs.size());
+  }
+  Loop(const Loop&) = delete;
+  Loop& operator=(const Loop&) = delete;
+
+  // After a throw, shared pools must still get back what they lent.
+  ~Loop() {
+    for (; !endings_.empty(); endings_.pop()) tree_.finish(*endings_.top().job, {});
+  }
+
+  Schedule run() {
+    while ((now_ = next_instant()) != Duration::max()) {
+      if (now_ > limits::max_simulated_time) {
+        throw std::invalid_argument("the simulation would last over the limit of 100,000 years");
+      }
+      while (!endings_.empty() && endings_.top().time == now_) end_one();
+      tree_.advance(core::Time{now_});
+      while (arrived_ < setup_.jobs.size() && setup_.jobs[arrived_].arrival == now_) admit(arrived_++);
+      while (has_idle_worker() && start_one()) continue;
+    }
+    sum_up();
+    return std::move(result_);
+  }
+
+ private:
+  [[nodiscard]] bool has_idle_worker() const {
+    return setup_.max_running == 0 || endings_.size() < setup_.max_running;
+  }
+
+  [[nodiscard]] Duration next_instant() const {
+    Duration next = endings_.empty() ? Duration::max() : endings_.top().time;
+    if (arrived_ < setup_.jobs.size()) next = std::min(next, setup_.jobs[arrived_].arrival);
+    const std::optional<core::Time> token = has_idle_worker() ? tree_.next_token() : std::nullopt;
+    return token ? std::min(next, token->time_since_epoch()) : next;
+  }
+
+  void admit(JobId id) {
+    const Job& job = setup_.jobs[id];
+    try {
+      const Task task = setup_.task_of(job);
+      core::Destination to = tree_.route(task.subject, task.estimate);
+      result_.runs[id].account = accounts_.leaf_for(job.user, to.node());
+      core::Job& queued = blank_job();
+      tree_.put(queued, to.release(), {id, task.priority, to.sort_key, task.cost, task.estimate});
+    } catch (const Refused& refusal) {
+      result_.skipped.push_back({id, refusal.what()});
+    }
+  }
+
+  core::Job& blank_job() {
+    if (unused_.empty()) return storage_.emplace_back();
+    core::Job& job = *unused_.back();
+    unused_.pop_back();
+    return job = {};
+  }
+
+  bool start_one() {
+    core::Job* job = tree_.next();
+    if (job == nullptr) return false;
+    const JobId id = id_of(*job);
+    const Duration runtime = setup_.jobs[id].runtime;
+    endings_.push({now_ + runtime, result_.by_start.size(), job});
+    result_.runs[id].start = now_;
+    result_.runs[id].size = machine_.take(*job->line, runtime);
+    result_.by_start.push_back(id);
+    if (result_.by_start.size() % progress_every == 0 && setup_.progress)
+      setup_.progress(result_.by_start.size());
+    return true;
+  }
+
+  void end_one() {
+    core::Job& job = *endings_.top().job;
+    endings_.pop();
+    const JobId id = id_of(job);
+    tree_.finish(job, setup_.jobs[id].runtime);
+    result_.by_finish.push_back(id);
+    if (arrived_ < setup_.jobs.size()) unused_.push_back(&job);
+  }
+
+  void sum_up() {
+    for (JobId id = 0; tree_.waiting() > 0 && id < setup_.jobs.size(); ++id) {
+      const Schedule::Run& run = result_.runs[id];
+      if (run.happened() || run.account == root_account) continue;
+      result_.skipped.push_back({id, "it never started, as a shared pool never had room"});
+    }
+    result_.accounts = accounts_.take();
+    result_.has_machine = machine_.is_limited();
+    if (result_.by_start.empty()) return;
+    result_.begin = setup_.jobs[std::ranges::min(result_.by_start)].arrival;
+    result_.end = result_.finish(result_.by_finish.back());
+    result_.utilization = machine_.utilization(result_.end - result_.begin);
+  }
+
+  const Setup& setup_;
+  std::deque<core::Job> storage_;
+  std::vector<core::Job*> unused_;
+  core::Tree tree_;
+  Machine machine_;
+  Accounts accounts_;
+  std::priority_queue<Ending, std::vector<Ending>, std::greater<>> endings_;
+  Duration now_{};
+  JobId arrived_ = 0;
+  Schedule result_;
+};
+
+}  // namespace
+
+Schedule schedule(const Setup& setup) { return Loop{setup}.run(); }
+
+}  // namespace fairfeed::sim

@@ -1,0 +1,47 @@
+// The event loop: jobs go through the core on a virtual clock.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sim/accounts.h"
+#include "sim/job.h"
+#include "sim/machine.h"
+
+namespace fairfeed::sim {
+
+struct Schedule {
+  struct Run {
+    [[nodiscard]] bool happened() const { return start >= Duration::zero(); }
+
+    Duration start{-1};
+    Size size = 0;
+    AccountId account = root_account;
+  };
+  struct Skipped {
+    JobId job = 0;
+    std::string why;
+  };
+
+  [[nodiscard]] Duration wait(JobId job) const { return runs[job].start - jobs[job].arrival; }
+  [[nodiscard]] Duration finish(JobId job) const { return runs[job].start + jobs[job].runtime; }
+
+  std::span<const Job> jobs;
+  std::size_t users = 0;
+  std::vector<Run> runs;  ///< by JobId
+  std::vector<JobId> by_start;
+  std::vector<JobId> by_finish;
+  std::vector<Skipped> skipped;
+  std::vector<Account> accounts;
+
+  Duration begin{};  ///< the first arrival of a job that ran
+  Duration end{};
+  bool has_machine = false;
+  double utilization = 0;
+};
+
+/// At each instant jobs end, then arrive, then start. The result refers to `setup.jobs`. Throws
+/// std::invalid_argument if the clock would pass limits::max_simulated_time.
+Schedule schedule(const Setup& setup);
+
+}  // namespace fairfeed::sim

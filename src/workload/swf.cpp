@@ -1,0 +1,180 @@
+// The Standard Workload Format of the Parallel Workloads Archive: comments after ";", and then 18 numbers for
+// each job, of which -1 is unknown.
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <stdexcept>
+
+#include <fmt/core.h>
+
+#include "core/amount.h"
+#include "text/display.h"
+#include "text/utf8.h"
+#include "workload/trace_builder.h"
+
+namespace fairfeed::workload {
+namespace {
+
+// As the format numbers them.
+enum SwfField : std::uint8_t {
+  job_number = 1,
+  submit_time = 2,
+  run_time = 4,
+  used_processors = 5,
+  requested_processors = 8,
+  requested_time = 9,
+  user_id = 12,
+  group_id = 13,
+  executable_number = 14,
+  queue_number = 15,
+  partition_number = 16,
+  last_field = 18,
+};
+
+using SwfFields = std::array<std::string_view, last_field + 1>;
+
+// Returns how many it has, up to the last that the format defines. Some logs add their own after that.
+std::size_t split_fields(std::string_view line, SwfFields& fields) {
+  const char* at = line.data();
+  const char* const end = at + line.size();
+  const auto is_space = [](char c) { return static_cast<unsigned char>(c) <= ' '; };
+  for (std::size_t count = 0; count < last_field; ++count) {
+    while (at != end && is_space(*at)) ++at;
+    if (at == end) return count;
+    const char* const start = at;
+    while (at != end && !is_space(*at)) ++at;
+    fields[count + 1] = {start, at};
+  }
+  return last_field;
+}
+
+// Nearly all are whole, and those are read several times as fast.
+std::optional<double> plain_number(std::string_view text) {
+  const char* const end = text.data() + text.size();
+  std::int64_t whole = 0;
+  if (const auto read = std::from_chars(text.data(), end, whole); read.ec == std::errc{} && read.ptr == end)
+    return static_cast<double>(whole);
+  double real = 0;
+  const auto read = std::from_chars(text.data(), end, real);
+  return read.ec == std::errc{} && read.ptr == end && std::isfinite(real) ? std::optional{real}
+                                                                          : std::nullopt;
+}
+
+class SwfReader {
+ public:
+  SwfReader(TraceBuilder& builder, Problems& problems) : builder_(builder), problems_(problems) {
+    constexpr std::array<std::pair<std::string_view, SwfField>, 5> known{{{"cpus", requested_processors},
+                                                                          {"group", group_id},
+                                                                          {"app", executable_number},
+                                                                          {"queue", queue_number},
+                                                                          {"partition", partition_number}}};
+    row_.labels.resize(builder.labels().size());
+    for (const auto& [name, field] : known) {
+      const auto found = std::ranges::find(builder.labels(), name);
+      if (found != builder.labels().end()) labels_.emplace_back(found - builder.labels().begin(), field);
+    }
+  }
+
+  void read(std::string_view line, Location where) {
+    row_.where = where;
+    const std::size_t count = split_fields(line, fields_);
+    try {
+      if (count == 0) return;
+      if (fields_[1].starts_with(';')) return read_comment(line.substr(line.find(';') + 1));
+      if (count == last_field) return read_job();
+      throw std::invalid_argument(
+          fmt::format("this line has {}, and a job in SWF has 18; the file may be truncated",
+                      text::format_count(static_cast<std::int64_t>(count), "field")));
+    } catch (const std::invalid_argument& error) {
+      problems_.add(where, error.what());
+    }
+  }
+
+ private:
+  // A log that joins several has the header of each.
+  void read_comment(std::string_view comment) {
+    const std::size_t colon = comment.find(':');
+    if (colon > 20 || text::folded(comment.substr(0, colon)) != "maxprocs") return;
+    if (split_fields(comment.substr(colon + 1), fields_) == 0) return;
+    const double cpus = plain_number(fields_[1]).value_or(0);
+    std::optional<double>& machine = builder_.trace().machine_cpus;
+    if (cpus > 0 && core::is_amount(cpus) && !machine) machine = cpus;
+  }
+
+  void read_job() {
+    static_cast<void>(number(last_field));  // a line that is cut in its last "-1" still has 18 fields
+    const double arrival = number(submit_time);
+    const double runtime = number(run_time);
+    const double estimate = number(requested_time);
+    const SwfField cpus = number(requested_processors) > 0 ? requested_processors : used_processors;
+    if (runtime <= 0) return builder_.skip(Skip::no_runtime, row_.where);
+    if (number(cpus) <= 0) return builder_.skip(Skip::no_cpus, row_.where);
+    if (arrival < 0) return builder_.skip(Skip::no_arrival, row_.where);
+
+    row_.id = fields_[job_number];
+    row_.user = fields_[user_id];
+    row_.arrival = time(submit_time, arrival, checked_arrival);
+    row_.runtime = time(run_time, runtime, checked_runtime);
+    row_.estimate = estimate > 0 ? time(requested_time, estimate, checked_runtime) : row_.runtime;
+    row_.timeout = row_.estimate;
+    for (const auto& [label, field] : labels_)
+      row_.labels[label] = fields_[field == requested_processors ? cpus : field];
+    builder_.add(row_);
+  }
+
+  [[noreturn]] void refuse(SwfField field, std::string_view phrase) const {
+    throw std::invalid_argument(
+        fmt::format("field {}, {}, {}", static_cast<int>(field), text::quote(fields_[field]), phrase));
+  }
+
+  [[nodiscard]] double number(SwfField field) const {
+    const std::optional<double> value = plain_number(fields_[field]);
+    if (!value) refuse(field, "is not a number; SWF has -1 for what is unknown");
+    return *value;
+  }
+
+  template <class Check>
+  [[nodiscard]] core::Duration time(SwfField field, double seconds, Check check) const {
+    try {
+      return check(std::chrono::duration<double>{seconds});
+    } catch (const std::invalid_argument&) {
+      refuse(field, "is too many seconds");
+    }
+  }
+
+  TraceBuilder& builder_;
+  Problems& problems_;
+  std::vector<std::pair<std::size_t, SwfField>> labels_;
+  SwfFields fields_;
+  TraceRow row_;
+};
+
+}  // namespace
+
+// A table may start with ";" too, if that is its separator and its first column has no name.
+bool looks_like_swf(const std::vector<std::string>& lines) {
+  bool has_comments = false;
+  for (const std::string& whole : lines) {
+    const std::string_view line = text::trimmed(whole);
+    if (line.starts_with(';')) {
+      has_comments = has_comments || line.starts_with("; ") || line.find(':') != std::string_view::npos;
+    } else if (!line.empty()) {
+      SwfFields fields;
+      const auto count = static_cast<std::ptrdiff_t>(std::min<std::size_t>(split_fields(line, fields), 5));
+      const bool numbers =
+          std::all_of(fields.begin() + 1, fields.begin() + 1 + count,
+                      [](std::string_view field) { return plain_number(field).has_value(); });
+      return (numbers && count == 5) || (has_comments && line.find(';') == std::string_view::npos);
+    }
+  }
+  return has_comments;
+}
+
+void read_swf(Lines& lines, TraceBuilder& builder, Problems& problems) {
+  builder.trace().needs_machine = true;
+  SwfReader reader{builder, problems};
+  for (std::string line; lines.next(line);) reader.read(line, lines.where());
+}
+
+}  // namespace fairfeed::workload

@@ -1,0 +1,96 @@
+// A history of jobs, in memory, whatever its format was. docs/traces.md has the formats.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/units.h"
+#include "text/numbers.h"
+#include "workload/lines.h"
+#include "workload/texts.h"
+
+namespace fairfeed::workload {
+
+/// Why a row cannot be simulated.
+enum class Skip : std::uint8_t {
+  job_step,
+  never_started,
+  no_runtime,
+  no_cpus,
+  no_arrival,
+  no_user,
+  too_wide
+};
+
+/// Some rows that have a thing in common.
+struct Rows {
+  void add(std::int64_t line) {
+    if (count++ == 0) first_line = line;
+  }
+
+  std::int64_t count = 0;
+  std::int64_t first_line = 0;
+};
+
+/// Jobs are of one *kind* if they agree in user, in priority and in every label that was asked for. So a
+/// policy reads each kind once, and a job takes 32 bytes.
+struct Trace {
+  struct Job {
+    core::Duration arrival{};
+    core::Duration runtime{};
+    core::Duration estimate{};  ///< zero if none was given
+    std::uint32_t kind = 0;
+  };
+  struct Kind {
+    std::int64_t priority = 0;
+    std::int64_t first_line = 0;
+    std::uint32_t user = 0;
+  };
+
+  /// Empty if the jobs have none, or if it was not asked for.
+  [[nodiscard]] std::string_view label(std::uint32_t kind, std::string_view name) const;
+
+  std::string file;
+  std::vector<Job> jobs;  ///< in the order of the file
+  Texts ids;              ///< of the jobs, if asked for
+  Texts users;
+  std::vector<Kind> kinds;
+  std::vector<std::string> label_names;
+  Texts label_values;  ///< of each kind; a NUL follows each value
+  text::DecimalMark mark = text::DecimalMark::point;
+
+  bool needs_machine = false;  ///< its format calls for a number of CPUs
+  std::optional<double> machine_cpus;
+  std::map<Skip, Rows> skipped;
+  Rows cut_short;   ///< killed at their time limits
+  Rows unfinished;  ///< still running when the log was made
+};
+
+/// Where a table that is not a job file has one of our columns.
+struct Column {
+  std::string theirs;  ///< text::folded; empty if it has none
+  std::string unit;    ///< of its numbers, such as "ms"; may be empty
+};
+
+struct TraceFile {
+  std::string name;  ///< for messages
+  ReadBytes read;
+  std::vector<std::string> labels{};  ///< to keep; text::folded
+  std::map<std::string, Column> columns{};
+  bool keep_ids = false;
+
+  /// Told now and then how many jobs have been read. It may throw.
+  std::function<void(std::size_t)> progress{};
+};
+
+/// Whether a column of this name is read whatever the policy is.
+bool is_part_of_every_job(std::string_view name);
+
+/// Its content says which format it is in. Throws text::InputError.
+Trace read_trace(const TraceFile& file);
+
+}  // namespace fairfeed::workload
