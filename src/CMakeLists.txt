@@ -16,8 +16,9 @@ fairfeed_part(sim
 
 # A pick is many small steps, so calls between files count. So do the stalls of loading 16 bytes that were stored as 8.
 set_target_properties(fairfeed_core fairfeed_library fairfeed_sim PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_compile_options(fairfeed_core PRIVATE -fno-tree-slp-vectorize)
-target_compile_options(fairfeed_library PRIVATE -fno-tree-slp-vectorize)
+foreach(part core library sim)
+  target_compile_options(fairfeed_${part} PRIVATE -fno-tree-slp-vectorize)
+endforeach()
 
 fairfeed_api(scheduler fairfeed_library $<LINK_ONLY:fairfeed_sim> Threads::Threads)
 if(NOT FAIRFEED_PROGRAM)

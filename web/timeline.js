@@ -1,0 +1,60 @@
+// A row for each user, that shows when their jobs ran and when they waited.
+import { axis, timeAxis } from "./charts.js";
+import { themed } from "./dom.js";
+import { duration, figure, label } from "./format.js";
+
+function paint(plot, edges, rows) {
+  const { ctx, bbox } = plot;
+  const height = bbox.height / rows.length;
+  const xs = edges.map((time) => Math.round(plot.valToPos(time, "x", true)));
+  ctx.save();
+  rows.forEach((row, index) => {
+    const top = bbox.top + index * height;
+    if (row.chosen) {
+      ctx.globalAlpha = 1;
+      ctx.fillStyle = themed("--chosen");
+      ctx.fillRect(bbox.left, top, bbox.width, height);
+    }
+    for (const [kind, from, to] of [
+      ["running", 0.1, 0.58],
+      ["waiting", 0.58, 0.9],
+    ]) {
+      const [y, end] = [from, to].map((part) => Math.round(top + part * height));
+      ctx.fillStyle = themed(`--${kind}`);
+      row[kind].forEach((value, bin) => {
+        if (value === 0) return;
+        ctx.globalAlpha = 0.15 + 0.85 * Math.sqrt(value / row.most[kind]);
+        ctx.fillRect(xs[bin], y, Math.max(xs[bin + 1] - xs[bin], 1), end - y);
+      });
+    }
+  });
+  ctx.restore();
+}
+
+/** A row is `{name, running, waiting, most, chosen, choose()}`; `most` has the values of the fullest colours. */
+export function timeline(title, span, edges, rows, formatRunning) {
+  const rowAt = (plot) => rows[Math.floor(plot.posToVal(plot.cursor.top, "y"))];
+  const names = axis((middle) => label(rows[Math.floor(middle)].name, 14), {
+    splits: () => rows.map((row, index) => index + 0.5),
+    grid: { show: false },
+    size: 20 + 8 * Math.max(5, ...rows.map(({ name }) => label(name, 14).length)),
+  });
+  const readout = (plot) => {
+    const [row, bin] = [rowAt(plot), plot.cursor.idx];
+    if (!row) return [];
+    const amounts = `${formatRunning(row.running[bin] ?? 0)} running, ${figure(row.waiting[bin] ?? 0)} waiting`;
+    return [`${label(row.name)} at ${duration(edges[bin])}: ${amounts}`];
+  };
+  const options = {
+    height: 34 + rows.length * (rows.length > 6 ? 18 : 32),
+    sync: { key: "rows", scales: ["x", "y"] },
+    scales: { x: { time: false, range: span }, y: { range: [0, rows.length], dir: -1 } },
+    axes: [timeAxis(), names],
+    series: [{}, { paths: () => null, points: { show: false } }],
+    hooks: {
+      draw: [(plot) => paint(plot, edges, rows)],
+      ready: [(plot) => plot.over.addEventListener("click", () => rowAt(plot)?.choose())],
+    },
+  };
+  return { title, data: [edges, edges.map(() => 0)], options, readout };
+}

@@ -22,7 +22,8 @@ struct Figures {
 };
 
 struct UserFigures : Figures {
-  /// What the user got, and was due, of the whole machine's time while it and another user had tasks waiting.
+  /// The work that the user started, and was due to start, while it and another user had tasks waiting; in
+  /// time of the whole machine.
   std::chrono::duration<double> service{};
   std::chrono::duration<double> entitlement{};
 };

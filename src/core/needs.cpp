@@ -23,6 +23,13 @@ bool Needs::corner(Shape& least) const {
 }
 
 void Needs::merge(const Needs& other) {
+  if (size_ == 1 && other.size_ == 1 && !is_loose() && !other.is_loose()) {  // the usual case
+    if (shapes_[0]->stands_for(*other.shapes_[0])) return;
+    if (other.shapes_[0]->stands_for(*shapes_[0])) size_ = 0;
+    shapes_[size_++] = other.shapes_[0];
+    return;
+  }
+
   std::array<const Shape*, 2 * capacity> least{};
   auto* end = std::ranges::copy(shapes(), least.data()).out;
   for (const Shape* shape : other.shapes()) {

@@ -6,15 +6,6 @@
 
 namespace fairfeed::core {
 
-bool Shape::is_within(const Shape& other) const {
-  if (this == &other) return true;
-  if (estimate > other.estimate || demand.size() > other.demand.size()) return false;
-  for (ResourceId id = 0; id < demand.size(); ++id) {
-    if (demand[id] > other.demand[id]) return false;
-  }
-  return true;
-}
-
 const Shape& no_demand() {
   static const Shape none;
   return none;

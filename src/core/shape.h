@@ -31,7 +31,14 @@ struct Shape {
   [[nodiscard]] Amount operator[](ResourceId id) const { return id < demand.size() ? demand[id] : 0; }
 
   /// Its demand and its estimate are no greater.
-  [[nodiscard]] bool is_within(const Shape& other) const;
+  [[nodiscard]] bool is_within(const Shape& other) const {
+    if (this == &other) return true;
+    if (estimate > other.estimate || demand.size() > other.demand.size()) return false;
+    for (ResourceId id = 0; id < demand.size(); ++id) {
+      if (demand[id] > other.demand[id]) return false;
+    }
+    return true;
+  }
 
   /// Any gate that lets `other` through lets this through.
   [[nodiscard]] bool stands_for(const Shape& other) const { return is_within(other) && pools == other.pools; }

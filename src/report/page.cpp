@@ -78,15 +78,15 @@ void Page::add(const sim::Schedule& schedule) {
                                 waits_of(schedule)));
 }
 
+// Each row has four series in turn, of means over a bin.
 std::string Page::timeline_of(const sim::Schedule& schedule) const {
-  struct Series {
-    std::vector<double> running, waiting, due;
-  };
+  constexpr std::array sums{&sim::Totals::running, &sim::Totals::waiting, &sim::Totals::service,
+                            &sim::Totals::entitlement};
   const Duration step = round_step(schedule.end - schedule.begin);
   const auto bins = static_cast<std::size_t>(
       std::max<std::int64_t>((schedule.end - schedule.begin + step - 1us) / step, 1));
-  const std::vector<double> zeros(bins);
-  std::vector<Series> rows(shown_.size() + 1, {zeros, zeros, zeros});
+  const std::size_t rows = shown_.size() + (others_ > 0 ? 1 : 0);
+  std::vector<std::vector<double>> series(rows * sums.size(), std::vector<double>(bins));
 
   sim::Ledger ledger{schedule};
   std::vector<sim::Totals> before(schedule.users);
@@ -94,25 +94,17 @@ std::string Page::timeline_of(const sim::Schedule& schedule) const {
     std::vector<sim::Totals> after =
         ledger.totals_until(schedule.begin + step * static_cast<std::int64_t>(bin + 1));
     for (sim::UserId user = 0; user < schedule.users; ++user) {
-      const auto mean = [&](double sim::Totals::*sum) {
-        return (after[user].*sum - before[user].*sum) / seconds_in(step);
-      };
-      Series& row = rows[row_of_[user]];
-      row.running[bin] += mean(&sim::Totals::running);
-      row.waiting[bin] += mean(&sim::Totals::waiting);
-      row.due[bin] +=
-          mean(&sim::Totals::running) - mean(&sim::Totals::service) + mean(&sim::Totals::entitlement);
+      for (std::size_t i = 0; row_of_[user] < rows && i < sums.size(); ++i)
+        series[row_of_[user] * sums.size() + i][bin] +=
+            (after[user].*sums.at(i) - before[user].*sums.at(i)) / seconds_in(step);
     }
     before = std::move(after);
   }
 
-  if (others_ == 0) rows.pop_back();
-  std::vector<std::string> packed_rows;
-  packed_rows.reserve(rows.size());
-  for (const auto& [running, waiting, due] : rows)
-    packed_rows.push_back(fmt::format("[{},{},{}]", packed(running), packed(waiting), packed(due)));
-  return fmt::format(R"("begin":{},"step":{},"bins":{},"rows":[{}])", seconds_in(schedule.begin),
-                     seconds_in(step), bins, fmt::join(packed_rows, ",\n"));
+  std::vector<std::string> texts(series.size());
+  std::ranges::transform(series, texts.begin(), packed);
+  return fmt::format(R"("begin":{},"step":{},"bins":{},"series":[{}])", seconds_in(schedule.begin),
+                     seconds_in(step), bins, fmt::join(texts, ",\n"));
 }
 
 std::string Page::waits_of(const sim::Schedule& schedule) const {

@@ -150,7 +150,7 @@ std::string who_gains(const Results& results, const Outcome& policy) {
     std::ranges::stable_sort(users, std::greater{}, effect);
     std::vector<std::string> named;
     for (const sim::UserId user : std::span{users}.first(std::min(users.size(), users_singled_out))) {
-      named.push_back(fmt::format("{} ({} to {})", text::clipped(results.users[user], name_width),
+      named.push_back(fmt::format("{} from {} to {}", text::quote(results.users[user]),
                                   shown_time(before(user)), shown_time(after(user))));
     }
     if (users.size() > named.size())

@@ -17,7 +17,7 @@ Ledger::Ledger(const Schedule& schedule)
 
 std::vector<Totals> Ledger::totals_until(Duration time) {
   replay_until(time);
-  pass_time(time);
+  now_ = time;
   constexpr double machine_second = whole_machine * core::million;
   std::vector<Totals> totals(schedule_.users);
   for (AccountId id = 0; id < states_.size(); ++id) {
@@ -33,7 +33,7 @@ std::vector<Totals> Ledger::totals_until(Duration time) {
   return totals;
 }
 
-// Within an instant no time passes, so it matters only that a job arrives, starts and ends in that order.
+// A job that starts as it arrives is never part of a backlog.
 void Ledger::replay_until(Duration time) {
   const Schedule& all = schedule_;
   const std::size_t runs = all.by_start.size();
@@ -45,12 +45,13 @@ void Ledger::replay_until(Duration time) {
     const Duration finish = finished_ < runs ? all.finish(all.by_finish[finished_]) : never;
     const Duration next = std::min({arrival, start, finish});
     if (next > time) return;
-    pass_time(next);
+    now_ = next;
     if (next == arrival) {
       if (all.runs[arrived_].start > arrival) change(arrived_, 1, 0);
       ++arrived_;
     } else if (next == start) {
       const JobId job = all.by_start[started_++];
+      serve(job);
       change(job, all.wait(job) > Duration::zero() ? -1 : 0, 1);
     } else {
       change(all.by_finish[finished_++], 0, -1);
@@ -58,12 +59,12 @@ void Ledger::replay_until(Duration time) {
   }
 }
 
-void Ledger::pass_time(Duration time) {
-  const Duration passed = time - std::exchange(now_, time);
-  if (users_with_backlog_ < 2) return;
-  contested_ += passed;
-  State& root = states_[root_account];
-  root.due_per_share += over(passed, held_with_backlog_) / root.shares;
+void Ledger::serve(JobId job) {
+  const Schedule::Run& run = schedule_.runs[job];
+  if (users_with_backlog_ < 2 || states_[run.account].backlog == 0) return;
+  const double work = over(schedule_.jobs[job].runtime, run.size);
+  states_[run.account].totals.service += work;
+  states_[root_account].due_per_share += work / states_[root_account].shares;
 }
 
 void Ledger::change(JobId job, int waiting, int running) {
@@ -71,10 +72,8 @@ void Ledger::change(JobId job, int waiting, int running) {
   settle(run.account);
   State& leaf = states_[run.account];
   const bool had_backlog = leaf.backlog > 0;
-  if (had_backlog) held_with_backlog_ -= leaf.held;
   leaf.backlog += static_cast<std::size_t>(waiting);
   leaf.held += running * std::int64_t{run.size};
-  if (leaf.backlog > 0) held_with_backlog_ += leaf.held;
   if (had_backlog != (leaf.backlog > 0)) set_backlog(run.account, !had_backlog);
 }
 
@@ -90,11 +89,9 @@ void Ledger::settle(AccountId id) {  // NOLINT(misc-no-recursion): as deep as th
     return;
   }
   const Duration passed = now_ - std::exchange(state.settled, now_);
-  const Duration contested = contested_ - std::exchange(state.contested, contested_);
   state.totals.running += over(passed, state.held);
   if (state.backlog == 0) return;
   state.totals.waiting += over(passed, static_cast<std::int64_t>(state.backlog));
-  state.totals.service += over(contested, state.held);
   state.totals.entitlement += due;
 }
 

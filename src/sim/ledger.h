@@ -13,13 +13,15 @@ namespace fairfeed::sim {
 struct Totals {
   double running = 0;
   double waiting = 0;
-  double service = 0;  ///< the part of `running` while it had a backlog, and so had another user
+  double service = 0;  ///< the work that it started while it had a backlog, and so had another user
   double entitlement = 0;
 };
 
-/// At each instant, what the users with a backlog hold between them is due to them in the ratio of their
-/// shares, level by level. So that an event need not visit them all, each account keeps a running sum of what
-/// was due to a child for each unit of share, and a child settles against it when its own state changes.
+/// The work of each job that starts in such a contest is due to all the users who have a backlog, in the
+/// ratio of their shares, level by level. It is counted at the start, or a user with one job at a time would
+/// never be seen to get anything. So that a start need not visit them all, each account keeps a running sum
+/// of what was due to a child for each unit of share, and a child settles against it when its own state
+/// changes.
 class Ledger {
  public:
   explicit Ledger(const Schedule& schedule);
@@ -38,12 +40,11 @@ class Ledger {
 
     std::int64_t held = 0;
     Duration settled{};
-    Duration contested{};  // the ledger's when this was last settled
-    Totals totals;         // in microseconds and Size
+    Totals totals;  // in microseconds and Size
   };
 
   void replay_until(Duration time);
-  void pass_time(Duration time);
+  void serve(JobId job);
   void change(JobId job, int waiting, int running);
   void settle(AccountId id);
   void set_backlog(AccountId leaf, bool has_backlog);
@@ -52,9 +53,7 @@ class Ledger {
   std::vector<State> states_;            // by AccountId
   std::vector<std::uint32_t> backlogs_;  // by UserId: its leaves that have one
   std::size_t users_with_backlog_ = 0;
-  std::int64_t held_with_backlog_ = 0;
   Duration now_{};
-  Duration contested_{};  // the time so far in which two users had a backlog
   JobId arrived_ = 0;
   std::size_t started_ = 0;
   std::size_t finished_ = 0;

@@ -67,9 +67,9 @@ class DateScanner {
 
 bool looks_like_date(std::string_view text) {
   text = trimmed(text);
+  if (text.size() < 8 || (text[4] != '-' && text[4] != '/')) return false;
   const std::string_view day = text.substr(0, text.find_first_of(" T:"));
-  return day.find_first_not_of("0123456789") == 4 && (day[4] == '-' || day[4] == '/') &&
-         std::ranges::count(day, day[4]) == 2;
+  return day.find_first_not_of("0123456789") == 4 && std::ranges::count(day, day[4]) == 2;
 }
 
 std::chrono::duration<double> parse_date(std::string_view text) {

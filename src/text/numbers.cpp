@@ -114,9 +114,13 @@ double parse_number(std::string_view text, DecimalMark mark) {
   text = trimmed(text);
   const bool negative = text.starts_with('-');
   if (negative || text.starts_with('+')) text.remove_prefix(1);
-  const std::string plain = normalised(text, mark);
-
   double value = 0;
+  if (mark == DecimalMark::point && !text.empty() && text[0] >= '0' && text[0] <= '9') {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error == std::errc{} && end == text.data() + text.size()) return negative ? -value : value;
+  }
+
+  const std::string plain = normalised(text, mark);
   const auto [end, error] = std::from_chars(plain.data(), plain.data() + plain.size(), value);
   if (error != std::errc{} || end != plain.data() + plain.size() || !std::isfinite(value) ||
       plain[0] == '-') {
@@ -137,6 +141,8 @@ std::int64_t parse_whole(std::string_view text, std::int64_t least, std::int64_t
 std::chrono::duration<double> parse_duration(std::string_view text, DecimalMark mark) {
   using Seconds = std::chrono::duration<double>;
   text = trimmed(text);
+  if (!text.empty() && std::ranges::all_of(text, [](char c) { return (c >= '0' && c <= '9') || c == '.'; }))
+    return Seconds{parse_number(text, mark)};
   if (text.starts_with('-')) throw std::invalid_argument("is negative");
   if (text.find(':') != npos) return Seconds{clock_in_seconds(text)};
   if (text.empty()) throw std::invalid_argument(not_a_duration);

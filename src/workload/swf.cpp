@@ -49,16 +49,21 @@ std::size_t split_fields(std::string_view line, SwfFields& fields) {
   return last_field;
 }
 
-// Nearly all are whole, and those are read several times as fast.
+// Nearly all are short and whole, and those are read several times as fast.
 std::optional<double> plain_number(std::string_view text) {
-  const char* const end = text.data() + text.size();
-  std::int64_t whole = 0;
-  if (const auto read = std::from_chars(text.data(), end, whole); read.ec == std::errc{} && read.ptr == end)
-    return static_cast<double>(whole);
+  if (text == "-1") return -1;
+  std::uint64_t whole = 0;
+  bool is_whole = text.size() < 16;
+  for (const char c : text) {
+    const auto digit = static_cast<unsigned char>(c - '0');
+    is_whole = is_whole && digit < 10;
+    whole = whole * 10 + digit;
+  }
+  if (is_whole) return static_cast<double>(static_cast<std::int64_t>(whole));
   double real = 0;
-  const auto read = std::from_chars(text.data(), end, real);
-  return read.ec == std::errc{} && read.ptr == end && std::isfinite(real) ? std::optional{real}
-                                                                          : std::nullopt;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), real);
+  return error == std::errc{} && end == text.data() + text.size() && std::isfinite(real) ? std::optional{real}
+                                                                                         : std::nullopt;
 }
 
 class SwfReader {

@@ -22,6 +22,18 @@ bool is_hole(std::string_view value) {
   return std::ranges::find(holes, value) != holes.end();
 }
 
+// As in 01/02/2027 or 1.2.27 09:30.
+bool starts_with_day_or_month(std::string_view value) {
+  const auto mark_after = [&](std::size_t at) {
+    const std::size_t end = std::min(at + 2, value.size());
+    while (at < end && value[at] >= '0' && value[at] <= '9') ++at;
+    return at < value.size() && (value[at] == '/' || value[at] == '.' || value[at] == '-') ? at : 0;
+  };
+  const std::size_t first = mark_after(0);
+  const std::size_t second = first > 0 ? mark_after(first + 1) : 0;
+  return second > 0 && value[first] == value[second];
+}
+
 // One of our columns, wherever this file has it.
 class TraceColumn {
  public:
@@ -127,9 +139,7 @@ class TableTraceReader {
 
   core::Duration arrival(std::string_view value) {
     const bool is_date = text::looks_like_date(value);
-    if (!is_date && std::ranges::count(value, '/') + std::ranges::count(value, '.') >= 2 &&
-        value.find_first_of("hms") == std::string_view::npos && value.find_first_of("/.") <= 2 &&
-        value.find_first_of("/.", value.find_first_of("/.") + 1) <= 5) {
+    if (!is_date && starts_with_day_or_month(value)) {
       throw std::invalid_argument("could have its day or its month first; write dates like 2027-01-31 09:30");
     }
     if (!dates_) dates_ = is_date;

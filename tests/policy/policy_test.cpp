@@ -98,7 +98,9 @@ TEST(PolicyFile, LevelsChildrenPoolsAndSortKeysAreWhatTheBuildersGive) {
 }
 
 TEST(Classifier, JobsThatThePolicyCannotTellApartAreOneStream) {
-  EXPECT_THAT(classify(read_policy("fair", built_in_text("fair").value()), {{"user", "ann"}, {"cpus", "9"}}).keys, ElementsAre("ann"));
+  EXPECT_THAT(
+      classify(read_policy("fair", built_in_text("fair").value()), {{"user", "ann"}, {"cpus", "9"}}).keys,
+      ElementsAre("ann"));
   EXPECT_THAT(classify(example("lanes.toml"), {{"user", "ann"}, {"runtime", "0.05"}, {"lane", "fast"}}).keys,
               ElementsAre("slow", "ann", "1"));
   EXPECT_THAT(classify(example("teams.toml"), {{"user", "ann"}, {"cpus", "02.0"}}).keys,

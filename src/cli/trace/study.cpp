@@ -187,7 +187,7 @@ std::vector<report::Remark> Study::remarks() const {
          fmt::format("adjusted {}: {} ({})", text::format_count(rows.count, "job"), phrase, where(rows))});
   };
   add("killed_at_limit", trace_.cut_short, "killed at the time limit");
-  add("still_running", trace_.unfinished, "still running, so taken to end when the log does");
+  add("still_running", trace_.unfinished, "still running, so given the run time so far");
   return all;
 }
 
