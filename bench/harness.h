@@ -50,5 +50,6 @@ void bench_library();
 void bench_commands();
 void bench_slots();
 void bench_backlog();
+void bench_simulator();
 
 }  // namespace fairfeed::bench

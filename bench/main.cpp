@@ -15,10 +15,11 @@ int main(int argc, char** argv) {
     std::string_view name;
     void (*run)();
   };
-  constexpr std::array<Benchmark, 4> all{{{"library", bench_library},
+  constexpr std::array<Benchmark, 5> all{{{"library", bench_library},
                                           {"commands", bench_commands},
                                           {"slots", bench_slots},
-                                          {"backlog", bench_backlog}}};
+                                          {"backlog", bench_backlog},
+                                          {"simulator", bench_simulator}}};
 
   try {
     const std::vector<std::string_view> asked(argv + 1, argv + argc);

@@ -22,8 +22,9 @@ fairfeed_tests(threads fairfeed::scheduler)
 fairfeed_tests(memory fairfeed::scheduler)
 fairfeed_tests(policy fairfeed_policy fairfeed::scheduler)
 target_compile_definitions(policy_test PRIVATE FAIRFEED_SOURCE="${PROJECT_SOURCE_DIR}")
+fairfeed_tests(sim fairfeed::scheduler fairfeed_sim)
 fairfeed_tests(text fairfeed_text)
-fairfeed_tests(workload fairfeed_workload)
+fairfeed_tests(workload fairfeed_workload ZLIB::ZLIB)
 fairfeed_tests(store fairfeed_store fairfeed_text)
 fairfeed_tests(feeder fairfeed_store)
 fairfeed_tests(slots fairfeed_slots Threads::Threads)
@@ -33,6 +34,12 @@ fairfeed_tests(cli fairfeed_cli nlohmann_json::nlohmann_json)
 target_compile_definitions(cli_test PRIVATE FAIRFEED_BUILD="${PROJECT_BINARY_DIR}"
                                             FAIRFEED_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(cli_test fairfeed examples)
+
+# The report, in Chromium. The page is the same whatever the build, so the sanitizers need not repeat this.
+if(NOT FAIRFEED_SANITIZE)
+  add_test(NAME Report.WorksInABrowser COMMAND node --test ${PROJECT_SOURCE_DIR}/web/test/report.test.js)
+  set_tests_properties(Report.WorksInABrowser PROPERTIES LABELS web ENVIRONMENT FAIRFEED=$<TARGET_FILE:fairfeed>)
+endif()
 
 # Another project can take in the library with add_subdirectory, and needs no package for it.
 if(NOT FAIRFEED_SANITIZE)

@@ -22,6 +22,12 @@ using os::Clock;
 // No shell command is quick enough to need more than this many chosen ahead.
 constexpr std::size_t spare_slots = 64;
 
+// A job that is chosen ahead counts as running, which such a policy heeds. One worker must run the jobs in
+// exactly the order that the simulator predicts.
+std::size_t slots_for(const RunOptions& options) {
+  return options.workers == 1 && options.policy.spec.depends_on_timing() ? 1 : options.workers + spare_slots;
+}
+
 core::Time now() { return std::chrono::floor<core::Duration>(Clock::now()); }
 
 worker::PoolOptions pool_options(const std::filesystem::path& folder, const RunOptions& options,
@@ -41,7 +47,7 @@ class Drain {
         bars_(Bars::wanted(options) ? std::make_unique<Bars>(options, folder, store::count_users(queue))
                                     : nullptr),
         source_(queue, options.policy.spec.basis()),
-        board_(folder, options.workers + spare_slots),
+        board_(folder, slots_for(options)),
         pool_(pool_options(folder, options, store::count_waiting(queue, limits::max_workers),
                            bars_ != nullptr)),
         feeder_(policy::build(options.policy.spec), source_, board_, now(),

@@ -19,7 +19,8 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr std::size_t users_in_a_table = 100;
 constexpr std::size_t users_in_a_comparison = 30;
-constexpr std::size_t users_singled_out = 3;
+constexpr std::size_t users_singled_out = 2;
+constexpr double least_change = 0.005;
 constexpr std::size_t name_width = 40;
 
 std::string count_of(std::size_t count) { return text::format_count(static_cast<std::int64_t>(count)); }
@@ -133,32 +134,40 @@ std::string side_by_side(const Results& results) {
   return lines_of(rows) + users_left_out(results, users.size());
 }
 
-// By the change in all of a user's waiting, so that one unlucky job does not top the list.
-std::string who_gains(const Results& results, const Outcome& policy) {
-  const Outcome& first = results.policies[0];
-  const auto before = [&](sim::UserId user) { return first.metrics.users[user].mean_wait; };
-  const auto after = [&](sim::UserId user) { return policy.metrics.users[user].mean_wait; };
-  std::string lines = fmt::format("{} against {}, in mean wait\n", text::printable(policy.label),
-                                  text::printable(first.label));
-  for (const double sign : {-1.0, 1.0}) {
-    const auto effect = [&](sim::UserId user) {
-      return sign * (after(user) - before(user)).count() *
-             static_cast<double>(first.metrics.users[user].jobs);
-    };
-    std::vector<sim::UserId> users = results.busiest_users(results.users.size());
-    std::erase_if(users, [&](sim::UserId user) { return effect(user) <= 0; });
-    std::ranges::stable_sort(users, std::greater{}, effect);
-    std::vector<std::string> named;
-    for (const sim::UserId user : std::span{users}.first(std::min(users.size(), users_singled_out))) {
-      named.push_back(fmt::format("{} from {} to {}", text::quote(results.users[user]),
-                                  shown_time(before(user)), shown_time(after(user))));
-    }
-    if (users.size() > named.size())
-      named.push_back(fmt::format("and {} more", count_of(users.size() - named.size())));
-    if (users.empty()) named.emplace_back("no one");
-    lines += fmt::format("  {} {}\n", sign < 0 ? "gains:" : "pays: ", fmt::join(named, ", "));
+// Those whose `measure` moves in the direction of `sign`. The list starts with the most change in all of a
+// user's jobs together, so that one unlucky job does not top it.
+std::string users_moved(const Results& results, const Outcome& policy, const Measure& measure, double sign) {
+  const std::vector<UserFigures>& first = results.policies[0].metrics.users;
+  const auto before = [&](sim::UserId user) { return measure.of(first[user]); };
+  const auto after = [&](sim::UserId user) { return measure.of(policy.metrics.users[user]); };
+  const auto gap = [&](sim::UserId user) { return sign * (after(user) - before(user)); };
+  std::vector<sim::UserId> users = results.busiest_users(results.users.size());
+  std::erase_if(users, [&](sim::UserId user) { return gap(user) <= least_change * before(user); });
+  std::ranges::stable_sort(users, std::greater{}, [&](sim::UserId user) {
+    return gap(user) * static_cast<double>(first[user].jobs);
+  });
+  std::vector<std::string> named;
+  for (const sim::UserId user : std::span{users}.first(std::min(users.size(), users_singled_out))) {
+    named.push_back(fmt::format("{} from {} to {}", text::quote(results.users[user]),
+                                measure.shown(before(user)), measure.shown(after(user))));
   }
-  return lines;
+  if (users.size() > named.size())
+    named.push_back(fmt::format("and {} more", count_of(users.size() - named.size())));
+  return fmt::to_string(fmt::join(named, ", "));
+}
+
+std::string who_gains(const Results& results, const Outcome& policy) {
+  std::string lines;
+  for (const double sign : {1.0, -1.0}) {
+    for (const auto& [measure, better] : {std::pair{mean_wait, -1.0}, {throughput, 1.0}}) {
+      const std::string users = users_moved(results, policy, measure, sign * better);
+      if (!users.empty())
+        lines += fmt::format("  {} in {}: {}\n", sign > 0 ? "gains" : "pays", measure.title, users);
+    }
+  }
+  return fmt::format("{} against {}\n{}", text::printable(policy.label),
+                     text::printable(results.policies[0].label),
+                     lines.empty() ? "  no user gains or pays\n" : lines);
 }
 
 }  // namespace
@@ -170,7 +179,7 @@ std::string shown_time(Seconds time) {
 }
 
 std::string shown_change(double before, double after) {
-  if (before <= 0 || std::abs(after / before - 1) < 0.005) return "";
+  if (before <= 0 || std::abs(after / before - 1) < least_change) return "";
   if (after >= 10 * before) return "×" + text::format_count(std::llround(after / before));
   return fmt::format("{:+.0f}%", std::max(100 * (after / before - 1), after > 0 ? -99.0 : -100.0));
 }

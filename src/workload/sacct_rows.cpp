@@ -139,7 +139,7 @@ bool SacctRows::gather() {
   for (std::string line; row_.size() <= limits::max_row_bytes && taken.size() < limits::max_sacct_surplus &&
                          lines_.next(line);) {
     taken.push_back(line);
-    if (fit(line)) break;
+    if (looks_[0] != Look::free_text && fit(line) && !cells_[0].empty()) break;  // a row of its own
     row_.append("\n").append(line);
     const std::size_t added = count_pieces(line) - 1;
     pieces += added;

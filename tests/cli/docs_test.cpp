@@ -1,8 +1,8 @@
 // Runs the examples in the manual.
 //
 // In a `console` block, a line that starts with "$ " is run, and the lines below it are what it must print,
-// in any order and with any times. "$ cat FILE" makes the file if the page has not yet. A `cpp` block must be
-// an excerpt of a program in examples/, which other tests run.
+// in any order and with any times, but for a simulation, which is exact. "$ cat FILE" makes the file if the
+// page has not yet. A `cpp` block must be an excerpt of a program in examples/, which other tests run.
 #include <algorithm>
 #include <regex>
 
@@ -45,7 +45,7 @@ std::vector<std::string> comparable(const std::string& text) {
 std::vector<std::string> pages() {
   std::vector<std::string> found{"README.md"};
   for (const auto& page : fs::directory_iterator{fs::path{FAIRFEED_SOURCE} / "docs"}) {
-    found.push_back("docs" / page.path().filename());
+    if (page.path().extension() == ".md") found.push_back("docs" / page.path().filename());
   }
   return found;
 }
@@ -59,7 +59,12 @@ class Docs : public User {
       std::string shown;
       for (++line; line != lines.end() && !line->starts_with("$ "); ++line) shown += *line + '\n';
       if (command.starts_with("cat ") && !has(command.substr(4))) write(command.substr(4), shown);
-      EXPECT_EQ(comparable(sh("exec 2>&1; " + command).out), comparable(shown)) << command;
+      const std::string printed = sh("exec 2>&1; " + command).out;
+      if (command.find("simulate") != std::string::npos || command.find(" tune ") != std::string::npos) {
+        EXPECT_EQ(printed, shown) << command;
+      } else {
+        EXPECT_EQ(comparable(printed), comparable(shown)) << command;
+      }
     }
   }
 

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(consumer CXX)
 
-foreach(package CLI11 fmt nlohmann_json SQLite3 tomlplusplus PkgConfig)
+foreach(package CLI11 fmt nlohmann_json SQLite3 tomlplusplus ZLIB PkgConfig)
   set(CMAKE_DISABLE_FIND_PACKAGE_${package} ON)
 endforeach()
 

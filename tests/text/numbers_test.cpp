@@ -60,6 +60,15 @@ TEST(Durations, AreSecondsUnitsOrAClock) {
   }
 }
 
+TEST(Durations, AreTheSameNumberInAnyUnit) {
+  for (int count = 1; count < 1'000; ++count) {
+    const double seconds = parse_number(std::to_string(count) + "e-3");
+    EXPECT_EQ(parse_duration(std::to_string(count) + "ms").count(), seconds) << count;
+    EXPECT_EQ(parse_duration(std::to_string(count) + "000us").count(), seconds) << count;
+  }
+  EXPECT_EQ(parse_duration("1.1m").count(), 66);
+}
+
 TEST(Durations, WhatIsUnclearIsRefused) {
   for (const char* written : {"", "-1", "1:30", "1h30", "soon", "5 weeks", "1:2:3:4", "::", "ms"}) {
     EXPECT_THROW(parse_duration(written), std::invalid_argument) << written;

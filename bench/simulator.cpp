@@ -1,0 +1,93 @@
+// The whole of `fairfeed simulate`, from start to exit: beside a plain simulator, and as the trace grows.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <random>
+
+#include <fmt/core.h>
+
+#include "harness.h"
+#include "os/folder.h"
+#include "text/numbers.h"
+
+namespace fairfeed::bench {
+namespace {
+
+// Its peak memory goes into `megabytes`, if that is given.
+Contender silent(std::string name, double jobs, std::vector<std::string> command,
+                 double* megabytes = nullptr) {
+  command.insert(command.begin(), {"sh", "-c", R"(exec "$@" >/dev/null)", "sh"});
+  return {std::move(name), [=] {
+            double peak = 0;
+            const double seconds = seconds_of([&] { peak = Child{command}.wait(); });
+            if (megabytes != nullptr) *megabytes = std::max(*megabytes, peak);
+            return jobs / seconds;
+          }};
+}
+
+void bench_kth() {
+  heading("KTH-SP2 (28,481 jobs, gzipped SWF), reading included");
+  const std::string log = FAIRFEED_TRACES "/kth-sp2.swf.gz";
+  if (!std::filesystem::exists(log)) return fmt::print("  skipped: there is no {}\n", log);
+  constexpr double jobs = 28'481;
+  const auto rates =
+      compare({silent("fairfeed simulate --policy easy", jobs,
+                      {FAIRFEED_PROGRAM, "simulate", log, "--policy", "easy"}),
+               silent("fairfeed simulate --policy fair", jobs,
+                      {FAIRFEED_PROGRAM, "simulate", log, "--policy", "fair"}),
+               silent("reference.py easy", jobs, {"python3", FAIRFEED_TRACES "/reference.py", log, "easy"})},
+              15);
+  at_least("easy / reference.py", rates[0] / rates[2], 10);
+  at_least("fair / reference.py", rates[1] / rates[2], 10);
+}
+
+// 1,000 users, some far busier than others. Jobs of 1 to 24 CPUs take a minute on average.
+void write_trace(const std::string& path, std::int64_t jobs, double mean_gap) {
+  std::mt19937_64 dice{1};
+  const auto uniform = [&] { return (static_cast<double>(dice() >> 12U) + 0.5) * 0x1p-52; };
+  constexpr std::array<int, 4> widths{1, 2, 4, 24};
+  std::ofstream file{path};
+  file << "user,arrival,runtime,estimate,cpus\n";
+  double arrival = 0;
+  for (std::int64_t job = 0; job < jobs; ++job) {
+    const auto user = static_cast<int>(1'000 * std::pow(uniform(), 2));
+    const double runtime = -60 * std::log(uniform());
+    arrival -= mean_gap * std::log(uniform());
+    file << fmt::format("user{},{:.3f},{:.3f},{},{}\n", user, arrival, runtime, 60 * std::ceil(runtime / 60),
+                        widths.at(dice() % widths.size()));
+  }
+}
+
+void bench_growth(std::string_view title, double mean_gap) {
+  heading(title);
+  const os::Folder folder = os::Folder::temporary();
+  constexpr std::array<std::int64_t, 2> sizes{1'000'000, 10'000'000};
+  const auto file_for = [&](std::int64_t jobs) { return (folder.path() / std::to_string(jobs)).string(); };
+  for (const std::int64_t jobs : sizes) write_trace(file_for(jobs), jobs, mean_gap);
+  for (const std::string policy : {"easy", "fair"}) {
+    double megabytes = 0;
+    std::vector<Contender> contenders;
+    contenders.reserve(sizes.size());
+    for (const std::int64_t jobs : sizes) {
+      contenders.push_back(
+          silent(fmt::format("{}, {}", policy, text::format_count(jobs, "job")), static_cast<double>(jobs),
+                 {FAIRFEED_PROGRAM, "simulate", file_for(jobs), "--policy", policy, "--limit", "cpus=256"},
+                 &megabytes));
+    }
+    const auto rates = compare(contenders, 3);
+    at_most("time for ten times the jobs", 10 * rates[0] / rates[1], 12);
+    at_most("peak resident MB", megabytes, 2'000);
+  }
+}
+
+}  // namespace
+
+void bench_simulator() {
+  bench_kth();
+  bench_growth("A job file that keeps 256 CPUs 90% busy", 60 * 7.75 / 256 / 0.9);
+  bench_growth("The same jobs, all arriving at once", 0);
+}
+
+}  // namespace fairfeed::bench

@@ -1,0 +1,136 @@
+// Tables and SWF as traces, and gzip around any file.
+#include <zlib.h>
+
+#include <gmock/gmock.h>
+
+#include "traces.h"
+
+namespace fairfeed::workload {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Pair;
+using testing::StartsWith;
+
+TEST(TableTrace, NeedsOnlyAUserAndARuntime) {
+  EXPECT_THAT(
+      rows_of(trace_in("user,runtime,arrival,estimate,id,cpus\nann,50ms,,,,2\nbob,1-02:03:04,2h,90,x,\n",
+                       {"cpus"})),
+      ElementsAre("1 ann 0 0.05 0 2", "x bob 7200 93784 90 "));
+  EXPECT_THAT(rows_of(trace_in(R"({"user": "ann", "runtime": 1.5})"
+                               "\n"
+                               R"({"arrival": "1m", "runtime": "2s", "user": 7})")),
+              ElementsAre("1 ann 0 1.5 0", "2 7 60 2 0"));
+  EXPECT_THAT(rows_of(trace_in(";user;runtime\n0;ann;1,5\n")), ElementsAre("1 ann 0 1.5 0"));
+}
+
+TEST(TableTrace, DatesCountFromTheFirst) {
+  for (const char* rows :
+       {"a,1,2027-01-31 10:00\nb,1,2027-01-31T10:59:30+01:00\n", "a,1,1800000030\nb,1,1800000000\n"})
+    EXPECT_THAT(rows_of(trace_in(std::string{"user,runtime,arrival\n"} + rows)),
+                ElementsAre("1 a 30 1 0", "2 b 0 1 0"));
+}
+
+TEST(TableTrace, ATimeoutKillsAndAnEstimateDoesNot) {
+  const Trace trace = trace_in("user,runtime,estimate,timeout\na,9,2,\nb,9,,4\n");
+  EXPECT_THAT(rows_of(trace), ElementsAre("1 a 0 9 2", "2 b 0 4 0"));
+  EXPECT_EQ(trace.cut_short.first_line, 3);
+}
+
+TEST(TableTrace, AnotherTableHasItsOwnNamesUnitsAndHoles) {
+  const Trace trace = trace_in(
+      "Who,took,at,priority,mem\nann,1500,1800000000000,high,2\nbob,NULL,1,,\n,5,1,,\ncy,5,,,\n", {"memory"},
+      {{"user", {"who"}},
+       {"runtime", {"took", "ms"}},
+       {"arrival", {"at", "ms"}},
+       {"priority", {}},
+       {"memory", {"mem", "G"}}});
+  EXPECT_THAT(rows_of(trace), ElementsAre("1 ann 0 1.5 0 2G"));
+  EXPECT_THAT(skips_of(trace),
+              ElementsAre(Pair(Skip::no_runtime, 1), Pair(Skip::no_arrival, 1), Pair(Skip::no_user, 1)));
+}
+
+TEST(TableTrace, AMistakeHasItsLineAndCause) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"user,command\nann,true\n", "log:1: missing column \"runtime\""},
+      {"<html>\n<body>hello</body>\n", "log:1: missing column \"user\" and \"runtime\""},
+      {"user,runtime\nann,1\nbob,soon\n", "log:3: runtime \"soon\" is not a duration"},
+      {"user,runtime\nann,-1\n", "log:2: runtime \"-1\" is negative"},
+      {"user,runtime\nann,1e30\n", "log:2: runtime \"1e30\" is over a hundred years"},
+      {"user,runtime\nann,\n", "log:2: \"runtime\" is missing or empty"},
+      {"user,runtime\nann,1\nbo", "log:3: this row ends before its \"runtime\"; the file may be truncated"},
+      {"user,runtime,arrival\na,1,5\na,1,2027-01-01\n", "log:3: arrival \"2027-01-01\" is a date, but"},
+      {"user,runtime,arrival\na,1,01/02/2027\n",
+       "log:2: arrival \"01/02/2027\" could have its day or its month first"},
+      {"user,runtime,arrival\na,1,1800000000000\n", "--column arrival=NAME:ms"}};
+  for (const auto& [file, message] : cases) EXPECT_THAT(trace_error(file), HasSubstr(message));
+  EXPECT_THAT(trace_error("user,took\nann,1\nbo", {{"runtime", {"took"}}}),
+              HasSubstr("log:3: this row ends before"));
+}
+
+constexpr std::string_view swf_log =
+    "; Version: 2.2\n; MaxProcs: 64\n;\n"
+    "  1   0 5 100  8 -1 -1  4 200 -1 1 7 3 -1 -1 -1 -1 -1\n"
+    "  2  10 5 300  8 -1 -1 -1 200 -1 1 8 3 -1 -1 -1 -1 -1\n\n"
+    "  3  20 5 1.5  2 -1 -1 -1  -1 -1 1 7 4 -1 -1 -1 -1 -1 {1,2} extra\n"
+    "  4  30 5  -1  2 -1 -1  2  60 -1 5 7 4 -1 -1 -1 -1 -1\n"
+    "  5  40 5  10 -1 -1 -1 -1  60 -1 1 7 4 -1 -1 -1 -1 -1\n"
+    "  6  -1 5  10  1 -1 -1  1  60 -1 1 7 4 -1 -1 -1 -1 -1\n";
+
+TEST(Swf, EachFieldHasItsFallback) {
+  const Trace trace = trace_in(swf_log, {"cpus", "group"});
+  EXPECT_THAT(rows_of(trace), ElementsAre("1 7 0 100 200 4 3", "2 8 10 200 200 8 3", "3 7 20 1.5 1.5 2 4"));
+  EXPECT_EQ(trace.machine_cpus, 64);
+  EXPECT_EQ(trace.cut_short.count, 1);
+  EXPECT_THAT(skips_of(trace),
+              ElementsAre(Pair(Skip::no_runtime, 1), Pair(Skip::no_cpus, 1), Pair(Skip::no_arrival, 1)));
+  EXPECT_EQ(trace_in(swf_log.substr(swf_log.find("  1"))).machine_cpus, std::nullopt);
+}
+
+TEST(Swf, ALineThatIsCutOrDamagedIsRefused) {
+  const std::size_t last_line = swf_log.rfind("6  -1");
+  for (std::size_t size = last_line + 1; size < swf_log.size() - 1; ++size)
+    EXPECT_THAT(trace_error(swf_log.substr(0, size)), StartsWith("log:10: ")) << size;
+  EXPECT_THAT(trace_error("; MaxProcs: 4\n1 0 5 ten 8 -1 -1 4 200 -1 1 7 3 -1 -1 -1 -1 -1\n"),
+              StartsWith("log:2: field 4, \"ten\", is not a number"));
+}
+
+std::string gzipped(std::string text) {
+  z_stream stream{};
+  deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY);
+  std::string packed(deflateBound(&stream, text.size()), '\0');
+  stream.next_in = reinterpret_cast<Bytef*>(text.data());
+  stream.avail_in = static_cast<uInt>(text.size());
+  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_out = static_cast<uInt>(packed.size());
+  deflate(&stream, Z_FINISH);
+  packed.resize(stream.total_out);
+  deflateEnd(&stream);
+  return packed;
+}
+
+TEST(Gzip, IsUnpackedWholeOrJoined) {
+  const std::string text{swf_log};
+  const std::string joined =
+      gzipped(text.substr(0, 70)) + gzipped("") + gzipped(text.substr(70)) + std::string(9, '\0');
+  for (const std::size_t piece : {1UL, 7UL, 4'096UL})
+    EXPECT_EQ(rows_of(trace_in(joined, {}, {}, piece)), rows_of(trace_in(text)));
+
+  std::string many = "user,runtime\n";
+  for (int i = 0; i < 50'000; ++i) many += "ann,1\n";
+  EXPECT_EQ(trace_in(gzipped(many)).jobs.size(), 50'000);
+}
+
+TEST(Gzip, OneThatIsCutOrDamagedIsRefused) {
+  std::string packed = gzipped(std::string{swf_log});
+  for (std::size_t size = 2; size < packed.size(); ++size)
+    EXPECT_THAT(trace_error(packed.substr(0, size)),
+                testing::ContainsRegex("^log:[0-9]+: the gzip file is truncated"))
+        << size;
+  ++packed[packed.size() - 6];
+  EXPECT_THAT(trace_error(packed), HasSubstr("the gzip file is damaged"));
+}
+
+}  // namespace
+}  // namespace fairfeed::workload
