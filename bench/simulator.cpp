@@ -44,7 +44,7 @@ void bench_kth() {
 }
 
 // 1,000 users, some far busier than others. Jobs of 1 to 24 CPUs take a minute on average.
-void write_trace(const std::string& path, std::int64_t jobs, double mean_gap) {
+void write_trace(const std::string& path, std::int64_t jobs, double mean_gap, double estimate_step) {
   std::mt19937_64 dice{1};
   const auto uniform = [&] { return (static_cast<double>(dice() >> 12U) + 0.5) * 0x1p-52; };
   constexpr std::array<int, 4> widths{1, 2, 4, 24};
@@ -55,17 +55,18 @@ void write_trace(const std::string& path, std::int64_t jobs, double mean_gap) {
     const auto user = static_cast<int>(1'000 * std::pow(uniform(), 2));
     const double runtime = -60 * std::log(uniform());
     arrival -= mean_gap * std::log(uniform());
-    file << fmt::format("user{},{:.3f},{:.3f},{},{}\n", user, arrival, runtime, 60 * std::ceil(runtime / 60),
+    file << fmt::format("user{},{:.3f},{:.3f},{:.3f},{}\n", user, arrival, runtime,
+                        estimate_step * std::ceil(runtime / estimate_step),
                         widths.at(dice() % widths.size()));
   }
 }
 
-void bench_growth(std::string_view title, double mean_gap) {
+void bench_growth(std::string_view title, std::int64_t most_jobs, double mean_gap, double estimate_step) {
   heading(title);
   const os::Folder folder = os::Folder::temporary();
-  constexpr std::array<std::int64_t, 2> sizes{1'000'000, 10'000'000};
+  const std::array sizes{most_jobs / 10, most_jobs};
   const auto file_for = [&](std::int64_t jobs) { return (folder.path() / std::to_string(jobs)).string(); };
-  for (const std::int64_t jobs : sizes) write_trace(file_for(jobs), jobs, mean_gap);
+  for (const std::int64_t jobs : sizes) write_trace(file_for(jobs), jobs, mean_gap, estimate_step);
   for (const std::string policy : {"easy", "fair"}) {
     double megabytes = 0;
     std::vector<Contender> contenders;
@@ -86,8 +87,9 @@ void bench_growth(std::string_view title, double mean_gap) {
 
 void bench_simulator() {
   bench_kth();
-  bench_growth("A job file that keeps 256 CPUs 90% busy", 60 * 7.75 / 256 / 0.9);
-  bench_growth("The same jobs, all arriving at once", 0);
+  bench_growth("A job file that keeps 256 CPUs 90% busy", 10'000'000, 60 * 7.75 / 256 / 0.9, 60);
+  bench_growth("The same jobs, all arriving at once", 10'000'000, 0, 60);
+  bench_growth("All at once, with estimates to the millisecond and not the minute", 1'000'000, 0, 0.001);
 }
 
 }  // namespace fairfeed::bench

@@ -92,9 +92,10 @@ export function stacked(title, edges, layers, options, format) {
   };
 }
 
-/** Lines `{name, colour, values, dash}`. `where` and `format` show an x and a value. */
+/** Lines `{name, colour, values, dash, width}`. `where` and `format` show an x and a value. */
 export function lines(title, xs, all, options, where, format) {
-  const series = all.map(({ colour, dash }) => ({ stroke: colour, width: 2, dash, points: { show: false } }));
+  const points = { show: false };
+  const series = all.map(({ colour, dash, width = 2 }) => ({ stroke: colour, width, dash, points }));
   const keys = (after) => all.flatMap((line) => [swatch(line.colour), line.name + after(line)]);
   const readout = ({ cursor: { idx } }) => [
     element("span", {}, `${where(xs[idx])}:`),

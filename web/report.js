@@ -153,6 +153,7 @@ function waitChart(title, waitsOf) {
     name: label(policy.name),
     colour: colours[index % colours.length],
     values: waitsOf(policy).map(height),
+    width: index === 0 && policies.length > 1 ? 5 : 2, // so that it shows under one that is the same
   }));
   const options = {
     height: 240,

@@ -69,7 +69,7 @@ bool SacctRows::next() {
     where_ = lines_.where();
     if (text::trimmed(row_).empty()) continue;
     if (fit(row_) || gather()) {
-      if (looks_.back() == Look::free_text) take_tail();
+      looks_.back() == Look::free_text ? take_tail() : take_stray_lines();
       return true;
     }
     const std::optional<SacctHeader> again = SacctHeader::in(row_);
@@ -81,6 +81,8 @@ bool SacctRows::next() {
   }
   return false;
 }
+
+bool SacctRows::has_free_text() const { return std::ranges::count(looks_, Look::free_text) > 0; }
 
 bool SacctRows::suits(std::size_t column, std::string_view cell) const {
   if (looks_[column] == Look::free_text) return true;
@@ -132,7 +134,7 @@ std::string SacctRows::why_malformed(std::string_view line) {
 
 // Adds lines until the row is whole. If it never is, they are left to be read again.
 bool SacctRows::gather() {
-  if (std::ranges::count(looks_, Look::free_text) == 0) return false;
+  if (!has_free_text()) return false;
   const std::size_t first_size = row_.size();
   std::size_t pieces = count_pieces(row_);
   std::vector<std::string> taken;
@@ -163,6 +165,18 @@ void SacctRows::take_tail() {
   if (row_.size() == size) return;
   fit(std::string_view{row_}.substr(0, size));
   cells_.back() = {cells_.back().data(), row_.data() + row_.size()};
+}
+
+// With separators in its free text, any row can look whole too soon. Then no row starts on the next line.
+void SacctRows::take_stray_lines() {
+  for (std::string line; has_free_text() && looks_[0] != Look::free_text && lines_.next(line);) {
+    const bool is_stray = !line.empty() && !starts_row(line, false) && !SacctHeader::in(line);
+    lines_.put_back(std::move(line));
+    if (!is_stray) return;
+    if (gather()) continue;
+    fit(row_);
+    return;
+  }
 }
 
 void SacctRows::split(std::string_view text) {

@@ -38,12 +38,14 @@ class SacctRows {
   enum class Look : std::uint8_t { anything, free_text, id, figure, state, tres, nothing };
   static Look look_of(std::string_view name);
 
+  [[nodiscard]] bool has_free_text() const;
   [[nodiscard]] bool suits(std::size_t column, std::string_view cell) const;
   [[nodiscard]] bool starts_row(std::string_view line, bool is_last) const;
   [[nodiscard]] std::size_t count_pieces(std::string_view text) const;
   [[nodiscard]] std::string why_malformed(std::string_view line);
   bool gather();
   void take_tail();
+  void take_stray_lines();
   void split(std::string_view text);
   bool fit(std::string_view text);
   bool share_out_surplus();
