@@ -3,6 +3,8 @@ find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
 add_compile_options($<$<CONFIG:Release>:-O1>) # builds in half the time
+set(CMAKE_UNITY_BUILD ON) # and GoogleTest's headers are read once for each program
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 add_library(test_support STATIC support/main.cpp support/process.cpp support/scratch.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

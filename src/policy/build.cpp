@@ -11,6 +11,16 @@ namespace {
 
 using core::Subject;
 
+// Nearly all are whole, and those are read several times as fast.
+double amount_in(const std::string& key) {
+  const char* const end = key.data() + key.size();
+  std::int64_t whole = 0;
+  if (std::from_chars(key.data(), end, whole).ptr == end) return static_cast<double>(whole);
+  double amount = 0;
+  std::from_chars(key.data(), end, amount);
+  return amount;
+}
+
 class Builder {
  public:
   explicit Builder(const Spec& spec) : spec_(spec), layout_(spec) {
@@ -68,11 +78,7 @@ class Builder {
     for (const Resources::Item& item : capacity) places.emplace_back(item.name, layout_.resource(item.name));
     return [places](const Subject& job) {
       Resources demand;
-      for (const auto& [name, at] : places) {
-        double amount = 0;
-        std::from_chars(job.keys[at].data(), job.keys[at].data() + job.keys[at].size(), amount);
-        demand.set(name, amount);
-      }
+      for (const auto& [name, at] : places) demand.set(name, amount_in(job.keys[at]));
       return demand;
     };
   }

@@ -14,6 +14,8 @@
 namespace fairfeed::workload {
 namespace {
 
+constexpr std::size_t blank_lines_in_a_name = 3;
+
 bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::ranges::find(words, word) != words.end();
 }
@@ -107,7 +109,7 @@ bool SacctRows::starts_row(std::string_view line, bool is_last) const {
   if (count_pieces(line) == 1) return is_last && looks_[0] == Look::id && suits(0, line);
   for (std::size_t column = 0; looks_[column] != Look::free_text; ++column) {
     const std::size_t end = line.find(header_.separator);
-    if (end == std::string_view::npos) break;
+    if (end == std::string_view::npos) return column > 1 || suits(column, line);  // it may be cut in a word
     if (!suits(column, line.substr(0, end))) return false;
     line.remove_prefix(end + 1);
   }
@@ -169,10 +171,14 @@ void SacctRows::take_tail() {
 
 // With separators in its free text, any row can look whole too soon. Then no row starts on the next line.
 void SacctRows::take_stray_lines() {
-  for (std::string line; has_free_text() && looks_[0] != Look::free_text && lines_.next(line);) {
-    const bool is_stray = !line.empty() && !starts_row(line, false) && !SacctHeader::in(line);
-    lines_.put_back(std::move(line));
-    if (!is_stray) return;
+  if (!has_free_text() || looks_[0] == Look::free_text) return;
+  const auto next_is_stray = [&] {
+    std::vector<std::string> ahead = lines_.peek(1);
+    if (!ahead.empty() && ahead[0].empty()) ahead = lines_.peek(blank_lines_in_a_name + 1);
+    const auto line = std::ranges::find_if_not(ahead, &std::string::empty);
+    return line != ahead.end() && !starts_row(*line, false) && !SacctHeader::in(*line);
+  };
+  while (next_is_stray()) {
     if (gather()) continue;
     fit(row_);
     return;

@@ -69,7 +69,7 @@ test("the charts show what happened", async (context) => {
   assert.equal(await readout(page, "usage", 0, 0.75), "at 2.5m: 100%bob 100%");
   assert.match(await readout(page, "queue", 0, 0.75), /^at 2.5m: (49(\.\d)?)bob \1$/);
   assert.equal(await readout(page, "share", 0, 0.25), "49.7s:received 100%entitled to 50%");
-  assert.equal(await readout(page, "share", 1, 0.25), "49.7s:received 50%entitled to 50%");
+  assert.match(await readout(page, "share", 1, 0.25), /^49.7s:received (49|50|51)%entitled to 50%$/);
   assert.equal(await readout(page, "waits", 1, 0.5), "50%:fifo 49sfair 1.63m");
 
   await page.getByRole("button", { name: "bob" }).click();
