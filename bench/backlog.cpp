@@ -15,14 +15,14 @@
 namespace fairfeed::bench {
 namespace {
 
-constexpr std::int64_t users = 1'000;
+constexpr std::int64_t backlogged = 1'000;
 constexpr std::int64_t fed = 1'000'000;
 
 // Filling and feeding each get a process of their own, so that its peak memory is theirs alone.
 class Backlog {
  public:
   explicit Backlog(std::int64_t jobs)
-      : megabytes_(Child{[&] { fill_queue(full_.path(), users, jobs); }}.wait()) {}
+      : megabytes_(Child{[&] { fill_queue(full_.path(), backlogged, jobs); }}.wait()) {}
 
   double feed_a_copy() {
     const os::Folder copy = os::Folder::temporary();

@@ -23,7 +23,7 @@ void BufferedOutput::flush() {
   pending_.clear();
 }
 
-OutputFile::OutputFile(std::string_view flag, const std::string& path) {
+OutputFile::OutputFile(std::string_view flag, const std::string& path) : path_(path) {
   if (path.empty() || path == "-")
     refuse_flag(flag, path.empty() ? "''" : path, "name a file, or /dev/stdout");
   try {
@@ -50,7 +50,13 @@ OutputFile::~OutputFile() {
   if (!draft_.empty()) ::unlink(draft_.c_str());
 }
 
-void OutputFile::write(std::string_view text) { os::write_all(file_.get(), text); }
+void OutputFile::write(std::string_view text) {
+  try {
+    os::write_all(file_.get(), text);
+  } catch (const std::system_error& error) {
+    throw std::system_error(error.code(), "cannot write " + path_.string());
+  }
+}
 
 void OutputFile::commit() {
   if (draft_.empty()) return;

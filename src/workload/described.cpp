@@ -1,6 +1,7 @@
 // A workload that is described in TOML rather than recorded.
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <limits>
 
@@ -67,6 +68,7 @@ class Description {
       return std::pair{user.where.line, user.where.column};
     });
     check_size();
+    check_names();
   }
 
   std::uint64_t seed = 0;
@@ -96,6 +98,9 @@ class Description {
       user.priority = document_.whole(*priority, -limits::max_priority, limits::max_priority);
     user.from = seconds(table, "from", 0);
     user.until = seconds(table, "until", until);
+    if (user.from >= user.until)
+      document_.refuse(name, "this user's jobs would all arrive too late",
+                       R"(make "from" earlier than "until")");
     user.estimate = seconds(table, "estimate", 0);
     read_arrivals(name, table, user);
     if (!table.contains("runtime"))
@@ -146,6 +151,20 @@ class Description {
       }
       for (const toml::node& choice : *value.as_array()) values.push_back(written(choice));
       if (values.empty()) document_.refuse(value, "this list is empty", "write one like [1, 2, 4]");
+    }
+  }
+
+  void check_names() const {
+    std::map<std::string_view, std::int64_t> copies;
+    for (const Habits& user : users) copies[user.name] = user.copies.value_or(0);
+    for (const Habits& user : users) {
+      const std::size_t dash = user.name.rfind('-');
+      const auto original = copies.find(std::string_view{user.name}.substr(0, dash));
+      if (user.copies || dash == std::string::npos || original == copies.end()) continue;
+      std::int64_t copy = 0;
+      std::from_chars(&user.name[dash + 1], user.name.data() + user.name.size(), copy);
+      if (copy > 0 && copy <= original->second && std::to_string(copy) == user.name.substr(dash + 1))
+        document_.refuse(user.where, "a copy of another user has this name", "choose another");
     }
   }
 
@@ -206,7 +225,7 @@ bool looks_like_workload(const std::vector<std::string>& lines) {
     const std::string_view line = text::trimmed(whole);
     if (line.empty() || line.starts_with('#')) continue;
     const std::string_view key = text::trimmed(line.substr(0, line.find_first_of("=.]")));
-    constexpr std::array<std::string_view, 8> starts{"seed",   "until", "user", "[user",
+    constexpr std::array<std::string_view, 9> starts{"seed",   "until", "user", "[user", "[users",
                                                      "[[user", "[node", "root", "demand"};
     return key.size() < line.size() && std::ranges::find(starts, key) != starts.end();
   }

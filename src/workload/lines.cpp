@@ -186,6 +186,7 @@ bool Lines::split_off(std::string& line) {
       return true;
     }
   }
+  unended_ = unended_ || !line.empty();
   return !line.empty();
 }
 

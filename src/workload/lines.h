@@ -35,6 +35,9 @@ class Lines {
   /// All the lines to come, each with an LF. Stops the reading past `most` bytes.
   std::string rest(std::size_t most);
 
+  /// The line last returned is the last, and has no line end.
+  [[nodiscard]] bool stops_short() const { return unended_ && put_back_.empty(); }
+
   /// Of the line last returned.
   [[nodiscard]] Location where() const { return {file_, number_}; }
 
@@ -57,6 +60,7 @@ class Lines {
   std::size_t at_ = 0;
   bool has_cr_ = false;  // somewhere in text_
   bool ended_ = false;
+  bool unended_ = false;
   bool after_cr_ = false;
   std::int64_t number_ = 0;
   std::vector<std::string> put_back_;  // the next one last

@@ -128,9 +128,9 @@ class SacctReader {
 
   void read_row() {
     row_.where = rows_.where();
-    row_.id = cell(id_);
+    row_.id = cell(shown_id_);
     row_.user = cell(user_);
-    if (id_ ? row_.id.find('.') != std::string_view::npos : row_.user.empty())
+    if (id_ ? cell(id_).find('.') != std::string_view::npos : row_.user.empty())
       return builder_.skip(Skip::job_step, row_.where);
     const std::optional<core::Duration> runtime = time_run();
     if (never_started(runtime)) return builder_.skip(Skip::never_started, row_.where);
@@ -140,8 +140,8 @@ class SacctReader {
     if (!row_.arrival) return builder_.skip(Skip::no_arrival, row_.where);
 
     row_.runtime = *runtime;
-    row_.estimate = known(limit_, slurm_duration).value_or(core::Duration{});
-    if (limit_ && names_[*limit_] == "timelimitraw") row_.estimate = checked_runtime(row_.estimate * 60.0);
+    row_.estimate = time_limit(limit_);
+    row_.timeout = time_limit(timeout_);
     row_.priority = known(priority_, [](auto value) {
                       return parse_priority(value, text::DecimalMark::point);
                     }).value_or(0);
@@ -149,6 +149,11 @@ class SacctReader {
     if (cell(state_) == "RUNNING" || (end_ && is_unknown(cell(end_))))
       builder_.trace().unfinished.add(row_.where.line);
     builder_.add(row_);
+  }
+
+  [[nodiscard]] core::Duration time_limit(Place place) const {
+    const core::Duration limit = known(place, slurm_duration).value_or(core::Duration{});
+    return place && names_[*place] == "timelimitraw" ? checked_runtime(limit * 60.0) : limit;
   }
 
   [[nodiscard]] std::optional<core::Duration> time_run() const {
@@ -216,13 +221,15 @@ class SacctReader {
   TraceBuilder& builder_;
   SacctRows rows_;
   Place id_ = find({"jobid", "jobidraw"});
+  Place shown_id_ = chosen("id", {"jobid", "jobidraw"});
   Place user_ = chosen("user", {"user", "uid", "account"});
   Place submit_ = chosen("arrival", {"submit", "eligible"});
   Place limit_ = chosen("estimate", {"timelimit", "timelimitraw"});
+  Place timeout_ = chosen("timeout", {});
   Place priority_ = chosen("priority", {});  // Slurm's own is the verdict of the policy that was in force
   Place start_ = find({"start"});
   Place end_ = find({"end"});
-  Place elapsed_ = find({"elapsedraw", "elapsed"});
+  Place elapsed_ = chosen("runtime", {"elapsedraw", "elapsed"});
   Place state_ = find({"state"});
   Place node_list_ = find({"nodelist"});
   Place cpus_ = find({"alloccpus", "ncpus"});

@@ -69,8 +69,11 @@ SacctRows::SacctRows(Lines& lines, SacctHeader header, Problems& problems)
 bool SacctRows::next() {
   while (lines_.next(row_)) {
     where_ = lines_.where();
-    if (text::trimmed(row_).empty()) continue;
+    if (text::trimmed(row_).find_first_not_of(header_.separator) == std::string_view::npos) continue;
     if (fit(row_) || gather()) {
+      if (lines_.stops_short() && looks_.back() == Look::tres && !cells_.back().empty() &&
+          cells_.back().find("cpu=") == std::string_view::npos)
+        problems_.stop(where_, "the file ends in the middle of this row; it may be truncated");
       looks_.back() == Look::free_text ? take_tail() : take_stray_lines();
       return true;
     }

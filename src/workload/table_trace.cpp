@@ -34,10 +34,18 @@ bool starts_with_day_or_month(std::string_view value) {
   return second > 0 && value[first] == value[second];
 }
 
+// Like 123|ann|2027-01-31T09:30:00|...
+bool lacks_sacct_header(std::string_view line) {
+  const std::size_t time = line.find('T');
+  return line.find('|') != std::string_view::npos && line[0] >= '0' && line[0] <= '9' &&
+         time != std::string_view::npos && line.find(':', time) != std::string_view::npos;
+}
+
 // One of our columns, wherever this file has it.
 class TraceColumn {
  public:
-  TraceColumn(const TraceFile& file, const std::string& ours) : column_{ours, ""} {
+  TraceColumn(const TraceFile& file, const std::string& ours)
+      : column_{ours, ""}, may_be_negative_(ours == "priority" || ours == "user") {
     const auto found = file.columns.find(ours);
     is_foreign_ = found != file.columns.end();
     if (is_foreign_) column_ = found->second;
@@ -55,7 +63,8 @@ class TraceColumn {
       at_ = static_cast<std::size_t>(std::ranges::find(record.fields, name(), &Field::name) -
                                      record.fields.begin());
     }
-    return at_ < record.fields.size() ? text::trimmed(record.fields[at_].value) : std::string_view{};
+    const std::string_view value = at_ < record.fields.size() ? text::trimmed(record.fields[at_].value) : "";
+    return is_foreign_ && is_hole(value) && (value != "-1" || !may_be_negative_) ? "" : value;
   }
 
   [[nodiscard]] bool is_cut_off(const Record& record) const {
@@ -70,7 +79,7 @@ class TraceColumn {
   template <class Parse>
   auto read(const Record& record, Parse parse) -> std::optional<decltype(parse(""))> {
     const std::string_view value = in(record);
-    if (value.empty() || (is_foreign_ && is_hole(value))) return std::nullopt;
+    if (value.empty()) return std::nullopt;
     try {
       return column_.unit.empty() ? parse(value) : parse(with_unit(value));
     } catch (const std::invalid_argument& error) {
@@ -81,6 +90,7 @@ class TraceColumn {
 
  private:
   Column column_;
+  bool may_be_negative_;
   bool is_foreign_ = false;
   std::size_t at_ = 0;
 };
@@ -169,6 +179,9 @@ class TableTraceReader {
 }  // namespace
 
 void read_table_trace(Lines& lines, const TraceFile& file, TraceBuilder& builder, Problems& problems) {
+  const std::vector<std::string> first = lines.peek(1);
+  if (!first.empty() && lacks_sacct_header(first[0]))
+    problems.stop({file.name, 1}, "this table has no header; if sacct made it, run that again without -n");
   Wanted wanted{
       .advice = "Name each column in the first row, or say which is which, as in --column runtime=NAME",
       .example = R"({"user": "ann", "runtime": "5s"})"};
@@ -186,6 +199,8 @@ void read_table_trace(Lines& lines, const TraceFile& file, TraceBuilder& builder
   for (Record record; records->next(record);) {
     try {
       reader.read(record);
+      if (record.missing > 0 && lines.stops_short())
+        throw std::invalid_argument("the file ends in the middle of this row; it may be truncated");
     } catch (const std::invalid_argument& error) {
       problems.add(record.where, error.what());
     }

@@ -29,6 +29,9 @@ Trace read_trace(const TraceFile& file) {
     problems.stop({file.name, 1},
                   fmt::format("this is {}, which has no columns; leave --column out", format));
   };
+  const auto runtime = file.columns.find("runtime");
+  const bool may_be_sacct = runtime == file.columns.end() ||
+                            (runtime->second.theirs.starts_with("elapsed") && runtime->second.unit.empty());
 
   if (looks_like_swf(start)) {
     refuse_columns("an SWF log");
@@ -36,7 +39,7 @@ Trace read_trace(const TraceFile& file) {
   } else if (looks_like_workload(start)) {
     refuse_columns("a described workload");
     read_workload(lines, builder);
-  } else if (!file.columns.contains("runtime") && looks_like_sacct(start)) {
+  } else if (may_be_sacct && looks_like_sacct(start)) {
     read_sacct(lines, file, builder, problems);
   } else {
     read_table_trace(lines, file, builder, problems);

@@ -193,5 +193,12 @@ TEST_F(Simulator, ATerminalGetsProgressAndCtrlCLeavesNothing) {
   EXPECT_EQ(sh("ls -A | grep -e fairfeed -e out.csv").out, "");
 }
 
+TEST_F(Simulator, ALimitOnWhatNoJobNamesGetsAWarning) {
+  write("jobs.csv", "user,runtime,gpus\nann,1,0\nbob,1,2\n");
+  EXPECT_EQ(sh("fairfeed simulate jobs.csv --limit gpu=2").err,
+            "fairfeed: warning: the trace has no \"gpu\", so each job needs 1\n");
+  EXPECT_EQ(sh("fairfeed simulate jobs.csv --limit gpus=2").err, "");
+}
+
 }  // namespace
 }  // namespace fairfeed::test

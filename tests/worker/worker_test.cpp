@@ -12,8 +12,8 @@ using testing::FieldsAre;
 
 class WorkerApi : public testing::Test, protected test::Queue {
  protected:
-  Worker start(const std::vector<test::Jobs>& jobs) {
-    submit(jobs);
+  Worker start(const std::vector<test::Jobs>& queued) {
+    submit(queued);
     database = store::Database{":memory:", store::Database::Access::read_write};  // none may cross a fork
     feeder_.emplace([&] { test::feed(folder.path(), 8); });
     return test::join(folder.path());

@@ -86,6 +86,14 @@ TEST(Sacct, ANameMayHoldPipesAndNewlinesInAnyOrderOfColumns) {
   }
 }
 
+TEST(Sacct, TheIdTheRunTimeAndATimeoutCanBeChosenToo) {
+  const Trace trace = trace_in(
+      "JobID|JobName|User|Submit|Elapsed|Timelimit|AllocTRES\n||||||\n"
+      "1|a.sh|ann|2027-01-01T00:00:00|02:00:00|01:00:00|cpu=4\n",
+      {"cpus"}, {{"id", {"jobname"}}, {"runtime", {"elapsed"}}, {"timeout", {"timelimit"}}});
+  EXPECT_THAT(rows_of(trace), testing::ElementsAre("a.sh ann 0 3600 3600 4"));
+}
+
 TEST(Sacct, AMistakeHasItsLineAndCause) {
   const std::string start = "JobID|JobName|User|Submit|Elapsed\n1|x|ann|2027-01-01T00:00:00|00:00:07\n";
   const std::vector<std::pair<std::string, std::string>> cases{
@@ -95,6 +103,8 @@ TEST(Sacct, AMistakeHasItsLineAndCause) {
       {start + "2|x|ann|Ystday 12:00|00:00:07\n", "log:3: submit \"Ystday 12:00\" is not as sacct writes it"},
       {start + "2|x|ann|2027-13-01T00:00:00|00:00:07\n",
        "log:3: submit \"2027-13-01T00:00:00\" is not a date"},
+      {"JobID|User|Submit|Elapsed|AllocTRES\n1|ann|2027-01-01T00:00:00|00:00:07|billing=4",
+       "log:2: the file ends in the middle of this row"},
       {start + "JobID|User|Submit|Elapsed\n", "log:3: this header differs from the first"},
       {"JobID|JobName|User|Elapsed\n",
        "log:1: this output of sacct has no column Submit; make it with: sacct"},

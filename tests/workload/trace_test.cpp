@@ -51,6 +51,13 @@ TEST(TableTrace, AnotherTableHasItsOwnNamesUnitsAndHoles) {
               ElementsAre(Pair(Skip::no_runtime, 1), Pair(Skip::no_arrival, 1), Pair(Skip::no_user, 1)));
 }
 
+TEST(TableTrace, AHoleIsNeitherAUserNorAnAmount) {
+  const Trace trace =
+      trace_in("who,runtime,n\nNULL,1,2\nann,1,\\N\n", {"cpus"}, {{"user", {"who"}}, {"cpus", {"n"}}});
+  EXPECT_THAT(rows_of(trace), testing::ElementsAre("1 ann 0 1 0 "));
+  EXPECT_EQ(skips_of(trace).at(Skip::no_user), 1);
+}
+
 TEST(TableTrace, AMistakeHasItsLineAndCause) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"user,command\nann,true\n", "log:1: missing column \"runtime\""},
@@ -60,6 +67,11 @@ TEST(TableTrace, AMistakeHasItsLineAndCause) {
       {"user,runtime\nann,1e30\n", "log:2: runtime \"1e30\" is over a hundred years"},
       {"user,runtime\nann,\n", "log:2: \"runtime\" is missing or empty"},
       {"user,runtime\nann,1\nbo", "log:3: this row ends before its \"runtime\"; the file may be truncated"},
+      {"user,runtime,arrival\nann,1,0\nbob,1", "log:3: the file ends in the middle of this row"},
+      {"7|ann|2027-01-01T00:00:00|00:00:07\n", "run that again without -n"},
+      {"[users.a]\njobs = 1\n", "did you mean \"user\"?"},
+      {"until = 5\n[user.a]\njobs = 1\nfrom = 9\nruntime = 1\n", "would all arrive too late"},
+      {"[user.a]\ncopies = 2\njobs = 1\nruntime = 1\n[user.a-2]\njobs = 1\nruntime = 1\n", "log:5:7: a copy"},
       {"user,runtime,arrival\na,1,5\na,1,2027-01-01\n", "log:3: arrival \"2027-01-01\" is a date, but"},
       {"user,runtime,arrival\na,1,01/02/2027\n",
        "log:2: arrival \"01/02/2027\" could have its day or its month first"},

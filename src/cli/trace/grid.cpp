@@ -87,6 +87,12 @@ Grid::Grid(PolicyText base, const std::vector<std::string>& flags) : base_(std::
   }
 }
 
+std::vector<policy::KeyPath> Grid::paths() const {
+  std::vector<policy::KeyPath> all(axes_.size());
+  std::ranges::transform(axes_, all.begin(), &Axis::key);
+  return all;
+}
+
 std::vector<std::string> Grid::keys() const {
   std::vector<std::string> all(axes_.size());
   std::ranges::transform(axes_, all.begin(), [](const Axis& axis) { return policy::to_string(axis.key); });

@@ -16,6 +16,7 @@ class Grid {
   Grid(PolicyText base, const std::vector<std::string>& flags);
 
   [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::vector<policy::KeyPath> paths() const;
   [[nodiscard]] std::vector<std::string> keys() const;
 
   /// One for each key. The last key changes fastest.

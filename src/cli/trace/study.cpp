@@ -104,12 +104,14 @@ workload::Trace load_trace(const TraceFlags& flags, std::span<const policy::Spec
 }  // namespace
 
 Study::Study(const TraceFlags& flags, std::vector<policy::Spec> policies, bool keep_ids, Progress& progress)
-    : shares_(parse_shares(flags.policy.shares)), policies_(adjusted(std::move(policies), flags.policy)) {
+    : shares_(parse_shares(flags.policy.shares)),
+      limits_(parse_limits(flags.policy.limits)),
+      policies_(adjusted(std::move(policies), flags.policy)) {
   if (flags.workers)
     conditions_.workers =
         static_cast<std::size_t>(whole_flag("-j", *flags.workers, 1, limits::max_simulated_jobs));
   trace_ = load_trace(flags, policies_, keep_ids, progress);
-  fit_to_machine(flags);
+  fit_to_machine();
   for (std::size_t user = 0; user < trace_.users.size(); ++user) {
     const auto given = shares_.extract(std::string{trace_.users[user]});
     conditions_.shares.emplace_back(given ? given.mapped() : 1);
@@ -117,8 +119,8 @@ Study::Study(const TraceFlags& flags, std::vector<policy::Spec> policies, bool k
 }
 
 // --limit asks what another machine would do, so it wins over the log. A policy can only use less.
-void Study::fit_to_machine(const TraceFlags& flags) {
-  if (parse_limits(flags.policy.limits).contains("cpus")) return;
+void Study::fit_to_machine() {
+  if (limits_.contains("cpus")) return;
   for (policy::Spec& spec : policies_) {
     Resources& limit = spec.nodes.at(spec.root).limit.capacity;
     if (const std::optional<double> cpus = trace_.machine_cpus) {
@@ -159,6 +161,16 @@ std::vector<sim::Job> Study::jobs_for(std::span<const Replay> replays) {
 
 void Study::warn(std::span<const Replay> replays) const {
   std::set<std::string> warnings;
+  for (const auto& [name, amount] : limits_) {
+    std::uint32_t kind = 0;
+    while (kind < trace_.kinds.size() && trace_.label(kind, name).empty()) ++kind;
+    const auto has_demand = [&, &resource = name](const policy::Spec& spec) {
+      return spec.demand[resource] != 1;
+    };
+    if (kind < trace_.kinds.size() || std::ranges::any_of(policies_, has_demand)) continue;
+    warnings.insert(
+        fmt::format("fairfeed: warning: the trace has no {}, so each job needs 1", text::quote(name)));
+  }
   for (const auto& [user, share] : shares_) warnings.insert(warning_of_jobless(user));
   for (const Replay& replay : replays) {
     for (std::string& warning : replay.warnings()) warnings.insert(std::move(warning));

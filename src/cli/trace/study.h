@@ -31,10 +31,11 @@ class Study {
   [[nodiscard]] std::vector<report::Remark> remarks() const;
 
  private:
-  void fit_to_machine(const TraceFlags& flags);
+  void fit_to_machine();
   void warn(std::span<const Replay> replays) const;
 
   std::map<std::string, double> shares_;
+  Resources limits_;
   std::vector<policy::Spec> policies_;
   Conditions conditions_;
   workload::Trace trace_;

@@ -78,6 +78,23 @@ double split_of(const TuneFlags& flags) {
   refuse_flag("--split", *flags.split, advice);
 }
 
+// A flag would win over every value, and the file would get one that was never tried.
+void refuse_overridden(const Grid& grid, const PolicyFlags& flags, const std::string& root) {
+  const Resources limits = parse_limits(flags.limits);
+  const std::map<std::string, double> shares = parse_shares(flags.shares);
+  for (const policy::KeyPath& key : grid.paths()) {
+    if (key.size() < 3 || key[0] != "node") continue;
+    const std::string& setting = key[2];
+    if ((setting == "burst" && flags.burst) || (setting == "charge" && flags.charge) ||
+        (setting == "shares" && shares.contains(key.back())) ||
+        (setting == "limit" && key[1] == root && limits.contains(text::folded(key.back())))) {
+      refuse_flag(
+          "--vary", policy::to_string(key),
+          fmt::format("--{} sets this too; leave that flag out", setting == "shares" ? "share" : setting));
+    }
+  }
+}
+
 // Each policy of a study on both parts of its trace. The policies are shared out among the cores.
 class Trials {
  public:
@@ -150,6 +167,7 @@ void tune(const TuneFlags& flags) {
   const PolicyText base = load_policy_text(name);
   std::vector<policy::Spec> specs{policy::read_policy(base.name, base.text)};
   const Grid grid{base, flags.vary};
+  refuse_overridden(grid, flags.policy, specs[0].root);
   for (std::size_t candidate = 0; candidate < grid.size(); ++candidate) specs.push_back(grid.spec(candidate));
   Aim aim{flags.minimize};
   const double fraction = split_of(flags);
