@@ -79,3 +79,24 @@ add_executable(fairfeed cli/main.cpp)
 target_link_libraries(fairfeed PRIVATE fairfeed_cli CLI11::CLI11)
 target_compile_definitions(fairfeed PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
 set_target_properties(fairfeed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT FAIRFEED_BOINC)
+  return()
+endif()
+
+include(${PROJECT_SOURCE_DIR}/cmake/boinc.cmake)
+fairfeed_part(boinc
+  SOURCES log.cpp project.cpp
+          segment/debug_info.cpp segment/find_layout.cpp segment/layout.cpp segment/layout_file.cpp
+          segment/record.cpp segment/segment.cpp
+          database/connection.cpp database/results.cpp database/scales.cpp database/tables.cpp
+          feed/array.cpp feed/catalog.cpp feed/crowding.cpp feed/feed.cpp feed/header.cpp feed/lookout.cpp
+          feed/forecast.cpp feed/quotas.cpp feed/router.cpp feed/supply.cpp
+  USES fairfeed_feeder fairfeed_os fairfeed_policy fairfeed_boinc_data absl::btree fmt::fmt
+  PRIVATE fairfeed_document PkgConfig::libdw PkgConfig::mariadb pugixml::pugixml)
+
+add_executable(fairfeed-boinc cli/boinc/check.cpp cli/boinc/daemon.cpp cli/boinc/main.cpp cli/boinc/options.cpp
+                              cli/boinc/status.cpp cli/boinc/users.cpp)
+target_link_libraries(fairfeed-boinc PRIVATE fairfeed_boinc fairfeed_cli CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(fairfeed-boinc PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
+set_target_properties(fairfeed-boinc PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set_target_properties(fairfeed_boinc fairfeed-boinc PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0) # builds sooner

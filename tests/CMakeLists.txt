@@ -6,9 +6,8 @@ add_compile_options($<$<CONFIG:Release>:-O1>) # builds in half the time
 set(CMAKE_UNITY_BUILD ON) # and GoogleTest's headers are read once for each program
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
-add_library(test_support STATIC support/main.cpp support/process.cpp support/scratch.cpp)
-target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_support PUBLIC fairfeed_os GTest::gmock rapidcheck)
+add_library(test_support STATIC support/main.cpp support/manual.cpp support/user.cpp)
+target_link_libraries(test_support PUBLIC test_basics GTest::gmock rapidcheck PRIVATE fairfeed_text)
 
 # fairfeed_tests(FOLDER target...): one test program from the folder's sources, with the folder as its label.
 function(fairfeed_tests folder)
@@ -23,7 +22,6 @@ fairfeed_tests(library fairfeed::scheduler fairfeed_core)
 fairfeed_tests(threads fairfeed::scheduler)
 fairfeed_tests(memory fairfeed::scheduler)
 fairfeed_tests(policy fairfeed_policy fairfeed::scheduler)
-target_compile_definitions(policy_test PRIVATE FAIRFEED_SOURCE="${PROJECT_SOURCE_DIR}")
 fairfeed_tests(sim fairfeed::scheduler fairfeed_sim)
 fairfeed_tests(text fairfeed_text)
 fairfeed_tests(workload fairfeed_workload ZLIB::ZLIB)
@@ -33,9 +31,12 @@ fairfeed_tests(slots fairfeed_slots Threads::Threads)
 fairfeed_tests(worker fairfeed_store fairfeed_slots fairfeed::worker)
 
 fairfeed_tests(cli fairfeed_cli nlohmann_json::nlohmann_json)
-target_compile_definitions(cli_test PRIVATE FAIRFEED_BUILD="${PROJECT_BINARY_DIR}"
-                                            FAIRFEED_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(cli_test fairfeed examples)
+
+if(FAIRFEED_BOINC)
+  fairfeed_tests(boinc test_site nlohmann_json::nlohmann_json)
+  target_compile_definitions(boinc_test PRIVATE FAIRFEED_COMPILER="${CMAKE_CXX_COMPILER}")
+endif()
 
 # The report, in Chromium. The page is the same whatever the build, so the sanitizers need not repeat this.
 if(NOT FAIRFEED_SANITIZE)

@@ -1,5 +1,4 @@
 // Reads the command line, and turns what a command throws into a message and an exit code.
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -124,16 +123,8 @@ CLI::App* add_tune(CLI::App& app, TuneFlags& flags) {
   return command->footer(tune_footer);
 }
 
-// If one were closed, the next file to be opened, perhaps the queue, would get what is written to it.
-void ensure_standard_descriptors() {
-  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (::fcntl(fd, F_GETFD) < 0 && ::open("/dev/null", O_RDWR) != fd)
-      os::throw_errno("cannot open /dev/null");
-  }
-}
-
 int dispatch(int argc, char** argv) {
-  ensure_standard_descriptors();
+  os::ensure_standard_descriptors();
   CLI::App app{"fairfeed: a fair job scheduler", "fairfeed"};
   app.set_version_flag("--version", "fairfeed " FAIRFEED_VERSION);
   app.require_subcommand(0, 1);

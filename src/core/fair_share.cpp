@@ -32,19 +32,23 @@ void FairShare::saw_job(Cost cost) {
 void FairShare::move_floor(const Account& charged, bool still_ready, const Account* least_ready, Cost cost) {
   const Int128 shares = ready_shares_ + (still_ready ? 0 : charged.share.millionths());
   const Usage pace = Usage::ratio(Int128{cost.millionths()} * 15, shares * 16);
-  const Usage least = least_ready == nullptr ? charged.usage : std::min(charged.usage, least_ready->usage);
-  floor_ = std::max(floor_ + pace, least - credit_);
+  least_ = least_ready == nullptr ? charged.usage : std::min(charged.usage, least_ready->usage);
+  floor_ = std::max(floor_ + pace, least_ - credit_);
 }
 
+// The floor moves at once, or a newcomer with the new share could spend the old credit.
 void FairShare::set_largest_share(Share share) {
+  const bool grew = largest_share_ < share;
   largest_share_ = share;
   work_out_credit();
+  if (grew && mean_cost_.value_or(-1) >= 0) floor_ = std::max(floor_, least_ - credit_);
 }
 
 void FairShare::start_at(Usage floor) {
   floor_ = floor;
   mean_cost_ = {};
   credit_ = {};
+  least_ = floor;
 }
 
 void FairShare::work_out_credit() {

@@ -51,6 +51,7 @@ class FairShare {
   Int128 ready_shares_ = 0;
   Usage floor_;
   Usage credit_;
+  Usage least_;  // as of the last charge
   RecentMean mean_cost_;
   std::int64_t burst_;
   Share largest_share_;

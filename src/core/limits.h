@@ -54,6 +54,11 @@ inline constexpr std::size_t max_page = 64;
 inline constexpr std::size_t rows_in_memory = 131'072;  // pages shrink, down to min_page, to stay within it
 inline constexpr int max_lost_workers = 10;  // a job that loses this many is taken to be their killer
 
+// BOINC projects
+inline constexpr std::size_t max_config_bytes = 8'000'000;
+inline constexpr std::size_t max_layout_bytes = 1'000'000;
+inline constexpr std::size_t max_layout_structs = 64;
+
 // Slots and workers
 inline constexpr std::size_t max_workers = 1'000;  // a socket each, under the usual limit of 1,024 open files
 inline constexpr std::size_t max_slots = 4'096;

@@ -123,13 +123,23 @@ void Tree::finish(Job& job, Duration ran) {
 }
 
 void Tree::refund(Job& job) {
-  adjust(*job.line, {-Cost{}, -Cost::of(job.billed), -job.cost});
-  for (Node* node = job.line; node != nullptr; node = node->parent) {
+  give_back(job);
+  end(job);
+}
+
+Destination Tree::release(Job& job) {
+  Destination line{nodes_, nodes_.hold(*job.line)};
+  end(job);
+  return line;
+}
+
+void Tree::give_back(Job& released) {
+  adjust(*released.line, {-Cost{}, -Cost::of(released.billed), -released.cost});
+  for (Node* node = released.line; node != nullptr; node = node->parent) {
     if (!node->throttle) continue;
     for (Bucket& bucket : node->throttle->buckets) bucket.give_back();
     retime(*node->throttle);
   }
-  end(job);
 }
 
 bool Tree::can_go_on() const {

@@ -73,6 +73,11 @@ class Tree {
   /// Ends a started job that never ran, and gives its charge and its tokens back.
   void refund(Job& job);
 
+  /// Ends a started job that may yet turn out never to have run. While the result is kept, `give_back` can
+  /// refund it.
+  Destination release(Job& job);
+  void give_back(Job& released);
+
   [[nodiscard]] const Node& root() const { return nodes_.root(); }
   [[nodiscard]] std::size_t waiting() const { return nodes_.root().waiting; }
   [[nodiscard]] std::size_t running() const { return nodes_.root().running; }

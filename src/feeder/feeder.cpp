@@ -48,6 +48,11 @@ void Feeder::checkpoint() {
   commit();
 }
 
+void Feeder::vacate(JobId job) {
+  OutJob* out = streams_.find_out(job);
+  if (out != nullptr && !out->settled && !out->vacated) out->vacated.emplace(tree_.release(out->held()));
+}
+
 core::Time Feeder::next_timer() const {
   const core::Time next = std::min(next_survey_, tree_.next_token().value_or(next_survey_));
   return tree_.has_unsaved() ? std::min(next, next_checkpoint_) : next;
@@ -66,9 +71,12 @@ void Feeder::settle(const Report& report) {
     return;
   }
   out->settled = true;
-  if (report.ending == Ending::withdrawn) {
+  const bool withdrawn = report.ending == Ending::withdrawn;
+  if (withdrawn) --counts_.sent;
+  if (out->vacated) {
+    if (withdrawn) tree_.give_back(out->held());
+  } else if (withdrawn) {
     tree_.refund(out->held());
-    --counts_.sent;
   } else {
     tree_.finish(out->held(), report.runtime);
   }
@@ -87,6 +95,7 @@ void Feeder::claim(core::Job& picked) {
   Row& row = streams_.send(picked).held().row;
   ++row.tries.attempts;
   changes_.claims.push_back(row);
+  if (options_.on_claim) options_.on_claim(row);
 }
 
 // A claim is on disk before its job is handed over, and a job counts as out until its result is on disk.

@@ -31,6 +31,9 @@ struct Options {
 
   /// Told of each result, just before it is committed.
   std::function<void(std::string_view user, const Result&)> on_result;
+
+  /// Told of each job as it is picked. What it pauses is out of the next pick.
+  std::function<void(const Row&)> on_claim;
 };
 
 /// It never sleeps and reads no clock: its owner calls `turn` whenever the outlet or the source stirs, and at
@@ -45,6 +48,12 @@ class Feeder {
 
   /// Saves the usage that is not yet saved. Call it after the last turn.
   void checkpoint();
+
+  /// The job no longer counts as running, or holds any resource. Its report is still to come.
+  void vacate(JobId job);
+
+  void set_share(const Path& path, core::Share share) { tree_.set_share(path, share); }
+  void set_paused(const Path& path, bool paused) { tree_.set_paused(path, paused); }
 
   [[nodiscard]] core::Time next_timer() const;
   [[nodiscard]] std::size_t out() const { return streams_.out_count(); }

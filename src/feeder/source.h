@@ -11,12 +11,13 @@
 
 namespace fairfeed::feeder {
 
-/// A stream has jobs that the feeder may not have seen.
+/// A stream has jobs that the feeder may not have seen, or has lost some.
 struct News {
   StreamId stream{};
   std::vector<std::string> keys;  ///< as core::Subject has them
   std::optional<Place> first;     ///< of the new jobs; absent from a survey
   std::size_t count = 0;
+  std::vector<Place> gone;  ///< where jobs were that were cancelled, or have moved
 };
 
 struct Changes {

@@ -7,6 +7,7 @@
 
 #include "core/limits.h"
 #include "core/subject.h"
+#include "fairfeed/policy.h"
 
 namespace fairfeed::feeder {
 
@@ -16,6 +17,8 @@ void Streams::hear(const News& news) {
     streams_.emplace(news.stream, Stream{news.stream, news.keys, tree_.route(&subject)});
   }
   Stream& stream = streams_.at(news.stream);
+  Page dropped;
+  for (const Place& place : news.gone) dropped.insert(stream.page.extract(place));
   if (stream.page.empty()) stream.unread = {};
 
   const bool inside_page = news.first && *news.first < stream.unread;
@@ -25,6 +28,7 @@ void Streams::hear(const News& news) {
     stream.paused = false;
   }
   refill(stream);
+  for (auto& [place, held] : dropped) tree_.remove(held);  // only now, or the stream would have looked idle
   close_if_spent(stream);
 }
 
@@ -105,9 +109,9 @@ bool Streams::hold(Stream& stream, const Row& row) {
   const core::Subject subject{stream.keys, row.place.sort};
   core::Destination to = tree_.route(&subject, row.estimate);
   Held& held = stream.page.emplace_hint(stream.page.end(), row.place, Held{{}, row})->second;
-  tree_.put(
-      held, to.release(),
-      {static_cast<std::uint64_t>(row.place.job), row.place.priority, to.sort_key, row.cost, row.estimate});
+  tree_.put(held, to.release(),
+            {static_cast<std::uint64_t>(row.place.job), row.place.priority, detail::sort_key(row.place.sort),
+             row.cost, row.estimate});
   return true;
 }
 

@@ -32,7 +32,8 @@ struct OutJob {
   Page::node_type storage;
   int retries = 0;
   std::string user;
-  bool settled = false;  ///< its report is in, and it has left the tree
+  std::optional<core::Destination> vacated;  ///< it has left the tree, but can still be refunded
+  bool settled = false;                      ///< its report is in, and it has left the tree
 };
 
 /// Every waiting job before a stream's `unread` place is in its page, so the tree always sees the stream's

@@ -23,6 +23,12 @@ Descriptor open_file(const std::filesystem::path& path, int flags) {
   return {::open(path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR), action.c_str()};
 }
 
+void ensure_standard_descriptors() {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(fd, F_GETFD) < 0 && ::open("/dev/null", O_RDWR) != fd) throw_errno("cannot open /dev/null");
+  }
+}
+
 Pipe make_pipe() {
   std::array<int, 2> ends{-1, -1};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("cannot make a pipe");

@@ -42,6 +42,9 @@ class Descriptor {
 /// Opens with O_CLOEXEC. A file that it creates is private to its owner.
 Descriptor open_file(const std::filesystem::path& path, int flags);
 
+/// If one were closed, the next file to be opened, perhaps a queue, would get what is written to it.
+void ensure_standard_descriptors();
+
 struct Pipe {
   Descriptor read;
   Descriptor write;

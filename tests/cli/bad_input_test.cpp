@@ -1,5 +1,5 @@
 // Each mistake gets its place and cause, exit code 2, and no job run.
-#include "user.h"
+#include "support/user.h"
 
 namespace fairfeed::test {
 namespace {

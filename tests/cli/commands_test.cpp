@@ -2,7 +2,7 @@
 #include <csignal>
 #include <set>
 
-#include "user.h"
+#include "support/user.h"
 
 namespace fairfeed::test {
 namespace {

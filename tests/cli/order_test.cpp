@@ -1,7 +1,7 @@
 // Who goes when, through the whole path from a job file to a shell.
 #include <nlohmann/json.hpp>
 
-#include "user.h"
+#include "support/user.h"
 
 namespace fairfeed::test {
 namespace {

@@ -1,7 +1,7 @@
 // --policy and --limit, on real commands.
 #include <csignal>
 
-#include "user.h"
+#include "support/user.h"
 
 namespace fairfeed::test {
 namespace {

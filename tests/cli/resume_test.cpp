@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "user.h"
+#include "support/user.h"
 
 namespace fairfeed::test {
 namespace {

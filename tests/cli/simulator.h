@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "user.h"
+#include "support/user.h"
 
 namespace fairfeed::test {
 

@@ -1,7 +1,7 @@
 // What a run shows: the bars while it goes, and the table or JSON at its end.
 #include <nlohmann/json.hpp>
 
-#include "user.h"
+#include "support/user.h"
 
 namespace fairfeed::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "user.h"
+#include "support/user.h"
 
 #include <unistd.h>
 

@@ -1,0 +1,209 @@
+#include "boinc/feed/array.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <ctime>
+
+namespace fairfeed::boinc {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr core::Duration first_look = 10ms;
+constexpr core::Duration time_to_mark_sent = 3s;
+constexpr core::Duration longest_rest = 10min;
+
+}  // namespace
+
+Array::Array(const Segment& segment, const Project& project, Catalog& catalog, Supply& supply,
+             Results& results, Log& log)
+    : segment_(segment),
+      project_(project),
+      catalog_(catalog),
+      supply_(supply),
+      results_(results),
+      log_(log),
+      occupants_(segment.slot_count()) {}
+
+std::vector<Occupant> Array::scan(core::Time now) {
+  now_ = now;
+  std::vector<Occupant> taken;
+  empty_.clear();
+  for (std::size_t slot = occupants_.size(); slot-- > 0;) {
+    std::optional<Occupant>& occupant = occupants_[slot];
+    std::int32_t state = segment_.state(slot).load();
+    if (state == slot_empty) {
+      empty_.push_back(slot);
+      if (!occupant) continue;
+      leaving_.emplace(now + first_look, Leaving{*occupant, now});
+      taken.push_back(std::move(*occupant));
+      occupant.reset();
+    } else if (state == slot_present) {
+      if (!occupant && segment_.take_back(slot)) empty_.push_back(slot);
+    } else if (!is_alive(state) && segment_.state(slot).compare_exchange_strong(state, slot_present)) {
+      log_(Level::normal, "slot {} was held by process {}, which is dead; resetting it", slot, state);
+    }
+  }
+  return taken;
+}
+
+// A scheduler empties a slot first and marks the job as sent after, or never. Until then the job is still
+// out, so it is neither fed nor charged again.
+void Array::confirm_sent() {
+  if (leaving_.empty() || leaving_.begin()->first + first_look > now_) return;
+  std::vector<Id> ids;
+  for (auto due = leaving_.begin(); due != leaving_.end() && due->first <= now_; ++due)
+    ids.push_back(due->second.occupant.job.id);
+  const std::map<Id, Fate> fates = results_.fates(ids);
+
+  while (!leaving_.empty() && leaving_.begin()->first <= now_) {
+    auto due = leaving_.extract(leaving_.begin());
+    const auto& [occupant, left] = due.mapped();
+    const Fate fate = fates.at(occupant.job.id);
+    if (fate == Fate::unsent && now_ - left < time_to_mark_sent) {
+      due.key() = std::min(now_ + (now_ - left), left + time_to_mark_sent);
+      leaving_.insert(std::move(due));
+      continue;
+    }
+    if (fate == Fate::unsent)
+      log_(Level::normal, "[RESULT#{}] left its slot but was not sent", occupant.job.id);
+    if (fate == Fate::dropped) catalog_.update({occupant.job.id});
+    report(occupant, fate);
+  }
+}
+
+void Array::audit() {
+  std::map<Id, std::size_t> slots;
+  std::vector<Id> ids;
+  for (std::size_t count = std::min(occupants_.size(), most_in_a_turn); count > 0; --count) {
+    const std::size_t slot = next_audit_++ % occupants_.size();
+    const std::optional<Occupant>& occupant = occupants_[slot];
+    if (!occupant || now_ - occupant->since < 500ms) continue;
+    slots[occupant->job.id] = slot;
+    ids.push_back(occupant->job.id);
+  }
+  const std::vector<Job> jobs = results_.look_up(ids);
+  supply_.absorb(jobs);
+
+  for (const Job& job : jobs) {
+    const std::size_t slot = slots.at(job.id);
+    if (catalog_.find(job.id)) {
+      std::optional<Occupant>& occupant = occupants_[slot];
+      if (occupant && (occupant->job.priority != job.priority || occupant->job.hr_class != job.hr_class))
+        describe(slot, occupant->job = job);
+    } else if (const std::optional<Occupant> gone = take_back(slot)) {
+      log_(Level::normal, "removing result [RESULT#{}] from slot {}, as it is no longer to be sent", job.id,
+           slot);
+      report(*gone, job.fate);
+    }
+  }
+}
+
+// It rests for a while, or it would be its user's next job again. A workunit may be stuck because it is
+// committed to a rare class of host.
+void Array::purge_older_than(core::Duration age) {
+  for (std::size_t slot = 0; slot < occupants_.size(); ++slot) {
+    const std::optional<Occupant>& occupant = occupants_[slot];
+    const std::optional<Occupant> stale =
+        occupant && now_ - occupant->since > age ? take_back(slot) : std::nullopt;
+    if (!stale) continue;
+    log_(Level::normal, "removing result [RESULT#{}] from slot {}, as it is stale", stale->job.id, slot);
+    supply_.rest(stale->job.id, now_ + std::min(10 * age, std::max(age, longest_rest)));
+    report(*stale, Fate::unsent);
+    if (stale->job.hr_class != 0) results_.uncommit(stale->job.workunit);
+  }
+}
+
+bool Array::withdraw(std::size_t slot) {
+  const std::optional<Occupant> occupant = take_back(slot);
+  if (!occupant) return false;
+  log_(Level::normal, "removing result [RESULT#{}] from slot {}, to make way", occupant->job.id, slot);
+  report(*occupant, Fate::unsent);
+  return true;
+}
+
+std::size_t Array::room() const { return std::min(empty_.size() + offered_.size(), most_in_a_turn); }
+
+void Array::hand_over(std::span<const feeder::Assignment> assignments) {
+  std::ranges::reverse(offered_);
+  for (const feeder::Assignment& assignment : assignments) {
+    const std::optional<Fetched> work = supply_.fetched(id_of(assignment.job));
+    if (const std::optional<std::size_t> slot = work ? free_slot() : std::nullopt; work && slot) {
+      fill(*slot, *work, assignment.attempt);
+    } else {
+      reports_.push_back({assignment.job, assignment.attempt, feeder::Ending::withdrawn});
+    }
+  }
+  std::ranges::reverse(offered_);
+  if (project_.job_size_matching && !assignments.empty()) rank_sizes();
+}
+
+std::optional<Occupant> Array::take_back(std::size_t slot) {
+  if (!occupants_[slot] || !segment_.take_back(slot)) return std::nullopt;
+  empty_.push_back(slot);
+  return std::exchange(occupants_[slot], std::nullopt);
+}
+
+std::optional<std::size_t> Array::free_slot() {
+  for (; empty_.empty() && !offered_.empty(); offered_.pop_back()) withdraw(offered_.back());
+  if (empty_.empty()) return std::nullopt;
+  const std::size_t slot = empty_.back();
+  empty_.pop_back();
+  return slot;
+}
+
+void Array::fill(std::size_t slot, const Fetched& work, int attempt) {
+  if (!binding_ || bound_columns_ != work.columns) {
+    binding_.emplace(segment_.layout(), "WORKUNIT", work.columns);
+    bound_columns_ = work.columns;
+  }
+  const Record record = segment_.slot(slot);
+  binding_->fill(record.child("workunit"), work.row);
+  record["resultid"].set(work.job.id);
+  record["res_server_state"].set(state_unsent);
+  record["res_report_deadline"].set_real(work.row.real("res_report_deadline"));
+  record["time_added_to_shared_memory"].set(std::time(nullptr));
+  record["fpops_size"].set_real(0);
+  describe(slot, work.job);
+  segment_.state(slot).store(slot_present);  // last, as it lets the schedulers in
+  occupants_[slot] = Occupant{work.job, attempt, work.stream, work.route, now_};
+  log_(Level::normal, "adding result [RESULT#{}] in slot {}", work.job.id, slot);
+}
+
+// What can change while a job waits. A scheduler favours one that is marked infeasible, and a workunit that
+// is committed to a class of host should not be kept waiting.
+void Array::describe(std::size_t slot, const Job& job) const {
+  const Record record = segment_.slot(slot);
+  const int reliable_from = project_.reliable_on_priority;
+  record["res_priority"].set(job.priority);
+  record["need_reliable"].set(reliable_from != 0 && job.priority >= reliable_from ? 1 : 0);
+  record["infeasible_count"].set(job.hr_class > 0 ? 1 : 0);
+}
+
+// Each job's size, in standard deviations from the mean of the array.
+void Array::rank_sizes() const {
+  double count = 0;
+  double mean = 0;
+  double squares = 0;
+  for (const std::optional<Occupant>& occupant : occupants_) {
+    if (!occupant) continue;
+    const double step = occupant->job.flops - mean;
+    mean += step / ++count;
+    squares += step * (occupant->job.flops - mean);
+  }
+  for (std::size_t slot = 0; slot < occupants_.size(); ++slot) {
+    if (const std::optional<Occupant>& occupant = occupants_[slot]) {
+      segment_.slot(slot)["fpops_size"].set_real(
+          squares > 0 ? (occupant->job.flops - mean) / std::sqrt(squares / count) : 0);
+    }
+  }
+}
+
+void Array::report(const Occupant& occupant, Fate fate) {
+  if (fate == Fate::sent) ++sent_[occupant.job.user];
+  reports_.push_back({feeder::JobId{occupant.job.id}, occupant.attempt,
+                      fate == Fate::sent ? feeder::Ending::exited : feeder::Ending::withdrawn});
+}
+
+}  // namespace fairfeed::boinc

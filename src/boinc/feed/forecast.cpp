@@ -1,0 +1,71 @@
+#include "boinc/feed/forecast.h"
+
+#include <utility>
+#include <vector>
+
+#include "policy/build.h"
+
+namespace fairfeed::boinc {
+namespace {
+
+class EagerHosts : public feeder::Outlet {
+ public:
+  std::vector<feeder::Report> collect() override { return std::exchange(reports_, {}); }
+  [[nodiscard]] std::size_t room() const override { return 1; }
+
+  void hand_over(std::span<const feeder::Assignment> assignments) override {
+    for (const feeder::Assignment& assignment : assignments) {
+      reports_.push_back({assignment.job, assignment.attempt});
+      taken.push_back(id_of(assignment.job));
+    }
+  }
+
+  std::vector<Id> taken;
+
+ private:
+  std::vector<feeder::Report> reports_;
+};
+
+}  // namespace
+
+std::map<Id, UserForecast> forecast(Connection& database, Results& results, const Settings& settings,
+                                    const Apps& apps, std::int64_t count, Log& log) {
+  Router router{settings.spec, settings.selection, log};
+  router.set_apps(apps);
+  Catalog catalog{router};
+  std::map<Id, UserForecast> users;
+  absl::btree_map<Id, Id> owners;
+  for (IndexEntry from = above_all;;) {
+    const std::vector<Job> jobs = results.jobs_below(from, 10'000);
+    if (jobs.empty()) break;
+    from = {jobs.back().priority, jobs.back().id};
+    for (const Job& job : jobs) {
+      catalog.update(job);
+      ++users[owners[job.id] = job.user].unsent;
+      if (!catalog.find(job.id)) ++users[job.user].skipped;
+    }
+  }
+
+  EagerHosts hosts;
+  core::Time now;
+  catalog.news();
+  feeder::Feeder feeder{policy::build(settings.spec), catalog, hosts, now};
+  Quotas quotas{router, [&](const Path& path, core::Share share) { feeder.set_share(path, share); }};
+  quotas.update(read_quotas(database));
+  for (const feeder::StreamId stream : catalog.take_opened()) {
+    if (const auto route = catalog.route_of(stream)) quotas.add(*route);
+  }
+
+  // A turn with no pick is a wait for a rate's next token.
+  for (std::int64_t turns = 0; std::ssize(hosts.taken) < count && !feeder.drained() && turns < 4 * count;
+       ++turns) {
+    const std::size_t before = hosts.taken.size();
+    feeder.turn(now);
+    if (hosts.taken.size() == before) now = feeder.next_timer();
+  }
+  for (const Id job : hosts.taken) ++users[owners.at(job)].next;
+  for (auto& [user, expected] : users) expected.share = quotas.share_of(user);
+  return users;
+}
+
+}  // namespace fairfeed::boinc

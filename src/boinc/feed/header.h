@@ -1,0 +1,43 @@
+// The segment's header as the tables make it, built apart so that a mistake never reaches a scheduler.
+#pragma once
+
+#include <cstddef>
+#include <cstdlib>
+#include <memory>
+#include <vector>
+
+#include "boinc/database/tables.h"
+#include "boinc/project.h"
+#include "boinc/segment/segment.h"
+
+namespace fairfeed::boinc {
+
+class HeaderImage {
+ public:
+  /// All zeros, as a new segment's tables are.
+  explicit HeaderImage(const Layout& layout);
+
+  /// Throws text::InputError if the tables do not fit, or do not suit the project's configuration.
+  HeaderImage(const Layout& layout, const Project& project, const Tables& tables, const HostSpeeds& speeds);
+
+  /// Writes only what differs from the image before, since the schedulers read on, and write a little too.
+  void write(const Segment& segment, const HeaderImage& before) const;
+
+ private:
+  struct Free {
+    void operator()(std::byte* bytes) const { std::free(bytes); }
+  };
+
+  [[nodiscard]] Record header() const { return {*layout_, layout_->header(), bytes_.get()}; }
+  std::vector<Record> copy(const std::string& table, const Rows& rows,
+                           const std::vector<std::size_t>& chosen);
+  std::vector<Record> copy(const std::string& table, const Rows& rows);
+  void add_apps(const Project& project, const Rows& rows);
+  void add_versions(const Tables& tables);
+
+  const Layout* layout_;
+  std::unique_ptr<std::byte, Free> bytes_;  // 26 MB, nearly all of it never touched
+  std::vector<Id> ids_;
+};
+
+}  // namespace fairfeed::boinc

@@ -1,0 +1,144 @@
+#include "boinc/feed/lookout.h"
+
+#include <algorithm>
+#include <chrono>
+#include <map>
+
+namespace fairfeed::boinc {
+namespace {
+
+using namespace std::chrono_literals;
+
+// One step takes a few milliseconds, so that the array is not left to run dry.
+constexpr std::size_t jobs_in_a_step = 2'000;
+constexpr std::size_t entries_in_a_step = 8'000;
+
+constexpr std::size_t top_levels = 4;  // probed in every round
+constexpr std::size_t levels_in_a_round = 32;
+constexpr std::size_t edge_width = 4;
+constexpr std::size_t first_chase = 64;
+constexpr std::size_t most_chases = 256;
+
+}  // namespace
+
+void Lookout::survey(Survey depth) {
+  last_id_ = results_.last_id();  // a database that has crashed may give ids out again
+  depth_ = surveyed_ ? std::max(depth_, depth) : depth;
+  surveyed_ = above_all;
+}
+
+void Lookout::step(core::Time now) {
+  if (surveyed_) go_on_surveying(*surveyed_);
+  const bool new_round = now >= next_round_;
+  if (more_new_ || now >= next_new_ || new_round) find_new(now);
+  if (!chases_.empty()) chase();
+  if (!new_round || is_surveying()) return;
+
+  next_round_ = now + std::max<core::Duration>(period_, 1s);
+  if (results_.sees_changes()) {
+    find_changed(now);
+  } else {
+    probe_edges();
+    sweep(top_);
+  }
+  sweep(whole_);
+}
+
+void Lookout::go_on_surveying(IndexEntry from) {
+  if (depth_ == Survey::of_jobs) {
+    const std::vector<Job> jobs = results_.jobs_below(from, jobs_in_a_step);
+    supply_.absorb(jobs);
+    surveyed_ = jobs.size() < jobs_in_a_step
+                    ? std::nullopt
+                    : std::optional{IndexEntry{jobs.back().priority, jobs.back().id}};
+  } else {
+    const std::vector<IndexEntry> entries = results_.entries_past(from, Way::down, entries_in_a_step);
+    compare(entries);
+    surveyed_ = entries.size() < entries_in_a_step ? std::nullopt : std::optional{entries.back()};
+  }
+  if (!surveyed_) next_round_ = {};
+}
+
+// An id is given out before its row is written, so a gap may be a row that is on its way.
+void Lookout::find_new(core::Time now) {
+  const std::vector<Job> jobs = results_.newer_than(last_id_, jobs_in_a_step);
+  supply_.absorb(jobs);
+  if (!jobs.empty()) {
+    if (jobs.back().id - last_id_ > std::ssize(jobs)) gaps_.push_back({now + 1s, last_id_, jobs.back().id});
+    last_id_ = jobs.back().id;
+  }
+  more_new_ = jobs.size() == jobs_in_a_step;
+  next_new_ = now + period_;
+  for (; !gaps_.empty() && gaps_.front().due <= now; gaps_.pop_front()) {
+    compare(results_.unsent_between(gaps_.front().after, gaps_.front().last));
+  }
+}
+
+// What lies just above a known level is the bottom of the next one, known or not.
+void Lookout::probe_edges() {
+  const auto& known = catalog_.levels();
+  std::vector<std::int32_t> levels;
+  auto level = known.rbegin();
+  for (; level != known.rend() && levels.size() < top_levels; ++level) levels.push_back(level->first);
+  const auto rest = std::make_reverse_iterator(known.lower_bound(last_level_));
+  if (level != known.rend() && rest != known.rend() && rest->first < level->first) level = rest;
+  for (; level != known.rend() && levels.size() < levels_in_a_round; ++level)
+    levels.push_back(last_level_ = level->first);
+
+  for (const Way way : {Way::up, Way::down}) {
+    const std::vector<IndexEntry> entries = results_.edges(levels, way, edge_width);
+    std::map<std::int64_t, IndexEntry> doubted;
+    for (const IndexEntry& entry : entries) {
+      if (catalog_.doubts(entry)) doubted.try_emplace(entry.priority, entry);
+    }
+    if (!compare(entries)) continue;
+    for (const auto& [priority, entry] : doubted) {
+      if (chases_.size() < most_chases) chases_.push_back({entry, way, first_chase});
+    }
+  }
+}
+
+void Lookout::chase() {
+  const Chase next = chases_.front();
+  const std::vector<IndexEntry> entries = results_.entries_past(next.from, next.way, next.length);
+  if (compare(entries) && entries.size() == next.length) {
+    chases_.push_back({entries.back(), next.way, std::min(2 * next.length, jobs_in_a_step)});
+  }
+  chases_.pop_front();
+}
+
+void Lookout::sweep(Sweep& sweep) {
+  const std::vector<IndexEntry> entries = results_.entries_past(sweep.at, Way::down, sweep.pace);
+  const bool changed = compare(entries);
+  sweep.passed += entries.size();
+  if (entries.size() < sweep.pace || sweep.passed >= sweep.reach) {
+    sweep.at = above_all;
+    sweep.passed = 0;
+  } else {
+    sweep.at = entries.back();
+  }
+  if (changed && entries.size() == sweep.pace) chases_.push_back({entries.back(), Way::down, sweep.pace});
+}
+
+// A row's time is that at which its statement began, in whole seconds, so the look goes a little further
+// back.
+void Lookout::find_changed(core::Time now) {
+  const auto since = std::chrono::ceil<std::chrono::seconds>(now - last_round_.value_or(now)) + 2s;
+  const std::vector<IndexEntry> entries = results_.changed_within(since.count(), entries_in_a_step);
+  compare(entries);
+  last_round_ = now;
+  if (entries.size() == entries_in_a_step && !more_new_) surveyed_ = above_all;
+  depth_ = Survey::of_index;
+}
+
+// True if any had changed.
+bool Lookout::compare(std::span<const IndexEntry> entries) {
+  std::vector<Id> ids;
+  for (const IndexEntry& entry : entries) {
+    if (catalog_.doubts(entry)) ids.push_back(entry.id);
+  }
+  const std::vector<Job> jobs = results_.look_up(ids);
+  return supply_.absorb(jobs) > 0;
+}
+
+}  // namespace fairfeed::boinc

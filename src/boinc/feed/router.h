@@ -1,0 +1,87 @@
+// From a BOINC job to its stream and its place in it, under a policy and the stock feeder's flags.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "boinc/database/results.h"
+#include "boinc/database/tables.h"
+#include "boinc/log.h"
+#include "policy/classifier.h"
+#include "policy/spec.h"
+
+namespace fairfeed::boinc {
+
+struct Modulus {
+  [[nodiscard]] bool takes(Id id) const { return id % divisor == remainder; }
+
+  Id divisor = 1;
+  Id remainder = 0;
+};
+
+enum class JobOrder : std::uint8_t { priority, priority_ascending, random_column, shuffled };
+
+/// Which jobs are fed, and in what order within a stream.
+struct Selection {
+  std::set<Id> users;  ///< empty for all
+  std::set<Id> apps;   ///< likewise
+  Modulus results;
+  Modulus workunits;
+  bool only_weighted_apps = false;
+  JobOrder order = JobOrder::priority;
+};
+
+/// The nodes that a stream's jobs pass, from just below the root to its leaf.
+struct Step {
+  Path path;
+  const policy::NodeSpec* parent;
+};
+using Route = std::vector<Step>;
+
+/// Throws text::InputError if the policy reads what a BOINC job does not have.
+policy::Spec adapt_policy(policy::Spec spec, const std::string& name);
+
+class Router {
+ public:
+  /// `spec` is from adapt_policy, and must outlive it.
+  Router(const policy::Spec& spec, Selection selection, Log& log);
+
+  /// True if some job may now belong elsewhere.
+  bool set_apps(Apps apps);
+  [[nodiscard]] const Apps& apps() const { return apps_; }
+  [[nodiscard]] const policy::Spec& spec() const { return spec_; }
+
+  /// Null if the job is not to be fed. It lasts until the next call.
+  const policy::Classified* classify(const Job& job);
+
+  [[nodiscard]] std::int64_t rank_of(std::int32_t priority) const;
+  [[nodiscard]] std::int64_t sort_of(const Job& job) const;
+  [[nodiscard]] Route route_of(const std::vector<std::string>& keys) const;
+
+ private:
+  [[nodiscard]] bool is_selected(const Job& job) const;
+  [[nodiscard]] std::string label(const Job& job, std::string_view name) const;
+  void skip(const Job& job, const std::string& cause);
+
+  const policy::Spec& spec_;
+  Selection selection_;
+  Log& log_;
+  policy::Classifier classifier_;
+  policy::KeyLayout layout_;
+  bool reads_flops_;
+  std::uint64_t seed_;
+  Apps apps_;
+  std::set<Id> weightless_;
+  std::set<std::string> told_;
+
+  // Neighbours are nearly always alike.
+  std::optional<std::tuple<Id, Id, Id, std::int32_t, double>> last_labels_;
+  std::optional<policy::Classified> last_;
+  bool last_is_sorted_ = false;  // its leaf is ordered_by
+};
+
+}  // namespace fairfeed::boinc

@@ -1,0 +1,38 @@
+// Lines on standard error, in the style of BOINC's daemons.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <fmt/core.h>
+
+namespace fairfeed::boinc {
+
+/// The numbers are those of -d.
+enum class Level : std::uint8_t { critical = 1, warning = 2, normal = 3, debug = 4 };
+
+/// Lines of the levels normal and debug wait for `flush`. A log that cannot be written stops nothing.
+class Log {
+ public:
+  explicit Log(int level) : level_(level) {}
+  Log(const Log&) = delete;
+  Log& operator=(const Log&) = delete;
+  ~Log() { flush(); }
+
+  template <class... Values>
+  void operator()(Level level, fmt::format_string<Values...> format, Values&&... values) {
+    if (static_cast<int>(level) <= level_) write(level, fmt::format(format, std::forward<Values>(values)...));
+  }
+
+  /// Whatever the level. `message` may have several lines, and must be safe to print.
+  void write(Level level, std::string_view message);
+  void flush() noexcept;
+
+ private:
+  int level_;
+  std::string pending_;
+};
+
+}  // namespace fairfeed::boinc

@@ -1,0 +1,44 @@
+// A BOINC project's folder, and what a feeder reads of its config.xml.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace fairfeed::boinc {
+
+struct Login {
+  std::string host;  ///< empty for this machine's socket
+  unsigned port = 0;
+  std::string name;
+  std::string user;
+  std::string password;
+};
+
+struct Project {
+  /// In `folder`, or else where BOINC looks: $BOINC_PROJECT_DIR, here, and one up. Throws text::InputError.
+  static Project find(const std::optional<std::string>& folder);
+
+  /// Whether a trigger file, such as stop_daemons, is there.
+  [[nodiscard]] bool has(const char* file) const;
+
+  std::filesystem::path folder;  ///< absolute
+  Login login;
+  int shmem_key = 0;
+  std::size_t slots = 100;
+  int homogeneous_redundancy = 0;
+  int reliable_on_priority = 0;
+  bool dont_send_jobs = false;
+  bool job_size_matching = false;
+  bool non_cpu_intensive = false;
+};
+
+inline constexpr int last_redundancy_type = 2;
+
+std::string host_name();
+
+/// Throws text::InputError if it cannot be read, or has more than `most` bytes.
+std::string read_small_file(const std::filesystem::path& path, std::size_t most);
+
+}  // namespace fairfeed::boinc

@@ -1,0 +1,93 @@
+// fairfeed-boinc as one of a project's daemons: its signals, its trigger files and its clock.
+#include <unistd.h>
+
+#include <chrono>
+#include <csignal>
+#include <stdexcept>
+
+#include "cli/boinc/commands.h"
+#include "os/signals.h"
+#include "text/display.h"
+#include "text/table.h"
+
+namespace fairfeed::cli {
+namespace {
+
+using namespace std::chrono_literals;
+using boinc::Level;
+
+core::Time steady_now() { return std::chrono::floor<core::Duration>(os::Clock::now()); }
+
+void dump_slots(const boinc::Feed& feed, boinc::Log& log) {
+  std::vector<std::vector<std::string>> rows{
+      {"slot", "result", "workunit", "user", "batch", "app", "priority", "seconds"}};
+  std::size_t slot = 0;
+  for (const std::optional<boinc::Occupant>& occupant : feed.occupants()) {
+    std::vector<std::string>& row = rows.emplace_back(1, std::to_string(slot++));
+    if (occupant) {
+      const boinc::Job& job = occupant->job;
+      const std::int64_t age = (steady_now() - occupant->since) / 1s;
+      for (const std::int64_t cell :
+           {job.id, job.workunit, job.user, job.batch, job.app, std::int64_t{job.priority}, age}) {
+        row.push_back(std::to_string(cell));
+      }
+    }
+    row.resize(rows.front().size(), "-");
+  }
+  for (const std::string& line : text::align(rows, 0)) log.write(Level::normal, line);
+}
+
+// False if it is time to stop.
+bool heed_files(const boinc::Project& project, boinc::Feed& feed, boinc::Log& log) {
+  if (project.has("stop_daemons")) {
+    log(Level::normal, "Quitting, as there is a file stop_daemons");
+    return false;
+  }
+  if (project.has("reread_db")) {
+    if (::unlink((project.folder / "reread_db").c_str()) != 0)
+      os::throw_errno("cannot remove the file reread_db");
+    log(Level::normal, "Found trigger file reread_db; reading the tables and the jobs again");
+    feed.reread();
+  }
+  if (!feed.segment().is_intact()) {
+    throw std::runtime_error(
+        "the segment or the semaphore has been removed, by another feeder or by logind's RemoveIPC; start "
+        "again");
+  }
+  return true;
+}
+
+}  // namespace
+
+void feed_project(const BoincFlags& flags, boinc::Log& log) {
+  os::Signals signals{{SIGHUP, SIGINT, SIGTERM, SIGUSR1}};
+  const boinc::Project project = boinc::Project::find(flags.project);
+  const boinc::Settings settings = settings_from(flags, project);
+  const boinc::Layout layout = boinc::find_layout(flags.layout, project.folder);
+  log(Level::normal, "Starting fairfeed-boinc " FAIRFEED_VERSION ", with the layout of {}", layout.origin);
+  boinc::Feed feed{project, layout, settings, log, steady_now()};
+  ::unlink((project.folder / "reread_db").c_str());
+  StatusFile status{project, log};
+
+  for (core::Time next_look;;) {
+    const core::Time next_step = feed.step(steady_now());
+    if (steady_now() >= next_look) {
+      next_look = steady_now() + 500ms;
+      if (!heed_files(project, feed, log)) return;
+      status.update(feed);
+    }
+    log.flush();
+
+    pollfd pending{signals.fd(), POLLIN, 0};
+    os::wait_for({&pending, 1}, next_step);
+    const std::optional<int> signal = pending.revents != 0 ? signals.take() : std::nullopt;
+    if (signal == SIGUSR1) {
+      dump_slots(feed, log);
+    } else if (signal) {
+      log(Level::normal, "Quitting due to SIG{}", ::sigabbrev_np(*signal));
+      return;
+    }
+  }
+}
+
+}  // namespace fairfeed::cli

@@ -1,0 +1,88 @@
+// Somebody who runs a BOINC project, at a shell in its folder.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "site/hosts.h"
+#include "site/site.h"
+#include "support/manual.h"
+
+namespace fairfeed::test {
+
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+using testing::UnorderedElementsAre;
+using Ids = std::vector<std::int64_t>;
+
+class Admin : public Reader {
+ protected:
+  explicit Admin(const Site::Options& options = {}) : site{path(), options} {}
+
+  void TearDown() override {
+    if (!HasFailure()) return;
+    const std::string log = site.log();
+    std::cerr << "The end of the feeder's log:\n"
+              << log.substr(log.size() - std::min<std::size_t>(log.size(), 3'000));
+  }
+
+  /// Sends that many jobs, none of them twice.
+  void take(const Demand& demand) {
+    Hosts hosts{site, demand};
+    const Takings& takings = hosts.wait();
+    EXPECT_EQ(takings.sent_already, 0);
+    EXPECT_EQ(takings.in_two_slots, 0);
+  }
+
+  std::int64_t sent_of(std::int64_t user) {
+    return site.number(
+        fmt::format("select count(*) from result r left join batch b on b.id = r.batch where server_state = "
+                    "4 and ifnull(b.user_id, 0) = {}",
+                    user));
+  }
+
+  std::vector<Slot> in_array() {
+    const Slots slots{site};
+    const std::lock_guard locked{slots};
+    return slots.present();
+  }
+
+  Ids results_in_array() {
+    Ids ids;
+    for (const Slot& slot : in_array()) ids.push_back(slot.result);
+    std::ranges::sort(ids);
+    return ids;
+  }
+
+  std::int64_t slots_of(std::int64_t batch) { return std::ranges::count(in_array(), batch, &Slot::batch); }
+  bool is_in_array(std::int64_t result) { return std::ranges::binary_search(results_in_array(), result); }
+  bool logs(const std::string& text) {
+    return eventually([&] { return site.log().find(text) != std::string::npos; });
+  }
+
+  /// What `status` says of a user; null if nothing.
+  nlohmann::json status_of(std::int64_t user) {
+    const auto status = nlohmann::json::parse(sh("fairfeed-boinc status --json").out);
+    for (const nlohmann::json& row : status.at("users")) {
+      if (row.at("user") == user) return row;
+    }
+    return {};
+  }
+
+  Site site;
+};
+
+inline Ids from_to(std::int64_t first, std::int64_t last) {
+  Ids ids;
+  for (std::int64_t id = first; id <= last; ++id) ids.push_back(id);
+  return ids;
+}
+
+}  // namespace fairfeed::test

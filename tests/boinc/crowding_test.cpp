@@ -1,0 +1,55 @@
+// Jobs that no host takes.
+#include "admin.h"
+
+namespace fairfeed::test {
+namespace {
+
+class BoincCrowding : public Admin {
+ protected:
+  static bool only_y(const Slot& slot) { return slot.app == 2; }
+};
+
+TEST_F(BoincCrowding, AUserWhoseJobsNoHostTakesIsCappedWhileOthersWait) {
+  site.add_user(1, 1'000);
+  const std::int64_t unwanted = site.submit({.user = 1, .jobs = 5'000});
+  site.submit({.user = 2, .jobs = 3'000, .app = 2});
+  site.start_feeder();
+  {
+    const Hosts hosts{site, {.jobs = 1'000, .can_run = only_y}};
+    EXPECT_TRUE(eventually([&] { return slots_of(unwanted) == 50; }));
+    EXPECT_TRUE(eventually([&] { return hosts.so_far().sent == 1'000; }));
+  }
+  EXPECT_THAT(site.log(), HasSubstr("no host takes the jobs of user 1;"));
+  EXPECT_EQ(status_of(1)["sent"], 0);
+
+  take({.jobs = 2'000, .can_run = only_y});
+  EXPECT_TRUE(eventually([&] { return slots_of(unwanted) == 100; })) << "as nobody else is waiting";
+}
+
+TEST_F(BoincCrowding, WithUsersThenAppsHostsThatRunOnlyYFindWorkBehindX) {
+  site.submit({.user = 1, .jobs = 100'000});
+  site.start_feeder({"--policy", "users-then-apps"});
+  site.submit({.user = 1, .jobs = 300, .app = 2});
+  take({.jobs = 300, .can_run = only_y});
+}
+
+TEST_F(BoincCrowding, OneLiveUserIsFoundAmongMoreDeadOnesThanSlots) {
+  site.configure("<shmem_work_items>10</shmem_work_items>");
+  for (int user = 1; user <= 20; ++user) site.submit({.user = user, .jobs = 20});
+  site.submit({.user = 21, .jobs = 200, .app = 2});
+  site.start_feeder();
+  take({.jobs = 200, .can_run = only_y});
+}
+
+TEST_F(BoincCrowding, AQuietSpellCostsALargeShareOneSlot) {
+  site.add_user(1, 1'000);
+  const std::int64_t large = site.submit({.user = 1, .jobs = 2'000});
+  const std::int64_t small = site.submit({.user = 2, .jobs = 2'000});
+  site.start_feeder();
+  take({.jobs = 1, .can_run = [&](const Slot& slot) { return slot.batch == small; }});
+  ASSERT_TRUE(logs("to make way"));
+  EXPECT_TRUE(eventually([&] { return slots_of(large) == 99 && slots_of(small) == 1; }));
+}
+
+}  // namespace
+}  // namespace fairfeed::test

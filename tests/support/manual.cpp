@@ -1,0 +1,51 @@
+#include "support/manual.h"
+
+#include <algorithm>
+#include <regex>
+
+namespace fairfeed::test {
+namespace {
+
+std::vector<std::string> comparable(const std::string& text) {
+  static const std::regex varying{
+      R"re([0-9.]+m?s\b|[0-9]+\.[0-9]{6}|"(commits|reads|empty_reads|rows_read)": [0-9]+|process [0-9]+|0x[0-9a-f]+)re"};
+  static const std::regex spaces{"[ \t]+"};
+  std::vector<std::string> lines =
+      lines_of(std::regex_replace(std::regex_replace(text, varying, "?"), spaces, " "));
+  std::ranges::sort(lines);
+  return lines;
+}
+
+}  // namespace
+
+std::vector<Block> blocks_in(const std::filesystem::path& page) {
+  std::vector<Block> blocks;
+  bool inside = false;
+  for (const std::string& line : lines_of(contents_of(FAIRFEED_SOURCE / page))) {
+    if (line.starts_with("```")) {
+      inside = !inside;
+      if (inside) blocks.push_back({line.substr(3)});
+    } else if (inside) {
+      blocks.back().lines.push_back(line);
+    }
+  }
+  return blocks;
+}
+
+void Reader::follow(const std::vector<std::string>& lines) {
+  for (auto line = lines.begin(); line != lines.end();) {
+    ASSERT_THAT(*line, testing::StartsWith("$ "));
+    const std::string command = line->substr(2);
+    std::string shown;
+    for (++line; line != lines.end() && !line->starts_with("$ "); ++line) shown += *line + '\n';
+    if (command.starts_with("cat ") && !has(command.substr(4))) write(command.substr(4), shown);
+    const std::string printed = sh("exec 2>&1; " + command).out;
+    if (command.find("simulate") != std::string::npos || command.find(" tune ") != std::string::npos) {
+      EXPECT_EQ(printed, shown) << command;
+    } else {
+      EXPECT_EQ(comparable(printed), comparable(shown)) << command;
+    }
+  }
+}
+
+}  // namespace fairfeed::test

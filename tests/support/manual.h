@@ -1,0 +1,29 @@
+// The examples in a page of the manual.
+//
+// In a `console` block, a line that starts with "$ " is run, and the lines below it are what it must print,
+// in any order and with any times, but for a simulation, which is exact. "$ cat FILE" makes the file if the
+// page has not yet.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "support/user.h"
+
+namespace fairfeed::test {
+
+struct Block {
+  std::string language;
+  std::vector<std::string> lines;
+};
+
+/// `page` is relative to the top of the project.
+std::vector<Block> blocks_in(const std::filesystem::path& page);
+
+class Reader : public User {
+ protected:
+  void follow(const std::vector<std::string>& lines);
+};
+
+}  // namespace fairfeed::test
