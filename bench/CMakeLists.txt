@@ -5,3 +5,8 @@ target_compile_definitions(fairfeed-bench PRIVATE FAIRFEED_PROGRAM="$<TARGET_FIL
                                                   FAIRFEED_TRACES="${PROJECT_SOURCE_DIR}/../shared/traces")
 set_target_properties(fairfeed-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(fairfeed-bench fairfeed)
+if(FAIRFEED_BOINC)
+  target_sources(fairfeed-bench PRIVATE boinc.cpp)
+  target_link_libraries(fairfeed-bench PRIVATE test_site)
+  target_compile_definitions(fairfeed-bench PRIVATE FAIRFEED_BOINC)
+endif()

@@ -51,5 +51,6 @@ void bench_commands();
 void bench_slots();
 void bench_backlog();
 void bench_simulator();
+void bench_boinc();
 
 }  // namespace fairfeed::bench

@@ -1,6 +1,5 @@
 // The benchmarks of docs/performance.md. Their files go under $TMPDIR, which should be on a real disk.
 #include <algorithm>
-#include <array>
 #include <exception>
 #include <string_view>
 #include <vector>
@@ -15,11 +14,13 @@ int main(int argc, char** argv) {
     std::string_view name;
     void (*run)();
   };
-  constexpr std::array<Benchmark, 5> all{{{"library", bench_library},
-                                          {"commands", bench_commands},
-                                          {"slots", bench_slots},
-                                          {"backlog", bench_backlog},
-                                          {"simulator", bench_simulator}}};
+  const std::vector<Benchmark> all{
+      {"library", bench_library}, {"commands", bench_commands},   {"slots", bench_slots},
+      {"backlog", bench_backlog}, {"simulator", bench_simulator},
+#ifdef FAIRFEED_BOINC
+      {"boinc", bench_boinc},
+#endif
+  };
 
   try {
     const std::vector<std::string_view> asked(argv + 1, argv + argc);

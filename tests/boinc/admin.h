@@ -3,12 +3,14 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <string>
 #include <vector>
 
 #include <nlohmann/json.hpp>
 
+#include "boinc/segment/find_layout.h"
 #include "site/hosts.h"
 #include "site/site.h"
 #include "support/manual.h"
@@ -74,6 +76,27 @@ class Admin : public Reader {
       if (row.at("user") == user) return row;
     }
     return {};
+  }
+
+  /// Compiles a program that has the shipped layout's structs, with `from` replaced by `to` in their source.
+  void build(const std::string& program, const std::string& from = "", const std::string& to = "",
+             const std::string& flags = "-g") {
+    const boinc::Layout layout = boinc::find_layout({.name = "master"}, path() / "elsewhere");
+    std::string source = "typedef int int32; typedef long int64; typedef void* pointer;\n";
+    for (const char* name : {"AVERAGE", "PERF_INFO", "PLATFORM", "APP", "APP_VERSION", "ASSIGNMENT",
+                             "WORKUNIT", "WU_RESULT", "SCHED_SHMEM"}) {
+      std::map<std::size_t, std::string> members;
+      for (const auto& [member, at] : layout.structs.at(name).members) {
+        members[at.offset] =
+            fmt::format("{} {}{};", at.type, member, at.count == 1 ? "" : fmt::format("[{}]", at.count));
+      }
+      source += fmt::format("struct {} {{ void method(); static int shared;", name);
+      for (const auto& [offset, text] : members) source += text;
+      source += "};\n";
+    }
+    if (!from.empty()) source.replace(source.find(from), from.size(), to);
+    write("program.cpp", source + "SCHED_SHMEM* segment; int main() {}\n");
+    ASSERT_EQ(sh(fmt::format("{} {} program.cpp -o {}", FAIRFEED_COMPILER, flags, program)).code, 0);
   }
 
   Site site;

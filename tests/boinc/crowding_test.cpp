@@ -19,7 +19,7 @@ TEST_F(BoincCrowding, AUserWhoseJobsNoHostTakesIsCappedWhileOthersWait) {
     EXPECT_TRUE(eventually([&] { return slots_of(unwanted) == 50; }));
     EXPECT_TRUE(eventually([&] { return hosts.so_far().sent == 1'000; }));
   }
-  EXPECT_THAT(site.log(), HasSubstr("no host takes the jobs of user 1;"));
+  EXPECT_TRUE(logs("no host takes the jobs of user 1;"));
   EXPECT_EQ(status_of(1)["sent"], 0);
 
   take({.jobs = 2'000, .can_run = only_y});

@@ -50,7 +50,7 @@ TEST_F(BoincOutage, RidesOutAKilledDatabase) {
   site.submit({.user = 3, .jobs = 100});
   take({.jobs = 1'600});
   EXPECT_TRUE(eventually([&] { return status_of(1)["sent"] == 1'000 && status_of(2)["sent"] == 1'000; }));
-  EXPECT_THAT(site.log(), HasSubstr("the database is back"));
+  EXPECT_TRUE(logs("the database is back"));
 }
 
 TEST_F(BoincDaemon, GoesOnPastACancelledJobThatIsLocked) {
@@ -62,7 +62,7 @@ TEST_F(BoincDaemon, GoesOnPastACancelledJobThatIsLocked) {
   site.sql("update workunit set error_mask = 16 where id = 3");
   ASSERT_TRUE(eventually([&] { return !is_in_array(3); }));
   take({.jobs = 999});
-  EXPECT_THAT(site.log(), HasSubstr("cannot retire cancelled jobs for now"));
+  EXPECT_TRUE(logs("cannot retire cancelled jobs for now"));
 }
 
 TEST_F(BoincDaemon, ResetsASlotOnlyOnceItsSchedulerIsDead) {
@@ -76,7 +76,7 @@ TEST_F(BoincDaemon, ResetsASlotOnlyOnceItsSchedulerIsDead) {
 
   scheduler.reset();
   take({.jobs = 700});
-  EXPECT_THAT(site.log(), HasSubstr(fmt::format("slot 7 was held by process {}, which is dead", pid)));
+  EXPECT_TRUE(logs(fmt::format("slot 7 was held by process {}, which is dead", pid)));
 }
 
 TEST_F(BoincDaemon, ComesBackFromAKillButLeavesALiveFeederAlone) {

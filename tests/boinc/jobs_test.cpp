@@ -99,7 +99,7 @@ TEST_F(BoincJobs, AJobWithAnUnknownAppIsSkippedUntilTheAppIsThere) {
   site.submit({.user = 1, .jobs = 3});
   site.start_feeder();
   EXPECT_EQ(results_in_array(), from_to(4, 6));
-  EXPECT_THAT(site.log(), HasSubstr("[warning] skipping [RESULT#3] and any like it: its app 9 is unknown"));
+  EXPECT_TRUE(logs("[warning] skipping [RESULT#3] and any like it: its app 9 is unknown"));
 
   site.sql("insert into app (id, name) values (9, 'z')");
   site.sql("update app set deprecated = 1 where id = 1");
@@ -122,7 +122,7 @@ TEST_F(BoincJobs, AJobThatIsTakenButNeverSentIsFedAgainAndChargedOnce) {
   site.start_feeder();
   take({.jobs = 300, .drop_every = 40});
   EXPECT_TRUE(eventually([&] { return status_of(1)["sent"] == 300; }));
-  EXPECT_THAT(site.log(), HasSubstr("left its slot but was not sent"));
+  EXPECT_TRUE(logs("left its slot but was not sent"));
 }
 
 TEST_F(BoincJobs, AStaleJobIsPurgedAndFreedFromItsClassOfHost) {
@@ -142,7 +142,7 @@ TEST_F(BoincJobs, APurgedJobIsRefunded) {
   site.submit({.user = 2, .jobs = 1'000});
   site.start_feeder({"--policy", "computing", "--purge_stale", "0.5"});
   EXPECT_TRUE(eventually([&] { return slots_of(rest) >= 40; }));
-  EXPECT_THAT(site.log(), HasSubstr("removing result [RESULT#1] from slot 0, as it is stale"));
+  EXPECT_TRUE(logs("removing result [RESULT#1] from slot 0, as it is stale"));
 }
 
 }  // namespace

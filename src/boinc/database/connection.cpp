@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 #include <new>
 
 #include "text/display.h"
@@ -79,9 +80,10 @@ void Connection::connect() {
   mysql_options(handle_.get(), MYSQL_OPT_READ_TIMEOUT, &answer_seconds);
   mysql_options(handle_.get(), MYSQL_OPT_WRITE_TIMEOUT, &answer_seconds);
   mysql_options(handle_.get(), MYSQL_OPT_LOCAL_INFILE, &off);
+  const char* socket = std::getenv("MYSQL_UNIX_PORT");  // NOLINT(concurrency-mt-unsafe): one thread
   const auto given = [](const std::string& text) { return text.empty() ? nullptr : text.c_str(); };
   if (mysql_real_connect(handle_.get(), given(login_.host), given(login_.user), login_.password.c_str(),
-                         login_.name.c_str(), login_.port, nullptr, 0) == nullptr) {
+                         login_.name.c_str(), login_.port, socket, 0) == nullptr) {
     fail("cannot reach");
   }
   for (const char* setting :

@@ -55,6 +55,7 @@ Layout find_layout(const LayoutFlags& flags, const std::filesystem::path& projec
   for (const char* program : {"cgi-bin/cgi", "cgi-bin/fcgi", "bin/feeder", "bin/show_shmem"}) {
     std::optional<Layout> own =
         is_there(project / program) ? layout_in_program(project / program) : std::nullopt;
+    if (own) own->origin = program;
     if (!chosen) {
       chosen = std::move(own);
     } else if (const auto differs = own ? difference(*chosen, *own) : std::nullopt) {
