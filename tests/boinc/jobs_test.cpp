@@ -32,7 +32,7 @@ TEST_F(BoincJobs, TheLastJobsOfABatchAreBoostedPastALargeBacklog) {
 }
 
 TEST_F(BoincJobs, ABoostIsFoundAmongManyPriorities) {
-  for (int level = 1; level <= 80; ++level)
+  for (std::int64_t level = 1; level <= 80; ++level)
     site.submit({.user = 1 + level / 60, .jobs = 300, .priority = -10 * level});
   site.start_feeder();
   site.sql("update result set priority = -595 where id = 23900");  // to the head of the second user's line

@@ -191,7 +191,7 @@ void Results::uncommit(Id workunit) {
                   workunit));
 }
 
-std::string Results::past(IndexEntry from, Way way, std::size_t limit) const {
+std::string Results::past(IndexEntry from, Way way, std::size_t limit) {
   return fmt::format(
       "where r.server_state = {0} and (r.priority {1} {2} or r.priority = {2} and r.id {1} {3}) order by "
       "r.priority {4}, r.id {4} limit {5}",

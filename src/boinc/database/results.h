@@ -97,7 +97,7 @@ class Results {
   void uncommit(Id workunit);
 
  private:
-  [[nodiscard]] std::string past(IndexEntry from, Way way, std::size_t limit) const;
+  [[nodiscard]] static std::string past(IndexEntry from, Way way, std::size_t limit);
   [[nodiscard]] std::string by_priority() const;
 
   Connection& database_;

@@ -28,7 +28,7 @@ bool add_to_semaphore(int semaphore, std::int16_t amount) {
 }  // namespace
 
 std::size_t segment_bytes(const Layout& layout, std::size_t slots) {
-  const std::size_t most = (INT_MAX - layout.header().size) / layout.size_of("WU_RESULT");
+  const std::size_t most = (INT_MAX - layout.header().size) / layout.structs.at("WU_RESULT").size;
   if (slots > most) {
     throw text::InputError(
         fmt::format("<shmem_work_items> is {}, but the scheduler can read no segment of 2 GiB or more; lower "
