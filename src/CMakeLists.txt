@@ -50,8 +50,10 @@ fairfeed_part(workload
 fairfeed_part(feeder SOURCES feeder.cpp job.cpp streams.cpp USES fairfeed_core)
 
 fairfeed_part(store
-  SOURCES sqlite/database.cpp sqlite/earlier_jobs.cpp sqlite/encoding.cpp sqlite/queue.cpp
+  SOURCES sqlite/database.cpp sqlite/earlier_jobs.cpp sqlite/encoding.cpp sqlite/lines.cpp sqlite/queue.cpp
           sqlite/queue_source.cpp sqlite/schema.cpp sqlite/submission.cpp sqlite/tally.cpp
+          sqlite/shared/chores.cpp sqlite/shared/jobs.cpp sqlite/shared/lookup.cpp sqlite/shared/record.cpp
+          sqlite/shared/settings.cpp sqlite/shared/shared_source.cpp sqlite/shared/uploads.cpp sqlite/shared/writer.cpp
   USES fairfeed_feeder
   PRIVATE fairfeed_os fairfeed_text fmt::fmt nlohmann_json::nlohmann_json SQLite::SQLite3)
 

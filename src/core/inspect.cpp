@@ -75,9 +75,9 @@ Diagnosis behind(const Job& job, Job& next) {
 
 }  // namespace
 
-Diagnosis Tree::explain(const Job& waiting) {
+Diagnosis Tree::explain(const Job& waiting, const Resources* room) {
   ++search_.pick;
-  Job* next = peek();
+  Job* next = room != nullptr ? peek_for(*room) : peek();
   if (next == &waiting) return at(*waiting.line, Kind::next, "it is next");
   if (std::optional<Diagnosis> gate = gate_holding(waiting)) return *gate;
   if (next != nullptr) return behind(waiting, *next);

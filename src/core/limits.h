@@ -54,6 +54,27 @@ inline constexpr std::size_t max_page = 64;
 inline constexpr std::size_t rows_in_memory = 131'072;  // pages shrink, down to min_page, to stay within it
 inline constexpr int max_lost_workers = 10;  // a job that loses this many is taken to be their killer
 
+// A shared queue
+inline constexpr std::size_t max_body_bytes = 4'000'000;
+inline constexpr std::size_t max_batch = 5'000;        // jobs in one request
+inline constexpr std::size_t max_job_bytes = 120'000;  // with what a worker is told, it fits a slot
+inline constexpr std::size_t max_name_bytes = 256;     // of a user, a batch, a key, a label or its value
+inline constexpr std::size_t max_labels = 32;
+inline constexpr std::size_t max_dependencies = 1'000;  // of one job
+inline constexpr std::size_t max_resource_names = 32;
+inline constexpr std::int64_t max_devices = 1'024;  // of one kind, on one worker
+inline constexpr std::int64_t max_streams_of_a_user = 1'000;
+inline constexpr std::int64_t max_open_uploads = 64;  // of one submitter
+inline constexpr std::size_t max_leases_at_once = 1'000;
+inline constexpr std::size_t max_stations = 10'000;
+inline constexpr std::size_t max_connections = 8'000;
+inline constexpr std::size_t max_connections_of_a_user = 256;   // and of an address that has shown no token
+inline constexpr std::size_t max_bytes_of_a_user = 64'000'000;  // in requests not yet answered
+inline constexpr std::size_t max_log_chunk = 1'000'000;
+inline constexpr std::chrono::seconds max_long_poll{60};
+inline constexpr std::chrono::hours max_lease{24};
+inline constexpr std::chrono::hours max_backoff{1};
+
 // BOINC projects
 inline constexpr std::size_t max_config_bytes = 8'000'000;
 inline constexpr std::size_t max_layout_bytes = 1'000'000;

@@ -9,10 +9,11 @@
 namespace fairfeed::core {
 namespace {
 
-// A search skips by needs only where a limit above can refuse a job, and only there are they kept up.
-void summarise_above(Node& leaf) {
+// A search skips by needs only where a limit above, or a taker, can refuse a job, and only there are they
+// kept up.
+void summarise_above(Node& leaf, bool takers) {
   const Node* top = nullptr;
-  bool shared = false;
+  bool shared = takers;
   for (const Node* node = &leaf; node != nullptr; node = node->parent) {
     shared = shared || !node->pools.empty();
     if (shared || node->limit) top = node;
@@ -30,7 +31,8 @@ void drop_saved_below(Overrides& overrides) {  // NOLINT(misc-no-recursion): as 
 
 }  // namespace
 
-Nodes::Nodes(const RulePtr& policy, std::function<void()> wake) : listener_(std::move(wake)) {
+Nodes::Nodes(const RulePtr& policy, std::function<void()> wake, bool takers) : listener_(std::move(wake)) {
+  features.takers = takers;
   spares_.reserve(limits::spare_nodes);
   root_ = blank(policy);
   inherit(*root_);
@@ -193,9 +195,9 @@ Node& Nodes::enrol(std::unique_ptr<Node> node, std::uint32_t hash) {
 void Nodes::inherit(Node& node) {
   const Node* parent = node.parent;
   node.limited = !node.rule->claims.empty() || (parent != nullptr && parent->limited);
-  node.is_line = node.order == Order::fifo && !node.limited;
-  node.counts_matter = node.limited || node.order == Order::drf || node.order == Order::ranked ||
-                       (parent != nullptr && parent->counts_matter);
+  node.is_line = node.order == Order::fifo && !node.limited && !features.takers;
+  node.counts_matter = node.limited || features.takers || node.order == Order::drf ||
+                       node.order == Order::ranked || (parent != nullptr && parent->counts_matter);
   node.is_charged = parent != nullptr && (parent->fair_share || parent->is_charged);
   node.meter = nullptr;
   if (parent != nullptr) node.meter = parent->rule->charge == Charge::runtime ? &node : parent->meter;
@@ -203,7 +205,7 @@ void Nodes::inherit(Node& node) {
   for (Node* above = &node; node.order == Order::drf && above != nullptr; above = above->parent)
     above->has_drf = true;
   configure(node);
-  if (node.order == Order::fifo && node.limited) summarise_above(node);
+  if (node.order == Order::fifo && !node.is_line) summarise_above(node, features.takers);
 }
 
 // A node with a saved usage is not as good as new, so it starts out retired.

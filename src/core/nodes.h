@@ -20,7 +20,7 @@ namespace fairfeed::core {
 /// whose memory the next new keys take over.
 class Nodes {
  public:
-  Nodes(const RulePtr& policy, std::function<void()> wake);
+  Nodes(const RulePtr& policy, std::function<void()> wake, bool takers);
   Nodes(const Nodes&) = delete;
   Nodes& operator=(const Nodes&) = delete;
   ~Nodes();
@@ -84,6 +84,7 @@ class Nodes {
     bool easy = false;
     bool drf = false;
     bool shared_pools = false;
+    bool takers = false;  ///< a pick may be for one that has room for only some jobs
   };
   Features features;
 

@@ -56,10 +56,11 @@ Destination Routing::route(const void* task, Duration estimate) {
 
   Node& leaf = to.node();
   if (leaf.rule->sort_key) to.sort_key = leaf.rule->sort_key(task);
-  if (leaf.limited) {
+  if (!leaf.is_line) {
     work_out_demand(leaf, task);
     note_pools(leaf, estimate);
     check_fit(leaf);
+    if (const Resources* need = need_of_ != nullptr ? need_of_(task) : nullptr) add_need(*need);
     to.descend_to(nodes_.hold_line(leaf, shape_));
   }
   return to;
@@ -126,6 +127,15 @@ void Routing::set_demand(std::string_view resource, double value) {
 Amount& Routing::demand_for(ResourceId id) {
   while (shape_.demand.size() <= id) shape_.demand.push_back(unsaid);
   return shape_.demand[id];
+}
+
+void Routing::add_need(const Resources& need) {
+  for (const auto& [name, amount] : need) {
+    if (to_amount(amount) == 0) continue;
+    const ResourceId id = nodes_.shapes().id_of_need(name);
+    shape_.demand.resize(std::max(shape_.demand.size(), id + 1));
+    shape_.demand[id] = to_amount(amount);
+  }
 }
 
 void Routing::check_fit(const Node& leaf) {

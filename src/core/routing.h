@@ -39,9 +39,12 @@ class Destination {
 /// Throws Refused unless the cost and the estimate are in range.
 Cost checked_cost(const Terms& terms);
 
+/// What a task needs of whoever takes it; null for nothing.
+using NeedOf = const Resources* (*)(const void* task);
+
 class Routing {
  public:
-  explicit Routing(Nodes& nodes) : nodes_(nodes) {}
+  Routing(Nodes& nodes, NeedOf need_of) : nodes_(nodes), need_of_(need_of) {}
 
   /// Throws Refused, or whatever the policy's functions throw.
   Destination route(const void* task, Duration estimate);
@@ -53,8 +56,10 @@ class Routing {
   void set_demand(std::string_view resource, double value);
   Amount& demand_for(ResourceId id);
   void check_fit(const Node& leaf);
+  void add_need(const Resources& need);
 
   Nodes& nodes_;
+  NeedOf need_of_;
   detail::Route route_;
   Shape shape_;
   std::vector<bool> limited_;  // by ResourceId: a pool on the path has it

@@ -29,6 +29,14 @@ Node* Search::first_through_pools() {
   return first_under(root_, &screen);
 }
 
+Node* Search::next_line_for(const Room& room, bool shared_pools) {
+  if (!root_.is_open() || root_.waiting == 0) return nullptr;
+  room_ = &room;
+  const Screen pools{Screen::Test::shared_pools, nullptr, nullptr};
+  const Screen screen{Screen::Test::fits_taker, nullptr, shared_pools ? &pools : nullptr};
+  return first_under(root_, &screen);
+}
+
 Node* Search::head_of(Limit& limit) {
   if (limit.headed_in == epoch_) return limit.head;
   read(limit);
@@ -127,6 +135,10 @@ bool Search::admits(const Screen* screen, const Shape& shape, const Node* line) 
     switch (screen->test) {
       case Screen::Test::through:
         if (!lets_through(*screen->limit, shape, line)) return false;
+        break;
+      case Screen::Test::fits_taker:
+        if (std::ranges::any_of(*room_, [&](const auto& has) { return shape[has.first] > has.second; }))
+          return false;
         break;
       case Screen::Test::could_hold:
         if (!screen->limit->could_hold(shape)) return false;

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <deque>
+#include <utility>
+#include <vector>
 
 #include "core/node.h"
 
@@ -36,6 +38,10 @@ class Search {
     return node->is_line ? node : first_under(root_, nullptr);
   }
 
+  /// The same among the jobs that need no more of their taker than this.
+  using Room = std::vector<std::pair<ResourceId, Amount>>;
+  Node* next_line_for(const Room& room, bool shared_pools);
+
   /// The same for the gates at and below `node` alone.
   Node* offer_of(Node& node) { return first_under(node, nullptr); }
 
@@ -48,6 +54,7 @@ class Search {
   struct Screen {
     enum class Test : std::uint8_t {
       through,       ///< `limit` lets it through
+      fits_taker,    ///< it is within `room_`
       could_hold,    ///< `limit` is large enough for it
       shared_pools,  ///< its shared pools let it through; or it could head `limit`, if that is one of them
     };
@@ -69,6 +76,7 @@ class Search {
   void read(Limit& limit) const;
 
   Node& root_;
+  const Room* room_ = nullptr;
   Time now_;
   std::uint64_t epoch_ = 1;
   std::deque<Shape> corners_;

@@ -21,6 +21,12 @@ ResourceId Shapes::id_of(std::string_view name) {
   return ids_[names_.back()] = names_.size() - 1;
 }
 
+ResourceId Shapes::id_of_need(std::string_view name) {
+  if (const auto found = needs_.find(name); found != needs_.end()) return found->second;
+  names_.push_back(std::string{name} + " of a worker");
+  return needs_[std::string{name}] = names_.size() - 1;
+}
+
 std::optional<ResourceId> Shapes::find(std::string_view name) const {
   const auto found = ids_.find(name);
   return found == ids_.end() ? std::nullopt : std::optional{found->second};

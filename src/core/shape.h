@@ -68,6 +68,10 @@ class Shapes {
   [[nodiscard]] std::optional<ResourceId> find(std::string_view name) const;
   [[nodiscard]] const std::string& name_of(ResourceId id) const { return names_[id]; }
 
+  /// What a job needs of its taker is apart from any pool's resource of the same name.
+  ResourceId id_of_need(std::string_view name);
+  [[nodiscard]] const std::map<std::string, ResourceId, std::less<>>& needs() const { return needs_; }
+
   /// Those that are not zero.
   [[nodiscard]] Resources named(const std::vector<Amount>& amounts) const;
 
@@ -78,6 +82,7 @@ class Shapes {
  private:
   std::vector<std::string> names_;
   std::map<std::string, ResourceId, std::less<>> ids_;
+  std::map<std::string, ResourceId, std::less<>> needs_;
   HashedSet<Shape> shapes_;
   std::vector<std::unique_ptr<Shape>> spares_;
 };

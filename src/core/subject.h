@@ -5,6 +5,8 @@
 #include <span>
 #include <string>
 
+#include "fairfeed/resources.h"
+
 namespace fairfeed::core {
 
 struct Subject {
@@ -13,6 +15,9 @@ struct Subject {
 
   /// What an ordered_by leaf orders it by.
   std::int64_t sort = 0;
+
+  /// What it needs of the worker that takes it.
+  const Resources* need = nullptr;
 };
 
 }  // namespace fairfeed::core

@@ -62,8 +62,10 @@ struct Tree::Bill {
   }
 };
 
-Tree::Tree(const RulePtr& policy, std::function<void()> wake)
-    : nodes_(policy, std::move(wake)), routing_(nodes_), search_(nodes_.root()) {}
+Tree::Tree(const RulePtr& policy, std::function<void()> wake, NeedOf need_of)
+    : nodes_(policy, std::move(wake), need_of != nullptr),
+      routing_(nodes_, need_of),
+      search_(nodes_.root()) {}
 
 // A job past its estimate is billed an eighth ahead of its age, so a long one is revisited O(log age) times.
 void Tree::advance(Time now) {
@@ -110,6 +112,46 @@ Job* Tree::next(Herald* herald) {
     if (start(*job)) return job;
   }
   return nullptr;
+}
+
+Job* Tree::peek_for(const Resources& room) {
+  room_.clear();
+  for (const auto& [name, id] : nodes_.shapes().needs()) room_.emplace_back(id, to_amount(room[name]));
+  if (nodes_.features.drf && nodes_.features.shared_pools) look_for_resized_pools();
+  search_.forget(now_);
+  const Node* line = search_.next_line_for(room_, nodes_.features.shared_pools);
+  return line == nullptr ? nullptr : line->jobs.first();
+}
+
+Job* Tree::next_for(const Resources& room) {
+  ++search_.pick;
+  while (Job* job = peek_for(room)) {
+    if (start(*job)) return job;
+  }
+  return nullptr;
+}
+
+bool Tree::adopt(Job& job, Node& line, const Entry& entry, Duration age) {
+  search_.forget(now_);
+  if (line.shape != nullptr) for_each_limit(line, [](Limit& limit) { limit.reserve(); });
+  if (line.shape != nullptr && !ask_pools(*line.shape)) {
+    nodes_.let_go(line);
+    return false;
+  }
+  const Time started = now_ - age;
+  if (line.shape != nullptr) {
+    for_each_limit(line, [&](Limit& limit) { limit.take(*line.shape, started); });
+    add_held(line, 1);
+  }
+  job.line = &line;
+  job.cost = entry.cost;
+  job.billed = std::max(entry.estimate, age);
+  job.rank.tie = entry.number;
+  job.rank = running_rank(job, started);
+  for (Node* node = &line; node != nullptr; node = node->parent) ++node->running;
+  if (line.meter != nullptr) metered_.insert(job, job.rank);
+  refresh(line);
+  return true;
 }
 
 void Tree::finish(Job& job, Duration ran) {

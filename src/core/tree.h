@@ -36,7 +36,8 @@ struct Diagnosis {
 class Tree {
  public:
   /// `wake` is called, on any thread, when another scheduler or a resize may have made room in a shared pool.
-  explicit Tree(const RulePtr& policy, std::function<void()> wake = {});
+  /// With `need_of`, a job also needs things of whoever takes it, and is picked by `next_for`.
+  explicit Tree(const RulePtr& policy, std::function<void()> wake = {}, NeedOf need_of = nullptr);
 
   /// Moves the time on, never back. It matters only once `needs_clock`.
   void advance(Time now);
@@ -66,6 +67,14 @@ class Tree {
 
   /// Starts the next job. Null if none can run.
   Job* next(Herald* herald = nullptr);
+
+  /// The next job among those that need no more than `room`. Only `next_for` starts it.
+  Job* peek_for(const Resources& room);
+  Job* next_for(const Resources& room);
+
+  /// Takes in a job that is running already, whatever the gates say, with no charge for its past. It takes
+  /// over a hold on `line`. False, with the hold given up, if a shared pool refuses it.
+  bool adopt(Job& job, Node& line, const Entry& entry, Duration age);
 
   /// Ends a started job, and settles its charge against the time that it ran.
   void finish(Job& job, Duration ran);
@@ -99,7 +108,7 @@ class Tree {
   std::vector<Standing> take_unsaved();
 
   // inspect.cpp
-  Diagnosis explain(const Job& waiting);
+  Diagnosis explain(const Job& waiting, const Resources* room = nullptr);
 
   /// Every node that is not forgotten, in the order of their paths.
   [[nodiscard]] std::vector<NodeState> snapshot() const;
@@ -135,6 +144,7 @@ class Tree {
   Nodes nodes_;
   Routing routing_;
   Search search_;
+  Search::Room room_;
   Time now_;
   RankedSet<Throttle> awaited_;    // empty, with jobs waiting; by when they have a token
   RankedSet<Throttle> refilling_;  // the others that are not full, by when their state changes

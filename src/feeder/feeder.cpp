@@ -6,12 +6,18 @@
 
 namespace fairfeed::feeder {
 
+namespace {
+
+const Resources* need_of(const void* subject) { return static_cast<const core::Subject*>(subject)->need; }
+
+}  // namespace
+
 Feeder::Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outlet, core::Time now,
                Options options)
     : source_(source),
       outlet_(outlet),
       options_(std::move(options)),
-      tree_(rule_of(policy)),
+      tree_(rule_of(policy), {}, options_.by_need ? need_of : nullptr),
       streams_(source, tree_),
       next_survey_(now + options_.survey_every),
       next_checkpoint_(now) {
@@ -35,6 +41,7 @@ void Feeder::turn(core::Time now) {
     if (picked == nullptr) break;
     claim(*picked);
   }
+  outlet_.pick(*this);
 
   if (now >= next_checkpoint_ && tree_.has_unsaved()) {
     changes_.standings = tree_.take_unsaved();
@@ -46,6 +53,33 @@ void Feeder::turn(core::Time now) {
 void Feeder::checkpoint() {
   changes_.standings = tree_.take_unsaved();
   commit();
+}
+
+void Feeder::adopt(const Row& row, int retries, const core::Subject* subject, core::Duration age) {
+  streams_.adopt(row, subject, age).retries = retries;
+  ++counts_.sent;
+}
+
+std::optional<Feeder::Explained> Feeder::explain(StreamId stream, const Resources& room) {
+  const Held* first = streams_.first_of(stream);
+  if (first == nullptr) return std::nullopt;
+  const auto [reason, ahead] = tree_.explain(*first, &room);
+  return Explained{reason,
+                   ahead == nullptr ? std::nullopt : std::optional{static_cast<Held*>(ahead)->row.place.job}};
+}
+
+std::optional<Picker::Pick> Feeder::peek(const Resources& room) {
+  const auto* next = static_cast<const Held*>(tree_.peek_for(room));
+  if (next == nullptr) return std::nullopt;
+  return Pick{next->row.place.job, streams_.need_of(next->row.stream)};
+}
+
+std::optional<Picker::Pick> Feeder::claim(const Resources& room) {
+  core::Job* picked = tree_.next_for(room);
+  if (picked == nullptr) return std::nullopt;
+  claim(*picked);
+  const Row& row = changes_.claims.back();
+  return Pick{row.place.job, streams_.need_of(row.stream)};
 }
 
 void Feeder::vacate(JobId job) {
@@ -73,7 +107,9 @@ void Feeder::settle(const Report& report) {
   out->settled = true;
   const bool withdrawn = report.ending == Ending::withdrawn;
   if (withdrawn) --counts_.sent;
-  if (out->vacated) {
+  if (out->held().line == nullptr) {
+    // It was never in the tree.
+  } else if (out->vacated) {
     if (withdrawn) tree_.give_back(out->held());
   } else if (withdrawn) {
     tree_.refund(out->held());
@@ -113,6 +149,7 @@ void Feeder::commit() {
   for (const Result& result : changes_.results) streams_.forget_out(result.report.job);
   changes_.results.clear();
   changes_.claims.clear();
+  changes_.holders.clear();
   changes_.standings.clear();
 }
 

@@ -29,6 +29,9 @@ struct Options {
   /// How much of the latest usage a crash may forgive.
   core::Duration checkpoint_every = std::chrono::milliseconds{100};
 
+  /// The outlet picks by what jobs need of their workers.
+  bool by_need = false;
+
   /// Told of each result, just before it is committed.
   std::function<void(std::string_view user, const Result&)> on_result;
 
@@ -38,7 +41,7 @@ struct Options {
 
 /// It never sleeps and reads no clock: its owner calls `turn` whenever the outlet or the source stirs, and at
 /// `next_timer`. If a call throws, destroy it; a new one on the same database carries on.
-class Feeder {
+class Feeder : private Picker {
  public:
   Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outlet, core::Time now,
          Options options = {});
@@ -49,6 +52,18 @@ class Feeder {
   /// Saves the usage that is not yet saved. Call it after the last turn.
   void checkpoint();
 
+  /// Takes in a job that an earlier feeder handed over `age` ago. With no `subject`, the policy has no place
+  /// for it, and it only awaits its report.
+  void adopt(const Row& row, int retries, const core::Subject* subject, core::Duration age);
+
+  /// Why the first job of the stream is not the next for a worker with that room. Empty if the stream has no
+  /// job in the tree.
+  struct Explained {
+    Reason reason;
+    std::optional<JobId> ahead;
+  };
+  std::optional<Explained> explain(StreamId stream, const Resources& room);
+
   /// The job no longer counts as running, or holds any resource. Its report is still to come.
   void vacate(JobId job);
 
@@ -56,6 +71,7 @@ class Feeder {
   void set_paused(const Path& path, bool paused) { tree_.set_paused(path, paused); }
 
   [[nodiscard]] core::Time next_timer() const;
+  [[nodiscard]] bool has_waiting() const { return tree_.waiting() > 0; }
   [[nodiscard]] std::size_t out() const { return streams_.out_count(); }
 
   /// True when no job is out, and none was waiting as of the last turn.
@@ -64,6 +80,10 @@ class Feeder {
   [[nodiscard]] Counts counts() const;
 
  private:
+  std::optional<Pick> peek(const Resources& room) override;
+  std::optional<Pick> claim(const Resources& room) override;
+  void name_holder(std::string holder) override { changes_.holders.push_back(std::move(holder)); }
+
   void settle(const Report& report);
   void listen(core::Time now);
   void claim(core::Job& picked);

@@ -16,7 +16,7 @@ Result judge(const Row& claimed, int retries, const Report& report) {
   } else if (report.ending == Ending::exited && report.code == 0) {
     result.verdict = Verdict::done;
   } else if (report.ending != Ending::interrupted) {
-    if (++tries.failures > retries) result.verdict = Verdict::failed;
+    if (++tries.failures > retries || report.is_final) result.verdict = Verdict::failed;
   }
   return result;
 }

@@ -60,6 +60,11 @@ struct Assignment {
   std::string command;
   core::Duration timeout{};  ///< zero for none
   int retries = 0;
+
+  // Only from a shared queue.
+  std::string details;  ///< a JSON object, as are the labels
+  std::string labels;
+  std::string batch;
 };
 
 /// How an attempt ended. The numbers are stored in queues and slots, so they never change.
@@ -79,10 +84,12 @@ struct Report {
   int code = 0;
   std::optional<WallTime> started;
   core::Duration runtime{};
+  bool is_final = false;  ///< its worker says that trying again is no use
+  std::string reason;
 };
 
 /// What becomes of the job. The numbers are stored in queues, so they never change.
-enum class Verdict : std::uint8_t { again = 0, done = 1, failed = 2 };
+enum class Verdict : std::uint8_t { again = 0, done = 1, failed = 2, cancelled = 3 };
 
 struct Result {
   Row row;  ///< with this attempt counted

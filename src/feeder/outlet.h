@@ -2,12 +2,31 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
+#include "fairfeed/resources.h"
 #include "feeder/job.h"
 
 namespace fairfeed::feeder {
+
+/// For an outlet whose workers differ in what they have room for.
+class Picker {
+ public:
+  struct Pick {
+    JobId job{};
+    const Resources* need = nullptr;  ///< lasts for the turn
+  };
+
+  virtual ~Picker() = default;
+  virtual std::optional<Pick> peek(const Resources& room) = 0;
+  virtual std::optional<Pick> claim(const Resources& room) = 0;
+
+  /// Stored with the last claim, so that another feeder can tell who has the job.
+  virtual void name_holder(std::string holder) = 0;
+};
 
 class Outlet {
  public:
@@ -19,7 +38,10 @@ class Outlet {
   /// How many jobs it wants now. A job that is handed over has been chosen, so it asks for few.
   [[nodiscard]] virtual std::size_t room() const = 0;
 
-  /// Takes at most `room()` jobs, to be started in this order.
+  /// Claims jobs for particular workers, once in each turn.
+  virtual void pick(Picker& /*picker*/) {}
+
+  /// Takes at most `room()` jobs and those that it picked, to be started in this order.
   virtual void hand_over(std::span<const Assignment> assignments) = 0;
 };
 

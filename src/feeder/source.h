@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,12 +18,15 @@ struct News {
   std::vector<std::string> keys;  ///< as core::Subject has them
   std::optional<Place> first;     ///< of the new jobs; absent from a survey
   std::size_t count = 0;
-  std::vector<Place> gone;  ///< where jobs were that were cancelled, or have moved
+  std::vector<Place> gone;                ///< where jobs were that were cancelled, or have moved
+  bool stale = false;                     ///< any of its jobs may have gone or moved
+  std::shared_ptr<const Resources> need;  ///< of the worker that takes one
 };
 
 struct Changes {
   std::vector<Result> results;
-  std::vector<Row> claims;  ///< each with its new attempt counted
+  std::vector<Row> claims;           ///< each with its new attempt counted
+  std::vector<std::string> holders;  ///< of the claims, if the outlet names them
   std::vector<core::Standing> standings;
 };
 

@@ -12,12 +12,10 @@
 namespace fairfeed::feeder {
 
 void Streams::hear(const News& news) {
-  if (!streams_.contains(news.stream)) {
-    const core::Subject subject{news.keys};
-    streams_.emplace(news.stream, Stream{news.stream, news.keys, tree_.route(&subject)});
-  }
+  if (!streams_.contains(news.stream) && !open(news)) return;
   Stream& stream = streams_.at(news.stream);
   Page dropped;
+  if (news.stale) dropped.swap(stream.page);
   for (const Place& place : news.gone) dropped.insert(stream.page.extract(place));
   if (stream.page.empty()) stream.unread = {};
 
@@ -43,15 +41,49 @@ OutJob& Streams::send(core::Job& picked) {
   return out->second;
 }
 
+OutJob& Streams::adopt(const Row& row, const core::Subject* subject, core::Duration age) {
+  Page alone{{row.place, Held{{}, row}}};
+  OutJob& out = out_.emplace(row.place.job, OutJob{.storage = alone.extract(alone.begin()), .adopted = true})
+                    .first->second;
+  try {
+    if (subject == nullptr) return out;
+    core::Destination to = tree_.route(subject, row.estimate);
+    tree_.adopt(out.held(), to.release(),
+                {static_cast<std::uint64_t>(row.place.job), 0, 0, row.cost, row.estimate}, age);
+  } catch (const Refused&) {
+    // It runs on outside the tree.
+  }
+  return out;
+}
+
+const Held* Streams::first_of(StreamId stream) const {
+  const auto found = streams_.find(stream);
+  return found == streams_.end() || found->second.page.empty() ? nullptr
+                                                               : &found->second.page.begin()->second;
+}
+
 OutJob* Streams::find_out(JobId job) {
   const auto found = out_.find(job);
   return found == out_.end() ? nullptr : &found->second;
 }
 
 void Streams::forget_out(JobId job) {
-  Stream& stream = streams_.at(out_.extract(job).mapped().held().row.stream);
+  const auto out = out_.extract(job);
+  if (out.mapped().adopted) return;
+  Stream& stream = streams_.at(out.mapped().held().row.stream);
   --stream.out;
   close_if_spent(stream);
+}
+
+// A limit may have been lowered since the stream's jobs were stored. They wait for one that they fit.
+bool Streams::open(const News& news) {
+  const core::Subject subject{news.keys, 0, news.need.get()};
+  try {
+    streams_.emplace(news.stream, Stream{news.stream, news.keys, tree_.route(&subject), news.need});
+    return true;
+  } catch (const Refused&) {
+    return false;
+  }
 }
 
 void Streams::refill(Stream& stream) {
@@ -106,7 +138,7 @@ std::vector<Row> Streams::read(const Stream& stream, Place from, std::size_t lim
 
 bool Streams::hold(Stream& stream, const Row& row) {
   if (out_.contains(row.place.job) || stream.page.contains(row.place)) return false;
-  const core::Subject subject{stream.keys, row.place.sort};
+  const core::Subject subject{stream.keys, row.place.sort, stream.need.get()};
   core::Destination to = tree_.route(&subject, row.estimate);
   Held& held = stream.page.emplace_hint(stream.page.end(), row.place, Held{{}, row})->second;
   tree_.put(held, to.release(),

@@ -7,6 +7,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "core/subject.h"
 #include "core/tree.h"
 #include "feeder/job.h"
 #include "feeder/source.h"
@@ -33,6 +34,7 @@ struct OutJob {
   int retries = 0;
   std::string user;
   std::optional<core::Destination> vacated;  ///< it has left the tree, but can still be refunded
+  bool adopted = false;                      ///< so it is of no open stream
   bool settled = false;                      ///< its report is in, and it has left the tree
 };
 
@@ -48,6 +50,12 @@ class Streams {
   /// Moves the job that the tree has just picked from its page to the jobs that are out.
   OutJob& send(core::Job& picked);
 
+  OutJob& adopt(const Row& row, const core::Subject* subject, core::Duration age);
+
+  /// Null unless the stream is open, and has a job in its page.
+  [[nodiscard]] const Held* first_of(StreamId stream) const;
+  [[nodiscard]] const Resources* need_of(StreamId stream) const { return streams_.at(stream).need.get(); }
+
   /// Null if the job is not out.
   OutJob* find_out(JobId job);
   void forget_out(JobId job);
@@ -61,6 +69,7 @@ class Streams {
     StreamId id;
     std::vector<std::string> keys;
     core::Destination in_tree;  // so that its nodes last while it is open
+    std::shared_ptr<const Resources> need;
     Page page;
     Place unread;
     bool paused = false;  // the last read reached the end of the line
@@ -68,6 +77,7 @@ class Streams {
     std::size_t out = 0;
   };
 
+  bool open(const News& news);
   void refill(Stream& stream);
   bool catch_up(Stream& stream, Place first, std::size_t count);
   void rewind(Stream& stream, Place first);

@@ -56,6 +56,17 @@ std::size_t KeyLayout::resource(std::string_view name) const {
   return labels_.size() + index_in(resources_, name);
 }
 
+std::vector<Step> route_of(const Spec& spec, const KeyLayout& layout, const std::vector<std::string>& keys) {
+  std::vector<Step> route;
+  Path path;
+  for (const NodeSpec* node = &spec.node(spec.root); !node->is_leaf();
+       node = &spec.node(node->child_for(path.back()))) {
+    path.push_back(keys[layout.label(node->by)]);
+    route.push_back({path, node});
+  }
+  return route;
+}
+
 Classifier::Classifier(const Spec& spec)
     : spec_(spec), layout_(spec), cost_label_(spec.cost_label()), by_estimate_(spec.backfills_by_estimate()) {
   if (spec.charges_runtime()) estimate_labels_ = {"estimate"};
@@ -91,15 +102,19 @@ Classified Classifier::classify(const JobLabels& job) const {
   return result;
 }
 
-std::string Classifier::signature() const {
+std::string Classifier::signature(bool sizes) const {
+  const auto shown = [&](Resources capacity) {
+    for (const auto& [name, amount] : capacity) capacity.set(name, sizes ? amount : 1);
+    return to_string(capacity);
+  };
   std::string text =
       fmt::format("{} {} {}", spec_.root, to_string(spec_.demand), fmt::join(estimate_labels_, " "));
   for (const auto& [name, node] : spec_.nodes) {
     text += fmt::format("\n{} {} {} {} {} {} {}", name, node.is_leaf(), node.by, node.cost_label, node.each,
-                        node.pool, to_string(node.limit.capacity));
+                        node.pool, shown(node.limit.capacity));
     for (const auto& [key, child] : node.children) text += fmt::format(" {}={}", key, child);
   }
-  for (const auto& [name, pool] : spec_.pools) text += fmt::format("\n{} {}", name, to_string(pool.capacity));
+  for (const auto& [name, pool] : spec_.pools) text += fmt::format("\n{} {}", name, shown(pool.capacity));
   for (const auto& [name, derived] : spec_.labels) {
     text += fmt::format("\n{} {}", name, derived.from);
     for (const auto& [least, threshold] : derived.at_least)

@@ -32,6 +32,13 @@ class KeyLayout {
   std::vector<std::string> resources_;
 };
 
+/// One of the nodes that a stream's jobs pass, from just below the root to its leaf.
+struct Step {
+  Path path;
+  const NodeSpec* parent;
+};
+std::vector<Step> route_of(const Spec& spec, const KeyLayout& layout, const std::vector<std::string>& keys);
+
 struct JobLabels {
   std::function<std::string(std::string_view name)> value_of;  ///< empty if it has none
   text::DecimalMark mark = text::DecimalMark::point;
@@ -61,8 +68,8 @@ class Classifier {
   /// Throws NeverFits, or another std::invalid_argument for a label that the policy cannot read.
   [[nodiscard]] Classified classify(const JobLabels& job) const;
 
-  /// Differs whenever `classify` might.
-  [[nodiscard]] std::string signature() const;
+  /// Differs whenever `classify` might. Without `sizes`, not if only which jobs can never fit does.
+  [[nodiscard]] std::string signature(bool sizes = true) const;
 
  private:
   [[nodiscard]] std::string label(const JobLabels& job, const std::string& name) const;

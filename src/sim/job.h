@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "core/overrides.h"
 #include "core/rule.h"
 #include "core/units.h"
 
@@ -45,6 +46,11 @@ struct Setup {
 
   /// Told now and then how many jobs have started. It may throw.
   std::function<void(std::size_t)> progress{};
+
+  /// By JobId, if any: when the job does start, whatever the policy says; negative for those that are up to
+  /// it.
+  std::span<const Duration> given_starts{};
+  std::span<const core::Standing> standings{};
 };
 
 }  // namespace fairfeed::sim

@@ -40,6 +40,10 @@ class Loop {
     result_.runs.resize(setup.jobs.size());
     result_.by_start.reserve(setup.jobs.size());
     result_.by_finish.reserve(setup.jobs.size());
+    if (!setup.standings.empty()) tree_.restore(setup.standings);
+    for (JobId id = 0; id < setup.given_starts.size(); ++id) {
+      if (is_given(id)) given_.emplace(std::max(setup.given_starts[id], setup.jobs[id].arrival), id);
+    }
   }
   Loop(const Loop&) = delete;
   Loop& operator=(const Loop&) = delete;
@@ -57,6 +61,7 @@ class Loop {
       while (!endings_.empty() && endings_.top().time == now_) end_one();
       tree_.advance(core::Time{now_});
       while (arrived_ < setup_.jobs.size() && setup_.jobs[arrived_].arrival == now_) admit(arrived_++);
+      for (; !given_.empty() && given_.top().first == now_; given_.pop()) start_as_given(given_.top().second);
       while (has_idle_worker() && start_one()) continue;
     }
     sum_up();
@@ -68,14 +73,20 @@ class Loop {
     return setup_.max_running == 0 || endings_.size() < setup_.max_running;
   }
 
+  [[nodiscard]] bool is_given(JobId id) const {
+    return id < setup_.given_starts.size() && setup_.given_starts[id] >= Duration::zero();
+  }
+
   [[nodiscard]] Duration next_instant() const {
     Duration next = endings_.empty() ? Duration::max() : endings_.top().time;
     if (arrived_ < setup_.jobs.size()) next = std::min(next, setup_.jobs[arrived_].arrival);
+    if (!given_.empty()) next = std::min(next, given_.top().first);
     const std::optional<core::Time> token = has_idle_worker() ? tree_.next_token() : std::nullopt;
     return token ? std::min(next, token->time_since_epoch()) : next;
   }
 
   void admit(JobId id) {
+    if (is_given(id)) return;
     const Job& job = setup_.jobs[id];
     try {
       const Task task = setup_.task_of(job);
@@ -95,9 +106,25 @@ class Loop {
     return job = {};
   }
 
+  void start_as_given(JobId id) {
+    try {
+      const Task task = setup_.task_of(setup_.jobs[id]);
+      core::Destination to = tree_.route(task.subject, task.estimate);
+      result_.runs[id].account = accounts_.leaf_for(setup_.jobs[id].user, to.node());
+      core::Job& job = blank_job();
+      if (tree_.adopt(job, to.release(), {id, 0, 0, task.cost, task.estimate}, {})) note_start(&job);
+    } catch (const Refused& refusal) {
+      result_.skipped.push_back({id, refusal.what()});
+    }
+  }
+
   bool start_one() {
     core::Job* job = tree_.next();
-    if (job == nullptr) return false;
+    if (job != nullptr) note_start(job);
+    return job != nullptr;
+  }
+
+  void note_start(core::Job* job) {
     const JobId id = id_of(*job);
     const Duration runtime = setup_.jobs[id].runtime;
     endings_.push({now_ + runtime, result_.by_start.size(), job});
@@ -106,7 +133,6 @@ class Loop {
     result_.by_start.push_back(id);
     if (result_.by_start.size() % progress_every == 0 && setup_.progress)
       setup_.progress(result_.by_start.size());
-    return true;
   }
 
   void end_one() {
@@ -139,6 +165,8 @@ class Loop {
   Machine machine_;
   Accounts accounts_;
   std::priority_queue<Ending, std::vector<Ending>, std::greater<>> endings_;
+  std::priority_queue<std::pair<Duration, JobId>, std::vector<std::pair<Duration, JobId>>, std::greater<>>
+      given_;
   Duration now_{};
   JobId arrived_ = 0;
   Schedule result_;

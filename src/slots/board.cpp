@@ -78,7 +78,11 @@ void Board::hand_over(std::span<const feeder::Assignment> assignments) {
 //
 // It raises its flag and then looks at the slots; a worker ends a job and then looks at the flag. Both are
 // sequentially consistent, so at least one of them sees the other.
-void Board::wait(Clock::time_point deadline, int other_fd) {
+Clock::time_point Board::before_sleep(std::vector<pollfd>& events) {
+  for (const os::Descriptor& seat : seats_) events.push_back({seat.get(), POLLIN, 0});
+  events.push_back({listener_.get(), POLLIN, 0});
+
+  Clock::time_point deadline = Clock::time_point::max();
   const std::size_t backlog = segment_.backlog();
   const std::size_t half = (out_.size() - std::min(out_.size(), workers_)) / 2;
   const bool batching = flowing_ && half > 0 && backlog > half;
@@ -90,8 +94,29 @@ void Board::wait(Clock::time_point deadline, int other_fd) {
   segment_.bells().feeder_wants = wants;
   const bool due = segment_.backlog() < wants &&
                    std::ranges::any_of(out_, [&](SlotId slot) { return segment_.is_done(slot); });
-  sleep(due ? Clock::time_point{} : deadline, other_fd);
+  return due ? Clock::time_point{} : deadline;
+}
+
+void Board::after_sleep(std::span<const pollfd> events) {
   segment_.bells().feeder_wants = 0;
+  for (std::size_t seat = 0; seat + 1 < events.size(); ++seat) {
+    if (events[seat].revents != 0 && !os::answer(seats_[seat])) dismiss(static_cast<SeatId>(seat));
+  }
+  if (events.back().revents != 0) admit();
+}
+
+void Board::wait(Clock::time_point deadline, int other_fd) {
+  std::vector<pollfd> events{{other_fd, POLLIN, 0}};
+  deadline = std::min(deadline, before_sleep(events));
+  os::wait_for(events, deadline);
+  after_sleep(std::span{events}.subspan(1));
+}
+
+void Board::interrupt(feeder::JobId job) {
+  for (const SlotId slot : out_) {
+    if (const std::optional<SeatId> seat = segment_.ask_to_stop(slot, job))
+      os::ring(seats_.at(static_cast<std::size_t>(*seat)));
+  }
 }
 
 void Board::stop() {
@@ -145,20 +170,6 @@ void Board::wake_workers() {
 std::optional<Clock::time_point> Board::stall_time() const {
   if (out_.size() <= workers_) return std::nullopt;
   return last_progress_ + horizons_to_stall * lookahead_.horizon();
-}
-
-void Board::sleep(Clock::time_point deadline, int other_fd) {
-  std::vector<pollfd> events;
-  events.reserve(seats_.size() + 2);
-  for (const os::Descriptor& seat : seats_) events.push_back({seat.get(), POLLIN, 0});
-  events.push_back({other_fd, POLLIN, 0});
-  events.push_back({listener_.get(), POLLIN, 0});
-  os::wait_for(events, deadline);
-
-  for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
-    if (events[seat].revents != 0 && !os::answer(seats_[seat])) dismiss(static_cast<SeatId>(seat));
-  }
-  if (events.back().revents != 0) admit();
 }
 
 }  // namespace fairfeed::slots

@@ -33,6 +33,17 @@ class Board final : public feeder::Outlet {
   /// Sleeps until the feeder has something to do, `deadline` comes, or `other_fd` is readable.
   void wait(os::Clock::time_point deadline, int other_fd = -1);
 
+  /// The two halves of `wait`, for a loop that also waits for other things. The first adds to `events` and
+  /// returns the time to wake by; the second is given those same events.
+  os::Clock::time_point before_sleep(std::vector<pollfd>& events);
+  void after_sleep(std::span<const pollfd> events);
+
+  /// Takes back the jobs that have not started, so that they are chosen anew.
+  void withdraw() { segment_.withdraw_all(); }
+
+  /// Asks the worker that has the job to end it.
+  void interrupt(feeder::JobId job);
+
   /// Takes back the jobs that have not started, and asks for no more.
   void stop();
 
@@ -40,13 +51,13 @@ class Board final : public feeder::Outlet {
   void dismiss_all();
 
   [[nodiscard]] std::size_t workers() const { return workers_; }
+  [[nodiscard]] std::size_t out() const { return out_.size(); }
 
  private:
   void admit();
   void dismiss(SeatId seat);
   void wake_workers();
   [[nodiscard]] std::optional<os::Clock::time_point> stall_time() const;
-  void sleep(os::Clock::time_point deadline, int other_fd);
 
   std::filesystem::path socket_path_;
   Segment segment_;

@@ -42,6 +42,11 @@ std::optional<JobView> Seat::take() {
   return segment_.job(*slot_);
 }
 
+Seat::Word Seat::listen() {
+  if (!feeder_lives(os::Clock::time_point{})) return Word::feeder_gone;
+  return is_asked_to_stop() ? Word::stop : Word::go_on;
+}
+
 core::Duration Seat::age() const { return std::chrono::floor<core::Duration>(os::Clock::now() - taken_at_); }
 
 void Seat::finish(feeder::Ending ending, int code, core::Duration runtime) {

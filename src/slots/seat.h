@@ -20,6 +20,12 @@ class Seat {
 
   [[nodiscard]] bool holds_a_job() const { return slot_.has_value(); }
 
+  /// Readable when the feeder may have gone, or asked for the job to stop. Then `listen`.
+  [[nodiscard]] int fd() const { return socket_.get(); }
+  enum class Word : std::uint8_t { go_on, stop, feeder_gone };
+  Word listen();
+  [[nodiscard]] bool is_asked_to_stop() const { return slot_ && segment_.is_asked_to_stop(*slot_); }
+
   /// How long ago the job was taken.
   [[nodiscard]] core::Duration age() const;
 

@@ -59,10 +59,14 @@ struct alignas(cache_line) Segment::Slot {
   std::uint32_t id_size;
   std::uint32_t user_size;
   std::uint32_t command_size;
+  std::uint32_t details_size;
   feeder::Ending ending;
-  std::array<char, 192> text;
+  std::atomic<bool> stop;
+  std::array<char, 188> text;
 
-  [[nodiscard]] std::size_t text_size() const { return std::size_t{id_size} + user_size + command_size; }
+  [[nodiscard]] std::size_t text_size() const {
+    return std::size_t{id_size} + user_size + command_size + details_size;
+  }
 };
 
 namespace {
@@ -113,8 +117,8 @@ std::size_t Segment::backlog() const {
 }
 
 void Segment::post(SlotId slot, const feeder::Assignment& assignment) {
-  const auto& [job, attempt, id, user, command, timeout, retries] = assignment;
-  if (id.size() + user.size() + command.size() > long_text_bytes)
+  const auto& [job, attempt, id, user, command, timeout, retries, details, labels, batch] = assignment;
+  if (id.size() + user.size() + command.size() + details.size() > long_text_bytes)
     throw std::length_error("job " + id + " is too long for a slot");
   Slot& place = at(slot);
   place.job = job;
@@ -124,8 +128,10 @@ void Segment::post(SlotId slot, const feeder::Assignment& assignment) {
   place.id_size = static_cast<std::uint32_t>(id.size());
   place.user_size = static_cast<std::uint32_t>(user.size());
   place.command_size = static_cast<std::uint32_t>(command.size());
+  place.details_size = static_cast<std::uint32_t>(details.size());
+  place.stop.store(false, std::memory_order_relaxed);
   auto text = text_of(slot).begin();
-  for (const std::string* part : {&id, &user, &command}) text = std::ranges::copy(*part, text).out;
+  for (const std::string* part : {&id, &user, &command, &details}) text = std::ranges::copy(*part, text).out;
 
   const std::uint64_t serial = header_->posted.load(std::memory_order_relaxed);
   order_[serial % order_.size()].store(slot, std::memory_order_relaxed);
@@ -136,6 +142,16 @@ void Segment::post(SlotId slot, const feeder::Assignment& assignment) {
 bool Segment::is_done(SlotId slot) const { return at(slot).state == is_ended; }
 
 bool Segment::is_taken_by(SlotId slot, SeatId seat) const { return at(slot).state == taken_by(seat); }
+
+std::optional<SeatId> Segment::ask_to_stop(SlotId slot, feeder::JobId job) {
+  Slot& place = at(slot);
+  if (place.job != job) return std::nullopt;
+  place.stop = true;
+  const std::uint64_t state = place.state;
+  return (state & 3U) == is_taken ? std::optional{static_cast<SeatId>(state >> 2U)} : std::nullopt;
+}
+
+bool Segment::is_asked_to_stop(SlotId slot) const { return at(slot).stop; }
 
 // From the newest back, so that what the workers take meanwhile is still the start of the order.
 void Segment::withdraw_all() {
@@ -180,8 +196,12 @@ std::optional<SlotId> Segment::take(SeatId seat) {
 JobView Segment::job(SlotId slot) const {
   const Slot& place = at(slot);
   const std::string_view text{text_of(slot).data(), place.text_size()};
-  return {text.substr(0, place.id_size), text.substr(place.id_size, place.user_size),
-          text.substr(std::size_t{place.id_size} + place.user_size), place.attempt, place.timeout};
+  return {text.substr(0, place.id_size),
+          text.substr(place.id_size, place.user_size),
+          text.substr(std::size_t{place.id_size} + place.user_size, place.command_size),
+          place.attempt,
+          place.timeout,
+          text.substr(text.size() - place.details_size)};
 }
 
 std::optional<feeder::WallTime> Segment::started(SlotId slot) const {

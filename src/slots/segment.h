@@ -28,6 +28,7 @@ struct JobView {
   std::string_view command;
   int attempt = 0;
   core::Duration timeout{};
+  std::string_view details;  ///< JSON, from a shared queue; else empty
 };
 
 /// The flags by which each side knows whether the other needs waking.
@@ -39,7 +40,7 @@ struct Bells {
 
 class Segment {
  public:
-  static constexpr std::uint32_t version = 1;
+  static constexpr std::uint32_t version = 2;
 
   /// Makes a segment. It has no name, so only a process that is given `file()` can map it.
   explicit Segment(std::size_t slots);
@@ -62,6 +63,9 @@ class Segment {
   [[nodiscard]] bool is_done(SlotId slot) const;
   [[nodiscard]] bool is_taken_by(SlotId slot, SeatId seat) const;
 
+  /// If the slot has that job, asks whoever has or takes it to stop. Returns the seat that has it now.
+  std::optional<SeatId> ask_to_stop(SlotId slot, feeder::JobId job);
+
   /// Marks every job that is still ready as done, with the ending `withdrawn`.
   void withdraw_all();
 
@@ -72,6 +76,7 @@ class Segment {
 
   /// The ready job that was posted first.
   std::optional<SlotId> take(SeatId seat);
+  [[nodiscard]] bool is_asked_to_stop(SlotId slot) const;
   [[nodiscard]] JobView job(SlotId slot) const;
   [[nodiscard]] std::optional<feeder::WallTime> started(SlotId slot) const;
   void finish(SlotId slot, feeder::Ending ending, int code, core::Duration runtime);

@@ -115,17 +115,6 @@ std::int64_t Router::sort_of(const Job& job) const {
   return static_cast<std::int64_t>(scrambled(seed_ + static_cast<std::uint64_t>(job.id)));
 }
 
-Route Router::route_of(const std::vector<std::string>& keys) const {
-  Route route;
-  Path path;
-  for (const policy::NodeSpec* node = &spec_.node(spec_.root); !node->is_leaf();
-       node = &spec_.node(node->child_for(path.back()))) {
-    path.push_back(keys[layout_.label(node->by)]);
-    route.push_back({path, node});
-  }
-  return route;
-}
-
 bool Router::is_selected(const Job& job) const {
   return !job.targeted && selection_.results.takes(job.id) && selection_.workunits.takes(job.workunit) &&
          (selection_.users.empty() || selection_.users.contains(job.user)) &&

@@ -35,11 +35,7 @@ struct Selection {
   JobOrder order = JobOrder::priority;
 };
 
-/// The nodes that a stream's jobs pass, from just below the root to its leaf.
-struct Step {
-  Path path;
-  const policy::NodeSpec* parent;
-};
+using policy::Step;
 using Route = std::vector<Step>;
 
 /// Throws text::InputError if the policy reads what a BOINC job does not have.
@@ -60,7 +56,9 @@ class Router {
 
   [[nodiscard]] std::int64_t rank_of(std::int32_t priority) const;
   [[nodiscard]] std::int64_t sort_of(const Job& job) const;
-  [[nodiscard]] Route route_of(const std::vector<std::string>& keys) const;
+  [[nodiscard]] Route route_of(const std::vector<std::string>& keys) const {
+    return policy::route_of(spec_, layout_, keys);
+  }
 
  private:
   [[nodiscard]] bool is_selected(const Job& job) const;

@@ -63,6 +63,14 @@ bool Statement::step() {
 
 void Statement::reset() { sqlite3_reset(statement_.get()); }
 
+std::optional<std::int64_t> Statement::number() {
+  const std::optional<std::int64_t> found = step() && !is_null(0) ? std::optional{integer(0)} : std::nullopt;
+  reset();
+  return found;
+}
+
+double Statement::real(int column) const { return sqlite3_column_double(statement_.get(), column); }
+
 bool Statement::is_null(int column) const {
   return sqlite3_column_type(statement_.get(), column) == SQLITE_NULL;
 }
@@ -82,6 +90,8 @@ void Statement::bind(int index, std::string_view value) {
   const char* bytes = value.empty() ? "" : value.data();  // a null pointer would bind NULL
   check(sqlite3_bind_text64(statement_.get(), index, bytes, value.size(), SQLITE_STATIC, SQLITE_UTF8));
 }
+
+void Statement::bind(int index, double value) { check(sqlite3_bind_double(statement_.get(), index, value)); }
 
 void Statement::bind(int index, Blob value) {
   check(sqlite3_bind_blob64(statement_.get(), index, value.bytes.data(), value.bytes.size(), SQLITE_STATIC));
@@ -119,6 +129,10 @@ void Database::execute(const char* sql) {
   }
 }
 
+Statement& Database::operator()(const char* sql) {
+  return prepared_.try_emplace(sql, connection_.get(), sql).first->second;
+}
+
 std::int64_t Database::integer(std::string_view sql) {
   Statement query = prepare(sql);
   return query.step() ? query.integer(0) : 0;
@@ -129,6 +143,7 @@ std::int64_t Database::last_id() const { return sqlite3_last_insert_rowid(connec
 bool Database::in_transaction() const { return sqlite3_get_autocommit(connection_.get()) == 0; }
 
 void Database::roll_back() noexcept {
+  for (auto& [sql, statement] : prepared_) statement.reset();
   if (in_transaction()) sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
 }
 

@@ -9,6 +9,8 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <unordered_map>
+#include <utility>
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -53,6 +55,23 @@ class Statement {
   bool step();
   void reset();
 
+  /// Calls `visit` with this at each row, or at the first if there is one, and lets go of the database.
+  template <class Visit>
+  void each(Visit visit) {
+    while (step()) visit(std::as_const(*this));
+  }
+  template <class Visit>
+  bool first(Visit visit) {
+    const bool found = step();
+    if (found) visit(std::as_const(*this));
+    reset();
+    return found;
+  }
+
+  /// The first column of the first row, unless that is absent or NULL.
+  std::optional<std::int64_t> number();
+
+  [[nodiscard]] double real(int column) const;
   [[nodiscard]] bool is_null(int column) const;
   [[nodiscard]] std::int64_t integer(int column) const;
 
@@ -68,6 +87,7 @@ class Statement {
  private:
   void bind(int index, std::int64_t value);
   void bind(int index, std::string_view value);
+  void bind(int index, double value);
   void bind(int index, Blob value);
   void bind(int index, std::nullopt_t);
   void bind(int index, std::chrono::microseconds value) { bind(index, value.count()); }
@@ -103,6 +123,13 @@ class Database {
   void execute(const char* sql);
   Statement prepare(std::string_view sql) { return {connection_.get(), sql}; }
 
+  /// A statement that is prepared once, for a `sql` that is a literal. It must not be used within its own
+  /// use.
+  Statement& operator()(const char* sql);
+
+  /// For what has no wrapper here.
+  [[nodiscard]] sqlite3* native() const { return connection_.get(); }
+
   /// The first column of the first row.
   std::int64_t integer(std::string_view sql);
 
@@ -112,6 +139,7 @@ class Database {
 
  private:
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
+  std::unordered_map<const char*, Statement> prepared_;
 };
 
 /// Holds the write lock, and rolls back unless committed.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "store/sqlite/encoding.h"
+#include "store/sqlite/lines.h"
 
 namespace fairfeed::store {
 
@@ -15,30 +16,25 @@ QueueSource::QueueSource(Database& database, std::string basis)
       basis_(std::move(basis)),
       select_news_(database.prepare("SELECT news.id, stream, keys, rank, job, count, sort FROM news "
                                     "JOIN stream ON stream.id = stream WHERE news.id > ? ORDER BY news.id")),
-      select_page_(database.prepare(R"sql(
-        SELECT rank, job, sort, cost, estimate_us, attempts, failures, losses FROM waiting
-        WHERE stream = ? AND (rank, sort, job) >= (?, ?, ?) ORDER BY rank, sort, job)sql")),
       select_job_(database.prepare(
           "SELECT coalesce(name, alias, id), user, command, timeout_us, retries FROM job WHERE id = ?")),
       delete_waiting_(
           database.prepare("DELETE FROM waiting WHERE stream = ? AND rank = ? AND sort = ? AND job = ?")),
       insert_waiting_(database.prepare("INSERT INTO waiting VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")),
-      insert_claim_(database.prepare("INSERT INTO claim VALUES (?, ?, ?, ?)")),
+      insert_claim_(
+          database.prepare("INSERT INTO claim (job, attempts, failures, losses) VALUES (?, ?, ?, ?)")),
       delete_claim_(database.prepare("DELETE FROM claim WHERE job = ? AND attempts = ?")),
-      insert_attempt_(database.prepare("INSERT INTO attempt VALUES (?, ?, ?, ?, ?, ?, ?)")),
+      insert_attempt_(database.prepare("INSERT INTO attempt VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL)")),
       insert_news_(
           database.prepare("INSERT INTO news (stream, rank, sort, job, count) VALUES (?, ?, ?, ?, 1)")),
-      delete_news_(database.prepare("DELETE FROM news WHERE id <= ?")),
-      delete_below_(database.prepare(R"sql(
-        DELETE FROM standing WHERE path > rtrim(?1, ']') || ',' AND path < rtrim(?1, ']') || '-')sql")),
-      save_standing_(database.prepare("INSERT OR REPLACE INTO standing VALUES (?, ?, ?, ?, ?)")) {
+      delete_news_(database.prepare("DELETE FROM news WHERE id <= ?")) {
   recover();
 }
 
 // The old news goes too: a feeder starts with a survey.
 void QueueSource::recover() {
   Transaction transaction{database_};
-  database_.prepare("INSERT INTO attempt SELECT job, attempts, ?, ?, 0, NULL, 0 FROM claim")
+  database_.prepare("INSERT INTO attempt SELECT job, attempts, ?, ?, 0, NULL, 0, NULL, NULL FROM claim")
       .run(feeder::Verdict::again, feeder::Ending::interrupted);
   database_.execute(R"sql(
     INSERT INTO waiting
@@ -46,6 +42,7 @@ void QueueSource::recover() {
       FROM claim JOIN job ON id = claim.job;
     DELETE FROM claim;
     DELETE FROM news;
+    DELETE FROM setting WHERE name = 'tallied';
   )sql");
   database_.prepare("DELETE FROM standing WHERE basis != ?").run(basis_);
   transaction.commit();
@@ -76,29 +73,12 @@ std::vector<feeder::News> QueueSource::news() {
 
 std::vector<feeder::Row> QueueSource::page(StreamId stream, feeder::Place from, std::size_t limit) {
   begin_reading();
-  std::vector<feeder::Row> rows;
-  rows.reserve(limit);
-  Statement& query = select_page_.with(stream, -from.priority, from.sort, from.job);
-  while (rows.size() < limit && query.step()) {
-    rows.push_back({stream,
-                    {-query.integer(0), query.as<JobId>(1), query.integer(2)},
-                    core::Cost::from_millionths(query.integer(3)),
-                    query.as<core::Duration>(4),
-                    {query.as<int>(5), query.as<int>(6), query.as<int>(7)}});
-  }
-  query.reset();
-  return rows;
+  return read_page(database_, stream, from, limit);
 }
 
 std::vector<core::Standing> QueueSource::standings() {
   begin_reading();
-  Statement query = database_.prepare("SELECT path, usage, carry, floor FROM standing");
-  std::vector<core::Standing> found;
-  while (query.step()) {
-    found.push_back({decode_keys(query.text(0)), decode_usage(query.text(1)), query.integer(2),
-                     decode_usage(query.text(3))});
-  }
-  return found;
+  return read_standings(database_, basis_);
 }
 
 std::vector<feeder::Assignment> QueueSource::commit(const feeder::Changes& changes) {
@@ -111,7 +91,7 @@ std::vector<feeder::Assignment> QueueSource::commit(const feeder::Changes& chang
   if (news_deleted_ < news_heard_) delete_news_.run(news_heard_);
   for (const feeder::Result& result : changes.results) record(result);
   for (const feeder::Row& row : changes.claims) assignments.push_back(claim(row));
-  for (const core::Standing& standing : changes.standings) save(standing);
+  for (const core::Standing& standing : changes.standings) save_standing(database_, basis_, standing);
   transaction.commit();
   news_deleted_ = news_heard_;
   return assignments;
@@ -150,13 +130,6 @@ feeder::Assignment QueueSource::claim(const feeder::Row& row) {
   select_job_.reset();
   insert_claim_.run(job, row.tries.attempts, row.tries.failures, row.tries.losses);
   return assignment;
-}
-
-void QueueSource::save(const core::Standing& standing) {
-  const std::string path = encode_keys(standing.path);
-  if (standing.fresh) delete_below_.run(path);
-  save_standing_.run(path, basis_, Blob{encode_usage(standing.usage)}, standing.carry,
-                     Blob{encode_usage(standing.floor)});
 }
 
 }  // namespace fairfeed::store

@@ -30,7 +30,6 @@ class QueueSource final : public feeder::Source {
   void begin_reading();
   void record(const feeder::Result& result);
   feeder::Assignment claim(const feeder::Row& row);
-  void save(const core::Standing& standing);
 
   Database& database_;
   std::string basis_;
@@ -38,7 +37,6 @@ class QueueSource final : public feeder::Source {
   std::int64_t news_deleted_ = 0;
 
   Statement select_news_;
-  Statement select_page_;
   Statement select_job_;
   Statement delete_waiting_;
   Statement insert_waiting_;
@@ -47,8 +45,6 @@ class QueueSource final : public feeder::Source {
   Statement insert_attempt_;
   Statement insert_news_;
   Statement delete_news_;
-  Statement delete_below_;
-  Statement save_standing_;
 };
 
 }  // namespace fairfeed::store

@@ -112,7 +112,69 @@ INSERT INTO waiting SELECT stream, rank, 0, job, cost, 0, attempts, failures, lo
 DROP TABLE waiting_1;
 )sql";
 
-constexpr std::array steps_so_far{version_1, version_2};
+// A shared queue. A job may also be `held`, or `staged` in an upload, where nobody sees it yet. A job that
+// ends with no attempt of its own, as by a cancel, gets one that never started. The verdict 3 is cancelled.
+constexpr const char* version_3 = R"sql(
+ALTER TABLE job ADD key TEXT;
+ALTER TABLE job ADD submitter TEXT;
+ALTER TABLE job ADD submitted_us INTEGER;  -- in place of a row in `submission`
+ALTER TABLE job ADD details TEXT;          -- a JSON object; see shared/record.cpp
+CREATE UNIQUE INDEX job_by_key ON job (user, key) WHERE key IS NOT NULL;
+ALTER TABLE stream ADD user TEXT;
+ALTER TABLE stream ADD grouping INTEGER;   -- it is fed only if this is the setting `grouping_number`
+ALTER TABLE stream ADD need TEXT;          -- a JSON object
+CREATE INDEX stream_by_user ON stream (user) WHERE user IS NOT NULL;
+ALTER TABLE claim ADD holder TEXT;         -- a JSON object, unless it went through the slots
+ALTER TABLE claim ADD claimed_us INTEGER;
+ALTER TABLE claim ADD cancelled INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE attempt ADD ended_us INTEGER;
+ALTER TABLE attempt ADD reason TEXT;
+
+CREATE TABLE held (
+  job      INTEGER PRIMARY KEY,
+  until_us INTEGER NOT NULL,
+  blockers INTEGER NOT NULL,  -- its rows in `dependency`
+  attempts INTEGER NOT NULL,
+  failures INTEGER NOT NULL,
+  losses   INTEGER NOT NULL
+);
+CREATE INDEX held_by_time ON held (until_us) WHERE blockers = 0;
+CREATE TABLE dependency (after INTEGER NOT NULL, job INTEGER NOT NULL, PRIMARY KEY (after, job)) WITHOUT ROWID;
+CREATE TABLE ended (job INTEGER PRIMARY KEY);  -- and others depend on it, who have not yet been told
+
+CREATE TABLE upload (
+  id         INTEGER PRIMARY KEY AUTOINCREMENT,
+  submitter  TEXT NOT NULL,
+  state      INTEGER NOT NULL,  -- 0 open, 1 committed, 2 discarded
+  touched_us INTEGER NOT NULL
+);
+CREATE TABLE staged (first INTEGER PRIMARY KEY, last INTEGER NOT NULL, upload INTEGER NOT NULL);
+
+CREATE TABLE tally (  -- true while the setting `tallied` is there
+  user       TEXT PRIMARY KEY,
+  staged     INTEGER NOT NULL,
+  unfinished INTEGER NOT NULL,
+  done       INTEGER NOT NULL,
+  failed     INTEGER NOT NULL,
+  cancelled  INTEGER NOT NULL,
+  ran        INTEGER NOT NULL,  -- attempts
+  service_us INTEGER NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE member (user TEXT PRIMARY KEY, share REAL, paused INTEGER NOT NULL, labels TEXT) WITHOUT ROWID;
+
+CREATE TABLE token (
+  id         INTEGER PRIMARY KEY AUTOINCREMENT,
+  hash       BLOB NOT NULL UNIQUE,
+  role       INTEGER NOT NULL,  -- 0 user, 1 worker, 2 admin
+  user       TEXT NOT NULL,
+  account    TEXT NOT NULL,
+  any_user   INTEGER NOT NULL,
+  created_us INTEGER NOT NULL
+);
+)sql";
+
+constexpr std::array steps_so_far{version_1, version_2, version_3};
 
 }  // namespace
 

@@ -107,6 +107,7 @@ Submitted Submission::commit() {
         AND id IN (SELECT name FROM job WHERE name >= '1' AND name < ':' AND name NOT GLOB '*[^0-9]*'))sql");
     database_.prepare("INSERT INTO submission VALUES (?, ?)").run(submission_, feeder::wall_now());
   }
+  database_.execute("DELETE FROM setting WHERE name = 'tallied'");
   transaction_.commit();
   return totals_;
 }
