@@ -81,7 +81,7 @@ class Config {
   [[nodiscard]] bool flag(const char* tag) const {
     const pugi::xml_node node = last(tag);
     if (!node) return false;
-    if (!string(tag).empty()) return whole(tag, INT_MIN, INT_MAX) != 0;
+    if (!string(tag).empty()) return whole(tag, 0, 1) != 0;
     const std::size_t end = text_.find('>', static_cast<std::size_t>(node.offset_debug()));
     return !in_bytes_ || end == std::string::npos ||
            text_[end - 1] == '/';  // <x/> is true, and <x></x> is not

@@ -51,5 +51,35 @@ TEST_F(BoincCrowding, AQuietSpellCostsALargeShareOneSlot) {
   EXPECT_TRUE(eventually([&] { return slots_of(large) == 99 && slots_of(small) == 1; }));
 }
 
+class BoincLimits : public BoincCrowding {
+ protected:
+  BoincLimits() {
+    write("limit.toml", R"(root = "users"
+demand = { slots = 1 }
+node.users = { order = "fair_share", by = "user", each = "user" }
+node.user = { order = "fair_share", by = "app", limit = { slots = 40 } }
+)");
+  }
+};
+
+TEST_F(BoincLimits, AnAppThatNoHostRunsCannotHoldAllOfItsUsersLimit) {
+  const std::int64_t unwanted = site.submit({.user = 1, .jobs = 2'000});
+  site.submit({.user = 1, .jobs = 5'000, .app = 2});
+  site.start_feeder({"--policy", "limit.toml"});
+  const Hosts hosts{site, {.per_second = 500, .can_run = only_y}};
+  EXPECT_TRUE(logs("no host takes the jobs of app 1/x"));
+  EXPECT_TRUE(eventually([&] { return slots_of(unwanted) == 20 && hosts.so_far().sent > 200; }));
+}
+
+TEST_F(BoincLimits, PurgedJobsRestAndBoostedOnesComeIn) {
+  site.submit({.user = 1, .jobs = 500});
+  site.start_feeder({"--policy", "limit.toml", "--purge_stale", "0.9"});
+  EXPECT_TRUE(logs("adding result [RESULT#120]"));
+
+  site.start_feeder({"--policy", "limit.toml"});
+  site.sql("update result set priority = 50 where id = 300");
+  EXPECT_TRUE(eventually([&] { return is_in_array(300); }));
+}
+
 }  // namespace
 }  // namespace fairfeed::test

@@ -95,6 +95,16 @@ TEST_F(BoincDaemon, ComesBackFromAKillButLeavesALiveFeederAlone) {
   take({.jobs = 600});
 }
 
+TEST_F(BoincDaemon, WaitsForAnOldFeederThatIsSlowToStop) {
+  const Process old{[&] {
+    ::shmat(::shmget(site.key(), 4'096, IPC_CREAT | 0600), nullptr, 0);
+    eventually([&] { return site.log().find("waiting for process") != std::string::npos; });
+  }};
+  ASSERT_TRUE(eventually([&] { return has_segment(); }));
+  site.start_feeder();
+  take({.jobs = 200});
+}
+
 TEST_F(BoincDaemon, StopsIfItsSegmentIsRemoved) {
   Process& feeder = site.start_feeder();
   ::shmctl(::shmget(site.key(), 0, 0), IPC_RMID, nullptr);

@@ -145,5 +145,17 @@ TEST_F(BoincJobs, APurgedJobIsRefunded) {
   EXPECT_TRUE(logs("removing result [RESULT#1] from slot 0, as it is stale"));
 }
 
+TEST_F(BoincJobs, JobsThatTheSizeRegulatorReleasesAreFound) {
+  site.sql("update app set n_size_classes = 2 where id = 2");
+  write("size_census_y", "1e9\n");
+  site.submit({.user = 1, .jobs = 1'000});
+  const std::int64_t sized = site.submit({.user = 2, .jobs = 100, .app = 2});
+  site.submit({.user = 1, .jobs = 40'000});  // a sweep would take over a minute to pass these
+  site.sql("update result set server_state = 1 where appid = 2");
+  site.start_feeder();
+  site.sql("update result set server_state = 2 where appid = 2");
+  EXPECT_TRUE(eventually([&] { return slots_of(sized) > 0; }));
+}
+
 }  // namespace
 }  // namespace fairfeed::test

@@ -66,7 +66,8 @@ class Scheduler {
     if (demand_.can_run) std::erase_if(present, std::not_fn(demand_.can_run));
     if (present.empty()) return std::nullopt;
 
-    std::rotate(present.begin(), present.begin() + static_cast<std::ptrdiff_t>(random_() % present.size()), present.end());
+    std::rotate(present.begin(), present.begin() + static_cast<std::ptrdiff_t>(random_() % present.size()),
+                present.end());
     const Slot best = *std::ranges::max_element(present, {}, &Slot::priority);
     slots_.state(best.index) = ::getpid();
     return best;

@@ -86,8 +86,8 @@ void Connection::connect() {
                          login_.name.c_str(), login_.port, socket, 0) == nullptr) {
     fail("cannot reach");
   }
-  for (const char* setting :
-       {"set session transaction isolation level read uncommitted", "set innodb_lock_wait_timeout = 1"}) {
+  for (const char* setting : {"set session transaction isolation level read uncommitted",
+                              "set innodb_lock_wait_timeout = 1, lock_wait_timeout = 1"}) {
     if (mysql_query(handle_.get(), setting) != 0) fail("cannot set up");
   }
 }

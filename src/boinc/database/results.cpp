@@ -82,7 +82,9 @@ Indexes find_indexes(Connection& database) {
     columns[std::string{row["Key_name"]}].emplace_back(row["Column_name"]);
   Indexes indexes;
   for (const auto& [name, parts] : columns) {
-    if (parts.size() != 2 || parts[0] != "server_state" || !is_plain_name(name)) continue;
+    if (parts.size() != 2 || !is_plain_name(name)) continue;
+    if (parts[0] == "appid" && parts[1] == "server_state") indexes.by_app = name;
+    if (parts[0] != "server_state") continue;
     if (parts[1] == "priority") indexes.by_priority = name;
     if (parts[1] == "mod_time") indexes.by_change = name;
   }
@@ -153,6 +155,14 @@ std::vector<Job> Results::jobs_below(IndexEntry from, std::size_t limit) {
 std::vector<IndexEntry> Results::entries_past(IndexEntry from, Way way, std::size_t limit) {
   return entries_in(database_.query(
       fmt::format("select r.priority, r.id from {} {}", by_priority(), past(from, way, limit))));
+}
+
+std::vector<IndexEntry> Results::unsent_of_app(Id app, Id after, std::size_t limit) {
+  if (indexes_.by_app.empty()) return {};
+  return entries_in(
+      database_.query(fmt::format("select priority, id from result force index ({}) where appid = {} and "
+                                  "server_state = {} and id > {} order by id limit {}",
+                                  indexes_.by_app, app, state_unsent, after, limit)));
 }
 
 std::vector<IndexEntry> Results::edges(std::span<const std::int32_t> priorities, Way way, std::size_t limit) {

@@ -55,6 +55,7 @@ struct Work {
 struct Indexes {
   std::string by_priority;  ///< on (server_state, priority); empty if there is none
   std::string by_change;    ///< on (server_state, mod_time), likewise
+  std::string by_app;       ///< on (appid, server_state), likewise
 };
 Indexes find_indexes(Connection& database);
 
@@ -82,6 +83,9 @@ class Results {
   /// Unsent ones, from just past an entry of the index.
   std::vector<Job> jobs_below(IndexEntry from, std::size_t limit);
   std::vector<IndexEntry> entries_past(IndexEntry from, Way way, std::size_t limit);
+
+  /// By id. Empty if there is no index for it.
+  std::vector<IndexEntry> unsent_of_app(Id app, Id after, std::size_t limit);
 
   /// For each priority, the `limit` entries on one side of its upper edge.
   std::vector<IndexEntry> edges(std::span<const std::int32_t> priorities, Way way, std::size_t limit);

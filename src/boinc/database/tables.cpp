@@ -44,7 +44,7 @@ Tables Tables::read(Connection& database) {
 Apps Tables::app_list() const {
   Apps list;
   for (const Rows::Row& app : apps.all())
-    list[app.whole("id")] = {std::string{app["name"]}, app.real("weight")};
+    list[app.whole("id")] = {std::string{app["name"]}, app.real("weight"), app.whole("n_size_classes") > 1};
   return list;
 }
 

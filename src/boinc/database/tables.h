@@ -16,6 +16,7 @@ namespace fairfeed::boinc {
 struct App {
   std::string name;
   double weight = 1;
+  bool has_size_classes = false;
 };
 using Apps = std::map<Id, App>;
 

@@ -55,6 +55,7 @@ class Catalog : public feeder::Source {
 
   /// How many jobs have each priority.
   [[nodiscard]] const std::map<std::int32_t, std::size_t>& levels() const { return levels_; }
+  [[nodiscard]] const Apps& apps() const { return router_.apps(); }
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
 
   std::vector<feeder::News> survey() override;

@@ -32,9 +32,9 @@ Crowding::Crowding(const Occupants& occupants, SetPaused set_paused, Log& log, c
       now_(now),
       last_moved_(now) {}
 
-void Crowding::see(std::span<const Occupant> taken, bool was_full, core::Time now) {
+void Crowding::see(std::span<const Occupant> taken, bool was_jammed, core::Time now) {
   now_ = now;
-  if (taken.empty() && was_full) return;
+  if (taken.empty() && was_jammed) return;
   if (!taken.empty()) {
     const bool only_probes =
         std::ranges::all_of(taken, [&](const Occupant& one) { return probes_.contains(one.job.id); });
@@ -70,9 +70,9 @@ Slots Crowding::cap() {
   Slots held = stalls_.empty()
                    ? Slots{}
                    : most_crowded_first([&](const Occupant& one) { return stalled_on(*one.route); });
-  allowance_ = half_ - std::min(half_, held.size());
+  allowance_ = stalled_part_ - std::min(stalled_part_, held.size());
   pause_only(allowance_ == 0 ? all_stalled() : std::set<Path>{});
-  held.resize(held.size() - std::min(half_, held.size()));
+  held.resize(held.size() - std::min(stalled_part_, held.size()));
   return held;
 }
 
@@ -99,7 +99,7 @@ bool Crowding::wants_probes() const {
 }
 
 // Those who were there first keep half of the array. Past that, new probes replace old ones.
-Slots Crowding::begin_probes(std::size_t depth) {
+std::optional<Slots> Crowding::begin_probes(std::size_t depth) {
   std::set<Path> holders;
   for (const Path& path : had_slots_) {
     if (path.size() == depth) holders.insert(path);
@@ -110,7 +110,7 @@ Slots Crowding::begin_probes(std::size_t depth) {
     deep_enough = deep_enough || one->route->size() >= depth;
     holders.insert(*node_at(*one->route, depth));
   }
-  if (!deep_enough) return {};
+  if (!deep_enough) return std::nullopt;
   had_slots_.insert(holders.begin(), holders.end());
   probing_depth_ = depth;
   pause_only(std::move(holders));
@@ -138,6 +138,22 @@ void Crowding::end_probes(bool any) {
   lift();
 }
 
+Slots Crowding::one_of_each(std::size_t depth) const {
+  std::map<Path, std::size_t> last;
+  std::map<Path, int> counts;
+  for (const std::size_t slot :
+       most_crowded_first([&](const Occupant& one) { return node_at(*one.route, depth); })) {
+    const Path& node = *node_at(*occupants_[slot].value().route, depth);
+    last.try_emplace(node, slot);
+    ++counts[node];
+  }
+  Slots slots;
+  for (const auto& [node, slot] : last) {
+    if (counts[node] > 1) slots.push_back(slot);
+  }
+  return slots;
+}
+
 void Crowding::stall(std::span<const Occupant> taken) {
   std::set<Path> innocent;
   const auto acquit = [&](const Occupant& one) {
@@ -156,6 +172,12 @@ void Crowding::stall(std::span<const Occupant> taken) {
     Stall& stall = stalls_[step->path];
     const core::Duration length = patience() * (16 << (2 * std::min(stall.times++, 2)));
     stall.until = now_ + length;
+    fresh_stall_ = true;
+    stalled_part_ = (occupants_.size() -
+                     static_cast<std::size_t>(
+                         std::ranges::count(occupants_, false, &std::optional<Occupant>::has_value)) +
+                     taken.size()) /
+                    2;
     log_(Level::normal,
          "no host takes the jobs of {} {}; for {} they get at most half of the slots while others wait",
          step->parent->by, text::printable(fmt::format("{}", fmt::join(step->path, "/"))),

@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
 
@@ -24,8 +25,8 @@ class Crowding {
 
   Crowding(const Occupants& occupants, SetPaused set_paused, Log& log, core::Time now);
 
-  /// After each scan of the array. `was_full` is as of the turn before.
-  void see(std::span<const Occupant> taken, bool was_full, core::Time now);
+  /// After each scan of the array. `was_jammed` is as of the turn before.
+  void see(std::span<const Occupant> taken, bool was_jammed, core::Time now);
 
   /// After each pick.
   void claimed(Id job, const Route& route);
@@ -47,8 +48,14 @@ class Crowding {
 
   /// Pauses the nodes of that depth that have a slot, or have just lost their last, and returns slots for the
   /// others. Empty if no node is that deep. Call `end_probes` when one depth has had a taker, or none has.
-  Slots begin_probes(std::size_t depth);
+  std::optional<Slots> begin_probes(std::size_t depth);
   void end_probes(bool any);
+
+  /// The last job of each node of that depth that has several.
+  [[nodiscard]] Slots one_of_each(std::size_t depth) const;
+
+  /// Whether a node has been found stalled since the last call.
+  bool take_fresh_stall() { return std::exchange(fresh_stall_, false); }
 
  private:
   struct Stall {
@@ -83,7 +90,9 @@ class Crowding {
   std::set<Path> had_slots_;  // since it last moved
 
   std::map<Path, Stall> stalls_;
-  std::size_t allowance_ = 0;  // of slots that the stalled may still take
+  bool fresh_stall_ = false;
+  std::size_t stalled_part_ = 0;  // half of the slots that were in use at the last stall
+  std::size_t allowance_ = 0;     // of slots that the stalled may still take
 };
 
 }  // namespace fairfeed::boinc

@@ -65,10 +65,10 @@ Feed::Feed(const Project& project, const Layout& layout, const Settings& setting
 // No scheduler says when it has taken a job, so the array is scanned about as often as a fifth of it empties.
 core::Time Feed::step(core::Time now) {
   now_ = now;
-  const bool was_full = array_.is_full();
+  const bool was_jammed = is_jammed();
   const std::vector<Occupant> taken = array_.scan(now);
   for (const Occupant& one : taken) feeder_.value().vacate(feeder::JobId{one.job.id});
-  crowding_.see(taken, was_full && is_ready() && !outage_, now);
+  crowding_.see(taken, was_jammed && !outage_, now);
   if (taken.size() * 4 > project_.slots) pause_ = std::max(pause_ / 2, shortest_pause);
   if (taken.size() * 8 <= project_.slots) pause_ = std::min(pause_ + pause_ / 8, longest_pause);
 
@@ -216,17 +216,27 @@ void Feed::make_way_for_boosts() {
   }
 }
 
-void Feed::fill() {
-  if (array_.is_full()) make_way_for_boosts();
-  Slots over = crowding_.cap();
-  const std::size_t wanted = array_.empty_count();
+// No job can come in until one leaves: the array is full, or a limit holds back all that wait.
+bool Feed::is_jammed() const {
+  return feeder_ &&
+         (array_.is_full() || (gated_ && feeder_->has_waiting() && array_.empty_count() < project_.slots));
+}
 
-  // Nobody else is waiting, so those who are held back may have the room.
-  if (turn(std::move(over)) < std::min(wanted, Array::most_in_a_turn)) {
-    const bool woken = supply_.wake(core::Time::max());
+// A slot that is only offered is given up after the pick, which is too late where its job holds a limit.
+void Feed::fill() {
+  if (array_.is_full() || gated_) make_way_for_boosts();
+  Slots over = crowding_.cap();
+  if (crowding_.take_fresh_stall() && gated_) {
+    for (const std::size_t slot : std::exchange(over, {})) array_.withdraw(slot);
+  }
+  const std::size_t wanted = std::min(array_.empty_count(), Array::most_in_a_turn);
+
+  // Nobody else can use the room, so those who are held back may have it.
+  if (turn(std::move(over)) < wanted) {
+    const bool woken = !feeder_.value().has_waiting() && supply_.wake(core::Time::max());
     if (crowding_.lift() || woken) turn({});
   }
-  if (!array_.is_full()) return;
+  if (!is_jammed()) return;
 
   if (!newcomers_.empty() && crowding_.is_still()) {
     welcome();
@@ -251,9 +261,12 @@ void Feed::welcome() {
 void Feed::probe() {
   bool any = false;
   for (std::size_t depth = 1; !any; ++depth) {
-    Slots slots = crowding_.begin_probes(depth);
-    if (slots.empty()) break;
-    any = turn(std::move(slots)) > 0;
+    std::optional<Slots> slots = crowding_.begin_probes(depth);
+    if (!slots) break;
+    any = turn(std::move(*slots)) > 0;
+    if (any || !gated_) continue;
+    for (const std::size_t slot : crowding_.one_of_each(depth)) array_.withdraw(slot);
+    any = turn({}) > 0;
   }
   crowding_.end_probes(any);
 }

@@ -59,6 +59,7 @@ class Feed {
   void keep_quotas();
   void start_feeding();
   void make_way_for_boosts();
+  [[nodiscard]] bool is_jammed() const;
   void fill();
   void welcome();
   void probe();
@@ -67,6 +68,7 @@ class Feed {
 
   const Project& project_;
   const Settings& settings_;
+  bool gated_ = settings_.spec.has_gates();
   Log& log_;
   Connection database_;
   Results results_;

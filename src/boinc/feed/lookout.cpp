@@ -40,6 +40,7 @@ void Lookout::step(core::Time now) {
   } else {
     probe_edges();
     sweep(top_);
+    find_released();
   }
   sweep(whole_);
 }
@@ -118,6 +119,16 @@ void Lookout::sweep(Sweep& sweep) {
     sweep.at = entries.back();
   }
   if (changed && entries.size() == sweep.pace) chases_.push_back({entries.back(), Way::down, sweep.pace});
+}
+
+// The jobs of an app with size classes start out inactive, and size_regulator keeps a few of them unsent.
+void Lookout::find_released() {
+  for (const auto& [id, app] : catalog_.apps()) {
+    if (!app.has_size_classes) continue;
+    const std::vector<IndexEntry> entries = results_.unsent_of_app(id, released_to_[id], jobs_in_a_step);
+    compare(entries);
+    released_to_[id] = entries.size() < jobs_in_a_step ? 0 : entries.back().id;
+  }
 }
 
 // A row's time is that at which its statement began, in whole seconds, so the look goes a little further

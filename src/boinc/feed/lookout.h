@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -59,6 +60,7 @@ class Lookout {
   void probe_edges();
   void chase();
   void sweep(Sweep& sweep);
+  void find_released();
   void find_changed(core::Time now);
   bool compare(std::span<const IndexEntry> entries);
 
@@ -73,6 +75,7 @@ class Lookout {
   bool more_new_ = false;
   std::deque<Gap> gaps_;
   std::deque<Chase> chases_;
+  std::map<Id, Id> released_to_;  // by app
   std::int32_t last_level_ = 0;
   Sweep top_{200, 4'000};
   Sweep whole_{400, SIZE_MAX};

@@ -17,8 +17,18 @@ namespace {
 constexpr std::int64_t jobs_forecast = 10'000;
 
 std::vector<std::string> notes_on(const boinc::Project& project, const boinc::Settings& settings,
-                                  boinc::Connection& database, const boinc::Results& results) {
+                                  boinc::Connection& database, const boinc::Results& results,
+                                  const boinc::Apps& apps) {
   std::vector<std::string> notes;
+  if (settings.purge_after) {
+    notes.push_back(
+        fmt::format("a job is purged after {}; the stock feeder reads a bare --purge_stale as minutes",
+                    text::format_duration(*settings.purge_after)));
+  }
+  for (const boinc::Id app : settings.selection.apps) {
+    if (!apps.contains(app))
+      notes.push_back(fmt::format("--appids names {}, which is unknown or deprecated", app));
+  }
   if (const std::optional<pid_t> feeder = boinc::running_feeder(project))
     notes.push_back(fmt::format("process {} is feeding now", *feeder));
   if (project.has("stop_daemons"))
@@ -78,7 +88,7 @@ void check_project(const BoincFlags& flags) {
     next += row.next;
   }
   table.look_up_names(database);
-  const std::vector<std::string> notes = notes_on(project, settings, database, results);
+  const std::vector<std::string> notes = notes_on(project, settings, database, results, tables.app_list());
   if (flags.json)
     return print_json(
         {{"slots", project.slots}, {"layout", layout.origin}, {"users", table.json()}, {"notes", notes}});

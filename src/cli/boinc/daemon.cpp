@@ -3,11 +3,14 @@
 
 #include <chrono>
 #include <csignal>
+#include <fstream>
 #include <stdexcept>
+#include <thread>
 
 #include "cli/boinc/commands.h"
 #include "os/signals.h"
 #include "text/display.h"
+#include "text/numbers.h"
 #include "text/table.h"
 
 namespace fairfeed::cli {
@@ -35,6 +38,23 @@ void dump_slots(const boinc::Feed& feed, boinc::Log& log) {
     row.resize(rows.front().size(), "-");
   }
   for (const std::string& line : text::align(rows, 0)) log.write(Level::normal, line);
+}
+
+// bin/stop does not wait for its daemons, and the stock feeder ends only after the query that it is in. False
+// if a signal comes first.
+bool await_old_feeder(const boinc::Project& project, os::Signals& signals, boinc::Log& log) {
+  const std::optional<pid_t> old = boinc::running_feeder(project);
+  if (!old) return true;
+  std::string name;
+  std::ifstream{fmt::format("/proc/{}/comm", *old)} >> name;
+  log(Level::warning, "waiting for process {} to let go of the segment", *old);
+  const core::Time give_up = steady_now() + (name == "fairfeed-boinc" ? 3s : 300s);
+  while (steady_now() < give_up && boinc::running_feeder(project)) {
+    std::this_thread::sleep_for(100ms);
+    if (signals.take().value_or(SIGUSR1) != SIGUSR1) return false;
+  }
+  std::this_thread::sleep_for(200ms);  // it removes the segment just after it lets go
+  return true;
 }
 
 // False if it is time to stop.
@@ -65,6 +85,9 @@ void feed_project(const BoincFlags& flags, boinc::Log& log) {
   const boinc::Settings settings = settings_from(flags, project);
   const boinc::Layout layout = boinc::find_layout(flags.layout, project.folder);
   log(Level::normal, "Starting fairfeed-boinc " FAIRFEED_VERSION ", with the layout of {}", layout.origin);
+  if (settings.purge_after)
+    log(Level::normal, "Purging a job after {}", text::format_duration(*settings.purge_after));
+  if (!await_old_feeder(project, signals, log)) return;
   boinc::Feed feed{project, layout, settings, log, steady_now()};
   ::unlink((project.folder / "reread_db").c_str());
   StatusFile status{project, log};

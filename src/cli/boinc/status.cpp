@@ -98,7 +98,18 @@ bool show_status(const BoincFlags& flags) {
   if (!flags.json) os::write_all(STDOUT_FILENO, headline(project, running) + "\n");
 
   boinc::Connection database{project.login, log};
-  std::map<boinc::Id, std::int64_t> unsent = boinc::backlogs(database);
+  std::map<boinc::Id, std::int64_t> unsent;
+  try {
+    unsent = boinc::backlogs(database);
+  } catch (const boinc::DatabaseError&) {
+    if (running && !flags.json) {
+      UserTable known{{"slots", "sent"}};
+      for (const auto& [user, state] : running->users)
+        known.rows[user] = {state.share, {state.slots, state.sent}};
+      os::write_all(STDOUT_FILENO, known.text());
+    }
+    throw;
+  }
   std::map<boinc::Id, boinc::UserState> users =
       running ? running->users : std::map<boinc::Id, boinc::UserState>{};
   if (!running) {
