@@ -1,6 +1,7 @@
-add_executable(fairfeed-bench backlog.cpp beanstalk.cpp commands.cpp harness.cpp library.cpp main.cpp no_op_queue.cpp simulator.cpp slots.cpp
+add_executable(fairfeed-bench backlog.cpp beanstalk.cpp commands.cpp harness.cpp library.cpp main.cpp no_op_queue.cpp
+                              queue.cpp simulator.cpp slots.cpp
                               sqlite_loop.cpp)
-target_link_libraries(fairfeed-bench PRIVATE fairfeed_store fairfeed_slots fairfeed::scheduler fairfeed::worker fairfeed_text fmt::fmt)
+target_link_libraries(fairfeed-bench PRIVATE test_basics fairfeed_client fairfeed_store fairfeed_slots fairfeed::scheduler fairfeed::worker fairfeed_text fmt::fmt)
 target_compile_definitions(fairfeed-bench PRIVATE FAIRFEED_PROGRAM="$<TARGET_FILE:fairfeed>"
                                                   FAIRFEED_TRACES="${PROJECT_SOURCE_DIR}/../shared/traces")
 set_target_properties(fairfeed-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -51,6 +51,7 @@ void bench_commands();
 void bench_slots();
 void bench_backlog();
 void bench_simulator();
+void bench_queue();
 void bench_boinc();
 
 }  // namespace fairfeed::bench

@@ -9,7 +9,12 @@ namespace fairfeed::bench {
 /// One process, no fairness, no workers: claim the oldest 1,024 and commit, complete them and commit.
 double sqlite_loop_rate(std::int64_t jobs);
 
-/// beanstalkd with its log synced at every write (-f 0), and one client that reserves and deletes.
-double beanstalkd_rate(std::int64_t jobs);
+struct Rates {
+  double in = 0;
+  double out = 0;
+};
+
+/// beanstalkd with its log synced at every write (-f 0), and one client that puts, and then reserves and deletes.
+Rates beanstalkd_rates(std::int64_t jobs);
 
 }  // namespace fairfeed::bench

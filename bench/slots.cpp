@@ -20,7 +20,7 @@ void bench_slots() {
       compare({{"fairfeed, 10 users", with_users(10)},
                {"fairfeed, 1,000 users", with_users(1'000)},
                {"bare SQLite loop, commits of 1,024", [] { return sqlite_loop_rate(jobs); }},
-               {"beanstalkd, log synced (20,000 jobs)", [] { return beanstalkd_rate(20'000); }}},
+               {"beanstalkd, log synced (20,000 jobs)", [] { return beanstalkd_rates(20'000).out; }}},
               5);
   at_least("fairfeed with 10 users / SQLite loop", rates[0] / rates[2], 0.5);
   at_least("fairfeed with 1,000 users / SQLite loop", rates[1] / rates[2], 0.5);

@@ -25,7 +25,7 @@ if(NOT FAIRFEED_PROGRAM)
   return()
 endif()
 
-fairfeed_part(os SOURCES descriptor.cpp folder.cpp local_socket.cpp signals.cpp)
+fairfeed_part(os SOURCES account.cpp capped_file.cpp descriptor.cpp folder.cpp local_socket.cpp signals.cpp)
 
 fairfeed_part(text
   SOURCES dates.cpp display.cpp json.cpp numbers.cpp spelling.cpp table.cpp utf8.cpp
@@ -60,9 +60,27 @@ fairfeed_part(store
 fairfeed_part(slots SOURCES board.cpp seat.cpp segment.cpp USES fairfeed_feeder fairfeed_os)
 
 fairfeed_part(worker
-  SOURCES attempt.cpp command_worker.cpp output.cpp pool.cpp shell.cpp worker.cpp
-  USES fairfeed_public fairfeed_slots)
+  SOURCES attempt.cpp command_worker.cpp output.cpp pool.cpp queue_worker.cpp shell.cpp worker.cpp
+  USES fairfeed_public fairfeed_slots
+  PRIVATE nlohmann_json::nlohmann_json)
 fairfeed_api(worker fairfeed_worker)
+
+include(${PROJECT_SOURCE_DIR}/cmake/openapi.cmake)
+fairfeed_part(queue
+  SOURCES capacity.cpp crew.cpp engine.cpp estimate.cpp fields.cpp handing.cpp rules.cpp service.cpp tokens.cpp
+          routes/access.cpp routes/admin.cpp routes/change.cpp routes/look.cpp routes/routes.cpp routes/submit.cpp
+          routes/why.cpp routes/work.cpp
+  USES fairfeed_policy fairfeed_slots fairfeed_store nlohmann_json::nlohmann_json
+  PRIVATE fairfeed_openapi fairfeed_sim fmt::fmt PkgConfig::sodium)
+set_target_properties(fairfeed_queue PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9) # builds sooner
+
+fairfeed_part(server SOURCES http.cpp listen.cpp USES fairfeed_queue PRIVATE fmt::fmt PkgConfig::microhttpd)
+
+fairfeed_part(client
+  SOURCES link.cpp queue.cpp
+  USES fairfeed_public fairfeed_os nlohmann_json::nlohmann_json
+  PRIVATE PkgConfig::curl Threads::Threads)
+fairfeed_api(client fairfeed_client fairfeed::scheduler)
 
 include(${PROJECT_SOURCE_DIR}/cmake/web.cmake)
 fairfeed_part(report
@@ -73,11 +91,15 @@ fairfeed_part(report
 fairfeed_part(cli
   SOURCES bars.cpp drain.cpp dry_run.cpp flag.cpp forecast.cpp input.cpp load.cpp output.cpp policy_check.cpp
           policy_options.cpp run.cpp run_options.cpp summary.cpp terminal.cpp unused.cpp
+          queue/admin.cpp queue/change.cpp queue/folder.cpp queue/look.cpp queue/relay.cpp queue/serve.cpp
+          queue/session.cpp queue/submit.cpp queue/work.cpp trace/history.cpp
           trace/grid.cpp trace/progress.cpp trace/replay.cpp trace/simulate.cpp trace/study.cpp trace/tune.cpp
-  USES fairfeed_policy fairfeed_report fairfeed_store fairfeed_text fairfeed_worker fairfeed_workload
+  USES fairfeed_client fairfeed_policy fairfeed_report fairfeed_server fairfeed_store fairfeed_text fairfeed_worker fairfeed_workload
   PRIVATE fmt::fmt Threads::Threads)
+set_target_properties(fairfeed_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16) # builds sooner
 
-add_executable(fairfeed cli/main.cpp)
+add_executable(fairfeed cli/main.cpp cli/queue/arguments.cpp)
+set_target_properties(fairfeed PROPERTIES UNITY_BUILD ON)
 target_link_libraries(fairfeed PRIVATE fairfeed_cli CLI11::CLI11)
 target_compile_definitions(fairfeed PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
 set_target_properties(fairfeed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -33,6 +33,9 @@ fairfeed_tests(worker fairfeed_store fairfeed_slots fairfeed::worker)
 fairfeed_tests(cli fairfeed_cli nlohmann_json::nlohmann_json)
 add_dependencies(cli_test fairfeed examples)
 
+fairfeed_tests(queue fairfeed_queue fairfeed_client SQLite::SQLite3 fmt::fmt)
+add_dependencies(queue_test fairfeed examples)
+
 if(FAIRFEED_BOINC)
   fairfeed_tests(boinc test_site nlohmann_json::nlohmann_json)
   target_compile_definitions(boinc_test PRIVATE FAIRFEED_COMPILER="${CMAKE_CXX_COMPILER}")

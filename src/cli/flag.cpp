@@ -23,4 +23,15 @@ std::int64_t whole_flag(std::string_view flag, std::string_view value, std::int6
   }
 }
 
+std::chrono::microseconds duration_flag(std::string_view flag, std::string_view value) {
+  try {
+    const std::chrono::duration<double> seconds = text::parse_duration(value);
+    if (seconds.count() < 0 || seconds > std::chrono::years{100})
+      throw std::invalid_argument("is not from 0 to a hundred years");
+    return std::chrono::round<std::chrono::microseconds>(seconds);
+  } catch (const std::invalid_argument& error) {
+    refuse_flag(flag, value, fmt::format("this {}; write seconds, or a duration like 30m", error.what()));
+  }
+}
+
 }  // namespace fairfeed::cli

@@ -1,6 +1,7 @@
 // Checks on the value of a flag. Each throws text::InputError, which names the flag and the value.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string_view>
 
@@ -9,5 +10,8 @@ namespace fairfeed::cli {
 [[noreturn]] void refuse_flag(std::string_view flag, std::string_view value, std::string_view cause);
 
 std::int64_t whole_flag(std::string_view flag, std::string_view value, std::int64_t least, std::int64_t most);
+
+/// Seconds, or with units, up to a hundred years.
+std::chrono::microseconds duration_flag(std::string_view flag, std::string_view value);
 
 }  // namespace fairfeed::cli

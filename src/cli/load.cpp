@@ -9,9 +9,11 @@
 #include "cli/say.h"
 #include "cli/unused.h"
 #include "policy/classifier.h"
+#include "store/sqlite/shared/settings.h"
 #include "store/sqlite/submission.h"
 #include "store/sqlite/tally.h"
 #include "text/display.h"
+#include "text/input_error.h"
 #include "text/numbers.h"
 #include "workload/job_file.h"
 
@@ -107,6 +109,9 @@ void warn_of_unused(store::Database& queue, const PolicyOptions& options) {
 }  // namespace
 
 void load_jobs(store::Database& queue, const RunOptions& options, os::Signals& signals) {
+  if (store::is_shared(queue)) {
+    throw text::InputError("fairfeed: this is a shared queue, whose jobs may be other people's; use `fairfeed submit` and `fairfeed serve`, or give --queue another folder");
+  }
   Loading loading{queue, options.policy.spec};
   for (const std::string& path : options.flags.files) {
     Input input{path, &signals};

@@ -12,10 +12,12 @@
 #include "cli/drain.h"
 #include "cli/exit_code.h"
 #include "cli/policy_check.h"
+#include "cli/queue/arguments.h"
 #include "cli/run.h"
 #include "cli/say.h"
 #include "cli/trace/simulate.h"
 #include "cli/trace/tune.h"
+#include "fairfeed/queue.h"
 #include "text/display.h"
 #include "text/input_error.h"
 #include "worker/command_worker.h"
@@ -85,7 +87,6 @@ CLI::App* add_run(CLI::App& app, RunFlags& flags) {
 
 void add_trace_flags(CLI::App& command, TraceFlags& flags) {
   command.add_option("TRACE", flags.trace, "A history of jobs; - for standard input")
-      ->required()
       ->type_name("FILE");
   command
       .add_option("-j,--jobs", flags.workers, "Most jobs running at once (default: only the limits count)")
@@ -101,6 +102,8 @@ CLI::App* add_simulate(CLI::App& app, SimulateFlags& flags) {
   add_repeated(*command, "--policy", "POLICY", flags.policies,
                std::string{policy_help} + "; repeat to compare");
   add_trace_flags(*command, flags);
+  command->add_option("--from-queue", flags.from_queue, "In place of a trace, a queue's own history, beside what happened")->type_name("DIR")->excludes("TRACE");
+  command->add_option("--since", flags.since, "How much of that history (default: 7d)")->type_name("DURATION")->needs("--from-queue");
   command->add_option("--jobs-out", flags.jobs_out, "Write when each job starts and ends")
       ->type_name("FILE.csv");
   command->add_option("--report", flags.report, "Write a page of charts")->type_name("FILE.html");
@@ -120,6 +123,7 @@ CLI::App* add_tune(CLI::App& app, TuneFlags& flags) {
   command->add_option("-o,--out", flags.out, "Write the best policy here (default: NAME.tuned.toml)")
       ->type_name("FILE");
   add_trace_flags(*command, flags);
+  command->get_option("TRACE")->required();
   return command->footer(tune_footer);
 }
 
@@ -144,14 +148,20 @@ int dispatch(int argc, char** argv) {
       ->required()
       ->type_name("");
 
+  QueueCommands queue_commands{app, *policy_command};
+
   std::string queue;
+  bool shared = false;
+  std::optional<std::string> program;
   bool under_bars = false;
   CLI::App* worker = app.add_subcommand(worker_command)->group("");
   worker->add_option("--queue", queue)->required();
   worker->add_flag("--under-bars", under_bars);
+  worker->add_flag("--shared", shared);
+  worker->add_option("--exec", program);
 
   try {
-    app.parse(argc, argv);
+    app.parse(queue_commands.set_aside_command(argc, argv), argv);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
@@ -163,10 +173,11 @@ int dispatch(int argc, char** argv) {
   if (*run_command) return run(argv[0], RunOptions{flags});
   if (*simulate_command) simulate(simulate_flags);
   if (*tune_command) tune(tune_flags);
+  if (const std::optional<int> code = queue_commands.run()) return *code;
   if (*policy_command) check_policy(policy);
   if (*worker) {
     ::prctl(PR_SET_NAME, "fairfeed-worker");
-    worker::run_commands(queue, under_bars);
+    shared ? worker::run_shared_jobs(queue, program) : worker::run_commands(queue, under_bars);
   }
   if (!app.get_subcommands().empty()) return exit_ok;
   say(app.help());
@@ -183,6 +194,9 @@ int main(int argc, char** argv) {
   } catch (const text::InputError& error) {
     cli::say(error.what());
     return cli::exit_bad_input;
+  } catch (const QueueError& error) {
+    cli::say_lines("fairfeed: " + std::string{error.what()});
+    return error.is_refusal() ? cli::exit_bad_input : cli::exit_cannot_go_on;
   } catch (const cli::Interrupted& interrupted) {
     return cli::exit_after_signal(interrupted.signal);
   } catch (const std::exception& error) {

@@ -1,9 +1,6 @@
 #include "cli/run.h"
 
-#include <fcntl.h>
-
 #include <system_error>
-#include <thread>
 
 #include <fmt/core.h>
 
@@ -12,6 +9,7 @@
 #include "cli/exit_code.h"
 #include "cli/interrupt.h"
 #include "cli/load.h"
+#include "cli/queue/folder.h"
 #include "cli/say.h"
 #include "cli/summary.h"
 #include "os/file_lock.h"
@@ -22,8 +20,6 @@
 
 namespace fairfeed::cli {
 namespace {
-
-using namespace std::chrono_literals;
 
 [[noreturn]] void refuse_queue(const std::string& folder, std::string_view cause) {
   throw text::InputError(fmt::format("fairfeed: --queue {}: {}", text::printable(folder), cause));
@@ -37,18 +33,6 @@ os::Folder folder_for(const RunFlags& flags) {
     if (error.code() == std::errc::no_space_on_device) throw;
     refuse_queue(*flags.queue, error.code().message() + "; name a folder that you can write to");
   }
-}
-
-// It waits a moment, since a run that has just been killed may not have let go yet.
-os::FileLock take_sole_use(os::Folder& folder) {
-  os::FileLock lock{os::open_file(folder.path(), O_RDONLY | O_DIRECTORY)};
-  for (const auto give_up = os::Clock::now() + 1s; !lock.try_lock(); std::this_thread::sleep_for(10ms)) {
-    if (os::Clock::now() < give_up) continue;
-    folder.keep();
-    refuse_queue(folder.path(),
-                 "another fairfeed is using this queue; let it finish, or name another folder");
-  }
-  return lock;
 }
 
 int run_and_report(store::Database& queue, os::Folder& folder, const RunOptions& options,
@@ -78,7 +62,11 @@ int run(const std::string& program, const RunOptions& options) {
   }
 
   os::Folder folder = folder_for(flags);
-  const os::FileLock sole_use = take_sole_use(folder);
+  const std::optional<os::FileLock> sole_use = take_sole_use(folder.path());
+  if (!sole_use) {
+    folder.keep();
+    refuse_queue(folder.path(), "another fairfeed is using this queue; let it finish, or name another folder");
+  }
   store::Database queue = store::open_queue(folder.path());
   load_jobs(queue, options, signals);
   if (flags.queue) folder.keep();

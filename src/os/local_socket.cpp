@@ -43,13 +43,24 @@ struct Envelope {
       .msg_iov = &body, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
 };
 
-bool is_own(const Descriptor& socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  return ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == ::geteuid();
-}
+bool is_own(const Descriptor& socket) { return peer_of(socket.get()) == ::geteuid(); }
 
 }  // namespace
+
+std::optional<uid_t> peer_of(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? std::optional{peer.uid} : std::nullopt;
+}
+
+Descriptor connect_to(const std::filesystem::path& path) {
+  Descriptor socket{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket"};
+  if (::connect(socket.get(), Address{path}.get(), sizeof(sockaddr_un)) == 0) return socket;
+  const int cause = errno;
+  socket.close();
+  errno = cause;
+  return {};
+}
 
 Descriptor listen_at(const std::filesystem::path& path) {
   Descriptor socket{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "cannot make a socket"};
@@ -71,10 +82,8 @@ Descriptor accept_own(const Descriptor& listener) {
 }
 
 Descriptor connect_to_own(const std::filesystem::path& path) {
-  Descriptor socket{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket"};
-  if (::connect(socket.get(), Address{path}.get(), sizeof(sockaddr_un)) != 0) {
-    throw_errno("nothing listens at " + path.string());
-  }
+  Descriptor socket = connect_to(path);
+  if (!socket) throw_errno("nothing listens at " + path.string());
   if (!is_own(socket)) {
     errno = EACCES;
     throw_errno("another account listens at " + path.string());

@@ -1,6 +1,8 @@
 // Unix sockets between processes of one account, at paths of any length.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -11,6 +13,12 @@ namespace fairfeed::os {
 
 /// Replaces whatever is at `path`. The socket is non-blocking.
 Descriptor listen_at(const std::filesystem::path& path);
+
+/// The account at the other end, as the kernel knows it.
+std::optional<uid_t> peer_of(int socket);
+
+/// An empty Descriptor, with errno set, if nothing listens at `path`.
+Descriptor connect_to(const std::filesystem::path& path);
 
 /// The next waiting connection from this account, or an empty Descriptor. Others' are closed.
 Descriptor accept_own(const Descriptor& listener);

@@ -20,15 +20,15 @@ using os::Clock;
 
 class Attempt {
  public:
-  Attempt(const slots::JobView& job, Shell& shell, Output& output, os::Signals& signals)
-      : output_(output), signals_(signals) {
+  Attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, Shell& shell, Sink& output, os::Signals& signals)
+      : seat_(&seat), output_(output), signals_(signals) {
     std::array<os::Descriptor, 2> write_ends;
     for (std::size_t channel = 0; channel < output.channels(); ++channel) {
       os::Pipe pipe = os::make_pipe();
       pipes_.at(channel) = std::move(pipe.read);
       write_ends.at(channel) = std::move(pipe.write);
     }
-    group_ = shell.start(job, write_ends[0].get(), write_ends.at(output.channels() - 1).get());
+    group_ = shell.start(job, setting, write_ends[0].get(), write_ends.at(output.channels() - 1).get());
     if (job.timeout > core::Duration::zero()) deadline_ = Clock::now() + job.timeout;
   }
 
@@ -47,16 +47,26 @@ class Attempt {
 
  private:
   void wait_once() {
-    std::array<pollfd, 3> events{
-        {{pipes_[0].get(), POLLIN, 0}, {pipes_[1].get(), POLLIN, 0}, {signals_.fd(), POLLIN, 0}}};
+    std::array<pollfd, 4> events{
+        {{pipes_[0].get(), POLLIN, 0}, {pipes_[1].get(), POLLIN, 0}, {seat_ != nullptr ? seat_->fd() : -1, POLLIN, 0}, {signals_.fd(), POLLIN, 0}}};
     os::wait_for(events, deadline_);
     for (std::size_t channel = 0; channel < pipes_.size(); ++channel) {
       const int event = events.at(channel).revents;
       if ((event & POLLIN) != 0) read_some(channel);
       if (event == POLLHUP) pipes_.at(channel).close();
     }
+    if (seat_ != nullptr && events[2].revents != 0) heed(seat_->listen());
     if (events.back().revents != 0) take_signal();
     if (deadline_ && Clock::now() >= *deadline_) escalate(Ending::timed_out);
+  }
+
+  // The next feeder will run the job again, so it gets no grace.
+  void heed(slots::Seat::Word word) {
+    if (word == slots::Seat::Word::go_on) return;
+    if (!cut_short_) escalate(Ending::interrupted);
+    if (word == slots::Seat::Word::stop) return;
+    seat_ = nullptr;
+    escalate(Ending::interrupted);
   }
 
   void take_signal() {
@@ -95,7 +105,8 @@ class Attempt {
     for (ssize_t left = pending; left > 0;) left -= std::max<ssize_t>(read_some(channel), 1);
   }
 
-  Output& output_;
+  slots::Seat* seat_;  // until the feeder has gone
+  Sink& output_;
   os::Signals& signals_;
   std::array<os::Descriptor, 2> pipes_;
   pid_t group_ = 0;
@@ -107,8 +118,8 @@ class Attempt {
 
 }  // namespace
 
-Outcome run_attempt(const slots::JobView& job, Shell& shell, Output& output, os::Signals& signals) {
-  return Attempt{job, shell, output, signals}.run();
+Outcome run_attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, Shell& shell, Sink& output, os::Signals& signals) {
+  return Attempt{job, setting, seat, shell, output, signals}.run();
 }
 
 }  // namespace fairfeed::worker

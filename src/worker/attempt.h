@@ -3,7 +3,7 @@
 
 #include "feeder/job.h"
 #include "os/signals.h"
-#include "slots/segment.h"
+#include "slots/seat.h"
 #include "worker/output.h"
 #include "worker/shell.h"
 
@@ -16,7 +16,7 @@ struct Outcome {
 };
 
 /// Returns once nothing of the job's group is left. `signals` watches SIGCHLD, and any other that it watches
-/// interrupts the job. This process must be a subreaper, with no children but those of its jobs.
-Outcome run_attempt(const slots::JobView& job, Shell& shell, Output& output, os::Signals& signals);
+/// interrupts the job, as the feeder can. This process must be a subreaper, with no children but those of its jobs.
+Outcome run_attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, Shell& shell, Sink& output, os::Signals& signals);
 
 }  // namespace fairfeed::worker

@@ -19,7 +19,7 @@ void run_commands(const std::filesystem::path& queue, bool under_bars) {
 
   while (const std::optional<slots::JobView> job = seat.take()) {
     try {
-      const Outcome outcome = run_attempt(*job, shell, output, signals);
+      const Outcome outcome = run_attempt(*job, {}, seat, shell, output, signals);
       const core::Duration runtime = seat.age();
       output.flush();
       seat.finish(outcome.ending, outcome.code, runtime);

@@ -12,21 +12,29 @@
 
 namespace fairfeed::worker {
 
+/// Where a job's output goes: standard output and error as two channels, or as one.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+  [[nodiscard]] virtual std::size_t channels() const = 0;
+  virtual void append(std::size_t channel, std::string_view bytes) = 0;
+};
+
 /// Whoever writes to the run's standard output or error holds this.
 os::FileLock output_lock(const std::filesystem::path& queue);
 
 /// A worker's two standard streams, for one job after another. When both lead to one place, they are one
 /// channel, and a job's lines stay in the order in which it wrote them.
-class Output {
+class Output final : public Sink {
  public:
   /// With `under_bars`, the cursor rests at the top of the progress bars, which are erased before a write.
   Output(const std::filesystem::path& queue, bool under_bars);
 
-  [[nodiscard]] std::size_t channels() const { return channels_.size(); }
+  [[nodiscard]] std::size_t channels() const override { return channels_.size(); }
 
   /// Past limits::max_output_in_memory, text goes to a nameless file in the queue's folder. If that fails,
   /// the job keeps the lock and writes straight through, so a full disk loses none of it.
-  void append(std::size_t channel, std::string_view bytes);
+  void append(std::size_t channel, std::string_view bytes) override;
 
   /// Writes what the job has said. Throws std::system_error if that fails.
   void flush();

@@ -32,6 +32,8 @@ class Pool {
   /// Call on SIGCHLD. False if a worker gave up with an error, which it has printed; another would too.
   bool reap();
 
+  [[nodiscard]] bool is_empty() const { return workers_.empty(); }
+
   /// Sends `signal` to every worker, and starts no more.
   void stop(int signal);
 

@@ -1,18 +1,18 @@
 #include "worker/shell.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <cstring>
 #include <string_view>
 
 namespace fairfeed::worker {
 namespace {
 
-constexpr std::array<std::string_view, 3> job_variables{
-    "FAIRFEED_JOB_ID=", "FAIRFEED_USER=", "FAIRFEED_ATTEMPT="};
 constexpr int cannot_execute = 126;  // as sh reports it
 
 struct Launch {
@@ -21,7 +21,20 @@ struct Launch {
   int out;
   int err;
   std::array<int, 2> tripwire;
+  const Setting& setting;
+  std::string no_folder;  // what to say if it cannot be entered
 };
+
+bool take_on(const Launch& launch) {
+  const Setting& setting = launch.setting;
+  if (const std::optional<os::Account>& account = setting.account) {
+    if (::setgroups(account->groups.size(), account->groups.data()) != 0 || ::setgid(account->gid) != 0 || ::setuid(account->uid) != 0 || ::chdir("/") != 0) return false;
+  }
+  if (setting.input >= 0 && ::dup2(setting.input, STDIN_FILENO) < 0) return false;
+  if (setting.folder.empty() || ::chdir(setting.folder.c_str()) == 0) return true;
+  [[maybe_unused]] const ssize_t said = ::write(STDERR_FILENO, launch.no_folder.data(), launch.no_folder.size());
+  return false;
+}
 
 // Runs in the child of vfork, so it makes only system calls. The child holds the tripwire open until it
 // executes the shell, so there is no instant at which the group exists unguarded.
@@ -31,14 +44,21 @@ struct Launch {
   const pid_t group = -::getpid();
   if (::setpgid(0, 0) == 0 && ::fcntl(launch.tripwire[0], F_SETOWN, group) == 0 &&
       ::fcntl(launch.tripwire[1], F_SETOWN, group) == 0 && ::dup2(launch.out, STDOUT_FILENO) >= 0 &&
-      ::dup2(launch.err, STDERR_FILENO) >= 0 && ::pthread_sigmask(SIG_SETMASK, &none, nullptr) == 0) {
+      ::dup2(launch.err, STDERR_FILENO) >= 0 && ::pthread_sigmask(SIG_SETMASK, &none, nullptr) == 0 && take_on(launch)) {
     ::execve("/bin/sh", launch.arguments, launch.environment);
   }
   ::_exit(cannot_execute);
 }
 
-// posix_spawn is as quick, but cannot arm the tripwire before the command runs.
+// posix_spawn is as quick, but cannot arm the tripwire before the command runs. A child that changes its account
+// must not share this process's memory.
 pid_t spawn(const Launch& launch) {
+  if (launch.setting.account) {
+    const pid_t child = ::fork();
+    if (child == 0) become_shell(launch);
+    if (child > 0) ::setpgid(child, child);  // whichever of the two comes first
+    return child;
+  }
   const pid_t pid = ::vfork();         // NOLINT(clang-analyzer-security.insecureAPI.vfork)
   if (pid == 0) become_shell(launch);  // NOLINT(clang-analyzer-unix.Vfork)
   return pid;
@@ -52,25 +72,26 @@ Shell::Shell() : tripwire_(os::make_pipe()) {
       os::throw_errno("cannot guard against orphans");
     }
   }
-  for (char** variable = environ; *variable != nullptr; ++variable) {
-    const auto sets = [&](std::string_view name) { return std::string_view{*variable}.starts_with(name); };
-    if (std::ranges::none_of(job_variables, sets)) environment_.push_back(*variable);
-  }
-  environment_.resize(environment_.size() + job_variables.size() + 1);
 }
 
-pid_t Shell::start(const slots::JobView& job, int out, int err) {
-  std::array values{std::string{job.id}, std::string{job.user}, std::to_string(job.attempt)};
-  const std::size_t first = environment_.size() - 1 - values.size();
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    environment_[first + i] = values.at(i).insert(0, job_variables.at(i)).data();
+// No job is given its worker's token.
+pid_t Shell::start(const slots::JobView& job, const Setting& setting, int out, int err) {
+  std::vector<std::string> own = setting.variables;
+  own.insert(own.end(), {"FAIRFEED_JOB_ID=" + std::string{job.id}, "FAIRFEED_USER=" + std::string{job.user}, "FAIRFEED_ATTEMPT=" + std::to_string(job.attempt)});
+  std::vector<char*> environment;
+  for (char** variable = environ; *variable != nullptr && !setting.account; ++variable) {
+    const std::string_view name{*variable, std::strcspn(*variable, "=") + 1};
+    const auto replaces = [&](const std::string& ours) { return ours.starts_with(name); };
+    if (name != "FAIRFEED_TOKEN=" && std::ranges::none_of(own, replaces)) environment.push_back(*variable);
   }
+  for (std::string& variable : own) environment.push_back(variable.data());
+  environment.push_back(nullptr);
 
-  std::array<std::string, 4> words{"sh", "-c", "--", std::string{job.command}};
+  std::array<std::string, 4> words{"sh", "-c", "--", setting.command.value_or(std::string{job.command})};
   const std::array<char*, 5> arguments{words[0].data(), words[1].data(), words[2].data(), words[3].data(),
                                        nullptr};
   const pid_t pid =
-      spawn({arguments.data(), environment_.data(), out, err, {tripwire_.read.get(), tripwire_.write.get()}});
+      spawn({arguments.data(), environment.data(), out, err, {tripwire_.read.get(), tripwire_.write.get()}, setting, setting.folder.empty() ? "" : "fairfeed: cannot enter the folder " + setting.folder + "\n"});
   if (pid < 0) os::throw_errno("cannot start a job");
   return pid;
 }

@@ -3,13 +3,24 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "os/account.h"
 #include "os/descriptor.h"
 #include "slots/segment.h"
 
 namespace fairfeed::worker {
+
+/// Where and as whom a job runs, if not as its worker does.
+struct Setting {
+  std::optional<std::string> command;  ///< in place of the job's own
+  int input = -1;
+  std::string folder;
+  std::optional<os::Account> account;  ///< it then gets none of the worker's environment
+  std::vector<std::string> variables;  ///< each NAME=VALUE
+};
 
 /// It keeps a pipe that nobody uses, with both ends set to send SIGKILL to the job's group on any event.
 /// The only event is the pipe's closing, and the kernel does that however this process dies. So the group
@@ -19,11 +30,10 @@ class Shell {
   Shell();
 
   /// Runs `/bin/sh -c` with its output on `out` and `err`. Returns its pid, which is also its group's.
-  pid_t start(const slots::JobView& job, int out, int err);
+  pid_t start(const slots::JobView& job, const Setting& setting, int out, int err);
 
  private:
   os::Pipe tripwire_;
-  std::vector<char*> environment_;  // this process's own, then the job's variables, then null
 };
 
 }  // namespace fairfeed::worker

@@ -95,6 +95,7 @@ core::Duration parse_timeout(std::string_view value, DecimalMark mark) {
 
 void read_jobs(const JobFile& file, Problems& problems, const std::function<void(const Job&)>& take) {
   std::vector<std::string> required{"user", "command"};
+  if (!file.needs_user) required.erase(required.begin());
   required.insert(required.end(), file.required.begin(), file.required.end());
 
   Lines lines{file.name, file.read, problems};

@@ -32,6 +32,7 @@ struct JobFile {
   ReadBytes read;
   std::vector<std::string>
       required;  ///< columns that every job must fill besides user and command; text::folded
+  bool needs_user = true;
 };
 
 // These throw std::invalid_argument with a phrase about the value.

@@ -25,7 +25,7 @@ struct Printed {
 
 class User : public testing::Test, protected Scratch {
  protected:
-  /// Runs a script to its end. Its $TMPDIR is the folder `tmp`.
+  /// Runs a script to its end. Its $TMPDIR is the folder `tmp`, and its $FAIRFEED_QUEUE `shared`.
   Printed sh(const std::string& script);
 
   /// Starts one command in the background; `finish` waits for it.
@@ -38,8 +38,10 @@ class User : public testing::Test, protected Scratch {
   /// A header, and then `row` `count` times with # for its number.
   static std::string table(const std::string& header, const std::string& row, int count);
 
- private:
+  /// In a forked process. Its output goes to the files `log`.out and `log`.err.
   [[noreturn]] void become_shell(const std::string& script, const std::string& log) const;
+
+ private:
   Printed printed(Process& process, const std::string& log) const;
 
   std::optional<Process> background_;

@@ -91,22 +91,11 @@ std::set<boinc::Id> ids_in(std::string_view flag, const std::vector<std::string>
   return ids;
 }
 
-core::Duration duration_in(std::string_view flag, const std::string& value) {
-  try {
-    const std::chrono::duration<double> seconds = text::parse_duration(value);
-    if (seconds.count() < 0 || seconds > std::chrono::days{365})
-      throw std::invalid_argument("is not from 0 to a year");
-    return std::chrono::round<core::Duration>(seconds);
-  } catch (const std::invalid_argument& error) {
-    refuse_flag(flag, value, fmt::format("this {}; write seconds, or a duration like 30m", error.what()));
-  }
-}
-
 // The stock feeder reads a bare number as minutes, and feeder_user as seconds.
 std::optional<core::Duration> purge_in(const BoincFlags& flags) {
   if (!flags.purge_stale) return std::nullopt;
   const std::string& value = *flags.purge_stale;
-  const core::Duration age = duration_in("--purge_stale", value);
+  const core::Duration age = duration_flag("--purge_stale", value);
   if (age == core::Duration::zero()) return std::nullopt;
   const bool from_stock = !flags.switches.empty() || !flags.mod.empty() || !flags.wmod.empty() ||
                           !flags.appids.empty() || flags.sleep_interval;
@@ -138,7 +127,7 @@ boinc::Settings settings_from(const BoincFlags& flags, const boinc::Project& pro
                            .purge_after = purge_in(flags)};
   if (flags.sleep_interval) {
     settings.look_every =
-        std::max(settings.look_every, duration_in("--sleep_interval", *flags.sleep_interval));
+        std::max(settings.look_every, duration_flag("--sleep_interval", *flags.sleep_interval));
   }
   return settings;
 }

@@ -19,6 +19,8 @@ struct TraceFlags {
 
 struct SimulateFlags : TraceFlags {
   std::vector<std::string> policies;
+  std::optional<std::string> from_queue;
+  std::optional<std::string> since;
   std::optional<std::string> jobs_out;
   std::optional<std::string> report;
 };

@@ -43,7 +43,7 @@ std::vector<std::string> Replay::warnings() const {
 }
 
 sim::Schedule Replay::run(std::span<const sim::Job> jobs, const Conditions& conditions,
-                          std::function<void(std::size_t)> progress) const {
+                          std::function<void(std::size_t)> progress, std::span<const core::Duration> given_starts) const {
   const bool runtime_will_do = spec_.backfills_by_estimate();  // as in Classifier::classify
   const auto task_of = [&](const sim::Job& job) {
     const workload::Trace::Job& recorded = trace_.jobs[job.source];
@@ -53,7 +53,7 @@ sim::Schedule Replay::run(std::span<const sim::Job> jobs, const Conditions& cond
   };
   try {
     return sim::schedule({rule_of(policy::build(spec_)), jobs, task_of, conditions.shares, conditions.workers,
-                          std::move(progress)});
+                          std::move(progress), given_starts});
   } catch (const std::invalid_argument& error) {
     throw text::InputError(std::string{"fairfeed: "} + error.what() + "; check the units of the run times");
   }

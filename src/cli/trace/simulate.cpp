@@ -8,11 +8,13 @@
 
 #include "cli/flag.h"
 #include "cli/output.h"
+#include "cli/trace/history.h"
 #include "cli/trace/study.h"
 #include "report/csv.h"
 #include "report/json.h"
 #include "report/page.h"
 #include "report/tables.h"
+#include "text/input_error.h"
 
 namespace fairfeed::cli {
 namespace {
@@ -59,10 +61,17 @@ void write_jobs(OutputFile& file, const std::string& policy, const workload::Tra
 
 }  // namespace
 
-void simulate(const SimulateFlags& flags) {
-  const std::vector<std::string> names = policies_named(flags);
+void simulate(SimulateFlags flags) {
+  if (flags.trace.empty() && !flags.from_queue) throw text::InputError("fairfeed: name a TRACE, or --from-queue DIR; see fairfeed simulate --help");
+  const std::optional<History> history = flags.from_queue ? std::optional<History>{std::in_place, flags} : std::nullopt;
+  std::vector<std::string> names = policies_named(flags);
   std::vector<policy::Spec> specs(names.size());
   std::ranges::transform(names, specs.begin(), load_policy);
+
+  if (history) {
+    names.insert(names.begin(), "actual");
+    specs.insert(specs.begin(), load_policy("fair"));
+  }
 
   Progress progress;
   std::optional<OutputFile> jobs_file;
@@ -88,7 +97,7 @@ void simulate(const SimulateFlags& flags) {
     const std::string label = label_among(names, names[i]);
     const sim::Schedule schedule = replays[i].run(jobs, study.conditions(), [&](std::size_t started) {
       progress.show(label, started, static_cast<double>(started) / static_cast<double>(jobs.size()));
-    });
+    }, history && i == 0 ? history->starts_of(jobs) : std::vector<core::Duration>{});
     results.policies.push_back({names[i], label, sim::measure(schedule)});
     if (jobs_file) write_jobs(*jobs_file, names[i], trace, schedule, progress);
     if (page) page->add(schedule);

@@ -6,6 +6,6 @@
 namespace fairfeed::cli {
 
 /// Throws text::InputError, or Interrupted.
-void simulate(const SimulateFlags& flags);
+void simulate(SimulateFlags flags);
 
 }  // namespace fairfeed::cli

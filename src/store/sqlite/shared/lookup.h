@@ -41,6 +41,11 @@ struct UserTotals : Tally {
   std::string user;
 };
 
+struct Running {
+  std::int64_t jobs = 0;
+  core::Duration so_far{};
+};
+
 struct StreamRecord {
   StreamId id{};
   std::string user;
@@ -63,6 +68,9 @@ class Lookup {
   [[nodiscard]] std::optional<Claim> claim(JobId id) const;
   [[nodiscard]] std::vector<Claim> claims() const;
 
+  /// By user.
+  [[nodiscard]] std::map<std::string, Running> running(WallTime now) const;
+
   /// Those that match among the next `reach` jobs, oldest first. Some may be staged.
   [[nodiscard]] Scan scan(const Filter& filter, JobId after, std::size_t reach) const;
 
@@ -81,8 +89,9 @@ class Lookup {
   /// Those of that grouping that have a job waiting; of any user if `user` is empty.
   [[nodiscard]] std::vector<StreamRecord> streams(std::int64_t grouping, const std::string& user,
                                                   std::int64_t limit) const;
-  [[nodiscard]] std::int64_t count_streams(const std::string& user) const;
-  [[nodiscard]] std::optional<std::int64_t> grouping_of(StreamId stream) const;
+
+  /// Those with a job waiting; with `staged`, also those made since the last of those.
+  [[nodiscard]] std::int64_t count_streams(const std::string& user, bool staged) const;
   [[nodiscard]] std::int64_t ahead_in_line(const JobRecord& job, std::int64_t most) const;
 
   /// The jobs that started since then and have ended, oldest first.

@@ -1,0 +1,150 @@
+// A shared queue over HTTP, beside beanstalkd; and with ten million jobs of 100,000 users waiting.
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <future>
+#include <sstream>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "client/link.h"
+#include "harness.h"
+#include "peers.h"
+#include "support/process.h"
+#include "support/scratch.h"
+
+namespace fairfeed::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+class Served {
+ public:
+  Served() { start(); }
+
+  /// Until it answers.
+  void start() {
+    server_.reset();
+    server_.emplace([&] {
+      ::close(STDERR_FILENO);
+      ::execl(FAIRFEED_PROGRAM, "fairfeed", "serve", "-j", "0", "--queue", address().folder.c_str(), nullptr);
+    });
+    test::eventually([&] {
+      try {
+        return !client::Link{address()}.send("GET", "/v1/policy", {}, "").empty();
+      } catch (const QueueError&) {
+        return false;
+      }
+    });
+  }
+
+  [[nodiscard]] Queue::Address address() const { return {.folder = scratch_.path() / "queue"}; }
+
+  [[nodiscard]] double megabytes() const {
+    const std::string status = about("status");
+    return std::stod(status.substr(status.find("VmHWM:") + 6)) * 1'024 / 1e6;
+  }
+
+  [[nodiscard]] double cpu_seconds() const { return std::stod(about("schedstat")) / 1e9; }
+
+ private:
+  [[nodiscard]] std::string about(const char* file) const { return test::contents_of(fmt::format("/proc/{}/{}", server_.value().pid(), file)); }
+
+  test::Scratch scratch_;
+  std::optional<test::Process> server_;
+};
+
+std::vector<Queue::Job> jobs_of(std::size_t count, std::size_t first_user, std::size_t users, const Resources& need = {}) {
+  std::vector<Queue::Job> jobs;
+  for (std::size_t job = 0; job < count; ++job) jobs.push_back({.payload = "true", .user = fmt::format("u{}", first_user + job * users / count), .need = need});
+  return jobs;
+}
+
+Rates http_rates(std::size_t jobs, std::size_t batch, std::size_t users) {
+  const Served served;
+  Queue queue{served.address()};
+  const std::vector<Queue::Job> all = jobs_of(jobs, 0, users);
+  const double in = seconds_of([&] {
+    for (std::size_t at = 0; at < jobs; at += batch) queue.submit(std::span{all}.subspan(at, batch));
+  });
+  const double out = seconds_of([&] {
+    for (std::size_t at = 0; at < jobs; at += batch) queue.complete(queue.lease({.max = batch}));
+  });
+  return {static_cast<double>(jobs) / in, static_cast<double>(jobs) / out};
+}
+
+// From just before a new user's submit until a worker that is waiting has the job.
+double p99_milliseconds(const Served& served, int samples) {
+  Queue client{served.address()};
+  Queue worker{served.address()};
+  std::vector<double> times;
+  for (int sample = 0; sample < samples; ++sample) {
+    auto leased = std::async(std::launch::async, [&] { return std::pair{worker.lease({}), std::chrono::steady_clock::now()}; });
+    std::this_thread::sleep_for(5ms);
+    const auto before = std::chrono::steady_clock::now();
+    client.submit({.payload = "true", .user = fmt::format("new{}", sample)});
+    const auto [leases, at] = leased.get();
+    times.push_back(std::chrono::duration<double, std::milli>(at - before).count());
+    worker.complete(leases);
+  }
+  std::ranges::sort(times);
+  return times[times.size() * 99 / 100];
+}
+
+void beside_beanstalkd() {
+  heading("A shared queue over HTTP, on its Unix socket: one client, three rounds");
+  const std::vector<std::pair<std::string, std::function<Rates()>>> kinds{
+      {"beanstalkd", [] { return beanstalkd_rates(2'000); }},
+      {"batches of 1,000, of 10 users", [] { return http_rates(100'000, 1'000, 10); }},
+      {"one job a request", [] { return http_rates(2'000, 1, 10); }},
+      {"batches of 1,000, of 100,000 users", [] { return http_rates(100'000, 1'000, 100'000); }}};
+  std::vector<Rates> last(kinds.size());
+  std::vector<Contender> contenders;
+  for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
+    contenders.push_back({kinds[kind].first + ": in", [&, kind] { return (last[kind] = kinds[kind].second()).in; }});
+    contenders.push_back({kinds[kind].first + ": out", [&, kind] { return last[kind].out; }});
+  }
+  const std::vector<double> rates = compare(contenders, 3);
+  at_least("in batches, submitting, over beanstalkd", rates[2] / rates[0], 5);
+  at_least("in batches, lease and complete", rates[3] / rates[1], 5);
+  at_least("one at a time, submitting", rates[4] / rates[0], 0.5);
+  at_least("one at a time, lease and complete", rates[5] / rates[1], 0.5);
+  at_least("100,000 users' lease and complete, over ten's", rates[7] / rates[3], 0.5);
+  at_most("submit to start on an empty queue: p99, ms", p99_milliseconds(Served{}, 500), 10);
+}
+
+// The backlog needs a GPU, which the idle worker lacks.
+void with_a_backlog() {
+  heading("A shared queue with ten million jobs of 100,000 users");
+  Served served;
+  Queue queue{served.address()};
+  for (std::size_t user = 0; user < 100'000; user += 20) queue.submit(jobs_of(2'000, user, 20, {{"gpus", 1}}));
+  at_most("a newcomer's submit to start: p99, ms", p99_milliseconds(served, 500), 10);
+  double slowest = 0;
+  for (int time = 0; time < 5; ++time) {
+    slowest = std::max(slowest, seconds_of([&] { Child{std::vector<std::string>{"sh", "-c", R"(exec "$0" status --queue "$1" >/dev/null)", FAIRFEED_PROGRAM, served.address().folder}}.wait(); }));
+  }
+  at_most("`fairfeed status`, the slowest of five: ms", slowest * 1'000, 100);
+  const double loaded = served.megabytes();
+  at_most("a restart after kill -9: s", seconds_of([&] { served.start(); }), 5);
+  at_most("resident, at its peak before or after: MB", std::max(loaded, served.megabytes()), 500);
+  std::this_thread::sleep_for(3s);
+  const double before = served.cpu_seconds();
+  std::this_thread::sleep_for(10s);
+  at_most("idle: % of a core", (served.cpu_seconds() - before) * 10, 0.1);
+
+  auto flood = std::async(std::launch::async, [&] { Queue{served.address()}.submit(jobs_of(1'000'000, 0, 1, {{"gpus", 1}})); });
+  std::this_thread::sleep_for(1s);
+  fmt::print("  {:<52}{:>9.2f}\n", "during a submit of a million: p99, ms", p99_milliseconds(served, 200));
+}
+
+}  // namespace
+
+void bench_queue() {
+  beside_beanstalkd();
+  with_a_backlog();
+}
+
+}  // namespace fairfeed::bench

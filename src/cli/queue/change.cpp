@@ -1,0 +1,100 @@
+// `fairfeed wait`, `cancel`, `boost` and `retry`
+#include <algorithm>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "cli/exit_code.h"
+#include "cli/flag.h"
+#include "cli/queue/session.h"
+#include "cli/say.h"
+#include "text/input_error.h"
+#include "text/numbers.h"
+
+namespace fairfeed::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t ids_in_a_request = 1'000;
+constexpr int exit_timed_out = 124;  // as timeout(1) has it
+
+// One for each request that names the jobs.
+std::vector<Json> selections(const QueueFlags& flags) {
+  if (flags.ids.empty() == !(flags.user || flags.batch)) throw text::InputError("fairfeed: name either some jobs by their ids, or --batch, --user or both");
+  if (flags.ids.empty()) return {Json{{"user", flags.user.value_or("")}, {"batch", flags.batch.value_or("")}}};
+  std::vector<Json> all;
+  for (std::size_t index = 0; index < flags.ids.size(); ++index) {
+    if (index % ids_in_a_request == 0) all.emplace_back();
+    all.back()["ids"].push_back(whole_flag("JOB", flags.ids[index], 1, limits::max_priority));
+  }
+  return all;
+}
+
+// What a reply says of `extra`'s members goes into the next request.
+int change(const QueueFlags& flags, const char* path, std::string_view verb, Json extra) {
+  Session session{flags};
+  std::int64_t matched = 0;
+  std::int64_t changed = 0;
+  for (Json request : selections(flags)) {
+    do {
+      request.update(extra);
+      const Json reply = session.post(path, request);
+      matched += reply.at("matched").get<std::int64_t>();
+      changed += reply.at("changed").get<std::int64_t>();
+      for (const auto& [key, value] : extra.items()) value = reply.value(key, value);
+      request["after"] = reply.at("next");
+    } while (!request["after"].is_null());
+  }
+  if (matched == 0) throw text::InputError("fairfeed: no job matches; see `fairfeed jobs`");
+  std::string said = fmt::format("{} {}", verb, text::format_count(changed, "job"));
+  if (extra.contains("priority") && changed > 0) said += " to priority " + extra["priority"].dump();
+  if (changed < matched) said += fmt::format("; {} in no state for it", text::format_count(matched - changed, "other"));
+  extra.erase("cancelled");
+  extra.update({{"matched", matched}, {"changed", changed}});
+  return print_either(flags, extra, said);
+}
+
+}  // namespace
+
+int cancel_jobs(const QueueFlags& flags) { return change(flags, "/v1/cancel", "cancelled", Json::object()); }
+int retry_jobs(const QueueFlags& flags) { return change(flags, "/v1/retry", "queued again", {{"cancelled", flags.cancelled}}); }
+int boost_jobs(const QueueFlags& flags) { return change(flags, "/v1/boost", "boosted", {{"priority", flags.priority ? Json(*flags.priority) : Json{}}}); }
+
+// Once it has had an answer, it outlasts a restart of the server.
+int await_jobs(const QueueFlags& flags) {
+  Session session{flags};
+  const auto give_up = os::Clock::now() + duration_flag("--timeout", flags.timeout.value_or("36500d"));
+  std::map<std::string, std::int64_t> counts{{"done", 0}, {"failed", 0}, {"cancelled", 0}};
+  bool answered = false;
+  bool warned = false;
+  for (Json request : selections(flags)) {
+    for (request["after"] = 0; !request["after"].is_null();) {
+      const Json before = request["after"];
+      request["wait"] = answered ? std::clamp(std::chrono::duration<double>(give_up - os::Clock::now()).count(), 0.0, 30.0) : 0;
+      try {
+        const Json reply = session.post("/v1/wait", request);
+        for (auto& [state, count] : counts) count += reply.at(state).get<std::int64_t>();
+        request["after"] = reply.at("next");
+        answered = true;
+      } catch (const QueueError& error) {
+        if (error.is_refusal() || !answered) throw;
+        std::this_thread::sleep_for(200ms);
+      }
+      if (request["after"] != before) continue;
+      if (os::Clock::now() >= give_up) {
+        say("fairfeed: the time is up, and some have not ended");
+        return exit_timed_out;
+      }
+      if (session.is_served()) continue;
+      if (!std::exchange(warned, true)) say("fairfeed: no server is running; waiting for one");
+      std::this_thread::sleep_for(200ms);
+    }
+  }
+  const std::int64_t bad = counts["failed"] + counts["cancelled"];
+  if (bad + counts["done"] == 0) throw text::InputError("fairfeed: no job matches; see `fairfeed jobs`");
+  print_either(flags, counts, fmt::format("{} done, {} failed, {} cancelled", text::format_count(counts["done"]), text::format_count(counts["failed"]), text::format_count(counts["cancelled"])));
+  return bad > 0 ? exit_job_failed : exit_ok;
+}
+
+}  // namespace fairfeed::cli

@@ -1,0 +1,66 @@
+// The commands of a shared queue, and their flags as typed. Each returns its exit code, or throws.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fairfeed/queue.h"
+
+namespace fairfeed::cli {
+
+using Word = std::optional<std::string>;
+using Words = std::vector<std::string>;
+
+struct QueueFlags {
+  Queue::Address address;
+  Word token_file;
+  bool json = false;
+
+  // Which jobs, or what a job is.
+  Words ids;
+  Word user, batch, state, after_id, limit, attempt, priority;
+  Word file, payload, key, at, timeout, retries, folder;
+  Words command, labels, needs, after;
+  bool shell = false;
+  bool follow = false;
+  bool cancelled = false;
+
+  // An admin's.
+  Word share, policy, role, account;
+  bool any_user = false;
+
+  // A server's or a worker's.
+  Word workers, listen, tls_cert, tls_key, keep, backoff, log_limit, max_queued, exec, lease;
+  Words has, open_labels;
+  bool allow_plain = false;
+  bool run_others = false;
+};
+
+int serve(const QueueFlags& flags);
+int work(const QueueFlags& flags);
+int submit(const QueueFlags& flags);
+
+// look.cpp
+int show_queue(const QueueFlags& flags);
+int list_jobs(const QueueFlags& flags);
+int show_logs(const QueueFlags& flags);
+int show_why(const QueueFlags& flags);
+
+// change.cpp
+int await_jobs(const QueueFlags& flags);
+int cancel_jobs(const QueueFlags& flags);
+int boost_jobs(const QueueFlags& flags);
+int retry_jobs(const QueueFlags& flags);
+
+// admin.cpp
+int pause_queue(const QueueFlags& flags);
+int resume_queue(const QueueFlags& flags);
+int set_share(const QueueFlags& flags);
+int apply_policy(const QueueFlags& flags);
+int show_policy(const QueueFlags& flags);
+int create_token(const QueueFlags& flags);
+int list_tokens(const QueueFlags& flags);
+int revoke_token(const QueueFlags& flags);
+
+}  // namespace fairfeed::cli

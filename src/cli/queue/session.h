@@ -1,0 +1,53 @@
+// A command's way to its queue: through the server, or if there is none and the queue is its own, directly.
+#pragma once
+
+#include <string>
+
+#include "cli/queue/commands.h"
+#include "client/link.h"
+#include "core/limits.h"
+#include "queue/engine.h"
+#include "text/display.h"
+
+namespace fairfeed::cli {
+
+using client::Json;
+
+/// With the token of --token-file.
+Queue::Address address_of(const QueueFlags& flags);
+
+/// Those of a service that this process runs on that folder.
+queue::Options options_for(const std::filesystem::path& folder);
+
+class Session {
+ public:
+  enum class IfAbsent : std::uint8_t { refuse, create };
+
+  explicit Session(const QueueFlags& flags, IfAbsent if_absent = IfAbsent::refuse) : link_(address_of(flags)), if_absent_(if_absent) {}
+
+  /// Throws QueueError or text::InputError.
+  std::string send(const std::string& method, const std::string& path, const client::Query& query = {}, const std::string& body = "");
+  Json get(const std::string& path, const client::Query& query = {}) { return Json::parse(send("GET", path, query)); }
+  Json post(const std::string& path, const Json& body) { return Json::parse(send("POST", path, {}, client::encoded(body))); }
+
+  /// Whether a server answered the last request.
+  [[nodiscard]] bool is_served() const { return served_; }
+
+ private:
+  client::Link link_;
+  IfAbsent if_absent_;
+  bool served_ = false;
+};
+
+/// NAME=VALUE flags as an object. Throws text::InputError.
+Json pairs_in(std::string_view flag, const Words& pairs);
+
+void print(std::string_view text);
+
+/// `result` with --json, and otherwise `text` as a line.
+int print_either(const QueueFlags& flags, const Json& result, const std::string& text);
+
+/// A string of a reply, safe for a terminal.
+std::string shown(const Json& text);
+
+}  // namespace fairfeed::cli

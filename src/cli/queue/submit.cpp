@@ -1,0 +1,186 @@
+// `fairfeed submit`
+#include <fmt/core.h>
+
+#include "cli/flag.h"
+#include "cli/input.h"
+#include "cli/interrupt.h"
+#include "cli/output.h"
+#include "cli/queue/session.h"
+#include "cli/say.h"
+#include "text/dates.h"
+#include "text/input_error.h"
+#include "text/numbers.h"
+#include "text/utf8.h"
+#include "workload/job_file.h"
+
+namespace fairfeed::cli {
+namespace {
+
+constexpr std::size_t jobs_in_a_part = 1'000;
+constexpr std::size_t bytes_in_a_part = 1'000'000;
+
+// JSON carries only UTF-8, so the shell is left to make any other byte.
+std::string word_for_shell(std::string_view word) {
+  std::string whole;
+  std::string run;
+  while (!word.empty()) {
+    const text::Character next = text::take_character(word);
+    if (next.valid) {
+      text::append_utf8(run, next.code);
+    } else {
+      whole += text::shell_word(std::exchange(run, "")) + fmt::format(R"sh("$(printf '\{:o}')")sh", next.code & 0xFF);
+    }
+  }
+  return whole + text::shell_word(run);
+}
+
+double time_flag(const std::string& value) {
+  const double now = std::chrono::duration<double>(feeder::wall_now().time_since_epoch()).count();
+  try {
+    if (text::looks_like_date(value)) return text::parse_date(value).count();
+    if (value.find(':') != std::string::npos) throw std::invalid_argument("a clock, or a duration");
+    return now + text::parse_duration(value.substr(value.starts_with('+') ? 1 : 0)).count();
+  } catch (const std::invalid_argument&) {
+    refuse_flag("--at", value, "write a date like 2027-01-31T09:30+01:00 (UTC if it has no zone), or a time from now like 90m");
+  }
+}
+
+class Submitter {
+ public:
+  explicit Submitter(const QueueFlags& flags) : flags_(flags), session_(flags, Session::IfAbsent::create) {
+    for (const auto& [name, value] : {std::pair{"user", &flags.user}, {"batch", &flags.batch}, {"priority", &flags.priority}, {"timeout", &flags.timeout}, {"retries", &flags.retries}, {"key", &flags.key}}) {
+      if (*value && (*value)->empty()) refuse_flag(fmt::format("--{}", name), "''", "this is empty");
+      if (*value) common_[name] = **value;
+    }
+    if (!flags.labels.empty()) common_["labels"] = pairs_in("--label", flags.labels);
+    if (!flags.needs.empty()) common_["need"] = pairs_in("--need", flags.needs);
+    if (!flags.after.empty()) common_["after"] = flags.after;
+    if (flags.at) common_["at"] = time_flag(*flags.at);
+    if (flags.payload) return;
+    const std::string folder = flags.folder ? (flags.folder->empty() ? "" : std::filesystem::absolute(*flags.folder).string()) : std::filesystem::current_path().string();
+    if (text::is_utf8(folder)) {
+      common_["folder"] = folder;
+    } else {
+      enter_ = fmt::format("cd {} || exit 126\n", word_for_shell(folder));
+    }
+  }
+  Submitter(const Submitter&) = delete;
+  Submitter& operator=(const Submitter&) = delete;
+
+  ~Submitter() {
+    try {
+      if (upload_ && !committing_) session_.send("DELETE", fmt::format("/v1/uploads/{}", *upload_));
+    } catch (...) {
+      // The server discards it in time.
+    }
+  }
+
+  void add_one() {
+    Json job = common_;
+    std::string command = enter_ + (flags_.shell ? "" : "exec ");
+    for (const std::string& word : flags_.command) command += (&word == flags_.command.data() ? "" : " ") + (flags_.shell ? word : word_for_shell(word));
+    job[flags_.payload ? "payload" : "command"] = flags_.payload.value_or(command);
+    add(job, 0);
+  }
+
+  void add_file() {
+    os::Signals signals = watch_signals();
+    Input input{flags_.file.value_or(""), &signals};
+    file_ = input.name();
+    workload::Problems problems;
+    std::int64_t count = 0;
+    workload::read_jobs({file_, [&](std::span<char> buffer) { return input.read(buffer); }, {}, false}, problems, [&](const workload::Job& row) {
+      if (lines_.size() == jobs_in_a_part || list_.size() > bytes_in_a_part) {
+        heed(signals);
+        problems.throw_if_any();
+        if (!upload_) upload_ = session_.post("/v1/uploads", Json::object()).at("upload");
+        send_part();
+      }
+      add(job_from(row, ++count), row.where.line);
+    });
+    problems.throw_if_any();
+  }
+
+  void finish() {
+    send_part();
+    committing_ = true;
+    while (upload_ && session_.post(fmt::format("/v1/uploads/{}/commit", *upload_), Json::object()).at("admitted") != true) continue;
+    if (flags_.json) {
+      print(Json{{"ids", ids_}, {"added", added_}}.dump() + '\n');
+    } else {
+      BufferedOutput output;
+      for (const std::int64_t id : ids_) output.write(std::to_string(id) + '\n');
+      output.flush();
+    }
+    if (added_ < std::ssize(ids_)) say(fmt::format("fairfeed: the queue had {} with the same key already", text::format_count(std::ssize(ids_) - added_, "job")));
+    if (!session_.is_served() && added_ > 0) say("fairfeed: stored; nothing runs until you start `fairfeed serve`");
+  }
+
+ private:
+  // A row's own values win over the flags.
+  [[nodiscard]] Json job_from(const workload::Job& row, std::int64_t number) const {
+    Json job = common_;
+    job["command"] = enter_ + row.command;
+    if (flags_.key) job["key"] = fmt::format("{}/{}", *flags_.key, number);
+    if (!row.user.empty()) job["user"] = row.user;
+    if (!row.batch.empty()) job["batch"] = row.batch;
+    if (!row.id.empty()) job["labels"]["name"] = row.id;
+    if (row.priority != 0) job["priority"] = row.priority;
+    if (row.retries != 0) job["retries"] = row.retries;
+    if (row.timeout.count() != 0) job["timeout"] = std::chrono::duration<double>(row.timeout).count();
+    if (row.mark == text::DecimalMark::comma) job["decimal_comma"] = true;
+    for (const auto& [name, value] : row.labels) {
+      if (name == "key") {
+        job["key"] = value;
+      } else {
+        job[name == "cpus" || name == "gpus" || name == "memory" ? "need" : "labels"][name] = value;
+      }
+    }
+    return job;
+  }
+
+  void add(const Json& job, std::int64_t line) {
+    list_.append(list_.empty() ? "" : ",").append(client::encoded(job));
+    lines_.push_back(line);
+  }
+
+  void send_part() {
+    try {
+      const Json reply = Json::parse(session_.send("POST", "/v1/jobs", {}, fmt::format(R"({{"upload":{},"jobs":[{}]}})", upload_ ? std::to_string(*upload_) : "null", list_)));
+      ids_.insert(ids_.end(), reply.at("ids").begin(), reply.at("ids").end());
+      added_ += reply.at("added").get<std::int64_t>();
+    } catch (const QueueError& error) {
+      const std::optional<std::size_t> index = error.index();
+      if (!index || file_.empty()) throw;
+      throw text::InputError(text::printable(fmt::format("{}:{}: {}", file_, lines_.at(*index), error.what())));
+    }
+    list_.clear();
+    lines_.clear();
+  }
+
+  const QueueFlags& flags_;
+  Session session_;
+  Json common_ = Json::object();
+  std::string enter_;
+  std::string file_;
+  std::string list_;
+  std::vector<std::int64_t> lines_;  // of the jobs in the list
+  std::optional<std::int64_t> upload_;
+  bool committing_ = false;
+  std::vector<std::int64_t> ids_;
+  std::int64_t added_ = 0;
+};
+
+}  // namespace
+
+int submit(const QueueFlags& flags) {
+  if (static_cast<int>(!flags.command.empty()) + static_cast<int>(flags.file.has_value()) + static_cast<int>(flags.payload.has_value()) != 1) {
+    throw text::InputError("fairfeed: give one of -- COMMAND, --file JOBS and --payload DATA; see fairfeed submit --help");
+  }
+  Submitter submitter{flags};
+  flags.file ? submitter.add_file() : submitter.add_one();
+  submitter.finish();
+  return exit_ok;
+}
+
+}  // namespace fairfeed::cli

@@ -1,0 +1,106 @@
+// `fairfeed work`
+#include "cli/queue/work.h"
+
+#include <unistd.h>
+
+#include <array>
+
+#include <fmt/core.h>
+
+#include "cli/drain.h"
+#include "cli/flag.h"
+#include "cli/interrupt.h"
+#include "cli/queue/folder.h"
+#include "cli/say.h"
+#include "os/cores.h"
+#include "os/local_socket.h"
+#include "slots/board.h"
+
+namespace fairfeed::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+void await_signal(os::Signals& signals, os::Clock::time_point until) {
+  pollfd event{signals.fd(), POLLIN, 0};
+  os::wait_for({&event, 1}, std::min(until, os::Clock::now() + 1h));
+}
+
+bool is_open(const std::filesystem::path& board) {
+  std::error_code gone;
+  return std::filesystem::exists(board, gone) && os::connect_to(slots::socket_in(board));
+}
+
+// Until the server has gone, or this has been drained. The workers end when their board does.
+void use_board(const QueueFlags& flags, client::Link& link, os::Signals& signals, Stopping& stopping) {
+  const std::filesystem::path board = link.post("/v1/boards", offer_of(flags)).at("folder").get<std::string>();
+  worker::Pool pool{pool_for(flags, board, 1)};
+  for (bool closing = false; !stopping.is_overdue();) {
+    while (pool.is_short() && !closing) pool.grow();
+    await_signal(signals, stopping.deadline());
+    if (!stopping.heed(signals, pool) || ((pool.is_short() || pool.is_empty()) && !is_open(board))) return;
+    if (stopping.is_asked() && !std::exchange(closing, true)) link.send("DELETE", "/v1/boards/" + board.filename().string(), {}, "");
+    if (closing && pool.is_empty()) return;
+  }
+}
+
+int work_through_slots(const QueueFlags& flags, os::Signals& signals) {
+  client::Link link{address_of(flags)};
+  Stopping stopping;
+  worker::Pool none{{}};
+  for (bool told = false; !stopping.is_asked(); stopping.heed(signals, none)) {
+    try {
+      use_board(flags, link, signals, stopping);
+      told = false;
+    } catch (const QueueError& error) {
+      if (error.is_refusal()) throw;
+      if (!std::exchange(told, true)) say_lines(fmt::format("fairfeed: {}; waiting for one", error.what()));
+    }
+    if (!stopping.is_asked()) await_signal(signals, os::Clock::now() + 250ms);
+  }
+  return exit_ok;
+}
+
+}  // namespace
+
+Json offer_of(const QueueFlags& flags) {
+  Json has{{"cpus", os::usable_cores()}, {"memory", ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGE_SIZE)}};
+  has.update(pairs_in("--has", flags.has));
+  std::array<char, 256> host{};
+  ::gethostname(host.data(), 64);
+  return {{"has", has}, {"takes", flags.exec ? "payloads" : "commands"}, {"worker", fmt::format("{}-{}-{:x}", text::printable(host.data()), ::getpid(), options_for(".").first_token % 65'536)}};
+}
+
+worker::PoolOptions pool_for(const QueueFlags& flags, const std::filesystem::path& board, std::int64_t least) {
+  worker::PoolOptions pool{{"fairfeed", worker_command, "--shared", "--queue=" + board.string()}, std::min(os::usable_cores(), limits::max_workers)};
+  if (flags.workers) pool.size = static_cast<std::size_t>(whole_flag("-j", *flags.workers, least, limits::max_workers));
+  if (flags.exec && flags.exec->empty()) refuse_flag("--exec", "''", "name a program");
+  if (flags.exec) pool.arguments.push_back("--exec=" + *flags.exec);
+  return pool;
+}
+
+bool Stopping::heed(os::Signals& signals, worker::Pool& pool) {
+  bool well = true;
+  while (const std::optional<int> signal = signals.take()) {
+    if (signal == SIGCHLD) {
+      well = pool.reap() && well;
+    } else if (!std::exchange(asked_, true)) {
+      say("fairfeed: finishing the jobs that are running; signal again to stop them");
+    } else {
+      pool.stop(SIGTERM);
+      kill_at_ = std::min(kill_at_, os::Clock::now() + limits::kill_grace + 1s);
+    }
+  }
+  return well;
+}
+
+int work(const QueueFlags& flags) {
+  os::Signals signals = watch_signals();
+  pool_for(flags, "", 1);  // a bad flag is refused before any wait
+  const Queue::Address address = address_of(flags);
+  std::error_code hidden;
+  const bool own = address.server.empty() && address.token.empty() && (is_own(address.folder) || !std::filesystem::exists(address.folder, hidden));
+  return own ? work_through_slots(flags, signals) : work_over_http(flags, signals);
+}
+
+}  // namespace fairfeed::cli

@@ -1,0 +1,28 @@
+// A queue's own past, as a trace to simulate.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "cli/trace/flags.h"
+#include "os/folder.h"
+#include "sim/job.h"
+
+namespace fairfeed::cli {
+
+class History {
+ public:
+  /// Reads the queue that `flags.from_queue` names, and changes nothing in it. It points the flags at the trace, and
+  /// fills in those that were left out from the queue: its policy, its shares, and the most jobs that ran at once.
+  /// Throws text::InputError.
+  explicit History(SimulateFlags& flags);
+
+  /// When each did start.
+  [[nodiscard]] std::vector<core::Duration> starts_of(std::span<const sim::Job> jobs) const;
+
+ private:
+  os::Folder scratch_ = os::Folder::temporary();
+  std::vector<core::Duration> starts_;  // in the order of the trace
+};
+
+}  // namespace fairfeed::cli

@@ -1,0 +1,189 @@
+#include "fairfeed/queue.h"
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "client/link.h"
+
+namespace fairfeed {
+namespace {
+
+using namespace std::chrono_literals;
+using client::Json;
+
+constexpr std::size_t jobs_in_a_request = 2'000;
+constexpr std::size_t bytes_in_a_request = 2'000'000;
+
+Json amounts_json(const Resources& resources) {
+  Json object = Json::object();
+  for (const auto& [name, amount] : resources) object[name] = amount;
+  return object;
+}
+
+Json job_to_json(const Queue::Job& job) {
+  Json object;
+  if (!job.args.empty()) object["args"] = job.args;
+  if (!job.command.empty()) object["command"] = job.command;
+  if (!job.payload.empty() || object.is_null()) object["payload"] = job.payload;
+  for (const auto& [key, text] : {std::pair{"user", &job.user}, {"folder", &job.folder}, {"key", &job.key}, {"batch", &job.batch}}) {
+    if (!text->empty()) object[key] = *text;
+  }
+  if (job.priority != 0) object["priority"] = job.priority;
+  if (job.retries != 0) object["retries"] = job.retries;
+  if (job.timeout != 0s) object["timeout"] = job.timeout.count();
+  if (!job.labels.empty()) object["labels"] = job.labels;
+  if (!job.need.empty()) object["need"] = amounts_json(job.need);
+  if (job.at) object["at"] = Queue::Seconds{job.at->time_since_epoch()}.count();
+  if (!job.after.empty()) object["after"] = job.after;
+  return object;
+}
+
+std::vector<std::string> tell_of(client::Link& link, const char* path, std::span<const Queue::Lease> leases, Json body = {}) {
+  if (leases.empty()) return {};
+  for (const Queue::Lease& lease : leases) body["leases"].push_back(lease.token);
+  const Json reply = link.post(path, body);
+  std::vector<std::string> lost = reply.at("stale");
+  if (std::string_view{path} == "/v1/heartbeat") lost.insert(lost.end(), reply.at("cancelled").begin(), reply.at("cancelled").end());
+  return lost;
+}
+
+// False if it was stopped.
+bool pause_for(Queue::Seconds time, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock{mutex};
+  return !std::condition_variable_any{}.wait_for(lock, stop, time, [&] { return stop.stop_requested(); });
+}
+
+void keep_alive(client::Link& link, const Queue::Lease& lease, Queue::Seconds duration, const std::stop_source& job, const std::stop_token& done) {
+  auto confirmed = std::chrono::steady_clock::now();
+  link.patience = std::chrono::ceil<std::chrono::milliseconds>(duration / 4);
+  while (pause_for(std::min<Queue::Seconds>(duration / 4, 1s), done)) {
+    const auto asked = std::chrono::steady_clock::now();
+    try {
+      if (!tell_of(link, "/v1/heartbeat", {&lease, 1}).empty()) job.request_stop();
+      confirmed = asked;
+    } catch (const QueueError&) {
+      if (asked - confirmed > duration / 2) job.request_stop();
+    }
+  }
+}
+
+}  // namespace
+
+struct Queue::State : client::Link {
+  using Link::Link;
+
+  Json get(const std::string& path) { return Json::parse(send("GET", path, {}, "")); }
+};
+
+Queue::Queue() : Queue(Address{}) {}
+Queue::Queue(const Address& address) : state_(std::make_unique<State>(client::resolved(address))) {}
+Queue::Queue(Queue&& other) noexcept = default;
+Queue& Queue::operator=(Queue&& other) noexcept = default;
+Queue::~Queue() = default;
+
+Queue::Id Queue::submit(const Job& job) { return submit({&job, 1}).at(0); }
+
+std::vector<Queue::Id> Queue::submit(std::span<const Job> jobs) {
+  std::vector<Id> ids;
+  std::string upload;
+  while (ids.size() < jobs.size()) {
+    std::string list;
+    std::size_t end = ids.size();
+    for (; end < jobs.size() && end - ids.size() < jobs_in_a_request && list.size() < bytes_in_a_request; ++end) {
+      list.append(list.empty() ? "" : ",").append(client::encoded(job_to_json(jobs[end])));
+    }
+    if (upload.empty() && end < jobs.size()) upload = state_->post("/v1/uploads", Json::object()).at("upload").dump();
+    try {
+      const Json reply = Json::parse(state_->send("POST", "/v1/jobs", {}, R"({"upload":)" + (upload.empty() ? "null" : upload) + R"(,"jobs":[)" + list + "]}"));
+      ids.insert(ids.end(), reply.at("ids").begin(), reply.at("ids").end());
+    } catch (const QueueError& error) {
+      if (!upload.empty() && error.is_refusal() && error.status() != 404) state_->send("DELETE", "/v1/uploads/" + upload, {}, "");
+      const std::optional<std::size_t> index = error.index();
+      throw QueueError(error.status(), error.what(), index ? std::optional{ids.size() + *index} : std::nullopt);
+    }
+  }
+  while (!upload.empty() && state_->post("/v1/uploads/" + upload + "/commit", Json::object()).at("admitted") != true) continue;
+  return ids;
+}
+
+Queue::Status Queue::status(Id id) {
+  const Json job = state_->get("/v1/jobs/" + std::to_string(id));
+  return {job.at("state"), job.at("attempt"), job.at("reason").is_null() ? "" : job.at("reason")};
+}
+
+Queue::Status Queue::wait(Id id) {
+  while (!state_->post("/v1/wait", {{"ids", {id}}, {"wait", 30}}).at("next").is_null()) continue;
+  return status(id);
+}
+
+std::string Queue::log(Id id) {
+  std::string all;
+  for (std::size_t before = 1; before != all.size();) {
+    before = all.size();
+    all += state_->send("GET", "/v1/jobs/" + std::to_string(id) + "/log", {{"offset", std::to_string(before)}}, "");
+  }
+  return all;
+}
+
+bool Queue::cancel(Id id) { return state_->post("/v1/cancel", {{"ids", {id}}}).at("changed") > 0; }
+
+std::vector<Queue::Lease> Queue::lease(const Offer& offer) {
+  const Json reply = state_->post("/v1/lease", {{"takes", "payloads"}, {"worker", offer.worker}, {"has", amounts_json(offer.has)}, {"max", offer.max},
+                                                {"wait", offer.wait.count()}, {"duration", offer.duration.count()}});
+  std::vector<Lease> leases;
+  for (const Json& job : reply.at("jobs")) {
+    leases.push_back({job.at("id"), job.at("lease"), job.at("attempt"), job.at("user"), job.at("payload"), job.at("labels"), job.at("devices"), Seconds{job.at("timeout").get<double>()}});
+  }
+  return leases;
+}
+
+std::vector<std::string> Queue::heartbeat(std::span<const Lease> leases) { return tell_of(*state_, "/v1/heartbeat", leases); }
+std::vector<std::string> Queue::complete(std::span<const Lease> leases) { return tell_of(*state_, "/v1/complete", leases); }
+
+std::vector<std::string> Queue::fail(std::span<const Lease> leases, const std::string& reason) {
+  const std::string valid = Json(reason.substr(0, 1'000).c_str()).dump(-1, ' ', false, Json::error_handler_t::replace);
+  return tell_of(*state_, "/v1/fail", leases, {{"reason", Json::parse(valid)}});
+}
+
+void Queue::work(const std::function<void(const Lease&)>& handle, const std::stop_token& stop) { work(handle, stop, {}); }
+
+void Queue::work(const std::function<void(const Lease&)>& handle, const std::stop_token& stop, Offer offer) {
+  const auto persist = [&](const auto& ask) {
+    for (;;) {
+      try {
+        return ask();
+      } catch (const QueueError& error) {
+        if (error.is_refusal()) throw;
+        if (!pause_for(500ms, stop)) return;
+      }
+    }
+  };
+  Queue polling{state_->address()};
+  polling.state_->stop = stop;
+  client::Link beating{state_->address()};
+  offer.max = 1;
+  while (!stop.stop_requested()) {
+    std::vector<Lease> leases;
+    persist([&] { leases = polling.lease(offer); });
+    if (leases.empty()) continue;
+
+    const std::stop_source job;
+    leases[0].stop = job.get_token();
+    std::optional<std::string> failure;
+    try {
+      const std::jthread heart{[&](const std::stop_token& done) { keep_alive(beating, leases[0], offer.duration, job, done); }};
+      handle(leases[0]);
+    } catch (const std::exception& error) {
+      failure = error.what();
+    }
+    if (job.stop_requested()) {
+      persist([&] { tell_of(*state_, "/v1/fail", leases, {{"ending", "interrupted"}}); });
+    } else {
+      persist([&] { failure ? fail(leases, *failure) : complete(leases); });
+    }
+  }
+}
+
+}  // namespace fairfeed

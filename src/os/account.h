@@ -1,0 +1,26 @@
+// Unix accounts.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace fairfeed::os {
+
+struct Account {
+  std::string name;
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::vector<gid_t> groups;
+  std::string home;
+};
+
+/// The number, if it has no name.
+std::string name_of(uid_t uid);
+
+/// By a name, or by a number that has none. That one gets the group of `nobody`.
+std::optional<Account> find_account(const std::string& name);
+
+}  // namespace fairfeed::os

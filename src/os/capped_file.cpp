@@ -1,0 +1,44 @@
+#include "os/capped_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace fairfeed::os {
+namespace {
+
+std::int64_t size_or_zero(const std::filesystem::path& path) {
+  std::error_code absent;
+  const std::uintmax_t size = std::filesystem::file_size(path, absent);
+  return absent ? 0 : static_cast<std::int64_t>(size);
+}
+
+}  // namespace
+
+CappedFile::CappedFile(std::filesystem::path path, std::int64_t limit)
+    : path_(std::move(path)), limit_(limit), size_(size_or_zero(path_)) {}
+
+void CappedFile::append(std::string_view bytes) {
+  if (bytes.empty() || size_ > limit_) return;
+  if (!file_) {
+    std::filesystem::create_directories(path_.parent_path());
+    file_ = open_file(path_, O_WRONLY | O_CREAT | O_APPEND);
+  }
+  std::string kept{bytes.substr(0, static_cast<std::size_t>(limit_ - size_))};
+  if (kept.size() < bytes.size()) kept += "\n[fairfeed: the log stops here, at its limit of " + std::to_string(limit_) + " bytes]\n";
+  write_all(file_.get(), kept);
+  size_ += std::ssize(kept);
+}
+
+std::string read_part(const std::filesystem::path& path, std::int64_t offset, std::size_t most) {
+  const std::int64_t left = size_or_zero(path) - offset;
+  if (left <= 0) return {};
+  std::string bytes(std::min(most, static_cast<std::size_t>(left)), '\0');
+  const ssize_t count = ::pread(open_file(path, O_RDONLY).get(), bytes.data(), bytes.size(), offset);
+  if (count < 0) throw_errno("cannot read " + path.string());
+  bytes.resize(static_cast<std::size_t>(count));
+  return bytes;
+}
+
+}  // namespace fairfeed::os

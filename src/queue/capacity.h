@@ -1,0 +1,47 @@
+// What a worker has, and what of that is in use.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fairfeed/resources.h"
+
+namespace fairfeed::queue {
+
+// A job needs one of these of its worker, by its kind. No user can write such a name.
+inline constexpr std::string_view runs_commands = "Commands";
+inline constexpr std::string_view runs_guests = "Guests";  ///< the commands of accounts other than the owner's
+inline constexpr std::string_view takes_payloads = "Payloads";
+
+/// By resource, the indexes of those that a job holds.
+using Devices = std::map<std::string, std::vector<int>>;
+
+/// Those are counted one by one, and handed out by index.
+bool is_device(std::string_view resource);
+
+bool fits(const Resources& need, const Resources& room);
+
+class Capacity {
+ public:
+  /// `kinds` never run out.
+  void set(const Resources& has, const std::vector<std::string_view>& kinds);
+
+  [[nodiscard]] const Resources& total() const { return total_; }
+  [[nodiscard]] Resources free() const;
+  [[nodiscard]] bool is_unused() const { return used_.empty(); }
+
+  /// The lowest that are free.
+  [[nodiscard]] Devices choose(const Resources& need) const;
+  void take(const Resources& need, const Devices& devices);
+  void give_back(const Resources& need, const Devices& devices);
+
+ private:
+  Resources total_;
+  std::map<std::string, std::int64_t> used_;  // in thousandths
+  std::map<std::string, std::vector<bool>> busy_;
+};
+
+}  // namespace fairfeed::queue

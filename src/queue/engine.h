@@ -1,0 +1,118 @@
+// A shared queue at work: its tables, the policy in force, the feeder and the workers.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "feeder/feeder.h"
+#include "queue/crew.h"
+#include "queue/rules.h"
+#include "store/sqlite/shared/chores.h"
+#include "store/sqlite/shared/shared_source.h"
+#include "store/sqlite/shared/uploads.h"
+
+namespace fairfeed::queue {
+
+struct Options {
+  std::filesystem::path folder;
+  std::string owner;     ///< the account that it runs as
+  bool serving = false;  ///< otherwise it answers requests, and feeds nothing
+  bool runs_others = false;
+  std::set<std::string> open_labels;
+  std::optional<std::int64_t> max_queued;  ///< of each user; by default, as the last server had it
+  std::int64_t log_limit = std::int64_t{10} << 20U;
+  Duration keep = std::chrono::days{30};
+  Duration backoff = std::chrono::seconds{1};
+  Duration checkpoint_every = feeder::Options{}.checkpoint_every;
+  std::uint64_t first_token = 0;  ///< of a lease; far from any earlier server's
+  std::function<void(const std::string&)> tell = [](const std::string&) {};
+};
+
+struct PolicyFile {
+  std::string name;
+  std::string text;
+};
+
+/// It reads no clock and never sleeps. If a call throws, call `fail`; it then recovers from the database.
+class Engine {
+ public:
+  Engine(store::Database& database, Options chosen, Now now);
+
+  void set_time(Now now);
+  [[nodiscard]] Now now() const { return now_; }
+
+  /// Does a slice of the chores and a turn of the feeder, and commits.
+  void turn();
+  void fail(const std::string& cause);
+  [[nodiscard]] Time next_timer() const;
+
+  /// Saves the usage that is not yet saved.
+  void checkpoint();
+
+  /// Before the first change, after which `run` leaves the queue alone.
+  void make_shared();
+
+  /// It comes into force at the end of the turn. Throws a Refusal if it is bad, or has no place for a job that is
+  /// next in its line.
+  void apply(const PolicyFile& policy);
+  void set_member(const std::string& user, const store::Member& member);
+  void set_paused(bool paused);
+
+  /// The names that a job may need. Throws a Refusal if there would be too many.
+  void learn_resources(const Resources& resources);
+
+  [[nodiscard]] const Rules& rules() const { return *rules_; }
+  [[nodiscard]] const std::string& policy_name() const { return policy_name_; }
+  [[nodiscard]] const store::Member& member(const std::string& user) const;
+  [[nodiscard]] const std::map<std::string, store::Member>& members() const { return members_; }
+  [[nodiscard]] bool is_paused() const { return paused_; }
+  [[nodiscard]] const std::set<std::string>& resources() const { return resources_; }
+  [[nodiscard]] std::int64_t max_queued() const { return max_queued_; }
+
+  /// Null unless it is serving, and the database is taking writes.
+  [[nodiscard]] feeder::Feeder* feeder() const { return feeder_.get(); }
+  [[nodiscard]] const std::string& failure() const { return failure_; }
+
+  const Options options;
+  const Logs logs{options.folder / "logs", options.log_limit};
+  store::Writer writer;
+  const store::Lookup lookup{writer.database()};
+  store::Settings settings{writer};
+  store::Jobs jobs;
+  store::Uploads uploads{writer, jobs};
+  store::Chores chores{writer, jobs};
+  Crew crew{logs, options.owner, options.first_token};
+
+ private:
+  void read_settings();
+  void install();
+  void start_feeding();
+  void do_chores();
+  void give_share(const std::vector<std::string>& keys);
+
+  Now now_;
+  std::unique_ptr<Rules> rules_;
+  std::string policy_name_;
+  std::map<std::string, store::Member> members_;
+  std::set<std::string> paused_users_;
+  std::map<std::string, core::Share> new_shares_;  // since the feeder was made
+  std::set<std::string> resources_;
+  std::int64_t max_queued_ = 0;
+  bool paused_ = false;
+  std::unique_ptr<store::SharedSource> source_;
+  std::unique_ptr<feeder::Feeder> feeder_;
+
+  bool must_restart_ = false;
+  std::string failure_;
+  Time next_recovery_;
+  bool chores_left_ = true;
+  std::int64_t commits_seen_ = 0;
+  std::optional<WallTime> next_release_;
+  Time next_forgetting_;
+};
+
+}  // namespace fairfeed::queue

@@ -1,0 +1,88 @@
+// Requests to a shared queue, and its replies, whatever carries them. docs/openapi.json describes them.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "store/sqlite/shared/settings.h"
+
+namespace fairfeed::queue {
+
+using core::Duration;
+using core::Time;
+using feeder::JobId;
+using feeder::WallTime;
+using store::Role;
+
+/// Leases and waits go by the steady clock, and what is stored by the other.
+struct Now {
+  static Now read() { return {std::chrono::floor<Duration>(std::chrono::steady_clock::now()), feeder::wall_now()}; }
+
+  Time steady;
+  WallTime wall;
+};
+
+struct Caller {
+  [[nodiscard]] bool is_admin() const { return role == Role::admin; }
+  [[nodiscard]] bool chooses_user() const { return is_admin() || any_user; }
+
+  std::string id;  ///< of the uid or the token
+  std::string name;
+  Role role = Role::user;
+  std::string account;  ///< that their commands run as; empty for none
+  bool any_user = false;
+  bool is_local = false;  ///< known by their uid
+};
+
+struct Request {
+  std::string method;
+  std::string path;
+  std::map<std::string, std::string> query;
+  std::string body;
+  Caller caller;
+
+  /// Whether the caller is still listening.
+  std::function<bool()> is_there = [] { return true; };
+};
+
+struct Reply {
+  int status = 200;
+  std::string body;
+  bool is_json = true;
+};
+
+/// Called once.
+using Answer = std::function<void(Reply)>;
+
+/// Each is its HTTP status.
+enum class Fault : std::uint16_t {
+  invalid = 400,
+  unknown_caller = 401,
+  forbidden = 403,
+  not_found = 404,
+  wrong_method = 405,
+  conflict = 409,
+  too_large = 413,
+  too_many = 429,
+  internal = 500,
+  unavailable = 503,
+};
+
+/// The request has changed nothing. The message says why, and what to do.
+class Refusal : public std::runtime_error {
+ public:
+  Refusal(Fault fault, const std::string& message) : runtime_error(message), fault_(fault) {}
+
+  [[nodiscard]] Reply reply() const;
+
+  std::optional<std::size_t> index;  ///< of the job at fault, in a list
+
+ private:
+  Fault fault_;
+};
+
+}  // namespace fairfeed::queue

@@ -1,0 +1,102 @@
+// Pauses, shares, the policy and tokens.
+#include <array>
+
+#include <fmt/core.h>
+
+#include "policy/draw.h"
+#include "queue/routes/access.h"
+#include "queue/tokens.h"
+#include "text/spelling.h"
+
+namespace fairfeed::queue {
+namespace {
+
+constexpr std::array<std::string_view, 3> role_names{"user", "worker", "admin"};
+
+Outcome set_paused(Call& call, bool paused) {
+  const Fields fields{call.input, {"user"}};
+  if (!fields.has("user")) {
+    call.engine.set_paused(paused);
+    return json_reply({{"paused", paused}, {"user", nullptr}});
+  }
+  const std::string user = fields.required("user");
+  store::Member member = call.engine.member(user);
+  member.paused = paused;
+  call.engine.set_member(user, member);
+  return json_reply({{"paused", paused}, {"user", user}});
+}
+
+Json token_json(const store::Token& token) {
+  return {{"id", token.id}, {"role", role_names.at(static_cast<std::size_t>(token.role))}, {"user", token.user},
+          {"account", token.account}, {"any_user", token.any_user}, {"created", seconds(token.created)}};
+}
+
+Json policy_json(const std::string& name, const Rules& rules) { return {{"name", name}, {"text", rules.text()}, {"tree", policy::draw(rules.spec())}}; }
+
+}  // namespace
+
+Outcome pause_queue(Call& call) { return set_paused(call, true); }
+Outcome resume_queue(Call& call) { return set_paused(call, false); }
+
+Outcome set_share(Call& call) {
+  const Fields fields{call.input, {"user", "share", "labels"}};
+  const std::string user = fields.required("user");
+  store::Member member = call.engine.member(user);
+  if (const std::optional<double> share = fields.real("share")) {
+    if (!core::is_share(*share)) refuse_field("share", "must be from 0.000001 to 1000000000");
+    if (!call.engine.rules().share_of(user)) throw Refusal(Fault::conflict, "the policy in force gives users no shares; apply one with a fair_share or drf node by user");
+    member.share = share;
+  }
+  std::map<std::string, std::string> labels{member.labels.begin(), member.labels.end()};
+  for (const auto& [name, value] : fields.labels("labels")) labels[name] = value;
+  std::erase_if(labels, [](const auto& label) { return label.second.empty(); });
+  member.labels.assign(labels.begin(), labels.end());
+  call.engine.set_member(user, member);
+  const std::optional<double> share = member.share ? member.share : call.engine.rules().share_of(user);
+  return json_reply({{"user", user}, {"share", share ? Json(*share) : Json{}}, {"labels", labels}});
+}
+
+Outcome show_policy(Call& call) { return json_reply(policy_json(call.engine.policy_name(), call.engine.rules())); }
+
+Outcome apply_policy(Call& call) {
+  const Fields fields{call.input, {"name", "text"}};
+  const PolicyFile policy{fields.has("name") ? fields.text("name", PATH_MAX) : "policy", fields.required("text", limits::max_body_bytes)};
+  call.engine.apply(policy);
+  return json_reply(policy_json(policy.name, Rules{policy.name, policy.text, ""}));
+}
+
+Outcome list_tokens(Call& call) {
+  Json tokens = Json::array();
+  for (const store::Token& token : call.engine.settings.tokens()) tokens.push_back(token_json(token));
+  return json_reply({{"tokens", tokens}});
+}
+
+// An admin who holds only a token must not gain an account by making another.
+Outcome create_token(Call& call) {
+  const Fields fields{call.input, {"role", "user", "account", "any_user"}};
+  const std::string role = fields.required("role");
+  const auto* known = std::ranges::find(role_names, role);
+  if (known == role_names.end()) refuse_field("role", "is unknown; " + text::suggestion(role, role_names));
+  store::Token token{0, static_cast<Role>(known - role_names.begin()), fields.text("user"), fields.text("account"), fields.flag("any_user"), call.engine.now().wall};
+  if (!token.account.empty() && !call.caller().is_local && token.account != call.caller().account) {
+    throw Refusal(Fault::forbidden, "only the queue's owner or root, on its machine, may give a token another account");
+  }
+
+  const std::string secret = make_token();
+  const std::string hash = hash_of(secret);
+  if (token.user.empty()) token.user = token.account;
+  if (token.user.empty()) token.user = fmt::format("{}-{:02x}{:02x}{:02x}", role, static_cast<unsigned char>(hash[0]), static_cast<unsigned char>(hash[1]), static_cast<unsigned char>(hash[2]));
+  token.id = call.engine.settings.add_token(token, hash);
+  Json shown = token_json(token);
+  shown["token"] = secret;
+  return json_reply(shown);
+}
+
+Outcome revoke_token(Call& call) {
+  const std::int64_t id = number_in_path(call);
+  if (!call.engine.settings.revoke_token(id)) throw Refusal(Fault::not_found, fmt::format("there is no token {}; see `fairfeed token list`", id));
+  call.engine.crew.drop_polls_of(caller_id(id));
+  return json_reply({{"revoked", id}});
+}
+
+}  // namespace fairfeed::queue

@@ -1,0 +1,94 @@
+#include "queue/routes/routes.h"
+
+#include <array>
+
+#include <fmt/core.h>
+
+#include "openapi.h"
+#include "text/display.h"
+
+namespace fairfeed::queue {
+namespace {
+
+using enum Who;
+using enum Effect;
+
+Outcome describe_api(Call& /*call*/) { return Reply{200, std::string{openapi}}; }
+
+constexpr std::array routes{
+    Route{"GET", "/v1/openapi.json", anyone, reads, describe_api},
+    Route{"POST", "/v1/jobs", users, writes, submit},
+    Route{"POST", "/v1/uploads", users, writes, begin_upload},
+    Route{"POST", "/v1/uploads/{}/commit", users, writes, commit_upload},
+    Route{"DELETE", "/v1/uploads/{}", users, writes, discard_upload},
+    Route{"GET", "/v1/status", users, scans, show_status},
+    Route{"GET", "/v1/jobs", users, scans, list_jobs},
+    Route{"GET", "/v1/jobs/{}", users, reads, show_job},
+    Route{"GET", "/v1/jobs/{}/log", users, reads, read_log},
+    Route{"GET", "/v1/jobs/{}/why", users, scans, explain_job},
+    Route{"POST", "/v1/cancel", users, writes_many, cancel_jobs},
+    Route{"POST", "/v1/boost", users, writes_many, boost_jobs},
+    Route{"POST", "/v1/retry", users, writes_many, retry_jobs},
+    Route{"POST", "/v1/wait", users, scans, await_jobs},
+    Route{"POST", "/v1/pause", admins, writes, pause_queue},
+    Route{"POST", "/v1/resume", admins, writes, resume_queue},
+    Route{"POST", "/v1/share", admins, writes, set_share},
+    Route{"GET", "/v1/policy", users, reads, show_policy},
+    Route{"PUT", "/v1/policy", admins, writes_many, apply_policy},
+    Route{"GET", "/v1/tokens", admins, reads, list_tokens},
+    Route{"POST", "/v1/tokens", admins, writes, create_token},
+    Route{"DELETE", "/v1/tokens/{}", admins, writes, revoke_token},
+    Route{"POST", "/v1/lease", workers, writes, lease_jobs},
+    Route{"POST", "/v1/heartbeat", workers, reads, renew_leases},
+    Route{"POST", "/v1/complete", workers, writes, complete_leases},
+    Route{"POST", "/v1/fail", workers, writes, fail_leases},
+    Route{"POST", "/v1/leases/{}/log", workers, writes_bytes, append_log},
+    Route{"POST", "/v1/boards", admins, writes, open_board},
+    Route{"DELETE", "/v1/boards/{}", admins, writes, close_board},
+};
+
+// What the path has where the pattern has {}.
+std::optional<std::string_view> match(std::string_view pattern, std::string_view path) {
+  const std::size_t hole = pattern.find("{}");
+  if (hole == std::string_view::npos) return pattern == path ? std::optional{std::string_view{}} : std::nullopt;
+  const std::string_view tail = pattern.substr(hole + 2);
+  if (path.size() <= hole + tail.size() || !path.starts_with(pattern.substr(0, hole)) || !path.ends_with(tail)) return std::nullopt;
+  const std::string_view part = path.substr(hole, path.size() - hole - tail.size());
+  return part.find('/') == std::string_view::npos ? std::optional{part} : std::nullopt;
+}
+
+void check_role(const Route& found, const Caller& caller) {
+  if (found.who == anyone || caller.is_admin()) return;
+  if (found.who == admins) throw Refusal(Fault::forbidden, "only an admin may do this: the queue's owner, root, or a token of the role admin");
+  if (found.who == workers && caller.role != Role::worker) throw Refusal(Fault::forbidden, "only a worker may take jobs; ask an admin for a token of the role worker");
+  if (found.who == users && caller.role != Role::user) throw Refusal(Fault::forbidden, "a worker's token only takes jobs and reports on them");
+}
+
+}  // namespace
+
+std::span<const Route> all_routes() { return routes; }
+
+Handler route(Call& call) {
+  const Request& request = call.request;
+  bool other_method = false;
+  for (const Route& candidate : routes) {
+    const std::optional<std::string_view> part = match(candidate.path, request.path);
+    other_method = other_method || part.has_value();
+    if (!part || candidate.method != request.method) continue;
+    check_role(candidate, request.caller);
+    call.part = *part;
+    call.input = parse_request(candidate.effect == writes_bytes ? Request{.query = request.query} : request);
+    if (candidate.effect >= writes) call.engine.make_shared();
+    return candidate.handler;
+  }
+  throw Refusal(other_method ? Fault::wrong_method : Fault::not_found,
+                fmt::format("there is no route {} {}; see /v1/openapi.json", text::clipped(request.method, 10), text::clipped(request.path, 60)));
+}
+
+bool is_heavy(const Request& request) {
+  return std::ranges::any_of(routes, [&](const Route& candidate) {
+    return (candidate.effect == scans || candidate.effect == writes_many) && candidate.method == request.method && match(candidate.path, request.path);
+  });
+}
+
+}  // namespace fairfeed::queue

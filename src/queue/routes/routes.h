@@ -1,0 +1,101 @@
+// The routes of the API, and who may call each.
+#pragma once
+
+#include <span>
+#include <string>
+#include <variant>
+
+#include "queue/engine.h"
+#include "queue/fields.h"
+
+namespace fairfeed::queue {
+
+struct Call {
+  [[nodiscard]] const Caller& caller() const { return request.caller; }
+
+  Engine& engine;
+  const Request& request;
+  Answer& answer;
+  bool out_of_time = false;  ///< it asked for Later, and must now reply
+  std::string part;          ///< of the path, where the route has {}
+  Json input;
+};
+
+/// Call again when the queue has changed, or after this long.
+struct Later {
+  Duration at_most;
+};
+
+/// The handler has taken the Answer.
+struct Taken {};
+
+using Outcome = std::variant<Reply, Later, Taken>;
+
+/// Throws a Refusal.
+using Handler = Outcome (*)(Call&);
+
+enum class Who : std::uint8_t { anyone, users, workers, admins };
+enum class Effect : std::uint8_t { reads, scans, writes, writes_many, writes_bytes };
+
+struct Route {
+  std::string_view method;
+  std::string_view path;
+  Who who;
+  Effect effect;
+  Handler handler;
+};
+std::span<const Route> all_routes();
+
+/// Checks the caller, and fills in `part` and `input`. Throws a Refusal.
+Handler route(Call& call);
+
+/// Whether it may take some milliseconds, however short it is.
+bool is_heavy(const Request& request);
+
+// submit.cpp
+Outcome submit(Call& call);
+Outcome begin_upload(Call& call);
+Outcome commit_upload(Call& call);
+Outcome discard_upload(Call& call);
+
+// look.cpp
+Outcome show_status(Call& call);
+Outcome list_jobs(Call& call);
+Outcome show_job(Call& call);
+Outcome read_log(Call& call);
+
+// why.cpp
+Outcome explain_job(Call& call);
+
+// change.cpp
+Outcome cancel_jobs(Call& call);
+Outcome boost_jobs(Call& call);
+Outcome retry_jobs(Call& call);
+Outcome await_jobs(Call& call);
+
+// admin.cpp
+Outcome pause_queue(Call& call);
+Outcome resume_queue(Call& call);
+Outcome set_share(Call& call);
+Outcome show_policy(Call& call);
+Outcome apply_policy(Call& call);
+Outcome list_tokens(Call& call);
+Outcome create_token(Call& call);
+Outcome revoke_token(Call& call);
+
+// work.cpp
+Outcome lease_jobs(Call& call);
+Outcome renew_leases(Call& call);
+Outcome complete_leases(Call& call);
+Outcome fail_leases(Call& call);
+Outcome append_log(Call& call);
+Outcome open_board(Call& call);
+Outcome close_board(Call& call);
+
+/// The kinds of job for a worker of this queue that runs commands, takes payloads, or both.
+std::vector<std::string_view> kinds_for(const Options& options, bool commands, bool payloads);
+
+/// Throws a Refusal unless its devices are whole, and not too many.
+void check_devices(const Resources& resources);
+
+}  // namespace fairfeed::queue

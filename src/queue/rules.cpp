@@ -1,0 +1,121 @@
+#include "queue/rules.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/amount.h"
+#include "policy/read.h"
+#include "queue/capacity.h"
+#include "text/display.h"
+
+namespace fairfeed::queue {
+namespace {
+
+bool shares_by_user(const policy::NodeSpec& node) { return node.has_shares() && node.by == "user"; }
+
+text::DecimalMark mark_of(const store::JobSpec& job) { return job.decimal_comma ? text::DecimalMark::comma : text::DecimalMark::point; }
+
+}  // namespace
+
+std::string label_of(const store::JobSpec& job, std::string_view name) {
+  if (name == "user") return job.user;
+  if (name == "batch") return job.batch;
+  if (name == "id") return job.key;
+  if (name == "command") return job.command;
+  if (name == "priority") return std::to_string(job.priority);
+  if (name == "retries") return std::to_string(job.retries);
+  if (name == "timeout") return job.timeout.count() == 0 ? "" : fmt::format("{}us", job.timeout.count());
+  if (job.need.contains(name)) return fmt::format("{:.4f}", job.need[name]);  // no mark can be taken for a thousand's
+  const auto found = std::ranges::find(job.labels, name, &store::Labels::value_type::first);
+  return found == job.labels.end() ? "" : found->second;
+}
+
+Rules::Rules(const std::string& name, std::string text, std::string owner)
+    : text_(std::move(text)), owner_(std::move(owner)), spec_(policy::read_policy(name, text_)) {
+  std::set<std::string> seen;
+  for (std::vector<std::string> ahead{spec_.root}; !ahead.empty();) {
+    const std::string at = std::move(ahead.back());
+    ahead.pop_back();
+    if (!seen.insert(at).second) continue;
+    const policy::NodeSpec& node = spec_.node(at);
+    for (const std::string& label : {node.by, node.cost_label}) {
+      const auto derived = spec_.labels.find(label);
+      if (!label.empty()) guarded_.insert(derived == spec_.labels.end() ? label : derived->second.from);
+    }
+    has_common_line_ = has_common_line_ || node.is_leaf();
+    if (node.is_leaf() || (node.by == "user" && !spec_.labels.contains("user"))) continue;
+    ahead.push_back(node.each);
+    for (const auto& [key, child] : node.children) ahead.push_back(child);
+  }
+  guarded_.erase("user");
+}
+
+store::Placed Rules::place(const store::JobSpec& job) const {
+  auto [keys, sort, cost, estimate] = classifier_.classify({[&](std::string_view name) { return label_of(job, name); }, mark_of(job)});
+  store::Placed placed{{std::move(keys), sort, cost, estimate}, job.need};
+  std::string_view kind = job.account.value_or(owner_) == owner_ ? runs_commands : runs_guests;
+  if (job.is_payload) kind = takes_payloads;
+  placed.need.set(kind, 1);
+  return placed;
+}
+
+std::optional<store::Placed> Rules::try_to_place(const store::JobSpec& job) const {
+  try {
+    return place(job);
+  } catch (const std::invalid_argument&) {
+    return std::nullopt;
+  }
+}
+
+void Rules::guard(const store::JobSpec& job, const std::set<std::string>& open) const {
+  guard_priority(job.priority, open);
+  for (const std::string& label : guarded_) {
+    const std::string value = label_of(job, label);
+    const bool is_default = value.empty() || (value == "0" && (label == "priority" || label == "retries"));
+    if (is_default || open.contains(label)) continue;
+    throw Refusal(Fault::forbidden, fmt::format("the policy goes by {} in sharing among users, so you may not choose it; leave it out, or ask an admin to give it to you with `fairfeed share --label`, or to serve with --open-label", text::quote(label)));
+  }
+  for (const auto& [resource, usual] : spec_.demand) {
+    const std::string value = label_of(job, resource);
+    if (!value.empty() && !open.contains(resource) && text::parse_size(value, mark_of(job)) < usual) {
+      throw Refusal(Fault::forbidden, fmt::format("the policy counts at least {} {} for a job, so you may not say less", core::shown(usual), text::printable(resource)));
+    }
+  }
+}
+
+void Rules::guard_priority(std::int64_t priority, const std::set<std::string>& open) const {
+  if (open.contains("priority") || !(guarded_.contains("priority") ? priority != 0 : has_common_line_ && priority > 0)) return;
+  throw Refusal(Fault::forbidden, "under this policy a priority passes other users' jobs, so only an admin may raise one");
+}
+
+std::vector<policy::Step> Rules::route_of(const std::vector<std::string>& keys) const { return policy::route_of(spec_, layout_, keys); }
+
+std::vector<Path> Rules::shares_of(const std::vector<std::string>& keys) const {
+  std::vector<Path> paths;
+  for (policy::Step& step : route_of(keys)) {
+    if (shares_by_user(*step.parent)) paths.push_back(std::move(step.path));
+  }
+  return paths;
+}
+
+std::optional<double> Rules::share_of(const std::string& user) const {
+  for (const auto& [name, node] : spec_.nodes) {
+    if (!shares_by_user(node)) continue;
+    const auto found = node.sharing.shares.find(user);
+    return found == node.sharing.shares.end() ? node.sharing.default_share : found->second;
+  }
+  return std::nullopt;
+}
+
+policy::Spec Rules::with_shares(const std::map<std::string, store::Member>& members) const {
+  policy::Spec spec = spec_;
+  for (auto& [name, node] : spec.nodes) {
+    for (const auto& [user, member] : members) {
+      if (member.share && shares_by_user(node)) node.sharing.shares[user] = *member.share;
+    }
+  }
+  return spec;
+}
+
+}  // namespace fairfeed::queue

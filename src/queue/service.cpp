@@ -1,0 +1,120 @@
+#include "queue/service.h"
+
+#include <algorithm>
+
+#include "queue/routes/routes.h"
+#include "queue/tokens.h"
+
+namespace fairfeed::queue {
+namespace {
+
+using namespace std::chrono_literals;
+
+// About 10 ms of work, after which those who were served are answered.
+constexpr std::size_t bytes_in_a_turn = 64'000;
+constexpr std::size_t bytes_of_a_request = 500;
+constexpr std::size_t bytes_of_a_scan = 16'000;
+
+}  // namespace
+
+Caller Service::local_caller(const std::string& account) const {
+  const bool admin = account == engine_.options.owner || account == "root";
+  return {.id = "account " + account, .name = account, .role = admin ? Role::admin : Role::user, .account = account, .is_local = true};
+}
+
+Caller Service::caller_with(std::string_view token) const {
+  const std::optional<store::Token> known = engine_.settings.token_with(hash_of(token));
+  if (!known) throw Refusal(Fault::unknown_caller, "this token is unknown, or has been revoked; ask an admin for one from `fairfeed token create`");
+  return {caller_id(known->id), known->user, known->role, known->account, known->any_user};
+}
+
+void Service::accept(Request request, Answer answer) {
+  std::deque<Pending>& inbox = inboxes_[request.caller.id];
+  inbox.push_back({std::move(request), std::move(answer)});
+}
+
+void Service::turn(Now now) {
+  engine_.set_time(now);
+  wake_parked();
+  std::optional<Reply> failure;
+  try {
+    serve_some();
+    engine_.turn();
+  } catch (const std::runtime_error& error) {
+    engine_.fail(error.what());
+    failure = Refusal(Fault::unavailable, std::string{"the queue cannot be written, so nothing was stored: "} + error.what()).reply();
+  }
+  for (Ready& ready : std::exchange(ready_, {})) {
+    ready.answer(failure && engine_.writer.commits() <= ready.after_commits ? *failure : std::move(ready.reply));
+  }
+  engine_.crew.tidy();
+}
+
+Time Service::next_timer() const {
+  if (!inboxes_.empty()) return {};
+  Time next = engine_.next_timer();
+  if (engine_.feeder() != nullptr) {
+    next = std::min(next, engine_.crew.next_timer());
+  }
+  for (const Pending& pending : parked_) {
+    next = std::min(next, engine_.writer.writes() != writes_seen_ ? next_wake_ : pending.until.value_or(next));
+  }
+  return next;
+}
+
+void Service::wake_parked() {
+  const Time now = engine_.now().steady;
+  const bool changed = engine_.writer.writes() != writes_seen_ && now >= next_wake_;
+  if (changed && !parked_.empty()) next_wake_ = now + 1ms * std::ssize(parked_);
+  if (changed) writes_seen_ = engine_.writer.writes();
+  for (auto pending = parked_.begin(); pending != parked_.end();) {
+    if (!changed && now < pending->until) {
+      ++pending;
+      continue;
+    }
+    inboxes_[pending->request.caller.id].push_back(std::move(*pending));
+    pending = parked_.erase(pending);
+  }
+}
+
+void Service::serve_some() {
+  for (std::size_t spent = 0; spent < bytes_in_a_turn && !inboxes_.empty();) {
+    auto inbox = inboxes_.upper_bound(last_served_);
+    if (inbox == inboxes_.end()) inbox = inboxes_.begin();
+    last_served_ = inbox->first;
+    Pending pending = std::move(inbox->second.front());
+    inbox->second.pop_front();
+    if (inbox->second.empty()) inboxes_.erase(inbox);
+    spent += pending.request.body.size() + (is_heavy(pending.request) && !pending.until ? bytes_of_a_scan : bytes_of_a_request);
+    serve(std::move(pending));
+  }
+}
+
+// A failure of the database ends the whole turn, and any other only this request.
+void Service::serve(Pending pending) {
+  const auto reply_with = [&](Reply reply) { ready_.push_back({std::move(pending.answer), std::move(reply), engine_.writer.commits()}); };
+  const Time now = engine_.now().steady;
+  try {
+    Call call{engine_, pending.request, pending.answer, pending.until && (now >= *pending.until || !pending.request.is_there())};
+    const Handler handler = route(call);
+    engine_.writer.begin_part();
+    Outcome outcome = handler(call);
+    engine_.writer.keep_part();
+    if (Reply* reply = std::get_if<Reply>(&outcome)) return reply_with(std::move(*reply));
+    if (const Later* later = std::get_if<Later>(&outcome)) {
+      pending.until = pending.until.value_or(now + later->at_most);
+      parked_.push_back(std::move(pending));
+    }
+  } catch (const store::DatabaseError&) {
+    reply_with({});
+    throw;
+  } catch (const Refusal& refusal) {
+    reply_with(refusal.reply());
+    engine_.writer.undo_part();
+  } catch (const std::exception& error) {
+    reply_with(Refusal(Fault::internal, error.what()).reply());
+    engine_.writer.undo_part();
+  }
+}
+
+}  // namespace fairfeed::queue

@@ -1,0 +1,46 @@
+// HTTP for a Service, on one listening socket: who the caller is, and the limits on connections and bodies.
+#pragma once
+
+#include <poll.h>
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "os/descriptor.h"
+#include "queue/service.h"
+
+namespace fairfeed::server {
+
+/// In PEM.
+struct Tls {
+  std::string certificate;
+  std::string key;
+};
+
+/// It never waits, so a slow client holds up no other. On a Unix socket a caller with no token is known by their uid.
+class Http {
+ public:
+  /// Throws std::runtime_error, as for a key that does not suit its certificate.
+  Http(queue::Service& service, os::Descriptor listener, const std::optional<Tls>& tls);
+  Http(const Http&) = delete;
+  Http& operator=(const Http&) = delete;
+
+  /// Those who are still waiting are told that the server is stopping.
+  ~Http();
+
+  /// Adds two events, and returns the time to wake by. `after_sleep` is given those same two.
+  os::Clock::time_point before_sleep(std::vector<pollfd>& events);
+  void after_sleep(std::span<const pollfd> events);
+
+  /// Sends the answers that the service has given.
+  void flush();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace fairfeed::server

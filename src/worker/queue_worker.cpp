@@ -1,0 +1,110 @@
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <sstream>
+#include <system_error>
+
+#include <nlohmann/json.hpp>
+
+#include "os/capped_file.h"
+#include "worker/attempt.h"
+#include "worker/command_worker.h"
+
+namespace fairfeed::worker {
+namespace {
+
+constexpr int cannot_run = 126;
+
+// A full disk costs a job its log, and not its run.
+class Log final : public Sink {
+ public:
+  explicit Log(const nlohmann::json& details) : file_(details.at("log").get<std::string>(), details.at("log_limit")) {}
+
+  [[nodiscard]] std::size_t channels() const override { return 1; }
+  void append(std::size_t /*channel*/, std::string_view bytes) override {
+    try {
+      if (!broken_) file_.append(bytes);
+    } catch (const std::system_error&) {
+      broken_ = true;
+    }
+  }
+
+ private:
+  os::CappedFile file_;
+  bool broken_ = false;
+};
+
+std::string variable_or(const char* name, const char* otherwise) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): one thread
+  return value != nullptr ? value : otherwise;
+}
+
+// A worker that was itself given some devices hands out those.
+void add_devices(const nlohmann::json& devices, std::vector<std::string>& variables) {
+  for (const auto& [resource, indexes] : devices.items()) {
+    std::string name = "FAIRFEED_DEVICES_";
+    for (const char letter : resource) name += std::isalnum(static_cast<unsigned char>(letter)) != 0 ? static_cast<char>(std::toupper(letter)) : '_';
+    if (resource == "gpus") name = "CUDA_VISIBLE_DEVICES";
+    std::vector<std::string> own;
+    std::istringstream list{variable_or(name.c_str(), "")};
+    for (std::string item; std::getline(list, item, ',');) own.push_back(item);
+
+    std::string& variable = variables.emplace_back(name + "=");
+    for (const std::size_t index : indexes.get<std::vector<std::size_t>>()) {
+      if (!variable.ends_with('=')) variable += ',';
+      variable += index < own.size() ? own[index] : std::to_string(index);
+    }
+  }
+}
+
+// Root runs nothing as itself for anyone else. False if there is no such account here.
+bool add_account(const std::string& name, Setting& setting) {
+  if (::geteuid() != 0 || name == "root") return true;
+  std::optional<os::Account> account = os::find_account(name.empty() ? "nobody" : name);
+  if (!account || account->uid == 0) return false;
+  setting.variables.insert(setting.variables.end(), {"HOME=" + account->home, "USER=" + account->name, "LOGNAME=" + account->name,
+                                                     "PATH=/usr/local/bin:/usr/bin:/bin", "LANG=" + variable_or("LANG", "C.UTF-8")});
+  setting.account = std::move(account);
+  return true;
+}
+
+os::Descriptor file_with(std::string_view bytes) {
+  os::Descriptor file{::memfd_create("fairfeed-payload", MFD_CLOEXEC), "cannot hold a payload"};
+  os::write_all(file.get(), bytes);
+  ::lseek(file.get(), 0, SEEK_SET);
+  return file;
+}
+
+}  // namespace
+
+// If it throws, its death loses the job, which then goes to another worker.
+void run_shared_jobs(const std::filesystem::path& board, const std::optional<std::string>& program) {
+  os::Signals signals{{SIGCHLD, SIGTERM, SIGINT}};
+  if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) os::throw_errno("cannot adopt the jobs' processes");
+  slots::Seat seat{board};
+  Shell shell;  // destroyed first, so that a job is dead before its seat is seen to be empty
+
+  while (const std::optional<slots::JobView> job = seat.take()) {
+    const nlohmann::json details = nlohmann::json::parse(job->details);
+    const os::Descriptor input = program ? file_with(job->command) : os::Descriptor{};
+    Setting setting{program, input.get(), program ? "" : details.at("folder")};
+    add_devices(details.at("devices"), setting.variables);
+    if (!setting.folder.empty()) setting.variables.push_back("PWD=" + setting.folder);
+
+    Log log{details};
+    Outcome outcome{feeder::Ending::interrupted};
+    if (!program && !add_account(details.at("account"), setting)) {
+      log.append(0, "fairfeed: this worker's machine has no account " + details.at("account").dump() + " to run the job as\n");
+      outcome = {feeder::Ending::exited, cannot_run};
+    } else if (!seat.is_asked_to_stop()) {
+      outcome = run_attempt(*job, setting, seat, shell, log, signals);
+    }
+    seat.finish(outcome.ending, outcome.code, seat.age());
+    if (outcome.told_to_stop) return;
+  }
+}
+
+}  // namespace fairfeed::worker
