@@ -47,13 +47,15 @@ Rates beanstalkd_rates(std::int64_t jobs) {
       std::vector<std::string>{"beanstalkd", "-l", "unix:" + socket, "-b", folder.path(), "-f", "0"}};
   const os::Descriptor server = connect_once_up(socket);
 
-  const double in = seconds_of([&] { for (std::int64_t i = 0; i < jobs; ++i) ask(server, "put 0 0 60 4\r\ntrue\r\n", "INSERTED ", "\r\n"); });
+  const double in = seconds_of([&] {
+    for (std::int64_t i = 0; i < jobs; ++i) ask(server, "put 0 0 60 4\r\ntrue\r\n", "INSERTED ", "\r\n");
+  });
   const double out = seconds_of([&] {
-           for (std::int64_t i = 0; i < jobs; ++i) {
-             const std::string job = ask(server, "reserve\r\n", "RESERVED ", "true\r\n");
-             ask(server, "delete " + job.substr(0, job.find(' ')) + "\r\n", "DELETED", "\r\n");
-           }
-         });
+    for (std::int64_t i = 0; i < jobs; ++i) {
+      const std::string job = ask(server, "reserve\r\n", "RESERVED ", "true\r\n");
+      ask(server, "delete " + job.substr(0, job.find(' ')) + "\r\n", "DELETED", "\r\n");
+    }
+  });
   return {static_cast<double>(jobs) / in, static_cast<double>(jobs) / out};
 }
 

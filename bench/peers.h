@@ -14,7 +14,8 @@ struct Rates {
   double out = 0;
 };
 
-/// beanstalkd with its log synced at every write (-f 0), and one client that puts, and then reserves and deletes.
+/// beanstalkd with its log synced at every write (-f 0), and one client that puts, and then reserves and
+/// deletes.
 Rates beanstalkd_rates(std::int64_t jobs);
 
 }  // namespace fairfeed::bench

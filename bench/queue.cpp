@@ -50,15 +50,20 @@ class Served {
   [[nodiscard]] double cpu_seconds() const { return std::stod(about("schedstat")) / 1e9; }
 
  private:
-  [[nodiscard]] std::string about(const char* file) const { return test::contents_of(fmt::format("/proc/{}/{}", server_.value().pid(), file)); }
+  [[nodiscard]] std::string about(const char* file) const {
+    return test::contents_of(fmt::format("/proc/{}/{}", server_.value().pid(), file));
+  }
 
   test::Scratch scratch_;
   std::optional<test::Process> server_;
 };
 
-std::vector<Queue::Job> jobs_of(std::size_t count, std::size_t first_user, std::size_t users, const Resources& need = {}) {
+std::vector<Queue::Job> jobs_of(std::size_t count, std::size_t first_user, std::size_t users,
+                                const Resources& need = {}) {
   std::vector<Queue::Job> jobs;
-  for (std::size_t job = 0; job < count; ++job) jobs.push_back({.payload = "true", .user = fmt::format("u{}", first_user + job * users / count), .need = need});
+  for (std::size_t job = 0; job < count; ++job)
+    jobs.push_back(
+        {.payload = "true", .user = fmt::format("u{}", first_user + job * users / count), .need = need});
   return jobs;
 }
 
@@ -81,7 +86,9 @@ double p99_milliseconds(const Served& served, int samples) {
   Queue worker{served.address()};
   std::vector<double> times;
   for (int sample = 0; sample < samples; ++sample) {
-    auto leased = std::async(std::launch::async, [&] { return std::pair{worker.lease({}), std::chrono::steady_clock::now()}; });
+    auto leased = std::async(std::launch::async, [&] {
+      return std::pair{worker.lease({}), std::chrono::steady_clock::now()};
+    });
     std::this_thread::sleep_for(5ms);
     const auto before = std::chrono::steady_clock::now();
     client.submit({.payload = "true", .user = fmt::format("new{}", sample)});
@@ -103,7 +110,8 @@ void beside_beanstalkd() {
   std::vector<Rates> last(kinds.size());
   std::vector<Contender> contenders;
   for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
-    contenders.push_back({kinds[kind].first + ": in", [&, kind] { return (last[kind] = kinds[kind].second()).in; }});
+    contenders.push_back(
+        {kinds[kind].first + ": in", [&, kind] { return (last[kind] = kinds[kind].second()).in; }});
     contenders.push_back({kinds[kind].first + ": out", [&, kind] { return last[kind].out; }});
   }
   const std::vector<double> rates = compare(contenders, 3);
@@ -120,11 +128,17 @@ void with_a_backlog() {
   heading("A shared queue with ten million jobs of 100,000 users");
   Served served;
   Queue queue{served.address()};
-  for (std::size_t user = 0; user < 100'000; user += 20) queue.submit(jobs_of(2'000, user, 20, {{"gpus", 1}}));
+  for (std::size_t user = 0; user < 100'000; user += 20)
+    queue.submit(jobs_of(2'000, user, 20, {{"gpus", 1}}));
   at_most("a newcomer's submit to start: p99, ms", p99_milliseconds(served, 500), 10);
   double slowest = 0;
   for (int time = 0; time < 5; ++time) {
-    slowest = std::max(slowest, seconds_of([&] { Child{std::vector<std::string>{"sh", "-c", R"(exec "$0" status --queue "$1" >/dev/null)", FAIRFEED_PROGRAM, served.address().folder}}.wait(); }));
+    slowest =
+        std::max(slowest, seconds_of([&] {
+                   Child{std::vector<std::string>{"sh", "-c", R"(exec "$0" status --queue "$1" >/dev/null)",
+                                                  FAIRFEED_PROGRAM, served.address().folder}}
+                       .wait();
+                 }));
   }
   at_most("`fairfeed status`, the slowest of five: ms", slowest * 1'000, 100);
   const double loaded = served.megabytes();
@@ -135,7 +149,9 @@ void with_a_backlog() {
   std::this_thread::sleep_for(10s);
   at_most("idle: % of a core", (served.cpu_seconds() - before) * 10, 0.1);
 
-  auto flood = std::async(std::launch::async, [&] { Queue{served.address()}.submit(jobs_of(1'000'000, 0, 1, {{"gpus", 1}})); });
+  auto flood = std::async(std::launch::async, [&] {
+    Queue{served.address()}.submit(jobs_of(1'000'000, 0, 1, {{"gpus", 1}}));
+  });
   std::this_thread::sleep_for(1s);
   fmt::print("  {:<52}{:>9.2f}\n", "during a submit of a million: p99, ms", p99_milliseconds(served, 200));
 }

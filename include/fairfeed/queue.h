@@ -41,8 +41,8 @@ class QueueError : public std::runtime_error {
   std::optional<std::size_t> index_;
 };
 
-/// One connection to a running `fairfeed serve`. It is not thread-safe: give each thread its own. Any call may
-/// throw QueueError. Text is UTF-8.
+/// One connection to a running `fairfeed serve`. It is not thread-safe: give each thread its own. Any call
+/// may throw QueueError. Text is UTF-8.
 class Queue {
  public:
   using Id = std::int64_t;
@@ -127,8 +127,8 @@ class Queue {
   std::vector<std::string> complete(std::span<const Lease> leases);
   std::vector<std::string> fail(std::span<const Lease> leases, const std::string& reason);
 
-  /// Handles one job at a time until `stop`, with heartbeats from another thread, and outlasts a restart of the
-  /// server. A job is done if `handle` returns, and has failed if that throws.
+  /// Handles one job at a time until `stop`, with heartbeats from another thread, and outlasts a restart of
+  /// the server. A job is done if `handle` returns, and has failed if that throws.
   void work(const std::function<void(const Lease&)>& handle, const std::stop_token& stop = {});
   void work(const std::function<void(const Lease&)>& handle, const std::stop_token& stop, Offer offer);
 

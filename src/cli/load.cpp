@@ -110,7 +110,9 @@ void warn_of_unused(store::Database& queue, const PolicyOptions& options) {
 
 void load_jobs(store::Database& queue, const RunOptions& options, os::Signals& signals) {
   if (store::is_shared(queue)) {
-    throw text::InputError("fairfeed: this is a shared queue, whose jobs may be other people's; use `fairfeed submit` and `fairfeed serve`, or give --queue another folder");
+    throw text::InputError(
+        "fairfeed: this is a shared queue, whose jobs may be other people's; use `fairfeed submit` and "
+        "`fairfeed serve`, or give --queue another folder");
   }
   Loading loading{queue, options.policy.spec};
   for (const std::string& path : options.flags.files) {

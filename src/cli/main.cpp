@@ -86,8 +86,7 @@ CLI::App* add_run(CLI::App& app, RunFlags& flags) {
 }
 
 void add_trace_flags(CLI::App& command, TraceFlags& flags) {
-  command.add_option("TRACE", flags.trace, "A history of jobs; - for standard input")
-      ->type_name("FILE");
+  command.add_option("TRACE", flags.trace, "A history of jobs; - for standard input")->type_name("FILE");
   command
       .add_option("-j,--jobs", flags.workers, "Most jobs running at once (default: only the limits count)")
       ->type_name("N");
@@ -102,8 +101,14 @@ CLI::App* add_simulate(CLI::App& app, SimulateFlags& flags) {
   add_repeated(*command, "--policy", "POLICY", flags.policies,
                std::string{policy_help} + "; repeat to compare");
   add_trace_flags(*command, flags);
-  command->add_option("--from-queue", flags.from_queue, "In place of a trace, a queue's own history, beside what happened")->type_name("DIR")->excludes("TRACE");
-  command->add_option("--since", flags.since, "How much of that history (default: 7d)")->type_name("DURATION")->needs("--from-queue");
+  command
+      ->add_option("--from-queue", flags.from_queue,
+                   "In place of a trace, a queue's own history, beside what happened")
+      ->type_name("DIR")
+      ->excludes("TRACE");
+  command->add_option("--since", flags.since, "How much of that history (default: 7d)")
+      ->type_name("DURATION")
+      ->needs("--from-queue");
   command->add_option("--jobs-out", flags.jobs_out, "Write when each job starts and ends")
       ->type_name("FILE.csv");
   command->add_option("--report", flags.report, "Write a page of charts")->type_name("FILE.html");

@@ -65,7 +65,8 @@ int run(const std::string& program, const RunOptions& options) {
   const std::optional<os::FileLock> sole_use = take_sole_use(folder.path());
   if (!sole_use) {
     folder.keep();
-    refuse_queue(folder.path(), "another fairfeed is using this queue; let it finish, or name another folder");
+    refuse_queue(folder.path(),
+                 "another fairfeed is using this queue; let it finish, or name another folder");
   }
   store::Database queue = store::open_queue(folder.path());
   load_jobs(queue, options, signals);

@@ -20,10 +20,12 @@ using Query = std::map<std::string, std::string>;
 
 inline std::filesystem::path socket_in(const std::filesystem::path& queue) { return queue / "api.sock"; }
 
-/// This account's own: /var/lib/fairfeed for root, and otherwise fairfeed in $XDG_STATE_HOME or ~/.local/state.
+/// This account's own: /var/lib/fairfeed for root, and otherwise fairfeed in $XDG_STATE_HOME or
+/// ~/.local/state.
 std::filesystem::path own_queue();
 
-/// With the environment's values and the default. A client with no queue of its own gets root's, if that is served.
+/// With the environment's values and the default. A client with no queue of its own gets root's, if that is
+/// served.
 Queue::Address resolved(Queue::Address address);
 
 /// Nothing was sent.
@@ -43,8 +45,11 @@ class Link {
   /// `address` is resolved.
   explicit Link(Queue::Address address);
 
-  std::string send(const std::string& method, const std::string& path, const Query& query, const std::string& body);
-  Json post(const std::string& path, const Json& body) { return Json::parse(send("POST", path, {}, encoded(body))); }
+  std::string send(const std::string& method, const std::string& path, const Query& query,
+                   const std::string& body);
+  Json post(const std::string& path, const Json& body) {
+    return Json::parse(send("POST", path, {}, encoded(body)));
+  }
 
   [[nodiscard]] const Queue::Address& address() const { return address_; }
 

@@ -26,7 +26,8 @@ Json job_to_json(const Queue::Job& job) {
   if (!job.args.empty()) object["args"] = job.args;
   if (!job.command.empty()) object["command"] = job.command;
   if (!job.payload.empty() || object.is_null()) object["payload"] = job.payload;
-  for (const auto& [key, text] : {std::pair{"user", &job.user}, {"folder", &job.folder}, {"key", &job.key}, {"batch", &job.batch}}) {
+  for (const auto& [key, text] :
+       {std::pair{"user", &job.user}, {"folder", &job.folder}, {"key", &job.key}, {"batch", &job.batch}}) {
     if (!text->empty()) object[key] = *text;
   }
   if (job.priority != 0) object["priority"] = job.priority;
@@ -39,12 +40,14 @@ Json job_to_json(const Queue::Job& job) {
   return object;
 }
 
-std::vector<std::string> tell_of(client::Link& link, const char* path, std::span<const Queue::Lease> leases, Json body = {}) {
+std::vector<std::string> tell_of(client::Link& link, const char* path, std::span<const Queue::Lease> leases,
+                                 Json body = {}) {
   if (leases.empty()) return {};
   for (const Queue::Lease& lease : leases) body["leases"].push_back(lease.token);
   const Json reply = link.post(path, body);
   std::vector<std::string> lost = reply.at("stale");
-  if (std::string_view{path} == "/v1/heartbeat") lost.insert(lost.end(), reply.at("cancelled").begin(), reply.at("cancelled").end());
+  if (std::string_view{path} == "/v1/heartbeat")
+    lost.insert(lost.end(), reply.at("cancelled").begin(), reply.at("cancelled").end());
   return lost;
 }
 
@@ -55,7 +58,8 @@ bool pause_for(Queue::Seconds time, const std::stop_token& stop) {
   return !std::condition_variable_any{}.wait_for(lock, stop, time, [&] { return stop.stop_requested(); });
 }
 
-void keep_alive(client::Link& link, const Queue::Lease& lease, Queue::Seconds duration, const std::stop_source& job, const std::stop_token& done) {
+void keep_alive(client::Link& link, const Queue::Lease& lease, Queue::Seconds duration,
+                const std::stop_source& job, const std::stop_token& done) {
   auto confirmed = std::chrono::steady_clock::now();
   link.patience = std::chrono::ceil<std::chrono::milliseconds>(duration / 4);
   while (pause_for(std::min<Queue::Seconds>(duration / 4, 1s), done)) {
@@ -91,20 +95,28 @@ std::vector<Queue::Id> Queue::submit(std::span<const Job> jobs) {
   while (ids.size() < jobs.size()) {
     std::string list;
     std::size_t end = ids.size();
-    for (; end < jobs.size() && end - ids.size() < jobs_in_a_request && list.size() < bytes_in_a_request; ++end) {
+    for (; end < jobs.size() && end - ids.size() < jobs_in_a_request && list.size() < bytes_in_a_request;
+         ++end) {
       list.append(list.empty() ? "" : ",").append(client::encoded(job_to_json(jobs[end])));
     }
-    if (upload.empty() && end < jobs.size()) upload = state_->post("/v1/uploads", Json::object()).at("upload").dump();
+    if (upload.empty() && end < jobs.size())
+      upload = state_->post("/v1/uploads", Json::object()).at("upload").dump();
     try {
-      const Json reply = Json::parse(state_->send("POST", "/v1/jobs", {}, R"({"upload":)" + (upload.empty() ? "null" : upload) + R"(,"jobs":[)" + list + "]}"));
+      const Json reply = Json::parse(
+          state_->send("POST", "/v1/jobs", {},
+                       R"({"upload":)" + (upload.empty() ? "null" : upload) + R"(,"jobs":[)" + list + "]}"));
       ids.insert(ids.end(), reply.at("ids").begin(), reply.at("ids").end());
     } catch (const QueueError& error) {
-      if (!upload.empty() && error.is_refusal() && error.status() != 404) state_->send("DELETE", "/v1/uploads/" + upload, {}, "");
+      if (!upload.empty() && error.is_refusal() && error.status() != 404)
+        state_->send("DELETE", "/v1/uploads/" + upload, {}, "");
       const std::optional<std::size_t> index = error.index();
-      throw QueueError(error.status(), error.what(), index ? std::optional{ids.size() + *index} : std::nullopt);
+      throw QueueError(error.status(), error.what(),
+                       index ? std::optional{ids.size() + *index} : std::nullopt);
     }
   }
-  while (!upload.empty() && state_->post("/v1/uploads/" + upload + "/commit", Json::object()).at("admitted") != true) continue;
+  while (!upload.empty() &&
+         state_->post("/v1/uploads/" + upload + "/commit", Json::object()).at("admitted") != true)
+    continue;
   return ids;
 }
 
@@ -122,7 +134,8 @@ std::string Queue::log(Id id) {
   std::string all;
   for (std::size_t before = 1; before != all.size();) {
     before = all.size();
-    all += state_->send("GET", "/v1/jobs/" + std::to_string(id) + "/log", {{"offset", std::to_string(before)}}, "");
+    all += state_->send("GET", "/v1/jobs/" + std::to_string(id) + "/log",
+                        {{"offset", std::to_string(before)}}, "");
   }
   return all;
 }
@@ -130,24 +143,36 @@ std::string Queue::log(Id id) {
 bool Queue::cancel(Id id) { return state_->post("/v1/cancel", {{"ids", {id}}}).at("changed") > 0; }
 
 std::vector<Queue::Lease> Queue::lease(const Offer& offer) {
-  const Json reply = state_->post("/v1/lease", {{"takes", "payloads"}, {"worker", offer.worker}, {"has", amounts_json(offer.has)}, {"max", offer.max},
-                                                {"wait", offer.wait.count()}, {"duration", offer.duration.count()}});
+  const Json reply = state_->post("/v1/lease", {{"takes", "payloads"},
+                                                {"worker", offer.worker},
+                                                {"has", amounts_json(offer.has)},
+                                                {"max", offer.max},
+                                                {"wait", offer.wait.count()},
+                                                {"duration", offer.duration.count()}});
   std::vector<Lease> leases;
   for (const Json& job : reply.at("jobs")) {
-    leases.push_back({job.at("id"), job.at("lease"), job.at("attempt"), job.at("user"), job.at("payload"), job.at("labels"), job.at("devices"), Seconds{job.at("timeout").get<double>()}});
+    leases.push_back({job.at("id"), job.at("lease"), job.at("attempt"), job.at("user"), job.at("payload"),
+                      job.at("labels"), job.at("devices"), Seconds{job.at("timeout").get<double>()}});
   }
   return leases;
 }
 
-std::vector<std::string> Queue::heartbeat(std::span<const Lease> leases) { return tell_of(*state_, "/v1/heartbeat", leases); }
-std::vector<std::string> Queue::complete(std::span<const Lease> leases) { return tell_of(*state_, "/v1/complete", leases); }
+std::vector<std::string> Queue::heartbeat(std::span<const Lease> leases) {
+  return tell_of(*state_, "/v1/heartbeat", leases);
+}
+std::vector<std::string> Queue::complete(std::span<const Lease> leases) {
+  return tell_of(*state_, "/v1/complete", leases);
+}
 
 std::vector<std::string> Queue::fail(std::span<const Lease> leases, const std::string& reason) {
-  const std::string valid = Json(reason.substr(0, 1'000).c_str()).dump(-1, ' ', false, Json::error_handler_t::replace);
+  const std::string valid =
+      Json(reason.substr(0, 1'000).c_str()).dump(-1, ' ', false, Json::error_handler_t::replace);
   return tell_of(*state_, "/v1/fail", leases, {{"reason", Json::parse(valid)}});
 }
 
-void Queue::work(const std::function<void(const Lease&)>& handle, const std::stop_token& stop) { work(handle, stop, {}); }
+void Queue::work(const std::function<void(const Lease&)>& handle, const std::stop_token& stop) {
+  work(handle, stop, {});
+}
 
 void Queue::work(const std::function<void(const Lease&)>& handle, const std::stop_token& stop, Offer offer) {
   const auto persist = [&](const auto& ask) {
@@ -173,7 +198,8 @@ void Queue::work(const std::function<void(const Lease&)>& handle, const std::sto
     leases[0].stop = job.get_token();
     std::optional<std::string> failure;
     try {
-      const std::jthread heart{[&](const std::stop_token& done) { keep_alive(beating, leases[0], offer.duration, job, done); }};
+      const std::jthread heart{
+          [&](const std::stop_token& done) { keep_alive(beating, leases[0], offer.duration, job, done); }};
       handle(leases[0]);
     } catch (const std::exception& error) {
       failure = error.what();

@@ -26,7 +26,8 @@ void CappedFile::append(std::string_view bytes) {
     file_ = open_file(path_, O_WRONLY | O_CREAT | O_APPEND);
   }
   std::string kept{bytes.substr(0, static_cast<std::size_t>(limit_ - size_))};
-  if (kept.size() < bytes.size()) kept += "\n[fairfeed: the log stops here, at its limit of " + std::to_string(limit_) + " bytes]\n";
+  if (kept.size() < bytes.size())
+    kept += "\n[fairfeed: the log stops here, at its limit of " + std::to_string(limit_) + " bytes]\n";
   write_all(file_.get(), kept);
   size_ += std::ssize(kept);
 }

@@ -50,7 +50,8 @@ bool is_own(const Descriptor& socket) { return peer_of(socket.get()) == ::geteui
 std::optional<uid_t> peer_of(int socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
-  return ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? std::optional{peer.uid} : std::nullopt;
+  return ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? std::optional{peer.uid}
+                                                                          : std::nullopt;
 }
 
 Descriptor connect_to(const std::filesystem::path& path) {

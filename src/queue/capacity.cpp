@@ -7,16 +7,20 @@
 namespace fairfeed::queue {
 namespace {
 
-bool is_kind(std::string_view name) { return name == runs_commands || name == runs_guests || name == takes_payloads; }
+bool is_kind(std::string_view name) {
+  return name == runs_commands || name == runs_guests || name == takes_payloads;
+}
 
 }  // namespace
 
 bool is_device(std::string_view resource) {
-  return resource != "cpus" && resource != "memory" && resource != "disk" && !resource.ends_with("_memory") && !is_kind(resource);
+  return resource != "cpus" && resource != "memory" && resource != "disk" && !resource.ends_with("_memory") &&
+         !is_kind(resource);
 }
 
 bool fits(const Resources& need, const Resources& room) {
-  return std::ranges::all_of(need, [&](const Resources::Item& item) { return item.amount <= room[item.name]; });
+  return std::ranges::all_of(need,
+                             [&](const Resources::Item& item) { return item.amount <= room[item.name]; });
 }
 
 void Capacity::set(const Resources& has, const std::vector<std::string_view>& kinds) {
@@ -26,7 +30,8 @@ void Capacity::set(const Resources& has, const std::vector<std::string_view>& ki
 
 Resources Capacity::free() const {
   Resources left = total_;
-  for (const auto& [name, used] : used_) left.set(name, core::from_amount(std::max<std::int64_t>(core::to_amount(total_[name]) - used, 0)));
+  for (const auto& [name, used] : used_)
+    left.set(name, core::from_amount(std::max<std::int64_t>(core::to_amount(total_[name]) - used, 0)));
   return left;
 }
 
@@ -37,7 +42,8 @@ Devices Capacity::choose(const Resources& need) const {
     std::vector<int>& indexes = chosen[name];
     const auto busy = busy_.find(name);
     for (std::size_t index = 0; static_cast<double>(indexes.size()) < need[name]; ++index) {
-      if (busy == busy_.end() || index >= busy->second.size() || !busy->second[index]) indexes.push_back(static_cast<int>(index));
+      if (busy == busy_.end() || index >= busy->second.size() || !busy->second[index])
+        indexes.push_back(static_cast<int>(index));
     }
   }
   return chosen;

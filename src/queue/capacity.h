@@ -13,7 +13,8 @@ namespace fairfeed::queue {
 
 // A job needs one of these of its worker, by its kind. No user can write such a name.
 inline constexpr std::string_view runs_commands = "Commands";
-inline constexpr std::string_view runs_guests = "Guests";  ///< the commands of accounts other than the owner's
+inline constexpr std::string_view runs_guests =
+    "Guests";  ///< the commands of accounts other than the owner's
 inline constexpr std::string_view takes_payloads = "Payloads";
 
 /// By resource, the indexes of those that a job holds.

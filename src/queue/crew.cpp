@@ -14,7 +14,8 @@ using namespace std::chrono_literals;
 using feeder::Ending;
 
 constexpr std::size_t slots_of_a_board = 2'048;
-constexpr Duration time_to_return = 30s;  // after which a worker that has not asked again is taken to have gone
+constexpr Duration time_to_return =
+    30s;  // after which a worker that has not asked again is taken to have gone
 
 void remove_board(Station& station) {
   station.board.reset();
@@ -54,13 +55,17 @@ void Crew::retire_board(const std::string& name) {
 
 void Crew::add_poll(const Offer& offer, Poll poll) {
   if (stations_.size() >= limits::max_stations && !stations_.contains(offer.caller + '\n' + offer.name)) {
-    throw Refusal(Fault::too_many, fmt::format("the queue has {} workers, its limit; give each worker one name", limits::max_stations));
+    throw Refusal(
+        Fault::too_many,
+        fmt::format("the queue has {} workers, its limit; give each worker one name", limits::max_stations));
   }
 
   // Those with no name have nothing to keep count of, and so can be one.
-  Station& station = station_for(offer.caller, offer.name.empty() ? fmt::format("({})", fmt::join(offer.kinds, ", ")) : offer.name);
+  Station& station = station_for(
+      offer.caller, offer.name.empty() ? fmt::format("({})", fmt::join(offer.kinds, ", ")) : offer.name);
   station.capacity.set(offer.has, offer.kinds);
-  station.said_seats = offer.seats > 0 ? offer.seats : std::max(station.said_seats, station.leases + station.polls + 1);
+  station.said_seats =
+      offer.seats > 0 ? offer.seats : std::max(station.said_seats, station.leases + station.polls + 1);
   ++station.polls;
   poll.station = &station;
   polls_.push_back(std::move(poll));
@@ -69,13 +74,16 @@ void Crew::add_poll(const Offer& offer, Poll poll) {
 void Crew::drop_polls_of(const std::string& caller) {
   for (auto poll = polls_.begin(); poll != polls_.end();) {
     const auto at = poll++;
-    if (at->station->caller == caller) close_poll(at, Refusal(Fault::unknown_caller, "this token has been revoked").reply());
+    if (at->station->caller == caller)
+      close_poll(at, Refusal(Fault::unknown_caller, "this token has been revoked").reply());
   }
 }
 
 Lease* Crew::find(const std::string& token, const Caller& caller) {
   const auto found = leases_.find(job_of(token));
-  return found != leases_.end() && found->second.token == token && found->second.caller == caller.id ? &found->second : nullptr;
+  return found != leases_.end() && found->second.token == token && found->second.caller == caller.id
+             ? &found->second
+             : nullptr;
 }
 
 void Crew::end(JobId job, feeder::Report report) {
@@ -137,9 +145,13 @@ void Crew::restore(const store::Claim& claim, const store::Lookup& lookup) {
   const Json holder = Json::parse(claim.holder);
   const store::JobRecord job = lookup.job(claim.job).value();
   Lease& lease = add_lease(claim.job, station_for(holder.at("caller"), holder.at("name")),
-                           {.token = holder.at("token"), .attempt = claim.tries.attempts, .need = job.need,
-                            .devices = holder.at("devices"), .length = Duration{holder.at("length_us").get<std::int64_t>()}});
-  start_clock(lease, job.timeout, std::clamp<Duration>(now_.wall - claim.since.value_or(now_.wall), {}, limits::max_timeout));
+                           {.token = holder.at("token"),
+                            .attempt = claim.tries.attempts,
+                            .need = job.need,
+                            .devices = holder.at("devices"),
+                            .length = Duration{holder.at("length_us").get<std::int64_t>()}});
+  start_clock(lease, job.timeout,
+              std::clamp<Duration>(now_.wall - claim.since.value_or(now_.wall), {}, limits::max_timeout));
 }
 
 void Crew::tidy() {
@@ -151,7 +163,8 @@ void Crew::tidy() {
   if (now_.steady < next_sweep_ && std::ranges::none_of(boards_, is_retired)) return;
   for (auto entry = stations_.begin(); entry != stations_.end();) {
     Station& station = entry->second;
-    if (station.leases > 0 || station.polls > 0 || (station.board && (station.own_folder.empty() || station.board->workers() > 0))) {
+    if (station.leases > 0 || station.polls > 0 ||
+        (station.board && (station.own_folder.empty() || station.board->workers() > 0))) {
       station.seen = now_.steady;
     }
     if (now_.steady < station.seen + time_to_return && !is_retired(&station)) {
@@ -199,12 +212,14 @@ std::vector<feeder::Report> Crew::collect() {
   for (Station* station : boards_) {
     for (feeder::Report& report : station->board->collect()) {
       const auto lease = leases_.find(report.job);
-      if (lease != leases_.end() && lease->second.station == station) keep_report(lease->second, std::move(report));
+      if (lease != leases_.end() && lease->second.station == station)
+        keep_report(lease->second, std::move(report));
     }
   }
   if (now_.steady >= next_expiry_) expire();
   std::vector<feeder::Report> reports;
-  for (; collected_ < reported_.size(); ++collected_) reports.push_back(leases_.at(reported_[collected_]).report.value());
+  for (; collected_ < reported_.size(); ++collected_)
+    reports.push_back(leases_.at(reported_[collected_]).report.value());
   return reports;
 }
 
@@ -245,7 +260,8 @@ void Crew::expire() {
     }
   }
   std::ranges::sort(expired);
-  for (const JobId job : expired) end(job, {.ending = leases_.at(job).overdue <= now_.steady ? Ending::timed_out : Ending::lost});
+  for (const JobId job : expired)
+    end(job, {.ending = leases_.at(job).overdue <= now_.steady ? Ending::timed_out : Ending::lost});
 }
 
 void Crew::close_poll(std::list<Poll>::iterator poll, Reply reply) {

@@ -76,7 +76,8 @@ struct Lease {
 
 class Crew final : public feeder::Outlet {
  public:
-  Crew(const Logs& logs, std::string owner, std::uint64_t first_token) : logs_(logs), owner_(std::move(owner)), next_token_(first_token) {}
+  Crew(const Logs& logs, std::string owner, std::uint64_t first_token)
+      : logs_(logs), owner_(std::move(owner)), next_token_(first_token) {}
   Crew(const Crew&) = delete;
   Crew& operator=(const Crew&) = delete;
   ~Crew() override;
@@ -143,7 +144,8 @@ class Crew final : public feeder::Outlet {
   bool pick_for(Station& station, Poll* poll, feeder::Picker& picker, std::vector<Resources>& dry);
   Resources room_of(Station& station, feeder::Picker& picker);
   void start_clock(Lease& lease, Duration timeout, Duration age);
-  void answer_with_jobs(std::list<Poll>::iterator poll, const std::unordered_map<JobId, const feeder::Assignment*>& assigned);
+  void answer_with_jobs(std::list<Poll>::iterator poll,
+                        const std::unordered_map<JobId, const feeder::Assignment*>& assigned);
 
   const Logs& logs_;
   std::string owner_;

@@ -22,7 +22,8 @@ constexpr Duration upload_patience = 10min;
 }  // namespace
 
 Engine::Engine(store::Database& database, Options chosen, Now now)
-    : options(std::move(chosen)), writer(database),
+    : options(std::move(chosen)),
+      writer(database),
       jobs(writer, [this](const store::JobSpec& job) { return rules_->try_to_place(job); }) {
   set_time(now);
   read_settings();
@@ -59,7 +60,8 @@ void Engine::turn() {
     if (options.serving) start_feeding();
     must_restart_ = false;
     chores_left_ = true;
-  } else if (feeder_ && feeder_->counts().commits != std::exchange(commits_seen_, feeder_->counts().commits)) {
+  } else if (feeder_ &&
+             feeder_->counts().commits != std::exchange(commits_seen_, feeder_->counts().commits)) {
     chores_left_ = true;  // a job that ended may have a retry or dependents
   }
 }
@@ -67,7 +69,8 @@ void Engine::turn() {
 void Engine::fail(const std::string& cause) {
   writer.roll_back();
   feeder_.reset();
-  if (std::exchange(failure_, cause) != cause) options.tell("cannot write the queue, so no job starts for now: " + cause);
+  if (std::exchange(failure_, cause) != cause)
+    options.tell("cannot write the queue, so no job starts for now: " + cause);
   next_recovery_ = now_.steady >= next_recovery_ + 1s ? now_.steady : now_.steady + 1s;
   try {
     read_settings();  // the failed requests may have changed what is kept of them here
@@ -104,7 +107,11 @@ void Engine::apply(const PolicyFile& policy) {
       try {
         if (rules_->try_to_place(job)) static_cast<void>(fresh.place(job));
       } catch (const std::invalid_argument& error) {
-        throw Refusal(Fault::conflict, fmt::format("under that policy job {} could not run: {}. Change the policy, or cancel such jobs first", static_cast<std::int64_t>(first), error.what()));
+        throw Refusal(
+            Fault::conflict,
+            fmt::format(
+                "under that policy job {} could not run: {}. Change the policy, or cancel such jobs first",
+                static_cast<std::int64_t>(first), error.what()));
       }
     }
   } catch (const text::InputError& error) {
@@ -124,8 +131,10 @@ void Engine::set_member(const std::string& user, const store::Member& member) {
   } else {
     paused_users_.erase(user);
   }
-  if (member.share && member.share != old.share) new_shares_.insert_or_assign(user, core::Share{*member.share});
-  for (const store::StreamRecord& stream : lookup.streams(writer.grouping(), user, -1)) writer.changed(stream.id);
+  if (member.share && member.share != old.share)
+    new_shares_.insert_or_assign(user, core::Share{*member.share});
+  for (const store::StreamRecord& stream : lookup.streams(writer.grouping(), user, -1))
+    writer.changed(stream.id);
   crew.reconsider();
 }
 
@@ -137,11 +146,14 @@ void Engine::set_paused(bool paused) {
 }
 
 void Engine::learn_resources(const Resources& resources) {
-  if (std::ranges::all_of(resources, [&](const Resources::Item& item) { return resources_.contains(item.name); })) return;
+  if (std::ranges::all_of(resources,
+                          [&](const Resources::Item& item) { return resources_.contains(item.name); }))
+    return;
   std::set<std::string> all = resources_;
   for (const auto& [name, amount] : resources) all.insert(name);
   if (all.size() > limits::max_resource_names) {
-    throw Refusal(Fault::too_many, fmt::format("a queue knows at most {} names of resources", limits::max_resource_names));
+    throw Refusal(Fault::too_many,
+                  fmt::format("a queue knows at most {} names of resources", limits::max_resource_names));
   }
   settings.set("resources", store::encode_keys({all.begin(), all.end()}));
   resources_ = std::move(all);
@@ -156,7 +168,8 @@ const store::Member& Engine::member(const std::string& user) const {
 void Engine::read_settings() {
   std::string text = settings.get("policy").value_or(std::string{policy::built_in_text("fair").value_or("")});
   policy_name_ = settings.get("policy_name").value_or("fair");
-  if (!rules_ || rules_->text() != text) rules_ = std::make_unique<Rules>(policy_name_, std::move(text), options.owner);
+  if (!rules_ || rules_->text() != text)
+    rules_ = std::make_unique<Rules>(policy_name_, std::move(text), options.owner);
   const bool grouped = settings.get("grouping") == rules_->grouping();
   writer.set_grouping(grouped ? std::stoll(settings.get("grouping_number").value_or("-1")) : -1);
 
@@ -166,9 +179,11 @@ void Engine::read_settings() {
     if (member.paused) paused_users_.insert(user);
   }
   paused_ = settings.get("paused") == "1";
-  const std::vector<std::string> names = store::decode_keys(settings.get("resources").value_or(R"(["cpus", "gpus", "memory"])"));
+  const std::vector<std::string> names =
+      store::decode_keys(settings.get("resources").value_or(R"(["cpus", "gpus", "memory"])"));
   resources_ = {names.begin(), names.end()};
-  max_queued_ = options.max_queued.value_or(std::stoll(settings.get("max_queued").value_or(std::to_string(default_max_queued))));
+  max_queued_ = options.max_queued.value_or(
+      std::stoll(settings.get("max_queued").value_or(std::to_string(default_max_queued))));
 }
 
 // Makes the tables agree with the policy in force.
@@ -195,20 +210,27 @@ void Engine::start_feeding() {
   const std::vector<store::Claim> claims = lookup.claims();
   crew.reconcile(claims, lookup);
   new_shares_.clear();
-  source_ = std::make_unique<store::SharedSource>(writer, jobs, store::SharedSource::Options{
-      rules_->spec().basis(), options.backoff, &paused_users_, [this](const feeder::News& news) { give_share(news.keys); }});
+  source_ = std::make_unique<store::SharedSource>(
+      writer, jobs,
+      store::SharedSource::Options{rules_->spec().basis(), options.backoff, &paused_users_,
+                                   [this](const feeder::News& news) { give_share(news.keys); }});
 
   // Nobody else writes, so there is nothing for a survey to find.
-  feeder_ = std::make_unique<feeder::Feeder>(policy::build(rules_->with_shares(members_)), *source_, crew, now_.steady,
-      feeder::Options{.survey_every = limits::max_timeout, .checkpoint_every = options.checkpoint_every, .by_need = true});
+  feeder_ = std::make_unique<feeder::Feeder>(policy::build(rules_->with_shares(members_)), *source_, crew,
+                                             now_.steady,
+                                             feeder::Options{.survey_every = limits::max_timeout,
+                                                             .checkpoint_every = options.checkpoint_every,
+                                                             .by_need = true});
   feeder_->set_paused({}, paused_);
   for (const store::Claim& claim : claims) {
     const store::JobRecord job = lookup.job(claim.job).value();
     const std::optional<store::Placed> placed = rules_->try_to_place(job);
     const store::Placed at = placed.value_or(store::Placed{});
     const core::Subject subject{at.keys, at.sort, &at.need};
-    feeder_->adopt({{}, {job.priority, job.id}, at.cost, at.estimate, claim.tries}, job.retries, placed ? &subject : nullptr,
-                   std::clamp<Duration>(now_.wall - claim.since.value_or(now_.wall), {}, limits::max_timeout));
+    feeder_->adopt(
+        {{}, {job.priority, job.id}, at.cost, at.estimate, claim.tries}, job.retries,
+        placed ? &subject : nullptr,
+        std::clamp<Duration>(now_.wall - claim.since.value_or(now_.wall), {}, limits::max_timeout));
   }
 }
 
@@ -221,9 +243,12 @@ void Engine::do_chores() {
   more = chores.tell_dependents() || more;
   next_release_ = chores.release_due();
   more = chores.regroup() || more;
-  if (feeder_ && now_.steady >= next_forgetting_) {
+
+  // A stream must not be deleted before the feeder has heard that it is empty.
+  if (feeder_ && now_.steady >= next_forgetting_ && !writer.has_news()) {
     uploads.expire(now_.wall - upload_patience);
-    const bool unfinished = chores.forget(now_.wall - options.keep, [&](JobId job, int attempts) { logs.remove(job, attempts); });
+    const bool unfinished =
+        chores.forget(now_.wall - options.keep, [&](JobId job, int attempts) { logs.remove(job, attempts); });
     next_forgetting_ = now_.steady + (unfinished ? 5ms : std::clamp<Duration>(options.keep / 10, 100ms, 1h));
     more = true;  // an upload may have been discarded
   }

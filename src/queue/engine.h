@@ -56,8 +56,8 @@ class Engine {
   /// Before the first change, after which `run` leaves the queue alone.
   void make_shared();
 
-  /// It comes into force at the end of the turn. Throws a Refusal if it is bad, or has no place for a job that is
-  /// next in its line.
+  /// It comes into force at the end of the turn. Throws a Refusal if it is bad, or has no place for a job
+  /// that is next in its line.
   void apply(const PolicyFile& policy);
   void set_member(const std::string& user, const store::Member& member);
   void set_paused(bool paused);

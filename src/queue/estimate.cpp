@@ -24,14 +24,19 @@ class Forecast {
     for (const auto& [key, station] : engine.crew.stations()) {
       if (station.seats() == 0 || !fits(placed.need, station.capacity.total())) continue;
       auto seats = static_cast<double>(station.seats());
-      for (const auto& [name, amount] : job.need) seats = std::min(seats, std::floor(station.capacity.total()[name] / amount));
+      for (const auto& [name, amount] : job.need)
+        seats = std::min(seats, std::floor(station.capacity.total()[name] / amount));
       seats_ += static_cast<std::size_t>(seats);
       stations_.push_back(&station);
       if (static_cast<std::size_t>(seats) == station.seats()) short_of_seats.insert(&station);
     }
     for (const auto& [id, lease] : engine.crew.leases()) {
-      const bool competes = short_of_seats.contains(lease.station) || std::ranges::any_of(job.need, [&, &held = lease.need](const auto& item) { return held[item.name] > 0; });
-      if (competes && std::ranges::find(stations_, lease.station) != stations_.end()) add_running(id, engine.now().steady - lease.since);
+      const bool competes = short_of_seats.contains(lease.station) ||
+                            std::ranges::any_of(job.need, [&, &held = lease.need](const auto& item) {
+                              return held[item.name] > 0;
+                            });
+      if (competes && std::ranges::find(stations_, lease.station) != stations_.end())
+        add_running(id, engine.now().steady - lease.since);
     }
     running_ = tasks_.size();
   }
@@ -40,7 +45,8 @@ class Forecast {
 
   Estimate run(const std::vector<store::StreamRecord>& streams, std::size_t ahead, std::size_t each) {
     tasks_.resize(running_);
-    for (const store::StreamRecord& stream : streams) add_waiting(stream, stream.id == job_.stream ? ahead + 1 : each);
+    for (const store::StreamRecord& stream : streams)
+      add_waiting(stream, stream.id == job_.stream ? ahead + 1 : each);
     std::ranges::sort(tasks_, {}, &Task::id);
 
     std::vector<sim::Job> jobs;
@@ -50,12 +56,14 @@ class Forecast {
       starts.emplace_back(task.is_running ? 0 : -1);
     }
     const std::array<core::Share, 1> shares{};
-    const std::vector<core::Standing> standings = store::read_standings(engine_.writer.database(), spec_.basis());
+    const std::vector<core::Standing> standings =
+        store::read_standings(engine_.writer.database(), spec_.basis());
     const auto task_of = [&](const sim::Job& simulated) {
       const Task& task = tasks_[simulated.source];
       return sim::Task{&task.subject, task.priority, task.cost, task.estimate};
     };
-    const sim::Schedule schedule = sim::schedule({rule_of(policy::build(spec_)), jobs, task_of, shares, seats_, {}, starts, standings});
+    const sim::Schedule schedule =
+        sim::schedule({rule_of(policy::build(spec_)), jobs, task_of, shares, seats_, {}, starts, standings});
 
     Estimate found{.why_not = "it does not start in a simulation of the queue"};
     for (const sim::JobId id : schedule.by_start) {
@@ -86,7 +94,8 @@ class Forecast {
   Duration runtime_of(const std::string& user, Duration estimate) {
     if (estimate > Duration::zero()) return estimate;
     const auto [mean, fresh] = means_.try_emplace(user, usual_);
-    if (const store::Tally tally = fresh ? engine_.lookup.tally(user) : store::Tally{}; tally.ran > 0) mean->second = tally.service / tally.ran;
+    if (const store::Tally tally = fresh ? engine_.lookup.tally(user) : store::Tally{}; tally.ran > 0)
+      mean->second = tally.service / tally.ran;
     return std::max(mean->second, Duration{1});
   }
 
@@ -96,17 +105,30 @@ class Forecast {
     std::optional<store::Placed> placed = job ? engine_.rules().try_to_place(*job) : std::nullopt;
     if (!job || !placed) return;
     const Duration left = std::max({runtime_of(job->user, placed->estimate) - age, age / 10, Duration{1}});
-    tasks_.push_back({id, {keys_.emplace_back(std::move(placed->keys)), placed->sort}, 0, placed->cost, placed->estimate, left, true});
+    tasks_.push_back({id,
+                      {keys_.emplace_back(std::move(placed->keys)), placed->sort},
+                      0,
+                      placed->cost,
+                      placed->estimate,
+                      left,
+                      true});
   }
 
   void add_waiting(const store::StreamRecord& stream, std::size_t count) {
     const auto takes = [&](const Station* station) { return fits(stream.need, station->capacity.total()); };
     if (engine_.member(stream.user).paused || std::ranges::none_of(stations_, takes)) return;
-    const std::vector<feeder::Row> rows = store::read_page(engine_.writer.database(), stream.id, {}, count + 1);
+    const std::vector<feeder::Row> rows =
+        store::read_page(engine_.writer.database(), stream.id, {}, count + 1);
     for (std::size_t index = 0; index < std::min(count, rows.size()); ++index) {
       const feeder::Row& row = rows[index];
-      tasks_.push_back({row.place.job, {stream.keys, row.place.sort}, row.place.priority, row.cost, row.estimate,
-                        runtime_of(stream.user, row.estimate), false, index + 1 == count && rows.size() > count});
+      tasks_.push_back({row.place.job,
+                        {stream.keys, row.place.sort},
+                        row.place.priority,
+                        row.cost,
+                        row.estimate,
+                        runtime_of(stream.user, row.estimate),
+                        false,
+                        index + 1 == count && rows.size() > count});
     }
   }
 
@@ -124,20 +146,28 @@ class Forecast {
 
 }  // namespace
 
-Estimate estimate_start(const Engine& engine, const store::JobRecord& job, const store::Placed& placed, std::int64_t ahead) {
-  const std::vector<store::StreamRecord> streams = engine.lookup.streams(engine.writer.grouping(), "", most_streams + 1);
+Estimate estimate_start(const Engine& engine, const store::JobRecord& job, const store::Placed& placed,
+                        std::int64_t ahead) {
+  const std::vector<store::StreamRecord> streams =
+      engine.lookup.streams(engine.writer.grouping(), "", most_streams + 1);
   const auto own = static_cast<std::size_t>(ahead);
-  if (std::ssize(streams) > most_streams || own >= most_jobs) return {.why_not = "too many jobs are waiting to simulate them"};
+  if (std::ssize(streams) > most_streams || own >= most_jobs)
+    return {.why_not = "too many jobs are waiting to simulate them"};
 
   const store::Tally total = engine.lookup.total();
   const bool blind = total.ran == 0 && placed.estimate == Duration::zero();
   Forecast forecast{engine, job, placed, total.ran > 0 ? total.service / total.ran : std::chrono::seconds{1}};
   if (forecast.seats() == 0) return {.why_not = "no worker can take it"};
 
-  const std::size_t most_each = std::max<std::size_t>(most_jobs / std::max<std::size_t>(streams.size(), 1), 1);
+  const std::size_t most_each =
+      std::max<std::size_t>(most_jobs / std::max<std::size_t>(streams.size(), 1), 1);
   Estimate found = forecast.run(streams, own, std::min(2 * own + forecast.seats() + 2, most_each));
   if (found.is_lower_bound) found = forecast.run(streams, own, most_each);
-  if (blind && found.wait > Duration::zero()) return {{}, found.is_lower_bound, found.jobs_before, "no job has ended yet, so there is no run time to go by"};
+  if (blind && found.wait > Duration::zero())
+    return {{},
+            found.is_lower_bound,
+            found.jobs_before,
+            "no job has ended yet, so there is no run time to go by"};
   return found;
 }
 

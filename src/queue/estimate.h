@@ -15,8 +15,9 @@ struct Estimate {
   std::string why_not;  ///< if there is no wait
 };
 
-/// `ahead` jobs are before it in its own line. It takes it that no other job comes, and that each runs for its
-/// `estimate`, or else the mean of its user's.
-Estimate estimate_start(const Engine& engine, const store::JobRecord& job, const store::Placed& placed, std::int64_t ahead);
+/// `ahead` jobs are before it in its own line. It takes it that no other job comes, and that each runs for
+/// its `estimate`, or else the mean of its user's.
+Estimate estimate_start(const Engine& engine, const store::JobRecord& job, const store::Placed& placed,
+                        std::int64_t ahead);
 
 }  // namespace fairfeed::queue

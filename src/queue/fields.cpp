@@ -48,7 +48,8 @@ double plain_number(const std::string& written) { return text::parse_number(writ
 
 std::int64_t whole_in(const Json& value, std::string_view name, std::int64_t least, std::int64_t most) {
   const double number = number_in(value, name, plain_number);
-  if (number != std::floor(number) || number < static_cast<double>(least) || number > static_cast<double>(most)) {
+  if (number != std::floor(number) || number < static_cast<double>(least) ||
+      number > static_cast<double>(most)) {
     refuse_field(name, fmt::format("must be a whole number from {} to {}", least, most));
   }
   return static_cast<std::int64_t>(number);
@@ -86,7 +87,9 @@ Reply Refusal::reply() const {
 
 Json parse_request(const Request& request) {
   if (request.body.empty()) {
-    const auto is_text = [](const auto& pair) { return text::is_utf8(pair.first) && text::is_utf8(pair.second); };
+    const auto is_text = [](const auto& pair) {
+      return text::is_utf8(pair.first) && text::is_utf8(pair.second);
+    };
     if (!std::ranges::all_of(request.query, is_text)) throw Refusal(Fault::invalid, "the query is not UTF-8");
     return request.query;
   }
@@ -95,11 +98,14 @@ Json parse_request(const Request& request) {
     return Json::parse(request.body);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
-    throw Refusal(Fault::invalid, "the body is not JSON: " + text::clipped(message.substr(message.find(' ') + 1), 160));
+    throw Refusal(Fault::invalid,
+                  "the body is not JSON: " + text::clipped(message.substr(message.find(' ') + 1), 160));
   }
 }
 
-Reply json_reply(const Json& body) { return {200, body.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'}; }
+Reply json_reply(const Json& body) {
+  return {200, body.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'};
+}
 
 void refuse_field(std::string_view name, std::string_view cause) {
   throw Refusal(Fault::invalid, fmt::format("{} {}", text::quote(name), cause));
@@ -108,7 +114,8 @@ void refuse_field(std::string_view name, std::string_view cause) {
 std::string text_in(const Json& value, std::string_view name, std::size_t most) {
   if (!value.is_string()) refuse_field(name, "must be a string");
   const auto& written = value.get_ref<const std::string&>();
-  if (written.size() > most) throw Refusal(Fault::too_large, fmt::format("{} is over the limit of {} bytes", text::quote(name), most));
+  if (written.size() > most)
+    throw Refusal(Fault::too_large, fmt::format("{} is over the limit of {} bytes", text::quote(name), most));
   if (written.find('\0') != std::string::npos) refuse_field(name, "has a NUL character");
   return written;
 }
@@ -157,15 +164,18 @@ bool Fields::flag(const char* name) const {
 std::optional<Duration> Fields::duration(const char* name, Duration most) const {
   const Json* value = find(name);
   if (value == nullptr) return std::nullopt;
-  const double number = number_in(*value, name, [](const std::string& written) { return text::parse_duration(written).count(); });
-  if (number < 0 || number > seconds(most)) refuse_field(name, fmt::format("must be from 0 to {} seconds", seconds(most)));
+  const double number = number_in(
+      *value, name, [](const std::string& written) { return text::parse_duration(written).count(); });
+  if (number < 0 || number > seconds(most))
+    refuse_field(name, fmt::format("must be from 0 to {} seconds", seconds(most)));
   return std::chrono::ceil<Duration>(std::chrono::duration<double>{number});
 }
 
 std::optional<WallTime> Fields::time(const char* name) const {
   const Json* value = find(name);
   if (value == nullptr) return std::nullopt;
-  const double number = number_in(*value, name, [](const std::string& written) { return text::parse_date(written).count(); });
+  const double number =
+      number_in(*value, name, [](const std::string& written) { return text::parse_date(written).count(); });
   if (number < 0 || number > 1e10) refuse_field(name, "must be a date, or seconds since 1970");
   return WallTime{std::chrono::round<Duration>(std::chrono::duration<double>{number})};
 }
@@ -175,7 +185,9 @@ const Json& Fields::list(const char* name, std::size_t most) const {
   const Json* value = find(name);
   if (value == nullptr) return none;
   if (!value->is_array()) refuse_field(name, "must be a list");
-  if (value->size() > most) throw Refusal(Fault::too_large, fmt::format("{} has over {} items; send fewer at a time", text::quote(name), most));
+  if (value->size() > most)
+    throw Refusal(Fault::too_large,
+                  fmt::format("{} has over {} items; send fewer at a time", text::quote(name), most));
   return *value;
 }
 
@@ -190,7 +202,8 @@ std::vector<JobId> Fields::ids(const char* name, std::size_t most) const {
 store::Labels Fields::labels(const char* name) const {
   const Json* object = find(name);
   if (object == nullptr) return {};
-  if (!object->is_object() || object->size() > limits::max_labels) refuse_field(name, fmt::format("must be an object of at most {}", limits::max_labels));
+  if (!object->is_object() || object->size() > limits::max_labels)
+    refuse_field(name, fmt::format("must be an object of at most {}", limits::max_labels));
   std::map<std::string, std::string> all;
   for (const auto& [key, value] : object->items()) {
     all[name_in(key, name)] = value.is_number() ? value.dump() : text_in(value, key, limits::max_job_bytes);
@@ -201,7 +214,8 @@ store::Labels Fields::labels(const char* name) const {
 Resources Fields::resources(const char* name) const {
   Resources all;
   for (const auto& [resource, written] : labels(name)) {
-    const double amount = number_in(written, resource, [](const std::string& size) { return text::parse_size(size); });
+    const double amount =
+        number_in(written, resource, [](const std::string& size) { return text::parse_size(size); });
     if (!core::is_amount(amount)) refuse_field(resource, "must be from 0 to 10^15");
     if (core::to_amount(amount) > 0) all.set(resource, core::from_amount(core::to_amount(amount)));
   }

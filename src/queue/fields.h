@@ -35,7 +35,8 @@ class Fields {
   /// Empty if absent. It has no NUL.
   [[nodiscard]] std::string text(const char* name, std::size_t most = limits::max_name_bytes) const;
   [[nodiscard]] std::string required(const char* name, std::size_t most = limits::max_name_bytes) const;
-  [[nodiscard]] std::optional<std::int64_t> whole(const char* name, std::int64_t least, std::int64_t most) const;
+  [[nodiscard]] std::optional<std::int64_t> whole(const char* name, std::int64_t least,
+                                                  std::int64_t most) const;
   [[nodiscard]] std::optional<double> real(const char* name) const;
   [[nodiscard]] bool flag(const char* name) const;
 

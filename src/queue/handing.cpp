@@ -31,7 +31,8 @@ void Crew::pick(feeder::Picker& picker) {
   std::vector<Resources> dry;
   while (!askers.empty()) {
     for (Asker& asker : askers) {
-      asker.wanted = asker.wanted > 0 && pick_for(*asker.station, asker.poll, picker, dry) ? asker.wanted - 1 : 0;
+      asker.wanted =
+          asker.wanted > 0 && pick_for(*asker.station, asker.poll, picker, dry) ? asker.wanted - 1 : 0;
     }
     std::erase_if(askers, [](const Asker& asker) { return asker.wanted == 0; });
   }
@@ -52,7 +53,8 @@ bool Crew::pick_for(Station& station, Poll* poll, feeder::Picker& picker, std::v
   }
 
   ++station.passes;
-  Lease& lease = add_lease(pick->job, station, {.need = *pick->need, .devices = station.capacity.choose(*pick->need)});
+  Lease& lease =
+      add_lease(pick->job, station, {.need = *pick->need, .devices = station.capacity.choose(*pick->need)});
   if (poll == nullptr) {
     picker.name_holder("");
     return true;
@@ -60,8 +62,9 @@ bool Crew::pick_for(Station& station, Poll* poll, feeder::Picker& picker, std::v
   lease.token = fmt::format("{}-{:x}", static_cast<std::int64_t>(pick->job), next_token_++);
   lease.length = poll->length;
   poll->picked.push_back(pick->job);
-  picker.name_holder(fmt::format(R"({{"caller":{},"name":{},"token":"{}","length_us":{},"devices":{}}})", Json(station.caller).dump(),
-                                 Json(station.name).dump(), lease.token, lease.length.count(), Json(lease.devices).dump()));
+  picker.name_holder(fmt::format(R"({{"caller":{},"name":{},"token":"{}","length_us":{},"devices":{}}})",
+                                 Json(station.caller).dump(), Json(station.name).dump(), lease.token,
+                                 lease.length.count(), Json(lease.devices).dump()));
   return true;
 }
 
@@ -75,11 +78,16 @@ Resources Crew::room_of(Station& station, feeder::Picker& picker) {
     station.awaited.reset();
     return room;
   }
-  const auto awaits_it = [&](const auto& entry) { return entry.second.awaited == head->job && entry.second.leases > 0; };
-  if (station.awaited != head->job && (station.passes < most_passes || std::ranges::any_of(stations_, awaits_it))) return room;
+  const auto awaits_it = [&](const auto& entry) {
+    return entry.second.awaited == head->job && entry.second.leases > 0;
+  };
+  if (station.awaited != head->job &&
+      (station.passes < most_passes || std::ranges::any_of(stations_, awaits_it)))
+    return room;
   station.awaited = head->job;
   for (const auto& [name, amount] : *head->need) {
-    if (name != runs_commands && name != runs_guests && name != takes_payloads) room.set(name, std::max(room[name] - amount, 0.0));
+    if (name != runs_commands && name != runs_guests && name != takes_payloads)
+      room.set(name, std::max(room[name] - amount, 0.0));
   }
   return room;
 }
@@ -87,7 +95,8 @@ Resources Crew::room_of(Station& station, feeder::Picker& picker) {
 // It follows each commit, so what was collected is now stored.
 void Crew::hand_over(std::span<const feeder::Assignment> assignments) {
   for (const JobId job : std::span{reported_}.first(collected_)) leases_.erase(job);
-  reported_.erase(reported_.begin(), reported_.begin() + static_cast<std::ptrdiff_t>(std::exchange(collected_, 0)));
+  reported_.erase(reported_.begin(),
+                  reported_.begin() + static_cast<std::ptrdiff_t>(std::exchange(collected_, 0)));
   if (assignments.empty()) return;
 
   std::unordered_map<JobId, const feeder::Assignment*> leased;
@@ -101,9 +110,12 @@ void Crew::hand_over(std::span<const feeder::Assignment> assignments) {
       continue;
     }
     const Json stored = parsed_or_empty(assignment.details);
-    posted[lease.station].emplace_back(assignment).details =
-        Json{{"account", stored.value("account", owner_)}, {"folder", stored.value("folder", "")}, {"devices", lease.devices},
-             {"log", logs_.path_of(assignment.job, assignment.attempt)}, {"log_limit", logs_.limit()}}.dump(-1, ' ', false, Json::error_handler_t::replace);
+    posted[lease.station].emplace_back(assignment).details = Json{
+        {"account", stored.value("account", owner_)},
+        {"folder", stored.value("folder", "")},
+        {"devices", lease.devices},
+        {"log", logs_.path_of(assignment.job, assignment.attempt)},
+        {"log_limit", logs_.limit()}}.dump(-1, ' ', false, Json::error_handler_t::replace);
   }
   for (const auto& [station, jobs] : posted) station->board->hand_over(jobs);
   for (auto poll = polls_.begin(); poll != polls_.end() && !leased.empty();) {
@@ -116,12 +128,14 @@ void Crew::start_clock(Lease& lease, Duration timeout, Duration age) {
   lease.since = now_.steady - age;
   lease.started = now_.wall - age;
   if (lease.token.empty()) return;
-  if (timeout > Duration::zero()) lease.overdue = std::max(lease.since + timeout, now_.steady) + timeout_grace;
+  if (timeout > Duration::zero())
+    lease.overdue = std::max(lease.since + timeout, now_.steady) + timeout_grace;
   renew(lease);
   next_expiry_ = std::min(next_expiry_, lease.expires);
 }
 
-void Crew::answer_with_jobs(std::list<Poll>::iterator poll, const std::unordered_map<JobId, const feeder::Assignment*>& assigned) {
+void Crew::answer_with_jobs(std::list<Poll>::iterator poll,
+                            const std::unordered_map<JobId, const feeder::Assignment*>& assigned) {
   Json jobs = Json::array();
   const bool there = poll->is_there();
   for (const JobId id : poll->picked) {

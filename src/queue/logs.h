@@ -17,13 +17,15 @@ class Logs {
 
   [[nodiscard]] std::filesystem::path path_of(feeder::JobId job, int attempt) const {
     const auto id = static_cast<std::int64_t>(job);
-    return folder_ / std::to_string(id / jobs_in_a_folder) / (std::to_string(id) + "." + std::to_string(attempt));
+    return folder_ / std::to_string(id / jobs_in_a_folder) /
+           (std::to_string(id) + "." + std::to_string(attempt));
   }
 
   void remove(feeder::JobId job, int attempts) const {
     std::error_code absent_or_not_empty;
     bool any = false;
-    for (int attempt = 1; attempt <= attempts; ++attempt) any = std::filesystem::remove(path_of(job, attempt), absent_or_not_empty) || any;
+    for (int attempt = 1; attempt <= attempts; ++attempt)
+      any = std::filesystem::remove(path_of(job, attempt), absent_or_not_empty) || any;
     if (any) std::filesystem::remove(path_of(job, 0).parent_path(), absent_or_not_empty);
   }
 

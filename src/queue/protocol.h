@@ -20,7 +20,9 @@ using store::Role;
 
 /// Leases and waits go by the steady clock, and what is stored by the other.
 struct Now {
-  static Now read() { return {std::chrono::floor<Duration>(std::chrono::steady_clock::now()), feeder::wall_now()}; }
+  static Now read() {
+    return {std::chrono::floor<Duration>(std::chrono::steady_clock::now()), feeder::wall_now()};
+  }
 
   Time steady;
   WallTime wall;

@@ -14,7 +14,9 @@ namespace {
 
 bool shares_by_user(const policy::NodeSpec& node) { return node.has_shares() && node.by == "user"; }
 
-text::DecimalMark mark_of(const store::JobSpec& job) { return job.decimal_comma ? text::DecimalMark::comma : text::DecimalMark::point; }
+text::DecimalMark mark_of(const store::JobSpec& job) {
+  return job.decimal_comma ? text::DecimalMark::comma : text::DecimalMark::point;
+}
 
 }  // namespace
 
@@ -26,7 +28,8 @@ std::string label_of(const store::JobSpec& job, std::string_view name) {
   if (name == "priority") return std::to_string(job.priority);
   if (name == "retries") return std::to_string(job.retries);
   if (name == "timeout") return job.timeout.count() == 0 ? "" : fmt::format("{}us", job.timeout.count());
-  if (job.need.contains(name)) return fmt::format("{:.4f}", job.need[name]);  // no mark can be taken for a thousand's
+  if (job.need.contains(name))
+    return fmt::format("{:.4f}", job.need[name]);  // no mark can be taken for a thousand's
   const auto found = std::ranges::find(job.labels, name, &store::Labels::value_type::first);
   return found == job.labels.end() ? "" : found->second;
 }
@@ -52,7 +55,8 @@ Rules::Rules(const std::string& name, std::string text, std::string owner)
 }
 
 store::Placed Rules::place(const store::JobSpec& job) const {
-  auto [keys, sort, cost, estimate] = classifier_.classify({[&](std::string_view name) { return label_of(job, name); }, mark_of(job)});
+  auto [keys, sort, cost, estimate] =
+      classifier_.classify({[&](std::string_view name) { return label_of(job, name); }, mark_of(job)});
   store::Placed placed{{std::move(keys), sort, cost, estimate}, job.need};
   std::string_view kind = job.account.value_or(owner_) == owner_ ? runs_commands : runs_guests;
   if (job.is_payload) kind = takes_payloads;
@@ -74,22 +78,34 @@ void Rules::guard(const store::JobSpec& job, const std::set<std::string>& open) 
     const std::string value = label_of(job, label);
     const bool is_default = value.empty() || (value == "0" && (label == "priority" || label == "retries"));
     if (is_default || open.contains(label)) continue;
-    throw Refusal(Fault::forbidden, fmt::format("the policy goes by {} in sharing among users, so you may not choose it; leave it out, or ask an admin to give it to you with `fairfeed share --label`, or to serve with --open-label", text::quote(label)));
+    throw Refusal(
+        Fault::forbidden,
+        fmt::format(
+            "the policy goes by {} in sharing among users, so you may not choose it; leave it out, or ask an "
+            "admin to give it to you with `fairfeed share --label`, or to serve with --open-label",
+            text::quote(label)));
   }
   for (const auto& [resource, usual] : spec_.demand) {
     const std::string value = label_of(job, resource);
     if (!value.empty() && !open.contains(resource) && text::parse_size(value, mark_of(job)) < usual) {
-      throw Refusal(Fault::forbidden, fmt::format("the policy counts at least {} {} for a job, so you may not say less", core::shown(usual), text::printable(resource)));
+      throw Refusal(Fault::forbidden,
+                    fmt::format("the policy counts at least {} {} for a job, so you may not say less",
+                                core::shown(usual), text::printable(resource)));
     }
   }
 }
 
 void Rules::guard_priority(std::int64_t priority, const std::set<std::string>& open) const {
-  if (open.contains("priority") || !(guarded_.contains("priority") ? priority != 0 : has_common_line_ && priority > 0)) return;
-  throw Refusal(Fault::forbidden, "under this policy a priority passes other users' jobs, so only an admin may raise one");
+  if (open.contains("priority") ||
+      !(guarded_.contains("priority") ? priority != 0 : has_common_line_ && priority > 0))
+    return;
+  throw Refusal(Fault::forbidden,
+                "under this policy a priority passes other users' jobs, so only an admin may raise one");
 }
 
-std::vector<policy::Step> Rules::route_of(const std::vector<std::string>& keys) const { return policy::route_of(spec_, layout_, keys); }
+std::vector<policy::Step> Rules::route_of(const std::vector<std::string>& keys) const {
+  return policy::route_of(spec_, layout_, keys);
+}
 
 std::vector<Path> Rules::shares_of(const std::vector<std::string>& keys) const {
   std::vector<Path> paths;

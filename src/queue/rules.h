@@ -29,8 +29,8 @@ class Rules {
   [[nodiscard]] store::Placed place(const store::JobSpec& job) const;
   [[nodiscard]] std::optional<store::Placed> try_to_place(const store::JobSpec& job) const;
 
-  /// Refuses what would move a job ahead of other users', or past a limit: a label that the policy reads before
-  /// it has got to the user, unless that is `open`; or a demand below the policy's own.
+  /// Refuses what would move a job ahead of other users', or past a limit: a label that the policy reads
+  /// before it has got to the user, unless that is `open`; or a demand below the policy's own.
   void guard(const store::JobSpec& job, const std::set<std::string>& open) const;
   void guard_priority(std::int64_t priority, const std::set<std::string>& open) const;
 

@@ -19,12 +19,19 @@ constexpr std::size_t bytes_of_a_scan = 16'000;
 
 Caller Service::local_caller(const std::string& account) const {
   const bool admin = account == engine_.options.owner || account == "root";
-  return {.id = "account " + account, .name = account, .role = admin ? Role::admin : Role::user, .account = account, .is_local = true};
+  return {.id = "account " + account,
+          .name = account,
+          .role = admin ? Role::admin : Role::user,
+          .account = account,
+          .is_local = true};
 }
 
 Caller Service::caller_with(std::string_view token) const {
   const std::optional<store::Token> known = engine_.settings.token_with(hash_of(token));
-  if (!known) throw Refusal(Fault::unknown_caller, "this token is unknown, or has been revoked; ask an admin for one from `fairfeed token create`");
+  if (!known)
+    throw Refusal(
+        Fault::unknown_caller,
+        "this token is unknown, or has been revoked; ask an admin for one from `fairfeed token create`");
   return {caller_id(known->id), known->user, known->role, known->account, known->any_user};
 }
 
@@ -42,10 +49,13 @@ void Service::turn(Now now) {
     engine_.turn();
   } catch (const std::runtime_error& error) {
     engine_.fail(error.what());
-    failure = Refusal(Fault::unavailable, std::string{"the queue cannot be written, so nothing was stored: "} + error.what()).reply();
+    failure = Refusal(Fault::unavailable,
+                      std::string{"the queue cannot be written, so nothing was stored: "} + error.what())
+                  .reply();
   }
   for (Ready& ready : std::exchange(ready_, {})) {
-    ready.answer(failure && engine_.writer.commits() <= ready.after_commits ? *failure : std::move(ready.reply));
+    ready.answer(failure && engine_.writer.commits() <= ready.after_commits ? *failure
+                                                                            : std::move(ready.reply));
   }
   engine_.crew.tidy();
 }
@@ -57,7 +67,8 @@ Time Service::next_timer() const {
     next = std::min(next, engine_.crew.next_timer());
   }
   for (const Pending& pending : parked_) {
-    next = std::min(next, engine_.writer.writes() != writes_seen_ ? next_wake_ : pending.until.value_or(next));
+    next =
+        std::min(next, engine_.writer.writes() != writes_seen_ ? next_wake_ : pending.until.value_or(next));
   }
   return next;
 }
@@ -85,17 +96,21 @@ void Service::serve_some() {
     Pending pending = std::move(inbox->second.front());
     inbox->second.pop_front();
     if (inbox->second.empty()) inboxes_.erase(inbox);
-    spent += pending.request.body.size() + (is_heavy(pending.request) && !pending.until ? bytes_of_a_scan : bytes_of_a_request);
+    spent += pending.request.body.size() +
+             (is_heavy(pending.request) && !pending.until ? bytes_of_a_scan : bytes_of_a_request);
     serve(std::move(pending));
   }
 }
 
 // A failure of the database ends the whole turn, and any other only this request.
 void Service::serve(Pending pending) {
-  const auto reply_with = [&](Reply reply) { ready_.push_back({std::move(pending.answer), std::move(reply), engine_.writer.commits()}); };
+  const auto reply_with = [&](Reply reply) {
+    ready_.push_back({std::move(pending.answer), std::move(reply), engine_.writer.commits()});
+  };
   const Time now = engine_.now().steady;
   try {
-    Call call{engine_, pending.request, pending.answer, pending.until && (now >= *pending.until || !pending.request.is_there())};
+    Call call{engine_, pending.request, pending.answer,
+              pending.until && (now >= *pending.until || !pending.request.is_there())};
     const Handler handler = route(call);
     engine_.writer.begin_part();
     Outcome outcome = handler(call);

@@ -26,7 +26,8 @@ std::string make_token() {
 std::string hash_of(std::string_view token) {
   start_sodium();
   std::array<unsigned char, crypto_generichash_BYTES> hash{};
-  crypto_generichash(hash.data(), hash.size(), reinterpret_cast<const unsigned char*>(token.data()), token.size(), nullptr, 0);
+  crypto_generichash(hash.data(), hash.size(), reinterpret_cast<const unsigned char*>(token.data()),
+                     token.size(), nullptr, 0);
   return {hash.begin(), hash.end()};
 }
 

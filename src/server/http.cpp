@@ -44,7 +44,9 @@ struct Exchange {
   std::optional<queue::Reply> reply;
 };
 
-int socket_of(MHD_Connection* connection) { return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd; }
+int socket_of(MHD_Connection* connection) {
+  return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
 
 std::string_view header_of(MHD_Connection* connection, const char* name) {
   const char* value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
@@ -52,23 +54,30 @@ std::string_view header_of(MHD_Connection* connection, const char* name) {
 }
 
 MHD_Result send_reply(MHD_Connection* connection, queue::Reply& reply) {
-  MHD_Response* response = MHD_create_response_from_buffer(reply.body.size(), reply.body.data(), MHD_RESPMEM_MUST_COPY);
-  MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, reply.is_json ? "application/json" : "application/octet-stream");
+  MHD_Response* response =
+      MHD_create_response_from_buffer(reply.body.size(), reply.body.data(), MHD_RESPMEM_MUST_COPY);
+  MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+                          reply.is_json ? "application/json" : "application/octet-stream");
   MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-  if (reply.status == static_cast<int>(Fault::unknown_caller)) MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+  if (reply.status == static_cast<int>(Fault::unknown_caller))
+    MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
   const MHD_Result result = MHD_queue_response(connection, static_cast<unsigned>(reply.status), response);
   MHD_destroy_response(response);
   return result;
 }
 
 Refusal too_large() {
-  return {Fault::too_large, fmt::format("a body has at most {} bytes; send fewer jobs at a time, in an upload", limits::max_body_bytes)};
+  return {Fault::too_large,
+          fmt::format("a body has at most {} bytes; send fewer jobs at a time, in an upload",
+                      limits::max_body_bytes)};
 }
 
 std::size_t connections_possible() {
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);
-  return std::min<std::size_t>(limits::max_connections, files.rlim_cur - std::min<std::size_t>(files.rlim_cur / 2, limits::max_workers + spare_descriptors));
+  return std::min<std::size_t>(
+      limits::max_connections,
+      files.rlim_cur - std::min<std::size_t>(files.rlim_cur / 2, limits::max_workers + spare_descriptors));
 }
 
 }  // namespace
@@ -79,12 +88,19 @@ class Http::State {
       : service_(service), listener_(std::move(listener)), tls_(std::move(tls)) {
     if (::listen(listener_.get(), SOMAXCONN) != 0) os::throw_errno("cannot listen");
     std::array<MHD_OptionItem, 3> secure{};
-    if (tls_) secure = {{{MHD_OPTION_HTTPS_MEM_CERT, 0, tls_->certificate.data()}, {MHD_OPTION_HTTPS_MEM_KEY, 0, tls_->key.data()}}};
-    const unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | (tls_ ? MHD_USE_TLS : 0);
-    daemon_ = MHD_start_daemon(flags, 0, nullptr, nullptr, on_request, this, MHD_OPTION_NOTIFY_COMPLETED, on_completed, this,
-                               MHD_OPTION_NOTIFY_CONNECTION, on_connection, this, MHD_OPTION_CONNECTION_TIMEOUT, seconds_to_say_who,
-                               MHD_OPTION_CONNECTION_LIMIT, static_cast<unsigned>(2 * limits::max_connections), MHD_OPTION_ARRAY, secure.data(), MHD_OPTION_END);
-    if (daemon_ == nullptr) throw std::runtime_error(tls_ ? "cannot start TLS; give a certificate and its own key, both in PEM" : "cannot start HTTP");
+    if (tls_)
+      secure = {{{MHD_OPTION_HTTPS_MEM_CERT, 0, tls_->certificate.data()},
+                 {MHD_OPTION_HTTPS_MEM_KEY, 0, tls_->key.data()}}};
+    const unsigned flags =
+        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | (tls_ ? MHD_USE_TLS : 0);
+    daemon_ = MHD_start_daemon(flags, 0, nullptr, nullptr, on_request, this, MHD_OPTION_NOTIFY_COMPLETED,
+                               on_completed, this, MHD_OPTION_NOTIFY_CONNECTION, on_connection, this,
+                               MHD_OPTION_CONNECTION_TIMEOUT, seconds_to_say_who, MHD_OPTION_CONNECTION_LIMIT,
+                               static_cast<unsigned>(2 * limits::max_connections), MHD_OPTION_ARRAY,
+                               secure.data(), MHD_OPTION_END);
+    if (daemon_ == nullptr)
+      throw std::runtime_error(tls_ ? "cannot start TLS; give a certificate and its own key, both in PEM"
+                                    : "cannot start HTTP");
   }
   State(const State&) = delete;
   State& operator=(const State&) = delete;
@@ -101,7 +117,9 @@ class Http::State {
     events.push_back({resting ? -1 : listener_.get(), POLLIN, 0});
     events.push_back({MHD_get_daemon_info(daemon_, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0});
     MHD_UNSIGNED_LONG_LONG milliseconds = 0;
-    due_ = MHD_get_timeout(daemon_, &milliseconds) == MHD_YES ? os::Clock::now() + std::chrono::milliseconds{milliseconds} : os::Clock::time_point::max();
+    due_ = MHD_get_timeout(daemon_, &milliseconds) == MHD_YES
+               ? os::Clock::now() + std::chrono::milliseconds{milliseconds}
+               : os::Clock::time_point::max();
     return resting ? std::min(due_, accept_from_) : due_;
   }
 
@@ -126,10 +144,12 @@ class Http::State {
     if (socket < 0) return false;
 
     Peer peer;
-    if (const std::optional<uid_t> uid = address.ss_family == AF_UNIX ? os::peer_of(socket) : std::nullopt) peer.account = os::name_of(*uid);
+    if (const std::optional<uid_t> uid = address.ss_family == AF_UNIX ? os::peer_of(socket) : std::nullopt)
+      peer.account = os::name_of(*uid);
     peer.counted_as = peer.account ? "account " + *peer.account : "address " + host_of(address);
     const bool trusted = peer.account && service_.local_caller(*peer.account).is_admin();
-    if (peers_.size() >= most_connections_ || (!trusted && connections_of(peer.counted_as) >= limits::max_connections_of_a_user)) {
+    if (peers_.size() >= most_connections_ ||
+        (!trusted && connections_of(peer.counted_as) >= limits::max_connections_of_a_user)) {
       turn_away(os::Descriptor{socket, ""});
       return true;
     }
@@ -142,15 +162,20 @@ class Http::State {
   void turn_away(const os::Descriptor& socket) const {
     if (tls_) return;
     const std::string body = too_many_connections().reply().body;
-    const std::string reply = fmt::format("HTTP/1.1 429 Too Many Requests\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{}", body.size(), body);
+    const std::string reply =
+        fmt::format("HTTP/1.1 429 Too Many Requests\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{}",
+                    body.size(), body);
     ::send(socket.get(), reply.data(), reply.size(), MSG_NOSIGNAL);
   }
 
   [[nodiscard]] Refusal too_many_connections() const {
-    return {Fault::too_many, fmt::format("too many connections: the limit is {} for one user, and {} in all", limits::max_connections_of_a_user, most_connections_)};
+    return {Fault::too_many, fmt::format("too many connections: the limit is {} for one user, and {} in all",
+                                         limits::max_connections_of_a_user, most_connections_)};
   }
 
-  [[nodiscard]] std::size_t connections_of(const std::string& who) const { return connections_.contains(who) ? connections_.at(who) : 0; }
+  [[nodiscard]] std::size_t connections_of(const std::string& who) const {
+    return connections_.contains(who) ? connections_.at(who) : 0;
+  }
 
   void uncount(const std::string& who) {
     if (--connections_.at(who) == 0) connections_.erase(who);
@@ -165,10 +190,15 @@ class Http::State {
     const std::string_view authorization = header_of(connection, MHD_HTTP_HEADER_AUTHORIZATION);
     constexpr std::string_view scheme = "bearer ";
     const bool has_token = text::folded(authorization.substr(0, scheme.size())) == "bearer";
-    if (!has_token && !peer.account) throw Refusal(Fault::unknown_caller, "this server needs a token; set FAIRFEED_TOKEN, or send Authorization: Bearer TOKEN");
-    queue::Caller caller = has_token ? service_.caller_with(text::trimmed(authorization.substr(scheme.size() - 1))) : service_.local_caller(peer.account.value_or(""));
+    if (!has_token && !peer.account)
+      throw Refusal(Fault::unknown_caller,
+                    "this server needs a token; set FAIRFEED_TOKEN, or send Authorization: Bearer TOKEN");
+    queue::Caller caller = has_token
+                               ? service_.caller_with(text::trimmed(authorization.substr(scheme.size() - 1)))
+                               : service_.local_caller(peer.account.value_or(""));
     if (caller.id != peer.counted_as) {
-      if (caller.role == queue::Role::user && connections_of(caller.id) >= limits::max_connections_of_a_user) throw too_many_connections();
+      if (caller.role == queue::Role::user && connections_of(caller.id) >= limits::max_connections_of_a_user)
+        throw too_many_connections();
       ++connections_[caller.id];
       uncount(std::exchange(peer.counted_as, caller.id));
     }
@@ -176,7 +206,8 @@ class Http::State {
     return caller;
   }
 
-  // A refusal waits for the end of the body, which is thrown away, as a client that is still sending may miss it.
+  // A refusal waits for the end of the body, which is thrown away, as a client that is still sending may miss
+  // it.
   MHD_Result begin(Exchange& exchange) {
     MHD_Connection* connection = exchange.connection;
     const std::string_view declared = header_of(connection, MHD_HTTP_HEADER_CONTENT_LENGTH);
@@ -188,7 +219,9 @@ class Http::State {
     } catch (const Refusal& refusal) {
       exchange.reply = refusal.reply();
     }
-    if (length > limits::max_body_bytes) return send_reply(connection, exchange.reply ? *exchange.reply : exchange.reply.emplace(too_large().reply()));
+    if (length > limits::max_body_bytes)
+      return send_reply(connection,
+                        exchange.reply ? *exchange.reply : exchange.reply.emplace(too_large().reply()));
 
     const auto add = [](void* query, MHD_ValueKind, const char* key, const char* value) {
       (*static_cast<std::map<std::string, std::string>*>(query))[key] = value != nullptr ? value : "";
@@ -206,7 +239,11 @@ class Http::State {
     const std::size_t held = bytes_[exchange.charged_to] += bytes.size();
     if (!exchange.reply && exchange.bytes > limits::max_body_bytes) exchange.reply = too_large().reply();
     if (!exchange.reply && held > limits::max_bytes_of_a_user) {
-      exchange.reply = Refusal(Fault::too_many, fmt::format("you have over {} bytes of requests on their way; send fewer at once", limits::max_bytes_of_a_user)).reply();
+      exchange.reply =
+          Refusal(Fault::too_many,
+                  fmt::format("you have over {} bytes of requests on their way; send fewer at once",
+                              limits::max_bytes_of_a_user))
+              .reply();
     }
     if (!exchange.reply) exchange.request.body += bytes;
     return MHD_YES;
@@ -233,11 +270,13 @@ class Http::State {
   }
 
   // NOLINTNEXTLINE(bugprone-easily-swappable-parameters): the library's order
-  static MHD_Result on_request(void* self, MHD_Connection* connection, const char* path, const char* method, const char* /*version*/,
-                               const char* data, std::size_t* size, void** context) try {
+  static MHD_Result on_request(void* self, MHD_Connection* connection, const char* path, const char* method,
+                               const char* /*version*/, const char* data, std::size_t* size,
+                               void** context) try {
     State& state = *static_cast<State*>(self);
     if (*context == nullptr) {
-      auto fresh = std::make_unique<Held>(std::make_shared<Exchange>(Exchange{connection, socket_of(connection), {method, path}}));
+      auto fresh = std::make_unique<Held>(
+          std::make_shared<Exchange>(Exchange{connection, socket_of(connection), {method, path}}));
       Exchange& exchange = **fresh;
       *context = fresh.release();
       return state.begin(exchange);
@@ -252,16 +291,19 @@ class Http::State {
     return MHD_NO;
   }
 
-  static void on_completed(void* self, MHD_Connection* /*connection*/, void** context, MHD_RequestTerminationCode /*why*/) {
+  static void on_completed(void* self, MHD_Connection* /*connection*/, void** context,
+                           MHD_RequestTerminationCode /*why*/) {
     const std::unique_ptr<Held> held{static_cast<Held*>(std::exchange(*context, nullptr))};
     if (!held) return;
     Exchange& exchange = **held;
     exchange.connection = nullptr;
     auto& bytes = static_cast<State*>(self)->bytes_;
-    if (exchange.bytes > 0 && (bytes[exchange.charged_to] -= exchange.bytes) == 0) bytes.erase(exchange.charged_to);
+    if (exchange.bytes > 0 && (bytes[exchange.charged_to] -= exchange.bytes) == 0)
+      bytes.erase(exchange.charged_to);
   }
 
-  static void on_connection(void* self, MHD_Connection* connection, void** /*context*/, MHD_ConnectionNotificationCode code) {
+  static void on_connection(void* self, MHD_Connection* connection, void** /*context*/,
+                            MHD_ConnectionNotificationCode code) {
     if (code == MHD_CONNECTION_NOTIFY_CLOSED) static_cast<State*>(self)->forget(socket_of(connection));
   }
 

@@ -20,7 +20,8 @@ struct Tls {
   std::string key;
 };
 
-/// It never waits, so a slow client holds up no other. On a Unix socket a caller with no token is known by their uid.
+/// It never waits, so a slow client holds up no other. On a Unix socket a caller with no token is known by
+/// their uid.
 class Http {
  public:
   /// Throws std::runtime_error, as for a key that does not suit its certificate.

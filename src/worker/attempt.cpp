@@ -20,7 +20,8 @@ using os::Clock;
 
 class Attempt {
  public:
-  Attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, Shell& shell, Sink& output, os::Signals& signals)
+  Attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, Shell& shell, Sink& output,
+          os::Signals& signals)
       : seat_(&seat), output_(output), signals_(signals) {
     std::array<os::Descriptor, 2> write_ends;
     for (std::size_t channel = 0; channel < output.channels(); ++channel) {
@@ -47,8 +48,10 @@ class Attempt {
 
  private:
   void wait_once() {
-    std::array<pollfd, 4> events{
-        {{pipes_[0].get(), POLLIN, 0}, {pipes_[1].get(), POLLIN, 0}, {seat_ != nullptr ? seat_->fd() : -1, POLLIN, 0}, {signals_.fd(), POLLIN, 0}}};
+    std::array<pollfd, 4> events{{{pipes_[0].get(), POLLIN, 0},
+                                  {pipes_[1].get(), POLLIN, 0},
+                                  {seat_ != nullptr ? seat_->fd() : -1, POLLIN, 0},
+                                  {signals_.fd(), POLLIN, 0}}};
     os::wait_for(events, deadline_);
     for (std::size_t channel = 0; channel < pipes_.size(); ++channel) {
       const int event = events.at(channel).revents;
@@ -118,7 +121,8 @@ class Attempt {
 
 }  // namespace
 
-Outcome run_attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, Shell& shell, Sink& output, os::Signals& signals) {
+Outcome run_attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, Shell& shell,
+                    Sink& output, os::Signals& signals) {
   return Attempt{job, setting, seat, shell, output, signals}.run();
 }
 

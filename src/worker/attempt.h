@@ -16,7 +16,9 @@ struct Outcome {
 };
 
 /// Returns once nothing of the job's group is left. `signals` watches SIGCHLD, and any other that it watches
-/// interrupts the job, as the feeder can. This process must be a subreaper, with no children but those of its jobs.
-Outcome run_attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, Shell& shell, Sink& output, os::Signals& signals);
+/// interrupts the job, as the feeder can. This process must be a subreaper, with no children but those of its
+/// jobs.
+Outcome run_attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, Shell& shell,
+                    Sink& output, os::Signals& signals);
 
 }  // namespace fairfeed::worker

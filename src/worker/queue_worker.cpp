@@ -21,7 +21,8 @@ constexpr int cannot_run = 126;
 // A full disk costs a job its log, and not its run.
 class Log final : public Sink {
  public:
-  explicit Log(const nlohmann::json& details) : file_(details.at("log").get<std::string>(), details.at("log_limit")) {}
+  explicit Log(const nlohmann::json& details)
+      : file_(details.at("log").get<std::string>(), details.at("log_limit")) {}
 
   [[nodiscard]] std::size_t channels() const override { return 1; }
   void append(std::size_t /*channel*/, std::string_view bytes) override {
@@ -46,7 +47,9 @@ std::string variable_or(const char* name, const char* otherwise) {
 void add_devices(const nlohmann::json& devices, std::vector<std::string>& variables) {
   for (const auto& [resource, indexes] : devices.items()) {
     std::string name = "FAIRFEED_DEVICES_";
-    for (const char letter : resource) name += std::isalnum(static_cast<unsigned char>(letter)) != 0 ? static_cast<char>(std::toupper(letter)) : '_';
+    for (const char letter : resource)
+      name += std::isalnum(static_cast<unsigned char>(letter)) != 0 ? static_cast<char>(std::toupper(letter))
+                                                                    : '_';
     if (resource == "gpus") name = "CUDA_VISIBLE_DEVICES";
     std::vector<std::string> own;
     std::istringstream list{variable_or(name.c_str(), "")};
@@ -65,8 +68,9 @@ bool add_account(const std::string& name, Setting& setting) {
   if (::geteuid() != 0 || name == "root") return true;
   std::optional<os::Account> account = os::find_account(name.empty() ? "nobody" : name);
   if (!account || account->uid == 0) return false;
-  setting.variables.insert(setting.variables.end(), {"HOME=" + account->home, "USER=" + account->name, "LOGNAME=" + account->name,
-                                                     "PATH=/usr/local/bin:/usr/bin:/bin", "LANG=" + variable_or("LANG", "C.UTF-8")});
+  setting.variables.insert(setting.variables.end(),
+                           {"HOME=" + account->home, "USER=" + account->name, "LOGNAME=" + account->name,
+                            "PATH=/usr/local/bin:/usr/bin:/bin", "LANG=" + variable_or("LANG", "C.UTF-8")});
   setting.account = std::move(account);
   return true;
 }
@@ -97,7 +101,8 @@ void run_shared_jobs(const std::filesystem::path& board, const std::optional<std
     Log log{details};
     Outcome outcome{feeder::Ending::interrupted};
     if (!program && !add_account(details.at("account"), setting)) {
-      log.append(0, "fairfeed: this worker's machine has no account " + details.at("account").dump() + " to run the job as\n");
+      log.append(0, "fairfeed: this worker's machine has no account " + details.at("account").dump() +
+                        " to run the job as\n");
       outcome = {feeder::Ending::exited, cannot_run};
     } else if (!seat.is_asked_to_stop()) {
       outcome = run_attempt(*job, setting, seat, shell, log, signals);

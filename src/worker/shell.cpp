@@ -28,11 +28,14 @@ struct Launch {
 bool take_on(const Launch& launch) {
   const Setting& setting = launch.setting;
   if (const std::optional<os::Account>& account = setting.account) {
-    if (::setgroups(account->groups.size(), account->groups.data()) != 0 || ::setgid(account->gid) != 0 || ::setuid(account->uid) != 0 || ::chdir("/") != 0) return false;
+    if (::setgroups(account->groups.size(), account->groups.data()) != 0 || ::setgid(account->gid) != 0 ||
+        ::setuid(account->uid) != 0 || ::chdir("/") != 0)
+      return false;
   }
   if (setting.input >= 0 && ::dup2(setting.input, STDIN_FILENO) < 0) return false;
   if (setting.folder.empty() || ::chdir(setting.folder.c_str()) == 0) return true;
-  [[maybe_unused]] const ssize_t said = ::write(STDERR_FILENO, launch.no_folder.data(), launch.no_folder.size());
+  [[maybe_unused]] const ssize_t said =
+      ::write(STDERR_FILENO, launch.no_folder.data(), launch.no_folder.size());
   return false;
 }
 
@@ -44,14 +47,15 @@ bool take_on(const Launch& launch) {
   const pid_t group = -::getpid();
   if (::setpgid(0, 0) == 0 && ::fcntl(launch.tripwire[0], F_SETOWN, group) == 0 &&
       ::fcntl(launch.tripwire[1], F_SETOWN, group) == 0 && ::dup2(launch.out, STDOUT_FILENO) >= 0 &&
-      ::dup2(launch.err, STDERR_FILENO) >= 0 && ::pthread_sigmask(SIG_SETMASK, &none, nullptr) == 0 && take_on(launch)) {
+      ::dup2(launch.err, STDERR_FILENO) >= 0 && ::pthread_sigmask(SIG_SETMASK, &none, nullptr) == 0 &&
+      take_on(launch)) {
     ::execve("/bin/sh", launch.arguments, launch.environment);
   }
   ::_exit(cannot_execute);
 }
 
-// posix_spawn is as quick, but cannot arm the tripwire before the command runs. A child that changes its account
-// must not share this process's memory.
+// posix_spawn is as quick, but cannot arm the tripwire before the command runs. A child that changes its
+// account must not share this process's memory.
 pid_t spawn(const Launch& launch) {
   if (launch.setting.account) {
     const pid_t child = ::fork();
@@ -77,7 +81,8 @@ Shell::Shell() : tripwire_(os::make_pipe()) {
 // No job is given its worker's token.
 pid_t Shell::start(const slots::JobView& job, const Setting& setting, int out, int err) {
   std::vector<std::string> own = setting.variables;
-  own.insert(own.end(), {"FAIRFEED_JOB_ID=" + std::string{job.id}, "FAIRFEED_USER=" + std::string{job.user}, "FAIRFEED_ATTEMPT=" + std::to_string(job.attempt)});
+  own.insert(own.end(), {"FAIRFEED_JOB_ID=" + std::string{job.id}, "FAIRFEED_USER=" + std::string{job.user},
+                         "FAIRFEED_ATTEMPT=" + std::to_string(job.attempt)});
   std::vector<char*> environment;
   for (char** variable = environ; *variable != nullptr && !setting.account; ++variable) {
     const std::string_view name{*variable, std::strcspn(*variable, "=") + 1};
@@ -91,7 +96,13 @@ pid_t Shell::start(const slots::JobView& job, const Setting& setting, int out, i
   const std::array<char*, 5> arguments{words[0].data(), words[1].data(), words[2].data(), words[3].data(),
                                        nullptr};
   const pid_t pid =
-      spawn({arguments.data(), environment.data(), out, err, {tripwire_.read.get(), tripwire_.write.get()}, setting, setting.folder.empty() ? "" : "fairfeed: cannot enter the folder " + setting.folder + "\n"});
+      spawn({arguments.data(),
+             environment.data(),
+             out,
+             err,
+             {tripwire_.read.get(), tripwire_.write.get()},
+             setting,
+             setting.folder.empty() ? "" : "fairfeed: cannot enter the folder " + setting.folder + "\n"});
   if (pid < 0) os::throw_errno("cannot start a job");
   return pid;
 }

@@ -14,7 +14,8 @@ class Working : public Team, public testing::WithParamInterface<bool> {
     return spawn("fairfeed work " + flags + (GetParam() ? " --token-file token --server " + url : ""));
   }
 };
-INSTANTIATE_TEST_SUITE_P(Ways, Working, testing::Bool(), [](const auto& way) { return way.param ? "Http" : "Slots"; });
+INSTANTIATE_TEST_SUITE_P(Ways, Working, testing::Bool(),
+                         [](const auto& way) { return way.param ? "Http" : "Slots"; });
 
 TEST_P(Working, ArgumentsAndTheFolderArriveIntact) {
   work("-j 1");
@@ -28,7 +29,12 @@ TEST_P(Working, ArgumentsAndTheFolderArriveIntact) {
 
 TEST_P(Working, DevicesAreHandedOutByIndex) {
   work("-j 4 --has gpus=2");
-  write("jobs.csv", table("command,gpus", R"(mkdir gpu$CUDA_VISIBLE_DEVICES && echo $CUDA_VISIBLE_DEVICES >> seen && sleep 0.1 && rmdir gpu$CUDA_VISIBLE_DEVICES,1)", 8));
+  write(
+      "jobs.csv",
+      table(
+          "command,gpus",
+          R"(mkdir gpu$CUDA_VISIBLE_DEVICES && echo $CUDA_VISIBLE_DEVICES >> seen && sleep 0.1 && rmdir gpu$CUDA_VISIBLE_DEVICES,1)",
+          8));
   ok("fairfeed submit --file jobs.csv --batch b && fairfeed wait --batch b");
   EXPECT_EQ(ok("sort -u seen | xargs"), "0 1");
 }
@@ -47,7 +53,8 @@ TEST_P(Working, PayloadsGoToAProgramAndLogsAreFollowedAndCapped) {
 
 TEST_P(Working, ACancelOrATimeoutEndsTheCommand) {
   work("-j 2");
-  ok("fairfeed submit --shell -- 'echo $$ > pid; exec sleep 500' && fairfeed submit --timeout 0.1 -- sleep 500");
+  ok("fairfeed submit --shell -- 'echo $$ > pid; exec sleep 500' && fairfeed submit --timeout 0.1 -- sleep "
+     "500");
   const pid_t pid = std::stoi(await_lines("pid", 1)[0]);
   ok("fairfeed cancel 1");
   EXPECT_EQ(sh("fairfeed wait 1 2").out, "0 done, 1 failed, 1 cancelled\n");
@@ -64,7 +71,8 @@ TEST_P(Working, AJobThatKillsItsWorkerFailsAndTheRestGoOn) {
 
 TEST_P(Working, AWorkerDrainsOnASignal) {
   Process& worker = work("-j 1");
-  ok("fairfeed submit --shell -- 'echo >> began; until test -e go; do sleep 0.05; done' && fairfeed submit -- true");
+  ok("fairfeed submit --shell -- 'echo >> began; until test -e go; do sleep 0.05; done' && fairfeed submit "
+     "-- true");
   await_lines("began", 1);
   worker.send(SIGTERM);
   await_lines("spawned.log", 1);
@@ -78,7 +86,8 @@ using SharedCommands = Team;
 TEST_F(SharedCommands, TheServerDrainsOnASignalAndIsOnePerQueue) {
   serve("-j 1");
   expect_refused("fairfeed serve", "another fairfeed is serving");
-  ok("fairfeed submit --shell -- 'echo >> began; until test -e go; do sleep 0.05; done' && fairfeed submit -- true");
+  ok("fairfeed submit --shell -- 'echo >> began; until test -e go; do sleep 0.05; done' && fairfeed submit "
+     "-- true");
   await_lines("began", 1);
   server->send(SIGTERM);
   await_lines("serve.log", 2);
@@ -123,20 +132,24 @@ TEST_F(SharedCommands, HistoryIsReplayedBesideWhatHappened) {
 TEST_F(SharedCommands, TheShellAndCppWorkersWork) {
   serve("-j 0 --listen 127.0.0.1:0");
   EXPECT_EQ(ok("example-queue"), "done: it exited with 0\nfailed: there is nothing to resize");
-  spawn(fmt::format("env FAIRFEED_SERVER={} FAIRFEED_TOKEN={} " FAIRFEED_SOURCE "/examples/worker.sh grep a", url, ok("fairfeed token create --role worker")));
-  EXPECT_EQ(sh("fairfeed wait $(fairfeed submit --payload cat) $(fairfeed submit --payload dog)").out, "1 done, 1 failed, 0 cancelled\n");
+  spawn(fmt::format("env FAIRFEED_SERVER={} FAIRFEED_TOKEN={} " FAIRFEED_SOURCE "/examples/worker.sh grep a",
+                    url, ok("fairfeed token create --role worker")));
+  EXPECT_EQ(sh("fairfeed wait $(fairfeed submit --payload cat) $(fairfeed submit --payload dog)").out,
+            "1 done, 1 failed, 0 cancelled\n");
   EXPECT_EQ(Queue{address()}.log(3), "cat\n");
 }
 
 TEST_F(SharedCommands, AQueueThatAnEarlierRunLeftOpensWhole) {
   ok("mkdir shared && touch go");
-  store::Database{path() / "shared/queue.db", store::Database::Access::read_write}.execute(contents_of(FAIRFEED_SOURCE "/tests/queue/version_2.sql").c_str());
+  store::Database{path() / "shared/queue.db", store::Database::Access::read_write}.execute(
+      contents_of(FAIRFEED_SOURCE "/tests/queue/version_2.sql").c_str());
   ok("cp -r shared copy && fairfeed status --queue copy");
   EXPECT_EQ(sh("fairfeed run --queue copy -j 1").out, "three\nfour\n") << "a look leaves it to `run`";
 
   serve("-j 1");
   EXPECT_EQ(sh("fairfeed wait 1 2 3 4").out, "3 done, 1 failed, 0 cancelled\n");
-  EXPECT_EQ(Json({job(1)["key"], job(1)["labels"]["team"], job(2)["exit_code"], job(3)["attempt"]}), Json({"first", "x", 3, 2}));
+  EXPECT_EQ(Json({job(1)["key"], job(1)["labels"]["team"], job(2)["exit_code"], job(3)["attempt"]}),
+            Json({"first", "x", 3, 2}));
   EXPECT_EQ(ok("fairfeed logs 4"), "four");
   EXPECT_EQ(total()["done"], 3);
 }

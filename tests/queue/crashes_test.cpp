@@ -45,7 +45,8 @@ TEST_F(Crashes, ARemoteJobOutlastsARestartButNotItsLease) {
   const std::string again = "-j 0 --listen " + url.substr(url.rfind('/') + 1);
   ok("fairfeed token create --role worker > token");
   spawn("fairfeed work -j 1 --lease 8s --token-file token --server " + url);
-  ok("fairfeed submit --shell -- 'echo $$ >> pids; until test -e go; do sleep 0.05; done' && fairfeed submit --shell -- 'echo $$ >> pids; exec sleep 500'");
+  ok("fairfeed submit --shell -- 'echo $$ >> pids; until test -e go; do sleep 0.05; done' && fairfeed submit "
+     "--shell -- 'echo $$ >> pids; exec sleep 500'");
   await_lines("pids", 1);
   kill_server();
   serve(again);
@@ -58,7 +59,9 @@ TEST_F(Crashes, ARemoteJobOutlastsARestartButNotItsLease) {
 }
 
 TEST_F(Crashes, ThirtyTwoSubmittersWaitTheirTurnWithOrWithoutAServer) {
-  write("all.sh", "for s in $(seq 32); do for n in 1 2 3 4; do fairfeed submit --user u$s --payload p || echo failed; done & done; wait");
+  write("all.sh",
+        "for s in $(seq 32); do for n in 1 2 3 4; do fairfeed submit --user u$s --payload p || echo failed; "
+        "done & done; wait");
   const Printed alone = sh("sh all.sh | sort -un | wc -l");
   EXPECT_EQ(alone.out, "128\n");
   EXPECT_THAT(alone.err, Not(HasSubstr("locked")));
@@ -71,7 +74,8 @@ TEST_F(Crashes, ThirtyTwoSubmittersWaitTheirTurnWithOrWithoutAServer) {
 }
 
 TEST_F(Crashes, AFullDiskRefusesWritesAndTheServerCarriesOn) {
-  if (sh("unshare -rm sh -c 'mount -t tmpfs none tmp'").code != 0) GTEST_SKIP() << "a small disk cannot be mounted here";
+  if (sh("unshare -rm sh -c 'mount -t tmpfs none tmp'").code != 0)
+    GTEST_SKIP() << "a small disk cannot be mounted here";
   write("full.sh", R"(mkdir disk && mount -t tmpfs -o size=3m none disk && export FAIRFEED_QUEUE=disk/q
     fairfeed serve -j 1 2>serve.log & trap "kill $!" EXIT
     until grep -q serving serve.log; do sleep 0.05; done
@@ -86,7 +90,8 @@ TEST_F(Crashes, AFullDiskRefusesWritesAndTheServerCarriesOn) {
     fairfeed wait --batch b)");
   const Printed printed = sh("unshare -rm sh full.sh");
   EXPECT_THAT(printed.err, HasSubstr("nothing was stored"));
-  EXPECT_EQ(printed.out, fmt::format("1\n{} done, 0 failed, 0 cancelled\n", 1 + lines_of(read("ids")).size()));
+  EXPECT_EQ(printed.out,
+            fmt::format("1\n{} done, 0 failed, 0 cancelled\n", 1 + lines_of(read("ids")).size()));
   EXPECT_THAT(read("status"), HasSubstr("cannot be written"));
   EXPECT_EQ(read("ran"), "\n") << "its result was kept until it could be stored";
 }

@@ -1,12 +1,11 @@
-// The service, its feeder and its store, with workers and clients on a network that loses and repeats, clocks that
-// jump, and a database that fails at any step. FAIRFEED_SEEDS sets how many histories are tried.
-#include <sqlite3.h>
-
+// The service, its feeder and its store, with workers and clients on a network that loses and repeats, clocks
+// that jump, and a database that fails at any step. FAIRFEED_SEEDS sets how many histories are tried.
 #include <cstdlib>
 #include <random>
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
+#include <sqlite3.h>
 
 #include "queue/fields.h"
 #include "queue/service.h"
@@ -27,10 +26,13 @@ node.users = { order = "fair_share", by = "user", burst = 0, shares = { b = 3 },
 class World {
  public:
   World(store::Database& database, unsigned seed) : database_(database), random_(seed) {
-    for (const char* table : {"job", "waiting", "claim", "attempt", "held", "dependency", "ended", "stream", "standing", "tally", "member"}) {
+    for (const char* table : {"job", "waiting", "claim", "attempt", "held", "dependency", "ended", "stream",
+                              "standing", "tally", "member"}) {
       database.execute(fmt::format("DELETE FROM {}", table).c_str());
     }
-    sqlite3_progress_handler(database.native(), 5, [](void* fuse) { return static_cast<int>(--*static_cast<int*>(fuse) == 0); }, &fuse_);
+    sqlite3_progress_handler(
+        database.native(), 5, [](void* fuse) { return static_cast<int>(--*static_cast<int*>(fuse) == 0); },
+        &fuse_);
     restart();
     call("PUT", "/v1/policy", {{"text", limited_policy}});
   }
@@ -45,7 +47,8 @@ class World {
     if (action >= 5 && action < 10) lease(pick(3));
     if (action >= 10 && action < 15) report();
     if (action == 15) heartbeat();
-    if (action == 16 && !acknowledged_.empty()) call("POST", pick(2) == 0 ? "/v1/cancel" : "/v1/boost", {{"ids", {any_job()}}});
+    if (action == 16 && !acknowledged_.empty())
+      call("POST", pick(2) == 0 ? "/v1/cancel" : "/v1/boost", {{"ids", {any_job()}}});
     if (action == 17) pass(std::chrono::seconds{pick(14)});
     if (action == 18) now_.wall += std::chrono::hours{static_cast<int>(pick(5)) - 2};
     if (action == 19) restart();
@@ -54,17 +57,32 @@ class World {
 
   void expect_all_to_end_once() {
     now_.wall += 100h;
-    for (int round = 0; round < 300 && database_.integer("SELECT (SELECT count(*) FROM job) - count(*) FROM attempt WHERE verdict > 0") > 0; ++round) {
+    for (int round = 0;
+         round < 300 &&
+         database_.integer("SELECT (SELECT count(*) FROM job) - count(*) FROM attempt WHERE verdict > 0") > 0;
+         ++round) {
       pass(lease_time + 1s);
       now_.wall += 1h;
       lease(0);
       while (!leases_.empty()) finish(leases_.size() - 1, true);
     }
-    ASSERT_EQ(database_.integer("SELECT count(*) FROM job WHERE (SELECT count(*) FROM attempt WHERE job = id AND verdict > 0) != 1"), 0);
-    for (const auto& [key, id] : acknowledged_) ASSERT_EQ(database_("SELECT id FROM job WHERE key = ?").with(key).number(), id) << key;
-    for (const auto& [id, attempt] : completed_) ASSERT_EQ(database_("SELECT number FROM attempt WHERE job = ? AND verdict = 1").with(id).number(), attempt) << id;
-    ASSERT_EQ(database_.integer("SELECT (SELECT count(*) FROM waiting) + (SELECT count(*) FROM claim) + (SELECT count(*) FROM held)"), 0);
-    ASSERT_EQ(database_.integer("SELECT sum(abs(unfinished)) + abs(sum(done + failed + cancelled) - (SELECT count(*) FROM job)) FROM tally"), 0);
+    ASSERT_EQ(database_.integer("SELECT count(*) FROM job WHERE (SELECT count(*) FROM attempt WHERE job = id "
+                                "AND verdict > 0) != 1"),
+              0);
+    for (const auto& [key, id] : acknowledged_)
+      ASSERT_EQ(database_("SELECT id FROM job WHERE key = ?").with(key).number(), id) << key;
+    for (const auto& [id, attempt] : completed_)
+      ASSERT_EQ(database_("SELECT number FROM attempt WHERE job = ? AND verdict = 1").with(id).number(),
+                attempt)
+          << id;
+    ASSERT_EQ(database_.integer("SELECT (SELECT count(*) FROM waiting) + (SELECT count(*) FROM claim) + "
+                                "(SELECT count(*) FROM held)"),
+              0);
+    ASSERT_EQ(database_.integer("SELECT sum(abs(unfinished)) + abs(sum(done + failed + cancelled) - (SELECT "
+                                "count(*) FROM job)) FROM tally"),
+              0);
+
+    leases_.clear();
 
     // All of the limit, and of a worker's devices, is free again.
     call("POST", "/v1/jobs", {{"jobs", std::vector<json>(9, {{"payload", ""}, {"need", {{"gpus", 1}}}})}});
@@ -73,7 +91,8 @@ class World {
   }
 
   void expect_shares_to_hold() {
-    for (const char* user : {"a", "b"}) call("POST", "/v1/jobs", {{"jobs", std::vector<json>(50, {{"payload", ""}, {"user", user}})}});
+    for (const char* user : {"a", "b"})
+      call("POST", "/v1/jobs", {{"jobs", std::vector<json>(50, {{"payload", ""}, {"user", user}})}});
     for (int round = 0; round < 40; ++round) {
       if (pick(2) == 0) restart();
       const json leased = call("POST", "/v1/lease", json::object()).value().at("jobs").at(0);
@@ -96,7 +115,12 @@ class World {
 
   void restart() {
     service_.reset();
-    service_.emplace(database_, queue::Options{.owner = "owner", .serving = true, .checkpoint_every = {}, .first_token = std::uint64_t{++starts_} << 20U}, now_);
+    service_.emplace(database_,
+                     queue::Options{.owner = "owner",
+                                    .serving = true,
+                                    .checkpoint_every = {},
+                                    .first_token = std::uint64_t{++starts_} << 20U},
+                     now_);
     service_->turn(now_);
   }
 
@@ -110,7 +134,8 @@ class World {
   std::optional<json> call(const std::string& method, const std::string& path, const json& body) {
     auto reply = std::make_shared<std::optional<queue::Reply>>();
     queue::Service& service = service_.value();
-    service.accept({method, path, {}, body.dump(), service.local_caller("owner")}, [reply](queue::Reply given) { *reply = std::move(given); });
+    service.accept({method, path, {}, body.dump(), service.local_caller("owner")},
+                   [reply](queue::Reply given) { *reply = std::move(given); });
     const bool fails = lossy_ && pick(5) == 0;
     fuse_ = fails ? 1 + static_cast<int>(pick(150)) : 0;
     service.turn(now_);
@@ -125,7 +150,11 @@ class World {
   // A key is often one that has been sent before.
   void submit() {
     const std::string key = std::to_string(pick(25));
-    json job{{"payload", key}, {"key", key}, {"user", std::stoi(key) % 2 == 0 ? "a" : "b"}, {"retries", pick(3)}, {"need", {{"gpus", pick(3)}}}};
+    json job{{"payload", key},
+             {"key", key},
+             {"user", std::stoi(key) % 2 == 0 ? "a" : "b"},
+             {"retries", pick(3)},
+             {"need", {{"gpus", pick(3)}}}};
     if (pick(4) == 0 && !acknowledged_.empty()) job["after"] = {any_job()};
     if (pick(6) == 0) job["at"] = queue::seconds(now_.wall + 5s);
     if (const std::optional<json> reply = call("POST", "/v1/jobs", {{"jobs", {job}}})) {
@@ -134,14 +163,19 @@ class World {
   }
 
   void lease(unsigned worker) {
-    const auto reply = call("POST", "/v1/lease", {{"worker", std::to_string(worker)}, {"has", {{"gpus", 2}}}, {"max", 3}, {"duration", lease_time.count()}});
+    const auto reply = call("POST", "/v1/lease",
+                            {{"worker", std::to_string(worker)},
+                             {"has", {{"gpus", 2}}},
+                             {"max", 3},
+                             {"duration", lease_time.count()}});
     for (const json& told : reply ? (*reply)["jobs"] : json::array()) {
       std::size_t live = 1;
       for (const Held& other : leases_) {
         if (other.reported || other.until <= now_.steady) continue;
         ++live;
         ASSERT_NE(other.told["id"], told["id"]) << "two live leases";
-        for (const json& gpu : other.worker == worker ? other.told["devices"]["gpus"] : json::array()) ASSERT_THAT(told["devices"]["gpus"], testing::Not(testing::Contains(gpu)));
+        for (const json& gpu : other.worker == worker ? other.told["devices"]["gpus"] : json::array())
+          ASSERT_THAT(told["devices"]["gpus"], testing::Not(testing::Contains(gpu)));
       }
       ASSERT_LE(live, limit_of_slots);
       ASSERT_FALSE(completed_.contains(told["id"]));

@@ -10,12 +10,15 @@ namespace {
 class Guards : public Team {
  protected:
   std::string token(const Json& request) { return api("POST", "/v1/tokens", request)["token"]; }
-  int submit_status(const Json& one, const std::string& secret) { return status_of("POST", "/v1/jobs", Json{{"jobs", {one}}}.dump(), secret); }
+  int submit_status(const Json& one, const std::string& secret) {
+    return status_of("POST", "/v1/jobs", Json{{"jobs", {one}}}.dump(), secret);
+  }
 };
 
 TEST_F(Guards, TcpNeedsATokenAndBeyondLoopbackTls) {
   expect_refused("fairfeed serve --listen 0.0.0.0:0", "--allow-plain");
-  ok("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -subj /CN=x -addext subjectAltName=IP:127.0.0.1");
+  ok("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem "
+     "-subj /CN=x -addext subjectAltName=IP:127.0.0.1");
   serve("-j 0 --listen 127.0.0.1:0 --tls-cert cert.pem --tls-key key.pem");
   const std::string secret = token({{"role", "user"}, {"user", "ann"}});
   const std::string status = fmt::format("fairfeed status --server {}", url);
@@ -41,15 +44,19 @@ TEST_F(Guards, EachRoleKeepsToItsOwn) {
   EXPECT_EQ(submit_status({{"payload", ""}}, worker), 403);
   EXPECT_EQ(api("GET", "/v1/jobs?user=bob", {}, app)["jobs"].size(), 1);
   EXPECT_EQ(api("GET", "/v1/jobs", {}, ann)["jobs"].size(), 0);
-  for (const char* route : {"/v1/jobs/1", "/v1/jobs/1/log", "/v1/jobs/1/why"}) EXPECT_EQ(status_of("GET", route, "", ann), 404);
+  for (const char* route : {"/v1/jobs/1", "/v1/jobs/1/log", "/v1/jobs/1/why"})
+    EXPECT_EQ(status_of("GET", route, "", ann), 404);
   for (const char* route : {"/v1/cancel", "/v1/boost", "/v1/retry", "/v1/wait"}) {
     EXPECT_EQ(status_of("POST", route, R"({"ids": [1]})", ann), 404);
     EXPECT_EQ(status_of("POST", route, R"({"user": "bob"})", ann), 403);
   }
   EXPECT_EQ(api("POST", "/v1/cancel", {{"batch", "b"}}, ann)["matched"], 0);
-  for (const char* route : {"/v1/share", "/v1/pause", "/v1/resume", "/v1/tokens", "/v1/lease", "/v1/boards"}) EXPECT_EQ(status_of("POST", route, "{}", ann), 403);
+  for (const char* route : {"/v1/share", "/v1/pause", "/v1/resume", "/v1/tokens", "/v1/lease", "/v1/boards"})
+    EXPECT_EQ(status_of("POST", route, "{}", ann), 403);
   EXPECT_EQ(status_of("PUT", "/v1/policy", "{}", ann), 403);
-  EXPECT_EQ(status_of("POST", "/v1/tokens", R"({"role": "user", "account": "root"})", token({{"role", "admin"}})), 403);
+  EXPECT_EQ(
+      status_of("POST", "/v1/tokens", R"({"role": "user", "account": "root"})", token({{"role", "admin"}})),
+      403);
   EXPECT_EQ(api("POST", "/v1/complete", {{"leases", {lease().at(0)["lease"]}}}, worker)["stale"].size(), 1);
 }
 
@@ -71,7 +78,8 @@ node.own = { order = "partitioned", by = "project" }
   EXPECT_EQ(job(1)["labels"]["team"], "physics");
 
   Json many;
-  for (int project = 0; project < 1'001; ++project) many.push_back({{"payload", ""}, {"labels", {{"project", project}}}});
+  for (int project = 0; project < 1'001; ++project)
+    many.push_back({{"payload", ""}, {"labels", {{"project", project}}}});
   EXPECT_EQ(status_of("POST", "/v1/jobs", Json{{"jobs", many}}.dump(), ann), 429);
   ok("fairfeed policy apply fifo");
   EXPECT_EQ(submit_status({{"payload", ""}, {"priority", 1}}, ann), 403);
@@ -82,13 +90,17 @@ TEST_F(Guards, LimitsAreRefusedAndASlowClientStallsNoOne) {
   serve("-j 0 --max-queued 10");
   const os::Descriptor slow = os::connect_to_own(path() / "shared/api.sock");
   os::write_all(slow.get(), "POST /v1/jobs HTTP/1.1\r\nHost: x\r\nContent-Length: 500\r\n\r\n{");
-  const auto batch = [](std::size_t count) { return Json{{"jobs", std::vector<Json>(count, {{"payload", ""}})}}.dump(); };
+  const auto batch = [](std::size_t count) {
+    return Json{{"jobs", std::vector<Json>(count, {{"payload", ""}})}}.dump();
+  };
   EXPECT_EQ(status_of("POST", "/v1/jobs", batch(5'001)), 413);
   EXPECT_EQ(status_of("POST", "/v1/jobs", batch(11)), 429);
   EXPECT_EQ(submit_status({{"payload", std::string(120'001, 'x')}}, ""), 413);
   EXPECT_EQ(status_of("POST", "/v1/jobs", std::string(1'000'000, '[')), 400);
   EXPECT_EQ(status_of("POST", "/v1/jobs", "{\"jobs\": [{\"payload\": \"\xff\"}]}"), 400);
-  EXPECT_THAT(ok("head -c 5000000 /dev/zero | curl -s --unix-socket shared/api.sock http://x/v1/jobs --data-binary @-"), HasSubstr("at most 4000000 bytes"));
+  EXPECT_THAT(ok("head -c 5000000 /dev/zero | curl -s --unix-socket shared/api.sock http://x/v1/jobs "
+                 "--data-binary @-"),
+              HasSubstr("at most 4000000 bytes"));
   EXPECT_EQ(total()["queued"], 0);
   EXPECT_EQ(status_of("POST", "/v1/jobs", batch(10)), 200);
 }
@@ -96,18 +108,22 @@ TEST_F(Guards, LimitsAreRefusedAndASlowClientStallsNoOne) {
 class Accounts : public Team {
  protected:
   void SetUp() override {
-    if (::geteuid() != 0 || sh(as("daemon") + "true").code != 0) GTEST_SKIP() << "this needs root, and other accounts";
+    if (::geteuid() != 0 || sh(as("daemon") + "true").code != 0)
+      GTEST_SKIP() << "this needs root, and other accounts";
     ok("cp $(command -v fairfeed) . && chmod 755 . && mkdir -m 777 open");
   }
 
-  static std::string as(const std::string& account) { return fmt::format("setpriv --reuid={0} --regid={0} --clear-groups ", account); }
+  static std::string as(const std::string& account) {
+    return fmt::format("setpriv --reuid={0} --regid={0} --clear-groups ", account);
+  }
 };
 
 TEST_F(Accounts, ARootServerRunsEachJobAsItsSubmitter) {
   serve("-j 1", "env SECRET=hidden fairfeed");
   const std::string submit = R"(./fairfeed submit --shell -- 'echo $(id -un; id -Gn) $SECRET')";
   ok(as("daemon") + submit);
-  ok("fairfeed token create --role user --any-user > token && fairfeed submit --token-file token --user root -- id -un");
+  ok("fairfeed token create --role user --any-user > token && fairfeed submit --token-file token --user root "
+     "-- id -un");
   ok("fairfeed submit --user daemon -- id -un && fairfeed wait 1 2 3");
   EXPECT_EQ(ok("for n in 1 2 3; do fairfeed logs $n; done"), "daemon daemon\nnobody\nroot");
 
@@ -115,7 +131,8 @@ TEST_F(Accounts, ARootServerRunsEachJobAsItsSubmitter) {
   expect_refused(as("bin") + "./fairfeed logs 1", "no job 1 of yours");
   expect_refused(as("bin") + "./fairfeed share bin 9", "only an admin");
   expect_refused(as("bin") + "env TMPDIR=open ./fairfeed work", "only a worker");
-  for (const char* file : {"queue.db", "queue.db-wal", "logs/0/1.1"}) expect_refused(as("daemon") + "cat shared/" + file, "denied", 1);
+  for (const char* file : {"queue.db", "queue.db-wal", "logs/0/1.1"})
+    expect_refused(as("daemon") + "cat shared/" + file, "denied", 1);
   EXPECT_EQ(ok(as("daemon") + "./fairfeed logs 1"), "daemon daemon");
   kill_server();
   expect_refused(as("daemon") + submit, "only its owner", 3);
@@ -127,7 +144,9 @@ TEST_F(Accounts, AnotherServerRunsOthersCommandsOnlyWhenTold) {
   expect_refused(as("bin") + "./fairfeed submit" + queue + "-- id -un", "--run-others");
   kill_server();
   serve("-j 1 --run-others" + queue, as("daemon") + "./fairfeed");
-  EXPECT_EQ(ok(fmt::format("{0}./fairfeed submit{1}-- id -un && {0}./fairfeed logs -f 1{1}", as("bin"), queue)), "1\ndaemon");
+  EXPECT_EQ(
+      ok(fmt::format("{0}./fairfeed submit{1}-- id -un && {0}./fairfeed logs -f 1{1}", as("bin"), queue)),
+      "1\ndaemon");
 }
 
 TEST_F(Accounts, OneUsersConnectionsAreLimited) {

@@ -138,11 +138,13 @@ TEST_F(Leasing, JobsWaitForTheirTimeAndForOthers) {
   ok("fairfeed retry --user ann");
   EXPECT_EQ(job(4)["state"], "held");
   EXPECT_EQ(next_users(2), "aa");
-  EXPECT_EQ(api("POST", "/v1/wait", {{"user", "ann"}}), Json({{"done", 4}, {"failed", 0}, {"cancelled", 0}, {"next", nullptr}}));
+  EXPECT_EQ(api("POST", "/v1/wait", {{"user", "ann"}}),
+            Json({{"done", 4}, {"failed", 0}, {"cancelled", 0}, {"next", nullptr}}));
 }
 
 TEST_F(Leasing, WhyGivesTheSimulatorsEstimate) {
-  write("timed.toml", "node.u = { order = \"fair_share\", by = \"user\", charge = \"runtime\", burst = 0 }\n");
+  write("timed.toml",
+        "node.u = { order = \"fair_share\", by = \"user\", charge = \"runtime\", burst = 0 }\n");
   serve("-j 0 --policy timed.toml");
   add("ann", 10, {{"labels", {{"estimate", "1h"}}}});
   add("bob", 10, {{"labels", {{"estimate", "1h"}}}});
@@ -158,7 +160,8 @@ TEST_F(Leasing, AnUploadIsSeenWholeOrNotAtAll) {
   const Json part = std::vector<Json>(600, {{"payload", "p"}});
   const Json first = api("POST", "/v1/uploads")["upload"];
   const Json second = api("POST", "/v1/uploads")["upload"];
-  for (const Json& upload : {first, second, first}) api("POST", "/v1/jobs", {{"upload", upload}, {"jobs", part}});
+  for (const Json& upload : {first, second, first})
+    api("POST", "/v1/jobs", {{"upload", upload}, {"jobs", part}});
   kill_server();
   serve();
   EXPECT_EQ(lease(Json::object()).size(), 0);
@@ -173,13 +176,16 @@ TEST_F(Leasing, TheOpenApiFileHasEveryRouteAndNoOther) {
   std::vector<std::string> described;
   for (const auto& route : openapi()["paths"].items()) {
     for (const auto& operation : route.value().items()) {
-      described.push_back(operation.key() + std::regex_replace(route.key(), std::regex{"\\{.*\\}"}, "{}") + operation.value()["tags"][0].get<std::string>());
+      described.push_back(operation.key() + std::regex_replace(route.key(), std::regex{"\\{.*\\}"}, "{}") +
+                          operation.value()["tags"][0].get<std::string>());
     }
   }
   std::vector<std::string> served;
   for (const queue::Route& route : queue::all_routes()) {
-    const std::map<std::string_view, std::string> verbs{{"GET", "get"}, {"POST", "post"}, {"PUT", "put"}, {"DELETE", "delete"}};
-    served.push_back(verbs.at(route.method) + std::string{route.path} + std::array{"anyone", "user", "worker", "admin"}.at(static_cast<std::size_t>(route.who)));
+    const std::map<std::string_view, std::string> verbs{
+        {"GET", "get"}, {"POST", "post"}, {"PUT", "put"}, {"DELETE", "delete"}};
+    served.push_back(verbs.at(route.method) + std::string{route.path} +
+                     std::array{"anyone", "user", "worker", "admin"}.at(static_cast<std::size_t>(route.who)));
   }
   EXPECT_THAT(served, testing::UnorderedElementsAreArray(described));
 
@@ -188,8 +194,12 @@ TEST_F(Leasing, TheOpenApiFileHasEveryRouteAndNoOther) {
   add("ann", 1);
   api("POST", "/v1/boost", {{"ids", {1}}});
   api("POST", "/v1/heartbeat", {{"leases", {lease().at(0)["lease"]}}});
-  api("DELETE", "/v1/boards/" + std::filesystem::path{api("POST", "/v1/boards")["folder"].get<std::string>()}.filename().string());
-  expect_valid(Json::parse(ok("curl -s --unix-socket shared/api.sock http://x/v1/jobs -d '{\"jobs\": [{}]}'")), openapi()["components"]["schemas"]["Error"], "a refusal");
+  api("DELETE",
+      "/v1/boards/" +
+          std::filesystem::path{api("POST", "/v1/boards")["folder"].get<std::string>()}.filename().string());
+  expect_valid(
+      Json::parse(ok("curl -s --unix-socket shared/api.sock http://x/v1/jobs -d '{\"jobs\": [{}]}'")),
+      openapi()["components"]["schemas"]["Error"], "a refusal");
 }
 
 }  // namespace

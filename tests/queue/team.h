@@ -24,15 +24,24 @@ inline const Json& openapi() {
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the schema
 inline void expect_valid(const Json& value, const Json& schema, const std::string& where) {
-  if (schema.contains("$ref")) return expect_valid(value, openapi()[Json::json_pointer{schema["$ref"].get<std::string>().substr(1)}], where);
+  if (schema.contains("$ref"))
+    return expect_valid(value, openapi()[Json::json_pointer{schema["$ref"].get<std::string>().substr(1)}],
+                        where);
   const Json types = schema["type"].is_array() ? schema["type"] : Json::array({schema["type"]});
-  const auto lists = [](const Json& list, const Json& item) { return std::find(list.begin(), list.end(), item) != list.end(); };
-  ASSERT_TRUE(lists(types, value.type_name()) || (value.is_number_integer() && lists(types, "integer"))) << where << " is " << value;
+  const auto lists = [](const Json& list, const Json& item) {
+    return std::find(list.begin(), list.end(), item) != list.end();
+  };
+  ASSERT_TRUE(lists(types, value.type_name()) || (value.is_number_integer() && lists(types, "integer")))
+      << where << " is " << value;
   EXPECT_TRUE(!schema.contains("enum") || lists(schema["enum"], value)) << where << " is " << value;
-  for (const std::string& name : schema.value("required", std::vector<std::string>{})) EXPECT_TRUE(value.contains(name)) << where << " lacks " << name;
+  for (const std::string& name : schema.value("required", std::vector<std::string>{}))
+    EXPECT_TRUE(value.contains(name)) << where << " lacks " << name;
   if (!value.is_structured()) return;
   for (const auto& item : value.items()) {
-    const Json inner = value.is_array() ? schema["items"] : schema.value("properties", Json::object()).value(item.key(), schema.value("additionalProperties", Json(true)));
+    const Json inner = value.is_array()
+                           ? schema["items"]
+                           : schema.value("properties", Json::object())
+                                 .value(item.key(), schema.value("additionalProperties", Json(true)));
     EXPECT_NE(inner, false) << where << " has " << item.key();
     if (inner.is_object()) expect_valid(item.value(), inner, where + "." + item.key());
   }
@@ -42,13 +51,17 @@ class Team : public User {
  protected:
   /// A command in the background, with its output in the file `log`.
   Process& spawn(const std::string& command, const std::string& log = "spawned.log") {
-    return spawned_.emplace_back([&] { become_shell(fmt::format("exec {} >>{} 2>&1", command, log), ".spawn"); });
+    return spawned_.emplace_back(
+        [&] { become_shell(fmt::format("exec {} >>{} 2>&1", command, log), ".spawn"); });
   }
 
   Process& serve(const std::string& flags = "-j 0", const std::string& program = "fairfeed") {
     write("serve.log", "");
     server = &spawn(program + " serve " + flags, "serve.log");
-    if (!eventually([&] { return read("serve.log").find("serving /") != std::string::npos || !is_running(server->pid()); }) || !is_running(server->pid())) {
+    if (!eventually([&] {
+          return read("serve.log").find("serving /") != std::string::npos || !is_running(server->pid());
+        }) ||
+        !is_running(server->pid())) {
       throw std::runtime_error("the server did not start: " + read("serve.log"));
     }
     std::smatch found;
@@ -75,21 +88,31 @@ class Team : public User {
     EXPECT_THAT(printed.err, HasSubstr(cause)) << script;
   }
 
-  [[nodiscard]] Queue::Address address(const std::string& token = "") const { return {.folder = path() / "shared", .token = token}; }
+  [[nodiscard]] Queue::Address address(const std::string& token = "") const {
+    return {.folder = path() / "shared", .token = token};
+  }
 
-  Json api(const std::string& method, const std::string& route, const Json& body = {}, const std::string& token = "") {
-    Json reply = Json::parse(client::Link{address(token)}.send(method, route, {}, body.is_null() ? "" : body.dump()));
-    const std::string lower = std::regex_replace(std::regex_replace(route.substr(0, route.find('?')), std::regex{"(jobs|uploads|tokens)/[0-9]+"}, "$1/{id}"), std::regex{"boards/.+"}, "boards/{name}");
+  Json api(const std::string& method, const std::string& route, const Json& body = {},
+           const std::string& token = "") {
+    Json reply =
+        Json::parse(client::Link{address(token)}.send(method, route, {}, body.is_null() ? "" : body.dump()));
+    const std::string lower =
+        std::regex_replace(std::regex_replace(route.substr(0, route.find('?')),
+                                              std::regex{"(jobs|uploads|tokens)/[0-9]+"}, "$1/{id}"),
+                           std::regex{"boards/.+"}, "boards/{name}");
     std::string verb = method;
-    std::ranges::transform(verb, verb.begin(), [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
+    std::ranges::transform(verb, verb.begin(),
+                           [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
     const Json& operation = openapi()["paths"].at(lower).at(verb);
-    if (!body.is_null()) expect_valid(body, operation.at("requestBody")["content"]["application/json"]["schema"], route);
+    if (!body.is_null())
+      expect_valid(body, operation.at("requestBody")["content"]["application/json"]["schema"], route);
     expect_valid(reply, operation["responses"]["200"]["content"]["application/json"]["schema"], route);
     return reply;
   }
 
   /// The status with which it is refused; 200 if it is not.
-  int status_of(const std::string& method, const std::string& route, const std::string& body, const std::string& token = "") {
+  int status_of(const std::string& method, const std::string& route, const std::string& body,
+                const std::string& token = "") {
     try {
       client::Link{address(token)}.send(method, route, {}, body);
       return 200;
@@ -103,7 +126,9 @@ class Team : public User {
   Json total() { return api("GET", "/v1/status")["total"]; }
   Json lease(const Json& request = {{"wait", 30}}) { return api("POST", "/v1/lease", request)["jobs"]; }
   Json complete(const Json& leased) { return api("POST", "/v1/complete", {{"leases", {leased["lease"]}}}); }
-  bool becomes(int id, const std::string& state) { return eventually([&] { return job(id)["state"] == state; }); }
+  bool becomes(int id, const std::string& state) {
+    return eventually([&] { return job(id)["state"] == state; });
+  }
 
   void add(const std::string& user, int count, Json like = Json::object()) {
     like.update({{"user", user}, {"payload", "p"}});

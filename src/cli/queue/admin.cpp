@@ -16,7 +16,9 @@ Json word_json(const Word& word) { return word ? Json(*word) : Json{}; }
 
 int set_paused(const QueueFlags& flags, const char* path, std::string_view verb) {
   const Json reply = Session{flags, Session::IfAbsent::create}.post(path, {{"user", word_json(flags.user)}});
-  return print_either(flags, reply, fmt::format("{} {}", verb, flags.user ? "the jobs of " + text::quote(*flags.user) : "the queue"));
+  return print_either(
+      flags, reply,
+      fmt::format("{} {}", verb, flags.user ? "the jobs of " + text::quote(*flags.user) : "the queue"));
 }
 
 }  // namespace
@@ -25,17 +27,27 @@ int pause_queue(const QueueFlags& flags) { return set_paused(flags, "/v1/pause",
 int resume_queue(const QueueFlags& flags) { return set_paused(flags, "/v1/resume", "resumed"); }
 
 int set_share(const QueueFlags& flags) {
-  const Json reply = Session{flags, Session::IfAbsent::create}.post("/v1/share", {{"user", word_json(flags.user)}, {"share", word_json(flags.share)}, {"labels", pairs_in("--label", flags.labels)}});
-  std::string said = shown(reply.at("user")) + (reply.at("share").is_null() ? " has no share" : fmt::format(" has a share of {}", reply.at("share").get<double>()));
-  for (const auto& [name, value] : reply.at("labels").items()) said += fmt::format(", {}={}", text::printable(name), shown(value));
+  const Json reply = Session{flags, Session::IfAbsent::create}.post(
+      "/v1/share", {{"user", word_json(flags.user)},
+                    {"share", word_json(flags.share)},
+                    {"labels", pairs_in("--label", flags.labels)}});
+  std::string said =
+      shown(reply.at("user")) + (reply.at("share").is_null()
+                                     ? " has no share"
+                                     : fmt::format(" has a share of {}", reply.at("share").get<double>()));
+  for (const auto& [name, value] : reply.at("labels").items())
+    said += fmt::format(", {}={}", text::printable(name), shown(value));
   return print_either(flags, reply, said);
 }
 
 int apply_policy(const QueueFlags& flags) {
   const PolicyText policy = load_policy_text(flags.policy.value_or(""));
   const std::string tree = policy::draw(policy::read_policy(policy.name, policy.text));
-  const std::string body = client::encoded({{"name", std::filesystem::path{policy.name}.filename()}, {"text", policy.text}});
-  return print_either(flags, Json::parse(Session{flags, Session::IfAbsent::create}.send("PUT", "/v1/policy", {}, body)), tree + "\nin force");
+  const std::string body =
+      client::encoded({{"name", std::filesystem::path{policy.name}.filename()}, {"text", policy.text}});
+  return print_either(
+      flags, Json::parse(Session{flags, Session::IfAbsent::create}.send("PUT", "/v1/policy", {}, body)),
+      tree + "\nin force");
 }
 
 int show_policy(const QueueFlags& flags) {
@@ -45,8 +57,14 @@ int show_policy(const QueueFlags& flags) {
 }
 
 int create_token(const QueueFlags& flags) {
-  const Json reply = Session{flags, Session::IfAbsent::create}.post("/v1/tokens", {{"role", word_json(flags.role)}, {"user", word_json(flags.user)}, {"account", word_json(flags.account)}, {"any_user", flags.any_user}});
-  if (!flags.json) say(fmt::format("fairfeed: token {}, for {}. It is not stored, so keep it now.", reply.at("id").dump(), shown(reply.at("user"))));
+  const Json reply =
+      Session{flags, Session::IfAbsent::create}.post("/v1/tokens", {{"role", word_json(flags.role)},
+                                                                    {"user", word_json(flags.user)},
+                                                                    {"account", word_json(flags.account)},
+                                                                    {"any_user", flags.any_user}});
+  if (!flags.json)
+    say(fmt::format("fairfeed: token {}, for {}. It is not stored, so keep it now.", reply.at("id").dump(),
+                    shown(reply.at("user"))));
   return print_either(flags, reply, shown(reply.at("token")));
 }
 
@@ -54,15 +72,18 @@ int list_tokens(const QueueFlags& flags) {
   const Json reply = Session{flags}.get("/v1/tokens");
   std::vector<Words> cells{{"id", "role", "user", "account", "made"}};
   for (const Json& token : reply.at("tokens")) {
-    cells.push_back({token.at("id").dump(), shown(token.at("role")), shown(token.at("user")) + (token.at("any_user") == true ? " (any)" : ""),
-                     token.at("account") == "" ? "-" : shown(token.at("account")), fmt::format("{:%F}", fmt::gmtime(token.at("created").get<std::time_t>()))});
+    cells.push_back({token.at("id").dump(), shown(token.at("role")),
+                     shown(token.at("user")) + (token.at("any_user") == true ? " (any)" : ""),
+                     token.at("account") == "" ? "-" : shown(token.at("account")),
+                     fmt::format("{:%F}", fmt::gmtime(token.at("created").get<std::time_t>()))});
   }
   return print_either(flags, reply, fmt::format("{}", fmt::join(text::align(cells, 4), "\n")));
 }
 
 int revoke_token(const QueueFlags& flags) {
   const std::int64_t id = whole_flag("ID", flags.ids.at(0), 1, limits::max_priority);
-  return print_either(flags, Json::parse(Session{flags}.send("DELETE", fmt::format("/v1/tokens/{}", id))), fmt::format("revoked token {}", id));
+  return print_either(flags, Json::parse(Session{flags}.send("DELETE", fmt::format("/v1/tokens/{}", id))),
+                      fmt::format("revoked token {}", id));
 }
 
 }  // namespace fairfeed::cli

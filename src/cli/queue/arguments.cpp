@@ -6,15 +6,21 @@
 namespace fairfeed::cli {
 namespace {
 
-CLI::Option* word(CLI::App& command, const std::string& name, const std::string& type, Word& value, const std::string& help) {
-  return command.add_option_function<std::string>(name, [&value](const std::string& given) { value = given; }, help)->type_name(type);
+CLI::Option* word(CLI::App& command, const std::string& name, const std::string& type, Word& value,
+                  const std::string& help) {
+  return command
+      .add_option_function<std::string>(
+          name, [&value](const std::string& given) { value = given; }, help)
+      ->type_name(type);
 }
 
-CLI::Option* words(CLI::App& command, const std::string& name, const std::string& type, Words& values, const std::string& help) {
+CLI::Option* words(CLI::App& command, const std::string& name, const std::string& type, Words& values,
+                   const std::string& help) {
   return command.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
 }
 
-constexpr const char* has_help = "What this machine has for jobs that --need it, like gpus=2 (default: its cpus and memory)";
+constexpr const char* has_help =
+    "What this machine has for jobs that --need it, like gpus=2 (default: its cpus and memory)";
 
 }  // namespace
 
@@ -42,15 +48,27 @@ std::optional<int> QueueCommands::run() {
   return std::nullopt;
 }
 
-CLI::App& QueueCommands::add(CLI::App& parent, const std::string& name, const std::string& help, Command command) {
+CLI::App& QueueCommands::add(CLI::App& parent, const std::string& name, const std::string& help,
+                             Command command) {
   CLI::App& app = *parent.add_subcommand(name, help);
   commands_.emplace_back(&app, command);
   const std::string where = "Which queue";
-  CLI::Option* folder = app.add_option("--queue", flags_.address.folder, "Its folder (default: $FAIRFEED_QUEUE, or your own)")->type_name("DIR")->group(where);
+  CLI::Option* folder =
+      app.add_option("--queue", flags_.address.folder, "Its folder (default: $FAIRFEED_QUEUE, or your own)")
+          ->type_name("DIR")
+          ->group(where);
   if (command != serve) {
-    app.add_option("--server", flags_.address.server, "Its server (default: $FAIRFEED_SERVER)")->type_name("URL")->group(where)->excludes(folder);
-    word(app, "--token-file", "FILE", flags_.token_file, "A file with your token (default: the token in $FAIRFEED_TOKEN)")->group(where);
-    app.add_option("--cacert", flags_.address.cacert, "The certificate to trust (default: $FAIRFEED_CACERT, or the system's)")->type_name("FILE")->group(where);
+    app.add_option("--server", flags_.address.server, "Its server (default: $FAIRFEED_SERVER)")
+        ->type_name("URL")
+        ->group(where)
+        ->excludes(folder);
+    word(app, "--token-file", "FILE", flags_.token_file,
+         "A file with your token (default: the token in $FAIRFEED_TOKEN)")
+        ->group(where);
+    app.add_option("--cacert", flags_.address.cacert,
+                   "The certificate to trust (default: $FAIRFEED_CACERT, or the system's)")
+        ->type_name("FILE")
+        ->group(where);
   }
   if (command != work) app.add_flag("--json", flags_.json, "Print the result as JSON");
   return app;
@@ -58,47 +76,70 @@ CLI::App& QueueCommands::add(CLI::App& parent, const std::string& name, const st
 
 void QueueCommands::add_serve(CLI::App& app) {
   CLI::App& command = add(app, "serve", "Run a shared queue: its feeder, its workers and its API", serve);
-  word(command, "--policy", "POLICY", flags_.policy, "A built-in policy or a file (default: the queue's last, or fair)");
-  word(command, "-j,--jobs", "N", flags_.workers, "Commands to run at once here; may be 0 (default: one for each core)");
+  word(command, "--policy", "POLICY", flags_.policy,
+       "A built-in policy or a file (default: the queue's last, or fair)");
+  word(command, "-j,--jobs", "N", flags_.workers,
+       "Commands to run at once here; may be 0 (default: one for each core)");
   words(command, "--has", "RESOURCE=N", flags_.has, has_help);
-  CLI::Option* listen = word(command, "--listen", "HOST:PORT", flags_.listen, "Also take requests over TCP, each with a token");
-  CLI::Option* certificate = word(command, "--tls-cert", "FILE", flags_.tls_cert, "A certificate for that, in PEM")->needs(listen);
+  CLI::Option* listen =
+      word(command, "--listen", "HOST:PORT", flags_.listen, "Also take requests over TCP, each with a token");
+  CLI::Option* certificate =
+      word(command, "--tls-cert", "FILE", flags_.tls_cert, "A certificate for that, in PEM")->needs(listen);
   certificate->needs(word(command, "--tls-key", "FILE", flags_.tls_key, "Its key")->needs(certificate));
-  command.add_flag("--allow-plain", flags_.allow_plain, "Listen beyond this machine with no TLS")->needs(listen);
+  command.add_flag("--allow-plain", flags_.allow_plain, "Listen beyond this machine with no TLS")
+      ->needs(listen);
   command.add_flag("--run-others", flags_.run_others, "Though not root, run other people's commands, as you");
-  words(command, "--open-label", "LABEL", flags_.open_labels, "Let users choose a label that the policy shares by");
-  word(command, "--max-queued", "N", flags_.max_queued, "Most unfinished jobs of one user (default: as last time, or 10,000,000)");
-  word(command, "--keep", "DURATION", flags_.keep, "How long a job and its logs are kept once it has ended (default: 30d)");
-  word(command, "--log-limit", "SIZE", flags_.log_limit, "Most of one attempt's output that is kept (default: 10M)");
-  word(command, "--backoff", "DURATION", flags_.backoff, "The wait before a first retry; it doubles, up to an hour (default: 1s)");
+  words(command, "--open-label", "LABEL", flags_.open_labels,
+        "Let users choose a label that the policy shares by");
+  word(command, "--max-queued", "N", flags_.max_queued,
+       "Most unfinished jobs of one user (default: as last time, or 10,000,000)");
+  word(command, "--keep", "DURATION", flags_.keep,
+       "How long a job and its logs are kept once it has ended (default: 30d)");
+  word(command, "--log-limit", "SIZE", flags_.log_limit,
+       "Most of one attempt's output that is kept (default: 10M)");
+  word(command, "--backoff", "DURATION", flags_.backoff,
+       "The wait before a first retry; it doubles, up to an hour (default: 1s)");
 }
 
 void QueueCommands::add_work(CLI::App& app) {
   CLI::App& command = add(app, "work", "Run a queue's jobs on this machine", work);
   word(command, "-j,--jobs", "N", flags_.workers, "Jobs to run at once (default: one for each core)");
-  word(command, "--exec", "PROGRAM", flags_.exec, "Take payloads, not commands, and run this with each as its standard input");
+  word(command, "--exec", "PROGRAM", flags_.exec,
+       "Take payloads, not commands, and run this with each as its standard input");
   words(command, "--has", "RESOURCE=N", flags_.has, has_help);
-  word(command, "--lease", "DURATION", flags_.lease, "How long the server waits if this falls silent (default: 30s)");
+  word(command, "--lease", "DURATION", flags_.lease,
+       "How long the server waits if this falls silent (default: 30s)");
 }
 
 void QueueCommands::add_submit(CLI::App& app) {
   CLI::App& command = add(app, "submit", "Add jobs to a queue, and print their ids", submit);
-  command.footer("  fairfeed submit --need gpus=1 -- python train.py --epochs 3\n  fairfeed submit --batch sweep --file jobs.csv");
-  command.add_option_function<Words>("COMMAND", [](const Words&) { throw CLI::ValidationError("put -- before the command"); }, "After --, a program and its arguments")->type_name("");
-  word(command, "--file", "JOBS", flags_.file, "A job file, which goes in whole or not at all; - for standard input");
-  word(command, "--payload", "DATA", flags_.payload, "Text for a program that takes jobs, as under work --exec");
+  command.footer(
+      "  fairfeed submit --need gpus=1 -- python train.py --epochs 3\n  fairfeed submit --batch sweep --file "
+      "jobs.csv");
+  command
+      .add_option_function<Words>(
+          "COMMAND", [](const Words&) { throw CLI::ValidationError("put -- before the command"); },
+          "After --, a program and its arguments")
+      ->type_name("");
+  word(command, "--file", "JOBS", flags_.file,
+       "A job file, which goes in whole or not at all; - for standard input");
+  word(command, "--payload", "DATA", flags_.payload,
+       "Text for a program that takes jobs, as under work --exec");
   command.add_flag("--shell", flags_.shell, "The command is a line for sh");
   word(command, "--user", "USER", flags_.user, "Who is charged, if you may choose (default: you)");
-  word(command, "--priority", "N", flags_.priority, "Among that user's jobs, a higher one goes first (default: 0)");
+  word(command, "--priority", "N", flags_.priority,
+       "Among that user's jobs, a higher one goes first (default: 0)");
   word(command, "--batch", "BATCH", flags_.batch, "A name, to wait for or cancel them together");
   words(command, "--label", "NAME=VALUE", flags_.labels, "For the policy, or for yourself");
-  words(command, "--need", "RESOURCE=N", flags_.needs, "What it needs of its worker, like gpus=1 or memory=8G");
+  words(command, "--need", "RESOURCE=N", flags_.needs,
+        "What it needs of its worker, like gpus=1 or memory=8G");
   word(command, "--at", "TIME", flags_.at, "Not before this date, or this long from now");
   words(command, "--after", "ID", flags_.after, "Not before that job has succeeded");
   word(command, "--key", "KEY", flags_.key, "The same key twice is one job");
   word(command, "--timeout", "DURATION", flags_.timeout, "End an attempt after this long");
   word(command, "--retries", "N", flags_.retries, "Times to try again if it fails (default: 0)");
-  word(command, "--chdir", "DIR", flags_.folder, "Where it runs (default: here); '' for wherever its worker is");
+  word(command, "--chdir", "DIR", flags_.folder,
+       "Where it runs (default: here); '' for wherever its worker is");
 }
 
 void QueueCommands::add_looking(CLI::App& app) {
@@ -118,7 +159,8 @@ void QueueCommands::add_looking(CLI::App& app) {
   CLI::App& logs = add(app, "logs", "Print a job's output", show_logs);
   logs.add_flag("-f,--follow", flags_.follow, "Go on until the job ends");
   word(logs, "--attempt", "N", flags_.attempt, "Of that attempt (default: the latest)");
-  for (CLI::App* command : {&logs, &add(app, "why", "Say what holds a job, and when it should start", show_why)}) {
+  for (CLI::App* command :
+       {&logs, &add(app, "why", "Say what holds a job, and when it should start", show_why)}) {
     command->add_option("JOB", flags_.ids, "Its id")->required()->expected(1)->type_name("");
   }
 }
@@ -134,30 +176,42 @@ void QueueCommands::add_changing(CLI::App& app) {
     word(*command, "--user", "USER", flags_.user, "All of this user");
   }
   word(wait, "--timeout", "DURATION", flags_.timeout, "Give up after this long, and exit with 124");
-  word(boost, "--priority", "N", flags_.priority, "To this priority (default: above all that the user has waiting)");
+  word(boost, "--priority", "N", flags_.priority,
+       "To this priority (default: above all that the user has waiting)");
   retry.add_flag("--cancelled", flags_.cancelled, "Also those of the batch or user that were cancelled");
 }
 
 void QueueCommands::add_admin(CLI::App& app, CLI::App& policy) {
-  for (CLI::App* command : {&add(app, "pause", "Start no more jobs; those that are running go on", pause_queue), &add(app, "resume", "End a pause", resume_queue)}) {
+  for (CLI::App* command :
+       {&add(app, "pause", "Start no more jobs; those that are running go on", pause_queue),
+        &add(app, "resume", "End a pause", resume_queue)}) {
     word(*command, "--user", "USER", flags_.user, "Only for this user");
   }
   CLI::App& share = add(app, "share", "Set a user's share, at once", set_share);
   word(share, "USER", "", flags_.user, "Their name")->required();
   word(share, "N", "", flags_.share, "Their weight; most have 1");
-  words(share, "--label", "NAME=VALUE", flags_.labels, "Give their jobs this label from now on, like team=physics; no value takes it away");
+  words(share, "--label", "NAME=VALUE", flags_.labels,
+        "Give their jobs this label from now on, like team=physics; no value takes it away");
 
-  word(add(policy, "apply", "Put a policy in force on a queue", apply_policy), "POLICY", "", flags_.policy, "A policy file, or a built-in one")->required();
+  word(add(policy, "apply", "Put a policy in force on a queue", apply_policy), "POLICY", "", flags_.policy,
+       "A policy file, or a built-in one")
+      ->required();
   add(policy, "show", "Print the policy in force on a queue", show_policy);
 
-  CLI::App& token = *app.add_subcommand("token", "Work with the tokens that callers over TCP need")->require_subcommand(1);
+  CLI::App& token =
+      *app.add_subcommand("token", "Work with the tokens that callers over TCP need")->require_subcommand(1);
   CLI::App& create = add(token, "create", "Make a token, and print it", create_token);
   word(create, "--role", "ROLE", flags_.role, "user, worker or admin")->required();
   word(create, "--user", "USER", flags_.user, "Whose it is");
-  word(create, "--account", "ACCOUNT", flags_.account, "The Unix account that its commands run as under root (default: nobody)");
+  word(create, "--account", "ACCOUNT", flags_.account,
+       "The Unix account that its commands run as under root (default: nobody)");
   create.add_flag("--any-user", flags_.any_user, "It is an application's, and may choose who is charged");
   add(token, "list", "List the tokens", list_tokens);
-  add(token, "revoke", "End a token, at once", revoke_token).add_option("ID", flags_.ids, "As `token list` shows it")->required()->expected(1)->type_name("");
+  add(token, "revoke", "End a token, at once", revoke_token)
+      .add_option("ID", flags_.ids, "As `token list` shows it")
+      ->required()
+      ->expected(1)
+      ->type_name("");
 }
 
 }  // namespace fairfeed::cli

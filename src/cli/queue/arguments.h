@@ -16,7 +16,8 @@ class QueueCommands {
   /// Adds them to `app`, and `apply` and `show` to its command `policy`.
   QueueCommands(CLI::App& app, CLI::App& policy);
 
-  /// Keeps what follows `--` in a submit from the parser, which would read brackets in it. Returns the new `argc`.
+  /// Keeps what follows `--` in a submit from the parser, which would read brackets in it. Returns the new
+  /// `argc`.
   int set_aside_command(int argc, char** argv);
 
   /// The exit code, if one of them was asked for.

@@ -21,8 +21,10 @@ constexpr int exit_timed_out = 124;  // as timeout(1) has it
 
 // One for each request that names the jobs.
 std::vector<Json> selections(const QueueFlags& flags) {
-  if (flags.ids.empty() == !(flags.user || flags.batch)) throw text::InputError("fairfeed: name either some jobs by their ids, or --batch, --user or both");
-  if (flags.ids.empty()) return {Json{{"user", flags.user.value_or("")}, {"batch", flags.batch.value_or("")}}};
+  if (flags.ids.empty() == !(flags.user || flags.batch))
+    throw text::InputError("fairfeed: name either some jobs by their ids, or --batch, --user or both");
+  if (flags.ids.empty())
+    return {Json{{"user", flags.user.value_or("")}, {"batch", flags.batch.value_or("")}}};
   std::vector<Json> all;
   for (std::size_t index = 0; index < flags.ids.size(); ++index) {
     if (index % ids_in_a_request == 0) all.emplace_back();
@@ -49,7 +51,8 @@ int change(const QueueFlags& flags, const char* path, std::string_view verb, Jso
   if (matched == 0) throw text::InputError("fairfeed: no job matches; see `fairfeed jobs`");
   std::string said = fmt::format("{} {}", verb, text::format_count(changed, "job"));
   if (extra.contains("priority") && changed > 0) said += " to priority " + extra["priority"].dump();
-  if (changed < matched) said += fmt::format("; {} in no state for it", text::format_count(matched - changed, "other"));
+  if (changed < matched)
+    said += fmt::format("; {} in no state for it", text::format_count(matched - changed, "other"));
   extra.erase("cancelled");
   extra.update({{"matched", matched}, {"changed", changed}});
   return print_either(flags, extra, said);
@@ -58,8 +61,13 @@ int change(const QueueFlags& flags, const char* path, std::string_view verb, Jso
 }  // namespace
 
 int cancel_jobs(const QueueFlags& flags) { return change(flags, "/v1/cancel", "cancelled", Json::object()); }
-int retry_jobs(const QueueFlags& flags) { return change(flags, "/v1/retry", "queued again", {{"cancelled", flags.cancelled}}); }
-int boost_jobs(const QueueFlags& flags) { return change(flags, "/v1/boost", "boosted", {{"priority", flags.priority ? Json(*flags.priority) : Json{}}}); }
+int retry_jobs(const QueueFlags& flags) {
+  return change(flags, "/v1/retry", "queued again", {{"cancelled", flags.cancelled}});
+}
+int boost_jobs(const QueueFlags& flags) {
+  return change(flags, "/v1/boost", "boosted",
+                {{"priority", flags.priority ? Json(*flags.priority) : Json{}}});
+}
 
 // Once it has had an answer, it outlasts a restart of the server.
 int await_jobs(const QueueFlags& flags) {
@@ -71,7 +79,9 @@ int await_jobs(const QueueFlags& flags) {
   for (Json request : selections(flags)) {
     for (request["after"] = 0; !request["after"].is_null();) {
       const Json before = request["after"];
-      request["wait"] = answered ? std::clamp(std::chrono::duration<double>(give_up - os::Clock::now()).count(), 0.0, 30.0) : 0;
+      request["wait"] =
+          answered ? std::clamp(std::chrono::duration<double>(give_up - os::Clock::now()).count(), 0.0, 30.0)
+                   : 0;
       try {
         const Json reply = session.post("/v1/wait", request);
         for (auto& [state, count] : counts) count += reply.at(state).get<std::int64_t>();
@@ -93,7 +103,9 @@ int await_jobs(const QueueFlags& flags) {
   }
   const std::int64_t bad = counts["failed"] + counts["cancelled"];
   if (bad + counts["done"] == 0) throw text::InputError("fairfeed: no job matches; see `fairfeed jobs`");
-  print_either(flags, counts, fmt::format("{} done, {} failed, {} cancelled", text::format_count(counts["done"]), text::format_count(counts["failed"]), text::format_count(counts["cancelled"])));
+  print_either(flags, counts,
+               fmt::format("{} done, {} failed, {} cancelled", text::format_count(counts["done"]),
+                           text::format_count(counts["failed"]), text::format_count(counts["cancelled"])));
   return bad > 0 ? exit_job_failed : exit_ok;
 }
 

@@ -12,9 +12,11 @@
 
 namespace fairfeed::cli {
 
-std::optional<os::FileLock> take_sole_use(const std::filesystem::path& folder, std::chrono::milliseconds patience) {
+std::optional<os::FileLock> take_sole_use(const std::filesystem::path& folder,
+                                          std::chrono::milliseconds patience) {
   os::FileLock lock{os::open_file(folder, O_RDONLY | O_DIRECTORY)};
-  for (const auto give_up = os::Clock::now() + patience; !lock.try_lock(); std::this_thread::sleep_for(std::chrono::milliseconds{10})) {
+  for (const auto give_up = os::Clock::now() + patience; !lock.try_lock();
+       std::this_thread::sleep_for(std::chrono::milliseconds{10})) {
     if (os::Clock::now() >= give_up) return std::nullopt;
   }
   return lock;
@@ -30,14 +32,19 @@ void prepare_folder(const std::filesystem::path& folder) {
   using std::filesystem::perms;
   try {
     os::Folder made = os::Folder::at(folder);
-    if (!made.is_kept()) std::filesystem::permissions(folder, perms::owner_all | perms::group_exec | perms::others_exec);
+    if (!made.is_kept())
+      std::filesystem::permissions(folder, perms::owner_all | perms::group_exec | perms::others_exec);
     made.keep();
   } catch (const std::system_error& error) {
     refuse_flag("--queue", folder.string(), error.code().message() + "; name a folder that you can write to");
   }
-  if (!is_own(folder)) refuse_flag("--queue", folder.string(), "this folder is another account's; act as its owner, or name your own");
+  if (!is_own(folder))
+    refuse_flag("--queue", folder.string(),
+                "this folder is another account's; act as its owner, or name your own");
   if ((std::filesystem::status(folder).permissions() & perms::others_write) != perms::none) {
-    refuse_flag("--queue", folder.string(), "anyone can write to this folder, and so could put commands in the queue; run chmod o-w on it, or name another");
+    refuse_flag("--queue", folder.string(),
+                "anyone can write to this folder, and so could put commands in the queue; run chmod o-w on "
+                "it, or name another");
   }
 }
 

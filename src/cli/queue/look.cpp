@@ -18,27 +18,38 @@ using namespace std::chrono_literals;
 using Cells = std::vector<std::vector<std::string>>;
 
 std::string time_cell(const Json& seconds) {
-  return seconds.is_null() ? "-" : text::format_duration(std::chrono::round<core::Duration>(std::chrono::duration<double>{seconds.get<double>()}));
+  return seconds.is_null() ? "-"
+                           : text::format_duration(std::chrono::round<core::Duration>(
+                                 std::chrono::duration<double>{seconds.get<double>()}));
 }
 
 std::string status_text(const Json& status) {
   Cells cells{{"user", "share", "service", "queued", "running", "done", "failed", "oldest wait"}};
   for (const Json& user : status.at("users")) {
     const auto count = [&](const char* key) { return text::format_count(user.at(key).get<std::int64_t>()); };
-    cells.push_back({text::clipped(user.at("user").get<std::string>(), 32) + (user.at("paused") == true ? " (paused)" : ""),
-                     user.at("share").is_null() ? "-" : fmt::format("{}", user.at("share").get<double>()), time_cell(user.at("service")),
-                     count("queued"), count("running"), count("done"), count("failed"), time_cell(user.at("oldest_wait"))});
+    cells.push_back({text::clipped(user.at("user").get<std::string>(), 32) +
+                         (user.at("paused") == true ? " (paused)" : ""),
+                     user.at("share").is_null() ? "-" : fmt::format("{}", user.at("share").get<double>()),
+                     time_cell(user.at("service")), count("queued"), count("running"), count("done"),
+                     count("failed"), time_cell(user.at("oldest_wait"))});
   }
   std::string lines;
   for (const std::string& line : cells.size() > 1 ? text::align(cells, 1) : Words{}) lines += line + '\n';
 
   const Json& total = status.at("total");
   const auto all = [&](const char* key) { return text::format_count(total.at(key).get<std::int64_t>()); };
-  lines += fmt::format("{}{}: {} queued, {} running, {} done, {} failed, {} cancelled\n", lines.empty() ? "" : "\n", text::format_count(status.at("user_count"), "user"),
+  lines += fmt::format("{}{}: {} queued, {} running, {} done, {} failed, {} cancelled\n",
+                       lines.empty() ? "" : "\n", text::format_count(status.at("user_count"), "user"),
                        all("queued"), all("running"), all("done"), all("failed"), all("cancelled"));
-  const std::string workers = status.at("serving") == true ? fmt::format("workers for {} at once", text::format_count(status.at("workers").at("seats"), "job")) : "no server is running";
-  lines += fmt::format("policy {}; {}{}", shown(status.at("policy")), workers, status.at("paused") == true ? "; paused" : "");
-  return status.at("failure").is_null() ? lines : lines + "\nthe queue cannot be written: " + shown(status.at("failure"));
+  const std::string workers =
+      status.at("serving") == true
+          ? fmt::format("workers for {} at once", text::format_count(status.at("workers").at("seats"), "job"))
+          : "no server is running";
+  lines += fmt::format("policy {}; {}{}", shown(status.at("policy")), workers,
+                       status.at("paused") == true ? "; paused" : "");
+  return status.at("failure").is_null()
+             ? lines
+             : lines + "\nthe queue cannot be written: " + shown(status.at("failure"));
 }
 
 std::string jobs_text(const Json& jobs) {
@@ -46,14 +57,19 @@ std::string jobs_text(const Json& jobs) {
   const double now = std::chrono::duration<double>(feeder::wall_now().time_since_epoch()).count();
   for (const Json& job : jobs) {
     Json took = job.at("attempts").empty() ? Json{} : job.at("attempts").back().at("runtime");
-    if (job.at("state") == "running" && !job.at("started").is_null()) took = std::max(now - job.at("started").get<double>(), 0.0);
+    if (job.at("state") == "running" && !job.at("started").is_null())
+      took = std::max(now - job.at("started").get<double>(), 0.0);
     std::string what = job.contains("payload") ? job.at("payload") : job.at("command");
     what = text::clipped(what.starts_with("exec ") ? what.substr(5) : what, 60);
-    if (job.at("state") == "failed") what += "  (" + text::clipped(job.at("reason").get<std::string>(), 80) + ")";
-    cells.push_back({job.at("id").dump(), shown(job.at("user")), job.at("batch") == "" ? "-" : shown(job.at("batch")), shown(job.at("state")), time_cell(took), what});
+    if (job.at("state") == "failed")
+      what += "  (" + text::clipped(job.at("reason").get<std::string>(), 80) + ")";
+    cells.push_back({job.at("id").dump(), shown(job.at("user")),
+                     job.at("batch") == "" ? "-" : shown(job.at("batch")), shown(job.at("state")),
+                     time_cell(took), what});
   }
   std::string lines;
-  for (const std::string& line : text::align(cells, cells[0].size())) lines += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+  for (const std::string& line : text::align(cells, cells[0].size()))
+    lines += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
   lines.pop_back();
   return lines;
 }
@@ -62,13 +78,16 @@ std::string jobs_text(const Json& jobs) {
 void print_log(std::string_view bytes) {
   if (::isatty(STDOUT_FILENO) == 0) return print(bytes);
   std::string safe;
-  for (std::size_t end = 0; (end = bytes.find_first_of("\n\r\t")) != std::string_view::npos; bytes.remove_prefix(end + 1)) {
+  for (std::size_t end = 0; (end = bytes.find_first_of("\n\r\t")) != std::string_view::npos;
+       bytes.remove_prefix(end + 1)) {
     safe += text::printable(bytes.substr(0, end)) + bytes[end];
   }
   print(safe + text::printable(bytes));
 }
 
-std::string job_path(const QueueFlags& flags) { return fmt::format("/v1/jobs/{}", whole_flag("JOB", flags.ids.at(0), 1, limits::max_priority)); }
+std::string job_path(const QueueFlags& flags) {
+  return fmt::format("/v1/jobs/{}", whole_flag("JOB", flags.ids.at(0), 1, limits::max_priority));
+}
 
 }  // namespace
 
@@ -81,15 +100,20 @@ int show_queue(const QueueFlags& flags) {
   for (;; std::this_thread::sleep_for(1s)) {
     const Json status = session.get("/v1/status", query);
     if (!flags.follow) return print_either(flags, status, status_text(status));
-    print(flags.json ? status.dump() + '\n' : (::isatty(STDOUT_FILENO) != 0 ? "\x1b[H\x1b[2J" : "\n") + status_text(status) + '\n');
+    print(flags.json ? status.dump() + '\n'
+                     : (::isatty(STDOUT_FILENO) != 0 ? "\x1b[H\x1b[2J" : "\n") + status_text(status) + '\n');
   }
 }
 
 int list_jobs(const QueueFlags& flags) {
   Session session{flags};
-  const auto most = static_cast<std::size_t>(whole_flag("--limit", flags.limit.value_or("100"), 1, 1'000'000));
+  const auto most =
+      static_cast<std::size_t>(whole_flag("--limit", flags.limit.value_or("100"), 1, 1'000'000));
   client::Query query;
-  for (const auto& [name, value] : {std::pair{"user", &flags.user}, {"batch", &flags.batch}, {"state", &flags.state}, {"after", &flags.after_id}}) {
+  for (const auto& [name, value] : {std::pair{"user", &flags.user},
+                                    {"batch", &flags.batch},
+                                    {"state", &flags.state},
+                                    {"after", &flags.after_id}}) {
     if (*value) query[name] = **value;
   }
   Json jobs = Json::array();
@@ -109,11 +133,14 @@ int list_jobs(const QueueFlags& flags) {
 int show_logs(const QueueFlags& flags) {
   Session session{flags};
   const std::string path = job_path(flags);
-  std::int64_t attempt = flags.attempt ? whole_flag("--attempt", *flags.attempt, 1, INT_MAX) : std::max(session.get(path).at("attempt").get<std::int64_t>(), std::int64_t{1});
+  std::int64_t attempt = flags.attempt
+                             ? whole_flag("--attempt", *flags.attempt, 1, INT_MAX)
+                             : std::max(session.get(path).at("attempt").get<std::int64_t>(), std::int64_t{1});
   std::string kept;
   for (std::size_t offset = 0;;) {
     const Json job = session.get(path);
-    const std::string bytes = session.send("GET", path + "/log", {{"attempt", std::to_string(attempt)}, {"offset", std::to_string(offset)}});
+    const std::string bytes = session.send(
+        "GET", path + "/log", {{"attempt", std::to_string(attempt)}, {"offset", std::to_string(offset)}});
     offset += bytes.size();
     flags.json ? static_cast<void>(kept += bytes) : print_log(bytes);
     if (!bytes.empty()) continue;

@@ -1,5 +1,5 @@
-// A worker on another machine: leases come in over HTTP, and go through private slots to the same worker processes
-// as a server's own.
+// A worker on another machine: leases come in over HTTP, and go through private slots to the same worker
+// processes as a server's own.
 #include <array>
 #include <future>
 #include <map>
@@ -60,11 +60,18 @@ class Poller {
 class Relay {
  public:
   Relay(const QueueFlags& flags, os::Signals& signals)
-      : signals_(signals), link_(address_of(flags)), poller_(link_.address()), request_(offer_of(flags)),
-        duration_(duration_flag("--lease", flags.lease.value_or("30s"))), pool_(pool_for(flags, folder_.path(), 1)) {
+      : signals_(signals),
+        link_(address_of(flags)),
+        poller_(link_.address()),
+        request_(offer_of(flags)),
+        duration_(duration_flag("--lease", flags.lease.value_or("30s"))),
+        pool_(pool_for(flags, folder_.path(), 1)) {
     if (duration_ < 1s) refuse_flag("--lease", flags.lease.value_or(""), "this is under a second");
-    request_.update({{"seats", pool_for(flags, "", 1).size}, {"wait", 25}, {"duration", std::chrono::duration<double>(duration_).count()}});
-    link_.patience = std::chrono::ceil<std::chrono::milliseconds>(std::min<core::Duration>(duration_ / 4, 5s));
+    request_.update({{"seats", pool_for(flags, "", 1).size},
+                     {"wait", 25},
+                     {"duration", std::chrono::duration<double>(duration_).count()}});
+    link_.patience =
+        std::chrono::ceil<std::chrono::milliseconds>(std::min<core::Duration>(duration_ / 4, 5s));
   }
 
   int run() {
@@ -92,8 +99,10 @@ class Relay {
 
   void sleep() {
     std::vector<pollfd> events{{signals_.fd(), POLLIN, 0}, {poller_.fd(), POLLIN, 0}};
-    Clock::time_point until = std::min({board_.before_sleep(events), stopping_.deadline(), Clock::now() + 1min});
-    if (!jobs_.empty()) until = std::min(until, std::max(more_to_send_ ? Clock::time_point{} : next_beat_, next_try_));
+    Clock::time_point until =
+        std::min({board_.before_sleep(events), stopping_.deadline(), Clock::now() + 1min});
+    if (!jobs_.empty())
+      until = std::min(until, std::max(more_to_send_ ? Clock::time_point{} : next_beat_, next_try_));
     if (next_try_ > Clock::now()) until = std::min(until, next_try_);
     os::wait_for(events, until);
     board_.after_sleep(std::span{events}.subspan(2));
@@ -117,7 +126,8 @@ class Relay {
   void note(const QueueError& error) {
     if (error.is_refusal() && error.status() != static_cast<int>(queue::Fault::too_many)) throw error;
     next_try_ = Clock::now() + 250ms;
-    if (!stopping_.is_asked() && !std::exchange(cut_off_, true)) say_lines(fmt::format("fairfeed: {}; trying again", error.what()));
+    if (!stopping_.is_asked() && !std::exchange(cut_off_, true))
+      say_lines(fmt::format("fairfeed: {}; trying again", error.what()));
   }
 
   void ask_for_more() {
@@ -135,9 +145,16 @@ class Relay {
       const feeder::JobId number{++started_};
       const std::filesystem::path log = folder_.path() / fmt::format("{}.log", started_);
       jobs_[number] = {job.at("lease"), log, Clock::now()};
-      const Json details{{"account", job.at("account")}, {"folder", job.at("folder")}, {"devices", job.at("devices")}, {"log", log}, {"log_limit", reply.at("log_limit")}};
-      assignments.push_back({number, job.at("attempt"), job.at("id").dump(), job.at("user"), job.contains("payload") ? job.at("payload") : job.at("command"),
-                             std::chrono::round<core::Duration>(std::chrono::duration<double>{job.at("timeout").get<double>()}), 0, details.dump()});
+      const Json details{{"account", job.at("account")},
+                         {"folder", job.at("folder")},
+                         {"devices", job.at("devices")},
+                         {"log", log},
+                         {"log_limit", reply.at("log_limit")}};
+      assignments.push_back(
+          {number, job.at("attempt"), job.at("id").dump(), job.at("user"),
+           job.contains("payload") ? job.at("payload") : job.at("command"),
+           std::chrono::round<core::Duration>(std::chrono::duration<double>{job.at("timeout").get<double>()}),
+           0, details.dump()});
     }
     board_.hand_over(assignments);
   }
@@ -152,7 +169,8 @@ class Relay {
       if (!beat && !job.report) continue;
       if (!job.lost && send_log(jobs_.at(number))) {
         more = true;
-      } else if (job.report && (job.lost || (job.report->ending == feeder::Ending::exited && job.report->code == 0))) {
+      } else if (job.report &&
+                 (job.lost || (job.report->ending == feeder::Ending::exited && job.report->code == 0))) {
         done.push_back(number);
       } else if (job.report) {
         link_.post("/v1/fail", failure_of(job.lease, *job.report));
@@ -170,7 +188,9 @@ class Relay {
 
   static Json failure_of(const std::string& lease, const feeder::Report& report) {
     constexpr std::array endings{"exited", "signalled", "timed_out", "lost", "interrupted", "interrupted"};
-    return {{"leases", {lease}}, {"ending", endings.at(static_cast<std::size_t>(report.ending))}, {"code", std::max(report.code, 1)}};
+    return {{"leases", {lease}},
+            {"ending", endings.at(static_cast<std::size_t>(report.ending))},
+            {"code", std::max(report.code, 1)}};
   }
 
   void heartbeat() {
@@ -180,7 +200,9 @@ class Relay {
     const Json reply = leases.is_null() ? Json{} : link_.post("/v1/heartbeat", {{"leases", leases}});
     next_beat_ = asked + std::min<core::Duration>(duration_ / 4, 1s);
     for (auto& [number, job] : jobs_) {
-      const auto lists = [&, &lease = job.lease](const char* key) { return std::ranges::count(reply.at(key), Json(lease)) > 0; };
+      const auto lists = [&, &lease = job.lease](const char* key) {
+        return std::ranges::count(reply.at(key), Json(lease)) > 0;
+      };
       job.confirmed = asked;
       job.lost = job.lost || lists("stale");
       if (job.lost || lists("cancelled")) board_.interrupt(number);
@@ -191,7 +213,9 @@ class Relay {
   bool send_log(Job& job) {
     const std::string bytes = os::read_part(job.log, job.log_sent, log_part);
     try {
-      if (!bytes.empty()) link_.send("POST", "/v1/leases/" + job.lease + "/log", {{"offset", std::to_string(job.log_sent)}}, bytes);
+      if (!bytes.empty())
+        link_.send("POST", "/v1/leases/" + job.lease + "/log", {{"offset", std::to_string(job.log_sent)}},
+                   bytes);
     } catch (const QueueError& error) {
       if (error.status() == 0) throw;  // any other costs only the log
     }

@@ -23,12 +23,18 @@ class Session {
  public:
   enum class IfAbsent : std::uint8_t { refuse, create };
 
-  explicit Session(const QueueFlags& flags, IfAbsent if_absent = IfAbsent::refuse) : link_(address_of(flags)), if_absent_(if_absent) {}
+  explicit Session(const QueueFlags& flags, IfAbsent if_absent = IfAbsent::refuse)
+      : link_(address_of(flags)), if_absent_(if_absent) {}
 
   /// Throws QueueError or text::InputError.
-  std::string send(const std::string& method, const std::string& path, const client::Query& query = {}, const std::string& body = "");
-  Json get(const std::string& path, const client::Query& query = {}) { return Json::parse(send("GET", path, query)); }
-  Json post(const std::string& path, const Json& body) { return Json::parse(send("POST", path, {}, client::encoded(body))); }
+  std::string send(const std::string& method, const std::string& path, const client::Query& query = {},
+                   const std::string& body = "");
+  Json get(const std::string& path, const client::Query& query = {}) {
+    return Json::parse(send("GET", path, query));
+  }
+  Json post(const std::string& path, const Json& body) {
+    return Json::parse(send("POST", path, {}, client::encoded(body)));
+  }
 
   /// Whether a server answered the last request.
   [[nodiscard]] bool is_served() const { return served_; }

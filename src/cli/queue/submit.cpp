@@ -28,7 +28,8 @@ std::string word_for_shell(std::string_view word) {
     if (next.valid) {
       text::append_utf8(run, next.code);
     } else {
-      whole += text::shell_word(std::exchange(run, "")) + fmt::format(R"sh("$(printf '\{:o}')")sh", next.code & 0xFF);
+      whole += text::shell_word(std::exchange(run, "")) +
+               fmt::format(R"sh("$(printf '\{:o}')")sh", next.code & 0xFF);
     }
   }
   return whole + text::shell_word(run);
@@ -41,14 +42,21 @@ double time_flag(const std::string& value) {
     if (value.find(':') != std::string::npos) throw std::invalid_argument("a clock, or a duration");
     return now + text::parse_duration(value.substr(value.starts_with('+') ? 1 : 0)).count();
   } catch (const std::invalid_argument&) {
-    refuse_flag("--at", value, "write a date like 2027-01-31T09:30+01:00 (UTC if it has no zone), or a time from now like 90m");
+    refuse_flag(
+        "--at", value,
+        "write a date like 2027-01-31T09:30+01:00 (UTC if it has no zone), or a time from now like 90m");
   }
 }
 
 class Submitter {
  public:
   explicit Submitter(const QueueFlags& flags) : flags_(flags), session_(flags, Session::IfAbsent::create) {
-    for (const auto& [name, value] : {std::pair{"user", &flags.user}, {"batch", &flags.batch}, {"priority", &flags.priority}, {"timeout", &flags.timeout}, {"retries", &flags.retries}, {"key", &flags.key}}) {
+    for (const auto& [name, value] : {std::pair{"user", &flags.user},
+                                      {"batch", &flags.batch},
+                                      {"priority", &flags.priority},
+                                      {"timeout", &flags.timeout},
+                                      {"retries", &flags.retries},
+                                      {"key", &flags.key}}) {
       if (*value && (*value)->empty()) refuse_flag(fmt::format("--{}", name), "''", "this is empty");
       if (*value) common_[name] = **value;
     }
@@ -57,7 +65,9 @@ class Submitter {
     if (!flags.after.empty()) common_["after"] = flags.after;
     if (flags.at) common_["at"] = time_flag(*flags.at);
     if (flags.payload) return;
-    const std::string folder = flags.folder ? (flags.folder->empty() ? "" : std::filesystem::absolute(*flags.folder).string()) : std::filesystem::current_path().string();
+    const std::string folder =
+        flags.folder ? (flags.folder->empty() ? "" : std::filesystem::absolute(*flags.folder).string())
+                     : std::filesystem::current_path().string();
     if (text::is_utf8(folder)) {
       common_["folder"] = folder;
     } else {
@@ -78,7 +88,8 @@ class Submitter {
   void add_one() {
     Json job = common_;
     std::string command = enter_ + (flags_.shell ? "" : "exec ");
-    for (const std::string& word : flags_.command) command += (&word == flags_.command.data() ? "" : " ") + (flags_.shell ? word : word_for_shell(word));
+    for (const std::string& word : flags_.command)
+      command += (&word == flags_.command.data() ? "" : " ") + (flags_.shell ? word : word_for_shell(word));
     job[flags_.payload ? "payload" : "command"] = flags_.payload.value_or(command);
     add(job, 0);
   }
@@ -89,22 +100,26 @@ class Submitter {
     file_ = input.name();
     workload::Problems problems;
     std::int64_t count = 0;
-    workload::read_jobs({file_, [&](std::span<char> buffer) { return input.read(buffer); }, {}, false}, problems, [&](const workload::Job& row) {
-      if (lines_.size() == jobs_in_a_part || list_.size() > bytes_in_a_part) {
-        heed(signals);
-        problems.throw_if_any();
-        if (!upload_) upload_ = session_.post("/v1/uploads", Json::object()).at("upload");
-        send_part();
-      }
-      add(job_from(row, ++count), row.where.line);
-    });
+    workload::read_jobs({file_, [&](std::span<char> buffer) { return input.read(buffer); }, {}, false},
+                        problems, [&](const workload::Job& row) {
+                          if (lines_.size() == jobs_in_a_part || list_.size() > bytes_in_a_part) {
+                            heed(signals);
+                            problems.throw_if_any();
+                            if (!upload_) upload_ = session_.post("/v1/uploads", Json::object()).at("upload");
+                            send_part();
+                          }
+                          add(job_from(row, ++count), row.where.line);
+                        });
     problems.throw_if_any();
   }
 
   void finish() {
     send_part();
     committing_ = true;
-    while (upload_ && session_.post(fmt::format("/v1/uploads/{}/commit", *upload_), Json::object()).at("admitted") != true) continue;
+    while (upload_ &&
+           session_.post(fmt::format("/v1/uploads/{}/commit", *upload_), Json::object()).at("admitted") !=
+               true)
+      continue;
     if (flags_.json) {
       print(Json{{"ids", ids_}, {"added", added_}}.dump() + '\n');
     } else {
@@ -112,8 +127,11 @@ class Submitter {
       for (const std::int64_t id : ids_) output.write(std::to_string(id) + '\n');
       output.flush();
     }
-    if (added_ < std::ssize(ids_)) say(fmt::format("fairfeed: the queue had {} with the same key already", text::format_count(std::ssize(ids_) - added_, "job")));
-    if (!session_.is_served() && added_ > 0) say("fairfeed: stored; nothing runs until you start `fairfeed serve`");
+    if (added_ < std::ssize(ids_))
+      say(fmt::format("fairfeed: the queue had {} with the same key already",
+                      text::format_count(std::ssize(ids_) - added_, "job")));
+    if (!session_.is_served() && added_ > 0)
+      say("fairfeed: stored; nothing runs until you start `fairfeed serve`");
   }
 
  private:
@@ -146,13 +164,16 @@ class Submitter {
 
   void send_part() {
     try {
-      const Json reply = Json::parse(session_.send("POST", "/v1/jobs", {}, fmt::format(R"({{"upload":{},"jobs":[{}]}})", upload_ ? std::to_string(*upload_) : "null", list_)));
+      const Json reply = Json::parse(session_.send(
+          "POST", "/v1/jobs", {},
+          fmt::format(R"({{"upload":{},"jobs":[{}]}})", upload_ ? std::to_string(*upload_) : "null", list_)));
       ids_.insert(ids_.end(), reply.at("ids").begin(), reply.at("ids").end());
       added_ += reply.at("added").get<std::int64_t>();
     } catch (const QueueError& error) {
       const std::optional<std::size_t> index = error.index();
       if (!index || file_.empty()) throw;
-      throw text::InputError(text::printable(fmt::format("{}:{}: {}", file_, lines_.at(*index), error.what())));
+      throw text::InputError(
+          text::printable(fmt::format("{}:{}: {}", file_, lines_.at(*index), error.what())));
     }
     list_.clear();
     lines_.clear();
@@ -174,8 +195,11 @@ class Submitter {
 }  // namespace
 
 int submit(const QueueFlags& flags) {
-  if (static_cast<int>(!flags.command.empty()) + static_cast<int>(flags.file.has_value()) + static_cast<int>(flags.payload.has_value()) != 1) {
-    throw text::InputError("fairfeed: give one of -- COMMAND, --file JOBS and --payload DATA; see fairfeed submit --help");
+  if (static_cast<int>(!flags.command.empty()) + static_cast<int>(flags.file.has_value()) +
+          static_cast<int>(flags.payload.has_value()) !=
+      1) {
+    throw text::InputError(
+        "fairfeed: give one of -- COMMAND, --file JOBS and --payload DATA; see fairfeed submit --help");
   }
   Submitter submitter{flags};
   flags.file ? submitter.add_file() : submitter.add_one();

@@ -33,13 +33,15 @@ bool is_open(const std::filesystem::path& board) {
 
 // Until the server has gone, or this has been drained. The workers end when their board does.
 void use_board(const QueueFlags& flags, client::Link& link, os::Signals& signals, Stopping& stopping) {
-  const std::filesystem::path board = link.post("/v1/boards", offer_of(flags)).at("folder").get<std::string>();
+  const std::filesystem::path board =
+      link.post("/v1/boards", offer_of(flags)).at("folder").get<std::string>();
   worker::Pool pool{pool_for(flags, board, 1)};
   for (bool closing = false; !stopping.is_overdue();) {
     while (pool.is_short() && !closing) pool.grow();
     await_signal(signals, stopping.deadline());
     if (!stopping.heed(signals, pool) || ((pool.is_short() || pool.is_empty()) && !is_open(board))) return;
-    if (stopping.is_asked() && !std::exchange(closing, true)) link.send("DELETE", "/v1/boards/" + board.filename().string(), {}, "");
+    if (stopping.is_asked() && !std::exchange(closing, true))
+      link.send("DELETE", "/v1/boards/" + board.filename().string(), {}, "");
     if (closing && pool.is_empty()) return;
   }
 }
@@ -68,12 +70,18 @@ Json offer_of(const QueueFlags& flags) {
   has.update(pairs_in("--has", flags.has));
   std::array<char, 256> host{};
   ::gethostname(host.data(), 64);
-  return {{"has", has}, {"takes", flags.exec ? "payloads" : "commands"}, {"worker", fmt::format("{}-{}-{:x}", text::printable(host.data()), ::getpid(), options_for(".").first_token % 65'536)}};
+  return {{"has", has},
+          {"takes", flags.exec ? "payloads" : "commands"},
+          {"worker", fmt::format("{}-{}-{:x}", text::printable(host.data()), ::getpid(),
+                                 options_for(".").first_token % 65'536)}};
 }
 
-worker::PoolOptions pool_for(const QueueFlags& flags, const std::filesystem::path& board, std::int64_t least) {
-  worker::PoolOptions pool{{"fairfeed", worker_command, "--shared", "--queue=" + board.string()}, std::min(os::usable_cores(), limits::max_workers)};
-  if (flags.workers) pool.size = static_cast<std::size_t>(whole_flag("-j", *flags.workers, least, limits::max_workers));
+worker::PoolOptions pool_for(const QueueFlags& flags, const std::filesystem::path& board,
+                             std::int64_t least) {
+  worker::PoolOptions pool{{"fairfeed", worker_command, "--shared", "--queue=" + board.string()},
+                           std::min(os::usable_cores(), limits::max_workers)};
+  if (flags.workers)
+    pool.size = static_cast<std::size_t>(whole_flag("-j", *flags.workers, least, limits::max_workers));
   if (flags.exec && flags.exec->empty()) refuse_flag("--exec", "''", "name a program");
   if (flags.exec) pool.arguments.push_back("--exec=" + *flags.exec);
   return pool;
@@ -99,7 +107,8 @@ int work(const QueueFlags& flags) {
   pool_for(flags, "", 1);  // a bad flag is refused before any wait
   const Queue::Address address = address_of(flags);
   std::error_code hidden;
-  const bool own = address.server.empty() && address.token.empty() && (is_own(address.folder) || !std::filesystem::exists(address.folder, hidden));
+  const bool own = address.server.empty() && address.token.empty() &&
+                   (is_own(address.folder) || !std::filesystem::exists(address.folder, hidden));
   return own ? work_through_slots(flags, signals) : work_over_http(flags, signals);
 }
 

@@ -18,8 +18,12 @@ namespace {
 std::string trace_line(const store::JobRecord& job, core::Duration arrival, core::Duration ran) {
   queue::Json row = std::map<std::string, std::string>{job.labels.begin(), job.labels.end()};
   for (const auto& [name, amount] : job.need) row[name] = amount;
-  row.update({{"id", job.id}, {"user", job.user}, {"batch", job.batch}, {"priority", job.priority},
-              {"arrival", fmt::format("{}us", arrival.count())}, {"runtime", fmt::format("{}us", ran.count())}});
+  row.update({{"id", job.id},
+              {"user", job.user},
+              {"batch", job.batch},
+              {"priority", job.priority},
+              {"arrival", fmt::format("{}us", arrival.count())},
+              {"runtime", fmt::format("{}us", ran.count())}});
   return queue::json_reply(row).body;
 }
 
@@ -35,26 +39,33 @@ int most_at_once(std::vector<std::pair<core::Duration, int>> changes) {
 
 History::History(SimulateFlags& flags) {
   const std::string folder = flags.from_queue.value_or("");
-  if (!store::holds_a_queue(folder)) refuse_flag("--from-queue", folder, "there is no queue here that you may read");
+  if (!store::holds_a_queue(folder))
+    refuse_flag("--from-queue", folder, "there is no queue here that you may read");
   const core::Duration span = duration_flag("--since", flags.since.value_or("7d"));
   store::Database copy = store::open_scratch_queue(scratch_.path(), folder);
   const store::Lookup lookup{copy};
   const feeder::WallTime since = feeder::wall_now() - span;
 
   std::optional<feeder::WallTime> origin;
-  lookup.history(since, [&](const store::JobRecord& job, auto, auto) { origin = std::min(origin.value_or(job.ready()), job.ready()); });
-  if (!origin) refuse_flag("--from-queue", folder, fmt::format("no job has run to its end in the last {}; try a longer --since", text::format_duration(span)));
+  lookup.history(since, [&](const store::JobRecord& job, auto, auto) {
+    origin = std::min(origin.value_or(job.ready()), job.ready());
+  });
+  if (!origin)
+    refuse_flag("--from-queue", folder,
+                fmt::format("no job has run to its end in the last {}; try a longer --since",
+                            text::format_duration(span)));
 
   flags.trace = scratch_.path() / "history";
   OutputFile trace{"--from-queue", flags.trace};
   std::vector<std::pair<core::Duration, int>> changes;
   std::set<std::string> users;
-  lookup.history(since, [&, start = *origin](const store::JobRecord& job, feeder::WallTime started, core::Duration ran) {
-    trace.write(trace_line(job, job.ready() - start, ran));
-    starts_.push_back(std::max(started, job.ready()) - start);
-    changes.insert(changes.end(), {{starts_.back(), 1}, {starts_.back() + ran, -1}});
-    users.insert(job.user);
-  });
+  lookup.history(
+      since, [&, start = *origin](const store::JobRecord& job, feeder::WallTime started, core::Duration ran) {
+        trace.write(trace_line(job, job.ready() - start, ran));
+        starts_.push_back(std::max(started, job.ready()) - start);
+        changes.insert(changes.end(), {{starts_.back(), 1}, {starts_.back() + ran, -1}});
+        users.insert(job.user);
+      });
   trace.commit();
   if (!flags.workers) flags.workers = std::to_string(most_at_once(std::move(changes)));
 
@@ -62,7 +73,8 @@ History::History(SimulateFlags& flags) {
   const store::Settings settings{writer};
   for (const auto& [user, member] : settings.members()) {
     const auto names = [&, &name = user](const std::string& flag) { return flag.starts_with(name + "="); };
-    if (member.share && users.contains(user) && std::ranges::none_of(flags.policy.shares, names)) flags.policy.shares.push_back(fmt::format("{}={:.6f}", user, *member.share));
+    if (member.share && users.contains(user) && std::ranges::none_of(flags.policy.shares, names))
+      flags.policy.shares.push_back(fmt::format("{}={:.6f}", user, *member.share));
   }
   if (const std::optional<std::string> policy = settings.get("policy"); policy && flags.policies.empty()) {
     OutputFile file{"--from-queue", flags.policies.emplace_back(scratch_.path() / "in-force.toml")};

@@ -12,9 +12,9 @@ namespace fairfeed::cli {
 
 class History {
  public:
-  /// Reads the queue that `flags.from_queue` names, and changes nothing in it. It points the flags at the trace, and
-  /// fills in those that were left out from the queue: its policy, its shares, and the most jobs that ran at once.
-  /// Throws text::InputError.
+  /// Reads the queue that `flags.from_queue` names, and changes nothing in it. It points the flags at the
+  /// trace, and fills in those that were left out from the queue: its policy, its shares, and the most jobs
+  /// that ran at once. Throws text::InputError.
   explicit History(SimulateFlags& flags);
 
   /// When each did start.

@@ -43,7 +43,8 @@ std::vector<std::string> Replay::warnings() const {
 }
 
 sim::Schedule Replay::run(std::span<const sim::Job> jobs, const Conditions& conditions,
-                          std::function<void(std::size_t)> progress, std::span<const core::Duration> given_starts) const {
+                          std::function<void(std::size_t)> progress,
+                          std::span<const core::Duration> given_starts) const {
   const bool runtime_will_do = spec_.backfills_by_estimate();  // as in Classifier::classify
   const auto task_of = [&](const sim::Job& job) {
     const workload::Trace::Job& recorded = trace_.jobs[job.source];

@@ -36,7 +36,8 @@ class Replay {
 
   /// Each job's source is its place in the trace, and it `fits`.
   [[nodiscard]] sim::Schedule run(std::span<const sim::Job> jobs, const Conditions& conditions,
-                                  std::function<void(std::size_t)> progress, std::span<const core::Duration> given_starts = {}) const;
+                                  std::function<void(std::size_t)> progress,
+                                  std::span<const core::Duration> given_starts = {}) const;
 
  private:
   struct Placing {

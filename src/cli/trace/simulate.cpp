@@ -62,8 +62,10 @@ void write_jobs(OutputFile& file, const std::string& policy, const workload::Tra
 }  // namespace
 
 void simulate(SimulateFlags flags) {
-  if (flags.trace.empty() && !flags.from_queue) throw text::InputError("fairfeed: name a TRACE, or --from-queue DIR; see fairfeed simulate --help");
-  const std::optional<History> history = flags.from_queue ? std::optional<History>{std::in_place, flags} : std::nullopt;
+  if (flags.trace.empty() && !flags.from_queue)
+    throw text::InputError("fairfeed: name a TRACE, or --from-queue DIR; see fairfeed simulate --help");
+  const std::optional<History> history =
+      flags.from_queue ? std::optional<History>{std::in_place, flags} : std::nullopt;
   std::vector<std::string> names = policies_named(flags);
   std::vector<policy::Spec> specs(names.size());
   std::ranges::transform(names, specs.begin(), load_policy);
@@ -95,9 +97,12 @@ void simulate(SimulateFlags flags) {
 
   for (std::size_t i = 0; i < names.size(); ++i) {
     const std::string label = label_among(names, names[i]);
-    const sim::Schedule schedule = replays[i].run(jobs, study.conditions(), [&](std::size_t started) {
-      progress.show(label, started, static_cast<double>(started) / static_cast<double>(jobs.size()));
-    }, history && i == 0 ? history->starts_of(jobs) : std::vector<core::Duration>{});
+    const sim::Schedule schedule = replays[i].run(
+        jobs, study.conditions(),
+        [&](std::size_t started) {
+          progress.show(label, started, static_cast<double>(started) / static_cast<double>(jobs.size()));
+        },
+        history && i == 0 ? history->starts_of(jobs) : std::vector<core::Duration>{});
     results.policies.push_back({names[i], label, sim::measure(schedule)});
     if (jobs_file) write_jobs(*jobs_file, names[i], trace, schedule, progress);
     if (page) page->add(schedule);

@@ -18,9 +18,12 @@ Json time_or_null(std::optional<WallTime> time) { return time ? Json(seconds(*ti
 Json attempt_json(const store::AttemptRecord& attempt) {
   constexpr std::array endings{"exited", "signalled", "timed_out", "lost", "interrupted"};
   const feeder::Report& report = attempt.report;
-  return {{"number", attempt.number}, {"ending", endings.at(static_cast<std::size_t>(report.ending))},
-          {"exit_code", report.ending == Ending::exited ? Json(report.code) : Json{}}, {"reason", reason_of(attempt)},
-          {"started", time_or_null(report.started)}, {"runtime", seconds(report.runtime)}};
+  return {{"number", attempt.number},
+          {"ending", endings.at(static_cast<std::size_t>(report.ending))},
+          {"exit_code", report.ending == Ending::exited ? Json(report.code) : Json{}},
+          {"reason", reason_of(attempt)},
+          {"started", time_or_null(report.started)},
+          {"runtime", seconds(report.runtime)}};
 }
 
 }  // namespace
@@ -28,17 +31,20 @@ Json attempt_json(const store::AttemptRecord& attempt) {
 std::int64_t number_in_path(const Call& call) {
   std::int64_t number = 0;
   const char* end = call.part.data() + call.part.size();
-  if (std::from_chars(call.part.data(), end, number).ptr != end) throw Refusal(Fault::invalid, text::quote(call.part) + " is not a number");
+  if (std::from_chars(call.part.data(), end, number).ptr != end)
+    throw Refusal(Fault::invalid, text::quote(call.part) + " is not a number");
   return number;
 }
 
 store::JobRecord visible_job(const Call& call, JobId id) {
   const Caller& caller = call.caller();
   std::optional<store::JobRecord> job = call.engine.lookup.job(id);
-  if (job && (caller.is_admin() || job->user == caller.name || job->submitter == caller.name) && call.engine.lookup.state(id) != store::State::staged) {
+  if (job && (caller.is_admin() || job->user == caller.name || job->submitter == caller.name) &&
+      call.engine.lookup.state(id) != store::State::staged) {
     return std::move(*job);
   }
-  throw Refusal(Fault::not_found, fmt::format("there is no job {}{}", static_cast<std::int64_t>(id), caller.is_admin() ? "" : " of yours"));
+  throw Refusal(Fault::not_found, fmt::format("there is no job {}{}", static_cast<std::int64_t>(id),
+                                              caller.is_admin() ? "" : " of yours"));
 }
 
 store::Filter filter_from(const Call& call, const Fields& fields) {
@@ -46,14 +52,17 @@ store::Filter filter_from(const Call& call, const Fields& fields) {
   store::Filter filter{fields.text("user"), fields.text("batch"), caller.is_admin() ? "" : caller.name};
   if (caller.chooses_user()) return filter;
   if (!filter.user.empty() && filter.user != caller.name) {
-    throw Refusal(Fault::forbidden, fmt::format("you are {}, and only an admin may see or change another's jobs", text::quote(caller.name)));
+    throw Refusal(Fault::forbidden,
+                  fmt::format("you are {}, and only an admin may see or change another's jobs",
+                              text::quote(caller.name)));
   }
   filter.user = caller.name;
   return filter;
 }
 
 std::string_view name_of(store::State state) {
-  constexpr std::array<std::string_view, 7> names{"staged", "held", "queued", "running", "done", "failed", "cancelled"};
+  constexpr std::array<std::string_view, 7> names{"staged", "held",   "queued",   "running",
+                                                  "done",   "failed", "cancelled"};
   return names.at(static_cast<std::size_t>(state));
 }
 
@@ -64,23 +73,42 @@ std::string reason_of(const store::AttemptRecord& attempt) {
   if (report.ending == Ending::exited) return fmt::format("it exited with {}", report.code);
   if (report.ending == Ending::timed_out) return "it ran past its timeout";
   if (report.ending == Ending::lost) {
-    return attempt.verdict == feeder::Verdict::failed ? fmt::format("its worker died or fell silent, {} times in all", limits::max_lost_workers) : "its worker died or fell silent";
+    return attempt.verdict == feeder::Verdict::failed
+               ? fmt::format("its worker died or fell silent, {} times in all", limits::max_lost_workers)
+               : "its worker died or fell silent";
   }
   if (report.ending != Ending::signalled) return "its worker or the server was stopped";
   const char* name = ::sigabbrev_np(report.code);
-  return name != nullptr ? fmt::format("it was killed by SIG{}", name) : fmt::format("it was killed by signal {}", report.code);
+  return name != nullptr ? fmt::format("it was killed by SIG{}", name)
+                         : fmt::format("it was killed by signal {}", report.code);
 }
 
 Json job_json(const Engine& engine, const store::JobRecord& job) {
   const store::State state = engine.lookup.state(job.id);
   const std::vector<store::AttemptRecord> attempts = engine.lookup.attempts(job.id);
-  const std::optional<store::Claim> claim = state == store::State::running ? engine.lookup.claim(job.id) : std::nullopt;
-  Json shown{{"id", job.id}, {"user", job.user}, {"state", name_of(state)}, {job.is_payload ? "payload" : "command", job.command},
-             {"folder", job.folder}, {"key", job.key}, {"batch", job.batch}, {"priority", job.priority}, {"timeout", seconds(job.timeout)},
-             {"retries", job.retries}, {"labels", std::map<std::string, std::string>{job.labels.begin(), job.labels.end()}},
-             {"need", Json::parse(store::encode_resources(job.need))}, {"at", time_or_null(job.at)}, {"after", job.after},
-             {"submitted", seconds(job.submitted)}, {"started", nullptr}, {"ended", nullptr}, {"exit_code", nullptr},
-             {"reason", nullptr}, {"attempt", 0}, {"attempts", Json::array()}};
+  const std::optional<store::Claim> claim =
+      state == store::State::running ? engine.lookup.claim(job.id) : std::nullopt;
+  Json shown{{"id", job.id},
+             {"user", job.user},
+             {"state", name_of(state)},
+             {job.is_payload ? "payload" : "command", job.command},
+             {"folder", job.folder},
+             {"key", job.key},
+             {"batch", job.batch},
+             {"priority", job.priority},
+             {"timeout", seconds(job.timeout)},
+             {"retries", job.retries},
+             {"labels", std::map<std::string, std::string>{job.labels.begin(), job.labels.end()}},
+             {"need", Json::parse(store::encode_resources(job.need))},
+             {"at", time_or_null(job.at)},
+             {"after", job.after},
+             {"submitted", seconds(job.submitted)},
+             {"started", nullptr},
+             {"ended", nullptr},
+             {"exit_code", nullptr},
+             {"reason", nullptr},
+             {"attempt", 0},
+             {"attempts", Json::array()}};
   for (const store::AttemptRecord& attempt : attempts) {
     shown["reason"] = reason_of(attempt);
     if (store::is_final(state)) shown["ended"] = time_or_null(attempt.ended);

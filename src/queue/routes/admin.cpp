@@ -27,11 +27,17 @@ Outcome set_paused(Call& call, bool paused) {
 }
 
 Json token_json(const store::Token& token) {
-  return {{"id", token.id}, {"role", role_names.at(static_cast<std::size_t>(token.role))}, {"user", token.user},
-          {"account", token.account}, {"any_user", token.any_user}, {"created", seconds(token.created)}};
+  return {{"id", token.id},
+          {"role", role_names.at(static_cast<std::size_t>(token.role))},
+          {"user", token.user},
+          {"account", token.account},
+          {"any_user", token.any_user},
+          {"created", seconds(token.created)}};
 }
 
-Json policy_json(const std::string& name, const Rules& rules) { return {{"name", name}, {"text", rules.text()}, {"tree", policy::draw(rules.spec())}}; }
+Json policy_json(const std::string& name, const Rules& rules) {
+  return {{"name", name}, {"text", rules.text()}, {"tree", policy::draw(rules.spec())}};
+}
 
 }  // namespace
 
@@ -44,7 +50,10 @@ Outcome set_share(Call& call) {
   store::Member member = call.engine.member(user);
   if (const std::optional<double> share = fields.real("share")) {
     if (!core::is_share(*share)) refuse_field("share", "must be from 0.000001 to 1000000000");
-    if (!call.engine.rules().share_of(user)) throw Refusal(Fault::conflict, "the policy in force gives users no shares; apply one with a fair_share or drf node by user");
+    if (!call.engine.rules().share_of(user))
+      throw Refusal(
+          Fault::conflict,
+          "the policy in force gives users no shares; apply one with a fair_share or drf node by user");
     member.share = share;
   }
   std::map<std::string, std::string> labels{member.labels.begin(), member.labels.end()};
@@ -56,11 +65,14 @@ Outcome set_share(Call& call) {
   return json_reply({{"user", user}, {"share", share ? Json(*share) : Json{}}, {"labels", labels}});
 }
 
-Outcome show_policy(Call& call) { return json_reply(policy_json(call.engine.policy_name(), call.engine.rules())); }
+Outcome show_policy(Call& call) {
+  return json_reply(policy_json(call.engine.policy_name(), call.engine.rules()));
+}
 
 Outcome apply_policy(Call& call) {
   const Fields fields{call.input, {"name", "text"}};
-  const PolicyFile policy{fields.has("name") ? fields.text("name", PATH_MAX) : "policy", fields.required("text", limits::max_body_bytes)};
+  const PolicyFile policy{fields.has("name") ? fields.text("name", PATH_MAX) : "policy",
+                          fields.required("text", limits::max_body_bytes)};
   call.engine.apply(policy);
   return json_reply(policy_json(policy.name, Rules{policy.name, policy.text, ""}));
 }
@@ -77,15 +89,23 @@ Outcome create_token(Call& call) {
   const std::string role = fields.required("role");
   const auto* known = std::ranges::find(role_names, role);
   if (known == role_names.end()) refuse_field("role", "is unknown; " + text::suggestion(role, role_names));
-  store::Token token{0, static_cast<Role>(known - role_names.begin()), fields.text("user"), fields.text("account"), fields.flag("any_user"), call.engine.now().wall};
+  store::Token token{0,
+                     static_cast<Role>(known - role_names.begin()),
+                     fields.text("user"),
+                     fields.text("account"),
+                     fields.flag("any_user"),
+                     call.engine.now().wall};
   if (!token.account.empty() && !call.caller().is_local && token.account != call.caller().account) {
-    throw Refusal(Fault::forbidden, "only the queue's owner or root, on its machine, may give a token another account");
+    throw Refusal(Fault::forbidden,
+                  "only the queue's owner or root, on its machine, may give a token another account");
   }
 
   const std::string secret = make_token();
   const std::string hash = hash_of(secret);
   if (token.user.empty()) token.user = token.account;
-  if (token.user.empty()) token.user = fmt::format("{}-{:02x}{:02x}{:02x}", role, static_cast<unsigned char>(hash[0]), static_cast<unsigned char>(hash[1]), static_cast<unsigned char>(hash[2]));
+  if (token.user.empty())
+    token.user = fmt::format("{}-{:02x}{:02x}{:02x}", role, static_cast<unsigned char>(hash[0]),
+                             static_cast<unsigned char>(hash[1]), static_cast<unsigned char>(hash[2]));
   token.id = call.engine.settings.add_token(token, hash);
   Json shown = token_json(token);
   shown["token"] = secret;
@@ -94,7 +114,8 @@ Outcome create_token(Call& call) {
 
 Outcome revoke_token(Call& call) {
   const std::int64_t id = number_in_path(call);
-  if (!call.engine.settings.revoke_token(id)) throw Refusal(Fault::not_found, fmt::format("there is no token {}; see `fairfeed token list`", id));
+  if (!call.engine.settings.revoke_token(id))
+    throw Refusal(Fault::not_found, fmt::format("there is no token {}; see `fairfeed token list`", id));
   call.engine.crew.drop_polls_of(caller_id(id));
   return json_reply({{"revoked", id}});
 }

@@ -28,7 +28,8 @@ Json change_each(const Call& call, const store::Scan& scan, Change change) {
   std::int64_t changed = 0;
   for (const JobId id : scan.jobs) changed += change(call.engine.lookup.job(id).value()) ? 1 : 0;
   if (changed > 0) call.engine.crew.reconsider();
-  return {{"matched", scan.jobs.size()}, {"changed", changed}, {"next", scan.next ? Json(*scan.next) : Json{}}};
+  return {
+      {"matched", scan.jobs.size()}, {"changed", changed}, {"next", scan.next ? Json(*scan.next) : Json{}}};
 }
 
 // One above all that their users have waiting.
@@ -38,7 +39,8 @@ std::int64_t priority_above(const Call& call, const store::Scan& scan) {
   for (const JobId id : scan.jobs) {
     const store::JobRecord job = call.engine.lookup.job(id).value();
     top = std::max(top, job.priority);
-    if (users.insert(job.user).second) top = std::max(top, call.engine.lookup.top_priority(job.user).value_or(top));
+    if (users.insert(job.user).second)
+      top = std::max(top, call.engine.lookup.top_priority(job.user).value_or(top));
   }
   return std::min(top + 1, limits::max_priority);
 }
@@ -58,10 +60,14 @@ Outcome cancel_jobs(Call& call) {
 Outcome boost_jobs(Call& call) {
   const Fields fields{call.input, {"ids", "user", "batch", "after", "priority"}};
   const store::Scan scan = select(call, fields);
-  std::optional<std::int64_t> priority = fields.whole("priority", -limits::max_priority, limits::max_priority);
+  std::optional<std::int64_t> priority =
+      fields.whole("priority", -limits::max_priority, limits::max_priority);
   if (!priority && !scan.jobs.empty()) priority = priority_above(call, scan);
-  if (priority && !call.caller().is_admin()) call.engine.rules().guard_priority(*priority, call.engine.options.open_labels);
-  Json result = change_each(call, scan, [&](const store::JobRecord& job) { return call.engine.jobs.boost(job, priority.value_or(0)); });
+  if (priority && !call.caller().is_admin())
+    call.engine.rules().guard_priority(*priority, call.engine.options.open_labels);
+  Json result = change_each(call, scan, [&](const store::JobRecord& job) {
+    return call.engine.jobs.boost(job, priority.value_or(0));
+  });
   result["priority"] = priority ? Json(*priority) : Json{};
   return json_reply(result);
 }
@@ -72,8 +78,11 @@ Outcome retry_jobs(Call& call) {
   return json_reply(change_each(call, select(call, fields), [&](const store::JobRecord& job) {
     if (!also_cancelled && call.engine.lookup.state(job.id) != State::failed) return false;
     if (!call.engine.jobs.retry(job)) return false;
-    if (call.engine.lookup.tally(job.user).unfinished + call.engine.writer.tally_of(job.user).unfinished <= call.engine.max_queued()) return true;
-    throw Refusal(Fault::too_many, "that would be over the limit of one user's unfinished jobs; wait for some to run");
+    if (call.engine.lookup.tally(job.user).unfinished + call.engine.writer.tally_of(job.user).unfinished <=
+        call.engine.max_queued())
+      return true;
+    throw Refusal(Fault::too_many,
+                  "that would be over the limit of one user's unfinished jobs; wait for some to run");
   }));
 }
 
@@ -91,7 +100,9 @@ Outcome await_jobs(Call& call) {
       continue;
     }
     const Duration wait = fields.duration("wait", limits::max_long_poll).value_or(Duration{});
-    if (id == scan.jobs.front() && wait > Duration::zero() && !call.out_of_time && call.engine.options.serving) return Later{wait};
+    if (id == scan.jobs.front() && wait > Duration::zero() && !call.out_of_time &&
+        call.engine.options.serving)
+      return Later{wait};
     scan.next = passed;
     break;
   }

@@ -14,8 +14,12 @@ constexpr std::size_t jobs_scanned = 4'000;
 constexpr std::size_t bytes_listed = 1'000'000;
 
 Json counts_json(const store::Tally& tally, std::int64_t running) {
-  return {{"queued", tally.unfinished - running}, {"running", running}, {"done", tally.done}, {"failed", tally.failed},
-          {"cancelled", tally.cancelled}, {"service", seconds(tally.service)}};
+  return {{"queued", tally.unfinished - running},
+          {"running", running},
+          {"done", tally.done},
+          {"failed", tally.failed},
+          {"cancelled", tally.cancelled},
+          {"service", seconds(tally.service)}};
 }
 
 Json workers_json(const Crew& crew) {
@@ -32,7 +36,8 @@ Json workers_json(const Crew& crew) {
 std::optional<State> state_from(const Fields& fields) {
   if (!fields.has("state")) return std::nullopt;
   std::vector<std::string_view> names;
-  for (const State state : {State::held, State::queued, State::running, State::done, State::failed, State::cancelled}) {
+  for (const State state :
+       {State::held, State::queued, State::running, State::done, State::failed, State::cancelled}) {
     if (names.emplace_back(name_of(state)) == fields.text("state")) return state;
   }
   refuse_field("state", "is unknown; " + text::suggestion(fields.text("state"), names));
@@ -57,7 +62,8 @@ Outcome show_status(Call& call) {
   if (fields.has("user")) {
     users.push_back({engine.lookup.tally(fields.text("user")), fields.text("user")});
   } else {
-    users = engine.lookup.users(fields.whole("limit", 0, 1'000).value_or(50), fields.whole("offset", 0, limits::max_priority).value_or(0));
+    users = engine.lookup.users(fields.whole("limit", 0, 1'000).value_or(50),
+                                fields.whole("offset", 0, limits::max_priority).value_or(0));
   }
 
   Json rows = Json::array();
@@ -68,7 +74,9 @@ Outcome show_status(Call& call) {
     const std::optional<double> usual = engine.rules().share_of(user.user);
     const std::optional<WallTime> since = engine.lookup.waiting_since(user.user);
     Json& row = rows.emplace_back(counts_json(user, now.jobs));
-    row.update({{"user", user.user}, {"share", usual ? Json(member.share.value_or(*usual)) : Json{}}, {"paused", member.paused},
+    row.update({{"user", user.user},
+                {"share", usual ? Json(member.share.value_or(*usual)) : Json{}},
+                {"paused", member.paused},
                 {"oldest_wait", since ? Json(std::max(seconds(engine.now().wall - *since), 0.0)) : Json{}}});
   }
 
@@ -78,9 +86,14 @@ Outcome show_status(Call& call) {
     all_running += now.jobs;
     total.service += now.so_far;
   }
-  return json_reply({{"serving", engine.options.serving}, {"paused", engine.is_paused()}, {"failure", engine.failure().empty() ? Json{} : Json(engine.failure())},
-                     {"policy", engine.policy_name()}, {"workers", workers_json(engine.crew)}, {"total", counts_json(total, all_running)},
-                     {"user_count", total.staged}, {"users", std::move(rows)}});
+  return json_reply({{"serving", engine.options.serving},
+                     {"paused", engine.is_paused()},
+                     {"failure", engine.failure().empty() ? Json{} : Json(engine.failure())},
+                     {"policy", engine.policy_name()},
+                     {"workers", workers_json(engine.crew)},
+                     {"total", counts_json(total, all_running)},
+                     {"user_count", total.staged},
+                     {"users", std::move(rows)}});
 }
 
 Outcome list_jobs(Call& call) {
@@ -90,7 +103,8 @@ Outcome list_jobs(Call& call) {
   const std::optional<State> wanted = state_from(fields);
   const auto limit = static_cast<std::size_t>(fields.whole("limit", 1, 1'000).value_or(100));
   const JobId after{fields.whole("after", 0, limits::max_priority).value_or(0)};
-  store::Scan scan = wanted == State::running ? scan_running(lookup, filter, after) : lookup.scan(filter, after, jobs_scanned);
+  store::Scan scan = wanted == State::running ? scan_running(lookup, filter, after)
+                                              : lookup.scan(filter, after, jobs_scanned);
 
   Json jobs = Json::array();
   std::size_t bytes = 0;
@@ -108,14 +122,21 @@ Outcome list_jobs(Call& call) {
   return json_reply({{"jobs", std::move(jobs)}, {"next", scan.next ? Json(*scan.next) : Json{}}});
 }
 
-Outcome show_job(Call& call) { return json_reply(job_json(call.engine, visible_job(call, JobId{number_in_path(call)}))); }
+Outcome show_job(Call& call) {
+  return json_reply(job_json(call.engine, visible_job(call, JobId{number_in_path(call)})));
+}
 
 Outcome read_log(Call& call) {
   const Fields fields{call.input, {"attempt", "offset"}};
   const store::JobRecord job = visible_job(call, JobId{number_in_path(call)});
-  const std::int64_t attempt = fields.has("attempt") ? fields.whole("attempt", 1, INT_MAX).value_or(1) : job_json(call.engine, job)["attempt"].get<std::int64_t>();
+  const std::int64_t attempt = fields.has("attempt")
+                                   ? fields.whole("attempt", 1, INT_MAX).value_or(1)
+                                   : job_json(call.engine, job)["attempt"].get<std::int64_t>();
   const std::int64_t offset = fields.whole("offset", 0, limits::max_priority).value_or(0);
-  return Reply{200, os::read_part(call.engine.logs.path_of(job.id, static_cast<int>(attempt)), offset, limits::max_log_chunk), false};
+  return Reply{200,
+               os::read_part(call.engine.logs.path_of(job.id, static_cast<int>(attempt)), offset,
+                             limits::max_log_chunk),
+               false};
 }
 
 }  // namespace fairfeed::queue

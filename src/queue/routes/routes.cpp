@@ -50,18 +50,26 @@ constexpr std::array routes{
 // What the path has where the pattern has {}.
 std::optional<std::string_view> match(std::string_view pattern, std::string_view path) {
   const std::size_t hole = pattern.find("{}");
-  if (hole == std::string_view::npos) return pattern == path ? std::optional{std::string_view{}} : std::nullopt;
+  if (hole == std::string_view::npos)
+    return pattern == path ? std::optional{std::string_view{}} : std::nullopt;
   const std::string_view tail = pattern.substr(hole + 2);
-  if (path.size() <= hole + tail.size() || !path.starts_with(pattern.substr(0, hole)) || !path.ends_with(tail)) return std::nullopt;
+  if (path.size() <= hole + tail.size() || !path.starts_with(pattern.substr(0, hole)) ||
+      !path.ends_with(tail))
+    return std::nullopt;
   const std::string_view part = path.substr(hole, path.size() - hole - tail.size());
   return part.find('/') == std::string_view::npos ? std::optional{part} : std::nullopt;
 }
 
 void check_role(const Route& found, const Caller& caller) {
   if (found.who == anyone || caller.is_admin()) return;
-  if (found.who == admins) throw Refusal(Fault::forbidden, "only an admin may do this: the queue's owner, root, or a token of the role admin");
-  if (found.who == workers && caller.role != Role::worker) throw Refusal(Fault::forbidden, "only a worker may take jobs; ask an admin for a token of the role worker");
-  if (found.who == users && caller.role != Role::user) throw Refusal(Fault::forbidden, "a worker's token only takes jobs and reports on them");
+  if (found.who == admins)
+    throw Refusal(Fault::forbidden,
+                  "only an admin may do this: the queue's owner, root, or a token of the role admin");
+  if (found.who == workers && caller.role != Role::worker)
+    throw Refusal(Fault::forbidden,
+                  "only a worker may take jobs; ask an admin for a token of the role worker");
+  if (found.who == users && caller.role != Role::user)
+    throw Refusal(Fault::forbidden, "a worker's token only takes jobs and reports on them");
 }
 
 }  // namespace
@@ -82,12 +90,14 @@ Handler route(Call& call) {
     return candidate.handler;
   }
   throw Refusal(other_method ? Fault::wrong_method : Fault::not_found,
-                fmt::format("there is no route {} {}; see /v1/openapi.json", text::clipped(request.method, 10), text::clipped(request.path, 60)));
+                fmt::format("there is no route {} {}; see /v1/openapi.json",
+                            text::clipped(request.method, 10), text::clipped(request.path, 60)));
 }
 
 bool is_heavy(const Request& request) {
   return std::ranges::any_of(routes, [&](const Route& candidate) {
-    return (candidate.effect == scans || candidate.effect == writes_many) && candidate.method == request.method && match(candidate.path, request.path);
+    return (candidate.effect == scans || candidate.effect == writes_many) &&
+           candidate.method == request.method && match(candidate.path, request.path);
   });
 }
 

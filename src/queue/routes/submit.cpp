@@ -16,7 +16,9 @@ namespace {
 using store::UploadState;
 
 void read_work(const Fields& fields, store::JobSpec& job) {
-  if (static_cast<int>(fields.has("command")) + static_cast<int>(fields.has("args")) + static_cast<int>(fields.has("payload")) != 1) {
+  if (static_cast<int>(fields.has("command")) + static_cast<int>(fields.has("args")) +
+          static_cast<int>(fields.has("payload")) !=
+      1) {
     throw Refusal(Fault::invalid, R"(a job has one of "command", "args" and "payload")");
   }
   if (const Json* payload = fields.find("payload")) {
@@ -29,24 +31,35 @@ void read_work(const Fields& fields, store::JobSpec& job) {
     const Json& words = fields.list("args", limits::max_job_bytes);
     if (words.empty()) refuse_field("args", "is empty");
     job.command = "exec";  // so that the program is run, and not a builtin of the shell
-    for (const Json& word : words) job.command += ' ' + text::shell_word(text_in(word, "args", limits::max_job_bytes));
+    for (const Json& word : words)
+      job.command += ' ' + text::shell_word(text_in(word, "args", limits::max_job_bytes));
   }
 }
 
 store::JobSpec spec_from(const Json& object, const Caller& caller) {
-  const Fields fields{object, {"command", "args", "payload", "user", "folder", "key", "batch", "priority", "timeout", "retries",
-                               "labels", "decimal_comma", "need", "at", "after"}};
-  store::JobSpec job{.user = std::string{text::trimmed(fields.text("user"))}, .submitter = caller.name, .account = caller.account,
-                     .folder = fields.text("folder", PATH_MAX), .key = fields.text("key", 2 * limits::max_name_bytes), .batch = fields.text("batch"),
-                     .priority = fields.whole("priority", -limits::max_priority, limits::max_priority).value_or(0),
-                     .timeout = fields.duration("timeout", limits::max_timeout).value_or(Duration{}),
-                     .retries = static_cast<int>(fields.whole("retries", 0, limits::max_retries).value_or(0)),
-                     .labels = fields.labels("labels"), .decimal_comma = fields.flag("decimal_comma"), .need = fields.resources("need"),
-                     .at = fields.time("at"), .after = fields.ids("after", limits::max_dependencies)};
+  const Fields fields{object,
+                      {"command", "args", "payload", "user", "folder", "key", "batch", "priority", "timeout",
+                       "retries", "labels", "decimal_comma", "need", "at", "after"}};
+  store::JobSpec job{
+      .user = std::string{text::trimmed(fields.text("user"))},
+      .submitter = caller.name,
+      .account = caller.account,
+      .folder = fields.text("folder", PATH_MAX),
+      .key = fields.text("key", 2 * limits::max_name_bytes),
+      .batch = fields.text("batch"),
+      .priority = fields.whole("priority", -limits::max_priority, limits::max_priority).value_or(0),
+      .timeout = fields.duration("timeout", limits::max_timeout).value_or(Duration{}),
+      .retries = static_cast<int>(fields.whole("retries", 0, limits::max_retries).value_or(0)),
+      .labels = fields.labels("labels"),
+      .decimal_comma = fields.flag("decimal_comma"),
+      .need = fields.resources("need"),
+      .at = fields.time("at"),
+      .after = fields.ids("after", limits::max_dependencies)};
   if (job.user.empty()) job.user = caller.name;
   read_work(fields, job);
 
-  std::size_t bytes = job.command.size() + (job.folder.size() > 100 ? Json(job.folder).dump().size() : job.folder.size());
+  std::size_t bytes =
+      job.command.size() + (job.folder.size() > 100 ? Json(job.folder).dump().size() : job.folder.size());
   for (const auto& [name, value] : job.labels) {
     bytes += name.size() + value.size();
     for (const char* own : {"user", "batch", "id", "command", "priority", "retries", "timeout"}) {
@@ -54,7 +67,9 @@ store::JobSpec spec_from(const Json& object, const Caller& caller) {
     }
   }
   if (bytes > limits::max_job_bytes) {
-    throw Refusal(Fault::too_large, fmt::format("this job has {} bytes, over the limit of {}; put its data in a file", bytes, limits::max_job_bytes));
+    throw Refusal(Fault::too_large,
+                  fmt::format("this job has {} bytes, over the limit of {}; put its data in a file", bytes,
+                              limits::max_job_bytes));
   }
   check_devices(job.need);
   return job;
@@ -62,12 +77,14 @@ store::JobSpec spec_from(const Json& object, const Caller& caller) {
 
 class Submitting {
  public:
-  Submitting(Call& call, std::optional<std::int64_t> upload) : call_(call), engine_(call.engine), upload_(upload) {}
+  Submitting(Call& call, std::optional<std::int64_t> upload)
+      : call_(call), engine_(call.engine), upload_(upload) {}
 
   JobId add(const Json& object) {
     store::JobRecord job{spec_from(object, call_.caller())};
     permit(job);
-    if (const std::optional<JobId> same = job.key.empty() ? std::nullopt : engine_.lookup.job_with_key(job.user, job.key)) {
+    if (const std::optional<JobId> same =
+            job.key.empty() ? std::nullopt : engine_.lookup.job_with_key(job.user, job.key)) {
       if (*same >= first_ || !engine_.uploads.free_key_of(*same, upload_)) return *same;
     }
     for (const JobId other : job.after) visible_job(call_, other);
@@ -91,7 +108,10 @@ class Submitting {
     for (const std::string& user : engine_.writer.users_with_new_streams()) ++fresh[user];
     for (const auto& [user, count] : fresh) {
       if (engine_.lookup.count_streams(user, upload_.has_value()) <= limits::max_streams_of_a_user) continue;
-      throw Refusal(Fault::too_many, fmt::format("the jobs of {} would be of over {} kinds, by their needs and the labels that the policy reads; round those, or wait for some to run", text::quote(user), limits::max_streams_of_a_user));
+      throw Refusal(Fault::too_many,
+                    fmt::format("the jobs of {} would be of over {} kinds, by their needs and the labels "
+                                "that the policy reads; round those, or wait for some to run",
+                                text::quote(user), limits::max_streams_of_a_user));
     }
     if (upload_) engine_.uploads.stage(*upload_, first_, JobId{static_cast<std::int64_t>(next_) - 1});
     engine_.learn_resources(needed_);
@@ -103,22 +123,30 @@ class Submitting {
     const Caller& caller = call_.caller();
     const Options& options = engine_.options;
     if (job.user != caller.name && !caller.chooses_user()) {
-      throw Refusal(Fault::forbidden, fmt::format("you are {}, and only an admin, or a token made with --any-user, may submit as {}", text::quote(caller.name), text::quote(job.user)));
+      throw Refusal(
+          Fault::forbidden,
+          fmt::format("you are {}, and only an admin, or a token made with --any-user, may submit as {}",
+                      text::quote(caller.name), text::quote(job.user)));
     }
     if (!job.is_payload && caller.account != options.owner && !options.runs_others) {
-      throw Refusal(Fault::forbidden, fmt::format("this queue is served by {}, and runs no other account's commands; its admin can serve it as root, or with --run-others", text::quote(options.owner)));
+      throw Refusal(Fault::forbidden,
+                    fmt::format("this queue is served by {}, and runs no other account's commands; its admin "
+                                "can serve it as root, or with --run-others",
+                                text::quote(options.owner)));
     }
 
     // What an admin has given the user is theirs whether or not they say it.
     const store::Labels& given = engine_.member(job.user).labels;
-    std::erase_if(job.labels, [&](const auto& label) { return std::ranges::find(given, label) != given.end(); });
+    std::erase_if(job.labels,
+                  [&](const auto& label) { return std::ranges::find(given, label) != given.end(); });
     if (!caller.is_admin()) guard(job);
     for (const auto& label : given) {
       const auto own = std::ranges::find(job.labels, label.first, &store::Labels::value_type::first);
       if (own == job.labels.end()) {
         job.labels.push_back(label);
       } else if (!caller.is_admin()) {
-        throw Refusal(Fault::forbidden, fmt::format("an admin has set your {} to {}; leave it out", text::quote(label.first), text::quote(label.second)));
+        throw Refusal(Fault::forbidden, fmt::format("an admin has set your {} to {}; leave it out",
+                                                    text::quote(label.first), text::quote(label.second)));
       }
     }
   }
@@ -128,15 +156,20 @@ class Submitting {
     for (const auto& [name, amount] : job.need) {
       if (engine_.resources().contains(name)) continue;
       const std::vector<std::string_view> known{engine_.resources().begin(), engine_.resources().end()};
-      throw Refusal(Fault::invalid, fmt::format("no worker of this queue has ever had {}; {}", text::quote(name), text::suggestion(name, known)));
+      throw Refusal(Fault::invalid, fmt::format("no worker of this queue has ever had {}; {}",
+                                                text::quote(name), text::suggestion(name, known)));
     }
   }
 
   void count(const std::string& user) {
     const auto [queued, fresh] = queued_.try_emplace(user);
-    if (const store::Tally tally = fresh ? engine_.lookup.tally(user) : store::Tally{}; fresh) queued->second = tally.staged + tally.unfinished;
+    if (const store::Tally tally = fresh ? engine_.lookup.tally(user) : store::Tally{}; fresh)
+      queued->second = tally.staged + tally.unfinished;
     if (++queued->second <= engine_.max_queued()) return;
-    throw Refusal(Fault::too_many, fmt::format("{} would have over {}, the limit for one user; wait for some to run, or cancel some", text::quote(user), text::format_count(engine_.max_queued(), "unfinished job")));
+    throw Refusal(
+        Fault::too_many,
+        fmt::format("{} would have over {}, the limit for one user; wait for some to run, or cancel some",
+                    text::quote(user), text::format_count(engine_.max_queued(), "unfinished job")));
   }
 
   Call& call_;
@@ -151,7 +184,8 @@ class Submitting {
 UploadState upload_of(const Call& call, std::int64_t upload) {
   const std::optional<UploadState> state = call.engine.uploads.state(upload, call.caller().name);
   if (state && *state != UploadState::discarded) return *state;
-  throw Refusal(Fault::not_found, "that upload is unknown, or was discarded; none of its jobs is stored, so begin again");
+  throw Refusal(Fault::not_found,
+                "that upload is unknown, or was discarded; none of its jobs is stored, so begin again");
 }
 
 }  // namespace
@@ -161,7 +195,9 @@ void check_devices(const Resources& resources) {
   for (const auto& [name, amount] : resources) {
     if (!is_device(name)) continue;
     if (amount != std::floor(amount) || (devices += amount) > static_cast<double>(limits::max_devices)) {
-      refuse_field(name, fmt::format("is a device, so it must be whole, with at most {} in all; an amount is named cpus, memory, disk or *_memory", limits::max_devices));
+      refuse_field(name, fmt::format("is a device, so it must be whole, with at most {} in all; an amount is "
+                                     "named cpus, memory, disk or *_memory",
+                                     limits::max_devices));
     }
   }
 }
@@ -170,7 +206,8 @@ Outcome submit(Call& call) {
   const Fields fields{call.input, {"jobs", "upload"}};
   if (!fields.has("jobs")) refuse_field("jobs", "is missing");
   const std::optional<std::int64_t> upload = fields.whole("upload", 1, limits::max_priority);
-  if (upload && upload_of(call, *upload) != UploadState::open) throw Refusal(Fault::conflict, "that upload is committed already");
+  if (upload && upload_of(call, *upload) != UploadState::open)
+    throw Refusal(Fault::conflict, "that upload is committed already");
 
   Submitting submitting{call, upload};
   std::vector<JobId> ids;
@@ -192,7 +229,11 @@ Outcome submit(Call& call) {
 
 Outcome begin_upload(Call& call) {
   if (call.engine.uploads.count_open(call.caller().name) >= limits::max_open_uploads) {
-    throw Refusal(Fault::too_many, fmt::format("you have {} uploads open, the limit; one that is left alone is discarded within the hour", limits::max_open_uploads));
+    throw Refusal(
+        Fault::too_many,
+        fmt::format(
+            "you have {} uploads open, the limit; one that is left alone is discarded within the hour",
+            limits::max_open_uploads));
   }
   return json_reply({{"upload", call.engine.uploads.begin(call.caller().name)}});
 }
@@ -200,7 +241,8 @@ Outcome begin_upload(Call& call) {
 // It is committed by the first call, and answered when its jobs can all be seen.
 Outcome commit_upload(Call& call) {
   const std::int64_t upload = number_in_path(call);
-  if (upload_of(call, upload) == UploadState::open) call.engine.uploads.set_state(upload, UploadState::committed);
+  if (upload_of(call, upload) == UploadState::open)
+    call.engine.uploads.set_state(upload, UploadState::committed);
   const bool admitted = !call.engine.uploads.has_staged(upload);
   if (!admitted && !call.out_of_time) return Later{limits::max_long_poll / 2};
   return json_reply({{"admitted", admitted}});
@@ -208,7 +250,8 @@ Outcome commit_upload(Call& call) {
 
 Outcome discard_upload(Call& call) {
   const std::int64_t upload = number_in_path(call);
-  if (upload_of(call, upload) != UploadState::open) throw Refusal(Fault::conflict, "that upload is committed already; cancel its jobs");
+  if (upload_of(call, upload) != UploadState::open)
+    throw Refusal(Fault::conflict, "that upload is committed already; cancel its jobs");
   call.engine.uploads.set_state(upload, UploadState::discarded);
   return json_reply(Json::object());
 }

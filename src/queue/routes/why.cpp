@@ -27,34 +27,44 @@ Why why_held(const Engine& engine, const store::JobRecord& job, const store::Hol
   std::vector<std::string> awaited;
   for (const JobId other : job.after) {
     const State state = engine.lookup.matches(other, {}) ? engine.lookup.state(other) : State::done;
-    if (state != State::done && awaited.size() < 5) awaited.push_back(fmt::format("job {} ({})", static_cast<std::int64_t>(other), name_of(state)));
+    if (state != State::done && awaited.size() < 5)
+      awaited.push_back(fmt::format("job {} ({})", static_cast<std::int64_t>(other), name_of(state)));
   }
   if (!awaited.empty()) return {"after", fmt::format("It comes after {}.", fmt::join(awaited, ", "))};
   const Duration wait = std::max(hold.until - engine.now().wall, Duration{});
   if (hold.tries.failures == 0) return {"at", "It was submitted to start later.", {wait, true}};
-  return {"backoff", fmt::format("Attempt {} failed ({}), and it waits before the next.", hold.tries.attempts, text::printable(reason_of(engine.lookup.attempts(job.id).back()))), {wait, true}};
+  return {"backoff",
+          fmt::format("Attempt {} failed ({}), and it waits before the next.", hold.tries.attempts,
+                      text::printable(reason_of(engine.lookup.attempts(job.id).back()))),
+          {wait, true}};
 }
 
 Why why_no_worker(const Engine& engine, const store::JobRecord& job, const store::Placed& placed) {
   if (placed.need.contains(runs_guests) && !engine.options.runs_others) {
-    return {"no_worker", "It is another account's command, and the server is neither root nor started with --run-others."};
+    return {"no_worker",
+            "It is another account's command, and the server is neither root nor started with --run-others."};
   }
   const std::string needs = job.need.empty() ? "" : " and has " + text::printable(to_string(job.need));
-  return {"no_worker", fmt::format("No worker that {}{} is connected; see `fairfeed work --help`.", job.is_payload ? "takes payloads" : "runs commands", needs)};
+  return {"no_worker", fmt::format("No worker that {}{} is connected; see `fairfeed work --help`.",
+                                   job.is_payload ? "takes payloads" : "runs commands", needs)};
 }
 
-Why why_in_line(const Engine& engine, const store::JobRecord& job, const store::Placed& placed, const Resources& room) {
+Why why_in_line(const Engine& engine, const store::JobRecord& job, const store::Placed& placed,
+                const Resources& room) {
   const std::int64_t ahead = engine.lookup.ahead_in_line(job, most_counted);
   const std::optional<feeder::Feeder::Explained> first = engine.feeder()->explain(job.stream, room);
   if (!first) return {"regrouping", "It is about to be moved to its line under the new policy."};
 
   Why why{"own_line", "", estimate_start(engine, job, placed, ahead)};
   if (ahead > 0) {
-    why.text = fmt::format("{}{} of {} {} ahead of it. For the first of those: ", ahead == most_counted ? "At least " : "", text::format_count(ahead, "job"), text::quote(job.user), ahead == 1 ? "is" : "are");
+    why.text = fmt::format(
+        "{}{} of {} {} ahead of it. For the first of those: ", ahead == most_counted ? "At least " : "",
+        text::format_count(ahead, "job"), text::quote(job.user), ahead == 1 ? "is" : "are");
   }
   using Kind = Reason::Kind;
   const Kind kind = first->reason.kind;
-  std::string held = kind == Kind::next ? "it is next, when a worker that fits it has room" : text::printable(first->reason.text);
+  std::string held = kind == Kind::next ? "it is next, when a worker that fits it has room"
+                                        : text::printable(first->reason.text);
   if (ahead == 0) held[0] = static_cast<char>(std::toupper(held[0]));
   why.text += held + ".";
   if (kind == Kind::limit || kind == Kind::set_aside) why.cause = "limit";
@@ -72,11 +82,16 @@ Why why_queued(const Engine& engine, const store::JobRecord& job) {
     return {"no_place", fmt::format("The policy in force has no place for it: {}.", error.what())};
   }
   if (engine.is_paused()) return {"paused", "The queue is paused; `fairfeed resume` ends that."};
-  if (engine.member(job.user).paused) return {"paused", fmt::format("The jobs of {} are paused; `fairfeed resume --user` ends that.", text::quote(job.user))};
-  if (!engine.options.serving) return {"no_server", "No server is running on this queue; start `fairfeed serve`."};
-  if (engine.feeder() == nullptr) return {"no_server", "The queue cannot be written: " + text::printable(engine.failure())};
+  if (engine.member(job.user).paused)
+    return {"paused", fmt::format("The jobs of {} are paused; `fairfeed resume --user` ends that.",
+                                  text::quote(job.user))};
+  if (!engine.options.serving)
+    return {"no_server", "No server is running on this queue; start `fairfeed serve`."};
+  if (engine.feeder() == nullptr)
+    return {"no_server", "The queue cannot be written: " + text::printable(engine.failure())};
   for (const auto& [key, station] : engine.crew.stations()) {
-    if (station.seats() > 0 && fits(placed.need, station.capacity.total())) return why_in_line(engine, job, placed, station.capacity.total());
+    if (station.seats() > 0 && fits(placed.need, station.capacity.total()))
+      return why_in_line(engine, job, placed, station.capacity.total());
   }
   return why_no_worker(engine, job, placed);
 }
@@ -86,7 +101,8 @@ Why why_of(const Engine& engine, const store::JobRecord& job, State state) {
   if (const std::optional<store::Hold> hold = engine.lookup.hold(job.id)) return why_held(engine, job, *hold);
   if (const std::optional<store::Claim> claim = engine.lookup.claim(job.id)) {
     const std::string age = after(engine.now().wall - claim->since.value_or(engine.now().wall));
-    return {"none", fmt::format("Attempt {} started {} ago.{}", claim->tries.attempts, age, claim->cancelled ? " It is cancelled, and its worker is being told." : "")};
+    return {"none", fmt::format("Attempt {} started {} ago.{}", claim->tries.attempts, age,
+                                claim->cancelled ? " It is cancelled, and its worker is being told." : "")};
   }
   std::string reason = text::printable(reason_of(engine.lookup.attempts(job.id).back()));
   reason[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(reason[0])));
@@ -94,13 +110,19 @@ Why why_of(const Engine& engine, const store::JobRecord& job, State state) {
 }
 
 std::string when(const Estimate& start) {
-  const std::string others = start.jobs_before == 0 ? "" : fmt::format("after {}{}", start.is_lower_bound ? "at least " : "", text::format_count(start.jobs_before, "other job"));
+  const std::string others = start.jobs_before == 0
+                                 ? ""
+                                 : fmt::format("after {}{}", start.is_lower_bound ? "at least " : "",
+                                               text::format_count(start.jobs_before, "other job"));
   if (start.wait) {
-    const std::string time = start.is_lower_bound ? "in no less than " + after(*start.wait) : "in about " + after(*start.wait);
-    return fmt::format(" It should start {}{}{}.", *start.wait == Duration::zero() ? "at once" : time, others.empty() ? "" : ", ", others);
+    const std::string time =
+        start.is_lower_bound ? "in no less than " + after(*start.wait) : "in about " + after(*start.wait);
+    return fmt::format(" It should start {}{}{}.", *start.wait == Duration::zero() ? "at once" : time,
+                       others.empty() ? "" : ", ", others);
   }
   if (start.why_not.empty()) return "";
-  return fmt::format("{} There is no estimate of the time, as {}.", others.empty() ? "" : " It should start " + others + ".", start.why_not);
+  return fmt::format("{} There is no estimate of the time, as {}.",
+                     others.empty() ? "" : " It should start " + others + ".", start.why_not);
 }
 
 }  // namespace
@@ -109,9 +131,13 @@ Outcome explain_job(Call& call) {
   const store::JobRecord job = visible_job(call, JobId{number_in_path(call)});
   const State state = call.engine.lookup.state(job.id);
   const Why why = why_of(call.engine, job, state);
-  return json_reply({{"id", job.id}, {"state", name_of(state)}, {"cause", why.cause},
-                     {"text", fmt::format("Job {} is {}. {}{}", static_cast<std::int64_t>(job.id), name_of(state), why.text, when(why.start))},
-                     {"starts_in", why.start.wait ? Json(seconds(*why.start.wait)) : Json{}}, {"is_lower_bound", why.start.is_lower_bound},
+  return json_reply({{"id", job.id},
+                     {"state", name_of(state)},
+                     {"cause", why.cause},
+                     {"text", fmt::format("Job {} is {}. {}{}", static_cast<std::int64_t>(job.id),
+                                          name_of(state), why.text, when(why.start))},
+                     {"starts_in", why.start.wait ? Json(seconds(*why.start.wait)) : Json{}},
+                     {"is_lower_bound", why.start.is_lower_bound},
                      {"jobs_before", why.start.jobs_before}});
 }
 

@@ -13,15 +13,21 @@ using namespace std::chrono_literals;
 using feeder::Ending;
 
 void check_serving(const Call& call, bool to_write) {
-  if (!call.engine.options.serving) throw Refusal(Fault::unavailable, "no server is running on this queue; start `fairfeed serve`");
-  if (to_write && call.engine.feeder() == nullptr) throw Refusal(Fault::unavailable, "the queue cannot be written just now; try again: " + call.engine.failure());
+  if (!call.engine.options.serving)
+    throw Refusal(Fault::unavailable, "no server is running on this queue; start `fairfeed serve`");
+  if (to_write && call.engine.feeder() == nullptr)
+    throw Refusal(Fault::unavailable,
+                  "the queue cannot be written just now; try again: " + call.engine.failure());
 }
 
 Offer offer_from(const Call& call, const Fields& fields) {
   const std::string takes = fields.has("takes") ? fields.text("takes") : "any";
-  if (takes != "any" && takes != "commands" && takes != "payloads") refuse_field("takes", "must be commands, payloads or any");
-  Offer offer{call.caller().id, fields.text("worker"), fields.resources("has"), kinds_for(call.engine.options, takes != "payloads", takes != "commands")};
-  if (offer.name.empty() && !offer.has.empty()) refuse_field("worker", R"(is needed with "has", to keep count of what is in use)");
+  if (takes != "any" && takes != "commands" && takes != "payloads")
+    refuse_field("takes", "must be commands, payloads or any");
+  Offer offer{call.caller().id, fields.text("worker"), fields.resources("has"),
+              kinds_for(call.engine.options, takes != "payloads", takes != "commands")};
+  if (offer.name.empty() && !offer.has.empty())
+    refuse_field("worker", R"(is needed with "has", to keep count of what is in use)");
   check_devices(offer.has);
   call.engine.learn_resources(offer.has);
   return offer;
@@ -31,7 +37,8 @@ Offer offer_from(const Call& call, const Fields& fields) {
 template <class Act>
 Outcome for_each_lease(Call& call, const Fields& fields, Act act) {
   std::vector<std::string> tokens;
-  for (const Json& token : fields.list("leases", limits::max_batch)) tokens.push_back(text_in(token, "leases", limits::max_name_bytes));
+  for (const Json& token : fields.list("leases", limits::max_batch))
+    tokens.push_back(text_in(token, "leases", limits::max_name_bytes));
   if (tokens.empty()) refuse_field("leases", "is missing or empty");
   Json stale = Json::array();
   Json stop = Json::array();
@@ -62,7 +69,8 @@ Outcome lease_jobs(Call& call) {
   check_serving(call, false);
   Poll poll{static_cast<std::size_t>(fields.whole("max", 1, limits::max_leases_at_once).value_or(1)),
             fields.duration("duration", limits::max_lease).value_or(30s),
-            call.engine.now().steady + fields.duration("wait", limits::max_long_poll).value_or(0s), call.request.is_there, call.answer};
+            call.engine.now().steady + fields.duration("wait", limits::max_long_poll).value_or(0s),
+            call.request.is_there, call.answer};
   if (poll.length < 100ms) refuse_field("duration", "must be at least 0.1 seconds");
   const auto seats = static_cast<std::size_t>(fields.whole("seats", 1, 1'000'000).value_or(0));
   Offer offer = offer_from(call, fields);
@@ -74,23 +82,31 @@ Outcome lease_jobs(Call& call) {
 
 Outcome renew_leases(Call& call) {
   check_serving(call, false);
-  return for_each_lease(call, {call.input, {"leases"}}, [&](JobId, Lease& lease) { call.engine.crew.renew(lease); });
+  return for_each_lease(call, {call.input, {"leases"}},
+                        [&](JobId, Lease& lease) { call.engine.crew.renew(lease); });
 }
 
 Outcome complete_leases(Call& call) {
   check_serving(call, true);
-  return for_each_lease(call, {call.input, {"leases"}}, [&](JobId job, Lease&) { call.engine.crew.end(job, {}); });
+  return for_each_lease(call, {call.input, {"leases"}},
+                        [&](JobId job, Lease&) { call.engine.crew.end(job, {}); });
 }
 
 Outcome fail_leases(Call& call) {
   const Fields fields{call.input, {"leases", "ending", "code", "reason", "final"}};
   check_serving(call, true);
-  const std::map<std::string, Ending> endings{{"exited", Ending::exited}, {"signalled", Ending::signalled}, {"timed_out", Ending::timed_out},
-                                              {"lost", Ending::lost}, {"interrupted", Ending::interrupted}};
+  const std::map<std::string, Ending> endings{{"exited", Ending::exited},
+                                              {"signalled", Ending::signalled},
+                                              {"timed_out", Ending::timed_out},
+                                              {"lost", Ending::lost},
+                                              {"interrupted", Ending::interrupted}};
   const auto ending = endings.find(fields.has("ending") ? fields.text("ending") : "exited");
-  if (ending == endings.end()) refuse_field("ending", "must be exited, signalled, timed_out, lost or interrupted");
-  const feeder::Report report{.ending = ending->second, .code = static_cast<int>(fields.whole("code", 1, 255).value_or(1)),
-                              .is_final = fields.flag("final"), .reason = fields.text("reason", 4'096)};
+  if (ending == endings.end())
+    refuse_field("ending", "must be exited, signalled, timed_out, lost or interrupted");
+  const feeder::Report report{.ending = ending->second,
+                              .code = static_cast<int>(fields.whole("code", 1, 255).value_or(1)),
+                              .is_final = fields.flag("final"),
+                              .reason = fields.text("reason", 4'096)};
   return for_each_lease(call, fields, [&](JobId job, Lease&) { call.engine.crew.end(job, report); });
 }
 
@@ -100,8 +116,10 @@ Outcome append_log(Call& call) {
   const Lease* lease = call.engine.crew.find(call.part, call.caller());
   if (lease == nullptr) throw Refusal(Fault::conflict, "that lease is over, so its log is closed");
   os::CappedFile log{call.engine.logs.path_of(job_of(call.part), lease->attempt), call.engine.logs.limit()};
-  const std::int64_t written = log.size() - fields.whole("offset", 0, limits::max_priority).value_or(log.size());
-  if (written >= 0 && written < std::ssize(call.request.body)) log.append(std::string_view{call.request.body}.substr(static_cast<std::size_t>(written)));
+  const std::int64_t written =
+      log.size() - fields.whole("offset", 0, limits::max_priority).value_or(log.size());
+  if (written >= 0 && written < std::ssize(call.request.body))
+    log.append(std::string_view{call.request.body}.substr(static_cast<std::size_t>(written)));
   return json_reply({{"size", log.size()}});
 }
 
@@ -109,7 +127,8 @@ Outcome open_board(Call& call) {
   const Fields fields{call.input, {"worker", "has", "takes"}};
   check_serving(call, false);
   if (!call.caller().is_local || call.caller().account != call.engine.options.owner) {
-    throw Refusal(Fault::forbidden, "the slots are only for the queue's owner, on its machine; lease jobs instead");
+    throw Refusal(Fault::forbidden,
+                  "the slots are only for the queue's owner, on its machine; lease jobs instead");
   }
   const Offer offer = offer_from(call, fields);
   os::Folder folder = os::Folder::at(call.engine.options.folder / "boards" / make_token().substr(3, 16));

@@ -134,9 +134,13 @@ std::vector<Claim> Lookup::claims() const {
 
 std::map<std::string, Running> Lookup::running(WallTime now) const {
   std::map<std::string, Running> all;
-  database_("SELECT user, count(*), sum(max(?1 - coalesce(claimed_us, ?1), 0)) FROM claim CROSS JOIN job ON id = job GROUP BY +user").with(now).each([&](const Statement& row) {
-    all[std::string{row.text(0)}] = {row.integer(1), row.as<core::Duration>(2)};
-  });
+  database_(
+      "SELECT user, count(*), sum(max(?1 - coalesce(claimed_us, ?1), 0)) FROM claim CROSS JOIN job ON id = "
+      "job GROUP BY +user")
+      .with(now)
+      .each([&](const Statement& row) {
+        all[std::string{row.text(0)}] = {row.integer(1), row.as<core::Duration>(2)};
+      });
   return all;
 }
 
@@ -244,7 +248,9 @@ std::int64_t Lookup::count_streams(const std::string& user, bool staged) const {
   return database_(R"sql(
     SELECT count(*) FROM stream WHERE user = ?1 AND (EXISTS (SELECT 1 FROM waiting WHERE stream = id)
       OR ?2 AND id > (SELECT coalesce(max(id), 0) FROM stream WHERE user = ?1 AND EXISTS (SELECT 1 FROM waiting WHERE stream = id))))sql")
-      .with(user, staged).number().value_or(0);
+      .with(user, staged)
+      .number()
+      .value_or(0);
 }
 
 std::int64_t Lookup::ahead_in_line(const JobRecord& job, std::int64_t most) const {

@@ -10,6 +10,8 @@ constexpr std::size_t most_remembered = 10'000;
 }  // namespace
 
 Writer::Writer(Database& database) : database_(database) {
+  // Most commits are small, and a sync is quicker once the log is being overwritten and has stopped growing.
+  database.execute("PRAGMA wal_autocheckpoint = 1000");
   database.execute("PRAGMA temp_store = MEMORY");  // for the journals of savepoints
   if (database("SELECT 1 FROM setting WHERE name = 'tallied'").with().number()) return;
   Transaction transaction{database};

@@ -68,6 +68,7 @@ class Writer {
 
   void joined(StreamId stream, feeder::Place place);
   void changed(StreamId stream) { told_[stream].stale = true; }
+  [[nodiscard]] bool has_news() const { return !told_.empty(); }
   std::vector<feeder::News> take_news();
 
   /// Shares one copy of each need among the streams.
