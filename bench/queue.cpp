@@ -131,16 +131,16 @@ void with_a_backlog() {
   for (std::size_t user = 0; user < 100'000; user += 20)
     queue.submit(jobs_of(2'000, user, 20, {{"gpus", 1}}));
   at_most("a newcomer's submit to start: p99, ms", p99_milliseconds(served, 500), 10);
-  double slowest = 0;
-  for (int time = 0; time < 5; ++time) {
-    slowest =
-        std::max(slowest, seconds_of([&] {
-                   Child{std::vector<std::string>{"sh", "-c", R"(exec "$0" status --queue "$1" >/dev/null)",
-                                                  FAIRFEED_PROGRAM, served.address().folder}}
-                       .wait();
-                 }));
-  }
-  at_most("`fairfeed status`, the slowest of five: ms", slowest * 1'000, 100);
+  std::vector<double> times(5);
+  for (double& time : times)
+    time = 1'000 * seconds_of([&] {
+             Child{std::vector<std::string>{"sh", "-c", R"(exec "$0" status --queue "$1" >/dev/null)",
+                                            FAIRFEED_PROGRAM, served.address().folder}}
+                 .wait();
+           });
+  std::ranges::sort(times);
+  at_most("`fairfeed status`, the median of five: ms", times[2], 100);
+  at_most("  the slowest", times[4], 100);
   const double loaded = served.megabytes();
   at_most("a restart after kill -9: s", seconds_of([&] { served.start(); }), 5);
   at_most("resident, at its peak before or after: MB", std::max(loaded, served.megabytes()), 500);

@@ -4,8 +4,8 @@ target_include_directories(fairfeed_public INTERFACE ${PROJECT_SOURCE_DIR}/inclu
 
 fairfeed_part(core
   SOURCES amount.cpp bucket.cpp controls.cpp fair_share.cpp inspect.cpp limit.cpp needs.cpp node.cpp nodes.cpp
-          orders.cpp overrides.cpp pool.cpp resources.cpp routing.cpp rule.cpp search.cpp shape.cpp tree.cpp
-          units.cpp
+          orders.cpp overrides.cpp pool.cpp resources.cpp routing.cpp rule.cpp search.cpp shape.cpp
+          throttles.cpp tree.cpp units.cpp
   USES fairfeed_public)
 
 fairfeed_part(library SOURCES engine.cpp slab.cpp USES fairfeed_core Threads::Threads)
@@ -55,7 +55,7 @@ fairfeed_part(store
           sqlite/shared/chores.cpp sqlite/shared/jobs.cpp sqlite/shared/lookup.cpp sqlite/shared/record.cpp
           sqlite/shared/settings.cpp sqlite/shared/shared_source.cpp sqlite/shared/uploads.cpp sqlite/shared/writer.cpp
   USES fairfeed_feeder
-  PRIVATE fairfeed_os fairfeed_text fmt::fmt nlohmann_json::nlohmann_json SQLite::SQLite3)
+  PRIVATE fairfeed_os fairfeed_text fmt::fmt nlohmann_json::nlohmann_json SQLite::SQLite3 Threads::Threads)
 
 fairfeed_part(slots SOURCES board.cpp seat.cpp segment.cpp USES fairfeed_feeder fairfeed_os)
 

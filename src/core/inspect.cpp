@@ -93,7 +93,7 @@ std::optional<Diagnosis> Tree::gate_holding(const Job& job) {
   for (const Node* node = &line; node != nullptr; node = node->parent) {
     if (node->is_open()) continue;
     const Time until{Duration{node->throttle->rank.high}};
-    const std::string wait = shown(std::chrono::duration<double>(until - now_).count());
+    const std::string wait = rounded(std::chrono::duration<double>(until - now_).count());
     Diagnosis found =
         at(*node, Kind::rate, name_of(*node) + " is at its rate limit for another " + wait + " s");
     found.reason.until = until;

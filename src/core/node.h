@@ -19,6 +19,12 @@
 
 namespace fairfeed::core {
 
+// For the sets that are in the order of time.
+inline Rank rank_at(Time time, std::uint64_t low, std::uint64_t tie) {
+  return {time.time_since_epoch().count(), low, tie};
+}
+inline Time time_of(const Ranked& item) { return Time{Duration{item.rank.high}}; }
+
 /// A job, in storage that its owner keeps in place from `put` until it is removed or ends.
 ///
 /// Its rank is {~priority, sort key, number} while it waits, and {when it overruns, when it started, number}

@@ -9,11 +9,6 @@
 namespace fairfeed::core {
 namespace {
 
-Rank rank_at(Time time, std::uint64_t low, std::uint64_t tie) {
-  return {time.time_since_epoch().count(), low, tie};
-}
-Time time_of(const Ranked& item) { return Time{Duration{item.rank.high}}; }
-
 Rank running_rank(const Job& job, Time started) {
   return rank_at(started + job.billed, static_cast<std::uint64_t>(started.time_since_epoch().count()),
                  job.number());
@@ -408,53 +403,6 @@ void Tree::rebill(Job& job, Duration total) {
   constexpr Cost nothing = Cost::from_millionths(0);
   adjust(*job.line, {nothing, Cost::of(total - job.billed), nothing});
   job.billed = total;
-}
-
-void Tree::take_token(Throttle& throttle) {
-  for (Bucket& bucket : throttle.buckets) bucket.take(now_);
-  reschedule(throttle);
-}
-
-// The caller holds the node, and refreshes it afterwards.
-void Tree::reschedule(Throttle& throttle) {
-  using enum Throttle::State;
-  Time token_at = Time::min();
-  Time full_at = Time::min();
-  for (const Bucket& bucket : throttle.buckets) {
-    token_at = std::max(token_at, bucket.token_at());
-    full_at = std::max(full_at, bucket.full_at());
-  }
-
-  Node& node = *throttle.node;
-  if (throttle.state != full) {
-    (throttle.awaited ? awaited_ : refilling_).erase(throttle);
-    --node.holds;
-  }
-  throttle.state = full;
-  throttle.awaited = false;
-  if (full_at <= now_) return;
-  throttle.state = token_at > now_ ? empty : refilling;
-  refilling_.insert(throttle, rank_at(throttle.state == empty ? token_at : full_at, 0, nodes_.next_turn()));
-  ++node.holds;
-  refile(throttle);
-}
-
-// Only a bucket that holds a job back is a reason to wake. The root's always counts, as no refresh reaches
-// it.
-void Tree::refile(Throttle& throttle) {
-  const Node& node = *throttle.node;
-  const bool awaited =
-      throttle.state == Throttle::State::empty && (node.waiting > 0 || node.parent == nullptr);
-  if (awaited == throttle.awaited) return;
-  (throttle.awaited ? awaited_ : refilling_).erase(throttle);
-  (awaited ? awaited_ : refilling_).insert(throttle, throttle.rank);
-  throttle.awaited = awaited;
-}
-
-void Tree::retime(Throttle& throttle) {
-  const Destination held{nodes_, nodes_.hold(*throttle.node)};
-  reschedule(throttle);
-  refresh(held.node());
 }
 
 }  // namespace fairfeed::core

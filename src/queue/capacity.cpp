@@ -18,9 +18,9 @@ bool is_device(std::string_view resource) {
          !is_kind(resource);
 }
 
-bool fits(const Resources& need, const Resources& room) {
-  return std::ranges::all_of(need,
-                             [&](const Resources::Item& item) { return item.amount <= room[item.name]; });
+bool fits(const Resources& amounts, const Resources& within) {
+  return std::ranges::all_of(amounts,
+                             [&](const Resources::Item& item) { return item.amount <= within[item.name]; });
 }
 
 void Capacity::set(const Resources& has, const std::vector<std::string_view>& kinds) {

@@ -23,7 +23,7 @@ using Devices = std::map<std::string, std::vector<int>>;
 /// Those are counted one by one, and handed out by index.
 bool is_device(std::string_view resource);
 
-bool fits(const Resources& need, const Resources& room);
+bool fits(const Resources& amounts, const Resources& within);
 
 class Capacity {
  public:

@@ -28,6 +28,21 @@ Engine::Engine(store::Database& database, Options chosen, Now now)
   set_time(now);
   read_settings();
   must_restart_ = options.serving;
+  if (!options.serving && writer.grouping() >= 0) return_dead_jobs();
+}
+
+// Those that were in the slots died with the last server. If the disk is full, the next server will see to
+// them.
+void Engine::return_dead_jobs() try {
+  feeder::Changes changes;
+  for (const store::Claim& claim : lookup.claims()) {
+    const feeder::Report report{
+        .job = claim.job, .attempt = claim.tries.attempts, .ending = feeder::Ending::interrupted};
+    if (claim.holder.empty()) changes.results.push_back(feeder::judge({.tries = claim.tries}, 0, report));
+  }
+  store::SharedSource{writer, jobs, {}}.commit(changes);
+} catch (const store::DatabaseError&) {
+  writer.roll_back();
 }
 
 void Engine::set_time(Now now) {
@@ -60,10 +75,8 @@ void Engine::turn() {
     if (options.serving) start_feeding();
     must_restart_ = false;
     chores_left_ = true;
-  } else if (feeder_ &&
-             feeder_->counts().commits != std::exchange(commits_seen_, feeder_->counts().commits)) {
-    chores_left_ = true;  // a job that ended may have a retry or dependents
   }
+  if (jobs.take_stirred()) chores_left_ = true;
 }
 
 void Engine::fail(const std::string& cause) {

@@ -89,6 +89,7 @@ class Engine {
 
  private:
   void read_settings();
+  void return_dead_jobs();
   void install();
   void start_feeding();
   void do_chores();
@@ -110,7 +111,6 @@ class Engine {
   std::string failure_;
   Time next_recovery_;
   bool chores_left_ = true;
-  std::int64_t commits_seen_ = 0;
   std::optional<WallTime> next_release_;
   Time next_forgetting_;
 };

@@ -79,7 +79,7 @@ Shell::Shell() : tripwire_(os::make_pipe()) {
 }
 
 // No job is given its worker's token.
-pid_t Shell::start(const slots::JobView& job, const Setting& setting, int out, int err) {
+pid_t Shell::start(const slots::JobView& job, const Setting& setting, int out, int err) const {
   std::vector<std::string> own = setting.variables;
   own.insert(own.end(), {"FAIRFEED_JOB_ID=" + std::string{job.id}, "FAIRFEED_USER=" + std::string{job.user},
                          "FAIRFEED_ATTEMPT=" + std::to_string(job.attempt)});

@@ -30,7 +30,7 @@ class Shell {
   Shell();
 
   /// Runs `/bin/sh -c` with its output on `out` and `err`. Returns its pid, which is also its group's.
-  pid_t start(const slots::JobView& job, const Setting& setting, int out, int err);
+  pid_t start(const slots::JobView& job, const Setting& setting, int out, int err) const;
 
  private:
   os::Pipe tripwire_;

@@ -154,5 +154,37 @@ TEST_F(SharedCommands, AQueueThatAnEarlierRunLeftOpensWhole) {
   EXPECT_EQ(total()["done"], 3);
 }
 
+TEST_F(SharedCommands, NothingRunsOrIsCancelledOnAWordThatWasLeftOut) {
+  serve("-j 1 --keep 1s");
+  ok("fairfeed submit -- false && fairfeed submit --at 1h -- true");
+  expect_refused("fairfeed cancel --user $(id -un) --batch ''", "is empty");
+  expect_refused("fairfeed submit --after '' -- true", "is empty");
+  write("jobs.csv", "command,at,after\ntrue,2h,\ntrue,,2 3\n");
+  expect_refused("fairfeed submit --file jobs.csv --after 99", "no job 99");
+  write("jobs.csv", "command,at,after\ntrue,2h,\ntrue,,2\n");
+  ok("fairfeed submit --file jobs.csv");
+  EXPECT_EQ(Json({why(3)["cause"], why(4)["cause"]}), Json({"at", "after"}));
+
+  // Job 4 fails with job 2, and is kept afresh by each retry until that is gone.
+  ok("fairfeed cancel 2");
+  ASSERT_TRUE(eventually([&] {
+    api("POST", "/v1/retry", {{"ids", {4}}});
+    return status_of("GET", "/v1/jobs/2", "") == 404;
+  }));
+  api("POST", "/v1/retry", {{"ids", {4}}});
+  EXPECT_THAT(job(4)["reason"].get<std::string>(), HasSubstr("no longer kept"));
+}
+
+TEST_F(SharedCommands, AJobThatDiedWithItsServerIsNotShownRunning) {
+  write("rate.toml", "node.all = { rate = \"1/h\" }\n");
+  serve("-j 2 --policy rate.toml");
+  ok("fairfeed submit -- sleep 500 && fairfeed submit -- true");
+  ASSERT_TRUE(becomes(1, "running"));
+  EXPECT_NEAR(why(2)["starts_in"].get<double>(), 3'600, 100);
+  EXPECT_THAT(sh("fairfeed submit --need gpus=1 -- true").err, HasSubstr("No worker"));
+  kill_server();
+  EXPECT_EQ(ok("fairfeed jobs --json | jq -r '.jobs[0].state'"), "queued");
+}
+
 }  // namespace
 }  // namespace fairfeed::test

@@ -44,6 +44,10 @@ TEST_F(Guards, EachRoleKeepsToItsOwn) {
   EXPECT_EQ(submit_status({{"payload", ""}}, worker), 403);
   EXPECT_EQ(api("GET", "/v1/jobs?user=bob", {}, app)["jobs"].size(), 1);
   EXPECT_EQ(api("GET", "/v1/jobs", {}, ann)["jobs"].size(), 0);
+  EXPECT_EQ(submit_status({{"payload", ""}, {"key", "k"}}, ann), 200);
+  EXPECT_EQ(submit_status({{"payload", ""}, {"key", "k"}, {"user", "ann"}}, app), 409);
+  add("bob", 1, {{"need", {{"gpu", 1}}}});
+  EXPECT_EQ(submit_status({{"payload", ""}, {"need", {{"gpu", 1}}}}, ann), 400);
   for (const char* route : {"/v1/jobs/1", "/v1/jobs/1/log", "/v1/jobs/1/why"})
     EXPECT_EQ(status_of("GET", route, "", ann), 404);
   for (const char* route : {"/v1/cancel", "/v1/boost", "/v1/retry", "/v1/wait"}) {

@@ -74,7 +74,7 @@ int list_tokens(const QueueFlags& flags) {
   for (const Json& token : reply.at("tokens")) {
     cells.push_back({token.at("id").dump(), shown(token.at("role")),
                      shown(token.at("user")) + (token.at("any_user") == true ? " (any)" : ""),
-                     token.at("account") == "" ? "-" : shown(token.at("account")),
+                     shown(token.at("account")).empty() ? "-" : shown(token.at("account")),
                      fmt::format("{:%F}", fmt::gmtime(token.at("created").get<std::time_t>()))});
   }
   return print_either(flags, reply, fmt::format("{}", fmt::join(text::align(cells, 4), "\n")));

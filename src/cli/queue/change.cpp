@@ -24,7 +24,8 @@ std::vector<Json> selections(const QueueFlags& flags) {
   if (flags.ids.empty() == !(flags.user || flags.batch))
     throw text::InputError("fairfeed: name either some jobs by their ids, or --batch, --user or both");
   if (flags.ids.empty())
-    return {Json{{"user", flags.user.value_or("")}, {"batch", flags.batch.value_or("")}}};
+    return {Json{{"user", flags.user ? Json(*flags.user) : Json{}},
+                 {"batch", flags.batch ? Json(*flags.batch) : Json{}}}};
   std::vector<Json> all;
   for (std::size_t index = 0; index < flags.ids.size(); ++index) {
     if (index % ids_in_a_request == 0) all.emplace_back();
@@ -58,6 +59,52 @@ int change(const QueueFlags& flags, const char* path, std::string_view verb, Jso
   return print_either(flags, extra, said);
 }
 
+// Once it has had an answer, it outlasts a restart of the server.
+class Waiting {
+ public:
+  explicit Waiting(const QueueFlags& flags)
+      : session_(flags),
+        give_up_(os::Clock::now() + duration_flag("--timeout", flags.timeout.value_or("36500d"))) {}
+
+  [[nodiscard]] const std::map<std::string, std::int64_t>& counts() const { return counts_; }
+
+  /// False if the time runs out.
+  bool see_out(Json request) {
+    for (request["after"] = 0; !request["after"].is_null();) {
+      const Json next = ask(request);
+      if (std::exchange(request["after"], next) != next) continue;
+      if (os::Clock::now() >= give_up_) return false;
+      if (session_.is_served()) continue;
+      if (!std::exchange(warned_, true)) say("fairfeed: no server is running; waiting for one");
+      std::this_thread::sleep_for(200ms);
+    }
+    return true;
+  }
+
+ private:
+  // Where to go on from.
+  Json ask(Json request) {
+    const double left = std::chrono::duration<double>(give_up_ - os::Clock::now()).count();
+    request["wait"] = answered_ ? std::clamp(left, 0.0, 30.0) : 0;
+    try {
+      const Json reply = session_.post("/v1/wait", request);
+      for (auto& [state, count] : counts_) count += reply.at(state).get<std::int64_t>();
+      answered_ = true;
+      return reply.at("next");
+    } catch (const QueueError& error) {
+      if (error.is_refusal() || !answered_) throw;
+      std::this_thread::sleep_for(200ms);
+      return request["after"];
+    }
+  }
+
+  Session session_;
+  os::Clock::time_point give_up_;
+  std::map<std::string, std::int64_t> counts_{{"done", 0}, {"failed", 0}, {"cancelled", 0}};
+  bool answered_ = false;
+  bool warned_ = false;
+};
+
 }  // namespace
 
 int cancel_jobs(const QueueFlags& flags) { return change(flags, "/v1/cancel", "cancelled", Json::object()); }
@@ -69,38 +116,14 @@ int boost_jobs(const QueueFlags& flags) {
                 {{"priority", flags.priority ? Json(*flags.priority) : Json{}}});
 }
 
-// Once it has had an answer, it outlasts a restart of the server.
 int await_jobs(const QueueFlags& flags) {
-  Session session{flags};
-  const auto give_up = os::Clock::now() + duration_flag("--timeout", flags.timeout.value_or("36500d"));
-  std::map<std::string, std::int64_t> counts{{"done", 0}, {"failed", 0}, {"cancelled", 0}};
-  bool answered = false;
-  bool warned = false;
-  for (Json request : selections(flags)) {
-    for (request["after"] = 0; !request["after"].is_null();) {
-      const Json before = request["after"];
-      request["wait"] =
-          answered ? std::clamp(std::chrono::duration<double>(give_up - os::Clock::now()).count(), 0.0, 30.0)
-                   : 0;
-      try {
-        const Json reply = session.post("/v1/wait", request);
-        for (auto& [state, count] : counts) count += reply.at(state).get<std::int64_t>();
-        request["after"] = reply.at("next");
-        answered = true;
-      } catch (const QueueError& error) {
-        if (error.is_refusal() || !answered) throw;
-        std::this_thread::sleep_for(200ms);
-      }
-      if (request["after"] != before) continue;
-      if (os::Clock::now() >= give_up) {
-        say("fairfeed: the time is up, and some have not ended");
-        return exit_timed_out;
-      }
-      if (session.is_served()) continue;
-      if (!std::exchange(warned, true)) say("fairfeed: no server is running; waiting for one");
-      std::this_thread::sleep_for(200ms);
-    }
+  Waiting waiting{flags};
+  for (const Json& selection : selections(flags)) {
+    if (waiting.see_out(selection)) continue;
+    say("fairfeed: the time is up, and some have not ended");
+    return exit_timed_out;
   }
+  auto counts = waiting.counts();
   const std::int64_t bad = counts["failed"] + counts["cancelled"];
   if (bad + counts["done"] == 0) throw text::InputError("fairfeed: no job matches; see `fairfeed jobs`");
   print_either(flags, counts,

@@ -64,7 +64,7 @@ std::string jobs_text(const Json& jobs) {
     if (job.at("state") == "failed")
       what += "  (" + text::clipped(job.at("reason").get<std::string>(), 80) + ")";
     cells.push_back({job.at("id").dump(), shown(job.at("user")),
-                     job.at("batch") == "" ? "-" : shown(job.at("batch")), shown(job.at("state")),
+                     shown(job.at("batch")).empty() ? "-" : shown(job.at("batch")), shown(job.at("state")),
                      time_cell(took), what});
   }
   std::string lines;
@@ -136,6 +136,8 @@ int show_logs(const QueueFlags& flags) {
   std::int64_t attempt = flags.attempt
                              ? whole_flag("--attempt", *flags.attempt, 1, INT_MAX)
                              : std::max(session.get(path).at("attempt").get<std::int64_t>(), std::int64_t{1});
+  if (flags.attempt && !flags.follow && session.get(path).at("attempt") < attempt)
+    refuse_flag("--attempt", *flags.attempt, "the job has not had so many");
   std::string kept;
   for (std::size_t offset = 0;;) {
     const Json job = session.get(path);

@@ -119,6 +119,7 @@ class Serving {
         socket_, fs::perms::all & ~(fs::perms::owner_exec | fs::perms::group_exec | fs::perms::others_exec));
     fs::remove_all(options.folder / "boards");
     for (const char* name : {"boards", "logs"}) os::Folder::at(options.folder / name).keep();
+    store::prefetch_lines(options.folder);
     doors_.emplace_back(service_, std::move(listener_), std::nullopt);
   }
   Serving(const Serving&) = delete;

@@ -65,7 +65,7 @@ queue::Options options_for(const std::filesystem::path& folder) {
 std::string Session::send(const std::string& method, const std::string& path, const client::Query& query,
                           const std::string& body) {
   const std::string& folder = link_.address().folder;
-  for (const auto give_up = os::Clock::now() + 5s;; std::this_thread::sleep_for(20ms)) {
+  for (int tries = 0;; std::this_thread::sleep_for(20ms)) {
     try {
       served_ = true;
       return link_.send(method, path, query, body);
@@ -84,7 +84,7 @@ std::string Session::send(const std::string& method, const std::string& path, co
     prepare_folder(folder);
     if (std::optional<std::string> reply = send_directly(folder, {method, path, query, body}))
       return std::move(*reply);
-    if (os::Clock::now() > give_up)
+    if (++tries == 250)
       refuse_flag("--queue", folder,
                   "`fairfeed run` is using this queue; let it finish, or use `fairfeed serve` in its place");
   }

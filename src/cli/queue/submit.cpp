@@ -1,4 +1,6 @@
 // `fairfeed submit`
+#include <sstream>
+
 #include <fmt/core.h>
 
 #include "cli/flag.h"
@@ -35,15 +37,27 @@ std::string word_for_shell(std::string_view word) {
   return whole + text::shell_word(run);
 }
 
-double time_flag(const std::string& value) {
+Words ids_listed(const Words& lists) {
+  Words ids;
+  for (std::string list : lists) {
+    std::ranges::replace(list, ',', ' ');
+    std::istringstream items{list};
+    const std::size_t before = ids.size();
+    for (std::string id; items >> id;) ids.push_back(id);
+    if (ids.size() == before) refuse_flag("--after", "''", "this is empty");
+  }
+  return ids;
+}
+
+double time_in(const std::string& value, const std::string& where) {
   const double now = std::chrono::duration<double>(feeder::wall_now().time_since_epoch()).count();
   try {
     if (text::looks_like_date(value)) return text::parse_date(value).count();
     if (value.find(':') != std::string::npos) throw std::invalid_argument("a clock, or a duration");
     return now + text::parse_duration(value.substr(value.starts_with('+') ? 1 : 0)).count();
   } catch (const std::invalid_argument&) {
-    refuse_flag(
-        "--at", value,
+    throw text::InputError(
+        text::printable(where) + " " + text::quote(value) + ": " +
         "write a date like 2027-01-31T09:30+01:00 (UTC if it has no zone), or a time from now like 90m");
   }
 }
@@ -62,8 +76,8 @@ class Submitter {
     }
     if (!flags.labels.empty()) common_["labels"] = pairs_in("--label", flags.labels);
     if (!flags.needs.empty()) common_["need"] = pairs_in("--need", flags.needs);
-    if (!flags.after.empty()) common_["after"] = flags.after;
-    if (flags.at) common_["at"] = time_flag(*flags.at);
+    if (!flags.after.empty()) common_["after"] = ids_listed(flags.after);
+    if (flags.at) common_["at"] = time_in(*flags.at, "fairfeed: --at");
     if (flags.payload) return;
     const std::string folder =
         flags.folder ? (flags.folder->empty() ? "" : std::filesystem::absolute(*flags.folder).string())
@@ -132,6 +146,13 @@ class Submitter {
                       text::format_count(std::ssize(ids_) - added_, "job")));
     if (!session_.is_served() && added_ > 0)
       say("fairfeed: stored; nothing runs until you start `fairfeed serve`");
+    if (!session_.is_served() || flags_.needs.empty() || ids_.empty()) return;
+    try {
+      const Json why = session_.get(fmt::format("/v1/jobs/{}/why", ids_[0]));
+      if (why.at("cause") == "no_worker") say("fairfeed: " + shown(why.at("text")));
+    } catch (const QueueError&) {
+      // The jobs are stored, and this was only a hint.
+    }
   }
 
  private:
@@ -150,6 +171,10 @@ class Submitter {
     for (const auto& [name, value] : row.labels) {
       if (name == "key") {
         job["key"] = value;
+      } else if (name == "after") {
+        job["after"] = ids_listed({value});
+      } else if (name == "at") {
+        job["at"] = time_in(value, fmt::format("{}:{}: at", file_, row.where.line));
       } else {
         job[name == "cpus" || name == "gpus" || name == "memory" ? "need" : "labels"][name] = value;
       }

@@ -1,5 +1,7 @@
 #include "cli/trace/history.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <set>
 
@@ -39,7 +41,7 @@ int most_at_once(std::vector<std::pair<core::Duration, int>> changes) {
 
 History::History(SimulateFlags& flags) {
   const std::string folder = flags.from_queue.value_or("");
-  if (!store::holds_a_queue(folder))
+  if (::access((folder + "/queue.db").c_str(), R_OK) != 0)
     refuse_flag("--from-queue", folder, "there is no queue here that you may read");
   const core::Duration span = duration_flag("--since", flags.since.value_or("7d"));
   store::Database copy = store::open_scratch_queue(scratch_.path(), folder);

@@ -48,6 +48,10 @@ store::JobRecord visible_job(const Call& call, JobId id) {
 }
 
 store::Filter filter_from(const Call& call, const Fields& fields) {
+  for (const char* name : {"user", "batch"}) {
+    if (fields.has(name) && fields.text(name).empty())
+      refuse_field(name, "is empty; leave it out to mean any");
+  }
   const Caller& caller = call.caller();
   store::Filter filter{fields.text("user"), fields.text("batch"), caller.is_admin() ? "" : caller.name};
   if (caller.chooses_user()) return filter;

@@ -60,6 +60,7 @@ Outcome set_share(Call& call) {
   for (const auto& [name, value] : fields.labels("labels")) labels[name] = value;
   std::erase_if(labels, [](const auto& label) { return label.second.empty(); });
   member.labels.assign(labels.begin(), labels.end());
+  check_labels(member.labels);
   call.engine.set_member(user, member);
   const std::optional<double> share = member.share ? member.share : call.engine.rules().share_of(user);
   return json_reply({{"user", user}, {"share", share ? Json(*share) : Json{}}, {"labels", labels}});

@@ -62,15 +62,13 @@ store::JobSpec spec_from(const Json& object, const Caller& caller) {
       job.command.size() + (job.folder.size() > 100 ? Json(job.folder).dump().size() : job.folder.size());
   for (const auto& [name, value] : job.labels) {
     bytes += name.size() + value.size();
-    for (const char* own : {"user", "batch", "id", "command", "priority", "retries", "timeout"}) {
-      if (name == own) refuse_field(name, "is a part of the job, and cannot be a label too");
-    }
   }
   if (bytes > limits::max_job_bytes) {
     throw Refusal(Fault::too_large,
                   fmt::format("this job has {} bytes, over the limit of {}; put its data in a file", bytes,
                               limits::max_job_bytes));
   }
+  check_labels(job.labels);
   check_devices(job.need);
   return job;
 }
@@ -85,6 +83,10 @@ class Submitting {
     permit(job);
     if (const std::optional<JobId> same =
             job.key.empty() ? std::nullopt : engine_.lookup.job_with_key(job.user, job.key)) {
+      if (engine_.lookup.job(*same).value().submitter != job.submitter) {
+        throw Refusal(Fault::conflict,
+                      "someone else has submitted a job of this user with this key; choose another");
+      }
       if (*same >= first_ || !engine_.uploads.free_key_of(*same, upload_)) return *same;
     }
     for (const JobId other : job.after) visible_job(call_, other);
@@ -98,7 +100,10 @@ class Submitting {
     } else {
       engine_.jobs.admit(job, {}, &placed);
     }
-    for (const auto& [name, amount] : job.need) needed_.set(name, 1);
+    for (const auto& [name, amount] : job.need) {
+      if (!engine_.resources().contains(name))
+        needed_.set(name + " (awaited)", 1);  // it counts, but is no name for users
+    }
     return job.id;
   }
 
@@ -189,6 +194,14 @@ UploadState upload_of(const Call& call, std::int64_t upload) {
 }
 
 }  // namespace
+
+void check_labels(const store::Labels& labels) {
+  for (const auto& [name, value] : labels) {
+    for (const char* own : {"user", "batch", "id", "command", "priority", "retries", "timeout"}) {
+      if (name == own) refuse_field(name, "is a part of the job, and cannot be a label too");
+    }
+  }
+}
 
 void check_devices(const Resources& resources) {
   double devices = 0;

@@ -69,6 +69,13 @@ Why why_in_line(const Engine& engine, const store::JobRecord& job, const store::
   why.text += held + ".";
   if (kind == Kind::limit || kind == Kind::set_aside) why.cause = "limit";
   if (kind == Kind::rate) why.cause = "rate";
+
+  // The simulation starts with full buckets.
+  if (const auto until = first->reason.until; until) {
+    why.start.wait = std::max(why.start.wait.value_or(Duration{}),
+                              std::chrono::ceil<Duration>(*until - engine.now().steady));
+    why.start.is_lower_bound = true;
+  }
   if (ahead == 0 && kind == Kind::behind) why.cause = "behind";
   if (ahead == 0 && kind == Kind::next) why.cause = "workers_busy";
   return why;

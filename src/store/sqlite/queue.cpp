@@ -2,7 +2,10 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
+#include <future>
 #include <string>
+#include <vector>
 
 #include "os/descriptor.h"
 #include "store/sqlite/schema.h"
@@ -44,6 +47,26 @@ Database open_queue(const std::filesystem::path& folder) {
   )sql");
   migrate(database, schema_steps());
   return database;
+}
+
+void prefetch_lines(const std::filesystem::path& folder) {
+  constexpr std::int64_t streams_each = 4'000;
+  const std::int64_t streams =
+      Database{file_in(folder), Database::Access::read_only}.integer("SELECT max(id) FROM stream");
+  const std::int64_t readers = std::min<std::int64_t>(streams / streams_each, 16);
+  std::vector<std::future<void>> reading;
+  for (std::int64_t reader = 0; reader < readers; ++reader) {
+    reading.push_back(std::async(std::launch::async, [&, reader] {
+      Database database{file_in(folder), Database::Access::read_only};
+      database.execute("PRAGMA cache_size = 16");
+      database(
+          "SELECT count(*) FROM stream WHERE id BETWEEN ? AND ? AND EXISTS (SELECT 1 FROM waiting WHERE "
+          "stream = id)")
+          .with(streams * reader / readers, streams * (reader + 1) / readers)
+          .number();
+      if (reader == 0) database.integer("SELECT sum(done) FROM tally");
+    }));
+  }
 }
 
 Database open_scratch_queue(const std::filesystem::path& to, const std::filesystem::path& from) {

@@ -14,6 +14,10 @@ bool holds_a_queue(const std::filesystem::path& folder);
 /// release.
 Database open_queue(const std::filesystem::path& folder);
 
+/// Has the disk fetch the head of each line of an open queue, many at once. A feeder that starts would read
+/// them one by one.
+void prefetch_lines(const std::filesystem::path& folder);
+
 /// Opens a queue in the empty folder `to` that nobody needs after a crash. It starts as a copy of the queue
 /// in `from`, if there is one, which is only read.
 Database open_scratch_queue(const std::filesystem::path& to, const std::filesystem::path& from = {});

@@ -36,11 +36,16 @@ void Jobs::insert(JobRecord& job, const Placed& placed) {
            unless_empty(job.key), job.submitter, now_, encode_details(job));
 }
 
-// A job that is no longer kept ended long ago, and is taken to have succeeded.
+// Of a job that is no longer kept, all that is known is that it succeeded if this one has run.
 void Jobs::admit(const JobRecord& job, feeder::Tries tries, const Placed* placed) {
   ++write_.tally_of(job.user).unfinished;
   std::vector<JobId> awaited;
   for (const JobId other : job.after) {
+    if (tries.attempts == 0 && !lookup_.matches(other, {})) {
+      return end(job, tries, Verdict::failed,
+                 fmt::format("job {}, which it comes after, is no longer kept; submit it anew",
+                             static_cast<std::int64_t>(other)));
+    }
     const State state = lookup_.matches(other, {}) ? lookup_.state(other) : State::done;
     if (state > State::done) {
       return end(
@@ -55,6 +60,7 @@ void Jobs::admit(const JobRecord& job, feeder::Tries tries, const Placed* placed
 }
 
 void Jobs::hold(JobId job, WallTime until, std::int64_t blockers, feeder::Tries tries) {
+  stirred_ = true;
   write_("INSERT INTO held VALUES (?, ?, ?, ?, ?, ?)")
       .run(job, until, blockers, tries.attempts, tries.failures, tries.losses);
 }
@@ -103,8 +109,9 @@ void Jobs::record(const std::string& user, const feeder::Report& report, Verdict
   if (verdict == Verdict::done) ++tally.done;
   if (verdict == Verdict::failed) ++tally.failed;
   if (verdict == Verdict::cancelled) ++tally.cancelled;
-  if (write_("SELECT 1 FROM dependency WHERE after = ?").with(report.job).number())
-    write_("INSERT OR IGNORE INTO ended VALUES (?)").run(report.job);
+  if (!write_("SELECT 1 FROM dependency WHERE after = ?").with(report.job).number()) return;
+  write_("INSERT OR IGNORE INTO ended VALUES (?)").run(report.job);
+  stirred_ = true;
 }
 
 void Jobs::end(const JobRecord& job, feeder::Tries tries, Verdict verdict, std::string reason) {

@@ -47,11 +47,15 @@ class Jobs {
   bool boost(JobRecord job, std::int64_t priority);
   bool retry(const JobRecord& job);
 
+  /// Whether a job has been held, or has ended with others waiting on it, since the last call.
+  bool take_stirred() { return std::exchange(stirred_, false); }
+
  private:
   Writer& write_;
   Lookup lookup_;
   Placer place_;
   WallTime now_;
+  bool stirred_ = false;
 };
 
 }  // namespace fairfeed::store

@@ -1,0 +1,55 @@
+// When each node's buckets next have a token, or are full.
+#include <algorithm>
+
+#include "core/tree.h"
+
+namespace fairfeed::core {
+
+void Tree::take_token(Throttle& throttle) {
+  for (Bucket& bucket : throttle.buckets) bucket.take(now_);
+  reschedule(throttle);
+}
+
+// The caller holds the node, and refreshes it afterwards.
+void Tree::reschedule(Throttle& throttle) {
+  using enum Throttle::State;
+  Time token_at = Time::min();
+  Time full_at = Time::min();
+  for (const Bucket& bucket : throttle.buckets) {
+    token_at = std::max(token_at, bucket.token_at());
+    full_at = std::max(full_at, bucket.full_at());
+  }
+
+  Node& node = *throttle.node;
+  if (throttle.state != full) {
+    (throttle.awaited ? awaited_ : refilling_).erase(throttle);
+    --node.holds;
+  }
+  throttle.state = full;
+  throttle.awaited = false;
+  if (full_at <= now_) return;
+  throttle.state = token_at > now_ ? empty : refilling;
+  refilling_.insert(throttle, rank_at(throttle.state == empty ? token_at : full_at, 0, nodes_.next_turn()));
+  ++node.holds;
+  refile(throttle);
+}
+
+// Only a bucket that holds a job back is a reason to wake. The root's always counts, as no refresh reaches
+// it.
+void Tree::refile(Throttle& throttle) {
+  const Node& node = *throttle.node;
+  const bool awaited =
+      throttle.state == Throttle::State::empty && (node.waiting > 0 || node.parent == nullptr);
+  if (awaited == throttle.awaited) return;
+  (throttle.awaited ? awaited_ : refilling_).erase(throttle);
+  (awaited ? awaited_ : refilling_).insert(throttle, throttle.rank);
+  throttle.awaited = awaited;
+}
+
+void Tree::retime(Throttle& throttle) {
+  const Destination held{nodes_, nodes_.hold(*throttle.node)};
+  reschedule(throttle);
+  refresh(held.node());
+}
+
+}  // namespace fairfeed::core
