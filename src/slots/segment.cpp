@@ -169,8 +169,7 @@ void Segment::withdraw_all() {
 
 feeder::Report Segment::release(SlotId slot) {
   Slot& place = at(slot);
-  const feeder::Report report{place.job,  place.attempt, place.ending,
-                              place.code, started(slot), place.runtime};
+  feeder::Report report{place.job, place.attempt, place.ending, place.code, started(slot), place.runtime};
   if (place.text_size() > place.text.size()) ::madvise(text_of(slot).data(), long_text_bytes, MADV_REMOVE);
   place.state.store(is_free, std::memory_order_relaxed);
   return report;
