@@ -20,15 +20,6 @@
 #include "text/utf8.h"
 
 namespace fairfeed::server {
-namespace {
-
-using namespace std::chrono_literals;
-using queue::Fault;
-using queue::Refusal;
-
-constexpr unsigned seconds_to_say_who = 10;
-constexpr unsigned seconds_idle = 120;
-constexpr std::size_t spare_descriptors = 256;
 
 struct Peer {
   std::optional<std::string> account;
@@ -43,6 +34,16 @@ struct Exchange {
   std::size_t bytes = 0;
   std::optional<queue::Reply> reply;
 };
+
+namespace {
+
+using namespace std::chrono_literals;
+using queue::Fault;
+using queue::Refusal;
+
+constexpr unsigned seconds_to_say_who = 10;
+constexpr unsigned seconds_idle = 120;
+constexpr std::size_t spare_descriptors = 256;
 
 int socket_of(MHD_Connection* connection) {
   return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
