@@ -186,5 +186,13 @@ TEST_F(SharedCommands, AJobThatDiedWithItsServerIsNotShownRunning) {
   EXPECT_EQ(ok("fairfeed jobs --json | jq -r '.jobs[0].state'"), "queued");
 }
 
+TEST_F(SharedCommands, AWatchedStatusFollowsTheQueue) {
+  serve();
+  spawn("fairfeed status --watch --json", "watched");
+  EXPECT_EQ(Json::parse(await_lines("watched", 1)[0])["total"]["queued"], 0);
+  add("ann", 3);
+  EXPECT_TRUE(eventually([&] { return read("watched").find(R"("queued":3)") != std::string::npos; }));
+}
+
 }  // namespace
 }  // namespace fairfeed::test
