@@ -8,9 +8,9 @@
 #include "feeder/feeder.h"
 #include "harness.h"
 #include "slots/board.h"
-#include "store/sqlite/queue.h"
-#include "store/sqlite/queue_source.h"
-#include "store/sqlite/submission.h"
+#include "store/queue.h"
+#include "store/run/queue_source.h"
+#include "store/run/submission.h"
 
 namespace fairfeed::bench {
 
@@ -31,7 +31,7 @@ double feed_no_ops(const std::filesystem::path& folder, std::int64_t jobs) {
   }};
 
   std::int64_t done = 0;
-  const auto count = [&](std::string_view /*user*/, const feeder::Result& result) {
+  const auto count = [&](const feeder::Result& result) {
     if (result.verdict == feeder::Verdict::done) ++done;
   };
   const double seconds = seconds_of([&] {

@@ -3,13 +3,13 @@
 #include "harness.h"
 #include "os/folder.h"
 #include "peers.h"
-#include "store/sqlite/database.h"
+#include "store/sqlite/driver.h"
 
 namespace fairfeed::bench {
 
 double sqlite_loop_rate(std::int64_t jobs) {
   const os::Folder folder = os::Folder::temporary();
-  store::Database database{folder.path() / "bare.db", store::Database::Access::read_write};
+  store::Database database = store::sqlite::connect(folder.path() / "bare.db");
   database.execute(R"sql(
     PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -32768;
     CREATE TABLE job (id INTEGER PRIMARY KEY, state INTEGER NOT NULL, user TEXT, command TEXT);

@@ -50,12 +50,17 @@ fairfeed_part(workload
 fairfeed_part(feeder SOURCES feeder.cpp job.cpp streams.cpp USES fairfeed_core)
 
 fairfeed_part(store
-  SOURCES sqlite/database.cpp sqlite/earlier_jobs.cpp sqlite/encoding.cpp sqlite/lines.cpp sqlite/queue.cpp
-          sqlite/queue_source.cpp sqlite/schema.cpp sqlite/submission.cpp sqlite/tally.cpp
-          sqlite/shared/chores.cpp sqlite/shared/jobs.cpp sqlite/shared/lookup.cpp sqlite/shared/record.cpp
-          sqlite/shared/settings.cpp sqlite/shared/shared_source.cpp sqlite/shared/uploads.cpp sqlite/shared/writer.cpp
+  SOURCES archive.cpp copy.cpp encoding.cpp ids.cpp lines.cpp queue.cpp tokens.cpp usages.cpp
+          run/earlier_jobs.cpp run/queue_source.cpp run/submission.cpp run/tally.cpp
+          shared/arrivals.cpp shared/chores.cpp shared/jobs.cpp shared/logs.cpp shared/lookup.cpp shared/record.cpp
+          shared/settings.cpp shared/shared_source.cpp shared/tallies.cpp shared/uploads.cpp shared/writer.cpp
+          sqlite/driver.cpp sqlite/queue.cpp sqlite/schema.cpp
+          postgres/connection.cpp postgres/dialect.cpp postgres/driver.cpp postgres/mail.cpp postgres/schema.cpp
+          postgres/seat.cpp postgres/submit.cpp postgres/wire.cpp
   USES fairfeed_feeder
-  PRIVATE fairfeed_os fairfeed_text fmt::fmt nlohmann_json::nlohmann_json SQLite::SQLite3 Threads::Threads)
+  PRIVATE fairfeed_os fairfeed_text fmt::fmt nlohmann_json::nlohmann_json PkgConfig::pq PkgConfig::sodium
+          SQLite::SQLite3 Threads::Threads)
+set_target_properties(fairfeed_store PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12) # builds sooner
 
 fairfeed_part(slots SOURCES board.cpp seat.cpp segment.cpp USES fairfeed_feeder fairfeed_os)
 
@@ -67,19 +72,22 @@ fairfeed_api(worker fairfeed_worker)
 
 include(${PROJECT_SOURCE_DIR}/cmake/openapi.cmake)
 fairfeed_part(queue
-  SOURCES capacity.cpp crew.cpp engine.cpp estimate.cpp fields.cpp handing.cpp rules.cpp service.cpp tokens.cpp
+  SOURCES admission.cpp capacity.cpp crew.cpp engine.cpp estimate.cpp fields.cpp handing.cpp rules.cpp service.cpp
           routes/access.cpp routes/admin.cpp routes/change.cpp routes/look.cpp routes/routes.cpp routes/submit.cpp
           routes/why.cpp routes/work.cpp
   USES fairfeed_policy fairfeed_slots fairfeed_store nlohmann_json::nlohmann_json
-  PRIVATE fairfeed_openapi fairfeed_sim fmt::fmt PkgConfig::sodium)
+  PRIVATE fairfeed_openapi fairfeed_sim fmt::fmt)
 set_target_properties(fairfeed_queue PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9) # builds sooner
+
+fairfeed_part(cluster SOURCES liaison.cpp node.cpp USES fairfeed_queue Threads::Threads)
 
 fairfeed_part(server SOURCES http.cpp listen.cpp USES fairfeed_queue PRIVATE fmt::fmt PkgConfig::microhttpd)
 
 fairfeed_part(client
-  SOURCES link.cpp queue.cpp
+  SOURCES address.cpp by_database.cpp by_http.cpp link.cpp queue.cpp upload.cpp
   USES fairfeed_public fairfeed_os nlohmann_json::nlohmann_json
-  PRIVATE PkgConfig::curl Threads::Threads)
+  PRIVATE fairfeed_store fairfeed_text PkgConfig::curl Threads::Threads)
+set_target_properties(fairfeed_client PROPERTIES UNITY_BUILD ON) # builds sooner
 fairfeed_api(client fairfeed_client fairfeed::scheduler)
 
 include(${PROJECT_SOURCE_DIR}/cmake/web.cmake)
@@ -91,12 +99,14 @@ fairfeed_part(report
 fairfeed_part(cli
   SOURCES bars.cpp drain.cpp dry_run.cpp flag.cpp forecast.cpp input.cpp load.cpp output.cpp policy_check.cpp
           policy_options.cpp run.cpp run_options.cpp summary.cpp terminal.cpp unused.cpp
-          queue/admin.cpp queue/change.cpp queue/folder.cpp queue/look.cpp queue/relay.cpp queue/serve.cpp
-          queue/session.cpp queue/submit.cpp queue/work.cpp trace/history.cpp
+          queue/admin.cpp queue/change.cpp queue/folder.cpp queue/held.cpp queue/look.cpp queue/move.cpp
+          queue/relay.cpp queue/serve.cpp queue/serve_database.cpp queue/serve_folder.cpp queue/session.cpp
+          queue/submit.cpp queue/work.cpp trace/history.cpp
           trace/grid.cpp trace/progress.cpp trace/replay.cpp trace/simulate.cpp trace/study.cpp trace/tune.cpp
-  USES fairfeed_client fairfeed_policy fairfeed_report fairfeed_server fairfeed_store fairfeed_text fairfeed_worker fairfeed_workload
+  USES fairfeed_client fairfeed_cluster fairfeed_policy fairfeed_report fairfeed_server fairfeed_store fairfeed_text
+       fairfeed_worker fairfeed_workload
   PRIVATE fmt::fmt Threads::Threads)
-set_target_properties(fairfeed_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16) # builds sooner
+set_target_properties(fairfeed_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14) # builds sooner
 
 add_executable(fairfeed cli/main.cpp cli/queue/arguments.cpp)
 set_target_properties(fairfeed PROPERTIES UNITY_BUILD ON)

@@ -1,6 +1,6 @@
 # What the tests share with the benchmarks. It needs no test library.
 set(tests ${CMAKE_CURRENT_LIST_DIR})
-add_library(test_basics STATIC ${tests}/support/process.cpp ${tests}/support/scratch.cpp)
+add_library(test_basics STATIC ${tests}/support/postgres.cpp ${tests}/support/process.cpp ${tests}/support/scratch.cpp)
 target_include_directories(test_basics PUBLIC ${tests})
 target_link_libraries(test_basics PUBLIC fairfeed_os)
 target_compile_features(test_basics PUBLIC cxx_std_20)

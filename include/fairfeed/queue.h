@@ -27,7 +27,8 @@ class QueueError : public std::runtime_error {
   QueueError(int status, const std::string& message, std::optional<std::size_t> index = {})
       : runtime_error(message), status_(status), index_(index) {}
 
-  /// The HTTP status; 0 if there was no answer, in which case the request may or may not have taken effect.
+  /// The HTTP status; 0 if there was no answer. With that or 504, the request may or may not have taken
+  /// effect.
   [[nodiscard]] int status() const { return status_; }
 
   /// The request was at fault, and changed nothing. Otherwise it is worth trying again.
@@ -50,8 +51,8 @@ class Queue {
 
   /// An empty member is taken from FAIRFEED_SERVER, FAIRFEED_QUEUE, FAIRFEED_TOKEN or FAIRFEED_CACERT.
   struct Address {
-    std::string server{};  ///< a URL
-    std::string folder{};
+    std::string server{};  ///< a URL; or several, with commas, to move on from one that fails
+    std::string folder{};  ///< or a postgresql:// URL
     std::string token{};
     std::string cacert{};  ///< a file of the certificates to trust, in place of the system's
   };

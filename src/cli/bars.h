@@ -10,7 +10,7 @@
 #include "cli/run_options.h"
 #include "feeder/job.h"
 #include "os/file_lock.h"
-#include "store/sqlite/tally.h"
+#include "store/run/tally.h"
 
 namespace fairfeed::cli {
 

@@ -10,8 +10,8 @@
 #include "core/limits.h"
 #include "policy/build.h"
 #include "slots/board.h"
-#include "store/sqlite/queue_source.h"
-#include "store/sqlite/tally.h"
+#include "store/run/queue_source.h"
+#include "store/run/tally.h"
 #include "worker/pool.h"
 
 namespace fairfeed::cli {
@@ -51,8 +51,8 @@ class Drain {
         pool_(pool_options(folder, options, store::count_waiting(queue, limits::max_workers),
                            bars_ != nullptr)),
         feeder_(policy::build(options.policy.spec), source_, board_, now(),
-                {.on_result = [this](auto user, const auto& result) {
-                  if (bars_) bars_->count(user, result);
+                {.on_result = [this](const feeder::Result& result) {
+                  if (bars_) bars_->count(result.user, result);
                 }}) {}
 
   Drained run() {

@@ -7,7 +7,7 @@
 #include "cli/run_options.h"
 #include "feeder/feeder.h"
 #include "os/signals.h"
-#include "store/sqlite/database.h"
+#include "store/database.h"
 
 namespace fairfeed::cli {
 

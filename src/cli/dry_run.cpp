@@ -12,8 +12,8 @@
 #include "feeder/feeder.h"
 #include "os/folder.h"
 #include "policy/build.h"
-#include "store/sqlite/queue.h"
-#include "store/sqlite/queue_source.h"
+#include "store/queue.h"
+#include "store/run/queue_source.h"
 #include "text/display.h"
 #include "text/json.h"
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "fairfeed/settings.h"
-#include "store/sqlite/tally.h"
+#include "store/run/tally.h"
 
 namespace fairfeed::cli {
 

@@ -17,8 +17,8 @@ namespace fairfeed::cli {
 namespace {
 
 [[noreturn]] void refuse_unreadable(const std::string& name) {
-  throw text::InputError(
-      fmt::format("{}: cannot read it: {}", text::printable(name), std::generic_category().message(errno)));
+  throw text::InputError(fmt::format("{}: cannot read it: {}", text::printable(text::without_password(name)),
+                                     std::generic_category().message(errno)));
 }
 
 // Without O_NONBLOCK, opening a named pipe would wait where Ctrl-C cannot reach.

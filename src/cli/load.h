@@ -3,7 +3,7 @@
 
 #include "cli/run_options.h"
 #include "os/signals.h"
-#include "store/sqlite/database.h"
+#include "store/database.h"
 
 namespace fairfeed::cli {
 

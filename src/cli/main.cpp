@@ -77,8 +77,9 @@ CLI::App* add_run(CLI::App& app, RunFlags& flags) {
       ->type_name("N");
   run->add_option("--policy", flags.policy.policy, policy_help)->type_name("POLICY");
   add_policy_flags(*run, flags.policy);
-  run->add_option("--queue", flags.queue, "Keep the queue in this folder; the same command resumes it")
-      ->type_name("DIR");
+  run->add_option("--queue", flags.queue,
+                  "Keep the queue in this folder or postgresql:// URL; the same command resumes it")
+      ->type_name("QUEUE");
   run->add_flag("--dry-run", flags.dry_run, "Print the order, and run nothing");
   run->add_flag("--json", flags.json, "Print the result as JSON; jobs' output goes to standard error");
   run->footer(run_footer);
@@ -104,7 +105,7 @@ CLI::App* add_simulate(CLI::App& app, SimulateFlags& flags) {
   command
       ->add_option("--from-queue", flags.from_queue,
                    "In place of a trace, a queue's own history, beside what happened")
-      ->type_name("DIR")
+      ->type_name("QUEUE")
       ->excludes("TRACE");
   command->add_option("--since", flags.since, "How much of that history (default: 7d)")
       ->type_name("DURATION")
@@ -172,7 +173,8 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     std::string help = "fairfeed ";
     for (const CLI::App* command : app.get_subcommands()) help += command->get_name() + " ";
-    throw text::InputError("fairfeed: " + text::printable(error.what()) + "; see " + help + "--help");
+    throw text::InputError("fairfeed: " + text::printable(text::without_password(error.what())) + "; see " +
+                           help + "--help");
   }
 
   if (*run_command) return run(argv[0], RunOptions{flags});

@@ -5,8 +5,8 @@
 
 #include "cli/run_options.h"
 #include "feeder/feeder.h"
-#include "store/sqlite/database.h"
-#include "store/sqlite/tally.h"
+#include "store/database.h"
+#include "store/run/tally.h"
 
 namespace fairfeed::cli {
 

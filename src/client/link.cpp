@@ -1,78 +1,36 @@
 #include "client/link.h"
 
-#include <curl/curl.h>
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <cstdlib>
+#include <sstream>
+#include <thread>
 
-#include "os/account.h"
+#include "store/queue.h"
+#include "text/utf8.h"
 
 namespace fairfeed::client {
 namespace {
 
-constexpr const char* system_queue = "/var/lib/fairfeed";
+using namespace std::chrono_literals;
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets one
-  return value != nullptr ? value : "";
+constexpr auto ping_patience = 1'500ms;
+constexpr auto time_for_a_failover = 10s;
+
+bool is_safe_to_repeat(const Message& message) {
+  if (message.method != "POST") return message.method != "DELETE";
+  return message.path == "/v1/jobs" ? message.has_keys
+                                    : message.path != "/v1/tokens" && message.path != "/v1/retry";
 }
 
-std::string escaped(const std::string& text) {
-  const std::unique_ptr<char, void (*)(void*)> result{
-      curl_easy_escape(nullptr, text.c_str(), static_cast<int>(text.size())), curl_free};
-  return result.get();
-}
-
-std::size_t keep_bytes(char* bytes, std::size_t size, std::size_t count, void* body) {
-  static_cast<std::string*>(body)->append(bytes, size * count);
-  return size * count;
-}
-
-int heed_stop(void* stop, curl_off_t /*to get*/, curl_off_t /*got*/, curl_off_t /*to send*/,
-              curl_off_t /*sent*/) {
-  return static_cast<int>(static_cast<std::stop_token*>(stop)->stop_requested());
-}
-
-CURL* make_handle() {
-  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-  CURL* handle = started == CURLE_OK ? curl_easy_init() : nullptr;
-  if (handle == nullptr) throw QueueError(0, "cannot start libcurl");
-  return handle;
+bool did_nothing(const QueueError& error) {
+  return error.status() == 503 || dynamic_cast<const Unreachable*>(&error) != nullptr;
 }
 
 }  // namespace
 
-std::filesystem::path own_queue() {
-  if (::geteuid() == 0) return system_queue;
-  if (const std::filesystem::path state = variable("XDG_STATE_HOME"); state.is_absolute())
-    return state / "fairfeed";
-  std::filesystem::path home = variable("HOME");
-  if (home.empty()) home = os::find_account(os::name_of(::geteuid())).value_or(os::Account{}).home;
-  return home / ".local/state/fairfeed";
-}
-
-Queue::Address resolved(Queue::Address address) {
-  if (address.server.empty() && address.folder.empty()) {
-    address.server = variable("FAIRFEED_SERVER");
-    if (address.server.empty()) address.folder = variable("FAIRFEED_QUEUE");
-  }
-  if (address.server.empty() && address.folder.empty()) {
-    std::error_code unreadable;
-    const bool shared = !std::filesystem::exists(own_queue(), unreadable) &&
-                        std::filesystem::exists(socket_in(system_queue), unreadable);
-    address.folder = shared ? system_queue : own_queue().string();
-  }
-  if (address.token.empty() && !address.server.empty()) address.token = variable("FAIRFEED_TOKEN");
-  if (address.cacert.empty()) address.cacert = variable("FAIRFEED_CACERT");
-  return address;
-}
-
-std::string body_of(int status, std::string body) {
-  if (status == 200) return body;
-  const Json error = Json::parse(body, nullptr, false);
+std::string body_of(Response response) {
+  const int status = response.status;
+  if (status == 200) return std::move(response.body);
+  const Json error = Json::parse(response.body, nullptr, false);
   if (!error.contains("message") || !error["message"].is_string())
     throw QueueError(status, "the server answered " + std::to_string(status) + ", and may not be fairfeed");
   throw QueueError(status, error["message"],
@@ -87,73 +45,69 @@ std::string encoded(const Json& body) {
   }
 }
 
-Link::Link(Queue::Address address) : address_(std::move(address)), handle_(make_handle(), curl_easy_cleanup) {
+Link::Link(Queue::Address address) : address_(std::move(address)) {
   if (std::ranges::any_of(address_.token, [](char letter) { return letter <= ' '; }))
     throw QueueError(400, "a token is one word, with no spaces");
-  curl_slist* headers =
-      curl_slist_append(curl_slist_append(nullptr, "Content-Type: application/json"), "Expect:");
-  if (!address_.token.empty())
-    headers = curl_slist_append(headers, ("Authorization: Bearer " + address_.token).c_str());
-  headers_ = std::shared_ptr<curl_slist>{headers, curl_slist_free_all};
-
-  CURL* curl = handle_.get();
-  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 10L);
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_bytes);
-  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, heed_stop);
-  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-  if (!address_.server.starts_with("https:"))
-    curl_easy_setopt(curl, CURLOPT_PROXY, "");  // it would see the token
-  if (!address_.cacert.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, address_.cacert.c_str());
-  while (address_.server.ends_with('/')) address_.server.pop_back();
+  if (store::is_url(address_.server))
+    throw QueueError(400, "this URL is a database's, so give it as the queue and not as the server");
+  std::istringstream list{address_.server};
+  for (std::string server; std::getline(list, server, ',');) {
+    Queue::Address one = address_;
+    one.server = text::trimmed(server);
+    if (one.server.empty()) throw QueueError(400, "the list of servers has an empty place");
+    ways_.push_back(by_http(std::move(one)));
+  }
+  if (ways_.empty())
+    ways_.push_back(store::is_url(address_.folder) ? by_database(address_) : by_http(address_));
 }
 
-std::string Link::send(const std::string& method, const std::string& path, const Query& query,
-                       const std::string& body) {
-  CURL* curl = handle_.get();
-  const bool local = address_.server.empty();
+Link Link::twin() const {
+  Link other{address_};
+  other.chosen_ = chosen_;
+  return other;
+}
 
-  // A socket's address holds about 100 bytes, so it is reached through its open folder.
-  if (local && !folder_) {
-    const int folder = ::open(address_.folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0) throw Unreachable("there is no queue at " + address_.folder);
-    folder_ = {folder, ""};
-    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH,
-                     socket_in("/proc/self/fd/" + std::to_string(folder)).c_str());
+// It goes round for as long as some server is there to say that it cannot serve just now.
+std::string Link::deliver(const Message& message) {
+  if (ways_.size() == 1) return body_of(ways_[0]->send(message, {patience, stop}));
+  const auto give_up =
+      std::chrono::steady_clock::now() + std::min<std::chrono::milliseconds>(patience, time_for_a_failover);
+  bool maybe_done = false;
+  for (std::size_t tries = 1, unreachable = 0;; ++tries) {
+    std::size_t index = *chosen_;
+    try {
+      return try_server(index, message);
+    } catch (const QueueError& error) {
+      if (error.is_refusal() || error.status() == 500 || stop.stop_requested()) throw;
+      chosen_->compare_exchange_strong(index, (index + 1) % ways_.size());
+      if (!did_nothing(error) && !is_safe_to_repeat(message)) throw;
+      maybe_done = maybe_done || !did_nothing(error);
+      unreachable = error.status() == 0 && did_nothing(error) ? unreachable + 1 : 0;
+      if (unreachable == ways_.size() ||
+          (tries >= ways_.size() && std::chrono::steady_clock::now() >= give_up)) {
+        if (maybe_done && did_nothing(error)) throw no_answer(error.what());
+        throw;
+      }
+    }
+    if (tries % ways_.size() == 0) std::this_thread::sleep_for(100ms);
   }
-  std::string url = (local ? "http://localhost" : address_.server) + path;
-  for (const auto& [key, value] : query)
-    url += (key == query.begin()->first ? "?" : "&") + key + "=" + escaped(value);
+}
 
-  std::string reply;
-  std::array<char, CURL_ERROR_SIZE> detail{};
-  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
-  curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
-  curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.data());
-  if (method == "GET") curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
-  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method.c_str());
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply);
-  curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &stop);
-  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
-  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, patience.count());
-  const CURLcode code = curl_easy_perform(curl);
-  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
-
-  long status = 0;  // NOLINT(google-runtime-int): libcurl's type
-  long sent = 0;    // NOLINT(google-runtime-int)
-  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-  curl_easy_getinfo(curl, CURLINFO_REQUEST_SIZE, &sent);
-  if (code == CURLE_OK) return body_of(static_cast<int>(status), std::move(reply));
-  const std::string cause = detail[0] != '\0' ? detail.data() : curl_easy_strerror(code);
-  if (code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL)
-    throw QueueError(400, "the server's address is not like https://HOST:PORT");
-  if (sent > 0)
-    throw QueueError(0, "the server did not answer, so the request may or may not have taken effect: " +
-                            (local ? "it went away" : cause));
-  throw Unreachable(local ? "no server is running on the queue " + address_.folder
-                          : "cannot reach " + address_.server + ": " + cause);
+// What cannot be repeated goes only to a server that has just answered, and is given more time there.
+std::string Link::try_server(std::size_t index, const Message& message) {
+  const bool safe = is_safe_to_repeat(message);
+  if (!safe &&
+      (last_heard_.first != index || std::chrono::steady_clock::now() > last_heard_.second + 250ms)) {
+    try {
+      ways_[index]->send({"GET", "/v1/ping"}, {ping_patience, stop});
+    } catch (const QueueError& error) {
+      if (error.is_refusal() || did_nothing(error)) throw;
+      throw Unreachable("none of the servers answers");
+    }
+  }
+  Response response = ways_[index]->send(message, {patience, stop, safe ? ping_patience : 4 * ping_patience});
+  last_heard_ = {index, std::chrono::steady_clock::now()};
+  return body_of(std::move(response));
 }
 
 }  // namespace fairfeed::client

@@ -1,66 +1,62 @@
-// A connection to a queue's API, and where that is by default.
+// A connection to a queue's API. Given several servers, it moves on from one that fails.
 #pragma once
 
-#include <chrono>
-#include <filesystem>
-#include <map>
-#include <memory>
-#include <stop_token>
-#include <string>
+#include <atomic>
+#include <vector>
 
 #include <nlohmann/json.hpp>
 
-#include "fairfeed/queue.h"
-#include "os/descriptor.h"
+#include "client/address.h"
+#include "client/way.h"
 
 namespace fairfeed::client {
 
 using Json = nlohmann::json;
-using Query = std::map<std::string, std::string>;
 
-inline std::filesystem::path socket_in(const std::filesystem::path& queue) { return queue / "api.sock"; }
-
-/// This account's own: /var/lib/fairfeed for root, and otherwise fairfeed in $XDG_STATE_HOME or
-/// ~/.local/state.
-std::filesystem::path own_queue();
-
-/// With the environment's values and the default. A client with no queue of its own gets root's, if that is
-/// served.
-Queue::Address resolved(Queue::Address address);
-
-/// Nothing was sent.
-class Unreachable : public QueueError {
- public:
-  explicit Unreachable(const std::string& message) : QueueError(0, message) {}
-};
-
-/// The body of a reply, if its status is 200. Otherwise it throws the QueueError that the body describes.
-std::string body_of(int status, std::string body);
+/// The body, if the status is 200. Otherwise it throws the QueueError that the body describes.
+std::string body_of(Response response);
 
 /// Throws a QueueError for text that is not UTF-8.
 std::string encoded(const Json& body);
 
-class Link {
+class Channel {
+ public:
+  virtual ~Channel() = default;
+
+  /// The body of the response. Throws QueueError.
+  virtual std::string deliver(const Message& message) = 0;
+
+  std::string send(const std::string& method, const std::string& path, const Query& query = {},
+                   std::string body = {}) {
+    return deliver({method, path, query, std::move(body)});
+  }
+  Json get(const std::string& path, const Query& query = {}) { return Json::parse(send("GET", path, query)); }
+  Json post(const std::string& path, const Json& body) {
+    return Json::parse(send("POST", path, {}, encoded(body)));
+  }
+};
+
+class Link : public Channel {
  public:
   /// `address` is resolved.
   explicit Link(Queue::Address address);
 
-  std::string send(const std::string& method, const std::string& path, const Query& query,
-                   const std::string& body);
-  Json post(const std::string& path, const Json& body) {
-    return Json::parse(send("POST", path, {}, encoded(body)));
-  }
+  /// For another thread. When one of the two moves on to another server, so does the other.
+  [[nodiscard]] Link twin() const;
 
+  std::string deliver(const Message& message) override;
   [[nodiscard]] const Queue::Address& address() const { return address_; }
 
   std::chrono::milliseconds patience = std::chrono::minutes{5};
-  std::stop_token stop;  ///< ends a request within a second
+  std::stop_token stop;  ///< ends a request within a second or so
 
  private:
+  std::string try_server(std::size_t index, const Message& message);
+
   Queue::Address address_;
-  os::Descriptor folder_;
-  std::unique_ptr<void, void (*)(void*)> handle_;
-  std::shared_ptr<void> headers_;
+  std::vector<std::unique_ptr<Way>> ways_;
+  std::shared_ptr<std::atomic<std::size_t>> chosen_ = std::make_shared<std::atomic<std::size_t>>(0);
+  std::pair<std::size_t, std::chrono::steady_clock::time_point> last_heard_;
 };
 
 }  // namespace fairfeed::client

@@ -4,16 +4,13 @@
 #include <mutex>
 #include <thread>
 
-#include "client/link.h"
+#include "client/upload.h"
 
 namespace fairfeed {
 namespace {
 
 using namespace std::chrono_literals;
 using client::Json;
-
-constexpr std::size_t jobs_in_a_request = 2'000;
-constexpr std::size_t bytes_in_a_request = 2'000'000;
 
 Json amounts_json(const Resources& resources) {
   Json object = Json::object();
@@ -76,13 +73,12 @@ void keep_alive(client::Link& link, const Queue::Lease& lease, Queue::Seconds du
 }  // namespace
 
 struct Queue::State : client::Link {
-  using Link::Link;
-
-  Json get(const std::string& path) { return Json::parse(send("GET", path, {}, "")); }
+  explicit State(Link link) : Link(std::move(link)) {}
 };
 
 Queue::Queue() : Queue(Address{}) {}
-Queue::Queue(const Address& address) : state_(std::make_unique<State>(client::resolved(address))) {}
+Queue::Queue(const Address& address)
+    : state_(std::make_unique<State>(client::Link{client::resolved(address)})) {}
 Queue::Queue(Queue&& other) noexcept = default;
 Queue& Queue::operator=(Queue&& other) noexcept = default;
 Queue::~Queue() = default;
@@ -90,34 +86,11 @@ Queue::~Queue() = default;
 Queue::Id Queue::submit(const Job& job) { return submit({&job, 1}).at(0); }
 
 std::vector<Queue::Id> Queue::submit(std::span<const Job> jobs) {
-  std::vector<Id> ids;
-  std::string upload;
-  while (ids.size() < jobs.size()) {
-    std::string list;
-    std::size_t end = ids.size();
-    for (; end < jobs.size() && end - ids.size() < jobs_in_a_request && list.size() < bytes_in_a_request;
-         ++end) {
-      list.append(list.empty() ? "" : ",").append(client::encoded(job_to_json(jobs[end])));
-    }
-    if (upload.empty() && end < jobs.size())
-      upload = state_->post("/v1/uploads", Json::object()).at("upload").dump();
-    try {
-      const Json reply = Json::parse(
-          state_->send("POST", "/v1/jobs", {},
-                       R"({"upload":)" + (upload.empty() ? "null" : upload) + R"(,"jobs":[)" + list + "]}"));
-      ids.insert(ids.end(), reply.at("ids").begin(), reply.at("ids").end());
-    } catch (const QueueError& error) {
-      if (!upload.empty() && error.is_refusal() && error.status() != 404)
-        state_->send("DELETE", "/v1/uploads/" + upload, {}, "");
-      const std::optional<std::size_t> index = error.index();
-      throw QueueError(error.status(), error.what(),
-                       index ? std::optional{ids.size() + *index} : std::nullopt);
-    }
-  }
-  while (!upload.empty() &&
-         state_->post("/v1/uploads/" + upload + "/commit", Json::object()).at("admitted") != true)
-    continue;
-  return ids;
+  if (jobs.empty()) return {};
+  client::Upload upload{*state_};
+  for (const Job& job : jobs) upload.add(job_to_json(job));
+  upload.finish();
+  return upload.ids();
 }
 
 Queue::Status Queue::status(Id id) {
@@ -181,13 +154,14 @@ void Queue::work(const std::function<void(const Lease&)>& handle, const std::sto
         return ask();
       } catch (const QueueError& error) {
         if (error.is_refusal()) throw;
-        if (!pause_for(500ms, stop)) return;
+        if (!pause_for(250ms, stop)) return;
       }
     }
   };
   Queue polling{state_->address()};
+  polling.state_ = std::make_unique<State>(state_->twin());
   polling.state_->stop = stop;
-  client::Link beating{state_->address()};
+  client::Link beating = state_->twin();
   offer.max = 1;
   while (!stop.stop_requested()) {
     std::vector<Lease> leases;

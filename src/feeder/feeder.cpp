@@ -23,7 +23,7 @@ Feeder::Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outl
       next_checkpoint_(now) {
   tree_.advance(now);
   tree_.restore(source_.standings());
-  for (const News& news : source_.survey()) streams_.hear(news);
+  streams_.hear(source_.survey());
   commit();
 }
 
@@ -55,8 +55,10 @@ void Feeder::checkpoint() {
   commit();
 }
 
-void Feeder::adopt(const Row& row, int retries, const core::Subject* subject, core::Duration age) {
-  streams_.adopt(row, subject, age).retries = retries;
+void Feeder::adopt(const Row& row, const Assignment& job, const core::Subject* subject, core::Duration age) {
+  OutJob& out = streams_.adopt(row, subject, age);
+  out.retries = job.retries;
+  out.user = job.user;
   ++counts_.sent;
 }
 
@@ -116,14 +118,15 @@ void Feeder::settle(const Report& report) {
   } else {
     tree_.finish(out->held(), report.runtime);
   }
-  const Result& result = changes_.results.emplace_back(judge(out->held().row, out->retries, report));
-  if (options_.on_result) options_.on_result(out->user, result);
+  Result& result = changes_.results.emplace_back(judge(out->held().row, out->retries, report));
+  result.user = std::move(out->user);
+  if (options_.on_result) options_.on_result(result);
 }
 
 void Feeder::listen(core::Time now) {
-  for (const News& news : source_.news()) streams_.hear(news);
+  streams_.hear(source_.news());
   if (now < next_survey_) return;
-  for (const News& news : source_.survey()) streams_.hear(news);
+  streams_.hear(source_.survey());
   next_survey_ = now + options_.survey_every;
 }
 

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
-#include <string_view>
 
 #include "core/subject.h"
 #include "core/tree.h"
@@ -33,7 +32,7 @@ struct Options {
   bool by_need = false;
 
   /// Told of each result, just before it is committed.
-  std::function<void(std::string_view user, const Result&)> on_result;
+  std::function<void(const Result&)> on_result;
 
   /// Told of each job as it is picked. What it pauses is out of the next pick.
   std::function<void(const Row&)> on_claim;
@@ -54,7 +53,7 @@ class Feeder : private Picker {
 
   /// Takes in a job that an earlier feeder handed over `age` ago. With no `subject`, the policy has no place
   /// for it, and it only awaits its report.
-  void adopt(const Row& row, int retries, const core::Subject* subject, core::Duration age);
+  void adopt(const Row& row, const Assignment& job, const core::Subject* subject, core::Duration age);
 
   /// Why the first job of the stream is not the next for a worker with that room. Empty if the stream has no
   /// job in the tree.

@@ -1,12 +1,14 @@
 // A job as the feeder sees it at each step: a row, an assignment, a report and a result.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <compare>
 #include <cstdint>
 #include <limits>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <tuple>
 
 #include "core/units.h"
@@ -77,6 +79,11 @@ enum class Ending : std::uint8_t {
   withdrawn = 5,    ///< taken back before any worker had it
 };
 
+/// By Ending, as the API has them.
+inline constexpr std::array<std::string_view, 6> ending_names{"exited", "signalled",   "timed_out",
+                                                              "lost",   "interrupted", "withdrawn"};
+inline std::string_view name_of(Ending ending) { return ending_names.at(static_cast<std::size_t>(ending)); }
+
 struct Report {
   JobId job{};
   int attempt = 0;
@@ -95,6 +102,7 @@ struct Result {
   Row row;  ///< with this attempt counted
   Report report;
   Verdict verdict = Verdict::done;
+  std::string user;
 };
 
 /// Judges the report of the attempt that was claimed as `claimed`.

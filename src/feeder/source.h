@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,14 @@ struct News {
   std::shared_ptr<const Resources> need;  ///< of the worker that takes one
 };
 
+struct PageWanted {
+  StreamId stream{};
+  Place from;
+  std::size_t limit = 0;
+
+  friend bool operator==(const PageWanted&, const PageWanted&) = default;
+};
+
 struct Changes {
   std::vector<Result> results;
   std::vector<Row> claims;           ///< each with its new attempt counted
@@ -40,6 +49,9 @@ class Source {
 
   /// What has joined a line since the last call, including jobs whose verdict was `again`.
   virtual std::vector<News> news() = 0;
+
+  /// These are about to be asked for, and a distant database can send them in one round trip.
+  virtual void expect(std::span<const PageWanted> /*pages*/) {}
 
   /// Up to `limit` of the stream's jobs, in order, from `from` on. It may include jobs that are out.
   virtual std::vector<Row> page(StreamId stream, Place from, std::size_t limit) = 0;

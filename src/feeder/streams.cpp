@@ -11,7 +11,26 @@
 
 namespace fairfeed::feeder {
 
-void Streams::hear(const News& news) {
+// A stream with nothing in its page reads from the start of its line.
+void Streams::hear(std::span<const News> all) {
+  constexpr std::size_t at_once = 2'000;
+  for (; !all.empty(); all = all.subspan(std::min(all.size(), at_once))) {
+    const std::span<const News> some = all.first(std::min(all.size(), at_once));
+    std::vector<PageWanted> expected;
+    for (const News& news : some) {
+      const auto found = streams_.find(news.stream);
+      if (found == streams_.end()) {
+        expected.push_back({news.stream, {}, limits::min_page});
+      } else if (news.stale || found->second.page.empty()) {
+        expected.push_back({news.stream, {}, page_size(found->second)});
+      }
+    }
+    source_.expect(expected);
+    for (const News& news : some) hear_one(news);
+  }
+}
+
+void Streams::hear_one(const News& news) {
   if (!streams_.contains(news.stream) && !open(news)) return;
   Stream& stream = streams_.at(news.stream);
   Page dropped;

@@ -44,8 +44,8 @@ class Streams {
  public:
   Streams(Source& source, core::Tree& tree) : source_(source), tree_(tree) {}
 
-  /// Opens the stream, and reads what the news makes necessary.
-  void hear(const News& news);
+  /// Opens the streams, and reads what the news makes necessary.
+  void hear(std::span<const News> all);
 
   /// Moves the job that the tree has just picked from its page to the jobs that are out.
   OutJob& send(core::Job& picked);
@@ -77,6 +77,7 @@ class Streams {
     std::size_t out = 0;
   };
 
+  void hear_one(const News& news);
   bool open(const News& news);
   void refill(Stream& stream);
   bool catch_up(Stream& stream, Place first, std::size_t count);

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 namespace fairfeed::os {
-namespace {
 
 std::int64_t size_or_zero(const std::filesystem::path& path) {
   std::error_code absent;
@@ -14,20 +13,24 @@ std::int64_t size_or_zero(const std::filesystem::path& path) {
   return absent ? 0 : static_cast<std::int64_t>(size);
 }
 
-}  // namespace
+std::string within_limit(std::string_view bytes, std::int64_t size, std::int64_t limit) {
+  if (size > limit) return {};
+  std::string kept{bytes.substr(0, static_cast<std::size_t>(limit - size))};
+  if (kept.size() < bytes.size())
+    kept += "\n[fairfeed: the log stops here, at its limit of " + std::to_string(limit) + " bytes]\n";
+  return kept;
+}
 
 CappedFile::CappedFile(std::filesystem::path path, std::int64_t limit)
     : path_(std::move(path)), limit_(limit), size_(size_or_zero(path_)) {}
 
 void CappedFile::append(std::string_view bytes) {
-  if (bytes.empty() || size_ > limit_) return;
+  const std::string kept = within_limit(bytes, size_, limit_);
+  if (kept.empty()) return;
   if (!file_) {
     std::filesystem::create_directories(path_.parent_path());
     file_ = open_file(path_, O_WRONLY | O_CREAT | O_APPEND);
   }
-  std::string kept{bytes.substr(0, static_cast<std::size_t>(limit_ - size_))};
-  if (kept.size() < bytes.size())
-    kept += "\n[fairfeed: the log stops here, at its limit of " + std::to_string(limit_) + " bytes]\n";
   write_all(file_.get(), kept);
   size_ += std::ssize(kept);
 }

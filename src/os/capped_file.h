@@ -13,9 +13,8 @@ class CappedFile {
  public:
   CappedFile(std::filesystem::path path, std::int64_t limit);
 
-  /// What passes the limit gives way to one line that says so. Throws std::system_error.
+  /// Throws std::system_error.
   void append(std::string_view bytes);
-  [[nodiscard]] std::int64_t size() const { return size_; }
 
  private:
   std::filesystem::path path_;
@@ -23,6 +22,11 @@ class CappedFile {
   std::int64_t size_ = 0;
   Descriptor file_;
 };
+
+/// What a log of that size keeps of more bytes. What passes the limit gives way to one line that says so.
+std::string within_limit(std::string_view bytes, std::int64_t size, std::int64_t limit);
+
+std::int64_t size_or_zero(const std::filesystem::path& path);
 
 /// Up to `most` bytes; none if there is no such file.
 std::string read_part(const std::filesystem::path& path, std::int64_t offset, std::size_t most);

@@ -68,6 +68,8 @@ void Crew::add_poll(const Offer& offer, Poll poll) {
       offer.seats > 0 ? offer.seats : std::max(station.said_seats, station.leases + station.polls + 1);
   ++station.polls;
   poll.station = &station;
+  poll.holder = fmt::format(R"({{"caller":{},"name":{},"length_us":{},)", Json(station.caller).dump(),
+                            Json(station.name).dump(), poll.length.count());
   polls_.push_back(std::move(poll));
 }
 
@@ -76,6 +78,12 @@ void Crew::drop_polls_of(const std::string& caller) {
     const auto at = poll++;
     if (at->station->caller == caller)
       close_poll(at, Refusal(Fault::unknown_caller, "this token has been revoked").reply());
+  }
+}
+
+void Crew::drop_deserted_polls() {
+  for (Poll& poll : polls_) {
+    if (!poll.is_there()) poll.until = {};
   }
 }
 
@@ -130,20 +138,24 @@ void Crew::reconcile(const std::vector<store::Claim>& claims, const store::Looku
   collected_ = 0;
   for (Poll& poll : polls_) poll.picked.clear();
 
+  std::vector<JobId> unknown;
+  std::unordered_map<JobId, const store::Claim*> by_job;
   for (const store::Claim& claim : claims) {
-    if (!leases_.contains(claim.job)) restore(claim, lookup);
+    if (!leases_.contains(claim.job)) by_job[unknown.emplace_back(claim.job)] = &claim;
+  }
+  for (const store::JobRecord& job : lookup.jobs(unknown)) restore(*by_job.at(job.id), job);
+  for (const store::Claim& claim : claims) {
     if (claim.cancelled) stop(claim.job);
   }
 }
 
 // A job in the slots died with its server. A leased one may be running still, and its lease starts afresh.
-void Crew::restore(const store::Claim& claim, const store::Lookup& lookup) {
+void Crew::restore(const store::Claim& claim, const store::JobRecord& job) {
   if (claim.holder.empty()) {
     return keep_report(leases_[claim.job] = {.attempt = claim.tries.attempts},
                        {.job = claim.job, .attempt = claim.tries.attempts, .ending = Ending::interrupted});
   }
   const Json holder = Json::parse(claim.holder);
-  const store::JobRecord job = lookup.job(claim.job).value();
   Lease& lease = add_lease(claim.job, station_for(holder.at("caller"), holder.at("name")),
                            {.token = holder.at("token"),
                             .attempt = claim.tries.attempts,

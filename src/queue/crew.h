@@ -14,10 +14,10 @@
 
 #include "feeder/outlet.h"
 #include "queue/capacity.h"
-#include "queue/logs.h"
 #include "queue/protocol.h"
 #include "slots/board.h"
-#include "store/sqlite/shared/lookup.h"
+#include "store/shared/logs.h"
+#include "store/shared/lookup.h"
 
 namespace fairfeed::queue {
 
@@ -56,6 +56,7 @@ struct Poll {
   Answer answer;
   Station* station = nullptr;
   std::vector<JobId> picked;
+  std::string holder;  ///< how the holder of each of its claims begins
 };
 
 struct Lease {
@@ -76,8 +77,14 @@ struct Lease {
 
 class Crew final : public feeder::Outlet {
  public:
-  Crew(const Logs& logs, std::string owner, std::uint64_t first_token)
-      : logs_(logs), owner_(std::move(owner)), next_token_(first_token) {}
+  struct Options {
+    store::FileLogs logs;  ///< for the workers in slots
+    std::int64_t log_limit = 0;
+    std::string owner;
+    std::uint64_t first_token = 0;
+  };
+
+  explicit Crew(Options options) : options_(std::move(options)), next_token_(options_.first_token) {}
   Crew(const Crew&) = delete;
   Crew& operator=(const Crew&) = delete;
   ~Crew() override;
@@ -93,6 +100,9 @@ class Crew final : public feeder::Outlet {
   /// It is answered once it has jobs, or its time is up. Throws a Refusal.
   void add_poll(const Offer& offer, Poll poll);
   void drop_polls_of(const std::string& caller);
+
+  /// Ends those whose callers have hung up.
+  void drop_deserted_polls();
 
   /// Null unless the caller holds that lease.
   Lease* find(const std::string& token, const Caller& caller);
@@ -135,7 +145,7 @@ class Crew final : public feeder::Outlet {
  private:
   Station& station_for(const std::string& caller, const std::string& name);
   Lease& add_lease(JobId job, Station& station, Lease lease);
-  void restore(const store::Claim& claim, const store::Lookup& lookup);
+  void restore(const store::Claim& claim, const store::JobRecord& job);
   void keep_report(Lease& lease, feeder::Report report);
   void expire();
   void close_poll(std::list<Poll>::iterator poll, Reply reply);
@@ -147,8 +157,7 @@ class Crew final : public feeder::Outlet {
   void answer_with_jobs(std::list<Poll>::iterator poll,
                         const std::unordered_map<JobId, const feeder::Assignment*>& assigned);
 
-  const Logs& logs_;
-  std::string owner_;
+  Options options_;
   std::uint64_t next_token_;
   Now now_;
   bool draining_ = false;

@@ -6,7 +6,8 @@
 
 #include "policy/build.h"
 #include "policy/read.h"
-#include "store/sqlite/lines.h"
+#include "queue/admission.h"
+#include "store/lines.h"
 #include "text/input_error.h"
 
 namespace fairfeed::queue {
@@ -19,26 +20,44 @@ constexpr std::int64_t lines_sampled = 2'000;
 constexpr int slices_at_a_start = 40;  // of regrouping, so that a small queue never runs out of order
 constexpr Duration upload_patience = 10min;
 
+std::unique_ptr<store::Logs> logs_of(const Options& options, store::Writer& writer) {
+  if (writer.database().brand() == store::Brand::postgres) return std::make_unique<store::TableLogs>(writer);
+  return std::make_unique<store::FileLogs>(options.folder);
+}
+
+std::vector<JobId> jobs_in(std::span<const store::Claim> claims) {
+  std::vector<JobId> ids;
+  ids.reserve(claims.size());
+  for (const store::Claim& claim : claims) ids.push_back(claim.job);
+  return ids;
+}
+
 }  // namespace
 
 Engine::Engine(store::Database& database, Options chosen, Now now)
     : options(std::move(chosen)),
       writer(database),
+      logs(logs_of(options, writer)),
       jobs(writer, [this](const store::JobSpec& job) { return rules_->try_to_place(job); }) {
   set_time(now);
   read_settings();
   must_restart_ = options.serving;
-  if (!options.serving && writer.grouping() >= 0) return_dead_jobs();
+  if (options.serving || !store::is_shared(database)) return;
+  make_shared();
+  return_dead_jobs();
 }
 
 // Those that were in the slots died with the last server. If the disk is full, the next server will see to
 // them.
 void Engine::return_dead_jobs() try {
   feeder::Changes changes;
-  for (const store::Claim& claim : lookup.claims()) {
+  std::vector<store::Claim> dead = lookup.all_claims();
+  std::erase_if(dead, [](const store::Claim& claim) { return !claim.holder.empty(); });
+  for (const store::JobRecord& job : lookup.jobs(jobs_in(dead))) {
+    const feeder::Tries tries = dead.at(changes.results.size()).tries;
     const feeder::Report report{
-        .job = claim.job, .attempt = claim.tries.attempts, .ending = feeder::Ending::interrupted};
-    if (claim.holder.empty()) changes.results.push_back(feeder::judge({.tries = claim.tries}, 0, report));
+        .job = job.id, .attempt = tries.attempts, .ending = feeder::Ending::interrupted};
+    changes.results.emplace_back(feeder::judge({.tries = tries}, 0, report)).user = job.user;
   }
   store::SharedSource{writer, jobs, {}}.commit(changes);
 } catch (const store::DatabaseError&) {
@@ -74,14 +93,18 @@ void Engine::turn() {
     install();
     if (options.serving) start_feeding();
     must_restart_ = false;
-    chores_left_ = true;
   }
-  if (jobs.take_stirred()) chores_left_ = true;
+  note_chores();
 }
 
 void Engine::fail(const std::string& cause) {
   writer.roll_back();
   feeder_.reset();
+  jobs.forget_dependencies();
+  uploads.start_over();
+  arrivals.start_over();
+  may_have_ended_ = true;
+  next_release_ = WallTime{};
   if (std::exchange(failure_, cause) != cause)
     options.tell("cannot write the queue, so no job starts for now: " + cause);
   next_recovery_ = now_.steady >= next_recovery_ + 1s ? now_.steady : now_.steady + 1s;
@@ -94,13 +117,22 @@ void Engine::fail(const std::string& cause) {
 
 Time Engine::next_timer() const {
   if (!failure_.empty()) return next_recovery_;
-  if (chores_left_ || must_restart_) return {};
+  if (must_restart_) return {};
+  if (writer.grouping() < 0) return Time::max();
+  if (regrouping_ || may_have_ended_ || uploads.may_have_work() || arrivals.may_have_more() ||
+      (next_release_ && *next_release_ <= now_.wall))
+    return {};
   if (!feeder_) return Time::max();
   Time next = std::min(feeder_->next_timer(), next_forgetting_);
 
   // The wall clock may be set meanwhile.
   if (next_release_) next = std::min(next, now_.steady + std::min<Duration>(*next_release_ - now_.wall, 10s));
   return next;
+}
+
+void Engine::undo_part() {
+  writer.undo_part();
+  jobs.forget_dependencies();
 }
 
 void Engine::checkpoint() {
@@ -112,11 +144,17 @@ void Engine::make_shared() {
 }
 
 void Engine::apply(const PolicyFile& policy) {
+  if (policy.text == rules_->text() && policy.name == policy_name_ && settings.get("policy") == policy.text)
+    return;
   try {
     const Rules fresh{policy.name, policy.text, options.owner};
-    for (const store::StreamRecord& stream : lookup.streams(writer.grouping(), "", lines_sampled)) {
-      const JobId first = store::read_page(writer.database(), stream.id, {}, 1).at(0).place.job;
-      const store::JobRecord job = lookup.job(first).value();
+    std::vector<feeder::PageWanted> heads;
+    for (const store::StreamRecord& stream : lookup.streams(writer.grouping(), "", lines_sampled))
+      heads.push_back({stream.id, {}, 1});
+    std::vector<JobId> firsts;
+    for (const std::vector<feeder::Row>& page : store::read_pages(writer.database(), heads))
+      firsts.push_back(page.at(0).place.job);
+    for (const store::JobRecord& job : lookup.jobs(firsts)) {
       try {
         if (rules_->try_to_place(job)) static_cast<void>(fresh.place(job));
       } catch (const std::invalid_argument& error) {
@@ -124,7 +162,7 @@ void Engine::apply(const PolicyFile& policy) {
             Fault::conflict,
             fmt::format(
                 "under that policy job {} could not run: {}. Change the policy, or cancel such jobs first",
-                static_cast<std::int64_t>(first), error.what()));
+                static_cast<std::int64_t>(job.id), error.what()));
       }
     }
   } catch (const text::InputError& error) {
@@ -146,8 +184,7 @@ void Engine::set_member(const std::string& user, const store::Member& member) {
   }
   if (member.share && member.share != old.share)
     new_shares_.insert_or_assign(user, core::Share{*member.share});
-  for (const store::StreamRecord& stream : lookup.streams(writer.grouping(), user, -1))
-    writer.changed(stream.id);
+  for (const store::StreamRecord& stream : lookup.streams(writer.grouping(), user)) writer.changed(stream.id);
   crew.reconsider();
 }
 
@@ -186,7 +223,7 @@ void Engine::read_settings() {
   const bool grouped = settings.get("grouping") == rules_->grouping();
   writer.set_grouping(grouped ? std::stoll(settings.get("grouping_number").value_or("-1")) : -1);
 
-  members_ = settings.members();
+  members_ = store::read_members(writer.database());
   paused_users_.clear();
   for (const auto& [user, member] : members_) {
     if (member.paused) paused_users_.insert(user);
@@ -195,6 +232,8 @@ void Engine::read_settings() {
   const std::vector<std::string> names =
       store::decode_keys(settings.get("resources").value_or(R"(["cpus", "gpus", "memory"])"));
   resources_ = {names.begin(), names.end()};
+  const std::vector<std::string> open = store::decode_keys(settings.get("open_labels").value_or("[]"));
+  open_labels_ = options.serving ? options.open_labels : std::set<std::string>{open.begin(), open.end()};
   max_queued_ = options.max_queued.value_or(
       std::stoll(settings.get("max_queued").value_or(std::to_string(default_max_queued))));
 }
@@ -208,19 +247,22 @@ void Engine::install() {
     writer.set_grouping(number);
   }
   if (const std::string basis = rules_->spec().basis(); settings.get("basis") != basis) {
-    settings.forget_usage_not_on(basis);
+    store::forget_usage_not_on(writer.begin(), basis);
     settings.set("basis", basis);
   }
+  settings.set("open_labels", store::encode_keys({open_labels_.begin(), open_labels_.end()}));
   settings.set("max_queued", std::to_string(max_queued_));
 }
 
 void Engine::start_feeding() {
   chores.begin_regrouping();
-  for (int slice = 0; slice < slices_at_a_start && chores.regroup(); ++slice) continue;
+  regrouping_ = true;
+  for (int slice = 0; slice < slices_at_a_start && regrouping_; ++slice) regrouping_ = chores.regroup();
   writer.commit();
   writer.take_news();
+  writer.tallies().read_all();
 
-  const std::vector<store::Claim> claims = lookup.claims();
+  const std::vector<store::Claim> claims = lookup.all_claims();
   crew.reconcile(claims, lookup);
   new_shares_.clear();
   source_ = std::make_unique<store::SharedSource>(
@@ -235,42 +277,54 @@ void Engine::start_feeding() {
                                                              .checkpoint_every = options.checkpoint_every,
                                                              .by_need = true});
   feeder_->set_paused({}, paused_);
-  for (const store::Claim& claim : claims) {
-    const store::JobRecord job = lookup.job(claim.job).value();
+  adopt(claims);
+}
+
+void Engine::adopt(std::span<const store::Claim> claims) {
+  const std::vector<store::JobRecord> running = lookup.jobs(jobs_in(claims));
+  for (std::size_t index = 0; index < claims.size(); ++index) {
+    const store::JobRecord& job = running.at(index);
     const std::optional<store::Placed> placed = rules_->try_to_place(job);
     const store::Placed at = placed.value_or(store::Placed{});
     const core::Subject subject{at.keys, at.sort, &at.need};
     feeder_->adopt(
-        {{}, {job.priority, job.id}, at.cost, at.estimate, claim.tries}, job.retries,
-        placed ? &subject : nullptr,
-        std::clamp<Duration>(now_.wall - claim.since.value_or(now_.wall), {}, limits::max_timeout));
+        {{}, {job.priority, job.id}, at.cost, at.estimate, claims[index].tries},
+        {.user = job.user, .retries = job.retries}, placed ? &subject : nullptr,
+        std::clamp<Duration>(now_.wall - claims[index].since.value_or(now_.wall), {}, limits::max_timeout));
   }
 }
 
 void Engine::do_chores() {
-  if (writer.grouping() < 0) {
-    chores_left_ = false;
-    return;
+  if (writer.grouping() < 0) return;
+  uploads.work(256);
+  if (arrivals.may_have_more() && !must_restart_) take_in_arrivals(*this);
+  note_chores();
+  if (may_have_ended_) {
+    may_have_ended_ = chores.tell_dependents();
+    if (may_have_ended_) next_release_ = WallTime{};
   }
-  bool more = uploads.work(256);
-  more = chores.tell_dependents() || more;
-  next_release_ = chores.release_due();
-  more = chores.regroup() || more;
+  if (next_release_ && *next_release_ <= now_.wall) next_release_ = chores.release_due();
+  regrouping_ = regrouping_ && chores.regroup();
 
   // A stream must not be deleted before the feeder has heard that it is empty.
-  if (feeder_ && now_.steady >= next_forgetting_ && !writer.has_news()) {
-    uploads.expire(now_.wall - upload_patience);
-    const bool unfinished =
-        chores.forget(now_.wall - options.keep, [&](JobId job, int attempts) { logs.remove(job, attempts); });
-    next_forgetting_ = now_.steady + (unfinished ? 5ms : std::clamp<Duration>(options.keep / 10, 100ms, 1h));
-    more = true;  // an upload may have been discarded
-  }
-  chores_left_ = more;
+  if (feeder_ && now_.steady >= next_forgetting_ && !writer.has_news()) forget_old_jobs();
 }
 
-// A stream's keys end with its user, its need and its grouping.
+void Engine::note_chores() {
+  may_have_ended_ = jobs.take_any_ended() || may_have_ended_;
+  if (const std::optional<WallTime> hold = jobs.take_earliest_hold())
+    next_release_ = std::min(next_release_.value_or(*hold), *hold);
+}
+
+void Engine::forget_old_jobs() {
+  uploads.expire(now_.wall - upload_patience);
+  const bool unfinished =
+      chores.forget(now_.wall - options.keep, [&](JobId job, int attempts) { logs->remove(job, attempts); });
+  next_forgetting_ = now_.steady + (unfinished ? 5ms : std::clamp<Duration>(options.keep / 10, 100ms, 1h));
+}
+
 void Engine::give_share(const std::vector<std::string>& keys) {
-  const auto share = new_shares_.find(keys.at(keys.size() - 3));
+  const auto share = new_shares_.find(store::user_of_stream(keys));
   if (share == new_shares_.end()) return;
   for (const Path& path : rules_->shares_of(keys)) feeder_->set_share(path, share->second);
 }

@@ -11,18 +11,21 @@
 #include "feeder/feeder.h"
 #include "queue/crew.h"
 #include "queue/rules.h"
-#include "store/sqlite/shared/chores.h"
-#include "store/sqlite/shared/shared_source.h"
-#include "store/sqlite/shared/uploads.h"
+#include "store/shared/arrivals.h"
+#include "store/shared/chores.h"
+#include "store/shared/logs.h"
+#include "store/shared/shared_source.h"
+#include "store/shared/uploads.h"
 
 namespace fairfeed::queue {
 
 struct Options {
-  std::filesystem::path folder;
-  std::string owner;     ///< the account that it runs as
-  bool serving = false;  ///< otherwise it answers requests, and feeds nothing
+  std::filesystem::path folder;  ///< empty for a queue in PostgreSQL
+  std::string name;              ///< among several servers
+  std::string owner;             ///< the account that it runs as
+  bool serving = false;          ///< otherwise it answers requests, and feeds nothing
   bool runs_others = false;
-  std::set<std::string> open_labels;
+  std::set<std::string> open_labels;       ///< unless it is serving, as the last server had them
   std::optional<std::int64_t> max_queued;  ///< of each user; by default, as the last server had it
   std::int64_t log_limit = std::int64_t{10} << 20U;
   Duration keep = std::chrono::days{30};
@@ -50,6 +53,9 @@ class Engine {
   void fail(const std::string& cause);
   [[nodiscard]] Time next_timer() const;
 
+  /// Of a request that is refused.
+  void undo_part();
+
   /// Saves the usage that is not yet saved.
   void checkpoint();
 
@@ -71,6 +77,7 @@ class Engine {
   [[nodiscard]] const std::map<std::string, store::Member>& members() const { return members_; }
   [[nodiscard]] bool is_paused() const { return paused_; }
   [[nodiscard]] const std::set<std::string>& resources() const { return resources_; }
+  [[nodiscard]] const std::set<std::string>& open_labels() const { return open_labels_; }
   [[nodiscard]] std::int64_t max_queued() const { return max_queued_; }
 
   /// Null unless it is serving, and the database is taking writes.
@@ -78,21 +85,25 @@ class Engine {
   [[nodiscard]] const std::string& failure() const { return failure_; }
 
   const Options options;
-  const Logs logs{options.folder / "logs", options.log_limit};
   store::Writer writer;
+  const std::unique_ptr<store::Logs> logs;
   const store::Lookup lookup{writer.database()};
   store::Settings settings{writer};
   store::Jobs jobs;
   store::Uploads uploads{writer, jobs};
   store::Chores chores{writer, jobs};
-  Crew crew{logs, options.owner, options.first_token};
+  store::Arrivals arrivals{writer};
+  Crew crew{{store::FileLogs{options.folder}, options.log_limit, options.owner, options.first_token}};
 
  private:
   void read_settings();
   void return_dead_jobs();
   void install();
   void start_feeding();
+  void adopt(std::span<const store::Claim> claims);
   void do_chores();
+  void note_chores();
+  void forget_old_jobs();
   void give_share(const std::vector<std::string>& keys);
 
   Now now_;
@@ -102,6 +113,7 @@ class Engine {
   std::set<std::string> paused_users_;
   std::map<std::string, core::Share> new_shares_;  // since the feeder was made
   std::set<std::string> resources_;
+  std::set<std::string> open_labels_;
   std::int64_t max_queued_ = 0;
   bool paused_ = false;
   std::unique_ptr<store::SharedSource> source_;
@@ -110,8 +122,11 @@ class Engine {
   bool must_restart_ = false;
   std::string failure_;
   Time next_recovery_;
-  bool chores_left_ = true;
-  std::optional<WallTime> next_release_;
+
+  // A chore asks the database only when there may be something to do.
+  bool regrouping_ = false;
+  bool may_have_ended_ = true;
+  std::optional<WallTime> next_release_ = WallTime{};
   Time next_forgetting_;
 };
 

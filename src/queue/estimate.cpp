@@ -6,7 +6,7 @@
 
 #include "policy/build.h"
 #include "sim/schedule.h"
-#include "store/sqlite/lines.h"
+#include "store/lines.h"
 #include "text/numbers.h"
 
 namespace fairfeed::queue {
@@ -30,14 +30,17 @@ class Forecast {
       stations_.push_back(&station);
       if (static_cast<std::size_t>(seats) == station.seats()) short_of_seats.insert(&station);
     }
+    std::vector<JobId> competing;
     for (const auto& [id, lease] : engine.crew.leases()) {
-      const bool competes = short_of_seats.contains(lease.station) ||
-                            std::ranges::any_of(job.need, [&, &held = lease.need](const auto& item) {
-                              return held[item.name] > 0;
-                            });
-      if (competes && std::ranges::find(stations_, lease.station) != stations_.end())
-        add_running(id, engine.now().steady - lease.since);
+      const bool is_a_rival = short_of_seats.contains(lease.station) ||
+                              std::ranges::any_of(job.need, [&, &held = lease.need](const auto& item) {
+                                return held[item.name] > 0;
+                              });
+      if (is_a_rival && std::ranges::find(stations_, lease.station) != stations_.end())
+        competing.push_back(id);
     }
+    for (const store::JobRecord& other : engine.lookup.jobs(competing))
+      add_running(other, engine.now().steady - engine.crew.leases().at(other.id).since);
     running_ = tasks_.size();
   }
 
@@ -45,8 +48,16 @@ class Forecast {
 
   Estimate run(const std::vector<store::StreamRecord>& streams, std::size_t ahead, std::size_t each) {
     tasks_.resize(running_);
-    for (const store::StreamRecord& stream : streams)
-      add_waiting(stream, stream.id == job_.stream ? ahead + 1 : each);
+    std::vector<const store::StreamRecord*> lines;
+    std::vector<feeder::PageWanted> wanted;
+    for (const store::StreamRecord& stream : streams) {
+      if (!competes(stream)) continue;
+      lines.push_back(&stream);
+      wanted.push_back({stream.id, {}, (stream.id == job_.stream ? ahead + 1 : each) + 1});
+    }
+    const auto pages = store::read_pages(engine_.writer.database(), wanted);
+    for (std::size_t line = 0; line < lines.size(); ++line)
+      add_waiting(*lines[line], pages[line], wanted[line].limit - 1);
     std::ranges::sort(tasks_, {}, &Task::id);
 
     std::vector<sim::Job> jobs;
@@ -57,7 +68,7 @@ class Forecast {
     }
     const std::array<core::Share, 1> shares{};
     const std::vector<core::Standing> standings =
-        store::read_standings(engine_.writer.database(), spec_.basis());
+        store::Usages{engine_.writer.database(), spec_.basis()}.read();
     const auto task_of = [&](const sim::Job& simulated) {
       const Task& task = tasks_[simulated.source];
       return sim::Task{&task.subject, task.priority, task.cost, task.estimate};
@@ -94,18 +105,17 @@ class Forecast {
   Duration runtime_of(const std::string& user, Duration estimate) {
     if (estimate > Duration::zero()) return estimate;
     const auto [mean, fresh] = means_.try_emplace(user, usual_);
-    if (const store::Tally tally = fresh ? engine_.lookup.tally(user) : store::Tally{}; tally.ran > 0)
+    if (const store::Tally tally = fresh ? engine_.writer.tallies().of(user) : store::Tally{}; tally.ran > 0)
       mean->second = tally.service / tally.ran;
     return std::max(mean->second, Duration{1});
   }
 
   // One that has outrun its time is given a tenth of its age more.
-  void add_running(JobId id, Duration age) {
-    const std::optional<store::JobRecord> job = engine_.lookup.job(id);
-    std::optional<store::Placed> placed = job ? engine_.rules().try_to_place(*job) : std::nullopt;
-    if (!job || !placed) return;
-    const Duration left = std::max({runtime_of(job->user, placed->estimate) - age, age / 10, Duration{1}});
-    tasks_.push_back({id,
+  void add_running(const store::JobRecord& job, Duration age) {
+    std::optional<store::Placed> placed = engine_.rules().try_to_place(job);
+    if (!placed) return;
+    const Duration left = std::max({runtime_of(job.user, placed->estimate) - age, age / 10, Duration{1}});
+    tasks_.push_back({job.id,
                       {keys_.emplace_back(std::move(placed->keys)), placed->sort},
                       0,
                       placed->cost,
@@ -114,11 +124,12 @@ class Forecast {
                       true});
   }
 
-  void add_waiting(const store::StreamRecord& stream, std::size_t count) {
+  [[nodiscard]] bool competes(const store::StreamRecord& stream) const {
     const auto takes = [&](const Station* station) { return fits(stream.need, station->capacity.total()); };
-    if (engine_.member(stream.user).paused || std::ranges::none_of(stations_, takes)) return;
-    const std::vector<feeder::Row> rows =
-        store::read_page(engine_.writer.database(), stream.id, {}, count + 1);
+    return !engine_.member(stream.user).paused && std::ranges::any_of(stations_, takes);
+  }
+
+  void add_waiting(const store::StreamRecord& stream, std::span<const feeder::Row> rows, std::size_t count) {
     for (std::size_t index = 0; index < std::min(count, rows.size()); ++index) {
       const feeder::Row& row = rows[index];
       tasks_.push_back({row.place.job,
@@ -154,7 +165,7 @@ Estimate estimate_start(const Engine& engine, const store::JobRecord& job, const
   if (std::ssize(streams) > most_streams || own >= most_jobs)
     return {.why_not = "too many jobs are waiting to simulate them"};
 
-  const store::Tally total = engine.lookup.total();
+  const store::Tally total = engine.writer.tallies().total();
   const bool blind = total.ran == 0 && placed.estimate == Duration::zero();
   Forecast forecast{engine, job, placed, total.ran > 0 ? total.service / total.ran : std::chrono::seconds{1}};
   if (forecast.seats() == 0) return {.why_not = "no worker can take it"};

@@ -72,6 +72,7 @@ std::string_view name_of(Fault fault) {
     case Fault::too_large: return "too_large";
     case Fault::too_many: return "too_many";
     case Fault::unavailable: return "unavailable";
+    case Fault::no_answer: return "no_answer";
     case Fault::internal: break;
   }
   return "internal";
@@ -105,6 +106,17 @@ Json parse_request(const Request& request) {
 
 Reply json_reply(const Json& body) {
   return {200, body.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'};
+}
+
+void append_string(std::string& json, std::string_view text) {
+  const auto is_plain = [](char letter) {
+    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+  };
+  if (std::ranges::all_of(text, is_plain)) {
+    json.append(1, '"').append(text).push_back('"');
+  } else {
+    json += Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+  }
 }
 
 void refuse_field(std::string_view name, std::string_view cause) {

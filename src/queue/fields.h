@@ -21,6 +21,9 @@ using Json = nlohmann::json;
 Json parse_request(const Request& request);
 Reply json_reply(const Json& body);
 
+/// For a reply about so many jobs that it is written piece by piece.
+void append_string(std::string& json, std::string_view text);
+
 inline double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 inline double seconds(WallTime time) { return seconds(time.time_since_epoch()); }
 

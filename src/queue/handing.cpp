@@ -14,6 +14,28 @@ constexpr Duration timeout_grace = limits::kill_grace + std::chrono::seconds{8};
 
 Json parsed_or_empty(const std::string& json) { return json.empty() ? Json::object() : Json::parse(json); }
 
+std::string json_of(const Devices& devices) { return devices.empty() ? "{}" : Json(devices).dump(); }
+
+// Most jobs of a batch have the same.
+class Details {
+ public:
+  explicit Details(const std::string& owner) : owner_(owner) {}
+
+  /// Some members of a job, which end with the key for its command.
+  const std::string& members_for(const std::string& stored) {
+    if (!members_.empty() && stored == stored_) return members_;
+    const Json details = parsed_or_empty(stored_ = stored);
+    append_string(members_ = R"(,"account":)", details.value("account", owner_));
+    append_string(members_ += R"(,"folder":)", details.value("folder", ""));
+    return members_ += details.contains("payload") ? R"(,"payload":)" : R"(,"command":)";
+  }
+
+ private:
+  const std::string& owner_;
+  std::string stored_;
+  std::string members_;
+};
+
 }  // namespace
 
 // Each takes one job in turn, so that a few jobs are spread over the idle workers.
@@ -62,9 +84,8 @@ bool Crew::pick_for(Station& station, Poll* poll, feeder::Picker& picker, std::v
   lease.token = fmt::format("{}-{:x}", static_cast<std::int64_t>(pick->job), next_token_++);
   lease.length = poll->length;
   poll->picked.push_back(pick->job);
-  picker.name_holder(fmt::format(R"({{"caller":{},"name":{},"token":"{}","length_us":{},"devices":{}}})",
-                                 Json(station.caller).dump(), Json(station.name).dump(), lease.token,
-                                 lease.length.count(), Json(lease.devices).dump()));
+  picker.name_holder(poll->holder + R"("token":")" + lease.token + R"(","devices":)" +
+                     json_of(lease.devices) + '}');
   return true;
 }
 
@@ -111,11 +132,11 @@ void Crew::hand_over(std::span<const feeder::Assignment> assignments) {
     }
     const Json stored = parsed_or_empty(assignment.details);
     posted[lease.station].emplace_back(assignment).details = Json{
-        {"account", stored.value("account", owner_)},
+        {"account", stored.value("account", options_.owner)},
         {"folder", stored.value("folder", "")},
         {"devices", lease.devices},
-        {"log", logs_.path_of(assignment.job, assignment.attempt)},
-        {"log_limit", logs_.limit()}}.dump(-1, ' ', false, Json::error_handler_t::replace);
+        {"log", options_.logs.path_of({assignment.job, assignment.attempt})},
+        {"log_limit", options_.log_limit}}.dump(-1, ' ', false, Json::error_handler_t::replace);
   }
   for (const auto& [station, jobs] : posted) station->board->hand_over(jobs);
   for (auto poll = polls_.begin(); poll != polls_.end() && !leased.empty();) {
@@ -136,7 +157,8 @@ void Crew::start_clock(Lease& lease, Duration timeout, Duration age) {
 
 void Crew::answer_with_jobs(std::list<Poll>::iterator poll,
                             const std::unordered_map<JobId, const feeder::Assignment*>& assigned) {
-  Json jobs = Json::array();
+  std::string body = R"({"jobs":[)";
+  Details details{options_.owner};
   const bool there = poll->is_there();
   for (const JobId id : poll->picked) {
     if (!there) {
@@ -145,21 +167,18 @@ void Crew::answer_with_jobs(std::list<Poll>::iterator poll,
     }
     const feeder::Assignment& job = *assigned.at(id);
     const Lease& lease = leases_.at(id);
-    const Json stored = parsed_or_empty(job.details);
-    Json& told = jobs.emplace_back();
-    told["id"] = id;
-    told["lease"] = lease.token;
-    told["attempt"] = job.attempt;
-    told["user"] = job.user;
-    told[stored.contains("payload") ? "payload" : "command"] = job.command;
-    told["account"] = stored.value("account", owner_);
-    told["folder"] = stored.value("folder", "");
-    told["batch"] = job.batch;
-    told["labels"] = parsed_or_empty(job.labels);
-    told["devices"] = lease.devices;
-    told["timeout"] = seconds(job.timeout);
+    if (id != poll->picked.front()) body += ',';
+    body.append(R"({"id":)").append(job.id).append(R"(,"lease":")").append(lease.token);
+    body.append(R"(","attempt":)").append(std::to_string(job.attempt));
+    append_string(body += R"(,"user":)", job.user);
+    append_string(body += details.members_for(job.details), job.command);
+    append_string(body += R"(,"batch":)", job.batch);
+    body.append(R"(,"labels":)").append(job.labels.empty() ? "{}" : job.labels);
+    body.append(R"(,"devices":)").append(json_of(lease.devices));
+    body.append(R"(,"timeout":)")
+        .append(job.timeout.count() == 0 ? "0.0" : Json(seconds(job.timeout)).dump()) += '}';
   }
-  close_poll(poll, json_reply({{"jobs", std::move(jobs)}, {"log_limit", logs_.limit()}}));
+  close_poll(poll, {200, std::move(body += fmt::format("],\"log_limit\":{}}}\n", options_.log_limit))});
 }
 
 }  // namespace fairfeed::queue

@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "store/sqlite/shared/settings.h"
+#include "store/shared/settings.h"
 
 namespace fairfeed::queue {
 
@@ -37,8 +37,21 @@ struct Caller {
   Role role = Role::user;
   std::string account;  ///< that their commands run as; empty for none
   bool any_user = false;
-  bool is_local = false;  ///< known by their uid
+  bool is_local = false;    ///< known by their uid
+  bool has_tables = false;  ///< known by their access to the database
+  std::string token_hash;   ///< if they are known by a token
 };
+
+/// One who can post to the database could as well change its tables, and so is an admin.
+inline Caller database_caller(const std::string& account) {
+  return {.id = "account " + account,
+          .name = account,
+          .role = Role::admin,
+          .account = account,
+          .has_tables = true};
+}
+
+inline std::string caller_id(std::int64_t token) { return "token " + std::to_string(token); }
 
 struct Request {
   std::string method;
@@ -72,6 +85,7 @@ enum class Fault : std::uint16_t {
   too_many = 429,
   internal = 500,
   unavailable = 503,
+  no_answer = 504,  ///< unlike the others, the request may have taken effect
 };
 
 /// The request has changed nothing. The message says why, and what to do.
@@ -85,6 +99,19 @@ class Refusal : public std::runtime_error {
 
  private:
   Fault fault_;
+};
+
+/// Where a server's doors bring their requests.
+class Desk {
+ public:
+  virtual ~Desk() = default;
+
+  [[nodiscard]] virtual Caller local_caller(const std::string& account) const = 0;
+
+  /// Throws a Refusal if the token is unknown. If that cannot be told yet, the caller has no id.
+  [[nodiscard]] virtual Caller caller_with(const std::string& token_hash) const = 0;
+
+  virtual void accept(Request request, Answer answer) = 0;
 };
 
 }  // namespace fairfeed::queue

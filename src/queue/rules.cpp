@@ -58,7 +58,7 @@ store::Placed Rules::place(const store::JobSpec& job) const {
   auto [keys, sort, cost, estimate] =
       classifier_.classify({[&](std::string_view name) { return label_of(job, name); }, mark_of(job)});
   store::Placed placed{{std::move(keys), sort, cost, estimate}, job.need};
-  std::string_view kind = job.account.value_or(owner_) == owner_ ? runs_commands : runs_guests;
+  std::string_view kind = job.trusted || job.account.value_or(owner_) == owner_ ? runs_commands : runs_guests;
   if (job.is_payload) kind = takes_payloads;
   placed.need.set(kind, 1);
   return placed;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "queue/routes/routes.h"
-#include "queue/tokens.h"
 
 namespace fairfeed::queue {
 namespace {
@@ -14,6 +13,16 @@ using namespace std::chrono_literals;
 constexpr std::size_t bytes_in_a_turn = 64'000;
 constexpr std::size_t bytes_of_a_request = 500;
 constexpr std::size_t bytes_of_a_scan = 16'000;
+
+Refusal refusal_after(const std::runtime_error& error) {
+  const auto* of_database = dynamic_cast<const store::DatabaseError*>(&error);
+  if (of_database != nullptr && of_database->kind() == store::DatabaseError::Kind::lost)
+    return {Fault::no_answer,
+            std::string{"the database went away, so the request may or may not have taken effect: "} +
+                error.what()};
+  return {Fault::unavailable,
+          std::string{"the queue cannot be written, so nothing was stored: "} + error.what()};
+}
 
 }  // namespace
 
@@ -26,13 +35,18 @@ Caller Service::local_caller(const std::string& account) const {
           .is_local = true};
 }
 
-Caller Service::caller_with(std::string_view token) const {
-  const std::optional<store::Token> known = engine_.settings.token_with(hash_of(token));
+Caller Service::caller_with(const std::string& token_hash) const {
+  const std::optional<store::Token> known = engine_.settings.token_with(token_hash);
   if (!known)
     throw Refusal(
         Fault::unknown_caller,
         "this token is unknown, or has been revoked; ask an admin for one from `fairfeed token create`");
-  return {caller_id(known->id), known->user, known->role, known->account, known->any_user};
+  return {.id = caller_id(known->id),
+          .name = known->user,
+          .role = known->role,
+          .account = known->account,
+          .any_user = known->any_user,
+          .token_hash = token_hash};
 }
 
 void Service::accept(Request request, Answer answer) {
@@ -49,9 +63,7 @@ void Service::turn(Now now) {
     engine_.turn();
   } catch (const std::runtime_error& error) {
     engine_.fail(error.what());
-    failure = Refusal(Fault::unavailable,
-                      std::string{"the queue cannot be written, so nothing was stored: "} + error.what())
-                  .reply();
+    failure = refusal_after(error).reply();
   }
   for (Ready& ready : std::exchange(ready_, {})) {
     ready.answer(failure && engine_.writer.commits() <= ready.after_commits ? *failure
@@ -120,15 +132,20 @@ void Service::serve(Pending pending) {
       pending.until = pending.until.value_or(now + later->at_most);
       parked_.push_back(std::move(pending));
     }
-  } catch (const store::DatabaseError&) {
-    reply_with({});
-    throw;
+  } catch (const store::DatabaseError& error) {
+    reply_with(
+        Refusal(
+            Fault::unavailable,
+            "another transaction is storing a job with one of these keys, so nothing was stored; try again")
+            .reply());
+    if (error.kind() != store::DatabaseError::Kind::contended) throw;
+    engine_.undo_part();
   } catch (const Refusal& refusal) {
     reply_with(refusal.reply());
-    engine_.writer.undo_part();
+    engine_.undo_part();
   } catch (const std::exception& error) {
     reply_with(Refusal(Fault::internal, error.what()).reply());
-    engine_.writer.undo_part();
+    engine_.undo_part();
   }
 }
 

@@ -11,20 +11,18 @@
 
 namespace fairfeed::queue {
 
-class Service {
+class Service final : public Desk {
  public:
   Service(store::Database& database, Options options, Now now) : engine_(database, std::move(options), now) {}
 
   [[nodiscard]] Engine& engine() { return engine_; }
 
   /// By the account that connected. Root and the owner are admins.
-  [[nodiscard]] Caller local_caller(const std::string& account) const;
-
-  /// Throws a Refusal unless the token is known.
-  [[nodiscard]] Caller caller_with(std::string_view token) const;
+  [[nodiscard]] Caller local_caller(const std::string& account) const override;
+  [[nodiscard]] Caller caller_with(const std::string& token_hash) const override;
 
   /// `answer` is called within a later `turn`, once what the request did is on disk.
-  void accept(Request request, Answer answer);
+  void accept(Request request, Answer answer) override;
 
   /// It outlasts a failure of the database, which the requests of that turn are told of.
   void turn(Now now);

@@ -17,6 +17,7 @@
 #include "os/account.h"
 #include "os/local_socket.h"
 #include "server/listen.h"
+#include "store/tokens.h"
 #include "text/utf8.h"
 
 namespace fairfeed::server {
@@ -85,8 +86,8 @@ std::size_t connections_possible() {
 
 class Http::State {
  public:
-  State(queue::Service& service, os::Descriptor listener, std::optional<Tls> tls)
-      : service_(service), listener_(std::move(listener)), tls_(std::move(tls)) {
+  State(queue::Desk& desk, os::Descriptor listener, std::optional<Tls> tls)
+      : desk_(desk), listener_(std::move(listener)), tls_(std::move(tls)) {
     if (::listen(listener_.get(), SOMAXCONN) != 0) os::throw_errno("cannot listen");
     std::array<MHD_OptionItem, 3> secure{};
     if (tls_)
@@ -148,7 +149,7 @@ class Http::State {
     if (const std::optional<uid_t> uid = address.ss_family == AF_UNIX ? os::peer_of(socket) : std::nullopt)
       peer.account = os::name_of(*uid);
     peer.counted_as = peer.account ? "account " + *peer.account : "address " + host_of(address);
-    const bool trusted = peer.account && service_.local_caller(*peer.account).is_admin();
+    const bool trusted = peer.account && desk_.local_caller(*peer.account).is_admin();
     if (peers_.size() >= most_connections_ ||
         (!trusted && connections_of(peer.counted_as) >= limits::max_connections_of_a_user)) {
       turn_away(os::Descriptor{socket, ""});
@@ -194,9 +195,10 @@ class Http::State {
     if (!has_token && !peer.account)
       throw Refusal(Fault::unknown_caller,
                     "this server needs a token; set FAIRFEED_TOKEN, or send Authorization: Bearer TOKEN");
-    queue::Caller caller = has_token
-                               ? service_.caller_with(text::trimmed(authorization.substr(scheme.size() - 1)))
-                               : service_.local_caller(peer.account.value_or(""));
+    queue::Caller caller =
+        has_token ? desk_.caller_with(store::hash_of(text::trimmed(authorization.substr(scheme.size() - 1))))
+                  : desk_.local_caller(peer.account.value_or(""));
+    if (caller.id.empty()) return caller;
     if (caller.id != peer.counted_as) {
       if (caller.role == queue::Role::user && connections_of(caller.id) >= limits::max_connections_of_a_user)
         throw too_many_connections();
@@ -216,7 +218,7 @@ class Http::State {
     std::from_chars(declared.data(), declared.data() + declared.size(), length);
     try {
       exchange.request.caller = identify(connection, peers_.at(exchange.socket));
-      exchange.charged_to = exchange.request.caller.id;
+      exchange.charged_to = peers_.at(exchange.socket).counted_as;
     } catch (const Refusal& refusal) {
       exchange.reply = refusal.reply();
     }
@@ -258,7 +260,7 @@ class Http::State {
       pollfd hung_up{exchange->socket, POLLRDHUP, 0};
       return exchange->connection != nullptr && ::poll(&hung_up, 1, 0) == 0;
     };
-    service_.accept(std::move(request), [this, exchange](queue::Reply reply) {
+    desk_.accept(std::move(request), [this, exchange](queue::Reply reply) {
       if (exchange->connection != nullptr) answer(*exchange, std::move(reply));
     });
   }
@@ -310,7 +312,7 @@ class Http::State {
 
   [[nodiscard]] bool is_stopping() const { return !listener_; }
 
-  queue::Service& service_;
+  queue::Desk& desk_;
   os::Descriptor listener_;
   std::optional<Tls> tls_;
   MHD_Daemon* daemon_ = nullptr;
@@ -325,8 +327,8 @@ class Http::State {
   os::Clock::time_point accept_from_;
 };
 
-Http::Http(queue::Service& service, os::Descriptor listener, const std::optional<Tls>& tls)
-    : state_(std::make_unique<State>(service, std::move(listener), tls)) {}
+Http::Http(queue::Desk& desk, os::Descriptor listener, const std::optional<Tls>& tls)
+    : state_(std::make_unique<State>(desk, std::move(listener), tls)) {}
 Http::~Http() = default;
 
 os::Clock::time_point Http::before_sleep(std::vector<pollfd>& events) { return state_->before_sleep(events); }

@@ -1,4 +1,4 @@
-// HTTP for a Service, on one listening socket: who the caller is, and the limits on connections and bodies.
+// HTTP for a Desk, on one listening socket: who the caller is, and the limits on connections and bodies.
 #pragma once
 
 #include <poll.h>
@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "os/descriptor.h"
-#include "queue/service.h"
+#include "queue/protocol.h"
 
 namespace fairfeed::server {
 
@@ -25,7 +25,7 @@ struct Tls {
 class Http {
  public:
   /// Throws std::runtime_error, as for a key that does not suit its certificate.
-  Http(queue::Service& service, os::Descriptor listener, const std::optional<Tls>& tls);
+  Http(queue::Desk& desk, os::Descriptor listener, const std::optional<Tls>& tls);
   Http(const Http&) = delete;
   Http& operator=(const Http&) = delete;
 
@@ -36,7 +36,7 @@ class Http {
   os::Clock::time_point before_sleep(std::vector<pollfd>& events);
   void after_sleep(std::span<const pollfd> events);
 
-  /// Sends the answers that the service has given.
+  /// Sends the answers that the desk has given.
   void flush();
 
  private:

@@ -74,4 +74,23 @@ std::string shell_word(std::string_view word) {
   return quoted + "'";
 }
 
+// A password may have any character that its writer forgot to escape, so it is taken to reach the last @.
+std::string without_password(std::string_view text) {
+  std::string safe{text};
+  const std::size_t scheme = std::min(safe.find("postgresql://"), safe.find("postgres://"));
+  if (scheme == std::string::npos) return safe;
+  const std::size_t start = safe.find("//", scheme) + 2;
+  for (std::size_t key = start; (key = safe.find("password=", key)) != std::string::npos;) {
+    const std::size_t from = safe.find_last_of("?&", key);
+    if (from == std::string::npos || from < start) break;
+    const std::size_t next = safe.find('&', key);
+    next == std::string::npos ? safe.erase(from) : safe.erase(from + 1, next - from);
+    key = from;
+  }
+  const std::size_t colon = safe.find(':', start);
+  const std::size_t at = safe.rfind('@');
+  if (at != std::string::npos && colon < at) safe.erase(colon, at - colon);
+  return safe;
+}
+
 }  // namespace fairfeed::text

@@ -19,6 +19,9 @@ std::string quote(std::string_view text);
 /// The terminal columns that printable text takes.
 std::size_t width(std::string_view text);
 
+/// `text` with the password left out of any PostgreSQL URL in it, even one that is badly formed.
+std::string without_password(std::string_view text);
+
 /// `word` as sh reads it back.
 std::string shell_word(std::string_view word);
 

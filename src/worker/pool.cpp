@@ -31,7 +31,7 @@ void Pool::grow() {
   if (pid < 0) os::throw_errno("cannot start a worker");
   if (pid > 0) return workers_.push_back(pid);
 
-  if (::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && ::getppid() == parent && ::setsid() >= 0 &&
+  if (::prctl(PR_SET_PDEATHSIG, options_.parting_signal) == 0 && ::getppid() == parent && ::setsid() >= 0 &&
       ::dup2(nothing.get(), STDIN_FILENO) >= 0 &&
       (!options_.output_to_stderr || ::dup2(STDERR_FILENO, STDOUT_FILENO) >= 0)) {
     ::execv("/proc/self/exe", arguments.data());  // this very build, even if the file has been replaced

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <csignal>
 #include <cstddef>
 #include <string>
 #include <vector>
@@ -13,10 +14,11 @@ struct PoolOptions {
   std::vector<std::string> arguments;  ///< of this same program, from its name on
   std::size_t size = 1;
   bool output_to_stderr = false;
+  int parting_signal = SIGKILL;  ///< that each gets if this process dies
 };
 
 /// Each worker has its own session, so the terminal's signals reach only this process, and a job that wants
-/// a password fails rather than hangs. Each is killed when this process dies, or the pool is destroyed.
+/// a password fails rather than hangs. Each is killed when the pool is destroyed.
 class Pool {
  public:
   explicit Pool(PoolOptions options);

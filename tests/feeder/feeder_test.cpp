@@ -115,8 +115,11 @@ TEST(Feeder, UsageUnderANodeThatWasForgottenDoesNotComeBackAtARestart) {
   rig.database.execute(R"sql(
     INSERT INTO standing VALUES ('["A","gone"]', 'jobs', x'01', 0, x'00'), ('["AB","kept"]', 'jobs', x'01', 0, x'00'))sql");
   rig.turn();
-  EXPECT_EQ(rig.database.integer("SELECT count(*) FROM standing WHERE path LIKE '%gone%'"), 0);
-  EXPECT_EQ(rig.database.integer("SELECT count(*) FROM standing WHERE path LIKE '%kept%'"), 1);
+  std::vector<std::string> leaves;
+  for (const core::Standing& standing : store::Usages{rig.database, "jobs"}.read()) {
+    if (!standing.path.empty()) leaves.push_back(standing.path.back());
+  }
+  EXPECT_THAT(leaves, testing::AllOf(testing::Contains("kept"), testing::Not(testing::Contains("gone"))));
 }
 
 TEST(Feeder, OnlyAJobsOwnFailuresSpendItsRetries) {

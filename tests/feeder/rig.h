@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "feeder/feeder.h"
-#include "store/sqlite/queue_source.h"
+#include "store/run/queue_source.h"
 #include "support/queue.h"
 
 namespace fairfeed::feeder {

@@ -1,21 +1,22 @@
 // The commands, with real workers.
-#include "store/sqlite/database.h"
+#include "store/sqlite/driver.h"
 #include "team.h"
 
 namespace fairfeed::test {
 namespace {
 
-// Each is run through the slots, and over HTTP.
-class Working : public Team, public testing::WithParamInterface<bool> {
+// Each is run on both stores, with a worker that is given the queue and with one that is given its server.
+class Working : public Team, public testing::WithParamInterface<std::tuple<Store, bool>> {
  protected:
   Process& work(const std::string& flags, const std::string& serving = "") {
+    const auto [store, over_http] = GetParam();
+    if (store == Store::postgres) use_postgres();
     serve("-j 0 --listen 127.0.0.1:0 " + serving);
     ok("fairfeed token create --role worker > token");
-    return spawn("fairfeed work " + flags + (GetParam() ? " --token-file token --server " + url : ""));
+    return spawn("fairfeed work " + flags + (over_http ? " --token-file token --server " + url : ""));
   }
 };
-INSTANTIATE_TEST_SUITE_P(Ways, Working, testing::Bool(),
-                         [](const auto& way) { return way.param ? "Http" : "Slots"; });
+INSTANTIATE_TEST_SUITE_P(Contract, Working, testing::Combine(both_stores, testing::Bool()));
 
 TEST_P(Working, ArgumentsAndTheFolderArriveIntact) {
   work("-j 1");
@@ -81,24 +82,26 @@ TEST_P(Working, AWorkerDrainsOnASignal) {
   EXPECT_EQ(Json({job(1)["state"], job(2)["state"]}), Json({"done", "queued"}));
 }
 
-using SharedCommands = Team;
+using SharedCommands = OnEitherStore;
+INSTANTIATE_TEST_SUITE_P(Contract, SharedCommands, both_stores);
+using InAFolder = Team;
 
-TEST_F(SharedCommands, TheServerDrainsOnASignalAndIsOnePerQueue) {
+TEST_P(SharedCommands, TheServerDrainsOnASignal) {
   serve("-j 1");
-  expect_refused("fairfeed serve", "another fairfeed is serving");
+  if (in_a_folder()) expect_refused("fairfeed serve", "another fairfeed is serving");
   ok("fairfeed submit --shell -- 'echo >> began; until test -e go; do sleep 0.05; done' && fairfeed submit "
      "-- true");
   await_lines("began", 1);
   server->send(SIGTERM);
-  await_lines("serve.log", 2);
+  ASSERT_TRUE(eventually([&] { return read("serve.log").find("finishing") != std::string::npos; }));
   EXPECT_EQ(total()["running"], 1);
   write("go", "");
   EXPECT_EQ(server->wait(), 0);
   EXPECT_EQ(ok("fairfeed jobs --json | jq -r '.jobs[].state' | xargs"), "done queued");
-  expect_refused("fairfeed run --queue shared", "this is a shared queue");
+  expect_refused("fairfeed run --queue $FAIRFEED_QUEUE", "this is a shared queue");
 }
 
-TEST_F(SharedCommands, AFileGoesInWholeOrNotAtAllAndAKeyOnce) {
+TEST_P(SharedCommands, AFileGoesInWholeOrNotAtAllAndAKeyOnce) {
   write("good.csv", table("command", "echo #", 2'500));
   write("bad.csv", table("command,gpus", "echo #,1", 2'500) + "echo last,lots\n");
   for (const bool served : {false, true}) {
@@ -111,25 +114,27 @@ TEST_F(SharedCommands, AFileGoesInWholeOrNotAtAllAndAKeyOnce) {
   EXPECT_EQ(ok("fairfeed jobs --limit 3000 --json | jq '.jobs | length'"), "2501");
 }
 
-TEST_F(SharedCommands, OldJobsAndLogsAreDeletedAndTheirIdsNotReused) {
+TEST_P(SharedCommands, OldJobsAndLogsAreDeletedAndTheirIdsNotReused) {
   serve("-j 1 --keep 1s");
   ok("fairfeed wait $(fairfeed submit -- echo hello)");
   EXPECT_TRUE(eventually([&] { return status_of("GET", "/v1/jobs/1", "") == 404; }));
-  EXPECT_EQ(ok("find shared/logs -mindepth 1"), "");
+  EXPECT_EQ(
+      ok(in_a_folder() ? "find shared/logs -mindepth 1" : "psql -At $FAIRFEED_QUEUE -c 'TABLE fairfeed.log'"),
+      "");
   EXPECT_EQ(ok("fairfeed submit -- true"), "2");
 }
 
-TEST_F(SharedCommands, HistoryIsReplayedBesideWhatHappened) {
+TEST_P(SharedCommands, HistoryIsReplayedBesideWhatHappened) {
   write("jobs.csv", table("user,command", "flood,sleep 0.05", 10) + "ann,sleep 0.05\n");
   ok("fairfeed submit --file jobs.csv");
   serve("-j 1 --policy fifo");
   ok("fairfeed wait $(seq 11)");
-  ok("fairfeed simulate --from-queue shared --policy fair --jobs-out starts.csv");
+  ok("fairfeed simulate --from-queue $FAIRFEED_QUEUE --policy fair --jobs-out starts.csv");
   EXPECT_EQ(ok("grep ^actual starts.csv | grep -n ann | cut -d: -f1"), "11");
   EXPECT_EQ(ok("grep ^fair starts.csv | grep -n ann | cut -d: -f1"), "2");
 }
 
-TEST_F(SharedCommands, TheShellAndCppWorkersWork) {
+TEST_P(SharedCommands, TheShellAndCppWorkersWork) {
   serve("-j 0 --listen 127.0.0.1:0");
   EXPECT_EQ(ok("example-queue"), "done: it exited with 0\nfailed: there is nothing to resize");
   spawn(fmt::format("env FAIRFEED_SERVER={} FAIRFEED_TOKEN={} " FAIRFEED_SOURCE "/examples/worker.sh grep a",
@@ -139,10 +144,10 @@ TEST_F(SharedCommands, TheShellAndCppWorkersWork) {
   EXPECT_EQ(Queue{address()}.log(3), "cat\n");
 }
 
-TEST_F(SharedCommands, AQueueThatAnEarlierRunLeftOpensWhole) {
+TEST_F(InAFolder, AQueueThatAnEarlierRunLeftOpensWhole) {
   ok("mkdir shared && touch go");
-  store::Database{path() / "shared/queue.db", store::Database::Access::read_write}.execute(
-      contents_of(FAIRFEED_SOURCE "/tests/queue/version_2.sql").c_str());
+  store::sqlite::connect(path() / "shared/queue.db")
+      .execute(contents_of(FAIRFEED_SOURCE "/tests/queue/version_2.sql").c_str());
   ok("cp -r shared copy && fairfeed status --queue copy");
   EXPECT_EQ(sh("fairfeed run --queue copy -j 1").out, "three\nfour\n") << "a look leaves it to `run`";
 
@@ -154,7 +159,7 @@ TEST_F(SharedCommands, AQueueThatAnEarlierRunLeftOpensWhole) {
   EXPECT_EQ(total()["done"], 3);
 }
 
-TEST_F(SharedCommands, NothingRunsOrIsCancelledOnAWordThatWasLeftOut) {
+TEST_P(SharedCommands, NothingRunsOrIsCancelledOnAWordThatWasLeftOut) {
   serve("-j 1 --keep 1s");
   ok("fairfeed submit -- false && fairfeed submit --at 1h -- true");
   expect_refused("fairfeed cancel --user $(id -un) --batch ''", "is empty");
@@ -175,7 +180,7 @@ TEST_F(SharedCommands, NothingRunsOrIsCancelledOnAWordThatWasLeftOut) {
   EXPECT_THAT(job(4)["reason"].get<std::string>(), HasSubstr("no longer kept"));
 }
 
-TEST_F(SharedCommands, AJobThatDiedWithItsServerIsNotShownRunning) {
+TEST_F(InAFolder, AJobThatDiedWithItsServerIsNotShownRunning) {
   write("rate.toml", "node.all = { rate = \"1/h\" }\n");
   serve("-j 2 --policy rate.toml");
   ok("fairfeed submit -- sleep 500 && fairfeed submit -- true");
@@ -186,7 +191,7 @@ TEST_F(SharedCommands, AJobThatDiedWithItsServerIsNotShownRunning) {
   EXPECT_EQ(ok("fairfeed jobs --json | jq -r '.jobs[0].state'"), "queued");
 }
 
-TEST_F(SharedCommands, AWatchedStatusFollowsTheQueue) {
+TEST_P(SharedCommands, AWatchedStatusFollowsTheQueue) {
   serve();
   spawn("fairfeed status --watch --json", "watched");
   EXPECT_EQ(Json::parse(await_lines("watched", 1)[0])["total"]["queued"], 0);

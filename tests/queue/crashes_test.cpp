@@ -8,6 +8,8 @@ namespace fairfeed::test {
 namespace {
 
 using Crashes = Team;
+using Restarts = OnEitherStore;
+INSTANTIATE_TEST_SUITE_P(Contract, Restarts, both_stores);
 using namespace std::chrono_literals;
 
 // Each job holds a lock on its own file while it runs, and leaves a mark if it finds that taken.
@@ -40,11 +42,11 @@ TEST_F(Crashes, KillsLoseNoJobAndNoneRunsBesideItsRetry) {
   EXPECT_FALSE(has("beside"));
 }
 
-TEST_F(Crashes, ARemoteJobOutlastsARestartButNotItsLease) {
+TEST_P(Restarts, ARemoteJobOutlastsARestartButNotItsLease) {
   serve("-j 0 --listen 127.0.0.1:0");
   const std::string again = "-j 0 --listen " + url.substr(url.rfind('/') + 1);
   ok("fairfeed token create --role worker > token");
-  spawn("fairfeed work -j 1 --lease 8s --token-file token --server " + url);
+  spawn("fairfeed work -j 1 --lease 12s --token-file token --server " + url);
   ok("fairfeed submit --shell -- 'echo $$ >> pids; until test -e go; do sleep 0.05; done' && fairfeed submit "
      "--shell -- 'echo $$ >> pids; exec sleep 500'");
   await_lines("pids", 1);
@@ -58,7 +60,7 @@ TEST_F(Crashes, ARemoteJobOutlastsARestartButNotItsLease) {
   EXPECT_TRUE(eventually([&] { return !is_running(second); }));
 }
 
-TEST_F(Crashes, ThirtyTwoSubmittersWaitTheirTurnWithOrWithoutAServer) {
+TEST_P(Restarts, ThirtyTwoSubmittersWaitTheirTurnWithOrWithoutAServer) {
   write("all.sh",
         "for s in $(seq 32); do for n in 1 2 3 4; do fairfeed submit --user u$s --payload p || echo failed; "
         "done & done; wait");

@@ -9,6 +9,7 @@
 
 #include "queue/fields.h"
 #include "queue/service.h"
+#include "store/sqlite/driver.h"
 #include "store/sqlite/schema.h"
 
 namespace fairfeed::test {
@@ -27,18 +28,18 @@ class World {
  public:
   World(store::Database& database, unsigned seed) : database_(database), random_(seed) {
     for (const char* table : {"job", "waiting", "claim", "attempt", "held", "dependency", "ended", "stream",
-                              "standing", "tally", "member"}) {
+                              "standing", "tally", "journal", "member"}) {
       database.execute(fmt::format("DELETE FROM {}", table).c_str());
     }
     sqlite3_progress_handler(
-        database.native(), 5, [](void* fuse) { return static_cast<int>(--*static_cast<int*>(fuse) == 0); },
-        &fuse_);
+        store::sqlite::handle_of(database), 5,
+        [](void* fuse) { return static_cast<int>(--*static_cast<int*>(fuse) == 0); }, &fuse_);
     restart();
     call("PUT", "/v1/policy", {{"text", limited_policy}});
   }
   World(const World&) = delete;
   World& operator=(const World&) = delete;
-  ~World() { sqlite3_progress_handler(database_.native(), 0, nullptr, nullptr); }
+  ~World() { sqlite3_progress_handler(store::sqlite::handle_of(database_), 0, nullptr, nullptr); }
 
   void stormy_step() {
     const unsigned action = pick(20);
@@ -78,9 +79,9 @@ class World {
     ASSERT_EQ(database_.integer("SELECT (SELECT count(*) FROM waiting) + (SELECT count(*) FROM claim) + "
                                 "(SELECT count(*) FROM held)"),
               0);
-    ASSERT_EQ(database_.integer("SELECT sum(abs(unfinished)) + abs(sum(done + failed + cancelled) - (SELECT "
-                                "count(*) FROM job)) FROM tally"),
-              0);
+    store::Tallies tallies{database_};
+    for (const char* user : {"a", "b"}) ASSERT_EQ(tallies.of(user).unfinished, 0);
+    ASSERT_EQ(tallies.total().jobs(), database_.integer("SELECT count(*) FROM job"));
 
     leases_.clear();
 
@@ -99,7 +100,7 @@ class World {
       if (pick(2) == 0) restart();
       call("POST", "/v1/complete", {{"leases", {leased["lease"]}}});
     }
-    ASSERT_NEAR(static_cast<double>(database_.integer("SELECT done FROM tally WHERE user = 'a'")), 10, 1);
+    ASSERT_NEAR(static_cast<double>(store::Tallies{database_}.of("a").done), 10, 1);
   }
 
  private:
@@ -219,7 +220,7 @@ class World {
 
 class Faults : public testing::Test {
  protected:
-  Faults() { store::migrate(database, store::schema_steps()); }
+  Faults() { store::sqlite::migrate(database, store::sqlite::schema_steps()); }
 
   static unsigned seeds() {
     const char* asked = std::getenv("FAIRFEED_SEEDS");  // NOLINT(concurrency-mt-unsafe): one thread
@@ -231,7 +232,7 @@ class Faults : public testing::Test {
     return asked != nullptr ? static_cast<unsigned>(std::stoul(asked)) : usual;
   }
 
-  store::Database database{":memory:", store::Database::Access::read_write};
+  store::Database database = store::sqlite::connect(":memory:");
 };
 
 TEST_F(Faults, NoJobIsLostOrDoubledAndNoLimitLeaks) {

@@ -7,7 +7,7 @@
 namespace fairfeed::test {
 namespace {
 
-class Guards : public Team {
+class Guards : public OnEitherStore {
  protected:
   std::string token(const Json& request) { return api("POST", "/v1/tokens", request)["token"]; }
   int submit_status(const Json& one, const std::string& secret) {
@@ -15,7 +15,9 @@ class Guards : public Team {
   }
 };
 
-TEST_F(Guards, TcpNeedsATokenAndBeyondLoopbackTls) {
+INSTANTIATE_TEST_SUITE_P(Contract, Guards, both_stores);
+
+TEST_P(Guards, TcpNeedsATokenAndBeyondLoopbackTls) {
   expect_refused("fairfeed serve --listen 0.0.0.0:0", "--allow-plain");
   ok("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem "
      "-subj /CN=x -addext subjectAltName=IP:127.0.0.1");
@@ -26,13 +28,13 @@ TEST_F(Guards, TcpNeedsATokenAndBeyondLoopbackTls) {
   expect_refused("FAIRFEED_TOKEN=ff_0 " + status + " --cacert cert.pem", "unknown");
   expect_refused(fmt::format("FAIRFEED_TOKEN={} {}", secret, status), "certificate", 3);
   ok(fmt::format("FAIRFEED_TOKEN={} {} --cacert cert.pem", secret, status));
-  EXPECT_EQ(sh("cat shared/queue.db* | grep -c " + secret.substr(3)).out, "0\n");
+  EXPECT_EQ(sh("fairfeed export | grep -c " + secret.substr(3)).out, "0\n");
 
   api("DELETE", "/v1/tokens/" + api("GET", "/v1/tokens")["tokens"][0]["id"].dump());
   EXPECT_EQ(status_of("GET", "/v1/status", "", secret), 401);
 }
 
-TEST_F(Guards, EachRoleKeepsToItsOwn) {
+TEST_P(Guards, EachRoleKeepsToItsOwn) {
   serve();
   const std::string ann = token({{"role", "user"}, {"user", "ann"}});
   const std::string app = token({{"role", "user"}, {"user", "app"}, {"any_user", true}});
@@ -64,7 +66,7 @@ TEST_F(Guards, EachRoleKeepsToItsOwn) {
   EXPECT_EQ(api("POST", "/v1/complete", {{"leases", {lease().at(0)["lease"]}}}, worker)["stale"].size(), 1);
 }
 
-TEST_F(Guards, AUserGainsNothingByLabels) {
+TEST_P(Guards, AUserGainsNothingByLabels) {
   write("teams.toml", R"(root = "teams"
 demand = { cpus = 1 }
 node.teams = { order = "partitioned", by = "team", priority = { urgent = 1 }, each = "users", limit = { cpus = 4 } }
@@ -90,10 +92,11 @@ node.own = { order = "partitioned", by = "project" }
   EXPECT_EQ(status_of("POST", "/v1/boost", R"({"ids": [1]})", ann), 403);
 }
 
-TEST_F(Guards, LimitsAreRefusedAndASlowClientStallsNoOne) {
-  serve("-j 0 --max-queued 10");
-  const os::Descriptor slow = os::connect_to_own(path() / "shared/api.sock");
-  os::write_all(slow.get(), "POST /v1/jobs HTTP/1.1\r\nHost: x\r\nContent-Length: 500\r\n\r\n{");
+TEST_P(Guards, LimitsAreRefusedAndASlowClientStallsNoOne) {
+  serve("-j 0 --max-queued 10 --listen 127.0.0.1:0");
+  const std::string curl =
+      fmt::format("curl -s -H 'Authorization: Bearer {}' {}/v1/jobs ", token({{"role", "user"}}), url);
+  spawn(curl + "-H 'Content-Length: 500' -d {");
   const auto batch = [](std::size_t count) {
     return Json{{"jobs", std::vector<Json>(count, {{"payload", ""}})}}.dump();
   };
@@ -102,8 +105,7 @@ TEST_F(Guards, LimitsAreRefusedAndASlowClientStallsNoOne) {
   EXPECT_EQ(submit_status({{"payload", std::string(120'001, 'x')}}, ""), 413);
   EXPECT_EQ(status_of("POST", "/v1/jobs", std::string(1'000'000, '[')), 400);
   EXPECT_EQ(status_of("POST", "/v1/jobs", "{\"jobs\": [{\"payload\": \"\xff\"}]}"), 400);
-  EXPECT_THAT(ok("head -c 5000000 /dev/zero | curl -s --unix-socket shared/api.sock http://x/v1/jobs "
-                 "--data-binary @-"),
+  EXPECT_THAT(ok("head -c 5000000 /dev/zero | " + curl + "--data-binary @-"),
               HasSubstr("at most 4000000 bytes"));
   EXPECT_EQ(total()["queued"], 0);
   EXPECT_EQ(status_of("POST", "/v1/jobs", batch(10)), 200);

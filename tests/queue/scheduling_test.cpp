@@ -1,17 +1,19 @@
 // Who gets what over the API, and the cases that other queues have got wrong.
 #include <thread>
 
-#include "os/local_socket.h"
 #include "queue/routes/routes.h"
 #include "team.h"
 
 namespace fairfeed::test {
 namespace {
 
-using Leasing = Team;
+using Leasing = OnEitherStore;
+INSTANTIATE_TEST_SUITE_P(Contract, Leasing, both_stores);
+using Api = Team;
+
 constexpr const char* one_slot = "demand = { slots = 1 }\nnode.all = { limit = { slots = 1 } }\n";
 
-TEST_F(Leasing, ANewcomerIsNextBehindAHundredThousand) {
+TEST_P(Leasing, ANewcomerIsNextBehindAHundredThousand) {
   serve();
   const std::vector<Queue::Job> flood(100'000, {.payload = "p", .user = "flood"});
   EXPECT_EQ(Queue{address()}.submit(flood).back(), 100'000);
@@ -20,7 +22,7 @@ TEST_F(Leasing, ANewcomerIsNextBehindAHundredThousand) {
   EXPECT_EQ(next_users(2), "nf");
 }
 
-TEST_F(Leasing, AnExpiredLeaseFreesItsLimitAndItsLateResultChangesNothing) {
+TEST_P(Leasing, AnExpiredLeaseFreesItsLimitAndItsLateResultChangesNothing) {
   write("one.toml", one_slot);
   serve("-j 0 --policy one.toml");
   add("ann", 2);
@@ -37,7 +39,7 @@ TEST_F(Leasing, AnExpiredLeaseFreesItsLimitAndItsLateResultChangesNothing) {
   EXPECT_EQ(total()["done"], 1);
 }
 
-TEST_F(Leasing, ARetryBlocksNoOneAndReturnsToItsOldPlace) {
+TEST_P(Leasing, ARetryBlocksNoOneAndReturnsToItsOldPlace) {
   serve("-j 0 --backoff 1s");
   add("ann", 4, {{"retries", 1}});
   api("POST", "/v1/fail", {{"leases", {lease().at(0)["lease"]}}, {"reason", "no network"}});
@@ -53,18 +55,18 @@ TEST_F(Leasing, ARetryBlocksNoOneAndReturnsToItsOldPlace) {
   EXPECT_EQ(lease().at(0)["attempt"], 3);
 }
 
-TEST_F(Leasing, APollThatHangsUpSpendsNoAttempt) {
-  serve();
-  {
-    const os::Descriptor gone = os::connect_to_own(path() / "shared/api.sock");
-    os::write_all(gone.get(), "POST /v1/lease?wait=50 HTTP/1.1\r\nHost: x\r\nContent-Length: 0\r\n\r\n");
-    ASSERT_TRUE(eventually([&] { return api("GET", "/v1/status")["workers"]["count"] == 1; }));
-  }
+TEST_P(Leasing, APollThatHangsUpSpendsNoAttempt) {
+  serve("-j 0 --listen 127.0.0.1:0");
+  Process& gone = spawn(fmt::format("curl -s -X POST -H 'Authorization: Bearer {}' {}/v1/lease?wait=50",
+                                    ok("fairfeed token create --role worker"), url));
+  ASSERT_TRUE(eventually([&] { return api("GET", "/v1/status")["workers"]["count"] == 1; }));
+  gone.send(SIGKILL);
+  gone.wait();
   add("ann", 1);
   EXPECT_EQ(lease(Json::object()).at(0)["attempt"], 1);
 }
 
-TEST_F(Leasing, AWorkerGetsOnlyWhatFitsAndAWideJobIsNotStarved) {
+TEST_P(Leasing, AWorkerGetsOnlyWhatFitsAndAWideJobIsNotStarved) {
   serve();
   add("ann", 1, {{"need", {{"gpus", 4}}}});
   add("ann", 1, {{"need", {{"gpus", 1}}}});
@@ -87,7 +89,7 @@ TEST_F(Leasing, AWorkerGetsOnlyWhatFitsAndAWideJobIsNotStarved) {
   EXPECT_EQ(held[0]["devices"]["gpus"], Json({0, 1}));
 }
 
-TEST_F(Leasing, ChangesReachTheBacklogAtOnceAndOutlastARestart) {
+TEST_P(Leasing, ChangesReachTheBacklogAtOnceAndOutlastARestart) {
   write("bad.toml", "[node.x]\norder = \"fairshare\"\n");
   write("teams.toml", "[node.x]\norder = \"fair_share\"\nby = \"user\"\ncharge = \"size\"\n");
   serve();
@@ -122,7 +124,7 @@ TEST_F(Leasing, ChangesReachTheBacklogAtOnceAndOutlastARestart) {
   EXPECT_EQ(next_users(2), "bb");
 }
 
-TEST_F(Leasing, JobsWaitForTheirTimeAndForOthers) {
+TEST_P(Leasing, JobsWaitForTheirTimeAndForOthers) {
   serve();
   add("ann", 2);
   add("ann", 1, {{"after", {1, 2}}});
@@ -142,7 +144,7 @@ TEST_F(Leasing, JobsWaitForTheirTimeAndForOthers) {
             Json({{"done", 4}, {"failed", 0}, {"cancelled", 0}, {"next", nullptr}}));
 }
 
-TEST_F(Leasing, WhyGivesTheSimulatorsEstimate) {
+TEST_P(Leasing, WhyGivesTheSimulatorsEstimate) {
   write("timed.toml",
         "node.u = { order = \"fair_share\", by = \"user\", charge = \"runtime\", burst = 0 }\n");
   serve("-j 0 --policy timed.toml");
@@ -155,7 +157,7 @@ TEST_F(Leasing, WhyGivesTheSimulatorsEstimate) {
   EXPECT_THAT(ok("fairfeed why 2"), HasSubstr(R"("bob" is ahead, with a usage of)"));
 }
 
-TEST_F(Leasing, AnUploadIsSeenWholeOrNotAtAll) {
+TEST_P(Leasing, AnUploadIsSeenWholeOrNotAtAll) {
   serve();
   const Json part = std::vector<Json>(600, {{"payload", "p"}});
   const Json first = api("POST", "/v1/uploads")["upload"];
@@ -172,7 +174,7 @@ TEST_F(Leasing, AnUploadIsSeenWholeOrNotAtAll) {
   EXPECT_EQ(api("GET", "/v1/jobs?after=599&limit=2")["jobs"][1]["id"], 1'201);
 }
 
-TEST_F(Leasing, TheOpenApiFileHasEveryRouteAndNoOther) {
+TEST_F(Api, TheOpenApiFileHasEveryRouteAndNoOther) {
   std::vector<std::string> described;
   for (const auto& route : openapi()["paths"].items()) {
     for (const auto& operation : route.value().items()) {
@@ -192,6 +194,7 @@ TEST_F(Leasing, TheOpenApiFileHasEveryRouteAndNoOther) {
   serve();
   EXPECT_EQ(api("GET", "/v1/openapi.json"), openapi());
   add("ann", 1);
+  api("GET", "/v1/ping");
   api("POST", "/v1/boost", {{"ids", {1}}});
   api("POST", "/v1/heartbeat", {{"leases", {lease().at(0)["lease"]}}});
   api("DELETE",

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "client/link.h"
+#include "support/postgres.h"
 #include "support/user.h"
 
 namespace fairfeed::test {
@@ -59,7 +60,8 @@ class Team : public User {
     write("serve.log", "");
     server = &spawn(program + " serve " + flags, "serve.log");
     if (!eventually([&] {
-          return read("serve.log").find("serving /") != std::string::npos || !is_running(server->pid());
+          return read("serve.log").find("fairfeed: serving ") != std::string::npos ||
+                 !is_running(server->pid());
         }) ||
         !is_running(server->pid())) {
       throw std::runtime_error("the server did not start: " + read("serve.log"));
@@ -89,7 +91,7 @@ class Team : public User {
   }
 
   [[nodiscard]] Queue::Address address(const std::string& token = "") const {
-    return {.folder = path() / "shared", .token = token};
+    return {.folder = queue_name, .token = token};
   }
 
   Json api(const std::string& method, const std::string& route, const Json& body = {},
@@ -146,11 +148,36 @@ class Team : public User {
     return users;
   }
 
+  /// From now on the queue is there.
+  Postgres& use_postgres(const Postgres::Options& options = {}) {
+    queue_name = postgres_.emplace(options).url();
+    return *postgres_;
+  }
+
   Process* server = nullptr;
   std::string url;
 
  private:
+  std::optional<Postgres> postgres_;
   std::list<Process> spawned_;
 };
+
+enum class Store : std::uint8_t { sqlite, postgres };
+
+/// The contract of a store: each of these tests is run on both.
+class OnEitherStore : public Team, public testing::WithParamInterface<Store> {
+ protected:
+  OnEitherStore() {
+    if (!in_a_folder()) use_postgres();
+  }
+
+  static bool in_a_folder() { return GetParam() == Store::sqlite; }
+};
+
+inline const auto both_stores = testing::Values(Store::sqlite, Store::postgres);
+inline void PrintTo(Store store,
+                    std::ostream* stream) {  // NOLINT(readability-identifier-naming): GoogleTest's
+  *stream << (store == Store::sqlite ? "Sqlite" : "Postgres");
+}
 
 }  // namespace fairfeed::test

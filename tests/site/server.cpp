@@ -1,8 +1,5 @@
 #include "site/server.h"
 
-#include <fcntl.h>
-#include <netinet/in.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -14,19 +11,6 @@
 #include "support/scratch.h"
 
 namespace fairfeed::test {
-namespace {
-
-unsigned free_port() {
-  const os::Descriptor probe{::socket(AF_INET, SOCK_STREAM, 0), "cannot make a socket"};
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  socklen_t size = sizeof address;
-  auto* plain = reinterpret_cast<sockaddr*>(&address);
-  if (::bind(probe.get(), plain, size) != 0 || ::getsockname(probe.get(), plain, &size) != 0)
-    os::throw_errno("cannot find a free port");
-  return ntohs(address.sin_port);
-}
-
-}  // namespace
 
 Server::Server(std::filesystem::path folder, Options options)
     : folder_(std::move(folder)), options_(options), port_(options.port ? free_port() : 0) {
@@ -72,18 +56,6 @@ void Server::start() {
   });
   if (!up || !is_running(process_->pid()))
     throw std::runtime_error("MariaDB did not start:\n" + contents_of(folder_ / "log"));
-}
-
-void become(std::vector<std::string> command, const std::filesystem::path& log) {
-  const os::Descriptor output = os::open_file(log, O_WRONLY | O_CREAT | O_APPEND);
-  ::dup2(output.get(), STDOUT_FILENO);
-  ::dup2(output.get(), STDERR_FILENO);
-  std::vector<char*> words;
-  words.reserve(command.size() + 1);
-  for (std::string& word : command) words.push_back(word.data());
-  words.push_back(nullptr);
-  ::execv(words[0], words.data());
-  os::throw_errno("cannot run " + command[0]);
 }
 
 }  // namespace fairfeed::test

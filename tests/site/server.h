@@ -38,7 +38,4 @@ class Server {
   std::optional<Process> process_;
 };
 
-/// Replaces this process, with its output appended to `log`.
-[[noreturn]] void become(std::vector<std::string> command, const std::filesystem::path& log);
-
 }  // namespace fairfeed::test

@@ -5,7 +5,8 @@
 
 #include <gmock/gmock.h>
 
-#include "store/sqlite/queue_source.h"
+#include "store/run/queue_source.h"
+#include "store/sqlite/driver.h"
 #include "support/queue.h"
 #include "text/input_error.h"
 
@@ -16,7 +17,7 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 std::vector<const char*> steps_and(std::initializer_list<const char*> later) {
-  std::vector<const char*> steps{schema_steps().begin(), schema_steps().end()};
+  std::vector<const char*> steps{sqlite::schema_steps().begin(), sqlite::schema_steps().end()};
   steps.insert(steps.end(), later);
   return steps;
 }
@@ -38,8 +39,8 @@ TEST(Schema, AMigrationKeepsTheJobs) {
   test::Queue queue;
   queue.submit({{"ann", 3}});
   const auto steps = steps_and({"ALTER TABLE job ADD extra INTEGER", "UPDATE job SET extra = 2"});
-  migrate(queue.database, steps);
-  migrate(queue.database, steps);
+  sqlite::migrate(queue.database, steps);
+  sqlite::migrate(queue.database, steps);
   EXPECT_EQ(queue.database.integer("SELECT sum(extra) FROM job"), 6);
   EXPECT_EQ(queue.database.integer("PRAGMA user_version"), steps.size());
 }
@@ -47,8 +48,8 @@ TEST(Schema, AMigrationKeepsTheJobs) {
 TEST(Schema, AQueueOfVersion1OpensWhole) {
   const test::Scratch folder;
   {
-    Database old{folder.path() / "queue.db", Database::Access::read_write};
-    migrate(old, schema_steps().first(1));
+    Database old = sqlite::connect(folder.path() / "queue.db");
+    sqlite::migrate(old, sqlite::schema_steps().first(1));
     old.execute(R"sql(
       INSERT INTO submission VALUES (1, 0);
       INSERT INTO file VALUES (1, 'jobs.csv');
@@ -72,23 +73,23 @@ TEST(Schema, AQueueOfVersion1OpensWhole) {
 TEST(Schema, AMigrationThatFailsChangesNothing) {
   test::Queue queue;
   queue.submit({{"ann", 3}});
-  EXPECT_THROW(migrate(queue.database, steps_and({"DELETE FROM job", "not SQL"})), DatabaseError);
+  EXPECT_THROW(sqlite::migrate(queue.database, steps_and({"DELETE FROM job", "not SQL"})), DatabaseError);
   EXPECT_EQ(queue.total().jobs, 3);
-  EXPECT_EQ(queue.database.integer("PRAGMA user_version"), schema_steps().size());
+  EXPECT_EQ(queue.database.integer("PRAGMA user_version"), sqlite::schema_steps().size());
 }
 
 TEST(Schema, AQueueFromANewerReleaseIsRefusedUntouched) {
   const test::Scratch folder;
   {
     Database newer = open_queue(folder.path());
-    migrate(newer, steps_and({"CREATE TABLE later (x)"}));
+    sqlite::migrate(newer, steps_and({"CREATE TABLE later (x)"}));
   }
   expect_refused_untouched(folder, "this queue is from a newer fairfeed");
 }
 
 TEST(Schema, AnotherProgramsFileIsRefusedUntouched) {
   const test::Scratch folder;
-  Database{folder.path() / "queue.db", Database::Access::read_write}.execute("CREATE TABLE theirs (x)");
+  sqlite::connect(folder.path() / "queue.db").execute("CREATE TABLE theirs (x)");
   expect_refused_untouched(folder, "this is not a fairfeed queue");
   folder.write("queue.db", std::string(5'000, 'x'));
   expect_refused_untouched(folder, "this is not a fairfeed queue");

@@ -1,4 +1,4 @@
-#include "store/sqlite/submission.h"
+#include "store/run/submission.h"
 
 #include <algorithm>
 #include <map>
@@ -6,7 +6,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "store/sqlite/queue_source.h"
+#include "store/run/queue_source.h"
 #include "support/queue.h"
 
 namespace fairfeed::store {

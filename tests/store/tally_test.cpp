@@ -1,8 +1,8 @@
-#include "store/sqlite/tally.h"
+#include "store/run/tally.h"
 
 #include <gtest/gtest.h>
 
-#include "store/sqlite/queue_source.h"
+#include "store/run/queue_source.h"
 #include "support/queue.h"
 
 namespace fairfeed::store {

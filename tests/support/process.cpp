@@ -1,6 +1,9 @@
 #include "support/process.h"
 
+#include <fcntl.h>
+#include <netinet/in.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -42,6 +45,28 @@ int Process::wait() {
   int status = 0;
   if (pid_ <= 0 || ::waitpid(std::exchange(pid_, 0), &status, 0) < 0) throw std::logic_error("waited twice");
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+void become(std::vector<std::string> command, const std::filesystem::path& log) {
+  const os::Descriptor output = os::open_file(log, O_WRONLY | O_CREAT | O_APPEND);
+  ::dup2(output.get(), STDOUT_FILENO);
+  ::dup2(output.get(), STDERR_FILENO);
+  std::vector<char*> words;
+  words.reserve(command.size() + 1);
+  for (std::string& word : command) words.push_back(word.data());
+  words.push_back(nullptr);
+  ::execv(words[0], words.data());
+  os::throw_errno("cannot run " + command[0]);
+}
+
+unsigned free_port() {
+  const os::Descriptor probe{::socket(AF_INET, SOCK_STREAM, 0), "cannot make a socket"};
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof address;
+  auto* plain = reinterpret_cast<sockaddr*>(&address);
+  if (::bind(probe.get(), plain, size) != 0 || ::getsockname(probe.get(), plain, &size) != 0)
+    os::throw_errno("cannot find a free port");
+  return ntohs(address.sin_port);
 }
 
 bool eventually(const std::function<bool()>& condition) {

@@ -3,7 +3,10 @@
 
 #include <sys/types.h>
 
+#include <filesystem>
 #include <functional>
+#include <string>
+#include <vector>
 
 namespace fairfeed::test {
 
@@ -25,6 +28,12 @@ class Process {
  private:
   pid_t pid_;
 };
+
+/// Replaces this process, with its output appended to `log`.
+[[noreturn]] void become(std::vector<std::string> command, const std::filesystem::path& log);
+
+/// On 127.0.0.1.
+unsigned free_port();
 
 /// Asks until the answer is yes. False only after far longer than the slowest machine needs.
 bool eventually(const std::function<bool()>& condition);

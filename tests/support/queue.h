@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "core/subject.h"
-#include "store/sqlite/queue.h"
-#include "store/sqlite/submission.h"
-#include "store/sqlite/tally.h"
+#include "store/queue.h"
+#include "store/run/submission.h"
+#include "store/run/tally.h"
 #include "support/scratch.h"
 
 namespace fairfeed::test {

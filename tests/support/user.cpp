@@ -39,10 +39,9 @@ void User::become_shell(const std::string& script, const std::string& log) const
   std::filesystem::current_path(path());
   std::filesystem::create_directory("tmp");
   const std::string whole =
-      "unset FAIRFEED_SERVER FAIRFEED_TOKEN; export FAIRFEED_QUEUE=\"$PWD/shared\" TMPDIR=\"$PWD/tmp\" "
-      "PATH=" +
-      text::shell_word(FAIRFEED_BUILD) + ":\"$PATH\"; exec </dev/null >" + log + ".out 2>" + log + ".err\n" +
-      script;
+      "unset FAIRFEED_SERVER FAIRFEED_TOKEN; export FAIRFEED_QUEUE=" + text::shell_word(queue_name) +
+      " TMPDIR=\"$PWD/tmp\" PATH=" + text::shell_word(FAIRFEED_BUILD) + ":\"$PATH\"; exec </dev/null >" +
+      log + ".out 2>" + log + ".err\n" + script;
   ::execl("/bin/sh", "sh", "-c", whole.c_str(), nullptr);
   os::throw_errno("cannot run sh");
 }

@@ -25,7 +25,7 @@ struct Printed {
 
 class User : public testing::Test, protected Scratch {
  protected:
-  /// Runs a script to its end. Its $TMPDIR is the folder `tmp`, and its $FAIRFEED_QUEUE `shared`.
+  /// Runs a script to its end. Its $TMPDIR is the folder `tmp`.
   Printed sh(const std::string& script);
 
   /// Starts one command in the background; `finish` waits for it.
@@ -40,6 +40,8 @@ class User : public testing::Test, protected Scratch {
 
   /// In a forked process. Its output goes to the files `log`.out and `log`.err.
   [[noreturn]] void become_shell(const std::string& script, const std::string& log) const;
+
+  std::string queue_name = path() / "shared";  ///< each script's $FAIRFEED_QUEUE
 
  private:
   Printed printed(Process& process, const std::string& log) const;

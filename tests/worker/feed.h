@@ -7,8 +7,8 @@
 #include "fairfeed/worker.h"
 #include "feeder/feeder.h"
 #include "slots/board.h"
-#include "store/sqlite/queue.h"
-#include "store/sqlite/queue_source.h"
+#include "store/queue.h"
+#include "store/run/queue_source.h"
 #include "support/process.h"
 #include "support/queue.h"
 

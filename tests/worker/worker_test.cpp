@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "feed.h"
+#include "store/sqlite/driver.h"
 #include "support/queue.h"
 
 namespace fairfeed {
@@ -14,7 +15,7 @@ class WorkerApi : public testing::Test, protected test::Queue {
  protected:
   Worker start(const std::vector<test::Jobs>& queued) {
     submit(queued);
-    database = store::Database{":memory:", store::Database::Access::read_write};  // none may cross a fork
+    database = store::sqlite::connect(":memory:");  // none may cross a fork
     feeder_.emplace([&] { test::feed(folder.path(), 8); });
     return test::join(folder.path());
   }

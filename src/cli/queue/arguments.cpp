@@ -31,6 +31,7 @@ QueueCommands::QueueCommands(CLI::App& app, CLI::App& policy) {
   add_looking(app);
   add_changing(app);
   add_admin(app, policy);
+  add_moving(app);
 }
 
 int QueueCommands::set_aside_command(int argc, char** argv) {
@@ -54,11 +55,13 @@ CLI::App& QueueCommands::add(CLI::App& parent, const std::string& name, const st
   commands_.emplace_back(&app, command);
   const std::string where = "Which queue";
   CLI::Option* folder =
-      app.add_option("--queue", flags_.address.folder, "Its folder (default: $FAIRFEED_QUEUE, or your own)")
-          ->type_name("DIR")
+      app.add_option("--queue", flags_.address.folder,
+                     "Its folder, or a postgresql:// URL (default: $FAIRFEED_QUEUE, or your own)")
+          ->type_name("QUEUE")
           ->group(where);
-  if (command != serve) {
-    app.add_option("--server", flags_.address.server, "Its server (default: $FAIRFEED_SERVER)")
+  if (command != serve && command != export_queue && command != import_queue) {
+    app.add_option("--server", flags_.address.server,
+                   "Its server, or several with commas (default: $FAIRFEED_SERVER)")
         ->type_name("URL")
         ->group(where)
         ->excludes(folder);
@@ -109,6 +112,7 @@ void QueueCommands::add_work(CLI::App& app) {
   words(command, "--has", "RESOURCE=N", flags_.has, has_help);
   word(command, "--lease", "DURATION", flags_.lease,
        "How long the server waits if this falls silent (default: 30s)");
+  command.add_flag("--of-server", flags_.of_server)->group("");
 }
 
 void QueueCommands::add_submit(CLI::App& app) {
@@ -212,6 +216,13 @@ void QueueCommands::add_admin(CLI::App& app, CLI::App& policy) {
       ->required()
       ->expected(1)
       ->type_name("");
+}
+
+void QueueCommands::add_moving(CLI::App& app) {
+  word(add(app, "export", "Write a whole queue to one file, even while it is served", export_queue), "FILE",
+       "", flags_.file, "The file (default: standard output)");
+  word(add(app, "import", "Fill a new queue from such a file", import_queue), "FILE", "", flags_.file,
+       "The file, which may be gzipped (default: standard input)");
 }
 
 }  // namespace fairfeed::cli

@@ -33,6 +33,7 @@ class QueueCommands {
   void add_looking(CLI::App& app);
   void add_changing(CLI::App& app);
   void add_admin(CLI::App& app, CLI::App& policy);
+  void add_moving(CLI::App& app);
 
   QueueFlags flags_;
   std::vector<std::pair<CLI::App*, Command>> commands_;

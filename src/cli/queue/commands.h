@@ -35,11 +35,16 @@ struct QueueFlags {
   Words has, open_labels;
   bool allow_plain = false;
   bool run_others = false;
+  bool of_server = false;
 };
 
 int serve(const QueueFlags& flags);
 int work(const QueueFlags& flags);
 int submit(const QueueFlags& flags);
+
+// move.cpp
+int export_queue(const QueueFlags& flags);
+int import_queue(const QueueFlags& flags);
 
 // look.cpp
 int show_queue(const QueueFlags& flags);

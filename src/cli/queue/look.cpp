@@ -47,6 +47,7 @@ std::string status_text(const Json& status) {
           : "no server is running";
   lines += fmt::format("policy {}; {}{}", shown(status.at("policy")), workers,
                        status.at("paused") == true ? "; paused" : "");
+  if (!status.value("leader", Json{}).is_null()) lines += "; led by " + shown(status.at("leader"));
   return status.at("failure").is_null()
              ? lines
              : lines + "\nthe queue cannot be written: " + shown(status.at("failure"));

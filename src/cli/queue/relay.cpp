@@ -1,5 +1,5 @@
-// A worker on another machine: leases come in over HTTP, and go through private slots to the same worker
-// processes as a server's own.
+// A worker that may be on another machine: leases come in, and go through private slots to the same worker
+// processes as a folder's own.
 #include <array>
 #include <future>
 #include <map>
@@ -26,7 +26,7 @@ constexpr std::size_t log_part = 256'000;
 /// One long poll at a time, on a thread, so that the jobs are looked after meanwhile.
 class Poller {
  public:
-  explicit Poller(const Queue::Address& address) : link_(address) { link_.patience = 45s; }
+  explicit Poller(client::Link link) : link_(std::move(link)) { link_.patience = 45s; }
 
   [[nodiscard]] int fd() const { return bell_.read.get(); }
   [[nodiscard]] bool is_asking() const { return reply_.valid(); }
@@ -62,10 +62,12 @@ class Relay {
   Relay(const QueueFlags& flags, os::Signals& signals)
       : signals_(signals),
         link_(address_of(flags)),
-        poller_(link_.address()),
+        poller_(link_.twin()),
         request_(offer_of(flags)),
         duration_(duration_flag("--lease", flags.lease.value_or("30s"))),
-        pool_(pool_for(flags, folder_.path(), 1)) {
+        pool_(pool_for(flags, folder_.path(), 1)),
+        stopping_(flags.of_server),
+        of_server_(flags.of_server) {
     if (duration_ < 1s) refuse_flag("--lease", flags.lease.value_or(""), "this is under a second");
     request_.update({{"seats", pool_for(flags, "", 1).size},
                      {"wait", 25},
@@ -126,7 +128,7 @@ class Relay {
   void note(const QueueError& error) {
     if (error.is_refusal() && error.status() != static_cast<int>(queue::Fault::too_many)) throw error;
     next_try_ = Clock::now() + 250ms;
-    if (!stopping_.is_asked() && !std::exchange(cut_off_, true))
+    if (!stopping_.is_asked() && !of_server_ && !std::exchange(cut_off_, true))
       say_lines(fmt::format("fairfeed: {}; trying again", error.what()));
   }
 
@@ -187,9 +189,9 @@ class Relay {
   }
 
   static Json failure_of(const std::string& lease, const feeder::Report& report) {
-    constexpr std::array endings{"exited", "signalled", "timed_out", "lost", "interrupted", "interrupted"};
+    const bool withdrawn = report.ending == feeder::Ending::withdrawn;
     return {{"leases", {lease}},
-            {"ending", endings.at(static_cast<std::size_t>(report.ending))},
+            {"ending", feeder::name_of(withdrawn ? feeder::Ending::interrupted : report.ending)},
             {"code", std::max(report.code, 1)}};
   }
 
@@ -217,7 +219,7 @@ class Relay {
         link_.send("POST", "/v1/leases/" + job.lease + "/log", {{"offset", std::to_string(job.log_sent)}},
                    bytes);
     } catch (const QueueError& error) {
-      if (error.status() == 0) throw;  // any other costs only the log
+      if (error.status() == 0 || error.status() >= 503) throw;  // any other costs only the log
     }
     job.log_sent += std::ssize(bytes);
     return bytes.size() == log_part;
@@ -246,6 +248,7 @@ class Relay {
   slots::Board board_{folder_.path(), 2 * limits::max_workers};
   worker::Pool pool_;
   Stopping stopping_;
+  bool of_server_;  // which says what need be said
   std::map<feeder::JobId, Job> jobs_;
   std::int64_t started_ = 0;
   Clock::time_point next_beat_;
@@ -256,6 +259,6 @@ class Relay {
 
 }  // namespace
 
-int work_over_http(const QueueFlags& flags, os::Signals& signals) { return Relay{flags, signals}.run(); }
+int work_on_leases(const QueueFlags& flags, os::Signals& signals) { return Relay{flags, signals}.run(); }
 
 }  // namespace fairfeed::cli

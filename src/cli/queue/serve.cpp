@@ -1,7 +1,7 @@
-// `fairfeed serve`: wires a queue's service to its sockets, its slots and its own workers.
-#include <sys/resource.h>
+// `fairfeed serve`: its flags.
+#include "cli/queue/serve.h"
 
-#include <list>
+#include <sys/resource.h>
 
 #include <fmt/core.h>
 
@@ -9,16 +9,10 @@
 #include "cli/input.h"
 #include "cli/interrupt.h"
 #include "cli/policy_options.h"
-#include "cli/queue/folder.h"
-#include "cli/queue/work.h"
 #include "cli/say.h"
-#include "os/folder.h"
-#include "os/local_socket.h"
 #include "policy/read.h"
 #include "queue/routes/routes.h"
-#include "server/http.h"
-#include "server/listen.h"
-#include "store/sqlite/queue.h"
+#include "store/queue.h"
 #include "text/input_error.h"
 #include "text/numbers.h"
 #include "text/utf8.h"
@@ -26,18 +20,10 @@
 namespace fairfeed::cli {
 namespace {
 
-namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-// A server never takes root's queue for its own, as a client may.
-fs::path folder_to_serve(const QueueFlags& flags) {
-  if (!flags.address.folder.empty()) return flags.address.folder;
-  const char* named = std::getenv("FAIRFEED_QUEUE");  // NOLINT(concurrency-mt-unsafe): one thread
-  return named != nullptr && *named != '\0' ? named : client::own_queue();
-}
-
-queue::Options serving_options(const QueueFlags& flags) {
-  queue::Options options = options_for(folder_to_serve(flags));
+queue::Options serving_options(const QueueFlags& flags, const std::string& queue) {
+  queue::Options options = options_for(queue);
   options.serving = true;
   options.runs_others = options.runs_others || flags.run_others;
   for (const std::string& label : flags.open_labels) options.open_labels.insert(text::folded(label));
@@ -95,127 +81,46 @@ void allow_many_files() {
   ::setrlimit(RLIMIT_NOFILE, &files);
 }
 
-os::FileLock claim_folder(const fs::path& folder) {
-  prepare_folder(folder);
-  const os::FileLock in_line = wait_in_line(folder);
-  std::optional<os::FileLock> lock = take_sole_use(folder);
-  if (!lock)
-    refuse_flag("--queue", folder.string(),
-                "another fairfeed is serving or running this queue; stop it, or name another folder");
-  return std::move(*lock);
+std::optional<queue::PolicyFile> policy_of(const QueueFlags& flags) {
+  if (!flags.policy) return std::nullopt;
+  const PolicyText policy = load_policy_text(*flags.policy);
+  policy::read_policy(policy.name, policy.text);
+  return queue::PolicyFile{std::filesystem::path{policy.name}.filename(), policy.text};
 }
 
-class Serving {
- public:
-  Serving(const QueueFlags& flags, const queue::Options& options, os::Signals& signals)
-      : signals_(signals),
-        socket_(client::socket_in(options.folder)),
-        sole_use_(claim_folder(options.folder)),
-        listener_(os::listen_at(socket_)),
-        database_(store::open_queue(options.folder)),
-        service_(database_, options, queue::Now::read()),
-        pool_(pool_for(flags, options.folder, 0)) {
-    fs::permissions(
-        socket_, fs::perms::all & ~(fs::perms::owner_exec | fs::perms::group_exec | fs::perms::others_exec));
-    fs::remove_all(options.folder / "boards");
-    for (const char* name : {"boards", "logs"}) os::Folder::at(options.folder / name).keep();
-    store::prefetch_lines(options.folder);
-    doors_.emplace_back(service_, std::move(listener_), std::nullopt);
-  }
-  Serving(const Serving&) = delete;
-  Serving& operator=(const Serving&) = delete;
-
-  ~Serving() {
-    std::error_code ignored;
-    fs::remove(socket_, ignored);
-  }
-
-  queue::Engine& engine() { return service_.engine(); }
-  void listen(os::Descriptor socket, const std::optional<server::Tls>& tls) {
-    doors_.emplace_back(service_, std::move(socket), tls);
-  }
-  void turn() { service_.turn(queue::Now::read()); }
-
-  // Leases outlast a restart, so a drain waits only for the jobs in the slots.
-  void run() {
-    while (!stopping_.is_asked() ||
-           (engine().crew.in_slots() > 0 && engine().feeder() != nullptr && !stopping_.is_overdue())) {
-      if (os::Clock::now() >= grow_from_ && !stopping_.is_asked()) pool_.grow();
-      sleep();
-      if (!stopping_.heed(signals_, pool_)) grow_from_ = os::Clock::now() + 1s;
-      if (stopping_.is_asked()) engine().crew.drain();
-      turn();
-      for (server::Http& door : doors_) door.flush();
-    }
-    engine().checkpoint();
-  }
-
- private:
-  void sleep() {
-    std::vector<pollfd> events{{signals_.fd(), POLLIN, 0}};
-    const auto clipped = [limit = queue::Now::read().steady + 1h](core::Time time) {
-      return os::Clock::time_point{std::min(time, limit)};
-    };
-    os::Clock::time_point until = std::min(clipped(service_.next_timer()), stopping_.deadline());
-    if (pool_.is_short() && !stopping_.is_asked()) until = std::min(until, grow_from_);
-    for (server::Http& door : doors_) until = std::min(until, door.before_sleep(events));
-    const os::Clock::time_point for_slots = clipped(engine().crew.before_sleep(events));
-    os::wait_for(events, engine().feeder() != nullptr ? std::min(until, for_slots) : until);
-
-    std::span<const pollfd> left = std::span{events}.subspan(1);
-    for (server::Http& door : doors_) {
-      door.after_sleep(left.first(2));
-      left = left.subspan(2);
-    }
-    engine().crew.after_sleep(left);
-  }
-
-  os::Signals& signals_;
-  fs::path socket_;
-  os::FileLock sole_use_;
-  os::Descriptor listener_;  // clients wait in its backlog while the queue is opened
-  store::Database database_;
-  queue::Service service_;
-  std::list<server::Http> doors_;
-  worker::Pool pool_;
-  Stopping stopping_;
-  os::Clock::time_point grow_from_;
-};
+std::optional<server::Tls> tls_of(const QueueFlags& flags) {
+  if (!flags.tls_cert) return std::nullopt;
+  return server::Tls{whole_file(*flags.tls_cert), whole_file(flags.tls_key.value_or(""))};
+}
 
 }  // namespace
 
+ServePlan::ServePlan(const QueueFlags& typed)
+    : flags(typed),
+      queue(queue_named(flags)),
+      options(serving_options(flags, queue)),
+      offer(own_offer(flags, options)),
+      workers(pool_for(flags, "", 0).size),
+      policy(policy_of(flags)),
+      tls(tls_of(flags)),
+      port(port_of(flags)) {}
+
+void ServePlan::announce(const std::string& policy_in_force) const {
+  const std::string where = options.folder.empty() ? text::without_password(queue) : options.folder.string();
+  const std::string url = port ? (tls ? "https://" : "http://") + port->address : "";
+  if (flags.json)
+    print(
+        queue::json_reply({{"queue", where}, {"url", port ? Json(url) : Json{}}, {"workers", workers}}).body);
+  say(fmt::format("fairfeed: serving {}{}, with the policy {} and {} here", text::printable(where),
+                  port ? " and " + url : "", text::printable(policy_in_force),
+                  text::format_count(static_cast<std::int64_t>(workers), "worker")));
+}
+
 int serve(const QueueFlags& flags) try {
   os::Signals signals = watch_signals();
-  const queue::Options options = serving_options(flags);
-  const queue::Offer offer = own_offer(flags, options);
-  const std::size_t workers = pool_for(flags, "", 0).size;
-  const std::optional<PolicyText> policy =
-      flags.policy ? std::optional{load_policy_text(*flags.policy)} : std::nullopt;
-  if (policy) policy::read_policy(policy->name, policy->text);
-  const std::optional<server::Tls> tls =
-      flags.tls_cert
-          ? std::optional{server::Tls{whole_file(*flags.tls_cert), whole_file(flags.tls_key.value_or(""))}}
-          : std::nullopt;
-  std::optional<server::Port> port = port_of(flags);
+  ServePlan plan{flags};
   allow_many_files();
-
-  Serving serving{flags, options, signals};
-  const std::string url = port ? (tls ? "https://" : "http://") + port->address : "";
-  if (port) serving.listen(std::move(port->socket), tls);
-  if (policy) serving.engine().apply({fs::path{policy->name}.filename(), policy->text});
-  serving.engine().learn_resources(offer.has);
-  serving.engine().crew.add_board(options.folder, offer, false);
-  serving.turn();
-
-  if (flags.json)
-    print(Json{{"queue", options.folder}, {"url", port ? Json(url) : Json{}}, {"workers", workers}}.dump(
-              -1, ' ', false, Json::error_handler_t::replace) +
-          '\n');
-  say(fmt::format("fairfeed: serving {}{}, with the policy {} and {} here",
-                  text::printable(options.folder.string()), port ? " and " + url : "",
-                  text::printable(serving.engine().policy_name()),
-                  text::format_count(static_cast<std::int64_t>(workers), "worker")));
-  serving.run();
+  store::is_url(plan.queue) ? serve_database(plan, signals) : serve_folder(plan, signals);
   return exit_ok;
 } catch (const queue::Refusal& refusal) {
   throw text::InputError("fairfeed: " + text::printable(refusal.what()));

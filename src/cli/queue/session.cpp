@@ -11,9 +11,10 @@
 #include "cli/flag.h"
 #include "cli/input.h"
 #include "cli/queue/folder.h"
+#include "cli/queue/held.h"
 #include "os/account.h"
 #include "queue/service.h"
-#include "store/sqlite/queue.h"
+#include "store/queue.h"
 #include "text/display.h"
 #include "text/utf8.h"
 
@@ -22,24 +23,32 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The same service as a server's, for one request and the chores that it leaves. Empty if the queue is in
-// use.
-std::optional<std::string> send_directly(const std::filesystem::path& folder, queue::Request request) {
-  const os::FileLock in_line = wait_in_line(folder);
-  const std::optional<os::FileLock> sole_use = take_sole_use(folder, 0ms);
-  if (!sole_use) return std::nullopt;
-  store::Database database = store::open_queue(folder);
-  queue::Service service{database, options_for(folder), queue::Now::read()};
-  request.caller = service.local_caller(service.engine().options.owner);
+// The same service as a server's, for one request and the chores before and after it.
+std::string send_directly(HeldQueue& held, const std::string& name, const client::Message& message) {
+  queue::Service service{held.database(), options_for(name), queue::Now::read()};
+  const queue::Engine& engine = service.engine();
+  const auto has_chores = [&] {
+    return engine.failure().empty() && service.next_timer() <= queue::Now::read().steady;
+  };
+  while (has_chores()) service.turn(queue::Now::read());
 
   std::optional<queue::Reply> reply;
-  service.accept(std::move(request), [&](queue::Reply given) { reply = std::move(given); });
-  while (service.engine().failure().empty() && (!reply || service.next_timer() <= queue::Now::read().steady))
+  const std::string& owner = engine.options.owner;
+  service.accept({message.method, message.path, message.query, message.body,
+                  store::is_url(name) ? queue::database_caller(owner) : service.local_caller(owner)},
+                 [&](queue::Reply given) { reply = std::move(given); });
+  do {
     service.turn(queue::Now::read());
+  } while (has_chores() || (!reply && engine.failure().empty()));
   if (!reply)
-    throw QueueError(0, "the queue cannot be written; a server will finish this when it can: " +
-                            service.engine().failure());
-  return client::body_of(reply->status, std::move(reply->body));
+    throw QueueError(
+        0, "the queue cannot be written; a server will finish this when it can: " + engine.failure());
+  return client::body_of({reply->status, std::move(reply->body)});
+}
+
+bool is_anothers(const std::string& queue) {
+  std::error_code hidden;
+  return !store::is_url(queue) && (std::filesystem::exists(queue, hidden) || hidden) && !is_own(queue);
 }
 
 }  // namespace
@@ -51,41 +60,49 @@ Queue::Address address_of(const QueueFlags& flags) {
     address.token = text::trimmed({bytes.data(), Input{*flags.token_file, nullptr}.read(bytes)});
     if (address.token.empty()) refuse_flag("--token-file", *flags.token_file, "this file is empty");
   }
-  return client::resolved(address);
+  address = client::resolved(address);
+  check_queue_name("--queue", address.folder);
+  return address;
 }
 
-queue::Options options_for(const std::filesystem::path& folder) {
+std::string queue_named(const QueueFlags& flags) {
+  const char* named = std::getenv("FAIRFEED_QUEUE");  // NOLINT(concurrency-mt-unsafe): one thread
+  std::string queue = flags.address.folder;
+  if (queue.empty()) queue = named != nullptr && *named != '\0' ? named : client::own_queue().string();
+  check_queue_name("--queue", queue);
+  return queue;
+}
+
+queue::Options options_for(const std::string& queue) {
   std::random_device random;
-  return {.folder = std::filesystem::absolute(folder),
+  return {.folder = store::is_url(queue) ? std::filesystem::path{} : std::filesystem::absolute(queue),
           .owner = os::name_of(::geteuid()),
           .runs_others = ::geteuid() == 0,
           .first_token = std::uint64_t{random()} << 31U ^ random()};
 }
 
-std::string Session::send(const std::string& method, const std::string& path, const client::Query& query,
-                          const std::string& body) {
-  const std::string& folder = link_.address().folder;
-  for (int tries = 0;; std::this_thread::sleep_for(20ms)) {
+std::string Session::deliver(const client::Message& message) {
+  const std::string& name = link_.address().folder;
+  for (const auto give_up = os::Clock::now() + 5s;; std::this_thread::sleep_for(20ms)) {
     try {
       served_ = true;
-      return link_.send(method, path, query, body);
-    } catch (const client::Unreachable& error) {
+      return link_.deliver(message);
+    } catch (const client::NoServer& error) {
       served_ = false;
-      if (folder.empty()) throw;
-      if (std::error_code hidden; (std::filesystem::exists(folder, hidden) || hidden) && !is_own(folder)) {
+      if (is_anothers(name)) {
         throw client::Unreachable(std::string{error.what()} +
                                   ", or you may not reach it; only its owner can use it without one");
       }
     }
-    if (if_absent_ == IfAbsent::refuse && !store::holds_a_queue(folder)) {
-      refuse_flag("--queue", folder,
+    if (if_absent_ == IfAbsent::refuse && !store::holds_a_queue(name)) {
+      refuse_flag("--queue", name,
                   "there is no queue here yet; `fairfeed serve` or `fairfeed submit` makes one");
     }
-    prepare_folder(folder);
-    if (std::optional<std::string> reply = send_directly(folder, {method, path, query, body}))
-      return std::move(*reply);
-    if (++tries == 250)
-      refuse_flag("--queue", folder,
+    const bool is_late = os::Clock::now() >= give_up;
+    if (std::optional<HeldQueue> held = HeldQueue::for_a_command(name, 0ms))
+      return send_directly(*held, name, message);
+    if (is_late)
+      refuse_flag("--queue", name,
                   "`fairfeed run` is using this queue; let it finish, or use `fairfeed serve` in its place");
   }
 }

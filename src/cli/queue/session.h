@@ -16,25 +16,21 @@ using client::Json;
 /// With the token of --token-file.
 Queue::Address address_of(const QueueFlags& flags);
 
-/// Those of a service that this process runs on that folder.
-queue::Options options_for(const std::filesystem::path& folder);
+/// Of --queue or $FAIRFEED_QUEUE, or else this account's own; never root's, which a client may take.
+std::string queue_named(const QueueFlags& flags);
 
-class Session {
+/// Those of a service that this process runs on that queue.
+queue::Options options_for(const std::string& queue);
+
+class Session final : public client::Channel {
  public:
   enum class IfAbsent : std::uint8_t { refuse, create };
 
   explicit Session(const QueueFlags& flags, IfAbsent if_absent = IfAbsent::refuse)
       : link_(address_of(flags)), if_absent_(if_absent) {}
 
-  /// Throws QueueError or text::InputError.
-  std::string send(const std::string& method, const std::string& path, const client::Query& query = {},
-                   const std::string& body = "");
-  Json get(const std::string& path, const client::Query& query = {}) {
-    return Json::parse(send("GET", path, query));
-  }
-  Json post(const std::string& path, const Json& body) {
-    return Json::parse(send("POST", path, {}, client::encoded(body)));
-  }
+  /// It may also throw text::InputError.
+  std::string deliver(const client::Message& message) override;
 
   /// Whether a server answered the last request.
   [[nodiscard]] bool is_served() const { return served_; }

@@ -9,6 +9,7 @@
 #include "cli/output.h"
 #include "cli/queue/session.h"
 #include "cli/say.h"
+#include "client/upload.h"
 #include "text/dates.h"
 #include "text/input_error.h"
 #include "text/numbers.h"
@@ -17,9 +18,6 @@
 
 namespace fairfeed::cli {
 namespace {
-
-constexpr std::size_t jobs_in_a_part = 1'000;
-constexpr std::size_t bytes_in_a_part = 1'000'000;
 
 // JSON carries only UTF-8, so the shell is left to make any other byte.
 std::string word_for_shell(std::string_view word) {
@@ -88,16 +86,6 @@ class Submitter {
       enter_ = fmt::format("cd {} || exit 126\n", word_for_shell(folder));
     }
   }
-  Submitter(const Submitter&) = delete;
-  Submitter& operator=(const Submitter&) = delete;
-
-  ~Submitter() {
-    try {
-      if (upload_ && !committing_) session_.send("DELETE", fmt::format("/v1/uploads/{}", *upload_));
-    } catch (...) {
-      // The server discards it in time.
-    }
-  }
 
   void add_one() {
     Json job = common_;
@@ -116,11 +104,9 @@ class Submitter {
     std::int64_t count = 0;
     workload::read_jobs({file_, [&](std::span<char> buffer) { return input.read(buffer); }, {}, false},
                         problems, [&](const workload::Job& row) {
-                          if (lines_.size() == jobs_in_a_part || list_.size() > bytes_in_a_part) {
+                          if (upload_.is_full()) {
                             heed(signals);
                             problems.throw_if_any();
-                            if (!upload_) upload_ = session_.post("/v1/uploads", Json::object()).at("upload");
-                            send_part();
                           }
                           add(job_from(row, ++count), row.where.line);
                         });
@@ -128,27 +114,24 @@ class Submitter {
   }
 
   void finish() {
-    send_part();
-    committing_ = true;
-    while (upload_ &&
-           session_.post(fmt::format("/v1/uploads/{}/commit", *upload_), Json::object()).at("admitted") !=
-               true)
-      continue;
+    with_lines([&] { upload_.finish(); });
+    const std::vector<Queue::Id>& ids = upload_.ids();
+    const std::int64_t added = upload_.added();
     if (flags_.json) {
-      print(Json{{"ids", ids_}, {"added", added_}}.dump() + '\n');
+      print(Json{{"ids", ids}, {"added", added}}.dump() + '\n');
     } else {
       BufferedOutput output;
-      for (const std::int64_t id : ids_) output.write(std::to_string(id) + '\n');
+      for (const std::int64_t id : ids) output.write(std::to_string(id) + '\n');
       output.flush();
     }
-    if (added_ < std::ssize(ids_))
+    if (added < std::ssize(ids))
       say(fmt::format("fairfeed: the queue had {} with the same key already",
-                      text::format_count(std::ssize(ids_) - added_, "job")));
-    if (!session_.is_served() && added_ > 0)
+                      text::format_count(std::ssize(ids) - added, "job")));
+    if (!session_.is_served() && added > 0)
       say("fairfeed: stored; nothing runs until you start `fairfeed serve`");
-    if (!session_.is_served() || flags_.needs.empty() || ids_.empty()) return;
+    if (!session_.is_served() || flags_.needs.empty() || ids.empty()) return;
     try {
-      const Json why = session_.get(fmt::format("/v1/jobs/{}/why", ids_[0]));
+      const Json why = session_.get(fmt::format("/v1/jobs/{}/why", ids[0]));
       if (why.at("cause") == "no_worker") say("fairfeed: " + shown(why.at("text")));
     } catch (const QueueError&) {
       // The jobs are stored, and this was only a hint.
@@ -183,25 +166,17 @@ class Submitter {
   }
 
   void add(const Json& job, std::int64_t line) {
-    list_.append(list_.empty() ? "" : ",").append(client::encoded(job));
     lines_.push_back(line);
+    with_lines([&] { upload_.add(job); });
   }
 
-  void send_part() {
-    try {
-      const Json reply = Json::parse(session_.send(
-          "POST", "/v1/jobs", {},
-          fmt::format(R"({{"upload":{},"jobs":[{}]}})", upload_ ? std::to_string(*upload_) : "null", list_)));
-      ids_.insert(ids_.end(), reply.at("ids").begin(), reply.at("ids").end());
-      added_ += reply.at("added").get<std::int64_t>();
-    } catch (const QueueError& error) {
-      const std::optional<std::size_t> index = error.index();
-      if (!index || file_.empty()) throw;
-      throw text::InputError(
-          text::printable(fmt::format("{}:{}: {}", file_, lines_.at(*index), error.what())));
-    }
-    list_.clear();
-    lines_.clear();
+  template <class Step>
+  void with_lines(Step step) try {
+    step();
+  } catch (const QueueError& error) {
+    const std::optional<std::size_t> index = error.index();
+    if (!index || file_.empty()) throw;
+    throw text::InputError(text::printable(fmt::format("{}:{}: {}", file_, lines_.at(*index), error.what())));
   }
 
   const QueueFlags& flags_;
@@ -209,12 +184,8 @@ class Submitter {
   Json common_ = Json::object();
   std::string enter_;
   std::string file_;
-  std::string list_;
-  std::vector<std::int64_t> lines_;  // of the jobs in the list
-  std::optional<std::int64_t> upload_;
-  bool committing_ = false;
-  std::vector<std::int64_t> ids_;
-  std::int64_t added_ = 0;
+  std::vector<std::int64_t> lines_;  // of each job
+  client::Upload upload_{session_};
 };
 
 }  // namespace

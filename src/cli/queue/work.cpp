@@ -3,8 +3,6 @@
 
 #include <unistd.h>
 
-#include <array>
-
 #include <fmt/core.h>
 
 #include "cli/drain.h"
@@ -15,6 +13,8 @@
 #include "os/cores.h"
 #include "os/local_socket.h"
 #include "slots/board.h"
+#include "store/postgres/seat.h"
+#include "store/queue.h"
 
 namespace fairfeed::cli {
 namespace {
@@ -68,12 +68,10 @@ int work_through_slots(const QueueFlags& flags, os::Signals& signals) {
 Json offer_of(const QueueFlags& flags) {
   Json has{{"cpus", os::usable_cores()}, {"memory", ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGE_SIZE)}};
   has.update(pairs_in("--has", flags.has));
-  std::array<char, 256> host{};
-  ::gethostname(host.data(), 64);
-  return {{"has", has},
-          {"takes", flags.exec ? "payloads" : "commands"},
-          {"worker", fmt::format("{}-{}-{:x}", text::printable(host.data()), ::getpid(),
-                                 options_for(".").first_token % 65'536)}};
+  return {
+      {"has", has},
+      {"takes", flags.exec ? "payloads" : "commands"},
+      {"worker", fmt::format("{}-{:x}", store::postgres::own_name(), options_for(".").first_token % 65'536)}};
 }
 
 worker::PoolOptions pool_for(const QueueFlags& flags, const std::filesystem::path& board,
@@ -93,7 +91,7 @@ bool Stopping::heed(os::Signals& signals, worker::Pool& pool) {
     if (signal == SIGCHLD) {
       well = pool.reap() && well;
     } else if (!std::exchange(asked_, true)) {
-      say("fairfeed: finishing the jobs that are running; signal again to stop them");
+      if (!quietly_) say("fairfeed: finishing the jobs that are running; signal again to stop them");
     } else {
       pool.stop(SIGTERM);
       kill_at_ = std::min(kill_at_, os::Clock::now() + limits::kill_grace + 1s);
@@ -107,9 +105,9 @@ int work(const QueueFlags& flags) {
   pool_for(flags, "", 1);  // a bad flag is refused before any wait
   const Queue::Address address = address_of(flags);
   std::error_code hidden;
-  const bool own = address.server.empty() && address.token.empty() &&
+  const bool own = address.server.empty() && address.token.empty() && !store::is_url(address.folder) &&
                    (is_own(address.folder) || !std::filesystem::exists(address.folder, hidden));
-  return own ? work_through_slots(flags, signals) : work_over_http(flags, signals);
+  return own ? work_through_slots(flags, signals) : work_on_leases(flags, signals);
 }
 
 }  // namespace fairfeed::cli

@@ -17,6 +17,8 @@ worker::PoolOptions pool_for(const QueueFlags& flags, const std::filesystem::pat
 /// The first signal asks for a drain. The second ends the jobs, with their grace.
 class Stopping {
  public:
+  explicit Stopping(bool quietly = false) : quietly_(quietly) {}
+
   /// False if a worker has given up with an error.
   bool heed(os::Signals& signals, worker::Pool& pool);
 
@@ -25,11 +27,13 @@ class Stopping {
   [[nodiscard]] os::Clock::time_point deadline() const { return kill_at_; }
 
  private:
+  bool quietly_;
   bool asked_ = false;
   os::Clock::time_point kill_at_ = os::Clock::time_point::max();
 };
 
-/// relay.cpp. Leases jobs over HTTP, and passes them to the pool through slots of its own.
-int work_over_http(const QueueFlags& flags, os::Signals& signals);
+/// relay.cpp. Leases jobs over HTTP or through the database, and passes them to the pool through slots of its
+/// own.
+int work_on_leases(const QueueFlags& flags, os::Signals& signals);
 
 }  // namespace fairfeed::cli

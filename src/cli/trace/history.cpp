@@ -9,9 +9,10 @@
 
 #include "cli/flag.h"
 #include "cli/output.h"
+#include "cli/queue/held.h"
 #include "queue/fields.h"
-#include "store/sqlite/queue.h"
-#include "store/sqlite/shared/lookup.h"
+#include "store/queue.h"
+#include "store/shared/lookup.h"
 #include "text/numbers.h"
 
 namespace fairfeed::cli {
@@ -41,11 +42,17 @@ int most_at_once(std::vector<std::pair<core::Duration, int>> changes) {
 
 History::History(SimulateFlags& flags) {
   const std::string folder = flags.from_queue.value_or("");
-  if (::access((folder + "/queue.db").c_str(), R_OK) != 0)
+  check_queue_name("--from-queue", folder);
+  if (store::is_url(folder) ? !store::holds_a_queue(folder)
+                            : ::access((folder + "/queue.db").c_str(), R_OK) != 0)
     refuse_flag("--from-queue", folder, "there is no queue here that you may read");
   const core::Duration span = duration_flag("--since", flags.since.value_or("7d"));
-  store::Database copy = store::open_scratch_queue(scratch_.path(), folder);
-  const store::Lookup lookup{copy};
+
+  // A folder is copied, as it may be of an older release, or not the caller's to write.
+  store::Database database =
+      store::is_url(folder) ? store::open_queue(folder) : store::open_scratch_queue(scratch_.path(), folder);
+  database.begin_reading();
+  const store::Lookup lookup{database};
   const feeder::WallTime since = feeder::wall_now() - span;
 
   std::optional<feeder::WallTime> origin;
@@ -71,14 +78,13 @@ History::History(SimulateFlags& flags) {
   trace.commit();
   if (!flags.workers) flags.workers = std::to_string(most_at_once(std::move(changes)));
 
-  store::Writer writer{copy};
-  const store::Settings settings{writer};
-  for (const auto& [user, member] : settings.members()) {
+  for (const auto& [user, member] : store::read_members(database)) {
     const auto names = [&, &name = user](const std::string& flag) { return flag.starts_with(name + "="); };
     if (member.share && users.contains(user) && std::ranges::none_of(flags.policy.shares, names))
       flags.policy.shares.push_back(fmt::format("{}={:.6f}", user, *member.share));
   }
-  if (const std::optional<std::string> policy = settings.get("policy"); policy && flags.policies.empty()) {
+  if (const std::optional<std::string> policy = store::read_setting(database, "policy");
+      policy && flags.policies.empty()) {
     OutputFile file{"--from-queue", flags.policies.emplace_back(scratch_.path() / "in-force.toml")};
     file.write(*policy);
     file.commit();

@@ -16,14 +16,51 @@ using feeder::Ending;
 Json time_or_null(std::optional<WallTime> time) { return time ? Json(seconds(*time)) : Json{}; }
 
 Json attempt_json(const store::AttemptRecord& attempt) {
-  constexpr std::array endings{"exited", "signalled", "timed_out", "lost", "interrupted"};
   const feeder::Report& report = attempt.report;
   return {{"number", attempt.number},
-          {"ending", endings.at(static_cast<std::size_t>(report.ending))},
+          {"ending", feeder::name_of(report.ending)},
           {"exit_code", report.ending == Ending::exited ? Json(report.code) : Json{}},
           {"reason", reason_of(attempt)},
           {"started", time_or_null(report.started)},
           {"runtime", seconds(report.runtime)}};
+}
+
+Json job_json(const store::JobRecord& job, store::State state, std::span<const store::AttemptRecord> attempts,
+              const store::Claim* claim) {
+  Json shown{{"id", job.id},
+             {"user", job.user},
+             {"state", name_of(state)},
+             {job.is_payload ? "payload" : "command", job.command},
+             {"folder", job.folder},
+             {"key", job.key},
+             {"batch", job.batch},
+             {"priority", job.priority},
+             {"timeout", seconds(job.timeout)},
+             {"retries", job.retries},
+             {"labels", std::map<std::string, std::string>{job.labels.begin(), job.labels.end()}},
+             {"need", Json::parse(store::encode_resources(job.need))},
+             {"at", time_or_null(job.at)},
+             {"after", job.after},
+             {"submitted", seconds(job.submitted)},
+             {"started", nullptr},
+             {"ended", nullptr},
+             {"exit_code", nullptr},
+             {"reason", nullptr},
+             {"attempt", 0},
+             {"attempts", Json::array()}};
+  for (const store::AttemptRecord& attempt : attempts) {
+    shown["reason"] = reason_of(attempt);
+    if (store::is_final(state)) shown["ended"] = time_or_null(attempt.ended);
+    if (attempt.report.ending == Ending::withdrawn) continue;
+    const Json& last = shown["attempts"].emplace_back(attempt_json(attempt));
+    for (const char* key : {"started", "exit_code"}) shown[key] = last[key];
+    shown["attempt"] = attempt.number;
+  }
+  if (claim != nullptr) {
+    shown["attempt"] = claim->tries.attempts;
+    shown["started"] = time_or_null(claim->since);
+  }
+  return shown;
 }
 
 }  // namespace
@@ -36,15 +73,25 @@ std::int64_t number_in_path(const Call& call) {
   return number;
 }
 
-store::JobRecord visible_job(const Call& call, JobId id) {
-  const Caller& caller = call.caller();
-  std::optional<store::JobRecord> job = call.engine.lookup.job(id);
-  if (job && (caller.is_admin() || job->user == caller.name || job->submitter == caller.name) &&
-      call.engine.lookup.state(id) != store::State::staged) {
-    return std::move(*job);
+std::set<JobId> visible_among(const Call& call, store::JobIds ids) {
+  const store::Lookup& lookup = call.engine.lookup;
+  std::set<JobId> visible;
+  for (const auto& [id, state] :
+       call.caller().is_admin() ? lookup.states(ids)
+                                : lookup.states(lookup.matching(ids, {.visible_to = call.caller().name}))) {
+    if (state != store::State::staged) visible.insert(id);
   }
+  return visible;
+}
+
+void refuse_job(const Call& call, JobId id) {
   throw Refusal(Fault::not_found, fmt::format("there is no job {}{}", static_cast<std::int64_t>(id),
-                                              caller.is_admin() ? "" : " of yours"));
+                                              call.caller().is_admin() ? "" : " of yours"));
+}
+
+store::JobRecord visible_job(const Call& call, JobId id) {
+  if (visible_among(call, {&id, 1}).empty()) refuse_job(call, id);
+  return call.engine.lookup.job(id).value();
 }
 
 store::Filter filter_from(const Call& call, const Fields& fields) {
@@ -87,45 +134,16 @@ std::string reason_of(const store::AttemptRecord& attempt) {
                          : fmt::format("it was killed by signal {}", report.code);
 }
 
-Json job_json(const Engine& engine, const store::JobRecord& job) {
-  const store::State state = engine.lookup.state(job.id);
-  const std::vector<store::AttemptRecord> attempts = engine.lookup.attempts(job.id);
-  const std::optional<store::Claim> claim =
-      state == store::State::running ? engine.lookup.claim(job.id) : std::nullopt;
-  Json shown{{"id", job.id},
-             {"user", job.user},
-             {"state", name_of(state)},
-             {job.is_payload ? "payload" : "command", job.command},
-             {"folder", job.folder},
-             {"key", job.key},
-             {"batch", job.batch},
-             {"priority", job.priority},
-             {"timeout", seconds(job.timeout)},
-             {"retries", job.retries},
-             {"labels", std::map<std::string, std::string>{job.labels.begin(), job.labels.end()}},
-             {"need", Json::parse(store::encode_resources(job.need))},
-             {"at", time_or_null(job.at)},
-             {"after", job.after},
-             {"submitted", seconds(job.submitted)},
-             {"started", nullptr},
-             {"ended", nullptr},
-             {"exit_code", nullptr},
-             {"reason", nullptr},
-             {"attempt", 0},
-             {"attempts", Json::array()}};
-  for (const store::AttemptRecord& attempt : attempts) {
-    shown["reason"] = reason_of(attempt);
-    if (store::is_final(state)) shown["ended"] = time_or_null(attempt.ended);
-    if (attempt.report.ending == Ending::withdrawn) continue;
-    const Json& last = shown["attempts"].emplace_back(attempt_json(attempt));
-    for (const char* key : {"started", "exit_code"}) shown[key] = last[key];
-    shown["attempt"] = attempt.number;
-  }
-  if (claim) {
-    shown["attempt"] = claim->tries.attempts;
-    shown["started"] = time_or_null(claim->since);
-  }
-  return shown;
+Json jobs_json(const Engine& engine, std::span<const store::JobRecord> jobs) {
+  const std::vector<JobId> ids = store::ids_of(jobs);
+  const std::map<JobId, store::State> states = engine.lookup.states(ids);
+  const std::map<JobId, store::Claim> claims = engine.lookup.claims(ids);
+  std::map<JobId, std::vector<store::AttemptRecord>> attempts = engine.lookup.attempts(ids);
+  Json all = Json::array();
+  for (const store::JobRecord& job : jobs)
+    all.push_back(job_json(job, states.at(job.id), attempts[job.id],
+                           claims.contains(job.id) ? &claims.at(job.id) : nullptr));
+  return all;
 }
 
 }  // namespace fairfeed::queue

@@ -1,6 +1,7 @@
 // Which jobs a caller may see, and how one is shown.
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "queue/routes/routes.h"
@@ -10,7 +11,11 @@ namespace fairfeed::queue {
 /// The number in the path.
 std::int64_t number_in_path(const Call& call);
 
-/// Throws the same Refusal for another's job as for one that does not exist.
+/// Those that exist, and that the caller may see.
+std::set<JobId> visible_among(const Call& call, store::JobIds ids);
+
+/// The same Refusal for another's job as for one that does not exist.
+[[noreturn]] void refuse_job(const Call& call, JobId id);
 store::JobRecord visible_job(const Call& call, JobId id);
 
 /// By the members `user` and `batch`, within what the caller may see.
@@ -21,6 +26,7 @@ std::string_view name_of(store::State state);
 /// In words, how it ended.
 std::string reason_of(const store::AttemptRecord& attempt);
 
-Json job_json(const Engine& engine, const store::JobRecord& job);
+/// A list.
+Json jobs_json(const Engine& engine, std::span<const store::JobRecord> jobs);
 
 }  // namespace fairfeed::queue

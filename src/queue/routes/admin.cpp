@@ -5,7 +5,7 @@
 
 #include "policy/draw.h"
 #include "queue/routes/access.h"
-#include "queue/tokens.h"
+#include "store/tokens.h"
 #include "text/spelling.h"
 
 namespace fairfeed::queue {
@@ -96,13 +96,13 @@ Outcome create_token(Call& call) {
                      fields.text("account"),
                      fields.flag("any_user"),
                      call.engine.now().wall};
-  if (!token.account.empty() && !call.caller().is_local && token.account != call.caller().account) {
+  if (!token.account.empty() && !call.caller().token_hash.empty() && token.account != call.caller().account) {
     throw Refusal(Fault::forbidden,
                   "only the queue's owner or root, on its machine, may give a token another account");
   }
 
-  const std::string secret = make_token();
-  const std::string hash = hash_of(secret);
+  const std::string secret = store::make_token();
+  const std::string hash = store::hash_of(secret);
   if (token.user.empty()) token.user = token.account;
   if (token.user.empty())
     token.user = fmt::format("{}-{:02x}{:02x}{:02x}", role, static_cast<unsigned char>(hash[0]),

@@ -19,14 +19,14 @@ store::Scan select(const Call& call, const Fields& fields) {
   if (!fields.has("ids")) return call.engine.lookup.scan(filter, after, jobs_in_a_slice);
   store::Scan scan{fields.ids("ids", jobs_in_a_slice)};
   std::erase_if(scan.jobs, [&](JobId id) { return id <= after; });
-  for (const JobId id : scan.jobs) visible_job(call, id);
+  const std::set<JobId> visible = visible_among(call, scan.jobs);
+  for (const JobId id : scan.jobs) {
+    if (!visible.contains(id)) refuse_job(call, id);
+  }
   return scan;
 }
 
-template <class Change>
-Json change_each(const Call& call, const store::Scan& scan, Change change) {
-  std::int64_t changed = 0;
-  for (const JobId id : scan.jobs) changed += change(call.engine.lookup.job(id).value()) ? 1 : 0;
+Json after_change(const Call& call, const store::Scan& scan, std::size_t changed) {
   if (changed > 0) call.engine.crew.reconsider();
   return {
       {"matched", scan.jobs.size()}, {"changed", changed}, {"next", scan.next ? Json(*scan.next) : Json{}}};
@@ -36,13 +36,22 @@ Json change_each(const Call& call, const store::Scan& scan, Change change) {
 std::int64_t priority_above(const Call& call, const store::Scan& scan) {
   std::set<std::string> users;
   std::int64_t top = -limits::max_priority;
-  for (const JobId id : scan.jobs) {
-    const store::JobRecord job = call.engine.lookup.job(id).value();
+  for (const store::JobRecord& job : call.engine.lookup.jobs(scan.jobs)) {
     top = std::max(top, job.priority);
-    if (users.insert(job.user).second)
-      top = std::max(top, call.engine.lookup.top_priority(job.user).value_or(top));
+    users.insert(job.user);
   }
+  top = std::max(
+      top,
+      call.engine.lookup.top_priority(std::vector<std::string>{users.begin(), users.end()}).value_or(top));
   return std::min(top + 1, limits::max_priority);
+}
+
+// Most often the first has not ended, and no other need be read.
+std::map<JobId, State> states_to_await(const Call& call, store::JobIds ids) {
+  std::map<JobId, State> first = call.engine.lookup.states(ids.first(std::min<std::size_t>(ids.size(), 1)));
+  if (first.empty() || (first.begin()->second != State::staged && !store::is_final(first.begin()->second)))
+    return first;
+  return call.engine.lookup.states(ids);
 }
 
 }  // namespace
@@ -50,11 +59,10 @@ std::int64_t priority_above(const Call& call, const store::Scan& scan) {
 Outcome cancel_jobs(Call& call) {
   const Fields fields{call.input, {"ids", "user", "batch", "after"}};
   const std::string reason = fmt::format("it was cancelled by {}", call.caller().name);
-  return json_reply(change_each(call, select(call, fields), [&](const store::JobRecord& job) {
-    const bool cancelled = call.engine.jobs.cancel(job, reason);
-    if (cancelled) call.engine.crew.stop(job.id);
-    return cancelled;
-  }));
+  const store::Scan scan = select(call, fields);
+  const std::vector<store::JobRecord> cancelled = call.engine.jobs.cancel(scan.jobs, reason);
+  for (const store::JobRecord& job : cancelled) call.engine.crew.stop(job.id);
+  return json_reply(after_change(call, scan, cancelled.size()));
 }
 
 Outcome boost_jobs(Call& call) {
@@ -64,10 +72,8 @@ Outcome boost_jobs(Call& call) {
       fields.whole("priority", -limits::max_priority, limits::max_priority);
   if (!priority && !scan.jobs.empty()) priority = priority_above(call, scan);
   if (priority && !call.caller().is_admin())
-    call.engine.rules().guard_priority(*priority, call.engine.options.open_labels);
-  Json result = change_each(call, scan, [&](const store::JobRecord& job) {
-    return call.engine.jobs.boost(job, priority.value_or(0));
-  });
+    call.engine.rules().guard_priority(*priority, call.engine.open_labels());
+  Json result = after_change(call, scan, call.engine.jobs.boost(scan.jobs, priority.value_or(0)).size());
   result["priority"] = priority ? Json(*priority) : Json{};
   return json_reply(result);
 }
@@ -75,15 +81,14 @@ Outcome boost_jobs(Call& call) {
 Outcome retry_jobs(Call& call) {
   const Fields fields{call.input, {"ids", "user", "batch", "after", "cancelled"}};
   const bool also_cancelled = fields.has("ids") || fields.flag("cancelled");
-  return json_reply(change_each(call, select(call, fields), [&](const store::JobRecord& job) {
-    if (!also_cancelled && call.engine.lookup.state(job.id) != State::failed) return false;
-    if (!call.engine.jobs.retry(job)) return false;
-    if (call.engine.lookup.tally(job.user).unfinished + call.engine.writer.tally_of(job.user).unfinished <=
-        call.engine.max_queued())
-      return true;
-    throw Refusal(Fault::too_many,
-                  "that would be over the limit of one user's unfinished jobs; wait for some to run");
-  }));
+  const store::Scan scan = select(call, fields);
+  const std::vector<store::JobRecord> retried = call.engine.jobs.retry(scan.jobs, also_cancelled);
+  for (const store::JobRecord& job : retried) {
+    if (call.engine.writer.tallies().of(job.user).unfinished > call.engine.max_queued())
+      throw Refusal(Fault::too_many,
+                    "that would be over the limit of one user's unfinished jobs; wait for some to run");
+  }
+  return json_reply(after_change(call, scan, retried.size()));
 }
 
 // It passes the jobs that have ended, oldest first, and waits at the first that has not.
@@ -92,8 +97,7 @@ Outcome await_jobs(Call& call) {
   store::Scan scan = select(call, fields);
   JobId passed{fields.whole("after", 0, limits::max_priority).value_or(0)};
   Json counts{{"done", 0}, {"failed", 0}, {"cancelled", 0}};
-  for (const JobId id : scan.jobs) {
-    const State state = call.engine.lookup.state(id);
+  for (const auto& [id, state] : states_to_await(call, scan.jobs)) {
     if (state == State::staged || store::is_final(state)) {
       if (state != State::staged) counts[name_of(state)] = counts[name_of(state)].get<int>() + 1;
       passed = id;

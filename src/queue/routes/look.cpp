@@ -1,7 +1,6 @@
 // Showing the queue and its jobs.
 #include <algorithm>
 
-#include "os/capped_file.h"
 #include "queue/routes/access.h"
 #include "text/spelling.h"
 
@@ -11,6 +10,7 @@ namespace {
 using store::State;
 
 constexpr std::size_t jobs_scanned = 4'000;
+constexpr std::size_t jobs_read_at_once = 100;
 constexpr std::size_t bytes_listed = 1'000'000;
 
 Json counts_json(const store::Tally& tally, std::int64_t running) {
@@ -45,11 +45,20 @@ std::optional<State> state_from(const Fields& fields) {
 
 // Those that are running are few, so they need no search.
 store::Scan scan_running(const store::Lookup& lookup, const store::Filter& filter, JobId after) {
-  store::Scan scan;
-  for (const store::Claim& claim : lookup.claims()) {
-    if (claim.job > after && lookup.matches(claim.job, filter)) scan.jobs.push_back(claim.job);
+  std::vector<JobId> ids;
+  for (const store::Claim& claim : lookup.all_claims()) {
+    if (claim.job > after) ids.push_back(claim.job);
   }
-  return scan;
+  return {lookup.matching(ids, filter)};
+}
+
+store::JobIds part_of(store::JobIds ids, std::size_t from, std::size_t most) {
+  return ids.subspan(from, std::min(most, ids.size() - from));
+}
+
+Json named_job_json(const Call& call) {
+  const store::JobRecord job = visible_job(call, JobId{number_in_path(call)});
+  return jobs_json(call.engine, {&job, 1}).at(0);
 }
 
 }  // namespace
@@ -60,11 +69,15 @@ Outcome show_status(Call& call) {
   const std::map<std::string, store::Running> running = engine.lookup.running(engine.now().wall);
   std::vector<store::UserTotals> users;
   if (fields.has("user")) {
-    users.push_back({engine.lookup.tally(fields.text("user")), fields.text("user")});
+    users.push_back({engine.writer.tallies().of(fields.text("user")), fields.text("user")});
   } else {
-    users = engine.lookup.users(fields.whole("limit", 0, 1'000).value_or(50),
-                                fields.whole("offset", 0, limits::max_priority).value_or(0));
+    users = engine.writer.tallies().users(
+        static_cast<std::size_t>(fields.whole("limit", 0, 1'000).value_or(50)),
+        static_cast<std::size_t>(fields.whole("offset", 0, limits::max_priority).value_or(0)));
   }
+  std::vector<std::string> names(users.size());
+  std::ranges::transform(users, names.begin(), &store::UserTotals::user);
+  const std::map<std::string, WallTime> waiting_since = engine.lookup.waiting_since(names);
 
   Json rows = Json::array();
   for (store::UserTotals& user : users) {
@@ -72,27 +85,30 @@ Outcome show_status(Call& call) {
     user.service += now.so_far;
     const store::Member& member = engine.member(user.user);
     const std::optional<double> usual = engine.rules().share_of(user.user);
-    const std::optional<WallTime> since = engine.lookup.waiting_since(user.user);
+    const auto since = waiting_since.find(user.user);
     Json& row = rows.emplace_back(counts_json(user, now.jobs));
     row.update({{"user", user.user},
                 {"share", usual ? Json(member.share.value_or(*usual)) : Json{}},
                 {"paused", member.paused},
-                {"oldest_wait", since ? Json(std::max(seconds(engine.now().wall - *since), 0.0)) : Json{}}});
+                {"oldest_wait", since != waiting_since.end()
+                                    ? Json(std::max(seconds(engine.now().wall - since->second), 0.0))
+                                    : Json{}}});
   }
 
-  store::Tally total = engine.lookup.total();
+  store::Totals total = engine.writer.tallies().total();
   std::int64_t all_running = 0;
   for (const auto& [user, now] : running) {
     all_running += now.jobs;
     total.service += now.so_far;
   }
   return json_reply({{"serving", engine.options.serving},
+                     {"leader", engine.options.name.empty() ? Json{} : Json(engine.options.name)},
                      {"paused", engine.is_paused()},
                      {"failure", engine.failure().empty() ? Json{} : Json(engine.failure())},
                      {"policy", engine.policy_name()},
                      {"workers", workers_json(engine.crew)},
                      {"total", counts_json(total, all_running)},
-                     {"user_count", total.staged},
+                     {"user_count", total.users},
                      {"users", std::move(rows)}});
 }
 
@@ -106,37 +122,32 @@ Outcome list_jobs(Call& call) {
   store::Scan scan = wanted == State::running ? scan_running(lookup, filter, after)
                                               : lookup.scan(filter, after, jobs_scanned);
 
-  Json jobs = Json::array();
-  std::size_t bytes = 0;
-  for (const JobId id : scan.jobs) {
-    const State state = lookup.state(id);
-    if (state == State::staged || state != wanted.value_or(state)) continue;
-    if (jobs.size() == limit || bytes > bytes_listed) {
-      scan.next = jobs.back()["id"].get<JobId>();
-      break;
+  std::vector<JobId> found;
+  for (std::size_t at = 0; at < scan.jobs.size() && found.size() <= limit; at += 5 * jobs_read_at_once) {
+    for (const auto& [id, state] : lookup.states(part_of(scan.jobs, at, 5 * jobs_read_at_once))) {
+      if (state != State::staged && state == wanted.value_or(state)) found.push_back(id);
     }
-    const store::JobRecord job = lookup.job(id).value();
-    bytes += job.command.size();
-    jobs.push_back(job_json(call.engine, job));
   }
-  return json_reply({{"jobs", std::move(jobs)}, {"next", scan.next ? Json(*scan.next) : Json{}}});
+  std::vector<store::JobRecord> jobs;
+  for (std::size_t bytes = 0; jobs.size() < std::min(found.size(), limit) && bytes <= bytes_listed;) {
+    for (store::JobRecord& job :
+         lookup.jobs(part_of(found, jobs.size(), std::min(jobs_read_at_once, limit - jobs.size())))) {
+      if (bytes <= bytes_listed) bytes += jobs.emplace_back(std::move(job)).command.size();
+    }
+  }
+  if (jobs.size() < found.size()) scan.next = jobs.back().id;
+  return json_reply(
+      {{"jobs", jobs_json(call.engine, jobs)}, {"next", scan.next ? Json(*scan.next) : Json{}}});
 }
 
-Outcome show_job(Call& call) {
-  return json_reply(job_json(call.engine, visible_job(call, JobId{number_in_path(call)})));
-}
+Outcome show_job(Call& call) { return json_reply(named_job_json(call)); }
 
 Outcome read_log(Call& call) {
   const Fields fields{call.input, {"attempt", "offset"}};
-  const store::JobRecord job = visible_job(call, JobId{number_in_path(call)});
-  const std::int64_t attempt = fields.has("attempt")
-                                   ? fields.whole("attempt", 1, INT_MAX).value_or(1)
-                                   : job_json(call.engine, job)["attempt"].get<std::int64_t>();
+  const Json job = named_job_json(call);
+  const auto attempt = static_cast<int>(fields.whole("attempt", 1, INT_MAX).value_or(job.at("attempt")));
   const std::int64_t offset = fields.whole("offset", 0, limits::max_priority).value_or(0);
-  return Reply{200,
-               os::read_part(call.engine.logs.path_of(job.id, static_cast<int>(attempt)), offset,
-                             limits::max_log_chunk),
-               false};
+  return Reply{200, call.engine.logs->read({job.at("id"), attempt}, offset, limits::max_log_chunk), false};
 }
 
 }  // namespace fairfeed::queue

@@ -14,8 +14,10 @@ using enum Who;
 using enum Effect;
 
 Outcome describe_api(Call& /*call*/) { return Reply{200, std::string{openapi}}; }
+Outcome ping(Call& /*call*/) { return json_reply(Json::object()); }
 
 constexpr std::array routes{
+    Route{"GET", "/v1/ping", anyone, reads, ping},
     Route{"GET", "/v1/openapi.json", anyone, reads, describe_api},
     Route{"POST", "/v1/jobs", users, writes, submit},
     Route{"POST", "/v1/uploads", users, writes, begin_upload},

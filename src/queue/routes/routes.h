@@ -5,6 +5,7 @@
 #include <string>
 #include <variant>
 
+#include "queue/admission.h"
 #include "queue/engine.h"
 #include "queue/fields.h"
 
@@ -94,11 +95,5 @@ Outcome close_board(Call& call);
 
 /// The kinds of job for a worker of this queue that runs commands, takes payloads, or both.
 std::vector<std::string_view> kinds_for(const Options& options, bool commands, bool payloads);
-
-/// Throws a Refusal if one has the name of a part of a job.
-void check_labels(const store::Labels& labels);
-
-/// Throws a Refusal unless its devices are whole, and not too many.
-void check_devices(const Resources& resources);
 
 }  // namespace fairfeed::queue

@@ -1,13 +1,10 @@
 // Adding jobs.
 #include <algorithm>
-#include <cmath>
 
 #include <fmt/format.h>
 
 #include "queue/routes/access.h"
 #include "text/display.h"
-#include "text/numbers.h"
-#include "text/spelling.h"
 #include "text/utf8.h"
 
 namespace fairfeed::queue {
@@ -44,6 +41,7 @@ store::JobSpec spec_from(const Json& object, const Caller& caller) {
       .user = std::string{text::trimmed(fields.text("user"))},
       .submitter = caller.name,
       .account = caller.account,
+      .trusted = caller.has_tables,
       .folder = fields.text("folder", PATH_MAX),
       .key = fields.text("key", 2 * limits::max_name_bytes),
       .batch = fields.text("batch"),
@@ -73,117 +71,124 @@ store::JobSpec spec_from(const Json& object, const Caller& caller) {
   return job;
 }
 
+template <class Step>
+void for_each_job(std::size_t count, Step step) {
+  for (std::size_t index = 0; index < count; ++index) {
+    try {
+      step(index);
+    } catch (Refusal& refusal) {
+      refusal.index = index;
+      throw;
+    }
+  }
+}
+
+// It reads all that it needs, and then writes.
 class Submitting {
  public:
   Submitting(Call& call, std::optional<std::int64_t> upload)
       : call_(call), engine_(call.engine), upload_(upload) {}
 
-  JobId add(const Json& object) {
-    store::JobRecord job{spec_from(object, call_.caller())};
-    permit(job);
-    if (const std::optional<JobId> same =
-            job.key.empty() ? std::nullopt : engine_.lookup.job_with_key(job.user, job.key)) {
-      if (engine_.lookup.job(*same).value().submitter != job.submitter) {
-        throw Refusal(Fault::conflict,
-                      "someone else has submitted a job of this user with this key; choose another");
-      }
-      if (*same >= first_ || !engine_.uploads.free_key_of(*same, upload_)) return *same;
-    }
-    for (const JobId other : job.after) visible_job(call_, other);
-    count(job.user);
+  Json submit(const Json& objects) {
+    std::vector<store::JobRecord> jobs;
+    jobs.reserve(objects.size());
+    for_each_job(objects.size(), [&](std::size_t index) {
+      permit(jobs.emplace_back(store::JobRecord{spec_from(objects[index], call_.caller())}));
+    });
+    look_up(jobs);
+    for_each_job(jobs.size(), [&](std::size_t index) { add(std::move(jobs[index])); });
+    engine_.jobs.insert(fresh_, placings_);
 
-    const store::Placed placed = engine_.rules().place(job);
-    job.id = std::exchange(next_, JobId{static_cast<std::int64_t>(next_) + 1});
-    engine_.jobs.insert(job, placed);
-    if (upload_) {
-      ++engine_.writer.tally_of(job.user).staged;
-    } else {
-      engine_.jobs.admit(job, {}, &placed);
-    }
-    for (const auto& [name, amount] : job.need) {
-      if (!engine_.resources().contains(name))
-        needed_.set(name + " (awaited)", 1);  // it counts, but is no name for users
-    }
-    return job.id;
-  }
-
-  /// Returns how many jobs are new.
-  std::int64_t finish() {
-    std::map<std::string, std::int64_t> fresh;
-    for (const std::string& user : engine_.writer.users_with_new_streams()) ++fresh[user];
-    for (const auto& [user, count] : fresh) {
-      if (engine_.lookup.count_streams(user, upload_.has_value()) <= limits::max_streams_of_a_user) continue;
-      throw Refusal(Fault::too_many,
-                    fmt::format("the jobs of {} would be of over {} kinds, by their needs and the labels "
-                                "that the policy reads; round those, or wait for some to run",
-                                text::quote(user), limits::max_streams_of_a_user));
-    }
-    if (upload_) engine_.uploads.stage(*upload_, first_, JobId{static_cast<std::int64_t>(next_) - 1});
-    engine_.learn_resources(needed_);
-    return static_cast<std::int64_t>(next_) - static_cast<std::int64_t>(first_);
+    std::vector<JobId> ids;
+    ids.reserve(origins_.size());
+    for (const Origin& origin : origins_)
+      ids.push_back(origin.stored ? *origin.stored : fresh_[origin.fresh].id);
+    Json reply{{"ids", ids}, {"added", fresh_.size()}};
+    upload_ ? engine_.uploads.stage(*upload_, fresh_) : engine_.jobs.admit(std::move(fresh_), true);
+    check_streams();
+    admission_.learn_resources();
+    return reply;
   }
 
  private:
+  using Key = std::pair<std::string, std::string>;
+  struct Origin {
+    std::optional<JobId> stored;
+    std::size_t fresh = 0;
+  };
+
   void permit(store::JobSpec& job) const {
-    const Caller& caller = call_.caller();
+    admission_.permit(job, call_.caller());
     const Options& options = engine_.options;
-    if (job.user != caller.name && !caller.chooses_user()) {
-      throw Refusal(
-          Fault::forbidden,
-          fmt::format("you are {}, and only an admin, or a token made with --any-user, may submit as {}",
-                      text::quote(caller.name), text::quote(job.user)));
-    }
-    if (!job.is_payload && caller.account != options.owner && !options.runs_others) {
-      throw Refusal(Fault::forbidden,
-                    fmt::format("this queue is served by {}, and runs no other account's commands; its admin "
-                                "can serve it as root, or with --run-others",
-                                text::quote(options.owner)));
-    }
-
-    // What an admin has given the user is theirs whether or not they say it.
-    const store::Labels& given = engine_.member(job.user).labels;
-    std::erase_if(job.labels,
-                  [&](const auto& label) { return std::ranges::find(given, label) != given.end(); });
-    if (!caller.is_admin()) guard(job);
-    for (const auto& label : given) {
-      const auto own = std::ranges::find(job.labels, label.first, &store::Labels::value_type::first);
-      if (own == job.labels.end()) {
-        job.labels.push_back(label);
-      } else if (!caller.is_admin()) {
-        throw Refusal(Fault::forbidden, fmt::format("an admin has set your {} to {}; leave it out",
-                                                    text::quote(label.first), text::quote(label.second)));
-      }
-    }
+    if (job.is_payload || job.trusted || job.account == options.owner || options.runs_others) return;
+    throw Refusal(Fault::forbidden,
+                  fmt::format("this queue is served by {}, and runs no other account's commands; its admin "
+                              "can serve it as root, or with --run-others",
+                              text::quote(options.owner)));
   }
 
-  void guard(const store::JobSpec& job) const {
-    engine_.rules().guard(job, engine_.options.open_labels);
-    for (const auto& [name, amount] : job.need) {
-      if (engine_.resources().contains(name)) continue;
-      const std::vector<std::string_view> known{engine_.resources().begin(), engine_.resources().end()};
-      throw Refusal(Fault::invalid, fmt::format("no worker of this queue has ever had {}; {}",
-                                                text::quote(name), text::suggestion(name, known)));
+  void look_up(std::span<const store::JobRecord> jobs) {
+    stored_ = engine_.lookup.with_keys_of(jobs);
+    std::vector<JobId> own;
+    for (const auto& [key, same] : stored_) {
+      if (same.submitter == call_.caller().name) own.push_back(same.job);
     }
+    const std::set<JobId> freed = engine_.uploads.free_keys_of(own, upload_);
+    std::erase_if(stored_, [&](const auto& entry) { return freed.contains(entry.second.job); });
+
+    std::set<JobId> awaited;
+    for (const store::JobRecord& job : jobs) awaited.insert(job.after.begin(), job.after.end());
+    visible_ = visible_among(call_, std::vector<JobId>{awaited.begin(), awaited.end()});
   }
 
-  void count(const std::string& user) {
-    const auto [queued, fresh] = queued_.try_emplace(user);
-    if (const store::Tally tally = fresh ? engine_.lookup.tally(user) : store::Tally{}; fresh)
-      queued->second = tally.staged + tally.unfinished;
-    if (++queued->second <= engine_.max_queued()) return;
-    throw Refusal(
-        Fault::too_many,
-        fmt::format("{} would have over {}, the limit for one user; wait for some to run, or cancel some",
-                    text::quote(user), text::format_count(engine_.max_queued(), "unfinished job")));
+  void add(store::JobRecord job) {
+    if (!job.key.empty() && is_a_repeat(job)) return;
+    for (const JobId other : job.after) {
+      if (!visible_.contains(other)) refuse_job(call_, other);
+    }
+    placings_.emplace_back(admission_.place(job));
+    origins_.push_back({.fresh = fresh_.size()});
+    fresh_.push_back(std::move(job));
+  }
+
+  bool is_a_repeat(const store::JobRecord& job) {
+    const Key key{job.user, job.key};
+    if (const auto same = stored_.find(key); same != stored_.end()) {
+      if (same->second.submitter != job.submitter)
+        throw Refusal(Fault::conflict,
+                      "someone else has submitted a job of this user with this key; choose another");
+      origins_.push_back({same->second.job});
+      return true;
+    }
+    const auto [first, is_first] = fresh_keys_.try_emplace(key, fresh_.size());
+    if (!is_first) origins_.push_back({.fresh = first->second});
+    return !is_first;
+  }
+
+  void check_streams() const {
+    const std::vector<std::string>& all = engine_.writer.users_with_new_streams();
+    const std::set<std::string> distinct{all.begin(), all.end()};
+    const std::vector<std::string> users{distinct.begin(), distinct.end()};
+    const std::vector<std::int64_t> counts = engine_.lookup.count_streams(users, upload_.has_value());
+    for (std::size_t index = 0; index < users.size(); ++index) {
+      if (counts[index] <= limits::max_streams_of_a_user) continue;
+      throw Refusal(Fault::too_many,
+                    fmt::format("the jobs of {} would be of over {} kinds, by their needs and the labels "
+                                "that the policy reads; round those, or wait for some to run",
+                                text::quote(users[index]), limits::max_streams_of_a_user));
+    }
   }
 
   Call& call_;
   Engine& engine_;
   std::optional<std::int64_t> upload_;
-  JobId first_ = engine_.jobs.next_id();
-  JobId next_ = first_;
-  std::map<std::string, std::int64_t> queued_;
-  Resources needed_;
+  Admission admission_{engine_};
+  std::map<Key, store::Keyed> stored_;
+  std::set<JobId> visible_;
+  std::map<Key, std::size_t> fresh_keys_;
+  std::vector<store::JobRecord> fresh_;
+  std::vector<std::optional<store::Placed>> placings_;
+  std::vector<Origin> origins_;  // of each job of the request
 };
 
 UploadState upload_of(const Call& call, std::int64_t upload) {
@@ -195,26 +200,6 @@ UploadState upload_of(const Call& call, std::int64_t upload) {
 
 }  // namespace
 
-void check_labels(const store::Labels& labels) {
-  for (const auto& [name, value] : labels) {
-    for (const char* own : {"user", "batch", "id", "command", "priority", "retries", "timeout"}) {
-      if (name == own) refuse_field(name, "is a part of the job, and cannot be a label too");
-    }
-  }
-}
-
-void check_devices(const Resources& resources) {
-  double devices = 0;
-  for (const auto& [name, amount] : resources) {
-    if (!is_device(name)) continue;
-    if (amount != std::floor(amount) || (devices += amount) > static_cast<double>(limits::max_devices)) {
-      refuse_field(name, fmt::format("is a device, so it must be whole, with at most {} in all; an amount is "
-                                     "named cpus, memory, disk or *_memory",
-                                     limits::max_devices));
-    }
-  }
-}
-
 Outcome submit(Call& call) {
   const Fields fields{call.input, {"jobs", "upload"}};
   if (!fields.has("jobs")) refuse_field("jobs", "is missing");
@@ -222,22 +207,7 @@ Outcome submit(Call& call) {
   if (upload && upload_of(call, *upload) != UploadState::open)
     throw Refusal(Fault::conflict, "that upload is committed already");
 
-  Submitting submitting{call, upload};
-  std::vector<JobId> ids;
-  for (const Json& job : fields.list("jobs", limits::max_batch)) {
-    try {
-      try {
-        ids.push_back(submitting.add(job));
-      } catch (const std::invalid_argument& error) {
-        throw Refusal(Fault::invalid, error.what());
-      }
-    } catch (Refusal& refusal) {
-      refusal.index = ids.size();
-      throw;
-    }
-  }
-  const std::int64_t added = submitting.finish();
-  return json_reply({{"ids", ids}, {"added", added}});
+  return json_reply(Submitting{call, upload}.submit(fields.list("jobs", limits::max_batch)));
 }
 
 Outcome begin_upload(Call& call) {

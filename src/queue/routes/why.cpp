@@ -25,8 +25,7 @@ std::string after(Duration wait) { return text::format_duration(std::max(wait, D
 
 Why why_held(const Engine& engine, const store::JobRecord& job, const store::Hold& hold) {
   std::vector<std::string> awaited;
-  for (const JobId other : job.after) {
-    const State state = engine.lookup.matches(other, {}) ? engine.lookup.state(other) : State::done;
+  for (const auto& [other, state] : engine.lookup.states(job.after)) {
     if (state != State::done && awaited.size() < 5)
       awaited.push_back(fmt::format("job {} ({})", static_cast<std::int64_t>(other), name_of(state)));
   }
@@ -35,7 +34,7 @@ Why why_held(const Engine& engine, const store::JobRecord& job, const store::Hol
   if (hold.tries.failures == 0) return {"at", "It was submitted to start later.", {wait, true}};
   return {"backoff",
           fmt::format("Attempt {} failed ({}), and it waits before the next.", hold.tries.attempts,
-                      text::printable(reason_of(engine.lookup.attempts(job.id).back()))),
+                      text::printable(reason_of(engine.lookup.attempts({&job.id, 1}).at(job.id).back()))),
           {wait, true}};
 }
 
@@ -106,12 +105,14 @@ Why why_queued(const Engine& engine, const store::JobRecord& job) {
 Why why_of(const Engine& engine, const store::JobRecord& job, State state) {
   if (state == State::queued) return why_queued(engine, job);
   if (const std::optional<store::Hold> hold = engine.lookup.hold(job.id)) return why_held(engine, job, *hold);
-  if (const std::optional<store::Claim> claim = engine.lookup.claim(job.id)) {
-    const std::string age = after(engine.now().wall - claim->since.value_or(engine.now().wall));
-    return {"none", fmt::format("Attempt {} started {} ago.{}", claim->tries.attempts, age,
-                                claim->cancelled ? " It is cancelled, and its worker is being told." : "")};
+  if (state == State::held) return {"arriving", "It was stored through SQL, and is about to be taken in."};
+  if (state == State::running) {
+    const store::Claim claim = engine.lookup.claims({&job.id, 1}).at(job.id);
+    const std::string age = after(engine.now().wall - claim.since.value_or(engine.now().wall));
+    return {"none", fmt::format("Attempt {} started {} ago.{}", claim.tries.attempts, age,
+                                claim.cancelled ? " It is cancelled, and its worker is being told." : "")};
   }
-  std::string reason = text::printable(reason_of(engine.lookup.attempts(job.id).back()));
+  std::string reason = text::printable(reason_of(engine.lookup.attempts({&job.id, 1}).at(job.id).back()));
   reason[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(reason[0])));
   return {"none", reason + "."};
 }
@@ -136,7 +137,7 @@ std::string when(const Estimate& start) {
 
 Outcome explain_job(Call& call) {
   const store::JobRecord job = visible_job(call, JobId{number_in_path(call)});
-  const State state = call.engine.lookup.state(job.id);
+  const State state = call.engine.lookup.states({&job.id, 1}).at(job.id);
   const Why why = why_of(call.engine, job, state);
   return json_reply({{"id", job.id},
                      {"state", name_of(state)},

@@ -4,7 +4,7 @@
 #include "os/capped_file.h"
 #include "os/folder.h"
 #include "queue/routes/routes.h"
-#include "queue/tokens.h"
+#include "store/tokens.h"
 
 namespace fairfeed::queue {
 namespace {
@@ -95,15 +95,11 @@ Outcome complete_leases(Call& call) {
 Outcome fail_leases(Call& call) {
   const Fields fields{call.input, {"leases", "ending", "code", "reason", "final"}};
   check_serving(call, true);
-  const std::map<std::string, Ending> endings{{"exited", Ending::exited},
-                                              {"signalled", Ending::signalled},
-                                              {"timed_out", Ending::timed_out},
-                                              {"lost", Ending::lost},
-                                              {"interrupted", Ending::interrupted}};
-  const auto ending = endings.find(fields.has("ending") ? fields.text("ending") : "exited");
-  if (ending == endings.end())
-    refuse_field("ending", "must be exited, signalled, timed_out, lost or interrupted");
-  const feeder::Report report{.ending = ending->second,
+  const auto* ending =
+      std::ranges::find(feeder::ending_names, fields.has("ending") ? fields.text("ending") : "exited");
+  if (ending == feeder::ending_names.end())
+    refuse_field("ending", "must be exited, signalled, timed_out, lost, interrupted or withdrawn");
+  const feeder::Report report{.ending = static_cast<Ending>(ending - feeder::ending_names.begin()),
                               .code = static_cast<int>(fields.whole("code", 1, 255).value_or(1)),
                               .is_final = fields.flag("final"),
                               .reason = fields.text("reason", 4'096)};
@@ -115,12 +111,16 @@ Outcome append_log(Call& call) {
   const Fields fields{call.input, {"offset"}};
   const Lease* lease = call.engine.crew.find(call.part, call.caller());
   if (lease == nullptr) throw Refusal(Fault::conflict, "that lease is over, so its log is closed");
-  os::CappedFile log{call.engine.logs.path_of(job_of(call.part), lease->attempt), call.engine.logs.limit()};
-  const std::int64_t written =
-      log.size() - fields.whole("offset", 0, limits::max_priority).value_or(log.size());
-  if (written >= 0 && written < std::ssize(call.request.body))
-    log.append(std::string_view{call.request.body}.substr(static_cast<std::size_t>(written)));
-  return json_reply({{"size", log.size()}});
+  const store::LogId log{job_of(call.part), lease->attempt};
+  const std::int64_t size = call.engine.logs->size(log);
+  const std::int64_t written = size - fields.whole("offset", 0, limits::max_priority).value_or(size);
+  const std::string_view body = call.request.body;
+  const std::string kept = written < 0 || written >= std::ssize(body)
+                               ? ""
+                               : os::within_limit(body.substr(static_cast<std::size_t>(written)), size,
+                                                  call.engine.options.log_limit);
+  if (!kept.empty()) call.engine.logs->append(log, size, kept);
+  return json_reply({{"size", size + std::ssize(kept)}});
 }
 
 Outcome open_board(Call& call) {
@@ -128,10 +128,11 @@ Outcome open_board(Call& call) {
   check_serving(call, false);
   if (!call.caller().is_local || call.caller().account != call.engine.options.owner) {
     throw Refusal(Fault::forbidden,
-                  "the slots are only for the queue's owner, on its machine; lease jobs instead");
+                  "the slots are only for a folder's owner, on its machine; lease jobs instead");
   }
   const Offer offer = offer_from(call, fields);
-  os::Folder folder = os::Folder::at(call.engine.options.folder / "boards" / make_token().substr(3, 16));
+  os::Folder folder =
+      os::Folder::at(call.engine.options.folder / "boards" / store::make_token().substr(3, 16));
   call.engine.crew.add_board(folder.path(), offer, true);
   folder.keep();
   return json_reply({{"folder", folder.path()}});

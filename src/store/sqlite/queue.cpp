@@ -8,20 +8,21 @@
 #include <vector>
 
 #include "os/descriptor.h"
+#include "store/sqlite/driver.h"
 #include "store/sqlite/schema.h"
 
-namespace fairfeed::store {
+namespace fairfeed::store::sqlite {
 namespace {
 
-std::string file_in(const std::filesystem::path& folder) { return folder / "queue.db"; }
-
 Database open_checked(const std::string& path) {
-  Database database{path, Database::Access::read_only};
+  Database database = connect(path, Access::read_only);
   check_schema(database, path, schema_steps());
   return database;
 }
 
 }  // namespace
+
+std::string file_in(const std::filesystem::path& folder) { return folder / "queue.db"; }
 
 bool holds_a_queue(const std::filesystem::path& folder) {
   std::error_code unreadable;
@@ -36,7 +37,7 @@ Database open_queue(const std::filesystem::path& folder) {
     os::open_file(path, O_WRONLY | O_CREAT);  // private, as commands can hold secrets
   }
 
-  Database database{path, Database::Access::read_write};
+  Database database = connect(path, Access::read_write);
   database.execute(R"sql(
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
@@ -52,16 +53,14 @@ Database open_queue(const std::filesystem::path& folder) {
 void prefetch_lines(const std::filesystem::path& folder) {
   constexpr std::int64_t streams_each = 4'000;
   const std::int64_t streams =
-      Database{file_in(folder), Database::Access::read_only}.integer("SELECT max(id) FROM stream");
+      connect(file_in(folder), Access::read_only).integer("SELECT max(id) FROM stream");
   const std::int64_t readers = std::min<std::int64_t>(streams / streams_each, 16);
   std::vector<std::future<void>> reading;
   for (std::int64_t reader = 0; reader < readers; ++reader) {
     reading.push_back(std::async(std::launch::async, [&, reader] {
-      Database database{file_in(folder), Database::Access::read_only};
+      Database database = connect(file_in(folder), Access::read_only);
       database.execute("PRAGMA cache_size = 16");
-      database(
-          "SELECT count(*) FROM stream WHERE id BETWEEN ? AND ? AND EXISTS (SELECT 1 FROM waiting WHERE "
-          "stream = id)")
+      database("SELECT count(*) FROM busy_stream WHERE id BETWEEN ? AND ?")
           .with(streams * reader / readers, streams * (reader + 1) / readers)
           .number();
       if (reader == 0) database.integer("SELECT sum(done) FROM tally");
@@ -69,13 +68,15 @@ void prefetch_lines(const std::filesystem::path& folder) {
   }
 }
 
-Database open_scratch_queue(const std::filesystem::path& to, const std::filesystem::path& from) {
-  if (!from.empty() && holds_a_queue(from)) {
-    open_checked(file_in(from)).prepare("VACUUM INTO ?").run(file_in(to));
-  }
-  Database database = open_queue(to);
-  database.execute("PRAGMA synchronous = OFF");
-  return database;
+// NOLINTNEXTLINE(bugprone-easily-swappable-parameters): in the order of cp
+void copy_queue(const std::filesystem::path& from, const std::filesystem::path& to) {
+  open_checked(file_in(from)).prepare("VACUUM INTO ?").run(file_in(to));
 }
 
-}  // namespace fairfeed::store
+void add_shared_indexes(Database& database) {
+  database.execute(R"sql(
+    CREATE INDEX IF NOT EXISTS job_by_user ON job (user);
+    CREATE INDEX IF NOT EXISTS job_by_batch ON job (batch) WHERE batch IS NOT NULL)sql");
+}
+
+}  // namespace fairfeed::store::sqlite

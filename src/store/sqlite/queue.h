@@ -3,23 +3,24 @@
 
 #include <filesystem>
 
-#include "store/sqlite/database.h"
+#include "store/database.h"
 
-namespace fairfeed::store {
+namespace fairfeed::store::sqlite {
 
+std::string file_in(const std::filesystem::path& folder);
 bool holds_a_queue(const std::filesystem::path& folder);
 
-/// Creates or migrates the queue as needed. Every commit on it is synced to disk.
-/// Throws text::InputError, having changed nothing, for a file that is not a queue or is from a newer
-/// release.
+/// As store::open_queue.
 Database open_queue(const std::filesystem::path& folder);
 
 /// Has the disk fetch the head of each line of an open queue, many at once. A feeder that starts would read
 /// them one by one.
 void prefetch_lines(const std::filesystem::path& folder);
 
-/// Opens a queue in the empty folder `to` that nobody needs after a crash. It starts as a copy of the queue
-/// in `from`, if there is one, which is only read.
-Database open_scratch_queue(const std::filesystem::path& to, const std::filesystem::path& from = {});
+/// Into an empty folder. The original is only read, and may be in use.
+void copy_queue(const std::filesystem::path& from, const std::filesystem::path& to);
 
-}  // namespace fairfeed::store
+/// Those that `run` does without.
+void add_shared_indexes(Database& database);
+
+}  // namespace fairfeed::store::sqlite

@@ -8,10 +8,8 @@
 #include "text/display.h"
 #include "text/input_error.h"
 
-namespace fairfeed::store {
+namespace fairfeed::store::sqlite {
 namespace {
-
-constexpr std::int64_t application_id = 0x66616972;  // "fair"
 
 // A job's text is written once. Its state is where its id is: in `waiting`, in `claim`, or in an `attempt`
 // with a final verdict. Those rows are narrow, so feeding a job rewrites few pages however long its command.
@@ -172,6 +170,19 @@ CREATE TABLE token (
   any_user   INTEGER NOT NULL,
   created_us INTEGER NOT NULL
 );
+
+CREATE TABLE journal (  -- what `tally` and `standing` do not yet show; see journal.h
+  book    TEXT NOT NULL,
+  id      INTEGER NOT NULL,
+  entries BLOB NOT NULL,
+  PRIMARY KEY (book, id)
+) WITHOUT ROWID;
+
+-- These two are filled from a queue in PostgreSQL: `log` in an export, and `arrival` in an import too.
+CREATE TABLE log (job INTEGER, attempt INTEGER, up_to INTEGER, bytes BLOB NOT NULL, PRIMARY KEY (job, attempt, up_to));
+CREATE TABLE arrival (job INTEGER PRIMARY KEY, xid INTEGER NOT NULL DEFAULT 0);
+
+CREATE VIEW busy_stream AS SELECT * FROM stream WHERE EXISTS (SELECT 1 FROM waiting WHERE stream = id);
 )sql";
 
 constexpr std::array steps_so_far{version_1, version_2, version_3};
@@ -198,7 +209,7 @@ void check_schema(Database& database, const std::string& path, std::span<const c
     const bool blank = database.integer("SELECT count(*) FROM sqlite_master") == 0 && id == 0 && version == 0;
     if (!blank && (id != application_id || version < 1)) refuse(foreign);
   } catch (const DatabaseError& error) {
-    if (!error.is_damage()) throw;
+    if (error.kind() != DatabaseError::Kind::damaged) throw;
     refuse(foreign);
   }
 }
@@ -216,4 +227,4 @@ void migrate(Database& database, std::span<const char* const> steps) {
   transaction.commit();
 }
 
-}  // namespace fairfeed::store
+}  // namespace fairfeed::store::sqlite

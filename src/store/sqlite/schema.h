@@ -4,9 +4,11 @@
 #include <span>
 #include <string>
 
-#include "store/sqlite/database.h"
+#include "store/database.h"
 
-namespace fairfeed::store {
+namespace fairfeed::store::sqlite {
+
+inline constexpr std::int64_t application_id = 0x66616972;  // "fair"
 
 /// Step i takes a queue from version i to version i + 1. A released step never changes; add another.
 std::span<const char* const> schema_steps();
@@ -17,4 +19,4 @@ void check_schema(Database& database, const std::string& path, std::span<const c
 /// Runs the steps that the queue lacks, all or none.
 void migrate(Database& database, std::span<const char* const> steps);
 
-}  // namespace fairfeed::store
+}  // namespace fairfeed::store::sqlite

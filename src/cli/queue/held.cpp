@@ -1,0 +1,66 @@
+#include "cli/queue/held.h"
+
+#include <thread>
+
+#include "cli/flag.h"
+#include "cli/queue/folder.h"
+#include "store/queue.h"
+#include "text/input_error.h"
+
+namespace fairfeed::cli {
+
+using namespace std::chrono_literals;
+namespace postgres = store::postgres;
+
+// The name is not shown, as it may have a password in a form that is not known here.
+void check_queue_name(std::string_view flag, const std::string& queue) {
+  if (store::is_url(queue) ||
+      (queue.find("://") == std::string::npos && queue.find("password=") == std::string::npos))
+    return;
+  throw text::InputError("fairfeed: " + std::string{flag} +
+                         ": name a folder, or a URL like postgresql://USER@HOST/DATABASE" +
+                         (queue.starts_with("http") ? "; a server's URL goes after --server" : ""));
+}
+
+std::optional<HeldQueue> HeldQueue::for_a_command(const std::string& queue,
+                                                  std::chrono::milliseconds patience) {
+  if (store::is_url(queue)) return in_database(queue, postgres::Use::command, patience);
+  prepare_folder(queue);
+  os::FileLock in_line = wait_in_line(queue);
+  std::optional<HeldQueue> held = in_folder(queue, patience);
+  if (held) held->in_line_.emplace(std::move(in_line));
+  return held;
+}
+
+std::optional<HeldQueue> HeldQueue::for_a_run(const std::string& queue) {
+  return store::is_url(queue) ? in_database(queue, postgres::Use::run, time_to_let_go(queue))
+                              : in_folder(queue, time_to_let_go(queue));
+}
+
+std::chrono::milliseconds HeldQueue::time_to_let_go(const std::string& queue) {
+  return store::is_url(queue) ? postgres::vacant_after + 2 * postgres::beat_every : 1s;
+}
+
+std::optional<HeldQueue> HeldQueue::in_folder(const std::string& folder, std::chrono::milliseconds patience) {
+  HeldQueue held;
+  std::optional<os::FileLock> lock = take_sole_use(folder, patience);
+  if (!lock) return std::nullopt;
+  held.sole_use_.emplace(std::move(*lock));
+  held.database_ = store::open_queue(folder);
+  return held;
+}
+
+std::optional<HeldQueue> HeldQueue::in_database(const std::string& url, postgres::Use use,
+                                                std::chrono::milliseconds patience) {
+  store::Database database = store::open_queue(url);
+  HeldQueue held;
+  for (const auto give_up = os::Clock::now() + patience;; std::this_thread::sleep_for(20ms)) {
+    const postgres::Seat seat = postgres::look_at_seat(database);
+    if (!seat.is_held) held.tenure_ = postgres::Tenure::take(url, database, seat, use);
+    if (held.tenure_) return held;
+    if (seat.is_held && seat.use != postgres::Use::command && os::Clock::now() >= give_up)
+      return std::nullopt;
+  }
+}
+
+}  // namespace fairfeed::cli

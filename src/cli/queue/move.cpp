@@ -1,0 +1,90 @@
+// `fairfeed export` and `import`
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <fmt/core.h>
+
+#include "cli/flag.h"
+#include "cli/input.h"
+#include "cli/interrupt.h"
+#include "cli/output.h"
+#include "cli/queue/held.h"
+#include "cli/queue/session.h"
+#include "cli/say.h"
+#include "os/folder.h"
+#include "store/archive.h"
+#include "store/queue.h"
+#include "text/input_error.h"
+#include "text/numbers.h"
+#include "workload/gunzip.h"
+
+namespace fairfeed::cli {
+namespace {
+
+template <class Read, class Write>
+void pump(Read read, Write write) {
+  std::string buffer(std::size_t{1} << 20U, '\0');
+  while (const std::size_t count = read(buffer)) write(std::string_view{buffer}.substr(0, count));
+}
+
+void unpack(Input& input, const std::filesystem::path& to) try {
+  const workload::ReadBytes read = [&](std::span<char> buffer) { return input.read(buffer); };
+  std::string start;
+  for (char byte = 0; start.size() < workload::gzip_signature.size() && read({&byte, 1}) > 0;) start += byte;
+  const os::Descriptor copy = os::open_file(to, O_WRONLY | O_CREAT);
+  const auto write = [&](std::string_view bytes) { os::write_all(copy.get(), bytes); };
+  if (start == workload::gzip_signature) return pump(workload::gunzip(start, read), write);
+  write(start);
+  pump(read, write);
+} catch (const workload::DamagedGzip& error) {
+  throw text::InputError(text::printable(fmt::format("{}: {}", input.name(), error.what())));
+}
+
+}  // namespace
+
+int export_queue(const QueueFlags& flags) {
+  const std::string queue = queue_named(flags);
+  const bool to_stdout = flags.file.value_or("-") == "-";
+  if (to_stdout && (flags.json || ::isatty(STDOUT_FILENO) != 0))
+    throw text::InputError("fairfeed: name a file to export to, or send standard output to one");
+  if (!store::holds_a_queue(queue)) refuse_flag("--queue", queue, "there is no queue here that you may read");
+  if (!to_stdout) refuse_if_same("export", flags.file.value_or(""), store::archive_in(queue));
+
+  os::Signals signals = watch_signals();
+  ::umask(S_IRWXG | S_IRWXO);  // it has everyone's commands and logs
+  OutputFile output{"export", to_stdout ? "/dev/stdout" : flags.file.value_or("")};
+  const os::Folder scratch = os::Folder::temporary();
+  const std::int64_t jobs = store::make_archive(queue, scratch.path(), [&] { heed(signals); });
+  Input archive{store::archive_in(scratch.path()), &signals};
+  pump([&](std::span<char> buffer) { return archive.read(buffer); },
+       [&](std::string_view bytes) { output.write(bytes); });
+  output.commit();
+
+  const std::string said = "exported " + text::format_count(jobs, "job");
+  if (!to_stdout) return print_either(flags, {{"jobs", jobs}}, said);
+  say("fairfeed: " + said);
+  return exit_ok;
+}
+
+int import_queue(const QueueFlags& flags) {
+  const std::string queue = queue_named(flags);
+  if (!flags.file && ::isatty(STDIN_FILENO) != 0)
+    throw text::InputError("fairfeed: name a file from `fairfeed export`");
+  os::Signals signals = watch_signals();
+  Input input{flags.file.value_or("-"), &signals};
+  const os::Folder scratch = os::Folder::temporary();
+  unpack(input, store::archive_in(scratch.path()));
+  store::Database archive = store::open_archive(scratch.path(), input.name());
+
+  std::optional<HeldQueue> held = HeldQueue::for_a_command(queue, HeldQueue::time_to_let_go(queue));
+  if (!held)
+    refuse_flag("--queue", queue, "another fairfeed is serving or running this queue; stop it first");
+  if (!store::restore_archive(archive, held->database(), queue, [&] { heed(signals); }))
+    refuse_flag("--queue", queue,
+                "this queue has jobs or tokens of its own; import into a new folder or database");
+  const std::int64_t jobs = store::count_jobs(archive);
+  return print_either(flags, {{"jobs", jobs}}, "imported " + text::format_count(jobs, "job"));
+}
+
+}  // namespace fairfeed::cli

@@ -1,0 +1,116 @@
+// The one server of a folder: wires its service to its sockets, its slots and its own workers.
+#include <list>
+
+#include "cli/flag.h"
+#include "cli/queue/folder.h"
+#include "cli/queue/serve.h"
+#include "os/folder.h"
+#include "os/local_socket.h"
+#include "queue/service.h"
+#include "store/queue.h"
+#include "store/sqlite/queue.h"
+
+namespace fairfeed::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+os::FileLock claim_folder(const fs::path& folder) {
+  prepare_folder(folder);
+  const os::FileLock in_line = wait_in_line(folder);
+  std::optional<os::FileLock> lock = take_sole_use(folder);
+  if (!lock)
+    refuse_flag("--queue", folder.string(),
+                "another fairfeed is serving or running this queue; stop it, or name another folder");
+  return std::move(*lock);
+}
+
+class Serving {
+ public:
+  Serving(const QueueFlags& flags, const queue::Options& options, os::Signals& signals)
+      : signals_(signals),
+        socket_(client::socket_in(options.folder)),
+        sole_use_(claim_folder(options.folder)),
+        listener_(os::listen_at(socket_)),
+        database_(store::open_queue(options.folder)),
+        service_(database_, options, queue::Now::read()),
+        pool_(pool_for(flags, options.folder, 0)) {
+    fs::permissions(
+        socket_, fs::perms::all & ~(fs::perms::owner_exec | fs::perms::group_exec | fs::perms::others_exec));
+    fs::remove_all(options.folder / "boards");
+    for (const char* name : {"boards", "logs"}) os::Folder::at(options.folder / name).keep();
+    store::sqlite::prefetch_lines(options.folder);
+    doors_.emplace_back(service_, std::move(listener_), std::nullopt);
+  }
+  Serving(const Serving&) = delete;
+  Serving& operator=(const Serving&) = delete;
+
+  ~Serving() {
+    std::error_code ignored;
+    fs::remove(socket_, ignored);
+  }
+
+  queue::Engine& engine() { return service_.engine(); }
+  void listen(os::Descriptor socket, const std::optional<server::Tls>& tls) {
+    doors_.emplace_back(service_, std::move(socket), tls);
+  }
+  void turn() { service_.turn(queue::Now::read()); }
+
+  // Leases outlast a restart, so a drain waits only for the jobs in the slots.
+  void run() {
+    while (!stopping_.is_asked() ||
+           (engine().crew.in_slots() > 0 && engine().feeder() != nullptr && !stopping_.is_overdue())) {
+      if (os::Clock::now() >= grow_from_ && !stopping_.is_asked()) pool_.grow();
+      sleep();
+      if (!stopping_.heed(signals_, pool_)) grow_from_ = os::Clock::now() + 1s;
+      if (stopping_.is_asked()) engine().crew.drain();
+      turn();
+      for (server::Http& door : doors_) door.flush();
+    }
+    engine().checkpoint();
+  }
+
+ private:
+  void sleep() {
+    std::vector<pollfd> events{{signals_.fd(), POLLIN, 0}};
+    os::Clock::time_point until = std::min(wake_time(service_.next_timer()), stopping_.deadline());
+    if (pool_.is_short() && !stopping_.is_asked()) until = std::min(until, grow_from_);
+    for (server::Http& door : doors_) until = std::min(until, door.before_sleep(events));
+    const os::Clock::time_point for_slots = wake_time(engine().crew.before_sleep(events));
+    os::wait_for(events, engine().feeder() != nullptr ? std::min(until, for_slots) : until);
+
+    std::span<const pollfd> left = std::span{events}.subspan(1);
+    for (server::Http& door : doors_) {
+      door.after_sleep(left.first(2));
+      left = left.subspan(2);
+    }
+    engine().crew.after_sleep(left);
+  }
+
+  os::Signals& signals_;
+  fs::path socket_;
+  os::FileLock sole_use_;
+  os::Descriptor listener_;  // clients wait in its backlog while the queue is opened
+  store::Database database_;
+  queue::Service service_;
+  std::list<server::Http> doors_;
+  worker::Pool pool_;
+  Stopping stopping_;
+  os::Clock::time_point grow_from_;
+};
+
+}  // namespace
+
+void serve_folder(ServePlan& plan, os::Signals& signals) {
+  Serving serving{plan.flags, plan.options, signals};
+  if (plan.port) serving.listen(std::move(plan.port->socket), plan.tls);
+  if (plan.policy) serving.engine().apply(*plan.policy);
+  serving.engine().learn_resources(plan.offer.has);
+  serving.engine().crew.add_board(plan.options.folder, plan.offer, false);
+  serving.turn();
+  plan.announce(serving.engine().policy_name());
+  serving.run();
+}
+
+}  // namespace fairfeed::cli

@@ -1,0 +1,46 @@
+#include "client/address.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "os/account.h"
+
+namespace fairfeed::client {
+namespace {
+
+constexpr const char* system_queue = "/var/lib/fairfeed";
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets one
+  return value != nullptr ? value : "";
+}
+
+}  // namespace
+
+std::filesystem::path own_queue() {
+  if (::geteuid() == 0) return system_queue;
+  if (const std::filesystem::path state = variable("XDG_STATE_HOME"); state.is_absolute())
+    return state / "fairfeed";
+  std::filesystem::path home = variable("HOME");
+  if (home.empty()) home = os::find_account(os::name_of(::geteuid())).value_or(os::Account{}).home;
+  return home / ".local/state/fairfeed";
+}
+
+Queue::Address resolved(Queue::Address address) {
+  if (address.server.empty() && address.folder.empty()) {
+    address.server = variable("FAIRFEED_SERVER");
+    if (address.server.empty()) address.folder = variable("FAIRFEED_QUEUE");
+  }
+  if (address.server.empty() && address.folder.empty()) {
+    std::error_code unreadable;
+    const bool shared = !std::filesystem::exists(own_queue(), unreadable) &&
+                        std::filesystem::exists(socket_in(system_queue), unreadable);
+    address.folder = shared ? system_queue : own_queue().string();
+  }
+  if (address.token.empty() && !address.server.empty()) address.token = variable("FAIRFEED_TOKEN");
+  if (address.cacert.empty()) address.cacert = variable("FAIRFEED_CACERT");
+  return address;
+}
+
+}  // namespace fairfeed::client

@@ -1,0 +1,142 @@
+#include <curl/curl.h>
+#include <fcntl.h>
+
+#include <array>
+
+#include "client/address.h"
+#include "client/way.h"
+#include "os/descriptor.h"
+
+namespace fairfeed::client {
+namespace {
+
+constexpr std::chrono::milliseconds ping_after{900};  // libcurl calls back once a second
+
+std::string escaped(const std::string& text) {
+  const std::unique_ptr<char, void (*)(void*)> result{
+      curl_easy_escape(nullptr, text.c_str(), static_cast<int>(text.size())), curl_free};
+  return result.get();
+}
+
+std::size_t keep_bytes(char* bytes, std::size_t size, std::size_t count, void* body) {
+  static_cast<std::string*>(body)->append(bytes, size * count);
+  return size * count;
+}
+
+CURL* make_handle() {
+  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  CURL* handle = started == CURLE_OK ? curl_easy_init() : nullptr;
+  if (handle == nullptr) throw QueueError(0, "cannot start libcurl");
+  return handle;
+}
+
+class ByHttp final : public Way {
+ public:
+  explicit ByHttp(Queue::Address address) : address_(std::move(address)) {
+    curl_slist* headers =
+        curl_slist_append(curl_slist_append(nullptr, "Content-Type: application/json"), "Expect:");
+    if (!address_.token.empty())
+      headers = curl_slist_append(headers, ("Authorization: Bearer " + address_.token).c_str());
+    headers_.reset(headers);
+
+    CURL* curl = handle_.get();
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_bytes);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, this);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    if (!address_.server.starts_with("https:"))
+      curl_easy_setopt(curl, CURLOPT_PROXY, "");  // it would see the token
+    if (!address_.cacert.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, address_.cacert.c_str());
+    while (address_.server.ends_with('/')) address_.server.pop_back();
+  }
+
+  Response send(const Message& message, const Terms& terms) override {
+    CURL* curl = handle_.get();
+    if (is_local() && !folder_) open_folder();
+    std::string url = (is_local() ? "http://localhost" : address_.server) + message.path;
+    for (const auto& [key, value] : message.query)
+      url += (key == message.query.begin()->first ? "?" : "&") + key + "=" + escaped(value);
+
+    Response response;
+    std::array<char, CURL_ERROR_SIZE> detail{};
+    terms_ = terms;
+    next_ping_ = os::Clock::now() + ping_after;
+    curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(message.body.size()));
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, message.body.data());
+    if (message.method == "GET") curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, message.method.c_str());
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &response.body);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, terms.patience.count());
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS,
+                     terms.ping_patience.count() > 0 ? terms.ping_patience.count() : 10'000L);
+    const CURLcode code = curl_easy_perform(curl);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
+    if (code != CURLE_OK) fail(code, detail[0] != '\0' ? detail.data() : curl_easy_strerror(code));
+    response.status = number(CURLINFO_RESPONSE_CODE);
+    return response;
+  }
+
+ private:
+  [[nodiscard]] bool is_local() const { return address_.server.empty(); }
+
+  [[nodiscard]] int number(CURLINFO what) const {
+    long value = 0;  // NOLINT(google-runtime-int): libcurl's type
+    curl_easy_getinfo(handle_.get(), what, &value);
+    return static_cast<int>(value);
+  }
+
+  // A socket's address holds about 100 bytes, so it is reached through its open folder.
+  void open_folder() {
+    const int folder = ::open(address_.folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) throw NoServer("there is no queue at " + address_.folder);
+    folder_ = {folder, ""};
+    curl_easy_setopt(handle_.get(), CURLOPT_UNIX_SOCKET_PATH,
+                     socket_in("/proc/self/fd/" + std::to_string(folder)).c_str());
+  }
+
+  [[noreturn]] void fail(CURLcode code, std::string cause) const {
+    if (code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL)
+      throw QueueError(400, "the server's address is not like https://HOST:PORT");
+    if (code == CURLE_ABORTED_BY_CALLBACK)
+      cause = terms_.stop.stop_requested() ? "it was given up" : "it has fallen silent";
+    if (number(CURLINFO_REQUEST_SIZE) > 0) throw no_answer(is_local() ? "it went away" : cause);
+    if (is_local()) throw NoServer("no server is running on the queue " + address_.folder);
+    throw Unreachable("cannot reach " + address_.server + ": " + cause);
+  }
+
+  // A server that is frozen or cut off looks just like one that has no job to give.
+  bool is_alive() try {
+    if (terms_.ping_patience.count() == 0 || os::Clock::now() < next_ping_) return true;
+    if (!pinger_) pinger_ = by_http(address_);
+    pinger_->send({"GET", "/v1/ping"}, {terms_.ping_patience, terms_.stop});
+    next_ping_ = os::Clock::now() + ping_after;
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+
+  static int on_progress(void* self, curl_off_t /*to get*/, curl_off_t /*got*/, curl_off_t /*to send*/,
+                         curl_off_t /*sent*/) {
+    ByHttp& way = *static_cast<ByHttp*>(self);
+    return static_cast<int>(way.terms_.stop.stop_requested() || !way.is_alive());
+  }
+
+  Queue::Address address_;
+  os::Descriptor folder_;
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
+  std::unique_ptr<CURL, void (*)(CURL*)> handle_{make_handle(), curl_easy_cleanup};
+  Terms terms_;
+  std::unique_ptr<Way> pinger_;
+  os::Clock::time_point next_ping_;
+};
+
+}  // namespace
+
+std::unique_ptr<Way> by_http(Queue::Address address) { return std::make_unique<ByHttp>(std::move(address)); }
+
+}  // namespace fairfeed::client

@@ -1,0 +1,55 @@
+#include "client/upload.h"
+
+namespace fairfeed::client {
+namespace {
+
+constexpr std::size_t jobs_in_a_part = 2'000;
+constexpr std::size_t bytes_in_a_part = 1'000'000;
+
+}  // namespace
+
+Upload::~Upload() {
+  try {
+    if (number_ && may_discard_) channel_.send("DELETE", "/v1/uploads/" + *number_);
+  } catch (...) {
+    // The server discards it in time.
+  }
+}
+
+bool Upload::is_full() const { return listed_ == jobs_in_a_part || list_.size() > bytes_in_a_part; }
+
+void Upload::add(const Json& job) {
+  if (is_full()) {
+    if (!number_) number_ = channel_.post("/v1/uploads", Json::object()).at("upload").dump();
+    send_part();
+  }
+  list_.append(listed_++ == 0 ? "" : ",").append(encoded(job));
+  has_keys_ = has_keys_ && job.contains("key");
+}
+
+void Upload::finish() {
+  send_part();
+  may_discard_ = false;
+  while (number_ &&
+         channel_.post("/v1/uploads/" + *number_ + "/commit", Json::object()).at("admitted") != true)
+    continue;
+}
+
+void Upload::send_part() try {
+  const Json reply = Json::parse(
+      channel_.deliver({"POST",
+                        "/v1/jobs",
+                        {},
+                        R"({"upload":)" + number_.value_or("null") + R"(,"jobs":[)" + list_ + "]}",
+                        has_keys_}));
+  ids_.insert(ids_.end(), reply.at("ids").begin(), reply.at("ids").end());
+  added_ += reply.at("added").get<std::int64_t>();
+  list_.clear();
+  listed_ = 0;
+} catch (const QueueError& error) {
+  const std::optional<std::size_t> index = error.index();
+  if (!index) throw;
+  throw QueueError(error.status(), error.what(), ids_.size() + *index);
+}
+
+}  // namespace fairfeed::client

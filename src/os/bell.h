@@ -1,0 +1,24 @@
+// By which one thread wakes another from a poll.
+#pragma once
+
+#include <sys/eventfd.h>
+
+#include "os/descriptor.h"
+
+namespace fairfeed::os {
+
+class Bell {
+ public:
+  /// Readable from a ring until it is cleared.
+  [[nodiscard]] int fd() const { return fd_.get(); }
+  void ring() const { ::eventfd_write(fd(), 1); }
+  void clear() const {
+    eventfd_t rings = 0;
+    ::eventfd_read(fd(), &rings);
+  }
+
+ private:
+  Descriptor fd_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd"};
+};
+
+}  // namespace fairfeed::os

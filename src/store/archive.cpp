@@ -1,0 +1,100 @@
+#include "store/archive.h"
+
+#include <fmt/core.h>
+
+#include "os/folder.h"
+#include "store/copy.h"
+#include "store/queue.h"
+#include "store/shared/logs.h"
+#include "store/sqlite/driver.h"
+#include "store/sqlite/queue.h"
+#include "store/sqlite/schema.h"
+#include "text/display.h"
+#include "text/input_error.h"
+
+namespace fairfeed::store {
+namespace {
+
+constexpr std::size_t log_part = 256'000;
+
+// The files are read after the tables, so a log may be a little ahead of its job.
+void take_in_logs(const FileLogs& files, Database& archive) {
+  files.for_each([&](LogId log) {
+    if (!archive("SELECT 1 FROM job WHERE id = ?").with(log.job).number()) return;
+    std::int64_t size = 0;
+    for (std::string part; !(part = files.read(log, size, log_part)).empty();)
+      archive("INSERT INTO log VALUES (?, ?, ?, ?)")
+          .post(log.job, log.attempt, size += std::ssize(part), Blob{part});
+  });
+}
+
+void write_out_logs(Database& archive, const std::filesystem::path& folder) {
+  std::filesystem::remove_all(folder / "logs");
+  os::Folder made = os::Folder::at(folder / "logs");
+  FileLogs files{folder};
+  archive.scan("SELECT job, attempt, bytes FROM log ORDER BY job, attempt, up_to")
+      .with()
+      .each([&](const Statement& row) {
+        files.append({row.as<JobId>(0), row.as<int>(1)}, 0, row.text(2));
+      });
+  made.keep();
+}
+
+}  // namespace
+
+std::filesystem::path archive_in(const std::filesystem::path& scratch) { return sqlite::file_in(scratch); }
+
+std::int64_t make_archive(const std::string& queue, const std::filesystem::path& scratch,
+                          const Pulse& pulse) {
+  Database archive = open_scratch_queue(scratch, is_url(queue) ? "" : queue);
+  archive.execute("PRAGMA journal_mode = OFF");
+  Transaction transaction{archive};
+  if (is_url(queue)) {
+    Database original = open_queue(queue);
+    copy_tables(original, archive, WithLogs::yes, pulse);
+  } else {
+    take_in_logs(FileLogs{queue}, archive);
+  }
+  transaction.commit();
+  return count_jobs(archive);
+}
+
+Database open_archive(const std::filesystem::path& scratch, const std::string& name) {
+  const auto refuse = [&](std::string_view cause) {
+    throw text::InputError(text::printable(fmt::format("{}: {}", name, cause)));
+  };
+  constexpr std::string_view unsound =
+      "this is not a whole file from `fairfeed export`; it may be damaged or cut short";
+  try {
+    Database archive = sqlite::connect(archive_in(scratch));
+    const auto size = static_cast<std::int64_t>(std::filesystem::file_size(archive_in(scratch)));
+    if (archive.integer("PRAGMA application_id") != sqlite::application_id ||
+        archive.integer("PRAGMA page_count") * archive.integer("PRAGMA page_size") != size ||
+        archive.integer("SELECT quick_check = 'ok' FROM pragma_quick_check") == 0)
+      refuse(unsound);
+    sqlite::check_schema(archive, name, sqlite::schema_steps());
+    sqlite::migrate(archive, sqlite::schema_steps());
+    return archive;
+  } catch (const DatabaseError& error) {
+    if (error.kind() == DatabaseError::Kind::damaged) refuse(unsound);
+    throw;
+  }
+}
+
+std::int64_t count_jobs(Database& queue) { return queue.integer("SELECT count(*) FROM job"); }
+
+bool restore_archive(Database& archive, Database& queue, const std::string& name, const Pulse& pulse) {
+  Transaction transaction{queue};
+  if (is_url(name))
+    queue.execute("LOCK TABLE job IN EXCLUSIVE MODE");  // or an application could submit meanwhile
+  if (queue.integer("SELECT 1 FROM job UNION ALL SELECT 1 FROM token LIMIT 1") != 0) return false;
+  copy_tables(archive, queue, is_url(name) ? WithLogs::yes : WithLogs::no, pulse);
+  if (!is_url(name)) {
+    write_out_logs(archive, name);
+    sqlite::add_shared_indexes(queue);
+  }
+  transaction.commit();
+  return true;
+}
+
+}  // namespace fairfeed::store

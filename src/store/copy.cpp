@@ -1,0 +1,85 @@
+#include "store/copy.h"
+
+#include <array>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "store/ids.h"
+
+namespace fairfeed::store {
+namespace {
+
+struct Table {
+  std::string_view name;
+  std::string_view columns;
+  std::string_view types;  // by Value::Type: i, r, t, y or b
+};
+
+constexpr std::array tables{
+    Table{"setting", "name, value", "tt"},
+    Table{"submission", "id, at_us", "ii"},
+    Table{"file", "id, name, decimal_mark", "iyt"},
+    Table{"stream", "id, keys, user, grouping, need", "ittit"},
+    Table{"job",
+          "id, name, alias, user, command, timeout_us, retries, priority, stream, cost, submission, file, "
+          "line, batch, "
+          "labels, sort, estimate_us, key, submitter, submitted_us, details",
+          "itttyiiiiiiiittiittit"},
+    Table{"waiting", "stream, rank, sort, job, cost, estimate_us, attempts, failures, losses", "iiiiiiiii"},
+    Table{"claim", "job, attempts, failures, losses, holder, claimed_us, cancelled", "iiiitii"},
+    Table{"attempt", "job, number, verdict, ending, code, started_us, runtime_us, ended_us, reason",
+          "iiiiiiiit"},
+    Table{"news", "id, stream, rank, job, count, sort", "iiiiii"},
+    Table{"standing", "path, basis, usage, carry, floor", "ttbib"},
+    Table{"held", "job, until_us, blockers, attempts, failures, losses", "iiiiii"},
+    Table{"dependency", "after, job", "ii"},
+    Table{"ended", "job", "i"},
+    Table{"upload", "id, submitter, state, touched_us", "itii"},
+    Table{"staged", "first, last, upload", "iii"},
+    Table{"tally", "user, staged, unfinished, done, failed, cancelled, ran, service_us", "tiiiiiii"},
+    Table{"member", "user, share, paused, labels", "trit"},
+    Table{"token", "id, hash, role, user, account, any_user, created_us", "ibittii"},
+    Table{"journal", "book, id, entries", "tib"},
+    Table{"arrival", "job", "i"},
+    Table{"log", "job, attempt, up_to, bytes", "iiib"},
+};
+
+Value value_in(const Statement& row, int column, char letter) {
+  Value value{static_cast<Value::Type>(std::string_view{"irtyb"}.find(letter)), row.is_null(column)};
+  if (value.type == Value::Type::integer) value.integer = row.integer(column);
+  if (value.type == Value::Type::real) value.real = row.real(column);
+  if (value.type >= Value::Type::text) value.text = row.text(column);
+  return value;
+}
+
+void copy_table(const Table& table, Database& from, Database& to, const Pulse& pulse) {
+  Statement insert = to.prepare(fmt::format("INSERT INTO {} ({}) VALUES ({})", table.name, table.columns,
+                                            fmt::join(std::string(table.types.size(), '?'), ", ")));
+  std::vector<Value> values;
+  std::size_t rows = 0;
+  from.scan(fmt::format("SELECT {} FROM {}", table.columns, table.name))
+      .with()
+      .each([&](const Statement& row) {
+        values.clear();
+        for (const char letter : table.types)
+          values.push_back(value_in(row, static_cast<int>(values.size()), letter));
+        insert.post_values(values);
+        if (++rows % 1'000 == 0) pulse();
+      });
+}
+
+}  // namespace
+
+void copy_tables(Database& from, Database& to, WithLogs logs, const Pulse& pulse) {
+  from.begin_reading();
+  for (const Table& table : tables) {
+    to.prepare(fmt::format("DELETE FROM {}", table.name)).run();
+    if (table.name != "log" || logs == WithLogs::yes) copy_table(table, from, to, pulse);
+  }
+  note_last_job(to, last_job_id(from));
+  pass_stored_ids(to);
+  from.roll_back();
+}
+
+}  // namespace fairfeed::store

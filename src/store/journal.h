@@ -1,0 +1,58 @@
+// Changes to a table with a row for each user, kept as one row for each commit until they are worth folding
+// in.
+//
+// A commit can touch a thousand users. To rewrite their rows each time would cost as much as their jobs do,
+// and in PostgreSQL would leave a trail of dead rows that someone else's long transaction could keep from a
+// vacuum.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "store/database.h"
+#include "store/packing.h"
+
+namespace fairfeed::store {
+
+class Journal {
+ public:
+  Journal(Database& database, std::string book) : database_(database), book_(std::move(book)) {}
+
+  /// Before any other call. `read_one` is called until each row is read to its end.
+  void replay(const std::function<void(Unpacker&)>& read_one) {
+    first_ = next_ = 0;
+    bytes_ = 0;
+    database_("SELECT id, entries FROM journal WHERE book = ? ORDER BY id")
+        .with(book_)
+        .each([&](const Statement& row) {
+          if (bytes_ == 0) first_ = row.integer(0);
+          next_ = row.integer(0) + 1;
+          bytes_ += row.text(1).size();
+          for (Unpacker entries{row.text(1)}; !entries.is_done();) read_one(entries);
+        });
+  }
+
+  /// Whether, with changes to that many rows of the table, it is time to fold them in and `clear` it.
+  [[nodiscard]] bool is_long(std::size_t rows_changed) const {
+    return rows_changed > 4'096 || next_ - first_ > 2'000 || bytes_ > 4'000'000;
+  }
+
+  void append(std::string_view entries) {
+    database_("INSERT INTO journal VALUES (?, ?, ?)").post(book_, next_++, Blob{entries});
+    bytes_ += entries.size();
+  }
+
+  void clear() {
+    database_("DELETE FROM journal WHERE book = ? AND id >= ?").post(book_, std::exchange(first_, next_));
+    bytes_ = 0;
+  }
+
+ private:
+  Database& database_;
+  std::string book_;
+  std::int64_t first_ = 0;
+  std::int64_t next_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace fairfeed::store

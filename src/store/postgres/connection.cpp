@@ -1,0 +1,243 @@
+#include "store/postgres/connection.h"
+
+#include <libpq-fe.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include <fmt/core.h>
+
+#include "os/descriptor.h"
+#include "text/display.h"
+#include "text/input_error.h"
+
+namespace fairfeed::store::postgres {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = DatabaseError::Kind;
+
+constexpr int oldest_server = 130'000;
+constexpr int binary = 1;
+
+// libpq's own complaint would quote the URL, or the part of a password that it took for something else.
+void check_url(const std::string& url) {
+  const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options{
+      PQconninfoParse(url.c_str(), nullptr), PQconninfoFree};
+  bool sound = options != nullptr;
+  for (const PQconninfoOption* option = options.get(); sound && option->keyword != nullptr; ++option) {
+    const std::string_view key = option->keyword;
+    const std::string_view value = option->val != nullptr ? option->val : "";
+    if (key == "port") sound = value.find_first_not_of("0123456789,") == std::string_view::npos;
+    if (key == "host" || key == "dbname") sound = value.find('@') == std::string_view::npos;
+  }
+  if (sound) return;
+  throw text::InputError(
+      "fairfeed: the queue's URL is not like postgresql://USER@HOST:PORT/DATABASE?SETTING=VALUE, with "
+      "settings "
+      "that libpq knows. In a password, write @, / and % as %40, %2F and %25, or keep it in ~/.pgpass");
+}
+
+// The URL wins over these, as it comes last. With them, a link that is cut is noticed in seconds.
+pg_conn* connect_to(const std::string& url) {
+  const char* timeout = std::getenv("PGCONNECT_TIMEOUT");  // NOLINT(concurrency-mt-unsafe): as libpq does
+  const std::array<const char*, 9> keys{
+      "fallback_application_name", "connect_timeout",  "tcp_user_timeout", "keepalives_idle",
+      "keepalives_interval",       "keepalives_count", "dbname",           "client_encoding"};
+  const std::array<const char*, 9> values{
+      "fairfeed", timeout != nullptr ? timeout : "4", "15000", "5", "2", "5", url.c_str(), "UTF8"};
+  return PQconnectdbParams(keys.data(), values.data(), 1);
+}
+
+std::string on_one_line(std::string_view message) {
+  std::string line;
+  for (const char letter : message) {
+    const bool blank = letter == ' ' || letter == '\n' || letter == '\t';
+    if (!blank || (!line.empty() && line.back() != ' ')) line += blank ? ' ' : letter;
+  }
+  return line.substr(0, line.find_last_not_of(' ') + 1);
+}
+
+}  // namespace
+
+// A queue's statements each have one right plan, through an index, whatever the statistics say. What a queue
+// acknowledges must be on disk, whatever the database's default.
+Command settings_for(bool one_transaction) {
+  return {fmt::format(R"sql(
+    SELECT set_config(name, value, {}) FROM (VALUES
+      ('search_path', 'fairfeed, pg_temp'), ('plan_cache_mode', 'force_generic_plan'), ('jit', 'off'),
+      ('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), ('enable_sort', 'off'), ('enable_hashjoin', 'off'),
+      ('enable_mergejoin', 'off'), ('max_parallel_workers_per_gather', '0'), ('statement_timeout', '0'),
+      ('default_transaction_isolation', 'read committed'),
+      ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'))) wanted (name, value))sql",
+                      one_transaction)};
+}
+
+Connection::Connection(const std::string& url)
+    : name_(text::without_password(url)), handle_(nullptr, PQfinish) {
+  check_url(url);
+  handle_.reset(connect_to(url));
+  if (PQstatus(handle_.get()) != CONNECTION_OK || PQsetnonblocking(handle_.get(), 1) != 0)
+    lose(PQerrorMessage(handle_.get()));
+  PQsetNoticeProcessor(
+      handle_.get(), [](void* /*nothing*/, const char* /*notice*/) {}, nullptr);
+  keep_waiting = [](std::chrono::milliseconds silence) { return silence < 10s; };
+  greet();
+  keep_waiting = [](std::chrono::milliseconds /*silence*/) { return true; };
+}
+
+// A pooler gives its client a process id of its own making.
+void Connection::greet() {
+  const char* encoding = PQparameterStatus(handle_.get(), "server_encoding");
+  if (PQserverVersion(handle_.get()) < oldest_server || encoding == nullptr ||
+      (std::string_view{encoding} != "UTF8" && std::string_view{encoding} != "SQL_ASCII")) {
+    throw text::InputError(
+        fmt::format("fairfeed: {}: a queue needs PostgreSQL 13 or later, and a database in UTF8",
+                    text::printable(name_)));
+  }
+  pooled_ = true;
+  std::array ask{Command{"SELECT pg_backend_pid()"}};
+  pooled_ = exchange(ask).at(0).integer(0, 0) != PQbackendPID(handle_.get());
+  std::array settle{settings_for(false)};
+  if (!pooled_) exchange(settle);
+}
+
+std::vector<Rows> Connection::exchange(std::span<Command> commands) {
+  if (lost_) lose("the connection is lost");
+  const bool needs_settings = pooled_ && !in_transaction();
+  Command settings = needs_settings ? settings_for(true) : Command{};
+  std::vector<Command*> all;
+  for (Command& command : commands) all.push_back(&command);
+  if (needs_settings) all.insert(all.begin() + (all.at(0)->sql.starts_with("BEGIN") ? 1 : 0), &settings);
+
+  if (PQenterPipelineMode(handle_.get()) == 0) lose(PQerrorMessage(handle_.get()));
+  std::vector<bool> preparing;
+  preparing.reserve(all.size());
+  for (Command* command : all) preparing.push_back(send(*command));
+  if (PQpipelineSync(handle_.get()) == 0) lose(PQerrorMessage(handle_.get()));
+
+  std::vector<Rows> results;
+  Rows error;
+  const auto take = [&] {
+    Rows result = next_result();
+    next_result();  // the null that ends a statement's results
+    if (error.handle() != nullptr || PQresultStatus(result.handle()) != PGRES_FATAL_ERROR) return result;
+    return std::exchange(error, std::move(result));
+  };
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    if (preparing[index] && PQresultStatus(take().handle()) != PGRES_COMMAND_OK)
+      prepared_.erase(all[index]->sql);
+    Rows result = take();
+    if (all[index] != &settings) results.push_back(std::move(result));
+  }
+
+  // An implicit transaction can still fail as it commits.
+  if (PQresultStatus(next_result().handle()) != PGRES_PIPELINE_SYNC) {
+    if (error.handle() == nullptr) lose(PQerrorMessage(handle_.get()));
+    lost_ = true;
+    fail(error);
+  }
+  PQexitPipelineMode(handle_.get());
+  if (error.handle() != nullptr) fail(error);
+  return results;
+}
+
+// True if it is prepared first.
+bool Connection::send(Command& command) {
+  const Parameters::Sent sent = command.parameters.to_send();
+  const int count = static_cast<int>(sent.types.size());
+  const std::vector<int> formats(sent.types.size(), binary);
+  if (pooled_ || command.sql.starts_with("FETCH")) {  // whose columns are those of the cursor of the moment
+    if (PQsendQueryParams(handle_.get(), command.sql.c_str(), count, sent.types.data(), sent.data.data(),
+                          sent.sizes.data(), formats.data(), binary) == 0)
+      lose(PQerrorMessage(handle_.get()));
+    return false;
+  }
+  const auto [known, fresh] = prepared_.try_emplace(command.sql);
+  if (fresh) known->second = std::to_string(++names_used_);
+  const char* name = known->second.c_str();
+  if ((fresh && PQsendPrepare(handle_.get(), name, command.sql.c_str(), count, sent.types.data()) == 0) ||
+      PQsendQueryPrepared(handle_.get(), name, count, sent.data.data(), sent.sizes.data(), formats.data(),
+                          binary) == 0) {
+    lose(PQerrorMessage(handle_.get()));
+  }
+  return fresh;
+}
+
+void Connection::execute(const char* script) {
+  if (lost_) lose("the connection is lost");
+  if (PQsendQuery(handle_.get(), script) == 0) lose(PQerrorMessage(handle_.get()));
+  Rows error;
+  for (Rows result; (result = next_result()).handle() != nullptr;) {
+    if (PQresultStatus(result.handle()) == PGRES_FATAL_ERROR) error = std::move(result);
+  }
+  if (error.handle() != nullptr) fail(error);
+}
+
+bool Connection::in_transaction() const {
+  return !lost_ && PQtransactionStatus(handle_.get()) != PQTRANS_IDLE;
+}
+
+void Connection::listen(const std::string& channel) {
+  if (!pooled_) execute(("LISTEN " + channel).c_str());
+}
+
+os::Clock::time_point Connection::next_look(os::Clock::time_point last_busy) const {
+  const os::Clock::time_point now = os::Clock::now();
+  return now + (pooled_ ? std::clamp<os::Clock::duration>((now - last_busy) / 2, 2ms, 50ms) : 250ms);
+}
+
+std::set<std::string> Connection::notified(std::chrono::steady_clock::time_point until, int other) {
+  std::set<std::string> channels;
+  const auto take = [&] {
+    while (const std::unique_ptr<PGnotify, void (*)(void*)> notice{PQnotifies(handle_.get()), PQfreemem})
+      channels.insert(notice->relname);
+  };
+  take();
+  if (!channels.empty()) return channels;
+  std::array events{pollfd{PQsocket(handle_.get()), POLLIN, 0}, pollfd{other, POLLIN, 0}};
+  os::wait_for(events, until);
+  if (events[0].revents != 0 && PQconsumeInput(handle_.get()) == 0) lose(PQerrorMessage(handle_.get()));
+  take();
+  return channels;
+}
+
+Rows Connection::next_result() {
+  for (;;) {
+    const int unsent = PQflush(handle_.get());
+    if (unsent < 0) lose(PQerrorMessage(handle_.get()));
+    if (PQisBusy(handle_.get()) == 0) return Rows{PQgetResult(handle_.get())};
+    await(unsent > 0);
+    if (PQconsumeInput(handle_.get()) == 0) lose(PQerrorMessage(handle_.get()));
+  }
+}
+
+void Connection::await(bool to_write) {
+  pollfd event{PQsocket(handle_.get()), static_cast<std::int16_t>(to_write ? POLLIN | POLLOUT : POLLIN), 0};
+  constexpr std::chrono::milliseconds tick = 100ms;
+  for (auto silence = tick; ::poll(&event, 1, tick.count()) <= 0; silence += tick) {
+    if (!keep_waiting(silence)) lose("the database does not answer");
+  }
+}
+
+// The socket is closed at once, so that the server lets go of what the transaction held.
+void Connection::lose(std::string_view cause) {
+  const std::string message = fmt::format("{}: {}", name_, on_one_line(cause));
+  lost_ = true;
+  handle_.reset();
+  throw DatabaseError(message, Kind::lost);
+}
+
+void Connection::fail(const Rows& result) {
+  const char* message = PQresultErrorField(result.handle(), PG_DIAG_MESSAGE_PRIMARY);
+  const char* code = PQresultErrorField(result.handle(), PG_DIAG_SQLSTATE);
+  if (message == nullptr || code == nullptr) lose(PQresultErrorMessage(result.handle()));
+  if (lost_ || PQstatus(handle_.get()) != CONNECTION_OK) lose(message);
+  constexpr std::array<std::string_view, 3> of_contention{"23505", "40P01", "55P03"};
+  throw DatabaseError(fmt::format("{}: {}", name_, on_one_line(message)),
+                      std::ranges::count(of_contention, code) > 0 ? Kind::contended : Kind::other);
+}
+
+}  // namespace fairfeed::store::postgres

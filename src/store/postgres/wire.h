@@ -1,0 +1,65 @@
+// Parameters and results in PostgreSQL's binary format.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "store/driver.h"
+
+struct pg_result;
+
+namespace fairfeed::store::postgres {
+
+/// Rows of parameters for one statement. One row is sent as it is, and more as an array for each column.
+class Parameters {
+ public:
+  struct Sent {
+    std::vector<unsigned> types;
+    std::vector<const char*> data;
+    std::vector<int> sizes;
+  };
+
+  Parameters() = default;
+  explicit Parameters(Values row) { add(row); }
+
+  void add(Values row);
+  [[nodiscard]] std::size_t rows() const { return rows_; }
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+  /// It points into this.
+  Sent to_send();
+
+ private:
+  struct Column {
+    Value::Type type;
+    std::string array;
+  };
+
+  std::vector<Column> columns_;
+  std::size_t rows_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+class Rows {
+ public:
+  explicit Rows(pg_result* result = nullptr);
+
+  [[nodiscard]] pg_result* handle() const { return result_.get(); }
+  [[nodiscard]] int count() const;
+  [[nodiscard]] int width() const;
+  [[nodiscard]] std::int64_t changes() const;
+  [[nodiscard]] std::string_view verb() const;
+
+  [[nodiscard]] bool is_null(int row, int column) const;
+
+  /// Of a boolean or any integer, but not a numeric, which is what `sum` gives.
+  [[nodiscard]] std::int64_t integer(int row, int column) const;
+  [[nodiscard]] double real(int row, int column) const;
+  [[nodiscard]] std::string_view text(int row, int column) const;
+
+ private:
+  std::unique_ptr<pg_result, void (*)(pg_result*)> result_;
+};
+
+}  // namespace fairfeed::store::postgres

@@ -1,0 +1,262 @@
+#include "store/shared/lookup.h"
+
+#include <algorithm>
+
+namespace fairfeed::store {
+namespace {
+
+WallTime time_in(const Statement& row, int column) { return WallTime{row.as<core::Duration>(column)}; }
+
+std::optional<WallTime> time_or_null(const Statement& row, int column) {
+  return row.is_null(column) ? std::nullopt : std::optional{time_in(row, column)};
+}
+
+Claim claim_in(const Statement& row) {
+  return {row.as<JobId>(0), tries_in(row, 1), std::string{row.text(4)}, time_or_null(row, 5),
+          row.as<bool>(6)};
+}
+
+// The row is id, user, batch and submitter.
+bool passes(const Statement& row, const Filter& filter) {
+  return (filter.user.empty() || row.text(1) == filter.user) &&
+         (filter.batch.empty() || row.text(2) == filter.batch) &&
+         (filter.visible_to.empty() || row.text(1) == filter.visible_to || row.text(3) == filter.visible_to);
+}
+
+}  // namespace
+
+std::vector<JobRecord> Lookup::jobs(JobIds ids) const {
+  std::vector<JobRecord> all;
+  all.reserve(ids.size());
+  database_(R"sql(
+    SELECT user, submitter, command, coalesce(key, name), batch, priority, timeout_us, retries, labels, details, stream, sort,
+           coalesce(submitted_us, (SELECT at_us FROM submission WHERE id = job.submission)),
+           CASE WHEN file > 0 THEN (SELECT decimal_mark FROM file WHERE id = job.file) END
+    FROM job WHERE id = ?)sql")
+      .each_of(ids, [&](std::size_t index, const Statement& row) {
+        JobRecord& job = all.emplace_back();
+        job.user = row.text(0);
+        job.submitter = row.text(1);
+        job.command = row.text(2);
+        job.key = row.text(3);
+        job.batch = row.text(4);
+        job.priority = row.integer(5);
+        job.timeout = row.as<core::Duration>(6);
+        job.retries = row.as<int>(7);
+        job.labels = decode_labels(row.text(8));
+        job.decimal_comma = row.text(13) == ",";
+        decode_details(row.text(9), job);
+        job.id = ids[index];
+        job.stream = row.as<StreamId>(10);
+        job.sort = row.integer(11);
+        job.submitted = time_in(row, 12);
+      });
+  return all;
+}
+
+std::optional<JobRecord> Lookup::job(JobId id) const {
+  std::vector<JobRecord> found = jobs({&id, 1});
+  return found.empty() ? std::nullopt : std::optional{std::move(found[0])};
+}
+
+std::vector<JobId> Lookup::matching(JobIds ids, const Filter& filter) const {
+  std::vector<JobId> found;
+  database_("SELECT id, user, batch, submitter FROM job WHERE id = ?")
+      .each_of(ids, [&](std::size_t index, const Statement& row) {
+        if (passes(row, filter)) found.push_back(ids[index]);
+      });
+  return found;
+}
+
+std::map<std::pair<std::string, std::string>, Keyed> Lookup::with_keys_of(
+    std::span<const JobRecord> jobs) const {
+  std::vector<const JobRecord*> keyed;
+  for (const JobRecord& job : jobs) {
+    if (!job.key.empty()) keyed.push_back(&job);
+  }
+  std::map<std::pair<std::string, std::string>, Keyed> found;
+  database_("SELECT id, submitter FROM job WHERE key = ? AND user = ?")
+      .each_of(
+          keyed.size(), [&](std::size_t index) { return std::tie(keyed[index]->key, keyed[index]->user); },
+          [&](std::size_t index, const Statement& row) {
+            found[{keyed[index]->user, keyed[index]->key}] = {row.as<JobId>(0), std::string{row.text(1)}};
+          });
+  return found;
+}
+
+std::map<JobId, State> Lookup::states(JobIds ids) const {
+  std::map<JobId, State> found;
+  database_(R"sql(
+    SELECT coalesce((SELECT 3 + nullif(verdict, 0) FROM attempt WHERE job = ?1 ORDER BY number DESC LIMIT 1),
+                    (SELECT 3 FROM claim WHERE job = ?1),
+                    (SELECT 1 FROM held WHERE job = ?1),
+                    (SELECT 1 FROM arrival WHERE job = ?1),
+                    (SELECT CASE WHEN last >= ?1 THEN 0 END FROM staged WHERE first <= ?1 ORDER BY first DESC LIMIT 1),
+                    2)
+    FROM job WHERE id = ?1)sql")
+      .each_of(ids, [&](std::size_t index, const Statement& row) { found[ids[index]] = row.as<State>(0); });
+  return found;
+}
+
+std::map<JobId, std::vector<AttemptRecord>> Lookup::attempts(JobIds ids) const {
+  std::map<JobId, std::vector<AttemptRecord>> all;
+  database_(R"sql(
+    SELECT number, verdict, ending, code, started_us, runtime_us, reason, coalesce(ended_us, started_us + runtime_us)
+    FROM attempt WHERE job = ? ORDER BY number)sql")
+      .each_of(ids, [&](std::size_t index, const Statement& row) {
+        feeder::Report report{ids[index],     row.as<int>(0),          row.as<feeder::Ending>(2),
+                              row.as<int>(3), time_or_null(row, 4),    row.as<core::Duration>(5),
+                              false,          std::string{row.text(6)}};
+        all[ids[index]].push_back(
+            {report.attempt, row.as<feeder::Verdict>(1), std::move(report), time_or_null(row, 7)});
+      });
+  return all;
+}
+
+std::map<JobId, Claim> Lookup::claims(JobIds ids) const {
+  std::map<JobId, Claim> found;
+  database_("SELECT * FROM claim WHERE job = ?").each_of(ids, [&](std::size_t index, const Statement& row) {
+    found[ids[index]] = claim_in(row);
+  });
+  return found;
+}
+
+std::vector<Claim> Lookup::all_claims() const {
+  std::vector<Claim> all;
+  database_("SELECT * FROM claim ORDER BY job").with().each([&](const Statement& row) {
+    all.push_back(claim_in(row));
+  });
+  return all;
+}
+
+std::optional<Hold> Lookup::hold(JobId id) const {
+  std::optional<Hold> found;
+  database_("SELECT until_us, blockers, attempts, failures, losses FROM held WHERE job = ?")
+      .with(id)
+      .first([&](const Statement& row) {
+        found = {time_in(row, 0), row.integer(1), tries_in(row, 2)};
+      });
+  return found;
+}
+
+std::map<std::string, Running> Lookup::running(WallTime now) const {
+  std::map<std::string, Running> all;
+  database_("SELECT (SELECT user FROM job WHERE id = claim.job), claimed_us FROM claim ORDER BY job")
+      .with()
+      .each([&](const Statement& row) {
+        Running& running = all[std::string{row.text(0)}];
+        ++running.jobs;
+        running.so_far += std::max(now - time_or_null(row, 1).value_or(now), core::Duration{});
+      });
+  return all;
+}
+
+Scan Lookup::scan(const Filter& filter, JobId after, std::size_t reach) const {
+  Statement* query =
+      &database_("SELECT id, user, batch, submitter FROM job WHERE id > ?2 ORDER BY id LIMIT ?3");
+  if (!filter.batch.empty()) {
+    query = &database_(
+        "SELECT id, user, batch, submitter FROM job WHERE batch = ?1 AND id > ?2 ORDER BY id LIMIT ?3");
+  } else if (!filter.user.empty()) {
+    query = &database_(
+        "SELECT id, user, batch, submitter FROM job WHERE user = ?1 AND id > ?2 ORDER BY id LIMIT ?3");
+  }
+  Scan found;
+  std::size_t seen = 0;
+  query->with(filter.batch.empty() ? filter.user : filter.batch, after, reach)
+      .each([&](const Statement& row) {
+        if (passes(row, filter)) found.jobs.push_back(row.as<JobId>(0));
+        if (++seen == reach) found.next = row.as<JobId>(0);
+      });
+  return found;
+}
+
+// In each line it skips from one priority's first job to the next priority's.
+std::map<std::string, WallTime> Lookup::waiting_since(std::span<const std::string> users) const {
+  struct Probe {
+    std::size_t user;
+    StreamId stream;
+    std::int64_t rank;
+  };
+  std::vector<Probe> probes;
+  database_("SELECT id FROM busy_stream WHERE user = ? LIMIT 32")
+      .each_of(users, [&](std::size_t user, const Statement& row) {
+        probes.push_back({user, row.as<StreamId>(0), INT64_MIN});
+      });
+  std::vector<JobId> oldest(users.size(), JobId{INT64_MAX});
+  for (int round = 0; round < 16 && !probes.empty(); ++round) {
+    const std::vector<Probe> asked = std::exchange(probes, {});
+    database_("SELECT rank, job FROM waiting WHERE stream = ? AND rank > ? ORDER BY rank, sort, job LIMIT 1")
+        .each_of(
+            asked.size(), [&](std::size_t index) { return std::tie(asked[index].stream, asked[index].rank); },
+            [&](std::size_t index, const Statement& row) {
+              const Probe& next =
+                  probes.emplace_back(Probe{asked[index].user, asked[index].stream, row.integer(0)});
+              oldest[next.user] = std::min(oldest[next.user], row.as<JobId>(1));
+            });
+  }
+  std::map<std::string, WallTime> since;
+  for (const JobRecord& job : jobs(oldest)) since[job.user] = job.ready();
+  return since;
+}
+
+std::optional<std::int64_t> Lookup::top_priority(std::span<const std::string> users) const {
+  std::optional<std::int64_t> top;
+  database_(
+      "SELECT (SELECT -rank FROM waiting WHERE stream = id ORDER BY rank LIMIT 1) FROM stream WHERE user = ?")
+      .each_of(users, [&](std::size_t /*user*/, const Statement& row) {
+        if (!row.is_null(0)) top = std::max(top.value_or(INT64_MIN), row.integer(0));
+      });
+  return top;
+}
+
+std::vector<StreamRecord> Lookup::streams(std::int64_t grouping, const std::string& user,
+                                          std::int64_t limit) const {
+  std::vector<StreamRecord> all;
+  Statement& query =
+      user.empty()
+          ? database_("SELECT id, user, keys, need FROM busy_stream WHERE grouping = ?2 LIMIT ?3")
+          : database_(
+                "SELECT id, user, keys, need FROM busy_stream WHERE user = ?1 AND grouping = ?2 LIMIT ?3");
+  query.with(user, grouping, limit).each([&](const Statement& row) {
+    all.push_back({row.as<StreamId>(0), std::string{row.text(1)}, decode_keys(row.text(2)),
+                   decode_resources(row.text(3))});
+  });
+  return all;
+}
+
+std::vector<std::int64_t> Lookup::count_streams(std::span<const std::string> users, bool staged) const {
+  std::vector<std::int64_t> counts(users.size());
+  database_(R"sql(
+    SELECT (SELECT count(*) FROM busy_stream WHERE user = ?1), count(*) FROM stream
+    WHERE user = ?1 AND id > (SELECT coalesce(max(id + 0), 0) FROM busy_stream WHERE user = ?1))sql")
+      .each_of(users, [&](std::size_t user, const Statement& row) {
+        counts[user] = row.integer(0) + (staged ? row.integer(1) : 0);
+      });
+  return counts;
+}
+
+std::int64_t Lookup::ahead_in_line(const JobRecord& job, std::int64_t most) const {
+  return database_(R"sql(
+    SELECT count(*) FROM (SELECT 1 FROM waiting WHERE stream = ? AND (rank, sort, job) < (?, ?, ?) LIMIT ?) AS ahead)sql")
+      .with(job.stream, -job.priority, job.sort, job.id, most)
+      .number()
+      .value_or(0);
+}
+
+// A job's attempts count as one, from the first start.
+void Lookup::history(WallTime since,
+                     const std::function<void(const JobRecord&, WallTime, core::Duration)>& visit) const {
+  Statement query = database_.scan(R"sql(
+    SELECT job, min(started_us), CAST(sum(runtime_us) AS BIGINT) FROM attempt WHERE started_us >= ?
+    GROUP BY job HAVING max(verdict) > 0 ORDER BY job)sql");
+  for (bool more = query.with(since).step(); more;) {
+    std::vector<JobId> ids;
+    std::map<JobId, std::pair<WallTime, core::Duration>> runs;
+    for (; more && ids.size() < 1'000; more = query.step())
+      runs[ids.emplace_back(query.as<JobId>(0))] = {time_in(query, 1), query.as<core::Duration>(2)};
+    for (const JobRecord& job : jobs(ids)) visit(job, runs[job.id].first, runs[job.id].second);
+  }
+}
+
+}  // namespace fairfeed::store

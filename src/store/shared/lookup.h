@@ -1,0 +1,111 @@
+// Questions about a shared queue's jobs. Each reads a bounded number of rows, in a few round trips.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "store/shared/record.h"
+
+namespace fairfeed::store {
+
+using JobIds = std::span<const JobId>;
+
+/// An empty member matches any job.
+struct Filter {
+  std::string user;
+  std::string batch;
+  std::string visible_to;  ///< the job's user or its submitter
+};
+
+struct Scan {
+  std::vector<JobId> jobs;
+  std::optional<JobId> next;  ///< to go on after, unless it reached the end
+};
+
+struct Hold {
+  WallTime until;
+  std::int64_t blockers = 0;
+  feeder::Tries tries;
+};
+
+struct Claim {
+  JobId job{};
+  feeder::Tries tries;
+  std::string holder;
+  std::optional<WallTime> since;
+  bool cancelled = false;
+};
+
+struct Running {
+  std::int64_t jobs = 0;
+  core::Duration so_far{};
+};
+
+struct StreamRecord {
+  StreamId id{};
+  std::string user;
+  std::vector<std::string> keys;
+  Resources need;
+};
+
+struct Keyed {
+  JobId job{};
+  std::string submitter;
+};
+
+/// An answer about several jobs leaves out those that do not exist, and keeps the order of the rest.
+class Lookup {
+ public:
+  explicit Lookup(Database& database) : database_(database) {}
+
+  [[nodiscard]] std::vector<JobRecord> jobs(JobIds ids) const;
+  [[nodiscard]] std::optional<JobRecord> job(JobId id) const;
+  [[nodiscard]] std::vector<JobId> matching(JobIds ids, const Filter& filter) const;
+
+  /// By user and key, the stored jobs that have the same as one of these.
+  [[nodiscard]] std::map<std::pair<std::string, std::string>, Keyed> with_keys_of(
+      std::span<const JobRecord> jobs) const;
+
+  [[nodiscard]] std::map<JobId, State> states(JobIds ids) const;
+  [[nodiscard]] std::map<JobId, std::vector<AttemptRecord>> attempts(JobIds ids) const;
+  [[nodiscard]] std::map<JobId, Claim> claims(JobIds ids) const;
+  [[nodiscard]] std::vector<Claim> all_claims() const;
+
+  /// Empty for a job that is held only as an arrival.
+  [[nodiscard]] std::optional<Hold> hold(JobId id) const;
+
+  /// By user.
+  [[nodiscard]] std::map<std::string, Running> running(WallTime now) const;
+
+  /// Those that match among the next `reach` jobs, oldest first. Some may be staged.
+  [[nodiscard]] Scan scan(const Filter& filter, JobId after, std::size_t reach) const;
+
+  /// For each user, when the longest-waiting of the first jobs at their priorities became ready.
+  [[nodiscard]] std::map<std::string, WallTime> waiting_since(std::span<const std::string> users) const;
+
+  /// Of all that those users have waiting.
+  [[nodiscard]] std::optional<std::int64_t> top_priority(std::span<const std::string> users) const;
+
+  /// Those of that grouping that have a job waiting; of any user if `user` is empty.
+  [[nodiscard]] std::vector<StreamRecord> streams(std::int64_t grouping, const std::string& user,
+                                                  std::int64_t limit = INT64_MAX) const;
+
+  /// For each user, those with a job waiting; with `staged`, also those made since the last of those.
+  [[nodiscard]] std::vector<std::int64_t> count_streams(std::span<const std::string> users,
+                                                        bool staged) const;
+  [[nodiscard]] std::int64_t ahead_in_line(const JobRecord& job, std::int64_t most) const;
+
+  /// The jobs that started since then and have ended, oldest first.
+  void history(
+      WallTime since,
+      const std::function<void(const JobRecord&, WallTime started, core::Duration ran)>& visit) const;
+
+ private:
+  Database& database_;
+};
+
+}  // namespace fairfeed::store

@@ -1,0 +1,53 @@
+// A shared queue as the feeder's Source. Its commit is the Writer's, so it carries the requests that came
+// before.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+#include <unordered_map>
+
+#include "feeder/source.h"
+#include "store/lines.h"
+#include "store/shared/jobs.h"
+#include "store/usages.h"
+
+namespace fairfeed::store {
+
+class SharedSource final : public feeder::Source {
+ public:
+  struct Options {
+    std::string basis;
+    core::Duration backoff{};                       ///< after a first failure; it doubles with each
+    const std::set<std::string>* paused = nullptr;  ///< users, whose pages are empty
+    std::function<void(const feeder::News&)> on_news;
+  };
+
+  SharedSource(Writer& writer, Jobs& jobs, Options options)
+      : write_(writer), jobs_(jobs), lookup_(writer.database()), options_(std::move(options)) {}
+
+  std::vector<feeder::News> survey() override;
+  std::vector<feeder::News> news() override;
+  void expect(std::span<const PageWanted> pages) override;
+  std::vector<feeder::Row> page(StreamId stream, feeder::Place from, std::size_t limit) override;
+  std::vector<core::Standing> standings() override { return usages_.read(); }
+  std::vector<feeder::Assignment> commit(const feeder::Changes& changes) override;
+
+ private:
+  void hear(const feeder::News& news);
+  std::vector<std::vector<feeder::Row>> read(std::vector<PageWanted> wanted);
+  void record(std::span<const feeder::Result> results);
+  [[nodiscard]] core::Duration backoff_after(int failures) const;
+  std::vector<feeder::Assignment> claim(const feeder::Changes& changes);
+
+  Writer& write_;
+  Jobs& jobs_;
+  Lookup lookup_;
+  Options options_;
+  Usages usages_{write_.database(), options_.basis};
+  std::unordered_map<StreamId, feeder::Place> floors_;  // no job waits before one, where rows may lie dead
+  std::set<StreamId> paused_;
+  std::unordered_map<StreamId, std::pair<PageWanted, std::vector<feeder::Row>>> expected_;
+};
+
+}  // namespace fairfeed::store

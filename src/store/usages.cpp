@@ -1,0 +1,93 @@
+#include "store/usages.h"
+
+#include "store/encoding.h"
+
+namespace fairfeed::store {
+namespace {
+
+std::string book_of(const std::string& basis) { return "usage " + basis; }
+
+// A path is a JSON list, so those below it lie between these two.
+std::pair<std::string, std::string> below(const std::string& path) {
+  const std::string open = path.substr(0, path.size() - 1);
+  return {open + ',', open + '-'};
+}
+
+}  // namespace
+
+Usages::Usages(Database& database, std::string basis)
+    : database_(database), basis_(std::move(basis)), journal_(database, book_of(basis_)) {
+  journal_.replay([&](Unpacker& entry) {
+    const std::string path{entry.text()};
+    note(path, {decode_usage(entry.text()), entry.number(), decode_usage(entry.text()), entry.number() != 0});
+  });
+}
+
+std::vector<core::Standing> Usages::read() const {
+  std::vector<core::Standing> found;
+  database_("SELECT path, usage, carry, floor FROM standing WHERE basis = ?")
+      .with(basis_)
+      .each([&](const Statement& row) {
+        if (is_void(row.text(0))) return;
+        found.push_back(
+            {decode_keys(row.text(0)), decode_usage(row.text(1)), row.integer(2), decode_usage(row.text(3))});
+      });
+  for (const auto& [path, change] : changes_)
+    found.push_back({decode_keys(path), change.usage, change.carry, change.floor});
+  return found;
+}
+
+void Usages::save(std::span<const core::Standing> standings) {
+  if (standings.empty()) return;
+  std::string entries;
+  for (const core::Standing& standing : standings) {
+    const std::string path = encode_keys(standing.path);
+    note(path, {standing.usage, standing.carry, standing.floor, standing.fresh});
+    pack(entries, path);
+    pack(entries, encode_usage(standing.usage));
+    pack(entries, standing.carry);
+    pack(entries, encode_usage(standing.floor));
+    pack(entries, standing.fresh ? 1 : 0);
+  }
+  journal_.is_long(changes_.size()) ? fold() : journal_.append(entries);
+}
+
+void Usages::note(const std::string& path, Change change) {
+  if (change.fresh) {
+    const auto [from, to] = below(path);
+    changes_.erase(changes_.lower_bound(from), changes_.lower_bound(to));
+  }
+  Change& known = changes_[path];
+  change.fresh = change.fresh || known.fresh;
+  known = change;
+}
+
+// Whether the journal replaces a row of the table, or has one above it made anew.
+bool Usages::is_void(std::string_view path) const {
+  for (std::size_t comma = 0; (comma = path.find(',', comma + 1)) != std::string_view::npos;) {
+    const auto above = changes_.find(std::string{path.substr(0, comma)} + ']');
+    if (above != changes_.end() && above->second.fresh) return true;
+  }
+  return changes_.contains(std::string{path});
+}
+
+void Usages::fold() {
+  for (const auto& [path, change] : changes_) {
+    if (!change.fresh) continue;
+    const auto [from, to] = below(path);
+    database_("DELETE FROM standing WHERE path > ? AND path < ?").post(from, to);
+  }
+  for (const auto& [path, change] : changes_) database_("DELETE FROM standing WHERE path = ?").post(path);
+  for (const auto& [path, change] : std::exchange(changes_, {})) {
+    database_("INSERT INTO standing VALUES (?, ?, ?, ?, ?)")
+        .post(path, basis_, Blob{encode_usage(change.usage)}, change.carry, Blob{encode_usage(change.floor)});
+  }
+  journal_.clear();
+}
+
+void forget_usage_not_on(Database& database, const std::string& basis) {
+  database("DELETE FROM standing WHERE basis != ?").run(basis);
+  database("DELETE FROM journal WHERE book != 'tally' AND book != ?").run(book_of(basis));
+}
+
+}  // namespace fairfeed::store
