@@ -1,5 +1,5 @@
 add_executable(fairfeed-bench backlog.cpp beanstalk.cpp commands.cpp harness.cpp library.cpp main.cpp no_op_queue.cpp
-                              queue.cpp simulator.cpp slots.cpp
+                              postgres.cpp queue.cpp served.cpp simulator.cpp skip_locked.cpp slots.cpp
                               sqlite_loop.cpp)
 target_link_libraries(fairfeed-bench PRIVATE test_basics fairfeed_client fairfeed_store fairfeed_slots fairfeed::scheduler fairfeed::worker fairfeed_text fmt::fmt)
 target_compile_definitions(fairfeed-bench PRIVATE FAIRFEED_PROGRAM="$<TARGET_FILE:fairfeed>"

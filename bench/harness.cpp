@@ -9,6 +9,7 @@
 #include <cmath>
 #include <csignal>
 #include <cstdio>
+#include <future>
 #include <stdexcept>
 #include <utility>
 
@@ -23,6 +24,12 @@ double seconds_of(const std::function<void()>& work) {
   const auto start = os::Clock::now();
   work();
   return std::chrono::duration<double>(os::Clock::now() - start).count();
+}
+
+void in_parallel(std::size_t threads, const std::function<void(std::size_t)>& work) {
+  std::vector<std::future<void>> running;
+  for (std::size_t number = 0; number < threads; ++number) running.push_back(std::async(std::launch::async, work, number));
+  for (std::future<void>& one : running) one.get();
 }
 
 Child::Child(const std::function<void()>& work) : pid_(::fork()) {
@@ -82,6 +89,11 @@ void heading(std::string_view text) {
 
 void target(std::string_view what, double value, std::string_view goal, bool met) {
   fmt::print("  {:<52}{:>9.2f}         goal {}: {}\n", what, value, goal, met ? "met" : "MISSED");
+}
+
+void figure(std::string_view what, double value) {
+  fmt::print("  {:<52}{:>9.2f}\n", what, value);
+  static_cast<void>(std::fflush(stdout));
 }
 
 void at_least(std::string_view what, double ratio, double goal) {

@@ -13,6 +13,9 @@ namespace fairfeed::bench {
 
 double seconds_of(const std::function<void()>& work);
 
+/// Runs `work` on that many threads, each with its number, and throws what any of them does.
+void in_parallel(std::size_t threads, const std::function<void(std::size_t)>& work);
+
 /// A forked process, killed if it is still running when this is destroyed.
 class Child {
  public:
@@ -43,6 +46,7 @@ std::vector<double> compare(const std::vector<Contender>& contenders, int rounds
 
 void heading(std::string_view text);
 void target(std::string_view what, double value, std::string_view goal, bool met);
+void figure(std::string_view what, double value);
 void at_least(std::string_view what, double ratio, double goal);
 void at_most(std::string_view what, double value, double goal);
 
@@ -52,6 +56,9 @@ void bench_slots();
 void bench_backlog();
 void bench_simulator();
 void bench_queue();
+void bench_postgres();
+void bench_failover();
+void bench_endurance();
 void bench_boinc();
 
 }  // namespace fairfeed::bench

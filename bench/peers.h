@@ -1,13 +1,22 @@
-// What the slots are compared with. Each queues `jobs` untimed, and returns the rate at which it empties
+// What the queues are compared with. Each queues `jobs` untimed, and returns the rate at which it empties
 // them.
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 namespace fairfeed::bench {
 
 /// One process, no fairness, no workers: claim the oldest 1,024 and commit, complete them and commit.
 double sqlite_loop_rate(std::int64_t jobs);
+
+/// The usual queue in PostgreSQL, with no fairness. Each client claims the oldest `batch` rows FOR UPDATE SKIP
+/// LOCKED and commits, and then completes them and commits.
+struct SkipLocked {
+  std::size_t clients = 1;
+  std::int64_t batch = 1;
+};
+double skip_locked_rate(const std::string& url, std::int64_t jobs, SkipLocked how);
 
 struct Rates {
   double in = 0;

@@ -1,71 +1,16 @@
 // A shared queue over HTTP, beside beanstalkd; and with ten million jobs of 100,000 users waiting.
-#include <unistd.h>
-
 #include <algorithm>
-#include <csignal>
 #include <future>
-#include <sstream>
 #include <thread>
 
-#include <fmt/core.h>
-
-#include "client/link.h"
 #include "harness.h"
 #include "peers.h"
-#include "support/process.h"
-#include "support/scratch.h"
+#include "served.h"
 
 namespace fairfeed::bench {
 namespace {
 
 using namespace std::chrono_literals;
-
-class Served {
- public:
-  Served() { start(); }
-
-  /// Until it answers.
-  void start() {
-    server_.reset();
-    server_.emplace([&] {
-      ::close(STDERR_FILENO);
-      ::execl(FAIRFEED_PROGRAM, "fairfeed", "serve", "-j", "0", "--queue", address().folder.c_str(), nullptr);
-    });
-    test::eventually([&] {
-      try {
-        return !client::Link{address()}.send("GET", "/v1/policy", {}, "").empty();
-      } catch (const QueueError&) {
-        return false;
-      }
-    });
-  }
-
-  [[nodiscard]] Queue::Address address() const { return {.folder = scratch_.path() / "queue"}; }
-
-  [[nodiscard]] double megabytes() const {
-    const std::string status = about("status");
-    return std::stod(status.substr(status.find("VmHWM:") + 6)) * 1'024 / 1e6;
-  }
-
-  [[nodiscard]] double cpu_seconds() const { return std::stod(about("schedstat")) / 1e9; }
-
- private:
-  [[nodiscard]] std::string about(const char* file) const {
-    return test::contents_of(fmt::format("/proc/{}/{}", server_.value().pid(), file));
-  }
-
-  test::Scratch scratch_;
-  std::optional<test::Process> server_;
-};
-
-std::vector<Queue::Job> jobs_of(std::size_t count, std::size_t first_user, std::size_t users,
-                                const Resources& need = {}) {
-  std::vector<Queue::Job> jobs;
-  for (std::size_t job = 0; job < count; ++job)
-    jobs.push_back(
-        {.payload = "true", .user = fmt::format("u{}", first_user + job * users / count), .need = need});
-  return jobs;
-}
 
 Rates http_rates(std::size_t jobs, std::size_t batch, std::size_t users) {
   const Served served;
@@ -80,24 +25,9 @@ Rates http_rates(std::size_t jobs, std::size_t batch, std::size_t users) {
   return {static_cast<double>(jobs) / in, static_cast<double>(jobs) / out};
 }
 
-// From just before a new user's submit until a worker that is waiting has the job.
 double p99_milliseconds(const Served& served, int samples) {
   Queue client{served.address()};
-  Queue worker{served.address()};
-  std::vector<double> times;
-  for (int sample = 0; sample < samples; ++sample) {
-    auto leased = std::async(std::launch::async, [&] {
-      return std::pair{worker.lease({}), std::chrono::steady_clock::now()};
-    });
-    std::this_thread::sleep_for(5ms);
-    const auto before = std::chrono::steady_clock::now();
-    client.submit({.payload = "true", .user = fmt::format("new{}", sample)});
-    const auto [leases, at] = leased.get();
-    times.push_back(std::chrono::duration<double, std::milli>(at - before).count());
-    worker.complete(leases);
-  }
-  std::ranges::sort(times);
-  return times[times.size() * 99 / 100];
+  return p99_to_start(served.address(), samples, [&](const std::string& user) { client.submit({.payload = "true", .user = user}); });
 }
 
 void beside_beanstalkd() {
@@ -153,7 +83,7 @@ void with_a_backlog() {
     Queue{served.address()}.submit(jobs_of(1'000'000, 0, 1, {{"gpus", 1}}));
   });
   std::this_thread::sleep_for(1s);
-  fmt::print("  {:<52}{:>9.2f}\n", "during a submit of a million: p99, ms", p99_milliseconds(served, 200));
+  figure("during a submit of a million: p99, ms", p99_milliseconds(served, 200));
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 # What the tests share with the benchmarks. It needs no test library.
 set(tests ${CMAKE_CURRENT_LIST_DIR})
-add_library(test_basics STATIC ${tests}/support/postgres.cpp ${tests}/support/process.cpp ${tests}/support/scratch.cpp)
+add_library(test_basics STATIC ${tests}/support/fleet.cpp ${tests}/support/network.cpp
+                               ${tests}/support/postgres.cpp ${tests}/support/process.cpp ${tests}/support/scratch.cpp)
+set_target_properties(test_basics PROPERTIES UNITY_BUILD ON)
 target_include_directories(test_basics PUBLIC ${tests})
 target_link_libraries(test_basics PUBLIC fairfeed_os)
 target_compile_features(test_basics PUBLIC cxx_std_20)

@@ -4,6 +4,7 @@
 #include <sstream>
 #include <thread>
 
+#include "core/limits.h"
 #include "store/queue.h"
 #include "text/utf8.h"
 
@@ -67,20 +68,40 @@ Link Link::twin() const {
   return other;
 }
 
-// It goes round for as long as some server is there to say that it cannot serve just now.
 std::string Link::deliver(const Message& message) {
-  if (ways_.size() == 1) return body_of(ways_[0]->send(message, {patience, stop}));
-  const auto give_up =
+  return with_failover(is_safe_to_repeat(message), [&](std::size_t index) { return try_server(index, message); });
+}
+
+std::string Link::lease(Json request) {
+  return with_failover(true, [&](std::size_t index) {
+    if (unanswered_.size() > limits::max_unanswered_polls) unanswered_.erase(unanswered_.begin());
+    if (!unanswered_.empty()) request["unanswered"] = unanswered_;
+    request["poll"] = unanswered_.emplace_back(random_() % limits::max_priority + 1);
+    try {
+      std::string body = try_server(index, {"POST", "/v1/lease", {}, encoded(request)});
+      unanswered_.clear();
+      return body;
+    } catch (const QueueError& error) {
+      if (error.is_refusal() || did_nothing(error)) unanswered_.pop_back();
+      throw;
+    }
+  });
+}
+
+// It goes round for as long as some server is there to say that it cannot serve just now.
+std::string Link::with_failover(bool safe_to_repeat, const std::function<std::string(std::size_t)>& try_one) {
+  if (ways_.size() == 1) return try_one(0);
+const auto give_up =
       std::chrono::steady_clock::now() + std::min<std::chrono::milliseconds>(patience, time_for_a_failover);
   bool maybe_done = false;
   for (std::size_t tries = 1, unreachable = 0;; ++tries) {
     std::size_t index = *chosen_;
     try {
-      return try_server(index, message);
+      return try_one(index);
     } catch (const QueueError& error) {
       if (error.is_refusal() || error.status() == 500 || stop.stop_requested()) throw;
       chosen_->compare_exchange_strong(index, (index + 1) % ways_.size());
-      if (!did_nothing(error) && !is_safe_to_repeat(message)) throw;
+      if (!did_nothing(error) && !safe_to_repeat) throw;
       maybe_done = maybe_done || !did_nothing(error);
       unreachable = error.status() == 0 && did_nothing(error) ? unreachable + 1 : 0;
       if (unreachable == ways_.size() ||
@@ -95,6 +116,7 @@ std::string Link::deliver(const Message& message) {
 
 // What cannot be repeated goes only to a server that has just answered, and is given more time there.
 std::string Link::try_server(std::size_t index, const Message& message) {
+  if (ways_.size() == 1) return body_of(ways_[0]->send(message, {patience, stop}));
   const bool safe = is_safe_to_repeat(message);
   if (!safe &&
       (last_heard_.first != index || std::chrono::steady_clock::now() > last_heard_.second + 250ms)) {

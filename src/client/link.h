@@ -2,6 +2,8 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
+#include <random>
 #include <vector>
 
 #include <nlohmann/json.hpp>
@@ -45,18 +47,25 @@ class Link : public Channel {
   [[nodiscard]] Link twin() const;
 
   std::string deliver(const Message& message) override;
+
+  /// A poll for jobs. It names the earlier ones that got no answer, so that any jobs in those go back at once.
+  std::string lease(Json request);
+
   [[nodiscard]] const Queue::Address& address() const { return address_; }
 
   std::chrono::milliseconds patience = std::chrono::minutes{5};
   std::stop_token stop;  ///< ends a request within a second or so
 
  private:
+  std::string with_failover(bool safe_to_repeat, const std::function<std::string(std::size_t)>& try_one);
   std::string try_server(std::size_t index, const Message& message);
 
   Queue::Address address_;
   std::vector<std::unique_ptr<Way>> ways_;
   std::shared_ptr<std::atomic<std::size_t>> chosen_ = std::make_shared<std::atomic<std::size_t>>(0);
   std::pair<std::size_t, std::chrono::steady_clock::time_point> last_heard_;
+  std::mt19937_64 random_{std::uint64_t{std::random_device{}()} << 32U | std::random_device{}()};
+  std::vector<std::uint64_t> unanswered_;
 };
 
 }  // namespace fairfeed::client

@@ -116,12 +116,12 @@ std::string Queue::log(Id id) {
 bool Queue::cancel(Id id) { return state_->post("/v1/cancel", {{"ids", {id}}}).at("changed") > 0; }
 
 std::vector<Queue::Lease> Queue::lease(const Offer& offer) {
-  const Json reply = state_->post("/v1/lease", {{"takes", "payloads"},
+  const Json reply = Json::parse(state_->lease({{"takes", "payloads"},
                                                 {"worker", offer.worker},
                                                 {"has", amounts_json(offer.has)},
                                                 {"max", offer.max},
                                                 {"wait", offer.wait.count()},
-                                                {"duration", offer.duration.count()}});
+                                                {"duration", offer.duration.count()}}));
   std::vector<Lease> leases;
   for (const Json& job : reply.at("jobs")) {
     leases.push_back({job.at("id"), job.at("lease"), job.at("attempt"), job.at("user"), job.at("payload"),

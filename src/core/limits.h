@@ -66,6 +66,7 @@ inline constexpr std::int64_t max_devices = 1'024;  // of one kind, on one worke
 inline constexpr std::int64_t max_streams_of_a_user = 1'000;
 inline constexpr std::int64_t max_open_uploads = 64;  // of one submitter
 inline constexpr std::size_t max_leases_at_once = 1'000;
+inline constexpr std::size_t max_unanswered_polls = 16;  // that one poll names
 inline constexpr std::size_t max_stations = 10'000;
 inline constexpr std::size_t max_connections = 8'000;
 inline constexpr std::size_t max_connections_of_a_user = 256;   // and of an address that has shown no token

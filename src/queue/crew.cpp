@@ -68,8 +68,8 @@ void Crew::add_poll(const Offer& offer, Poll poll) {
       offer.seats > 0 ? offer.seats : std::max(station.said_seats, station.leases + station.polls + 1);
   ++station.polls;
   poll.station = &station;
-  poll.holder = fmt::format(R"({{"caller":{},"name":{},"length_us":{},)", Json(station.caller).dump(),
-                            Json(station.name).dump(), poll.length.count());
+  poll.holder = fmt::format(R"({{"caller":{},"name":{},"length_us":{},"poll":{},)", Json(station.caller).dump(),
+                            Json(station.name).dump(), poll.length.count(), poll.number);
   polls_.push_back(std::move(poll));
 }
 
@@ -78,6 +78,17 @@ void Crew::drop_polls_of(const std::string& caller) {
     const auto at = poll++;
     if (at->station->caller == caller)
       close_poll(at, Refusal(Fault::unknown_caller, "this token has been revoked").reply());
+  }
+}
+
+void Crew::take_back(const std::string& caller, std::span<const std::int64_t> polls) {
+  if (polls.empty()) return;
+  const auto is_named = [&](std::int64_t number) { return std::ranges::find(polls, number) != polls.end(); };
+  for (Poll& poll : polls_) {
+    if (is_named(poll.number) && poll.station->caller == caller) poll.is_there = [] { return false; };
+  }
+  for (const auto& [job, lease] : leases_) {
+    if (is_named(lease.poll) && lease.caller == caller) end(job, {.ending = Ending::withdrawn});
   }
 }
 
@@ -161,7 +172,7 @@ void Crew::restore(const store::Claim& claim, const store::JobRecord& job) {
                             .attempt = claim.tries.attempts,
                             .need = job.need,
                             .devices = holder.at("devices"),
-                            .length = Duration{holder.at("length_us").get<std::int64_t>()}});
+                            .length = Duration{holder.at("length_us").get<std::int64_t>()}, .poll = holder.value("poll", std::int64_t{})});
   start_clock(lease, job.timeout,
               std::clamp<Duration>(now_.wall - claim.since.value_or(now_.wall), {}, limits::max_timeout));
 }

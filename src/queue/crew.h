@@ -54,6 +54,7 @@ struct Poll {
   Time until;
   std::function<bool()> is_there;
   Answer answer;
+  std::int64_t number = 0;  ///< of its caller's choosing; 0 for none
   Station* station = nullptr;
   std::vector<JobId> picked;
   std::string holder;  ///< how the holder of each of its claims begins
@@ -67,6 +68,7 @@ struct Lease {
   Resources need;
   Devices devices;
   Duration length{};
+  std::int64_t poll = 0;
   Time expires = Time::max();
   Time overdue = Time::max();  // its timeout, with a grace
   Time since;
@@ -100,6 +102,9 @@ class Crew final : public feeder::Outlet {
   /// It is answered once it has jobs, or its time is up. Throws a Refusal.
   void add_poll(const Offer& offer, Poll poll);
   void drop_polls_of(const std::string& caller);
+
+  /// The caller will never hear the answers to the polls of those numbers.
+  void take_back(const std::string& caller, std::span<const std::int64_t> polls);
 
   /// Ends those whose callers have hung up.
   void drop_deserted_polls();

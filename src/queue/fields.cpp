@@ -203,9 +203,15 @@ const Json& Fields::list(const char* name, std::size_t most) const {
   return *value;
 }
 
+std::vector<std::int64_t> Fields::wholes(const char* name, std::size_t most) const {
+  std::vector<std::int64_t> all;
+  for (const Json& number : list(name, most)) all.push_back(whole_in(number, name, 1, limits::max_priority));
+  return all;
+}
+
 std::vector<JobId> Fields::ids(const char* name, std::size_t most) const {
   std::vector<JobId> all;
-  for (const Json& id : list(name, most)) all.push_back(JobId{whole_in(id, name, 1, limits::max_priority)});
+  for (const std::int64_t id : wholes(name, most)) all.push_back(JobId{id});
   std::ranges::sort(all);
   all.erase(std::unique(all.begin(), all.end()), all.end());
   return all;

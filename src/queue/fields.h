@@ -51,6 +51,7 @@ class Fields {
 
   /// Empty if absent.
   [[nodiscard]] const Json& list(const char* name, std::size_t most) const;
+  [[nodiscard]] std::vector<std::int64_t> wholes(const char* name, std::size_t most) const;  ///< from 1 up
   [[nodiscard]] std::vector<JobId> ids(const char* name, std::size_t most) const;
   [[nodiscard]] store::Labels labels(const char* name) const;
   [[nodiscard]] Resources resources(const char* name) const;

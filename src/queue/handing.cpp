@@ -83,6 +83,7 @@ bool Crew::pick_for(Station& station, Poll* poll, feeder::Picker& picker, std::v
   }
   lease.token = fmt::format("{}-{:x}", static_cast<std::int64_t>(pick->job), next_token_++);
   lease.length = poll->length;
+  lease.poll = poll->number;
   poll->picked.push_back(pick->job);
   picker.name_holder(poll->holder + R"("token":")" + lease.token + R"(","devices":)" +
                      json_of(lease.devices) + '}');

@@ -66,6 +66,21 @@ TEST_P(Leasing, APollThatHangsUpSpendsNoAttempt) {
   EXPECT_EQ(lease(Json::object()).at(0)["attempt"], 1);
 }
 
+TEST_P(Leasing, JobsWhoseAnswerWasLostGoBackAtOnce) {
+  serve();
+  add("ann", 3);
+  lease({{"poll", 7}});
+  lease({{"poll", 8}});
+  kill_server();
+  serve();
+  const std::string stranger = api("POST", "/v1/tokens", {{"role", "worker"}})["token"];
+  EXPECT_EQ(api("POST", "/v1/lease", {{"unanswered", {7, 8}}}, stranger)["jobs"].at(0)["id"], 3);
+  const Json again = lease({{"unanswered", {7}}, {"max", 9}});
+  ASSERT_EQ(again.size(), 1);
+  EXPECT_EQ(again[0]["id"], 1);
+  EXPECT_EQ(job(1)["attempts"].size(), 0);
+}
+
 TEST_P(Leasing, AWorkerGetsOnlyWhatFitsAndAWideJobIsNotStarved) {
   serve();
   add("ann", 1, {{"need", {{"gpus", 4}}}});

@@ -33,7 +33,7 @@ class Poller {
   void give_up() { thread_.request_stop(); }
 
   void ask(const Json& request) {
-    std::packaged_task<Json()> task{[this, request] { return link_.post("/v1/lease", request); }};
+    std::packaged_task<Json()> task{[this, request] { return Json::parse(link_.lease(request)); }};
     reply_ = task.get_future();
     thread_ = std::jthread{[this, task = std::move(task)](const std::stop_token& stop) mutable {
       link_.stop = stop;
