@@ -10,8 +10,8 @@ namespace fairfeed::bench {
 /// One process, no fairness, no workers: claim the oldest 1,024 and commit, complete them and commit.
 double sqlite_loop_rate(std::int64_t jobs);
 
-/// The usual queue in PostgreSQL, with no fairness. Each client claims the oldest `batch` rows FOR UPDATE SKIP
-/// LOCKED and commits, and then completes them and commits.
+/// The usual queue in PostgreSQL, with no fairness. Each client claims the oldest `batch` rows FOR UPDATE
+/// SKIP LOCKED and commits, and then completes them and commits.
 struct SkipLocked {
   std::size_t clients = 1;
   std::int64_t batch = 1;

@@ -82,10 +82,12 @@ class Weighted {
   Served served_;
 };
 
-double fresh_rate(test::Postgres& postgres, std::size_t jobs, std::size_t batch, bool under_a_long_transaction = false) {
+double fresh_rate(test::Postgres& postgres, std::size_t jobs, std::size_t batch,
+                  bool under_a_long_transaction = false) {
   const Weighted queue{postgres};
   store::Database other = store::postgres::connect(postgres.url());
-  if (under_a_long_transaction) other.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_current_xact_id()");
+  if (under_a_long_transaction)
+    other.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_current_xact_id()");
   queue.fill(jobs);
   return queue.rate(jobs, batch);
 }
@@ -93,10 +95,17 @@ double fresh_rate(test::Postgres& postgres, std::size_t jobs, std::size_t batch,
 void beside_skip_locked(test::Postgres& postgres) {
   heading("A queue in PostgreSQL with 1,000 weighted users, over HTTP: eight clients, three rounds");
   const std::vector<double> rates = compare(
-      {{"SKIP LOCKED, one row a statement", [&] { return skip_locked_rate(postgres.url(), 20'000, {takers, 1}); }},
-       {"SKIP LOCKED, 1,000 rows a statement, two clients", [&] { return skip_locked_rate(postgres.url(), 300'000, {2, 1'000}); }},
+      {{"SKIP LOCKED, one row a statement",
+        [&] {
+          return skip_locked_rate(postgres.url(), 20'000, {takers, 1});
+        }},
+       {"SKIP LOCKED, 1,000 rows a statement, two clients",
+        [&] {
+          return skip_locked_rate(postgres.url(), 300'000, {2, 1'000});
+        }},
        {"fairfeed, 1,000 jobs a request", [&] { return fresh_rate(postgres, 300'000, full_batch); }},
-       {"  while another's transaction is open", [&] { return fresh_rate(postgres, 300'000, full_batch, true); }},
+       {"  while another's transaction is open",
+        [&] { return fresh_rate(postgres, 300'000, full_batch, true); }},
        {"fairfeed, one job a request", [&] { return fresh_rate(postgres, 20'000, 1); }},
        {"  while another's transaction is open", [&] { return fresh_rate(postgres, 20'000, 1, true); }}},
       3);
@@ -111,8 +120,11 @@ void from_commit_to_start(test::Postgres& postgres) {
   const Weighted queue{postgres};
   const Served standby{postgres.url(), {}};
   store::Database application = store::postgres::connect(postgres.url());
-  const auto submit = [&](const std::string& user) { application("SELECT fairfeed.submit('true', user_name => ?)").with(user).number(); };
-  at_most("fairfeed.submit to start, at the leader: p99, ms", p99_to_start(queue.address(), 1'000, submit), 20);
+  const auto submit = [&](const std::string& user) {
+    application("SELECT fairfeed.submit('true', user_name => ?)").with(user).number();
+  };
+  at_most("fairfeed.submit to start, at the leader: p99, ms", p99_to_start(queue.address(), 1'000, submit),
+          20);
   at_most("  at a standby", p99_to_start(standby.address(), 1'000, submit), 20);
   at_most("  through the database", p99_to_start({.folder = postgres.url()}, 1'000, submit), 20);
 }
@@ -132,10 +144,13 @@ void with_many_workers(test::Postgres& postgres) {
   auto working = std::async(std::launch::async, [&] {
     in_parallel(taken.size(), [&](std::size_t worker) {
       Queue own{queue.address()};
-      for (; !is_over; ++taken[worker]) own.complete(own.lease({.worker = std::to_string(worker), .wait = 60s}));
+      for (; !is_over; ++taken[worker])
+        own.complete(own.lease({.worker = std::to_string(worker), .wait = 60s}));
     });
   });
-  const bool all_came = test::eventually([&] { return admin.get("/v1/status", {{"limit", "0"}})["workers"]["count"] == taken.size(); });
+  const bool all_came = test::eventually([&] {
+    return admin.get("/v1/status", {{"limit", "0"}})["workers"]["count"] == taken.size();
+  });
   const double seconds = seconds_of([&] {
     admin.post("/v1/resume", client::Json::object());
     std::this_thread::sleep_for(10s);
@@ -143,14 +158,17 @@ void with_many_workers(test::Postgres& postgres) {
     working.get();
   });
   if (!all_came) throw std::runtime_error("some workers could not connect");
-  figure("2,000 workers, one job a request: jobs/s", admin.get("/v1/status")["total"]["done"].get<double>() / seconds);
+  figure("2,000 workers, one job a request: jobs/s",
+         admin.get("/v1/status")["total"]["done"].get<double>() / seconds);
   figure("  the fewest that one worker got", std::ranges::min(taken));
   figure("  the most", std::ranges::max(taken));
   figure("  the server, resident: MB", queue.served().megabytes());
 }
 
 double megabytes_in(test::Postgres& postgres) {
-  return std::stod(postgres.sql("SELECT sum(pg_total_relation_size(oid)) / 1e6 FROM pg_class WHERE relnamespace = 'fairfeed'::regnamespace AND relkind = 'r'"));
+  return std::stod(
+      postgres.sql("SELECT sum(pg_total_relation_size(oid)) / 1e6 FROM pg_class WHERE relnamespace = "
+                   "'fairfeed'::regnamespace AND relkind = 'r'"));
 }
 
 double rate_with_backlog(test::Postgres& postgres, std::size_t jobs) {
@@ -158,8 +176,9 @@ double rate_with_backlog(test::Postgres& postgres, std::size_t jobs) {
   const double seconds = seconds_of([&] { queue.fill(jobs); });
   postgres.sql("VACUUM ANALYZE; CHECKPOINT");
   const double rate = queue.rate(900'000);
-  fmt::print("  {:>10} queued: {:.0f} jobs/s in and {:.0f} out; the server has {:.0f} MB, and the tables {:.0f}\n", jobs,
-             static_cast<double>(jobs) / seconds, rate, queue.served().megabytes(), megabytes_in(postgres));
+  fmt::print(
+      "  {:>10} queued: {:.0f} jobs/s in and {:.0f} out; the server has {:.0f} MB, and the tables {:.0f}\n",
+      jobs, static_cast<double>(jobs) / seconds, rate, queue.served().megabytes(), megabytes_in(postgres));
   return rate;
 }
 
@@ -173,13 +192,17 @@ void bench_postgres() {
 }
 
 void bench_failover() {
-  heading("Three servers and three workers: seconds until every worker is taking jobs again, the worst of three");
+  heading(
+      "Three servers and three workers: seconds until every worker is taking jobs again, the worst of three");
   const test::Scratch folder;
   test::Fleet fleet{folder, "node.users = { order = \"fair_share\", by = \"user\" }", "true", durable()};
-  fleet.postgres().sql("SELECT count(fairfeed.submit('', user_name => 'u' || i % 1000)) FROM generate_series(1, 200000) AS i");
+  fleet.postgres().sql(
+      "SELECT count(fairfeed.submit('', user_name => 'u' || i % 1000)) FROM generate_series(1, 200000) AS i");
   using enum test::Mishap;
-  for (const auto& [mishap, name] : {std::pair{kill_leader, "kill -9 of the leader"}, {freeze_leader, "SIGSTOP of the leader"},
-                                     {cut_off_leader, "the leader's link is cut"}, {restart_database, "a restart of the database, included"},
+  for (const auto& [mishap, name] : {std::pair{kill_leader, "kill -9 of the leader"},
+                                     {freeze_leader, "SIGSTOP of the leader"},
+                                     {cut_off_leader, "the leader's link is cut"},
+                                     {restart_database, "a restart of the database, included"},
                                      {crash_database, "a crash of the database, its recovery included"}}) {
     double worst = 0;
     for (int round = 0; round < 3 && fleet.can_suffer(mishap); ++round) {
@@ -211,10 +234,12 @@ void bench_endurance() {
         static_cast<void>(queue.rate(110'000));
       }
     });
-    figure(fmt::format("minute {}, {:.0f} MB: jobs/s in, out and deleted", minute, sizes.emplace_back(megabytes_in(postgres))),
+    figure(fmt::format("minute {}, {:.0f} MB: jobs/s in, out and deleted", minute,
+                       sizes.emplace_back(megabytes_in(postgres))),
            rates.emplace_back(jobs / seconds));
   }
-  at_least("the last three minutes' rate, over the first three's", (rates[7] + rates[8] + rates[9]) / (rates[0] + rates[1] + rates[2]), 0.8);
+  at_least("the last three minutes' rate, over the first three's",
+           (rates[7] + rates[8] + rates[9]) / (rates[0] + rates[1] + rates[2]), 0.8);
   at_most("the tables at ten minutes, over those at five", sizes[9] / sizes[4], 1.2);
 }
 

@@ -27,7 +27,8 @@ Rates http_rates(std::size_t jobs, std::size_t batch, std::size_t users) {
 
 double p99_milliseconds(const Served& served, int samples) {
   Queue client{served.address()};
-  return p99_to_start(served.address(), samples, [&](const std::string& user) { client.submit({.payload = "true", .user = user}); });
+  return p99_to_start(served.address(), samples,
+                      [&](const std::string& user) { client.submit({.payload = "true", .user = user}); });
 }
 
 void beside_beanstalkd() {

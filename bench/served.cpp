@@ -20,7 +20,8 @@ Served::Served(const std::string& url, const std::vector<std::string>& flags) : 
   command_.insert(command_.end(), {"--queue=" + url, "--listen=" + port});
   command_.insert(command_.end(), flags.begin(), flags.end());
   start();
-  address_ = {.server = "http://" + port, .token = client::Link{address_}.post("/v1/tokens", {{"role", "admin"}}).at("token")};
+  address_ = {.server = "http://" + port,
+              .token = client::Link{address_}.post("/v1/tokens", {{"role", "admin"}}).at("token")};
 }
 
 void Served::start() {
@@ -51,7 +52,8 @@ std::vector<Queue::Job> jobs_of(std::size_t count, std::size_t first_user, std::
   return jobs;
 }
 
-double p99_to_start(const Queue::Address& address, int samples, const std::function<void(const std::string&)>& submit) {
+double p99_to_start(const Queue::Address& address, int samples,
+                    const std::function<void(const std::string&)>& submit) {
   Queue worker{address};
   std::vector<double> times;
   for (int sample = 0; sample < samples; ++sample) {

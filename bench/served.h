@@ -34,9 +34,11 @@ class Served {
 };
 
 /// Each user's are together.
-std::vector<Queue::Job> jobs_of(std::size_t count, std::size_t first_user, std::size_t users, const Resources& need = {});
+std::vector<Queue::Job> jobs_of(std::size_t count, std::size_t first_user, std::size_t users,
+                                const Resources& need = {});
 
 /// In milliseconds, from just before a new user's submit until a worker that is waiting has the job.
-double p99_to_start(const Queue::Address& address, int samples, const std::function<void(const std::string& user)>& submit);
+double p99_to_start(const Queue::Address& address, int samples,
+                    const std::function<void(const std::string& user)>& submit);
 
 }  // namespace fairfeed::bench

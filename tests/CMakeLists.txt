@@ -36,6 +36,9 @@ add_dependencies(cli_test fairfeed examples)
 fairfeed_tests(queue fairfeed_queue fairfeed_client SQLite::SQLite3 fmt::fmt)
 add_dependencies(queue_test fairfeed examples)
 
+fairfeed_tests(postgres fairfeed_client fairfeed_store fmt::fmt)
+add_dependencies(postgres_test fairfeed)
+
 if(FAIRFEED_BOINC)
   fairfeed_tests(boinc test_site nlohmann_json::nlohmann_json)
   target_compile_definitions(boinc_test PRIVATE FAIRFEED_COMPILER="${CMAKE_CXX_COMPILER}")

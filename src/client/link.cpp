@@ -69,7 +69,8 @@ Link Link::twin() const {
 }
 
 std::string Link::deliver(const Message& message) {
-  return with_failover(is_safe_to_repeat(message), [&](std::size_t index) { return try_server(index, message); });
+  return with_failover(is_safe_to_repeat(message),
+                       [&](std::size_t index) { return try_server(index, message); });
 }
 
 std::string Link::lease(Json request) {
@@ -91,7 +92,7 @@ std::string Link::lease(Json request) {
 // It goes round for as long as some server is there to say that it cannot serve just now.
 std::string Link::with_failover(bool safe_to_repeat, const std::function<std::string(std::size_t)>& try_one) {
   if (ways_.size() == 1) return try_one(0);
-const auto give_up =
+  const auto give_up =
       std::chrono::steady_clock::now() + std::min<std::chrono::milliseconds>(patience, time_for_a_failover);
   bool maybe_done = false;
   for (std::size_t tries = 1, unreachable = 0;; ++tries) {
@@ -100,7 +101,8 @@ const auto give_up =
       return try_one(index);
     } catch (const QueueError& error) {
       if (error.is_refusal() || error.status() == 500 || stop.stop_requested()) throw;
-      chosen_->compare_exchange_strong(index, (index + 1) % ways_.size());
+      const bool is_alive = error.status() == 504;  // it was the leader that failed
+      if (!is_alive) chosen_->compare_exchange_strong(index, (index + 1) % ways_.size());
       if (!did_nothing(error) && !safe_to_repeat) throw;
       maybe_done = maybe_done || !did_nothing(error);
       unreachable = error.status() == 0 && did_nothing(error) ? unreachable + 1 : 0;
@@ -114,17 +116,18 @@ const auto give_up =
   }
 }
 
-// What cannot be repeated goes only to a server that has just answered, and is given more time there.
+// A ping finds out a silent server sooner than a request does. What cannot be repeated goes only to a server
+// that has just answered, and is given more time there.
 std::string Link::try_server(std::size_t index, const Message& message) {
   if (ways_.size() == 1) return body_of(ways_[0]->send(message, {patience, stop}));
   const bool safe = is_safe_to_repeat(message);
-  if (!safe &&
-      (last_heard_.first != index || std::chrono::steady_clock::now() > last_heard_.second + 250ms)) {
+  if (last_heard_.first != index ||
+      (!safe && std::chrono::steady_clock::now() > last_heard_.second + 250ms)) {
     try {
       ways_[index]->send({"GET", "/v1/ping"}, {ping_patience, stop});
     } catch (const QueueError& error) {
       if (error.is_refusal() || did_nothing(error)) throw;
-      throw Unreachable("none of the servers answers");
+      throw Unreachable("the server does not answer");
     }
   }
   Response response = ways_[index]->send(message, {patience, stop, safe ? ping_patience : 4 * ping_patience});

@@ -48,7 +48,8 @@ class Link : public Channel {
 
   std::string deliver(const Message& message) override;
 
-  /// A poll for jobs. It names the earlier ones that got no answer, so that any jobs in those go back at once.
+  /// A poll for jobs. It names the earlier ones that got no answer, so that any jobs in those go back at
+  /// once.
   std::string lease(Json request);
 
   [[nodiscard]] const Queue::Address& address() const { return address_; }

@@ -68,8 +68,9 @@ void Crew::add_poll(const Offer& offer, Poll poll) {
       offer.seats > 0 ? offer.seats : std::max(station.said_seats, station.leases + station.polls + 1);
   ++station.polls;
   poll.station = &station;
-  poll.holder = fmt::format(R"({{"caller":{},"name":{},"length_us":{},"poll":{},)", Json(station.caller).dump(),
-                            Json(station.name).dump(), poll.length.count(), poll.number);
+  poll.holder =
+      fmt::format(R"({{"caller":{},"name":{},"length_us":{},"poll":{},)", Json(station.caller).dump(),
+                  Json(station.name).dump(), poll.length.count(), poll.number);
   polls_.push_back(std::move(poll));
 }
 
@@ -172,7 +173,8 @@ void Crew::restore(const store::Claim& claim, const store::JobRecord& job) {
                             .attempt = claim.tries.attempts,
                             .need = job.need,
                             .devices = holder.at("devices"),
-                            .length = Duration{holder.at("length_us").get<std::int64_t>()}, .poll = holder.value("poll", std::int64_t{})});
+                            .length = Duration{holder.at("length_us").get<std::int64_t>()},
+                            .poll = holder.value("poll", std::int64_t{})});
   start_clock(lease, job.timeout,
               std::clamp<Duration>(now_.wall - claim.since.value_or(now_.wall), {}, limits::max_timeout));
 }

@@ -77,16 +77,16 @@ std::string shell_word(std::string_view word) {
 // A password may have any character that its writer forgot to escape, so it is taken to reach the last @.
 std::string without_password(std::string_view text) {
   std::string safe{text};
-  const std::size_t scheme = std::min(safe.find("postgresql://"), safe.find("postgres://"));
-  if (scheme == std::string::npos) return safe;
-  const std::size_t start = safe.find("//", scheme) + 2;
+  const std::size_t scheme = safe.find("://");
+  const std::size_t start = scheme == std::string::npos ? 0 : scheme + 3;
   for (std::size_t key = start; (key = safe.find("password=", key)) != std::string::npos;) {
-    const std::size_t from = safe.find_last_of("?&", key);
-    if (from == std::string::npos || from < start) break;
+    const std::size_t mark = safe.find_last_of("?&", key);
     const std::size_t next = safe.find('&', key);
-    next == std::string::npos ? safe.erase(from) : safe.erase(from + 1, next - from);
-    key = from;
+    if (mark == std::string::npos || mark < start) return safe.erase(key) + "password=...";
+    next == std::string::npos ? safe.erase(mark) : safe.erase(mark + 1, next - mark);
+    key = mark;
   }
+  if (scheme == std::string::npos) return safe;
   const std::size_t colon = safe.find(':', start);
   const std::size_t at = safe.rfind('@');
   if (at != std::string::npos && colon < at) safe.erase(colon, at - colon);

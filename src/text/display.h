@@ -19,7 +19,7 @@ std::string quote(std::string_view text);
 /// The terminal columns that printable text takes.
 std::size_t width(std::string_view text);
 
-/// `text` with the password left out of any PostgreSQL URL in it, even one that is badly formed.
+/// `text` with the password left out of any URL or libpq settings in it, even if they are badly formed.
 std::string without_password(std::string_view text);
 
 /// `word` as sh reads it back.

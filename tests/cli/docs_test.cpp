@@ -1,5 +1,5 @@
-// Runs the examples in the manual, but for those that need a BOINC project. A `cpp` block must be an excerpt
-// of a program in examples/, which other tests run.
+// Runs the examples in the manual, but for those that need a database server. A `cpp` block must be an
+// excerpt of a program in examples/, which other tests run.
 #include <regex>
 
 #include "support/manual.h"
@@ -12,7 +12,8 @@ namespace fs = std::filesystem;
 std::vector<std::string> pages() {
   std::vector<std::string> found{"README.md"};
   for (const auto& page : fs::directory_iterator{fs::path{FAIRFEED_SOURCE} / "docs"}) {
-    if (page.path().extension() == ".md" && page.path().stem() != "boinc")
+    if (page.path().extension() == ".md" && page.path().stem() != "boinc" &&
+        page.path().stem() != "postgresql")
       found.push_back("docs" / page.path().filename());
   }
   return found;

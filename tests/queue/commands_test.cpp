@@ -1,6 +1,6 @@
 // The commands, with real workers.
 #include "store/sqlite/driver.h"
-#include "team.h"
+#include "support/team.h"
 
 namespace fairfeed::test {
 namespace {

@@ -2,7 +2,7 @@
 #include <random>
 #include <thread>
 
-#include "team.h"
+#include "support/team.h"
 
 namespace fairfeed::test {
 namespace {

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "os/local_socket.h"
-#include "team.h"
+#include "support/team.h"
 
 namespace fairfeed::test {
 namespace {

@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "queue/routes/routes.h"
-#include "team.h"
+#include "support/team.h"
 
 namespace fairfeed::test {
 namespace {

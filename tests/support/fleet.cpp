@@ -13,7 +13,8 @@ Postgres::Options on_host(Postgres::Options options, const std::string& host) {
 
 }  // namespace
 
-Fleet::Fleet(const Scratch& folder, const std::string& policy, const std::string& program, Postgres::Options options)
+Fleet::Fleet(const Scratch& folder, const std::string& policy, const std::string& program,
+             Postgres::Options options)
     : folder_(folder), postgres_(on_host(std::move(options), network_.own_address())) {
   folder_.write("policy.toml", policy);
   for (std::size_t index = 0; index < count; ++index) {
@@ -22,12 +23,15 @@ Fleet::Fleet(const Scratch& folder, const std::string& policy, const std::string
   }
   eventually([&] { return folder_.read("host0.log").find("serving") != std::string::npos; });
   std::optional<Process> admin;
-  start(admin, 0, {"/bin/sh", "-c", R"("$0" token create --role admin --queue "$1" >token)", FAIRFEED_BUILD "/fairfeed", postgres_.url()});
+  start(admin, 0,
+        {"/bin/sh", "-c", R"("$0" token create --role admin --queue "$1" >token)", FAIRFEED_BUILD "/fairfeed",
+         postgres_.url()});
   if (admin.value().wait() != 0) throw std::runtime_error(folder_.read("host0.log"));
 
   for (std::size_t index = 0; index < count; ++index) {
     start(workers_.at(index), count + index,
-          {FAIRFEED_BUILD "/fairfeed", "work", "-j3", "--token-file=token", "--exec=" + program + "\necho >>worked" + std::to_string(index),
+          {FAIRFEED_BUILD "/fairfeed", "work", "-j3", "--token-file=token",
+           "--exec=" + program + "\necho >>worked" + std::to_string(index),
            index == 0 ? "--queue=" + postgres_.url() : "--server=" + servers()});
   }
 }
@@ -50,7 +54,9 @@ bool Fleet::suffer(Mishap mishap) {
 }
 
 bool Fleet::await_work(std::size_t jobs) {
-  const auto worked = [&](std::size_t index) { return folder_.read("worked" + std::to_string(index)).size(); };
+  const auto worked = [&](std::size_t index) {
+    return folder_.read("worked" + std::to_string(index)).size();
+  };
   const std::array before{worked(0), worked(1), worked(2)};
   std::size_t enough = 0;
   return eventually([&] {
@@ -76,7 +82,8 @@ void Fleet::start(std::optional<Process>& process, std::size_t host, std::vector
 
 void Fleet::start_server(std::size_t index) {
   start(servers_.at(index), index,
-        {FAIRFEED_BUILD "/fairfeed", "serve", "-j0", "--policy=policy.toml", "--allow-plain", "--listen=" + addresses_.at(index), "--queue=" + postgres_.url()});
+        {FAIRFEED_BUILD "/fairfeed", "serve", "-j0", "--policy=policy.toml", "--allow-plain",
+         "--listen=" + addresses_.at(index), "--queue=" + postgres_.url()});
 }
 
 std::size_t Fleet::leader() {

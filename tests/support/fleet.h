@@ -1,4 +1,5 @@
-// Three servers and three workers on one PostgreSQL, each on a host of its own, and the faults that befall them.
+// Three servers and three workers on one PostgreSQL, each on a host of its own, and the faults that befall
+// them.
 #pragma once
 
 #include <array>
@@ -8,15 +9,24 @@
 
 namespace fairfeed::test {
 
-enum class Mishap : std::uint8_t { kill_leader, freeze_leader, restart_database, crash_database, cut_off_leader };
+enum class Mishap : std::uint8_t {
+  kill_leader,
+  freeze_leader,
+  restart_database,
+  crash_database,
+  cut_off_leader
+};
 
 /// Two workers are given the list of servers, and one the database. Each runs three payloads at once, by a
 /// line of sh, in `folder`. That also has an admin's `token`, and each process's log.
 class Fleet {
  public:
-  Fleet(const Scratch& folder, const std::string& policy, const std::string& program, Postgres::Options options = {});
+  Fleet(const Scratch& folder, const std::string& policy, const std::string& program,
+        Postgres::Options options = {});
 
-  [[nodiscard]] bool can_suffer(Mishap mishap) const { return mishap != Mishap::cut_off_leader || network_.is_real(); }
+  [[nodiscard]] bool can_suffer(Mishap mishap) const {
+    return mishap != Mishap::cut_off_leader || network_.is_real();
+  }
 
   /// It is mended once each worker has finished some jobs in spite of it. False if they never do.
   bool suffer(Mishap mishap);

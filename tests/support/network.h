@@ -8,8 +8,8 @@
 
 namespace fairfeed::test {
 
-/// While it lasts this process is on the switch, in a namespace of its own. That takes root; without it, every
-/// host is this machine's loopback.
+/// While it lasts this process is on the switch, in a namespace of its own. That takes root; without it,
+/// every host is this machine's loopback.
 class Network {
  public:
   explicit Network(std::size_t hosts);

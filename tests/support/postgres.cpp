@@ -87,6 +87,9 @@ std::string Postgres::pooled_url(const std::string& mode) {
                     "\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = " + std::to_string(port) +
                     "\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\npool_mode = " + mode +
                     "\n");
+  for (const char* file : {"users", "pooler.ini"})
+    std::filesystem::permissions(folder_.path() / file, std::filesystem::perms::others_read,
+                                 std::filesystem::perm_options::add);
   const pid_t pid =
       pooler_.emplace([&] {
                become_owner_of({"/usr/sbin/pgbouncer", "pooler.ini"}, "pooler.log");

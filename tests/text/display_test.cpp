@@ -45,5 +45,13 @@ TEST(Display, TheShellReadsAWordBackAsItWas) {
   }
 }
 
+TEST(Display, AUrlLosesItsPasswordAndNothingElse) {
+  EXPECT_EQ(without_password("postgresql://ann:p@s/s@db:5432/jobs"), "postgresql://ann@db:5432/jobs");
+  EXPECT_EQ(without_password("postgres://db:5432/jobs?password=x&sslmode=require&sslpassword=y"),
+            "postgres://db:5432/jobs?sslmode=require");
+  EXPECT_EQ(without_password("host=db password='a b'"), "host=db password=...");
+  EXPECT_EQ(without_password("queues/a:b@c"), "queues/a:b@c");
+}
+
 }  // namespace
 }  // namespace fairfeed::text

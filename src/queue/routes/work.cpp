@@ -65,12 +65,15 @@ std::vector<std::string_view> kinds_for(const Options& options, bool commands, b
 }
 
 Outcome lease_jobs(Call& call) {
-  const Fields fields{call.input, {"worker", "has", "takes", "seats", "max", "wait", "duration", "poll", "unanswered"}};
+  const Fields fields{call.input,
+                      {"worker", "has", "takes", "seats", "max", "wait", "duration", "poll", "unanswered"}};
   check_serving(call, false);
   Poll poll{static_cast<std::size_t>(fields.whole("max", 1, limits::max_leases_at_once).value_or(1)),
             fields.duration("duration", limits::max_lease).value_or(30s),
             call.engine.now().steady + fields.duration("wait", limits::max_long_poll).value_or(0s),
-            call.request.is_there, call.answer, fields.whole("poll", 1, limits::max_priority).value_or(0)};
+            call.request.is_there,
+            call.answer,
+            fields.whole("poll", 1, limits::max_priority).value_or(0)};
   const std::vector<std::int64_t> unanswered = fields.wholes("unanswered", limits::max_unanswered_polls);
   if (poll.length < 100ms) refuse_field("duration", "must be at least 0.1 seconds");
   const auto seats = static_cast<std::size_t>(fields.whole("seats", 1, 1'000'000).value_or(0));

@@ -7,8 +7,17 @@
 namespace fairfeed::store {
 namespace {
 
-constexpr std::size_t most_floors = 200'000;
-constexpr feeder::Place end_of_a_line{-INT64_MAX, JobId{INT64_MAX}, INT64_MAX};
+// Indexes into `items`. Rows that are near in an index are quicker to reach one after another.
+template <class Items, class JobOf>
+std::vector<std::size_t> in_order_of_job(const Items& items, JobOf job_of) {
+  std::vector<std::pair<JobId, std::size_t>> keyed;
+  keyed.reserve(items.size());
+  for (const auto& item : items) keyed.emplace_back(job_of(item), keyed.size());
+  std::ranges::sort(keyed);
+  std::vector<std::size_t> order(keyed.size());
+  std::ranges::transform(keyed, order.begin(), &std::pair<JobId, std::size_t>::second);
+  return order;
+}
 
 }  // namespace
 
@@ -40,42 +49,21 @@ void SharedSource::hear(const feeder::News& news) {
   } else {
     paused_.erase(news.stream);
   }
-  const auto floor = floors_.find(news.stream);
-  if (floor != floors_.end() && news.first) floor->second = std::min(floor->second, *news.first);
+  far_lines_.hear(news);
 }
 
 void SharedSource::expect(std::span<const PageWanted> pages) {
-  expected_.clear();
-  if (write_.database().brand() == Brand::sqlite || pages.size() < 2) return;
-  std::vector<std::vector<feeder::Row>> rows = read({pages.begin(), pages.end()});
-  for (std::size_t index = 0; index < pages.size(); ++index)
-    expected_[pages[index].stream] = {pages[index], std::move(rows[index])};
+  if (is_far_) far_lines_.expect(pages);
 }
 
 std::vector<feeder::Row> SharedSource::page(StreamId stream, feeder::Place from, std::size_t limit) {
   if (paused_.contains(stream)) return {};
-  if (const auto ready = expected_.extract(stream);
-      ready && ready.mapped().first == PageWanted{stream, from, limit})
-    return std::move(ready.mapped().second);
-  return std::move(read({{stream, from, limit}})[0]);
-}
-
-// PostgreSQL keeps the rows that have left a line for as long as anyone's transaction might see them.
-std::vector<std::vector<feeder::Row>> SharedSource::read(std::vector<PageWanted> wanted) {
-  if (write_.database().brand() == Brand::sqlite) return read_pages(write_.database(), wanted);
-  if (floors_.size() > most_floors) floors_.clear();
-  for (PageWanted& page : wanted) page.from = std::max(page.from, floors_[page.stream]);
-  std::vector<std::vector<feeder::Row>> pages = read_pages(write_.database(), wanted);
-  for (std::size_t index = 0; index < pages.size(); ++index) {
-    feeder::Place& floor = floors_[wanted[index].stream];
-    if (wanted[index].from == floor)
-      floor = pages[index].empty() ? end_of_a_line : pages[index].front().place;
-  }
-  return pages;
+  const PageWanted wanted{stream, from, limit};
+  return is_far_ ? far_lines_.page(wanted) : std::move(read_pages(write_.database(), {&wanted, 1})[0]);
 }
 
 std::vector<feeder::Assignment> SharedSource::commit(const feeder::Changes& changes) {
-  expected_.clear();
+  far_lines_.drop_expected();
   if (!changes.results.empty() || !changes.claims.empty() || !changes.standings.empty()) write_.begin();
   record(changes.results);
   usages_.save(changes.standings);
@@ -95,7 +83,9 @@ void SharedSource::record(std::span<const feeder::Result> results) {
 
   std::vector<JobId> again;
   std::vector<feeder::Tries> tries;
-  for (const auto& [row, report, verdict, user] : results) {
+  for (const std::size_t index :
+       in_order_of_job(results, [](const feeder::Result& result) { return result.report.job; })) {
+    const auto& [row, report, verdict, user] = results[index];
     write_("DELETE FROM claim WHERE job = ? AND attempts = ?").post_one(report.job, report.attempt);
     const auto claim = claims.find(report.job);
     const Verdict stored = claim != claims.end() && claim->second.cancelled ? Verdict::cancelled : verdict;
@@ -122,23 +112,32 @@ core::Duration SharedSource::backoff_after(int failures) const {
 }
 
 std::vector<feeder::Assignment> SharedSource::claim(const feeder::Changes& changes) {
-  std::vector<feeder::Assignment> assignments;
-  assignments.reserve(changes.claims.size());
-  for (std::size_t index = 0; index < changes.claims.size(); ++index)
-    store_claim(write_.database(), changes.claims[index], changes.holders.at(index), jobs_.now());
-  write_
-      .database()(
-          "SELECT id, user, command, timeout_us, retries, details, labels, batch FROM job WHERE id = ?")
+  const std::vector<feeder::Row>& claims = changes.claims;
+  const std::vector<std::size_t> order =
+      in_order_of_job(claims, [](const feeder::Row& row) { return row.place.job; });
+  for (const std::size_t index : order)
+    store_claim(write_.database(), claims[index], changes.holders.at(index), jobs_.now());
+
+  std::vector<feeder::Assignment> assignments(claims.size());
+  std::size_t found = 0;
+  write_.database()("SELECT user, command, timeout_us, retries, details, labels, batch FROM job WHERE id = ?")
       .each_of(
-          changes.claims.size(), [&](std::size_t index) { return std::tie(changes.claims[index].place.job); },
-          [&](std::size_t index, const Statement& job) {
-            assignments.push_back({job.as<JobId>(0), changes.claims[index].tries.attempts,
-                                   std::to_string(job.integer(0)), std::string{job.text(1)},
-                                   std::string{job.text(2)}, job.as<core::Duration>(3), job.as<int>(4),
-                                   std::string{job.text(5)}, std::string{job.text(6)},
-                                   std::string{job.text(7)}});
+          order.size(), [&](std::size_t place) { return std::tie(claims[order[place]].place.job); },
+          [&](std::size_t place, const Statement& job) {
+            const feeder::Row& row = claims[order[place]];
+            assignments[order[place]] = {row.place.job,
+                                         row.tries.attempts,
+                                         std::to_string(static_cast<std::int64_t>(row.place.job)),
+                                         std::string{job.text(0)},
+                                         std::string{job.text(1)},
+                                         job.as<core::Duration>(2),
+                                         job.as<int>(3),
+                                         std::string{job.text(4)},
+                                         std::string{job.text(5)},
+                                         std::string{job.text(6)}};
+            ++found;
           });
-  if (assignments.size() != changes.claims.size()) throw meddled_with();
+  if (found != claims.size()) throw meddled_with();
   return assignments;
 }
 

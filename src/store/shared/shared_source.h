@@ -5,10 +5,9 @@
 #include <functional>
 #include <set>
 #include <string>
-#include <unordered_map>
 
 #include "feeder/source.h"
-#include "store/lines.h"
+#include "store/shared/far_lines.h"
 #include "store/shared/jobs.h"
 #include "store/usages.h"
 
@@ -35,7 +34,6 @@ class SharedSource final : public feeder::Source {
 
  private:
   void hear(const feeder::News& news);
-  std::vector<std::vector<feeder::Row>> read(std::vector<PageWanted> wanted);
   void record(std::span<const feeder::Result> results);
   [[nodiscard]] core::Duration backoff_after(int failures) const;
   std::vector<feeder::Assignment> claim(const feeder::Changes& changes);
@@ -45,9 +43,9 @@ class SharedSource final : public feeder::Source {
   Lookup lookup_;
   Options options_;
   Usages usages_{write_.database(), options_.basis};
-  std::unordered_map<StreamId, feeder::Place> floors_;  // no job waits before one, where rows may lie dead
+  bool is_far_ = write_.database().brand() == Brand::postgres;
+  FarLines far_lines_{write_.database()};
   std::set<StreamId> paused_;
-  std::unordered_map<StreamId, std::pair<PageWanted, std::vector<feeder::Row>>> expected_;
 };
 
 }  // namespace fairfeed::store

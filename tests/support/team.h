@@ -94,17 +94,19 @@ class Team : public User {
     return {.folder = queue_name, .token = token};
   }
 
-  std::string send(const std::string& method, const std::string& route, const std::string& body, const std::string& token) const {
+  std::string send(const std::string& method, const std::string& route, const std::string& body,
+                   const std::string& token) const {
     client::Query query;
     static const std::regex pair{"[?&](\\w+)=(\\w+)"};
-    for (std::sregex_iterator found{route.begin(), route.end(), pair}, end; found != end; ++found) query[(*found)[1]] = (*found)[2];
+    for (std::sregex_iterator found{route.begin(), route.end(), pair}, end; found != end; ++found)
+      query[(*found)[1]] = (*found)[2];
     return client::Link{address(token)}.send(method, route.substr(0, route.find('?')), query, body);
   }
 
   Json api(const std::string& method, const std::string& route, const Json& body = {},
            const std::string& token = "") {
     Json reply = Json::parse(send(method, route, body.is_null() ? "" : body.dump(), token));
-const std::string lower =
+    const std::string lower =
         std::regex_replace(std::regex_replace(route.substr(0, route.find('?')),
                                               std::regex{"(jobs|uploads|tokens)/[0-9]+"}, "$1/{id}"),
                            std::regex{"boards/.+"}, "boards/{name}");
