@@ -8,6 +8,7 @@
 #include "cli/input.h"
 #include "cli/say.h"
 #include "cli/unused.h"
+#include "core/limits.h"
 #include "policy/classifier.h"
 #include "store/run/submission.h"
 #include "store/run/tally.h"
@@ -50,7 +51,10 @@ std::string label_of(const store::NewJob& job, std::string_view name) {
 class Loading {
  public:
   Loading(store::Database& queue, const policy::Spec& spec)
-      : spec_(spec), classifier_(spec), submission_(queue, store::Submission::Mode::resume) {}
+      : spec_(spec),
+        classifier_(spec),
+        submission_(queue, store::Submission::Mode::resume),
+        limits_names_(queue.brand() == store::Brand::postgres) {}
 
   void read(Input& input) {
     workload::JobFile file{input.name(), [&](std::span<char> buffer) { return input.read(buffer); }};
@@ -68,6 +72,13 @@ class Loading {
 
  private:
   void add(store::NewJob job) {
+    if (limits_names_ &&
+        std::max({job.id.size(), job.user.size(), job.batch.size()}) > limits::max_indexed_bytes) {
+      return problems_.add(
+          {job.file, job.line},
+          fmt::format("in PostgreSQL an id, a user or a batch has at most {} bytes; shorten it",
+                      limits::max_indexed_bytes));
+    }
     std::optional<store::Placing> placing = place(job);
     if (!placing) return;
     job.placing = std::move(*placing);
@@ -92,6 +103,7 @@ class Loading {
   const policy::Spec& spec_;
   policy::Classifier classifier_;
   store::Submission submission_;
+  bool limits_names_;
   workload::Problems problems_;
 };
 
@@ -112,7 +124,7 @@ void load_jobs(store::Database& queue, const RunOptions& options, os::Signals& s
   if (store::is_shared(queue)) {
     throw text::InputError(
         "fairfeed: this is a shared queue, whose jobs may be other people's; use `fairfeed submit` and "
-        "`fairfeed serve`, or give --queue another folder");
+        "`fairfeed serve`, or give --queue another");
   }
   Loading loading{queue, options.policy.spec};
   for (const std::string& path : options.flags.files) {

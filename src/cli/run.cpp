@@ -80,7 +80,7 @@ int run(const std::string& program, const RunOptions& options) {
   std::optional<HeldQueue> held = HeldQueue::for_a_run(name);
   if (!held) {
     keep_queue(flags, folder);
-    refuse_queue(name, "another fairfeed is using this queue; let it finish, or name another folder");
+    refuse_queue(name, "another fairfeed is using this queue; let it finish, or name another");
   }
   store::Database& queue = held->database();
   load_jobs(queue, options, signals);

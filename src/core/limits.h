@@ -37,6 +37,7 @@ inline constexpr int max_json_depth = 16;
 inline constexpr std::int64_t max_priority = 1'000'000'000'000'000;  // exact in a double
 inline constexpr std::int64_t max_retries = 1'000;
 inline constexpr std::chrono::hours max_timeout{24 * 3650};
+inline constexpr std::size_t max_indexed_bytes = 2'000;  // of a name in PostgreSQL
 inline constexpr std::size_t max_errors_shown = 20;
 
 // Simulations

@@ -25,6 +25,39 @@ void reread_labels_and_need(store::JobSpec& job) {
   check_devices(job.need);
 }
 
+void refuse_arrival(Engine& engine, const store::JobRecord& job, const std::string& cause) {
+  ++engine.writer.tallies().add_to(job.user).unfinished;
+  engine.jobs.end(job, feeder::Verdict::failed, "it was refused: " + cause);
+}
+
+// Refuses those that would give their user too many streams, and returns the rest.
+std::vector<store::JobRecord> within_kinds(Engine& engine, std::vector<store::JobRecord> jobs,
+                                           std::span<const std::optional<store::Placed>> placings) {
+  if (jobs.empty()) return jobs;
+  std::vector<store::JobRecord> assigned = jobs;
+  engine.writer.assign(assigned, placings);
+  const std::vector<std::string> users = engine.writer.users_with_new_streams();
+  const std::vector<std::int64_t> counts = engine.lookup.count_streams(users, false);
+  std::map<std::string, std::set<store::StreamId>> near_the_limit;
+  for (std::size_t index = 0; index < users.size(); ++index) {
+    if (counts[index] + std::ssize(jobs) <= limits::max_streams_of_a_user) continue;
+    for (const store::StreamRecord& stream : engine.lookup.streams(engine.writer.grouping(), users[index]))
+      near_the_limit[users[index]].insert(stream.id);
+  }
+
+  std::vector<store::JobRecord> kept;
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    std::set<store::StreamId>& own = near_the_limit[jobs[index].user];
+    if (std::ssize(own) < limits::max_streams_of_a_user) own.insert(assigned[index].stream);
+    if (own.contains(assigned[index].stream)) {
+      kept.push_back(std::move(jobs[index]));
+    } else {
+      refuse_arrival(engine, jobs[index], too_many_kinds(jobs[index].user).what());
+    }
+  }
+  return kept;
+}
+
 }  // namespace
 
 void Admission::permit(store::JobSpec& job, const Caller& caller) const {
@@ -81,26 +114,37 @@ store::Placed Admission::place(const store::JobSpec& job) try {
   throw Refusal(Fault::invalid, error.what());
 }
 
-// The queue's own role is an admin, and any other is like a token that may choose the user.
+// The queue's own role is an admin, and any other is like a token that may choose the user. Whatever is wrong
+// with one job must not reach the server, which would meet it again at each start.
 void take_in_arrivals(Engine& engine) {
   Admission admission{engine};
   std::vector<store::JobRecord> admitted;
+  std::vector<std::optional<store::Placed>> placings;
   for (store::JobRecord& job : engine.arrivals.take_some()) {
     try {
       const store::Labels labels = job.labels;
       const Resources need = job.need;
       reread_labels_and_need(job);
       admission.permit(job, {.role = job.trusted ? Role::admin : Role::user, .any_user = true});
-      admission.place(job);
+      store::Placed placed = admission.place(job);
       admission.learn_resources();
       if (job.labels != labels || job.need != need) engine.arrivals.amend(job);
+      placings.emplace_back(std::move(placed));
       admitted.push_back(std::move(job));
-    } catch (const Refusal& refusal) {
-      ++engine.writer.tallies().add_to(job.user).unfinished;
-      engine.jobs.end(job, feeder::Verdict::failed, std::string{"it was refused: "} + refusal.what());
+    } catch (const store::DatabaseError&) {
+      throw;
+    } catch (const std::exception& error) {
+      refuse_arrival(engine, job, error.what());
     }
   }
-  engine.jobs.admit(std::move(admitted));
+  engine.jobs.admit(within_kinds(engine, std::move(admitted), placings));
+}
+
+Refusal too_many_kinds(const std::string& user) {
+  return {Fault::too_many,
+          fmt::format("the jobs of {} would be of over {} kinds, by their needs and the labels "
+                      "that the policy reads; round those, or wait for some to run",
+                      text::quote(user), limits::max_streams_of_a_user)};
 }
 
 void check_labels(const store::Labels& labels) {

@@ -33,6 +33,8 @@ class Admission {
 /// Admits a slice of the jobs that applications have stored. One that is refused fails, with the reason.
 void take_in_arrivals(Engine& engine);
 
+Refusal too_many_kinds(const std::string& user);
+
 /// Throws a Refusal if one has the name of a part of a job.
 void check_labels(const store::Labels& labels);
 

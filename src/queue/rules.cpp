@@ -18,6 +18,13 @@ text::DecimalMark mark_of(const store::JobSpec& job) {
   return job.decimal_comma ? text::DecimalMark::comma : text::DecimalMark::point;
 }
 
+// What is no amount at all is refused as the job is placed, with the label's name.
+bool is_below(const std::string& value, text::DecimalMark mark, double amount) try {
+  return text::parse_size(value, mark) < amount;
+} catch (const std::invalid_argument&) {
+  return false;
+}
+
 }  // namespace
 
 std::string label_of(const store::JobSpec& job, std::string_view name) {
@@ -87,7 +94,7 @@ void Rules::guard(const store::JobSpec& job, const std::set<std::string>& open) 
   }
   for (const auto& [resource, usual] : spec_.demand) {
     const std::string value = label_of(job, resource);
-    if (!value.empty() && !open.contains(resource) && text::parse_size(value, mark_of(job)) < usual) {
+    if (!value.empty() && !open.contains(resource) && is_below(value, mark_of(job), usual)) {
       throw Refusal(Fault::forbidden,
                     fmt::format("the policy counts at least {} {} for a job, so you may not say less",
                                 core::shown(usual), text::printable(resource)));

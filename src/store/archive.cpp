@@ -4,6 +4,7 @@
 
 #include "os/folder.h"
 #include "store/copy.h"
+#include "store/postgres/driver.h"
 #include "store/queue.h"
 #include "store/shared/logs.h"
 #include "store/sqlite/driver.h"
@@ -40,6 +41,23 @@ void write_out_logs(Database& archive, const std::filesystem::path& folder) {
   made.keep();
 }
 
+void pulse_while_waiting(Database& database, const Pulse& pulse) {
+  auto& keep_waiting = postgres::connection_of(database).keep_waiting;
+  keep_waiting = [pulse, before = keep_waiting](std::chrono::milliseconds silence) {
+    pulse();
+    return before(silence);
+  };
+}
+
+// Or an application could submit meanwhile.
+void lock_out_applications(Database& queue) try {
+  queue.execute("SET LOCAL lock_timeout = '2s'; LOCK TABLE job IN EXCLUSIVE MODE");
+} catch (const DatabaseError& error) {
+  if (error.kind() != DatabaseError::Kind::contended) throw;
+  throw text::InputError(
+      "fairfeed: an application is submitting to this queue; import into one that is not in use");
+}
+
 }  // namespace
 
 std::filesystem::path archive_in(const std::filesystem::path& scratch) { return sqlite::file_in(scratch); }
@@ -51,6 +69,7 @@ std::int64_t make_archive(const std::string& queue, const std::filesystem::path&
   Transaction transaction{archive};
   if (is_url(queue)) {
     Database original = open_queue(queue);
+    pulse_while_waiting(original, pulse);
     copy_tables(original, archive, WithLogs::yes, pulse);
   } else {
     take_in_logs(FileLogs{queue}, archive);
@@ -85,8 +104,10 @@ std::int64_t count_jobs(Database& queue) { return queue.integer("SELECT count(*)
 
 bool restore_archive(Database& archive, Database& queue, const std::string& name, const Pulse& pulse) {
   Transaction transaction{queue};
-  if (is_url(name))
-    queue.execute("LOCK TABLE job IN EXCLUSIVE MODE");  // or an application could submit meanwhile
+  if (is_url(name)) {
+    pulse_while_waiting(queue, pulse);
+    lock_out_applications(queue);
+  }
   if (queue.integer("SELECT 1 FROM job UNION ALL SELECT 1 FROM token LIMIT 1") != 0) return false;
   copy_tables(archive, queue, is_url(name) ? WithLogs::yes : WithLogs::no, pulse);
   if (!is_url(name)) {

@@ -77,8 +77,8 @@ std::string shell_word(std::string_view word) {
 // A password may have any character that its writer forgot to escape, so it is taken to reach the last @.
 std::string without_password(std::string_view text) {
   std::string safe{text};
-  const std::size_t scheme = safe.find("://");
-  const std::size_t start = scheme == std::string::npos ? 0 : scheme + 3;
+  const std::size_t scheme = std::min(safe.find("://"), safe.find(":/", safe.find("postgres")));
+  const std::size_t start = scheme == std::string::npos ? 0 : scheme + 2;
   for (std::size_t key = start; (key = safe.find("password=", key)) != std::string::npos;) {
     const std::size_t mark = safe.find_last_of("?&", key);
     const std::size_t next = safe.find('&', key);

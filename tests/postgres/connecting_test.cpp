@@ -28,7 +28,8 @@ TEST_F(Connecting, NoPasswordIsEverPrinted) {
         "postgresql://team:s3cr/t@" + host + "/jobs", "postgresql://team:s3cr%zz@" + host + "/jobs",
         "postgresql://team@" + host + "/jobs?password=s3cr&x=y",
         "postgresql://team@" + host + "/jobs?password=s3cr&sslmode=allow",
-        "postgresql+psycopg://team:s3cr@" + host + "/jobs", std::string{"host=127.0.0.1 password=s3cr"}}) {
+        "postgresql+psycopg://team:s3cr@" + host + "/jobs", std::string{"host=127.0.0.1 password=s3cr"},
+        "postgresql:/team:s3cr@" + host + "/jobs", postgres.url() + "&password=s3cr"}) {
     for (const char* command :
          {"status --queue", "submit --payload p --queue", "serve --queue", "run jobs.csv --queue",
           "export --queue", "simulate --from-queue", "status --server", "status", "run", "import"}) {
@@ -39,7 +40,9 @@ TEST_F(Connecting, NoPasswordIsEverPrinted) {
   }
   EXPECT_THAT(ok("fairfeed run jobs.csv --json --queue $FAIRFEED_QUEUE"),
               testing::AllOf(HasSubstr("team@"), Not(HasSubstr("s3cr"))));
-  serve("-j 1 --json");
+  serve("-j 1 --json --queue " + postgres.url(), "env -u FAIRFEED_QUEUE fairfeed");
+  EXPECT_THAT(ok("fairfeed logs -f $(fairfeed submit -- env)"),
+              testing::AllOf(HasSubstr("PATH="), Not(HasSubstr("s3cr"))));
   postgres.stop(SIGINT);
   ASSERT_TRUE(eventually([&] { return read("serve.log").find("lost the database") != std::string::npos; }));
   EXPECT_THAT(read("serve.log") + ok("ls -R"), Not(HasSubstr("s3cr")));
@@ -62,6 +65,26 @@ TEST_F(Connecting, ItMakesOneSchemaOnceAndNothingElse) {
   expect_refused("fairfeed submit --queue " + postgres.url("app", "postgres") + " -- true", "not a queue's");
   postgres.sql("\\connect postgres\nDROP TABLE fairfeed.theirs");
   ok("fairfeed submit --queue " + postgres.url("app", "postgres") + " -- true");
+}
+
+TEST_F(Connecting, WhatTheDatabaseCouldNotHoldIsRefused) {
+  postgres.sql("CREATE DATABASE bytes OWNER team ENCODING SQL_ASCII TEMPLATE template0");
+  expect_refused("fairfeed submit --payload p --queue " + postgres.url("team", "bytes"), "UTF8");
+  write("jobs.csv", "user,command\n" + std::string(2'001, 'u') + ",true\n");
+  expect_refused("fairfeed run jobs.csv --queue $FAIRFEED_QUEUE", "jobs.csv:2: in PostgreSQL");
+}
+
+TEST_F(Connecting, ALogIsFollowedThroughARestartOfTheDatabase) {
+  serve("-j 1");
+  ok("fairfeed submit --shell -- 'echo before; until test -e go; do sleep 0.05; done; echo after'");
+  Process& follower = spawn("sh -c 'exec fairfeed logs -f 1 2>complaints'", "followed");
+  await_lines("followed", 1);
+  postgres.stop(SIGINT);
+  await_lines("complaints", 1);
+  write("go", "");
+  postgres.start();
+  EXPECT_EQ(follower.wait(), 0);
+  EXPECT_EQ(read("followed"), "before\nafter\n");
 }
 
 TEST_F(Connecting, AMigrationIsWholeOrNothingAndANewerQueueIsRefused) {

@@ -64,6 +64,19 @@ TEST_F(Moving, ABackupOfABusyQueueIsOfOneInstant) {
   EXPECT_EQ(all["done"].get<int>() + all["cancelled"].get<int>() + all["running"].get<int>(), 600);
 }
 
+TEST_F(Moving, NeitherWaitsForEverOnAnothersLock) {
+  ok("fairfeed resume && fairfeed export whole");
+  store::Database other = connect();
+  other.execute("BEGIN; SELECT fairfeed.submit('p'); LOCK TABLE fairfeed.log");
+  expect_refused("fairfeed import whole", "an application is submitting");
+  Process& exporter = spawn("fairfeed export another");
+  ASSERT_TRUE(
+      eventually([&] { return postgres.sql("SELECT count(*) FROM pg_locks WHERE NOT granted") == "1"; }));
+  exporter.send(SIGTERM);
+  EXPECT_EQ(exporter.wait(), 128 + SIGTERM);
+  EXPECT_EQ(ok("ls tmp; ls -A | grep -e another -e export || true"), "");
+}
+
 TEST_F(Moving, AnImportThatIsRefusedChangesNothing) {
   ok("fairfeed submit --queue first -- true && fairfeed export whole --queue first && head -c 9000 whole "
      ">cut && gzip <whole | head -c 300 >cut.gz");

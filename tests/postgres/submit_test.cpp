@@ -84,7 +84,8 @@ TEST_F(SqlSubmit, WhatIsWrongIsAnErrorOrFailsAloneWithItsReason) {
   for (const char* arguments :
        {"", "'p', command => 'c'", "args => '{}'", "'p', retries => -1", "'p', labels => '[]'",
         "'p', labels => '{\"a\": {}}'", "'p', need => '{\"gpus\": -1}'", "'p', after => '{99}'",
-        "repeat('x', 120001)", "'p', at => 'infinity'", "'p', user_name => repeat('u', 257)"})
+        "repeat('x', 120001)", "'p', at => 'infinity'", "'p', timeout => '-5000000 years 1800000000 days'",
+        "'p', user_name => repeat('u', 257)"})
     EXPECT_THAT(error_of(database, fmt::format("SELECT fairfeed.submit({})", arguments)),
                 HasSubstr("fairfeed.submit: "))
         << arguments;
@@ -114,6 +115,32 @@ TEST_F(SqlSubmit, AnotherRoleNeedsAGrantAndGetsNothingElse) {
   for (const char* table : {"job", "token", "request", "reply"})
     EXPECT_THAT(error_of(app, fmt::format("TABLE fairfeed.{}", table)), HasSubstr("permission denied"));
   expect_refused("fairfeed status --queue " + postgres.url("app"), "permission denied", 3);
+}
+
+TEST_F(SqlSubmit, AnotherRolesJobsPassTheGuardsEvenWhenRetried) {
+  write("teams.toml",
+        "demand = { cpus = 1 }\nnode.t = { order = \"partitioned\", by = \"team\", limit = { cpus = 4 } }\n");
+  serve("-j 0 --policy teams.toml");
+  connect().execute(
+      "GRANT USAGE ON SCHEMA fairfeed TO app; GRANT EXECUTE ON FUNCTION fairfeed.submit TO app");
+  store::Database app = connect("app");
+  for (const char* labels : {R"({"cpus": "two"})", R"({"cpus": 0})", R"({"team": "vip"})"}) {
+    const int id = submit(app, fmt::format("'p', labels => '{}'", labels));
+    ASSERT_TRUE(becomes(id, "failed")) << labels;
+    EXPECT_EQ(api("POST", "/v1/retry", {{"ids", {id}}})["changed"], 1);
+    EXPECT_TRUE(becomes(id, "failed")) << labels;
+  }
+  EXPECT_THAT(job(1)["reason"].get<std::string>(), HasSubstr("is not a number"));
+  kill_server();
+  serve("-j 0 --open-label team");
+  ok("fairfeed retry 3");
+  EXPECT_EQ(lease().at(0)["id"], 3);
+
+  app.execute(
+      "SELECT fairfeed.submit('p', user_name => 'ann', need => jsonb_build_object('memory', i % 1100 + 1)) "
+      "FROM generate_series(0, 1199) AS i");
+  EXPECT_TRUE(eventually([&] { return total()["queued"] == 1'100; })) << total();
+  EXPECT_EQ(total()["failed"], 102);
 }
 
 TEST_F(SqlSubmit, AKeyInAnOpenTransactionStallsNoOne) {

@@ -77,6 +77,7 @@ node.own = { order = "partitioned", by = "project" }
   const std::string ann = token({{"role", "user"}, {"user", "ann"}});
   EXPECT_EQ(submit_status({{"payload", ""}, {"labels", {{"Team", "urgent"}}}}, ann), 403);
   EXPECT_EQ(submit_status({{"payload", ""}, {"labels", {{"cpus", 0}}}}, ann), 403);
+  EXPECT_EQ(submit_status({{"payload", ""}, {"labels", {{"cpus", "two"}}}}, ann), 400);
   EXPECT_EQ(submit_status({{"payload", ""}, {"labels", {{"user", "bob"}}}}, ann), 400);
   EXPECT_EQ(submit_status({{"payload", ""}, {"need", {{"gpu", 1}}}}, ann), 400);
   ok("fairfeed share ann --label team=physics");

@@ -112,7 +112,6 @@ void QueueCommands::add_work(CLI::App& app) {
   words(command, "--has", "RESOURCE=N", flags_.has, has_help);
   word(command, "--lease", "DURATION", flags_.lease,
        "How long the server waits if this falls silent (default: 30s)");
-  command.add_flag("--of-server", flags_.of_server)->group("");
 }
 
 void QueueCommands::add_submit(CLI::App& app) {

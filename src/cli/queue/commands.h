@@ -35,7 +35,7 @@ struct QueueFlags {
   Words has, open_labels;
   bool allow_plain = false;
   bool run_others = false;
-  bool of_server = false;
+  bool of_server = false;  ///< no flag: a server started this worker
 };
 
 int serve(const QueueFlags& flags);

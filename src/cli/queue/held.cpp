@@ -15,7 +15,8 @@ namespace postgres = store::postgres;
 // The name is not shown, as it may have a password in a form that is not known here.
 void check_queue_name(std::string_view flag, const std::string& queue) {
   if (store::is_url(queue) ||
-      (queue.find("://") == std::string::npos && queue.find("password=") == std::string::npos))
+      (!queue.starts_with("postgresql:") && !queue.starts_with("postgres:") &&
+       queue.find("://") == std::string::npos && queue.find("password=") == std::string::npos))
     return;
   throw text::InputError("fairfeed: " + std::string{flag} +
                          ": name a folder, or a URL like postgresql://USER@HOST/DATABASE" +

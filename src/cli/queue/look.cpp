@@ -94,6 +94,7 @@ std::string job_path(const QueueFlags& flags) {
 
 int show_queue(const QueueFlags& flags) {
   Session session{flags};
+  session.outlasts_restarts = flags.follow;
   client::Query query;
   if (flags.user) query["user"] = *flags.user;
   if (flags.limit) query["limit"] = *flags.limit;
@@ -133,6 +134,7 @@ int list_jobs(const QueueFlags& flags) {
 // The state is read before the log, so that the last read of a job that has ended has all of it.
 int show_logs(const QueueFlags& flags) {
   Session session{flags};
+  session.outlasts_restarts = flags.follow;
   const std::string path = job_path(flags);
   std::int64_t attempt = flags.attempt
                              ? whole_flag("--attempt", *flags.attempt, 1, INT_MAX)

@@ -18,12 +18,10 @@ using namespace std::chrono_literals;
 
 // The URL goes by the environment, where no other account can read its password.
 worker::PoolOptions own_worker(const ServePlan& plan) {
-  ::setenv("FAIRFEED_QUEUE", plan.queue.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): one thread so far
-  ::unsetenv("FAIRFEED_SERVER");                      // NOLINT(concurrency-mt-unsafe)
-  worker::PoolOptions pool{
-      .arguments = {"fairfeed", "work", "--of-server", "--jobs=" + std::to_string(plan.workers)},
-      .size = std::min<std::size_t>(plan.workers, 1),
-      .parting_signal = SIGTERM};
+  ::setenv(queue_of_server, plan.queue.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): one thread so far
+  worker::PoolOptions pool{.arguments = {"fairfeed", "work", "--jobs=" + std::to_string(plan.workers)},
+                           .size = std::min<std::size_t>(plan.workers, 1),
+                           .parting_signal = SIGTERM};
   for (const std::string& resource : plan.flags.has) pool.arguments.push_back("--has=" + resource);
   return pool;
 }

@@ -12,6 +12,7 @@
 #include "cli/input.h"
 #include "cli/queue/folder.h"
 #include "cli/queue/held.h"
+#include "cli/say.h"
 #include "os/account.h"
 #include "queue/service.h"
 #include "store/queue.h"
@@ -82,6 +83,19 @@ queue::Options options_for(const std::string& queue) {
 }
 
 std::string Session::deliver(const client::Message& message) {
+  for (bool told = false;; std::this_thread::sleep_for(200ms)) {
+    try {
+      std::string body = deliver_once(message);
+      answered_ = true;
+      return body;
+    } catch (const QueueError& error) {
+      if (error.is_refusal() || !outlasts_restarts || !answered_) throw;
+      if (!std::exchange(told, true)) say("fairfeed: the queue does not answer; trying again");
+    }
+  }
+}
+
+std::string Session::deliver_once(const client::Message& message) try {
   const std::string& name = link_.address().folder;
   for (const auto give_up = os::Clock::now() + 5s;; std::this_thread::sleep_for(20ms)) {
     try {
@@ -105,6 +119,9 @@ std::string Session::deliver(const client::Message& message) {
       refuse_flag("--queue", name,
                   "`fairfeed run` is using this queue; let it finish, or use `fairfeed serve` in its place");
   }
+} catch (const store::DatabaseError& error) {
+  if (error.kind() != store::DatabaseError::Kind::lost) throw;
+  throw QueueError(0, error.what());
 }
 
 Json pairs_in(std::string_view flag, const Words& pairs) {

@@ -32,13 +32,19 @@ class Session final : public client::Channel {
   /// It may also throw text::InputError.
   std::string deliver(const client::Message& message) override;
 
+  /// For a command that only watches: once it has had an answer, it asks until it has the next.
+  bool outlasts_restarts = false;
+
   /// Whether a server answered the last request.
   [[nodiscard]] bool is_served() const { return served_; }
 
  private:
+  std::string deliver_once(const client::Message& message);
+
   client::Link link_;
   IfAbsent if_absent_;
   bool served_ = false;
+  bool answered_ = false;
 };
 
 /// NAME=VALUE flags as an object. Throws text::InputError.

@@ -100,7 +100,13 @@ bool Stopping::heed(os::Signals& signals, worker::Pool& pool) {
   return well;
 }
 
-int work(const QueueFlags& flags) {
+int work(const QueueFlags& typed) {
+  QueueFlags flags = typed;
+  if (const char* url = std::getenv(queue_of_server)) {  // NOLINT(concurrency-mt-unsafe): one thread so far
+    flags.address.folder = url;
+    flags.of_server = true;
+    ::unsetenv(queue_of_server);  // NOLINT(concurrency-mt-unsafe)
+  }
   os::Signals signals = watch_signals();
   pool_for(flags, "", 1);  // a bad flag is refused before any wait
   const Queue::Address address = address_of(flags);

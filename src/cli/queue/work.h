@@ -9,6 +9,9 @@
 
 namespace fairfeed::cli {
 
+/// The variable by which a server gives its own `work` the URL, which its jobs are not to see.
+inline constexpr const char* queue_of_server = "FAIRFEED_QUEUE_OF_SERVER";
+
 /// The members `has`, `takes` and `worker` of a request for jobs. Throws text::InputError.
 Json offer_of(const QueueFlags& flags);
 

@@ -83,6 +83,7 @@ Outcome retry_jobs(Call& call) {
   const bool also_cancelled = fields.has("ids") || fields.flag("cancelled");
   const store::Scan scan = select(call, fields);
   const std::vector<store::JobRecord> retried = call.engine.jobs.retry(scan.jobs, also_cancelled);
+  call.engine.arrivals.hear();
   for (const store::JobRecord& job : retried) {
     if (call.engine.writer.tallies().of(job.user).unfinished > call.engine.max_queued())
       throw Refusal(Fault::too_many,

@@ -166,16 +166,10 @@ class Submitting {
   }
 
   void check_streams() const {
-    const std::vector<std::string>& all = engine_.writer.users_with_new_streams();
-    const std::set<std::string> distinct{all.begin(), all.end()};
-    const std::vector<std::string> users{distinct.begin(), distinct.end()};
+    const std::vector<std::string> users = engine_.writer.users_with_new_streams();
     const std::vector<std::int64_t> counts = engine_.lookup.count_streams(users, upload_.has_value());
     for (std::size_t index = 0; index < users.size(); ++index) {
-      if (counts[index] <= limits::max_streams_of_a_user) continue;
-      throw Refusal(Fault::too_many,
-                    fmt::format("the jobs of {} would be of over {} kinds, by their needs and the labels "
-                                "that the policy reads; round those, or wait for some to run",
-                                text::quote(users[index]), limits::max_streams_of_a_user));
+      if (counts[index] > limits::max_streams_of_a_user) throw too_many_kinds(users[index]);
     }
   }
 

@@ -31,7 +31,7 @@ void check_url(const std::string& url) {
     const std::string_view key = option->keyword;
     const std::string_view value = option->val != nullptr ? option->val : "";
     if (key == "port") sound = value.find_first_not_of("0123456789,") == std::string_view::npos;
-    if (key == "host" || key == "dbname") sound = value.find('@') == std::string_view::npos;
+    if (key == "host" || key == "dbname") sound = value.find_first_of("@&=") == std::string_view::npos;
   }
   if (sound) return;
   throw text::InputError(
@@ -92,7 +92,7 @@ Connection::Connection(const std::string& url)
 void Connection::greet() {
   const char* encoding = PQparameterStatus(handle_.get(), "server_encoding");
   if (PQserverVersion(handle_.get()) < oldest_server || encoding == nullptr ||
-      (std::string_view{encoding} != "UTF8" && std::string_view{encoding} != "SQL_ASCII")) {
+      std::string_view{encoding} != "UTF8") {
     throw text::InputError(
         fmt::format("fairfeed: {}: a queue needs PostgreSQL 13 or later, and a database in UTF8",
                     text::printable(name_)));
@@ -208,7 +208,12 @@ Rows Connection::next_result() {
   for (;;) {
     const int unsent = PQflush(handle_.get());
     if (unsent < 0) lose(PQerrorMessage(handle_.get()));
-    if (PQisBusy(handle_.get()) == 0) return Rows{PQgetResult(handle_.get())};
+    if (PQisBusy(handle_.get()) == 0) {
+      Rows result{PQgetResult(handle_.get())};
+      if (const char* message = PQresultErrorField(result.handle(), PG_DIAG_MESSAGE_PRIMARY))
+        last_error_ = message;
+      return result;
+    }
     await(unsent > 0);
     if (PQconsumeInput(handle_.get()) == 0) lose(PQerrorMessage(handle_.get()));
   }
@@ -218,13 +223,20 @@ void Connection::await(bool to_write) {
   pollfd event{PQsocket(handle_.get()), static_cast<std::int16_t>(to_write ? POLLIN | POLLOUT : POLLIN), 0};
   constexpr std::chrono::milliseconds tick = 100ms;
   for (auto silence = tick; ::poll(&event, 1, tick.count()) <= 0; silence += tick) {
-    if (!keep_waiting(silence)) lose("the database does not answer");
+    try {
+      if (!keep_waiting(silence)) lose("the database does not answer");
+    } catch (...) {
+      lost_ = true;
+      handle_.reset();
+      throw;
+    }
   }
 }
 
 // The socket is closed at once, so that the server lets go of what the transaction held.
 void Connection::lose(std::string_view cause) {
-  const std::string message = fmt::format("{}: {}", name_, on_one_line(cause));
+  const std::string message =
+      fmt::format("{}: {}", name_, on_one_line(last_error_.empty() ? cause : last_error_));
   lost_ = true;
   handle_.reset();
   throw DatabaseError(message, Kind::lost);
@@ -235,6 +247,7 @@ void Connection::fail(const Rows& result) {
   const char* code = PQresultErrorField(result.handle(), PG_DIAG_SQLSTATE);
   if (message == nullptr || code == nullptr) lose(PQresultErrorMessage(result.handle()));
   if (lost_ || PQstatus(handle_.get()) != CONNECTION_OK) lose(message);
+  last_error_.clear();
   constexpr std::array<std::string_view, 3> of_contention{"23505", "40P01", "55P03"};
   throw DatabaseError(fmt::format("{}: {}", name_, on_one_line(message)),
                       std::ranges::count(of_contention, code) > 0 ? Kind::contended : Kind::other);

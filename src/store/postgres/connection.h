@@ -53,7 +53,7 @@ class Connection {
   /// then, or until `other` is readable.
   std::set<std::string> notified(std::chrono::steady_clock::time_point until, int other = -1);
 
-  /// Asked ten times a second while the database is silent. If it says no, the connection is lost.
+  /// Asked ten times a second while the database is silent. If it says no, or throws, the connection is lost.
   std::function<bool(std::chrono::milliseconds silence)> keep_waiting;
 
  private:
@@ -68,6 +68,7 @@ class Connection {
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;
   std::unordered_map<std::string, std::string> prepared_;  // by text
   std::size_t names_used_ = 0;
+  std::string last_error_;  // a pooler may give one, and then hang up
   bool pooled_ = false;
   bool lost_ = false;
 };

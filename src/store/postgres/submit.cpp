@@ -36,7 +36,7 @@ BEGIN
       THEN 'a user_name or a batch has at most {name} bytes, and a key twice that'
     WHEN priority NOT BETWEEN -{priority} AND {priority} THEN 'priority must be from -{priority} to {priority}'
     WHEN retries NOT BETWEEN 0 AND {retries} THEN 'retries must be from 0 to {retries}'
-    WHEN timeout NOT BETWEEN '0' AND '{hours} hours' THEN 'timeout must be from 0 to {hours} hours'
+    WHEN extract(epoch FROM timeout) NOT BETWEEN 0 AND {hours} * 3600 THEN 'timeout must be from 0 to {hours} hours'
     WHEN at NOT BETWEEN to_timestamp(0) AND to_timestamp(1e10) THEN 'at must be a time since 1970'
     WHEN cardinality(after) > {after} THEN 'a job comes after at most {after} others'
     WHEN jsonb_typeof(labels) != 'object' OR labels @? 'strict $.* ? (@.type() != "string" && @.type() != "number")'

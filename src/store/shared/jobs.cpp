@@ -199,7 +199,8 @@ std::vector<JobRecord> Jobs::boost(JobIds ids, std::int64_t priority) {
   return changed;
 }
 
-// Each has all its retries again, and its attempts are numbered on.
+// Each has all its retries again, and its attempts are numbered on. One from SQL that has never been in a
+// stream may not have been let in, and so arrives again.
 std::vector<JobRecord> Jobs::retry(JobIds ids, bool also_cancelled) {
   const std::map<JobId, State> states = lookup_.states(ids);
   std::vector<JobRecord> changed =
@@ -216,7 +217,15 @@ std::vector<JobRecord> Jobs::retry(JobIds ids, bool also_cancelled) {
         Tally& tally = write_.tallies().add_to(job.user);
         --(states.at(job.id) == State::failed ? tally.failed : tally.cancelled);
       });
-  admit(changed);
+  std::vector<JobRecord> known;
+  for (const JobRecord& job : changed) {
+    if (job.stream != StreamId{}) {
+      known.push_back(job);
+    } else {
+      write_("INSERT INTO arrival (job) VALUES (?)").post(job.id);
+    }
+  }
+  admit(std::move(known));
   return changed;
 }
 

@@ -7,16 +7,21 @@
 namespace fairfeed::store {
 namespace {
 
-// Indexes into `items`. Rows that are near in an index are quicker to reach one after another.
-template <class Items, class JobOf>
-std::vector<std::size_t> in_order_of_job(const Items& items, JobOf job_of) {
-  std::vector<std::pair<JobId, std::size_t>> keyed;
-  keyed.reserve(items.size());
-  for (const auto& item : items) keyed.emplace_back(job_of(item), keyed.size());
-  std::ranges::sort(keyed);
-  std::vector<std::size_t> order(keyed.size());
-  std::ranges::transform(keyed, order.begin(), &std::pair<JobId, std::size_t>::second);
-  return order;
+std::vector<feeder::Assignment> read_assignments(Database& database, std::span<const feeder::Row> claims) {
+  std::vector<feeder::Assignment> assignments;
+  assignments.reserve(claims.size());
+  database("SELECT id, user, command, timeout_us, retries, details, labels, batch FROM job WHERE id = ?")
+      .each_of(
+          claims.size(), [&](std::size_t index) { return std::tie(claims[index].place.job); },
+          [&](std::size_t index, const Statement& job) {
+            assignments.push_back({job.as<JobId>(0), claims[index].tries.attempts,
+                                   std::to_string(job.integer(0)), std::string{job.text(1)},
+                                   std::string{job.text(2)}, job.as<core::Duration>(3), job.as<int>(4),
+                                   std::string{job.text(5)}, std::string{job.text(6)},
+                                   std::string{job.text(7)}});
+          });
+  if (assignments.size() != claims.size()) throw meddled_with();
+  return assignments;
 }
 
 }  // namespace
@@ -67,7 +72,9 @@ std::vector<feeder::Assignment> SharedSource::commit(const feeder::Changes& chan
   if (!changes.results.empty() || !changes.claims.empty() || !changes.standings.empty()) write_.begin();
   record(changes.results);
   usages_.save(changes.standings);
-  std::vector<feeder::Assignment> assignments = claim(changes);
+  for (std::size_t index = 0; index < changes.claims.size(); ++index)
+    store_claim(write_.database(), changes.claims[index], changes.holders.at(index), jobs_.now());
+  std::vector<feeder::Assignment> assignments = read_assignments(write_.database(), changes.claims);
   write_.commit();
   return assignments;
 }
@@ -83,9 +90,7 @@ void SharedSource::record(std::span<const feeder::Result> results) {
 
   std::vector<JobId> again;
   std::vector<feeder::Tries> tries;
-  for (const std::size_t index :
-       in_order_of_job(results, [](const feeder::Result& result) { return result.report.job; })) {
-    const auto& [row, report, verdict, user] = results[index];
+  for (const auto& [row, report, verdict, user] : results) {
     write_("DELETE FROM claim WHERE job = ? AND attempts = ?").post_one(report.job, report.attempt);
     const auto claim = claims.find(report.job);
     const Verdict stored = claim != claims.end() && claim->second.cancelled ? Verdict::cancelled : verdict;
@@ -109,36 +114,6 @@ core::Duration SharedSource::backoff_after(int failures) const {
   core::Duration pause = options_.backoff;
   for (int failure = 1; failure < failures && pause < longest; ++failure) pause *= 2;
   return std::min(pause, longest);
-}
-
-std::vector<feeder::Assignment> SharedSource::claim(const feeder::Changes& changes) {
-  const std::vector<feeder::Row>& claims = changes.claims;
-  const std::vector<std::size_t> order =
-      in_order_of_job(claims, [](const feeder::Row& row) { return row.place.job; });
-  for (const std::size_t index : order)
-    store_claim(write_.database(), claims[index], changes.holders.at(index), jobs_.now());
-
-  std::vector<feeder::Assignment> assignments(claims.size());
-  std::size_t found = 0;
-  write_.database()("SELECT user, command, timeout_us, retries, details, labels, batch FROM job WHERE id = ?")
-      .each_of(
-          order.size(), [&](std::size_t place) { return std::tie(claims[order[place]].place.job); },
-          [&](std::size_t place, const Statement& job) {
-            const feeder::Row& row = claims[order[place]];
-            assignments[order[place]] = {row.place.job,
-                                         row.tries.attempts,
-                                         std::to_string(static_cast<std::int64_t>(row.place.job)),
-                                         std::string{job.text(0)},
-                                         std::string{job.text(1)},
-                                         job.as<core::Duration>(2),
-                                         job.as<int>(3),
-                                         std::string{job.text(4)},
-                                         std::string{job.text(5)},
-                                         std::string{job.text(6)}};
-            ++found;
-          });
-  if (found != claims.size()) throw meddled_with();
-  return assignments;
 }
 
 }  // namespace fairfeed::store

@@ -36,7 +36,6 @@ class SharedSource final : public feeder::Source {
   void hear(const feeder::News& news);
   void record(std::span<const feeder::Result> results);
   [[nodiscard]] core::Duration backoff_after(int failures) const;
-  std::vector<feeder::Assignment> claim(const feeder::Changes& changes);
 
   Writer& write_;
   Jobs& jobs_;

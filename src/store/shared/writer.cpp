@@ -115,7 +115,7 @@ void Writer::find_or_make(std::span<const Wanted> wanted) {
           [&](std::size_t index, const Statement& row) { *wanted[index].id = row.as<StreamId>(0); });
   std::optional<std::int64_t> last;
   for (const Wanted& stream : wanted) {
-    new_streams_.push_back(stream.user);
+    new_streams_.insert(stream.user);
     if (*stream.id != StreamId{}) continue;
     if (!last) last = database_("SELECT max(id) FROM stream").with().number().value_or(0);
     *stream.id = StreamId{++*last};

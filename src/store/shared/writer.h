@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -56,7 +57,9 @@ class Writer {
   void forget_streams() { streams_.clear(); }
 
   /// The users for whom a stream was made, or was used for the first time in a while.
-  [[nodiscard]] const std::vector<std::string>& users_with_new_streams() const { return new_streams_; }
+  [[nodiscard]] std::vector<std::string> users_with_new_streams() const {
+    return {new_streams_.begin(), new_streams_.end()};
+  }
 
   void joined(StreamId stream, feeder::Place place);
   void changed(StreamId stream) { told_[stream].stale = true; }
@@ -85,7 +88,7 @@ class Writer {
   std::uint64_t writes_ = 0;
   std::int64_t grouping_ = -1;
   std::unordered_map<std::string, StreamId> streams_;
-  std::vector<std::string> new_streams_;
+  std::set<std::string> new_streams_;
   std::map<StreamId, feeder::News> told_;
   std::map<std::string, std::shared_ptr<const Resources>, std::less<>> needs_;
 };
