@@ -52,9 +52,9 @@ fairfeed_part(feeder SOURCES feeder.cpp job.cpp streams.cpp USES fairfeed_core)
 fairfeed_part(store
   SOURCES archive.cpp copy.cpp encoding.cpp ids.cpp lines.cpp queue.cpp tokens.cpp usages.cpp
           run/earlier_jobs.cpp run/queue_source.cpp run/submission.cpp run/tally.cpp
-          shared/arrivals.cpp shared/chores.cpp shared/far_lines.cpp shared/jobs.cpp shared/logs.cpp shared/lookup.cpp
-          shared/record.cpp shared/settings.cpp shared/shared_source.cpp shared/tallies.cpp shared/uploads.cpp
-          shared/writer.cpp
+          shared/arrivals.cpp shared/chores.cpp shared/claims.cpp shared/far_lines.cpp shared/jobs.cpp shared/logs.cpp
+          shared/lookup.cpp shared/record.cpp shared/settings.cpp shared/shared_source.cpp shared/tallies.cpp
+          shared/uploads.cpp shared/writer.cpp
           sqlite/driver.cpp sqlite/queue.cpp sqlite/schema.cpp
           postgres/connection.cpp postgres/dialect.cpp postgres/driver.cpp postgres/mail.cpp postgres/schema.cpp
           postgres/seat.cpp postgres/submit.cpp postgres/wire.cpp

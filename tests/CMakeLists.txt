@@ -36,7 +36,7 @@ add_dependencies(cli_test fairfeed examples)
 fairfeed_tests(queue fairfeed_queue fairfeed_client SQLite::SQLite3 fmt::fmt)
 add_dependencies(queue_test fairfeed examples)
 
-fairfeed_tests(postgres fairfeed_client fairfeed_store fmt::fmt)
+fairfeed_tests(postgres fairfeed_client fairfeed_queue fmt::fmt)
 add_dependencies(postgres_test fairfeed)
 
 if(FAIRFEED_BOINC)

@@ -87,7 +87,7 @@ class Engine {
   const Options options;
   store::Writer writer;
   const std::unique_ptr<store::Logs> logs;
-  const store::Lookup lookup{writer.database()};
+  const store::Lookup lookup = writer.lookup();
   store::Settings settings{writer};
   store::Jobs jobs;
   store::Uploads uploads{writer, jobs};

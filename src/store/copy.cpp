@@ -27,7 +27,7 @@ constexpr std::array tables{
           "labels, sort, estimate_us, key, submitter, submitted_us, details",
           "itttyiiiiiiiittiittit"},
     Table{"waiting", "stream, rank, sort, job, cost, estimate_us, attempts, failures, losses", "iiiiiiiii"},
-    Table{"claim", "job, attempts, failures, losses, holder, claimed_us, cancelled", "iiiitii"},
+    Table{"claim", "job, attempts, failures, losses", "iiii"},
     Table{"attempt", "job, number, verdict, ending, code, started_us, runtime_us, ended_us, reason",
           "iiiiiiiit"},
     Table{"news", "id, stream, rank, job, count, sort", "iiiiii"},

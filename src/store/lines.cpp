@@ -2,6 +2,14 @@
 
 namespace fairfeed::store {
 
+feeder::Row row_in(feeder::StreamId stream, const Statement& row) {
+  return {stream,
+          {-row.integer(0), row.as<feeder::JobId>(1), row.integer(2)},
+          core::Cost::from_millionths(row.integer(3)),
+          row.as<core::Duration>(4),
+          {row.as<int>(5), row.as<int>(6), row.as<int>(7)}};
+}
+
 std::vector<std::vector<feeder::Row>> read_pages(Database& database, std::span<const PageWanted> wanted) {
   std::vector<std::vector<feeder::Row>> pages(wanted.size());
   const auto given = [&](std::size_t index) {
@@ -14,11 +22,7 @@ std::vector<std::vector<feeder::Row>> read_pages(Database& database, std::span<c
     SELECT rank, job, sort, cost, estimate_us, attempts, failures, losses FROM waiting
     WHERE stream = ? AND (rank, sort, job) >= (?, ?, ?) ORDER BY rank, sort, job LIMIT ? + 0)sql")
       .each_of(wanted.size(), given, [&](std::size_t index, const Statement& row) {
-        pages[index].push_back({wanted[index].stream,
-                                {-row.integer(0), row.as<feeder::JobId>(1), row.integer(2)},
-                                core::Cost::from_millionths(row.integer(3)),
-                                row.as<core::Duration>(4),
-                                {row.as<int>(5), row.as<int>(6), row.as<int>(7)}});
+        pages[index].push_back(row_in(wanted[index].stream, row));
       });
   return pages;
 }
@@ -32,13 +36,6 @@ void join_line(Database& database, const feeder::Row& row) {
 void leave_line(Database& database, feeder::StreamId stream, feeder::Place place) {
   database("DELETE FROM waiting WHERE stream = ? AND rank = ? AND sort = ? AND job = ?")
       .post_one(stream, -place.priority, place.sort, place.job);
-}
-
-void store_claim(Database& database, const feeder::Row& row, std::string_view holder, feeder::WallTime now) {
-  leave_line(database, row.stream, row.place);
-  database("INSERT INTO claim VALUES (?, ?, ?, ?, ?, ?, 0)")
-      .post(row.place.job, row.tries.attempts, row.tries.failures, row.tries.losses, unless_empty(holder),
-            now);
 }
 
 void store_attempt(Database& database, const feeder::Report& report, feeder::Verdict verdict,

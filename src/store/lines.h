@@ -12,6 +12,9 @@ namespace fairfeed::store {
 
 using feeder::PageWanted;
 
+/// From the columns rank, job, sort, cost, estimate_us, attempts, failures and losses.
+feeder::Row row_in(feeder::StreamId stream, const Statement& row);
+
 std::vector<std::vector<feeder::Row>> read_pages(Database& database, std::span<const PageWanted> wanted);
 
 // These are posted, within a transaction.
@@ -19,8 +22,6 @@ std::vector<std::vector<feeder::Row>> read_pages(Database& database, std::span<c
 void join_line(Database& database, const feeder::Row& row);
 void leave_line(Database& database, feeder::StreamId stream, feeder::Place place);
 
-/// Takes it out of its line. `holder` is empty for a job in the slots.
-void store_claim(Database& database, const feeder::Row& row, std::string_view holder, feeder::WallTime now);
 void store_attempt(Database& database, const feeder::Report& report, feeder::Verdict verdict,
                    feeder::WallTime now);
 

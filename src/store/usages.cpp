@@ -87,7 +87,7 @@ void Usages::fold() {
 
 void forget_usage_not_on(Database& database, const std::string& basis) {
   database("DELETE FROM standing WHERE basis != ?").run(basis);
-  database("DELETE FROM journal WHERE book != 'tally' AND book != ?").run(book_of(basis));
+  database("DELETE FROM journal WHERE book LIKE 'usage %' AND book != ?").run(book_of(basis));
 }
 
 }  // namespace fairfeed::store

@@ -79,6 +79,7 @@ class World {
     ASSERT_EQ(database_.integer("SELECT (SELECT count(*) FROM waiting) + (SELECT count(*) FROM claim) + "
                                 "(SELECT count(*) FROM held)"),
               0);
+    ASSERT_EQ(store::Claims{database_}.all().size(), 0);
     store::Tallies tallies{database_};
     for (const char* user : {"a", "b"}) ASSERT_EQ(tallies.of(user).unfinished, 0);
     ASSERT_EQ(tallies.total().jobs(), database_.integer("SELECT count(*) FROM job"));

@@ -52,7 +52,8 @@ History::History(SimulateFlags& flags) {
   store::Database database =
       store::is_url(folder) ? store::open_queue(folder) : store::open_scratch_queue(scratch_.path(), folder);
   database.begin_reading();
-  const store::Lookup lookup{database};
+  store::Claims claims{database};
+  const store::Lookup lookup{database, claims};
   const feeder::WallTime since = feeder::wall_now() - span;
 
   std::optional<feeder::WallTime> origin;

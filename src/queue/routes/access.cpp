@@ -137,12 +137,10 @@ std::string reason_of(const store::AttemptRecord& attempt) {
 Json jobs_json(const Engine& engine, std::span<const store::JobRecord> jobs) {
   const std::vector<JobId> ids = store::ids_of(jobs);
   const std::map<JobId, store::State> states = engine.lookup.states(ids);
-  const std::map<JobId, store::Claim> claims = engine.lookup.claims(ids);
   std::map<JobId, std::vector<store::AttemptRecord>> attempts = engine.lookup.attempts(ids);
   Json all = Json::array();
   for (const store::JobRecord& job : jobs)
-    all.push_back(job_json(job, states.at(job.id), attempts[job.id],
-                           claims.contains(job.id) ? &claims.at(job.id) : nullptr));
+    all.push_back(job_json(job, states.at(job.id), attempts[job.id], engine.lookup.claim(job.id)));
   return all;
 }
 

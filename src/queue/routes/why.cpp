@@ -107,7 +107,7 @@ Why why_of(const Engine& engine, const store::JobRecord& job, State state) {
   if (const std::optional<store::Hold> hold = engine.lookup.hold(job.id)) return why_held(engine, job, *hold);
   if (state == State::held) return {"arriving", "It was stored through SQL, and is about to be taken in."};
   if (state == State::running) {
-    const store::Claim claim = engine.lookup.claims({&job.id, 1}).at(job.id);
+    const store::Claim& claim = *engine.lookup.claim(job.id);
     const std::string age = after(engine.now().wall - claim.since.value_or(engine.now().wall));
     return {"none", fmt::format("Attempt {} started {} ago.{}", claim.tries.attempts, age,
                                 claim.cancelled ? " It is cancelled, and its worker is being told." : "")};

@@ -43,8 +43,7 @@ CREATE TABLE waiting (
 CREATE VIEW busy_stream AS SELECT * FROM stream WHERE (SELECT 1 FROM waiting WHERE stream = id LIMIT 1) IS NOT NULL;
 
 CREATE TABLE claim (
-  job bigint PRIMARY KEY, attempts integer NOT NULL, failures integer NOT NULL, losses integer NOT NULL,
-  holder word, claimed_us bigint, cancelled integer NOT NULL);
+  job bigint PRIMARY KEY, attempts integer NOT NULL, failures integer NOT NULL, losses integer NOT NULL);
 CREATE TABLE attempt (
   job bigint, number integer, verdict smallint NOT NULL, ending smallint NOT NULL, code integer NOT NULL,
   started_us bigint, runtime_us bigint NOT NULL, ended_us bigint, reason word, PRIMARY KEY (job, number));

@@ -77,7 +77,7 @@ std::vector<feeder::Assignment> QueueSource::commit(const feeder::Changes& chang
   if (news_deleted_ < news_heard_) database_("DELETE FROM news WHERE id <= ?").post(news_heard_);
   for (const feeder::Result& result : changes.results) record(result, now);
   usages_.save(changes.standings);
-  std::vector<feeder::Assignment> assignments = claim(changes.claims, now);
+  std::vector<feeder::Assignment> assignments = claim(changes.claims);
   transaction.commit();
   news_deleted_ = news_heard_;
   return assignments;
@@ -97,8 +97,12 @@ void QueueSource::record(const feeder::Result& result, feeder::WallTime now) {
       .post(row.stream, -row.place.priority, row.place.sort, report.job);
 }
 
-std::vector<feeder::Assignment> QueueSource::claim(std::span<const feeder::Row> rows, feeder::WallTime now) {
-  for (const feeder::Row& row : rows) store_claim(database_, row, "", now);
+std::vector<feeder::Assignment> QueueSource::claim(std::span<const feeder::Row> rows) {
+  for (const feeder::Row& row : rows) {
+    leave_line(database_, row.stream, row.place);
+    database_("INSERT INTO claim VALUES (?, ?, ?, ?)")
+        .post(row.place.job, row.tries.attempts, row.tries.failures, row.tries.losses);
+  }
   std::vector<feeder::Assignment> assignments;
   assignments.reserve(rows.size());
   database_(

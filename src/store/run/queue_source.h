@@ -30,7 +30,7 @@ class QueueSource final : public feeder::Source {
   void recover(const std::string& basis);
   void begin_reading();
   void record(const feeder::Result& result, feeder::WallTime now);
-  std::vector<feeder::Assignment> claim(std::span<const feeder::Row> rows, feeder::WallTime now);
+  std::vector<feeder::Assignment> claim(std::span<const feeder::Row> rows);
 
   Database& database_;
   Usages usages_;

@@ -14,7 +14,7 @@ namespace fairfeed::store {
 /// that were not yet committed at the last one. They take turns, so a small one is not behind a large one.
 class Arrivals {
  public:
-  explicit Arrivals(Writer& writer) : write_(writer), lookup_(writer.database()) {}
+  explicit Arrivals(Writer& writer) : write_(writer), lookup_(writer.lookup()) {}
 
   /// Some may have come, since the last look.
   void hear() { must_look_ = true; }

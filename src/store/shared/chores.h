@@ -13,7 +13,7 @@ namespace fairfeed::store {
 /// Those that return a truth value say whether there is more to do.
 class Chores {
  public:
-  Chores(Writer& writer, Jobs& jobs) : write_(writer), jobs_(jobs), lookup_(writer.database()) {}
+  Chores(Writer& writer, Jobs& jobs) : write_(writer), jobs_(jobs), lookup_(writer.lookup()) {}
 
   /// Tells the jobs that come after one that has ended.
   bool tell_dependents();

@@ -1,13 +1,17 @@
-// Pages of lines from a database that is a round trip away, and that keeps dead rows.
+// Lines in a database that is a round trip away, and that keeps dead rows.
+//
+// To reach one row there costs five times as much as to read on to the next. So a line that is being served
+// is read well ahead, with its jobs and with where its rows lie.
 #pragma once
 
+#include <deque>
 #include <unordered_map>
 
 #include "store/lines.h"
 
 namespace fairfeed::store {
 
-/// It must hear of every change to a line, but for the jobs that are claimed from its pages.
+/// It must hear of every change to a line that it does not make itself.
 class FarLines {
  public:
   explicit FarLines(Database& database) : database_(database) {}
@@ -18,24 +22,35 @@ class FarLines {
   void expect(std::span<const PageWanted> pages);
   std::vector<feeder::Row> page(PageWanted wanted);
 
-  /// At a commit, whose claims may be of rows that were expected and not asked for.
-  void drop_expected();
+  /// Returns the row's job if that has been read. The row is out of its line after `end_turn`.
+  std::optional<feeder::Assignment> claim(const feeder::Row& row);
+  void end_turn();
 
  private:
+  struct Known {
+    feeder::Row row;
+    std::string address;  // its ctid
+    std::string job;      // packed; empty if that is large
+  };
+
+  /// Every row of its line from `from` to the last of these.
   struct Ahead {
     feeder::Place from;
-    std::vector<feeder::Row> rows;
+    std::deque<Known> rows;
     bool reaches_the_end = false;
   };
 
-  void fetch(std::span<const PageWanted> wanted);
+  std::optional<Known> take(const feeder::Row& row);
+  void read_ahead(PageWanted wanted);
+  std::vector<std::vector<feeder::Row>> read(std::vector<PageWanted> wanted);
   void drop(feeder::StreamId stream);
 
   Database& database_;
   std::unordered_map<feeder::StreamId, feeder::Place> floors_;  // no job waits before one
+  std::unordered_map<feeder::StreamId, std::pair<PageWanted, std::vector<feeder::Row>>> expected_;
   std::unordered_map<feeder::StreamId, Ahead> ahead_;
   std::size_t rows_ahead_ = 0;
-  std::vector<feeder::StreamId> expected_;
+  std::vector<feeder::Row> unknown_;  // claimed in this turn
 };
 
 }  // namespace fairfeed::store

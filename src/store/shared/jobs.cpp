@@ -173,14 +173,14 @@ void Jobs::end(const JobRecord& job, Verdict verdict, std::string reason) {
 std::vector<JobRecord> Jobs::cancel(JobIds ids, const std::string& reason) {
   const std::map<JobId, State> states = lookup_.states(ids);
   std::vector<JobRecord> running = in_states(ids, states, {State::running});
-  const std::map<JobId, Claim> claims = lookup_.claims(ids_of(running));
-  std::erase_if(running, [&](const JobRecord& job) { return claims.at(job.id).cancelled; });
+  std::erase_if(running, [&](const JobRecord& job) { return lookup_.claim(job.id)->cancelled; });
 
   std::vector<JobRecord> changed = in_states(ids, states, {State::held, State::queued});
   take_out(changed);
   for (const JobRecord& job : changed) end(job, Verdict::cancelled, reason);
   for (JobRecord& job : running) {
-    write_("UPDATE claim SET cancelled = 1 WHERE job = ?").post(job.id);
+    write_.begin();
+    write_.claims().cancel(job.id);
     changed.push_back(std::move(job));
   }
   return changed;

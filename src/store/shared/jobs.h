@@ -15,7 +15,7 @@ namespace fairfeed::store {
 
 class Jobs {
  public:
-  Jobs(Writer& writer, Placer place) : write_(writer), lookup_(writer.database()), place_(std::move(place)) {}
+  Jobs(Writer& writer, Placer place) : write_(writer), lookup_(writer.lookup()), place_(std::move(place)) {}
 
   /// The time of what follows.
   void set_time(WallTime now) { now_ = now; }

@@ -11,11 +11,6 @@ std::optional<WallTime> time_or_null(const Statement& row, int column) {
   return row.is_null(column) ? std::nullopt : std::optional{time_in(row, column)};
 }
 
-Claim claim_in(const Statement& row) {
-  return {row.as<JobId>(0), tries_in(row, 1), std::string{row.text(4)}, time_or_null(row, 5),
-          row.as<bool>(6)};
-}
-
 // The row is id, user, batch and submitter.
 bool passes(const Statement& row, const Filter& filter) {
   return (filter.user.empty() || row.text(1) == filter.user) &&
@@ -88,13 +83,15 @@ std::map<JobId, State> Lookup::states(JobIds ids) const {
   std::map<JobId, State> found;
   database_(R"sql(
     SELECT coalesce((SELECT 3 + nullif(verdict, 0) FROM attempt WHERE job = ?1 ORDER BY number DESC LIMIT 1),
-                    (SELECT 3 FROM claim WHERE job = ?1),
                     (SELECT 1 FROM held WHERE job = ?1),
                     (SELECT 1 FROM arrival WHERE job = ?1),
                     (SELECT CASE WHEN last >= ?1 THEN 0 END FROM staged WHERE first <= ?1 ORDER BY first DESC LIMIT 1),
                     2)
     FROM job WHERE id = ?1)sql")
       .each_of(ids, [&](std::size_t index, const Statement& row) { found[ids[index]] = row.as<State>(0); });
+  for (auto& [id, state] : found) {
+    if (state == State::queued && claims_.find(id) != nullptr) state = State::running;
+  }
   return found;
 }
 
@@ -113,22 +110,6 @@ std::map<JobId, std::vector<AttemptRecord>> Lookup::attempts(JobIds ids) const {
   return all;
 }
 
-std::map<JobId, Claim> Lookup::claims(JobIds ids) const {
-  std::map<JobId, Claim> found;
-  database_("SELECT * FROM claim WHERE job = ?").each_of(ids, [&](std::size_t index, const Statement& row) {
-    found[ids[index]] = claim_in(row);
-  });
-  return found;
-}
-
-std::vector<Claim> Lookup::all_claims() const {
-  std::vector<Claim> all;
-  database_("SELECT * FROM claim ORDER BY job").with().each([&](const Statement& row) {
-    all.push_back(claim_in(row));
-  });
-  return all;
-}
-
 std::optional<Hold> Lookup::hold(JobId id) const {
   std::optional<Hold> found;
   database_("SELECT until_us, blockers, attempts, failures, losses FROM held WHERE job = ?")
@@ -141,13 +122,15 @@ std::optional<Hold> Lookup::hold(JobId id) const {
 
 std::map<std::string, Running> Lookup::running(WallTime now) const {
   std::map<std::string, Running> all;
-  database_("SELECT (SELECT user FROM job WHERE id = claim.job), claimed_us FROM claim ORDER BY job")
-      .with()
-      .each([&](const Statement& row) {
-        Running& running = all[std::string{row.text(0)}];
-        ++running.jobs;
-        running.so_far += std::max(now - time_or_null(row, 1).value_or(now), core::Duration{});
-      });
+  const std::vector<Claim> claims = claims_.all();
+  database_("SELECT user FROM job WHERE id = ?")
+      .each_of(
+          claims.size(), [&](std::size_t index) { return std::tie(claims[index].job); },
+          [&](std::size_t index, const Statement& row) {
+            Running& running = all[std::string{row.text(0)}];
+            ++running.jobs;
+            running.so_far += std::max(now - claims[index].since.value_or(now), core::Duration{});
+          });
   return all;
 }
 

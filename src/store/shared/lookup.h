@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "store/shared/claims.h"
 #include "store/shared/record.h"
 
 namespace fairfeed::store {
@@ -32,14 +33,6 @@ struct Hold {
   feeder::Tries tries;
 };
 
-struct Claim {
-  JobId job{};
-  feeder::Tries tries;
-  std::string holder;
-  std::optional<WallTime> since;
-  bool cancelled = false;
-};
-
 struct Running {
   std::int64_t jobs = 0;
   core::Duration so_far{};
@@ -60,7 +53,7 @@ struct Keyed {
 /// An answer about several jobs leaves out those that do not exist, and keeps the order of the rest.
 class Lookup {
  public:
-  explicit Lookup(Database& database) : database_(database) {}
+  Lookup(Database& database, Claims& claims) : database_(database), claims_(claims) {}
 
   [[nodiscard]] std::vector<JobRecord> jobs(JobIds ids) const;
   [[nodiscard]] std::optional<JobRecord> job(JobId id) const;
@@ -72,8 +65,8 @@ class Lookup {
 
   [[nodiscard]] std::map<JobId, State> states(JobIds ids) const;
   [[nodiscard]] std::map<JobId, std::vector<AttemptRecord>> attempts(JobIds ids) const;
-  [[nodiscard]] std::map<JobId, Claim> claims(JobIds ids) const;
-  [[nodiscard]] std::vector<Claim> all_claims() const;
+  [[nodiscard]] const Claim* claim(JobId id) const { return claims_.find(id); }
+  [[nodiscard]] std::vector<Claim> all_claims() const { return claims_.all(); }
 
   /// Empty for a job that is held only as an arrival.
   [[nodiscard]] std::optional<Hold> hold(JobId id) const;
@@ -106,6 +99,7 @@ class Lookup {
 
  private:
   Database& database_;
+  Claims& claims_;
 };
 
 }  // namespace fairfeed::store

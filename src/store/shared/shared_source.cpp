@@ -5,26 +5,6 @@
 #include "core/limits.h"
 
 namespace fairfeed::store {
-namespace {
-
-std::vector<feeder::Assignment> read_assignments(Database& database, std::span<const feeder::Row> claims) {
-  std::vector<feeder::Assignment> assignments;
-  assignments.reserve(claims.size());
-  database("SELECT id, user, command, timeout_us, retries, details, labels, batch FROM job WHERE id = ?")
-      .each_of(
-          claims.size(), [&](std::size_t index) { return std::tie(claims[index].place.job); },
-          [&](std::size_t index, const Statement& job) {
-            assignments.push_back({job.as<JobId>(0), claims[index].tries.attempts,
-                                   std::to_string(job.integer(0)), std::string{job.text(1)},
-                                   std::string{job.text(2)}, job.as<core::Duration>(3), job.as<int>(4),
-                                   std::string{job.text(5)}, std::string{job.text(6)},
-                                   std::string{job.text(7)}});
-          });
-  if (assignments.size() != claims.size()) throw meddled_with();
-  return assignments;
-}
-
-}  // namespace
 
 std::vector<feeder::News> SharedSource::survey() {
   std::vector<feeder::News> found;
@@ -68,13 +48,10 @@ std::vector<feeder::Row> SharedSource::page(StreamId stream, feeder::Place from,
 }
 
 std::vector<feeder::Assignment> SharedSource::commit(const feeder::Changes& changes) {
-  far_lines_.drop_expected();
   if (!changes.results.empty() || !changes.claims.empty() || !changes.standings.empty()) write_.begin();
   record(changes.results);
   usages_.save(changes.standings);
-  for (std::size_t index = 0; index < changes.claims.size(); ++index)
-    store_claim(write_.database(), changes.claims[index], changes.holders.at(index), jobs_.now());
-  std::vector<feeder::Assignment> assignments = read_assignments(write_.database(), changes.claims);
+  std::vector<feeder::Assignment> assignments = claim(changes);
   write_.commit();
   return assignments;
 }
@@ -82,18 +59,11 @@ std::vector<feeder::Assignment> SharedSource::commit(const feeder::Changes& chan
 // A job that goes again is placed afresh, as it may have been boosted, or the policy changed, while it ran.
 void SharedSource::record(std::span<const feeder::Result> results) {
   using feeder::Verdict;
-  std::vector<JobId> troubled;
-  for (const feeder::Result& result : results) {
-    if (result.verdict != Verdict::done) troubled.push_back(result.report.job);
-  }
-  const std::map<JobId, Claim> claims = lookup_.claims(troubled);
-
   std::vector<JobId> again;
   std::vector<feeder::Tries> tries;
   for (const auto& [row, report, verdict, user] : results) {
-    write_("DELETE FROM claim WHERE job = ? AND attempts = ?").post_one(report.job, report.attempt);
-    const auto claim = claims.find(report.job);
-    const Verdict stored = claim != claims.end() && claim->second.cancelled ? Verdict::cancelled : verdict;
+    const bool cancelled = write_.claims().remove(report.job, report.attempt);
+    const Verdict stored = cancelled && verdict != Verdict::done ? Verdict::cancelled : verdict;
     if (report.ending != feeder::Ending::withdrawn || stored != Verdict::again)
       jobs_.record(user, report, stored);
     if (stored != Verdict::again) continue;
@@ -114,6 +84,38 @@ core::Duration SharedSource::backoff_after(int failures) const {
   core::Duration pause = options_.backoff;
   for (int failure = 1; failure < failures && pause < longest; ++failure) pause *= 2;
   return std::min(pause, longest);
+}
+
+std::vector<feeder::Assignment> SharedSource::claim(const feeder::Changes& changes) {
+  const std::vector<feeder::Row>& rows = changes.claims;
+  std::vector<feeder::Assignment> assignments;
+  assignments.reserve(rows.size());
+  std::vector<std::size_t> unread;
+  for (const feeder::Row& row : rows) {
+    write_.claims().add({row.place.job, row.tries, changes.holders.at(assignments.size()), jobs_.now()});
+    if (!is_far_) leave_line(write_.database(), row.stream, row.place);
+    std::optional<feeder::Assignment> known = is_far_ ? far_lines_.claim(row) : std::nullopt;
+    if (!known) unread.push_back(assignments.size());
+    assignments.push_back(std::move(known).value_or(feeder::Assignment{}));
+  }
+  far_lines_.end_turn();
+
+  std::size_t found = 0;
+  write_
+      .database()(
+          "SELECT id, user, command, timeout_us, retries, details, labels, batch FROM job WHERE id = ?")
+      .each_of(
+          unread.size(), [&](std::size_t index) { return std::tie(rows[unread[index]].place.job); },
+          [&](std::size_t index, const Statement& job) {
+            ++found;
+            assignments[unread[index]] = {
+                job.as<JobId>(0),         rows[unread[index]].tries.attempts, std::to_string(job.integer(0)),
+                std::string{job.text(1)}, std::string{job.text(2)},           job.as<core::Duration>(3),
+                job.as<int>(4),           std::string{job.text(5)},           std::string{job.text(6)},
+                std::string{job.text(7)}};
+          });
+  if (found != unread.size()) throw meddled_with();
+  return assignments;
 }
 
 }  // namespace fairfeed::store

@@ -23,7 +23,7 @@ class SharedSource final : public feeder::Source {
   };
 
   SharedSource(Writer& writer, Jobs& jobs, Options options)
-      : write_(writer), jobs_(jobs), lookup_(writer.database()), options_(std::move(options)) {}
+      : write_(writer), jobs_(jobs), lookup_(writer.lookup()), options_(std::move(options)) {}
 
   std::vector<feeder::News> survey() override;
   std::vector<feeder::News> news() override;
@@ -34,6 +34,7 @@ class SharedSource final : public feeder::Source {
 
  private:
   void hear(const feeder::News& news);
+  std::vector<feeder::Assignment> claim(const feeder::Changes& changes);
   void record(std::span<const feeder::Result> results);
   [[nodiscard]] core::Duration backoff_after(int failures) const;
 

@@ -16,7 +16,7 @@ enum class UploadState : std::uint8_t { open = 0, committed = 1, discarded = 2 }
 
 class Uploads {
  public:
-  Uploads(Writer& writer, Jobs& jobs) : write_(writer), jobs_(jobs), lookup_(writer.database()) {}
+  Uploads(Writer& writer, Jobs& jobs) : write_(writer), jobs_(jobs), lookup_(writer.lookup()) {}
 
   std::int64_t begin(const std::string& submitter);
   [[nodiscard]] std::int64_t count_open(const std::string& submitter) const;

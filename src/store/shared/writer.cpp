@@ -38,12 +38,14 @@ Database& Writer::begin() {
 
 void Writer::begin_part() {
   tallies_->keep();
+  claims_.keep();
   new_streams_.clear();
   in_part_ = true;
 }
 
 void Writer::keep_part() {
   tallies_->keep();
+  claims_.keep();
   in_part_ = false;
   if (std::exchange(part_has_written_, false)) database_.keep_part();
 }
@@ -51,6 +53,7 @@ void Writer::keep_part() {
 // The news stays. Its streams are looked up only when it is told, and news of nothing does no harm.
 void Writer::undo_part() {
   tallies_->undo();
+  claims_.undo();
   in_part_ = false;
   if (!std::exchange(part_has_written_, false)) return;
   streams_.clear();
@@ -61,6 +64,7 @@ void Writer::commit() {
   new_streams_.clear();
   if (database_.in_transaction()) {
     tallies_->save();
+    claims_.save();
     database_.commit();
     ++writes_;
   }
@@ -71,6 +75,7 @@ void Writer::roll_back() noexcept {
   database_.roll_back();
   in_part_ = part_has_written_ = false;
   tallies_->forget();
+  claims_.forget();
   streams_.clear();
   told_.clear();
 }

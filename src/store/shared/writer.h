@@ -12,7 +12,7 @@
 
 #include "feeder/source.h"
 #include "store/database.h"
-#include "store/shared/record.h"
+#include "store/shared/lookup.h"
 #include "store/shared/tallies.h"
 
 namespace fairfeed::store {
@@ -46,6 +46,8 @@ class Writer {
   [[nodiscard]] std::uint64_t writes() const { return writes_; }
 
   [[nodiscard]] Tallies& tallies() const { return *tallies_; }
+  [[nodiscard]] Claims& claims() { return claims_; }
+  [[nodiscard]] Lookup lookup() { return {database_, claims_}; }
 
   /// Streams of another grouping are not fed.
   void set_grouping(std::int64_t number);
@@ -82,6 +84,7 @@ class Writer {
 
   Database& database_;
   std::unique_ptr<Tallies> tallies_;
+  Claims claims_{database_};
   bool in_part_ = false;
   bool part_has_written_ = false;
   std::uint64_t commits_ = 0;

@@ -122,9 +122,6 @@ ALTER TABLE stream ADD user TEXT;
 ALTER TABLE stream ADD grouping INTEGER;   -- it is fed only if this is the setting `grouping_number`
 ALTER TABLE stream ADD need TEXT;          -- a JSON object
 CREATE INDEX stream_by_user ON stream (user) WHERE user IS NOT NULL;
-ALTER TABLE claim ADD holder TEXT;         -- a JSON object, unless it went through the slots
-ALTER TABLE claim ADD claimed_us INTEGER;
-ALTER TABLE claim ADD cancelled INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE attempt ADD ended_us INTEGER;
 ALTER TABLE attempt ADD reason TEXT;
 
@@ -171,7 +168,7 @@ CREATE TABLE token (
   created_us INTEGER NOT NULL
 );
 
-CREATE TABLE journal (  -- what `tally` and `standing` do not yet show; see journal.h
+CREATE TABLE journal (  -- a shared queue's claims, and what `tally` and `standing` do not yet show; see journal.h
   book    TEXT NOT NULL,
   id      INTEGER NOT NULL,
   entries BLOB NOT NULL,

@@ -1,0 +1,92 @@
+// PostgreSQL's lines are read ahead and SQLite's are not, yet the same requests must get the same answers.
+#include <random>
+
+#include "application.h"
+#include "queue/service.h"
+#include "store/queue.h"
+
+namespace fairfeed::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+class Twins : public Application {
+ protected:
+  Json call(const std::string& path, const Json& body) {
+    std::array<std::string, 2> replies;
+    for (std::size_t side = 0; side < 2; ++side) {
+      queue::Service& service = services.at(side).value();
+      service.accept({"POST", path, {}, body.dump(), service.local_caller("owner")},
+                     [&](const queue::Reply& reply) { replies.at(side) = reply.body; });
+      service.turn(now);
+    }
+    EXPECT_EQ(replies[0], replies[1]) << path << ' ' << body;
+    return Json::parse(replies[0]);
+  }
+
+  void restart() {
+    first_token += 1'000'000;
+    for (std::size_t side = 0; side < 2; ++side) {
+      services.at(side).reset();
+      services.at(side)
+          .emplace(databases.at(side),
+                   queue::Options{.owner = "owner",
+                                  .serving = true,
+                                  .backoff = {},
+                                  .checkpoint_every = {},
+                                  .first_token = first_token},
+                   now)
+          .turn(now);
+    }
+  }
+
+  std::array<store::Database, 2> databases{store::open_scratch_queue(path()), store::open_queue(queue_name)};
+  std::array<std::optional<queue::Service>, 2> services;
+  queue::Now now{core::Time{1h}, feeder::WallTime{400'000h}};
+  std::uint64_t first_token = 0;
+};
+
+TEST_F(Twins, TheSameRequestsGetTheSameJobs) {
+  std::minstd_rand random{3};  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same each time
+  restart();
+  std::size_t submitted = 1;
+  std::size_t leased = 0;
+  for (int step = 0; step < 2'500 && !HasFailure(); ++step) {
+    const std::string user(1, static_cast<char>('a' + random() % 3));
+    const auto action = random() % 100;
+    if (action < 12) {
+      const Json job{{"payload", std::string(random() % 9 == 0 ? 500 : 1, 'p')},
+                     {"user", user},
+                     {"retries", 1},
+                     {"batch", std::to_string(step)},
+                     {"priority", random() % 9 == 0 ? random() % 3 : 0},
+                     {"labels", {{"step", step}}}};
+      submitted += call("/v1/jobs", {{"jobs", std::vector(random() % 200, job)}})["ids"].size();
+    } else if (action < 16) {
+      call(action < 14 ? "/v1/cancel" : "/v1/boost",
+           {{"ids", {submitted - random() % std::min<std::size_t>(submitted, 300)}}});
+    } else if (action < 19) {
+      call(action == 16 ? "/v1/pause" : "/v1/resume", {{"user", user}});
+    } else if (action == 19) {
+      restart();
+    } else {
+      const Json jobs = call("/v1/lease", {{"max", 1 + random() % 25}})["jobs"];
+      Json tokens;
+      for (const Json& job : jobs) tokens.push_back(job["lease"]);
+      if (!jobs.empty()) call(action < 24 ? "/v1/fail" : "/v1/complete", {{"leases", tokens}});
+      leased += jobs.size();
+    }
+  }
+  EXPECT_GT(leased, 10'000);
+}
+
+TEST_F(Twins, AVacuumFullLosesNoJob) {
+  serve();
+  add("ann", 200);
+  EXPECT_EQ(next_users(10), "aaaaaaaaaa");
+  postgres.sql("VACUUM FULL fairfeed.waiting");
+  EXPECT_EQ(lease().at(0)["id"], 11);
+}
+
+}  // namespace
+}  // namespace fairfeed::test
