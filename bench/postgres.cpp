@@ -227,7 +227,7 @@ void bench_endurance() {
   std::vector<double> sizes;
   const auto start = os::Clock::now();
   for (int minute = 1; minute <= 10; ++minute) {
-    double jobs = 0;
+    int jobs = 0;
     const double seconds = seconds_of([&] {
       for (; os::Clock::now() < start + minute * 1min; jobs += 110'000) {
         queue.fill(110'000);

@@ -26,6 +26,26 @@ bool did_nothing(const QueueError& error) {
   return error.status() == 503 || dynamic_cast<const Unreachable*>(&error) != nullptr;
 }
 
+// A request goes round the servers for as long as one is there to say that it cannot serve just now.
+struct Round {
+  bool goes_on_after(const QueueError& error) {
+    maybe_done = maybe_done || !did_nothing(error);
+    unreachable = error.status() == 0 && did_nothing(error) ? unreachable + 1 : 0;
+    if (++tries >= servers && (unreachable == servers || std::chrono::steady_clock::now() >= give_up)) {
+      if (maybe_done && did_nothing(error)) throw no_answer(error.what());
+      return false;
+    }
+    if (tries % servers == 0) std::this_thread::sleep_for(100ms);
+    return true;
+  }
+
+  std::size_t servers;
+  std::chrono::steady_clock::time_point give_up;
+  std::size_t tries = 0;
+  std::size_t unreachable = 0;  // in a row
+  bool maybe_done = false;
+};
+
 }  // namespace
 
 std::string body_of(Response response) {
@@ -89,13 +109,11 @@ std::string Link::lease(Json request) {
   });
 }
 
-// It goes round for as long as some server is there to say that it cannot serve just now.
 std::string Link::with_failover(bool safe_to_repeat, const std::function<std::string(std::size_t)>& try_one) {
   if (ways_.size() == 1) return try_one(0);
-  const auto give_up =
-      std::chrono::steady_clock::now() + std::min<std::chrono::milliseconds>(patience, time_for_a_failover);
-  bool maybe_done = false;
-  for (std::size_t tries = 1, unreachable = 0;; ++tries) {
+  Round round{ways_.size(), std::chrono::steady_clock::now() +
+                                std::min<std::chrono::milliseconds>(patience, time_for_a_failover)};
+  for (;;) {
     std::size_t index = *chosen_;
     try {
       return try_one(index);
@@ -103,16 +121,8 @@ std::string Link::with_failover(bool safe_to_repeat, const std::function<std::st
       if (error.is_refusal() || error.status() == 500 || stop.stop_requested()) throw;
       const bool is_alive = error.status() == 504;  // it was the leader that failed
       if (!is_alive) chosen_->compare_exchange_strong(index, (index + 1) % ways_.size());
-      if (!did_nothing(error) && !safe_to_repeat) throw;
-      maybe_done = maybe_done || !did_nothing(error);
-      unreachable = error.status() == 0 && did_nothing(error) ? unreachable + 1 : 0;
-      if (unreachable == ways_.size() ||
-          (tries >= ways_.size() && std::chrono::steady_clock::now() >= give_up)) {
-        if (maybe_done && did_nothing(error)) throw no_answer(error.what());
-        throw;
-      }
+      if ((!did_nothing(error) && !safe_to_repeat) || !round.goes_on_after(error)) throw;
     }
-    if (tries % ways_.size() == 0) std::this_thread::sleep_for(100ms);
   }
 }
 

@@ -127,7 +127,7 @@ TEST_F(Servers, TwoThousandWaitingWorkersGetOneJobEach) {
   constexpr int workers = 2'000;
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);
-  if (files.rlim_max < 4 * workers) GTEST_SKIP() << "too few files may be open";
+  if (files.rlim_max < rlim_t{4} * workers) GTEST_SKIP() << "too few files may be open";
   files.rlim_cur = files.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &files);
   serve("-j 0 --listen 127.0.0.1:0");

@@ -40,6 +40,27 @@ class Twins : public Application {
     }
   }
 
+  void add_some(const std::string& user, int step) {
+    const Json job{{"payload", std::string(random() % 9 == 0 ? 500 : 1, 'p')},
+                   {"user", user},
+                   {"retries", 1},
+                   {"batch", std::to_string(step)},
+                   {"priority", random() % 9 == 0 ? random() % 3 : 0},
+                   {"labels", {{"step", step}}}};
+    submitted += call("/v1/jobs", {{"jobs", std::vector(random() % 200, job)}})["ids"].size();
+  }
+
+  void take_some(const char* report) {
+    const Json jobs = call("/v1/lease", {{"max", 1 + random() % 25}})["jobs"];
+    Json tokens;
+    for (const Json& job : jobs) tokens.push_back(job["lease"]);
+    if (!jobs.empty()) call(report, {{"leases", tokens}});
+    leased += jobs.size();
+  }
+
+  std::minstd_rand random{3};  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same each time
+  std::size_t submitted = 1;
+  std::size_t leased = 0;
   std::array<store::Database, 2> databases{store::open_scratch_queue(path()), store::open_queue(queue_name)};
   std::array<std::optional<queue::Service>, 2> services;
   queue::Now now{core::Time{1h}, feeder::WallTime{400'000h}};
@@ -47,21 +68,12 @@ class Twins : public Application {
 };
 
 TEST_F(Twins, TheSameRequestsGetTheSameJobs) {
-  std::minstd_rand random{3};  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same each time
   restart();
-  std::size_t submitted = 1;
-  std::size_t leased = 0;
   for (int step = 0; step < 2'500 && !HasFailure(); ++step) {
     const std::string user(1, static_cast<char>('a' + random() % 3));
     const auto action = random() % 100;
     if (action < 12) {
-      const Json job{{"payload", std::string(random() % 9 == 0 ? 500 : 1, 'p')},
-                     {"user", user},
-                     {"retries", 1},
-                     {"batch", std::to_string(step)},
-                     {"priority", random() % 9 == 0 ? random() % 3 : 0},
-                     {"labels", {{"step", step}}}};
-      submitted += call("/v1/jobs", {{"jobs", std::vector(random() % 200, job)}})["ids"].size();
+      add_some(user, step);
     } else if (action < 16) {
       call(action < 14 ? "/v1/cancel" : "/v1/boost",
            {{"ids", {submitted - random() % std::min<std::size_t>(submitted, 300)}}});
@@ -70,11 +82,7 @@ TEST_F(Twins, TheSameRequestsGetTheSameJobs) {
     } else if (action == 19) {
       restart();
     } else {
-      const Json jobs = call("/v1/lease", {{"max", 1 + random() % 25}})["jobs"];
-      Json tokens;
-      for (const Json& job : jobs) tokens.push_back(job["lease"]);
-      if (!jobs.empty()) call(action < 24 ? "/v1/fail" : "/v1/complete", {{"leases", tokens}});
-      leased += jobs.size();
+      take_some(action < 24 ? "/v1/fail" : "/v1/complete");
     }
   }
   EXPECT_GT(leased, 10'000);

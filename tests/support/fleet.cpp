@@ -6,6 +6,8 @@
 namespace fairfeed::test {
 namespace {
 
+constexpr const char* built_program = FAIRFEED_BUILD "/fairfeed";
+
 Postgres::Options on_host(Postgres::Options options, const std::string& host) {
   options.host = host;
   return options;
@@ -24,13 +26,13 @@ Fleet::Fleet(const Scratch& folder, const std::string& policy, const std::string
   eventually([&] { return folder_.read("host0.log").find("serving") != std::string::npos; });
   std::optional<Process> admin;
   start(admin, 0,
-        {"/bin/sh", "-c", R"("$0" token create --role admin --queue "$1" >token)", FAIRFEED_BUILD "/fairfeed",
+        {"/bin/sh", "-c", R"("$0" token create --role admin --queue "$1" >token)", built_program,
          postgres_.url()});
   if (admin.value().wait() != 0) throw std::runtime_error(folder_.read("host0.log"));
 
   for (std::size_t index = 0; index < count; ++index) {
     start(workers_.at(index), count + index,
-          {FAIRFEED_BUILD "/fairfeed", "work", "-j3", "--token-file=token",
+          {built_program, "work", "-j3", "--token-file=token",
            "--exec=" + program + "\necho >>worked" + std::to_string(index),
            index == 0 ? "--queue=" + postgres_.url() : "--server=" + servers()});
   }
@@ -82,7 +84,7 @@ void Fleet::start(std::optional<Process>& process, std::size_t host, std::vector
 
 void Fleet::start_server(std::size_t index) {
   start(servers_.at(index), index,
-        {FAIRFEED_BUILD "/fairfeed", "serve", "-j0", "--policy=policy.toml", "--allow-plain",
+        {built_program, "serve", "-j0", "--policy=policy.toml", "--allow-plain",
          "--listen=" + addresses_.at(index), "--queue=" + postgres_.url()});
 }
 

@@ -97,7 +97,7 @@ std::string Session::deliver(const client::Message& message) {
 
 std::string Session::deliver_once(const client::Message& message) try {
   const std::string& name = link_.address().folder;
-  for (const auto give_up = os::Clock::now() + 5s;; std::this_thread::sleep_for(20ms)) {
+  for (int tries = 1;; ++tries, std::this_thread::sleep_for(20ms)) {
     try {
       served_ = true;
       return link_.deliver(message);
@@ -112,10 +112,9 @@ std::string Session::deliver_once(const client::Message& message) try {
       refuse_flag("--queue", name,
                   "there is no queue here yet; `fairfeed serve` or `fairfeed submit` makes one");
     }
-    const bool is_late = os::Clock::now() >= give_up;
     if (std::optional<HeldQueue> held = HeldQueue::for_a_command(name, 0ms))
       return send_directly(*held, name, message);
-    if (is_late)
+    if (tries == 200)
       refuse_flag("--queue", name,
                   "`fairfeed run` is using this queue; let it finish, or use `fairfeed serve` in its place");
   }

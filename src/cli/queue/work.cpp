@@ -63,6 +63,25 @@ int work_through_slots(const QueueFlags& flags, os::Signals& signals) {
   return exit_ok;
 }
 
+QueueFlags with_servers_queue(QueueFlags flags) {
+  if (const char* url = std::getenv(queue_of_server)) {  // NOLINT(concurrency-mt-unsafe): one thread so far
+    flags.address.folder = url;
+    flags.of_server = true;
+    ::unsetenv(queue_of_server);  // NOLINT(concurrency-mt-unsafe)
+  }
+  return flags;
+}
+
+int work_as_asked(const QueueFlags& flags) {
+  os::Signals signals = watch_signals();
+  pool_for(flags, "", 1);  // a bad flag is refused before any wait
+  const Queue::Address address = address_of(flags);
+  std::error_code hidden;
+  const bool own = address.server.empty() && address.token.empty() && !store::is_url(address.folder) &&
+                   (is_own(address.folder) || !std::filesystem::exists(address.folder, hidden));
+  return own ? work_through_slots(flags, signals) : work_on_leases(flags, signals);
+}
+
 }  // namespace
 
 Json offer_of(const QueueFlags& flags) {
@@ -100,20 +119,6 @@ bool Stopping::heed(os::Signals& signals, worker::Pool& pool) {
   return well;
 }
 
-int work(const QueueFlags& typed) {
-  QueueFlags flags = typed;
-  if (const char* url = std::getenv(queue_of_server)) {  // NOLINT(concurrency-mt-unsafe): one thread so far
-    flags.address.folder = url;
-    flags.of_server = true;
-    ::unsetenv(queue_of_server);  // NOLINT(concurrency-mt-unsafe)
-  }
-  os::Signals signals = watch_signals();
-  pool_for(flags, "", 1);  // a bad flag is refused before any wait
-  const Queue::Address address = address_of(flags);
-  std::error_code hidden;
-  const bool own = address.server.empty() && address.token.empty() && !store::is_url(address.folder) &&
-                   (is_own(address.folder) || !std::filesystem::exists(address.folder, hidden));
-  return own ? work_through_slots(flags, signals) : work_on_leases(flags, signals);
-}
+int work(const QueueFlags& flags) { return work_as_asked(with_servers_queue(flags)); }
 
 }  // namespace fairfeed::cli

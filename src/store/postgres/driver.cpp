@@ -88,7 +88,7 @@ class Remote final : public Driver {
     if (posted_.empty()) return;
     if (!patiently) {
       const auto from = posted_.begin() + static_cast<std::ptrdiff_t>(part_from_.value_or(0));
-      posted_.insert(from, {{"SET LOCAL lock_timeout = 100"}});
+      posted_.insert(from, Posted{Command{"SET LOCAL lock_timeout = 100"}});
       add({"SET LOCAL lock_timeout TO DEFAULT"});
     }
     send(std::nullopt);
@@ -128,7 +128,8 @@ class Remote final : public Driver {
 
   std::vector<Rows> send(std::optional<Command> last) {
     if (part_from_ && !has_savepoint_ && posted_.size() > *part_from_) {
-      posted_.insert(posted_.begin() + static_cast<std::ptrdiff_t>(*part_from_), {{"SAVEPOINT part"}});
+      posted_.insert(posted_.begin() + static_cast<std::ptrdiff_t>(*part_from_),
+                     Posted{Command{"SAVEPOINT part"}});
       has_savepoint_ = true;
     }
     std::vector<Command> commands;

@@ -38,7 +38,9 @@ struct Postmark {
   std::int64_t sender = 0;
   std::int64_t number = 0;
 
-  friend auto operator<=>(const Postmark&, const Postmark&) = default;
+  friend bool operator<(const Postmark& a, const Postmark& b) {
+    return std::pair{a.sender, a.number} < std::pair{b.sender, b.number};
+  }
 };
 
 struct Answer {

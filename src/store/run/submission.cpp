@@ -92,12 +92,12 @@ Submitted Submission::commit() {
 void Submission::insert(const NewJob& job, Stream& stream) {
   const feeder::JobId id{last_job_ + 1};
   const std::string labels = job.labels.empty() ? "" : encode_labels(job.labels);
-  const auto& [keys, sort, cost, estimate] = job.placing;
+  const Placing& placing = job.placing;
   const std::int64_t file = file_of(job);
   const auto store = [&](const auto& send) {
-    send(id, job.timeout, job.retries, job.priority, stream.id, sort, cost.millionths(), estimate, file,
-         job.line, unless_empty(job.batch), unless_empty(labels), unless_empty(job.id), job.user,
-         Bytes{job.command}, submission_);
+    send(id, job.timeout, job.retries, job.priority, stream.id, placing.sort, placing.cost.millionths(),
+         placing.estimate, file, job.line, unless_empty(job.batch), unless_empty(labels),
+         unless_empty(job.id), job.user, Bytes{job.command}, submission_);
   };
   Statement& insert = database_(R"sql(
     INSERT INTO job (id, timeout_us, retries, priority, stream, sort, cost, estimate_us, file, line, batch, labels,
@@ -107,8 +107,8 @@ void Submission::insert(const NewJob& job, Stream& stream) {
     if (job.id.empty()) return insert.post_one(values...);
     if (insert.run(values...) == 0) refuse_id(job);
   });
-  join_line(database_, {stream.id, {job.priority, id, sort}, cost, estimate});
-  stream.join({job.priority, id, sort});
+  join_line(database_, {stream.id, {job.priority, id, placing.sort}, placing.cost, placing.estimate});
+  stream.join({job.priority, id, placing.sort});
   ++last_job_;
   ++totals_.added;
 }

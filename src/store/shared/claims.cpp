@@ -35,8 +35,9 @@ std::vector<Claim> Claims::all() {
 void Claims::add(Claim claim) {
   read();
   note_added(claim);
-  const JobId job = claim.job;
-  if (!claims_.try_emplace(job, std::move(claim)).second) throw meddled_with();
+  const auto [entry, fresh] = claims_.try_emplace(claim.job);
+  if (!fresh) throw meddled_with();
+  entry->second = std::move(claim);
 }
 
 bool Claims::remove(JobId job, int attempt) {
