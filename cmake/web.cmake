@@ -15,16 +15,29 @@ function(read_joined result)
   set(${result} "${all}" PARENT_SCOPE)
 endfunction()
 
+# The modules become one, each after those that it imports.
+function(read_script result)
+  list(TRANSFORM ARGN PREPEND ${web}/ OUTPUT_VARIABLE files)
+  read_joined(script ${files})
+  string(REGEX REPLACE "\nimport [^;]*;" "" script "${script}")
+  string(REPLACE "\nexport " "\n" script "${script}")
+  set(${result} "${script}" PARENT_SCOPE)
+endfunction()
+
 read_joined(report_html ${web}/report.html)
+read_joined(dashboard_html ${web}/dashboard/index.html)
+read_joined(icon ${web}/dashboard/icon.svg)
 read_joined(styles ${FAIRFEED_UPLOT}/dist/uPlot.min.css ${web}/page.css)
+read_joined(dashboard_styles ${web}/dashboard/dashboard.css)
 read_joined(uplot_licence ${FAIRFEED_UPLOT}/LICENSE)
 read_joined(uplot ${FAIRFEED_UPLOT}/dist/uPlot.iife.min.js)
 string(REGEX REPLACE "^/\\*![^\n]*" "/*! uPlot\n${uplot_licence}*/" uplot "${uplot}")
 
-# The modules become one, each after those that it imports.
-read_joined(report_script ${web}/format.js ${web}/dom.js ${web}/charts.js ${web}/timeline.js ${web}/tables.js ${web}/report.js)
-string(REGEX REPLACE "\nimport [^;]*;" "" report_script "${report_script}")
-string(REPLACE "\nexport " "\n" report_script "${report_script}")
+set(shared format.js dom.js charts.js replay.js tables.js)
+read_script(report_script ${shared} timeline.js report.js)
+read_script(dashboard_script ${shared} dashboard/api.js dashboard/widgets.js dashboard/activity.js dashboard/job.js
+            dashboard/jobs.js dashboard/users.js dashboard/answers.js dashboard/tree.js dashboard/what_if.js
+            dashboard/main.js)
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/web_assets.h @ONLY CONTENT [[
 #pragma once
@@ -34,6 +47,10 @@ inline constexpr std::string_view report_html = R"asset(@report_html@)asset";
 inline constexpr std::string_view styles = R"asset(@styles@)asset";
 inline constexpr std::string_view uplot = R"asset(@uplot@)asset";
 inline constexpr std::string_view report_script = R"asset(@report_script@)asset";
+inline constexpr std::string_view dashboard_html = R"asset(@dashboard_html@)asset";
+inline constexpr std::string_view dashboard_styles = R"asset(@styles@@dashboard_styles@)asset";
+inline constexpr std::string_view dashboard_script = R"asset(@dashboard_script@)asset";
+inline constexpr std::string_view icon = R"asset(@icon@)asset";
 }
 ]])
 add_library(fairfeed_web INTERFACE)

@@ -25,10 +25,11 @@ if(NOT FAIRFEED_PROGRAM)
   return()
 endif()
 
-fairfeed_part(os SOURCES account.cpp capped_file.cpp descriptor.cpp folder.cpp local_socket.cpp signals.cpp)
+fairfeed_part(os SOURCES account.cpp capped_file.cpp descriptor.cpp folder.cpp local_socket.cpp signals.cpp
+                         supervisor.cpp)
 
 fairfeed_part(text
-  SOURCES dates.cpp display.cpp json.cpp numbers.cpp spelling.cpp table.cpp utf8.cpp
+  SOURCES dates.cpp display.cpp json.cpp metrics.cpp numbers.cpp spelling.cpp table.cpp utf8.cpp
   PRIVATE fmt::fmt nlohmann_json::nlohmann_json PkgConfig::utf8proc)
 
 fairfeed_part(document
@@ -53,8 +54,8 @@ fairfeed_part(store
   SOURCES archive.cpp copy.cpp encoding.cpp ids.cpp lines.cpp queue.cpp tokens.cpp usages.cpp
           run/earlier_jobs.cpp run/queue_source.cpp run/submission.cpp run/tally.cpp
           shared/arrivals.cpp shared/chores.cpp shared/claims.cpp shared/far_lines.cpp shared/jobs.cpp shared/logs.cpp
-          shared/lookup.cpp shared/record.cpp shared/settings.cpp shared/shared_source.cpp shared/tallies.cpp
-          shared/uploads.cpp shared/writer.cpp
+          shared/lookup.cpp shared/record.cpp shared/sessions.cpp shared/settings.cpp shared/shared_source.cpp
+          shared/tallies.cpp shared/uploads.cpp shared/writer.cpp
           sqlite/driver.cpp sqlite/queue.cpp sqlite/schema.cpp
           postgres/connection.cpp postgres/dialect.cpp postgres/driver.cpp postgres/mail.cpp postgres/schema.cpp
           postgres/seat.cpp postgres/submit.cpp postgres/wire.cpp
@@ -71,18 +72,30 @@ fairfeed_part(worker
   PRIVATE nlohmann_json::nlohmann_json)
 fairfeed_api(worker fairfeed_worker)
 
+include(${PROJECT_SOURCE_DIR}/cmake/web.cmake)
+fairfeed_part(report
+  SOURCES csv.cpp json.cpp page.cpp results.cpp tables.cpp verdict.cpp
+  USES fairfeed_sim
+  PRIVATE fairfeed_text fairfeed_web fmt::fmt)
+
 include(${PROJECT_SOURCE_DIR}/cmake/openapi.cmake)
 fairfeed_part(queue
-  SOURCES admission.cpp capacity.cpp crew.cpp engine.cpp estimate.cpp fields.cpp handing.cpp rules.cpp service.cpp
-          routes/access.cpp routes/admin.cpp routes/change.cpp routes/look.cpp routes/routes.cpp routes/submit.cpp
-          routes/why.cpp routes/work.cpp
+  SOURCES admission.cpp capacity.cpp crew.cpp engine.cpp estimate.cpp fields.cpp handing.cpp meter.cpp rules.cpp
+          service.cpp what_if.cpp
+          routes/access.cpp routes/admin.cpp routes/change.cpp routes/look.cpp routes/metrics.cpp routes/routes.cpp
+          routes/sign_in.cpp routes/submit.cpp routes/watch.cpp routes/why.cpp routes/work.cpp
   USES fairfeed_policy fairfeed_slots fairfeed_store nlohmann_json::nlohmann_json
-  PRIVATE fairfeed_openapi fairfeed_sim fmt::fmt)
-set_target_properties(fairfeed_queue PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9) # builds sooner
+  PRIVATE fairfeed_openapi fairfeed_report fmt::fmt)
+target_compile_definitions(fairfeed_queue PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
+set_target_properties(fairfeed_queue PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11) # builds sooner
 
 fairfeed_part(cluster SOURCES liaison.cpp node.cpp USES fairfeed_queue Threads::Threads)
 
-fairfeed_part(server SOURCES http.cpp listen.cpp USES fairfeed_queue PRIVATE fmt::fmt PkgConfig::microhttpd)
+fairfeed_part(server
+  SOURCES browser.cpp http.cpp listen.cpp
+  USES fairfeed_queue
+  PRIVATE fairfeed_web fmt::fmt PkgConfig::microhttpd)
+set_target_properties(fairfeed_server PROPERTIES UNITY_BUILD ON) # builds sooner
 
 fairfeed_part(client
   SOURCES address.cpp by_database.cpp by_http.cpp link.cpp queue.cpp upload.cpp
@@ -91,18 +104,13 @@ fairfeed_part(client
 set_target_properties(fairfeed_client PROPERTIES UNITY_BUILD ON) # builds sooner
 fairfeed_api(client fairfeed_client fairfeed::scheduler)
 
-include(${PROJECT_SOURCE_DIR}/cmake/web.cmake)
-fairfeed_part(report
-  SOURCES csv.cpp json.cpp page.cpp results.cpp tables.cpp verdict.cpp
-  USES fairfeed_sim
-  PRIVATE fairfeed_text fairfeed_web fmt::fmt)
-
 fairfeed_part(cli
   SOURCES bars.cpp drain.cpp dry_run.cpp flag.cpp forecast.cpp input.cpp load.cpp output.cpp policy_check.cpp
-          policy_options.cpp run.cpp run_options.cpp summary.cpp terminal.cpp unused.cpp
-          queue/admin.cpp queue/change.cpp queue/folder.cpp queue/held.cpp queue/look.cpp queue/move.cpp
-          queue/relay.cpp queue/serve.cpp queue/serve_database.cpp queue/serve_folder.cpp queue/session.cpp
-          queue/submit.cpp queue/work.cpp trace/history.cpp
+          policy_options.cpp run.cpp run_options.cpp say.cpp summary.cpp terminal.cpp unused.cpp
+          help/completions.cpp help/manual.cpp
+          queue/admin.cpp queue/change.cpp queue/doors.cpp queue/folder.cpp queue/held.cpp queue/look.cpp
+          queue/move.cpp queue/relay.cpp queue/serve.cpp queue/serve_database.cpp queue/serve_folder.cpp
+          queue/session.cpp queue/submit.cpp queue/work.cpp trace/history.cpp
           trace/grid.cpp trace/progress.cpp trace/replay.cpp trace/simulate.cpp trace/study.cpp trace/tune.cpp
   USES fairfeed_client fairfeed_cluster fairfeed_policy fairfeed_report fairfeed_server fairfeed_store fairfeed_text
        fairfeed_worker fairfeed_workload
@@ -129,8 +137,8 @@ fairfeed_part(boinc
   USES fairfeed_feeder fairfeed_os fairfeed_policy fairfeed_boinc_data absl::btree fmt::fmt
   PRIVATE fairfeed_document PkgConfig::libdw PkgConfig::mariadb pugixml::pugixml)
 
-add_executable(fairfeed-boinc cli/boinc/check.cpp cli/boinc/daemon.cpp cli/boinc/main.cpp cli/boinc/options.cpp
-                              cli/boinc/status.cpp cli/boinc/users.cpp)
+add_executable(fairfeed-boinc cli/boinc/check.cpp cli/boinc/daemon.cpp cli/boinc/main.cpp cli/boinc/metrics.cpp
+                              cli/boinc/options.cpp cli/boinc/status.cpp cli/boinc/users.cpp)
 target_link_libraries(fairfeed-boinc PRIVATE fairfeed_boinc fairfeed_cli CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(fairfeed-boinc PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
 set_target_properties(fairfeed-boinc PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -18,7 +18,9 @@ export function axis(format, more = {}) {
   return { stroke: themed("--quiet"), font, grid: line, ticks: { show: false }, size: 64, values, ...more };
 }
 
-export const timeAxis = () => axis(duration, { incrs: roundSeconds, space: 64, size: 26 });
+export const legendOf = (layers) => layers.flatMap(({ name, colour }) => [swatch(colour), `${name} `]);
+
+export const timeAxis = (format = duration) => axis(format, { incrs: roundSeconds, space: 64, size: 26 });
 
 /** One figure for each chart in `container`, in place of those that it had. */
 export class Panels {
@@ -30,7 +32,7 @@ export class Panels {
     new ResizeObserver(() => {
       for (const plot of this.#plots) {
         const width = plot.root.parentElement.clientWidth;
-        if (width !== plot.width) plot.setSize({ width, height: plot.height });
+        if (width > 0 && width !== plot.width) plot.setSize({ width, height: plot.height });
       }
     }).observe(container);
   }
@@ -61,16 +63,16 @@ export class Panels {
 }
 
 /** What charts over time share, so that they line up and their cursors move together. */
-export function overTime(span, top, format) {
+export function overTime(span, top, format, when = duration) {
   return {
     sync: { key: "time" },
     scales: { x: { time: false, range: span }, y: { range: [0, top] } },
-    axes: [timeAxis(), axis(format)],
+    axes: [timeAxis(when), axis(format, format === duration ? { incrs: roundSeconds } : {})],
   };
 }
 
 /** Layers `{name, colour, values}` on top of each other. `edges` has one more entry than their values. */
-export function stacked(title, edges, layers, options, format) {
+export function stacked(title, edges, layers, options, format, where = (x) => `at ${duration(x)}`) {
   let below = edges.map(() => 0);
   const tops = layers.map(({ values }) => (below = below.map((sum, bin) => sum + (values[bin] ?? 0))));
   const paths = uPlot.paths.stepped({ align: 1 });
@@ -82,7 +84,7 @@ export function stacked(title, edges, layers, options, format) {
     const parts = present
       .slice(0, 3)
       .flatMap(({ name, colour, values }) => [swatch(colour), `${name} ${format(values[idx])}`]);
-    return [element("span", {}, `at ${duration(edges[idx])}: ${format(below[idx])}`), ...parts];
+    return [element("span", {}, `${where(edges[idx])}: ${format(below[idx])}`), ...parts];
   };
   return {
     title,

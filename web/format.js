@@ -23,6 +23,13 @@ export function duration(seconds) {
   return unit ? figure(seconds / size) + unit : "0";
 }
 
+/** Lines from a job. Colour codes go, and what could turn or hide text is shown as a mark. */
+export const plain = (text) =>
+  text
+    .replace(/\p{Cc}(?<!\s)\[[0-9;]*[mK]/gu, "")
+    .replace(/\r\n?/g, "\n")
+    .replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
+
 /** The name of a user or a policy, on one line, with nothing in it that could turn the text around it. */
 export function label(name, most = 40) {
   const characters = [...name.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "\ufffd")];

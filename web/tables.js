@@ -32,9 +32,9 @@ function cell(measure, figures, first) {
   return made;
 }
 
-const row = (...cells) => element("tr", {}, ...cells);
-const heading = (text, properties = {}) => element("th", properties, text);
-const table = (head, body) =>
+export const row = (...cells) => element("tr", {}, ...cells);
+export const heading = (text, properties = {}) => element("th", properties, text);
+export const table = (head, body) =>
   element("table", {}, element("thead", {}, ...head), element("tbody", {}, ...body));
 
 export function policyTable(policies) {
@@ -54,7 +54,9 @@ export class UserTable {
   constructor({ users, policies }, choose) {
     const [first] = policies;
     const name = (user) =>
-      element("button", { onclick: () => choose(user), title: users[user] }, label(users[user]));
+      choose
+        ? element("button", { onclick: () => choose(user), title: users[user] }, label(users[user]))
+        : label(users[user]);
     const measures = policies.length === 1 ? waitMeasures : waitMeasures.filter(({ isCost }) => isCost);
     this.users = users;
     this.groups =

@@ -1,4 +1,4 @@
-// Lines on standard error, in the style of BOINC's daemons.
+// Lines on standard error, in the style of BOINC's daemons, or in JSON.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ enum class Level : std::uint8_t { critical = 1, warning = 2, normal = 3, debug =
 /// Lines of the levels normal and debug wait for `flush`. A log that cannot be written stops nothing.
 class Log {
  public:
-  explicit Log(int level) : level_(level) {}
+  explicit Log(int level, bool in_json = false) : level_(level), in_json_(in_json) {}
   Log(const Log&) = delete;
   Log& operator=(const Log&) = delete;
   ~Log() { flush(); }
@@ -32,6 +32,7 @@ class Log {
 
  private:
   int level_;
+  bool in_json_;
   std::string pending_;
 };
 

@@ -15,6 +15,7 @@
 
 #include "core/limits.h"
 #include "os/descriptor.h"
+#include "os/host.h"
 #include "text/display.h"
 #include "text/input_error.h"
 #include "text/utf8.h"
@@ -123,7 +124,7 @@ Login login_in(const Config& config) {
       config.refuse("db_host", "has a bad port; write HOST or HOST:PORT");
     login.port = static_cast<unsigned>(number);
     login.host.resize(colon);
-  } else if (login.host == host_name()) {
+  } else if (login.host == os::host_name()) {
     login.host = "localhost";
   }
   return login;
@@ -164,12 +165,6 @@ Project Project::find(const std::optional<std::string>& folder) {
 }
 
 bool Project::has(const char* file) const { return ::access((folder / file).c_str(), F_OK) == 0; }
-
-std::string host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  if (::gethostname(name.data(), name.size() - 1) != 0) os::throw_errno("cannot read this machine's name");
-  return name.data();
-}
 
 std::string read_small_file(const fs::path& path, std::size_t most) {
   std::string bytes;

@@ -36,8 +36,6 @@ struct Project {
 
 inline constexpr int last_redundancy_type = 2;
 
-std::string host_name();
-
 /// Throws text::InputError if it cannot be read, or has more than `most` bytes.
 std::string read_small_file(const std::filesystem::path& path, std::size_t most);
 

@@ -11,6 +11,7 @@
 
 #include "cli/drain.h"
 #include "cli/exit_code.h"
+#include "cli/help/from_app.h"
 #include "cli/policy_check.h"
 #include "cli/queue/arguments.h"
 #include "cli/run.h"
@@ -156,6 +157,8 @@ int dispatch(int argc, char** argv) {
 
   QueueCommands queue_commands{app, *policy_command};
 
+  help::Helpers helpers{app};
+
   std::string queue;
   bool shared = false;
   std::optional<std::string> program;
@@ -165,6 +168,7 @@ int dispatch(int argc, char** argv) {
   worker->add_flag("--under-bars", under_bars);
   worker->add_flag("--shared", shared);
   worker->add_option("--exec", program);
+  help::add_log_format(*worker);
 
   try {
     app.parse(queue_commands.set_aside_command(argc, argv), argv);
@@ -177,6 +181,7 @@ int dispatch(int argc, char** argv) {
                            help + "--help");
   }
 
+  if (helpers.run(FAIRFEED_VERSION)) return exit_ok;
   if (*run_command) return run(argv[0], RunOptions{flags});
   if (*simulate_command) simulate(simulate_flags);
   if (*tune_command) tune(tune_flags);
@@ -199,17 +204,17 @@ int main(int argc, char** argv) {
   try {
     return cli::dispatch(argc, argv);
   } catch (const text::InputError& error) {
-    cli::say(error.what());
+    cli::say(error.what(), cli::Severity::error);
     return cli::exit_bad_input;
   } catch (const QueueError& error) {
-    cli::say_lines("fairfeed: " + std::string{error.what()});
+    cli::say_lines("fairfeed: " + std::string{error.what()}, cli::Severity::error);
     return error.is_refusal() ? cli::exit_bad_input : cli::exit_cannot_go_on;
   } catch (const cli::Interrupted& interrupted) {
     return cli::exit_after_signal(interrupted.signal);
   } catch (const std::exception& error) {
     const auto* system = dynamic_cast<const std::system_error*>(&error);
     if (system != nullptr && system->code() == std::errc::broken_pipe) return cli::exit_after_signal(SIGPIPE);
-    cli::say("fairfeed: " + text::printable(error.what()));
+    cli::say("fairfeed: " + text::printable(error.what()), cli::Severity::error);
     return cli::exit_cannot_go_on;
   }
 }

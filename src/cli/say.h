@@ -1,24 +1,23 @@
-// Messages for the person at the terminal. They go to standard error, which leaves standard output to the
-// jobs.
+// Messages for the person at the terminal, or for a log. They go to standard error, which leaves standard
+// output to the jobs.
 #pragma once
 
-#include <cstdio>
+#include <cstdint>
+#include <string>
 #include <string_view>
-
-#include "text/display.h"
 
 namespace fairfeed::cli {
 
+enum class Severity : std::uint8_t { info, warning, error };
+
+/// From now on each message is a line of JSON.
+void say_in_json();
+bool says_in_json();
+
 /// If standard error is closed or full there is nobody left to tell, so a failure is ignored.
-inline void say(std::string_view lines) {
-  static_cast<void>(std::fprintf(stderr, "%.*s\n", static_cast<int>(lines.size()), lines.data()));
-}
+void say(std::string_view lines, Severity severity = Severity::info);
 
 /// For text that came from elsewhere.
-inline void say_lines(std::string_view lines) {
-  for (std::size_t end = 0; end != std::string_view::npos; lines.remove_prefix(end + 1)) {
-    say(text::printable(lines.substr(0, end = lines.find('\n'))));
-  }
-}
+void say_lines(std::string_view lines, Severity severity = Severity::info);
 
 }  // namespace fairfeed::cli

@@ -76,6 +76,7 @@ Link::Link(Queue::Address address) : address_(std::move(address)) {
     Queue::Address one = address_;
     one.server = text::trimmed(server);
     if (one.server.empty()) throw QueueError(400, "the list of servers has an empty place");
+    servers_.push_back(one.server);
     ways_.push_back(by_http(std::move(one)));
   }
   if (ways_.empty())

@@ -54,6 +54,9 @@ class Link : public Channel {
 
   [[nodiscard]] const Queue::Address& address() const { return address_; }
 
+  /// Of those that the address lists, the one that answered last.
+  [[nodiscard]] const std::string& server_in_use() const { return servers_.at(*chosen_); }
+
   std::chrono::milliseconds patience = std::chrono::minutes{5};
   std::stop_token stop;  ///< ends a request within a second or so
 
@@ -62,6 +65,7 @@ class Link : public Channel {
   std::string try_server(std::size_t index, const Message& message);
 
   Queue::Address address_;
+  std::vector<std::string> servers_;
   std::vector<std::unique_ptr<Way>> ways_;
   std::shared_ptr<std::atomic<std::size_t>> chosen_ = std::make_shared<std::atomic<std::size_t>>(0);
   std::pair<std::size_t, std::chrono::steady_clock::time_point> last_heard_;

@@ -46,6 +46,11 @@ void Node::accept(queue::Request request, queue::Answer answer) {
   service_ ? serve(std::move(request), std::move(answer)) : pass_on(std::move(request), std::move(answer));
 }
 
+std::string_view Node::unreadiness() const {
+  if (!trouble_.empty()) return "the database cannot be reached";
+  return service_ ? service_->unreadiness() : "";
+}
+
 // A leader that is unsure of its seat must not even renew a lease.
 void Node::turn(queue::Now now) {
   hear(liaison_.take(), now);
@@ -65,7 +70,7 @@ void Node::leave() {
   try {
     if (service_) service_->engine().checkpoint();
   } catch (const store::DatabaseError& error) {
-    options_.tell(std::string{"the latest usage is not saved: "} + error.what());
+    options_.warn(std::string{"the latest usage is not saved: "} + error.what());
   }
   options_.tell = [](const std::string&) {};
   if (tenure_) step_down();
@@ -75,8 +80,8 @@ void Node::leave() {
 
 void Node::hear(Tidings tidings, queue::Now now) {
   if (tidings.trouble && tidings.trouble->empty() != trouble_.empty()) {
-    options_.tell(tidings.trouble->empty() ? "the database is back"
-                                           : "lost the database, and will keep trying: " + *tidings.trouble);
+    tidings.trouble->empty() ? options_.tell("the database is back")
+                             : options_.warn("lost the database, and will keep trying: " + *tidings.trouble);
   }
   if (tidings.trouble) trouble_ = *tidings.trouble;
   if (tidings.tenure) lead(std::move(tidings.tenure), now);
@@ -105,7 +110,7 @@ void Node::lead(std::unique_ptr<postgres::Tenure> tenure, queue::Now now) {
     service_.emplace(tenure_->database(), options_, now);
     options_.tell("leading, as " + options_.name);
   } catch (const std::runtime_error& error) {
-    options_.tell(std::string{"cannot lead: "} + error.what());
+    options_.warn(std::string{"cannot lead: "} + error.what());
     step_down();
   }
 }

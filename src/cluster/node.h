@@ -21,6 +21,7 @@ class Node final : public queue::Desk {
   [[nodiscard]] queue::Caller local_caller(const std::string& account) const override;
   [[nodiscard]] queue::Caller caller_with(const std::string& token_hash) const override;
   void accept(queue::Request request, queue::Answer answer) override;
+  [[nodiscard]] std::string_view unreadiness() const override;
 
   /// Call `turn` when this is readable, after `accept`, and at `next_timer`.
   [[nodiscard]] int fd() const { return liaison_.fd(); }

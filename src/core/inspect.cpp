@@ -38,6 +38,14 @@ std::string shortage(const Limit& limit, const Shape& shape, const Shapes& shape
          shapes.name_of(lacking->id) + " free, and it needs " + shown(from_amount(shape[lacking->id]));
 }
 
+Resources demand_on(const Limit& limit, const Shape& shape, const Shapes& shapes) {
+  Resources demand;
+  for (const Limit::Stock& stock : limit.stocks()) {
+    if (shape[stock.id] > 0) demand.set(shapes.name_of(stock.id), from_amount(shape[stock.id]));
+  }
+  return demand;
+}
+
 std::string why_ahead(const Node& own, const Node& other) {
   const std::string key = '"' + other.key + '"';
   switch (own.parent->order) {
@@ -111,7 +119,7 @@ std::optional<Diagnosis> Tree::gate_holding(const Job& job) {
     } else if (const Node* head = search_.head_of(limit)) {
       found = at(node, Kind::set_aside,
                  pool + " is keeping its room for a task of " + name_of(*head) + " that needs " +
-                     to_string(shape_of(*head).named),
+                     to_string(demand_on(limit, shape_of(*head), nodes_.shapes())),
                  head->jobs.first());
     }
   });
@@ -121,25 +129,44 @@ std::optional<Diagnosis> Tree::gate_holding(const Job& job) {
 std::vector<NodeState> Tree::snapshot() const {
   std::vector<NodeState> states;
   nodes_.for_each([&](const Node& node) {
-    if (!node.rule) return;
-    NodeState& state = states.emplace_back(NodeState{.path = path_of(node),
-                                                     .waiting = node.waiting,
-                                                     .running = node.running,
-                                                     .share = node.account.share.value(),
-                                                     .paused = node.paused});
-    for (ResourceId id = 0; id < node.held.size(); ++id) {
-      if (node.held[id] != 0) state.held.set(nodes_.shapes().name_of(id), from_amount(node.held[id]));
-    }
-    const Order above = node.parent != nullptr ? node.parent->order : Order::fifo;
-    if (above == Order::fair_share) state.usage = node.account.usage.value();
-    if (above == Order::drf) state.usage = dominant_share(node);
-    if (!node.limit) return;
-    for (const Limit::Stock& stock : node.limit->stocks()) {
-      state.limit.set(nodes_.shapes().name_of(stock.id), from_amount(stock.capacity));
-    }
+    if (node.rule) states.push_back(state_of(node));
   });
   std::ranges::sort(states, {}, &NodeState::path);
   return states;
+}
+
+NodeState Tree::state_of(const Node& node) const {
+  NodeState state{.path = path_of(node),
+                  .waiting = node.waiting,
+                  .running = node.running,
+                  .share = node.account.share.value(),
+                  .paused = node.paused};
+  for (ResourceId id = 0; id < node.held.size(); ++id) {
+    if (node.held[id] != 0) state.held.set(nodes_.shapes().name_of(id), from_amount(node.held[id]));
+  }
+  const Order above = node.parent != nullptr ? node.parent->order : Order::fifo;
+  if (above == Order::fair_share) state.usage = node.account.usage.value();
+  if (above == Order::drf) state.usage = dominant_share(node);
+  if (!node.limit) return state;
+  for (const Limit::Stock& stock : node.limit->stocks()) {
+    state.limit.set(nodes_.shapes().name_of(stock.id), from_amount(stock.capacity));
+  }
+  return state;
+}
+
+std::pair<std::vector<NodeState>, std::size_t> Tree::children_of(const Path& path, std::size_t most) const {
+  const std::vector<Node*> parents = nodes_.at(path);
+  std::vector<const Node*> children;
+  nodes_.for_each([&](const Node& node) {
+    if (node.rule && std::ranges::find(parents, node.parent) != parents.end()) children.push_back(&node);
+  });
+  const std::span first = std::span{children}.first(std::min(most, children.size()));
+  std::ranges::partial_sort(children, children.begin() + std::ssize(first), {}, [](const Node* node) {
+    return std::tuple{node->running == 0, node->waiting == 0, std::string_view{node->key}};
+  });
+  std::vector<NodeState> states;
+  for (const Node* child : first) states.push_back(state_of(*child));
+  return {states, children.size()};
 }
 
 }  // namespace fairfeed::core

@@ -76,6 +76,11 @@ inline constexpr std::size_t max_log_chunk = 1'000'000;
 inline constexpr std::chrono::seconds max_long_poll{60};
 inline constexpr std::chrono::hours max_lease{24};
 inline constexpr std::chrono::hours max_backoff{1};
+inline constexpr std::size_t max_users_in_metrics = 50;
+inline constexpr std::size_t max_replayed_attempts = 20'000;  // by the server itself
+inline constexpr std::size_t max_sessions_of_a_caller = 16;
+inline constexpr std::chrono::minutes link_lasts{10};
+inline constexpr std::chrono::hours session_lasts{12};
 
 // BOINC projects
 inline constexpr std::size_t max_config_bytes = 8'000'000;

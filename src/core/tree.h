@@ -112,6 +112,11 @@ class Tree {
 
   /// Every node that is not forgotten, in the order of their paths.
   [[nodiscard]] std::vector<NodeState> snapshot() const;
+  [[nodiscard]] NodeState state_of(const Node& node) const;
+
+  /// At most so many, those with jobs running or waiting first; and how many there are.
+  [[nodiscard]] std::pair<std::vector<NodeState>, std::size_t> children_of(const Path& path,
+                                                                           std::size_t most) const;
 
  private:
   Job* peek();

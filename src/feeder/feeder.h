@@ -77,6 +77,17 @@ class Feeder : private Picker {
   [[nodiscard]] bool drained() const { return streams_.open_count() == 0; }
 
   [[nodiscard]] Counts counts() const;
+  [[nodiscard]] const core::Tree& tree() const { return tree_; }
+
+  /// Between turns: each job that is out, with its user; and each stream that has a job waiting, with its
+  /// keys and its node.
+  void for_each_out(const std::function<void(const Row&, const std::string&)>& visit) const {
+    streams_.for_each_out(visit);
+  }
+  void for_each_backlog(
+      const std::function<void(const std::vector<std::string>&, const core::Node&)>& visit) const {
+    streams_.for_each_backlog(visit);
+  }
 
  private:
   std::optional<Pick> peek(const Resources& room) override;

@@ -60,6 +60,20 @@ class Streams {
   OutJob* find_out(JobId job);
   void forget_out(JobId job);
 
+  template <class Visit>
+  void for_each_out(Visit visit) const {
+    for (const auto& [job, out] : out_) {
+      if (!out.settled) visit(out.held().row, out.user);
+    }
+  }
+
+  template <class Visit>
+  void for_each_backlog(Visit visit) const {
+    for (const auto& [id, stream] : streams_) {
+      if (!stream.page.empty()) visit(stream.keys, stream.in_tree.node());
+    }
+  }
+
   [[nodiscard]] std::size_t open_count() const { return streams_.size(); }
   [[nodiscard]] std::size_t out_count() const { return out_.size(); }
   [[nodiscard]] const ReadCounts& counts() const { return counts_; }

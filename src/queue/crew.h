@@ -124,6 +124,7 @@ class Crew final : public feeder::Outlet {
 
   /// Hands out no more jobs.
   void drain();
+  [[nodiscard]] bool is_draining() const { return draining_; }
 
   /// For a new feeder: forgets what the database does not know, and restores the leases that only it does.
   void reconcile(const std::vector<store::Claim>& claims, const store::Lookup& lookup);

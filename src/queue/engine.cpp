@@ -80,6 +80,7 @@ void Engine::turn() {
     must_restart_ = true;
   }
   if (failure_.empty()) do_chores();
+  if (is_stirring()) sample_if_due();
   if (feeder_) {
     feeder_->turn(now_.steady);
   } else {
@@ -106,7 +107,7 @@ void Engine::fail(const std::string& cause) {
   may_have_ended_ = true;
   next_release_ = WallTime{};
   if (std::exchange(failure_, cause) != cause)
-    options.tell("cannot write the queue, so no job starts for now: " + cause);
+    options.warn("cannot write the queue, so no job starts for now: " + cause);
   next_recovery_ = now_.steady >= next_recovery_ + 1s ? now_.steady : now_.steady + 1s;
   try {
     read_settings();  // the failed requests may have changed what is kept of them here
@@ -124,6 +125,7 @@ Time Engine::next_timer() const {
     return {};
   if (!feeder_) return Time::max();
   Time next = std::min(feeder_->next_timer(), next_forgetting_);
+  if (is_stirring()) next = std::min(next, meter.next_sample());
 
   // The wall clock may be set meanwhile.
   if (next_release_) next = std::min(next, now_.steady + std::min<Duration>(*next_release_ - now_.wall, 10s));
@@ -137,6 +139,12 @@ void Engine::undo_part() {
 
 void Engine::checkpoint() {
   if (feeder_) feeder_->checkpoint();
+}
+
+void Engine::sample_if_due() {
+  if (!feeder_ || now_.steady < meter.next_sample()) return;
+  meter.sample(scene());
+  writes_sampled_ = writer.writes();
 }
 
 void Engine::make_shared() {
@@ -271,13 +279,15 @@ void Engine::start_feeding() {
                                    [this](const feeder::News& news) { give_share(news.keys); }});
 
   // Nobody else writes, so there is nothing for a survey to find.
-  feeder_ = std::make_unique<feeder::Feeder>(policy::build(rules_->with_shares(members_)), *source_, crew,
-                                             now_.steady,
-                                             feeder::Options{.survey_every = limits::max_timeout,
-                                                             .checkpoint_every = options.checkpoint_every,
-                                                             .by_need = true});
+  feeder_ = std::make_unique<feeder::Feeder>(
+      policy::build(rules_->with_shares(members_)), *source_, crew, now_.steady,
+      feeder::Options{.survey_every = limits::max_timeout,
+                      .checkpoint_every = options.checkpoint_every,
+                      .by_need = true,
+                      .on_result = [this](const feeder::Result& result) { meter.count(result); }});
   feeder_->set_paused({}, paused_);
   adopt(claims);
+  meter.start(rules_->spec(), scene());
 }
 
 void Engine::adopt(std::span<const store::Claim> claims) {

@@ -10,10 +10,12 @@
 
 #include "feeder/feeder.h"
 #include "queue/crew.h"
+#include "queue/meter.h"
 #include "queue/rules.h"
 #include "store/shared/arrivals.h"
 #include "store/shared/chores.h"
 #include "store/shared/logs.h"
+#include "store/shared/sessions.h"
 #include "store/shared/shared_source.h"
 #include "store/shared/uploads.h"
 
@@ -33,6 +35,8 @@ struct Options {
   Duration checkpoint_every = feeder::Options{}.checkpoint_every;
   std::uint64_t first_token = 0;  ///< of a lease; far from any earlier server's
   std::function<void(const std::string&)> tell = [](const std::string&) {};
+  std::function<void(const std::string&)> warn = [](const std::string&) {};
+  std::function<std::string()> dashboard_url = [] { return ""; };
 };
 
 struct PolicyFile {
@@ -58,6 +62,9 @@ class Engine {
 
   /// Saves the usage that is not yet saved.
   void checkpoint();
+
+  /// An idle queue is sampled only for those who look.
+  void sample_if_due();
 
   /// Before the first change, after which `run` leaves the queue alone.
   void make_shared();
@@ -89,13 +96,19 @@ class Engine {
   const std::unique_ptr<store::Logs> logs;
   const store::Lookup lookup = writer.lookup();
   store::Settings settings{writer};
+  store::Sessions sessions{writer};
   store::Jobs jobs;
   store::Uploads uploads{writer, jobs};
   store::Chores chores{writer, jobs};
   store::Arrivals arrivals{writer};
   Crew crew{{store::FileLogs{options.folder}, options.log_limit, options.owner, options.first_token}};
+  Meter meter;
 
  private:
+  [[nodiscard]] Meter::Scene scene() const { return {*feeder_, crew, lookup, writer.tallies(), now_}; }
+  [[nodiscard]] bool is_stirring() const {
+    return feeder_ && (feeder_->out() > 0 || writer.writes() != writes_sampled_);
+  }
   void read_settings();
   void return_dead_jobs();
   void install();
@@ -119,6 +132,7 @@ class Engine {
   std::unique_ptr<store::SharedSource> source_;
   std::unique_ptr<feeder::Feeder> feeder_;
 
+  std::uint64_t writes_sampled_ = 0;
   bool must_restart_ = false;
   std::string failure_;
   Time next_recovery_;

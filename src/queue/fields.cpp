@@ -169,6 +169,8 @@ std::optional<double> Fields::real(const char* name) const {
 
 bool Fields::flag(const char* name) const {
   const Json* value = find(name);
+  if (value != nullptr && value->is_string() && (*value == "true" || *value == "false"))
+    return *value == "true";
   if (value != nullptr && !value->is_boolean()) refuse_field(name, "must be true or false");
   return value != nullptr && value->get<bool>();
 }

@@ -28,6 +28,9 @@ struct Now {
   WallTime wall;
 };
 
+/// The dashboard's secrets are good for less than the caller whom they stand for.
+enum class Pass : std::uint8_t { full, link, session };
+
 struct Caller {
   [[nodiscard]] bool is_admin() const { return role == Role::admin; }
   [[nodiscard]] bool chooses_user() const { return is_admin() || any_user; }
@@ -40,6 +43,8 @@ struct Caller {
   bool is_local = false;    ///< known by their uid
   bool has_tables = false;  ///< known by their access to the database
   std::string token_hash;   ///< if they are known by a token
+  Pass pass = Pass::full;
+  WallTime until = WallTime::max();
 };
 
 /// One who can post to the database could as well change its tables, and so is an admin.
@@ -112,6 +117,14 @@ class Desk {
   [[nodiscard]] virtual Caller caller_with(const std::string& token_hash) const = 0;
 
   virtual void accept(Request request, Answer answer) = 0;
+
+  /// Why it cannot do its work just now, in words that anyone may read. Empty if it can.
+  [[nodiscard]] virtual std::string_view unreadiness() const = 0;
+
+  /// For a path that needs no caller.
+  [[nodiscard]] virtual std::optional<Reply> open_reply(const std::string& /*path*/) const {
+    return std::nullopt;
+  }
 };
 
 }  // namespace fairfeed::queue

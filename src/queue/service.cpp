@@ -24,6 +24,20 @@ Refusal refusal_after(const std::runtime_error& error) {
           std::string{"the queue cannot be written, so nothing was stored: "} + error.what()};
 }
 
+Caller caller_in(const std::optional<store::Session>& session, const std::string& hash) {
+  if (!session)
+    throw Refusal(
+        Fault::unknown_caller,
+        "this token is unknown, or has been revoked; ask an admin for one from `fairfeed token create`");
+  return {.id = session->caller,
+          .name = session->name,
+          .role = session->role,
+          .any_user = session->any_user,
+          .token_hash = hash,
+          .pass = session->is_link ? Pass::link : Pass::session,
+          .until = session->until};
+}
+
 }  // namespace
 
 Caller Service::local_caller(const std::string& account) const {
@@ -37,10 +51,7 @@ Caller Service::local_caller(const std::string& account) const {
 
 Caller Service::caller_with(const std::string& token_hash) const {
   const std::optional<store::Token> known = engine_.settings.token_with(token_hash);
-  if (!known)
-    throw Refusal(
-        Fault::unknown_caller,
-        "this token is unknown, or has been revoked; ask an admin for one from `fairfeed token create`");
+  if (!known) return caller_in(engine_.sessions.find(token_hash), token_hash);
   return {.id = caller_id(known->id),
           .name = known->user,
           .role = known->role,
@@ -52,6 +63,11 @@ Caller Service::caller_with(const std::string& token_hash) const {
 void Service::accept(Request request, Answer answer) {
   std::deque<Pending>& inbox = inboxes_[request.caller.id];
   inbox.push_back({std::move(request), std::move(answer)});
+}
+
+std::string_view Service::unreadiness() const {
+  if (engine_.feeder() == nullptr) return "the queue cannot be written";
+  return engine_.crew.is_draining() ? "stopping" : "";
 }
 
 void Service::turn(Now now) {

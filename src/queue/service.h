@@ -24,6 +24,8 @@ class Service final : public Desk {
   /// `answer` is called within a later `turn`, once what the request did is on disk.
   void accept(Request request, Answer answer) override;
 
+  [[nodiscard]] std::string_view unreadiness() const override;
+
   /// It outlasts a failure of the database, which the requests of that turn are told of.
   void turn(Now now);
   [[nodiscard]] Time next_timer() const;

@@ -21,10 +21,12 @@ class Page {
 
   [[nodiscard]] std::string html(const Results& results) const;
 
+  /// The JSON that it draws.
+  [[nodiscard]] std::string data_of(const Results& results) const;
+
  private:
   [[nodiscard]] std::string timeline_of(const sim::Schedule& schedule) const;
   [[nodiscard]] std::string waits_of(const sim::Schedule& schedule) const;
-  [[nodiscard]] std::string data_of(const Results& results) const;
 
   std::vector<sim::UserId> shown_;
   std::size_t others_ = 0;

@@ -34,6 +34,7 @@ struct Exchange {
   std::string charged_to;
   std::size_t bytes = 0;
   std::optional<queue::Reply> reply;
+  const char* type = "application/octet-stream";  // of a reply that is not JSON
 };
 
 namespace {
@@ -55,12 +56,19 @@ std::string_view header_of(MHD_Connection* connection, const char* name) {
   return value != nullptr ? value : "";
 }
 
-MHD_Result send_reply(MHD_Connection* connection, queue::Reply& reply) {
+MHD_Result send_reply(const Exchange& exchange, queue::Reply& reply) {
+  MHD_Connection* connection = exchange.connection;
   MHD_Response* response =
       MHD_create_response_from_buffer(reply.body.size(), reply.body.data(), MHD_RESPMEM_MUST_COPY);
   MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
-                          reply.is_json ? "application/json" : "application/octet-stream");
+                          reply.is_json ? "application/json" : exchange.type);
   MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+  MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+  if (!reply.is_json) {
+    MHD_add_response_header(response, "Content-Security-Policy", content_security_policy);
+    MHD_add_response_header(response, "Cross-Origin-Opener-Policy", "same-origin");
+    MHD_add_response_header(response, "Cross-Origin-Resource-Policy", "same-origin");
+  }
   if (reply.status == static_cast<int>(Fault::unknown_caller))
     MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
   const MHD_Result result = MHD_queue_response(connection, static_cast<unsigned>(reply.status), response);
@@ -86,8 +94,8 @@ std::size_t connections_possible() {
 
 class Http::State {
  public:
-  State(queue::Desk& desk, os::Descriptor listener, std::optional<Tls> tls)
-      : desk_(desk), listener_(std::move(listener)), tls_(std::move(tls)) {
+  State(queue::Desk& desk, os::Descriptor listener, std::optional<Tls> tls, Site site)
+      : desk_(desk), listener_(std::move(listener)), tls_(std::move(tls)), site_(std::move(site)) {
     if (::listen(listener_.get(), SOMAXCONN) != 0) os::throw_errno("cannot listen");
     std::array<MHD_OptionItem, 3> secure{};
     if (tls_)
@@ -192,7 +200,8 @@ class Http::State {
     const std::string_view authorization = header_of(connection, MHD_HTTP_HEADER_AUTHORIZATION);
     constexpr std::string_view scheme = "bearer ";
     const bool has_token = text::folded(authorization.substr(0, scheme.size())) == "bearer";
-    if (!has_token && !peer.account)
+    const bool is_from_a_page = !header_of(connection, MHD_HTTP_HEADER_ORIGIN).empty();  // as through ssh -L
+    if (!has_token && (!peer.account || is_from_a_page))
       throw Refusal(Fault::unknown_caller,
                     "this server needs a token; set FAIRFEED_TOKEN, or send Authorization: Bearer TOKEN");
     queue::Caller caller =
@@ -209,6 +218,26 @@ class Http::State {
     return caller;
   }
 
+  // For what needs no caller.
+  std::optional<queue::Reply> open_reply(Exchange& exchange) const {
+    const std::string& path = exchange.request.path;
+    const bool only_reads = exchange.request.method == "GET" || exchange.request.method == "HEAD";
+    const std::optional<PageFile> file = only_reads ? page_file(path) : std::nullopt;
+    check_visit(site_,
+                {header_of(exchange.connection, MHD_HTTP_HEADER_HOST),
+                 header_of(exchange.connection, MHD_HTTP_HEADER_ORIGIN),
+                 header_of(exchange.connection, "Sec-Fetch-Site"), file.has_value(), tls_.has_value()});
+    if (path == "/metrics") exchange.type = "text/plain; version=0.0.4; charset=utf-8";
+    if (only_reads && (path == "/healthz" || path == "/readyz")) {
+      exchange.type = "text/plain; charset=utf-8";
+      const std::string trouble{path == "/readyz" ? desk_.unreadiness() : ""};
+      return trouble.empty() ? queue::Reply{200, "ok\n", false} : queue::Reply{503, trouble + '\n', false};
+    }
+    if (std::optional<queue::Reply> reply = desk_.open_reply(path); reply || !file) return reply;
+    exchange.type = file->type;
+    return queue::Reply{200, std::string{file->content}, false};
+  }
+
   // A refusal waits for the end of the body, which is thrown away, as a client that is still sending may miss
   // it.
   MHD_Result begin(Exchange& exchange) {
@@ -217,13 +246,14 @@ class Http::State {
     std::size_t length = 0;
     std::from_chars(declared.data(), declared.data() + declared.size(), length);
     try {
-      exchange.request.caller = identify(connection, peers_.at(exchange.socket));
+      exchange.reply = open_reply(exchange);
+      if (!exchange.reply) exchange.request.caller = identify(connection, peers_.at(exchange.socket));
       exchange.charged_to = peers_.at(exchange.socket).counted_as;
     } catch (const Refusal& refusal) {
       exchange.reply = refusal.reply();
     }
     if (length > limits::max_body_bytes)
-      return send_reply(connection,
+      return send_reply(exchange,
                         exchange.reply ? *exchange.reply : exchange.reply.emplace(too_large().reply()));
 
     const auto add = [](void* query, MHD_ValueKind, const char* key, const char* value) {
@@ -286,7 +316,7 @@ class Http::State {
     }
     const Held& exchange = *static_cast<Held*>(*context);
     if (*size > 0) return state.take(*exchange, {data, std::exchange(*size, 0)});
-    if (exchange->reply) return send_reply(connection, *exchange->reply);
+    if (exchange->reply) return send_reply(*exchange, *exchange->reply);
     if (state.is_stopping()) return MHD_NO;
     state.hand_on(exchange);
     return MHD_YES;
@@ -315,6 +345,7 @@ class Http::State {
   queue::Desk& desk_;
   os::Descriptor listener_;
   std::optional<Tls> tls_;
+  Site site_;
   MHD_Daemon* daemon_ = nullptr;
   std::size_t most_connections_ = connections_possible();
   std::map<int, Peer> peers_;
@@ -327,8 +358,8 @@ class Http::State {
   os::Clock::time_point accept_from_;
 };
 
-Http::Http(queue::Desk& desk, os::Descriptor listener, const std::optional<Tls>& tls)
-    : state_(std::make_unique<State>(desk, std::move(listener), tls)) {}
+Http::Http(queue::Desk& desk, os::Descriptor listener, const std::optional<Tls>& tls, const Site& site)
+    : state_(std::make_unique<State>(desk, std::move(listener), tls, site)) {}
 Http::~Http() = default;
 
 os::Clock::time_point Http::before_sleep(std::vector<pollfd>& events) { return state_->before_sleep(events); }

@@ -11,6 +11,7 @@
 
 #include "os/descriptor.h"
 #include "queue/protocol.h"
+#include "server/browser.h"
 
 namespace fairfeed::server {
 
@@ -21,11 +22,11 @@ struct Tls {
 };
 
 /// It never waits, so a slow client holds up no other. On a Unix socket a caller with no token is known by
-/// their uid.
+/// their uid. Anyone may ask for /healthz, /readyz and the dashboard's files.
 class Http {
  public:
   /// Throws std::runtime_error, as for a key that does not suit its certificate.
-  Http(queue::Desk& desk, os::Descriptor listener, const std::optional<Tls>& tls);
+  Http(queue::Desk& desk, os::Descriptor listener, const std::optional<Tls>& tls, const Site& site = {});
   Http(const Http&) = delete;
   Http& operator=(const Http&) = delete;
 

@@ -49,7 +49,8 @@ Port bind_port(const std::string& address) {
   }
   const auto [numeric, chosen] = host_and_port(bound);
   port.address = (bound.ss_family == AF_INET6 ? "[" + numeric + "]" : numeric) + ":" + chosen;
-  port.is_loopback = numeric.starts_with("127.") || numeric == "::1";
+  const bool is_loopback = numeric.starts_with("127.") || numeric == "::1";
+  port.site = {is_loopback ? Site::Reach::loopback : Site::Reach::network, host};
   return port;
 }
 

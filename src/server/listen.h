@@ -6,13 +6,14 @@
 #include <string>
 
 #include "os/descriptor.h"
+#include "server/browser.h"
 
 namespace fairfeed::server {
 
 struct Port {
   os::Descriptor socket;  ///< bound, and not yet listening
   std::string address;    ///< HOST:PORT, with the port that it got
-  bool is_loopback = false;
+  Site site;
 };
 
 /// "HOST:PORT" or "[IPv6]:PORT". Throws std::invalid_argument with a phrase about it.

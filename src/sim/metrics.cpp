@@ -51,21 +51,6 @@ class Sums {
   double slowdowns_ = 0;
 };
 
-// Jain's index of service over entitlement. Each user weighs as its entitlement, so one who waited for a
-// moment does not count as much as one who waited for a month.
-double fairness_of(const std::vector<UserFigures>& users) {
-  double service = 0;
-  double entitlement = 0;
-  double squares = 0;
-  for (const UserFigures& user : users) {
-    if (user.entitlement.count() <= 0) continue;
-    service += user.service.count();
-    entitlement += user.entitlement.count();
-    squares += user.service.count() * (user.service / user.entitlement);
-  }
-  return squares > 0 ? std::min(service * service / (entitlement * squares), 1.0) : 1;
-}
-
 }  // namespace
 
 Waits::Waits(const Schedule& schedule) : starts_(schedule.users + 1), waits_(schedule.by_start.size()) {
@@ -105,7 +90,9 @@ Metrics measure(const Schedule& schedule) {
   overall.fill(metrics, waits.all());
   metrics.makespan = schedule.end - schedule.begin;
   metrics.utilization = schedule.utilization;
-  metrics.fairness = fairness_of(metrics.users);
+  Fairness index;
+  for (const UserFigures& user : metrics.users) index.add(user.service.count(), user.entitlement.count());
+  metrics.fairness = index.value();
   return metrics;
 }
 

@@ -1,6 +1,7 @@
 // The figures of a schedule. docs/simulating.md defines them.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -15,6 +16,26 @@ struct Metrics : OverallFigures {
 };
 
 Metrics measure(const Schedule& schedule);
+
+/// Jain's index of service over entitlement. Each user weighs as its entitlement, so one who waited for a
+/// moment does not count as much as one who waited for a month.
+class Fairness {
+ public:
+  void add(double service, double entitlement) {
+    if (entitlement <= 0) return;
+    service_ += service;
+    entitlement_ += entitlement;
+    squares_ += service * (service / entitlement);
+  }
+  [[nodiscard]] double value() const {
+    return squares_ > 0 ? std::min(service_ * service_ / (entitlement_ * squares_), 1.0) : 1;
+  }
+
+ private:
+  double service_ = 0;
+  double entitlement_ = 0;
+  double squares_ = 0;
+};
 
 /// How long each job waited.
 class Waits {

@@ -1,5 +1,6 @@
 #include "text/utf8.h"
 
+#include <algorithm>
 #include <array>
 
 #include <utf8proc.h>
@@ -51,6 +52,11 @@ std::string folded(std::string_view text) {
   std::string lower;
   for (text = trimmed(text); !text.empty();) append_utf8(lower, utf8proc_tolower(take_character(text).code));
   return lower;
+}
+
+bool mentions(std::string_view text, std::string_view part) {
+  const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
+  return part.empty() || !std::ranges::search(text, part, {}, lower, lower).empty();
 }
 
 }  // namespace fairfeed::text

@@ -24,4 +24,7 @@ std::string_view trimmed(std::string_view text);
 /// `text` trimmed and in lower case: the form in which names of columns are compared.
 std::string folded(std::string_view text);
 
+/// Whether `part` is in `text`, with ASCII letters in either case.
+bool mentions(std::string_view text, std::string_view part);
+
 }  // namespace fairfeed::text

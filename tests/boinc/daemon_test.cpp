@@ -29,6 +29,25 @@ TEST_F(BoincDaemon, StopsAsBoincsDaemonsDoAndLeavesNothing) {
   EXPECT_EQ(sh("ls").out.find("fairfeed"), std::string::npos);
 }
 
+TEST_F(BoincDaemon, AnswersPrometheusAndLogsInJson) {
+  site.start_feeder({"--listen", "127.0.0.1:0", "--log-format", "json"});
+  take({.jobs = 30});
+  write("feeder.json", site.log());
+  const Printed found = sh("jq -r .message feeder.json | grep -o 'http://[0-9.:]*'");
+  ASSERT_EQ(found.err, "");
+  const std::string url = lines_of(found.out).at(0);
+  EXPECT_TRUE(eventually([&] {
+    return sh("curl -sf " + url +
+              "/metrics | tee metrics | grep -Fx 'fairfeed_boinc_user_sent_jobs_total{user=\"1\"} 30'")
+               .code == 0;
+  })) << read("metrics");
+  EXPECT_EQ(sh("promtool check metrics <metrics 2>&1").out, "");
+  EXPECT_EQ(sh("for path in healthz readyz '' v1/status; do curl -so /dev/null -w '%{http_code} ' " + url +
+               "/$path; done")
+                .out,
+            "200 200 404 404 ");
+}
+
 class BoincOutage : public Admin {
  protected:
   BoincOutage() : Admin({.server = {.port = true, .to_be_killed = true}}) {}

@@ -4,6 +4,7 @@
 
 #include "admin.h"
 #include "boinc/segment/find_layout.h"
+#include "os/host.h"
 
 namespace fairfeed::test {
 namespace {
@@ -139,8 +140,7 @@ TEST_F(RealBoinc, ItsSchedulerSendsWhatWeFeedInTheRightShares) {
                   "<daily_result_quota>1000</daily_result_quota>",
                   path().string()));
   write("code_sign_public", "1024\n.\n");
-  std::filesystem::create_directory(path() /
-                                    ("log_" + boinc::host_name().substr(0, boinc::host_name().find('.'))));
+  std::filesystem::create_directory(path() / ("log_" + os::host_name().substr(0, os::host_name().find('.'))));
   site.submit({.user = 1, .jobs = 2'000});
   site.submit({.user = 2, .jobs = 2'000});
   site.start_feeder();

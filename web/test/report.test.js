@@ -1,21 +1,11 @@
-// The report, in Chromium. FAIRFEED is the program; CHROMIUM is the browser, if it is not on the PATH.
+// The report, in Chromium.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { after, test } from "node:test";
+import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
-
-const folder = mkdtempSync(join(tmpdir(), "fairfeed-"));
-const executablePath =
-  process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-const browser = await chromium.launch({ executablePath });
-after(async () => {
-  await browser.close();
-  rmSync(folder, { recursive: true });
-});
+import { browser, folder } from "./browser.js";
 
 /** The page of a trace under fifo and fair. The test fails if it logs an error or asks for anything. */
 async function open(context, trace, flags, options = {}) {

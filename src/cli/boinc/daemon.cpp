@@ -8,7 +8,11 @@
 #include <thread>
 
 #include "cli/boinc/commands.h"
+#include "cli/boinc/metrics.h"
+#include "cli/flag.h"
 #include "os/signals.h"
+#include "server/http.h"
+#include "server/listen.h"
 #include "text/display.h"
 #include "text/numbers.h"
 #include "text/table.h"
@@ -77,6 +81,22 @@ bool heed_files(const boinc::Project& project, boinc::Feed& feed, boinc::Log& lo
   return true;
 }
 
+std::optional<server::Port> port_of(const BoincFlags& flags) try {
+  return flags.listen ? std::optional{server::bind_port(*flags.listen)} : std::nullopt;
+} catch (const std::invalid_argument& error) {
+  refuse_flag("--listen", flags.listen.value_or(""), error.what());
+}
+
+// It answers scrapes meanwhile.
+std::optional<int> sleep_until(os::Clock::time_point until, os::Signals& signals,
+                               std::optional<server::Http>& door) {
+  std::vector<pollfd> events{{signals.fd(), POLLIN, 0}};
+  if (door) until = std::min(until, door->before_sleep(events));
+  os::wait_for(events, until);
+  if (door) door->after_sleep(std::span{events}.subspan(1));
+  return events[0].revents != 0 ? signals.take() : std::nullopt;
+}
+
 }  // namespace
 
 void feed_project(const BoincFlags& flags, boinc::Log& log) {
@@ -88,9 +108,16 @@ void feed_project(const BoincFlags& flags, boinc::Log& log) {
   if (settings.purge_after)
     log(Level::normal, "Purging a job after {}", text::format_duration(*settings.purge_after));
   if (!await_old_feeder(project, signals, log)) return;
+  std::optional<server::Port> port = port_of(flags);
   boinc::Feed feed{project, layout, settings, log, steady_now()};
   ::unlink((project.folder / "reread_db").c_str());
   StatusFile status{project, log};
+  FeedDesk desk{feed};
+  std::optional<server::Http> door;
+  if (port) {
+    door.emplace(desk, std::move(port->socket), std::nullopt, port->site);
+    log(Level::normal, "Metrics are at http://{}/metrics", port->address);
+  }
 
   for (core::Time next_look;;) {
     const core::Time next_step = feed.step(steady_now());
@@ -101,9 +128,7 @@ void feed_project(const BoincFlags& flags, boinc::Log& log) {
     }
     log.flush();
 
-    pollfd pending{signals.fd(), POLLIN, 0};
-    os::wait_for({&pending, 1}, next_step);
-    const std::optional<int> signal = pending.revents != 0 ? signals.take() : std::nullopt;
+    const std::optional<int> signal = sleep_until(next_step, signals, door);
     if (signal == SIGUSR1) {
       dump_slots(feed, log);
     } else if (signal) {

@@ -10,6 +10,7 @@
 
 #include "cli/boinc/commands.h"
 #include "cli/exit_code.h"
+#include "cli/help/from_app.h"
 #include "cli/say.h"
 #include "os/descriptor.h"
 #include "text/display.h"
@@ -52,6 +53,9 @@ void add_own_flags(CLI::App& app, BoincFlags& flags) {
                  "For stripped programs: 1.4, 1.6, master, or a file from the command `layout`")
       ->type_name("NAME")
       ->excludes(program);
+  app.add_option("--listen", flags.listen, "Answer /metrics, /healthz and /readyz there, to anyone")
+      ->type_name("HOST:PORT");
+  help::add_log_format(app);
 }
 
 void add_stock_flags(CLI::App& app, BoincFlags& flags) {
@@ -112,6 +116,7 @@ int dispatch(std::vector<std::string> words, std::optional<boinc::Log>& log) {
   const CLI::App* layout = app.add_subcommand("layout", "Print the segment's layout, as a file for --layout");
   for (CLI::App* command : {check, status})
     command->add_flag("--json", flags.json, "Print the result as JSON");
+  help::Helpers helpers{app};
 
   try {
     app.parse(words_for(app, std::move(words)));
@@ -121,6 +126,7 @@ int dispatch(std::vector<std::string> words, std::optional<boinc::Log>& log) {
     throw text::InputError(text::printable(error.what()) + "; see fairfeed-boinc --help");
   }
 
+  if (helpers.run(FAIRFEED_VERSION)) return exit_ok;
   if (*status) return show_status(flags) ? exit_ok : exit_not_running;
   if (*check) {
     check_project(flags);
@@ -129,7 +135,7 @@ int dispatch(std::vector<std::string> words, std::optional<boinc::Log>& log) {
     const std::filesystem::path folder = needs_project ? boinc::Project::find(flags.project).folder : ".";
     os::write_all(STDOUT_FILENO, boinc::to_toml(boinc::find_layout(flags.layout, folder)));
   } else {
-    feed_project(flags, log.emplace(debug_level(flags)));
+    feed_project(flags, log.emplace(debug_level(flags), says_in_json()));
   }
   return exit_ok;
 }

@@ -18,6 +18,7 @@ struct BoincFlags {
   std::vector<std::string> users;
   std::optional<std::string> purge_stale;
   std::optional<std::string> debug_level;
+  std::optional<std::string> listen;
   bool json = false;
 
   // Only the stock feeder has these.

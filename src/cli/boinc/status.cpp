@@ -11,6 +11,7 @@
 #include "cli/boinc/users.h"
 #include "cli/say.h"
 #include "os/descriptor.h"
+#include "os/host.h"
 #include "text/display.h"
 #include "text/input_error.h"
 #include "text/numbers.h"
@@ -22,7 +23,7 @@ using Json = nlohmann::ordered_json;
 
 // Several machines may share the folder, each with a feeder.
 std::filesystem::path status_path(const boinc::Project& project) {
-  return project.folder / ("fairfeed_status_" + boinc::host_name());
+  return project.folder / ("fairfeed_status_" + os::host_name());
 }
 
 struct Running {

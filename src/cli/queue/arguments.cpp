@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "cli/help/from_app.h"
+
 namespace fairfeed::cli {
 namespace {
 
@@ -91,6 +93,9 @@ void QueueCommands::add_serve(CLI::App& app) {
   certificate->needs(word(command, "--tls-key", "FILE", flags_.tls_key, "Its key")->needs(certificate));
   command.add_flag("--allow-plain", flags_.allow_plain, "Listen beyond this machine with no TLS")
       ->needs(listen);
+  word(command, "--public-url", "URL", flags_.public_url,
+       "Where browsers find that port, if by another name or through a proxy")
+      ->needs(listen);
   command.add_flag("--run-others", flags_.run_others, "Though not root, run other people's commands, as you");
   words(command, "--open-label", "LABEL", flags_.open_labels,
         "Let users choose a label that the policy shares by");
@@ -102,6 +107,7 @@ void QueueCommands::add_serve(CLI::App& app) {
        "Most of one attempt's output that is kept (default: 10M)");
   word(command, "--backoff", "DURATION", flags_.backoff,
        "The wait before a first retry; it doubles, up to an hour (default: 1s)");
+  help::add_log_format(command);
 }
 
 void QueueCommands::add_work(CLI::App& app) {
@@ -112,6 +118,7 @@ void QueueCommands::add_work(CLI::App& app) {
   words(command, "--has", "RESOURCE=N", flags_.has, has_help);
   word(command, "--lease", "DURATION", flags_.lease,
        "How long the server waits if this falls silent (default: 30s)");
+  help::add_log_format(command);
 }
 
 void QueueCommands::add_submit(CLI::App& app) {
@@ -152,6 +159,8 @@ void QueueCommands::add_looking(CLI::App& app) {
   word(status, "--limit", "N", flags_.limit, "Most users to show, the busiest first (default: 50)");
   word(status, "--offset", "N", flags_.after_id, "Leave out the first so many");
 
+  add(app, "dashboard", "Print a link that signs you in to the dashboard", show_link);
+
   CLI::App& jobs = add(app, "jobs", "List jobs, oldest first", list_jobs);
   word(jobs, "--user", "USER", flags_.user, "Only this user's");
   word(jobs, "--batch", "BATCH", flags_.batch, "Only this batch's");
@@ -174,7 +183,7 @@ void QueueCommands::add_changing(CLI::App& app) {
   CLI::App& boost = add(app, "boost", "Put jobs first among their user's", boost_jobs);
   CLI::App& retry = add(app, "retry", "Queue failed jobs again", retry_jobs);
   for (CLI::App* command : {&wait, &cancel, &boost, &retry}) {
-    command->add_option("JOBS", flags_.ids, "Their ids")->type_name("");
+    command->add_option("JOB", flags_.ids, "Their ids")->type_name("");
     word(*command, "--batch", "BATCH", flags_.batch, "All of this batch");
     word(*command, "--user", "USER", flags_.user, "All of this user");
   }

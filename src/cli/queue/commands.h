@@ -31,7 +31,7 @@ struct QueueFlags {
   bool any_user = false;
 
   // A server's or a worker's.
-  Word workers, listen, tls_cert, tls_key, keep, backoff, log_limit, max_queued, exec, lease;
+  Word workers, listen, public_url, tls_cert, tls_key, keep, backoff, log_limit, max_queued, exec, lease;
   Words has, open_labels;
   bool allow_plain = false;
   bool run_others = false;
@@ -51,6 +51,7 @@ int show_queue(const QueueFlags& flags);
 int list_jobs(const QueueFlags& flags);
 int show_logs(const QueueFlags& flags);
 int show_why(const QueueFlags& flags);
+int show_link(const QueueFlags& flags);
 
 // change.cpp
 int await_jobs(const QueueFlags& flags);

@@ -165,4 +165,16 @@ int show_why(const QueueFlags& flags) {
   return print_either(flags, why, shown(why.at("text")));
 }
 
+int show_link(const QueueFlags& flags) {
+  client::Link link{address_of(flags)};
+  const Json reply = link.post("/v1/links", {{"with_url", link.address().server.empty()}});
+  std::string url = reply.at("url").is_null() ? link.server_in_use() : reply.at("url").get<std::string>();
+  if (!url.ends_with('/')) url += '/';
+  url += "#sign-in=" + reply.at("code").get<std::string>();
+  const double lasts = reply.at("expires_in");
+  if (!flags.json)
+    say(fmt::format("fairfeed: this link signs you in, once, within {:.0f} minutes", lasts / 60));
+  return print_either(flags, {{"url", url}, {"expires_in", lasts}}, text::printable(url));
+}
+
 }  // namespace fairfeed::cli

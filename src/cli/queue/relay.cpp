@@ -129,7 +129,7 @@ class Relay {
     if (error.is_refusal() && error.status() != static_cast<int>(queue::Fault::too_many)) throw error;
     next_try_ = Clock::now() + 250ms;
     if (!stopping_.is_asked() && !of_server_ && !std::exchange(cut_off_, true))
-      say_lines(fmt::format("fairfeed: {}; trying again", error.what()));
+      say_lines(fmt::format("fairfeed: {}; trying again", error.what()), Severity::warning);
   }
 
   void ask_for_more() {

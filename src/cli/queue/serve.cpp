@@ -42,6 +42,7 @@ queue::Options serving_options(const QueueFlags& flags, const std::string& queue
                 fmt::format("this {}; write a size like 10M", error.what()));
   }
   options.tell = [](const std::string& message) { say_lines("fairfeed: " + message); };
+  options.warn = [](const std::string& message) { say_lines("fairfeed: " + message, Severity::warning); };
   return options;
 }
 
@@ -56,9 +57,11 @@ std::string whole_file(const std::string& path) {
 
 std::optional<server::Port> port_of(const QueueFlags& flags) {
   if (!flags.listen) return std::nullopt;
+  if (flags.public_url && server::origin_of(*flags.public_url).empty())
+    refuse_flag("--public-url", *flags.public_url, "write a URL like https://jobs.example.org");
   try {
     server::Port port = server::bind_port(*flags.listen);
-    if (port.is_loopback || flags.tls_cert || flags.allow_plain) return port;
+    if (port.site.reach == server::Site::Reach::loopback || flags.tls_cert || flags.allow_plain) return port;
   } catch (const std::invalid_argument& error) {
     refuse_flag("--listen", *flags.listen, error.what());
   }
@@ -122,6 +125,7 @@ void ServePlan::announce(const std::string& policy_in_force) const {
   say(fmt::format("fairfeed: serving {}{}, with the policy {} and {} here", text::printable(where),
                   port ? " and " + url : "", text::printable(policy_in_force),
                   text::format_count(static_cast<std::int64_t>(workers), "worker")));
+  supervisor.tell("READY=1");
 }
 
 int serve(const QueueFlags& flags) try {

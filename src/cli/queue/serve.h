@@ -5,6 +5,7 @@
 #include <string>
 
 #include "cli/queue/work.h"
+#include "os/supervisor.h"
 #include "server/http.h"
 #include "server/listen.h"
 
@@ -15,10 +16,17 @@ struct ServePlan {
   /// Throws text::InputError or a Refusal.
   explicit ServePlan(const QueueFlags& typed);
 
+  [[nodiscard]] queue::Options options_with(std::function<std::string()> dashboard_url) const {
+    queue::Options all = options;
+    all.dashboard_url = std::move(dashboard_url);
+    return all;
+  }
+
   /// Once it is ready.
   void announce(const std::string& policy_in_force) const;
 
   const QueueFlags& flags;
+  os::Supervisor supervisor;
   std::string queue;
   queue::Options options;
   queue::Offer offer;

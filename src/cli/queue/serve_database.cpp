@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "cli/flag.h"
+#include "cli/queue/doors.h"
 #include "cli/queue/serve.h"
 #include "cli/say.h"
 #include "cluster/node.h"
@@ -23,6 +24,7 @@ worker::PoolOptions own_worker(const ServePlan& plan) {
                            .size = std::min<std::size_t>(plan.workers, 1),
                            .parting_signal = SIGTERM};
   for (const std::string& resource : plan.flags.has) pool.arguments.push_back("--has=" + resource);
+  if (says_in_json()) pool.arguments.emplace_back("--log-format=json");
   return pool;
 }
 
@@ -40,9 +42,9 @@ class OneOfSeveral {
       : signals_(signals),
         owner_(plan.options.owner),
         pool_(own_worker(plan)),
-        node_(plan.queue, plan.options) {
-    if (plan.port) door_.emplace(node_, std::move(plan.port->socket), plan.tls);
-  }
+        supervisor_(plan.supervisor),
+        node_(plan.queue, plan.options_with([this] { return doors_.dashboard_url(); })),
+        doors_(node_, plan) {}
 
   /// Of whichever server leads, once one does. Empty if this is stopped first.
   std::optional<Json> ask(const std::string& method, const std::string& path, const std::string& body) {
@@ -60,7 +62,10 @@ class OneOfSeveral {
   // It serves on while its own workers finish, as it may be the only server that they can report to.
   void run() {
     for (bool draining = false; !stopping_.is_asked() || (!pool_.is_empty() && !stopping_.is_overdue());) {
-      if (stopping_.is_asked() && !std::exchange(draining, true)) pool_.stop(SIGTERM);
+      if (stopping_.is_asked() && !std::exchange(draining, true)) {
+        supervisor_.tell("STOPPING=1");
+        pool_.stop(SIGTERM);
+      }
       if (os::Clock::now() >= grow_from_) pool_.grow();
       step(pool_.is_short() ? grow_from_ : os::Clock::time_point::max());
     }
@@ -71,19 +76,20 @@ class OneOfSeveral {
   void step(os::Clock::time_point until = os::Clock::time_point::max()) {
     std::vector<pollfd> events{{signals_.fd(), POLLIN, 0}, {node_.fd(), POLLIN, 0}};
     until = std::min({until, wake_time(node_.next_timer()), stopping_.deadline()});
-    if (door_) until = std::min(until, door_->before_sleep(events));
+    until = std::min(until, doors_.before_sleep(events));
     os::wait_for(events, until);
-    if (door_) door_->after_sleep(std::span{events}.subspan(2));
+    doors_.after_sleep(std::span{events}.subspan(2));
     if (events[0].revents != 0 && !stopping_.heed(signals_, pool_)) grow_from_ = os::Clock::now() + 1s;
     node_.turn(queue::Now::read());
-    if (door_) door_->flush();
+    doors_.flush();
   }
 
   os::Signals& signals_;
   std::string owner_;
   worker::Pool pool_;
+  const os::Supervisor& supervisor_;
   cluster::Node node_;
-  std::optional<server::Http> door_;
+  Doors doors_;
   Stopping stopping_;
   os::Clock::time_point grow_from_;
 };

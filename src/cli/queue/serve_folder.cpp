@@ -1,7 +1,6 @@
 // The one server of a folder: wires its service to its sockets, its slots and its own workers.
-#include <list>
-
 #include "cli/flag.h"
+#include "cli/queue/doors.h"
 #include "cli/queue/folder.h"
 #include "cli/queue/serve.h"
 #include "os/folder.h"
@@ -28,20 +27,23 @@ os::FileLock claim_folder(const fs::path& folder) {
 
 class Serving {
  public:
-  Serving(const QueueFlags& flags, const queue::Options& options, os::Signals& signals)
+  Serving(ServePlan& plan, os::Signals& signals)
       : signals_(signals),
-        socket_(client::socket_in(options.folder)),
-        sole_use_(claim_folder(options.folder)),
+        supervisor_(plan.supervisor),
+        socket_(client::socket_in(plan.options.folder)),
+        sole_use_(claim_folder(plan.options.folder)),
         listener_(os::listen_at(socket_)),
-        database_(store::open_queue(options.folder)),
-        service_(database_, options, queue::Now::read()),
-        pool_(pool_for(flags, options.folder, 0)) {
+        database_(store::open_queue(plan.options.folder)),
+        service_(database_, plan.options_with([this] { return doors_.dashboard_url(); }), queue::Now::read()),
+        doors_(service_, plan),
+        pool_(pool_for(plan.flags, plan.options.folder, 0)) {
+    const queue::Options& options = plan.options;
     fs::permissions(
         socket_, fs::perms::all & ~(fs::perms::owner_exec | fs::perms::group_exec | fs::perms::others_exec));
     fs::remove_all(options.folder / "boards");
     for (const char* name : {"boards", "logs"}) os::Folder::at(options.folder / name).keep();
     store::sqlite::prefetch_lines(options.folder);
-    doors_.emplace_back(service_, std::move(listener_), std::nullopt);
+    doors_.add(std::move(listener_));
   }
   Serving(const Serving&) = delete;
   Serving& operator=(const Serving&) = delete;
@@ -52,9 +54,6 @@ class Serving {
   }
 
   queue::Engine& engine() { return service_.engine(); }
-  void listen(os::Descriptor socket, const std::optional<server::Tls>& tls) {
-    doors_.emplace_back(service_, std::move(socket), tls);
-  }
   void turn() { service_.turn(queue::Now::read()); }
 
   // Leases outlast a restart, so a drain waits only for the jobs in the slots.
@@ -64,9 +63,10 @@ class Serving {
       if (os::Clock::now() >= grow_from_ && !stopping_.is_asked()) pool_.grow();
       sleep();
       if (!stopping_.heed(signals_, pool_)) grow_from_ = os::Clock::now() + 1s;
+      if (stopping_.is_asked() && !engine().crew.is_draining()) supervisor_.tell("STOPPING=1");
       if (stopping_.is_asked()) engine().crew.drain();
       turn();
-      for (server::Http& door : doors_) door.flush();
+      doors_.flush();
     }
     engine().checkpoint();
   }
@@ -76,25 +76,20 @@ class Serving {
     std::vector<pollfd> events{{signals_.fd(), POLLIN, 0}};
     os::Clock::time_point until = std::min(wake_time(service_.next_timer()), stopping_.deadline());
     if (pool_.is_short() && !stopping_.is_asked()) until = std::min(until, grow_from_);
-    for (server::Http& door : doors_) until = std::min(until, door.before_sleep(events));
+    until = std::min(until, doors_.before_sleep(events));
     const os::Clock::time_point for_slots = wake_time(engine().crew.before_sleep(events));
     os::wait_for(events, engine().feeder() != nullptr ? std::min(until, for_slots) : until);
-
-    std::span<const pollfd> left = std::span{events}.subspan(1);
-    for (server::Http& door : doors_) {
-      door.after_sleep(left.first(2));
-      left = left.subspan(2);
-    }
-    engine().crew.after_sleep(left);
+    engine().crew.after_sleep(doors_.after_sleep(std::span{events}.subspan(1)));
   }
 
   os::Signals& signals_;
+  const os::Supervisor& supervisor_;
   fs::path socket_;
   os::FileLock sole_use_;
   os::Descriptor listener_;  // clients wait in its backlog while the queue is opened
   store::Database database_;
   queue::Service service_;
-  std::list<server::Http> doors_;
+  Doors doors_;
   worker::Pool pool_;
   Stopping stopping_;
   os::Clock::time_point grow_from_;
@@ -103,8 +98,7 @@ class Serving {
 }  // namespace
 
 void serve_folder(ServePlan& plan, os::Signals& signals) {
-  Serving serving{plan.flags, plan.options, signals};
-  if (plan.port) serving.listen(std::move(plan.port->socket), plan.tls);
+  Serving serving{plan, signals};
   if (plan.policy) serving.engine().apply(*plan.policy);
   serving.engine().learn_resources(plan.offer.has);
   serving.engine().crew.add_board(plan.options.folder, plan.offer, false);

@@ -56,7 +56,8 @@ int work_through_slots(const QueueFlags& flags, os::Signals& signals) {
       told = false;
     } catch (const QueueError& error) {
       if (error.is_refusal()) throw;
-      if (!std::exchange(told, true)) say_lines(fmt::format("fairfeed: {}; waiting for one", error.what()));
+      if (!std::exchange(told, true))
+        say_lines(fmt::format("fairfeed: {}; waiting for one", error.what()), Severity::warning);
     }
     if (!stopping.is_asked()) await_signal(signals, os::Clock::now() + 250ms);
   }
@@ -100,6 +101,7 @@ worker::PoolOptions pool_for(const QueueFlags& flags, const std::filesystem::pat
   if (flags.workers)
     pool.size = static_cast<std::size_t>(whole_flag("-j", *flags.workers, least, limits::max_workers));
   if (flags.exec && flags.exec->empty()) refuse_flag("--exec", "''", "name a program");
+  if (says_in_json()) pool.arguments.emplace_back("--log-format=json");
   if (flags.exec) pool.arguments.push_back("--exec=" + *flags.exec);
   return pool;
 }

@@ -11,6 +11,7 @@
 #include "cli/output.h"
 #include "cli/queue/held.h"
 #include "queue/fields.h"
+#include "queue/what_if.h"
 #include "store/queue.h"
 #include "store/shared/lookup.h"
 #include "text/numbers.h"
@@ -28,14 +29,6 @@ std::string trace_line(const store::JobRecord& job, core::Duration arrival, core
               {"arrival", fmt::format("{}us", arrival.count())},
               {"runtime", fmt::format("{}us", ran.count())}});
   return queue::json_reply(row).body;
-}
-
-int most_at_once(std::vector<std::pair<core::Duration, int>> changes) {
-  std::ranges::sort(changes);
-  int running = 0;
-  int most = 1;
-  for (const auto& [time, change] : changes) most = std::max(most, running += change);
-  return most;
 }
 
 }  // namespace
@@ -57,7 +50,7 @@ History::History(SimulateFlags& flags) {
   const feeder::WallTime since = feeder::wall_now() - span;
 
   std::optional<feeder::WallTime> origin;
-  lookup.history(since, [&](const store::JobRecord& job, auto, auto) {
+  lookup.history(since, {}, [&](const store::JobRecord& job, auto, auto) {
     origin = std::min(origin.value_or(job.ready()), job.ready());
   });
   if (!origin)
@@ -67,17 +60,18 @@ History::History(SimulateFlags& flags) {
 
   flags.trace = scratch_.path() / "history";
   OutputFile trace{"--from-queue", flags.trace};
-  std::vector<std::pair<core::Duration, int>> changes;
+  std::vector<std::pair<core::Duration, core::Duration>> runs;
   std::set<std::string> users;
   lookup.history(
-      since, [&, start = *origin](const store::JobRecord& job, feeder::WallTime started, core::Duration ran) {
+      since, {},
+      [&, start = *origin](const store::JobRecord& job, feeder::WallTime started, core::Duration ran) {
         trace.write(trace_line(job, job.ready() - start, ran));
         starts_.push_back(std::max(started, job.ready()) - start);
-        changes.insert(changes.end(), {{starts_.back(), 1}, {starts_.back() + ran, -1}});
+        runs.emplace_back(starts_.back(), ran);
         users.insert(job.user);
       });
   trace.commit();
-  if (!flags.workers) flags.workers = std::to_string(most_at_once(std::move(changes)));
+  if (!flags.workers) flags.workers = std::to_string(queue::most_at_once(runs));
 
   for (const auto& [user, member] : store::read_members(database)) {
     const auto names = [&, &name = user](const std::string& flag) { return flag.starts_with(name + "="); };

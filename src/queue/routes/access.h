@@ -21,6 +21,9 @@ store::JobRecord visible_job(const Call& call, JobId id);
 /// By the members `user` and `batch`, within what the caller may see.
 store::Filter filter_from(const Call& call, const Fields& fields);
 
+inline constexpr std::array<std::string_view, 3> role_names{"user", "worker", "admin"};
+inline std::string_view name_of(Role role) { return role_names.at(static_cast<std::size_t>(role)); }
+
 std::string_view name_of(store::State state);
 
 /// In words, how it ended.

@@ -1,6 +1,4 @@
 // Pauses, shares, the policy and tokens.
-#include <array>
-
 #include <fmt/core.h>
 
 #include "policy/draw.h"
@@ -10,8 +8,6 @@
 
 namespace fairfeed::queue {
 namespace {
-
-constexpr std::array<std::string_view, 3> role_names{"user", "worker", "admin"};
 
 Outcome set_paused(Call& call, bool paused) {
   const Fields fields{call.input, {"user"}};
@@ -27,12 +23,8 @@ Outcome set_paused(Call& call, bool paused) {
 }
 
 Json token_json(const store::Token& token) {
-  return {{"id", token.id},
-          {"role", role_names.at(static_cast<std::size_t>(token.role))},
-          {"user", token.user},
-          {"account", token.account},
-          {"any_user", token.any_user},
-          {"created", seconds(token.created)}};
+  return {{"id", token.id},           {"role", name_of(token.role)}, {"user", token.user},
+          {"account", token.account}, {"any_user", token.any_user},  {"created", seconds(token.created)}};
 }
 
 Json policy_json(const std::string& name, const Rules& rules) {
@@ -117,6 +109,7 @@ Outcome revoke_token(Call& call) {
   const std::int64_t id = number_in_path(call);
   if (!call.engine.settings.revoke_token(id))
     throw Refusal(Fault::not_found, fmt::format("there is no token {}; see `fairfeed token list`", id));
+  call.engine.sessions.remove_those_of(caller_id(id));
   call.engine.crew.drop_polls_of(caller_id(id));
   return json_reply({{"revoked", id}});
 }

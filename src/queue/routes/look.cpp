@@ -10,6 +10,7 @@ namespace {
 using store::State;
 
 constexpr std::size_t jobs_scanned = 4'000;
+constexpr std::size_t attempts_scanned = 40'000;
 constexpr std::size_t jobs_read_at_once = 100;
 constexpr std::size_t bytes_listed = 1'000'000;
 
@@ -44,12 +45,34 @@ std::optional<State> state_from(const Fields& fields) {
 }
 
 // Those that are running are few, so they need no search.
-store::Scan scan_running(const store::Lookup& lookup, const store::Filter& filter, JobId after) {
+store::Scan scan_running(const store::Lookup& lookup, const store::Filter& filter, JobId from,
+                         bool backwards) {
   std::vector<JobId> ids;
   for (const store::Claim& claim : lookup.all_claims()) {
-    if (claim.job > after) ids.push_back(claim.job);
+    if (backwards ? claim.job < from : claim.job > from) ids.push_back(claim.job);
   }
+  if (backwards) std::ranges::reverse(ids);
   return {lookup.matching(ids, filter)};
+}
+
+// The newest jobs are mostly waiting, so those that have ended are found by their attempts.
+store::Scan candidates_for(const Call& call, const Fields& fields, std::optional<State> wanted) {
+  const store::Lookup& lookup = call.engine.lookup;
+  const store::Filter filter = filter_from(call, fields);
+  const bool backwards = fields.has("before");
+  if (backwards && fields.has("after")) refuse_field("before", R"(cannot go with "after")");
+  const JobId from{fields.whole(backwards ? "before" : "after", 0, limits::max_priority).value_or(0)};
+  if (wanted == State::running) return scan_running(lookup, filter, from, backwards);
+  if (!backwards) return lookup.scan(filter, from, jobs_scanned);
+  if (!wanted || !store::is_final(*wanted) || !filter.batch.empty())
+    return lookup.scan_back(filter, from, jobs_scanned);
+  store::Scan scan = lookup.scan_back_ended(*wanted, from, attempts_scanned);
+  if (scan.jobs.size() > jobs_scanned) {
+    scan.jobs.resize(jobs_scanned);
+    scan.next = scan.jobs.back();
+  }
+  scan.jobs = lookup.matching(scan.jobs, filter);
+  return scan;
 }
 
 store::JobIds part_of(store::JobIds ids, std::size_t from, std::size_t most) {
@@ -64,20 +87,23 @@ Json named_job_json(const Call& call) {
 }  // namespace
 
 Outcome show_status(Call& call) {
-  const Fields fields{call.input, {"user", "limit", "offset"}};
+  const Fields fields{call.input, {"user", "search", "limit", "offset"}};
+  store::Tallies& tallies = call.engine.writer.tallies();
+  if (fields.has("user"))
+    return json_reply(status_json(call, {{tallies.of(fields.text("user")), fields.text("user")}}));
+  return json_reply(status_json(
+      call,
+      tallies.users(static_cast<std::size_t>(fields.whole("limit", 0, 1'000).value_or(50)),
+                    static_cast<std::size_t>(fields.whole("offset", 0, limits::max_priority).value_or(0)),
+                    fields.text("search"))));
+}
+
+Json status_json(const Call& call, std::vector<store::UserTotals> users) {
   const Engine& engine = call.engine;
   const std::map<std::string, store::Running> running = engine.lookup.running(engine.now().wall);
-  std::vector<store::UserTotals> users;
-  if (fields.has("user")) {
-    users.push_back({engine.writer.tallies().of(fields.text("user")), fields.text("user")});
-  } else {
-    users = engine.writer.tallies().users(
-        static_cast<std::size_t>(fields.whole("limit", 0, 1'000).value_or(50)),
-        static_cast<std::size_t>(fields.whole("offset", 0, limits::max_priority).value_or(0)));
-  }
   std::vector<std::string> names(users.size());
   std::ranges::transform(users, names.begin(), &store::UserTotals::user);
-  const std::map<std::string, WallTime> waiting_since = engine.lookup.waiting_since(names);
+  const std::map<std::string, store::JobRecord> oldest = engine.lookup.oldest_waiting(names);
 
   Json rows = Json::array();
   for (store::UserTotals& user : users) {
@@ -85,14 +111,19 @@ Outcome show_status(Call& call) {
     user.service += now.so_far;
     const store::Member& member = engine.member(user.user);
     const std::optional<double> usual = engine.rules().share_of(user.user);
-    const auto since = waiting_since.find(user.user);
+    const Served recent = engine.meter.recent(user.user);
     Json& row = rows.emplace_back(counts_json(user, now.jobs));
     row.update({{"user", user.user},
                 {"share", usual ? Json(member.share.value_or(*usual)) : Json{}},
                 {"paused", member.paused},
-                {"oldest_wait", since != waiting_since.end()
-                                    ? Json(std::max(seconds(engine.now().wall - since->second), 0.0))
-                                    : Json{}}});
+                {"recent", {{"service", recent.service}, {"entitlement", recent.entitlement}}},
+                {"oldest_wait", nullptr},
+                {"oldest_job", nullptr}});
+    if (!oldest.contains(user.user)) continue;
+    const store::JobRecord& job = oldest.at(user.user);
+    row["oldest_wait"] = std::max(seconds(engine.now().wall - job.ready()), 0.0);
+    if (call.caller().is_admin() || call.caller().name == job.user || call.caller().name == job.submitter)
+      row["oldest_job"] = job.id;
   }
 
   store::Totals total = engine.writer.tallies().total();
@@ -101,32 +132,32 @@ Outcome show_status(Call& call) {
     all_running += now.jobs;
     total.service += now.so_far;
   }
-  return json_reply({{"serving", engine.options.serving},
-                     {"leader", engine.options.name.empty() ? Json{} : Json(engine.options.name)},
-                     {"paused", engine.is_paused()},
-                     {"failure", engine.failure().empty() ? Json{} : Json(engine.failure())},
-                     {"policy", engine.policy_name()},
-                     {"workers", workers_json(engine.crew)},
-                     {"total", counts_json(total, all_running)},
-                     {"user_count", total.users},
-                     {"users", std::move(rows)}});
+  return {{"serving", engine.options.serving},
+          {"leader", engine.options.name.empty() ? Json{} : Json(engine.options.name)},
+          {"paused", engine.is_paused()},
+          {"failure", engine.failure().empty() ? Json{} : Json(engine.failure())},
+          {"policy", engine.policy_name()},
+          {"workers", workers_json(engine.crew)},
+          {"total", counts_json(total, all_running)},
+          {"user_count", total.users},
+          {"users", std::move(rows)}};
 }
 
 Outcome list_jobs(Call& call) {
-  const Fields fields{call.input, {"user", "batch", "state", "after", "limit"}};
+  const Fields fields{call.input, {"user", "batch", "state", "search", "after", "before", "limit"}};
   const store::Lookup& lookup = call.engine.lookup;
-  const store::Filter filter = filter_from(call, fields);
   const std::optional<State> wanted = state_from(fields);
   const auto limit = static_cast<std::size_t>(fields.whole("limit", 1, 1'000).value_or(100));
-  const JobId after{fields.whole("after", 0, limits::max_priority).value_or(0)};
-  store::Scan scan = wanted == State::running ? scan_running(lookup, filter, after)
-                                              : lookup.scan(filter, after, jobs_scanned);
+  store::Scan scan = candidates_for(call, fields, wanted);
+  if (!fields.text("search").empty()) scan.jobs = lookup.mentioning(scan.jobs, fields.text("search"));
 
   std::vector<JobId> found;
   for (std::size_t at = 0; at < scan.jobs.size() && found.size() <= limit; at += 5 * jobs_read_at_once) {
-    for (const auto& [id, state] : lookup.states(part_of(scan.jobs, at, 5 * jobs_read_at_once))) {
-      if (state != State::staged && state == wanted.value_or(state)) found.push_back(id);
-    }
+    const store::JobIds ids = part_of(scan.jobs, at, 5 * jobs_read_at_once);
+    const std::map<JobId, State> states = lookup.states(ids);
+    std::ranges::copy_if(ids, std::back_inserter(found), [&](JobId id) {
+      return states.at(id) != State::staged && states.at(id) == wanted.value_or(states.at(id));
+    });
   }
   std::vector<store::JobRecord> jobs;
   for (std::size_t bytes = 0; jobs.size() < std::min(found.size(), limit) && bytes <= bytes_listed;) {

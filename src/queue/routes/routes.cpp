@@ -24,6 +24,14 @@ constexpr std::array routes{
     Route{"POST", "/v1/uploads/{}/commit", users, writes, commit_upload},
     Route{"DELETE", "/v1/uploads/{}", users, writes, discard_upload},
     Route{"GET", "/v1/status", users, scans, show_status},
+    Route{"GET", "/v1/activity", users, scans, show_activity},
+    Route{"GET", "/v1/tree", users, scans, show_tree},
+    Route{"POST", "/v1/what-if", admins, scans, try_policy},
+    Route{"GET", "/metrics", anyone, scans, show_metrics},
+    Route{"POST", "/v1/links", users, writes, make_link},
+    Route{"POST", "/v1/session", users, writes, begin_session},
+    Route{"GET", "/v1/session", users, reads, show_caller},
+    Route{"DELETE", "/v1/session", users, writes, end_session},
     Route{"GET", "/v1/jobs", users, scans, list_jobs},
     Route{"GET", "/v1/jobs/{}", users, reads, show_job},
     Route{"GET", "/v1/jobs/{}/log", users, reads, read_log},
@@ -62,6 +70,23 @@ std::optional<std::string_view> match(std::string_view pattern, std::string_view
   return part.find('/') == std::string_view::npos ? std::optional{part} : std::nullopt;
 }
 
+// A session can make no secret that outlasts it, and can neither add a job nor take one.
+void check_pass(const Route& found, const Call& call) {
+  constexpr std::array<Handler, 10> changes{cancel_jobs,  boost_jobs,   retry_jobs,   pause_queue,
+                                            resume_queue, set_share,    apply_policy, try_policy,
+                                            end_session,  begin_session};
+  const Caller& caller = call.caller();
+  if (caller.pass == Pass::full) return;
+  if (caller.until <= call.engine.now().wall)
+    throw Refusal(Fault::unknown_caller, "this sign-in has run out; run `fairfeed dashboard` again");
+  const bool is_allowed = caller.pass == Pass::link
+                              ? found.handler == begin_session
+                              : (found.method == "GET" && found.who != admins) ||
+                                    std::ranges::find(changes, found.handler) != changes.end();
+  if (!is_allowed)
+    throw Refusal(Fault::forbidden, "the dashboard's secrets are not good for this; use a token");
+}
+
 void check_role(const Route& found, const Caller& caller) {
   if (found.who == anyone || caller.is_admin()) return;
   if (found.who == admins)
@@ -85,6 +110,7 @@ Handler route(Call& call) {
     const std::optional<std::string_view> part = match(candidate.path, request.path);
     other_method = other_method || part.has_value();
     if (!part || candidate.method != request.method) continue;
+    check_pass(candidate, call);
     check_role(candidate, request.caller);
     call.part = *part;
     call.input = parse_request(candidate.effect == writes_bytes ? Request{.query = request.query} : request);

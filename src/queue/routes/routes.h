@@ -64,6 +64,21 @@ Outcome show_status(Call& call);
 Outcome list_jobs(Call& call);
 Outcome show_job(Call& call);
 Outcome read_log(Call& call);
+Json status_json(const Call& call, std::vector<store::UserTotals> users);
+
+// watch.cpp
+Outcome show_activity(Call& call);
+Outcome show_tree(Call& call);
+Outcome try_policy(Call& call);
+
+// metrics.cpp
+Outcome show_metrics(Call& call);
+
+// sign_in.cpp
+Outcome make_link(Call& call);
+Outcome begin_session(Call& call);
+Outcome show_caller(Call& call);
+Outcome end_session(Call& call);
 
 // why.cpp
 Outcome explain_job(Call& call);

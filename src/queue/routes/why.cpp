@@ -49,12 +49,12 @@ Why why_no_worker(const Engine& engine, const store::JobRecord& job, const store
 }
 
 Why why_in_line(const Engine& engine, const store::JobRecord& job, const store::Placed& placed,
-                const Resources& room) {
+                const Resources& room, bool with_time) {
   const std::int64_t ahead = engine.lookup.ahead_in_line(job, most_counted);
   const std::optional<feeder::Feeder::Explained> first = engine.feeder()->explain(job.stream, room);
   if (!first) return {"regrouping", "It is about to be moved to its line under the new policy."};
 
-  Why why{"own_line", "", estimate_start(engine, job, placed, ahead)};
+  Why why{"own_line", "", with_time ? estimate_start(engine, job, placed, ahead) : Estimate{}};
   if (ahead > 0) {
     why.text = fmt::format(
         "{}{} of {} {} ahead of it. For the first of those: ", ahead == most_counted ? "At least " : "",
@@ -80,7 +80,7 @@ Why why_in_line(const Engine& engine, const store::JobRecord& job, const store::
   return why;
 }
 
-Why why_queued(const Engine& engine, const store::JobRecord& job) {
+Why why_queued(const Engine& engine, const store::JobRecord& job, bool with_time) {
   store::Placed placed;
   try {
     placed = engine.rules().place(job);
@@ -97,13 +97,13 @@ Why why_queued(const Engine& engine, const store::JobRecord& job) {
     return {"no_server", "The queue cannot be written: " + text::printable(engine.failure())};
   for (const auto& [key, station] : engine.crew.stations()) {
     if (station.seats() > 0 && fits(placed.need, station.capacity.total()))
-      return why_in_line(engine, job, placed, station.capacity.total());
+      return why_in_line(engine, job, placed, station.capacity.total(), with_time);
   }
   return why_no_worker(engine, job, placed);
 }
 
-Why why_of(const Engine& engine, const store::JobRecord& job, State state) {
-  if (state == State::queued) return why_queued(engine, job);
+Why why_of(const Engine& engine, const store::JobRecord& job, State state, bool with_time) {
+  if (state == State::queued) return why_queued(engine, job, with_time);
   if (const std::optional<store::Hold> hold = engine.lookup.hold(job.id)) return why_held(engine, job, *hold);
   if (state == State::held) return {"arriving", "It was stored through SQL, and is about to be taken in."};
   if (state == State::running) {
@@ -138,7 +138,7 @@ std::string when(const Estimate& start) {
 Outcome explain_job(Call& call) {
   const store::JobRecord job = visible_job(call, JobId{number_in_path(call)});
   const State state = call.engine.lookup.states({&job.id, 1}).at(job.id);
-  const Why why = why_of(call.engine, job, state);
+  const Why why = why_of(call.engine, job, state, !Fields{call.input, {"brief"}}.flag("brief"));
   return json_reply({{"id", job.id},
                      {"state", name_of(state)},
                      {"cause", why.cause},

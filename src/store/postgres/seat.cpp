@@ -9,6 +9,7 @@
 
 #include <fmt/core.h>
 
+#include "os/host.h"
 #include "store/postgres/driver.h"
 #include "text/display.h"
 
@@ -56,11 +57,7 @@ bool beat(Database& database, std::int64_t epoch) {
 
 }  // namespace
 
-std::string own_name() {
-  std::array<char, 256> host{};
-  ::gethostname(host.data(), 64);
-  return fmt::format("{}-{}", text::printable(host.data()), ::getpid());
-}
+std::string own_name() { return fmt::format("{}-{}", text::printable(os::host_name()), ::getpid()); }
 
 Seat look_at_seat(Database& database) {
   Seat seat;

@@ -1,6 +1,9 @@
 #include "store/shared/lookup.h"
 
 #include <algorithm>
+#include <array>
+
+#include "text/utf8.h"
 
 namespace fairfeed::store {
 namespace {
@@ -16,6 +19,16 @@ bool passes(const Statement& row, const Filter& filter) {
   return (filter.user.empty() || row.text(1) == filter.user) &&
          (filter.batch.empty() || row.text(2) == filter.batch) &&
          (filter.visible_to.empty() || row.text(1) == filter.visible_to || row.text(3) == filter.visible_to);
+}
+
+Scan scan_with(Statement& query, const Filter& filter, JobId from, std::size_t reach) {
+  Scan found;
+  std::size_t seen = 0;
+  query.with(filter.batch.empty() ? filter.user : filter.batch, from, reach).each([&](const Statement& row) {
+    if (passes(row, filter)) found.jobs.push_back(row.as<JobId>(0));
+    if (++seen == reach) found.next = row.as<JobId>(0);
+  });
+  return found;
 }
 
 }  // namespace
@@ -144,18 +157,49 @@ Scan Lookup::scan(const Filter& filter, JobId after, std::size_t reach) const {
     query = &database_(
         "SELECT id, user, batch, submitter FROM job WHERE user = ?1 AND id > ?2 ORDER BY id LIMIT ?3");
   }
+  return scan_with(*query, filter, after, reach);
+}
+
+Scan Lookup::scan_back(const Filter& filter, JobId before, std::size_t reach) const {
+  const char* query = "SELECT id, user, batch, submitter FROM job WHERE id < ?2 ORDER BY id DESC LIMIT ?3";
+  if (!filter.batch.empty()) {
+    query =
+        "SELECT id, user, batch, submitter FROM job WHERE batch = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3";
+  } else if (!filter.user.empty()) {
+    query =
+        "SELECT id, user, batch, submitter FROM job WHERE user = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3";
+  }
+  return scan_with(database_(query), filter, before, reach);
+}
+
+// A job's last attempt has its verdict, and comes first.
+Scan Lookup::scan_back_ended(State state, JobId before, std::size_t reach) const {
+  const std::int64_t verdict = static_cast<int>(state) - static_cast<int>(State::running);
   Scan found;
   std::size_t seen = 0;
-  query->with(filter.batch.empty() ? filter.user : filter.batch, after, reach)
+  JobId last{};
+  database_("SELECT job, verdict FROM attempt WHERE job < ? ORDER BY job DESC, number DESC LIMIT ?")
+      .with(before, reach)
       .each([&](const Statement& row) {
-        if (passes(row, filter)) found.jobs.push_back(row.as<JobId>(0));
-        if (++seen == reach) found.next = row.as<JobId>(0);
+        if (std::exchange(last, row.as<JobId>(0)) != row.as<JobId>(0) && row.integer(1) == verdict)
+          found.jobs.push_back(last);
+        if (++seen == reach) found.next = last;
+      });
+  return found;
+}
+
+std::vector<JobId> Lookup::mentioning(JobIds ids, std::string_view part) const {
+  std::vector<JobId> found;
+  database_("SELECT user, batch, coalesce(key, name), substr(command, 1, 1000) FROM job WHERE id = ?")
+      .each_of(ids, [&](std::size_t index, const Statement& row) {
+        const auto has_it = [&](int column) { return text::mentions(row.text(column), part); };
+        if (std::ranges::any_of(std::array{0, 1, 2, 3}, has_it)) found.push_back(ids[index]);
       });
   return found;
 }
 
 // In each line it skips from one priority's first job to the next priority's.
-std::map<std::string, WallTime> Lookup::waiting_since(std::span<const std::string> users) const {
+std::map<std::string, JobRecord> Lookup::oldest_waiting(std::span<const std::string> users) const {
   struct Probe {
     std::size_t user;
     StreamId stream;
@@ -178,9 +222,9 @@ std::map<std::string, WallTime> Lookup::waiting_since(std::span<const std::strin
               oldest[next.user] = std::min(oldest[next.user], row.as<JobId>(1));
             });
   }
-  std::map<std::string, WallTime> since;
-  for (const JobRecord& job : jobs(oldest)) since[job.user] = job.ready();
-  return since;
+  std::map<std::string, JobRecord> found;
+  for (const JobRecord& job : jobs(oldest)) found[job.user] = job;
+  return found;
 }
 
 std::optional<std::int64_t> Lookup::top_priority(std::span<const std::string> users) const {
@@ -227,13 +271,20 @@ std::int64_t Lookup::ahead_in_line(const JobRecord& job, std::int64_t most) cons
       .value_or(0);
 }
 
+JobId Lookup::before_latest_attempts(std::size_t count) const {
+  return JobId{database_("SELECT job FROM attempt ORDER BY job DESC LIMIT 1 OFFSET ?")
+                   .with(count)
+                   .number()
+                   .value_or(0)};
+}
+
 // A job's attempts count as one, from the first start.
-void Lookup::history(WallTime since,
+void Lookup::history(WallTime since, JobId after,
                      const std::function<void(const JobRecord&, WallTime, core::Duration)>& visit) const {
   Statement query = database_.scan(R"sql(
-    SELECT job, min(started_us), CAST(sum(runtime_us) AS BIGINT) FROM attempt WHERE started_us >= ?
+    SELECT job, min(started_us), CAST(sum(runtime_us) AS BIGINT) FROM attempt WHERE started_us >= ? AND job > ?
     GROUP BY job HAVING max(verdict) > 0 ORDER BY job)sql");
-  for (bool more = query.with(since).step(); more;) {
+  for (bool more = query.with(since, after).step(); more;) {
     std::vector<JobId> ids;
     std::map<JobId, std::pair<WallTime, core::Duration>> runs;
     for (; more && ids.size() < 1'000; more = query.step())

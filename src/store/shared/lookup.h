@@ -77,8 +77,17 @@ class Lookup {
   /// Those that match among the next `reach` jobs, oldest first. Some may be staged.
   [[nodiscard]] Scan scan(const Filter& filter, JobId after, std::size_t reach) const;
 
-  /// For each user, when the longest-waiting of the first jobs at their priorities became ready.
-  [[nodiscard]] std::map<std::string, WallTime> waiting_since(std::span<const std::string> users) const;
+  /// The same going back, newest first.
+  [[nodiscard]] Scan scan_back(const Filter& filter, JobId before, std::size_t reach) const;
+
+  /// Those that ended in that state, among the `reach` attempts of earlier jobs, newest first.
+  [[nodiscard]] Scan scan_back_ended(State state, JobId before, std::size_t reach) const;
+
+  /// Those whose user, batch, key or the start of whose command has the text, in either case.
+  [[nodiscard]] std::vector<JobId> mentioning(JobIds ids, std::string_view part) const;
+
+  /// For each user, the oldest of the first jobs at their priorities.
+  [[nodiscard]] std::map<std::string, JobRecord> oldest_waiting(std::span<const std::string> users) const;
 
   /// Of all that those users have waiting.
   [[nodiscard]] std::optional<std::int64_t> top_priority(std::span<const std::string> users) const;
@@ -92,9 +101,12 @@ class Lookup {
                                                         bool staged) const;
   [[nodiscard]] std::int64_t ahead_in_line(const JobRecord& job, std::int64_t most) const;
 
-  /// The jobs that started since then and have ended, oldest first.
+  /// The jobs after this one have at most so many attempts.
+  [[nodiscard]] JobId before_latest_attempts(std::size_t count) const;
+
+  /// The jobs after that one that started since then and have ended, oldest first.
   void history(
-      WallTime since,
+      WallTime since, JobId after,
       const std::function<void(const JobRecord&, WallTime started, core::Duration ran)>& visit) const;
 
  private:

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "text/utf8.h"
+
 namespace fairfeed::store {
 namespace {
 
@@ -103,12 +105,12 @@ Totals Tallies::total() {
   return sum;
 }
 
-std::vector<UserTotals> Tallies::users(std::size_t limit, std::size_t offset) {
+std::vector<UserTotals> Tallies::users(std::size_t limit, std::size_t offset, std::string_view part) {
   read_all();
   using Entry = const std::pair<const std::string, Tally>*;
   std::vector<Entry> all;
   for (const auto& entry : known_) {
-    if (entry.second.jobs() > 0) all.push_back(&entry);
+    if (entry.second.jobs() > 0 && text::mentions(entry.first, part)) all.push_back(&entry);
   }
   const std::size_t end = std::min(offset + limit, all.size());
   std::partial_sort(all.begin(), all.begin() + static_cast<std::ptrdiff_t>(end), all.end(),

@@ -54,8 +54,8 @@ class Tallies {
   Tally of(const std::string& user);
   Totals total();
 
-  /// Those with most jobs unfinished first.
-  std::vector<UserTotals> users(std::size_t limit, std::size_t offset);
+  /// Those with most jobs unfinished first, of those whose names have `part`.
+  std::vector<UserTotals> users(std::size_t limit, std::size_t offset, std::string_view part = {});
 
   /// From now on, no question needs the database.
   void read_all();

@@ -1,0 +1,40 @@
+#include "text/metrics.h"
+
+#include <fmt/core.h>
+
+#include "text/utf8.h"
+
+namespace fairfeed::text {
+namespace {
+
+// A stray byte becomes a character of its own from the private area, so that two names never become one.
+std::string label_value(std::string_view text) {
+  constexpr std::int32_t private_area = 0xF700;
+  std::string value;
+  while (!text.empty()) {
+    const auto [code, valid] = take_character(text);
+    if (code == '\\' || code == '"' || code == '\n') value += '\\';
+    append_utf8(value, code == '\n' ? 'n' : code + (valid ? 0 : private_area));
+  }
+  return value;
+}
+
+}  // namespace
+
+Metrics& Metrics::begin(std::string_view name, std::string_view help) {
+  name_ = "fairfeed_" + std::string{name};
+  text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help,
+                       name.ends_with("_total") ? "counter" : "gauge");
+  return *this;
+}
+
+Metrics& Metrics::add(double value, Labels labels) {
+  text_ += name_;
+  char before = '{';
+  for (const auto& [name, text] : labels)
+    text_ += fmt::format("{}{}=\"{}\"", std::exchange(before, ','), name, label_value(text));
+  text_ += fmt::format("{} {}\n", labels.size() > 0 ? "}" : "", value);
+  return *this;
+}
+
+}  // namespace fairfeed::text

@@ -1,0 +1,90 @@
+// The three questions at the top.
+import { byId, element } from "../dom.js";
+import { count, duration, label, plain, plural } from "../format.js";
+import { unitName } from "./activity.js";
+import { ask, viewer } from "./api.js";
+import { showJob } from "./job.js";
+import { findJobs, jobsAddress } from "./jobs.js";
+import { userLink } from "./users.js";
+import { link, paragraph, quiet, redraw } from "./widgets.js";
+
+const mostNamed = 3;
+let failures = {};
+
+const verdict = (text, className = "") => element("p", { className: `verdict ${className}` }, text);
+const items = (all) => element("ul", {}, ...all.map((parts) => element("li", {}, ...parts)));
+const jobLink = (id) => link(`job ${id}`, `job ${id}`, () => showJob(id));
+
+export function drawSharing({ short, fairness, unit, samples }) {
+  if (!samples.some(({ service }) => service > 0))
+    return redraw(byId("sharing"), verdict("Nothing has run lately"));
+  const behind = short.map(({ user, service, entitlement }) => [
+    userLink(user),
+    ` has had ${count((100 * Math.max(service, 0)) / entitlement)}% of what was due`,
+  ]);
+  redraw(
+    byId("sharing"),
+    short.length === 0 ? verdict("Yes", "better") : verdict("No", "worse"),
+    items(behind),
+    paragraph(
+      quiet(
+        `The fairness index is ${fairness.toFixed(3)}, of ${unitName(unit)} among users who were waiting.`,
+      ),
+    ),
+  );
+}
+
+/** In a queue that is moving, the job has often started by now. */
+async function whyOf({ oldest_job, paused }) {
+  if (oldest_job === null) return [quiet(paused ? "They are paused." : "")];
+  const why = await ask("GET", `jobs/${oldest_job}/why`, { brief: true }).catch(() => null);
+  if (why?.state !== "queued") return [quiet("They are starting, in turn.")];
+  return [quiet(`${plain(why.text.replace(/^Job \d+ is queued\. /, ""))} `), jobLink(oldest_job)];
+}
+
+/** Those who are short of their share; then, of the busiest, those whose oldest job has waited longest. */
+export async function drawWaiting({ total, users }, { short }) {
+  const rowOf = async ({ user }) =>
+    users.find((each) => each.user === user) ?? (await ask("GET", "status", { user })).users[0];
+  const first = await Promise.all(short.slice(0, mostNamed - 1).map(rowOf));
+  const longest = [...new Set([...first, ...users.toSorted((a, b) => b.oldest_wait - a.oldest_wait)])]
+    .filter(({ oldest_wait }) => oldest_wait !== null)
+    .slice(0, mostNamed);
+  const whys = await Promise.all(longest.map(whyOf));
+  const said = longest.map((user, index) => [
+    userLink(user.user),
+    `, ${plural(user.queued, "job")}, for up to ${duration(user.oldest_wait)}. `,
+    ...whys[index],
+  ]);
+  const held =
+    total.queued > 0 && said.length === 0
+      ? element("a", { href: jobsAddress({ state: "held" }) }, "See those that are held")
+      : "";
+  redraw(
+    byId("waiting"),
+    verdict(total.queued === 0 ? "Nobody" : plural(total.queued, "job")),
+    items(said),
+    held,
+  );
+}
+
+export async function drawFailures({ total }) {
+  if (failures.count !== total.failed) {
+    const { found } =
+      total.failed > 0 ? await findJobs({ state: "failed" }, mostNamed, undefined, 3) : { found: [] };
+    failures = { count: total.failed, found };
+  }
+  if (total.failed === 0) return redraw(byId("failures"), verdict("Nothing", "better"));
+  redraw(
+    byId("failures"),
+    verdict(plural(total.failed, "job"), "worse"),
+    items(
+      failures.found.map((job) => [
+        jobLink(job.id),
+        ` of ${label(job.user)}: `,
+        quiet(label(job.reason, 90)),
+      ]),
+    ),
+    element("a", { href: jobsAddress({ state: "failed" }) }, viewer.isAdmin ? "See them all" : "See yours"),
+  );
+}

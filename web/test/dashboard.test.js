@@ -1,0 +1,257 @@
+// The dashboard of a real server, in Chromium.
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { test } from "node:test";
+import { browser, folder } from "./browser.js";
+
+/** A queue, its server, and `open`, which signs a page in. The test fails if a page throws or calls elsewhere. */
+async function serve(context, ...flags) {
+  const env = { ...process.env, FAIRFEED_QUEUE: join(mkdtempSync(join(folder, "queue-")), "queue") };
+  const server = spawn(process.env.FAIRFEED, ["serve", "--listen=127.0.0.1:0", "--json", ...flags], { env });
+  const { url } = JSON.parse(await once(createInterface(server.stdout), "line"));
+  const run = (words, input) =>
+    execFileSync(process.env.FAIRFEED, words, {
+      env,
+      input,
+      stdio: "pipe",
+      maxBuffer: 1e8,
+      encoding: "utf8",
+    }).trim();
+  const [pages, faults] = [[], []];
+  context.after(async () => {
+    await Promise.all(pages.map((page) => page.close()));
+    server.kill("SIGKILL");
+    assert.deepEqual(faults, []);
+  });
+  const open = async (link = run(["dashboard"]), options = {}) => {
+    const page = await browser.newPage(options);
+    pages.push(page);
+    page.on("pageerror", (error) => faults.push(error.stack));
+    page.on(
+      "console",
+      (message) => message.text().startsWith("Failed to load") || faults.push(message.text()),
+    );
+    page.on("request", (request) => request.url().startsWith(url) || faults.push(request.url()));
+    await page.goto(link);
+    return page;
+  };
+  const submit = (jobs) => run(["submit", "--file=-"], jobs.map((job) => JSON.stringify(job)).join("\n"));
+  const status = (...more) => JSON.parse(run(["status", "--json", ...more]));
+  return { server, url, run, open, submit, status };
+}
+
+const times = (count, job) => Array.from({ length: count }, () => job);
+const shows = (page, where, text) => page.locator(where).filter({ hasText: text }).first().waitFor();
+const press = (page, name) => page.getByRole("button", { name, exact: true }).first().click();
+
+test("it says who is short of their share, who waits and why, and what failed", async (context) => {
+  const { open, submit } = await serve(context, "-j2");
+  submit([{ user: "cat", command: "exit 7" }, ...times(3, { user: "bob", command: "true", gpus: 1 })]);
+  submit(times(2000, { user: "ann", command: "sleep 0.05" }));
+  const page = await open();
+  await shows(page, "#sharing", /^Nobob has had 0% of what was due/);
+  await shows(
+    page,
+    "#waiting",
+    /bob, 3 jobs, for up to .*No worker that runs commands and has gpus=1.*job 2/,
+  );
+  await shows(page, "#failures", "job 1 of cat: it exited with 7");
+  assert.equal(new URL(page.url()).hash, "#overview");
+
+  await page.selectOption("#charted", "bob");
+  await shows(page, "#charts h3", "bob: service against entitlement");
+  const figure = page.locator("#charts figure").nth(1);
+  const { width } = await figure.locator(".u-over").boundingBox();
+  await figure.locator(".u-over").hover({ position: { x: width - 2, y: 50 } });
+  assert.match(await figure.locator(".readout").textContent(), /received 0%entitled to [2-5][\d.]+%/);
+  assert.equal(await page.locator("#charts canvas").count(), 4);
+});
+
+test("an admin steers jobs and users, by keyboard alone", async (context) => {
+  const { open, submit, run, status } = await serve(context, "-j0");
+  submit(times(3, { user: "ann", command: "true" }));
+  const page = await open();
+  const choose = async (name) => {
+    await page.getByText(name, { exact: true }).filter({ visible: true }).first().waitFor();
+    for (let tabs = 0; (await page.evaluate(() => document.activeElement.textContent)) !== name; ++tabs) {
+      assert.ok(tabs < 60, name);
+      await page.keyboard.press("Tab");
+    }
+    await page.keyboard.press("Enter");
+  };
+  await choose("ann");
+  await choose("Pause");
+  await shows(page, "#user-facts :focus", "Resume");
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Tab");
+  await page.keyboard.type("2.5\n");
+  await shows(page, "#user .said", "Their share is 2.5.");
+  assert.deepEqual(
+    status().users.map(({ paused, share }) => [paused, share]),
+    [[true, 2.5]],
+  );
+  await page.keyboard.press("Escape");
+
+  await choose("Jobs");
+  await choose("2");
+  await shows(page, "#job-facts", 'The jobs of "ann" are paused');
+  await choose("Boost");
+  await shows(page, "#job-facts", "priority1");
+  await choose("Cancel job");
+  await shows(page, "#job-facts", "Job 2 is cancelled.");
+  await choose("Retry");
+  await shows(page, "#job-facts", "Job 2 is queued.");
+  await page.keyboard.press("Escape");
+  await choose("Pause the queue");
+  await shows(page, "#trouble", "The queue is paused");
+  assert.match(run(["why", "1"]), /The queue is paused/);
+});
+
+test("a user sees their own jobs, and none of an admin's controls", async (context) => {
+  const { open, submit, run, url } = await serve(context, "-j0");
+  submit([
+    { user: "ann", command: "mine" },
+    { user: "bob", command: "secret" },
+  ]);
+  const token = run(["token", "create", "--role=user", "--user=ann"]);
+  const link = run(["dashboard", "--server", url, "--token-file=-"], token);
+  const page = await open(link);
+  await page.locator("#users").getByRole("button", { name: "bob" }).click();
+  await shows(page, "#user-facts", "1 queued");
+  assert.deepEqual(await page.locator("#user button:visible, #viewer button").allTextContents(), [
+    "Sign out",
+    "Close",
+  ]);
+  await page.goto(`${url}/#jobs`);
+  await shows(page, "#jobs", "mine");
+  assert.doesNotMatch(await page.textContent("body"), /secret/);
+  await page.goto(`${url}/#policy`);
+  await shows(page, "#editing", "Only an admin");
+  assert.equal(await page.isEditable("#policy-text"), false);
+
+  await (await open(link)).locator("#outside").waitFor();
+  await page.reload();
+  await shows(page, "#viewer", "ann");
+  run(["token", "revoke", "1"]);
+  await page.locator("#outside").waitFor();
+});
+
+test("a policy is edited, replayed on the queue's history, and applied", async (context) => {
+  const { open, submit, run, url } = await serve(context, "-j1", "--policy=fifo");
+  submit([
+    ...times(30, { user: "flood", command: "sleep 0.01" }),
+    ...times(2, { user: "ann", command: "true" }),
+  ]);
+  run(["wait", "--user=ann"]);
+  const page = await open();
+  await page.getByRole("link", { name: "Policy" }).click();
+  await shows(page, "#editing", "fifo is in force");
+  await page.fill("#policy-text", 'node.users = { order = "fairshare", by = "user" }');
+  await press(page, "Replay");
+  await shows(page, "#policy-said", /policy:1:\d+.*did you mean "fair_share"/s);
+
+  await page.fill("#policy-text", 'node.users = { order = "fair_share", by = "user", limit = { cpus = 5 } }');
+  await press(page, "Replay");
+  await shows(page, "#replay-about", "32 jobs of 2 users");
+  await shows(page, "#replay-users tr:has-text('ann') .better", /−\d\d%/);
+  assert.equal(await page.locator("#what-if canvas").count(), 5);
+  assert.doesNotMatch(run(["policy", "show"]), /fair_share/);
+  await press(page, "Apply");
+  await shows(page, "#tree", /the rootfair_share by user.*0 of 5 cpus/);
+  assert.match(run(["policy", "show"]), /cpus = 5/);
+
+  await press(page, "Sign out");
+  await page.locator("#outside").waitFor();
+  await page.goto(`${url}/#jobs`);
+  assert.equal(await page.isVisible("#jobs-view"), false);
+});
+
+test("names and logs stay text, at phone width, in light and dark", async (context) => {
+  const { open, submit, run, url, server } = await serve(context, "-j1");
+  const markup = "<img src=x onerror=alert(1)>";
+  const user = `${markup} & co+${"w".repeat(100)}`;
+  submit([
+    { user, batch: markup, command: `printf '\\033[31m%s\\033[0m\\n\\342\\200\\256é' '${markup}'; false` },
+  ]);
+  assert.throws(() => run(["wait", "1"]));
+  for (const [colorScheme, paper] of Object.entries({
+    light: "rgb(255, 255, 255)",
+    dark: "rgb(19, 23, 31)",
+  })) {
+    const page = await open(undefined, { colorScheme, viewport: { width: 360, height: 700 } });
+    const fits = async () =>
+      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+    await page.locator("#charts canvas").first().waitFor();
+    await fits();
+    await page.locator("#users").getByRole("button", { name: markup }).click();
+    await page.getByRole("link", { name: "Their jobs" }).click();
+    await shows(page, "#jobs", markup);
+    await fits();
+    await press(page, "1");
+    await shows(page, "#job-log", markup);
+    assert.equal(await page.textContent("#job-log"), `${markup}\n\ufffdé`);
+    await page.goto(`${url}/#policy`);
+    await shows(page, "#tree", "the root");
+    await fits();
+    assert.equal(await page.locator("img").count(), 0);
+    assert.equal(await page.evaluate(() => getComputedStyle(document.body).backgroundColor), paper);
+    if (colorScheme === "light") continue;
+    server.kill("SIGKILL");
+    await shows(page, "#trouble", "the server does not answer");
+  }
+});
+
+test("another site cannot frame it or act through it, even with a secret", async (context) => {
+  const { run, url, status } = await serve(context, "-j0");
+  const token = run(["token", "create", "--role=admin"]);
+  const site = createServer((request, response) =>
+    response.setHeader("Content-Type", "text/html").end(`<iframe src="${url}/"></iframe>`),
+  );
+  await once(site.listen(0, "127.0.0.1"), "listening");
+  const page = await browser.newPage();
+  context.after(() => page.close().then(() => site.close()));
+  await page.goto(run(["dashboard"]));
+  await shows(page, "#viewer", "admin");
+  const elsewhere = `http://127.0.0.1:${site.address().port}/`;
+  const call = ([target, options]) =>
+    fetch(target, options).then(
+      () => "sent",
+      () => "blocked",
+    );
+  assert.equal(await page.evaluate(call, [elsewhere, { mode: "no-cors" }]), "blocked");
+
+  await page.goto(elsewhere);
+  assert.equal(await page.frames()[1].locator("nav").count(), 0);
+  assert.equal(
+    await page.evaluate(call, [
+      `${url}/v1/pause`,
+      { method: "POST", headers: { Authorization: `Bearer ${token}` } },
+    ]),
+    "blocked",
+  );
+  await page.evaluate(call, [`${url}/v1/pause`, { method: "POST", mode: "no-cors", credentials: "include" }]);
+  assert.equal(status().paused, false);
+});
+
+test("with 100,000 users it draws and fetches a page of them, and finds any", async (context) => {
+  const { open, submit, url } = await serve(context, "-j0");
+  submit(Array.from({ length: 100_000 }, (_, user) => ({ user: `user${user}`, command: `job${user}` })));
+  const page = await open();
+  await shows(page, "#user-pager", "1 to 25 of 100,000");
+  await page.fill("#user-search", "r76543");
+  await shows(page, "#users", /time ?user76543/);
+  await page.goto(`${url}/#jobs?search=job88888`);
+  await shows(page, "#jobs", "88889user88888");
+  await page.goto(`${url}/#policy`);
+  await shows(page, "#tree", "and 99,950 more");
+  const sizes = await page.evaluate(() =>
+    performance.getEntriesByType("resource").map((entry) => entry.decodedBodySize),
+  );
+  assert.ok(Math.max(...sizes) < 100_000);
+  assert.ok((await page.locator("*").count()) < 2000);
+});
