@@ -51,6 +51,7 @@ void at_least(std::string_view what, double ratio, double goal);
 void at_most(std::string_view what, double value, double goal);
 
 void bench_library();
+void bench_python();
 void bench_commands();
 void bench_slots();
 void bench_backlog();

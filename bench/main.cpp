@@ -15,9 +15,10 @@ int main(int argc, char** argv) {
     void (*run)();
   };
   const std::vector<Benchmark> all{
-      {"library", bench_library},   {"commands", bench_commands},   {"slots", bench_slots},
-      {"backlog", bench_backlog},   {"simulator", bench_simulator}, {"queue", bench_queue},
-      {"postgres", bench_postgres}, {"failover", bench_failover},   {"endurance", bench_endurance},
+      {"library", bench_library},     {"python", bench_python},     {"commands", bench_commands},
+      {"slots", bench_slots},         {"backlog", bench_backlog},   {"simulator", bench_simulator},
+      {"queue", bench_queue},         {"postgres", bench_postgres}, {"failover", bench_failover},
+      {"endurance", bench_endurance},
 #ifdef FAIRFEED_BOINC
       {"boinc", bench_boinc},
 #endif

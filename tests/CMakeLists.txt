@@ -30,7 +30,7 @@ fairfeed_tests(feeder fairfeed_store)
 fairfeed_tests(slots fairfeed_slots Threads::Threads)
 fairfeed_tests(worker fairfeed_store fairfeed_slots fairfeed::worker)
 
-fairfeed_tests(cli fairfeed_cli nlohmann_json::nlohmann_json)
+fairfeed_tests(cli fairfeed_cli fmt::fmt nlohmann_json::nlohmann_json)
 add_dependencies(cli_test fairfeed examples)
 
 fairfeed_tests(queue fairfeed_queue fairfeed_client SQLite::SQLite3 fmt::fmt)
@@ -44,15 +44,35 @@ if(FAIRFEED_BOINC)
   target_compile_definitions(boinc_test PRIVATE FAIRFEED_COMPILER="${CMAKE_CXX_COMPILER}")
 endif()
 
-# The report, in Chromium. The page is the same whatever the build, so the sanitizers need not repeat this.
-if(NOT FAIRFEED_SANITIZE)
-  add_test(NAME Report.WorksInABrowser COMMAND node --test ${PROJECT_SOURCE_DIR}/web/test/report.test.js)
-  set_tests_properties(Report.WorksInABrowser PROPERTIES LABELS web ENVIRONMENT FAIRFEED=$<TARGET_FILE:fairfeed>)
-endif()
+# fairfeed_pytest(NAME label file [pytest flag...])
+function(fairfeed_pytest name label file)
+  add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B -m pytest ${PROJECT_SOURCE_DIR}/${file} ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS ${label}
+    ENVIRONMENT "FAIRFEED_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python;${python_sanitized}")
+endfunction()
 
-# Another project can take in the library with add_subdirectory, and needs no package for it.
-if(NOT FAIRFEED_SANITIZE)
-  add_test(NAME Consumer.BuildsTheLibraryAlone
-    COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/consumer ${CMAKE_CURRENT_BINARY_DIR}/consumer
-            --build-generator ${CMAKE_GENERATOR} --build-noclean --test-command consumer)
+# Python itself has no sanitizer, and leaks as it ends.
+if(FAIRFEED_SANITIZE MATCHES address)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so OUTPUT_VARIABLE asan
+                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+  set(python_sanitized "LD_PRELOAD=${asan}:libstdc++.so.6;ASAN_OPTIONS=detect_leaks=0")
 endif()
+foreach(part scheduler sharing simulate)
+  fairfeed_pytest(Python.${part} python python/tests/test_${part}.py)
+endforeach()
+
+# The sanitizers would see nothing in these that the others do not show them.
+if(FAIRFEED_SANITIZE)
+  return()
+endif()
+foreach(part queue docs)
+  fairfeed_pytest(Python.${part} python python/tests/test_${part}.py)
+endforeach()
+fairfeed_pytest(Install.Packages install tests/install/test_packages.py)
+fairfeed_pytest(Install.Libraries install tests/install/test_libraries.py)
+fairfeed_pytest(Install.PipFromGit install tests/install/test_python.py -k from_git)
+fairfeed_pytest(Install.Wheel install tests/install/test_python.py -k wheel)
+foreach(page report dashboard)
+  add_test(NAME Browser.${page} COMMAND node --test ${PROJECT_SOURCE_DIR}/web/test/${page}.test.js)
+  set_tests_properties(Browser.${page} PROPERTIES LABELS web ENVIRONMENT FAIRFEED=$<TARGET_FILE:fairfeed>)
+endforeach()

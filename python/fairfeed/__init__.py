@@ -1,0 +1,31 @@
+"""A fair job scheduler: each user gets their share, and a newcomer is served at once but cannot take over.
+
+`FairExecutor` shares threads among users, and `Limiter` shares anything among coroutines. Both stand on
+`Scheduler`, which orders tasks of your own by a policy, and `simulate` shows what a policy would do.
+`Queue` is the client and worker of a running `fairfeed serve`.
+"""
+
+from . import _core
+from ._core import Refused
+from ._executor import Call, FairExecutor
+from ._limiter import Limiter, Request
+from ._link import QueueError
+from ._policy import (
+    Policy, SharedPool, drf, fair_share, fifo, ordered_by, partitioned, rate_limited, resource_managed
+)
+from ._queue import Handler, JobFailed, JobOptions, Queue, Status
+from ._scheduler import Controls, Explanation, Lease, NodeState, Scheduler
+from ._simulate import Simulation, simulate
+from ._worker import GiveUp, Job, current_job
+
+__version__: str = _core.version
+
+__all__ = [
+    "Call", "Controls", "Explanation", "FairExecutor", "GiveUp", "Handler", "Job", "JobFailed", "JobOptions",
+    "Lease", "Limiter", "NodeState", "Policy", "Queue", "QueueError", "Refused", "Request", "Scheduler",
+    "SharedPool", "Simulation", "Status", "current_job", "drf", "fair_share", "fifo", "ordered_by",
+    "partitioned", "rate_limited", "resource_managed", "simulate",
+]
+
+for _public in map(globals().__getitem__, __all__):
+    _public.__module__ = __name__  # so that tracebacks and pickles name no private module

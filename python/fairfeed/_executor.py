@@ -1,0 +1,183 @@
+"""A thread pool that is shared fairly."""
+
+import atexit
+import math
+import operator
+import os
+import threading
+import weakref
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor, Future
+from typing import Any, ParamSpec, TypeVar
+
+from ._policy import Policy, fair_share
+from ._scheduler import Controls, Scheduler
+from ._values import Key
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+_live: weakref.WeakKeyDictionary[threading.Thread, weakref.ref[Scheduler["Call"]]] = weakref.WeakKeyDictionary()
+_is_exiting = False
+
+
+class Call:
+    """What a `FairExecutor`'s policy is shown of a task."""
+
+    __slots__ = ("user", "fn", "args", "kwargs", "_future")
+
+    def __init__(
+        self, user: Key, fn: Callable[..., Any], args: Any, kwargs: Any, future: Future[Any]
+    ) -> None:
+        self.user = user
+        self.fn = fn
+        self.args: tuple[Any, ...] = args
+        self.kwargs: dict[str, Any] = kwargs
+        self._future = future
+
+    def _run(self) -> None:
+        if not self._future.set_running_or_notify_cancel():
+            return
+        try:
+            result = self.fn(*self.args, **self.kwargs)
+        except BaseException as error:
+            self._future.set_exception(error)
+            del self._future  # it holds the traceback, which holds this call
+        else:
+            self._future.set_result(result)
+
+
+class _QueuedFuture(Future[_Result]):
+    """Cancelling it takes its call out of the queue, so that its user is not charged."""
+
+    _place: tuple[Scheduler[Call], int]
+
+    def cancel(self) -> bool:
+        calls, id = self._place
+        was_queued = calls.remove(id)
+        is_cancelled = super().cancel()
+        if was_queued:
+            self.set_running_or_notify_cancel()
+        return is_cancelled
+
+
+def by_user(shares: Mapping[Any, float] | None, policy: Policy | None) -> Policy:
+    """Users share run time. With no burst, a newcomer that floods cannot hold up the others either."""
+    if policy is None:
+        return fair_share(operator.attrgetter("user"), shares=shares, charge="runtime", burst=0)
+    if shares is not None:
+        raise ValueError("give either shares or a policy, which has shares of its own")
+    return policy
+
+
+def _cancel_queued(calls: Scheduler[Call]) -> None:
+    for id, call in calls._tasks.copy().items():
+        if calls.remove(id):
+            call._future.cancel()
+            call._future.set_running_or_notify_cancel()
+
+
+def _serve(calls: Scheduler[Call]) -> None:
+    wait, take = calls._core.wait, calls._tasks.pop
+    while lease := wait(math.inf, False):
+        try:
+            take(lease.id())._run()
+        finally:
+            lease.close()
+    _cancel_queued(calls)  # those that are paused
+
+
+@atexit.register
+def _finish_all() -> None:
+    global _is_exiting
+    _is_exiting = True
+    threads = dict(_live)
+    for reference in threads.values():
+        if calls := reference():
+            calls.drain()
+    for thread in threads:
+        thread.join()
+
+
+class FairExecutor(Executor, Controls):
+    """A `ThreadPoolExecutor` whose tasks carry a user.
+
+    Users share the threads' time, equally or by `shares`. A `policy` takes the place of that, and is shown
+    each task as a `Call`. Tasks that are paused at shutdown are cancelled.
+    """
+
+    def __init__(
+        self,
+        max_workers: int | None = None,
+        *,
+        shares: Mapping[Any, float] | None = None,
+        policy: Policy | None = None,
+        thread_name_prefix: str = "FairExecutor",
+    ) -> None:
+        if max_workers is not None and max_workers <= 0:
+            raise ValueError("max_workers must be greater than 0")
+        self._max_workers = max_workers or min(32, (os.cpu_count() or 1) + 4)
+        self._prefix = thread_name_prefix
+        self._calls = Scheduler[Call](by_user(shares, policy))
+        self._core = self._calls._core
+        self._threads: list[threading.Thread] = []
+        self._lock = threading.Lock()
+        self._is_shut = False
+        weakref.finalize(self, self._calls.drain).atexit = False
+
+    def submit_as(
+        self, user: Key, fn: Callable[_Arguments, _Result], /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
+    ) -> Future[_Result]:
+        """Queues `fn(*args, **kwargs)`, and charges `user` for it."""
+        calls = self._calls
+        id = next(calls._ids)
+        future: _QueuedFuture[_Result] = _QueuedFuture()
+        future._place = calls, id
+        with self._lock:
+            if self._is_shut or _is_exiting:
+                raise RuntimeError("cannot schedule new futures after shutdown")
+            if len(self._threads) < self._max_workers:
+                self._add_thread()
+            calls._put(id, Call(user, fn, args, kwargs, future), 0, 1.0, 0.0)
+        return future
+
+    def submit(
+        self, fn: Callable[_Arguments, _Result], /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
+    ) -> Future[_Result]:
+        """The same, for the user whose name is empty."""
+        return self.submit_as("", fn, *args, **kwargs)
+
+    def for_user(self, user: Key) -> Executor:
+        """An executor on the same threads, whose tasks are all this user's: for `map` or `run_in_executor`.
+
+        Shutting it down does nothing.
+        """
+        return _AsUser(self, user)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        with self._lock:
+            self._is_shut = True
+        if cancel_futures:
+            _cancel_queued(self._calls)
+        self._calls.drain()
+        for thread in self._threads if wait else ():
+            thread.join()
+
+    # They are daemons only so that the interpreter reaches `_finish_all`, which waits for them.
+    def _add_thread(self) -> None:
+        name = f"{self._prefix}_{len(self._threads)}"
+        thread = threading.Thread(target=_serve, args=(self._calls,), name=name, daemon=True)
+        thread.start()
+        self._threads.append(thread)
+        _live[thread] = weakref.ref(self._calls)
+
+
+class _AsUser(Executor):
+    def __init__(self, executor: FairExecutor, user: Key) -> None:
+        self._executor = executor
+        self._user = user
+
+    def submit(
+        self, fn: Callable[_Arguments, _Result], /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
+    ) -> Future[_Result]:
+        return self._executor.submit_as(self._user, fn, *args, **kwargs)

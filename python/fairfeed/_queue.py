@@ -1,0 +1,280 @@
+"""The client of a shared queue, and functions that run on its workers."""
+
+import contextlib
+import functools
+import json
+import math
+import os
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, overload
+
+from ._link import Link, QueueError, encoded
+from ._values import Seconds, key_text, number, whole
+from ._worker import Job, Worker
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+_JOBS_IN_A_PART = 2_000
+_BYTES_IN_A_PART = 1_000_000
+
+
+class JobOptions(TypedDict, total=False):
+    """As the flags of `fairfeed submit`. `at` is a datetime, or a timedelta from now."""
+
+    user: str | int
+    key: str
+    batch: str
+    priority: int
+    retries: int
+    timeout: Seconds
+    labels: Mapping[str, str]
+    need: Mapping[str, float | str]
+    at: datetime | timedelta
+    after: Sequence[int]
+    folder: str | os.PathLike[str]
+
+
+class Status(NamedTuple):
+    """`reason` says how the last attempt ended."""
+
+    id: int
+    state: Literal["held", "queued", "running", "done", "failed", "cancelled"]
+    attempts: int
+    reason: str | None
+
+
+class JobFailed(Exception):
+    """A job whose result was asked for has failed or was cancelled."""
+
+    def __init__(self, status: Status) -> None:
+        super().__init__(status)
+        self.status = status
+
+    def __str__(self) -> str:
+        return f"job {self.status.id} is {self.status.state}: {self.status.reason}"
+
+
+def _job_json(job: Mapping[str, Any]) -> bytes:
+    converters: dict[str, Callable[[Any], Any]] = {
+        "args": lambda words: words if isinstance(words, str) else [os.fspath(word) for word in words],
+        "user": key_text,
+        "timeout": number,
+        "at": lambda at: number(at) + (time.time() if isinstance(at, timedelta) else 0),
+        "folder": os.fspath,
+        "labels": dict,
+        "need": dict,
+        "after": list,
+    }
+    given = {name: value for name, value in job.items() if value is not None}
+    return encoded({name: converters[name](value) if name in converters else value for name, value in given.items()})
+
+
+def _in_parts(jobs: Iterable[Mapping[str, Any]]) -> Iterator[tuple[list[bytes], bool, bool]]:
+    """Each with whether all its jobs have keys, and whether it is the last."""
+    part: list[bytes] = []
+    size, has_keys = 0, True
+    for job in jobs:
+        if len(part) == _JOBS_IN_A_PART or size > _BYTES_IN_A_PART:
+            yield part, has_keys, False
+            part, size, has_keys = [], 0, True
+        part.append(_job_json(job))
+        size += len(part[-1])
+        has_keys = has_keys and bool(job.get("key"))
+    if part:
+        yield part, has_keys, True
+
+
+class Queue:
+    """A running `fairfeed serve`, by its folder or by a `server`'s URL, or several with commas.
+
+    What is not given comes from FAIRFEED_SERVER, FAIRFEED_QUEUE, FAIRFEED_TOKEN and FAIRFEED_CACERT, as for the
+    commands. It connects when first used, any thread may use it, and any call may raise QueueError.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] | None = None,
+        *,
+        server: str | None = None,
+        token: str | None = None,
+        cacert: str | None = None,
+    ) -> None:
+        self._link = Link(folder, server, token, cacert)
+        self._handlers: dict[str, Callable[..., Any]] = {}
+
+    def submit(
+        self,
+        args: Sequence[str | os.PathLike[str]] | None = None,
+        *,
+        command: str | None = None,
+        payload: str | None = None,
+        **options: "Unpack[JobOptions]",
+    ) -> int:
+        """Stores a program's `args`, a `command` for sh or a `payload`, and returns the job's id."""
+        return self.submit_many([{"args": args, "command": command, "payload": payload, **options}])[0]
+
+    def submit_many(self, jobs: Iterable[Mapping[str, Any]]) -> list[int]:
+        """Stores all the jobs or none. Each is a mapping of the arguments of `submit`."""
+        ids: list[int] = []
+        upload = None
+        try:
+            for part, has_keys, is_last in _in_parts(jobs):
+                if upload is None and not is_last:
+                    upload = self._link.post("/v1/uploads", {})["upload"]
+                body = b'{"upload":%b,"jobs":[%b]}' % (encoded(upload), b",".join(part))
+                ids += json.loads(self._link.send("POST", "/v1/jobs", body, repeatable=has_keys))["ids"]
+        except BaseException as error:
+            if isinstance(error, QueueError) and error.index is not None:
+                error.index += len(ids)
+            with contextlib.suppress(QueueError):  # the server discards it in time
+                if upload is not None:
+                    self._link.send("DELETE", f"/v1/uploads/{upload}", patience=3)
+            raise
+        while upload is not None and not self._link.post(f"/v1/uploads/{upload}/commit", {})["admitted"]:
+            continue
+        return ids
+
+    def status(self, id: int) -> Status:
+        job = self._link.get(f"/v1/jobs/{whole(id)}")
+        return Status(job["id"], job["state"], job["attempt"], job["reason"])
+
+    def why(self, id: int) -> str:
+        """In plain words, what holds the job, and when it should start."""
+        return str(self._link.get(f"/v1/jobs/{whole(id)}/why")["text"])
+
+    def wait(self, id: int, timeout: Seconds | None = None) -> Status:
+        """Waits until the job has ended, through restarts of a server that was there. Raises TimeoutError."""
+        deadline = time.monotonic() + (math.inf if timeout is None else number(timeout))
+        status = self.status(id)
+        while status.state not in ("done", "failed", "cancelled"):
+            left = deadline - time.monotonic()
+            if left <= 0:
+                raise TimeoutError(f"job {id} is still {status.state}")
+            try:
+                self._link.post("/v1/wait", {"ids": [status.id], "wait": min(left, 5)}, patience=min(left, 5) + 3)
+                status = self.status(id)
+            except QueueError as error:
+                if error.is_refusal:
+                    raise
+                time.sleep(min(left, 0.25))
+        return status
+
+    def result(self, id: int, timeout: Seconds | None = None) -> Any:
+        """Waits, and gives what the job's handler returned. Raises JobFailed unless it succeeded."""
+        status = self.wait(id, timeout)
+        if status.state != "done":
+            raise JobFailed(status)
+        try:
+            return json.loads(self.log(id) or "null")
+        except ValueError:
+            raise ValueError(f"the log of job {id} is not a handler's result, or was cut short") from None
+
+    def log(self, id: int) -> str:
+        """What its latest attempt printed; of a handler, its result in JSON or its traceback."""
+        log = b""
+        while part := self._link.send("GET", f"/v1/jobs/{whole(id)}/log?offset={len(log)}"):
+            log += part
+        return log.decode(errors="replace")
+
+    def cancel(self, id: int) -> bool:
+        """False if it had ended."""
+        return bool(self._link.post("/v1/cancel", {"ids": [whole(id)]})["changed"])
+
+    @overload
+    def handler(self, function: Callable[_Arguments, _Result], /) -> "Handler[_Arguments, _Result]":
+        ...
+
+    @overload
+    def handler(
+        self, /, *, name: str | None = None, **options: "Unpack[JobOptions]"
+    ) -> Callable[[Callable[_Arguments, _Result]], "Handler[_Arguments, _Result]"]:
+        ...
+
+    def handler(self, function: Any = None, /, *, name: str | None = None, **options: Any) -> Any:
+        """Decorates a function, so that it can be submitted and `work` runs it. Its jobs get `options`.
+
+        Jobs find it by `name`, which is the function's own by default.
+        """
+        if function is None:
+            return functools.partial(self.handler, name=name, **options)
+        name = name or str(function.__name__)
+        other = self._handlers.get(name, function)
+        if (other.__module__, other.__qualname__) != (function.__module__, function.__qualname__):
+            raise ValueError(f"there is a handler {name!r} already; give this one another name=")
+        self._handlers[name] = function
+        return Handler(self, name, function, options)
+
+    def work(
+        self,
+        handle: Callable[[Job], Any] | None = None,
+        *,
+        threads: int = 1,
+        has: Mapping[str, float | str] | None = None,
+        lease: Seconds = 30,
+        stop: threading.Event | None = None,
+    ) -> None:
+        """Runs jobs with payloads, through the decorated handlers or else `handle`, until `stop` is set.
+
+        A job is done if its handler returns, and has failed if that raises. It sends heartbeats, and outlasts a
+        restart of the server. On Ctrl-C or SIGTERM it finishes the jobs in hand and returns; on a second it
+        gives them back, and raises KeyboardInterrupt.
+        """
+        if handle is None and not self._handlers:
+            raise ValueError("there is nothing to run jobs with; decorate a function with @queue.handler")
+        if whole(threads) < 1:
+            raise ValueError("threads must be greater than 0")
+        offer = {
+            "worker": f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}",
+            "has": dict(has or {}),
+            "seats": threads,
+            "duration": number(lease),
+        }
+        Worker(self._link, handle or self._dispatch, offer, stop or threading.Event()).run()
+
+    def _dispatch(self, job: Job) -> Any:
+        try:
+            call = json.loads(job.payload)
+            name, args, kwargs = call["handler"], call.get("args", []), call.get("kwargs", {})
+        except (ValueError, LookupError, TypeError):
+            raise ValueError('its payload is not like {"handler": NAME, "args": [], "kwargs": {}}') from None
+        if name not in self._handlers:
+            raise LookupError(f"this worker has no handler {name!r}")
+        return self._handlers[name](*args, **kwargs)
+
+
+class Handler(Generic[_Arguments, _Result]):
+    """A function that `Queue.handler` has decorated. Calling it runs it here, as before."""
+
+    def __init__(
+        self, queue: Queue, name: str, function: Callable[_Arguments, _Result], options: Mapping[str, Any]
+    ) -> None:
+        functools.update_wrapper(self, function)
+        self._queue = queue
+        self._name = name
+        self._function = function
+        self._options = options
+
+    def __call__(self, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        return self._function(*args, **kwargs)
+
+    def submit(self, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> int:
+        """Stores a job that calls it, and returns the job's id. The arguments travel as JSON."""
+        return self._queue.submit_many([self.job(*args, **kwargs)])[0]
+
+    def job(self, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> dict[str, Any]:
+        """The same job, not yet stored: for `Queue.submit_many`."""
+        payload = encoded({"handler": self._name, "args": args, "kwargs": kwargs})
+        return {**self._options, "payload": payload.decode()}
+
+    def options(self, **options: "Unpack[JobOptions]") -> "Handler[_Arguments, _Result]":
+        """The same function, with these for its jobs: `resize.options(user="ann").submit(path)`."""
+        return Handler(self._queue, self._name, self._function, {**self._options, **options})

@@ -1,0 +1,192 @@
+"""Takes jobs from a queue, keeps their leases alive, and reports on them."""
+
+import asyncio
+import contextlib
+import contextvars
+import logging
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ._link import Link, QueueError, encoded
+
+_log = logging.getLogger("fairfeed")
+_current: contextvars.ContextVar["Job"] = contextvars.ContextVar("job")
+
+_POLL = 1.0  # short, so that a worker stops soon without abandoning a poll that may be answered
+_PATIENCE = 3.0
+_LOG_PART = 1_000_000
+
+
+class GiveUp(Exception):
+    """Raise it in a handler to fail the job with no further retry."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """One attempt at a job, as its handler sees it."""
+
+    id: int
+    attempt: int
+    user: str
+    payload: str
+    labels: dict[str, str]
+    devices: dict[str, list[int]]
+    stop: threading.Event = field(default_factory=threading.Event, repr=False)
+    """Set when it is cancelled, has run past its timeout, or has lost its lease. Its result no longer counts."""
+
+
+def current_job() -> Job:
+    """The job that this thread is handling. Raises LookupError outside a handler."""
+    return _current.get()
+
+
+@dataclass
+class _Running:
+    job: Job
+    overdue: float
+    confirmed: float
+
+
+class Worker:
+    def __init__(self, link: Link, handle: Callable[[Job], Any], offer: dict[str, Any], stop: threading.Event):
+        self._link = link
+        self._handle = handle
+        self._offer: dict[str, Any] = {**offer, "takes": "payloads", "wait": _POLL}
+        self._duration: float = offer["duration"]
+        self._stop = stop
+        self._is_stopping = False  # a signal handler cannot safely set an Event
+        self._running: dict[str, _Running] = {}
+        self._failure: BaseException | None = None
+
+    def run(self) -> None:
+        threads = [threading.Thread(target=self._take_jobs, daemon=True) for _ in range(self._offer["seats"])]
+        try:
+            with self._signals_caught():
+                for thread in threads:
+                    thread.start()
+                while busy := [thread for thread in threads if thread.is_alive()]:
+                    busy[0].join(min(self._duration / 4, 1))
+                    self._beat()
+        except BaseException:
+            self._give_back()
+            raise
+        if self._failure is not None:
+            raise self._failure
+
+    def _goes_on(self) -> bool:
+        return not (self._is_stopping or self._stop.is_set())
+
+    @contextlib.contextmanager
+    def _signals_caught(self) -> Iterator[None]:
+        def on_signal(number: int, frame: object) -> None:
+            if self._is_stopping:
+                raise KeyboardInterrupt
+            self._is_stopping = True
+            if self._running:
+                _log.warning("finishing the jobs in hand; interrupt again to give them back")
+
+        is_main = threading.current_thread() is threading.main_thread()
+        caught = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+        before = {number: signal.signal(number, on_signal) for number in caught}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def _take_jobs(self) -> None:
+        try:
+            while self._goes_on():
+                reply = self._persist(lambda: self._link.lease(self._offer, _POLL + _PATIENCE), self._goes_on)
+                for lease in reply["jobs"] if reply else ():
+                    self._attempt(lease)
+        except BaseException as error:
+            self._failure = error
+            self._is_stopping = True
+
+    def _attempt(self, lease: dict[str, Any]) -> None:
+        token, now = lease["lease"], time.monotonic()
+        job = Job(*(lease[key] for key in ("id", "attempt", "user", "payload", "labels", "devices")))
+        running = self._running[token] = _Running(job, now + (lease["timeout"] or float("inf")), now)
+        output, failure = self._outcome_of(job)
+        if time.monotonic() > running.overdue:
+            failure = {"ending": "timed_out"}
+        elif job.stop.is_set():
+            failure = {"ending": "interrupted"}
+
+        # A server that is down gives the lease its full time again when it is back.
+        until = time.monotonic() + self._duration
+        self._persist(
+            lambda: self._report(token, output, failure), lambda: self._goes_on() or time.monotonic() < until
+        )
+        del self._running[token]
+
+    def _outcome_of(self, job: Job) -> tuple[bytes, dict[str, Any] | None]:
+        _current.set(job)
+        try:
+            result = self._handle(job)
+            if asyncio.iscoroutine(result):
+                result = asyncio.run(result)
+            return b"" if result is None else encoded(result), None
+        except BaseException as error:  # a handler's sys.exit fails its job, and no other
+            _log.warning("job %d failed: %r", job.id, error)
+            reason = f"{type(error).__name__}: {error}".replace("\0", "")[:1000].encode(errors="replace").decode()
+            failure = {"reason": reason, "final": isinstance(error, GiveUp)}
+            return traceback.format_exc().encode(errors="replace"), failure
+
+    def _report(self, token: str, output: bytes, failure: dict[str, Any] | None) -> None:
+        for offset in range(0, len(output), _LOG_PART):
+            try:
+                part = output[offset:offset + _LOG_PART]
+                self._link.send("POST", f"/v1/leases/{token}/log?offset={offset}", part, patience=4 * _PATIENCE)
+            except QueueError as error:
+                if error.status != 409:  # the lease is over
+                    raise
+        path = "/v1/complete" if failure is None else "/v1/fail"
+        self._link.post(path, {"leases": [token], **(failure or {})}, patience=_PATIENCE)
+
+    def _beat(self) -> None:
+        running, asked = self._running.copy(), time.monotonic()
+        if not running:
+            return
+        with contextlib.suppress(QueueError):
+            reply = self._link.post(
+                "/v1/heartbeat", {"leases": list(running)}, patience=min(self._duration / 4, _PATIENCE)
+            )
+            for token, held in running.items():
+                held.confirmed = asked
+                if token in reply["stale"] or token in reply["cancelled"]:
+                    held.job.stop.set()
+        for held in running.values():
+            if asked > held.overdue or asked - held.confirmed > self._duration * 3 / 4:
+                held.job.stop.set()
+
+    def _give_back(self) -> None:
+        self._is_stopping = True
+        running = self._running.copy()
+        for held in running.values():
+            held.job.stop.set()
+        with contextlib.suppress(QueueError):
+            if running:
+                self._link.post("/v1/fail", {"leases": list(running), "ending": "interrupted"}, patience=_PATIENCE)
+
+    @staticmethod
+    def _persist(ask: Callable[[], Any], is_worth_it: Callable[[], bool]) -> Any:
+        has_said = False
+        while True:
+            try:
+                return ask()
+            except QueueError as error:
+                if error.is_refusal:
+                    raise
+                if not is_worth_it():
+                    return None
+                if not has_said:
+                    _log.warning("%s; trying again until it answers", error)
+                has_said = True
+                time.sleep(0.25)

@@ -1,0 +1,178 @@
+import contextlib
+import re
+import signal
+import socket
+import subprocess
+import threading
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from conftest import eventually
+
+from fairfeed import GiveUp, JobFailed, Queue, QueueError, current_job
+
+
+@contextlib.contextmanager
+def working(queue, *handle, **options):
+    stop = threading.Event()
+    worker = threading.Thread(target=queue.work, args=handle, kwargs={**options, "stop": stop})
+    worker.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        worker.join()
+
+
+def test_commands_arrive_intact(server):
+    queue = Queue()
+    first = queue.submit(["printf", "%s", "é 'a'  $b", Path("/c")], key="once")
+    assert queue.submit(["false"], key="once") == first
+    assert (queue.wait(first).state, queue.log(first)) == ("done", "é 'a'  $b/c")
+    assert queue.wait(queue.submit(command="exit 3", after=[first])).reason == "it exited with 3"
+    later = queue.submit(["true"], at=timedelta(hours=1), labels={"a": "b"}, timeout=timedelta(minutes=1))
+    assert "start later" in queue.why(later)
+    with pytest.raises(TimeoutError):
+        queue.wait(later, 0.05)
+    assert (queue.cancel(later), queue.cancel(later), queue.status(later).state) == (True, False, "cancelled")
+
+
+def test_many_jobs_go_in_whole_or_not_at_all(server):
+    queue = Queue(server.folder)
+    jobs = [{"payload": "p", "user": number % 3} for number in range(4500)]
+    with pytest.raises(QueueError, match='did you mean "retries"') as refused:
+        queue.submit_many(jobs + [{"payload": "p", "retires": 1}])
+    assert (refused.value.index, refused.value.is_refusal) == (4500, True)
+    assert '"queued": 0' in server.run("status", "--json")
+    assert len(set(queue.submit_many(iter(jobs)))) == 4500 and queue.submit_many([]) == []
+    assert '"queued": 4500' in server.run("status", "--json")
+
+
+def test_a_handler_is_retried_and_gives_its_result(server):
+    queue = Queue()
+
+    @queue.handler(retries=2)
+    def flaky(word, *, times):
+        if current_job().attempt < 3:
+            raise OSError("not yet")
+        return [word * times, current_job().user]
+
+    @queue.handler(retries=9)
+    async def hopeless():
+        raise GiveUp("no use \ud800\0")
+
+    @queue.handler
+    def unsendable():
+        return object()
+
+    with working(queue, threads=2):
+        id = flaky.options(user="ann").submit("é", times=600_000)
+        assert (queue.result(id), queue.status(id).attempts) == (["é" * 600_000, "ann"], 3)
+        with pytest.raises(JobFailed, match="GiveUp: no use") as failed:
+            queue.result(hopeless.submit())
+        assert failed.value.status.attempts == 1 and "in hopeless" in queue.log(failed.value.status.id)
+        assert "not JSON serializable" in queue.wait(unsendable.submit()).reason
+        assert "no handler 'other'" in queue.wait(queue.submit(payload='{"handler": "other"}')).reason
+        assert "payload is not like" in queue.wait(queue.submit(payload="text")).reason
+    with pytest.raises(ValueError, match="already"):
+        queue.handler(name="flaky")(print)
+
+
+def test_heartbeats_keep_a_long_job_and_a_cancel_or_timeout_stops_it(server):
+    queue = Queue()
+    with working(queue, lambda job: job.stop.wait(float(job.payload)) or job.devices, lease=1, has={"gpus": 1}):
+        long = queue.submit(payload="2.5", need={"gpus": 1})
+        assert (queue.result(long), queue.status(long).attempts) == ({"gpus": [0]}, 1)
+        cancelled = queue.submit(payload="600")
+        eventually(lambda: queue.status(cancelled).state == "running")
+        queue.cancel(cancelled)
+        assert queue.wait(cancelled).state == "cancelled"
+        assert queue.wait(queue.submit(payload="600", timeout=0.1)).reason == "it ran past its timeout"
+
+
+def test_a_worker_and_a_wait_outlast_a_killed_server(server):
+    queue, gate = Queue(), threading.Event()
+    with working(queue, lambda job: gate.wait()):
+        id = queue.submit(payload="p")
+        eventually(lambda: queue.status(id).state == "running")
+
+        def restart():
+            server.kill()
+            gate.set()
+            time.sleep(0.3)
+            server.start()
+
+        restarting = threading.Timer(0.3, restart)
+        restarting.start()
+        assert queue.wait(id)[1:3] == ("done", 1)
+        restarting.join()
+        assert queue.result(queue.submit(payload="p")) is True
+    server.kill()
+    with pytest.raises(QueueError, match="no server is running"):
+        queue.status(id)
+
+
+WORKER = """
+    import time, fairfeed
+    fairfeed.Queue().work(lambda job: print("started") or time.sleep(float(job.payload)))
+    print("returned")
+"""
+
+
+@pytest.mark.parametrize("first", [signal.SIGINT, signal.SIGTERM])
+def test_one_signal_finishes_the_job_in_hand(server, python, first):
+    queue = Queue()
+    ids = queue.submit_many([{"payload": "1"}] * 2)
+    worker = python(WORKER)
+    assert worker.stdout.readline().startswith("started")
+    worker.send_signal(first)
+    assert worker.stdout.read().endswith("returned\n")
+    assert [queue.status(id).state for id in ids] == ["done", "queued"]
+
+
+def test_a_second_ctrl_c_gives_it_back(server, python):
+    queue = Queue()
+    id = queue.submit(payload="600")
+    worker = python(WORKER)
+    assert worker.stdout.readline().startswith("started")
+    worker.send_signal(signal.SIGINT)
+    assert "finishing" in worker.stdout.readline()
+    worker.send_signal(signal.SIGINT)
+    assert worker.stdout.read().endswith("KeyboardInterrupt\n")
+    assert queue.status(id).state == "queued"
+
+
+def test_tls_tokens_and_a_list_of_servers(server, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "cert.pem"
+    subprocess.run(
+        "openssl req -x509 -newkey ed25519 -nodes -subj /CN=x -addext subjectAltName=IP:127.0.0.1".split()
+        + ["-keyout", key, "-out", certificate], check=True, capture_output=True,
+    )
+    server.kill()
+    said = server.start("--listen=127.0.0.1:0", "--tls-cert", certificate, "--tls-key", key)
+    url, token = re.search("https://[^,]+", said)[0], server.run("token", "create", "--role=user")
+    with socket.create_server(("127.0.0.1", 0)) as silent, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        others = ",".join(f"http://127.0.0.1:{each.getsockname()[1]}" for each in (closed, silent))
+        queue = Queue(server=f"{others}, {url}/", token=token, cacert=str(certificate))
+        assert queue.submit(payload="p") == 1
+    with pytest.raises(QueueError, match="only a worker") as refused:
+        queue.work(print)
+    assert refused.value.status == 403
+    with pytest.raises(QueueError, match="certificate"):
+        Queue(server=url, token=token).status(1)
+
+
+@pytest.mark.parametrize("address", [
+    {"folder": "postgresql://user:secret@db/jobs"},
+    {"server": "host:7700"},
+    {"server": "http://a,"},
+    {"server": "http://a", "token": "two\nlines"},
+    {"server": "http://a", "folder": "b"},
+])
+def test_a_bad_address_is_refused_at_once(address):
+    with pytest.raises(ValueError) as refused:
+        Queue(**address)
+    assert "secret" not in str(refused.value)

@@ -1,0 +1,47 @@
+import subprocess
+
+import pytest
+from conftest import Shell
+
+SIX_JOBS = r"printf 'user,command\n' >jobs.csv; for u in a a a b b b; do echo $u,echo $u; done >>jobs.csv; "
+
+
+@pytest.fixture(scope="module")
+def packages(tmp_path_factory):
+    make = Shell(tmp_path_factory.mktemp("packages"))
+    make(f"cpack --config '{make.build}/CPackConfig.cmake' -B .")
+    return make.folder
+
+
+def test_the_deb_installs_and_runs_jobs(sh, packages):
+    [deb] = packages.glob("fairfeed_*.deb")
+    assert "libsqlite3-0" in sh(f"dpkg-deb --field {deb} Depends")
+
+    # dpkg checks what it depends on against this machine's packages.
+    sh("mkdir -p root/var/lib/dpkg/{info,updates} && cp /var/lib/dpkg/{status,info/format} root/var/lib/dpkg/")
+    sh("mv root/var/lib/dpkg/{,info/}format")
+    sh(f"PATH=$PATH:/usr/sbin:/sbin dpkg --root=$PWD/root --log=dpkg.log --force-not-root --install {deb}")
+    assert sh.elsewhere(SIX_JOBS + "root/usr/bin/fairfeed run -j1 jobs.csv").split() == list("ababab")
+    assert "--need" in sh.elsewhere("MANWIDTH=100 LC_ALL=C man -M root/usr/share/man fairfeed submit")
+    for file in ("lib/systemd/system/fairfeed.service", "share/bash-completion/completions/fairfeed"):
+        assert (sh.folder / "root/usr" / file).is_file()
+
+
+def test_the_tarball_serves_a_queue_and_its_dashboard(sh, packages):
+    [tarball] = packages.glob("fairfeed-*.tar.gz")
+    sh(f"mkdir 'some where' && tar -xf {tarball} -C 'some where' --strip-components=1")
+    printed = sh.elsewhere(
+        SIX_JOBS + """export PATH="$PWD/some where/bin:$PATH" FAIRFEED_QUEUE=queue
+        fairfeed run -j1 jobs.csv | xargs
+        fairfeed submit -- echo served >/dev/null; fairfeed serve -j1 >/dev/null & trap 'kill $!; wait' EXIT
+        fairfeed wait 1 >/dev/null; fairfeed logs 1; curl -sf "$(fairfeed dashboard)" """
+    )
+    assert printed.startswith("a b a b a b\nserved\n<!doctype html>")
+
+
+def test_systemd_accepts_the_unit(sh):
+    sh(f"sed 's|^ExecStart=|&{sh.build}/|' '{sh.source}/packaging/fairfeed.service' >fairfeed.service")
+    checked = subprocess.run(
+        ["systemd-analyze", "verify", "--man=no", sh.folder / "fairfeed.service"], text=True, capture_output=True
+    )
+    assert checked.returncode == 0 and "fairfeed" not in checked.stderr, checked.stderr
