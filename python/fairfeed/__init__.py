@@ -26,6 +26,3 @@ __all__ = [
     "SharedPool", "Simulation", "Status", "current_job", "drf", "fair_share", "fifo", "ordered_by",
     "partitioned", "rate_limited", "resource_managed", "simulate",
 ]
-
-for _public in map(globals().__getitem__, __all__):
-    _public.__module__ = __name__  # so that tracebacks and pickles name no private module

@@ -1,6 +1,7 @@
 """A thread pool that is shared fairly."""
 
 import atexit
+import functools
 import math
 import operator
 import os
@@ -8,6 +9,7 @@ import threading
 import weakref
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, Future
+from concurrent.futures.thread import BrokenThreadPool
 from typing import Any, ParamSpec, TypeVar
 
 from ._policy import Policy, fair_share
@@ -46,6 +48,12 @@ class Call:
         else:
             self._future.set_result(result)
 
+    def _refuse(self, cause: BaseException) -> None:
+        if self._future.set_running_or_notify_cancel():
+            error = BrokenThreadPool("the initializer of its thread failed")
+            error.__cause__ = cause
+            self._future.set_exception(error)
+
 
 class _QueuedFuture(Future[_Result]):
     """Cancelling it takes its call out of the queue, so that its user is not charged."""
@@ -77,17 +85,21 @@ def _cancel_queued(calls: Scheduler[Call]) -> None:
             call._future.set_running_or_notify_cancel()
 
 
-def _serve(calls: Scheduler[Call]) -> None:
+def _serve(calls: Scheduler[Call], prepare: Callable[[], object]) -> None:
     wait, take = calls._core.wait, calls._tasks.pop
+    run: Callable[[Call], None] = Call._run
+    try:
+        prepare()
+    except BaseException as error:
+        run = functools.partial(Call._refuse, cause=error)
     while lease := wait(math.inf, False):
         try:
-            take(lease.id())._run()
+            run(take(lease.id()))
         finally:
             lease.close()
     _cancel_queued(calls)  # those that are paused
 
 
-@atexit.register
 def _finish_all() -> None:
     global _is_exiting
     _is_exiting = True
@@ -97,6 +109,11 @@ def _finish_all() -> None:
             calls.drain()
     for thread in threads:
         thread.join()
+
+
+# The hook of ThreadPoolExecutor runs before atexit's, and also in a process that multiprocessing started.
+getattr(threading, "_register_atexit", atexit.register)(_finish_all)
+os.register_at_fork(after_in_child=_live.clear)
 
 
 class FairExecutor(Executor, Controls):
@@ -109,15 +126,18 @@ class FairExecutor(Executor, Controls):
     def __init__(
         self,
         max_workers: int | None = None,
+        thread_name_prefix: str = "FairExecutor",
+        initializer: Callable[..., object] | None = None,
+        initargs: tuple[Any, ...] = (),
         *,
         shares: Mapping[Any, float] | None = None,
         policy: Policy | None = None,
-        thread_name_prefix: str = "FairExecutor",
     ) -> None:
         if max_workers is not None and max_workers <= 0:
             raise ValueError("max_workers must be greater than 0")
         self._max_workers = max_workers or min(32, (os.cpu_count() or 1) + 4)
         self._prefix = thread_name_prefix
+        self._prepare = functools.partial(initializer or (lambda *args: None), *initargs)
         self._calls = Scheduler[Call](by_user(shares, policy))
         self._core = self._calls._core
         self._threads: list[threading.Thread] = []
@@ -136,7 +156,7 @@ class FairExecutor(Executor, Controls):
         with self._lock:
             if self._is_shut or _is_exiting:
                 raise RuntimeError("cannot schedule new futures after shutdown")
-            if len(self._threads) < self._max_workers:
+            if len(self._threads) < self._max_workers and len(calls._tasks) + self.running >= len(self._threads):
                 self._add_thread()
             calls._put(id, Call(user, fn, args, kwargs, future), 0, 1.0, 0.0)
         return future
@@ -166,7 +186,7 @@ class FairExecutor(Executor, Controls):
     # They are daemons only so that the interpreter reaches `_finish_all`, which waits for them.
     def _add_thread(self) -> None:
         name = f"{self._prefix}_{len(self._threads)}"
-        thread = threading.Thread(target=_serve, args=(self._calls,), name=name, daemon=True)
+        thread = threading.Thread(target=_serve, args=(self._calls, self._prepare), name=name, daemon=True)
         thread.start()
         self._threads.append(thread)
         _live[thread] = weakref.ref(self._calls)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 _SYSTEM_QUEUE = Path("/var/lib/fairfeed")
-_PATIENCE = 60.0
+PATIENCE = 60.0
 _PING_PATIENCE = 1.5
 _TIME_FOR_A_FAILOVER = 10.0
 _MAX_UNANSWERED_POLLS = 16
@@ -149,7 +149,7 @@ class Link:
     def get(self, path: str) -> Any:
         return json.loads(self.send("GET", path))
 
-    def post(self, path: str, body: Any, *, repeatable: bool = True, patience: float = _PATIENCE) -> Any:
+    def post(self, path: str, body: Any, *, repeatable: bool = True, patience: float = PATIENCE) -> Any:
         return json.loads(self.send("POST", path, encoded(body), repeatable=repeatable, patience=patience))
 
     def lease(self, offer: dict[str, Any], patience: float) -> Any:
@@ -177,7 +177,7 @@ class Link:
         body: bytes | None = None,
         *,
         repeatable: bool = True,
-        patience: float = _PATIENCE,
+        patience: float = PATIENCE,
     ) -> bytes:
         """Goes round the servers for as long as one is there to say that it cannot serve just now."""
         lines = self._lines()

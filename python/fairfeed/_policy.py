@@ -98,7 +98,7 @@ def partitioned(
 
     Keys of a higher `priority` go first; the others have 0.
     """
-    levels = by_key(priority)
+    levels = {name: whole(level) for name, level in by_key(priority).items()}
     return _keyed(key, each, children, lambda at, usual, own: _core.partitioned(at, usual, own, levels))
 
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, overload
 
-from ._link import Link, QueueError, encoded
+from ._link import PATIENCE, Link, QueueError, encoded
 from ._values import Seconds, key_text, number, whole
 from ._worker import Job, Worker
 
@@ -144,8 +144,7 @@ class Queue:
         return ids
 
     def status(self, id: int) -> Status:
-        job = self._link.get(f"/v1/jobs/{whole(id)}")
-        return Status(job["id"], job["state"], job["attempt"], job["reason"])
+        return self._status(id, math.inf)
 
     def why(self, id: int) -> str:
         """In plain words, what holds the job, and when it should start."""
@@ -154,14 +153,14 @@ class Queue:
     def wait(self, id: int, timeout: Seconds | None = None) -> Status:
         """Waits until the job has ended, through restarts of a server that was there. Raises TimeoutError."""
         deadline = time.monotonic() + (math.inf if timeout is None else number(timeout))
-        status = self.status(id)
+        status = self._status(id, deadline)
         while status.state not in ("done", "failed", "cancelled"):
             left = deadline - time.monotonic()
             if left <= 0:
                 raise TimeoutError(f"job {id} is still {status.state}")
             try:
-                self._link.post("/v1/wait", {"ids": [status.id], "wait": min(left, 5)}, patience=min(left, 5) + 3)
-                status = self.status(id)
+                self._link.post("/v1/wait", {"ids": [status.id], "wait": min(left, 5)}, patience=min(left, 5) + 2)
+                status = self._status(id, deadline)
             except QueueError as error:
                 if error.is_refusal:
                     raise
@@ -222,7 +221,7 @@ class Queue:
         lease: Seconds = 30,
         stop: threading.Event | None = None,
     ) -> None:
-        """Runs jobs with payloads, through the decorated handlers or else `handle`, until `stop` is set.
+        """Runs jobs with payloads, through `handle`, or with none the decorated handlers, until `stop` is set.
 
         A job is done if its handler returns, and has failed if that raises. It sends heartbeats, and outlasts a
         restart of the server. On Ctrl-C or SIGTERM it finishes the jobs in hand and returns; on a second it
@@ -239,6 +238,11 @@ class Queue:
             "duration": number(lease),
         }
         Worker(self._link, handle or self._dispatch, offer, stop or threading.Event()).run()
+
+    def _status(self, id: int, deadline: float) -> Status:
+        patience = min(max(deadline - time.monotonic(), 1), PATIENCE)
+        job = json.loads(self._link.send("GET", f"/v1/jobs/{whole(id)}", patience=patience))
+        return Status(job["id"], job["state"], job["attempt"], job["reason"])
 
     def _dispatch(self, job: Job) -> Any:
         try:
@@ -265,6 +269,9 @@ class Handler(Generic[_Arguments, _Result]):
 
     def __call__(self, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
         return self._function(*args, **kwargs)
+
+    def __reduce__(self) -> str:
+        return self._function.__qualname__  # as a function is pickled
 
     def submit(self, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> int:
         """Stores a job that calls it, and returns the job's id. The arguments travel as JSON."""

@@ -4,12 +4,11 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any, TypeVar
 
 from . import _core
 from ._policy import Policy, Values, checked
-from ._values import Field, amounts, by_key, getter, key_text, number, whole
+from ._values import Field, amounts, by_key, getter, is_date, key_text, number, whole
 
 Row = dict[str, Any]
 _Result = TypeVar("_Result")
@@ -27,10 +26,39 @@ class Simulation:
     """task and why, for those that the policy refused or never let start."""
 
 
-def _column(tasks: list[Any], given: Field | None, name: str, usual: Any) -> list[Any]:
+def _read_each(tasks: list[Any], what: str, read: Callable[[Any], _Result]) -> list[_Result]:
+    values = []
+    try:
+        for task in tasks:
+            values.append(read(task))
+    except (TypeError, ValueError, LookupError, AttributeError) as error:
+        raise ValueError(f"cannot read {what} of task {len(values)}: {type(error).__name__}: {error}") from error
+    return values
+
+
+def _column(tasks: list[Any], given: Field | None, name: str, convert: Callable[[Any], Any], usual: Any) -> list[Any]:
     if given is None and tasks and not (name in tasks[0] if isinstance(tasks[0], Mapping) else hasattr(tasks[0], name)):
         return [usual] * len(tasks)
-    return list(map(getter(given or name), tasks))
+    value_of = getter(given or name)
+    return _read_each(tasks, f"the {name}", lambda task: convert(value_of(task)))
+
+
+def _amount(value: Any) -> float:
+    if not number(value) >= 0:
+        raise ValueError(f"{value} is not a number from zero up")
+    return number(value)
+
+
+def _arrivals(tasks: list[Any], given: Field | None) -> list[float]:
+    times = _column(tasks, given, "arrival", lambda time: (_amount(time), is_date(time)), (0, False))
+    origin = min((time for time, is_a_date in times if is_a_date), default=0)
+    return [round(time - origin, 6) for time, _ in times]
+
+
+def _values_for(policy: Policy, task: Any) -> Values:
+    values: Values = []
+    policy._read(task, values)
+    return values
 
 
 def _interruptibly(work: Callable[[], _Result]) -> _Result:
@@ -63,30 +91,24 @@ def simulate(
 
     A field that is not given is the task's own of that name, if the first task has one. Times are seconds or
     timedeltas, and arrivals that are datetimes count from the earliest. `shares` says what users are entitled
-    to where the policy does not; it changes no order.
+    to where the policy does not; it changes no order. A SharedPool of the policy is really drawn on, so give it
+    one that is not in use. Raises ValueError, which names the task, for a value that cannot be read.
     """
     if workers is not None and whole(workers) <= 0:
         raise ValueError("workers must be greater than 0, or None for no limit but the policy's")
     listed: list[Any] = tasks.to_dict("records") if hasattr(tasks, "to_dict") else list(tasks)
-    values: list[Values] = [[] for _ in listed]
-    read = checked(policy)._read
-    for task, own in zip(listed, values):
-        read(task, own)
-    users = list(map(key_text, _column(listed, user, "user", "")))
-    times = _column(listed, arrival, "arrival", 0)
-    origin = number(min(times)) if times and isinstance(times[0], datetime) else 0
-    arrivals = [round(number(time) - origin, 6) for time in times]
+    tree, entitled = checked(policy)._build(0), amounts(by_key(shares))
+    users, arrivals = _column(listed, user, "user", key_text, ""), _arrivals(listed, arrival)
     rows: list[Any] = list(zip(
-        values,
+        _read_each(listed, "the policy's fields", lambda task: _values_for(policy, task)),
         users,
         arrivals,
-        map(number, map(getter(runtime), listed)),
-        map(whole, _column(listed, priority, "priority", 0)),
-        map(number, _column(listed, cost, "cost", 1)),
-        map(number, _column(listed, estimate, "estimate", 0)),
+        _column(listed, runtime, "runtime", _amount, None),
+        _column(listed, priority, "priority", whole, 0),
+        _column(listed, cost, "cost", _amount, 1),
+        _column(listed, estimate, "estimate", _amount, 0),
     ))
 
-    tree, entitled = policy._build(0), amounts(by_key(shares))
     overall, by_user, runs, skipped = _interruptibly(lambda: _core.simulate(tree, rows, workers or 0, entitled))
     jobs = [
         {

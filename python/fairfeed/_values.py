@@ -1,6 +1,7 @@
 """From Python's keys, times and amounts to the core's."""
 
 import enum
+import math
 import numbers
 import operator
 import uuid
@@ -27,6 +28,15 @@ def getter(field: Field) -> Callable[[Any], Any]:
     return lambda task: task[name] if isinstance(task, Mapping) else attribute(task)
 
 
+def _kind_of(value: object) -> str:
+    """Of one of numpy's values."""
+    return str(getattr(getattr(value, "dtype", None), "kind", ""))
+
+
+def is_date(value: object) -> bool:
+    return isinstance(value, datetime) or _kind_of(value) == "M"
+
+
 def key_text(key: object) -> str:
     if isinstance(key, enum.Enum):
         return key_text(key.value)
@@ -34,7 +44,7 @@ def key_text(key: object) -> str:
         if not key.isascii():
             key.encode()  # a lone surrogate is refused here, with its place
         return key
-    if isinstance(key, (numbers.Integral, uuid.UUID)) or getattr(key, "dtype", None) == bool:
+    if isinstance(key, (numbers.Integral, uuid.UUID)) or _kind_of(key) == "b":
         return str(key).lower()
     raise TypeError(f"a key is a str, an int, an enum or a UUID, not {type(key).__name__}")
 
@@ -55,12 +65,16 @@ def number(value: Any) -> float:
         return value.total_seconds()
     if isinstance(value, datetime):
         return value.timestamp()
+    if _kind_of(value) in ("m", "M"):
+        return float(value.astype(f"{_kind_of(value)}8[us]").astype("int64") / 1e6) if value == value else math.nan
     if isinstance(value, (str, bytes)) or not hasattr(value, "__float__"):
         raise TypeError(f"expected a number, a timedelta or a datetime, not {type(value).__name__}")
     return float(value)
 
 
 def whole(value: Any) -> int:
+    if isinstance(value, float) and value.is_integer():  # as in a column that once had a gap
+        value = int(value)
     if not -2**63 <= operator.index(value) < 2**63:
         raise ValueError(f"{value} does not fit in 64 bits")
     return operator.index(value)

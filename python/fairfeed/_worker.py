@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import contextvars
 import logging
+import os
 import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +27,20 @@ class GiveUp(Exception):
     """Raise it in a handler to fail the job with no further retry."""
 
 
+class _Stop(threading.Event):
+    """A handler that has not seen it set did all of its work."""
+
+    was_seen = False
+
+    def is_set(self) -> bool:
+        self.was_seen = super().is_set()
+        return self.was_seen
+
+    def wait(self, timeout: float | None = None) -> bool:
+        self.was_seen = super().wait(timeout)
+        return self.was_seen
+
+
 @dataclass(frozen=True)
 class Job:
     """One attempt at a job, as its handler sees it."""
@@ -37,12 +52,38 @@ class Job:
     labels: dict[str, str]
     devices: dict[str, list[int]]
     stop: threading.Event = field(default_factory=threading.Event, repr=False)
-    """Set when it is cancelled, has run past its timeout, or has lost its lease. Its result no longer counts."""
+    """Set when it is cancelled, has run past its timeout, or may have lost its lease."""
 
 
 def current_job() -> Job:
     """The job that this thread is handling. Raises LookupError outside a handler."""
     return _current.get()
+
+
+async def _until_stopped(work: Coroutine[Any, Any, Any], stop: threading.Event) -> Any:
+    task = asyncio.create_task(work)
+    while not (await asyncio.wait([task], timeout=0.1))[0]:
+        if stop.is_set():
+            task.cancel()
+            break
+    return await task
+
+
+def _failure_from(error: BaseException, is_final: bool) -> tuple[bytes, dict[str, Any]]:
+    said = traceback.TracebackException(type(error), error, None, compact=True)
+    reason = f"{type(error).__name__}: {said}".replace("\0", "")[:1000].encode(errors="replace").decode()
+    _log.warning("job %d failed: %r", current_job().id, reason)
+    return "".join(traceback.format_exception(error)).encode(errors="replace"), {"reason": reason, "final": is_final}
+
+
+# A process that a handler forks is no worker, and must end when it is told to.
+def _restore_signals() -> None:
+    while _displaced:
+        signal.signal(*_displaced.popitem())
+
+
+_displaced: dict[int, Any] = {}
+os.register_at_fork(after_in_child=_restore_signals)
 
 
 @dataclass
@@ -90,33 +131,35 @@ class Worker:
             if self._running:
                 _log.warning("finishing the jobs in hand; interrupt again to give them back")
 
-        is_main = threading.current_thread() is threading.main_thread()
-        caught = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-        before = {number: signal.signal(number, on_signal) for number in caught}
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        _displaced.update({number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)})
         try:
             yield
         finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+            _restore_signals()
 
     def _take_jobs(self) -> None:
         try:
             while self._goes_on():
                 reply = self._persist(lambda: self._link.lease(self._offer, _POLL + _PATIENCE), self._goes_on)
                 for lease in reply["jobs"] if reply else ():
-                    self._attempt(lease)
+                    self._attempt(lease, reply["log_limit"])
         except BaseException as error:
             self._failure = error
             self._is_stopping = True
 
-    def _attempt(self, lease: dict[str, Any]) -> None:
-        token, now = lease["lease"], time.monotonic()
-        job = Job(*(lease[key] for key in ("id", "attempt", "user", "payload", "labels", "devices")))
+    def _attempt(self, lease: dict[str, Any], log_limit: int) -> None:
+        token, now, stop = lease["lease"], time.monotonic(), _Stop()
+        job = Job(
+            lease["id"], lease["attempt"], lease["user"], lease["payload"], lease["labels"], lease["devices"], stop
+        )
         running = self._running[token] = _Running(job, now + (lease["timeout"] or float("inf")), now)
-        output, failure = self._outcome_of(job)
+        output, failure = self._outcome_of(job, log_limit)
         if time.monotonic() > running.overdue:
             failure = {"ending": "timed_out"}
-        elif job.stop.is_set():
+        elif stop.was_seen:
             failure = {"ending": "interrupted"}
 
         # A server that is down gives the lease its full time again when it is back.
@@ -126,18 +169,20 @@ class Worker:
         )
         del self._running[token]
 
-    def _outcome_of(self, job: Job) -> tuple[bytes, dict[str, Any] | None]:
+    def _outcome_of(self, job: Job, log_limit: int) -> tuple[bytes, dict[str, Any] | None]:
         _current.set(job)
+        has_returned = False
         try:
             result = self._handle(job)
             if asyncio.iscoroutine(result):
-                result = asyncio.run(result)
-            return b"" if result is None else encoded(result), None
+                result = asyncio.run(_until_stopped(result, job.stop))
+            has_returned = True
+            output = b"" if result is None else encoded(result)
+            if len(output) > log_limit:
+                raise ValueError(f"the result has {len(output)} bytes, over the server's --log-limit; put it in a file")
+            return output, None
         except BaseException as error:  # a handler's sys.exit fails its job, and no other
-            _log.warning("job %d failed: %r", job.id, error)
-            reason = f"{type(error).__name__}: {error}".replace("\0", "")[:1000].encode(errors="replace").decode()
-            failure = {"reason": reason, "final": isinstance(error, GiveUp)}
-            return traceback.format_exc().encode(errors="replace"), failure
+            return _failure_from(error, has_returned or isinstance(error, GiveUp))
 
     def _report(self, token: str, output: bytes, failure: dict[str, Any] | None) -> None:
         for offset in range(0, len(output), _LOG_PART):

@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import re
 import signal
@@ -63,9 +64,17 @@ def test_a_handler_is_retried_and_gives_its_result(server):
     async def hopeless():
         raise GiveUp("no use \ud800\0")
 
+    @queue.handler(retries=9)
+    def unsendable(size):
+        return "x" * size or object()
+
+    @queue.handler(timeout=0.1)
+    async def stuck():
+        await asyncio.sleep(600)
+
     @queue.handler
-    def unsendable():
-        return object()
+    def unspeakable():
+        raise type("Odd", (Exception,), {"__str__": None})
 
     with working(queue, threads=2):
         id = flaky.options(user="ann").submit("é", times=600_000)
@@ -73,7 +82,11 @@ def test_a_handler_is_retried_and_gives_its_result(server):
         with pytest.raises(JobFailed, match="GiveUp: no use") as failed:
             queue.result(hopeless.submit())
         assert failed.value.status.attempts == 1 and "in hopeless" in queue.log(failed.value.status.id)
-        assert "not JSON serializable" in queue.wait(unsendable.submit()).reason
+        for size, cause in ((0, "not JSON serializable"), (11_000_000, "--log-limit")):
+            status = queue.wait(unsendable.submit(size))
+            assert cause in status.reason and status.attempts == 1
+        assert queue.wait(stuck.submit()).reason == "it ran past its timeout"
+        assert queue.wait(unspeakable.submit()).reason.startswith("Odd")
         assert "no handler 'other'" in queue.wait(queue.submit(payload='{"handler": "other"}')).reason
         assert "payload is not like" in queue.wait(queue.submit(payload="text")).reason
     with pytest.raises(ValueError, match="already"):
@@ -94,12 +107,13 @@ def test_heartbeats_keep_a_long_job_and_a_cancel_or_timeout_stops_it(server):
 
 def test_a_worker_and_a_wait_outlast_a_killed_server(server):
     queue, gate = Queue(), threading.Event()
-    with working(queue, lambda job: gate.wait()):
+    with working(queue, lambda job: gate.wait(), lease=2):
         id = queue.submit(payload="p")
         eventually(lambda: queue.status(id).state == "running")
 
         def restart():
             server.kill()
+            time.sleep(2.2)
             gate.set()
             time.sleep(0.3)
             server.start()
@@ -142,6 +156,23 @@ def test_a_second_ctrl_c_gives_it_back(server, python):
     worker.send_signal(signal.SIGINT)
     assert worker.stdout.read().endswith("KeyboardInterrupt\n")
     assert queue.status(id).state == "queued"
+
+
+def test_a_process_that_a_handler_forks_can_be_ended(server, python):
+    queue = Queue()
+    python("""
+        import multiprocessing, time, fairfeed
+        def handle(job):
+            child = multiprocessing.get_context("fork").Process(target=time.sleep, args=[600])
+            child.start()
+            time.sleep(0.3)
+            child.terminate()
+            child.join(20)
+            child.kill()
+            return child.exitcode
+        fairfeed.Queue().work(handle)
+    """)
+    assert queue.result(queue.submit(payload="p")) == -signal.SIGTERM
 
 
 def test_tls_tokens_and_a_list_of_servers(server, tmp_path):

@@ -97,6 +97,31 @@ def test_a_program_waits_for_its_tasks_as_it_ends(python):
     assert (program.communicate(timeout=60)[0], program.returncode) == ("last\n", 0)
 
 
+def test_so_does_a_process_that_multiprocessing_started(python):
+    program = python("""
+        import multiprocessing, time, fairfeed
+        def child():
+            pool = fairfeed.FairExecutor(1)
+            pool.submit(time.sleep, 0.1)
+            pool.submit(print, "last")
+        multiprocessing.get_context("fork").Process(target=child).start()
+    """)
+    assert program.communicate(timeout=60)[0] == "last\n"
+
+
+def test_threads_are_made_as_needed_and_prepared():
+    prepared = []
+    with FairExecutor(30, initializer=prepared.append, initargs=[1]) as pool:
+        for _ in range(20):
+            pool.submit(int).result()
+            eventually(lambda: pool.running == 0)
+        assert prepared == [1]
+        barrier = threading.Barrier(30)
+        assert sorted(pool.map(lambda _: barrier.wait(60), range(30))) == list(range(30))
+    with FairExecutor(1, initializer=lambda: 1 / 0) as pool:
+        assert isinstance(pool.submit(int).exception().__cause__, ZeroDivisionError)
+
+
 async def enter(limiter, user, order, **terms):
     async with limiter.slot(user, **terms):
         order.append(user)

@@ -41,5 +41,16 @@ def test_what_cannot_run_is_reported():
     assert simulate(fifo(), []).overall["jobs"] == 0
     with pytest.raises(ValueError, match="runtime of task 1"):
         simulate(fifo(), [{"runtime": 1}, {"runtime": float("nan")}])
-    with pytest.raises(KeyError, match="runtime"):
+    with pytest.raises(ValueError, match="runtime of task 0: KeyError"):
         simulate(fifo(), [{"seconds": 1}])
+    with pytest.raises(ValueError, match="user of task 1"):
+        simulate(fifo(), pandas.DataFrame({"user": ["a", None], "runtime": 1}))
+
+
+def test_numpys_times_keep_their_units():
+    frame = pandas.DataFrame({
+        "arrival": pandas.to_datetime(["2030-01-01 00:00:05", "2030-01-01"]),
+        "runtime": pandas.to_timedelta(["1ms", "2s"]),
+        "priority": [1.0, 2.0],
+    })
+    assert [job["finish_s"] for job in simulate(fifo(), frame.to_records()).jobs] == [2, 5.001]

@@ -20,7 +20,7 @@ constexpr std::size_t short_users_named = 5;
 constexpr double short_of_due = 0.8;
 constexpr double jobs_of_noise = 3;  // that a user may be behind by the luck of the turn
 constexpr double jobs_remembered = 20;
-constexpr double negligible = 1e-6;  // of all that was served
+constexpr double negligible = 0.01;  // of a job
 
 std::string unit_of(const policy::Spec& spec) {
   const auto is_drf = [](const auto& node) { return node.second.order == policy::Order::drf; };
@@ -72,8 +72,12 @@ void Meter::start(const policy::Spec& spec, const Scene& scene) {
   if (std::exchange(unit_, unit_of(spec)) != unit_of(spec)) {
     users_.clear();
     tracks_ = {};
+    since_ = scene.now.wall;
   }
   by_time_ = unit_ == "runtime";
+  is_mixed_ = std::ranges::any_of(spec.nodes, [&](const auto& node) {
+    return node.second.order == policy::Order::fair_share && node.second.charge() != unit_;
+  });
   for (auto& [user, record] : users_) record = {record.recent};
   add_running(scene, -1);
   judge();
@@ -112,13 +116,17 @@ double Meter::amount_of(const feeder::Row& row, Duration ran) const {
 }
 
 void Meter::add_running(const Scene& scene, double sign) {
+  double all = 0;
   scene.feeder.for_each_out([&](const feeder::Row& row, const std::string& user) {
     const auto lease = scene.crew.leases().find(row.place.job);
     Record& record = users_[user];
     const bool is_known = lease != scene.crew.leases().end();
-    record.gained += sign * amount_of(row, is_known ? scene.now.steady - lease->second.since : Duration{});
+    const double amount = amount_of(row, is_known ? scene.now.steady - lease->second.since : Duration{});
+    record.gained += sign * amount;
+    all += amount;
     record.running += sign > 0 ? 1 : 0;
   });
+  running_size_ = all / static_cast<double>(std::max<std::size_t>(scene.feeder.out(), 1));
 }
 
 // Returns how many users were in the contest.
@@ -152,16 +160,17 @@ std::size_t Meter::share_out(const feeder::Feeder& feeder) {
 void Meter::fade(Duration passed, std::size_t contestants) {
   const double by_work = static_cast<double>(std::exchange(ended_, 0)) /
                          (jobs_remembered * static_cast<double>(std::max<std::size_t>(contestants, 1)));
-  const double kept = std::exp(-std::min(seconds(passed) / seconds(spans[0]), by_work));
-  double all = 0;
+  const double by_time = seconds(passed) / seconds(spans[0]);
+  const double kept = std::exp(contestants > 1 ? -std::min(by_time, by_work) : -by_time);
+
   for (auto& [user, record] : users_) {
-    all += record.recent.service = record.recent.service * kept + record.latest.service;
+    record.recent.service = record.recent.service * kept + record.latest.service;
     record.recent.entitlement = record.recent.entitlement * kept + record.latest.entitlement;
   }
   std::erase_if(users_, [&](const Entry& user) {
     const Record& record = user.second;
     return !record.has_backlog && record.running == 0 &&
-           record.recent.service + record.recent.entitlement <= negligible * all;
+           record.recent.service + record.recent.entitlement <= negligible * job_size_;
   });
 }
 
@@ -170,9 +179,9 @@ void Meter::judge() {
   std::vector<const Entry*> behind;
   for (const Entry& user : users_) {
     const auto& [service, entitlement] = user.second.recent;
-    index.add(std::max(service, 0.0), entitlement);
+    if (user.second.has_backlog || user.second.running > 0) index.add(std::max(service, 0.0), entitlement);
     if (user.second.has_backlog && service < short_of_due * entitlement &&
-        entitlement - service > jobs_of_noise * job_size_)
+        entitlement - service > jobs_of_noise * std::max(job_size_, running_size_))
       behind.push_back(&user);
   }
   fairness_ = index.value();

@@ -63,14 +63,18 @@ class Meter {
   /// "jobs", "runtime" in seconds, or a label.
   [[nodiscard]] const std::string& unit() const { return unit_; }
 
+  /// Some node shares out another thing, so a user may be short in this unit as the policy intends.
+  [[nodiscard]] bool is_mixed() const { return is_mixed_; }
+  [[nodiscard]] WallTime since() const { return since_; }
+
   /// Oldest first, of the span at that index.
   [[nodiscard]] const std::deque<Sample>& samples(std::size_t span) const { return tracks_.at(span); }
 
   /// The past counts for less: over ten minutes, or twenty jobs for each user if those take longer.
   [[nodiscard]] Served recent(const std::string& user) const;
 
-  /// As of the last sample: the simulator's index, and those who are well short of their due, the worst
-  /// first.
+  /// As of the last sample: the simulator's index of those with jobs in hand, and those who are well short of
+  /// their due, the worst first.
   [[nodiscard]] double fairness() const { return fairness_; }
   [[nodiscard]] const std::vector<std::string>& short_users() const { return short_users_; }
 
@@ -99,12 +103,15 @@ class Meter {
 
   std::string unit_;
   bool by_time_ = false;
+  bool is_mixed_ = false;
+  WallTime since_;
   std::unordered_map<std::string, Record> users_;
   std::array<std::deque<Sample>, spans.size()> tracks_;
   Now last_;
   Time next_sample_ = Time::max();
-  std::int64_t ended_ = 0;  // since the last sample
-  double job_size_ = 1;     // of late, where users are not charged by time
+  std::int64_t ended_ = 0;   // since the last sample
+  double job_size_ = 1;      // the mean of those that have lately ended
+  double running_size_ = 0;  // and of those that are running, so far
   double fairness_ = 1;
   std::vector<std::string> short_users_;
 };

@@ -41,6 +41,10 @@ std::string label_of(const store::JobSpec& job, std::string_view name) {
   return found == job.labels.end() ? "" : found->second;
 }
 
+policy::JobLabels labels_of(const store::JobSpec& job) {
+  return {[&job](std::string_view name) { return label_of(job, name); }, mark_of(job)};
+}
+
 Rules::Rules(const std::string& name, std::string text, std::string owner)
     : text_(std::move(text)), owner_(std::move(owner)), spec_(policy::read_policy(name, text_)) {
   std::set<std::string> seen;
@@ -62,8 +66,7 @@ Rules::Rules(const std::string& name, std::string text, std::string owner)
 }
 
 store::Placed Rules::place(const store::JobSpec& job) const {
-  auto [keys, sort, cost, estimate] =
-      classifier_.classify({[&](std::string_view name) { return label_of(job, name); }, mark_of(job)});
+  auto [keys, sort, cost, estimate] = classifier_.classify(labels_of(job));
   store::Placed placed{{std::move(keys), sort, cost, estimate}, job.need};
   std::string_view kind = job.trusted || job.account.value_or(owner_) == owner_ ? runs_commands : runs_guests;
   if (job.is_payload) kind = takes_payloads;

@@ -56,5 +56,6 @@ class Rules {
 
 /// As a policy reads it; empty if the job has none.
 std::string label_of(const store::JobSpec& job, std::string_view name);
+policy::JobLabels labels_of(const store::JobSpec& job);
 
 }  // namespace fairfeed::queue

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "queue/engine.h"
@@ -13,7 +12,11 @@ namespace fairfeed::queue {
 /// Refusal if there is none, or if `other` has a place for none.
 std::string replay_beside(const Engine& engine, const Rules& other, WallTime since);
 
-/// The most that ran at once, of the runs with these starts and lengths.
-std::size_t most_at_once(const std::vector<std::pair<Duration, Duration>>& runs);
+struct Use {
+  Duration start{};
+  Duration length{};
+  double amount = 1;
+};
+double most_at_once(const std::vector<Use>& uses);
 
 }  // namespace fairfeed::queue

@@ -56,7 +56,8 @@ std::string folded(std::string_view text) {
 
 bool mentions(std::string_view text, std::string_view part) {
   const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
-  return part.empty() || !std::ranges::search(text, part, {}, lower, lower).empty();
+  const auto same = [&](char a, char b) { return lower(a) == lower(b); };
+  return part.empty() || std::search(text.begin(), text.end(), part.begin(), part.end(), same) != text.end();
 }
 
 }  // namespace fairfeed::text

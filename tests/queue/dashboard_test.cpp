@@ -77,11 +77,11 @@ TEST_P(Dashboard, AnotherSiteOrNameIsRefusedEvenWithAToken) {
   const std::string token = "-H 'Authorization: Bearer " + make_token("admin", "root") + "' ";
   for (const std::string& header : {"Origin: " + url, std::string{"Origin: https://jobs.example"},
                                     std::string{"Host: jobs.example"}, std::string{"Host: LOCALHOST:9"}})
-    EXPECT_EQ(http_status(token + "-X POST -H '" + header + "'", "/v1/resume"), "200") << header;
+    EXPECT_EQ(http_status(fmt::format("{}-X POST -H '{}'", token, header), "/v1/resume"), "200") << header;
   for (const char* header :
        {"Origin: http://127.0.0.1:1", "Origin: null", "Origin: http://jobs.example", "Host: other.example",
         "Host: 127.0.0.1.other.example", "Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site"})
-    EXPECT_EQ(http_status(token + "-X POST -H '" + header + "'", "/v1/pause"), "403") << header;
+    EXPECT_EQ(http_status(fmt::format("{}-X POST -H '{}'", token, header), "/v1/pause"), "403") << header;
   EXPECT_EQ(http_status("-H 'Host: other.example'", "/"), "403");
   EXPECT_EQ(http_status("-H 'Sec-Fetch-Site: cross-site'", "/"), "200");
   if (in_a_folder()) {
@@ -164,6 +164,16 @@ TEST_P(Dashboard, AWhatIfAgreesWithTheSimulatorAndChangesNothing) {
       status_of("POST", "/v1/what-if",
                 Json{{"text", R"(node.n = { order = "fair_share", by = "user", charge = "size" })"}}.dump()),
       409);
+}
+
+TEST_P(Dashboard, AWhatIfKeepsToWhatTheWorkersHad) {
+  serve("-j 4 --has gpus=1");
+  ok("for job in 1 2 3; do fairfeed submit --batch b --need gpus=1 -- sleep 0.3; done; fairfeed submit "
+     "--batch b -- sleep 0.3");
+  ok("fairfeed wait --batch b");
+  const Json replay = api("POST", "/v1/what-if", {{"text", R"(node.all = { order = "fifo" })"}});
+  EXPECT_THAT(replay["remarks"][0].get<std::string>(), HasSubstr("with gpus=1"));
+  EXPECT_GE(replay["policies"][1]["makespan_s"], 0.9);
 }
 
 }  // namespace

@@ -80,6 +80,12 @@ TEST_F(OnAClock, WhatIsServedIsDueToThoseWhoWaitLevelByLevel) {
   EXPECT_EQ(activity["short"], Json::parse(R"([{"user": "bob", "service": 0, "entitlement": 30}])"));
   EXPECT_DOUBLE_EQ(activity["fairness"], 80.0 * 80 / (80 * (60.0 * 60 / 30 + 20)));
   EXPECT_EQ(activity["samples"].back()["queued"], 220);
+
+  for (const char* user : {"ann", "bob", "cat"}) ask("POST", "/v1/cancel", {{"user", user}});
+  pass(2s);
+  EXPECT_EQ(ask("GET", "/v1/activity")["fairness"], 1);
+  pass(2h);
+  EXPECT_EQ(ask("GET", "/v1/activity")["samples"].back()["users"].size(), 0);
 }
 
 TEST_F(OnAClock, OneWhoGetsAllThatTheyAskForIsNotShort) {
@@ -101,6 +107,7 @@ TEST_F(OnAClock, RunTimeCountsWhileAJobRuns) {
   pass(2s);
   pass(10s);
   EXPECT_EQ(latest(), (Parts{{"ann", {10, 5, 1}}, {"bob", {0, 5, 2}}}));
+  EXPECT_EQ(ask("GET", "/v1/activity")["short"].size(), 0) << "one job's turn is no unfairness";
   pass(1s);
   ask("POST", "/v1/complete", {{"leases", {lease}}});
   pass(1s);

@@ -15,7 +15,7 @@ export async function readActivity() {
   const span = Number(byId("span").value);
   const since = kept.span === span ? (kept.samples.at(-1)?.from ?? 0) : 0;
   const fresh = await ask("GET", "activity", { span, since });
-  const earlier = since > 0 && fresh.unit === kept.unit ? kept.samples.slice(0, -1) : [];
+  const earlier = since > 0 && fresh.since === kept.since ? kept.samples.slice(0, -1) : [];
   for (const sample of fresh.samples) {
     sample.users = new Map(
       sample.users.map(([user, service, entitlement, queued, wait]) => [

@@ -15,20 +15,28 @@ const verdict = (text, className = "") => element("p", { className: `verdict ${c
 const items = (all) => element("ul", {}, ...all.map((parts) => element("li", {}, ...parts)));
 const jobLink = (id) => link(`job ${id}`, `job ${id}`, () => showJob(id));
 
-export function drawSharing({ short, fairness, unit, samples }) {
-  if (!samples.some(({ service }) => service > 0))
-    return redraw(byId("sharing"), verdict("Nothing has run lately"));
+export function drawSharing({ short, fairness, unit, is_mixed, samples }, { total }) {
+  const isServed = ({ service }) => service > 0;
+  if (total.queued > 0 && total.running === 0 && !samples.slice(-3).some(isServed))
+    return redraw(byId("sharing"), verdict("Nothing is running"));
+  if (!samples.some(isServed)) return redraw(byId("sharing"), verdict("No job has started lately"));
+  const no = is_mixed
+    ? [
+        verdict(`Not in ${unitName(unit)}`),
+        paragraph("Part of the policy shares out something else, so it may intend this."),
+      ]
+    : [verdict("No", "worse")];
   const behind = short.map(({ user, service, entitlement }) => [
     userLink(user),
     ` has had ${count((100 * Math.max(service, 0)) / entitlement)}% of what was due`,
   ]);
   redraw(
     byId("sharing"),
-    short.length === 0 ? verdict("Yes", "better") : verdict("No", "worse"),
+    ...(short.length === 0 ? [verdict("Yes", "better")] : no),
     items(behind),
     paragraph(
       quiet(
-        `The fairness index is ${fairness.toFixed(3)}, of ${unitName(unit)} among users who were waiting.`,
+        `The fairness index is ${fairness.toFixed(3)}, of ${unitName(unit)} among the users with jobs in hand.`,
       ),
     ),
   );
@@ -68,23 +76,27 @@ export async function drawWaiting({ total, users }, { short }) {
   );
 }
 
-export async function drawFailures({ total }) {
-  if (failures.count !== total.failed) {
-    const { found } =
-      total.failed > 0 ? await findJobs({ state: "failed" }, mostNamed, undefined, 3) : { found: [] };
-    failures = { count: total.failed, found };
-  }
+/** It is red while one of the newest is within the charts' time. */
+export async function drawFailures({ total }, { now, span }) {
   if (total.failed === 0) return redraw(byId("failures"), verdict("Nothing", "better"));
+  if (failures.count !== total.failed || now > failures.read + 30) {
+    const { found } = await findJobs({ state: "failed" }, mostNamed, undefined, 3);
+    failures = { count: total.failed, read: now, found };
+  }
+  const isFresh = failures.found.some(({ ended }) => ended > now - span);
+  const about = (job) => [
+    jobLink(job.id),
+    ` of ${label(job.user)}, ${duration(Math.max(Math.round(now - job.ended), 1))} ago: `,
+    quiet(label(job.reason, 90)),
+  ];
   redraw(
     byId("failures"),
-    verdict(plural(total.failed, "job"), "worse"),
-    items(
-      failures.found.map((job) => [
-        jobLink(job.id),
-        ` of ${label(job.user)}: `,
-        quiet(label(job.reason, 90)),
-      ]),
+    verdict(`${plural(total.failed, "job")} in all`, isFresh ? "worse" : ""),
+    items(failures.found.map(about)),
+    element(
+      "a",
+      { href: jobsAddress({ state: "failed" }) },
+      viewer.isAdmin ? "See those that are kept" : "See yours",
     ),
-    element("a", { href: jobsAddress({ state: "failed" }) }, viewer.isAdmin ? "See them all" : "See yours"),
   );
 }

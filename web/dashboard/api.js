@@ -23,7 +23,10 @@ export async function send(method, path, input = {}, secret = localStorage.getIt
       signal: AbortSignal.timeout(60_000),
     },
   ).catch(() => {
-    throw new Refusal(0, "the server does not answer");
+    throw new Refusal(
+      0,
+      "the server does not answer. If it was restarted, `fairfeed dashboard` has its address",
+    );
   });
   if (response.ok) return response;
   const { message } = await response.json().catch(() => ({}));

@@ -78,8 +78,7 @@ async function followLog(shown, job) {
     shown.offset += bytes.byteLength;
     shown.log = (shown.log + shown.decoder.decode(bytes, { stream: true })).slice(-logShown);
   }
-  const start =
-    shown.log.length === logShown ? `(the end only; \`fairfeed logs ${job.id}\` has it all)\n` : "";
+  const start = shown.log.length === logShown ? `(\`fairfeed logs ${job.id}\` has the start)\n` : "";
   return start + plain(shown.log) || "(empty)";
 }
 

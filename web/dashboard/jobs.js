@@ -67,7 +67,7 @@ export async function refreshJobs() {
   const filter = Object.fromEntries(
     [...new FormData(filterForm)].map(([name, value]) => [name, value.trim()]),
   );
-  const named = await jobNamedBy(filter.search);
+  const named = filter.user || filter.batch || filter.state ? [] : await jobNamedBy(filter.search);
   const { found, next } = await findJobs(filter, jobsOnAPage, pageStarts.at(-1));
   const jobs = [...named, ...found.filter(({ id }) => id !== named[0]?.id)];
   const titles = ["id", "user", "state", "command or payload", "batch", "submitted", "ran", "reason"];

@@ -15,10 +15,10 @@ const views = {
   async overview(status) {
     const activity = await readActivity();
     const asked = usersAsked();
-    drawSharing(activity);
+    drawSharing(activity, status);
     drawActivity(activity);
     drawUsers(asked.search || asked.offset > 0 ? await ask("GET", "status", asked) : status, activity);
-    await Promise.all([drawWaiting(status, activity), drawFailures(status)]);
+    await Promise.all([drawWaiting(status, activity), drawFailures(status, activity)]);
   },
   jobs: refreshJobs,
   policy: () => Promise.all([refreshPolicy(), refreshTree()]),
@@ -48,7 +48,7 @@ function drawStanding({ paused, policy, workers, total, user_count, leader }) {
   ];
   redraw(byId("standing"), parts.join(" · "));
   const toggle = () =>
-    attempt(byId("trouble"), () => ask("POST", paused ? "resume" : "pause").then(() => ""));
+    attempt(byId("refusal"), () => ask("POST", paused ? "resume" : "pause").then(() => ""));
   redraw(
     byId("viewer"),
     quiet(`${label(viewer.name)}${viewer.isAdmin ? ", admin" : ""}`),
@@ -73,12 +73,12 @@ async function refresh() {
   return status.paused ? "The queue is paused, so no job starts." : "";
 }
 
-/** It rests twenty times as long as it worked, so that a large queue is not slowed by being watched. */
+/** It rests ten times as long as it worked, so that a large queue is not slowed by being watched. */
 async function keepFresh() {
   for (;;) {
     const woken = new AbortController();
     const stale = new Promise((resolve) => addEventListener("stale", resolve, { signal: woken.signal }));
-    const began = performance.now();
+    const [began, wasSignedIn] = [performance.now(), isSignedIn];
     const trouble = await refresh().catch((error) => {
       if (error.status === undefined) reportError(error);
       if (!isSignedOut(error)) return `This may be out of date: ${label(error.message, 300)}`;
@@ -87,7 +87,7 @@ async function keepFresh() {
       return "";
     });
     redraw(byId("trouble"), ...(trouble ? [trouble] : []));
-    const rest = Math.min(Math.max(2000, 20 * (performance.now() - began)), 15_000);
+    const rest = Math.min(Math.max(2000, wasSignedIn ? 10 * (performance.now() - began) : 0), 15_000);
     const isWatched = !document.hidden && (isSignedIn || trouble !== "");
     await Promise.race(isWatched ? [stale, new Promise((resolve) => setTimeout(resolve, rest))] : [stale]);
     woken.abort();

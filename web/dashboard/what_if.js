@@ -79,6 +79,13 @@ byId("replay").onclick = () =>
 
 byId("apply").onclick = () =>
   attempt(byId("policy-said"), async () => {
+    inForce = await ask("GET", "policy");
+    if (inForce.text !== editedFrom) {
+      editedFrom = inForce.text;
+      throw new Error(
+        "Someone has changed the policy since you began. Apply again to replace theirs, or Revert to see it.",
+      );
+    }
     const name = `${inForce.name.replace(/ \(edited\)$/, "")} (edited)`;
     inForce = await ask("PUT", "policy", { name, text: editor.value });
     revert();

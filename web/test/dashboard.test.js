@@ -60,7 +60,7 @@ test("it says who is short of their share, who waits and why, and what failed", 
     "#waiting",
     /bob, 3 jobs, for up to .*No worker that runs commands and has gpus=1.*job 2/,
   );
-  await shows(page, "#failures", "job 1 of cat: it exited with 7");
+  await shows(page, "#failures", /job 1 of cat, .* ago: it exited with 7/);
   assert.equal(new URL(page.url()).hash, "#overview");
 
   await page.selectOption("#charted", "bob");
@@ -161,6 +161,9 @@ test("a policy is edited, replayed on the queue's history, and applied", async (
   await shows(page, "#replay-users tr:has-text('ann') .better", /−\d\d%/);
   assert.equal(await page.locator("#what-if canvas").count(), 5);
   assert.doesNotMatch(run(["policy", "show"]), /fair_share/);
+  run(["policy", "apply", "round-robin"]);
+  await press(page, "Apply");
+  await shows(page, "#policy-said", "Someone has changed the policy");
   await press(page, "Apply");
   await shows(page, "#tree", /the rootfair_share by user.*0 of 5 cpus/);
   assert.match(run(["policy", "show"]), /cpus = 5/);

@@ -60,18 +60,18 @@ History::History(SimulateFlags& flags) {
 
   flags.trace = scratch_.path() / "history";
   OutputFile trace{"--from-queue", flags.trace};
-  std::vector<std::pair<core::Duration, core::Duration>> runs;
+  std::vector<queue::Use> runs;
   std::set<std::string> users;
   lookup.history(
       since, {},
       [&, start = *origin](const store::JobRecord& job, feeder::WallTime started, core::Duration ran) {
         trace.write(trace_line(job, job.ready() - start, ran));
         starts_.push_back(std::max(started, job.ready()) - start);
-        runs.emplace_back(starts_.back(), ran);
+        runs.push_back({starts_.back(), ran});
         users.insert(job.user);
       });
   trace.commit();
-  if (!flags.workers) flags.workers = std::to_string(queue::most_at_once(runs));
+  if (!flags.workers) flags.workers = fmt::format("{:.0f}", queue::most_at_once(runs));
 
   for (const auto& [user, member] : store::read_members(database)) {
     const auto names = [&, &name = user](const std::string& flag) { return flag.starts_with(name + "="); };

@@ -88,7 +88,9 @@ Outcome show_activity(Call& call) {
   }
   return json_reply({{"now", seconds(call.engine.now().wall)},
                      {"span", seconds(Meter::spans.at(span))},
+                     {"since", seconds(meter.since())},
                      {"unit", meter.unit()},
+                     {"is_mixed", meter.is_mixed()},
                      {"fairness", meter.fairness()},
                      {"short", std::move(short_users)},
                      {"samples", std::move(samples)}});
