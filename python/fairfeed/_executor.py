@@ -12,6 +12,7 @@ from concurrent.futures import Executor, Future
 from concurrent.futures.thread import BrokenThreadPool
 from typing import Any, ParamSpec, TypeVar
 
+from ._future import LightFuture
 from ._policy import Policy, fair_share
 from ._scheduler import Controls, Scheduler
 from ._values import Key
@@ -55,14 +56,14 @@ class Call:
             self._future.set_exception(error)
 
 
-class _QueuedFuture(Future[_Result]):
+class _QueuedFuture(LightFuture[_Result]):
     """Cancelling it takes its call out of the queue, so that its user is not charged."""
 
-    _place: tuple[Scheduler[Call], int]
+    _calls: Scheduler[Call]
+    _id: int
 
     def cancel(self) -> bool:
-        calls, id = self._place
-        was_queued = calls.remove(id)
+        was_queued = self._calls.remove(self._id)
         is_cancelled = super().cancel()
         if was_queued:
             self.set_running_or_notify_cancel()
@@ -152,7 +153,7 @@ class FairExecutor(Executor, Controls):
         calls = self._calls
         id = next(calls._ids)
         future: _QueuedFuture[_Result] = _QueuedFuture()
-        future._place = calls, id
+        future._calls, future._id = calls, id
         with self._lock:
             if self._is_shut or _is_exiting:
                 raise RuntimeError("cannot schedule new futures after shutdown")

@@ -31,6 +31,20 @@ def test_it_is_an_executor():
         pool.submit(print)
 
 
+def test_its_futures_can_be_waited_for_in_every_way():
+    gate, called = threading.Event(), []
+    with FairExecutor(4) as pool:
+        first = pool.submit(gate.wait)
+        first.add_done_callback(called.append)
+        waiters = [pool.submit(first.result) for _ in range(3)]
+        with pytest.raises(concurrent.futures.TimeoutError):
+            first.result(0.01)
+        assert not concurrent.futures.wait(waiters, 0.01).done and "finished" not in repr(first)
+        gate.set()
+        assert [each.result() for each in concurrent.futures.as_completed(waiters, 60)] == [True] * 3
+    assert called == [first]
+
+
 def test_a_user_with_slow_tasks_gets_fewer():
     order = []
     with FairExecutor(1) as pool:
