@@ -95,8 +95,8 @@ def test_a_handler_is_retried_and_gives_its_result(server):
 
 def test_heartbeats_keep_a_long_job_and_a_cancel_or_timeout_stops_it(server):
     queue = Queue()
-    with working(queue, lambda job: job.stop.wait(float(job.payload)) or job.devices, lease=1, has={"gpus": 1}):
-        long = queue.submit(payload="2.5", need={"gpus": 1})
+    with working(queue, lambda job: job.stop.wait(float(job.payload)) or job.devices, lease=2, has={"gpus": 1}):
+        long = queue.submit(payload="4", need={"gpus": 1})
         assert (queue.result(long), queue.status(long).attempts) == ({"gpus": [0]}, 1)
         cancelled = queue.submit(payload="600")
         eventually(lambda: queue.status(cancelled).state == "running")
@@ -138,7 +138,7 @@ WORKER = """
 @pytest.mark.parametrize("first", [signal.SIGINT, signal.SIGTERM])
 def test_one_signal_finishes_the_job_in_hand(server, python, first):
     queue = Queue()
-    ids = queue.submit_many([{"payload": "1"}] * 2)
+    ids = queue.submit_many([{"payload": "2"}] * 2)
     worker = python(WORKER)
     assert worker.stdout.readline().startswith("started")
     worker.send_signal(first)

@@ -161,11 +161,13 @@ std::string replay_beside(const Engine& engine, const Rules& other, WallTime sin
   return Past{engine, other, since}.compare();
 }
 
+// A start and a length are by different clocks, so a run may seem to overlap the next on its seat.
 double most_at_once(const std::vector<Use>& uses) {
   std::vector<std::pair<Duration, double>> changes;
   double most = 0;
   for (const auto& [start, length, amount] : uses) {
-    changes.insert(changes.end(), {{start, amount}, {start + length, -amount}});
+    const Duration slack = std::min<Duration>(length / 10, std::chrono::milliseconds{20});
+    changes.insert(changes.end(), {{start, amount}, {start + length - slack, -amount}});
     most = std::max(most, amount);
   }
   std::ranges::sort(changes);

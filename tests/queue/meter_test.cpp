@@ -3,6 +3,7 @@
 
 #include "queue/fields.h"
 #include "queue/service.h"
+#include "queue/what_if.h"
 #include "store/queue.h"
 #include "store/tokens.h"
 #include "support/scratch.h"
@@ -129,6 +130,11 @@ TEST_F(OnAClock, EachSpanKeepsAFewHundredSamplesThatAddUpAndAnIdleQueueTakesNone
   }
   for (int step = 0; step < 5; ++step) pass(1min);
   EXPECT_GT(service.next_timer(), now.steady + 10min);
+}
+
+TEST(MostAtOnce, RunsThatFollowEachOtherDoNotOverlapByAClocksError) {
+  EXPECT_EQ(queue::most_at_once({{0s, 1s + 1ms, 2}, {1s, 1s + 1us, 2}, {2s, 0s, 1}}), 2);
+  EXPECT_EQ(queue::most_at_once({{0s, 1s, 2}, {900ms, 1s, 2}}), 4);
 }
 
 TEST_F(OnAClock, ALinkLastsTenMinutesAndASessionTwelveHours) {

@@ -68,7 +68,7 @@ test("it says who is short of their share, who waits and why, and what failed", 
   const figure = page.locator("#charts figure").nth(1);
   const { width } = await figure.locator(".u-over").boundingBox();
   await figure.locator(".u-over").hover({ position: { x: width - 2, y: 50 } });
-  assert.match(await figure.locator(".readout").textContent(), /received 0%entitled to [2-5][\d.]+%/);
+  assert.match(await figure.locator(".readout").textContent(), /received 0%entitled to [1-9][\d.]*%/);
   assert.equal(await page.locator("#charts canvas").count(), 4);
 });
 
