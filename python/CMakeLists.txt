@@ -14,3 +14,6 @@ set_target_properties(python_core PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DI
 target_include_directories(python_core SYSTEM PRIVATE ${PYBIND11_HEADERS})
 target_compile_definitions(python_core PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
 target_link_libraries(python_core PRIVATE fairfeed::scheduler)
+if(FAIRFEED_SANITIZE) # a daemon thread is ended by an exception with no object, which pybind11 catches by reference
+  target_compile_options(python_core PRIVATE -fno-sanitize=null)
+endif()
