@@ -49,7 +49,7 @@ void keep_highest(std::vector<Item>& items, std::size_t most, Score score) {
 }
 
 void merge_into(Meter::Sample& bin, const Meter::Sample& later) {
-  for (auto& [user, part] : bin.users) part = {part};
+  for (auto& [user, part] : bin.users) part = {Served{part.service, part.entitlement}};
   for (const auto& [user, part] : later.users) {
     const Served before = bin.users[user];
     Meter::Part& sum = bin.users[user] = part;

@@ -132,6 +132,15 @@ TEST_F(OnAClock, EachSpanKeepsAFewHundredSamplesThatAddUpAndAnIdleQueueTakesNone
   EXPECT_GT(service.next_timer(), now.steady + 10min);
 }
 
+TEST_F(OnAClock, ALongerSampleHasWhatWasQueuedAtItsEnd) {
+  submit("ann", 3, {{"at", 4e9}});
+  pass(2s);
+  ask("POST", "/v1/cancel", {{"user", "ann"}});
+  pass(2s);
+  EXPECT_EQ(ask("GET", "/v1/activity", {{"span", 7'200}})["samples"].back()["users"],
+            Json::parse(R"([["ann", 0, 0, 0, 0]])"));
+}
+
 TEST(MostAtOnce, RunsThatFollowEachOtherDoNotOverlapByAClocksError) {
   EXPECT_EQ(queue::most_at_once({{0s, 1s + 1ms, 2}, {1s, 1s + 1us, 2}, {2s, 0s, 1}}), 2);
   EXPECT_EQ(queue::most_at_once({{0s, 1s, 2}, {900ms, 1s, 2}}), 4);
