@@ -149,8 +149,8 @@ class Link:
     def get(self, path: str) -> Any:
         return json.loads(self.send("GET", path))
 
-    def post(self, path: str, body: Any, *, repeatable: bool = True, patience: float = PATIENCE) -> Any:
-        return json.loads(self.send("POST", path, encoded(body), repeatable=repeatable, patience=patience))
+    def post(self, path: str, body: Any, *, patience: float = PATIENCE) -> Any:
+        return json.loads(self.send("POST", path, encoded(body), patience=patience))
 
     def lease(self, offer: dict[str, Any], patience: float) -> Any:
         """It names the polls whose answers were lost, so that their jobs go back at once."""

@@ -44,9 +44,10 @@ def _column(tasks: list[Any], given: Field | None, name: str, convert: Callable[
 
 
 def _amount(value: Any) -> float:
-    if not number(value) >= 0:
+    amount = number(value)
+    if not amount >= 0:
         raise ValueError(f"{value} is not a number from zero up")
-    return number(value)
+    return amount
 
 
 def _arrivals(tasks: list[Any], given: Field | None) -> list[float]:
