@@ -1,6 +1,6 @@
-add_executable(fairfeed-bench backlog.cpp beanstalk.cpp commands.cpp harness.cpp library.cpp main.cpp no_op_queue.cpp
-                              postgres.cpp python.cpp queue.cpp served.cpp simulator.cpp skip_locked.cpp slots.cpp
-                              sqlite_loop.cpp)
+add_executable(fairfeed-bench backlog.cpp beanstalk.cpp commands.cpp fairness.cpp goals.cpp harness.cpp library.cpp
+                              main.cpp no_op_queue.cpp postgres.cpp python.cpp queue.cpp served.cpp simulator.cpp
+                              skip_locked.cpp slots.cpp soak.cpp sqlite_loop.cpp)
 target_link_libraries(fairfeed-bench PRIVATE test_basics fairfeed_client fairfeed_store fairfeed_slots fairfeed::scheduler fairfeed::worker fairfeed_text fmt::fmt)
 target_compile_definitions(fairfeed-bench PRIVATE FAIRFEED_PROGRAM="$<TARGET_FILE:fairfeed>"
                                                   FAIRFEED_PYTHON="${Python3_EXECUTABLE}"

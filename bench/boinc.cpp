@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "goals.h"
 #include "harness.h"
 #include "site/hosts.h"
 #include "support/scratch.h"
@@ -49,7 +50,7 @@ class Bench {
     show("fairfeed-boinc is feeding after", seconds_of([&] { site_.start_feeder(); }), "s");
     const Flow ours = flow({.time = 10s});
     show("fairfeed-boinc, hosts taking all they can", ours.jobs_per_second, "jobs/s");
-    at_least("  of the array that is never empty", ours.jobs_per_second / ceiling, 0.5);
+    at_least("  of the array that is never empty", ours.jobs_per_second / ceiling, 0.9);
     at_most("  index and row reads for each job", ours.reads_per_job, 20);
 
     reset();
@@ -60,7 +61,10 @@ class Bench {
     at_most("an idle user's new job: seconds, the worst of 9", slowest_newcomer(9, 200), 1);
     at_most("  the same, with no host asking", slowest_newcomer(9, 0), 1);
     idle();
-    if (has_stock_) stock(users, ours);
+    const auto peer =
+        has_stock_ ? std::optional{Rival{"feeder_user", stock(users, ours), 100}} : std::nullopt;
+    if (users == batches)
+      add_goal({"BOINC, 1,000 submitters", ours.jobs_per_second, peer, Rival{"full array", ceiling, 0.9}});
   }
 
   [[nodiscard]] bool has_stock() const { return has_stock_; }
@@ -138,7 +142,7 @@ class Bench {
          "MB");
   }
 
-  void stock(int users, const Flow& ours) {
+  double stock(int users, const Flow& ours) {
     std::vector<std::string> flags{"--user", std::to_string(idle_user)};
     for (int user = 1; user <= users; ++user) flags.insert(flags.end(), {"--user", std::to_string(user)});
     reset();
@@ -151,6 +155,7 @@ class Bench {
     show("  an idle user's new job (given up at 30)", slowest_newcomer(1, 200), "s");
     at_least("fairfeed-boinc's jobs a second over feeder_user's",
              ours.jobs_per_second / std::max(theirs.jobs_per_second, 1.0 / 30), 100);
+    return std::max(theirs.jobs_per_second, 1.0 / 30);
   }
 
   bool has_stock_;
@@ -159,14 +164,17 @@ class Bench {
   int newcomers_ = 0;
 };
 
-}  // namespace
-
-void bench_boinc() {
+void bench_with(std::initializer_list<int> submitters) {
   const char* tree = std::getenv("BOINC_BUILD");  // NOLINT(concurrency-mt-unsafe): one thread
   Bench bench{tree == nullptr ? std::nullopt : std::optional{std::filesystem::absolute(tree)}};
   if (!bench.has_stock())
     heading("BOINC_BUILD does not name a tree with sched/feeder_user, so that is left out");
-  for (const int users : {2, 100, 1'000}) bench.run(users);
+  for (const int users : submitters) bench.run(users);
 }
+
+}  // namespace
+
+void bench_boinc() { bench_with({2, 100}); }
+void bench_boinc_crowd() { bench_with({batches}); }
 
 }  // namespace fairfeed::bench

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "goals.h"
 #include "harness.h"
 #include "os/folder.h"
 
@@ -32,7 +33,7 @@ void bench_commands() {
                 rate_of({"sh", "-c", R"(exec "$0" run -j 2 "$1" 2>/dev/null)", FAIRFEED_PROGRAM, table})},
                {"xargs -P2 -n1 /bin/sh -c", rate_of({"xargs", "-a", list, "-P2", "-n1", "/bin/sh", "-c"})}},
               5);
-  at_least("fairfeed / xargs", rates[0] / rates[1], 0.8);
+  add_goal({"trivial commands", rates[0], Rival{"xargs", rates[1], 1}});
 }
 
 }  // namespace fairfeed::bench

@@ -17,6 +17,7 @@
 
 #include "os/descriptor.h"
 #include "text/numbers.h"
+#include "text/table.h"
 
 namespace fairfeed::bench {
 
@@ -86,6 +87,10 @@ std::vector<double> compare(const std::vector<Contender>& contenders, int rounds
 void heading(std::string_view text) {
   fmt::print("\n{}\n", text);
   static_cast<void>(std::fflush(stdout));
+}
+
+void print_table(const std::vector<std::vector<std::string>>& rows, std::size_t text_columns) {
+  for (const std::string& line : text::align(rows, text_columns)) fmt::print("  {}\n", line);
 }
 
 void target(std::string_view what, double value, std::string_view goal, bool met) {

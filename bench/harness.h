@@ -45,21 +45,32 @@ std::vector<double> compare(const std::vector<Contender>& contenders, int rounds
                             Unit unit = Unit::jobs_per_second);
 
 void heading(std::string_view text);
+void print_table(const std::vector<std::vector<std::string>>& rows, std::size_t text_columns);
 void target(std::string_view what, double value, std::string_view goal, bool met);
 void figure(std::string_view what, double value);
 void at_least(std::string_view what, double ratio, double goal);
 void at_most(std::string_view what, double value, double goal);
 
-void bench_library();
-void bench_python();
+// These add to the table of goals.
+void bench_orders();
 void bench_commands();
 void bench_slots();
+void bench_kth();
+void bench_skip_locked();
+void bench_boinc_crowd();
+
+void bench_library();
+void bench_python();
 void bench_backlog();
 void bench_simulator();
+void bench_fairness();
 void bench_queue();
 void bench_postgres();
 void bench_failover();
 void bench_endurance();
 void bench_boinc();
+
+/// Throws if a job is lost.
+void soak();
 
 }  // namespace fairfeed::bench

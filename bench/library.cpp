@@ -13,6 +13,7 @@
 #include <fmt/core.h>
 
 #include "fairfeed/scheduler.h"
+#include "goals.h"
 #include "harness.h"
 #include "text/numbers.h"
 
@@ -109,7 +110,7 @@ Contender timed(std::string name, std::shared_ptr<Queue> queue, int users) {
 
 std::shared_ptr<Library> library(const Policy<Task>& policy) { return std::make_shared<Library>(policy); }
 
-void bench_orders(int users) {
+void compare_orders(int users) {
   heading(fmt::format("put + next + close, {} users", text::format_count(users)));
   Shares unequal;
   std::mt19937 random{1};
@@ -123,8 +124,9 @@ void bench_orders(int users) {
                timed("fair_share, shares of 1 to 100", library(fair_share(&Task::user, {unequal})), users)},
               rounds, Unit::nanoseconds);
   at_most("partitioned / heap", rates[0] / rates[1], 1);
-  at_most("fair_share / heap", rates[0] / rates[2], 2);
-  at_most("fair_share / heap, shares of 1 to 100", rates[3] / rates[4], 2);
+  const std::string work = "library, " + text::format_count(users, "user");
+  add_goal({work, rates[2], {}, Rival{"heap", rates[0], 1 / 1.2}});
+  add_goal({work + ", shares of 1 to 100", rates[4], {}, Rival{"heap", rates[3], 1 / 1.2}});
 }
 
 // Ten users' tasks run past a crowd of others', which `obstruct` puts in the way.
@@ -182,8 +184,11 @@ void bench_footprint() {
 
 }  // namespace
 
+void bench_orders() {
+  for (const int users : {10, 1'000, crowd}) compare_orders(users);
+}
+
 void bench_library() {
-  for (const int users : {10, 1'000, crowd}) bench_orders(users);
   bench_obstacles();
   bench_footprint();
 }

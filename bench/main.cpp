@@ -1,11 +1,13 @@
 // The benchmarks of docs/performance.md. Their files go under $TMPDIR, which should be on a real disk.
 #include <algorithm>
 #include <exception>
+#include <set>
 #include <string_view>
 #include <vector>
 
 #include <fmt/core.h>
 
+#include "goals.h"
 #include "harness.h"
 
 int main(int argc, char** argv) {
@@ -13,27 +15,42 @@ int main(int argc, char** argv) {
   struct Benchmark {
     std::string_view name;
     void (*run)();
+    bool has_goals = false;
   };
   const std::vector<Benchmark> all{
-      {"library", bench_library},     {"python", bench_python},     {"commands", bench_commands},
-      {"slots", bench_slots},         {"backlog", bench_backlog},   {"simulator", bench_simulator},
-      {"queue", bench_queue},         {"postgres", bench_postgres}, {"failover", bench_failover},
+      {"library", bench_orders, true},
+      {"library", bench_library},
+      {"python", bench_python},
+      {"slots", bench_slots, true},
+      {"commands", bench_commands, true},
+      {"backlog", bench_backlog},
+      {"queue", bench_queue},
+      {"postgres", bench_skip_locked, true},
+      {"postgres", bench_postgres},
+      {"failover", bench_failover},
       {"endurance", bench_endurance},
 #ifdef FAIRFEED_BOINC
       {"boinc", bench_boinc},
+      {"boinc", bench_boinc_crowd, true},
 #endif
+      {"simulator", bench_kth, true},
+      {"simulator", bench_simulator},
+      {"fairness", bench_fairness, true},
+      {"soak", soak},
   };
 
   try {
-    const std::vector<std::string_view> asked(argv + 1, argv + argc);
+    const std::set<std::string_view> asked(argv + 1, argv + argc);
     for (const std::string_view name : asked) {
-      if (std::ranges::find(all, name, &Benchmark::name) != all.end()) continue;
+      if (name == "goals" || std::ranges::find(all, name, &Benchmark::name) != all.end()) continue;
       fmt::print(stderr, "there is no benchmark \"{}\"; see ./dev help\n", name);
       return 2;
     }
-    for (const Benchmark& benchmark : all) {
-      if (asked.empty() || std::ranges::find(asked, benchmark.name) != asked.end()) benchmark.run();
+    for (const auto& [name, run, has_goals] : all) {
+      if (asked.empty() ? name != "soak" : asked.contains(name) || (has_goals && asked.contains("goals")))
+        run();
     }
+    print_goals();
     return 0;
   } catch (const std::exception& error) {
     static_cast<void>(std::fprintf(stderr, "%s\n", error.what()));

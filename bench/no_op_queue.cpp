@@ -45,6 +45,7 @@ double feed_no_ops(const std::filesystem::path& folder, std::int64_t jobs) {
       board.wait(feeder.next_timer());
       feeder.turn(now());
     }
+    source.fold();
   });
   return static_cast<double>(done) / seconds;
 }

@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "client/link.h"
+#include "goals.h"
 #include "harness.h"
 #include "peers.h"
 #include "served.h"
@@ -109,8 +110,8 @@ void beside_skip_locked(test::Postgres& postgres) {
        {"fairfeed, one job a request", [&] { return fresh_rate(postgres, 20'000, 1); }},
        {"  while another's transaction is open", [&] { return fresh_rate(postgres, 20'000, 1, true); }}},
       3);
-  at_least("in batches, over the plain queue", rates[2] / rates[0], 10);
-  at_least("in batches, over the batched queue", rates[2] / rates[1], 0.5);
+  add_goal({"PostgreSQL, 1,000 users", rates[2], Rival{"SKIP LOCKED", rates[0], 25},
+            Rival{"batched", rates[1], 0.8}});
   figure("one at a time, over the plain queue", rates[4] / rates[0]);
   at_least("with the long transaction, over without: batches", rates[3] / rates[2], 0.5);
   at_least("  one at a time", rates[5] / rates[4], 0.5);
@@ -126,7 +127,7 @@ void from_commit_to_start(test::Postgres& postgres) {
   at_most("fairfeed.submit to start, at the leader: p99, ms", p99_to_start(queue.address(), 1'000, submit),
           20);
   at_most("  at a standby", p99_to_start(standby.address(), 1'000, submit), 20);
-  at_most("  through the database", p99_to_start({.folder = postgres.url()}, 1'000, submit), 20);
+  at_most("  through the database", p99_to_start({.queue = postgres.url()}, 1'000, submit), 20);
 }
 
 void with_many_workers(test::Postgres& postgres) {
@@ -184,9 +185,14 @@ double rate_with_backlog(test::Postgres& postgres, std::size_t jobs) {
 
 }  // namespace
 
-void bench_postgres() {
+void bench_skip_locked() {
   test::Postgres postgres{durable()};
   beside_skip_locked(postgres);
+}
+
+void bench_postgres() {
+  heading("The same queue: its delay, and many workers");
+  test::Postgres postgres{durable()};
   from_commit_to_start(postgres);
   with_many_workers(postgres);
 }

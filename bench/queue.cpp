@@ -66,7 +66,7 @@ void with_a_backlog() {
   for (double& time : times)
     time = 1'000 * seconds_of([&] {
              Child{std::vector<std::string>{"sh", "-c", R"(exec "$0" status --queue "$1" >/dev/null)",
-                                            FAIRFEED_PROGRAM, served.address().folder}}
+                                            FAIRFEED_PROGRAM, served.address().queue}}
                  .wait();
            });
   std::ranges::sort(times);

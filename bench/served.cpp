@@ -10,12 +10,12 @@
 
 namespace fairfeed::bench {
 
-Served::Served() : address_{.folder = scratch_.path() / "queue"} {
-  command_.push_back("--queue=" + address_.folder);
+Served::Served() : address_{.queue = scratch_.path() / "queue"} {
+  command_.push_back("--queue=" + address_.queue);
   start();
 }
 
-Served::Served(const std::string& url, const std::vector<std::string>& flags) : address_{.folder = url} {
+Served::Served(const std::string& url, const std::vector<std::string>& flags) : address_{.queue = url} {
   const std::string port = fmt::format("127.0.0.1:{}", test::free_port());
   command_.insert(command_.end(), {"--queue=" + url, "--listen=" + port});
   command_.insert(command_.end(), flags.begin(), flags.end());
@@ -35,6 +35,11 @@ void Served::start() {
 double Served::megabytes() const {
   const std::string status = about("status");
   return std::stod(status.substr(status.find("VmHWM:") + 6)) * 1'024 / 1e6;
+}
+
+std::int64_t Served::descriptors() const {
+  return std::distance(std::filesystem::directory_iterator{fmt::format("/proc/{}/fd", server_.value().pid())},
+                       {});
 }
 
 double Served::cpu_seconds() const { return std::stod(about("schedstat")) / 1e9; }

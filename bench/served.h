@@ -14,14 +14,15 @@ class Served {
   /// Of a new folder, on its socket.
   Served();
 
-  /// Of that database, on a port.
+  /// Of that folder or database, on a port.
   Served(const std::string& url, const std::vector<std::string>& flags);
 
   /// Kills it if it is running, and waits until the new one answers.
   void start();
 
   [[nodiscard]] const Queue::Address& address() const { return address_; }
-  [[nodiscard]] double megabytes() const;
+  [[nodiscard]] double megabytes() const;  ///< resident, at its peak
+  [[nodiscard]] std::int64_t descriptors() const;
   [[nodiscard]] double cpu_seconds() const;
 
  private:

@@ -8,6 +8,7 @@
 
 #include <fmt/core.h>
 
+#include "goals.h"
 #include "harness.h"
 #include "os/folder.h"
 #include "text/numbers.h"
@@ -25,22 +26,6 @@ Contender silent(std::string name, double jobs, std::vector<std::string> command
             if (megabytes != nullptr) *megabytes = std::max(*megabytes, peak);
             return jobs / seconds;
           }};
-}
-
-void bench_kth() {
-  heading("KTH-SP2 (28,481 jobs, gzipped SWF), reading included");
-  const std::string log = FAIRFEED_TRACES "/kth-sp2.swf.gz";
-  if (!std::filesystem::exists(log)) return fmt::print("  skipped: there is no {}\n", log);
-  constexpr double jobs = 28'481;
-  const auto rates =
-      compare({silent("fairfeed simulate --policy easy", jobs,
-                      {FAIRFEED_PROGRAM, "simulate", log, "--policy", "easy"}),
-               silent("fairfeed simulate --policy fair", jobs,
-                      {FAIRFEED_PROGRAM, "simulate", log, "--policy", "fair"}),
-               silent("reference.py easy", jobs, {"python3", FAIRFEED_TRACES "/reference.py", log, "easy"})},
-              15);
-  at_least("easy / reference.py", rates[0] / rates[2], 10);
-  at_least("fair / reference.py", rates[1] / rates[2], 10);
 }
 
 // 1,000 users, some far busier than others. Jobs of 1 to 24 CPUs take a minute on average.
@@ -85,8 +70,23 @@ void bench_growth(std::string_view title, std::int64_t most_jobs, double mean_ga
 
 }  // namespace
 
+void bench_kth() {
+  heading("KTH-SP2 (28,481 jobs, gzipped SWF), reading included");
+  const std::string log = FAIRFEED_TRACES "/kth-sp2.swf.gz";
+  if (!std::filesystem::exists(log)) return fmt::print("  skipped: there is no {}\n", log);
+  constexpr double jobs = 28'481;
+  const auto rates =
+      compare({silent("fairfeed simulate --policy easy", jobs,
+                      {FAIRFEED_PROGRAM, "simulate", log, "--policy", "easy"}),
+               silent("fairfeed simulate --policy fair", jobs,
+                      {FAIRFEED_PROGRAM, "simulate", log, "--policy", "fair"}),
+               silent("reference.py easy", jobs, {"python3", FAIRFEED_TRACES "/reference.py", log, "easy"})},
+              15);
+  add_goal({"simulator, KTH-SP2 under easy", rates[0], Rival{"reference.py", rates[2], 30}});
+  at_least("fair / reference.py", rates[1] / rates[2], 10);
+}
+
 void bench_simulator() {
-  bench_kth();
   bench_growth("A job file that keeps 256 CPUs 90% busy", 10'000'000, 60 * 7.75 / 256 / 0.9, 60);
   bench_growth("The same jobs, all arriving at once", 10'000'000, 0, 60);
   bench_growth("All at once, with estimates to the millisecond and not the minute", 1'000'000, 0, 0.001);

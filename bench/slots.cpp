@@ -1,4 +1,5 @@
 // The cost of the queue itself, beside a bare database loop and beanstalkd.
+#include "goals.h"
 #include "harness.h"
 #include "no_op_queue.h"
 #include "os/folder.h"
@@ -22,10 +23,10 @@ void bench_slots() {
                {"bare SQLite loop, commits of 1,024", [] { return sqlite_loop_rate(jobs); }},
                {"beanstalkd, log synced (20,000 jobs)", [] { return beanstalkd_rates(20'000).out; }}},
               5);
-  at_least("fairfeed with 10 users / SQLite loop", rates[0] / rates[2], 0.5);
-  at_least("fairfeed with 1,000 users / SQLite loop", rates[1] / rates[2], 0.5);
-  at_least("fairfeed with 10 users / beanstalkd", rates[0] / rates[3], 5);
-  at_least("fairfeed with 1,000 users / beanstalkd", rates[1] / rates[3], 5);
+  const Rival peer{"beanstalkd", rates[3], 10};
+  const Rival floor{"bare loop", rates[2], 0.8};
+  add_goal({"slots, 10 users", rates[0], peer, floor});
+  add_goal({"slots, 1,000 users", rates[1], peer, floor});
 }
 
 }  // namespace fairfeed::bench

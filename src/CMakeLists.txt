@@ -52,7 +52,7 @@ fairfeed_part(feeder SOURCES feeder.cpp job.cpp streams.cpp USES fairfeed_core)
 
 fairfeed_part(store
   SOURCES archive.cpp copy.cpp encoding.cpp ids.cpp lines.cpp queue.cpp tokens.cpp usages.cpp
-          run/earlier_jobs.cpp run/queue_source.cpp run/submission.cpp run/tally.cpp
+          run/earlier_jobs.cpp run/queue_source.cpp run/run_journal.cpp run/submission.cpp run/tally.cpp
           shared/arrivals.cpp shared/chores.cpp shared/claims.cpp shared/far_lines.cpp shared/jobs.cpp shared/logs.cpp
           shared/lookup.cpp shared/record.cpp shared/sessions.cpp shared/settings.cpp shared/shared_source.cpp
           shared/tallies.cpp shared/uploads.cpp shared/writer.cpp
@@ -80,14 +80,14 @@ fairfeed_part(report
 
 include(${PROJECT_SOURCE_DIR}/cmake/openapi.cmake)
 fairfeed_part(queue
-  SOURCES admission.cpp capacity.cpp crew.cpp engine.cpp estimate.cpp fields.cpp handing.cpp meter.cpp rules.cpp
-          service.cpp what_if.cpp
+  SOURCES admission.cpp bodies.cpp capacity.cpp crew.cpp engine.cpp estimate.cpp fields.cpp handing.cpp meter.cpp
+          peak_use.cpp rules.cpp service.cpp what_if.cpp
           routes/access.cpp routes/admin.cpp routes/change.cpp routes/look.cpp routes/metrics.cpp routes/routes.cpp
           routes/sign_in.cpp routes/submit.cpp routes/watch.cpp routes/why.cpp routes/work.cpp
   USES fairfeed_policy fairfeed_slots fairfeed_store nlohmann_json::nlohmann_json
   PRIVATE fairfeed_openapi fairfeed_report fmt::fmt)
 target_compile_definitions(fairfeed_queue PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
-set_target_properties(fairfeed_queue PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11) # builds sooner
+set_target_properties(fairfeed_queue PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12) # builds sooner
 
 fairfeed_part(cluster SOURCES liaison.cpp node.cpp USES fairfeed_queue Threads::Threads)
 
@@ -98,7 +98,7 @@ fairfeed_part(server
 set_target_properties(fairfeed_server PROPERTIES UNITY_BUILD ON) # builds sooner
 
 fairfeed_part(client
-  SOURCES address.cpp by_database.cpp by_http.cpp link.cpp queue.cpp upload.cpp
+  SOURCES address.cpp by_database.cpp by_http.cpp leases.cpp link.cpp queue.cpp upload.cpp
   USES fairfeed_public fairfeed_os nlohmann_json::nlohmann_json
   PRIVATE fairfeed_store fairfeed_text PkgConfig::curl Threads::Threads)
 set_target_properties(fairfeed_client PROPERTIES UNITY_BUILD ON) # builds sooner
@@ -109,9 +109,10 @@ fairfeed_part(cli
           policy_options.cpp run.cpp run_options.cpp say.cpp summary.cpp terminal.cpp unused.cpp
           help/completions.cpp help/manual.cpp
           queue/admin.cpp queue/change.cpp queue/doors.cpp queue/folder.cpp queue/held.cpp queue/look.cpp
-          queue/move.cpp queue/relay.cpp queue/serve.cpp queue/serve_database.cpp queue/serve_folder.cpp
-          queue/session.cpp queue/submit.cpp queue/work.cpp trace/history.cpp
-          trace/grid.cpp trace/progress.cpp trace/replay.cpp trace/simulate.cpp trace/study.cpp trace/tune.cpp
+          queue/move.cpp queue/print.cpp queue/relay.cpp queue/serve.cpp queue/serve_database.cpp
+          queue/serve_folder.cpp queue/session.cpp queue/stopping.cpp queue/submit.cpp queue/work.cpp
+          trace/grid.cpp trace/history.cpp trace/progress.cpp trace/replay.cpp trace/simulate.cpp trace/study.cpp
+          trace/tune.cpp
   USES fairfeed_client fairfeed_cluster fairfeed_policy fairfeed_report fairfeed_server fairfeed_store fairfeed_text
        fairfeed_worker fairfeed_workload
   PRIVATE fmt::fmt Threads::Threads)

@@ -39,6 +39,18 @@ add_dependencies(queue_test fairfeed examples)
 fairfeed_tests(postgres fairfeed_client fairfeed_queue fmt::fmt)
 add_dependencies(postgres_test fairfeed)
 
+fairfeed_tests(compat fairfeed_client fmt::fmt)
+add_dependencies(compat_test fairfeed)
+file(GLOB pinned_programs CONFIGURE_DEPENDS compat/*/program.cpp)
+foreach(program ${pinned_programs})
+  string(REGEX REPLACE ".*/(.*)/program.cpp" "compat-\\1" name ${program})
+  add_executable(${name} ${program})
+  target_link_libraries(${name} PRIVATE fairfeed::client fairfeed::worker)
+  add_dependencies(compat_test ${name})
+endforeach()
+
+add_subdirectory(fuzz)
+
 if(FAIRFEED_BOINC)
   fairfeed_tests(boinc test_site nlohmann_json::nlohmann_json)
   target_compile_definitions(boinc_test PRIVATE FAIRFEED_COMPILER="${CMAKE_CXX_COMPILER}")

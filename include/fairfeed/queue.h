@@ -52,7 +52,7 @@ class Queue {
   /// An empty member is taken from FAIRFEED_SERVER, FAIRFEED_QUEUE, FAIRFEED_TOKEN or FAIRFEED_CACERT.
   struct Address {
     std::string server{};  ///< a URL; or several, with commas, to move on from one that fails
-    std::string folder{};  ///< or a postgresql:// URL
+    std::string queue{};   ///< a folder, or a postgresql:// URL
     std::string token{};
     std::string cacert{};  ///< a file of the certificates to trust, in place of the system's
   };
@@ -76,6 +76,7 @@ class Queue {
   };
 
   struct Status {
+    Id id = 0;
     std::string state;  ///< held, queued, running, done, failed or cancelled
     int attempts = 0;
     std::string reason;  ///< how the last attempt ended
@@ -86,7 +87,7 @@ class Queue {
     Resources has{};
     std::size_t max = 1;
     Seconds wait{30};
-    Seconds duration{30};  ///< a lease lasts this long after each heartbeat
+    Seconds lease{30};  ///< each lasts this long after each heartbeat
   };
 
   struct Lease {
@@ -114,8 +115,10 @@ class Queue {
   std::vector<Id> submit(std::span<const Job> jobs);
 
   Status status(Id id);
-  Status wait(Id id);
   std::string log(Id id);
+
+  /// Until it has ended, or with a `timeout`, until that has passed.
+  Status wait(Id id, std::optional<Seconds> timeout = {});
 
   /// False if it had ended.
   bool cancel(Id id);

@@ -24,6 +24,7 @@ enum class Charge : std::uint8_t {
   jobs,     ///< 1
   runtime,  ///< the seconds until its lease closes
   cost,     ///< its Terms::cost
+  work,     ///< those seconds, times its largest fraction of the root's Pool if there is one
 };
 
 /// Shares are from 0.000001 to 10^9.
@@ -75,7 +76,7 @@ struct Rate {
 struct Terms {
   std::int64_t priority = 0;   ///< higher goes first, among the tasks of one leaf
   double cost = 1;             ///< for Charge::cost; from 0 to 10^12
-  Clock::duration estimate{};  ///< of its run time, for Backfill::easy and Charge::runtime; 0 if unknown
+  Clock::duration estimate{};  ///< of its run time, for Backfill::easy and a charge for time; 0 if unknown
 };
 
 /// What the function of a `ranked` node is told about one key. A key with no tasks is forgotten.

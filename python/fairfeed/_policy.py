@@ -108,17 +108,18 @@ def fair_share(
     *,
     shares: Mapping[Any, float] | None = None,
     default_share: float = 1,
-    charge: Literal["jobs", "runtime", "cost"] = "jobs",
+    charge: Literal["jobs", "runtime", "work", "cost"] = "jobs",
     burst: int = 1000,
     children: Mapping[Any, Policy] | None = None,
 ) -> Policy:
     """The key with the lowest usage goes next. Starting a task adds its charge over the key's share.
 
-    The charge is 1, the seconds until its lease closes, or its cost. A newcomer gets at most `burst` tasks
+    The charge is 1, the seconds until its lease closes, those times its largest fraction of the root's pool,
+    or its cost. A newcomer gets at most `burst` tasks
     before it takes turns.
     """
     if charge not in _core.Charge.__members__:
-        raise ValueError(f'the charge is "jobs", "runtime" or "cost", not {charge!r}')
+        raise ValueError(f'the charge is "jobs", "runtime", "work" or "cost", not {charge!r}')
     settings = amounts(by_key(shares)), number(default_share), _core.Charge.__members__[charge], whole(burst)
     return _keyed(key, each, children, lambda at, usual, own: _core.fair_share(at, usual, own, *settings))
 

@@ -44,6 +44,7 @@ void bind_orders(py::module_& module) {
   py::enum_<Charge>(module, "Charge")
       .value("jobs", Charge::jobs)
       .value("runtime", Charge::runtime)
+      .value("work", Charge::work)
       .value("cost", Charge::cost);
   module.def("fifo", []() -> Tree { return fifo(); });
   module.def("ordered_by", [](std::size_t at) -> Tree { return ordered_by(number_at(at)); });

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "cli/policy_options.h"
+#include "core/rule.h"
 
 namespace fairfeed::cli {
 namespace {
@@ -26,7 +27,7 @@ Forecast::Forecast(std::span<const store::UserTally> users, const FairShareOptio
   for (const store::UserTally& user : users) {
     const double each = mean_runtime(user.done + user.failed > 0 ? user : all);
     const auto jobs = static_cast<double>(user.left());
-    const double charged = sharing.charge == Charge::runtime ? jobs * each : jobs;
+    const double charged = core::is_for_time(sharing.charge) ? jobs * each : jobs;
     loads_.push_back({jobs, each, charged / share_of(sharing, user.user)});
   }
 }

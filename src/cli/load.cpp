@@ -10,6 +10,8 @@
 #include "cli/unused.h"
 #include "core/limits.h"
 #include "policy/classifier.h"
+#include "policy/label_of.h"
+#include "store/run/run_journal.h"
 #include "store/run/submission.h"
 #include "store/run/tally.h"
 #include "store/shared/settings.h"
@@ -25,27 +27,14 @@ store::NewJob to_store(const workload::Job& job) {
   return {.id = job.id,
           .user = job.user,
           .command = job.command,
-          .priority = job.priority,
-          .timeout = job.timeout,
-          .retries = job.retries,
+          .priority = job.priority.value_or(0),
+          .timeout = job.timeout.value_or(core::Duration{}),
+          .retries = job.retries.value_or(0),
           .batch = job.batch,
           .labels = job.labels,
           .file = job.where.file,
           .line = job.where.line,
           .decimal_mark = static_cast<char>(job.mark)};
-}
-
-// To a policy, every column is a label.
-std::string label_of(const store::NewJob& job, std::string_view name) {
-  if (name == "user") return std::string{job.user};
-  if (name == "batch") return std::string{job.batch};
-  if (name == "id") return std::string{job.id};
-  if (name == "command") return std::string{job.command};
-  if (name == "priority") return std::to_string(job.priority);
-  if (name == "retries") return std::to_string(job.retries);
-  if (name == "timeout") return job.timeout.count() == 0 ? "" : fmt::format("{}us", job.timeout.count());
-  const auto found = std::ranges::find(job.labels, name, &store::Labels::value_type::first);
-  return found == job.labels.end() ? "" : found->second;
 }
 
 class Loading {
@@ -91,8 +80,9 @@ class Loading {
 
   std::optional<store::Placing> place(const store::NewJob& job) {
     try {
-      auto [keys, sort, cost, estimate] = classifier_.classify(
-          {[&](std::string_view name) { return label_of(job, name); }, text::DecimalMark{job.decimal_mark}});
+      auto [keys, sort, cost, estimate] =
+          classifier_.classify({[&](std::string_view name) { return policy::label_of(job, job.id, name); },
+                                text::DecimalMark{job.decimal_mark}});
       return store::Placing{std::move(keys), sort, cost, estimate};
     } catch (const std::invalid_argument& error) {
       problems_.add({job.file, job.line}, error.what());
@@ -126,6 +116,7 @@ void load_jobs(store::Database& queue, const RunOptions& options, os::Signals& s
         "fairfeed: this is a shared queue, whose jobs may be other people's; use `fairfeed submit` and "
         "`fairfeed serve`, or give --queue another");
   }
+  store::fold_run_journal(queue);
   Loading loading{queue, options.policy.spec};
   for (const std::string& path : options.flags.files) {
     Input input{path, &signals};

@@ -9,6 +9,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/add_repeated.h"
 #include "cli/drain.h"
 #include "cli/exit_code.h"
 #include "cli/help/from_app.h"
@@ -48,14 +49,10 @@ described in TOML. Any of them may be gzipped.
 
 constexpr const char* tune_footer =
     R"(Metrics: mean_wait, median_wait, p99_wait, max_wait, finish and mean_bounded_slowdown,
-each of all jobs or as METRIC:USER; makespan, mean_user_wait and unfairness.
+each of all jobs or as METRIC:USER, light_METRIC or heavy_METRIC; makespan,
+mean_user_wait and unfairness.
 
   fairfeed tune month.csv --policy lanes.toml --vary slow=10s,1m,5m --minimize p99_wait)";
-
-CLI::Option* add_repeated(CLI::App& command, const std::string& name, const std::string& type,
-                          std::vector<std::string>& values, const std::string& help) {
-  return command.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
-}
 
 void add_policy_flags(CLI::App& command, PolicyFlags& flags) {
   add_repeated(command, "--limit", "RESOURCE=N", flags.limits,
@@ -66,8 +63,11 @@ void add_policy_flags(CLI::App& command, PolicyFlags& flags) {
       ->type_name("N");
   command
       .add_option("--charge", flags.charge,
-                  "What is shared out: jobs (default), runtime, or a numeric column")
+                  "What is shared out: jobs (default), runtime, work, or a numeric column")
       ->type_name("WHAT");
+  command
+      .add_option("--backfill", flags.backfill, "Who may pass a job that does not fit: off, bounded or easy")
+      ->type_name("MODE");
 }
 
 CLI::App* add_run(CLI::App& app, RunFlags& flags) {

@@ -63,6 +63,7 @@ void OutputFile::commit() {
   if (::fdatasync(file_.get()) != 0 || ::rename(draft_.c_str(), path_.c_str()) != 0)
     os::throw_errno("cannot write " + path_.string());
   draft_.clear();
+  os::sync_name(path_);
 }
 
 void refuse_if_same(std::string_view flag, const std::string& output, const std::string& other) {

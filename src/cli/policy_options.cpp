@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <set>
 #include <stdexcept>
 #include <utility>
@@ -42,11 +43,10 @@ std::pair<std::string, double> pair_in(std::string_view flag, std::string_view v
   }
 }
 
-bool shares_by_user(const NodeSpec& node) { return node.has_shares() && node.by == "user"; }
 bool is_fair_share(const NodeSpec& node) { return node.order == policy::Order::fair_share; }
 
-std::vector<NodeSpec*> nodes_for(policy::Spec& spec, bool (*wanted)(const NodeSpec&), std::string_view flag,
-                                 std::string_view value, std::string_view kind) {
+std::vector<NodeSpec*> nodes_for(policy::Spec& spec, const std::function<bool(const NodeSpec&)>& wanted,
+                                 std::string_view flag, std::string_view value, std::string_view kind) {
   std::vector<NodeSpec*> nodes;
   for (auto& [name, node] : spec.nodes) {
     if (wanted(node)) nodes.push_back(&node);
@@ -120,7 +120,7 @@ Resources parse_limits(const std::vector<std::string>& flags) {
 }
 
 bool gives_users_shares(const policy::Spec& spec) {
-  return std::ranges::any_of(spec.nodes, [](const auto& node) { return shares_by_user(node.second); });
+  return std::ranges::any_of(spec.nodes, [](const auto& node) { return node.second.gives_users_shares(); });
 }
 
 bool has_fair_share(const policy::Spec& spec) {
@@ -130,12 +130,19 @@ bool has_fair_share(const policy::Spec& spec) {
 PolicyOptions::PolicyOptions(policy::Spec base, const PolicyFlags& flags)
     : spec(std::move(base)), shares(parse_shares(flags.shares)) {
   if (!shares.empty()) {
-    for (NodeSpec* node :
-         nodes_for(spec, shares_by_user, "--share", flags.shares[0], "node that gives users shares")) {
+    for (NodeSpec* node : nodes_for(spec, &NodeSpec::gives_users_shares, "--share", flags.shares[0],
+                                    "node that gives users shares")) {
       for (const auto& [user, share] : shares) node->sharing.shares[user] = share;
     }
   }
   add_limits(spec, parse_limits(flags.limits));
+  if (flags.backfill) {
+    const auto* mode = std::ranges::find(policy::backfill_names, text::folded(*flags.backfill));
+    if (mode == policy::backfill_names.end())
+      refuse_flag("--backfill", *flags.backfill, "write off, bounded or easy");
+    spec.nodes.at(spec.root).limit.backfill.mode =
+        static_cast<Backfill::Mode>(mode - policy::backfill_names.begin());
+  }
   if (flags.burst) {
     const std::int64_t burst = whole_flag("--burst", *flags.burst, 0, limits::max_burst);
     for (NodeSpec* node : nodes_for(spec, is_fair_share, "--burst", *flags.burst, "fair_share node")) {
@@ -144,7 +151,7 @@ PolicyOptions::PolicyOptions(policy::Spec base, const PolicyFlags& flags)
   }
   if (flags.charge) {
     const std::string charge = text::folded(*flags.charge);
-    if (charge.empty()) refuse_flag("--charge", "''", "give jobs, runtime or the name of a column");
+    if (charge.empty()) refuse_flag("--charge", "''", "give jobs, runtime, work or the name of a column");
     for (NodeSpec* node : nodes_for(spec, is_fair_share, "--charge", *flags.charge, "fair_share node")) {
       node->set_charge(charge);
     }
@@ -153,7 +160,7 @@ PolicyOptions::PolicyOptions(policy::Spec base, const PolicyFlags& flags)
 
 const FairShareOptions& PolicyOptions::user_sharing() const {
   const auto found =
-      std::ranges::find_if(spec.nodes, [](const auto& node) { return shares_by_user(node.second); });
+      std::ranges::find_if(spec.nodes, [](const auto& node) { return node.second.gives_users_shares(); });
   return (found == spec.nodes.end() ? spec.node("") : found->second).sharing;
 }
 

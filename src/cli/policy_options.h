@@ -16,6 +16,7 @@ struct PolicyFlags {
   std::vector<std::string> shares;
   std::optional<std::string> burst;
   std::optional<std::string> charge;
+  std::optional<std::string> backfill;
 };
 
 struct PolicyText {

@@ -28,15 +28,15 @@ std::filesystem::path own_queue() {
 }
 
 Queue::Address resolved(Queue::Address address) {
-  if (address.server.empty() && address.folder.empty()) {
+  if (address.server.empty() && address.queue.empty()) {
     address.server = variable("FAIRFEED_SERVER");
-    if (address.server.empty()) address.folder = variable("FAIRFEED_QUEUE");
+    if (address.server.empty()) address.queue = variable("FAIRFEED_QUEUE");
   }
-  if (address.server.empty() && address.folder.empty()) {
+  if (address.server.empty() && address.queue.empty()) {
     std::error_code unreadable;
     const bool shared = !std::filesystem::exists(own_queue(), unreadable) &&
                         std::filesystem::exists(socket_in(system_queue), unreadable);
-    address.folder = shared ? system_queue : own_queue().string();
+    address.queue = shared ? system_queue : own_queue().string();
   }
   if (address.token.empty() && !address.server.empty()) address.token = variable("FAIRFEED_TOKEN");
   if (address.cacert.empty()) address.cacert = variable("FAIRFEED_CACERT");

@@ -25,7 +25,7 @@ constexpr auto time_for_a_standby = 3 * postgres::beat_every;
 class ByDatabase final : public Way {
  public:
   explicit ByDatabase(const Queue::Address& address)
-      : url_(address.folder),
+      : url_(address.queue),
         from_{address.token.empty() ? os::name_of(::geteuid()) : "",
               address.token.empty() ? "" : store::hash_of(address.token)} {}
 

@@ -92,8 +92,8 @@ class ByHttp final : public Way {
 
   // A socket's address holds about 100 bytes, so it is reached through its open folder.
   void open_folder() {
-    const int folder = ::open(address_.folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0) throw NoServer("there is no queue at " + address_.folder);
+    const int folder = ::open(address_.queue.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) throw NoServer("there is no queue at " + address_.queue);
     folder_ = {folder, ""};
     curl_easy_setopt(handle_.get(), CURLOPT_UNIX_SOCKET_PATH,
                      socket_in("/proc/self/fd/" + std::to_string(folder)).c_str());
@@ -105,7 +105,7 @@ class ByHttp final : public Way {
     if (code == CURLE_ABORTED_BY_CALLBACK)
       cause = terms_.stop.stop_requested() ? "it was given up" : "it has fallen silent";
     if (number(CURLINFO_REQUEST_SIZE) > 0) throw no_answer(is_local() ? "it went away" : cause);
-    if (is_local()) throw NoServer("no server is running on the queue " + address_.folder);
+    if (is_local()) throw NoServer("no server is running on the queue " + address_.queue);
     throw Unreachable("cannot reach " + address_.server + ": " + cause);
   }
 

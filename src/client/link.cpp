@@ -80,7 +80,7 @@ Link::Link(Queue::Address address) : address_(std::move(address)) {
     ways_.push_back(by_http(std::move(one)));
   }
   if (ways_.empty())
-    ways_.push_back(store::is_url(address_.folder) ? by_database(address_) : by_http(address_));
+    ways_.push_back(store::is_url(address_.queue) ? by_database(address_) : by_http(address_));
 }
 
 Link Link::twin() const {
@@ -98,7 +98,7 @@ std::string Link::lease(Json request) {
   return with_failover(true, [&](std::size_t index) {
     if (unanswered_.size() > limits::max_unanswered_polls) unanswered_.erase(unanswered_.begin());
     if (!unanswered_.empty()) request["unanswered"] = unanswered_;
-    request["poll"] = unanswered_.emplace_back(random_() % limits::max_priority + 1);
+    request["poll"] = unanswered_.emplace_back(random_() % limits::max_whole + 1);
     try {
       std::string body = try_server(index, {"POST", "/v1/lease", {}, encoded(request)});
       unanswered_.clear();

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <thread>
 
+#include "client/leases.h"
 #include "client/upload.h"
 
 namespace fairfeed {
@@ -40,12 +41,22 @@ Json job_to_json(const Queue::Job& job) {
 std::vector<std::string> tell_of(client::Link& link, const char* path, std::span<const Queue::Lease> leases,
                                  Json body = {}) {
   if (leases.empty()) return {};
-  for (const Queue::Lease& lease : leases) body["leases"].push_back(lease.token);
+  Json& tokens = body["leases"];
+  for (const Queue::Lease& lease : leases) tokens.push_back(lease.token);
   const Json reply = link.post(path, body);
   std::vector<std::string> lost = reply.at("stale");
   if (std::string_view{path} == "/v1/heartbeat")
     lost.insert(lost.end(), reply.at("cancelled").begin(), reply.at("cancelled").end());
   return lost;
+}
+
+std::vector<Queue::Lease> lease_through(client::Link& link, const Queue::Offer& offer) {
+  return client::leases_in(link.lease({{"takes", "payloads"},
+                                       {"worker", offer.worker},
+                                       {"has", amounts_json(offer.has)},
+                                       {"max", offer.max},
+                                       {"wait", offer.wait.count()},
+                                       {"duration", offer.lease.count()}}));
 }
 
 // False if it was stopped.
@@ -95,11 +106,16 @@ std::vector<Queue::Id> Queue::submit(std::span<const Job> jobs) {
 
 Queue::Status Queue::status(Id id) {
   const Json job = state_->get("/v1/jobs/" + std::to_string(id));
-  return {job.at("state"), job.at("attempt"), job.at("reason").is_null() ? "" : job.at("reason")};
+  return {id, job.at("state"), job.at("attempt"), job.at("reason").is_null() ? "" : job.at("reason")};
 }
 
-Queue::Status Queue::wait(Id id) {
-  while (!state_->post("/v1/wait", {{"ids", {id}}, {"wait", 30}}).at("next").is_null()) continue;
+Queue::Status Queue::wait(Id id, std::optional<Seconds> timeout) {
+  const auto start = std::chrono::steady_clock::now();
+  for (Seconds left = timeout.value_or(30s); left > 0s;) {
+    const Json request{{"ids", {id}}, {"wait", std::min<Seconds>(left, 30s).count()}};
+    if (state_->post("/v1/wait", request).at("next").is_null()) break;
+    if (timeout) left = *timeout - (std::chrono::steady_clock::now() - start);
+  }
   return status(id);
 }
 
@@ -115,20 +131,7 @@ std::string Queue::log(Id id) {
 
 bool Queue::cancel(Id id) { return state_->post("/v1/cancel", {{"ids", {id}}}).at("changed") > 0; }
 
-std::vector<Queue::Lease> Queue::lease(const Offer& offer) {
-  const Json reply = Json::parse(state_->lease({{"takes", "payloads"},
-                                                {"worker", offer.worker},
-                                                {"has", amounts_json(offer.has)},
-                                                {"max", offer.max},
-                                                {"wait", offer.wait.count()},
-                                                {"duration", offer.duration.count()}}));
-  std::vector<Lease> leases;
-  for (const Json& job : reply.at("jobs")) {
-    leases.push_back({job.at("id"), job.at("lease"), job.at("attempt"), job.at("user"), job.at("payload"),
-                      job.at("labels"), job.at("devices"), Seconds{job.at("timeout").get<double>()}});
-  }
-  return leases;
-}
+std::vector<Queue::Lease> Queue::lease(const Offer& offer) { return lease_through(*state_, offer); }
 
 std::vector<std::string> Queue::heartbeat(std::span<const Lease> leases) {
   return tell_of(*state_, "/v1/heartbeat", leases);
@@ -158,14 +161,13 @@ void Queue::work(const std::function<void(const Lease&)>& handle, const std::sto
       }
     }
   };
-  Queue polling{state_->address()};
-  polling.state_ = std::make_unique<State>(state_->twin());
-  polling.state_->stop = stop;
+  client::Link polling = state_->twin();
+  polling.stop = stop;
   client::Link beating = state_->twin();
   offer.max = 1;
   while (!stop.stop_requested()) {
     std::vector<Lease> leases;
-    persist([&] { leases = polling.lease(offer); });
+    persist([&] { leases = lease_through(polling, offer); });
     if (leases.empty()) continue;
 
     const std::stop_source job;
@@ -173,7 +175,7 @@ void Queue::work(const std::function<void(const Lease&)>& handle, const std::sto
     std::optional<std::string> failure;
     try {
       const std::jthread heart{
-          [&](const std::stop_token& done) { keep_alive(beating, leases[0], offer.duration, job, done); }};
+          [&](const std::stop_token& done) { keep_alive(beating, leases[0], offer.lease, job, done); }};
       handle(leases[0]);
     } catch (const std::exception& error) {
       failure = error.what();

@@ -31,8 +31,6 @@ class Node final : public queue::Desk {
   /// Saves the usage, answers all who are waiting, and gives up the seat.
   void leave();
 
-  [[nodiscard]] bool leads() const { return service_.has_value(); }
-
  private:
   struct Passed {
     queue::Answer answer;

@@ -7,6 +7,8 @@
 
 namespace fairfeed::limits {
 
+inline constexpr std::int64_t max_whole = 1'000'000'000'000'000;  // an id or a count; exact in a double
+
 // Policies
 inline constexpr double min_share = 1e-6;
 inline constexpr double max_share = 1e9;
@@ -34,7 +36,7 @@ inline constexpr int max_level = 1'000'000'000;
 inline constexpr std::size_t max_row_bytes = 128'000;
 inline constexpr std::size_t max_lines_above_header = 50;
 inline constexpr int max_json_depth = 16;
-inline constexpr std::int64_t max_priority = 1'000'000'000'000'000;  // exact in a double
+inline constexpr std::int64_t max_priority = max_whole;
 inline constexpr std::int64_t max_retries = 1'000;
 inline constexpr std::chrono::hours max_timeout{24 * 3650};
 inline constexpr std::size_t max_indexed_bytes = 2'000;  // of a name in PostgreSQL
@@ -59,7 +61,12 @@ inline constexpr int max_lost_workers = 10;  // a job that loses this many is ta
 inline constexpr std::size_t max_body_bytes = 4'000'000;
 inline constexpr std::size_t max_batch = 5'000;        // jobs in one request
 inline constexpr std::size_t max_job_bytes = 120'000;  // with what a worker is told, it fits a slot
-inline constexpr std::size_t max_name_bytes = 256;     // of a user, a batch, a key, a label or its value
+inline constexpr std::size_t max_name_bytes = 256;     // of a user, a batch, a worker, a label or a resource
+inline constexpr std::size_t max_key_bytes = 512;
+inline constexpr std::size_t max_reason_bytes = 4'096;
+inline constexpr std::int64_t max_listed = 1'000;     // jobs, users or nodes in one reply
+inline constexpr std::int64_t max_seats = 1'000'000;  // of one worker
+inline constexpr std::size_t max_pem_bytes = 1'000'000;
 inline constexpr std::size_t max_labels = 32;
 inline constexpr std::size_t max_dependencies = 1'000;  // of one job
 inline constexpr std::size_t max_resource_names = 32;
@@ -74,6 +81,7 @@ inline constexpr std::size_t max_connections_of_a_user = 256;   // and of an add
 inline constexpr std::size_t max_bytes_of_a_user = 64'000'000;  // in requests not yet answered
 inline constexpr std::size_t max_log_chunk = 1'000'000;
 inline constexpr std::chrono::seconds max_long_poll{60};
+inline constexpr std::chrono::milliseconds min_lease{100};
 inline constexpr std::chrono::hours max_lease{24};
 inline constexpr std::chrono::hours max_backoff{1};
 inline constexpr std::size_t max_users_in_metrics = 50;

@@ -12,7 +12,7 @@
 #include "core/fair_share.h"
 #include "core/limit.h"
 #include "core/needs.h"
-#include "core/ranked_set.h"
+#include "core/ready_set.h"
 #include "core/rule.h"
 #include "core/units.h"
 #include "core/usage.h"
@@ -78,6 +78,7 @@ struct Node : Ranked {
   int level = 0;
   std::string key;
   RulePtr rule;  ///< null in the line of a shape
+  std::uint32_t heap_id = not_in_a_heap;
   Order order = Order::fifo;
   State state = State::idle;
   bool is_line = false;
@@ -92,7 +93,7 @@ struct Node : Ranked {
   std::uint64_t turn =
       0;  ///< breaks ties: when it was first seen under fair_share, else when it was last served
   RankedSet<Job> jobs;
-  RankedSet<Node, SubtreeNeeds> ready;
+  ReadySet<Node, SubtreeNeeds> ready;
   Shape* shape = nullptr;  ///< in the line of a shape
   Node* meter = nullptr;   ///< the lowest node at or above it that is charged for run time
   std::unique_ptr<Limit> limit;
@@ -101,6 +102,7 @@ struct Node : Ranked {
 
   Account account;
   RecentMean runtime;
+  double size = 1;  ///< of this line's jobs, under Charge::work; fixed while any of them runs
   std::optional<std::size_t> unsaved_at;
   bool ever_saved = false;
 

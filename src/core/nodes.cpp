@@ -178,7 +178,7 @@ std::unique_ptr<Node> Nodes::blank(const RulePtr& rule) {
   const auto is_easy = [](const auto& limit) { return limit.backfill.mode == Backfill::Mode::easy; };
   features.easy =
       features.easy || (rule->limit && is_easy(*rule->limit)) || std::ranges::any_of(rule->pools, is_easy);
-  features.clock = features.clock || features.easy || rule->charge == Charge::runtime;
+  features.clock = features.clock || features.easy || is_for_time(rule->charge);
   features.drf = features.drf || rule->order == Order::drf;
   features.shared_pools = features.shared_pools || !rule->pools.empty();
   return node;
@@ -200,7 +200,7 @@ void Nodes::inherit(Node& node) {
                        node.order == Order::ranked || (parent != nullptr && parent->counts_matter);
   node.is_charged = parent != nullptr && (parent->fair_share || parent->is_charged);
   node.meter = nullptr;
-  if (parent != nullptr) node.meter = parent->rule->charge == Charge::runtime ? &node : parent->meter;
+  if (parent != nullptr) node.meter = is_for_time(parent->rule->charge) ? &node : parent->meter;
   node.needs = {};
   for (Node* above = &node; node.order == Order::drf && above != nullptr; above = above->parent)
     above->has_drf = true;

@@ -47,6 +47,11 @@ class RankedSet {
   [[nodiscard]] Item* first() const { return item(first_); }
   [[nodiscard]] Item* root() const { return item(root_); }
   [[nodiscard]] bool is_summarised() const { return summarised_; }
+  [[nodiscard]] bool is_chain() const { return chain_ && !summarised_; }
+  [[nodiscard, gnu::always_inline]] bool would_break_chain(Rank rank) const {
+    return is_chain() && !empty() && rank < last_->rank && !(rank < first_->rank);
+  }
+
   static Item* item(Ranked* link) { return static_cast<Item*>(link); }
   static Item* after(const Ranked& link) { return item(neighbour(link, &Ranked::right, &Ranked::left)); }
 

@@ -17,6 +17,8 @@
 
 namespace fairfeed::core {
 
+inline bool is_for_time(Charge charge) { return charge == Charge::runtime || charge == Charge::work; }
+
 enum class Order : std::uint8_t { fifo, partitioned, fair_share, drf, ranked };
 
 class Shares {

@@ -1,6 +1,7 @@
 #include "core/tree.h"
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 #include <utility>
 
@@ -42,6 +43,23 @@ void add_held(Node& line, Amount sign) {
   }
 }
 
+double size_of(const Node& line, const Node& root) {
+  if (!root.limit) return 1;
+  double size = 0;
+  for (const Limit::Stock& stock : root.limit->stocks()) {
+    if (stock.capacity > 0)
+      size =
+          std::max(size, static_cast<double>(shape_of(line)[stock.id]) / static_cast<double>(stock.capacity));
+  }
+  return std::min(size, 1.0);
+}
+
+// At least a millionth, as free jobs would never give up their turn.
+std::int64_t work_in(const Node& line, Duration time) {
+  if (line.meter == nullptr) return 0;
+  return std::max<std::int64_t>(std::llround(line.size * static_cast<double>(time.count())), 1);
+}
+
 }  // namespace
 
 /// An amount for each way in which a fair_share node may charge.
@@ -49,11 +67,13 @@ struct Tree::Bill {
   Cost jobs;
   Cost runtime;
   Cost cost;
+  Cost work;
 
   [[nodiscard]] Cost to(const Node& parent) const {
     const Charge charge = parent.rule->charge;
     if (charge == Charge::jobs) return jobs;
-    return charge == Charge::runtime ? runtime : cost;
+    if (charge == Charge::cost) return cost;
+    return charge == Charge::runtime ? runtime : work;
   }
 };
 
@@ -143,6 +163,7 @@ bool Tree::adopt(Job& job, Node& line, const Entry& entry, Duration age) {
   job.billed = std::max(entry.estimate, age);
   job.rank.tie = entry.number;
   job.rank = running_rank(job, started);
+  if (line.running == 0) line.size = size_of(line, nodes_.root());
   for (Node* node = &line; node != nullptr; node = node->parent) ++node->running;
   if (line.meter != nullptr) metered_.insert(job, job.rank);
   refresh(line);
@@ -171,7 +192,8 @@ Destination Tree::release(Job& job) {
 }
 
 void Tree::give_back(Job& released) {
-  adjust(*released.line, {-Cost{}, -Cost::of(released.billed), -released.cost});
+  const Cost work = Cost::from_millionths(work_in(*released.line, released.billed));
+  adjust(*released.line, {-Cost{}, -Cost::of(released.billed), -released.cost, -work});
   for (Node* node = released.line; node != nullptr; node = node->parent) {
     if (!node->throttle) continue;
     for (Bucket& bucket : node->throttle->buckets) bucket.give_back();
@@ -204,11 +226,13 @@ Job* Tree::peek() {
   Node& line = *job.line;
   if (saving_) nodes_.mark_unsaved(line);
   if (line.shape != nullptr && !take_resources(line)) return false;
-  if (line.meter != nullptr && job.billed <= Duration::zero()) {
-    job.billed = Duration{line.meter->runtime.value_or(runtime_.value_or(first_guess.count()))};
+  if (line.meter != nullptr) {
+    if (job.billed <= Duration::zero())
+      job.billed = Duration{line.meter->runtime.value_or(runtime_.value_or(first_guess.count()))};
+    if (line.running == 0) line.size = size_of(line, nodes_.root());
   }
 
-  const Bill bill{Cost{}, Cost::of(job.billed), job.cost};
+  const Bill bill{Cost{}, Cost::of(job.billed), job.cost, Cost::from_millionths(work_in(line, job.billed))};
   if (line.is_charged) charge(line, bill);
   if (line.shape != nullptr) for_each_limit(line, [&](Limit& limit) { count_pass(limit, line); });
   leave_line(job);
@@ -401,7 +425,8 @@ void Tree::adjust(Node& line, const Bill& bill) {
 
 void Tree::rebill(Job& job, Duration total) {
   constexpr Cost nothing = Cost::from_millionths(0);
-  adjust(*job.line, {nothing, Cost::of(total - job.billed), nothing});
+  const Cost work = Cost::from_millionths(work_in(*job.line, total) - work_in(*job.line, job.billed));
+  adjust(*job.line, {nothing, Cost::of(total - job.billed), nothing, work});
   job.billed = total;
 }
 

@@ -23,6 +23,13 @@ Descriptor open_file(const std::filesystem::path& path, int flags) {
   return {::open(path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR), action.c_str()};
 }
 
+void sync_name(const std::filesystem::path& path) {
+  const int folder = ::open(std::filesystem::absolute(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC);
+  if (folder < 0) return;
+  if (const Descriptor owned{folder, ""}; ::fsync(folder) != 0 && errno != EINVAL)
+    throw_errno("cannot write " + path.string());
+}
+
 void ensure_standard_descriptors() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(fd, F_GETFD) < 0 && ::open("/dev/null", O_RDWR) != fd) throw_errno("cannot open /dev/null");

@@ -42,6 +42,10 @@ class Descriptor {
 /// Opens with O_CLOEXEC. A file that it creates is private to its owner.
 Descriptor open_file(const std::filesystem::path& path, int flags);
 
+/// Puts on disk the name of a file or folder that was just made or renamed. A folder that cannot be read or
+/// synced is left as it is.
+void sync_name(const std::filesystem::path& path);
+
 /// If one were closed, the next file to be opened, perhaps a queue, would get what is written to it.
 void ensure_standard_descriptors();
 

@@ -213,7 +213,7 @@ class Reader {
     const std::string other = spec_.cost_label();
     if (other.empty() || node.cost_label.empty() || other == node.cost_label) return;
     document_.refuse(*charge, "a job has one cost, and another node charges " + quote(other),
-                     R"(charge that, "jobs" or "runtime")");
+                     R"(charge that, "jobs", "runtime" or "work")");
   }
 
   double share(const toml::node& value) const {

@@ -67,8 +67,8 @@ LimitSpec read_limit(const Document& document, const toml::table& table) {
     if (limit.capacity.empty()) document.refuse(*value, "this limit is empty", "write one like { cpus = 4 }");
   }
   if (const toml::node* value = table.get("backfill")) {
-    backfill.mode =
-        static_cast<Backfill::Mode>(document.choice(*value, "backfill", {"off", "bounded", "easy"}));
+    backfill.mode = static_cast<Backfill::Mode>(
+        document.choice(*value, "backfill", {backfill_names.begin(), backfill_names.end()}));
   }
   for (const char* key : {"max_bypass", "max_lead"}) {
     if (!table.contains(key) || backfill.mode == Backfill::Mode::bounded) continue;

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "core/rule.h"
+
 namespace fairfeed::policy {
 namespace {
 
@@ -23,11 +25,13 @@ void NodeSpec::set_charge(const std::string& what) {
   sharing.charge = Charge::cost;
   if (what == "jobs") sharing.charge = Charge::jobs;
   if (what == "runtime") sharing.charge = Charge::runtime;
+  if (what == "work") sharing.charge = Charge::work;
   cost_label = sharing.charge == Charge::cost ? what : "";
 }
 
 std::string NodeSpec::charge() const {
   if (sharing.charge == Charge::cost) return cost_label;
+  if (sharing.charge == Charge::work) return "work";
   return sharing.charge == Charge::jobs ? "jobs" : "runtime";
 }
 
@@ -64,7 +68,7 @@ std::string Spec::cost_label() const {
 }
 
 bool Spec::charges_runtime() const {
-  return any(nodes, [](const NodeSpec& spec) { return spec.sharing.charge == Charge::runtime; });
+  return any(nodes, [](const NodeSpec& spec) { return core::is_for_time(spec.sharing.charge); });
 }
 
 bool Spec::backfills_by_estimate() const {

@@ -20,6 +20,9 @@ inline constexpr std::array<std::string_view, 5> order_names{"fifo", "ordered_by
                                                              "fair_share", "drf"};
 inline std::string_view name_of(Order order) { return order_names.at(static_cast<std::size_t>(order)); }
 
+/// By Backfill::Mode.
+inline constexpr std::array<std::string_view, 3> backfill_names{"off", "bounded", "easy"};
+
 struct LimitSpec {
   Resources capacity;  ///< empty for no limit
   Backfill backfill;
@@ -28,11 +31,12 @@ struct LimitSpec {
 struct NodeSpec {
   [[nodiscard]] bool is_leaf() const { return order == Order::fifo || order == Order::ordered_by; }
   [[nodiscard]] bool has_shares() const { return order == Order::fair_share || order == Order::drf; }
+  [[nodiscard]] bool gives_users_shares() const { return has_shares() && by == "user"; }
 
   /// The name of the node for a key; empty for a plain fifo.
   [[nodiscard]] const std::string& child_for(const std::string& key) const;
 
-  /// `what` is "jobs", "runtime" or a label.
+  /// `what` is "jobs", "runtime", "work" or a label.
   void set_charge(const std::string& what);
   [[nodiscard]] std::string charge() const;
 
@@ -72,7 +76,7 @@ struct Spec {
 
   /// Empty unless a node charges a label.
   [[nodiscard]] std::string cost_label() const;
-  [[nodiscard]] bool charges_runtime() const;
+  [[nodiscard]] bool charges_runtime() const;  ///< alone, or as work
   [[nodiscard]] bool backfills_by_estimate() const;
 
   /// A limit or a rate, anywhere.

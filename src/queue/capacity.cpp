@@ -5,13 +5,10 @@
 #include "core/amount.h"
 
 namespace fairfeed::queue {
-namespace {
 
-bool is_kind(std::string_view name) {
-  return name == runs_commands || name == runs_guests || name == takes_payloads;
+bool is_kind(std::string_view resource) {
+  return resource == runs_commands || resource == runs_guests || resource == takes_payloads;
 }
-
-}  // namespace
 
 bool is_device(std::string_view resource) {
   return resource != "cpus" && resource != "memory" && resource != "disk" && !resource.ends_with("_memory") &&

@@ -20,6 +20,8 @@ inline constexpr std::string_view takes_payloads = "Payloads";
 /// By resource, the indexes of those that a job holds.
 using Devices = std::map<std::string, std::vector<int>>;
 
+bool is_kind(std::string_view resource);
+
 /// Those are counted one by one, and handed out by index.
 bool is_device(std::string_view resource);
 

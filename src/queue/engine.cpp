@@ -16,6 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::int64_t default_max_queued = 10'000'000;
+constexpr Duration default_keep = std::chrono::days{30};
 constexpr std::int64_t lines_sampled = 2'000;
 constexpr int slices_at_a_start = 40;  // of regrouping, so that a small queue never runs out of order
 constexpr Duration upload_patience = 10min;
@@ -244,6 +245,8 @@ void Engine::read_settings() {
   open_labels_ = options.serving ? options.open_labels : std::set<std::string>{open.begin(), open.end()};
   max_queued_ = options.max_queued.value_or(
       std::stoll(settings.get("max_queued").value_or(std::to_string(default_max_queued))));
+  const std::optional<std::string> kept = settings.get("keep_us");
+  keep_ = options.keep.value_or(kept ? Duration{std::stoll(*kept)} : default_keep);
 }
 
 // Makes the tables agree with the policy in force.
@@ -260,6 +263,7 @@ void Engine::install() {
   }
   settings.set("open_labels", store::encode_keys({open_labels_.begin(), open_labels_.end()}));
   settings.set("max_queued", std::to_string(max_queued_));
+  settings.set("keep_us", std::to_string(keep_.count()));
 }
 
 void Engine::start_feeding() {
@@ -329,8 +333,8 @@ void Engine::note_chores() {
 void Engine::forget_old_jobs() {
   uploads.expire(now_.wall - upload_patience);
   const bool unfinished =
-      chores.forget(now_.wall - options.keep, [&](JobId job, int attempts) { logs->remove(job, attempts); });
-  next_forgetting_ = now_.steady + (unfinished ? 5ms : std::clamp<Duration>(options.keep / 10, 100ms, 1h));
+      chores.forget(now_.wall - keep_, [&](JobId job, int attempts) { logs->remove(job, attempts); });
+  next_forgetting_ = now_.steady + (unfinished ? 5ms : std::clamp<Duration>(keep_ / 10, 100ms, 1h));
 }
 
 void Engine::give_share(const std::vector<std::string>& keys) {

@@ -30,7 +30,7 @@ struct Options {
   std::set<std::string> open_labels;       ///< unless it is serving, as the last server had them
   std::optional<std::int64_t> max_queued;  ///< of each user; by default, as the last server had it
   std::int64_t log_limit = std::int64_t{10} << 20U;
-  Duration keep = std::chrono::days{30};
+  std::optional<Duration> keep;  ///< by default, as the last server had it
   Duration backoff = std::chrono::seconds{1};
   Duration checkpoint_every = feeder::Options{}.checkpoint_every;
   std::uint64_t first_token = 0;  ///< of a lease; far from any earlier server's
@@ -128,6 +128,7 @@ class Engine {
   std::set<std::string> resources_;
   std::set<std::string> open_labels_;
   std::int64_t max_queued_ = 0;
+  Duration keep_{};
   bool paused_ = false;
   std::unique_ptr<store::SharedSource> source_;
   std::unique_ptr<feeder::Feeder> feeder_;

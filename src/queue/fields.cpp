@@ -15,22 +15,6 @@
 namespace fairfeed::queue {
 namespace {
 
-// Before it is parsed, as each level would take far more memory than its one byte.
-void check_depth(std::string_view json) {
-  int depth = 0;
-  bool in_string = false;
-  for (std::size_t at = 0; at < json.size(); ++at) {
-    const char letter = json[at];
-    if (in_string && letter == '\\') ++at;
-    if (letter == '"') in_string = !in_string;
-    if (in_string) continue;
-    if (letter == ']' || letter == '}') --depth;
-    if ((letter == '[' || letter == '{') && ++depth > limits::max_json_depth) {
-      throw Refusal(Fault::invalid, fmt::format("the body is nested over {} deep", limits::max_json_depth));
-    }
-  }
-}
-
 // `parse` throws std::invalid_argument with a phrase about the text.
 template <class Parse>
 double number_in(const Json& value, std::string_view name, Parse parse) {
@@ -61,63 +45,7 @@ std::string name_in(const std::string& key, std::string_view of) {
   return name;
 }
 
-std::string_view name_of(Fault fault) {
-  switch (fault) {
-    case Fault::invalid: return "invalid";
-    case Fault::unknown_caller: return "unknown_caller";
-    case Fault::forbidden: return "forbidden";
-    case Fault::not_found: return "not_found";
-    case Fault::wrong_method: return "wrong_method";
-    case Fault::conflict: return "conflict";
-    case Fault::too_large: return "too_large";
-    case Fault::too_many: return "too_many";
-    case Fault::unavailable: return "unavailable";
-    case Fault::no_answer: return "no_answer";
-    case Fault::internal: break;
-  }
-  return "internal";
-}
-
 }  // namespace
-
-Reply Refusal::reply() const {
-  Json body{{"error", name_of(fault_)}, {"message", what()}};
-  if (index) body["index"] = *index;
-  return {static_cast<int>(fault_), json_reply(body).body};
-}
-
-Json parse_request(const Request& request) {
-  if (request.body.empty()) {
-    const auto is_text = [](const auto& pair) {
-      return text::is_utf8(pair.first) && text::is_utf8(pair.second);
-    };
-    if (!std::ranges::all_of(request.query, is_text)) throw Refusal(Fault::invalid, "the query is not UTF-8");
-    return request.query;
-  }
-  check_depth(request.body);
-  try {
-    return Json::parse(request.body);
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    throw Refusal(Fault::invalid,
-                  "the body is not JSON: " + text::clipped(message.substr(message.find(' ') + 1), 160));
-  }
-}
-
-Reply json_reply(const Json& body) {
-  return {200, body.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'};
-}
-
-void append_string(std::string& json, std::string_view text) {
-  const auto is_plain = [](char letter) {
-    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
-  };
-  if (std::ranges::all_of(text, is_plain)) {
-    json.append(1, '"').append(text).push_back('"');
-  } else {
-    json += Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
-  }
-}
 
 void refuse_field(std::string_view name, std::string_view cause) {
   throw Refusal(Fault::invalid, fmt::format("{} {}", text::quote(name), cause));
@@ -207,7 +135,7 @@ const Json& Fields::list(const char* name, std::size_t most) const {
 
 std::vector<std::int64_t> Fields::wholes(const char* name, std::size_t most) const {
   std::vector<std::int64_t> all;
-  for (const Json& number : list(name, most)) all.push_back(whole_in(number, name, 1, limits::max_priority));
+  for (const Json& number : list(name, most)) all.push_back(whole_in(number, name, 1, limits::max_whole));
   return all;
 }
 

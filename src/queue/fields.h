@@ -8,24 +8,10 @@
 #include <string_view>
 #include <vector>
 
-#include <nlohmann/json.hpp>
-
 #include "core/limits.h"
-#include "queue/protocol.h"
+#include "queue/bodies.h"
 
 namespace fairfeed::queue {
-
-using Json = nlohmann::json;
-
-/// The body, or with none the query.
-Json parse_request(const Request& request);
-Reply json_reply(const Json& body);
-
-/// For a reply about so many jobs that it is written piece by piece.
-void append_string(std::string& json, std::string_view text);
-
-inline double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
-inline double seconds(WallTime time) { return seconds(time.time_since_epoch()); }
 
 /// A null is as good as absent, and a number may be written as a string.
 class Fields {

@@ -3,8 +3,9 @@
 
 #include <fmt/core.h>
 
+#include "queue/bodies.h"
 #include "queue/crew.h"
-#include "queue/fields.h"
+#include "text/json.h"
 
 namespace fairfeed::queue {
 namespace {
@@ -25,8 +26,8 @@ class Details {
   const std::string& members_for(const std::string& stored) {
     if (!members_.empty() && stored == stored_) return members_;
     const Json details = parsed_or_empty(stored_ = stored);
-    append_string(members_ = R"(,"account":)", details.value("account", owner_));
-    append_string(members_ += R"(,"folder":)", details.value("folder", ""));
+    text::append_json_string(members_ = R"(,"account":)", details.value("account", owner_));
+    text::append_json_string(members_ += R"(,"folder":)", details.value("folder", ""));
     return members_ += details.contains("payload") ? R"(,"payload":)" : R"(,"command":)";
   }
 
@@ -108,8 +109,7 @@ Resources Crew::room_of(Station& station, feeder::Picker& picker) {
     return room;
   station.awaited = head->job;
   for (const auto& [name, amount] : *head->need) {
-    if (name != runs_commands && name != runs_guests && name != takes_payloads)
-      room.set(name, std::max(room[name] - amount, 0.0));
+    if (!is_kind(name)) room.set(name, std::max(room[name] - amount, 0.0));
   }
   return room;
 }
@@ -171,9 +171,9 @@ void Crew::answer_with_jobs(std::list<Poll>::iterator poll,
     if (id != poll->picked.front()) body += ',';
     body.append(R"({"id":)").append(job.id).append(R"(,"lease":")").append(lease.token);
     body.append(R"(","attempt":)").append(std::to_string(job.attempt));
-    append_string(body += R"(,"user":)", job.user);
-    append_string(body += details.members_for(job.details), job.command);
-    append_string(body += R"(,"batch":)", job.batch);
+    text::append_json_string(body += R"(,"user":)", job.user);
+    text::append_json_string(body += details.members_for(job.details), job.command);
+    text::append_json_string(body += R"(,"batch":)", job.batch);
     body.append(R"(,"labels":)").append(job.labels.empty() ? "{}" : job.labels);
     body.append(R"(,"devices":)").append(json_of(lease.devices));
     body.append(R"(,"timeout":)")

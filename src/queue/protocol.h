@@ -106,17 +106,21 @@ class Refusal : public std::runtime_error {
   Fault fault_;
 };
 
-/// Where a server's doors bring their requests.
+/// Where a server's doors bring their requests. Unless the first three are overridden, it has only open
+/// paths.
 class Desk {
  public:
   virtual ~Desk() = default;
 
-  [[nodiscard]] virtual Caller local_caller(const std::string& account) const = 0;
+  [[nodiscard]] virtual Caller local_caller(const std::string& /*account*/) const { return {}; }
 
   /// Throws a Refusal if the token is unknown. If that cannot be told yet, the caller has no id.
-  [[nodiscard]] virtual Caller caller_with(const std::string& token_hash) const = 0;
+  [[nodiscard]] virtual Caller caller_with(const std::string& /*token_hash*/) const { return {}; }
 
-  virtual void accept(Request request, Answer answer) = 0;
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): those who override it keep both
+  virtual void accept(Request /*request*/, Answer answer) {
+    answer(Refusal(Fault::not_found, "there is no such route").reply());
+  }
 
   /// Why it cannot do its work just now, in words that anyone may read. Empty if it can.
   [[nodiscard]] virtual std::string_view unreadiness() const = 0;

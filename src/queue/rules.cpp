@@ -5,14 +5,13 @@
 #include <fmt/core.h>
 
 #include "core/amount.h"
+#include "policy/label_of.h"
 #include "policy/read.h"
 #include "queue/capacity.h"
 #include "text/display.h"
 
 namespace fairfeed::queue {
 namespace {
-
-bool shares_by_user(const policy::NodeSpec& node) { return node.has_shares() && node.by == "user"; }
 
 text::DecimalMark mark_of(const store::JobSpec& job) {
   return job.decimal_comma ? text::DecimalMark::comma : text::DecimalMark::point;
@@ -28,17 +27,9 @@ bool is_below(const std::string& value, text::DecimalMark mark, double amount) t
 }  // namespace
 
 std::string label_of(const store::JobSpec& job, std::string_view name) {
-  if (name == "user") return job.user;
-  if (name == "batch") return job.batch;
-  if (name == "id") return job.key;
-  if (name == "command") return job.command;
-  if (name == "priority") return std::to_string(job.priority);
-  if (name == "retries") return std::to_string(job.retries);
-  if (name == "timeout") return job.timeout.count() == 0 ? "" : fmt::format("{}us", job.timeout.count());
-  if (job.need.contains(name))
+  if (job.need.contains(name) && !policy::own_label(job, job.key, name))
     return fmt::format("{:.4f}", job.need[name]);  // no mark can be taken for a thousand's
-  const auto found = std::ranges::find(job.labels, name, &store::Labels::value_type::first);
-  return found == job.labels.end() ? "" : found->second;
+  return policy::label_of(job, job.key, name);
 }
 
 policy::JobLabels labels_of(const store::JobSpec& job) {
@@ -120,14 +111,14 @@ std::vector<policy::Step> Rules::route_of(const std::vector<std::string>& keys) 
 std::vector<Path> Rules::shares_of(const std::vector<std::string>& keys) const {
   std::vector<Path> paths;
   for (policy::Step& step : route_of(keys)) {
-    if (shares_by_user(*step.parent)) paths.push_back(std::move(step.path));
+    if (step.parent->gives_users_shares()) paths.push_back(std::move(step.path));
   }
   return paths;
 }
 
 std::optional<double> Rules::share_of(const std::string& user) const {
   for (const auto& [name, node] : spec_.nodes) {
-    if (!shares_by_user(node)) continue;
+    if (!node.gives_users_shares()) continue;
     const auto found = node.sharing.shares.find(user);
     return found == node.sharing.shares.end() ? node.sharing.default_share : found->second;
   }
@@ -138,7 +129,7 @@ policy::Spec Rules::with_shares(const std::map<std::string, store::Member>& memb
   policy::Spec spec = spec_;
   for (auto& [name, node] : spec.nodes) {
     for (const auto& [user, member] : members) {
-      if (member.share && shares_by_user(node)) node.sharing.shares[user] = *member.share;
+      if (member.share && node.gives_users_shares()) node.sharing.shares[user] = *member.share;
     }
   }
   return spec;

@@ -5,7 +5,9 @@
 
 #include <fmt/core.h>
 
+#include "core/limits.h"
 #include "policy/build.h"
+#include "queue/peak_use.h"
 #include "report/page.h"
 #include "text/display.h"
 #include "text/numbers.h"
@@ -31,28 +33,6 @@ std::vector<Ran> latest_runs(const Engine& engine, WallTime since, JobId after) 
   return runs;
 }
 
-// The workers are taken to have had the most of each thing that was ever in use at once.
-Resources machine_for(const std::vector<Ran>& runs) {
-  std::map<std::string, std::vector<Use>> uses;
-  for (const Ran& run : runs) {
-    for (const auto& [name, amount] : run.job.need) uses[name].push_back({run.start, run.length, amount});
-  }
-  Resources machine;
-  for (const auto& [name, all] : uses) machine.set(name, most_at_once(all));
-  return machine;
-}
-
-// A policy's own limit of a resource stands for the workers'.
-policy::Spec on_machine(policy::Spec spec, const Resources& machine) {
-  const std::set<std::string> limited = spec.resources();
-  for (const auto& [name, amount] : machine) {
-    if (limited.contains(name)) continue;
-    spec.nodes.at(spec.root).limit.capacity.set(name, amount);
-    spec.demand.set(name, 0);
-  }
-  return spec;
-}
-
 // The jobs that have a place under both policies.
 class Past {
  public:
@@ -60,18 +40,13 @@ class Past {
     const JobId after = engine.lookup.before_latest_attempts(limits::max_replayed_attempts);
     const std::vector<Ran> runs = latest_runs(engine, since, after);
     is_cut_ = after != JobId{};
-    machine_ = machine_for(runs);
-    specs_ = {on_machine(engine.rules().with_shares(engine.members()), machine_),
-              on_machine(other.with_shares(engine.members()), machine_)};
+    for (const Ran& run : runs) peak_.add(run.start, run.length, run.job.need);
+    specs_ = {peak_.as_limit_on(engine.rules().with_shares(engine.members())),
+              peak_.as_limit_on(other.with_shares(engine.members()))};
     const std::array classifiers{policy::Classifier{specs_[0]}, policy::Classifier{specs_[1]}};
-    std::vector<Use> seats;
-    for (const Ran& run : runs) {
-      seats.push_back({run.start, run.length});
-      add(run, classifiers);
-    }
+    for (const Ran& run : runs) add(run, classifiers);
     if (jobs_.empty())
       throw Refusal(Fault::conflict, "under that policy none of these jobs could run: " + why_unplaced_);
-    workers_ = static_cast<std::size_t>(most_at_once(seats));
     sim::sort_by_arrival(jobs_);
     const Duration origin = jobs_.front().arrival;
     for (sim::Job& job : jobs_) job.arrival -= origin;
@@ -119,20 +94,24 @@ class Past {
     std::vector<core::Share> shares;
     shares.reserve(names_.size());
     for (const std::string& user : names_) shares.emplace_back(engine_.member(user).share.value_or(1));
-    const bool runtime_will_do = specs_.at(which).backfills_by_estimate();
     const auto task_of = [&](const sim::Job& job) {
       const policy::Classified& placed = placings_[job.source].under.at(which);
-      return sim::Task{&subjects[job.source], placings_[job.source].priority, placed.cost,
-                       runtime_will_do && placed.estimate.count() == 0 ? job.runtime : placed.estimate};
+      return sim::Task{&subjects[job.source], placings_[job.source].priority, placed.cost, placed.estimate};
     };
-    return sim::schedule({rule_of(policy::build(specs_.at(which))), jobs_, task_of, shares, workers_});
+    return sim::schedule({.policy = rule_of(policy::build(specs_.at(which))),
+                          .jobs = jobs_,
+                          .task_of = task_of,
+                          .shares = shares,
+                          .max_running = peak_.workers(),
+                          .knows_runtimes = specs_.at(which).backfills_by_estimate()});
   }
 
   [[nodiscard]] std::vector<report::Remark> remarks() const {
+    const Resources machine = peak_.resources();
     std::vector<report::Remark> all{
         {.text = fmt::format("On {}{}, the most that were busy at once.",
-                             text::format_count(static_cast<std::int64_t>(workers_), "worker"),
-                             machine_.empty() ? "" : " with " + text::printable(to_string(machine_)))}};
+                             text::format_count(static_cast<std::int64_t>(peak_.workers()), "worker"),
+                             machine.empty() ? "" : " with " + text::printable(to_string(machine)))}};
     if (is_cut_)
       all.push_back({.text = "These are the newest; `fairfeed simulate --from-queue` replays all."});
     if (unplaced_ > 0) {
@@ -144,8 +123,7 @@ class Past {
 
   const Engine& engine_;
   std::array<policy::Spec, 2> specs_;
-  Resources machine_;
-  std::size_t workers_ = 1;
+  PeakUse peak_;
   std::vector<sim::Job> jobs_;
   std::vector<Placings> placings_;  // by sim::Job::source
   std::map<std::string, sim::UserId> ids_;
@@ -159,21 +137,6 @@ class Past {
 
 std::string replay_beside(const Engine& engine, const Rules& other, WallTime since) {
   return Past{engine, other, since}.compare();
-}
-
-// A start and a length are by different clocks, so a run may seem to overlap the next on its seat.
-double most_at_once(const std::vector<Use>& uses) {
-  std::vector<std::pair<Duration, double>> changes;
-  double most = 0;
-  for (const auto& [start, length, amount] : uses) {
-    const Duration slack = std::min<Duration>(length / 10, std::chrono::milliseconds{20});
-    changes.insert(changes.end(), {{start, amount}, {start + length - slack, -amount}});
-    most = std::max(most, amount);
-  }
-  std::ranges::sort(changes);
-  double held = 0;
-  for (const auto& [time, change] : changes) most = std::max(most, held += change);
-  return most;
 }
 
 }  // namespace fairfeed::queue

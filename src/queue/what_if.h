@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "queue/engine.h"
 
@@ -11,12 +10,5 @@ namespace fairfeed::queue {
 /// The data of the simulator's report, in JSON, for the latest jobs that have run since then. Throws a
 /// Refusal if there is none, or if `other` has a place for none.
 std::string replay_beside(const Engine& engine, const Rules& other, WallTime since);
-
-struct Use {
-  Duration start{};
-  Duration length{};
-  double amount = 1;
-};
-double most_at_once(const std::vector<Use>& uses);
 
 }  // namespace fairfeed::queue

@@ -34,6 +34,11 @@ std::string members_of(const OverallFigures& figures) {
                      figures.fairness);
 }
 
+std::string classes_of(const sim::ClassFigures& light, const sim::ClassFigures& heavy) {
+  return fmt::format(R"("light": {{"users": {}, {}}}, "heavy": {{"users": {}, {}}})", light.users,
+                     common_members(light), heavy.users, common_members(heavy));
+}
+
 std::string members_of(const std::vector<Remark>& remarks) {
   std::vector<std::string> skipped;
   std::vector<std::string> adjusted;
@@ -55,7 +60,7 @@ std::string as_json(const Results& results) {
       json += fmt::format("{}{}: {{{}}}", std::exchange(before_user, ",\n    "),
                           text::json_string(results.users[user]), members_of(policy.metrics.users[user]));
     }
-    json += "}}";
+    json += fmt::format("}},\n   {}}}", classes_of(policy.metrics.light, policy.metrics.heavy));
   }
   return json.append("],\n ").append(members_of(results.remarks)).append("}\n");
 }

@@ -12,6 +12,7 @@ std::string as_json(const Results& results);
 // These give members, with no braces around them.
 std::string members_of(const UserFigures& figures);
 std::string members_of(const OverallFigures& figures);
+std::string classes_of(const sim::ClassFigures& light, const sim::ClassFigures& heavy);
 std::string members_of(const std::vector<Remark>& remarks);
 
 }  // namespace fairfeed::report

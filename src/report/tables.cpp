@@ -19,6 +19,7 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr std::size_t users_in_a_table = 100;
 constexpr std::size_t users_in_a_comparison = 30;
+constexpr std::size_t users_for_classes = 10;
 constexpr std::size_t users_singled_out = 2;
 constexpr double least_change = 0.005;
 constexpr std::size_t name_width = 40;
@@ -56,7 +57,7 @@ constexpr Measure mean_wait{"mean wait", [](const Figures& f) { return f.mean_wa
 constexpr Measure median_wait{"median wait", [](const Figures& f) { return Seconds{f.median_wait}.count(); },
                               shown_seconds};
 constexpr Measure p99_wait{"p99 wait", [](const Figures& f) { return Seconds{f.p99_wait}.count(); },
-                           shown_seconds};
+                           shown_seconds, true};
 constexpr Measure slowdown{"slowdown", [](const Figures& f) { return f.mean_bounded_slowdown; },
                            shown_slowdown};
 constexpr std::array all_measures{finished, throughput, mean_wait, median_wait, p99_wait, slowdown};
@@ -111,6 +112,28 @@ std::string by_user(const Results& results) {
   return lines_of(rows) + users_left_out(results, users.size());
 }
 
+std::string cell_of(const Measure& measure, const Figures& before, const Figures& after) {
+  const std::string change = measure.shows_change ? shown_change(measure.of(before), measure.of(after)) : "";
+  return measure.shown(measure.of(after)) + (change.empty() ? "" : " (" + change + ")");
+}
+
+std::string by_class(const Results& results) {
+  const sim::Metrics& first = results.policies[0].metrics;
+  if (first.light.users == 0 || first.light.users + first.heavy.users < users_for_classes) return "";
+  const auto named = [](std::size_t users, std::string_view kind) {
+    return fmt::format("{} {}:", count_of(users), kind);
+  };
+  std::vector<Row> rows{{"", named(first.light.users, "light"), "", named(first.heavy.users, "heavy"), ""},
+                        {"policy", "mean wait", "p99 wait", "mean wait", "p99 wait"}};
+  for (const auto& [name, label, metrics] : results.policies) {
+    rows.push_back({text::clipped(label, name_width), cell_of(mean_wait, first.light, metrics.light),
+                    cell_of(p99_wait, first.light, metrics.light),
+                    cell_of(mean_wait, first.heavy, metrics.heavy),
+                    cell_of(p99_wait, first.heavy, metrics.heavy)});
+  }
+  return "\n" + lines_of(rows);
+}
+
 std::string side_by_side(const Results& results) {
   const std::vector<sim::UserId> users = results.busiest_users(users_in_a_comparison);
   std::vector<Row> rows{{"", ""}, {"user", "jobs"}};
@@ -118,16 +141,14 @@ std::string side_by_side(const Results& results) {
   for (const sim::UserId user : users)
     rows.push_back({text::clipped(results.users[user], name_width), count_of(first[user].jobs)});
 
-  const std::array measures{mean_wait, throughput, p99_wait, finished};
-  for (const Measure& measure : std::span{measures}.first(results.policies.size() == 2 ? 4 : 2)) {
+  for (const Measure& measure : results.policies.size() == 2
+                                    ? std::vector{mean_wait, throughput, p99_wait, finished}
+                                    : std::vector{mean_wait, p99_wait}) {
     for (const Outcome& policy : results.policies) {
       rows[0].emplace_back(&policy == results.policies.data() ? fmt::format("{}:", measure.title) : "");
       rows[1].push_back(text::clipped(policy.label, name_width));
       for (std::size_t i = 0; i < users.size(); ++i) {
-        const double value = measure.of(policy.metrics.users[users[i]]);
-        const std::string change =
-            measure.shows_change ? shown_change(measure.of(first[users[i]]), value) : "";
-        rows[i + 2].push_back(measure.shown(value) + (change.empty() ? "" : " (" + change + ")"));
+        rows[i + 2].push_back(cell_of(measure, first[users[i]], policy.metrics.users[users[i]]));
       }
     }
   }
@@ -186,7 +207,8 @@ std::string shown_change(double before, double after) {
 
 std::string as_tables(const Results& results) {
   const bool compared = results.policies.size() > 1;
-  std::string tables = (compared ? side_by_side(results) : by_user(results)) + "\n" + by_policy(results);
+  std::string tables =
+      (compared ? side_by_side(results) : by_user(results)) + "\n" + by_policy(results) + by_class(results);
   for (const Outcome& policy : std::span{results.policies}.subspan(1))
     tables += "\n" + who_gains(results, policy);
   if (!results.remarks.empty()) tables += "\n";

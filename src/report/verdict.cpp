@@ -36,6 +36,20 @@ std::vector<std::string> row_for(const Verdict& verdict, const Trial& trial) {
   return row;
 }
 
+// What else the winner changes.
+std::string side_effects(const Trial& before, const Trial& after) {
+  const auto moved = [](const Figures& from, const Figures& to) {
+    return fmt::format("from {} to {}", shown_time(from.p99_wait), shown_time(to.p99_wait));
+  };
+  const std::string classes =
+      before.light.jobs == 0
+          ? ""
+          : fmt::format("the light users' p99 wait goes {}, the heavy ones' {}, and ",
+                        moved(before.light, after.light), moved(before.heavy, after.heavy));
+  return fmt::format("\n{}utilization goes from {:.1f}% to {:.1f}%", classes,
+                     100 * before.later_figures.utilization, 100 * after.later_figures.utilization);
+}
+
 std::string conclusion(const Verdict& verdict) {
   const Trial& best = verdict.trials.front();
   std::vector<std::string> settings;
@@ -46,6 +60,7 @@ std::string conclusion(const Verdict& verdict) {
                   text::printable(verdict.file), fmt::join(settings, " and "),
                   shown_score(verdict, best.later), shown_score(verdict, verdict.as_it_is.later));
   if (best.later >= verdict.as_it_is.later) text += ": there is no gain";
+  text += side_effects(verdict.as_it_is, best);
   const bool all_equal =
       std::ranges::all_of(verdict.trials, [&](const Trial& trial) { return trial.earlier == best.earlier; });
   if (all_equal && verdict.trials.size() > 1)
@@ -58,8 +73,9 @@ std::string trial_json(const Verdict& verdict, const Trial& trial) {
   for (std::size_t i = 0; i < trial.values.size(); ++i)
     values.push_back(text::json_string(verdict.keys[i]) + ": " + text::json_string(trial.values[i]));
   const std::string scores =
-      trial.earlier ? fmt::format(R"("earlier": {:.12g}, "later": {:.12g}, "later_figures": {{{}}})",
-                                  *trial.earlier, trial.later, members_of(trial.later_figures))
+      trial.earlier ? fmt::format(R"("earlier": {:.12g}, "later": {:.12g}, "later_figures": {{{}, {}}})",
+                                  *trial.earlier, trial.later, members_of(trial.later_figures),
+                                  classes_of(trial.light, trial.heavy))
                     : R"("earlier": null, "later": null, "later_figures": null)";
   return fmt::format(R"({{"values": {{{}}}, {}}})", fmt::join(values, ", "), scores);
 }

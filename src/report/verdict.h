@@ -15,6 +15,8 @@ struct Trial {
   std::optional<double> earlier;    ///< nothing if some job could never run
   double later = 0;
   OverallFigures later_figures;
+  sim::ClassFigures light;  ///< on the later part
+  sim::ClassFigures heavy;
 };
 
 struct Verdict {

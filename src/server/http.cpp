@@ -97,10 +97,12 @@ class Http::State {
   State(queue::Desk& desk, os::Descriptor listener, std::optional<Tls> tls, Site site)
       : desk_(desk), listener_(std::move(listener)), tls_(std::move(tls)), site_(std::move(site)) {
     if (::listen(listener_.get(), SOMAXCONN) != 0) os::throw_errno("cannot listen");
-    std::array<MHD_OptionItem, 3> secure{};
+    std::string versions = "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1";
+    std::array<MHD_OptionItem, 4> secure{};
     if (tls_)
       secure = {{{MHD_OPTION_HTTPS_MEM_CERT, 0, tls_->certificate.data()},
-                 {MHD_OPTION_HTTPS_MEM_KEY, 0, tls_->key.data()}}};
+                 {MHD_OPTION_HTTPS_MEM_KEY, 0, tls_->key.data()},
+                 {MHD_OPTION_HTTPS_PRIORITIES, 0, versions.data()}}};
     const unsigned flags =
         MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | (tls_ ? MHD_USE_TLS : 0);
     daemon_ = MHD_start_daemon(flags, 0, nullptr, nullptr, on_request, this, MHD_OPTION_NOTIFY_COMPLETED,

@@ -51,6 +51,9 @@ struct Setup {
   /// it.
   std::span<const Duration> given_starts{};
   std::span<const core::Standing> standings{};
+
+  /// A job with no estimate is given its run time for one.
+  bool knows_runtimes = false;
 };
 
 }  // namespace fairfeed::sim

@@ -23,6 +23,8 @@ class Sums {
     slowdowns_ += slowdown;
   }
 
+  [[nodiscard]] std::size_t jobs() const { return jobs_; }
+
   void fill(Figures& figures, std::span<Duration> waits) const {
     if (jobs_ == 0) return;
     const auto count = static_cast<double>(jobs_);
@@ -63,8 +65,24 @@ Waits::Waits(const Schedule& schedule) : starts_(schedule.users + 1), waits_(sch
   }
 }
 
-Metrics measure(const Schedule& schedule) {
+std::vector<bool> heavy_users(const Schedule& schedule) {
+  std::vector<core::Int128> work(schedule.users);
+  for (const JobId id : schedule.by_start) {
+    const Job& job = schedule.jobs[id];
+    work[job.user] +=
+        core::Int128{std::max(job.runtime, Duration{1}).count()} * std::max<Size>(schedule.runs[id].size, 1);
+  }
+  const core::Int128 all = std::accumulate(work.begin(), work.end(), core::Int128{});
+  const auto users = std::ssize(work) - std::ranges::count(work, 0);
+  std::vector<bool> heavy(work.size());
+  for (UserId user = 0; user < work.size() && users > 0; ++user) heavy[user] = work[user] >= all / users;
+  return heavy;
+}
+
+Metrics measure(const Schedule& schedule, const std::vector<bool>& heavy) {
   Sums overall;
+  Sums of_light;
+  Sums of_heavy;
   std::vector<Sums> by_user(schedule.users);
   for (JobId id = 0; id < schedule.jobs.size(); ++id) {
     if (!schedule.runs[id].happened()) continue;
@@ -76,6 +94,7 @@ Metrics measure(const Schedule& schedule) {
                  1.0);
     overall.add(job, wait, slowdown);
     by_user[job.user].add(job, wait, slowdown);
+    if (!heavy.empty()) (heavy[job.user] ? of_heavy : of_light).add(job, wait, slowdown);
   }
 
   Metrics metrics;
@@ -87,6 +106,18 @@ Metrics measure(const Schedule& schedule) {
     metrics.users[user].service = Seconds{totals[user].service};
     metrics.users[user].entitlement = Seconds{totals[user].entitlement};
   }
+  const auto fill_class = [&](ClassFigures& figures, const Sums& sums, bool is_heavy) {
+    std::vector<Duration> own;
+    own.reserve(sums.jobs());
+    for (UserId user = 0; user < heavy.size(); ++user) {
+      if (heavy[user] != is_heavy || waits.of(user).empty()) continue;
+      own.insert(own.end(), waits.of(user).begin(), waits.of(user).end());
+      ++figures.users;
+    }
+    sums.fill(figures, own);
+  };
+  fill_class(metrics.light, of_light, false);
+  fill_class(metrics.heavy, of_heavy, true);
   overall.fill(metrics, waits.all());
   metrics.makespan = schedule.end - schedule.begin;
   metrics.utilization = schedule.utilization;

@@ -11,11 +11,21 @@
 
 namespace fairfeed::sim {
 
-struct Metrics : OverallFigures {
-  std::vector<UserFigures> users;  ///< by UserId
+struct ClassFigures : Figures {
+  std::size_t users = 0;
 };
 
-Metrics measure(const Schedule& schedule);
+struct Metrics : OverallFigures {
+  std::vector<UserFigures> users;  ///< by UserId
+  ClassFigures light;
+  ClassFigures heavy;
+};
+
+/// By UserId: whether they bring at least as much work as the average user. The others are *light*.
+std::vector<bool> heavy_users(const Schedule& schedule);
+
+/// Without `heavy`, the figures of the two classes are left empty.
+Metrics measure(const Schedule& schedule, const std::vector<bool>& heavy = {});
 
 /// Jain's index of service over entitlement. Each user weighs as its entitlement, so one who waited for a
 /// moment does not count as much as one who waited for a month.

@@ -85,11 +85,17 @@ class Loop {
     return token ? std::min(next, token->time_since_epoch()) : next;
   }
 
+  [[nodiscard]] Task task_of(const Job& job) const {
+    Task task = setup_.task_of(job);
+    if (setup_.knows_runtimes && task.estimate.count() == 0) task.estimate = job.runtime;
+    return task;
+  }
+
   void admit(JobId id) {
     if (is_given(id)) return;
     const Job& job = setup_.jobs[id];
     try {
-      const Task task = setup_.task_of(job);
+      const Task task = task_of(job);
       core::Destination to = tree_.route(task.subject, task.estimate);
       result_.runs[id].account = accounts_.leaf_for(job.user, to.node());
       core::Job& queued = blank_job();
@@ -108,7 +114,7 @@ class Loop {
 
   void start_as_given(JobId id) {
     try {
-      const Task task = setup_.task_of(setup_.jobs[id]);
+      const Task task = task_of(setup_.jobs[id]);
       core::Destination to = tree_.route(task.subject, task.estimate);
       result_.runs[id].account = accounts_.leaf_for(setup_.jobs[id].user, to.node());
       core::Job& job = blank_job();

@@ -114,8 +114,9 @@ void Board::wait(Clock::time_point deadline, int other_fd) {
 
 void Board::interrupt(feeder::JobId job) {
   for (const SlotId slot : out_) {
-    if (const std::optional<SeatId> seat = segment_.ask_to_stop(slot, job))
-      os::ring(seats_.at(static_cast<std::size_t>(*seat)));
+    const std::optional<SeatId> seat = segment_.ask_to_stop(slot, job);
+    if (seat && static_cast<std::size_t>(*seat) < seats_.size())
+      os::ring(seats_[static_cast<std::size_t>(*seat)]);
   }
 }
 
@@ -135,7 +136,7 @@ void Board::admit() {
     const auto seat =
         static_cast<std::size_t>(std::ranges::find_if(seats_, std::logical_not{}) - seats_.begin());
     if (seat == limits::max_workers) continue;
-    segment_.bells().seat_sleeps[seat] = false;
+    segment_.bells().seat_sleeps[seat] = 0;
     if (!os::send_parcel(socket, static_cast<std::uint32_t>(seat), segment_.file())) continue;
     if (seat == seats_.size()) seats_.emplace_back();
     seats_[seat] = std::move(socket);
@@ -156,10 +157,10 @@ void Board::dismiss(SeatId seat) {
 }
 
 void Board::wake_workers() {
-  const std::span<std::atomic<bool>> sleeps = segment_.bells().seat_sleeps;
+  const std::span<std::atomic<std::uint8_t>> sleeps = segment_.bells().seat_sleeps;
   std::size_t needed = segment_.backlog();
   for (std::size_t seat = 0; seat < seats_.size() && needed > 0; ++seat) {
-    if (!seats_[seat] || !sleeps[seat] || !sleeps[seat].exchange(false)) continue;
+    if (!seats_[seat] || sleeps[seat] == 0 || sleeps[seat].exchange(0) == 0) continue;
     os::ring(seats_[seat]);
     --needed;
   }

@@ -31,11 +31,11 @@ std::optional<JobView> Seat::take() {
   taken_at_ = os::Clock::now();
   if (taken_at_ >= next_check_ && !feeder_lives(taken_at_)) return std::nullopt;
 
-  std::atomic<bool>& sleeps = segment_.bells().seat_sleeps[static_cast<std::size_t>(seat_)];
+  std::atomic<std::uint8_t>& sleeps = segment_.bells().seat_sleeps[static_cast<std::size_t>(seat_)];
   while (!(slot_ = segment_.take(seat_))) {
-    sleeps = true;
+    sleeps = 1;
     const bool lives = segment_.backlog() > 0 || feeder_lives(std::nullopt);
-    sleeps = false;
+    sleeps = 0;
     if (!lives) return std::nullopt;
     taken_at_ = os::Clock::now();
   }

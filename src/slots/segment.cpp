@@ -1,5 +1,6 @@
 #include "slots/segment.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -33,6 +34,11 @@ constexpr std::uint64_t taken_by(SeatId seat) {
 
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 
+[[noreturn]] void fail_as_damaged() {
+  throw std::runtime_error(
+      "the slots are damaged, as a worker has written over them; start the feeder again");
+}
+
 }  // namespace
 
 // The segment is: Header, the slots, the order ring, and the long texts. New memory is zero, which is the
@@ -45,12 +51,11 @@ struct Segment::Header {
   alignas(cache_line) std::atomic<std::uint64_t> posted;  // the serial of the next post
   alignas(cache_line) std::atomic<std::uint64_t> passed;  // no job with a lower serial is ready
   alignas(cache_line) std::atomic<std::uint32_t> feeder_wants;
-  std::array<std::atomic<bool>, limits::max_workers> seat_sleeps;
+  std::array<std::atomic<std::uint8_t>, limits::max_workers> seat_sleeps;
 };
 
 struct alignas(cache_line) Segment::Slot {
   std::atomic<std::uint64_t> state;
-  feeder::JobId job;
   core::Duration timeout;
   feeder::WallTime started;  // zero until a worker sets it
   core::Duration runtime;
@@ -61,12 +66,8 @@ struct alignas(cache_line) Segment::Slot {
   std::uint32_t command_size;
   std::uint32_t details_size;
   feeder::Ending ending;
-  std::atomic<bool> stop;
-  std::array<char, 188> text;
-
-  [[nodiscard]] std::size_t text_size() const {
-    return std::size_t{id_size} + user_size + command_size + details_size;
-  }
+  std::atomic<std::uint8_t> stop;
+  std::array<char, 196> text;
 };
 
 namespace {
@@ -83,10 +84,13 @@ constexpr std::size_t long_texts_at(std::size_t slots) {
 }  // namespace
 
 Segment::Segment(std::size_t slots)
-    : file_(::memfd_create("fairfeed-slots", MFD_CLOEXEC), "cannot make the slots") {
+    : file_(::memfd_create("fairfeed-slots", MFD_CLOEXEC | MFD_ALLOW_SEALING), "cannot make the slots") {
   if (slots == 0 || slots > limits::max_slots) throw std::invalid_argument("too many slots, or none");
   const std::size_t bytes = long_texts_at<Header, Slot>(slots) + slots * long_text_bytes;
-  if (::ftruncate(file_.get(), static_cast<off_t>(bytes)) != 0) os::throw_errno("cannot make the slots");
+  if (::ftruncate(file_.get(), static_cast<off_t>(bytes)) != 0 ||
+      ::fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+    os::throw_errno("cannot make the slots");
+  posted_.resize(slots);
   map(bytes);
   header_->magic = magic;
   header_->version = version;
@@ -103,7 +107,11 @@ Segment::Segment(os::Descriptor file) : file_(std::move(file)) {
                              ", and this worker's are version " + std::to_string(version) +
                              "; build both from one release of fairfeed");
   }
-  map(long_texts_at<Header, Slot>(slots) + slots * long_text_bytes);
+  const std::size_t bytes = long_texts_at<Header, Slot>(slots) + slots * long_text_bytes;
+  struct stat about {};
+  if (slots == 0 || ::fstat(file_.get(), &about) != 0 || std::cmp_not_equal(about.st_size, bytes))
+    fail_as_damaged();
+  map(bytes);
   lay_out(slots);
 }
 
@@ -118,10 +126,10 @@ std::size_t Segment::backlog() const {
 
 void Segment::post(SlotId slot, const feeder::Assignment& assignment) {
   const auto& [job, attempt, id, user, command, timeout, retries, details, labels, batch] = assignment;
-  if (id.size() + user.size() + command.size() + details.size() > long_text_bytes)
-    throw std::length_error("job " + id + " is too long for a slot");
+  const std::size_t size = id.size() + user.size() + command.size() + details.size();
+  if (size > long_text_bytes) throw std::length_error("job " + id + " is too long for a slot");
   Slot& place = at(slot);
-  place.job = job;
+  posted_[static_cast<std::size_t>(slot)] = {job, attempt, size > place.text.size()};
   place.attempt = attempt;
   place.timeout = timeout;
   place.started = {};
@@ -129,11 +137,11 @@ void Segment::post(SlotId slot, const feeder::Assignment& assignment) {
   place.user_size = static_cast<std::uint32_t>(user.size());
   place.command_size = static_cast<std::uint32_t>(command.size());
   place.details_size = static_cast<std::uint32_t>(details.size());
-  place.stop.store(false, std::memory_order_relaxed);
-  auto text = text_of(slot).begin();
+  place.stop.store(0, std::memory_order_relaxed);
+  auto text = text_of(slot, size).begin();
   for (const std::string* part : {&id, &user, &command, &details}) text = std::ranges::copy(*part, text).out;
 
-  const std::uint64_t serial = header_->posted.load(std::memory_order_relaxed);
+  const std::uint64_t serial = next_serial_++;
   order_[serial % order_.size()].store(slot, std::memory_order_relaxed);
   place.state.store(ready_as(serial), std::memory_order_release);
   header_->posted = serial + 1;
@@ -145,32 +153,37 @@ bool Segment::is_taken_by(SlotId slot, SeatId seat) const { return at(slot).stat
 
 std::optional<SeatId> Segment::ask_to_stop(SlotId slot, feeder::JobId job) {
   Slot& place = at(slot);
-  if (place.job != job) return std::nullopt;
-  place.stop = true;
+  if (posted_[static_cast<std::size_t>(slot)].job != job) return std::nullopt;
+  place.stop = 1;
   const std::uint64_t state = place.state;
   return (state & 3U) == is_taken ? std::optional{static_cast<SeatId>(state >> 2U)} : std::nullopt;
 }
 
-bool Segment::is_asked_to_stop(SlotId slot) const { return at(slot).stop; }
+bool Segment::is_asked_to_stop(SlotId slot) const { return at(slot).stop != 0; }
 
 // From the newest back, so that what the workers take meanwhile is still the start of the order.
 void Segment::withdraw_all() {
-  const std::uint64_t posted = header_->posted;
-  for (std::uint64_t serial = posted; serial > header_->passed; --serial) {
-    Slot& place = at(order_[(serial - 1) % order_.size()]);
+  for (std::uint64_t serial = next_serial_; serial > header_->passed; --serial) {
+    const SlotId slot = order_[(serial - 1) % order_.size()];
+    if (static_cast<std::size_t>(slot) >= slots_.size()) break;
+    Slot& place = at(slot);
     std::uint64_t expected = ready_as(serial - 1);
     if (!place.state.compare_exchange_strong(expected, is_ended)) break;
     place.ending = feeder::Ending::withdrawn;
     place.code = 0;
     place.runtime = {};
   }
-  header_->passed = posted;
+  header_->passed = next_serial_;
 }
 
 feeder::Report Segment::release(SlotId slot) {
   Slot& place = at(slot);
-  feeder::Report report{place.job, place.attempt, place.ending, place.code, started(slot), place.runtime};
-  if (place.text_size() > place.text.size()) ::madvise(text_of(slot).data(), long_text_bytes, MADV_REMOVE);
+  const auto [job, attempt, is_long] = posted_[static_cast<std::size_t>(slot)];
+  feeder::Report report{job, attempt, place.ending, place.code, started(slot), place.runtime};
+  if (static_cast<std::size_t>(report.ending) >= feeder::ending_names.size() ||
+      report.runtime < core::Duration{} || report.runtime > limits::max_timeout)
+    report = {job, attempt, feeder::Ending::lost};
+  if (is_long) ::madvise(text_of(slot, long_text_bytes).data(), long_text_bytes, MADV_REMOVE);
   place.state.store(is_free, std::memory_order_relaxed);
   return report;
 }
@@ -180,8 +193,12 @@ feeder::Report Segment::release(SlotId slot) {
 std::optional<SlotId> Segment::take(SeatId seat) {
   for (;;) {
     std::uint64_t serial = header_->passed;
-    if (serial == header_->posted) return std::nullopt;
+    const std::uint64_t ready = header_->posted - serial;
+    if (ready == 0) return std::nullopt;
     const SlotId slot = order_[serial % order_.size()];
+    if (static_cast<std::size_t>(slot) >= slots_.size() ||
+        (ready > order_.size() && header_->passed == serial))
+      fail_as_damaged();
     std::uint64_t expected = ready_as(serial);
     const bool won = at(slot).state.compare_exchange_strong(expected, taken_by(seat));
     header_->passed.compare_exchange_strong(serial, serial + 1);
@@ -194,18 +211,26 @@ std::optional<SlotId> Segment::take(SeatId seat) {
 
 JobView Segment::job(SlotId slot) const {
   const Slot& place = at(slot);
-  const std::string_view text{text_of(slot).data(), place.text_size()};
-  return {text.substr(0, place.id_size),
-          text.substr(place.id_size, place.user_size),
-          text.substr(std::size_t{place.id_size} + place.user_size, place.command_size),
+  const std::size_t id_end = place.id_size;
+  const std::size_t user_end = id_end + place.user_size;
+  const std::size_t command_end = user_end + place.command_size;
+  const std::size_t size = command_end + place.details_size;
+  const core::Duration timeout = place.timeout;
+  if (size > long_text_bytes || timeout < core::Duration{} || timeout > limits::max_timeout)
+    fail_as_damaged();
+  const std::string_view text{text_of(slot, size).data(), size};
+  return {text.substr(0, id_end),
+          text.substr(id_end, user_end - id_end),
+          text.substr(user_end, command_end - user_end),
           place.attempt,
-          place.timeout,
-          text.substr(text.size() - place.details_size)};
+          timeout,
+          text.substr(command_end)};
 }
 
 std::optional<feeder::WallTime> Segment::started(SlotId slot) const {
   const feeder::WallTime time = at(slot).started;
-  return time == feeder::WallTime{} ? std::nullopt : std::optional{time};
+  constexpr feeder::WallTime far_off{std::chrono::years{1'000}};
+  return time > feeder::WallTime{} && time < far_off ? std::optional{time} : std::nullopt;
 }
 
 void Segment::finish(SlotId slot, feeder::Ending ending, int code, core::Duration runtime) {
@@ -233,9 +258,9 @@ void Segment::lay_out(std::size_t slots) {
 
 Segment::Slot& Segment::at(SlotId slot) const { return slots_[static_cast<std::size_t>(slot)]; }
 
-std::span<char> Segment::text_of(SlotId slot) const {
+std::span<char> Segment::text_of(SlotId slot, std::size_t size) const {
   Slot& place = at(slot);
-  if (place.text_size() <= place.text.size()) return place.text;
+  if (size <= place.text.size()) return place.text;
   return long_texts_.subspan(static_cast<std::size_t>(slot) * long_text_bytes, long_text_bytes);
 }
 

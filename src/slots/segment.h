@@ -4,6 +4,9 @@
 //
 // Each step takes effect in one atomic write of the slot's state, so a process killed at any instruction
 // leaves every slot in one of these four, and holds no lock.
+//
+// A worker is someone's program, and may write over the memory by mistake. So the feeder keeps its own record
+// of what it posted, and neither side follows an index or a size from here unchecked.
 #pragma once
 
 #include <atomic>
@@ -12,6 +15,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "feeder/job.h"
 #include "os/descriptor.h"
@@ -35,17 +39,17 @@ struct JobView {
 struct Bells {
   /// While the feeder sleeps: ring once a job ends and fewer than this many are ready. Zero otherwise.
   std::atomic<std::uint32_t>& feeder_wants;
-  std::span<std::atomic<bool>> seat_sleeps;
+  std::span<std::atomic<std::uint8_t>> seat_sleeps;
 };
 
 class Segment {
  public:
-  static constexpr std::uint32_t version = 2;
+  static constexpr std::uint32_t version = 3;
 
   /// Makes a segment. It has no name, so only a process that is given `file()` can map it.
   explicit Segment(std::size_t slots);
 
-  /// Maps another process's segment. Throws std::runtime_error if its version is not this one.
+  /// Maps another process's segment. Throws std::runtime_error if it is damaged, or of another version.
   explicit Segment(os::Descriptor file);
 
   Segment(const Segment&) = delete;
@@ -69,10 +73,11 @@ class Segment {
   /// Marks every job that is still ready as done, with the ending `withdrawn`.
   void withdraw_all();
 
-  /// Frees a slot that is done.
+  /// Frees a slot that is done. A job whose result makes no sense is reported as lost.
   feeder::Report release(SlotId slot);
 
-  // A worker's steps. The feeder also calls `finish`, for a worker that has died.
+  // A worker's steps. The feeder also calls `finish`, for a worker that has died. `take` and `job`
+  // throw std::runtime_error if they meet damage.
 
   /// The ready job that was posted first.
   std::optional<SlotId> take(SeatId seat);
@@ -84,11 +89,16 @@ class Segment {
  private:
   struct Header;
   struct Slot;
+  struct Posted {
+    feeder::JobId job{};
+    int attempt = 0;
+    bool is_long = false;
+  };
 
   void map(std::size_t bytes);
   void lay_out(std::size_t slots);
   [[nodiscard]] Slot& at(SlotId slot) const;
-  [[nodiscard]] std::span<char> text_of(SlotId slot) const;
+  [[nodiscard]] std::span<char> text_of(SlotId slot, std::size_t size) const;
 
   os::Descriptor file_;
   std::span<std::byte> memory_;
@@ -96,6 +106,10 @@ class Segment {
   std::span<Slot> slots_;
   std::span<std::atomic<SlotId>> order_;
   std::span<char> long_texts_;
+
+  // The feeder's alone.
+  std::vector<Posted> posted_;  // by SlotId
+  std::uint64_t next_serial_ = 0;
 };
 
 }  // namespace fairfeed::slots

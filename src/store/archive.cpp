@@ -1,7 +1,11 @@
 #include "store/archive.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <fmt/core.h>
 
+#include "os/descriptor.h"
 #include "os/folder.h"
 #include "store/copy.h"
 #include "store/postgres/driver.h"
@@ -38,6 +42,7 @@ void write_out_logs(Database& archive, const std::filesystem::path& folder) {
       .each([&](const Statement& row) {
         files.append({row.as<JobId>(0), row.as<int>(1)}, 0, row.text(2));
       });
+  if (::syncfs(os::open_file(made.path(), O_RDONLY).get()) != 0) os::throw_errno("cannot write the logs");
   made.keep();
 }
 

@@ -37,6 +37,7 @@ class Unpacker {
   }
 
   std::string_view text() { return take(static_cast<std::size_t>(number())); }
+  std::string_view rest() { return take(left_.size()); }
 
  private:
   std::string_view take(std::size_t size) {

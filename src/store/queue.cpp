@@ -3,6 +3,7 @@
 #include "store/copy.h"
 #include "store/postgres/driver.h"
 #include "store/postgres/schema.h"
+#include "store/run/run_journal.h"
 #include "store/sqlite/queue.h"
 
 namespace fairfeed::store {
@@ -35,6 +36,7 @@ Database open_scratch_queue(const std::filesystem::path& to, const std::string& 
     copy_tables(original, database, WithLogs::no);
     transaction.commit();
   }
+  fold_run_journal(database);
   return database;
 }
 

@@ -48,7 +48,7 @@ bool take_on(const Launch& launch) {
   if (::setpgid(0, 0) == 0 && ::fcntl(launch.tripwire[0], F_SETOWN, group) == 0 &&
       ::fcntl(launch.tripwire[1], F_SETOWN, group) == 0 && ::dup2(launch.out, STDOUT_FILENO) >= 0 &&
       ::dup2(launch.err, STDERR_FILENO) >= 0 && ::pthread_sigmask(SIG_SETMASK, &none, nullptr) == 0 &&
-      take_on(launch)) {
+      std::signal(SIGPIPE, SIG_DFL) != SIG_ERR && take_on(launch)) {
     ::execve("/bin/sh", launch.arguments, launch.environment);
   }
   ::_exit(cannot_execute);

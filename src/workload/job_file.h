@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -20,9 +21,9 @@ struct Job {
   std::string command;
   std::string id;  ///< empty if none was given
   std::string batch;
-  std::int64_t priority = 0;
-  core::Duration timeout{};  ///< zero for none
-  int retries = 0;
+  std::optional<std::int64_t> priority;
+  std::optional<core::Duration> timeout;  ///< zero for none
+  std::optional<int> retries;
   std::vector<std::pair<std::string, std::string>> labels;
   text::DecimalMark mark = text::DecimalMark::point;  ///< of the numbers in its labels
 };

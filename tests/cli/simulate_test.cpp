@@ -200,5 +200,27 @@ TEST_F(Simulator, ALimitOnWhatNoJobNamesGetsAWarning) {
   EXPECT_EQ(sh("fairfeed simulate jobs.csv --limit gpus=2").err, "");
 }
 
+TEST_F(Simulator, LightUsersBringLessWorkThanTheAverage) {
+  write("jobs.csv", "user,runtime,cpus\nwide,10,4\nlong,50,1\nsmall,20,1\nsmall,1,1\n");
+  const auto result = json_of("simulate jobs.csv --limit cpus=4 --policy fifo")["policies"][0];
+  EXPECT_EQ(result["light"]["users"], 1);
+  EXPECT_EQ(result["light"]["jobs"], 2);
+  EXPECT_EQ(result["light"]["p99_wait_s"], 10);
+  EXPECT_EQ(result["heavy"]["users"], 2);
+  EXPECT_EQ(result["heavy"]["mean_wait_s"], 5);
+}
+
+TEST_F(Simulator, TheBackfillFlagChangesOnlyTheFairPolicies) {
+  write("jobs.csv", "user,runtime,cpus\nann,10,1\nbob,10,2\ncy,5,1\n");
+  const auto wait_of_cy = [&](const std::string& flags, std::size_t policy) {
+    return json_of("simulate jobs.csv --limit cpus=2 " +
+                   flags)["policies"][policy]["users"]["cy"]["max_wait_s"];
+  };
+  EXPECT_EQ(wait_of_cy("--policy easy --policy fair --backfill off", 0), 0);
+  EXPECT_EQ(wait_of_cy("--policy easy --policy fair --backfill off", 1), 20);
+  EXPECT_EQ(wait_of_cy("--policy fifo --backfill easy", 0), 0);
+  expect_refused("simulate jobs.csv --backfill eager", "write off, bounded or easy");
+}
+
 }  // namespace
 }  // namespace fairfeed::test

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include <gmock/gmock.h>
 
@@ -166,6 +167,28 @@ TEST(Feeder, AWithdrawnJobKeepsItsTurn) {
   rig.turn();
   rig.end(0, Ending::withdrawn);
   EXPECT_EQ(rig.take(4), "ABAB");
+}
+
+TEST(Feeder, ResultsThatAreOnlyInTheJournalOutlastACrash) {
+  Rig rig;
+  rig.workers = 3;
+  rig.submit({{"A", 50}, {"B", 50}});
+  std::set<JobId> ended;
+  const auto end_one = [&] {
+    rig.turn();
+    EXPECT_TRUE(ended.insert(rig.end(0).job).second) << "it ran again after its result was stored";
+  };
+  int crashes_with_a_journal = 0;
+  while (ended.size() < 100) {
+    for (int job = 0; job < 10; ++job) end_one();
+    rig.turn();
+    crashes_with_a_journal +=
+        static_cast<int>(rig.database.integer("SELECT count(*) > 0 FROM journal WHERE book = 'run'"));
+    rig.start();
+    EXPECT_EQ(rig.total().done, ended.size());
+  }
+  EXPECT_GT(crashes_with_a_journal, 0);
+  EXPECT_EQ(rig.database.integer("SELECT count(*) FROM waiting"), 0);
 }
 
 }  // namespace

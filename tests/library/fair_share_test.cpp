@@ -217,5 +217,20 @@ TEST(FairShare, ATasksOwnEstimateIsChargedAndThenSettled) {
   EXPECT_EQ(jobs.at("A").usage, 2);
 }
 
+TEST(FairShare, WorkIsTimeByTheLargestFractionOfTheRootsPool) {
+  Jobs jobs{resource_managed(fair_share(&Job::user, {.charge = Charge::work}),
+                             Pool{{"cpus", 10}, {"gpus", 2}}, &Job::demand)};
+  jobs.add(1, {"A", 2, 1}, {.estimate = 1h});
+  jobs.add(1, {"B", 1, 0}, {.estimate = 1s});
+  jobs.add(9, {"A", 10});
+  jobs.add(9, {"B", 10});
+  EXPECT_EQ(jobs.start(), "AB");
+  jobs.set_limit({}, {{"gpus", 1}});
+  jobs.now += 40s;
+  jobs.leases.clear();
+  EXPECT_NEAR(jobs.at("A").usage, 20, 1e-6) << "it is refunded at the size at which it was charged";
+  EXPECT_NEAR(jobs.at("B").usage, 4, 1e-6);
+}
+
 }  // namespace
 }  // namespace fairfeed::test

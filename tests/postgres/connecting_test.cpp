@@ -7,6 +7,25 @@ namespace {
 
 using Connecting = Application;
 
+// Rows of many sizes, so that one ends in a part of a record for which libpq's buffer has no room.
+TEST_F(Connecting, AnswersOverTlsArriveWhole) {
+  ok("umask 77; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert "
+     "-subj /CN=x");
+  const std::string data = postgres.sql("SHOW data_directory");
+  ok(fmt::format("cp key {0}/server.key; cp cert {0}/server.crt; chown --reference {0} {0}/server.*", data));
+  postgres.sql("ALTER SYSTEM SET ssl = on");
+  postgres.stop(SIGINT);
+  postgres.start();
+  for (std::int64_t size = 1'000; size < 70'000; size += 1'777) {
+    store::Database database = store::postgres::connect(postgres.url() + "?sslmode=require");
+    std::int64_t bytes = 0;
+    database("SELECT repeat('x', CAST(? AS integer)) FROM generate_series(1, 3)")
+        .with(size)
+        .each([&](const store::Statement& row) { bytes += std::ssize(row.text(0)); });
+    EXPECT_EQ(bytes, 3 * size);
+  }
+}
+
 TEST_F(Connecting, LibpqsSettingsAreHonoured) {
   const std::string bare = fmt::format("postgresql://team@127.0.0.1:{}/jobs", postgres.port());
   ok(

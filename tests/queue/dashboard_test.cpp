@@ -7,7 +7,7 @@ namespace {
 class Dashboard : public OnEitherStore {
  protected:
   std::string session_for(const std::string& token) {
-    return api("POST", "/v1/session", {}, api("POST", "/v1/links", {}, token)["code"])["token"];
+    return api("POST", "/internal/session", {}, api("POST", "/internal/links", {}, token)["code"])["token"];
   }
 
   std::string make_token(const std::string& role, const std::string& user) {
@@ -34,18 +34,18 @@ TEST_P(Dashboard, ALinkSignsItsCallerInOnceAndTheSessionOutlastsARestart) {
   EXPECT_THAT(ok("curl -sf " + link), HasSubstr("<title>fairfeed</title>"));
   const std::string code = link.substr(link.find('=') + 1);
   EXPECT_EQ(status_of("GET", "/v1/status", "", code), 403);
-  const std::string session = api("POST", "/v1/session", {}, code)["token"];
-  EXPECT_EQ(status_of("POST", "/v1/session", "", code), 401);
+  const std::string session = api("POST", "/internal/session", {}, code)["token"];
+  EXPECT_EQ(status_of("POST", "/internal/session", "", code), 401);
 
   server->send(SIGTERM);
   server->wait();
   serve("-j 0 --listen 127.0.0.1:0 --public-url https://jobs.example/queue");
-  EXPECT_EQ(api("GET", "/v1/session", {}, session)["role"], "admin");
+  EXPECT_EQ(api("GET", "/internal/session", {}, session)["role"], "admin");
   EXPECT_THAT(ok("fairfeed dashboard"), testing::StartsWith("https://jobs.example/queue/#sign-in="));
   EXPECT_THAT(
       ok(fmt::format("FAIRFEED_TOKEN={} fairfeed dashboard --server {}", make_token("user", "ann"), url)),
       testing::StartsWith(url + "/#sign-in="));
-  api("DELETE", "/v1/session", {}, session);
+  api("DELETE", "/internal/session", {}, session);
   EXPECT_EQ(status_of("GET", "/v1/status", "", session), 401);
 }
 
@@ -60,12 +60,12 @@ TEST_P(Dashboard, ASessionCanDoNoMoreThanItsCallerAndEndsWithTheirToken) {
   EXPECT_THAT(ids_in("before=99&search=p", ann), ElementsAre(1));
   EXPECT_EQ(api("GET", "/v1/status?search=AN", {}, ann)["users"].at(0)["oldest_job"], 1);
   EXPECT_EQ(api("GET", "/v1/status?search=bo", {}, ann)["users"].at(0)["oldest_job"], nullptr);
-  for (const char* path : {"/v1/pause", "/v1/share", "/v1/what-if"})
+  for (const char* path : {"/v1/pause", "/v1/share", "/internal/what-if"})
     EXPECT_EQ(status_of("POST", path, "{}", ann), 403) << path;
-  for (const char* path : {"/v1/jobs", "/v1/tokens", "/v1/links", "/v1/lease", "/v1/boards"})
+  for (const char* path : {"/v1/jobs", "/v1/tokens", "/internal/links", "/v1/lease", "/internal/boards"})
     EXPECT_EQ(status_of("POST", path, "{}", admin), 403) << path;
-  EXPECT_EQ(status_of("POST", "/v1/session", "", admin), 401);
-  EXPECT_EQ(status_of("POST", "/v1/links", "", make_token("worker", "w")), 403);
+  EXPECT_EQ(status_of("POST", "/internal/session", "", admin), 401);
+  EXPECT_EQ(status_of("POST", "/internal/links", "", make_token("worker", "w")), 403);
 
   api("DELETE", "/v1/tokens/1");
   EXPECT_EQ(status_of("GET", "/v1/status", "", ann), 401);
@@ -126,30 +126,30 @@ TEST_P(Dashboard, TheTreeHasEachNodesUsageAndLimits) {
   add("ann", 2, {{"batch", "secret"}});
   add("bob", 2);
   lease({{"max", 3}});
-  const Json tree = api("GET", "/v1/tree");
+  const Json tree = api("GET", "/internal/tree");
   EXPECT_EQ(tree["root"]["held"], Json({{"cpus", 3}}));
   EXPECT_EQ(tree["root"]["limit"], Json({{"cpus", 8}}));
   EXPECT_EQ(tree["children"].at(1)["usage"].get<double>() - tree["children"][0]["usage"].get<double>(),
             0.5 - 1);
   EXPECT_EQ(tree["children"][0]["rates"], Json::array({10}));
-  EXPECT_EQ(api("GET", "/v1/tree?limit=1")["count"], 2);
+  EXPECT_EQ(api("GET", "/internal/tree?limit=1")["count"], 2);
 
   const auto look = [&](const std::string& token) {
-    return client::Link{address(token)}.send("GET", "/v1/tree", {{"path", R"(["ann"])"}}, "");
+    return client::Link{address(token)}.send("GET", "/internal/tree", {{"path", R"(["ann"])"}}, "");
   };
   EXPECT_THAT(look(make_token("user", "ann")), HasSubstr("secret"));
   EXPECT_THROW(look(make_token("user", "bob")), QueueError);
-  EXPECT_EQ(status_of("GET", "/v1/tree?path=ann", ""), 400);
+  EXPECT_EQ(status_of("GET", "/internal/tree?path=ann", ""), 400);
 }
 
 TEST_P(Dashboard, AWhatIfAgreesWithTheSimulatorAndChangesNothing) {
   serve("-j 0 --policy fifo");
   const std::string fair = R"(node.users = { order = "fair_share", by = "user" })";
-  EXPECT_EQ(status_of("POST", "/v1/what-if", Json{{"text", fair}}.dump()), 409);
+  EXPECT_EQ(status_of("POST", "/internal/what-if", Json{{"text", fair}}.dump()), 409);
   add("flood", 20);
   add("ann", 2);
   next_users(22);
-  const Json replay = api("POST", "/v1/what-if", {{"text", fair}});
+  const Json replay = api("POST", "/internal/what-if", {{"text", fair}});
   write("edited.toml", fair);
   const Json simulated = Json::parse(
       ok("fairfeed simulate --from-queue \"$FAIRFEED_QUEUE\" --policy fifo --policy edited.toml --json"));
@@ -159,9 +159,9 @@ TEST_P(Dashboard, AWhatIfAgreesWithTheSimulatorAndChangesNothing) {
                 simulated["policies"][policy + 1]["users"].at(replay["users"][user].get<std::string>()));
   }
   EXPECT_EQ(api("GET", "/v1/policy")["name"], "fifo");
-  EXPECT_EQ(status_of("POST", "/v1/what-if", R"({"text": "order = 1"})"), 400);
+  EXPECT_EQ(status_of("POST", "/internal/what-if", R"({"text": "order = 1"})"), 400);
   EXPECT_EQ(
-      status_of("POST", "/v1/what-if",
+      status_of("POST", "/internal/what-if",
                 Json{{"text", R"(node.n = { order = "fair_share", by = "user", charge = "size" })"}}.dump()),
       409);
 }
@@ -171,7 +171,7 @@ TEST_P(Dashboard, AWhatIfKeepsToWhatTheWorkersHad) {
   ok("for job in 1 2 3; do fairfeed submit --batch b --need gpus=1 -- sleep 0.3; done; fairfeed submit "
      "--batch b -- sleep 0.3");
   ok("fairfeed wait --batch b");
-  const Json replay = api("POST", "/v1/what-if", {{"text", R"(node.all = { order = "fifo" })"}});
+  const Json replay = api("POST", "/internal/what-if", {{"text", R"(node.all = { order = "fifo" })"}});
   EXPECT_THAT(replay["remarks"][0].get<std::string>(), HasSubstr("with gpus=1"));
   EXPECT_GE(replay["policies"][1]["makespan_s"], 0.9);
 }

@@ -51,7 +51,7 @@ class OnAClock : public testing::Test {
   /// Of the last sample, by user: service, entitlement and jobs queued.
   std::map<std::string, std::vector<double>> latest() {
     std::map<std::string, std::vector<double>> users;
-    for (const Json& user : Json(ask("GET", "/v1/activity")["samples"].back()["users"]))
+    for (const Json& user : Json(ask("GET", "/internal/activity")["samples"].back()["users"]))
       users[user[0]] = {user[1], std::round(user[2].get<double>() * 1e6) / 1e6, user[3]};
     return users;
   }
@@ -76,7 +76,7 @@ TEST_F(OnAClock, WhatIsServedIsDueToThoseWhoWaitLevelByLevel) {
   pass(2s);
   EXPECT_EQ(latest(), (Parts{{"ann", {60, 30, 40}}, {"bob", {0, 30, 100}}, {"cat", {20, 20, 80}}}));
 
-  const Json activity = ask("GET", "/v1/activity");
+  const Json activity = ask("GET", "/internal/activity");
   EXPECT_EQ(activity["unit"], "jobs");
   EXPECT_EQ(activity["short"], Json::parse(R"([{"user": "bob", "service": 0, "entitlement": 30}])"));
   EXPECT_DOUBLE_EQ(activity["fairness"], 80.0 * 80 / (80 * (60.0 * 60 / 30 + 20)));
@@ -84,9 +84,9 @@ TEST_F(OnAClock, WhatIsServedIsDueToThoseWhoWaitLevelByLevel) {
 
   for (const char* user : {"ann", "bob", "cat"}) ask("POST", "/v1/cancel", {{"user", user}});
   pass(2s);
-  EXPECT_EQ(ask("GET", "/v1/activity")["fairness"], 1);
+  EXPECT_EQ(ask("GET", "/internal/activity")["fairness"], 1);
   pass(2h);
-  EXPECT_EQ(ask("GET", "/v1/activity")["samples"].back()["users"].size(), 0);
+  EXPECT_EQ(ask("GET", "/internal/activity")["samples"].back()["users"].size(), 0);
 }
 
 TEST_F(OnAClock, OneWhoGetsAllThatTheyAskForIsNotShort) {
@@ -96,7 +96,7 @@ TEST_F(OnAClock, OneWhoGetsAllThatTheyAskForIsNotShort) {
   serve(50);
   pass(2s);
   EXPECT_EQ(latest(), (Parts{{"flood", {48, 48, 52}}, {"light", {2, 2, 0}}}));
-  EXPECT_EQ(ask("GET", "/v1/activity")["fairness"], 1);
+  EXPECT_EQ(ask("GET", "/internal/activity")["fairness"], 1);
 }
 
 TEST_F(OnAClock, RunTimeCountsWhileAJobRuns) {
@@ -108,7 +108,7 @@ TEST_F(OnAClock, RunTimeCountsWhileAJobRuns) {
   pass(2s);
   pass(10s);
   EXPECT_EQ(latest(), (Parts{{"ann", {10, 5, 1}}, {"bob", {0, 5, 2}}}));
-  EXPECT_EQ(ask("GET", "/v1/activity")["short"].size(), 0) << "one job's turn is no unfairness";
+  EXPECT_EQ(ask("GET", "/internal/activity")["short"].size(), 0) << "one job's turn is no unfairness";
   pass(1s);
   ask("POST", "/v1/complete", {{"leases", {lease}}});
   pass(1s);
@@ -122,7 +122,7 @@ TEST_F(OnAClock, EachSpanKeepsAFewHundredSamplesThatAddUpAndAnIdleQueueTakesNone
     pass(3s);
   }
   for (const auto& [span, served] : {std::pair{600, 201}, {7'200, 500}, {86'400, 500}}) {
-    const Json samples = ask("GET", "/v1/activity", {{"span", span}})["samples"];
+    const Json samples = ask("GET", "/internal/activity", {{"span", span}})["samples"];
     double sum = 0;
     for (const Json& sample : samples) sum += sample["users"][0][1].get<double>();
     EXPECT_EQ(sum, served);
@@ -137,28 +137,35 @@ TEST_F(OnAClock, ALongerSampleHasWhatWasQueuedAtItsEnd) {
   pass(2s);
   ask("POST", "/v1/cancel", {{"user", "ann"}});
   pass(2s);
-  EXPECT_EQ(ask("GET", "/v1/activity", {{"span", 7'200}})["samples"].back()["users"],
+  EXPECT_EQ(ask("GET", "/internal/activity", {{"span", 7'200}})["samples"].back()["users"],
             Json::parse(R"([["ann", 0, 0, 0, 0]])"));
 }
 
-TEST(MostAtOnce, RunsThatFollowEachOtherDoNotOverlapByAClocksError) {
-  EXPECT_EQ(queue::most_at_once({{0s, 1s + 1ms, 2}, {1s, 1s + 1us, 2}, {2s, 0s, 1}}), 2);
-  EXPECT_EQ(queue::most_at_once({{0s, 1s, 2}, {900ms, 1s, 2}}), 4);
+TEST(PeakUse, RunsThatFollowEachOtherDoNotOverlapByAClocksError) {
+  queue::PeakUse use;
+  use.add(0s, 1s + 1ms, {{"gpus", 2}});
+  use.add(1s, 1s + 1us, {{"gpus", 2}});
+  use.add(2s, 0s, {{"gpus", 1}});
+  EXPECT_EQ(use.workers(), 1);
+  EXPECT_EQ(use.resources()["gpus"], 2);
+  use.add(900ms, 50ms, {{"gpus", 2}});
+  EXPECT_EQ(use.workers(), 2);
+  EXPECT_EQ(use.resources()["gpus"], 4);
 }
 
 TEST_F(OnAClock, ALinkLastsTenMinutesAndASessionTwelveHours) {
-  const std::string late = ask("POST", "/v1/links")["code"];
+  const std::string late = ask("POST", "/internal/links")["code"];
   pass(1s);
-  const std::string timely = ask("POST", "/v1/links")["code"];
+  const std::string timely = ask("POST", "/internal/links")["code"];
   pass(10min - 1s);
-  EXPECT_EQ(ask("POST", "/v1/session", Json::object(), late)["error"], "unknown_caller");
-  const std::string session = ask("POST", "/v1/session", Json::object(), timely)["token"];
+  EXPECT_EQ(ask("POST", "/internal/session", Json::object(), late)["error"], "unknown_caller");
+  const std::string session = ask("POST", "/internal/session", Json::object(), timely)["token"];
   pass(12h - 1s);
-  EXPECT_EQ(ask("GET", "/v1/session", Json::object(), session)["name"], "root");
+  EXPECT_EQ(ask("GET", "/internal/session", Json::object(), session)["name"], "root");
   pass(1s);
-  EXPECT_EQ(ask("GET", "/v1/session", Json::object(), session)["error"], "unknown_caller");
+  EXPECT_EQ(ask("GET", "/internal/session", Json::object(), session)["error"], "unknown_caller");
 
-  for (int link = 0; link < 40; ++link) ask("POST", "/v1/links");
+  for (int link = 0; link < 40; ++link) ask("POST", "/internal/links");
   EXPECT_EQ(database.integer("SELECT count(*) FROM setting WHERE name LIKE 'session %'"),
             limits::max_sessions_of_a_caller);
 }

@@ -28,6 +28,13 @@ TEST_P(Guards, TcpNeedsATokenAndBeyondLoopbackTls) {
   expect_refused("FAIRFEED_TOKEN=ff_0 " + status + " --cacert cert.pem", "unknown");
   expect_refused(fmt::format("FAIRFEED_TOKEN={} {}", secret, status), "certificate", 3);
   ok(fmt::format("FAIRFEED_TOKEN={} {} --cacert cert.pem", secret, status));
+  const std::string handshake =
+      "openssl s_client -cipher DEFAULT@SECLEVEL=0 -connect " + url.substr(url.rfind('/') + 1);
+  ok(handshake + " -tls1_2");
+  EXPECT_NE(sh(handshake + " -tls1_1").code, 0);
+  expect_refused(
+      "head -c 1000001 /dev/zero >big; fairfeed serve --listen 127.0.0.1:0 --tls-cert big --tls-key big",
+      "1 MB");
   EXPECT_EQ(sh("fairfeed export | grep -c " + secret.substr(3)).out, "0\n");
 
   api("DELETE", "/v1/tokens/" + api("GET", "/v1/tokens")["tokens"][0]["id"].dump());
@@ -57,7 +64,8 @@ TEST_P(Guards, EachRoleKeepsToItsOwn) {
     EXPECT_EQ(status_of("POST", route, R"({"user": "bob"})", ann), 403);
   }
   EXPECT_EQ(api("POST", "/v1/cancel", {{"batch", "b"}}, ann)["matched"], 0);
-  for (const char* route : {"/v1/share", "/v1/pause", "/v1/resume", "/v1/tokens", "/v1/lease", "/v1/boards"})
+  for (const char* route :
+       {"/v1/share", "/v1/pause", "/v1/resume", "/v1/tokens", "/v1/lease", "/internal/boards"})
     EXPECT_EQ(status_of("POST", route, "{}", ann), 403);
   EXPECT_EQ(status_of("PUT", "/v1/policy", "{}", ann), 403);
   EXPECT_EQ(

@@ -199,6 +199,7 @@ TEST_F(Api, TheOpenApiFileHasEveryRouteAndNoOther) {
   }
   std::vector<std::string> served;
   for (const queue::Route& route : queue::all_routes()) {
+    if (route.path.starts_with("/internal/")) continue;
     const std::map<std::string_view, std::string> verbs{
         {"GET", "get"}, {"POST", "post"}, {"PUT", "put"}, {"DELETE", "delete"}};
     served.push_back(verbs.at(route.method) + std::string{route.path} +
@@ -212,9 +213,10 @@ TEST_F(Api, TheOpenApiFileHasEveryRouteAndNoOther) {
   api("GET", "/v1/ping");
   api("POST", "/v1/boost", {{"ids", {1}}});
   api("POST", "/v1/heartbeat", {{"leases", {lease().at(0)["lease"]}}});
-  api("DELETE",
-      "/v1/boards/" +
-          std::filesystem::path{api("POST", "/v1/boards")["folder"].get<std::string>()}.filename().string());
+  api("DELETE", "/internal/boards/" +
+                    std::filesystem::path{api("POST", "/internal/boards")["folder"].get<std::string>()}
+                        .filename()
+                        .string());
   expect_valid(
       Json::parse(ok("curl -s --unix-socket shared/api.sock http://x/v1/jobs -d '{\"jobs\": [{}]}'")),
       openapi()["components"]["schemas"]["Error"], "a refusal");

@@ -32,7 +32,7 @@ TEST(Segment, JobsAreTakenInTheOrderPostedWhateverTheirSlots) {
 TEST(Segment, ATextOfAnyAllowedLengthArrivesWhole) {
   Segment feeder{2};
   Segment worker{copy_of(feeder.file())};
-  for (const std::size_t size : {std::size_t{1}, std::size_t{187}, std::size_t{188}, limits::max_row_bytes}) {
+  for (const std::size_t size : {std::size_t{1}, std::size_t{191}, std::size_t{192}, limits::max_row_bytes}) {
     for (const unsigned slot : {0U, 1U}) {
       feeder.post(SlotId{slot}, {.id = "j7", .user = "ann", .command = std::string(size, "ab"[slot])});
     }
@@ -90,6 +90,11 @@ TEST(Segment, RacingWorkersAndWithdrawalsRunEachJobOnce) {
     }
   }
   EXPECT_EQ(std::ranges::count(runs, 1), jobs);
+}
+
+TEST(Segment, AWorkerCannotResizeIt) {
+  const Segment segment{1};
+  EXPECT_NE(::ftruncate(segment.file().get(), 0), 0);
 }
 
 }  // namespace

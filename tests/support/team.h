@@ -91,7 +91,7 @@ class Team : public User {
   }
 
   [[nodiscard]] Queue::Address address(const std::string& token = "") const {
-    return {.folder = queue_name, .token = token};
+    return {.queue = queue_name, .token = token};
   }
 
   std::string send(const std::string& method, const std::string& route, const std::string& body,
@@ -106,10 +106,9 @@ class Team : public User {
   Json api(const std::string& method, const std::string& route, const Json& body = {},
            const std::string& token = "") {
     Json reply = Json::parse(send(method, route, body.is_null() ? "" : body.dump(), token));
-    const std::string lower =
-        std::regex_replace(std::regex_replace(route.substr(0, route.find('?')),
-                                              std::regex{"(jobs|uploads|tokens)/[0-9]+"}, "$1/{id}"),
-                           std::regex{"boards/.+"}, "boards/{name}");
+    if (route.starts_with("/internal/")) return reply;
+    const std::string lower = std::regex_replace(route.substr(0, route.find('?')),
+                                                 std::regex{"(jobs|uploads|tokens)/[0-9]+"}, "$1/{id}");
     std::string verb = method;
     std::ranges::transform(verb, verb.begin(),
                            [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });

@@ -1,6 +1,7 @@
 // Asking the server. The secret goes in a header and never in a cookie, so no other site can spend it.
 
 const secretKey = `fairfeed ${location.pathname}`;
+const internalRoutes = new Set(["activity", "session", "tree", "what-if"]);
 
 export const viewer = { name: "", isAdmin: false };
 
@@ -13,9 +14,10 @@ export class Refusal extends Error {
 
 export async function send(method, path, input = {}, secret = localStorage.getItem(secretKey)) {
   const given = Object.entries(input).filter(([, value]) => value !== "" && value !== null);
+  const route = `${internalRoutes.has(path) ? "internal" : "v1"}/${path}`;
   const inQuery = method === "GET";
   const response = await fetch(
-    inQuery ? `v1/${path}?${String(new URLSearchParams(given)).replaceAll("+", "%20")}` : `v1/${path}`,
+    inQuery ? `${route}?${String(new URLSearchParams(given)).replaceAll("+", "%20")}` : route,
     {
       method,
       headers: { Authorization: `Bearer ${secret}` },

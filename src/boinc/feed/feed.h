@@ -52,6 +52,12 @@ class Feed {
   /// Those with a quota, a slot or a job sent.
   [[nodiscard]] std::map<Id, UserState> users() const;
 
+  /// Why it is not feeding; empty if it is.
+  [[nodiscard]] std::string_view unreadiness() const {
+    if (!has_database()) return "waiting for the database";
+    return is_ready() ? "" : "reading the backlog";
+  }
+
  private:
   bool work();
   void keep_tables();

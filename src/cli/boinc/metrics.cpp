@@ -29,11 +29,6 @@ void add_submitter_metrics(text::Metrics& metrics, std::vector<Submitter> users)
 
 }  // namespace
 
-std::string_view FeedDesk::unreadiness() const {
-  if (!feed_.has_database()) return "waiting for the database";
-  return feed_.is_ready() ? "" : "reading the backlog";
-}
-
 std::optional<queue::Reply> FeedDesk::open_reply(const std::string& path) const {
   if (path != "/metrics")
     return queue::Refusal(queue::Fault::not_found, "there is only /metrics, /healthz and /readyz").reply();

@@ -11,13 +11,8 @@ class FeedDesk final : public queue::Desk {
  public:
   explicit FeedDesk(const boinc::Feed& feed) : feed_(feed) {}
 
-  [[nodiscard]] std::string_view unreadiness() const override;
+  [[nodiscard]] std::string_view unreadiness() const override { return feed_.unreadiness(); }
   [[nodiscard]] std::optional<queue::Reply> open_reply(const std::string& path) const override;
-
-  // No request gets as far as these.
-  [[nodiscard]] queue::Caller local_caller(const std::string& /*account*/) const override { return {}; }
-  [[nodiscard]] queue::Caller caller_with(const std::string& /*token_hash*/) const override { return {}; }
-  void accept(queue::Request /*request*/, queue::Answer /*answer*/) override {}
 
  private:
   const boinc::Feed& feed_;

@@ -72,11 +72,10 @@ void StatusFile::update(const boinc::Feed& feed) {
   Json users = Json::array();
   for (const auto& [user, state] : feed.users())
     users.push_back({user, state.share ? Json(*state.share) : Json{}, state.slots, state.sent});
-  const char* state = feed.is_ready() ? "feeding" : "reading the backlog";
   std::string status = Json{
       {"pid", ::getpid()},
       {"started", started_},
-      {"state", feed.has_database() ? state : "waiting for the database"},
+      {"state", feed.unreadiness().empty() ? "feeding" : feed.unreadiness()},
       {"users", users}}.dump();
   if (status == written_) return;
 

@@ -81,7 +81,7 @@ int list_tokens(const QueueFlags& flags) {
 }
 
 int revoke_token(const QueueFlags& flags) {
-  const std::int64_t id = whole_flag("ID", flags.ids.at(0), 1, limits::max_priority);
+  const std::int64_t id = whole_flag("ID", flags.ids.at(0), 1, limits::max_whole);
   return print_either(flags, Json::parse(Session{flags}.send("DELETE", fmt::format("/v1/tokens/{}", id))),
                       fmt::format("revoked token {}", id));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "cli/add_repeated.h"
 #include "cli/help/from_app.h"
 
 namespace fairfeed::cli {
@@ -14,11 +15,6 @@ CLI::Option* word(CLI::App& command, const std::string& name, const std::string&
       .add_option_function<std::string>(
           name, [&value](const std::string& given) { value = given; }, help)
       ->type_name(type);
-}
-
-CLI::Option* words(CLI::App& command, const std::string& name, const std::string& type, Words& values,
-                   const std::string& help) {
-  return command.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
 }
 
 constexpr const char* has_help =
@@ -57,7 +53,7 @@ CLI::App& QueueCommands::add(CLI::App& parent, const std::string& name, const st
   commands_.emplace_back(&app, command);
   const std::string where = "Which queue";
   CLI::Option* folder =
-      app.add_option("--queue", flags_.address.folder,
+      app.add_option("--queue", flags_.address.queue,
                      "Its folder, or a postgresql:// URL (default: $FAIRFEED_QUEUE, or your own)")
           ->type_name("QUEUE")
           ->group(where);
@@ -85,7 +81,7 @@ void QueueCommands::add_serve(CLI::App& app) {
        "A built-in policy or a file (default: the queue's last, or fair)");
   word(command, "-j,--jobs", "N", flags_.workers,
        "Commands to run at once here; may be 0 (default: one for each core)");
-  words(command, "--has", "RESOURCE=N", flags_.has, has_help);
+  add_repeated(command, "--has", "RESOURCE=N", flags_.has, has_help);
   CLI::Option* listen =
       word(command, "--listen", "HOST:PORT", flags_.listen, "Also take requests over TCP, each with a token");
   CLI::Option* certificate =
@@ -97,12 +93,12 @@ void QueueCommands::add_serve(CLI::App& app) {
        "Where browsers find that port, if by another name or through a proxy")
       ->needs(listen);
   command.add_flag("--run-others", flags_.run_others, "Though not root, run other people's commands, as you");
-  words(command, "--open-label", "LABEL", flags_.open_labels,
-        "Let users choose a label that the policy shares by");
+  add_repeated(command, "--open-label", "LABEL", flags_.open_labels,
+               "Let users choose a label that the policy shares by");
   word(command, "--max-queued", "N", flags_.max_queued,
        "Most unfinished jobs of one user (default: as last time, or 10,000,000)");
   word(command, "--keep", "DURATION", flags_.keep,
-       "How long a job and its logs are kept once it has ended (default: 30d)");
+       "How long a job and its logs are kept once it has ended (default: as last time, or 30d)");
   word(command, "--log-limit", "SIZE", flags_.log_limit,
        "Most of one attempt's output that is kept (default: 10M)");
   word(command, "--backoff", "DURATION", flags_.backoff,
@@ -115,7 +111,7 @@ void QueueCommands::add_work(CLI::App& app) {
   word(command, "-j,--jobs", "N", flags_.workers, "Jobs to run at once (default: one for each core)");
   word(command, "--exec", "PROGRAM", flags_.exec,
        "Take payloads, not commands, and run this with each as its standard input");
-  words(command, "--has", "RESOURCE=N", flags_.has, has_help);
+  add_repeated(command, "--has", "RESOURCE=N", flags_.has, has_help);
   word(command, "--lease", "DURATION", flags_.lease,
        "How long the server waits if this falls silent (default: 30s)");
   help::add_log_format(command);
@@ -140,11 +136,11 @@ void QueueCommands::add_submit(CLI::App& app) {
   word(command, "--priority", "N", flags_.priority,
        "Among that user's jobs, a higher one goes first (default: 0)");
   word(command, "--batch", "BATCH", flags_.batch, "A name, to wait for or cancel them together");
-  words(command, "--label", "NAME=VALUE", flags_.labels, "For the policy, or for yourself");
-  words(command, "--need", "RESOURCE=N", flags_.needs,
-        "What it needs of its worker, like gpus=1 or memory=8G");
+  add_repeated(command, "--label", "NAME=VALUE", flags_.labels, "For the policy, or for yourself");
+  add_repeated(command, "--need", "RESOURCE=N", flags_.needs,
+               "What it needs of its worker, like gpus=1 or memory=8G");
   word(command, "--at", "TIME", flags_.at, "Not before this date, or this long from now");
-  words(command, "--after", "ID", flags_.after, "Not before that job has succeeded");
+  add_repeated(command, "--after", "ID", flags_.after, "Not before that job has succeeded");
   word(command, "--key", "KEY", flags_.key, "The same key twice is one job");
   word(command, "--timeout", "DURATION", flags_.timeout, "End an attempt after this long");
   word(command, "--retries", "N", flags_.retries, "Times to try again if it fails (default: 0)");
@@ -154,10 +150,10 @@ void QueueCommands::add_submit(CLI::App& app) {
 
 void QueueCommands::add_looking(CLI::App& app) {
   CLI::App& status = add(app, "status", "Show each user's share, service and jobs", show_queue);
-  status.add_flag("--watch", flags_.follow, "Again each second");
+  status.add_flag("--watch", flags_.watch, "Again each second");
   word(status, "--user", "USER", flags_.user, "Only this user");
   word(status, "--limit", "N", flags_.limit, "Most users to show, the busiest first (default: 50)");
-  word(status, "--offset", "N", flags_.after_id, "Leave out the first so many");
+  word(status, "--offset", "N", flags_.offset, "Leave out the first so many");
 
   add(app, "dashboard", "Print a link that signs you in to the dashboard", show_link);
 
@@ -202,8 +198,8 @@ void QueueCommands::add_admin(CLI::App& app, CLI::App& policy) {
   CLI::App& share = add(app, "share", "Set a user's share, at once", set_share);
   word(share, "USER", "", flags_.user, "Their name")->required();
   word(share, "N", "", flags_.share, "Their weight; most have 1");
-  words(share, "--label", "NAME=VALUE", flags_.labels,
-        "Give their jobs this label from now on, like team=physics; no value takes it away");
+  add_repeated(share, "--label", "NAME=VALUE", flags_.labels,
+               "Give their jobs this label from now on, like team=physics; no value takes it away");
 
   word(add(policy, "apply", "Put a policy in force on a queue", apply_policy), "POLICY", "", flags_.policy,
        "A policy file, or a built-in one")

@@ -29,7 +29,7 @@ std::vector<Json> selections(const QueueFlags& flags) {
   std::vector<Json> all;
   for (std::size_t index = 0; index < flags.ids.size(); ++index) {
     if (index % ids_in_a_request == 0) all.emplace_back();
-    all.back()["ids"].push_back(whole_flag("JOB", flags.ids[index], 1, limits::max_priority));
+    all.back()["ids"].push_back(whole_flag("JOB", flags.ids[index], 1, limits::max_whole));
   }
   return all;
 }
@@ -120,6 +120,7 @@ int await_jobs(const QueueFlags& flags) {
   Waiting waiting{flags};
   for (const Json& selection : selections(flags)) {
     if (waiting.see_out(selection)) continue;
+    if (flags.json) print_either(flags, waiting.counts(), "");
     say("fairfeed: the time is up, and some have not ended");
     return exit_timed_out;
   }

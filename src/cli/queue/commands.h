@@ -19,11 +19,12 @@ struct QueueFlags {
 
   // Which jobs, or what a job is.
   Words ids;
-  Word user, batch, state, after_id, limit, attempt, priority;
+  Word user, batch, state, after_id, offset, limit, attempt, priority;
   Word file, payload, key, at, timeout, retries, folder;
   Words command, labels, needs, after;
   bool shell = false;
   bool follow = false;
+  bool watch = false;
   bool cancelled = false;
 
   // An admin's.

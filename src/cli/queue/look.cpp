@@ -47,6 +47,12 @@ std::string status_text(const Json& status) {
           : "no server is running";
   lines += fmt::format("policy {}; {}{}", shown(status.at("policy")), workers,
                        status.at("paused") == true ? "; paused" : "");
+  const Json& crew = status.at("workers");
+  for (const auto& [name, amount] : crew.at("has").items()) {
+    if (!queue::is_device(name)) continue;
+    lines += fmt::format("; {} of {} {} free", crew.at("free").at(name).get<double>(), amount.get<double>(),
+                         text::printable(name));
+  }
   if (!status.value("leader", Json{}).is_null()) lines += "; led by " + shown(status.at("leader"));
   return status.at("failure").is_null()
              ? lines
@@ -87,21 +93,21 @@ void print_log(std::string_view bytes) {
 }
 
 std::string job_path(const QueueFlags& flags) {
-  return fmt::format("/v1/jobs/{}", whole_flag("JOB", flags.ids.at(0), 1, limits::max_priority));
+  return fmt::format("/v1/jobs/{}", whole_flag("JOB", flags.ids.at(0), 1, limits::max_whole));
 }
 
 }  // namespace
 
 int show_queue(const QueueFlags& flags) {
   Session session{flags};
-  session.outlasts_restarts = flags.follow;
+  session.outlasts_restarts = flags.watch;
   client::Query query;
   if (flags.user) query["user"] = *flags.user;
   if (flags.limit) query["limit"] = *flags.limit;
-  if (flags.after_id) query["offset"] = *flags.after_id;
+  if (flags.offset) query["offset"] = *flags.offset;
   for (;; std::this_thread::sleep_for(1s)) {
     const Json status = session.get("/v1/status", query);
-    if (!flags.follow) return print_either(flags, status, status_text(status));
+    if (!flags.watch) return print_either(flags, status, status_text(status));
     print(flags.json ? status.dump() + '\n'
                      : (::isatty(STDOUT_FILENO) != 0 ? "\x1b[H\x1b[2J" : "\n") + status_text(status) + '\n');
   }
@@ -121,7 +127,7 @@ int list_jobs(const QueueFlags& flags) {
   Json jobs = Json::array();
   Json next;
   do {
-    query["limit"] = std::to_string(std::min<std::size_t>(most - jobs.size(), 1'000));
+    query["limit"] = std::to_string(std::min<std::size_t>(most - jobs.size(), limits::max_listed));
     const Json page = session.get("/v1/jobs", query);
     jobs.insert(jobs.end(), page.at("jobs").begin(), page.at("jobs").end());
     query["after"] = (next = page.at("next")).dump();
@@ -167,7 +173,7 @@ int show_why(const QueueFlags& flags) {
 
 int show_link(const QueueFlags& flags) {
   client::Link link{address_of(flags)};
-  const Json reply = link.post("/v1/links", {{"with_url", link.address().server.empty()}});
+  const Json reply = link.post("/internal/links", {{"with_url", link.address().server.empty()}});
   std::string url = reply.at("url").is_null() ? link.server_in_use() : reply.at("url").get<std::string>();
   if (!url.ends_with('/')) url += '/';
   url += "#sign-in=" + reply.at("code").get<std::string>();

@@ -22,6 +22,17 @@
 namespace fairfeed::cli {
 namespace {
 
+// The other commands would use the server, and so another queue.
+std::string queue_to_move(const QueueFlags& flags) {
+  if (flags.address.queue.empty() && !client::resolved({}).server.empty()) {
+    throw text::InputError(
+        "fairfeed: FAIRFEED_SERVER is set, but a queue cannot be moved through its server; name its folder "
+        "or "
+        "database with --queue");
+  }
+  return queue_named(flags);
+}
+
 template <class Read, class Write>
 void pump(Read read, Write write) {
   std::string buffer(std::size_t{1} << 20U, '\0');
@@ -44,7 +55,7 @@ void unpack(Input& input, const std::filesystem::path& to) try {
 }  // namespace
 
 int export_queue(const QueueFlags& flags) {
-  const std::string queue = queue_named(flags);
+  const std::string queue = queue_to_move(flags);
   const bool to_stdout = flags.file.value_or("-") == "-";
   if (to_stdout && (flags.json || ::isatty(STDOUT_FILENO) != 0))
     throw text::InputError("fairfeed: name a file to export to, or send standard output to one");
@@ -68,7 +79,7 @@ int export_queue(const QueueFlags& flags) {
 }
 
 int import_queue(const QueueFlags& flags) {
-  const std::string queue = queue_named(flags);
+  const std::string queue = queue_to_move(flags);
   if (!flags.file && ::isatty(STDIN_FILENO) != 0)
     throw text::InputError("fairfeed: name a file from `fairfeed export`");
   os::Signals signals = watch_signals();

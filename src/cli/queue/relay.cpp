@@ -1,6 +1,5 @@
 // A worker that may be on another machine: leases come in, and go through private slots to the same worker
 // processes as a folder's own.
-#include <array>
 #include <future>
 #include <map>
 #include <thread>
@@ -11,6 +10,7 @@
 #include "cli/flag.h"
 #include "cli/queue/work.h"
 #include "cli/say.h"
+#include "os/bell.h"
 #include "os/capped_file.h"
 #include "os/folder.h"
 #include "slots/board.h"
@@ -28,7 +28,7 @@ class Poller {
  public:
   explicit Poller(client::Link link) : link_(std::move(link)) { link_.patience = 45s; }
 
-  [[nodiscard]] int fd() const { return bell_.read.get(); }
+  [[nodiscard]] int fd() const { return bell_.fd(); }
   [[nodiscard]] bool is_asking() const { return reply_.valid(); }
   void give_up() { thread_.request_stop(); }
 
@@ -38,21 +38,20 @@ class Poller {
     thread_ = std::jthread{[this, task = std::move(task)](const std::stop_token& stop) mutable {
       link_.stop = stop;
       task();
-      os::write_all(bell_.write.get(), "!");
+      bell_.ring();
     }};
   }
 
   /// Once `fd` is readable. Throws QueueError.
   Json take() {
-    std::array<char, 1> ring{};
-    if (::read(fd(), ring.data(), 1) < 0) os::throw_errno("cannot read a pipe");
+    bell_.clear();
     thread_.join();
     return reply_.get();
   }
 
  private:
   client::Link link_;
-  os::Pipe bell_ = os::make_pipe();
+  os::Bell bell_;
   std::future<Json> reply_;
   std::jthread thread_;
 };

@@ -29,9 +29,10 @@ queue::Options serving_options(const QueueFlags& flags, const std::string& queue
   options.runs_others = options.runs_others || flags.run_others;
   for (const std::string& label : flags.open_labels) options.open_labels.insert(text::folded(label));
   if (flags.max_queued)
-    options.max_queued = whole_flag("--max-queued", *flags.max_queued, 1, limits::max_priority);
+    options.max_queued = whole_flag("--max-queued", *flags.max_queued, 1, limits::max_whole);
   if (flags.keep) options.keep = duration_flag("--keep", *flags.keep);
-  if (options.keep < 1s) refuse_flag("--keep", flags.keep.value_or(""), "this is under a second");
+  if (options.keep.value_or(1s) < 1s)
+    refuse_flag("--keep", flags.keep.value_or(""), "this is under a second");
   if (flags.backoff) options.backoff = duration_flag("--backoff", *flags.backoff);
   try {
     if (flags.log_limit)
@@ -46,12 +47,14 @@ queue::Options serving_options(const QueueFlags& flags, const std::string& queue
   return options;
 }
 
-std::string whole_file(const std::string& path) {
+std::string read_pem(std::string_view flag, const std::string& path) {
   Input input{path, nullptr};
-  std::string bytes(limits::max_job_bytes, '\0');
+  std::string bytes(limits::max_pem_bytes + 1, '\0');
   std::size_t size = 0;
-  while (const std::size_t count = size < bytes.size() ? input.read(std::span{bytes}.subspan(size)) : 0)
-    size += count;
+  while (const std::size_t count = input.read(std::span{bytes}.subspan(size))) {
+    if ((size += count) > limits::max_pem_bytes)
+      refuse_flag(flag, path, "this is over 1 MB; name a file in PEM");
+  }
   return bytes.substr(0, size);
 }
 
@@ -101,7 +104,8 @@ std::optional<queue::PolicyFile> policy_of(const QueueFlags& flags) {
 
 std::optional<server::Tls> tls_of(const QueueFlags& flags) {
   if (!flags.tls_cert) return std::nullopt;
-  return server::Tls{whole_file(*flags.tls_cert), whole_file(flags.tls_key.value_or(""))};
+  return server::Tls{read_pem("--tls-cert", *flags.tls_cert),
+                     read_pem("--tls-key", flags.tls_key.value_or(""))};
 }
 
 }  // namespace

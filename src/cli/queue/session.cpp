@@ -62,13 +62,13 @@ Queue::Address address_of(const QueueFlags& flags) {
     if (address.token.empty()) refuse_flag("--token-file", *flags.token_file, "this file is empty");
   }
   address = client::resolved(address);
-  check_queue_name("--queue", address.folder);
+  check_queue_name("--queue", address.queue);
   return address;
 }
 
 std::string queue_named(const QueueFlags& flags) {
   const char* named = std::getenv("FAIRFEED_QUEUE");  // NOLINT(concurrency-mt-unsafe): one thread
-  std::string queue = flags.address.folder;
+  std::string queue = flags.address.queue;
   if (queue.empty()) queue = named != nullptr && *named != '\0' ? named : client::own_queue().string();
   check_queue_name("--queue", queue);
   return queue;
@@ -96,7 +96,7 @@ std::string Session::deliver(const client::Message& message) {
 }
 
 std::string Session::deliver_once(const client::Message& message) try {
-  const std::string& name = link_.address().folder;
+  const std::string& name = link_.address().queue;
   for (int tries = 1;; ++tries, std::this_thread::sleep_for(20ms)) {
     try {
       served_ = true;
@@ -132,17 +132,6 @@ Json pairs_in(std::string_view flag, const Words& pairs) {
       refuse_flag(flag, pair, "this name is given twice");
   }
   return object;
-}
-
-void print(std::string_view text) { os::write_all(STDOUT_FILENO, text); }
-
-int print_either(const QueueFlags& flags, const Json& result, const std::string& text) {
-  print((flags.json ? result.dump(2, ' ', false, Json::error_handler_t::replace) : text) + '\n');
-  return 0;
-}
-
-std::string shown(const Json& text) {
-  return text.is_null() ? "-" : text::printable(text.get<std::string>());
 }
 
 }  // namespace fairfeed::cli

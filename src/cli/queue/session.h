@@ -4,14 +4,13 @@
 #include <string>
 
 #include "cli/queue/commands.h"
+#include "cli/queue/print.h"
 #include "client/link.h"
 #include "core/limits.h"
 #include "queue/engine.h"
 #include "text/display.h"
 
 namespace fairfeed::cli {
-
-using client::Json;
 
 /// With the token of --token-file.
 Queue::Address address_of(const QueueFlags& flags);
@@ -49,13 +48,5 @@ class Session final : public client::Channel {
 
 /// NAME=VALUE flags as an object. Throws text::InputError.
 Json pairs_in(std::string_view flag, const Words& pairs);
-
-void print(std::string_view text);
-
-/// `result` with --json, and otherwise `text` as a line.
-int print_either(const QueueFlags& flags, const Json& result, const std::string& text);
-
-/// A string of a reply, safe for a terminal.
-std::string shown(const Json& text);
 
 }  // namespace fairfeed::cli

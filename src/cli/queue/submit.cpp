@@ -10,6 +10,7 @@
 #include "cli/queue/session.h"
 #include "cli/say.h"
 #include "client/upload.h"
+#include "queue/bodies.h"
 #include "text/dates.h"
 #include "text/input_error.h"
 #include "text/numbers.h"
@@ -147,9 +148,9 @@ class Submitter {
     if (!row.user.empty()) job["user"] = row.user;
     if (!row.batch.empty()) job["batch"] = row.batch;
     if (!row.id.empty()) job["labels"]["name"] = row.id;
-    if (row.priority != 0) job["priority"] = row.priority;
-    if (row.retries != 0) job["retries"] = row.retries;
-    if (row.timeout.count() != 0) job["timeout"] = std::chrono::duration<double>(row.timeout).count();
+    if (row.priority) job["priority"] = *row.priority;
+    if (row.retries) job["retries"] = *row.retries;
+    if (row.timeout) job["timeout"] = queue::seconds(*row.timeout);
     if (row.mark == text::DecimalMark::comma) job["decimal_comma"] = true;
     for (const auto& [name, value] : row.labels) {
       if (name == "key") {

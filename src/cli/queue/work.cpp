@@ -34,14 +34,14 @@ bool is_open(const std::filesystem::path& board) {
 // Until the server has gone, or this has been drained. The workers end when their board does.
 void use_board(const QueueFlags& flags, client::Link& link, os::Signals& signals, Stopping& stopping) {
   const std::filesystem::path board =
-      link.post("/v1/boards", offer_of(flags)).at("folder").get<std::string>();
+      link.post("/internal/boards", offer_of(flags)).at("folder").get<std::string>();
   worker::Pool pool{pool_for(flags, board, 1)};
   for (bool closing = false; !stopping.is_overdue();) {
     while (pool.is_short() && !closing) pool.grow();
     await_signal(signals, stopping.deadline());
     if (!stopping.heed(signals, pool) || ((pool.is_short() || pool.is_empty()) && !is_open(board))) return;
     if (stopping.is_asked() && !std::exchange(closing, true))
-      link.send("DELETE", "/v1/boards/" + board.filename().string(), {}, "");
+      link.send("DELETE", "/internal/boards/" + board.filename().string(), {}, "");
     if (closing && pool.is_empty()) return;
   }
 }
@@ -66,7 +66,7 @@ int work_through_slots(const QueueFlags& flags, os::Signals& signals) {
 
 QueueFlags with_servers_queue(QueueFlags flags) {
   if (const char* url = std::getenv(queue_of_server)) {  // NOLINT(concurrency-mt-unsafe): one thread so far
-    flags.address.folder = url;
+    flags.address.queue = url;
     flags.of_server = true;
     ::unsetenv(queue_of_server);  // NOLINT(concurrency-mt-unsafe)
   }
@@ -78,8 +78,8 @@ int work_as_asked(const QueueFlags& flags) {
   pool_for(flags, "", 1);  // a bad flag is refused before any wait
   const Queue::Address address = address_of(flags);
   std::error_code hidden;
-  const bool own = address.server.empty() && address.token.empty() && !store::is_url(address.folder) &&
-                   (is_own(address.folder) || !std::filesystem::exists(address.folder, hidden));
+  const bool own = address.server.empty() && address.token.empty() && !store::is_url(address.queue) &&
+                   (is_own(address.queue) || !std::filesystem::exists(address.queue, hidden));
   return own ? work_through_slots(flags, signals) : work_on_leases(flags, signals);
 }
 
@@ -104,21 +104,6 @@ worker::PoolOptions pool_for(const QueueFlags& flags, const std::filesystem::pat
   if (says_in_json()) pool.arguments.emplace_back("--log-format=json");
   if (flags.exec) pool.arguments.push_back("--exec=" + *flags.exec);
   return pool;
-}
-
-bool Stopping::heed(os::Signals& signals, worker::Pool& pool) {
-  bool well = true;
-  while (const std::optional<int> signal = signals.take()) {
-    if (signal == SIGCHLD) {
-      well = pool.reap() && well;
-    } else if (!std::exchange(asked_, true)) {
-      if (!quietly_) say("fairfeed: finishing the jobs that are running; signal again to stop them");
-    } else {
-      pool.stop(SIGTERM);
-      kill_at_ = std::min(kill_at_, os::Clock::now() + limits::kill_grace + 1s);
-    }
-  }
-  return well;
 }
 
 int work(const QueueFlags& flags) { return work_as_asked(with_servers_queue(flags)); }

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "cli/queue/session.h"
+#include "cli/queue/stopping.h"
 #include "os/signals.h"
 #include "worker/pool.h"
 
@@ -16,24 +17,6 @@ inline constexpr const char* queue_of_server = "FAIRFEED_QUEUE_OF_SERVER";
 Json offer_of(const QueueFlags& flags);
 
 worker::PoolOptions pool_for(const QueueFlags& flags, const std::filesystem::path& board, std::int64_t least);
-
-/// The first signal asks for a drain. The second ends the jobs, with their grace.
-class Stopping {
- public:
-  explicit Stopping(bool quietly = false) : quietly_(quietly) {}
-
-  /// False if a worker has given up with an error.
-  bool heed(os::Signals& signals, worker::Pool& pool);
-
-  [[nodiscard]] bool is_asked() const { return asked_; }
-  [[nodiscard]] bool is_overdue() const { return os::Clock::now() >= kill_at_; }
-  [[nodiscard]] os::Clock::time_point deadline() const { return kill_at_; }
-
- private:
-  bool quietly_;
-  bool asked_ = false;
-  os::Clock::time_point kill_at_ = os::Clock::time_point::max();
-};
 
 /// relay.cpp. Leases jobs over HTTP or through the database, and passes them to the pool through slots of its
 /// own.

@@ -10,8 +10,7 @@
 #include "cli/flag.h"
 #include "cli/output.h"
 #include "cli/queue/held.h"
-#include "queue/fields.h"
-#include "queue/what_if.h"
+#include "queue/bodies.h"
 #include "store/queue.h"
 #include "store/shared/lookup.h"
 #include "text/numbers.h"
@@ -60,18 +59,17 @@ History::History(SimulateFlags& flags) {
 
   flags.trace = scratch_.path() / "history";
   OutputFile trace{"--from-queue", flags.trace};
-  std::vector<queue::Use> runs;
   std::set<std::string> users;
   lookup.history(
       since, {},
       [&, start = *origin](const store::JobRecord& job, feeder::WallTime started, core::Duration ran) {
         trace.write(trace_line(job, job.ready() - start, ran));
         starts_.push_back(std::max(started, job.ready()) - start);
-        runs.push_back({starts_.back(), ran});
+        peak_.add(starts_.back(), ran, job.need);
         users.insert(job.user);
       });
   trace.commit();
-  if (!flags.workers) flags.workers = fmt::format("{:.0f}", queue::most_at_once(runs));
+  if (!flags.workers) flags.workers = std::to_string(peak_.workers());
 
   for (const auto& [user, member] : store::read_members(database)) {
     const auto names = [&, &name = user](const std::string& flag) { return flag.starts_with(name + "="); };

@@ -6,6 +6,7 @@
 
 #include "cli/trace/flags.h"
 #include "os/folder.h"
+#include "queue/peak_use.h"
 #include "sim/job.h"
 
 namespace fairfeed::cli {
@@ -17,11 +18,14 @@ class History {
   /// that ran at once. Throws text::InputError.
   explicit History(SimulateFlags& flags);
 
+  [[nodiscard]] const queue::PeakUse& peak() const { return peak_; }
+
   /// When each did start.
   [[nodiscard]] std::vector<core::Duration> starts_of(std::span<const sim::Job> jobs) const;
 
  private:
   os::Folder scratch_ = os::Folder::temporary();
+  queue::PeakUse peak_;
   std::vector<core::Duration> starts_;  // in the order of the trace
 };
 

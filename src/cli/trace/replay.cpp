@@ -45,16 +45,21 @@ std::vector<std::string> Replay::warnings() const {
 sim::Schedule Replay::run(std::span<const sim::Job> jobs, const Conditions& conditions,
                           std::function<void(std::size_t)> progress,
                           std::span<const core::Duration> given_starts) const {
-  const bool runtime_will_do = spec_.backfills_by_estimate();  // as in Classifier::classify
   const auto task_of = [&](const sim::Job& job) {
     const workload::Trace::Job& recorded = trace_.jobs[job.source];
     const Placing& placing = placings_[recorded.kind];
-    return sim::Task{&placing.subject, trace_.kinds[recorded.kind].priority, placing.cost,
-                     runtime_will_do && recorded.estimate.count() == 0 ? job.runtime : recorded.estimate};
+    return sim::Task{&placing.subject, trace_.kinds[recorded.kind].priority, placing.cost, recorded.estimate};
   };
   try {
-    return sim::schedule({rule_of(policy::build(spec_)), jobs, task_of, conditions.shares, conditions.workers,
-                          std::move(progress), given_starts});
+    return sim::schedule({rule_of(policy::build(spec_)),
+                          jobs,
+                          task_of,
+                          conditions.shares,
+                          conditions.workers,
+                          std::move(progress),
+                          given_starts,
+                          {},
+                          spec_.backfills_by_estimate()});
   } catch (const std::invalid_argument& error) {
     throw text::InputError(std::string{"fairfeed: "} + error.what() + "; check the units of the run times");
   }

@@ -64,6 +64,7 @@ void write_jobs(OutputFile& file, const std::string& policy, const workload::Tra
 void simulate(SimulateFlags flags) {
   if (flags.trace.empty() && !flags.from_queue)
     throw text::InputError("fairfeed: name a TRACE, or --from-queue DIR; see fairfeed simulate --help");
+  const bool are_named = !flags.policies.empty();
   const std::optional<History> history =
       flags.from_queue ? std::optional<History>{std::in_place, flags} : std::nullopt;
   std::vector<std::string> names = policies_named(flags);
@@ -73,6 +74,7 @@ void simulate(SimulateFlags flags) {
   if (history) {
     names.insert(names.begin(), "actual");
     specs.insert(specs.begin(), load_policy("fair"));
+    for (policy::Spec& spec : specs) spec = history->peak().as_limit_on(std::move(spec));
   }
 
   Progress progress;
@@ -95,16 +97,19 @@ void simulate(SimulateFlags flags) {
   if (page_file) page.emplace(jobs, trace.users.size());
   if (jobs_file) jobs_file->write(report::jobs_header);
 
+  std::vector<bool> heavy;
   for (std::size_t i = 0; i < names.size(); ++i) {
     const std::string label = label_among(names, names[i]);
+    const std::string& name = are_named ? names[i] : label;
     const sim::Schedule schedule = replays[i].run(
         jobs, study.conditions(),
         [&](std::size_t started) {
           progress.show(label, started, static_cast<double>(started) / static_cast<double>(jobs.size()));
         },
         history && i == 0 ? history->starts_of(jobs) : std::vector<core::Duration>{});
-    results.policies.push_back({names[i], label, sim::measure(schedule)});
-    if (jobs_file) write_jobs(*jobs_file, names[i], trace, schedule, progress);
+    if (i == 0) heavy = sim::heavy_users(schedule);
+    results.policies.push_back({name, label, sim::measure(schedule, heavy)});
+    if (jobs_file) write_jobs(*jobs_file, name, trace, schedule, progress);
     if (page) page->add(schedule);
   }
 

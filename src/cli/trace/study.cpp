@@ -62,6 +62,7 @@ std::vector<policy::Spec> adjusted(std::vector<policy::Spec> policies, const Pol
     PolicyFlags own{.limits = flags.limits};
     if (gives_users_shares(spec)) own.shares = flags.shares;
     if (has_fair_share(spec) || !any_fair_share) {
+      own.backfill = flags.backfill;
       own.burst = flags.burst;
       own.charge = flags.charge;
     }

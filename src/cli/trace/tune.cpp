@@ -28,21 +28,27 @@ namespace {
 
 constexpr double usual_split = 0.7;
 
-// METRIC, or METRIC:USER
+// METRIC, METRIC:USER, light_METRIC or heavy_METRIC
 struct Aim {
   explicit Aim(const std::string& flag) : typed(flag) {
     const std::size_t colon = flag.find(':');
     if (colon != std::string::npos) user_name = text::trimmed(std::string_view{flag}.substr(colon + 1));
     std::string name = text::folded(flag.substr(0, colon));
     std::ranges::replace(name, '-', '_');
+    if (name.starts_with("light_") || name.starts_with("heavy_")) {
+      of_class = name[0] == 'l' ? &sim::Metrics::light : &sim::Metrics::heavy;
+      name.erase(0, name.find('_') + 1);
+    }
     std::vector<std::string_view> known;
     for (const sim::Goal& each : sim::goals()) {
       if (name == each.name || (each.is_time && name == std::string{each.name} + "_s")) goal = each;
       known.push_back(each.name);
     }
     if (goal.name.empty()) refuse("there is no such metric; " + text::suggestion(name, known));
-    if (user_name && goal.of_figures == nullptr)
-      refuse("this metric is of all users together; leave the user out");
+    if (user_name && (goal.of_figures == nullptr || of_class != nullptr))
+      refuse("this metric is of several users together; leave the user out");
+    if (of_class != nullptr && goal.of_figures == nullptr)
+      refuse("this metric is of all users; write " + name);
   }
 
   void find_user(const workload::Texts& users) {
@@ -53,6 +59,11 @@ struct Aim {
   }
 
   [[nodiscard]] double score(const sim::Metrics& metrics) const {
+    if (of_class != nullptr) {
+      if ((metrics.*of_class).jobs == 0)
+        refuse("no user is light in one part of the trace; name a user instead");
+      return goal.of_figures(metrics.*of_class);
+    }
     const std::optional<double> value = goal.score(metrics, user);
     if (!value) refuse("this user has no jobs in one part of the trace; choose another --split");
     return *value;
@@ -64,6 +75,7 @@ struct Aim {
   sim::Goal goal;
   std::optional<std::string> user_name;
   std::optional<sim::UserId> user;
+  sim::ClassFigures sim::Metrics::*of_class = nullptr;
 };
 
 double split_of(const TuneFlags& flags) {
@@ -86,6 +98,7 @@ void refuse_overridden(const Grid& grid, const PolicyFlags& flags, const std::st
     if (key.size() < 3 || key[0] != "node") continue;
     const std::string& setting = key[2];
     if ((setting == "burst" && flags.burst) || (setting == "charge" && flags.charge) ||
+        (setting == "backfill" && key[1] == root && flags.backfill) ||
         (setting == "shares" && shares.contains(key.back())) ||
         (setting == "limit" && key[1] == root && limits.contains(text::folded(key.back())))) {
       refuse_flag(
@@ -135,6 +148,8 @@ class Trials {
       const sim::Metrics later = measure(replay, parts_.later);
       trial.later = aim_.score(later);
       trial.later_figures = static_cast<const OverallFigures&>(later);
+      trial.light = later.light;
+      trial.heavy = later.heavy;
     }
   }
 
@@ -146,7 +161,7 @@ class Trials {
     };
     const sim::Schedule schedule = replay.run(jobs, study_.conditions(), count);
     count(jobs.size());
-    return sim::measure(schedule);
+    return sim::measure(schedule, sim::heavy_users(schedule));
   }
 
   const Study& study_;

@@ -12,7 +12,7 @@ constexpr std::size_t jobs_in_a_slice = 1'000;
 
 store::Scan select(const Call& call, const Fields& fields) {
   const store::Filter filter = filter_from(call, fields);
-  const JobId after{fields.whole("after", 0, limits::max_priority).value_or(0)};
+  const JobId after{fields.whole("after", 0, limits::max_whole).value_or(0)};
   if (fields.has("ids") == (!fields.text("user").empty() || !fields.text("batch").empty())) {
     throw Refusal(Fault::invalid, "name either some jobs by their ids, or a batch, a user or both");
   }
@@ -96,7 +96,7 @@ Outcome retry_jobs(Call& call) {
 Outcome await_jobs(Call& call) {
   const Fields fields{call.input, {"ids", "user", "batch", "after", "wait"}};
   store::Scan scan = select(call, fields);
-  JobId passed{fields.whole("after", 0, limits::max_priority).value_or(0)};
+  JobId passed{fields.whole("after", 0, limits::max_whole).value_or(0)};
   Json counts{{"done", 0}, {"failed", 0}, {"cancelled", 0}};
   for (const auto& [id, state] : states_to_await(call, scan.jobs)) {
     if (state == State::staged || store::is_final(state)) {

@@ -26,12 +26,20 @@ Json counts_json(const store::Tally& tally, std::int64_t running) {
 Json workers_json(const Crew& crew) {
   std::size_t workers = 0;
   std::size_t seats = 0;
+  std::map<std::string, double> has;
+  std::map<std::string, double> free;
   for (const auto& [key, station] : crew.stations()) {
     if (station.leases == 0 && station.polls == 0 && !station.board) continue;
     workers += station.seats() > 0 ? 1U : 0U;
     seats += station.seats();
+    if (station.seats() == 0) continue;
+    for (const auto& [name, amount] : station.capacity.free()) {
+      if (is_kind(name)) continue;
+      has[name] += station.capacity.total()[name];
+      free[name] += amount;
+    }
   }
-  return {{"count", workers}, {"seats", seats}};
+  return {{"count", workers}, {"seats", seats}, {"has", has}, {"free", free}};
 }
 
 std::optional<State> state_from(const Fields& fields) {
@@ -61,7 +69,7 @@ store::Scan candidates_for(const Call& call, const Fields& fields, std::optional
   const store::Filter filter = filter_from(call, fields);
   const bool backwards = fields.has("before");
   if (backwards && fields.has("after")) refuse_field("before", R"(cannot go with "after")");
-  const JobId from{fields.whole(backwards ? "before" : "after", 0, limits::max_priority).value_or(0)};
+  const JobId from{fields.whole(backwards ? "before" : "after", 0, limits::max_whole).value_or(0)};
   if (wanted == State::running) return scan_running(lookup, filter, from, backwards);
   if (!backwards) return lookup.scan(filter, from, jobs_scanned);
   if (!wanted || !store::is_final(*wanted) || !filter.batch.empty())
@@ -92,10 +100,9 @@ Outcome show_status(Call& call) {
   if (fields.has("user"))
     return json_reply(status_json(call, {{tallies.of(fields.text("user")), fields.text("user")}}));
   return json_reply(status_json(
-      call,
-      tallies.users(static_cast<std::size_t>(fields.whole("limit", 0, 1'000).value_or(50)),
-                    static_cast<std::size_t>(fields.whole("offset", 0, limits::max_priority).value_or(0)),
-                    fields.text("search"))));
+      call, tallies.users(static_cast<std::size_t>(fields.whole("limit", 0, limits::max_listed).value_or(50)),
+                          static_cast<std::size_t>(fields.whole("offset", 0, limits::max_whole).value_or(0)),
+                          fields.text("search"))));
 }
 
 Json status_json(const Call& call, std::vector<store::UserTotals> users) {
@@ -147,7 +154,7 @@ Outcome list_jobs(Call& call) {
   const Fields fields{call.input, {"user", "batch", "state", "search", "after", "before", "limit"}};
   const store::Lookup& lookup = call.engine.lookup;
   const std::optional<State> wanted = state_from(fields);
-  const auto limit = static_cast<std::size_t>(fields.whole("limit", 1, 1'000).value_or(100));
+  const auto limit = static_cast<std::size_t>(fields.whole("limit", 1, limits::max_listed).value_or(100));
   store::Scan scan = candidates_for(call, fields, wanted);
   if (!fields.text("search").empty()) scan.jobs = lookup.mentioning(scan.jobs, fields.text("search"));
 
@@ -177,7 +184,7 @@ Outcome read_log(Call& call) {
   const Fields fields{call.input, {"attempt", "offset"}};
   const Json job = named_job_json(call);
   const auto attempt = static_cast<int>(fields.whole("attempt", 1, INT_MAX).value_or(job.at("attempt")));
-  const std::int64_t offset = fields.whole("offset", 0, limits::max_priority).value_or(0);
+  const std::int64_t offset = fields.whole("offset", 0, limits::max_whole).value_or(0);
   return Reply{200, call.engine.logs->read({job.at("id"), attempt}, offset, limits::max_log_chunk), false};
 }
 

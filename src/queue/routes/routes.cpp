@@ -24,14 +24,7 @@ constexpr std::array routes{
     Route{"POST", "/v1/uploads/{}/commit", users, writes, commit_upload},
     Route{"DELETE", "/v1/uploads/{}", users, writes, discard_upload},
     Route{"GET", "/v1/status", users, scans, show_status},
-    Route{"GET", "/v1/activity", users, scans, show_activity},
-    Route{"GET", "/v1/tree", users, scans, show_tree},
-    Route{"POST", "/v1/what-if", admins, scans, try_policy},
     Route{"GET", "/metrics", anyone, scans, show_metrics},
-    Route{"POST", "/v1/links", users, writes, make_link},
-    Route{"POST", "/v1/session", users, writes, begin_session},
-    Route{"GET", "/v1/session", users, reads, show_caller},
-    Route{"DELETE", "/v1/session", users, writes, end_session},
     Route{"GET", "/v1/jobs", users, scans, list_jobs},
     Route{"GET", "/v1/jobs/{}", users, reads, show_job},
     Route{"GET", "/v1/jobs/{}/log", users, reads, read_log},
@@ -53,8 +46,17 @@ constexpr std::array routes{
     Route{"POST", "/v1/complete", workers, writes, complete_leases},
     Route{"POST", "/v1/fail", workers, writes, fail_leases},
     Route{"POST", "/v1/leases/{}/log", workers, writes_bytes, append_log},
-    Route{"POST", "/v1/boards", admins, writes, open_board},
-    Route{"DELETE", "/v1/boards/{}", admins, writes, close_board},
+
+    // For the dashboard and the commands of the same release. They are no part of the API.
+    Route{"GET", "/internal/activity", users, scans, show_activity},
+    Route{"GET", "/internal/tree", users, scans, show_tree},
+    Route{"POST", "/internal/what-if", admins, scans, try_policy},
+    Route{"POST", "/internal/links", users, writes, make_link},
+    Route{"POST", "/internal/session", users, writes, begin_session},
+    Route{"GET", "/internal/session", users, reads, show_caller},
+    Route{"DELETE", "/internal/session", users, writes, end_session},
+    Route{"POST", "/internal/boards", admins, writes, open_board},
+    Route{"DELETE", "/internal/boards/{}", admins, writes, close_board},
 };
 
 // What the path has where the pattern has {}.

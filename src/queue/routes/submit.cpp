@@ -43,7 +43,7 @@ store::JobSpec spec_from(const Json& object, const Caller& caller) {
       .account = caller.account,
       .trusted = caller.has_tables,
       .folder = fields.text("folder", PATH_MAX),
-      .key = fields.text("key", 2 * limits::max_name_bytes),
+      .key = fields.text("key", limits::max_key_bytes),
       .batch = fields.text("batch"),
       .priority = fields.whole("priority", -limits::max_priority, limits::max_priority).value_or(0),
       .timeout = fields.duration("timeout", limits::max_timeout).value_or(Duration{}),
@@ -197,7 +197,7 @@ UploadState upload_of(const Call& call, std::int64_t upload) {
 Outcome submit(Call& call) {
   const Fields fields{call.input, {"jobs", "upload"}};
   if (!fields.has("jobs")) refuse_field("jobs", "is missing");
-  const std::optional<std::int64_t> upload = fields.whole("upload", 1, limits::max_priority);
+  const std::optional<std::int64_t> upload = fields.whole("upload", 1, limits::max_whole);
   if (upload && upload_of(call, *upload) != UploadState::open)
     throw Refusal(Fault::conflict, "that upload is committed already");
 

@@ -104,8 +104,8 @@ Outcome show_tree(Call& call) {
     throw Refusal(Fault::unavailable, "no server is feeding this queue, so it has no tree just now");
   const policy::Spec& spec = call.engine.rules().spec();
   const core::Tree& tree = call.engine.feeder()->tree();
-  const auto [busiest, count] =
-      tree.children_of(path, static_cast<std::size_t>(fields.whole("limit", 0, 1'000).value_or(50)));
+  const auto [busiest, count] = tree.children_of(
+      path, static_cast<std::size_t>(fields.whole("limit", 0, limits::max_listed).value_or(50)));
   Json children = Json::array();
   for (const NodeState& child : busiest)
     children.push_back(node_json(child, spec, spec.node(rule.child_for(child.path.back())), &rule));

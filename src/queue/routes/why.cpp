@@ -102,6 +102,18 @@ Why why_queued(const Engine& engine, const store::JobRecord& job, bool with_time
   return why_no_worker(engine, job, placed);
 }
 
+std::string where_running(const Engine& engine, JobId job) {
+  const auto lease = engine.crew.leases().find(job);
+  if (lease == engine.crew.leases().end() || lease->second.station == nullptr) return "";
+  const std::string& worker = lease->second.station->name;
+  std::string where = worker.empty() ? "" : ", on " + text::printable(worker);
+  for (const auto& [name, indexes] : lease->second.devices) {
+    if (!indexes.empty())
+      where += fmt::format(", with {} [{}]", text::printable(name), fmt::join(indexes, ", "));
+  }
+  return where;
+}
+
 Why why_of(const Engine& engine, const store::JobRecord& job, State state, bool with_time) {
   if (state == State::queued) return why_queued(engine, job, with_time);
   if (const std::optional<store::Hold> hold = engine.lookup.hold(job.id)) return why_held(engine, job, *hold);
@@ -109,7 +121,8 @@ Why why_of(const Engine& engine, const store::JobRecord& job, State state, bool 
   if (state == State::running) {
     const store::Claim& claim = *engine.lookup.claim(job.id);
     const std::string age = after(engine.now().wall - claim.since.value_or(engine.now().wall));
-    return {"none", fmt::format("Attempt {} started {} ago.{}", claim.tries.attempts, age,
+    return {"none", fmt::format("Attempt {} started {} ago{}.{}", claim.tries.attempts, age,
+                                where_running(engine, job.id),
                                 claim.cancelled ? " It is cancelled, and its worker is being told." : "")};
   }
   std::string reason = text::printable(reason_of(engine.lookup.attempts({&job.id, 1}).at(job.id).back()));

@@ -73,10 +73,10 @@ Outcome lease_jobs(Call& call) {
             call.engine.now().steady + fields.duration("wait", limits::max_long_poll).value_or(0s),
             call.request.is_there,
             call.answer,
-            fields.whole("poll", 1, limits::max_priority).value_or(0)};
+            fields.whole("poll", 1, limits::max_whole).value_or(0)};
   const std::vector<std::int64_t> unanswered = fields.wholes("unanswered", limits::max_unanswered_polls);
-  if (poll.length < 100ms) refuse_field("duration", "must be at least 0.1 seconds");
-  const auto seats = static_cast<std::size_t>(fields.whole("seats", 1, 1'000'000).value_or(0));
+  if (poll.length < limits::min_lease) refuse_field("duration", "must be at least 0.1 seconds");
+  const auto seats = static_cast<std::size_t>(fields.whole("seats", 1, limits::max_seats).value_or(0));
   Offer offer = offer_from(call, fields);
   offer.seats = seats;
   call.engine.writer.keep_part();  // so that nothing can fail once the crew has the answer
@@ -107,7 +107,7 @@ Outcome fail_leases(Call& call) {
   const feeder::Report report{.ending = static_cast<Ending>(ending - feeder::ending_names.begin()),
                               .code = static_cast<int>(fields.whole("code", 1, 255).value_or(1)),
                               .is_final = fields.flag("final"),
-                              .reason = fields.text("reason", 4'096)};
+                              .reason = fields.text("reason", limits::max_reason_bytes)};
   return for_each_lease(call, fields, [&](JobId job, Lease&) { call.engine.crew.end(job, report); });
 }
 
@@ -118,7 +118,7 @@ Outcome append_log(Call& call) {
   if (lease == nullptr) throw Refusal(Fault::conflict, "that lease is over, so its log is closed");
   const store::LogId log{job_of(call.part), lease->attempt};
   const std::int64_t size = call.engine.logs->size(log);
-  const std::int64_t written = size - fields.whole("offset", 0, limits::max_priority).value_or(size);
+  const std::int64_t written = size - fields.whole("offset", 0, limits::max_whole).value_or(size);
   const std::string_view body = call.request.body;
   const std::string kept = written < 0 || written >= std::ssize(body)
                                ? ""

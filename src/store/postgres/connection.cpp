@@ -199,7 +199,7 @@ std::set<std::string> Connection::notified(std::chrono::steady_clock::time_point
   if (!channels.empty()) return channels;
   std::array events{pollfd{PQsocket(handle_.get()), POLLIN, 0}, pollfd{other, POLLIN, 0}};
   os::wait_for(events, until);
-  if (events[0].revents != 0 && PQconsumeInput(handle_.get()) == 0) lose(PQerrorMessage(handle_.get()));
+  if (events[0].revents != 0) take_input();
   take();
   return channels;
 }
@@ -215,6 +215,14 @@ Rows Connection::next_result() {
       return result;
     }
     await(unsent > 0);
+    take_input();
+  }
+}
+
+// libpq reads what fits its buffer, which may be a part of a TLS record. No poll would tell of the rest,
+// which is inside OpenSSL and is at most 16 kB, or two more reads.
+void Connection::take_input() {
+  for (int reads = PQsslInUse(handle_.get()) != 0 ? 3 : 1; reads > 0; --reads) {
     if (PQconsumeInput(handle_.get()) == 0) lose(PQerrorMessage(handle_.get()));
   }
 }

@@ -60,6 +60,7 @@ class Connection {
   void greet();
   bool send(Command& command);
   Rows next_result();
+  void take_input();
   void await(bool to_write);
   [[noreturn]] void lose(std::string_view cause);
   [[noreturn]] void fail(const Rows& result);

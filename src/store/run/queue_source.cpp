@@ -11,13 +11,14 @@ using feeder::JobId;
 using feeder::StreamId;
 
 QueueSource::QueueSource(Database& database, const std::string& basis)
-    : database_(database), usages_(database, basis) {
+    : database_(database), usages_(database, basis), journal_(database) {
   recover(basis);
 }
 
 // The old news goes too: a feeder starts with a survey.
 void QueueSource::recover(const std::string& basis) {
   Transaction transaction{database_};
+  journal_.fold();
   database_("INSERT INTO attempt SELECT job, attempts, ?, ?, 0, NULL, 0, NULL, NULL FROM claim")
       .run(feeder::Verdict::again, feeder::Ending::interrupted);
   database_.execute(R"sql(
@@ -33,6 +34,7 @@ void QueueSource::recover(const std::string& basis) {
 }
 
 std::vector<feeder::News> QueueSource::survey() {
+  fold();
   begin_reading();
   std::vector<feeder::News> found;
   database_("SELECT id, keys FROM busy_stream ORDER BY id").with().each([&](const Statement& row) {
@@ -42,8 +44,11 @@ std::vector<feeder::News> QueueSource::survey() {
 }
 
 // The queue has one writer at a time, so news commits in the order of its ids, and none hides behind the
-// mark.
+// mark. News makes the feeder read behind its pages, where the jobs that have ended must be gone.
 std::vector<feeder::News> QueueSource::news() {
+  begin_reading();
+  if (!database_("SELECT 1 FROM news WHERE id > ? LIMIT 1").with(news_heard_).number()) return {};
+  fold();
   begin_reading();
   std::vector<feeder::News> found;
   Statement& query = database_(R"sql(
@@ -75,34 +80,41 @@ std::vector<feeder::Assignment> QueueSource::commit(const feeder::Changes& chang
   const feeder::WallTime now = feeder::wall_now();
   Transaction transaction{database_};
   if (news_deleted_ < news_heard_) database_("DELETE FROM news WHERE id <= ?").post(news_heard_);
-  for (const feeder::Result& result : changes.results) record(result, now);
+  journal_.note(changes.results, now);
+  journal_.note(changes.claims);
+  rejoin(changes.results);
+  out_ += std::ssize(changes.claims) - std::ssize(changes.results);
+  out_ == 0 ? journal_.fold() : journal_.save(now);
   usages_.save(changes.standings);
-  std::vector<feeder::Assignment> assignments = claim(changes.claims);
+  std::vector<feeder::Assignment> assignments = assignments_for(changes.claims);
   transaction.commit();
   news_deleted_ = news_heard_;
   return assignments;
+}
+
+void QueueSource::fold() {
+  if (journal_.is_empty()) return;
+  database_.roll_back();
+  Transaction transaction{database_};
+  journal_.fold();
+  transaction.commit();
 }
 
 void QueueSource::begin_reading() {
   if (!database_.in_transaction()) database_.begin_reading();
 }
 
-void QueueSource::record(const feeder::Result& result, feeder::WallTime now) {
-  const auto& [row, report, verdict, user] = result;
-  database_("DELETE FROM claim WHERE job = ? AND attempts = ?").post_one(report.job, report.attempt);
-  if (report.ending != feeder::Ending::withdrawn) store_attempt(database_, report, verdict, now);
-  if (verdict != feeder::Verdict::again) return;
-  join_line(database_, row);
-  database_("INSERT INTO news (stream, rank, sort, job, count) VALUES (?, ?, ?, ?, 1)")
-      .post(row.stream, -row.place.priority, row.place.sort, report.job);
+void QueueSource::rejoin(std::span<const feeder::Result> results) {
+  for (const auto& [row, report, verdict, user] : results) {
+    if (verdict != feeder::Verdict::again) continue;
+    if (!journal_.is_empty()) journal_.fold();
+    join_line(database_, row);
+    database_("INSERT INTO news (stream, rank, sort, job, count) VALUES (?, ?, ?, ?, 1)")
+        .post(row.stream, -row.place.priority, row.place.sort, report.job);
+  }
 }
 
-std::vector<feeder::Assignment> QueueSource::claim(std::span<const feeder::Row> rows) {
-  for (const feeder::Row& row : rows) {
-    leave_line(database_, row.stream, row.place);
-    database_("INSERT INTO claim VALUES (?, ?, ?, ?)")
-        .post(row.place.job, row.tries.attempts, row.tries.failures, row.tries.losses);
-  }
+std::vector<feeder::Assignment> QueueSource::assignments_for(std::span<const feeder::Row> rows) {
   std::vector<feeder::Assignment> assignments;
   assignments.reserve(rows.size());
   database_(

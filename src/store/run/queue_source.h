@@ -6,6 +6,7 @@
 
 #include "feeder/source.h"
 #include "store/database.h"
+#include "store/run/run_journal.h"
 #include "store/usages.h"
 
 namespace fairfeed::store {
@@ -26,14 +27,19 @@ class QueueSource final : public feeder::Source {
   std::vector<core::Standing> standings() override;
   std::vector<feeder::Assignment> commit(const feeder::Changes& changes) override;
 
+  /// The tables are up to date whenever no job is out, and after this. Call it between turns.
+  void fold();
+
  private:
   void recover(const std::string& basis);
   void begin_reading();
-  void record(const feeder::Result& result, feeder::WallTime now);
-  std::vector<feeder::Assignment> claim(std::span<const feeder::Row> rows);
+  void rejoin(std::span<const feeder::Result> results);
+  std::vector<feeder::Assignment> assignments_for(std::span<const feeder::Row> rows);
 
   Database& database_;
   Usages usages_;
+  RunJournal journal_;
+  std::int64_t out_ = 0;
   std::int64_t news_heard_ = 0;
   std::int64_t news_deleted_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "store/ids.h"
+#include "store/run/run_journal.h"
 #include "store/sqlite/queue.h"
 
 namespace fairfeed::store {
@@ -19,6 +20,7 @@ Writer::Writer(Database& database) : database_(database), tallies_(std::make_uni
   // What is temporary is the journals of savepoints.
   if (is_sqlite) database.execute("PRAGMA wal_autocheckpoint = 1000; PRAGMA temp_store = MEMORY");
   if (database("SELECT 1 FROM setting WHERE name = 'tallied'").with().number()) return;
+  fold_run_journal(database);
   Transaction transaction{database};
   if (is_sqlite) sqlite::add_shared_indexes(database);
   pass_stored_ids(database);

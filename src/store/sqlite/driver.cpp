@@ -1,5 +1,7 @@
 #include "store/sqlite/driver.h"
 
+#include <unistd.h>
+
 #include <cctype>
 #include <filesystem>
 #include <system_error>
@@ -108,11 +110,15 @@ class File final : public Driver {
   File(const std::string& path, Access access) {
     std::string uri = as_uri(path);
     int flags = SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+    std::error_code absent;
+    const bool has_log = std::filesystem::exists(std::filesystem::canonical(path, absent) += "-wal", absent);
     if (access == Access::read_write) {
       flags |= SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
+    } else if (access == Access::beside_writers && !has_log && ::access(path.c_str(), W_OK) == 0) {
+      flags |= SQLITE_OPEN_READWRITE;  // so that it removes the empty log that it makes
     } else {
       flags |= SQLITE_OPEN_READONLY;
-      if (!std::filesystem::exists(path + "-wal")) uri += "?immutable=1";  // or it would make an empty log
+      if (!has_log) uri += "?immutable=1";
     }
     sqlite3* opened = nullptr;
     const int code = sqlite3_open_v2(uri.c_str(), &opened, flags, nullptr);

@@ -14,10 +14,17 @@
 namespace fairfeed::store::sqlite {
 namespace {
 
-Database open_checked(const std::string& path) {
-  Database database = connect(path, Access::read_only);
+Database open_checked(const std::string& path, Access access) {
+  Database database = connect(path, access);
   check_schema(database, path, schema_steps());
   return database;
+}
+
+// Taking locks makes two files. Where there is no right or no room for those, it reads without.
+Database open_to_copy(const std::string& path) try {
+  return open_checked(path, Access::beside_writers);
+} catch (const DatabaseError&) {
+  return open_checked(path, Access::read_only);
 }
 
 }  // namespace
@@ -31,10 +38,11 @@ bool holds_a_queue(const std::filesystem::path& folder) {
 
 Database open_queue(const std::filesystem::path& folder) {
   const std::string path = file_in(folder);
-  if (holds_a_queue(folder)) {
-    open_checked(path);
-  } else {
+  const bool is_new = !holds_a_queue(folder);
+  if (is_new) {
     os::open_file(path, O_WRONLY | O_CREAT);  // private, as commands can hold secrets
+  } else {
+    open_checked(path, Access::read_only);
   }
 
   Database database = connect(path, Access::read_write);
@@ -47,6 +55,7 @@ Database open_queue(const std::filesystem::path& folder) {
     PRAGMA journal_size_limit = 67108864;
   )sql");
   migrate(database, schema_steps());
+  if (is_new) os::sync_name(std::filesystem::canonical(folder));
   return database;
 }
 
@@ -70,7 +79,7 @@ void prefetch_lines(const std::filesystem::path& folder) {
 
 // NOLINTNEXTLINE(bugprone-easily-swappable-parameters): in the order of cp
 void copy_queue(const std::filesystem::path& from, const std::filesystem::path& to) {
-  open_checked(file_in(from)).prepare("VACUUM INTO ?").run(file_in(to));
+  open_to_copy(file_in(from)).prepare("VACUUM INTO ?").run(file_in(to));
 }
 
 void add_shared_indexes(Database& database) {

@@ -1,0 +1,26 @@
+#include "cli/queue/stopping.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "cli/say.h"
+#include "core/limits.h"
+
+namespace fairfeed::cli {
+
+bool Stopping::heed(os::Signals& signals, worker::Pool& pool) {
+  bool well = true;
+  while (const std::optional<int> signal = signals.take()) {
+    if (signal == SIGCHLD) {
+      well = pool.reap() && well;
+    } else if (!std::exchange(asked_, true)) {
+      if (!quietly_) say("fairfeed: finishing the jobs that are running; signal again to stop them");
+    } else {
+      pool.stop(SIGTERM);
+      kill_at_ = std::min(kill_at_, os::Clock::now() + limits::kill_grace + std::chrono::seconds{1});
+    }
+  }
+  return well;
+}
+
+}  // namespace fairfeed::cli

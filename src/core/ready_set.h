@@ -1,0 +1,61 @@
+// A node's children that could give a job, by rank.
+#pragma once
+
+#include "core/ranked_heap.h"
+#include "core/ranked_set.h"
+
+namespace fairfeed::core {
+
+/// With no limit above, a pick wants only the first child. Then those that come in order stay in a chain, and
+/// the others go in a heap, which takes half the time of a treap. The first walk in order ends that.
+template <class Item, class Summary>
+class ReadySet {
+ public:
+  [[nodiscard]] bool empty() const { return set_.empty() && heap_.empty(); }
+  [[nodiscard]] bool is_summarised() const { return set_.is_summarised(); }
+
+  [[nodiscard]] Item* first() const {
+    Item* listed = set_.first();
+    return heap_.empty() || (listed != nullptr && listed->rank < heap_.first().rank) ? listed
+                                                                                     : &heap_.first();
+  }
+
+  /// Of a search tree that has them all.
+  Item* root() {
+    while (!heap_.empty()) {
+      Item& item = heap_.any();
+      heap_.erase(item);
+      set_.insert(item, item.rank);
+    }
+    return set_.root();
+  }
+
+  [[gnu::always_inline]] void insert(Item& item, Rank rank) {
+    if (!set_.would_break_chain(rank) || !heap_.try_insert(item, rank)) set_.insert(item, rank);
+  }
+
+  [[gnu::always_inline]] void erase(Item& item) {
+    item.heap_id == not_in_a_heap ? set_.erase(item) : heap_.erase(item);
+  }
+
+  [[gnu::always_inline]] void rerank(Item& item, Rank rank) {
+    if (item.rank == rank) return;
+    if (item.heap_id != not_in_a_heap && set_.would_break_chain(rank)) return heap_.rerank(item, rank);
+    if (item.heap_id == not_in_a_heap && !set_.is_chain()) return set_.rerank(item, rank);
+    erase(item);
+    insert(item, rank);
+  }
+
+  /// As RankedSet's.
+  void resummarise(Item* item) { set_.resummarise(item); }
+  void summarise() {
+    root();
+    set_.summarise();
+  }
+
+ private:
+  RankedSet<Item, Summary> set_;
+  RankedHeap<Item> heap_;
+};
+
+}  // namespace fairfeed::core

@@ -1,0 +1,36 @@
+// A queue keeps no record of its past workers. A replay gives them the most that was ever in use at once.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/units.h"
+#include "policy/spec.h"
+
+namespace fairfeed::queue {
+
+class PeakUse {
+ public:
+  void add(core::Duration start, core::Duration length, const Resources& need);
+
+  [[nodiscard]] std::size_t workers() const { return static_cast<std::size_t>(most_at_once(seats_)); }
+  [[nodiscard]] Resources resources() const;
+
+  /// A policy's own limit of a resource stands for the workers'.
+  [[nodiscard]] policy::Spec as_limit_on(policy::Spec spec) const;
+
+ private:
+  struct Use {
+    core::Duration start{};
+    core::Duration length{};
+    double amount = 1;
+  };
+
+  static double most_at_once(const std::vector<Use>& uses);
+
+  std::vector<Use> seats_;
+  std::map<std::string, std::vector<Use>> uses_;
+};
+
+}  // namespace fairfeed::queue

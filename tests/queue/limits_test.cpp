@@ -1,0 +1,94 @@
+// Each limit that the manual states of a shared queue, just reached and just passed.
+#include "support/edge.h"
+#include "support/team.h"
+
+namespace fairfeed::test {
+namespace {
+
+class QueueLimits : public OnEitherStore {
+ protected:
+  // Each script prints the body of a request. That one more is refused is seen first, on the same queue.
+  void expect_edges(const std::string& route, const std::vector<Edge>& edges) {
+    for (const Edge& edge : edges) {
+      try {
+        send("POST", route, ok(edge.script_at(edge.most + 1)), "");
+        ADD_FAILURE() << "one more was taken: " << edge.script;
+      } catch (const QueueError& error) {
+        EXPECT_TRUE(error.is_refusal()) << edge.script;
+        EXPECT_THAT(error.what(), HasSubstr(edge.refusal)) << edge.script;
+      }
+      EXPECT_NO_THROW(send("POST", route, ok(edge.script_at(edge.most)), "")) << edge.script;
+    }
+  }
+
+  static std::string one_job(const std::string& members) {
+    return R"(printf '{"jobs":[{"payload":"",'; )" + members + "; echo '}]}'";
+  }
+  static std::string text_of_n(const std::string& name) {
+    return R"(printf '")" + name + R"(":"'; rep $n x; printf '"')";
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Contract, QueueLimits, both_stores);
+
+TEST_P(QueueLimits, OfASubmit) {
+  serve("-j 0 --max-queued 6000");
+  const std::string many =
+      R"(printf '{"jobs":['; rep $((n - 1)) '{"payload":"","user":"%"},'; echo '{"payload":"","user":"%"}]}')";
+  const auto as = [&](const std::string& user) { return std::regex_replace(many, std::regex{"%"}, user); };
+  expect_edges("/v1/jobs",
+               {{5'000, as("ann"), "5000"},
+                {1'000, as("ann"), "6"},
+                {4'000'000, R"(printf '{"jobs":[]'; head -c $((n - 11)) /dev/zero | tr '\0' ' '; printf })",
+                 "4000000"},
+                {120'000, R"(printf '{"jobs":[{'; )" + text_of_n("payload") + "; echo '}]}'", "120000"},
+                {256, one_job(text_of_n("user")), "256"},
+                {256, one_job(text_of_n("batch")), "256"},
+                {512, one_job(text_of_n("key")), "512"},
+                {32, one_job(R"(printf '"labels":{'; rep $((n - 1)) '"l&":1,'; printf '"l":1}')"), "32"},
+                {1'000, one_job(R"(printf '"after":[%s]' $(seq -s, $n))"), "1000"},
+                {1'000, R"(printf '{"jobs":['; rep $((n - 1)) '{"payload":"","user":"cy","need":{"cpus":&}},';
+                  echo '{"payload":"","user":"cy"}]}')",
+                 "kinds"}});
+  for (int upload = 0; upload < 64; ++upload) api("POST", "/v1/uploads");
+  EXPECT_EQ(status_of("POST", "/v1/uploads", "{}"), 429);
+  for (const std::string route : {"/v1/jobs?limit=", "/v1/status?limit="}) {
+    EXPECT_EQ(status_of("GET", route + "1000", ""), 200);
+    EXPECT_EQ(status_of("GET", route + "1001", ""), 400);
+  }
+}
+
+TEST_P(QueueLimits, OfAWorker) {
+  serve();
+  add("ann", 1);
+  expect_edges(
+      "/v1/lease",
+      {{60, R"(echo "{\"wait\":$n}")", "60"},
+       {1'000, R"(echo "{\"max\":$n}")", "1000"},
+       {86'400, R"(echo "{\"duration\":$n}")", "86400"},
+       {256, "printf {; " + text_of_n("worker") + "; echo }", "256"},
+       {1'024, R"(echo "{\"worker\":\"w\",\"has\":{\"gpus\":$n}}")", "1024"},
+       {32, R"(printf '{"worker":"w","has":{'; rep $((n - 3)) '"r&":1,'; echo '"cpus":1}}')", "32"}});
+  expect_edges("/v1/fail",
+               {{4'096, R"(printf '{"leases":["1-0"],'; )" + text_of_n("reason") + "; echo }", "4096"}});
+}
+
+TEST_P(QueueLimits, ALogIsWholeUpToItsLimit) {
+  serve("-j 1 --log-limit 1000");
+  ok("for n in 1000 1001; do fairfeed submit -- head -c $n /dev/zero; done; fairfeed wait 1 2");
+  EXPECT_EQ(ok("fairfeed logs 1"), std::string(1'000, '\0'));
+  EXPECT_THAT(ok("fairfeed logs 2"), HasSubstr("limit"));
+}
+
+using WorkerLimit = Team;
+
+TEST_F(WorkerLimit, TenThousandAreKnownAtOnce) {
+  serve();
+  client::Link link{address()};
+  for (int worker = 1; worker < 10'000; ++worker)
+    link.post("/v1/lease", {{"worker", std::to_string(worker)}});
+  EXPECT_EQ(status_of("POST", "/v1/lease", R"({"worker": "one more"})"), 429) << "the server is the first";
+}
+
+}  // namespace
+}  // namespace fairfeed::test
