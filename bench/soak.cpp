@@ -136,7 +136,7 @@ class Soak {
 
   void harass_in(int minute) {
     const bool is_spared = minute >= spared_from && minute < spared_until;
-    while (os::Clock::now() < start_ + (minute + 1) * 1min) {
+    while (std::chrono::steady_clock::now() < start_ + (minute + 1) * 1min) {
       std::this_thread::sleep_for(random_() % 8'000 * 1ms);
       const std::uint64_t dice = random_() % 6;
       if (dice == 0 && postgres_ != nullptr) {
@@ -186,7 +186,7 @@ class Soak {
   std::string queue_;
   Served served_{queue_, {"--keep=1m"}};
   std::array<std::optional<test::Process>, 2> workers_;
-  os::Clock::time_point start_ = os::Clock::now();
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::mt19937_64 random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same each time
   std::atomic<bool> is_submitting_ = true;
   std::atomic<bool> is_taking_ = true;

@@ -31,6 +31,7 @@ def test_a_data_frame_gives_the_figures_of_the_command(tmp_path):
     for user in ours.users:
         assert theirs["users"].pop(user.pop("user")) == pytest.approx(user)
     assert (theirs.pop("users"), theirs.pop("name")) == ({}, "fair")
+    assert theirs.pop("light")["jobs"] + theirs.pop("heavy")["jobs"] == 500
     assert theirs == pytest.approx(ours.overall)
     assert pandas.DataFrame(ours.jobs)["wait_s"].mean() == pytest.approx(theirs["mean_wait_s"])
 

@@ -52,6 +52,12 @@ Reply Refusal::reply() const {
   return {static_cast<int>(fault_), json_reply(body).body};
 }
 
+Refusal body_too_large() {
+  return {Fault::too_large,
+          fmt::format("a body has at most {} bytes; send fewer jobs at a time, in an upload",
+                      limits::max_body_bytes)};
+}
+
 Json parse_request(const Request& request) {
   if (request.body.empty()) {
     const auto is_text = [](const auto& pair) {

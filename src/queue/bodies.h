@@ -9,6 +9,9 @@ namespace fairfeed::queue {
 
 using Json = nlohmann::json;
 
+/// Of one over limits::max_body_bytes, by whichever way it comes.
+Refusal body_too_large();
+
 /// The body, or with none the query.
 Json parse_request(const Request& request);
 Reply json_reply(const Json& body);

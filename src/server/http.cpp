@@ -14,6 +14,7 @@
 #include <fmt/core.h>
 
 #include "core/limits.h"
+#include "queue/bodies.h"
 #include "os/account.h"
 #include "os/local_socket.h"
 #include "server/listen.h"
@@ -74,12 +75,6 @@ MHD_Result send_reply(const Exchange& exchange, queue::Reply& reply) {
   const MHD_Result result = MHD_queue_response(connection, static_cast<unsigned>(reply.status), response);
   MHD_destroy_response(response);
   return result;
-}
-
-Refusal too_large() {
-  return {Fault::too_large,
-          fmt::format("a body has at most {} bytes; send fewer jobs at a time, in an upload",
-                      limits::max_body_bytes)};
 }
 
 std::size_t connections_possible() {
@@ -256,7 +251,7 @@ class Http::State {
     }
     if (length > limits::max_body_bytes)
       return send_reply(exchange,
-                        exchange.reply ? *exchange.reply : exchange.reply.emplace(too_large().reply()));
+                        exchange.reply ? *exchange.reply : exchange.reply.emplace(queue::body_too_large().reply()));
 
     const auto add = [](void* query, MHD_ValueKind, const char* key, const char* value) {
       (*static_cast<std::map<std::string, std::string>*>(query))[key] = value != nullptr ? value : "";
@@ -272,7 +267,7 @@ class Http::State {
       return MHD_NO;
     }
     const std::size_t held = bytes_[exchange.charged_to] += bytes.size();
-    if (!exchange.reply && exchange.bytes > limits::max_body_bytes) exchange.reply = too_large().reply();
+    if (!exchange.reply && exchange.bytes > limits::max_body_bytes) exchange.reply = queue::body_too_large().reply();
     if (!exchange.reply && held > limits::max_bytes_of_a_user) {
       exchange.reply =
           Refusal(Fault::too_many,

@@ -60,7 +60,7 @@ TEST_F(Limits, OfATrace) {
         {{36'525, "echo user,runtime; echo a,${n}d", "hundred years"},
          {3'652'425, "echo user,runtime,arrival; echo a,1,${n}d", "years"},
          {1'000'000,
-          R"(printf '[user.a]\nruntime=1\njobs=1\n[user.b]\nruntime=1\njobs=1\nuntil=1\nfrom=2\ncopies=%d\n' $((n - 1)))",
+          R"(printf '[user.a]\nruntime=1\njobs=1\n[user.b]\nruntime=1\njobs=1\ncopies=%d\n' $((n - 1)))",
           "users"}});
 }
 

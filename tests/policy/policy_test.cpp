@@ -214,7 +214,7 @@ TEST(PolicyFile, NestingIsTakenUpToItsLimitAndRefusedPastIt) {
   EXPECT_EQ(jobs.snapshot().size(), 32);
   EXPECT_THAT(draw(deepest), HasSubstr("30, as above"));
   EXPECT_THAT(mistake_in(chain_of(32)), HasSubstr("over the limit of 32 levels"));
-  EXPECT_THAT(mistake_in(chain_of(1'001)), HasSubstr("over the limit of 1000 nodes"));
+  EXPECT_THAT(mistake_in(chain_of(1'001)), HasSubstr("over the limit of 1,000 nodes"));
 }
 
 }  // namespace

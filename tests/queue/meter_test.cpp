@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "queue/fields.h"
+#include "queue/peak_use.h"
 #include "queue/service.h"
 #include "queue/what_if.h"
 #include "store/queue.h"

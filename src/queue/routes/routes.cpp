@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "core/limits.h"
 #include "openapi.h"
 #include "text/display.h"
 
@@ -114,6 +115,7 @@ Handler route(Call& call) {
     if (!part || candidate.method != request.method) continue;
     check_pass(candidate, call);
     check_role(candidate, request.caller);
+    if (request.body.size() > limits::max_body_bytes) throw body_too_large();
     call.part = *part;
     call.input = parse_request(candidate.effect == writes_bytes ? Request{.query = request.query} : request);
     if (candidate.effect >= writes) call.engine.make_shared();
