@@ -69,8 +69,10 @@ void Document::allow_only(const toml::table& table, const Names& keys) const {
 const toml::table& Document::table(const toml::node& value, std::string_view example) const {
   if (!value.is_table()) refuse(value, "this is not a table", fmt::format("write one like {}", example));
   if (value.as_table()->size() > limits::max_policy_keys) {
-    refuse(value, fmt::format("this table is over the limit of {} keys", text::format_count(limits::max_policy_keys)),
-           "leave out those that can have the default");
+    refuse(
+        value,
+        fmt::format("this table is over the limit of {} keys", text::format_count(limits::max_policy_keys)),
+        "leave out those that can have the default");
   }
   return *value.as_table();
 }

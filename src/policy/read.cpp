@@ -66,7 +66,8 @@ class Reader {
     const toml::table& table = document_.table(*value, fmt::format("[{}.NAME]", kind));
     if (table.size() > limits::max_policy_nodes) {
       document_.refuse(table,
-                       fmt::format("the policy is over the limit of {} {}s", text::format_count(limits::max_policy_nodes), kind),
+                       fmt::format("the policy is over the limit of {} {}s",
+                                   text::format_count(limits::max_policy_nodes), kind),
                        "one node under \"each\" serves any number of keys");
     }
     for (const auto& [name, entry] : table) {

@@ -14,9 +14,9 @@
 #include <fmt/core.h>
 
 #include "core/limits.h"
-#include "queue/bodies.h"
 #include "os/account.h"
 #include "os/local_socket.h"
+#include "queue/bodies.h"
 #include "server/listen.h"
 #include "store/tokens.h"
 #include "text/utf8.h"
@@ -250,8 +250,8 @@ class Http::State {
       exchange.reply = refusal.reply();
     }
     if (length > limits::max_body_bytes)
-      return send_reply(exchange,
-                        exchange.reply ? *exchange.reply : exchange.reply.emplace(queue::body_too_large().reply()));
+      return send_reply(exchange, exchange.reply ? *exchange.reply
+                                                 : exchange.reply.emplace(queue::body_too_large().reply()));
 
     const auto add = [](void* query, MHD_ValueKind, const char* key, const char* value) {
       (*static_cast<std::map<std::string, std::string>*>(query))[key] = value != nullptr ? value : "";
@@ -267,7 +267,8 @@ class Http::State {
       return MHD_NO;
     }
     const std::size_t held = bytes_[exchange.charged_to] += bytes.size();
-    if (!exchange.reply && exchange.bytes > limits::max_body_bytes) exchange.reply = queue::body_too_large().reply();
+    if (!exchange.reply && exchange.bytes > limits::max_body_bytes)
+      exchange.reply = queue::body_too_large().reply();
     if (!exchange.reply && held > limits::max_bytes_of_a_user) {
       exchange.reply =
           Refusal(Fault::too_many,

@@ -24,7 +24,8 @@ std::string as_text(Json& value) {
 std::vector<Field> fields_of(const std::string& line) {
   std::set<std::string> names;
   const auto check = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    const bool opens = event == Json::parse_event_t::object_start || event == Json::parse_event_t::array_start;
+    const bool opens =
+        event == Json::parse_event_t::object_start || event == Json::parse_event_t::array_start;
     if (opens && depth >= limits::max_json_depth) {
       throw std::invalid_argument(
           fmt::format("it nests deeper than the limit of {}", limits::max_json_depth));

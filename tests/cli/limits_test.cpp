@@ -41,12 +41,15 @@ TEST_F(Limits, OfAPolicyFile) {
       "fairfeed policy check in",
       {{32, R"sh(echo 'root="n1"'; for i in $(seq $((n - 1))); do
                  echo "node.n$i={order='partitioned',by='k',each='n$((i + 1))'}"; done; echo "node.n$n={}")sh",
-     "32"},
-    {8'000'000, R"sh(echo 'node.a={}'; yes "#$(rep 998 x)" | head -c $((n - 11)); echo)sh", "8"},
+        "32"},
+       {8'000'000, R"sh(echo 'node.a={}'; yes "#$(rep 998 x)" | head -c $((n - 11)); echo)sh", "8"},
        {128'000, "echo 'node.a={}'; printf '#'; rep $((n - 1)) x; echo", "128,000"},
-       {1'000, R"sh(echo 'root="a"'; rep $((n - 1)) 'node.n&={}@'; printf 'node.a={order="partitioned",by="k",children={';
-                  rep $((n - 2)) 'k&="n&",'; echo "k='n$((n - 1))'}}")sh", "1,000"},
-       {100'000, R"(printf '[node.a]\norder="drf"\nby="user"\n[node.a.shares]\n'; rep $n 'u&=1@')", "100,000"},
+       {1'000,
+        R"sh(echo 'root="a"'; rep $((n - 1)) 'node.n&={}@'; printf 'node.a={order="partitioned",by="k",children={';
+                  rep $((n - 2)) 'k&="n&",'; echo "k='n$((n - 1))'}}")sh",
+        "1,000"},
+       {100'000, R"(printf '[node.a]\norder="drf"\nby="user"\n[node.a.shares]\n'; rep $n 'u&=1@')",
+        "100,000"},
        {64, "printf 'node.a.limit={'; rep $((n - 1)) 'r&=1,'; echo 'r=1}'", "64"},
        {1'000'000'000'000'000, "echo node.a.limit.r=$n", "10^15"},
        {1'000'000'000, fair + "echo default_share=$n}", "share"},
@@ -55,23 +58,22 @@ TEST_F(Limits, OfAPolicyFile) {
 }
 
 TEST_F(Limits, OfATrace) {
-    expect_edges(
-        "fairfeed simulate -j1 in",
-        {{36'525, "echo user,runtime; echo a,${n}d", "hundred years"},
-         {3'652'425, "echo user,runtime,arrival; echo a,1,${n}d", "years"},
-         {1'000'000,
-          R"(printf '[user.a]\nruntime=1\njobs=1\n[user.b]\nruntime=1\njobs=1\ncopies=%d\n' $((n - 1)))",
-          "users"}});
+  expect_edges(
+      "fairfeed simulate -j1 in",
+      {{36'525, "echo user,runtime; echo a,${n}d", "hundred years"},
+       {3'652'425, "echo user,runtime,arrival; echo a,1,${n}d", "years"},
+       {1'000'000,
+        R"(printf '[user.a]\nruntime=1\njobs=1\n[user.b]\nruntime=1\njobs=1\ncopies=%d\n' $((n - 1)))",
+        "users"}});
 }
 
 TEST_F(Limits, OfAFlag) {
-    expect_edges(
-        "",
-        {{1'000, "fairfeed run one.csv -j $n", "1000"},
-         {1'000'000'000, "fairfeed run one.csv --burst $n", "--burst"},
-         {1'000'000'000, "fairfeed run one.csv --share ann=$n", "--share"},
-         {1'000'000'000'000, "(echo user,command,x; echo a,true,$n) | fairfeed run - --charge x", "10^12"},
-         {10'000, "fairfeed tune one.csv -j1 --vary burst=1..$n --minimize finish --split 0.5", "10,000"}});
+  expect_edges(
+      "", {{1'000, "fairfeed run one.csv -j $n", "1000"},
+           {1'000'000'000, "fairfeed run one.csv --burst $n", "--burst"},
+           {1'000'000'000, "fairfeed run one.csv --share ann=$n", "--share"},
+           {1'000'000'000'000, "(echo user,command,x; echo a,true,$n) | fairfeed run - --charge x", "10^12"},
+           {10'000, "fairfeed tune one.csv -j1 --vary burst=1..$n --minimize finish --split 0.5", "10,000"}});
 }
 
 }  // namespace

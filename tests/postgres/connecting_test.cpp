@@ -91,6 +91,9 @@ TEST_F(Connecting, WhatTheDatabaseCouldNotHoldIsRefused) {
   expect_refused("fairfeed submit --payload p --queue " + postgres.url("team", "bytes"), "UTF8");
   write("jobs.csv", "user,command\n" + std::string(2'001, 'u') + ",true\n");
   expect_refused("fairfeed run jobs.csv --queue $FAIRFEED_QUEUE", "jobs.csv:2: in PostgreSQL");
+  ok("{ echo id,user,batch,command; for column in 1 2 3; do openssl rand -hex 1000 | tr '\\n' ,; done; echo "
+     "true; } "
+     ">jobs.csv && fairfeed run jobs.csv --queue $FAIRFEED_QUEUE");
 }
 
 TEST_F(Connecting, ALogIsFollowedThroughARestartOfTheDatabase) {

@@ -1,4 +1,7 @@
 // Each limit that the manual states of a shared queue, just reached and just passed.
+#include <sys/resource.h>
+
+#include "os/local_socket.h"
 #include "support/edge.h"
 #include "support/team.h"
 
@@ -80,9 +83,45 @@ TEST_P(QueueLimits, ALogIsWholeUpToItsLimit) {
   EXPECT_THAT(ok("fairfeed logs 2"), HasSubstr("limit"));
 }
 
-using WorkerLimit = Team;
+class ServerLimits : public Team {
+ protected:
+  // Connections on which a request has begun, and lacks the last byte of its body.
+  [[nodiscard]] std::vector<os::Descriptor> begun(std::size_t count, const std::string& body) const {
+    const std::string request = fmt::format(
+        "POST /v1/lease HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{}", body.size() + 1, body);
+    std::vector<os::Descriptor> sockets(count);
+    for (os::Descriptor& socket : sockets) {
+      socket = os::connect_to(path() / "shared/api.sock");
+      os::write_all(socket.get(), request);
+    }
+    return sockets;
+  }
+};
 
-TEST_F(WorkerLimit, TenThousandAreKnownAtOnce) {
+TEST_F(ServerLimits, OfConnections) {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  if (files.rlim_max < 10'000 || ::setrlimit(RLIMIT_NOFILE, &files) != 0)
+    GTEST_SKIP() << "ulimit -n is too low";
+  serve();
+  const std::vector<os::Descriptor> most = begun(7'999, "");
+  client::Link last{address()};
+  last.get("/v1/status");
+  const os::Descriptor one_more = os::connect_to(path() / "shared/api.sock");
+  std::string reply(1'000, '\0');
+  ASSERT_GT(::read(one_more.get(), reply.data(), reply.size()), 0);
+  EXPECT_THAT(reply, HasSubstr("8000 in all"));
+}
+
+TEST_F(ServerLimits, OfBytesOnTheirWay) {
+  serve();
+  const std::vector<os::Descriptor> nearly_all = begun(16, std::string(3'999'999, ' '));
+  EXPECT_TRUE(eventually([&] { return status_of("POST", "/v1/lease", fmt::format("{:17}", "{}")) == 429; }));
+  EXPECT_EQ(status_of("POST", "/v1/lease", fmt::format("{:16}", "{}")), 200);
+}
+
+TEST_F(ServerLimits, OfWorkers) {
   serve();
   client::Link link{address()};
   for (int worker = 1; worker < 10'000; ++worker)

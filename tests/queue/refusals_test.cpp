@@ -21,7 +21,8 @@ TEST_P(Guards, TcpNeedsATokenAndBeyondLoopbackTls) {
   expect_refused("fairfeed serve --listen 0.0.0.0:0", "--allow-plain");
   ok("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem "
      "-subj /CN=x -addext subjectAltName=IP:127.0.0.1");
-  serve("-j 0 --listen 127.0.0.1:0 --tls-cert cert.pem --tls-key key.pem");
+  ok("{ cat cert.pem; yes ''; } | head -c 1000000 >longest.pem");
+  serve("-j 0 --listen 127.0.0.1:0 --tls-cert longest.pem --tls-key key.pem");
   const std::string secret = token({{"role", "user"}, {"user", "ann"}});
   const std::string status = fmt::format("fairfeed status --server {}", url);
   expect_refused(status + " --cacert cert.pem", "needs a token");
