@@ -69,8 +69,8 @@ void controls() {
   jobs.set_share("bob", 2);
   jobs.set_rate(Path{"bob"}, Rate{100, 1s});
   jobs.pause("bob");
-  show("controls", jobs.reprioritize(2, 5), jobs.explain(3).kind == Reason::Kind::paused,
-       jobs.explain(1).ahead.value_or(0));
+  const bool moved = jobs.reprioritize(2, 5);
+  show("controls", moved, jobs.explain(3).kind == Reason::Kind::paused, jobs.explain(1).ahead.value_or(0));
   jobs.resume("bob");
   Lease<Job> lease = jobs.next().value();
   licences.resize({{"licences", 3}});
@@ -80,7 +80,8 @@ void controls() {
     show("node", node.path.size(), node.waiting, node.running, node.held["cpus"], node.limit["cpus"],
          node.share, node.usage, node.paused);
   lease.close();
-  show("removed", lease.is_open(), jobs.remove(1).value().user, jobs.contains(1), jobs.empty());
+  const Job removed = jobs.remove(1).value();
+  show("removed", lease.is_open(), removed.user, jobs.contains(1), jobs.empty());
 }
 
 class Unlimited final : public ResourcePool {
@@ -134,7 +135,8 @@ void shared_queue() {
       {.payload = "two"},
       {.payload = "three", .after = {first}},
       {.args = {"echo"}, .folder = "/", .at = std::chrono::system_clock::now() + 1h}};
-  show("submitted", first, queue.submit(more).back(), queue.cancel(4));
+  const Queue::Id held = queue.submit(more).back();
+  show("submitted", first, held, queue.cancel(held));
 
   const std::vector<Queue::Lease> leases =
       queue.lease({.worker = "w", .has = {{"gpus", 1}}, .max = 2, .wait = 30s, .lease = 1min});
