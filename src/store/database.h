@@ -63,6 +63,11 @@ class Statement {
     return *this;
   }
 
+  Statement& with_values(Values values) {
+    cursor_->start(values);
+    return *this;
+  }
+
   /// Runs a statement that gives no rows, and returns how many it changed.
   template <class... Given>
   std::int64_t run(const Given&... given) {

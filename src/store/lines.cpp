@@ -1,5 +1,7 @@
 #include "store/lines.h"
 
+#include "store/blocks.h"
+
 namespace fairfeed::store {
 
 feeder::Row row_in(feeder::StreamId stream, const Statement& row) {
@@ -38,11 +40,19 @@ void leave_line(Database& database, feeder::StreamId stream, feeder::Place place
       .post_one(stream, -place.priority, place.sort, place.job);
 }
 
-void store_attempt(Database& database, const feeder::Report& report, feeder::Verdict verdict,
-                   feeder::WallTime now) {
-  database("INSERT INTO attempt VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")
-      .post(report.job, report.attempt, verdict, report.ending, report.code, report.started, report.runtime,
-            now, unless_empty(report.reason));
+void store_attempts(Database& database, std::span<const Attempt> attempts) {
+  const auto values_of = [](const Attempt& attempt) {
+    const auto& [report, verdict, ended] = attempt;
+    return std::array{
+        value_of(report.job),     value_of(report.attempt), value_of(verdict),
+        value_of(report.ending),  value_of(report.code),    value_of(report.started),
+        value_of(report.runtime), value_of(ended),          value_of(unless_empty(report.reason))};
+  };
+
+  // FAIL spares SQLite a journal for undoing the one statement; an error undoes the whole transaction.
+  for (const Attempt& attempt : run_in_blocks(database, "INSERT OR FAIL INTO attempt VALUES", "", attempts,
+                                              values_of, [](const Statement& /*row*/) {}))
+    database("INSERT INTO attempt VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)").post_values(values_of(attempt));
 }
 
 }  // namespace fairfeed::store

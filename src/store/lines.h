@@ -22,7 +22,11 @@ std::vector<std::vector<feeder::Row>> read_pages(Database& database, std::span<c
 void join_line(Database& database, const feeder::Row& row);
 void leave_line(Database& database, feeder::StreamId stream, feeder::Place place);
 
-void store_attempt(Database& database, const feeder::Report& report, feeder::Verdict verdict,
-                   feeder::WallTime now);
+struct Attempt {
+  feeder::Report report;
+  feeder::Verdict verdict{};
+  feeder::WallTime ended;
+};
+void store_attempts(Database& database, std::span<const Attempt> attempts);
 
 }  // namespace fairfeed::store

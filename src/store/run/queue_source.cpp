@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "store/blocks.h"
 #include "store/encoding.h"
 #include "store/lines.h"
 
@@ -117,16 +118,24 @@ void QueueSource::rejoin(std::span<const feeder::Result> results) {
 std::vector<feeder::Assignment> QueueSource::assignments_for(std::span<const feeder::Row> rows) {
   std::vector<feeder::Assignment> assignments;
   assignments.reserve(rows.size());
-  database_(
-      "SELECT coalesce(name, alias, CAST(id AS TEXT)), user, command, timeout_us, retries FROM job WHERE id "
-      "= ?")
+  const auto take = [&](const Statement& job) {
+    const feeder::Row& row = rows[assignments.size()];
+    assignments.push_back({row.place.job, row.tries.attempts, std::string{job.text(0)},
+                           std::string{job.text(1)}, std::string{job.text(2)}, job.as<core::Duration>(3),
+                           job.as<int>(4)});
+  };
+  static const std::string select =
+      "SELECT coalesce(name, alias, CAST(id AS TEXT)), user, command, timeout_us, retries FROM ";
+  static const std::string select_one = select + "job WHERE id = ?";
+
+  // SQLite never reorders the tables of a CROSS JOIN, so the jobs come in the order of the rows.
+  const std::span<const feeder::Row> rest = run_in_blocks(
+      database_, select + "(VALUES", ") CROSS JOIN job ON id = column1", rows,
+      [](const feeder::Row& row) { return std::array{value_of(row.place.job)}; }, take);
+  database_(select_one.c_str())
       .each_of(
-          rows.size(), [&](std::size_t index) { return std::tie(rows[index].place.job); },
-          [&](std::size_t index, const Statement& job) {
-            assignments.push_back({rows[index].place.job, rows[index].tries.attempts,
-                                   std::string{job.text(0)}, std::string{job.text(1)},
-                                   std::string{job.text(2)}, job.as<core::Duration>(3), job.as<int>(4)});
-          });
+          rest.size(), [&](std::size_t index) { return std::tie(rest[index].place.job); },
+          [&](std::size_t /*index*/, const Statement& job) { take(job); });
   if (assignments.size() != rows.size()) throw meddled_with();
   return assignments;
 }

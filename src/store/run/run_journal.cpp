@@ -58,7 +58,7 @@ void unpack_all(std::string_view bytes, std::vector<Claimed>& claims, std::vecto
 }
 
 // Both are by job. One that has come and gone since the last fold never gets a row in `claim`.
-void store_claims_and_ends(Database& database, std::span<const Claimed> claims, std::span<const Ended> ends) {
+void store_claims(Database& database, std::span<const Claimed> claims, std::span<const Ended> ends) {
   Statement& insert = database("INSERT INTO claim VALUES (?, ?, ?, ?)");
   std::vector<const Ended*> claimed_before;
   const auto keep_claims_before = [&](JobId job) {
@@ -77,12 +77,21 @@ void store_claims_and_ends(Database& database, std::span<const Claimed> claims, 
   keep_claims_before(JobId{INT64_MAX});
   for (const Ended* end : claimed_before)
     database("DELETE FROM claim WHERE job = ? AND attempts = ?").post_one(end->job, end->attempt);
+}
+
+void store_ends(Database& database, std::span<const Ended> ends) {
+  constexpr std::size_t at_once = 4'096;
+  std::vector<Attempt> attempts;
   for (const Ended& end : ends) {
     if (end.ending == feeder::Ending::withdrawn) continue;
     const auto started = end.started == WallTime{} ? std::nullopt : std::optional{end.started};
-    store_attempt(database, {end.job, end.attempt, end.ending, end.code, started, end.runtime}, end.verdict,
-                  end.at);
+    attempts.push_back(
+        {{end.job, end.attempt, end.ending, end.code, started, end.runtime}, end.verdict, end.at});
+    if (attempts.size() < at_once) continue;
+    store_attempts(database, attempts);
+    attempts.clear();
   }
+  store_attempts(database, attempts);
 }
 
 // They are by stream and place. A stream's nearly always lie side by side, and go in one step.
@@ -153,7 +162,8 @@ void RunJournal::fold() {
   unpack_all(entries_, claims, ends);
   std::ranges::sort(claims, {}, [](const Claimed& claim) { return claim.place.job; });
   std::ranges::sort(ends, {}, &Ended::job);
-  store_claims_and_ends(database_, claims, ends);
+  store_claims(database_, claims, ends);
+  store_ends(database_, ends);
   const auto in_line = [](const Claimed& claim) { return std::tie(claim.stream, claim.place); };
   if (!std::ranges::is_sorted(claims, {}, in_line)) std::ranges::sort(claims, {}, in_line);
   leave_lines(database_, claims);

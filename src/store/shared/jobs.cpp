@@ -143,7 +143,7 @@ void Jobs::take_out(std::span<JobRecord> jobs) {
 }
 
 void Jobs::record(const std::string& user, const feeder::Report& report, Verdict verdict) {
-  store_attempt(write_.begin(), report, verdict, now_);
+  store_attempts(write_.begin(), std::array{Attempt{report, verdict, now_}});
   Tally& tally = write_.tallies().add_to(user);
   tally.ran += report.started ? 1 : 0;
   tally.service += report.runtime;
