@@ -23,7 +23,8 @@ constexpr int soak_minutes = 20;
 constexpr std::int64_t jobs_a_second = 1'000;
 constexpr std::int64_t jobs_at_once = 100;
 
-// A server that has just started has had no time to leak, so one is left alive from here to there.
+// A server that has just started has had no time to leak, and PostgreSQL no time to vacuum. So from here to
+// there only workers are killed.
 constexpr int spared_from = 5;
 constexpr int spared_until = 15;
 
@@ -71,17 +72,15 @@ class Soak {
                       fmt::format("{}", descriptors), fmt::format("{:.1f}", disk)});
     }
     print_table(rows, 0);
-    const auto growth = [&](double Reading::*part, std::size_t from, std::size_t until) {
+    const auto growth = [&](double Reading::*part) {
       const auto most = [&](std::size_t first) {
         return std::ranges::max(std::span{readings_}.subspan(first, 3), {}, part).*part;
       };
-      return most(until - 3) / most(from);
+      return most(spared_until - 3) / most(spared_from + 2);
     };
-    at_most("one server's memory, late over early", growth(&Reading::resident, spared_from + 2, spared_until),
-            1.1);
-    at_most("  its descriptors", growth(&Reading::descriptors, spared_from + 2, spared_until), 1.1);
-    at_most("the disk, at the end over halfway", growth(&Reading::disk, soak_minutes / 2 - 3, soak_minutes),
-            1.1);
+    at_most("minutes 13 to 15 over 8 to 10: memory", growth(&Reading::resident), 1.1);
+    at_most("  descriptors", growth(&Reading::descriptors), 1.1);
+    at_most("  disk", growth(&Reading::disk), 1.1);
     account();
   }
 
@@ -139,7 +138,7 @@ class Soak {
     while (std::chrono::steady_clock::now() < start_ + (minute + 1) * 1min) {
       std::this_thread::sleep_for(random_() % 8'000 * 1ms);
       const std::uint64_t dice = random_() % 6;
-      if (dice == 0 && postgres_ != nullptr) {
+      if (dice == 0 && postgres_ != nullptr && !is_spared) {
         postgres_->stop(SIGQUIT);
         postgres_->start();
         ++kills_[2];
