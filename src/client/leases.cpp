@@ -1,6 +1,7 @@
 #include "client/leases.h"
 
 #include <array>
+#include <limits>
 
 #include <nlohmann/json.hpp>
 
@@ -59,11 +60,19 @@ class LeaseReader final : public nlohmann::json::json_sax_t {
     return depth_ == in_job + levels && is_of_jobs_ && keys_[in_job] == member && !leases.empty();
   }
 
+  template <class Whole>
+  static bool read_into(Whole& whole, double value) {
+    if (!(value >= 0 && value < static_cast<double>(std::numeric_limits<Whole>::max()))) return false;
+    whole = static_cast<Whole>(value);
+    return true;
+  }
+
   bool number(double value) {
-    if (is_within("id", 0)) leases.back().id = static_cast<Queue::Id>(value);
-    if (is_within("attempt", 0)) leases.back().attempt = static_cast<int>(value);
+    if (is_within("id", 0)) return read_into(leases.back().id, value);
+    if (is_within("attempt", 0)) return read_into(leases.back().attempt, value);
+    if (is_within("devices", 2))
+      return read_into(leases.back().devices[keys_[in_job + 1]].emplace_back(), value);
     if (is_within("timeout", 0)) leases.back().timeout = Queue::Seconds{value};
-    if (is_within("devices", 2)) leases.back().devices[keys_[in_job + 1]].push_back(static_cast<int>(value));
     return true;
   }
 
@@ -76,7 +85,8 @@ class LeaseReader final : public nlohmann::json::json_sax_t {
 
 std::vector<Queue::Lease> leases_in(const std::string& reply) {
   LeaseReader reader;
-  if (!nlohmann::json::sax_parse(reply, &reader)) throw QueueError(0, "the server's answer is not JSON");
+  if (!nlohmann::json::sax_parse(reply, &reader))
+    throw QueueError(0, "the server's answer is not a list of jobs");
   return std::move(reader.leases);
 }
 

@@ -1,6 +1,7 @@
 #include "document/document.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include <fmt/core.h>
@@ -86,7 +87,10 @@ std::string Document::string(const toml::node& value, std::string_view example) 
 }
 
 std::int64_t Document::whole(const toml::node& value, std::int64_t least, std::int64_t most) const {
-  const std::optional<std::int64_t> number = value.is_number() ? value.value<std::int64_t>() : std::nullopt;
+  // toml++ would cast a float to an integer before it looked at the range.
+  const bool can_be_cast =
+      value.is_integer() || (value.is_floating_point() && std::abs(value.value_or(0.0)) < 0x1p63);
+  const std::optional<std::int64_t> number = can_be_cast ? value.value<std::int64_t>() : std::nullopt;
   if (!number || *number < least || *number > most) {
     refuse(value, "this value is impossible", fmt::format("write a whole number from {} to {}", least, most));
   }

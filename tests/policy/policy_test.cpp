@@ -171,6 +171,7 @@ TEST(PolicyFile, EachKindOfMistakeHasItsPlaceCauseAndAdvice) {
       {users + "pool = \"db\"", "p:4:8: unknown pool \"db\"", "none is defined"},
       {users + "shares = { a = nan }", "p:4:16: this share is impossible", "from 0.000001"},
       {users + "shares = { a.b = 1 }", "p:4:12: this is not a share", "put quotes"},
+      {users + "burst = 1e308", "p:4:9: this value is impossible", "a whole number from 0"},
       {users + "burst = 1.5", "p:4:9: this value is impossible", "a whole number from 0"},
       {users + "limit = 4", "p:4:9: this is not a table", "{ cpus = 4 }"},
       {users + "limit = { cpus = -1 }", "p:4:18: this amount is impossible", "from 0"},

@@ -79,6 +79,7 @@ TEST(LeaseReply, MembersOfLaterReleasesArePassedOver) {
                 .dump(),
             R"([7,"7-a",2,"ann","é",{"user":"y"},{"disks":[],"gpus":[1,3]},1.5])");
   EXPECT_THROW(client::leases_in(R"({"jobs": [)"), QueueError);
+  EXPECT_THROW(client::leases_in(R"({"jobs": [{"attempt": 2147483648}]})"), QueueError);
 }
 
 }  // namespace
