@@ -48,6 +48,7 @@ class Bench {
 
     reset();
     show("fairfeed-boinc is feeding after", seconds_of([&] { site_.start_feeder(); }), "s");
+    show("  and has read the backlog, a further", seconds_of([&] { await_survey(); }), "s");
     const Flow ours = flow({.time = 10s});
     show("fairfeed-boinc, hosts taking all they can", ours.jobs_per_second, "jobs/s");
     at_least("  of the array that is never empty", ours.jobs_per_second / ceiling, 0.9);
@@ -55,6 +56,7 @@ class Bench {
 
     reset();
     site_.start_feeder();
+    await_survey();
     const Flow steady = flow({.time = 15s, .per_second = 200});
     at_most("at 200 requests a second: % that find it empty", steady.empty_percent, 0);
     at_most("  index and row reads for each job", steady.reads_per_job, 20);
@@ -87,6 +89,16 @@ class Bench {
     site_.sql(fmt::format("delete from result where id > {}", batches * jobs_in_a_batch));
     test::eventually([&] { return status("Innodb_history_list_length") == 0; });
     std::filesystem::remove(site_.folder() / "feeder.log");
+  }
+
+  // On a slow machine the feeder starts to feed before it has read every job. Idle, it reads 1,200 a second.
+  void await_survey() {
+    const bool is_idle = test::eventually([&] {
+      const double before = status("Handler_read%");
+      std::this_thread::sleep_for(200ms);
+      return status("Handler_read%") - before < 3'000;
+    });
+    if (!is_idle) throw std::runtime_error("the feeder never stopped reading");
   }
 
   double status(std::string_view names) {
