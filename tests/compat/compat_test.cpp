@@ -16,8 +16,8 @@ std::vector<std::string> releases() {
 }
 
 // An object may have gained members, and "*" stands for any value.
-void expect_includes(const Json& now, const Json& pinned,
-                     const std::string& where) {  // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion): as deep as a reply
+void expect_includes(const Json& now, const Json& pinned, const std::string& where) {
   if (!pinned.is_structured()) {
     EXPECT_TRUE(pinned == "*" || now == pinned) << where << " is " << now << ", and was " << pinned;
     return;

@@ -52,7 +52,7 @@ void compare_with_std_set() {
     Set set;
     std::multiset<Rank> model;
     for (std::uint64_t step = 0; step < 400; ++step) {
-      if (step == 3 * seed) set.summarise();
+      if (step == std::uint64_t{3} * seed) set.summarise();
       Counted& item = random() % 3 == 0 && !set.empty() ? *set.first() : items[random() % items.size()];
       const Rank rank{step < seed / 2 ? 0 : static_cast<std::int64_t>(random() % 9) - 4,
                       step < seed / 2 ? 0 : random() % 3 * (UINT64_MAX / 2), step / 3};

@@ -59,11 +59,30 @@ void write_jobs(OutputFile& file, const std::string& policy, const workload::Tra
   file.write(rows);
 }
 
+report::Results blank_results(const Study& study) {
+  const workload::Trace& trace = study.trace();
+  report::Results results{.trace = std::filesystem::path{trace.file}.filename(), .remarks = study.remarks()};
+  for (std::size_t user = 0; user < trace.users.size(); ++user) results.users.push_back(trace.users[user]);
+  return results;
+}
+
+std::vector<Replay> replays_of(const Study& study, std::size_t policies) {
+  std::vector<Replay> replays;
+  replays.reserve(policies);
+  for (std::size_t i = 0; i < policies; ++i) replays.push_back(study.replay(i));
+  return replays;
+}
+
+void check_files_named(const SimulateFlags& flags) {
+  if (flags.trace.empty() && !flags.from_queue)
+    throw text::InputError("fairfeed: name a TRACE, or --from-queue DIR; see fairfeed simulate --help");
+  if (flags.jobs_out && flags.report) refuse_if_same("--report", *flags.report, *flags.jobs_out);
+}
+
 }  // namespace
 
 void simulate(SimulateFlags flags) {
-  if (flags.trace.empty() && !flags.from_queue)
-    throw text::InputError("fairfeed: name a TRACE, or --from-queue DIR; see fairfeed simulate --help");
+  check_files_named(flags);
   const bool are_named = !flags.policies.empty();
   const std::optional<History> history =
       flags.from_queue ? std::optional<History>{std::in_place, flags} : std::nullopt;
@@ -80,19 +99,15 @@ void simulate(SimulateFlags flags) {
   Progress progress;
   std::optional<OutputFile> jobs_file;
   std::optional<OutputFile> page_file;
-  if (flags.jobs_out && flags.report) refuse_if_same("--report", *flags.report, *flags.jobs_out);
   open_output(jobs_file, "--jobs-out", flags.jobs_out, flags);
   open_output(page_file, "--report", flags.report, flags);
 
   Study study{flags, std::move(specs), jobs_file.has_value(), progress};
   const workload::Trace& trace = study.trace();
-  std::vector<Replay> replays;
-  replays.reserve(names.size());
-  for (std::size_t i = 0; i < names.size(); ++i) replays.push_back(study.replay(i));
+  std::vector<Replay> replays = replays_of(study, names.size());
   const std::vector<sim::Job> jobs = study.jobs_for(replays);
 
-  report::Results results{.trace = std::filesystem::path{trace.file}.filename(), .remarks = study.remarks()};
-  for (std::size_t user = 0; user < trace.users.size(); ++user) results.users.push_back(trace.users[user]);
+  report::Results results = blank_results(study);
   std::optional<report::Page> page;
   if (page_file) page.emplace(jobs, trace.users.size());
   if (jobs_file) jobs_file->write(report::jobs_header);
