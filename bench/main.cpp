@@ -1,4 +1,6 @@
 // The benchmarks of docs/performance.md. Their files go under $TMPDIR, which should be on a real disk.
+#include <malloc.h>
+
 #include <algorithm>
 #include <exception>
 #include <set>
@@ -47,8 +49,11 @@ int main(int argc, char** argv) {
       return 2;
     }
     for (const auto& [name, run, has_goals] : all) {
-      if (asked.empty() ? name != "soak" : asked.contains(name) || (has_goals && asked.contains("goals")))
-        run();
+      const bool is_asked = asked.contains(name) || (has_goals && asked.contains("goals"));
+      if (asked.empty() ? name == "soak" : !is_asked) continue;
+      run();
+      // A child is forked with all that this process holds, which would count in its time and its memory.
+      ::malloc_trim(0);
     }
     print_goals();
     return 0;
