@@ -40,6 +40,10 @@ void pack_each(std::string& bytes, Numbers... numbers) {
 }
 
 void unpack_all(std::string_view bytes, std::vector<Claimed>& claims, std::vector<Ended>& ends) {
+  // Room that goes unused is never resident, while to grow by doubling would leave every smaller size behind.
+  constexpr std::size_t least_bytes_each = 8;
+  claims.reserve(bytes.size() / least_bytes_each);
+  ends.reserve(bytes.size() / least_bytes_each);
   Unpacker entry{bytes};
   const auto count = [&] { return static_cast<int>(entry.number()); };
   const auto time = [&] { return core::Duration{entry.number()}; };
