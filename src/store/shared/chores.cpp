@@ -148,11 +148,7 @@ bool Chores::forget_streams() {
     streams_cleared_to_ = {};
     return false;
   }
-  write_(
-      "DELETE FROM stream WHERE id > ? AND id <= ? AND (SELECT 1 FROM waiting WHERE stream = id LIMIT 1) IS "
-      "NULL")
-      .run(streams_cleared_to_, *end);
-  write_.forget_streams();
+  write_.delete_empty_streams(streams_cleared_to_, StreamId{*end});
   streams_cleared_to_ = StreamId{*end};
   return true;
 }

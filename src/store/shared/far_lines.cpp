@@ -25,6 +25,11 @@ void FarLines::hear(const feeder::News& news) {
   if (news.stale || !news.first || *news.first < ahead->second.rows.back().row.place) drop(news.stream);
 }
 
+void FarLines::forget(feeder::StreamId stream) {
+  floors_.erase(stream);
+  drop(stream);
+}
+
 void FarLines::expect(std::span<const PageWanted> pages) {
   std::vector<std::vector<feeder::Row>> rows = read({pages.begin(), pages.end()});
   for (std::size_t index = 0; index < pages.size(); ++index)

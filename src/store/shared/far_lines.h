@@ -17,6 +17,7 @@ class FarLines {
   explicit FarLines(Database& database) : database_(database) {}
 
   void hear(const feeder::News& news);
+  void forget(feeder::StreamId stream);
 
   /// As feeder::Source's.
   void expect(std::span<const PageWanted> pages);

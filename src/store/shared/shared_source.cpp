@@ -19,6 +19,10 @@ std::vector<feeder::News> SharedSource::survey() {
 }
 
 std::vector<feeder::News> SharedSource::news() {
+  for (const StreamId stream : write_.take_deleted_streams()) {
+    paused_.erase(stream);
+    far_lines_.forget(stream);
+  }
   std::vector<feeder::News> found = write_.take_news();
   for (const feeder::News& news : found) {
     hear(news);

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "feeder/source.h"
@@ -56,7 +57,11 @@ class Writer {
   /// Gives each job the placing at its index, and the stream for that, which is made if it is absent. With no
   /// placing, that is its user's stream of jobs that have no place.
   void assign(std::span<JobRecord> jobs, std::span<const std::optional<Placed>> placings);
-  void forget_streams() { streams_.clear(); }
+
+  /// Those with ids over `after`, up to `last`. Whoever keeps anything for a stream learns of them from
+  /// `take_deleted_streams`, even if the deletion is undone.
+  void delete_empty_streams(StreamId after, StreamId last);
+  std::vector<StreamId> take_deleted_streams() { return std::exchange(deleted_streams_, {}); }
 
   /// The users for whom a stream was made, or was used for the first time in a while.
   [[nodiscard]] std::vector<std::string> users_with_new_streams() const {
@@ -92,6 +97,7 @@ class Writer {
   std::int64_t grouping_ = -1;
   std::unordered_map<std::string, StreamId> streams_;
   std::set<std::string> new_streams_;
+  std::vector<StreamId> deleted_streams_;
   std::map<StreamId, feeder::News> told_;
   std::map<std::string, std::shared_ptr<const Resources>, std::less<>> needs_;
 };
