@@ -2,10 +2,12 @@
 #include <fcntl.h>
 
 #include <array>
+#include <cerrno>
+#include <thread>
 
 #include "client/address.h"
 #include "client/way.h"
-#include "os/descriptor.h"
+#include "os/local_socket.h"
 
 namespace fairfeed::client {
 namespace {
@@ -43,6 +45,7 @@ class ByHttp final : public Way {
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail_.data());
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_bytes);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, this);
@@ -61,7 +64,6 @@ class ByHttp final : public Way {
       url += (key == message.query.begin()->first ? "?" : "&") + key + "=" + escaped(value);
 
     Response response;
-    std::array<char, CURL_ERROR_SIZE> detail{};
     terms_ = terms;
     next_ping_ = os::Clock::now() + ping_after;
     curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
@@ -70,13 +72,13 @@ class ByHttp final : public Way {
     if (message.method == "GET") curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, message.method.c_str());
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &response.body);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, terms.patience.count());
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS,
                      terms.ping_patience.count() > 0 ? terms.ping_patience.count() : 10'000L);
-    const CURLcode code = curl_easy_perform(curl);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
-    if (code != CURLE_OK) fail(code, detail[0] != '\0' ? detail.data() : curl_easy_strerror(code));
+    const auto give_up = os::Clock::now() + terms.patience;
+    CURLcode code = curl_easy_perform(curl);
+    while (was_kept_out(code) && awaits_turn(give_up)) code = curl_easy_perform(curl);
+    if (code != CURLE_OK) fail(code, detail_[0] != '\0' ? detail_.data() : curl_easy_strerror(code));
     response.status = number(CURLINFO_RESPONSE_CODE);
     return response;
   }
@@ -95,8 +97,24 @@ class ByHttp final : public Way {
     const int folder = ::open(address_.queue.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0) throw NoServer("there is no queue at " + address_.queue);
     folder_ = {folder, ""};
-    curl_easy_setopt(handle_.get(), CURLOPT_UNIX_SOCKET_PATH,
-                     socket_in("/proc/self/fd/" + std::to_string(folder)).c_str());
+    socket_ = socket_in("/proc/self/fd/" + std::to_string(folder));
+    curl_easy_setopt(handle_.get(), CURLOPT_UNIX_SOCKET_PATH, socket_.c_str());
+  }
+
+  [[nodiscard]] bool was_kept_out(CURLcode code) const {
+    return is_local() && (code == CURLE_COULDNT_CONNECT || code == CURLE_SEND_ERROR) &&
+           number(CURLINFO_REQUEST_SIZE) == 0;
+  }
+
+  // libcurl connects without waiting, which fails at a crowded Unix socket as it does at a dead one. Nor can
+  // version 7.88 be given a socket that is connected already.
+  [[nodiscard]] bool awaits_turn(os::Clock::time_point give_up) const {
+    constexpr std::chrono::milliseconds pause{10};
+    if (!os::connect_to(socket_, 10 * pause) && errno != EAGAIN) return false;
+    if (terms_.stop.stop_requested() || os::Clock::now() >= give_up)
+      throw Unreachable("the server of the queue " + address_.queue + " is too busy to take a connection");
+    std::this_thread::sleep_for(pause);
+    return true;
   }
 
   [[noreturn]] void fail(CURLcode code, std::string cause) const {
@@ -128,6 +146,8 @@ class ByHttp final : public Way {
 
   Queue::Address address_;
   os::Descriptor folder_;
+  std::filesystem::path socket_;
+  std::array<char, CURL_ERROR_SIZE> detail_{};  // libcurl empties it for each request
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
   std::unique_ptr<CURL, void (*)(CURL*)> handle_{make_handle(), curl_easy_cleanup};
   Terms terms_;

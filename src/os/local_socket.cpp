@@ -54,9 +54,12 @@ std::optional<uid_t> peer_of(int socket) {
                                                                           : std::nullopt;
 }
 
-Descriptor connect_to(const std::filesystem::path& path) {
+Descriptor connect_to(const std::filesystem::path& path, std::chrono::milliseconds patience) {
   Descriptor socket{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket"};
-  if (::connect(socket.get(), Address{path}.get(), sizeof(sockaddr_un)) == 0) return socket;
+  const timeval timeout{patience.count() / 1'000, patience.count() % 1'000 * 1'000};
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+  const Address address{path};
+  if (TEMP_FAILURE_RETRY(::connect(socket.get(), address.get(), sizeof(sockaddr_un))) == 0) return socket;
   const int cause = errno;
   socket.close();
   errno = cause;

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -17,8 +18,9 @@ Descriptor listen_at(const std::filesystem::path& path);
 /// The account at the other end, as the kernel knows it.
 std::optional<uid_t> peer_of(int socket);
 
-/// An empty Descriptor, with errno set, if nothing listens at `path`.
-Descriptor connect_to(const std::filesystem::path& path);
+/// An empty Descriptor, with errno set, if nothing listens at `path`. While too many others wait to be
+/// accepted it waits too; errno is EAGAIN if `patience` is not zero and runs out.
+Descriptor connect_to(const std::filesystem::path& path, std::chrono::milliseconds patience = {});
 
 /// The next waiting connection from this account, or an empty Descriptor. Others' are closed.
 Descriptor accept_own(const Descriptor& listener);

@@ -1,6 +1,8 @@
 // Each limit that the manual states of a shared queue, just reached and just passed.
 #include <sys/resource.h>
 
+#include <thread>
+
 #include "os/local_socket.h"
 #include "support/edge.h"
 #include "support/team.h"
@@ -96,6 +98,12 @@ class ServerLimits : public Team {
     }
     return sockets;
   }
+
+  static std::string reply_on(const os::Descriptor& socket) {
+    std::string reply(1'000, '\0');
+    EXPECT_GT(::read(socket.get(), reply.data(), reply.size()), 0);
+    return reply;
+  }
 };
 
 TEST_F(ServerLimits, OfConnections) {
@@ -105,13 +113,27 @@ TEST_F(ServerLimits, OfConnections) {
   if (files.rlim_max < 10'000 || ::setrlimit(RLIMIT_NOFILE, &files) != 0)
     GTEST_SKIP() << "ulimit -n is too low";
   serve();
-  const std::vector<os::Descriptor> most = begun(7'999, "");
-  client::Link last{address()};
-  last.get("/v1/status");
+  const std::vector<os::Descriptor> most = begun(8'000, "{");
   const os::Descriptor one_more = os::connect_to(path() / "shared/api.sock");
-  std::string reply(1'000, '\0');
-  ASSERT_GT(::read(one_more.get(), reply.data(), reply.size()), 0);
-  EXPECT_THAT(reply, HasSubstr("8000 in all"));
+  EXPECT_THAT(reply_on(one_more), HasSubstr("8000 in all"));
+  os::write_all(most.back().get(), "}");
+  EXPECT_THAT(reply_on(most.back()), HasSubstr("200 OK"));
+}
+
+// The kernel holds only so many connections that the server has not taken yet.
+TEST_F(ServerLimits, AClientWaitsItsTurnAtACrowdedSocket) {
+  serve().send(SIGSTOP);
+  while (os::connect_to(path() / "shared/api.sock", std::chrono::milliseconds{10})) continue;
+  client::Link link{address()};
+  link.patience = std::chrono::milliseconds{300};
+  EXPECT_THAT([&] { link.get("/v1/status"); }, testing::ThrowsMessage<QueueError>(HasSubstr("too busy")));
+
+  link.patience = std::chrono::minutes{1};
+  const std::jthread waker{[&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds{300});
+    server->send(SIGCONT);
+  }};
+  EXPECT_EQ(link.get("/v1/status")["total"]["queued"], 0);
 }
 
 TEST_F(ServerLimits, OfBytesOnTheirWay) {
