@@ -32,7 +32,9 @@ constexpr std::uint64_t taken_by(SeatId seat) {
   return std::uint64_t{static_cast<std::uint32_t>(seat)} << 2U | is_taken;
 }
 
-static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
+// Only those that are free of locks work between processes.
+static_assert(std::atomic<std::uint64_t>::is_always_lock_free && std::atomic<SlotId>::is_always_lock_free &&
+              std::atomic<std::uint8_t>::is_always_lock_free);
 
 [[noreturn]] void fail_as_damaged() {
   throw std::runtime_error(
@@ -87,8 +89,10 @@ Segment::Segment(std::size_t slots)
     : file_(::memfd_create("fairfeed-slots", MFD_CLOEXEC | MFD_ALLOW_SEALING), "cannot make the slots") {
   if (slots == 0 || slots > limits::max_slots) throw std::invalid_argument("too many slots, or none");
   const std::size_t bytes = long_texts_at<Header, Slot>(slots) + slots * long_text_bytes;
-  if (::ftruncate(file_.get(), static_cast<off_t>(bytes)) != 0 ||
-      ::fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+  if (::ftruncate(file_.get(), static_cast<off_t>(bytes)) != 0)
+    os::throw_errno("cannot make the slots, whose " + std::to_string(bytes / 1024) +
+                    " kB must fit `ulimit -f`");
+  if (::fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
     os::throw_errno("cannot make the slots");
   posted_.resize(slots);
   map(bytes);

@@ -103,6 +103,16 @@ TEST_F(BoincStart, RefusesWhatItCannotDoByName) {
   configured("", "add index ind_res_st");
 }
 
+TEST_F(BoincStart, AQueryThatFailsAfterSomeRowsIsNotTakenForAShortAnswer) {
+  const auto up_to = [&](int last) {
+    return site.sql(
+        fmt::format("select (select 1 from seq_1_to_2 where s.seq > 50000) from seq_1_to_{} s", last));
+  };
+  EXPECT_THAT([&] { up_to(50'001); },
+              testing::ThrowsMessage<boinc::DatabaseError>(HasSubstr("more than 1 row")));
+  EXPECT_EQ(up_to(50'000).size(), 50'000);
+}
+
 TEST_F(BoincStart, RefusesFlagsThatWouldMislead) {
   write("runtime.toml", "[node.u]\norder = \"fair_share\"\nby = \"user\"\ncharge = \"runtime\"\n");
   write("team.toml", "[node.u]\norder = \"fair_share\"\nby = \"team\"\n");

@@ -67,6 +67,15 @@ TEST_F(Limits, OfATrace) {
         "users"}});
 }
 
+// Linux holds shared memory to the limit for files.
+TEST_F(Limits, TheSlotsMustFitTheLargestFile) {
+  write("one.csv", "user,command\nann,true\n");
+  const Printed printed = sh("ulimit -f 2000; fairfeed run one.csv --queue q");
+  EXPECT_EQ(printed.code, 3);
+  EXPECT_THAT(printed.err, testing::HasSubstr("must fit `ulimit -f`"));
+  EXPECT_EQ(sh("fairfeed run --queue q").code, 0);
+}
+
 TEST_F(Limits, OfAFlag) {
   expect_edges(
       "", {{1'000, "fairfeed run one.csv -j $n", "1000"},

@@ -61,11 +61,11 @@ Rows Connection::query(const std::string& sql) {
         rows.ends_.push_back(rows.cells_.size());
       }
     }
-    result.reset();
+    result.reset();  // before a failure closes the connection
   } else {
     rows.changed_ = mysql_affected_rows(handle_.get());
   }
-  if (mysql_errno(handle_.get()) != 0) fail("a query failed on");
+  if (mysql_errno(handle_.get()) != 0) fail("a query failed on");  // an error ends the rows as their end does
   return rows;
 }
 
