@@ -6,6 +6,8 @@
 namespace fairfeed::sim {
 namespace {
 
+constexpr std::size_t starts_ahead = 16;
+
 double over(Duration time, std::int64_t amount) {
   return static_cast<double>(time.count()) * static_cast<double>(amount);
 }
@@ -51,6 +53,7 @@ void Ledger::replay_until(Duration time) {
       ++arrived_;
     } else if (next == start) {
       const JobId job = all.by_start[started_++];
+      if (started_ + starts_ahead < runs) all.fetch_ahead(all.by_start[started_ + starts_ahead]);
       serve(job);
       change(job, all.wait(job) > Duration::zero() ? -1 : 0, 1);
     } else {

@@ -1,7 +1,6 @@
 #include "sim/schedule.h"
 
 #include <algorithm>
-#include <deque>
 #include <functional>
 #include <queue>
 #include <stdexcept>
@@ -10,11 +9,14 @@
 
 #include "core/limits.h"
 #include "core/tree.h"
+#include "sim/huge_pages.h"
 
 namespace fairfeed::sim {
 namespace {
 
 constexpr std::size_t progress_every = 1'024;
+constexpr std::size_t smallest_block = 64;  // of jobs
+constexpr std::size_t largest_block = 1'000'000;
 
 struct Ending {
   Duration time;
@@ -37,6 +39,7 @@ class Loop {
         accounts_(setup.shares) {
     result_.jobs = setup.jobs;
     result_.users = setup.shares.size();
+    reserve_on_huge_pages(result_.runs, setup.jobs.size());
     result_.runs.resize(setup.jobs.size());
     result_.by_start.reserve(setup.jobs.size());
     result_.by_finish.reserve(setup.jobs.size());
@@ -106,10 +109,19 @@ class Loop {
   }
 
   core::Job& blank_job() {
-    if (unused_.empty()) return storage_.emplace_back();
+    if (unused_.empty()) return roomy_block().emplace_back();
     core::Job& job = *unused_.back();
     unused_.pop_back();
     return job = {};
+  }
+
+  // A job must stay where it is, so a block never grows.
+  std::vector<core::Job>& roomy_block() {
+    if (!blocks_.empty() && blocks_.back().size() < blocks_.back().capacity()) return blocks_.back();
+    const std::size_t size =
+        blocks_.empty() ? smallest_block : std::min(2 * blocks_.back().size(), largest_block);
+    reserve_on_huge_pages(blocks_.emplace_back(), size);
+    return blocks_.back();
   }
 
   void start_as_given(JobId id) {
@@ -137,8 +149,18 @@ class Loop {
     result_.runs[id].start = now_;
     result_.runs[id].size = machine_.take(*job->line, runtime);
     result_.by_start.push_back(id);
+    if (const core::Job* next = job->line->jobs.first()) fetch_ahead(*next);
     if (result_.by_start.size() % progress_every == 0 && setup_.progress)
       setup_.progress(result_.by_start.size());
+  }
+
+  // A fair order leaps about a long backlog, so what a line's next start will touch is fetched meanwhile.
+  [[gnu::always_inline]] void fetch_ahead(const core::Job& next) const {
+    result_.fetch_ahead(id_of(next));
+    if (const core::Job* after = core::RankedSet<core::Job>::item(next.right)) {
+      __builtin_prefetch(after);
+      __builtin_prefetch(&after->billed);
+    }
   }
 
   void end_one() {
@@ -165,7 +187,7 @@ class Loop {
   }
 
   const Setup& setup_;
-  std::deque<core::Job> storage_;
+  std::vector<std::vector<core::Job>> blocks_;
   std::vector<core::Job*> unused_;
   core::Tree tree_;
   Machine machine_;

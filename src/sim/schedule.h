@@ -26,6 +26,13 @@ struct Schedule {
   [[nodiscard]] Duration wait(JobId job) const { return runs[job].start - jobs[job].arrival; }
   [[nodiscard]] Duration finish(JobId job) const { return runs[job].start + jobs[job].runtime; }
 
+  /// Into the cache. GCC drops a call that does nothing else, unless it is inlined.
+  [[gnu::always_inline]] void fetch_ahead(JobId job) const {
+    __builtin_prefetch(&jobs[job]);
+    __builtin_prefetch(&jobs[job].runtime);
+    __builtin_prefetch(&runs[job]);
+  }
+
   std::span<const Job> jobs;
   std::size_t users = 0;
   std::vector<Run> runs;  ///< by JobId

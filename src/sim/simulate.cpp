@@ -8,6 +8,7 @@
 
 #include "core/limits.h"
 #include "core/tree.h"
+#include "sim/huge_pages.h"
 #include "sim/metrics.h"
 
 namespace fairfeed::detail {
@@ -48,7 +49,7 @@ Simulation simulate(const RulePtr& policy, const std::vector<SimulatedTask>& tas
   std::vector<std::string_view> users;
   std::vector<core::Share> user_shares;
   std::vector<sim::Job> jobs;
-  jobs.reserve(tasks.size());
+  sim::reserve_on_huge_pages(jobs, tasks.size());
   for (const SimulatedTask& task : tasks) {
     const auto [user, is_new] = ids.try_emplace(task.user, static_cast<sim::UserId>(users.size()));
     if (is_new) {

@@ -13,6 +13,7 @@
 #include "cli/say.h"
 #include "cli/unused.h"
 #include "core/limits.h"
+#include "sim/huge_pages.h"
 #include "text/display.h"
 #include "text/input_error.h"
 #include "text/utf8.h"
@@ -137,7 +138,7 @@ void Study::fit_to_machine() {
 
 std::vector<sim::Job> Study::jobs_for(std::span<const Replay> replays) {
   std::vector<sim::Job> jobs;
-  jobs.reserve(trace_.jobs.size());
+  sim::reserve_on_huge_pages(jobs, trace_.jobs.size());
   for (std::uint32_t source = 0; source < trace_.jobs.size(); ++source) {
     const workload::Trace::Job& job = trace_.jobs[source];
     const workload::Trace::Kind& kind = trace_.kinds[job.kind];
