@@ -3,12 +3,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <filesystem>
 
 #include "harness.h"
-#include "no_op_queue.h"
+#include "no_ops.h"
 #include "os/descriptor.h"
 #include "os/folder.h"
 
@@ -22,18 +21,15 @@ constexpr std::int64_t fed = 1'000'000;
 class Backlog {
  public:
   explicit Backlog(std::int64_t jobs)
-      : megabytes_(Child{[&] { fill_queue(full_.path(), backlogged, jobs); }}.wait()) {}
+      : megabytes_(no_ops("fill", jobs, full_.path().string(), backlogged).megabytes) {}
 
   double feed_a_copy() {
     const os::Folder copy = os::Folder::temporary();
     std::filesystem::copy(full_.path(), copy.path());
     if (::fsync(os::open_file(copy.path() / "queue.db", O_RDONLY).get()) != 0) os::throw_errno("cannot sync");
-    const os::Pipe pipe = os::make_pipe();
-    Child feeder{[&] { os::write_all(pipe.write.get(), std::to_string(feed_no_ops(copy.path(), fed))); }};
-    megabytes_ = std::max(megabytes_, feeder.wait());
-    std::array<char, 64> rate{};
-    if (::read(pipe.read.get(), rate.data(), rate.size() - 1) <= 0) os::throw_errno("cannot read the rate");
-    return std::stod(rate.data());
+    const NoOps feeding = no_ops("feed", fed, copy.path().string());
+    megabytes_ = std::max(megabytes_, feeding.megabytes);
+    return feeding.rate;
   }
 
   [[nodiscard]] double megabytes() const { return megabytes_; }

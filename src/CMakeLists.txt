@@ -118,9 +118,16 @@ fairfeed_part(cli
   PRIVATE fmt::fmt Threads::Threads)
 set_target_properties(fairfeed_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14) # builds sooner
 
+# With glibc's, a busy feeder spends a quarter of its time allocating. A sanitizer brings its own, and the libraries
+# leave the choice to their program.
+add_library(fairfeed_allocator INTERFACE)
+if(NOT FAIRFEED_SANITIZE)
+  target_link_libraries(fairfeed_allocator INTERFACE PkgConfig::jemalloc)
+endif()
+
 add_executable(fairfeed cli/main.cpp cli/queue/arguments.cpp)
 set_target_properties(fairfeed PROPERTIES UNITY_BUILD ON)
-target_link_libraries(fairfeed PRIVATE fairfeed_cli CLI11::CLI11)
+target_link_libraries(fairfeed PRIVATE fairfeed_allocator fairfeed_cli CLI11::CLI11)
 target_compile_definitions(fairfeed PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
 set_target_properties(fairfeed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(NOT FAIRFEED_BOINC)

@@ -1,7 +1,6 @@
 // `fairfeed serve`: its flags.
 #include "cli/queue/serve.h"
 
-#include <malloc.h>
 #include <sys/resource.h>
 
 #include <fmt/core.h>
@@ -80,13 +79,6 @@ queue::Offer own_offer(const QueueFlags& flags, const queue::Options& options) {
   return {"", "the server", has, queue::kinds_for(options, true, false)};
 }
 
-// A busy turn takes megabytes and frees them. To give those back would cost a page fault each in the next
-// turn.
-void keep_freed_memory() {
-  ::mallopt(M_MMAP_THRESHOLD, 8 << 20);   // NOLINT(concurrency-mt-unsafe): one thread so far
-  ::mallopt(M_TRIM_THRESHOLD, 32 << 20);  // NOLINT(concurrency-mt-unsafe)
-}
-
 void allow_many_files() {
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);
@@ -136,7 +128,6 @@ int serve(const QueueFlags& flags) try {
   os::Signals signals = watch_signals();
   ServePlan plan{flags};
   allow_many_files();
-  keep_freed_memory();
   store::is_url(plan.queue) ? serve_database(plan, signals) : serve_folder(plan, signals);
   return exit_ok;
 } catch (const queue::Refusal& refusal) {
