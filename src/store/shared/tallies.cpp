@@ -46,7 +46,7 @@ void Tallies::keep() {
   replay();
   for (const auto& [user, change] : std::exchange(changes_, {})) {
     unfolded_[user] += change;
-    if (has_all_ || known_.contains(user)) known_[user] += change;
+    if (has_all_ || known_by_user_.contains(user)) known(user) += change;
     pack(unsaved_, user);
     for (const std::int64_t number : {change.staged, change.unfinished, change.done, change.failed,
                                       change.cancelled, change.ran, change.service.count()})
@@ -76,7 +76,7 @@ void Tallies::forget() {
   changes_.clear();
   unsaved_.clear();
   unfolded_.clear();
-  known_.clear();
+  forget_known();
 }
 
 Tally Tallies::of(const std::string& user) {
@@ -85,20 +85,21 @@ Tally Tallies::of(const std::string& user) {
     const auto found = tallies.find(user);
     return found == tallies.end() ? Tally{} : found->second;
   };
-  if (!has_all_ && !known_.contains(user)) {
+  if (!has_all_ && !known_by_user_.contains(user)) {
     Tally found = in(unfolded_);
     database_("SELECT * FROM tally WHERE user = ?").with(user).first([&](const Statement& row) {
       found += tally_in(row);
     });
-    known_[user] = found;
+    known(user) = found;
   }
-  return in(known_) += in(changes_);
+  const auto kept = known_by_user_.find(user);
+  return in(changes_) += kept == known_by_user_.end() ? Tally{} : *kept->second;
 }
 
 Totals Tallies::total() {
   read_all();
   Totals sum;
-  for (const auto& [user, tally] : known_) {
+  for (const Tally& tally : known_) {
     sum += tally;
     sum.users += tally.jobs() > 0 ? 1 : 0;
   }
@@ -107,31 +108,47 @@ Totals Tallies::total() {
 
 std::vector<UserTotals> Tallies::users(std::size_t limit, std::size_t offset, std::string_view part) {
   read_all();
-  using Entry = const std::pair<const std::string, Tally>*;
-  std::vector<Entry> all;
-  for (const auto& entry : known_) {
-    if (entry.second.jobs() > 0 && text::mentions(entry.first, part)) all.push_back(&entry);
+  std::vector<const UserTotals*> all;
+  for (const UserTotals& one : known_) {
+    if (one.jobs() > 0 && text::mentions(one.user, part)) all.push_back(&one);
   }
   const std::size_t end = std::min(offset + limit, all.size());
   std::partial_sort(all.begin(), all.begin() + static_cast<std::ptrdiff_t>(end), all.end(),
-                    [](Entry a, Entry b) {
-                      return std::tie(b->second.unfinished, b->second.service, a->first) <
-                             std::tie(a->second.unfinished, a->second.service, b->first);
+                    [](const UserTotals* a, const UserTotals* b) {
+                      return std::tie(b->unfinished, b->service, a->user) <
+                             std::tie(a->unfinished, a->service, b->user);
                     });
   std::vector<UserTotals> page;
-  for (; offset < end; ++offset) page.push_back({all[offset]->second, all[offset]->first});
+  for (; offset < end; ++offset) page.push_back(*all[offset]);
   return page;
 }
 
 void Tallies::read_all() {
   if (has_all_) return;
   replay();
-  std::unordered_map<std::string, Tally> all = unfolded_;
-  database_("SELECT * FROM tally").with().each([&](const Statement& row) {
-    all[std::string{row.text(0)}] += tally_in(row);
-  });
-  known_ = std::move(all);
+  forget_known();
+  try {
+    for (const auto& [user, tally] : unfolded_) known(user) = tally;
+    database_("SELECT * FROM tally").with().each([&](const Statement& row) {
+      known(row.text(0)) += tally_in(row);
+    });
+  } catch (...) {
+    forget_known();
+    throw;
+  }
   has_all_ = true;
+}
+
+Tally& Tallies::known(std::string_view user) {
+  if (const auto found = known_by_user_.find(user); found != known_by_user_.end()) return *found->second;
+  UserTotals& fresh = known_.emplace_back(UserTotals{{}, std::string{user}});
+  known_by_user_.emplace(fresh.user, &fresh);
+  return fresh;
+}
+
+void Tallies::forget_known() {
+  known_by_user_.clear();
+  known_.clear();
 }
 
 void Tallies::replay() {

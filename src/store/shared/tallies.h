@@ -1,8 +1,9 @@
 // How many jobs each user has in each state, and what they have been served.
 #pragma once
 
-#include <optional>
+#include <deque>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -62,6 +63,8 @@ class Tallies {
 
  private:
   void replay();
+  Tally& known(std::string_view user);
+  void forget_known();
 
   Database& database_;
   Journal journal_;
@@ -70,7 +73,10 @@ class Tallies {
   std::unordered_map<std::string, Tally> changes_;
   std::string unsaved_;
   std::unordered_map<std::string, Tally> unfolded_;  // what the table lacks
-  std::unordered_map<std::string, Tally> known_;     // with that
+
+  // With that. A status goes through them all, which a hash table's scattered nodes would make slow.
+  std::deque<UserTotals> known_;
+  std::unordered_map<std::string_view, Tally*> known_by_user_;
 };
 
 }  // namespace fairfeed::store
