@@ -172,15 +172,36 @@ double megabytes_in(test::Postgres& postgres) {
                    "'fairfeed'::regnamespace AND relkind = 'r'"));
 }
 
-double rate_with_backlog(test::Postgres& postgres, std::size_t jobs) {
-  const Weighted queue{postgres};
-  const double seconds = seconds_of([&] { queue.fill(jobs); });
-  postgres.sql("VACUUM ANALYZE; CHECKPOINT");
-  const double rate = queue.rate(900'000);
-  fmt::print(
-      "  {:>10} queued: {:.0f} jobs/s in and {:.0f} out; the server has {:.0f} MB, and the tables {:.0f}\n",
-      jobs, static_cast<double>(jobs) / seconds, rate, queue.served().megabytes(), megabytes_in(postgres));
-  return rate;
+/// In a database of its own, so that two can take turns.
+class Backlogged {
+ public:
+  explicit Backlogged(std::size_t jobs) { queue_.fill(jobs - taken); }
+
+  double rate() {
+    queue_.fill(taken);
+    postgres_.sql("VACUUM ANALYZE; CHECKPOINT");
+    return queue_.rate(taken);
+  }
+
+  [[nodiscard]] double megabytes() const { return queue_.served().megabytes(); }
+
+ private:
+  static constexpr std::size_t taken = 550'000;
+
+  test::Postgres postgres_{durable()};
+  Weighted queue_{postgres_};
+};
+
+void with_backlogs() {
+  heading("A queue in PostgreSQL with a large backlog of 1,000 weighted users, five rounds");
+  Backlogged small{1'000'000};
+  Backlogged large{10'000'000};
+  const std::vector<double> rates = compare({{"a million queued", [&] { return small.rate(); }},
+                                             {"ten million queued", [&] { return large.rate(); }}},
+                                            5);
+  at_least("the rate at ten million, over that at one", rates[1] / rates[0], 0.8);
+  figure("the server, resident, with one million: MB", small.megabytes());
+  figure("  with ten million", large.megabytes());
 }
 
 }  // namespace
@@ -221,12 +242,9 @@ void bench_failover() {
 
 // Each round puts in as many jobs as it takes out, so the tables should reach a size and keep it.
 void bench_endurance() {
-  heading("A queue in PostgreSQL with a large backlog of 1,000 weighted users");
-  test::Postgres postgres{durable()};
-  const double small = rate_with_backlog(postgres, 1'000'000);
-  at_least("the rate at ten million, over that at one", rate_with_backlog(postgres, 10'000'000) / small, 0.8);
-
+  with_backlogs();
   heading("Ten minutes with a million queued, and jobs kept for ten seconds");
+  test::Postgres postgres{durable()};
   const Weighted queue{postgres, {"--keep=10s"}};
   queue.fill(1'000'000);
   std::vector<double> rates;
