@@ -1,6 +1,7 @@
 #include "os/descriptor.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -21,6 +22,14 @@ void Descriptor::close() noexcept {
 Descriptor open_file(const std::filesystem::path& path, int flags) {
   const std::string action = "cannot open " + path.string();
   return {::open(path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR), action.c_str()};
+}
+
+// A hardened Linux refuses one that could be run, and a Linux before 6.3 does not know the flag.
+Descriptor memory_file(const char* label) {
+  constexpr unsigned noexec_seal = 8;  // MFD_NOEXEC_SEAL
+  int fd = ::memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING | noexec_seal);
+  if (fd < 0 && errno == EINVAL) fd = ::memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+  return {fd, "cannot make a file in memory"};
 }
 
 void sync_name(const std::filesystem::path& path) {

@@ -42,6 +42,9 @@ class Descriptor {
 /// Opens with O_CLOEXEC. A file that it creates is private to its owner.
 Descriptor open_file(const std::filesystem::path& path, int flags);
 
+/// A file in memory that has no name, can be sealed, and cannot be run. `label` shows in /proc.
+Descriptor memory_file(const char* label);
+
 /// Puts on disk the name of a file or folder that was just made or renamed. A folder that cannot be read or
 /// synced is left as it is.
 void sync_name(const std::filesystem::path& path);

@@ -85,8 +85,7 @@ constexpr std::size_t long_texts_at(std::size_t slots) {
 
 }  // namespace
 
-Segment::Segment(std::size_t slots)
-    : file_(::memfd_create("fairfeed-slots", MFD_CLOEXEC | MFD_ALLOW_SEALING), "cannot make the slots") {
+Segment::Segment(std::size_t slots) : file_(os::memory_file("fairfeed-slots")) {
   if (slots == 0 || slots > limits::max_slots) throw std::invalid_argument("too many slots, or none");
   const std::size_t bytes = long_texts_at<Header, Slot>(slots) + slots * long_text_bytes;
   if (::ftruncate(file_.get(), static_cast<off_t>(bytes)) != 0)

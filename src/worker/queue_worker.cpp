@@ -1,4 +1,3 @@
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -76,7 +75,7 @@ bool add_account(const std::string& name, Setting& setting) {
 }
 
 os::Descriptor file_with(std::string_view bytes) {
-  os::Descriptor file{::memfd_create("fairfeed-payload", MFD_CLOEXEC), "cannot hold a payload"};
+  os::Descriptor file = os::memory_file("fairfeed-payload");
   os::write_all(file.get(), bytes);
   ::lseek(file.get(), 0, SEEK_SET);
   return file;

@@ -103,6 +103,19 @@ TEST_F(BoincStart, RefusesWhatItCannotDoByName) {
   configured("", "add index ind_res_st");
 }
 
+TEST_F(BoincStart, ItsFilesAreReadUpToTheirLimits) {
+  sh("fairfeed-boinc layout --layout master > own.toml");
+  for (const auto& [file, most] : {std::pair{"config.xml", 8'000'000U}, {"own.toml", 1'000'000U}}) {
+    std::string text = read(file);
+    text.resize(most + 1, '\n');
+    write(file, text);
+    expect_refused("--layout own.toml", fmt::format("has over {} bytes", most));
+    write(file, text.substr(0, most));
+    const Printed printed = sh("fairfeed-boinc check --layout own.toml");
+    EXPECT_EQ(printed.code, 0) << file << printed;
+  }
+}
+
 TEST_F(BoincStart, AQueryThatFailsAfterSomeRowsIsNotTakenForAShortAnswer) {
   const auto up_to = [&](int last) {
     return site.sql(

@@ -1,6 +1,7 @@
 #include "slots/segment.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -90,6 +91,14 @@ TEST(Segment, RacingWorkersAndWithdrawalsRunEachJobOnce) {
     }
   }
   EXPECT_EQ(std::ranges::count(runs, 1), jobs);
+}
+
+TEST(Segment, ItCannotBeRunSoAHardenedLinuxAllowsIt) {
+  if (::access("/proc/sys/vm/memfd_noexec", F_OK) != 0) GTEST_SKIP() << "this Linux has no such rule";
+  const Segment segment{1};
+  struct stat about {};
+  ASSERT_EQ(::fstat(segment.file().get(), &about), 0);
+  EXPECT_EQ(about.st_mode & 0111U, 0);
 }
 
 TEST(Segment, AWorkerCannotResizeIt) {
