@@ -2,10 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 
 #include <utf8proc.h>
 
 namespace fairfeed::text {
+namespace {
+
+char ascii_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
+}  // namespace
 
 Character take_character(std::string_view& text) {
   std::int32_t code = 0;
@@ -49,14 +55,18 @@ std::string_view trimmed(std::string_view text) {
 }
 
 std::string folded(std::string_view text) {
+  text = trimmed(text);
   std::string lower;
-  for (text = trimmed(text); !text.empty();) append_utf8(lower, utf8proc_tolower(take_character(text).code));
+  if (is_ascii(text)) {
+    std::ranges::transform(text, std::back_inserter(lower), ascii_lower);
+    return lower;
+  }
+  while (!text.empty()) append_utf8(lower, utf8proc_tolower(take_character(text).code));
   return lower;
 }
 
 bool mentions(std::string_view text, std::string_view part) {
-  const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
-  const auto same = [&](char a, char b) { return lower(a) == lower(b); };
+  const auto same = [](char a, char b) { return ascii_lower(a) == ascii_lower(b); };
   return part.empty() || std::search(text.begin(), text.end(), part.begin(), part.end(), same) != text.end();
 }
 

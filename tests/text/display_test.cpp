@@ -12,6 +12,11 @@
 namespace fairfeed::text {
 namespace {
 
+TEST(Display, FoldingTrimsAndLowersAnyAlphabet) {
+  EXPECT_EQ(folded(" @AZ[`az{ 9\t"), "@az[`az{ 9");
+  EXPECT_EQ(folded("\u00a0ZOË Δ "), "zoë δ");
+}
+
 TEST(Display, ControlsAndStrayBytesBecomeEscapes) {
   EXPECT_EQ(printable("Zoë\x1b[2J\n\t\xff"), "Zoë\\x1b[2J\\n\\t\\xff");
 
