@@ -25,8 +25,8 @@ if(NOT FAIRFEED_PROGRAM)
   return()
 endif()
 
-fairfeed_part(os SOURCES account.cpp capped_file.cpp descriptor.cpp folder.cpp local_socket.cpp signals.cpp
-                         supervisor.cpp)
+fairfeed_part(os SOURCES account.cpp capped_file.cpp descendants.cpp descriptor.cpp disk.cpp folder.cpp
+                         local_socket.cpp machine.cpp signals.cpp supervisor.cpp)
 
 fairfeed_part(text
   SOURCES dates.cpp display.cpp json.cpp metrics.cpp numbers.cpp spelling.cpp table.cpp utf8.cpp
@@ -67,9 +67,10 @@ set_target_properties(fairfeed_store PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH
 fairfeed_part(slots SOURCES board.cpp seat.cpp segment.cpp USES fairfeed_feeder fairfeed_os)
 
 fairfeed_part(worker
-  SOURCES attempt.cpp command_worker.cpp output.cpp pool.cpp queue_worker.cpp shell.cpp worker.cpp
+  SOURCES attempt.cpp command_worker.cpp devices.cpp guard.cpp login.cpp output.cpp pool.cpp queue_worker.cpp shell.cpp
+          worker.cpp
   USES fairfeed_public fairfeed_slots
-  PRIVATE nlohmann_json::nlohmann_json)
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::pam)
 fairfeed_api(worker fairfeed_worker)
 
 include(${PROJECT_SOURCE_DIR}/cmake/web.cmake)

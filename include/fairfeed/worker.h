@@ -24,7 +24,7 @@ class Worker {
     std::string_view user;
     std::string_view command;
     int attempt = 1;
-    std::chrono::microseconds timeout{};  ///< zero for none; keeping to it is up to you
+    std::chrono::microseconds timeout{};  ///< zero for none; a job that is finished after it has timed out
   };
 
   /// Joins the feeder that is serving the folder `queue`, which must run under the same account.

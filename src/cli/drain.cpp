@@ -94,7 +94,7 @@ class Drain {
 
   // A worker that is not of the pool cannot be killed, so its job is given up.
   void kill_workers() {
-    pool_.stop(SIGKILL);
+    pool_.kill();
     board_.dismiss_all();
     kill_at_.reset();
   }

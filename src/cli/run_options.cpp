@@ -7,7 +7,7 @@
 
 #include "cli/flag.h"
 #include "core/limits.h"
-#include "os/cores.h"
+#include "os/machine.h"
 #include "text/display.h"
 #include "text/input_error.h"
 

@@ -100,5 +100,9 @@ inline constexpr std::size_t max_workers = 1'000;  // a socket each, under the u
 inline constexpr std::size_t max_slots = 4'096;
 inline constexpr std::size_t max_output_in_memory = std::size_t{256} * 1024;
 inline constexpr std::chrono::seconds kill_grace{2};  // between SIGTERM and SIGKILL
+// A success that is reported this long after a job's timeout still counts, as the report has to travel.
+inline constexpr std::chrono::milliseconds timeout_slack{500};
+// A worker that has not reported a job this long after its timeout loses it.
+inline constexpr std::chrono::seconds timeout_grace = kill_grace + std::chrono::seconds{8};
 
 }  // namespace fairfeed::limits

@@ -13,7 +13,7 @@ Result judge(const Row& claimed, int retries, const Report& report) {
     --tries.attempts;
   } else if (report.ending == Ending::lost) {
     if (++tries.losses >= limits::max_lost_workers) result.verdict = Verdict::failed;
-  } else if (report.ending == Ending::exited && report.code == 0) {
+  } else if (report.is_success()) {
     result.verdict = Verdict::done;
   } else if (report.ending != Ending::interrupted) {
     if (++tries.failures > retries || report.is_final) result.verdict = Verdict::failed;

@@ -84,7 +84,12 @@ inline constexpr std::array<std::string_view, 6> ending_names{"exited", "signall
                                                               "lost",   "interrupted", "withdrawn"};
 inline std::string_view name_of(Ending ending) { return ending_names.at(static_cast<std::size_t>(ending)); }
 
+/// The exit code of a job that could not be started, as sh has it.
+inline constexpr int cannot_run = 126;
+
 struct Report {
+  [[nodiscard]] bool is_success() const { return ending == Ending::exited && code == 0; }
+
   JobId job{};
   int attempt = 0;
   Ending ending = Ending::exited;

@@ -24,7 +24,8 @@ class Picker {
   virtual std::optional<Pick> peek(const Resources& room) = 0;
   virtual std::optional<Pick> claim(const Resources& room) = 0;
 
-  /// Stored with the last claim, so that another feeder can tell who has the job.
+  /// Stored with the last claim, so that another feeder can tell who has the job. It is empty for a job that
+  /// would die with this feeder.
   virtual void name_holder(std::string holder) = 0;
 };
 

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 #include <string>
 
@@ -43,15 +44,24 @@ struct Envelope {
       .msg_iov = &body, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
 };
 
+std::optional<ucred> credentials_of(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? std::optional{peer}
+                                                                          : std::nullopt;
+}
+
 bool is_own(const Descriptor& socket) { return peer_of(socket.get()) == ::geteuid(); }
 
 }  // namespace
 
 std::optional<uid_t> peer_of(int socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  return ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? std::optional{peer.uid}
-                                                                          : std::nullopt;
+  const std::optional<ucred> peer = credentials_of(socket);
+  return peer ? std::optional{peer->uid} : std::nullopt;
+}
+
+void continue_peer(const Descriptor& socket) {
+  if (const pid_t pid = credentials_of(socket.get()).value_or(ucred{}).pid; pid > 0) ::kill(pid, SIGCONT);
 }
 
 Descriptor connect_to(const std::filesystem::path& path, std::chrono::milliseconds patience) {

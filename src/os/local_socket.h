@@ -18,6 +18,9 @@ Descriptor listen_at(const std::filesystem::path& path);
 /// The account at the other end, as the kernel knows it.
 std::optional<uid_t> peer_of(int socket);
 
+/// Lets the process that connected go on, if it has been stopped.
+void continue_peer(const Descriptor& socket);
+
 /// An empty Descriptor, with errno set, if nothing listens at `path`. While too many others wait to be
 /// accepted it waits too; errno is EAGAIN if `patience` is not zero and runs out.
 Descriptor connect_to(const std::filesystem::path& path, std::chrono::milliseconds patience = {});

@@ -26,4 +26,10 @@ class Signals {
 
 bool is_ignored(int signal);
 
+/// A watched signal that is not blocked has its usual effect.
+void set_blocked(int signal, bool blocked);
+
+/// Gives every signal its default action, and blocks none. Both would otherwise pass through exec.
+void reset_signals();
+
 }  // namespace fairfeed::os

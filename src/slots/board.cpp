@@ -15,6 +15,7 @@ using feeder::Ending;
 using os::Clock;
 
 constexpr int horizons_to_stall = 10;
+constexpr std::chrono::milliseconds look_for_starts_every{250};
 
 core::Duration since(Clock::time_point then) {
   return std::chrono::floor<core::Duration>(Clock::now() - then);
@@ -23,7 +24,7 @@ core::Duration since(Clock::time_point then) {
 }  // namespace
 
 Board::Board(const std::filesystem::path& queue, std::size_t slots)
-    : socket_path_(socket_in(queue)), segment_(slots), listener_(os::listen_at(socket_path_)) {
+    : socket_path_(socket_in(queue)), segment_(slots), listener_(os::listen_at(socket_path_)), timed_(slots) {
   while (slots-- > 0) free_.push_back(static_cast<SlotId>(slots));
 }
 
@@ -40,7 +41,14 @@ std::vector<feeder::Report> Board::collect() {
     segment_.withdraw_all();
   }
 
-  std::vector<feeder::Report> reports;
+  if (last_collect_ >= next_timeout_check_) check_timeouts();
+  std::erase_if(abandoned_, [&](SlotId slot) {
+    if (!done(slot)) return false;
+    segment_.release(free_.emplace_back(slot));
+    return true;
+  });
+
+  std::vector<feeder::Report> reports = std::exchange(unsent_, {});
   core::Duration runtime{};
   std::erase_if(out_, [&](SlotId slot) {
     if (!done(slot)) return false;
@@ -57,7 +65,7 @@ std::vector<feeder::Report> Board::collect() {
 }
 
 std::size_t Board::room() const {
-  const std::size_t wanted = stopped_ ? 0 : workers_ + lookahead_.jobs(workers_);
+  const std::size_t wanted = stopped_ ? 0 : workers() + lookahead_.jobs(workers());
   return std::min(wanted - std::min(wanted, out_.size()), free_.size());
 }
 
@@ -66,6 +74,17 @@ void Board::hand_over(std::span<const feeder::Assignment> assignments) {
   lookahead_.saw_commit(since(last_collect_));
   last_progress_ = Clock::now();
   for (const feeder::Assignment& assignment : assignments) {
+    if (!Segment::fits(assignment)) {
+      unsent_.push_back({.job = assignment.job,
+                         .attempt = assignment.attempt,
+                         .code = feeder::cannot_run,
+                         .is_final = true,
+                         .reason = "it is too long to hand to a worker; put its data in a file"});
+      continue;
+    }
+    timed_[static_cast<std::size_t>(free_.back())] = {assignment.timeout};
+    if (assignment.timeout > core::Duration::zero())
+      next_timeout_check_ = std::min(next_timeout_check_, last_progress_ + look_for_starts_every);
     segment_.post(free_.back(), assignment);
     out_.push_back(free_.back());
     free_.pop_back();
@@ -82,7 +101,7 @@ Clock::time_point Board::before_sleep(std::vector<pollfd>& events) {
   for (const os::Descriptor& seat : seats_) events.push_back({seat.get(), POLLIN, 0});
   events.push_back({listener_.get(), POLLIN, 0});
 
-  Clock::time_point deadline = Clock::time_point::max();
+  Clock::time_point deadline = next_timeout_check_;
   const std::size_t backlog = segment_.backlog();
   const std::size_t half = (out_.size() - std::min(out_.size(), workers_)) / 2;
   const bool batching = flowing_ && half > 0 && backlog > half;
@@ -92,8 +111,9 @@ Clock::time_point Board::before_sleep(std::vector<pollfd>& events) {
   const std::uint32_t wants =
       batching ? static_cast<std::uint32_t>(half + 1) : std::numeric_limits<std::uint32_t>::max();
   segment_.bells().feeder_wants = wants;
-  const bool due = segment_.backlog() < wants &&
-                   std::ranges::any_of(out_, [&](SlotId slot) { return segment_.is_done(slot); });
+  const auto done = [&](SlotId slot) { return segment_.is_done(slot); };
+  const bool due = !unsent_.empty() || std::ranges::any_of(abandoned_, done) ||
+                   (segment_.backlog() < wants && std::ranges::any_of(out_, done));
   return due ? Clock::time_point{} : deadline;
 }
 
@@ -113,11 +133,7 @@ void Board::wait(Clock::time_point deadline, int other_fd) {
 }
 
 void Board::interrupt(feeder::JobId job) {
-  for (const SlotId slot : out_) {
-    const std::optional<SeatId> seat = segment_.ask_to_stop(slot, job);
-    if (seat && static_cast<std::size_t>(*seat) < seats_.size())
-      os::ring(seats_[static_cast<std::size_t>(*seat)]);
-  }
+  for (const SlotId slot : out_) nudge(segment_.ask_to_stop(slot, job));
 }
 
 void Board::stop() {
@@ -129,6 +145,32 @@ void Board::dismiss_all() {
   for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
     if (seats_[seat]) dismiss(static_cast<SeatId>(seat));
   }
+}
+
+// Keeping a timeout is the worker's task, so it is first woken, in case it has been stopped. One that still
+// does not report loses the job.
+void Board::check_timeouts() {
+  const Clock::time_point now = Clock::now();
+  next_timeout_check_ = Clock::time_point::max();
+  std::erase_if(out_, [&](SlotId slot) {
+    auto& [timeout, seen_running] = timed_[static_cast<std::size_t>(slot)];
+    if (timeout == core::Duration::zero()) return false;
+    const bool is_running = segment_.is_running(slot);
+    if (is_running && !seen_running) seen_running = now;
+    const Clock::time_point due = seen_running ? *seen_running + timeout : now;
+    if (is_running && now >= due) nudge(segment_.taker_of(slot));
+    next_timeout_check_ = std::min(next_timeout_check_, std::max(due, now + look_for_starts_every));
+    if (!is_running || now < due + limits::timeout_grace) return false;
+    unsent_.push_back(segment_.overdue_report(slot, since(seen_running.value_or(now))));
+    abandoned_.push_back(slot);
+    return true;
+  });
+}
+
+void Board::nudge(std::optional<SeatId> seat) {
+  if (!seat || static_cast<std::size_t>(*seat) >= seats_.size()) return;
+  os::ring(seats_[static_cast<std::size_t>(*seat)]);
+  os::continue_peer(seats_[static_cast<std::size_t>(*seat)]);
 }
 
 void Board::admit() {
@@ -147,8 +189,11 @@ void Board::admit() {
 void Board::dismiss(SeatId seat) {
   seats_[static_cast<std::size_t>(seat)].close();
   --workers_;
+  for (const SlotId slot : abandoned_) {
+    if (segment_.taker_of(slot) == seat) segment_.finish(slot, Ending::lost, 0, {});
+  }
   for (const SlotId slot : out_) {
-    if (!segment_.is_taken_by(slot, seat)) continue;
+    if (segment_.taker_of(slot) != seat) continue;
     const feeder::WallTime now = feeder::wall_now();
     const core::Duration runtime = std::max(now - segment_.started(slot).value_or(now), core::Duration{});
     segment_.finish(slot, stopped_ ? Ending::interrupted : Ending::lost, 0, runtime);
@@ -169,7 +214,7 @@ void Board::wake_workers() {
 // Jobs were chosen ahead because they were quick. If none has ended by this time they are not, and those that
 // no worker is free for go back, to be chosen late.
 std::optional<Clock::time_point> Board::stall_time() const {
-  if (out_.size() <= workers_) return std::nullopt;
+  if (out_.size() <= workers()) return std::nullopt;
   return last_progress_ + horizons_to_stall * lookahead_.horizon();
 }
 

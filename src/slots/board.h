@@ -1,6 +1,7 @@
 // The feeder's side of the slots: an Outlet to the workers on this machine.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <filesystem>
 #include <optional>
@@ -50,10 +51,18 @@ class Board final : public feeder::Outlet {
   /// After `stop`: hangs up on every worker, and reports their jobs as interrupted.
   void dismiss_all();
 
-  [[nodiscard]] std::size_t workers() const { return workers_; }
+  /// A worker that still holds a job long after its timeout does not count.
+  [[nodiscard]] std::size_t workers() const { return workers_ - std::min(workers_, abandoned_.size()); }
   [[nodiscard]] std::size_t out() const { return out_.size(); }
 
  private:
+  struct Timed {
+    core::Duration timeout{};
+    std::optional<os::Clock::time_point> seen_running;
+  };
+
+  void check_timeouts();
+  void nudge(std::optional<SeatId> seat);
   void admit();
   void dismiss(SeatId seat);
   void wake_workers();
@@ -66,6 +75,10 @@ class Board final : public feeder::Outlet {
   std::size_t workers_ = 0;
   std::vector<SlotId> free_;
   std::vector<SlotId> out_;
+  std::vector<SlotId> abandoned_;       // reported as timed out, and still held by their workers
+  std::vector<feeder::Report> unsent_;  // that no worker has made
+  std::vector<Timed> timed_;            // by SlotId
+  os::Clock::time_point next_timeout_check_ = os::Clock::time_point::max();
   Lookahead lookahead_;
   os::Clock::time_point last_collect_;
   os::Clock::time_point last_progress_;

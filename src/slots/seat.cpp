@@ -49,6 +49,12 @@ Seat::Word Seat::listen() {
 
 core::Duration Seat::age() const { return std::chrono::floor<core::Duration>(os::Clock::now() - taken_at_); }
 
+core::Duration Seat::stop_clock() {
+  const core::Duration runtime = std::max(age(), core::Duration{1});
+  segment_.stop_clock(slot_.value(), runtime);
+  return runtime;
+}
+
 void Seat::finish(feeder::Ending ending, int code, core::Duration runtime) {
   segment_.finish(std::exchange(slot_, std::nullopt).value(), ending, code, runtime);
   std::atomic<std::uint32_t>& wants = segment_.bells().feeder_wants;

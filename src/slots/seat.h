@@ -29,6 +29,9 @@ class Seat {
   /// How long ago the job was taken.
   [[nodiscard]] core::Duration age() const;
 
+  /// Says that the job has ended, if `finish` must wait for something else. Returns its age.
+  core::Duration stop_clock();
+
   void finish(feeder::Ending ending, int code, core::Duration runtime);
 
  private:

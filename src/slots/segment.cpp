@@ -34,7 +34,12 @@ constexpr std::uint64_t taken_by(SeatId seat) {
 
 // Only those that are free of locks work between processes.
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free && std::atomic<SlotId>::is_always_lock_free &&
-              std::atomic<std::uint8_t>::is_always_lock_free);
+              std::atomic<std::uint8_t>::is_always_lock_free &&
+              std::atomic<core::Duration>::is_always_lock_free);
+
+std::size_t size_of(const feeder::Assignment& job) {
+  return job.id.size() + job.user.size() + job.command.size() + job.details.size();
+}
 
 [[noreturn]] void fail_as_damaged() {
   throw std::runtime_error(
@@ -59,8 +64,8 @@ struct Segment::Header {
 struct alignas(cache_line) Segment::Slot {
   std::atomic<std::uint64_t> state;
   core::Duration timeout;
-  feeder::WallTime started;  // zero until a worker sets it
-  core::Duration runtime;
+  feeder::WallTime started;             // zero until a worker sets it
+  std::atomic<core::Duration> runtime;  // zero until the job has ended
   std::int32_t attempt;
   std::int32_t code;
   std::uint32_t id_size;
@@ -127,15 +132,18 @@ std::size_t Segment::backlog() const {
   return header_->posted - passed;
 }
 
+bool Segment::fits(const feeder::Assignment& assignment) { return size_of(assignment) <= long_text_bytes; }
+
 void Segment::post(SlotId slot, const feeder::Assignment& assignment) {
   const auto& [job, attempt, id, user, command, timeout, retries, details, labels, batch] = assignment;
-  const std::size_t size = id.size() + user.size() + command.size() + details.size();
+  const std::size_t size = size_of(assignment);
   if (size > long_text_bytes) throw std::length_error("job " + id + " is too long for a slot");
   Slot& place = at(slot);
-  posted_[static_cast<std::size_t>(slot)] = {job, attempt, size > place.text.size()};
+  posted_[static_cast<std::size_t>(slot)] = {job, attempt, size > place.text.size(), timeout};
   place.attempt = attempt;
   place.timeout = timeout;
   place.started = {};
+  place.runtime.store({}, std::memory_order_relaxed);
   place.id_size = static_cast<std::uint32_t>(id.size());
   place.user_size = static_cast<std::uint32_t>(user.size());
   place.command_size = static_cast<std::uint32_t>(command.size());
@@ -152,14 +160,24 @@ void Segment::post(SlotId slot, const feeder::Assignment& assignment) {
 
 bool Segment::is_done(SlotId slot) const { return at(slot).state == is_ended; }
 
-bool Segment::is_taken_by(SlotId slot, SeatId seat) const { return at(slot).state == taken_by(seat); }
+std::optional<SeatId> Segment::taker_of(SlotId slot) const {
+  const std::uint64_t state = at(slot).state;
+  return (state & 3U) == is_taken ? std::optional{static_cast<SeatId>(state >> 2U)} : std::nullopt;
+}
+
+bool Segment::is_running(SlotId slot) const {
+  return taker_of(slot) && at(slot).runtime.load() == core::Duration::zero();
+}
+
+feeder::Report Segment::overdue_report(SlotId slot, core::Duration runtime) const {
+  const Posted& posted = posted_[static_cast<std::size_t>(slot)];
+  return {posted.job, posted.attempt, feeder::Ending::timed_out, 0, started(slot), runtime};
+}
 
 std::optional<SeatId> Segment::ask_to_stop(SlotId slot, feeder::JobId job) {
-  Slot& place = at(slot);
   if (posted_[static_cast<std::size_t>(slot)].job != job) return std::nullopt;
-  place.stop = 1;
-  const std::uint64_t state = place.state;
-  return (state & 3U) == is_taken ? std::optional{static_cast<SeatId>(state >> 2U)} : std::nullopt;
+  at(slot).stop = 1;
+  return taker_of(slot);
 }
 
 bool Segment::is_asked_to_stop(SlotId slot) const { return at(slot).stop != 0; }
@@ -174,18 +192,19 @@ void Segment::withdraw_all() {
     if (!place.state.compare_exchange_strong(expected, is_ended)) break;
     place.ending = feeder::Ending::withdrawn;
     place.code = 0;
-    place.runtime = {};
   }
   header_->passed = next_serial_;
 }
 
 feeder::Report Segment::release(SlotId slot) {
   Slot& place = at(slot);
-  const auto [job, attempt, is_long] = posted_[static_cast<std::size_t>(slot)];
+  const auto [job, attempt, is_long, timeout] = posted_[static_cast<std::size_t>(slot)];
   feeder::Report report{job, attempt, place.ending, place.code, started(slot), place.runtime};
   if (static_cast<std::size_t>(report.ending) >= feeder::ending_names.size() ||
       report.runtime < core::Duration{} || report.runtime > limits::max_timeout)
     report = {job, attempt, feeder::Ending::lost};
+  if (report.is_success() && timeout > core::Duration{} && report.runtime > timeout + limits::timeout_slack)
+    report.ending = feeder::Ending::timed_out;
   if (is_long) ::madvise(text_of(slot, long_text_bytes).data(), long_text_bytes, MADV_REMOVE);
   place.state.store(is_free, std::memory_order_relaxed);
   return report;
@@ -236,11 +255,13 @@ std::optional<feeder::WallTime> Segment::started(SlotId slot) const {
   return time > feeder::WallTime{} && time < far_off ? std::optional{time} : std::nullopt;
 }
 
+void Segment::stop_clock(SlotId slot, core::Duration runtime) { at(slot).runtime = runtime; }
+
 void Segment::finish(SlotId slot, feeder::Ending ending, int code, core::Duration runtime) {
   Slot& place = at(slot);
   place.ending = ending;
   place.code = code;
-  place.runtime = runtime;
+  place.runtime.store(runtime, std::memory_order_relaxed);
   place.state = is_ended;
 }
 

@@ -63,9 +63,16 @@ class Segment {
   [[nodiscard]] std::size_t backlog() const;
 
   // The feeder's steps.
+  [[nodiscard]] static bool fits(const feeder::Assignment& assignment);
   void post(SlotId slot, const feeder::Assignment& assignment);
   [[nodiscard]] bool is_done(SlotId slot) const;
-  [[nodiscard]] bool is_taken_by(SlotId slot, SeatId seat) const;
+  [[nodiscard]] std::optional<SeatId> taker_of(SlotId slot) const;
+
+  /// Whether its job has been taken, and its worker has not yet called `stop_clock`.
+  [[nodiscard]] bool is_running(SlotId slot) const;
+
+  /// The report of a job whose worker is given up. The slot stays that worker's until it is done.
+  [[nodiscard]] feeder::Report overdue_report(SlotId slot, core::Duration runtime) const;
 
   /// If the slot has that job, asks whoever has or takes it to stop. Returns the seat that has it now.
   std::optional<SeatId> ask_to_stop(SlotId slot, feeder::JobId job);
@@ -73,7 +80,8 @@ class Segment {
   /// Marks every job that is still ready as done, with the ending `withdrawn`.
   void withdraw_all();
 
-  /// Frees a slot that is done. A job whose result makes no sense is reported as lost.
+  /// Frees a slot that is done. A job whose result makes no sense is reported as lost, and one that
+  /// succeeded after its timeout as timed out.
   feeder::Report release(SlotId slot);
 
   // A worker's steps. The feeder also calls `finish`, for a worker that has died. `take` and `job`
@@ -84,6 +92,7 @@ class Segment {
   [[nodiscard]] bool is_asked_to_stop(SlotId slot) const;
   [[nodiscard]] JobView job(SlotId slot) const;
   [[nodiscard]] std::optional<feeder::WallTime> started(SlotId slot) const;
+  void stop_clock(SlotId slot, core::Duration runtime);
   void finish(SlotId slot, feeder::Ending ending, int code, core::Duration runtime);
 
  private:
@@ -93,6 +102,7 @@ class Segment {
     feeder::JobId job{};
     int attempt = 0;
     bool is_long = false;
+    core::Duration timeout{};
   };
 
   void map(std::size_t bytes);

@@ -11,6 +11,8 @@
 #include <utility>
 
 #include "core/limits.h"
+#include "os/descendants.h"
+#include "worker/guard.h"
 
 namespace fairfeed::worker {
 namespace {
@@ -20,8 +22,8 @@ using os::Clock;
 
 class Attempt {
  public:
-  Attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, Shell& shell, Sink& output,
-          os::Signals& signals)
+  Attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, const Shell& shell,
+          Sink& output, os::Signals& signals)
       : seat_(&seat), output_(output), signals_(signals) {
     std::array<os::Descriptor, 2> write_ends;
     for (std::size_t channel = 0; channel < output.channels(); ++channel) {
@@ -29,21 +31,20 @@ class Attempt {
       pipes_.at(channel) = std::move(pipe.read);
       write_ends.at(channel) = std::move(pipe.write);
     }
-    group_ = shell.start(job, setting, write_ends[0].get(), write_ends.at(output.channels() - 1).get());
+    shell_ = shell.start(job, setting, write_ends[0].get(), write_ends.at(output.channels() - 1).get());
     if (job.timeout > core::Duration::zero()) deadline_ = Clock::now() + job.timeout;
   }
 
-  // A job is over when its shell exits. One that was told to end gets the grace for all its processes.
+  // What a shell leaves behind is killed when it exits. If the job was told to end, all its processes get the
+  // grace first.
   Outcome run() {
-    while (!status_ || (cut_short_ && deadline_ && ::kill(-group_, 0) == 0)) wait_once();
-    if (::kill(-group_, SIGKILL) == 0) {
-      while (::waitpid(-group_, nullptr, 0) > 0) continue;
-    }
+    while (!status_ || (cut_short_ && deadline_ && !all_ended_)) wait_once();
+    if (!all_ended_) kill_leftovers();
     for (std::size_t channel = 0; channel < pipes_.size(); ++channel) drain(channel);
 
-    if (cut_short_) return {*cut_short_, 0, told_to_stop_};
-    if (WIFSIGNALED(*status_)) return {Ending::signalled, WTERMSIG(*status_), told_to_stop_};
-    return {Ending::exited, WEXITSTATUS(*status_), told_to_stop_};
+    if (cut_short_) return {*cut_short_, 0, must_exit_};
+    if (WIFSIGNALED(*status_)) return {Ending::signalled, WTERMSIG(*status_), must_exit_};
+    return {Ending::exited, WEXITSTATUS(*status_), must_exit_};
   }
 
  private:
@@ -73,23 +74,46 @@ class Attempt {
   }
 
   void take_signal() {
-    const bool stop = signals_.take().value_or(SIGCHLD) != SIGCHLD;
-    int status = 0;
-    for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
-      if (pid == group_) status_ = status;
+    const int signal = signals_.take().value_or(SIGCHLD);
+    if (signal == abort_signal) {
+      os::kill_descendants();
+      ::_exit(0);
     }
-    told_to_stop_ = told_to_stop_ || stop;
-    if (stop && !cut_short_) escalate(Ending::interrupted);
+    reap();
+    if (signal == SIGCHLD) return;
+    must_exit_ = true;
+    if (!cut_short_) escalate(Ending::interrupted);
+  }
+
+  void reap() {
+    int status = 0;
+    pid_t pid = 0;
+    while ((pid = ::waitpid(-1, &status, WNOHANG)) > 0) {
+      if (pid == shell_) status_ = status;
+    }
+    all_ended_ = pid < 0;
+  }
+
+  // A worker that is left with a child gives way to a new one, as it could not tell when its next job is
+  // over.
+  void kill_leftovers() {
+    os::kill_descendants();
+    reap();
+    if (all_ended_) return;
+    output_.append(
+        output_.channels() - 1,
+        "fairfeed: this job left a process running under another account, which cannot be ended\n");
+    must_exit_ = true;
   }
 
   void escalate(Ending why) {
     if (cut_short_) {
-      ::kill(-group_, SIGKILL);
+      os::signal_descendants(SIGKILL);
       deadline_.reset();
     } else if (!status_) {
       cut_short_ = why;
-      ::kill(-group_, SIGTERM);
-      ::kill(-group_, SIGCONT);
+      os::signal_descendants(SIGTERM);
+      os::signal_descendants(SIGCONT);
       deadline_ = Clock::now() + limits::kill_grace;
     }
   }
@@ -101,7 +125,7 @@ class Attempt {
     return count;
   }
 
-  // Only what is there now: a daemon that left the group may hold the pipe for ever.
+  // Only what is there now: the job may have passed the pipe to a process that is not its own.
   void drain(std::size_t channel) {
     int pending = 0;
     if (!pipes_.at(channel) || ::ioctl(pipes_.at(channel).get(), FIONREAD, &pending) != 0) return;
@@ -112,18 +136,28 @@ class Attempt {
   Sink& output_;
   os::Signals& signals_;
   std::array<os::Descriptor, 2> pipes_;
-  pid_t group_ = 0;
+  pid_t shell_ = 0;
   std::optional<Clock::time_point> deadline_;
   std::optional<Ending> cut_short_;
   std::optional<int> status_;
-  bool told_to_stop_ = false;
+  bool all_ended_ = false;
+  bool must_exit_ = false;
 };
 
 }  // namespace
 
-Outcome run_attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, Shell& shell,
+Outcome run_attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, const Shell& shell,
                     Sink& output, os::Signals& signals) {
-  return Attempt{job, setting, seat, shell, output, signals}.run();
+  os::set_blocked(abort_signal, true);
+  const Outcome outcome = Attempt{job, setting, seat, shell, output, signals}.run();
+  os::set_blocked(abort_signal, false);
+  return outcome;
+}
+
+os::Signals watch_worker_signals() {
+  os::Signals signals{{SIGCHLD, SIGTERM, SIGINT, abort_signal}};
+  os::set_blocked(abort_signal, false);  // between jobs it simply ends the process
+  return signals;
 }
 
 }  // namespace fairfeed::worker

@@ -1,4 +1,4 @@
-// Sees one command through: its output, its timeout, and the end of its whole process group.
+// Sees one command through: its output, its timeout, and the end of all its processes.
 #pragma once
 
 #include "feeder/job.h"
@@ -12,13 +12,15 @@ namespace fairfeed::worker {
 struct Outcome {
   feeder::Ending ending = feeder::Ending::exited;
   int code = 0;
-  bool told_to_stop = false;
+  bool must_exit = false;  ///< the worker is to take no more jobs
 };
 
-/// Returns once nothing of the job's group is left. `signals` watches SIGCHLD, and any other that it watches
-/// interrupts the job, as the feeder can. This process must be a subreaper, with no children but those of its
-/// jobs.
-Outcome run_attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, Shell& shell,
+/// The signals that `run_attempt` heeds. SIGTERM and SIGINT interrupt the job, as the feeder can.
+os::Signals watch_worker_signals();
+
+/// Returns once the job's shell and all its descendants have ended. Call `fork_under_guard` first, and start
+/// no other child.
+Outcome run_attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, const Shell& shell,
                     Sink& output, os::Signals& signals);
 
 }  // namespace fairfeed::worker

@@ -1,31 +1,28 @@
 #include "worker/command_worker.h"
 
-#include <sys/prctl.h>
-
-#include <csignal>
-
-#include "os/signals.h"
+#include "os/descendants.h"
 #include "slots/seat.h"
 #include "worker/attempt.h"
+#include "worker/guard.h"
 
 namespace fairfeed::worker {
 
 void run_commands(const std::filesystem::path& queue, bool under_bars) {
-  os::Signals signals{{SIGCHLD, SIGTERM, SIGINT}};
-  if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) os::throw_errno("cannot adopt the jobs' processes");
-  Output output{queue, under_bars};
   slots::Seat seat{queue};
-  Shell shell;  // destroyed first, so that a job is dead before its seat is seen to be empty
+  fork_under_guard();
+  os::Signals signals = watch_worker_signals();
+  Output output{queue, under_bars};
+  const Shell shell;
 
   while (const std::optional<slots::JobView> job = seat.take()) {
     try {
       const Outcome outcome = run_attempt(*job, {}, seat, shell, output, signals);
-      const core::Duration runtime = seat.age();
+      const core::Duration runtime = seat.stop_clock();  // a slow reader of the output is no overrun
       output.flush();
       seat.finish(outcome.ending, outcome.code, runtime);
-      if (outcome.told_to_stop) return;
+      if (outcome.must_exit) return;
     } catch (...) {
-      shell = Shell{};  // closing the old tripwire ends the job's group
+      os::kill_descendants();
       seat.finish(feeder::Ending::interrupted, 0, seat.age());
       throw;
     }

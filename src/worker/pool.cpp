@@ -5,17 +5,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <utility>
 
 #include "os/descriptor.h"
+#include "os/signals.h"
 
 namespace fairfeed::worker {
 
 Pool::Pool(PoolOptions options) : options_(std::move(options)) {}
 
 Pool::~Pool() {
-  stop(SIGKILL);
+  kill();
   for (const pid_t pid : workers_) ::waitpid(pid, nullptr, 0);
 }
 
@@ -31,9 +33,12 @@ void Pool::grow() {
   if (pid < 0) os::throw_errno("cannot start a worker");
   if (pid > 0) return workers_.push_back(pid);
 
+  os::reset_signals();
+  if (options_.open_files) ::setrlimit(RLIMIT_NOFILE, &*options_.open_files);
   if (::prctl(PR_SET_PDEATHSIG, options_.parting_signal) == 0 && ::getppid() == parent && ::setsid() >= 0 &&
       ::dup2(nothing.get(), STDIN_FILENO) >= 0 &&
       (!options_.output_to_stderr || ::dup2(STDERR_FILENO, STDOUT_FILENO) >= 0)) {
+    ::closefrom(STDERR_FILENO + 1);
     ::execv("/proc/self/exe", arguments.data());  // this very build, even if the file has been replaced
   }
   ::_exit(1);
@@ -42,8 +47,12 @@ void Pool::grow() {
 bool Pool::reap() {
   bool well = true;
   int status = 0;
-  for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
-    if (std::erase(workers_, pid) > 0 && WIFEXITED(status) && WEXITSTATUS(status) != 0) well = false;
+  for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+    if (WIFSTOPPED(status)) {
+      if (std::ranges::count(workers_, pid) > 0) ::kill(pid, SIGCONT);
+    } else if (std::erase(workers_, pid) > 0 && WIFEXITED(status) && WEXITSTATUS(status) != 0) {
+      well = false;
+    }
   }
   return well;
 }
@@ -51,6 +60,11 @@ bool Pool::reap() {
 void Pool::stop(int signal) {
   stopped_ = true;
   for (const pid_t pid : workers_) ::kill(pid, signal);
+}
+
+void Pool::kill() {
+  stop(options_.kill_signal);
+  stop(SIGCONT);
 }
 
 }  // namespace fairfeed::worker

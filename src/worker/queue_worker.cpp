@@ -1,9 +1,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
-#include <sstream>
 #include <system_error>
 
 #include <nlohmann/json.hpp>
@@ -11,11 +9,11 @@
 #include "os/capped_file.h"
 #include "worker/attempt.h"
 #include "worker/command_worker.h"
+#include "worker/devices.h"
+#include "worker/guard.h"
 
 namespace fairfeed::worker {
 namespace {
-
-constexpr int cannot_run = 126;
 
 // A full disk costs a job its log, and not its run.
 class Log final : public Sink {
@@ -42,26 +40,6 @@ std::string variable_or(const char* name, const char* otherwise) {
   return value != nullptr ? value : otherwise;
 }
 
-// A worker that was itself given some devices hands out those.
-void add_devices(const nlohmann::json& devices, std::vector<std::string>& variables) {
-  for (const auto& [resource, indexes] : devices.items()) {
-    std::string name = "FAIRFEED_DEVICES_";
-    for (const char letter : resource)
-      name += std::isalnum(static_cast<unsigned char>(letter)) != 0 ? static_cast<char>(std::toupper(letter))
-                                                                    : '_';
-    if (resource == "gpus") name = "CUDA_VISIBLE_DEVICES";
-    std::vector<std::string> own;
-    std::istringstream list{variable_or(name.c_str(), "")};
-    for (std::string item; std::getline(list, item, ',');) own.push_back(item);
-
-    std::string& variable = variables.emplace_back(name + "=");
-    for (const std::size_t index : indexes.get<std::vector<std::size_t>>()) {
-      if (!variable.ends_with('=')) variable += ',';
-      variable += index < own.size() ? own[index] : std::to_string(index);
-    }
-  }
-}
-
 // Root runs nothing as itself for anyone else. False if there is no such account here.
 bool add_account(const std::string& name, Setting& setting) {
   if (::geteuid() != 0 || name == "root") return true;
@@ -83,18 +61,21 @@ os::Descriptor file_with(std::string_view bytes) {
 
 }  // namespace
 
-// If it throws, its death loses the job, which then goes to another worker.
+// If it throws, its death loses the job, which then goes to another worker. It is for the machine's troubles;
+// whatever is wrong with one job fails that job.
 void run_shared_jobs(const std::filesystem::path& board, const std::optional<std::string>& program) {
-  os::Signals signals{{SIGCHLD, SIGTERM, SIGINT}};
-  if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) os::throw_errno("cannot adopt the jobs' processes");
+  ::prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);  // such as a server's right to a low port
   slots::Seat seat{board};
-  Shell shell;  // destroyed first, so that a job is dead before its seat is seen to be empty
+  fork_under_guard();
+  os::Signals signals = watch_worker_signals();
+  const Shell shell;
+  std::optional<Login> login;
 
   while (const std::optional<slots::JobView> job = seat.take()) {
     const nlohmann::json details = nlohmann::json::parse(job->details);
     const os::Descriptor input = program ? file_with(job->command) : os::Descriptor{};
     Setting setting{program, input.get(), program ? "" : details.at("folder")};
-    add_devices(details.at("devices"), setting.variables);
+    setting.variables = device_variables(details.at("devices"));
     if (!setting.folder.empty()) setting.variables.push_back("PWD=" + setting.folder);
 
     Log log{details};
@@ -102,12 +83,13 @@ void run_shared_jobs(const std::filesystem::path& board, const std::optional<std
     if (!program && !add_account(details.at("account"), setting)) {
       log.append(0, "fairfeed: this worker's machine has no account " + details.at("account").dump() +
                         " to run the job as\n");
-      outcome = {feeder::Ending::exited, cannot_run};
+      outcome = {feeder::Ending::exited, feeder::cannot_run};
     } else if (!seat.is_asked_to_stop()) {
+      if (setting.account) setting.login = login ? &*login : &login.emplace();
       outcome = run_attempt(*job, setting, seat, shell, log, signals);
     }
     seat.finish(outcome.ending, outcome.code, seat.age());
-    if (outcome.told_to_stop) return;
+    if (outcome.must_exit) return;
   }
 }
 

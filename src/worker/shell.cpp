@@ -1,7 +1,6 @@
 #include "worker/shell.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,8 +12,6 @@
 namespace fairfeed::worker {
 namespace {
 
-constexpr int cannot_execute = 126;  // as sh reports it
-
 struct Launch {
   char* const* arguments;
   char* const* environment;
@@ -25,22 +22,26 @@ struct Launch {
   std::string no_folder;  // what to say if it cannot be entered
 };
 
-bool take_on(const Launch& launch) {
-  const Setting& setting = launch.setting;
-  if (const std::optional<os::Account>& account = setting.account) {
-    if (::setgroups(account->groups.size(), account->groups.data()) != 0 || ::setgid(account->gid) != 0 ||
-        ::setuid(account->uid) != 0 || ::chdir("/") != 0)
-      return false;
-  }
-  if (setting.input >= 0 && ::dup2(setting.input, STDIN_FILENO) < 0) return false;
-  if (setting.folder.empty() || ::chdir(setting.folder.c_str()) == 0) return true;
-  [[maybe_unused]] const ssize_t said =
-      ::write(STDERR_FILENO, launch.no_folder.data(), launch.no_folder.size());
-  return false;
+void complain(std::string_view text) {
+  [[maybe_unused]] const ssize_t said = ::write(STDERR_FILENO, text.data(), text.size());
 }
 
-// Runs in the child of vfork, so it makes only system calls. The child holds the tripwire open until it
-// executes the shell, so there is no instant at which the group exists unguarded.
+// The account must own its pipes, or it could not open them again as /dev/stdout and the like.
+bool take_on(const Launch& launch) {
+  const Setting& setting = launch.setting;
+  if (setting.input >= 0 && ::dup2(setting.input, STDIN_FILENO) < 0) return false;
+  if (const std::optional<os::Account>& account = setting.account) {
+    if (::fchown(STDOUT_FILENO, account->uid, account->gid) != 0 ||
+        ::fchown(STDERR_FILENO, account->uid, account->gid) != 0 || !setting.login->become(*account))
+      return false;
+  }
+  if (setting.folder.empty() || ::chdir(setting.folder.c_str()) == 0) return true;
+  complain(launch.no_folder);
+  ::_exit(feeder::cannot_run);
+}
+
+// Runs in the child of vfork, so it makes only system calls unless it changes its account. The child holds
+// the tripwire open until it executes the shell, so there is no instant at which the group exists unguarded.
 [[noreturn]] void become_shell(const Launch& launch) {
   sigset_t none;
   sigemptyset(&none);
@@ -48,10 +49,12 @@ bool take_on(const Launch& launch) {
   if (::setpgid(0, 0) == 0 && ::fcntl(launch.tripwire[0], F_SETOWN, group) == 0 &&
       ::fcntl(launch.tripwire[1], F_SETOWN, group) == 0 && ::dup2(launch.out, STDOUT_FILENO) >= 0 &&
       ::dup2(launch.err, STDERR_FILENO) >= 0 && ::pthread_sigmask(SIG_SETMASK, &none, nullptr) == 0 &&
-      std::signal(SIGPIPE, SIG_DFL) != SIG_ERR && take_on(launch)) {
+      take_on(launch)) {
     ::execve("/bin/sh", launch.arguments, launch.environment);
   }
-  ::_exit(cannot_execute);
+  for (const char* part : {"fairfeed: cannot start the command: ", ::strerrordesc_np(errno), "\n"})
+    complain(part);
+  ::_exit(feeder::cannot_run);
 }
 
 // posix_spawn is as quick, but cannot arm the tripwire before the command runs. A child that changes its

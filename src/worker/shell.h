@@ -10,6 +10,7 @@
 #include "os/account.h"
 #include "os/descriptor.h"
 #include "slots/segment.h"
+#include "worker/login.h"
 
 namespace fairfeed::worker {
 
@@ -19,6 +20,7 @@ struct Setting {
   int input = -1;
   std::string folder;
   std::optional<os::Account> account;  ///< it then gets none of the worker's environment
+  const Login* login = nullptr;        ///< needed with `account`
   std::vector<std::string> variables;  ///< each NAME=VALUE
 };
 

@@ -79,12 +79,14 @@ queue::Offer own_offer(const QueueFlags& flags, const queue::Options& options) {
   return {"", "the server", has, queue::kinds_for(options, true, false)};
 }
 
-void allow_many_files() {
-  rlimit files{};
-  ::getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur =
-      std::max<rlim_t>(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 2 * limits::max_connections));
-  ::setrlimit(RLIMIT_NOFILE, &files);
+// Returns the limit as it was.
+rlimit allow_many_files() {
+  rlimit before{};
+  ::getrlimit(RLIMIT_NOFILE, &before);
+  const rlim_t wanted = std::min<rlim_t>(before.rlim_max, 2 * limits::max_connections);
+  const rlimit raised{std::max(before.rlim_cur, wanted), before.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &raised);
+  return before;
 }
 
 std::optional<queue::PolicyFile> policy_of(const QueueFlags& flags) {
@@ -110,7 +112,8 @@ ServePlan::ServePlan(const QueueFlags& typed)
       workers(pool_for(flags, "", 0).size),
       policy(policy_of(flags)),
       tls(tls_of(flags)),
-      port(port_of(flags)) {}
+      port(port_of(flags)),
+      open_files(allow_many_files()) {}
 
 void ServePlan::announce(const std::string& policy_in_force) const {
   const std::string where = options.folder.empty() ? text::without_password(queue) : options.folder.string();
@@ -127,7 +130,6 @@ void ServePlan::announce(const std::string& policy_in_force) const {
 int serve(const QueueFlags& flags) try {
   os::Signals signals = watch_signals();
   ServePlan plan{flags};
-  allow_many_files();
   store::is_url(plan.queue) ? serve_database(plan, signals) : serve_folder(plan, signals);
   return exit_ok;
 } catch (const queue::Refusal& refusal) {

@@ -34,6 +34,7 @@ struct ServePlan {
   std::optional<queue::PolicyFile> policy;
   std::optional<server::Tls> tls;
   std::optional<server::Port> port;
+  rlimit open_files{};  ///< as the limit was before the server raised it
 };
 
 /// The timer of a service, on the clock of a sleep.

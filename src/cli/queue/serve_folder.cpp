@@ -25,6 +25,12 @@ os::FileLock claim_folder(const fs::path& folder) {
   return std::move(*lock);
 }
 
+worker::PoolOptions own_workers(const ServePlan& plan) {
+  worker::PoolOptions pool = pool_for(plan.flags, plan.options.folder, 0);
+  pool.open_files = plan.open_files;
+  return pool;
+}
+
 class Serving {
  public:
   Serving(ServePlan& plan, os::Signals& signals)
@@ -36,7 +42,7 @@ class Serving {
         database_(store::open_queue(plan.options.folder)),
         service_(database_, plan.options_with([this] { return doors_.dashboard_url(); }), queue::Now::read()),
         doors_(service_, plan),
-        pool_(pool_for(plan.flags, plan.options.folder, 0)) {
+        pool_(own_workers(plan)) {
     const queue::Options& options = plan.options;
     fs::permissions(
         socket_, fs::perms::all & ~(fs::perms::owner_exec | fs::perms::group_exec | fs::perms::others_exec));

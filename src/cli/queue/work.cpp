@@ -10,16 +10,36 @@
 #include "cli/interrupt.h"
 #include "cli/queue/folder.h"
 #include "cli/say.h"
-#include "os/cores.h"
 #include "os/local_socket.h"
+#include "os/machine.h"
+#include "queue/capacity.h"
+#include "queue/fields.h"
 #include "slots/board.h"
 #include "store/postgres/seat.h"
 #include "store/queue.h"
+#include "worker/devices.h"
 
 namespace fairfeed::cli {
 namespace {
 
 using namespace std::chrono_literals;
+
+// What is no amount at all is left for the server to refuse.
+void check_own_devices(const Json& has) {
+  Resources amounts;
+  try {
+    amounts = queue::Fields{Json{{"has", has}}, {"has"}}.resources("has");
+  } catch (const queue::Refusal&) {
+    return;
+  }
+  for (const auto& [name, amount] : amounts) {
+    try {
+      if (queue::is_device(name)) worker::check_visible_devices(name, static_cast<std::size_t>(amount));
+    } catch (const std::invalid_argument& error) {
+      refuse_flag("--has", fmt::format("{}={}", name, amount), error.what());
+    }
+  }
+}
 
 void await_signal(os::Signals& signals, os::Clock::time_point until) {
   pollfd event{signals.fd(), POLLIN, 0};
@@ -86,8 +106,9 @@ int work_as_asked(const QueueFlags& flags) {
 }  // namespace
 
 Json offer_of(const QueueFlags& flags) {
-  Json has{{"cpus", os::usable_cores()}, {"memory", ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGE_SIZE)}};
+  Json has{{"cpus", os::usable_cores()}, {"memory", os::usable_memory()}};
   has.update(pairs_in("--has", flags.has));
+  check_own_devices(has);
   return {
       {"has", has},
       {"takes", flags.exec ? "payloads" : "commands"},

@@ -14,7 +14,7 @@
 #include "cli/output.h"
 #include "cli/trace/grid.h"
 #include "cli/trace/study.h"
-#include "os/cores.h"
+#include "os/machine.h"
 #include "policy/read.h"
 #include "report/verdict.h"
 #include "sim/tuning.h"

@@ -1,0 +1,73 @@
+#include "worker/login.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/keyctl.h>
+#include <sched.h>
+#include <security/pam_appl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <stdexcept>
+
+#include "os/descriptor.h"
+#include "os/folder.h"
+
+namespace fairfeed::worker {
+namespace {
+
+// PAM reads its configuration here and now, so the folder need not last.
+pam_handle* start_pam() {
+  const os::Folder folder = os::Folder::temporary();
+  os::write_all(os::open_file(folder.path() / "other", O_WRONLY | O_CREAT).get(),
+                "session optional pam_limits.so\n");
+  static const pam_conv silent{[](int, const pam_message**, pam_response**, void*) { return PAM_CONV_ERR; }};
+  pam_handle* handle = nullptr;
+  if (::pam_start_confdir("other", nullptr, &silent, folder.path().c_str(), &handle) != PAM_SUCCESS)
+    throw std::runtime_error("cannot start PAM, which gives each account its limits");
+  return handle;
+}
+
+void lower_limit(int resource, rlim_t soft, rlim_t hard) {
+  rlimit limit{};
+  ::getrlimit(resource, &limit);
+  limit = {std::min(limit.rlim_cur, soft), std::min(limit.rlim_max, hard)};
+  ::setrlimit(resource, &limit);
+}
+
+// An admin may favour the server over other processes. What holds it back, such as `nice`, stays.
+void drop_advantages() {
+  const sched_param plain{};
+  const int policy = ::sched_getscheduler(0);
+  if (policy == SCHED_FIFO || policy == SCHED_RR) ::sched_setscheduler(0, SCHED_OTHER, &plain);
+  if (::getpriority(PRIO_PROCESS, 0) < 0) ::setpriority(PRIO_PROCESS, 0, 0);
+  lower_limit(RLIMIT_NICE, 0, 0);
+  lower_limit(RLIMIT_RTPRIO, 0, 0);
+  lower_limit(RLIMIT_NOFILE, FD_SETSIZE, RLIM_INFINITY);
+
+  constexpr const char* out_of_memory_bias = "/proc/self/oom_score_adj";
+  int bias = 0;
+  if (std::ifstream{out_of_memory_bias} >> bias && bias < 0) std::ofstream{out_of_memory_bias} << 0;
+}
+
+}  // namespace
+
+Login::Login() : pam_(start_pam(), [](pam_handle* handle) { ::pam_end(handle, PAM_SUCCESS); }) {}
+
+// PAM knows no limits for a number that has no name, and a container may have no keyrings. Neither stops a
+// job.
+bool Login::become(const os::Account& account) const {
+  drop_advantages();
+  ::pam_set_item(pam_.get(), PAM_USER, account.name.c_str());
+  ::pam_open_session(pam_.get(), PAM_SILENT);
+  ::umask(S_IWGRP | S_IWOTH);
+  ::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr);
+  return ::setgroups(account.groups.size(), account.groups.data()) == 0 && ::setgid(account.gid) == 0 &&
+         ::setuid(account.uid) == 0 && ::chdir("/") == 0;
+}
+
+}  // namespace fairfeed::worker

@@ -1,0 +1,27 @@
+// How root becomes another account to run its job, keeping nothing that the account would not get by logging
+// in.
+#pragma once
+
+#include <memory>
+
+#include "os/account.h"
+
+struct pam_handle;
+
+namespace fairfeed::worker {
+
+class Login {
+ public:
+  /// Loads PAM's module for limits. Throws std::runtime_error if that fails.
+  Login();
+
+  /// Call it in a forked child. The process gets the account's ids, its limits from /etc/security, the usual
+  /// umask and a keyring of its own, and loses any raised priority. Returns false, with errno set, if it
+  /// could not take the ids.
+  [[nodiscard]] bool become(const os::Account& account) const;
+
+ private:
+  std::unique_ptr<pam_handle, void (*)(pam_handle*)> pam_;
+};
+
+}  // namespace fairfeed::worker
