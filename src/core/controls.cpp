@@ -30,12 +30,6 @@ const Rule* rule_at(const Nodes& nodes, const Path& path) {
   return rule;
 }
 
-// Held down to the least ready usage, so that a restart lifts no stream that was waiting.
-Usage floor_to_save(const Node& node) {
-  const Usage floor = node.fair_share->floor();
-  return node.ready.empty() ? floor : std::min(floor, node.ready.first()->account.usage);
-}
-
 }  // namespace
 
 void Tree::refresh_in_use(Node& node) {
@@ -56,7 +50,7 @@ void Tree::set_share(const Path& path, Share share) {
   }
   for (Node* node : nodes_.at(path)) {
     FairShare* order = node->parent->fair_share.get();
-    if (order != nullptr && node->is_ready()) order->change_ready_share(node->account.share, share);
+    if (order != nullptr && node->is_ready()) order->change_ready_share(node->account, share);
     if (std::exchange(node->account.share, share) != share) node->account.carry = 0;
     refresh_in_use(*node);
   }
@@ -131,11 +125,24 @@ std::vector<Standing> Tree::take_unsaved() {
     const bool has_children = node->order != Order::fifo;
     const bool fresh = !std::exchange(node->ever_saved, true) && has_children;
     if (!has_children && (node->parent == nullptr || !node->parent->fair_share)) continue;
-    standings.push_back({path_of(*node), node->account.usage, node->account.carry,
-                         node->fair_share ? floor_to_save(*node) : Usage{}, fresh});
+    const Account& account = node->account;
+    const Usage left_out = Usage::ratio(node->not_to_save.at(now_), account.share.millionths());
+    standings.push_back({path_of(*node), account.usage - left_out, account.carry,
+                         node->fair_share ? floors_.floor_to_save(*node) : Usage{}, fresh});
+    if (node->not_to_save.is_shrinking()) nodes_.mark_unsaved(*node);
   }
   std::ranges::stable_sort(standings, {}, [](const Standing& standing) { return standing.path.size(); });
   return standings;
+}
+
+std::vector<Standing> Tree::standings() const {
+  std::vector<Standing> all;
+  nodes_.for_each([&](Node& node) {
+    if (!node.fair_share && (node.parent == nullptr || !node.parent->fair_share)) return;
+    all.push_back({path_of(node), floors_.earned(node), node.account.carry,
+                   node.fair_share ? floors_.floor_to_save(node) : Usage{}});
+  });
+  return all;
 }
 
 }  // namespace fairfeed::core

@@ -1,15 +1,47 @@
 #include "core/fair_share.h"
 
 #include <algorithm>
+#include <cassert>
+#include <utility>
 
 namespace fairfeed::core {
 
-void FairShare::join(Account& account) {
-  if (account.usage < floor_) {
-    account.usage = floor_;
-    account.carry = 0;
+bool FairShare::join(Account& account) {
+  competing_shares_ += account.share.millionths();
+  if (account.usage == floor_) lowest_floor_ = floor_;
+  if (!(account.usage < floor_)) return false;
+  lift(account, floor_);
+  return true;
+}
+
+void FairShare::leave(Account& account) {
+  if (!std::exchange(account.is_lagging, false)) competing_shares_ -= account.share.millionths();
+  assert(competing_shares_ >= 0);
+}
+
+// The floor forgets how far behind each lagging child is. Children that wait for the same scarce thing must
+// still share it, so among themselves they go by a second count, which only their own jobs move.
+void FairShare::start_lagging(Account& account) {
+  leave(account);
+  account.is_lagging = true;
+  account.lagging_usage = std::max(account.lagging_usage, lagging_floor_);
+}
+
+void FairShare::stop_lagging(Account& account) {
+  account.is_lagging = false;
+  competing_shares_ += account.share.millionths();
+}
+
+bool FairShare::catch_up(Account& account, Cost expected) {
+  const Usage step = Usage::ratio(expected.millionths(), account.share.millionths());
+  if (account.is_lagging) {
+    stop_lagging(account);
+    lagging_floor_ = std::max(lagging_floor_, account.lagging_usage);
+    account.lagging_usage = lagging_floor_ + step;
   }
-  ready_shares_ += account.share.millionths();
+  if (floor_ < account.usage + step) return false;
+  lift(account, floor_ - step);
+  return true;
 }
 
 void FairShare::saw_job(Cost cost) {
@@ -20,20 +52,22 @@ void FairShare::saw_job(Cost cost) {
 
 // The floor is where a newcomer starts, and its distance below the others' usage is the newcomer's credit:
 //
-//   floor = max(floor + 15/16 * cost / sum of ready shares, least ready usage - burst / largest share)
+//   max(floor + 15/16 * served / sum of competing shares, least usage - burst / largest share)
 //
-// The usage of the ready streams rises by cost / (sum of their shares) on average. The first term follows
-// at 15/16 of that pace, so credit is earned at 1/16 of the throughput, and a run of fresh names that spends
-// it as it appears gets no more than that. The second term caps the credit at `burst` jobs of the recent
-// mean cost, even for the largest share.
+// The usage of the competing children rises by served / (sum of their shares) on average. The first term
+// follows at 15/16 of that pace, so credit is earned at 1/16 of the throughput, and a run of fresh names that
+// spends it as it appears gets no more than that. The second term caps the credit at `burst` jobs of the
+// recent mean cost, even for the largest share.
 //
-// The charged account counts as ready whether it is or not: otherwise a user who only ever has one job
-// queued would leave the floor behind without bound.
-void FairShare::move_floor(const Account& charged, bool still_ready, const Account* least_ready, Cost cost) {
-  const Int128 shares = ready_shares_ + (still_ready ? 0 : charged.share.millionths());
-  const Usage pace = Usage::ratio(Int128{cost.millionths()} * 15, shares * 16);
-  least_ = least_ready == nullptr ? charged.usage : std::min(charged.usage, least_ready->usage);
-  floor_ = std::max(floor_ + pace, least_ - credit_);
+// The charged account counts whether it is ready or not: otherwise a user who only ever has one job queued
+// would leave the floor behind without bound.
+Usage FairShare::next_floor(Int128 other_shares, std::optional<Usage> least, Int128 prepaid_now) {
+  if (competing_shares_ + other_shares > 0) last_shares_ = competing_shares_ + other_shares;
+  const Int128 served = std::exchange(uncounted_, prepaid_now) - prepaid_now;
+  const Usage paced = last_shares_ == 0 ? floor_ : floor_ + Usage::ratio(served * 15, last_shares_ * 16);
+  if (!least) return paced;
+  least_ = *least;
+  return std::max(paced, least_ - credit_);
 }
 
 // The floor moves at once, or a newcomer with the new share could spend the old credit.
@@ -44,11 +78,22 @@ void FairShare::set_largest_share(Share share) {
   if (grew && mean_cost_.value_or(-1) >= 0) floor_ = std::max(floor_, least_ - credit_);
 }
 
+void FairShare::change_ready_share(const Account& account, Share to) {
+  if (!account.is_lagging) competing_shares_ += to.millionths() - account.share.millionths();
+  ceiling = {};
+}
+
 void FairShare::start_at(Usage floor) {
-  floor_ = floor;
+  floor_ = lowest_floor_ = least_ = floor;
+  ceiling = credit_ = lagging_floor_ = {};
+  last_shares_ = uncounted_ = 0;
   mean_cost_ = {};
-  credit_ = {};
-  least_ = floor;
+}
+
+void FairShare::lift(Account& account, Usage to) {
+  account.usage = to;
+  account.carry = 0;
+  lowest_floor_ = floor_;
 }
 
 void FairShare::work_out_credit() {

@@ -52,6 +52,7 @@ std::string why_ahead(const Node& own, const Node& other) {
     case Order::partitioned:
       return other.level > own.level ? key + " is of a higher level" : "it is the turn of " + key;
     case Order::fair_share:
+      if (other.account.is_lagging) return key + " was passed over, and is owed a turn";
       if (own.account.usage == other.account.usage) return key + " has had as much, and came first";
       return key + " is ahead, with a usage of " + rounded(other.account.usage.value()) + " against " +
              rounded(own.account.usage.value());

@@ -38,6 +38,11 @@ struct Job : Ranked {
   Duration billed{};  ///< the estimate while it waits; the run time charged so far once it runs
 };
 
+inline Rank running_rank(const Job& job, Time started) {
+  return rank_at(started + job.billed, static_cast<std::uint64_t>(started.time_since_epoch().count()),
+                 job.number());
+}
+
 /// A node's buckets. Until they are full again they hold the node, or going idle would refill them.
 struct Throttle : Ranked {
   enum class State : std::uint8_t { full, refilling, empty };
@@ -91,7 +96,7 @@ struct Node : Ranked {
   std::size_t running = 0;
   std::uint64_t started = 0;
   std::uint64_t turn =
-      0;  ///< breaks ties: when it was first seen under fair_share, else when it was last served
+      0;  ///< breaks ties: under fair_share when it was first seen or last lifted, else last served
   RankedSet<Job> jobs;
   ReadySet<Node, SubtreeNeeds> ready;
   Shape* shape = nullptr;  ///< in the line of a shape
@@ -105,6 +110,10 @@ struct Node : Ranked {
   double size = 1;  ///< of this line's jobs, under Charge::work; fixed while any of them runs
   std::optional<std::size_t> unsaved_at;
   bool ever_saved = false;
+
+  // Used only if its parent charges for run time.
+  Prepaid prepaid;
+  Prepaid not_to_save;  ///< the part of its usage that a restart must not keep; see Tree::take_unsaved
 
   // Used only with a limit on the path.
   bool limited = false;

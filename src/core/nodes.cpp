@@ -221,6 +221,7 @@ void Nodes::take_saved(Node& node) {
   idle_.erase(node);
   --idle_count_;
   node.account.usage = saved.usage;
+  node.account.lagging_usage = {};
   node.account.carry = saved.carry % node.account.share.millionths();
   node.turn = next_turn();
   node.state = Node::State::retired;
@@ -255,6 +256,7 @@ void Nodes::revive(Node& node) {
     if (parent.fair_share) {
       node.account.usage = parent.fair_share->floor();
       node.account.carry = 0;
+      node.account.lagging_usage = {};
       node.turn = next_turn();
     }
   }

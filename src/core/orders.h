@@ -15,7 +15,7 @@ Rank rank_by_score(const Node& child);
   switch (child.parent->order) {
     case Order::fifo: return child.jobs.first()->rank;
     case Order::partitioned: return {~std::int64_t{child.level}, 0, child.turn};
-    case Order::fair_share: return rank_by(child.account.usage, child.turn);
+    case Order::fair_share: return rank_by(child.account, child.turn);
     case Order::drf:
     case Order::ranked: break;
   }

@@ -43,6 +43,14 @@ class RankedHeap {
     rise(rises ? places_[item.heap_id] : sink(places_[item.heap_id]), entry_for(item));
   }
 
+  /// Visits the item in that place and, if `visit` returns true, those below it.
+  template <class Visit>
+  void visit_from(std::size_t place, Visit& visit) const {  // NOLINT(misc-no-recursion): as deep as the heap
+    if (place >= size_ || !visit(*items_[entries_[place].id])) return;
+    visit_from(2 * place + 1, visit);
+    visit_from(2 * place + 2, visit);
+  }
+
  private:
   static constexpr std::size_t always_kept = 4'096;
 

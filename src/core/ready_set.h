@@ -30,6 +30,23 @@ class ReadySet {
     return set_.root();
   }
 
+  /// The first that does not rank before `rank`, or null.
+  Item* first_from(Rank rank) {
+    if (Item* front = first(); front == nullptr || !(front->rank < rank)) return front;
+    Ranked* found = nullptr;
+    for (Ranked* at = root(); at != nullptr;) at = at->rank < rank ? at->right : (found = at)->left;
+    return static_cast<Item*>(found);
+  }
+
+  /// Visits `start`, which `first_from` has just given, and those that rank after it, in no set order. When
+  /// `visit` returns false, those that rank after that item may be left out.
+  template <class Visit>
+  void visit_from(const Item& start, Visit visit) const {
+    const Item* item = heap_.empty() ? &start : set_.first();
+    while (item != nullptr && visit(*item)) item = RankedSet<Item, Summary>::after(*item);
+    heap_.visit_from(0, visit);
+  }
+
   [[gnu::always_inline]] void insert(Item& item, Rank rank) {
     if (!set_.would_break_chain(rank) || !heap_.try_insert(item, rank)) set_.insert(item, rank);
   }

@@ -10,11 +10,6 @@
 namespace fairfeed::core {
 namespace {
 
-Rank running_rank(const Job& job, Time started) {
-  return rank_at(started + job.billed, static_cast<std::uint64_t>(started.time_since_epoch().count()),
-                 job.number());
-}
-
 const Node& child_toward(const Node& ancestor, const Node& line) {
   const Node* node = &line;
   while (node->parent != &ancestor) node = node->parent;
@@ -43,56 +38,18 @@ void add_held(Node& line, Amount sign) {
   }
 }
 
-double size_of(const Node& line, const Node& root) {
-  if (!root.limit) return 1;
-  double size = 0;
-  for (const Limit::Stock& stock : root.limit->stocks()) {
-    if (stock.capacity > 0)
-      size =
-          std::max(size, static_cast<double>(shape_of(line)[stock.id]) / static_cast<double>(stock.capacity));
-  }
-  return std::min(size, 1.0);
-}
-
-// At least a millionth, as free jobs would never give up their turn.
-std::int64_t work_in(const Node& line, Duration time) {
-  if (line.meter == nullptr) return 0;
-  return std::max<std::int64_t>(std::llround(line.size * static_cast<double>(time.count())), 1);
-}
-
 }  // namespace
-
-/// An amount for each way in which a fair_share node may charge.
-struct Tree::Bill {
-  Cost jobs;
-  Cost runtime;
-  Cost cost;
-  Cost work;
-
-  [[nodiscard]] Cost to(const Node& parent) const {
-    const Charge charge = parent.rule->charge;
-    if (charge == Charge::jobs) return jobs;
-    if (charge == Charge::cost) return cost;
-    return charge == Charge::runtime ? runtime : work;
-  }
-};
 
 Tree::Tree(const RulePtr& policy, std::function<void()> wake, NeedOf need_of)
     : nodes_(policy, std::move(wake), need_of != nullptr),
       routing_(nodes_, need_of),
       search_(nodes_.root()) {}
 
-// A job past its estimate is billed an eighth ahead of its age, so a long one is revisited O(log age) times.
 void Tree::advance(Time now) {
   now_ = std::max(now_, now);
   while (!awaited_.empty() && time_of(*awaited_.first()) <= now_) retime(*awaited_.first());
   while (!refilling_.empty() && time_of(*refilling_.first()) <= now_) retime(*refilling_.first());
-  while (!metered_.empty() && time_of(*metered_.first()) < now_) {
-    Job& job = *metered_.first();
-    const Duration age = now_ - job.started();
-    rebill(job, age + age / 8);
-    metered_.rerank(job, running_rank(job, job.started()));
-  }
+  while (!metered_.empty() && time_of(*metered_.first()) < now_) charge_overrun(*metered_.first());
 }
 
 std::optional<Time> Tree::next_token() const {
@@ -146,7 +103,7 @@ Job* Tree::next_for(const Resources& room) {
   return nullptr;
 }
 
-bool Tree::adopt(Job& job, Node& line, const Entry& entry, Duration age) {
+bool Tree::adopt(Job& job, Node& line, const Entry& entry, Duration age, Duration paid) {
   search_.forget(now_);
   if (line.shape != nullptr) for_each_limit(line, [](Limit& limit) { limit.reserve(); });
   if (line.shape != nullptr && !ask_pools(*line.shape)) {
@@ -165,35 +122,31 @@ bool Tree::adopt(Job& job, Node& line, const Entry& entry, Duration age) {
   job.rank = running_rank(job, started);
   if (line.running == 0) line.size = size_of(line, nodes_.root());
   for (Node* node = &line; node != nullptr; node = node->parent) ++node->running;
-  if (line.meter != nullptr) metered_.insert(job, job.rank);
+  if (line.meter != nullptr) charge_adopted(job, age, paid);
   refresh(line);
   return true;
 }
 
 void Tree::finish(Job& job, Duration ran) {
-  if (Node* meter = job.line->meter) {
-    ran = std::max(ran, Duration{1});
-    rebill(job, ran);
-    meter->runtime.add(ran.count());
-    runtime_.add(ran.count());
-  }
+  if (job.line->meter != nullptr) charge_end(job, std::max(ran, Duration{1}));
   end(job);
 }
 
 void Tree::refund(Job& job) {
+  stop_meter(job);
   give_back(job);
   end(job);
 }
 
 Destination Tree::release(Job& job) {
   Destination line{nodes_, nodes_.hold(*job.line)};
+  stop_meter(job);
   end(job);
   return line;
 }
 
 void Tree::give_back(Job& released) {
-  const Cost work = Cost::from_millionths(work_in(*released.line, released.billed));
-  adjust(*released.line, {-Cost{}, -Cost::of(released.billed), -released.cost, -work});
+  correct(*released.line, -Bill::of(released));
   for (Node* node = released.line; node != nullptr; node = node->parent) {
     if (!node->throttle) continue;
     for (Bucket& bucket : node->throttle->buckets) bucket.give_back();
@@ -232,23 +185,20 @@ Job* Tree::peek() {
     if (line.running == 0) line.size = size_of(line, nodes_.root());
   }
 
-  const Bill bill{Cost{}, Cost::of(job.billed), job.cost, Cost::from_millionths(work_in(line, job.billed))};
-  if (line.is_charged) charge(line, bill);
+  if (line.is_charged) charge_start(job);
   if (line.shape != nullptr) for_each_limit(line, [&](Limit& limit) { count_pass(limit, line); });
   leave_line(job);
   for (Node* node = &line; node != nullptr; node = node->parent) {
     --node->waiting;
     ++node->running;
     ++node->started;
-    if (node->fair_share) node->fair_share->saw_job(bill.to(*node));
     if (node->parent != nullptr && node->parent->order != Order::fair_share) node->turn = nodes_.next_turn();
     if (node->throttle) take_token(*node->throttle);
   }
-  refresh_served(line);
-  if (line.is_charged) move_floors(line, bill);
-
   job.rank = running_rank(job, now_);
-  if (line.meter != nullptr) metered_.insert(job, job.rank);
+  if (line.meter != nullptr) start_meter(job);
+  refresh_served(line);
+  if (line.is_charged) move_floors_after_start(line);
   return true;
 }
 
@@ -297,7 +247,6 @@ inline void Tree::leave_line(Job& job) {
 
 inline void Tree::end(Job& job) {
   Node& line = *job.line;
-  if (line.meter != nullptr) metered_.erase(job);
   if (line.shape != nullptr) {
     for_each_limit(line, [&](Limit& limit) { limit.give_back(*line.shape, job.started()); });
     add_held(line, -1);
@@ -326,7 +275,7 @@ void Tree::refresh(Node& from) {
       continue;
     }
     if (parent.fair_share) {
-      parent.fair_share->join(node->account);
+      floors_.join(*node);
     } else {
       node->turn = nodes_.next_turn();
     }
@@ -396,38 +345,6 @@ void Tree::reweigh(const Node& resized) {
   std::ranges::sort(parents, {},
                     [](const auto& parent) { return std::tie(parent.first, parent.second->level); });
   for (const auto& [path, node] : parents) refresh(*node);
-}
-
-inline void Tree::charge(Node& line, const Bill& bill) {
-  for (Node* node = &line; node->parent != nullptr; node = node->parent) {
-    Account& account = node->account;
-    if (node->parent->fair_share) account.usage.add(bill.to(*node->parent), account.share, account.carry);
-  }
-}
-
-inline void Tree::move_floors(Node& line, const Bill& bill) {
-  for (Node* node = &line; node->parent != nullptr; node = node->parent) {
-    Node& parent = *node->parent;
-    if (!parent.fair_share || bill.to(parent).millionths() == 0) continue;
-    const Node* least = parent.ready.first();
-    parent.fair_share->move_floor(node->account, node->is_ready(),
-                                  least != nullptr ? &least->account : nullptr, bill.to(parent));
-    nodes_.sweep(parent);
-  }
-}
-
-void Tree::adjust(Node& line, const Bill& bill) {
-  if (saving_) nodes_.mark_unsaved(line);
-  charge(line, bill);
-  refresh(line);
-  move_floors(line, bill);
-}
-
-void Tree::rebill(Job& job, Duration total) {
-  constexpr Cost nothing = Cost::from_millionths(0);
-  const Cost work = Cost::from_millionths(work_in(*job.line, total) - work_in(*job.line, job.billed));
-  adjust(*job.line, {nothing, Cost::of(total - job.billed), nothing, work});
-  job.billed = total;
 }
 
 }  // namespace fairfeed::core

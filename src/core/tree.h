@@ -6,18 +6,16 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <unordered_set>
 #include <vector>
 
+#include "core/floors.h"
 #include "core/nodes.h"
 #include "core/routing.h"
 #include "core/search.h"
 #include "fairfeed/status.h"
 
 namespace fairfeed::core {
-
-/// The estimate of a run time when nothing has ever run. It errs low, since an overrun is charged as it
-/// happens.
-inline constexpr Duration first_guess{1'000};
 
 struct Entry {
   std::uint64_t number = 0;  ///< unique, and lower for an older job
@@ -72,9 +70,10 @@ class Tree {
   Job* peek_for(const Resources& room);
   Job* next_for(const Resources& room);
 
-  /// Takes in a job that is running already, whatever the gates say, with no charge for its past. It takes
-  /// over a hold on `line`. False, with the hold given up, if a shared pool refuses it.
-  bool adopt(Job& job, Node& line, const Entry& entry, Duration age);
+  /// Takes in a job that has been running for `age`, whatever the gates say. The first `paid` of that is in
+  /// the restored usage already, as is any charge that is not for time. It takes over a hold on `line`.
+  /// Returns false, with the hold given up, if a shared pool refuses it.
+  bool adopt(Job& job, Node& line, const Entry& entry, Duration age, Duration paid = {});
 
   /// Ends a started job, and settles its charge against the time that it ran.
   void finish(Job& job, Duration ran);
@@ -104,8 +103,15 @@ class Tree {
   void restore(std::span<const Standing> standings);
   [[nodiscard]] bool has_unsaved() const { return nodes_.has_unsaved(); }
 
-  /// Those that changed since the last call, each before any below it.
+  /// Those that changed since the last call, each before any below it. A running job counts for the time that
+  /// it has run, so its nodes keep changing. One that is saved for adoption does not count until it ends.
   std::vector<Standing> take_unsaved();
+
+  /// Says that the job will outlast this tree, and that the next will adopt it and charge all its time.
+  void save_for_adoption(Job& running);
+
+  /// Those of all nodes, with every running job counted for the time that it has run.
+  [[nodiscard]] std::vector<Standing> standings() const;
 
   // inspect.cpp
   Diagnosis explain(const Job& waiting, const Resources* room = nullptr);
@@ -134,11 +140,17 @@ class Tree {
   void look_for_resized_pools();
   void reweigh(const Node& resized);
 
-  struct Bill;
-  static void charge(Node& line, const Bill& bill);
-  void move_floors(Node& line, const Bill& bill);
-  void adjust(Node& line, const Bill& bill);
-  void rebill(Job& job, Duration total);
+  // charges.cpp
+  void charge_start(const Job& job);
+  void move_floors_after_start(Node& line);
+  void charge_adopted(Job& job, Duration age, Duration paid);
+  void charge_end(Job& job, Duration ran);
+  void charge_overrun(Job& job);
+  void correct(Node& line, const Bill& bill);
+  void start_meter(Job& job);
+  void stop_meter(Job& job);
+  void count_prepaid(const Job& job, int sign);
+
   void take_token(Throttle& throttle);
   void reschedule(Throttle& throttle);
   void refile(Throttle& throttle);
@@ -151,9 +163,11 @@ class Tree {
   Search search_;
   Search::Room room_;
   Time now_;
+  Floors floors_{nodes_, now_};
   RankedSet<Throttle> awaited_;    // empty, with jobs waiting; by when they have a token
   RankedSet<Throttle> refilling_;  // the others that are not full, by when their state changes
   RankedSet<Job> metered_;         // running jobs that are charged for run time, by when they overrun
+  std::unordered_set<const Job*> to_be_adopted_;  // of those
   RecentMean runtime_;
   bool saving_ = false;
 };

@@ -13,7 +13,7 @@ const Resources* need_of(const void* subject) { return static_cast<const core::S
 }  // namespace
 
 Feeder::Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outlet, core::Time now,
-               Options options)
+               Options options, std::span<const Adoptee> running)
     : source_(source),
       outlet_(outlet),
       options_(std::move(options)),
@@ -23,17 +23,21 @@ Feeder::Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outl
       next_checkpoint_(now) {
   tree_.advance(now);
   tree_.restore(source_.standings());
+  // They are charged first, or their users would be lifted to the floor and then charged on top of that.
+  for (const Adoptee& job : running) adopt(job);
   streams_.hear(source_.survey());
   commit();
 }
 
 void Feeder::turn(core::Time now) {
+  tree_.advance(now);
   for (const Report& report : outlet_.collect()) settle(report);
 
   // A job that goes again must be back in its line before the next pick.
-  if (std::ranges::any_of(changes_.results, [](const Result& r) { return r.verdict == Verdict::again; }))
+  if (std::ranges::any_of(changes_.results, [](const Result& r) { return r.verdict == Verdict::again; })) {
+    checkpoint_if_due();
     commit();
-  tree_.advance(now);
+  }
   listen(now);
 
   for (std::size_t room = outlet_.room(); room > 0; --room) {
@@ -43,11 +47,14 @@ void Feeder::turn(core::Time now) {
   }
   outlet_.pick(*this);
 
-  if (now >= next_checkpoint_ && tree_.has_unsaved()) {
-    changes_.standings = tree_.take_unsaved();
-    next_checkpoint_ = now + options_.checkpoint_every;
-  }
+  checkpoint_if_due();
   commit();
+}
+
+void Feeder::checkpoint_if_due() {
+  if (tree_.now() < next_checkpoint_ || !tree_.has_unsaved()) return;
+  changes_.standings = tree_.take_unsaved();
+  next_checkpoint_ = tree_.now() + options_.checkpoint_every;
 }
 
 void Feeder::checkpoint() {
@@ -55,11 +62,22 @@ void Feeder::checkpoint() {
   commit();
 }
 
-void Feeder::adopt(const Row& row, const Assignment& job, const core::Subject* subject, core::Duration age) {
-  OutJob& out = streams_.adopt(row, subject, age);
+void Feeder::adopt(const Adoptee& job) {
+  OutJob& out = streams_.adopt(job.row, job.subject ? &*job.subject : nullptr, job.age, job.paid);
   out.retries = job.retries;
   out.user = job.user;
+  out.has_holder = job.has_holder;
+  if (job.has_holder && out.held().line != nullptr) tree_.save_for_adoption(out.held());
   ++counts_.sent;
+}
+
+void Feeder::name_holder(std::string holder) {
+  if (!holder.empty()) {
+    OutJob& out = *streams_.find_out(changes_.claims.back().place.job);
+    out.has_holder = true;
+    tree_.save_for_adoption(out.held());
+  }
+  changes_.holders.push_back(std::move(holder));
 }
 
 std::optional<Feeder::Explained> Feeder::explain(StreamId stream, const Resources& room) {
@@ -116,6 +134,9 @@ void Feeder::settle(const Report& report) {
   } else if (withdrawn) {
     tree_.refund(out->held());
   } else {
+    // None of its time is saved yet, and once its result is stored no feeder will adopt it.
+    if (out->has_holder && out->held().line->meter != nullptr && report.runtime > options_.checkpoint_every)
+      next_checkpoint_ = {};
     tree_.finish(out->held(), report.runtime);
   }
   Result& result = changes_.results.emplace_back(judge(out->held().row, out->retries, report));
@@ -141,6 +162,7 @@ void Feeder::claim(core::Job& picked) {
 void Feeder::commit() {
   const std::vector<Assignment> assignments = source_.commit(changes_);
   if (!changes_.results.empty() || !changes_.claims.empty() || !changes_.standings.empty()) ++counts_.commits;
+  if (!changes_.standings.empty()) last_checkpoint_ = tree_.now();
   outlet_.hand_over(assignments);
   counts_.sent += std::ssize(assignments);
 

@@ -21,6 +21,17 @@ struct Counts {
   ReadCounts reading;
 };
 
+/// A job that an earlier feeder handed over, and that has not been reported.
+struct Adoptee {
+  Row row;
+  std::string user;
+  int retries = 0;
+  std::optional<core::Subject> subject;  ///< with none, it only awaits its report, and is not charged
+  core::Duration age{};
+  core::Duration paid{};  ///< the part of its age that the saved usage includes
+  bool has_holder = false;
+};
+
 struct Options {
   /// How often to look for jobs of which there was no news.
   core::Duration survey_every = std::chrono::minutes{1};
@@ -43,7 +54,7 @@ struct Options {
 class Feeder : private Picker {
  public:
   Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outlet, core::Time now,
-         Options options = {});
+         Options options = {}, std::span<const Adoptee> running = {});
 
   /// Records what has ended and fills the outlet, in one commit.
   void turn(core::Time now);
@@ -51,9 +62,8 @@ class Feeder : private Picker {
   /// Saves the usage that is not yet saved. Call it after the last turn.
   void checkpoint();
 
-  /// Takes in a job that an earlier feeder handed over `age` ago. With no `subject`, the policy has no place
-  /// for it, and it only awaits its report.
-  void adopt(const Row& row, const Assignment& job, const core::Subject* subject, core::Duration age);
+  /// The saved usage includes the time that jobs with no holder had run by then.
+  [[nodiscard]] std::optional<core::Time> last_checkpoint() const { return last_checkpoint_; }
 
   /// Why the first job of the stream is not the next for a worker with that room. Empty if the stream has no
   /// job in the tree.
@@ -92,7 +102,10 @@ class Feeder : private Picker {
  private:
   std::optional<Pick> peek(const Resources& room) override;
   std::optional<Pick> claim(const Resources& room) override;
-  void name_holder(std::string holder) override { changes_.holders.push_back(std::move(holder)); }
+  void name_holder(std::string holder) override;
+
+  void adopt(const Adoptee& job);
+  void checkpoint_if_due();
 
   void settle(const Report& report);
   void listen(core::Time now);
@@ -107,6 +120,7 @@ class Feeder : private Picker {
   Changes changes_;
   core::Time next_survey_;
   core::Time next_checkpoint_;
+  std::optional<core::Time> last_checkpoint_;
   Counts counts_;
 };
 

@@ -60,7 +60,8 @@ OutJob& Streams::send(core::Job& picked) {
   return out->second;
 }
 
-OutJob& Streams::adopt(const Row& row, const core::Subject* subject, core::Duration age) {
+OutJob& Streams::adopt(const Row& row, const core::Subject* subject, core::Duration age,
+                       core::Duration paid) {
   Page alone{{row.place, Held{{}, row}}};
   OutJob& out = out_.emplace(row.place.job, OutJob{.storage = alone.extract(alone.begin()), .adopted = true})
                     .first->second;
@@ -68,7 +69,7 @@ OutJob& Streams::adopt(const Row& row, const core::Subject* subject, core::Durat
     if (subject == nullptr) return out;
     core::Destination to = tree_.route(subject, row.estimate);
     tree_.adopt(out.held(), to.release(),
-                {static_cast<std::uint64_t>(row.place.job), 0, 0, row.cost, row.estimate}, age);
+                {static_cast<std::uint64_t>(row.place.job), 0, 0, row.cost, row.estimate}, age, paid);
   } catch (const Refused&) {
     // It runs on outside the tree.
   }

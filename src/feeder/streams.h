@@ -35,6 +35,7 @@ struct OutJob {
   std::string user;
   std::optional<core::Destination> vacated;  ///< it has left the tree, but can still be refunded
   bool adopted = false;                      ///< so it is of no open stream
+  bool has_holder = false;                   ///< so it would outlast this feeder
   bool settled = false;                      ///< its report is in, and it has left the tree
 };
 
@@ -50,7 +51,7 @@ class Streams {
   /// Moves the job that the tree has just picked from its page to the jobs that are out.
   OutJob& send(core::Job& picked);
 
-  OutJob& adopt(const Row& row, const core::Subject* subject, core::Duration age);
+  OutJob& adopt(const Row& row, const core::Subject* subject, core::Duration age, core::Duration paid);
 
   /// Null unless the stream is open, and has a job in its page.
   [[nodiscard]] const Held* first_of(StreamId stream) const;

@@ -164,8 +164,9 @@ void Crew::reconcile(const std::vector<store::Claim>& claims, const store::Looku
 // A job in the slots died with its server. A leased one may be running still, and its lease starts afresh.
 void Crew::restore(const store::Claim& claim, const store::JobRecord& job) {
   if (claim.holder.empty()) {
-    return keep_report(leases_[claim.job] = {.attempt = claim.tries.attempts},
-                       {.job = claim.job, .attempt = claim.tries.attempts, .ending = Ending::interrupted});
+    return keep_report(
+        leases_[claim.job] = {.attempt = claim.tries.attempts, .has_died_with_its_server = true},
+        {.job = claim.job, .attempt = claim.tries.attempts, .ending = Ending::interrupted});
   }
   const Json holder = Json::parse(claim.holder);
   Lease& lease = add_lease(claim.job, station_for(holder.at("caller"), holder.at("name")),

@@ -74,6 +74,7 @@ struct Lease {
   Time since;
   WallTime started;
   bool stop = false;
+  bool has_died_with_its_server = false;
   std::optional<feeder::Report> report;  // kept until it is committed
 };
 

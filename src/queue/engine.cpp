@@ -1,6 +1,7 @@
 #include "queue/engine.h"
 
 #include <algorithm>
+#include <deque>
 
 #include <fmt/core.h>
 
@@ -90,7 +91,7 @@ void Engine::turn() {
   }
   if (failure_.empty() && must_restart_) {
     checkpoint();
-    feeder_.reset();
+    stop_feeding();
     read_settings();
     install();
     if (options.serving) start_feeding();
@@ -101,7 +102,7 @@ void Engine::turn() {
 
 void Engine::fail(const std::string& cause) {
   writer.roll_back();
-  feeder_.reset();
+  stop_feeding();
   jobs.forget_dependencies();
   uploads.start_over();
   arrivals.start_over();
@@ -282,30 +283,47 @@ void Engine::start_feeding() {
       store::SharedSource::Options{rules_->spec().basis(), options.backoff, &paused_users_,
                                    [this](const feeder::News& news) { give_share(news.keys); }});
 
+  const std::vector<store::JobRecord> running = lookup.jobs(jobs_in(claims));
+  std::deque<store::Placed> placings;  // which the subjects point into
+  std::vector<feeder::Adoptee> adoptees;
+  for (const store::Claim& claim : claims) {
+    const store::JobRecord& job = running.at(adoptees.size());
+    std::optional<store::Placed> placed = rules_->try_to_place(job);
+    adoptees.push_back(adoptee_of(claim, job, placed ? &placings.emplace_back(std::move(*placed)) : nullptr));
+  }
   // Nobody else writes, so there is nothing for a survey to find.
   feeder_ = std::make_unique<feeder::Feeder>(
       policy::build(rules_->with_shares(members_)), *source_, crew, now_.steady,
       feeder::Options{.survey_every = limits::max_timeout,
                       .checkpoint_every = options.checkpoint_every,
                       .by_need = true,
-                      .on_result = [this](const feeder::Result& result) { meter.count(result); }});
+                      .on_result = [this](const feeder::Result& result) { meter.count(result); }},
+      adoptees);
   feeder_->set_paused({}, paused_);
-  adopt(claims);
   meter.start(rules_->spec(), scene());
 }
 
-void Engine::adopt(std::span<const store::Claim> claims) {
-  const std::vector<store::JobRecord> running = lookup.jobs(jobs_in(claims));
-  for (std::size_t index = 0; index < claims.size(); ++index) {
-    const store::JobRecord& job = running.at(index);
-    const std::optional<store::Placed> placed = rules_->try_to_place(job);
-    const store::Placed at = placed.value_or(store::Placed{});
-    const core::Subject subject{at.keys, at.sort, &at.need};
-    feeder_->adopt(
-        {{}, {job.priority, job.id}, at.cost, at.estimate, claims[index].tries},
-        {.user = job.user, .retries = job.retries}, placed ? &subject : nullptr,
-        std::clamp<Duration>(now_.wall - claims[index].since.value_or(now_.wall), {}, limits::max_timeout));
-  }
+void Engine::stop_feeding() {
+  if (feeder_ && feeder_->last_checkpoint()) last_checkpoint_ = feeder_->last_checkpoint().value_or(Time{});
+  feeder_.reset();
+}
+
+// The saved usage has none of a leased job's time, and that of a job in the slots up to the last checkpoint.
+// So one that died with an earlier server has nothing more to pay.
+feeder::Adoptee Engine::adoptee_of(const store::Claim& claim, const store::JobRecord& job,
+                                   const store::Placed* placed) const {
+  const Lease& lease = crew.leases().at(job.id);
+  feeder::Adoptee adoptee{.row = {.place = {job.priority, job.id}, .tries = claim.tries},
+                          .user = job.user,
+                          .retries = job.retries,
+                          .has_holder = !claim.holder.empty()};
+  if (placed == nullptr || lease.has_died_with_its_server) return adoptee;
+  adoptee.row.cost = placed->cost;
+  adoptee.row.estimate = placed->estimate;
+  adoptee.subject = core::Subject{placed->keys, placed->sort, &placed->need};
+  adoptee.age = now_.steady - lease.since;
+  if (!adoptee.has_holder) adoptee.paid = std::clamp(last_checkpoint_ - lease.since, {}, adoptee.age);
+  return adoptee;
 }
 
 void Engine::do_chores() {

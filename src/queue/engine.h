@@ -113,7 +113,9 @@ class Engine {
   void return_dead_jobs();
   void install();
   void start_feeding();
-  void adopt(std::span<const store::Claim> claims);
+  void stop_feeding();
+  [[nodiscard]] feeder::Adoptee adoptee_of(const store::Claim& claim, const store::JobRecord& job,
+                                           const store::Placed* placed) const;
   void do_chores();
   void note_chores();
   void forget_old_jobs();
@@ -133,6 +135,7 @@ class Engine {
   std::unique_ptr<store::SharedSource> source_;
   std::unique_ptr<feeder::Feeder> feeder_;
 
+  Time last_checkpoint_;  // of an earlier feeder of this engine
   std::uint64_t writes_sampled_ = 0;
   bool must_restart_ = false;
   std::string failure_;

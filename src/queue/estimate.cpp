@@ -67,8 +67,7 @@ class Forecast {
       starts.emplace_back(task.is_running ? 0 : -1);
     }
     const std::array<core::Share, 1> shares{};
-    const std::vector<core::Standing> standings =
-        store::Usages{engine_.writer.database(), spec_.basis()}.read();
+    const std::vector<core::Standing> standings = engine_.feeder()->tree().standings();
     const auto task_of = [&](const sim::Job& simulated) {
       const Task& task = tasks_[simulated.source];
       return sim::Task{&task.subject, task.priority, task.cost, task.estimate};

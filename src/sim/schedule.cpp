@@ -61,8 +61,8 @@ class Loop {
       if (now_ > limits::max_simulated_time) {
         throw std::invalid_argument("the simulation would last over the limit of 100,000 years");
       }
-      while (!endings_.empty() && endings_.top().time == now_) end_one();
       tree_.advance(core::Time{now_});
+      while (!endings_.empty() && endings_.top().time == now_) end_one();
       while (arrived_ < setup_.jobs.size() && setup_.jobs[arrived_].arrival == now_) admit(arrived_++);
       for (; !given_.empty() && given_.top().first == now_; given_.pop()) start_as_given(given_.top().second);
       while (has_idle_worker() && start_one()) continue;

@@ -108,6 +108,7 @@ void Model::advance(int seconds) {
 void Model::set_share(const std::string& path, double share) {
   for (Node* node : all_nodes()) {
     if (node->path == path && share_of(*node) != core::Share{share}) node->carry = 0;
+    if (node->path == path && node->ready) node->parent->ceiling = {};
   }
   shares_[path] = share;
   refresh_at(path);
@@ -223,17 +224,26 @@ Model::Jobs Model::in_order(const Node& node) {
     return std::tuple{-other->priority, order == Order::ordered_by ? other->sort : 0, other->age};
   });
 
+  for (Node* child : ready_children(node)) std::ranges::copy(offers(*child), std::back_inserter(list));
+  return list;
+}
+
+std::vector<Model::Node*> Model::ready_children(const Node& node) const {
+  const Order order = node.plan->order;
   std::vector<Node*> ready;
   for (const auto& [key, child] : node.children) {
     if (child->ready) ready.push_back(child.get());
   }
   std::ranges::sort(ready, {}, [&](const Node* child) {
-    return std::tuple{-level_of(*child), order == Order::fair_share ? child->usage : Usage{},
+    const Usage usage = child->lagging ? child->lagging_usage : child->usage;
+    return std::tuple{-level_of(*child),
+                      !child->lagging,
+                      order == Order::fair_share ? usage : Usage{},
                       order == Order::drf ? dominant_share(*child) : 0,
-                      order == Order::least_started ? child->started : 0, child->turn};
+                      order == Order::least_started ? child->started : 0,
+                      child->turn};
   });
-  for (Node* child : ready) std::ranges::copy(offers(*child), std::back_inserter(list));
-  return list;
+  return ready;
 }
 
 Model::Jobs Model::offers(Node& node) {
@@ -308,29 +318,23 @@ bool Model::may_pass(const Gate& gate, const Job& passer, const Job& head) {
 }
 
 void Model::start(Job& next, const std::map<Gate*, Job*>& heads) {
-  const auto cost_to = [&](const Node& parent) {
-    return core::Cost{parent.plan->sharing.charge == Charge::cost ? next.cost : 1.0};
-  };
+  for (Node* node = next.leaf; node->parent != nullptr; node = node->parent) {
+    if (node->parent->plan->order == Order::fair_share) charge(*node, cost_to(*node->parent, next));
+  }
   for (Node* node = next.leaf; node != nullptr; node = node->parent) {
     ++node->started;
     if (const int every = node->plan->token_every; every > 0) {
       node->full_at = std::max(node->full_at, now_) + every;
       if (node->full_at - (node->plan->tokens - 1) * every > now_) node->emptied = ++turns_;
     }
-    if (node->parent == nullptr) break;
-    if (node->parent->plan->order == Order::fair_share) {
-      node->usage.add(cost_to(*node->parent), share_of(*node), node->carry);
-    } else {
-      node->turn = ++turns_;
-    }
+    if (node->parent != nullptr && node->parent->plan->order != Order::fair_share) node->turn = ++turns_;
   }
-
   count_passes(next, heads);
   leave_line(next);
   next.started = now_;
   refresh(next.leaf);
   for (const Node* node = next.leaf; node->parent != nullptr; node = node->parent) {
-    if (node->parent->plan->order == Order::fair_share) move_floor(*node, cost_to(*node->parent));
+    if (node->parent->plan->order == Order::fair_share) move_floor(*node, cost_to(*node->parent, next));
   }
   forget_idle(*root_);
 }
@@ -358,16 +362,48 @@ void Model::leave_line(const Job& leaving) {
   }
 }
 
+core::Cost Model::cost_to(const Node& parent, const Task& task) {
+  return core::Cost{parent.plan->sharing.charge == Charge::cost ? task.cost : 1.0};
+}
+
+// The next job is taken to be the first in the order, whatever the limits on the way say.
+Usage Model::after_next_job(const Node& child) {
+  const Node* leaf = &child;
+  while (!leaf->plan->children.empty()) leaf = ready_children(*leaf).front();
+  const core::Cost cost = cost_to(*child.parent, *in_order(*leaf).front());
+  return child.usage + Usage::ratio(cost.millionths(), share_of(child).millionths());
+}
+
+// A child's job takes it at least to the floor.
+void Model::charge(Node& child, core::Cost cost) {
+  Node& parent = *child.parent;
+  const std::vector<Node*> ready = ready_children(parent);
+  parent.passed_over = {ready.begin(), std::ranges::find(ready, &child)};
+  const Usage step = Usage::ratio(cost.millionths(), share_of(child).millionths());
+  if (std::exchange(child.lagging, false)) {
+    parent.lagging_floor = std::max(parent.lagging_floor, child.lagging_usage);
+    child.lagging_usage = parent.lagging_floor + step;
+  }
+  if (!(parent.floor < child.usage + step)) {
+    child.usage = parent.floor - step;
+    child.carry = 0;
+    child.turn = ++turns_;
+  }
+  child.usage.add(cost, share_of(child), child.carry);
+}
+
 void Model::move_floor(const Node& charged, core::Cost cost) {
   Node& parent = *charged.parent;
   parent.mean_cost.add(cost.millionths());
-  core::Int128 shares = 0;
-  Usage least = charged.usage;
-  for (const auto& [key, child] : parent.children) {
-    if (!child->ready && child.get() != &charged) continue;
+  core::Int128 shares = charged.ready ? 0 : share_of(charged).millionths();
+  std::vector<Node*> competing;
+  std::vector<Node*> passed_over;
+  for (Node* child : ready_children(parent)) {
+    if (child->lagging) continue;
     shares += share_of(*child).millionths();
-    least = std::min(least, child->usage);
+    (parent.passed_over.contains(child) ? passed_over : competing).push_back(child);
   }
+  const Usage least = competing.empty() ? charged.usage : std::min(charged.usage, competing.front()->usage);
   double largest = 1;
   for (const auto& [key, share] : parent.plan->sharing.shares) largest = std::max(largest, share);
   for (const auto& [path, share] : shares_) {
@@ -375,20 +411,49 @@ void Model::move_floor(const Node& charged, core::Cost cost) {
   }
   const Usage credit = Usage::ratio(core::Int128{parent.plan->sharing.burst} * parent.mean_cost.value_or(0),
                                     core::Share{largest}.millionths());
-  parent.floor = std::max(parent.floor + Usage::ratio(core::Int128{cost.millionths()} * 15, shares * 16),
-                          least - credit);
+  Usage floor = std::max(parent.floor + Usage::ratio(core::Int128{cost.millionths()} * 15, shares * 16),
+                         least - credit);
+
+  // The ceiling is kept until every competing child has reached it.
+  if (charged.ready) parent.ceiling = std::min(parent.ceiling, after_next_job(charged));
+  if (!competing.empty() && competing.front()->usage < floor) {
+    if (!(competing.front()->usage < parent.ceiling)) {
+      parent.ceiling = after_next_job(*competing.front());
+      for (const Node* child : competing) parent.ceiling = std::min(parent.ceiling, after_next_job(*child));
+    }
+    floor = std::min(floor, parent.ceiling - Usage{1});
+  }
+  parent.floor = std::max(parent.floor, floor);
+
+  std::erase_if(passed_over, [&](const Node* child) { return !(child->usage < parent.floor); });
+  for (Node* child : passed_over) {
+    child->lagging = true;
+    child->lagging_usage = std::max(child->lagging_usage, parent.lagging_floor);
+    child->turn = ++turns_;
+  }
+  if (!passed_over.empty()) refresh(&parent);
+}
+
+void Model::join(Node& child) {
+  Node& parent = *child.parent;
+  if (child.usage < parent.floor) {
+    child.usage = parent.floor;
+    child.carry = 0;
+    child.turn = ++turns_;
+  }
+  parent.ceiling = std::min(parent.ceiling, after_next_job(child));
 }
 
 // A node that becomes able to give a job joins the back of the round, or is lifted to the floor.
 void Model::refresh(Node* from) {
   for (Node* node = from; node->parent != nullptr; node = node->parent) {
     const bool ready = !paused_.contains(node->path) && !node->emptied && !offers(*node).empty();
+    node->lagging = node->lagging && ready;
     if (std::exchange(node->ready, ready) || !ready) continue;
     if (node->parent->plan->order != Order::fair_share) {
       node->turn = ++turns_;
-    } else if (node->usage < node->parent->floor) {
-      node->usage = node->parent->floor;
-      node->carry = 0;
+    } else {
+      join(*node);
     }
   }
 }

@@ -100,7 +100,12 @@ class Model {
     int started = 0;
     core::Usage usage;
     std::int64_t carry = 0;
+    bool lagging = false;
+    core::Usage lagging_usage;
     core::Usage floor;
+    core::Usage lagging_floor;
+    core::Usage ceiling;
+    std::set<const Node*> passed_over;  // by the latest pick
     core::RecentMean mean_cost;
     int full_at = 0;
     std::optional<int> emptied;  // the turn in which its bucket ran out
@@ -126,7 +131,12 @@ class Model {
   void start(Job& next, const std::map<Gate*, Job*>& heads);
   void count_passes(const Job& next, const std::map<Gate*, Job*>& heads);
   void leave_line(const Job& leaving);
+  [[nodiscard]] std::vector<Node*> ready_children(const Node& node) const;
+  static core::Cost cost_to(const Node& parent, const Task& task);
+  core::Usage after_next_job(const Node& child);
+  void charge(Node& child, core::Cost cost);
   void move_floor(const Node& charged, core::Cost cost);
+  void join(Node& child);
   void refresh(Node* from);
   void refresh_at(const std::string& path);
   void refresh_drf_nodes(const std::string& under);

@@ -1,0 +1,115 @@
+// Charging the nodes on a job's path: as it starts, while it runs, and when it ends.
+#include "core/tree.h"
+
+namespace fairfeed::core {
+namespace {
+
+// Visits each node from `line` upwards whose parent is a fair_share node.
+template <class Visit>
+void for_each_account(Node& line, Visit visit) {
+  for (Node* node = &line; node->parent != nullptr; node = node->parent) {
+    if (node->parent->fair_share) visit(*node, *node->parent);
+  }
+}
+
+}  // namespace
+
+void Tree::save_for_adoption(Job& running) {
+  if (running.line->meter == nullptr) return;
+  count_prepaid(running, -1);
+  to_be_adopted_.insert(&running);
+  count_prepaid(running, 1);
+}
+
+void Tree::charge_start(const Job& job) {
+  const Bill bill = Bill::of(job);
+  for_each_account(*job.line, [&](Node& child, Node& parent) {
+    floors_.before_start(child, job);
+    parent.fair_share->charge(child.account, bill.to(parent));
+    if (child.meter != &child) parent.fair_share->saw_job(bill.to(parent));
+  });
+}
+
+void Tree::move_floors_after_start(Node& line) {
+  for_each_account(line, [&](Node& child, Node& parent) {
+    if (floors_.after_start(child)) refresh(parent);
+  });
+}
+
+// The time that has passed moved the floor of the tree that started the job, so it does not move this one's.
+void Tree::charge_adopted(Job& job, Duration age, Duration paid) {
+  const Bill past = Bill::between(*job.line, paid, age);
+  const Bill rest = Bill::between(*job.line, age, job.billed);
+  for_each_account(*job.line, [&](Node& child, Node& parent) {
+    child.account.usage.add(past.to(parent), child.account.share, child.account.carry);
+    parent.fair_share->charge(child.account, rest.to(parent));
+  });
+  if (saving_) nodes_.mark_unsaved(*job.line);
+  start_meter(job);
+}
+
+void Tree::charge_end(Job& job, Duration ran) {
+  Node& line = *job.line;
+  stop_meter(job);
+  const Bill whole = Bill::between(line, {}, ran);
+  for_each_account(line, [&](Node& child, Node& parent) {
+    if (child.meter == &child) parent.fair_share->saw_job(whole.to(parent));
+  });
+  line.meter->runtime.add(ran.count());
+  runtime_.add(ran.count());
+  correct(line, Bill::between(line, job.billed, ran));
+}
+
+// A job past its estimate is billed an eighth ahead of its age, so a long one is revisited O(log age) times.
+void Tree::charge_overrun(Job& job) {
+  const Duration age = now_ - job.started();
+  const Bill more = Bill::between(*job.line, job.billed, age + age / 8);
+  count_prepaid(job, -1);
+  job.billed = age + age / 8;
+  metered_.rerank(job, running_rank(job, job.started()));
+  count_prepaid(job, 1);
+  correct(*job.line, more);
+}
+
+void Tree::correct(Node& line, const Bill& bill) {
+  if (saving_) nodes_.mark_unsaved(line);
+  for_each_account(line, [&](Node& child, Node& parent) {
+    FairShare& order = *parent.fair_share;
+    order.charge(child.account, bill.to(parent));
+    if (child.account.is_lagging && order.floor() < child.account.usage) order.stop_lagging(child.account);
+  });
+  refresh(line);
+  for_each_account(line, [&](Node& child, Node& parent) {
+    if (child.meter == &child || bill.to(parent) != Bill::nothing) floors_.after_correction(child);
+  });
+}
+
+void Tree::start_meter(Job& job) {
+  metered_.insert(job, job.rank);
+  count_prepaid(job, 1);
+}
+
+void Tree::stop_meter(Job& job) {
+  if (job.line->meter == nullptr) return;
+  count_prepaid(job, -1);
+  metered_.erase(job);
+  if (!to_be_adopted_.empty()) to_be_adopted_.erase(&job);
+}
+
+void Tree::count_prepaid(const Job& job, int sign) {
+  const Time paid_until = job.started() + job.billed;
+  const bool is_to_be_adopted = !to_be_adopted_.empty() && to_be_adopted_.contains(&job);
+  for_each_account(*job.line, [&](Node& child, Node& parent) {
+    if (child.meter != &child) return;
+    const double size = parent.rule->charge == Charge::work ? job.line->size : 1;
+    child.prepaid.add(size, paid_until, sign);
+    parent.fair_share->prepaid.add(size, paid_until, sign);
+    if (is_to_be_adopted) {
+      child.not_to_save.add(Bill::of(job).to(parent), sign);
+    } else if (saving_) {
+      child.not_to_save.add(size, paid_until, sign);
+    }
+  });
+}
+
+}  // namespace fairfeed::core

@@ -1,0 +1,128 @@
+#include "core/floors.h"
+
+#include <algorithm>
+#include <cassert>
+
+#include "core/orders.h"
+
+namespace fairfeed::core {
+
+// Running jobs have used time since the floor last moved, and a newcomer is owed none of that.
+void Floors::join(Node& child) {
+  FairShare& order = *child.parent->fair_share;
+  if (order.prepaid.is_shrinking()) move_floor(*child.parent, nullptr, competing_rank);
+  if (order.join(child.account)) child.turn = nodes_.next_turn();
+  if (child.account.usage < order.ceiling) order.ceiling = std::min(order.ceiling, after_next_job(child));
+}
+
+void Floors::before_start(Node& child, const Job& job) {
+  FairShare& order = *child.parent->fair_share;
+  Account& account = child.account;
+  order.picked = account.is_lagging ? competing_rank : child.rank;
+  if (!account.is_lagging && !(account.usage < order.floor())) return;
+  if (order.catch_up(account, expected_cost(*child.parent, job))) child.turn = nodes_.next_turn();
+}
+
+bool Floors::after_start(Node& child) {
+  Node& parent = *child.parent;
+  FairShare& order = *parent.fair_share;
+  // A newcomer starts at the floor, so no child can start a second job ahead of it from below the floor.
+  assert(!(child.account.usage < order.floor()));
+  move_floor(parent, &child, order.picked);
+  nodes_.sweep(parent);
+
+  bool any_lags = false;
+  for (Node* passed = nullptr; (passed = parent.ready.first_from(competing_rank)) != nullptr &&
+                               passed->rank < order.picked && passed->account.usage < order.floor();) {
+    order.start_lagging(passed->account);
+    passed->turn = nodes_.next_turn();
+    parent.ready.rerank(*passed, rank_of(*passed));
+    any_lags = true;
+  }
+  return any_lags;
+}
+
+// A job that is taken back takes the floor down with it, so that its user loses nothing by that.
+void Floors::after_correction(Node& child) {
+  move_floor(*child.parent, &child, competing_rank);
+  FairShare& order = *child.parent->fair_share;
+  if (child.meter != &child && child.is_ready() && !child.account.is_lagging)
+    order.set_floor(std::min(order.floor(), child.account.usage));
+  nodes_.sweep(*child.parent);
+}
+
+Usage Floors::earned(const Node& child) const {
+  const Account& account = child.account;
+  if (child.meter != &child) return account.usage;
+  return account.usage - Usage::ratio(child.prepaid.at(now_), account.share.millionths());
+}
+
+Usage Floors::floor_to_save(Node& parent) const {
+  const Usage floor = parent.fair_share->floor();
+  const Node* first = parent.ready.first_from(competing_rank);
+  return first == nullptr ? floor : std::min(floor, earned(*first));
+}
+
+// The ready children that rank before `from` were passed over, and do not hold the floor down. It stays just
+// below the ceiling, so that a newcomer goes before any other child's second job.
+void Floors::move_floor(Node& parent, const Node* charged, Rank from) {
+  FairShare& order = *parent.fair_share;
+  Node* first = parent.ready.first_from(from);
+  const bool competes = charged != nullptr && charged->is_ready() && !charged->account.is_lagging;
+
+  std::optional<Usage> least_competing;
+  if (first != nullptr) least_competing = earned(*first);
+  std::optional<Usage> least = least_competing;
+  if (charged != nullptr) {
+    const Usage own = competes ? earned(*charged) : std::max(earned(*charged), order.floor());
+    least = std::min(least.value_or(own), own);
+    if (competes) least_competing = least;
+    if (competes && own < order.ceiling) order.ceiling = std::min(order.ceiling, after_next_job(*charged));
+  }
+
+  const Int128 other_shares = charged == nullptr || competes ? 0 : charged->account.share.millionths();
+  Usage floor =
+      order.next_floor(other_shares, least, is_for_time(parent.rule->charge) ? order.prepaid.at(now_) : 0);
+  if (first != nullptr && least_competing < floor && order.floor() < floor) {
+    if (!(least_competing < order.ceiling)) {
+      order.ceiling = find_ceiling(parent, *first);
+      if (competes) order.ceiling = std::min(order.ceiling, after_next_job(*charged));
+    }
+    floor = std::max(order.floor(), std::min(floor, order.ceiling - Usage{1}));
+  }
+  order.set_floor(floor);
+  // A newcomer's credit is at most `burst` jobs.
+  assert(!least || !(order.floor() + order.credit() < *least));
+}
+
+// Those that it looks at each start a job before the ceiling is next out of date, so it costs O(1) a pick.
+Usage Floors::find_ceiling(Node& parent, Node& first) const {
+  Usage ceiling = after_next_job(first);
+  parent.ready.visit_from(first, [&](const Node& child) {
+    if (!(child.account.usage < ceiling)) return false;
+    ceiling = std::min(ceiling, after_next_job(child));
+    return true;
+  });
+  return ceiling;
+}
+
+Usage Floors::after_next_job(const Node& child) const {
+  const Node* line = &child;
+  while (!line->is_line) line = line->ready.first();
+  const Cost cost = expected_cost(*child.parent, *line->jobs.first());
+  return earned(child) + Usage::ratio(cost.millionths(), child.account.share.millionths());
+}
+
+// Estimates are often far too high, so a run time is expected to be no more than the recent mean.
+Cost Floors::expected_cost(const Node& parent, const Job& job) const {
+  const Charge charge = parent.rule->charge;
+  if (!is_for_time(charge)) return charge == Charge::cost ? job.cost : Cost{};
+  Duration time{job.line->meter->runtime.value_or(first_guess.count())};
+  if (job.billed > Duration::zero()) time = std::min(time, job.billed);
+  const Node& line = *job.line;
+  return charge == Charge::runtime
+             ? Cost::of(time)
+             : work_of(line.running > 0 ? line.size : size_of(line, nodes_.root()), time);
+}
+
+}  // namespace fairfeed::core

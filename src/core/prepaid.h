@@ -1,0 +1,37 @@
+// What running jobs have been charged for time that has not yet passed.
+#pragma once
+
+#include <cmath>
+
+#include "core/units.h"
+
+namespace fairfeed::core {
+
+/// A sum over jobs of `size * (paid until - now)`, in millionths of a cost. It is read in O(1), however many
+/// jobs run. A `sign` of -1 takes a term out again, exactly.
+class Prepaid {
+ public:
+  void add(double size, Time paid_until, int sign) {
+    const Int128 rate = Int128{sign} * std::llround(std::ldexp(size, fraction_bits));
+    rate_ += rate;
+    at_time_zero_ += rate * paid_until.time_since_epoch().count();
+  }
+
+  /// Adds a term that does not shrink as time passes.
+  void add(Cost cost, int sign) {
+    at_time_zero_ += Int128{sign} * cost.millionths() * (Int128{1} << fraction_bits);
+  }
+
+  [[nodiscard]] Int128 at(Time now) const {
+    return (at_time_zero_ - rate_ * now.time_since_epoch().count()) >> fraction_bits;
+  }
+  [[nodiscard]] bool is_shrinking() const { return rate_ != 0; }
+
+ private:
+  static constexpr int fraction_bits = 32;
+
+  Int128 rate_ = 0;
+  Int128 at_time_zero_ = 0;
+};
+
+}  // namespace fairfeed::core
