@@ -53,10 +53,10 @@ fairfeed_part(feeder SOURCES feeder.cpp job.cpp streams.cpp USES fairfeed_core)
 fairfeed_part(store
   SOURCES archive.cpp copy.cpp encoding.cpp ids.cpp lines.cpp queue.cpp tokens.cpp usages.cpp
           run/earlier_jobs.cpp run/queue_source.cpp run/run_journal.cpp run/submission.cpp run/tally.cpp
-          shared/arrivals.cpp shared/chores.cpp shared/claims.cpp shared/far_lines.cpp shared/jobs.cpp shared/logs.cpp
-          shared/lookup.cpp shared/record.cpp shared/sessions.cpp shared/settings.cpp shared/shared_source.cpp
-          shared/tallies.cpp shared/uploads.cpp shared/writer.cpp
-          sqlite/driver.cpp sqlite/queue.cpp sqlite/schema.cpp
+          shared/arrivals.cpp shared/chores.cpp shared/claims.cpp shared/far_lines.cpp shared/jobs.cpp shared/kinds.cpp
+          shared/logs.cpp shared/lookup.cpp shared/receipts.cpp shared/record.cpp shared/sessions.cpp shared/settings.cpp
+          shared/shared_source.cpp shared/tallies.cpp shared/uploads.cpp shared/writer.cpp
+          sqlite/driver.cpp sqlite/queue.cpp sqlite/salvage.cpp sqlite/schema.cpp
           postgres/connection.cpp postgres/dialect.cpp postgres/driver.cpp postgres/mail.cpp postgres/schema.cpp
           postgres/seat.cpp postgres/submit.cpp postgres/wire.cpp
   USES fairfeed_feeder
@@ -81,10 +81,10 @@ fairfeed_part(report
 
 include(${PROJECT_SOURCE_DIR}/cmake/openapi.cmake)
 fairfeed_part(queue
-  SOURCES admission.cpp bodies.cpp capacity.cpp crew.cpp engine.cpp estimate.cpp fields.cpp handing.cpp meter.cpp
-          peak_use.cpp rules.cpp service.cpp what_if.cpp
-          routes/access.cpp routes/admin.cpp routes/change.cpp routes/look.cpp routes/metrics.cpp routes/routes.cpp
-          routes/sign_in.cpp routes/submit.cpp routes/watch.cpp routes/why.cpp routes/work.cpp
+  SOURCES admission.cpp bodies.cpp capacity.cpp crew.cpp engine.cpp estimate.cpp fields.cpp handing.cpp health.cpp
+          inboxes.cpp meter.cpp peak_use.cpp resource_names.cpp rules.cpp service.cpp what_if.cpp
+          routes/access.cpp routes/admin.cpp routes/change.cpp routes/look.cpp routes/metrics.cpp routes/receipt.cpp
+          routes/routes.cpp routes/sign_in.cpp routes/submit.cpp routes/watch.cpp routes/why.cpp routes/work.cpp
   USES fairfeed_policy fairfeed_slots fairfeed_store nlohmann_json::nlohmann_json
   PRIVATE fairfeed_openapi fairfeed_report fmt::fmt)
 target_compile_definitions(fairfeed_queue PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")

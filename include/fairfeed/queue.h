@@ -100,7 +100,7 @@ class Queue {
     std::map<std::string, std::vector<int>> devices;
     Seconds timeout{};
 
-    /// Under `work`: the job is cancelled, or its lease is lost.
+    /// Under `work`: the job is cancelled, has run past its timeout, or has lost its lease.
     std::stop_token stop;
   };
 
@@ -110,7 +110,8 @@ class Queue {
   Queue& operator=(Queue&& other) noexcept;
   ~Queue();
 
-  /// They are on disk when it returns: all of them, or none.
+  /// They are on disk when it returns: all of them, or none. If an answer is lost it asks again, for up to
+  /// ten seconds, and no job is stored twice.
   Id submit(const Job& job);
   std::vector<Id> submit(std::span<const Job> jobs);
 
@@ -132,7 +133,7 @@ class Queue {
   std::vector<std::string> fail(std::span<const Lease> leases, const std::string& reason);
 
   /// Handles one job at a time until `stop`, with heartbeats from another thread, and outlasts a restart of
-  /// the server. A job is done if `handle` returns, and has failed if that throws.
+  /// the server. A job is done if `handle` returns, and has failed if that throws or outlasts its timeout.
   void work(const std::function<void(const Lease&)>& handle, const std::stop_token& stop = {});
   void work(const std::function<void(const Lease&)>& handle, const std::stop_token& stop, Offer offer);
 

@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import random
+import secrets
 import select
 import socket
 import ssl
@@ -41,8 +42,17 @@ class _Unreachable(QueueError):
     """The request was not sent."""
 
 
+class _Foreign(QueueError):
+    """The answer came from something else, such as a proxy whose server is down."""
+
+
+def _own_status(error: QueueError) -> int:
+    """The status that a fairfeed server gave, or 0."""
+    return 0 if isinstance(error, _Foreign) else error.status
+
+
 def _did_nothing(error: QueueError) -> bool:
-    return error.is_refusal or error.status == 503 or isinstance(error, _Unreachable)
+    return error.is_refusal or _own_status(error) == 503 or isinstance(error, _Unreachable)
 
 
 def _default_folder() -> Path:
@@ -106,7 +116,7 @@ class _Line:
             refusal = json.loads(reply)
             cause, index = refusal["message"], refusal.get("index")
         except (ValueError, LookupError, TypeError):
-            cause, index = f"the server answered {response.status}, and may not be fairfeed", None
+            raise _Foreign(f"the server answered {response.status}, and may not be fairfeed", response.status) from None
         raise QueueError(cause, response.status, index)
 
     def _open(self, patience: float) -> None:
@@ -152,6 +162,11 @@ class Link:
     def post(self, path: str, body: Any, *, patience: float = PATIENCE) -> Any:
         return json.loads(self.send("POST", path, encoded(body), patience=patience))
 
+    def post_once(self, path: str, body: bytes) -> Any:
+        """For a request that must take effect only once. Its id makes it safe to ask again if the answer is lost."""
+        path += f"?request_id={time.time_ns():x}{secrets.token_hex(8)}"
+        return json.loads(self.send("POST", path, body, must_know=True))
+
     def lease(self, offer: dict[str, Any], patience: float) -> Any:
         """It names the polls whose answers were lost, so that their jobs go back at once."""
         lines = self._lines()
@@ -176,34 +191,40 @@ class Link:
         path: str,
         body: bytes | None = None,
         *,
-        repeatable: bool = True,
+        must_know: bool = False,
         patience: float = PATIENCE,
     ) -> bytes:
-        """Goes round the servers for as long as one is there to say that it cannot serve just now."""
+        """Goes round the servers for as long as one is there to say that it cannot serve just now.
+
+        With `must_know`, a request that may have taken effect also waits for a server to come back.
+        """
         lines = self._lines()
-        if len(lines) == 1:
-            return lines[0].send(method, path, body, patience)
         give_up = time.monotonic() + min(patience, _TIME_FOR_A_FAILOVER)
         tries = unreachable = 0
         doubt = None
         while True:
             index = self._chosen
             try:
-                self._ping(lines[index])
+                if len(lines) > 1:
+                    self._ping(lines[index])
                 return lines[index].send(method, path, body, patience)
             except QueueError as error:
                 self._leave(index, error)
-                if error.is_refusal or error.status == 500 or not (repeatable or _did_nothing(error)):
-                    raise
+                if must_know and doubt is None and not _did_nothing(error):
+                    give_up = time.monotonic() + _TIME_FOR_A_FAILOVER
                 doubt = doubt if _did_nothing(error) else error
+                persists = must_know and doubt is not None
+                if error.is_refusal or _own_status(error) == 500 or (len(lines) == 1 and not persists):
+                    raise
                 tries += 1
                 unreachable = unreachable + 1 if isinstance(error, _Unreachable) else 0
-                if unreachable == len(lines) or (tries >= len(lines) and time.monotonic() >= give_up):
+                all_are_down = unreachable >= len(lines) and not persists
+                if all_are_down or (tries >= len(lines) and time.monotonic() >= give_up):
                     raise doubt or error
             if tries % len(lines) == 0:
                 time.sleep(0.1)
 
-    # It finds out a frozen server sooner than a request does, and before one that cannot be repeated is sent.
+    # It finds out a frozen server sooner than a request does.
     def _ping(self, line: _Line) -> None:
         if self._own.heard[0] is line and time.monotonic() < self._own.heard[1] + 0.25:
             return
@@ -214,7 +235,7 @@ class Link:
         self._own.heard = line, time.monotonic()
 
     def _leave(self, index: int, error: QueueError) -> None:
-        if self._servers and error.status in (0, 503) and self._chosen == index:
+        if self._servers and _own_status(error) in (0, 503) and not error.is_refusal and self._chosen == index:
             self._chosen = (index + 1) % len(self._servers)
 
     def _lines(self) -> list[_Line]:

@@ -78,19 +78,18 @@ def _job_json(job: Mapping[str, Any]) -> bytes:
     return encoded({name: converters[name](value) if name in converters else value for name, value in given.items()})
 
 
-def _in_parts(jobs: Iterable[Mapping[str, Any]]) -> Iterator[tuple[list[bytes], bool, bool]]:
-    """Each with whether all its jobs have keys, and whether it is the last."""
+def _in_parts(jobs: Iterable[Mapping[str, Any]]) -> Iterator[tuple[list[bytes], bool]]:
+    """Each with whether it is the last."""
     part: list[bytes] = []
-    size, has_keys = 0, True
+    size = 0
     for job in jobs:
         if len(part) == _JOBS_IN_A_PART or size > _BYTES_IN_A_PART:
-            yield part, has_keys, False
-            part, size, has_keys = [], 0, True
+            yield part, False
+            part, size = [], 0
         part.append(_job_json(job))
         size += len(part[-1])
-        has_keys = has_keys and bool(job.get("key"))
     if part:
-        yield part, has_keys, True
+        yield part, True
 
 
 class Queue:
@@ -127,11 +126,11 @@ class Queue:
         ids: list[int] = []
         upload = None
         try:
-            for part, has_keys, is_last in _in_parts(jobs):
+            for part, is_last in _in_parts(jobs):
                 if upload is None and not is_last:
-                    upload = self._link.post("/v1/uploads", {})["upload"]
+                    upload = self._link.post_once("/v1/uploads", b"{}")["upload"]
                 body = b'{"upload":%b,"jobs":[%b]}' % (encoded(upload), b",".join(part))
-                ids += json.loads(self._link.send("POST", "/v1/jobs", body, repeatable=has_keys))["ids"]
+                ids += self._link.post_once("/v1/jobs", body)["ids"]
         except BaseException as error:
             if isinstance(error, QueueError) and error.index is not None:
                 error.index += len(ids)
@@ -139,7 +138,7 @@ class Queue:
                 if upload is not None:
                     self._link.send("DELETE", f"/v1/uploads/{upload}", patience=3)
             raise
-        while upload is not None and not self._link.post(f"/v1/uploads/{upload}/commit", {})["admitted"]:
+        while upload is not None and not self._link.post_once(f"/v1/uploads/{upload}/commit", b"{}")["admitted"]:
             continue
         return ids
 

@@ -192,7 +192,7 @@ class Worker:
             except QueueError as error:
                 if error.status != 409:  # the lease is over
                     raise
-        path = "/v1/complete" if failure is None else "/v1/fail"
+        path = "/v1/complete?in_time=true" if failure is None else "/v1/fail"
         self._link.post(path, {"leases": [token], **(failure or {})}, patience=_PATIENCE)
 
     def _beat(self) -> None:

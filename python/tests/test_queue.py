@@ -4,6 +4,7 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 import threading
 import time
 from datetime import timedelta
@@ -194,6 +195,34 @@ def test_tls_tokens_and_a_list_of_servers(server, tmp_path):
     assert refused.value.status == 403
     with pytest.raises(QueueError, match="certificate"):
         Queue(server=url, token=token).status(1)
+
+
+@pytest.fixture
+def behind_proxy(server):
+    """Gives a queue whose first server is tests/support/proxy.py, with those arguments and {} for the real one."""
+    server.kill()
+    url = re.search("http://[^,]+", server.start("--listen=127.0.0.1:0"))[0]
+    with contextlib.ExitStack() as stack:
+        def start(*arguments, then=""):
+            script = Path(__file__).parents[2] / "tests/support/proxy.py"
+            command = [sys.executable, script, *(word.format(url) for word in arguments)]
+            proxy = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+            stack.callback(proxy.kill)
+            servers = proxy.stdout.readline().strip() + then.format(url)
+            return Queue(server=servers, token=server.run("token", "create", "--role=admin"))
+
+        yield start
+
+
+def test_a_submit_whose_answer_is_lost_stores_one_job(behind_proxy):
+    queue = behind_proxy("{}", "/v1/jobs")
+    assert [queue.submit(payload="p"), queue.submit(payload="p")] == [1, 2]
+
+
+@pytest.mark.parametrize("status", ["502", "504"])
+def test_a_worker_leaves_a_server_whose_proxy_cannot_reach_it(behind_proxy, status):
+    with working(behind_proxy(status, then=",{}"), lambda job: job.payload):
+        assert Queue().result(Queue().submit(payload="p"), timeout=60) == "p"
 
 
 @pytest.mark.parametrize("address", [

@@ -9,6 +9,7 @@
 #include "cli/exit_code.h"
 #include "cli/interrupt.h"
 #include "cli/load.h"
+#include "cli/queue/folder.h"
 #include "cli/queue/held.h"
 #include "cli/say.h"
 #include "cli/summary.h"
@@ -77,6 +78,7 @@ int run(const std::string& program, const RunOptions& options) {
 
   os::Folder folder = folder_for(flags);
   const std::string name = is_in_a_database(flags) ? flags.queue.value_or("") : folder.path().string();
+  if (flags.queue && !is_in_a_database(flags)) warn_if_on_a_network(name);
   std::optional<HeldQueue> held = HeldQueue::for_a_run(name);
   if (!held) {
     keep_queue(flags, folder);

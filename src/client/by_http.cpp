@@ -25,6 +25,11 @@ std::size_t keep_bytes(char* bytes, std::size_t size, std::size_t count, void* b
   return size * count;
 }
 
+// Or a program that the caller starts would have its connection, and with that its rights.
+int close_on_exec(void* /*unused*/, curl_socket_t socket, curlsocktype /*purpose*/) {
+  return ::fcntl(socket, F_SETFD, FD_CLOEXEC) == 0 ? CURL_SOCKOPT_OK : CURL_SOCKOPT_ERROR;
+}
+
 CURL* make_handle() {
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   CURL* handle = started == CURLE_OK ? curl_easy_init() : nullptr;
@@ -50,6 +55,9 @@ class ByHttp final : public Way {
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, this);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, close_on_exec);
+    curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, before_sending);
+    curl_easy_setopt(curl, CURLOPT_PREREQDATA, this);
     if (!address_.server.starts_with("https:"))
       curl_easy_setopt(curl, CURLOPT_PROXY, "");  // it would see the token
     if (!address_.cacert.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, address_.cacert.c_str());
@@ -76,8 +84,11 @@ class ByHttp final : public Way {
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS,
                      terms.ping_patience.count() > 0 ? terms.ping_patience.count() : 10'000L);
     const auto give_up = os::Clock::now() + terms.patience;
-    CURLcode code = curl_easy_perform(curl);
-    while (was_kept_out(code) && awaits_turn(give_up)) code = curl_easy_perform(curl);
+    CURLcode code = CURLE_OK;
+    do {
+      sendings_ = 0;
+      code = curl_easy_perform(curl);
+    } while (was_kept_out(code) && awaits_turn(give_up));
     if (code != CURLE_OK) fail(code, detail_[0] != '\0' ? detail_.data() : curl_easy_strerror(code));
     response.status = number(CURLINFO_RESPONSE_CODE);
     return response;
@@ -120,6 +131,7 @@ class ByHttp final : public Way {
   [[noreturn]] void fail(CURLcode code, std::string cause) const {
     if (code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL)
       throw QueueError(400, "the server's address is not like https://HOST:PORT");
+    if (sendings_ > 1 && !terms_.may_resend) throw LostConnection{no_answer("the connection was lost")};
     if (code == CURLE_ABORTED_BY_CALLBACK)
       cause = terms_.stop.stop_requested() ? "it was given up" : "it has fallen silent";
     if (number(CURLINFO_REQUEST_SIZE) > 0) throw no_answer(is_local() ? "it went away" : cause);
@@ -138,6 +150,12 @@ class ByHttp final : public Way {
     return false;
   }
 
+  // libcurl has no option against resending, but it calls this each time.
+  static int before_sending(void* self, char* /*to*/, char* /*from*/, int /*to port*/, int /*from port*/) {
+    ByHttp& way = *static_cast<ByHttp*>(self);
+    return ++way.sendings_ > 1 && !way.terms_.may_resend ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+  }
+
   static int on_progress(void* self, curl_off_t /*to get*/, curl_off_t /*got*/, curl_off_t /*to send*/,
                          curl_off_t /*sent*/) {
     ByHttp& way = *static_cast<ByHttp*>(self);
@@ -151,6 +169,7 @@ class ByHttp final : public Way {
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
   std::unique_ptr<CURL, void (*)(CURL*)> handle_{make_handle(), curl_easy_cleanup};
   Terms terms_;
+  int sendings_ = 0;  // of this request
   std::unique_ptr<Way> pinger_;
   os::Clock::time_point next_ping_;
 };

@@ -1,11 +1,14 @@
 #include "client/link.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <sstream>
 #include <thread>
 
 #include "core/limits.h"
 #include "store/queue.h"
+#include "store/tokens.h"
 #include "text/utf8.h"
 
 namespace fairfeed::client {
@@ -16,22 +19,30 @@ using namespace std::chrono_literals;
 constexpr auto ping_patience = 1'500ms;
 constexpr auto time_for_a_failover = 10s;
 
+bool has_an_id(const Message& message) { return message.query.contains("request_id"); }
+
 bool is_safe_to_repeat(const Message& message) {
   if (message.method != "POST") return message.method != "DELETE";
-  return message.path == "/v1/jobs" ? message.has_keys
-                                    : message.path != "/v1/tokens" && message.path != "/v1/retry";
+  return has_an_id(message) ||
+         (message.path != "/v1/jobs" && message.path != "/v1/tokens" && message.path != "/v1/retry");
 }
+
+bool is_foreign(const QueueError& error) { return dynamic_cast<const ForeignAnswer*>(&error) != nullptr; }
 
 bool did_nothing(const QueueError& error) {
-  return error.status() == 503 || dynamic_cast<const Unreachable*>(&error) != nullptr;
+  return (error.status() == 503 && !is_foreign(error)) || dynamic_cast<const Unreachable*>(&error) != nullptr;
 }
 
-// A request goes round the servers for as long as one is there to say that it cannot serve just now.
+// A request goes round the servers for as long as one is there to say that it cannot serve just now. One with
+// an id that may have taken effect also waits for a server to come back, so as to find out.
 struct Round {
   bool goes_on_after(const QueueError& error) {
-    maybe_done = maybe_done || !did_nothing(error);
+    const auto now = std::chrono::steady_clock::now();
+    if (!did_nothing(error) && !std::exchange(maybe_done, true) && must_know)
+      give_up = now + time_for_a_failover;
     unreachable = error.status() == 0 && did_nothing(error) ? unreachable + 1 : 0;
-    if (++tries >= servers && (unreachable == servers || std::chrono::steady_clock::now() >= give_up)) {
+    const bool all_are_down = unreachable >= servers && !(maybe_done && must_know);
+    if (++tries >= servers && (all_are_down || now >= give_up)) {
       if (maybe_done && did_nothing(error)) throw no_answer(error.what());
       return false;
     }
@@ -40,6 +51,7 @@ struct Round {
   }
 
   std::size_t servers;
+  bool must_know;
   std::chrono::steady_clock::time_point give_up;
   std::size_t tries = 0;
   std::size_t unreachable = 0;  // in a row
@@ -52,8 +64,7 @@ std::string body_of(Response response) {
   const int status = response.status;
   if (status == 200) return std::move(response.body);
   const Json error = Json::parse(response.body, nullptr, false);
-  if (!error.contains("message") || !error["message"].is_string())
-    throw QueueError(status, "the server answered " + std::to_string(status) + ", and may not be fairfeed");
+  if (!error.contains("message") || !error["message"].is_string()) throw ForeignAnswer{status};
   throw QueueError(status, error["message"],
                    error.contains("index") ? std::optional{error["index"].get<std::size_t>()} : std::nullopt);
 }
@@ -64,6 +75,13 @@ std::string encoded(const Json& body) {
   } catch (const Json::type_error&) {
     throw QueueError(400, "some of this text is not UTF-8; write binary data in base64");
   }
+}
+
+Json Channel::post_once(const std::string& path, std::string body) {
+  // A forked process has a copy of the count, but another process id.
+  if (id_prefix_.empty()) id_prefix_ = store::make_token().substr(3, 20);
+  const std::string id = id_prefix_ + std::to_string(::getpid()) + '-' + std::to_string(++requests_);
+  return Json::parse(deliver({"POST", path, {{"request_id", id}}, std::move(body)}));
 }
 
 Link::Link(Queue::Address address) : address_(std::move(address)) {
@@ -90,12 +108,11 @@ Link Link::twin() const {
 }
 
 std::string Link::deliver(const Message& message) {
-  return with_failover(is_safe_to_repeat(message),
-                       [&](std::size_t index) { return try_server(index, message); });
+  return with_failover(message, [&](std::size_t index) { return try_server(index, message); });
 }
 
 std::string Link::lease(Json request) {
-  return with_failover(true, [&](std::size_t index) {
+  return with_failover({"POST", "/v1/lease"}, [&](std::size_t index) {
     if (unanswered_.size() > limits::max_unanswered_polls) unanswered_.erase(unanswered_.begin());
     if (!unanswered_.empty()) request["unanswered"] = unanswered_;
     request["poll"] = unanswered_.emplace_back(random_() % limits::max_whole + 1);
@@ -110,19 +127,26 @@ std::string Link::lease(Json request) {
   });
 }
 
-std::string Link::with_failover(bool safe_to_repeat, const std::function<std::string(std::size_t)>& try_one) {
-  if (ways_.size() == 1) return try_one(0);
-  Round round{ways_.size(), std::chrono::steady_clock::now() +
-                                std::min<std::chrono::milliseconds>(patience, time_for_a_failover)};
+std::string Link::with_failover(const Message& message,
+                                const std::function<std::string(std::size_t)>& try_one) {
+  const bool is_safe = is_safe_to_repeat(message);
+  Round round{
+      ways_.size(), has_an_id(message),
+      std::chrono::steady_clock::now() + std::min<std::chrono::milliseconds>(patience, time_for_a_failover)};
   for (;;) {
     std::size_t index = *chosen_;
     try {
       return try_one(index);
+    } catch (const LostConnection&) {
+      if (!is_safe) throw;  // and otherwise it goes on a new connection, which cannot be lost so
     } catch (const QueueError& error) {
-      if (error.is_refusal() || error.status() == 500 || stop.stop_requested()) throw;
-      const bool is_alive = error.status() == 504;  // it was the leader that failed
+      const bool is_final = error.is_refusal() || (error.status() == 500 && !is_foreign(error));
+      const bool is_in_doubt = round.must_know && (round.maybe_done || !did_nothing(error));
+      const bool has_no_server = dynamic_cast<const NoServer*>(&error) != nullptr && !waits_for_a_server;
+      if (is_final || stop.stop_requested() || has_no_server || (ways_.size() == 1 && !is_in_doubt)) throw;
+      const bool is_alive = error.status() == 504 && !is_foreign(error);  // it was the leader that failed
       if (!is_alive) chosen_->compare_exchange_strong(index, (index + 1) % ways_.size());
-      if ((!did_nothing(error) && !safe_to_repeat) || !round.goes_on_after(error)) throw;
+      if ((!did_nothing(error) && !is_safe) || !round.goes_on_after(error)) throw;
     }
   }
 }
@@ -130,8 +154,9 @@ std::string Link::with_failover(bool safe_to_repeat, const std::function<std::st
 // A ping finds out a silent server sooner than a request does. What cannot be repeated goes only to a server
 // that has just answered, and is given more time there.
 std::string Link::try_server(std::size_t index, const Message& message) {
-  if (ways_.size() == 1) return body_of(ways_[0]->send(message, {patience, stop}));
   const bool safe = is_safe_to_repeat(message);
+  const bool may_resend = safe && message.path != "/v1/lease";  // a poll must name the one that was lost
+  if (ways_.size() == 1) return body_of(ways_[0]->send(message, {patience, stop, {}, may_resend}));
   if (last_heard_.first != index ||
       (!safe && std::chrono::steady_clock::now() > last_heard_.second + 250ms)) {
     try {
@@ -141,7 +166,8 @@ std::string Link::try_server(std::size_t index, const Message& message) {
       throw Unreachable("the server does not answer");
     }
   }
-  Response response = ways_[index]->send(message, {patience, stop, safe ? ping_patience : 4 * ping_patience});
+  Response response =
+      ways_[index]->send(message, {patience, stop, safe ? ping_patience : 4 * ping_patience, may_resend});
   last_heard_ = {index, std::chrono::steady_clock::now()};
   return body_of(std::move(response));
 }

@@ -36,6 +36,14 @@ class Channel {
   Json post(const std::string& path, const Json& body) {
     return Json::parse(send("POST", path, {}, encoded(body)));
   }
+
+  /// For a request that must take effect only once. It gets a `request_id`, so it is asked again if its
+  /// answer is lost.
+  Json post_once(const std::string& path, std::string body);
+
+ private:
+  std::string id_prefix_;
+  std::uint64_t requests_ = 0;
 };
 
 class Link : public Channel {
@@ -58,10 +66,11 @@ class Link : public Channel {
   [[nodiscard]] const std::string& server_in_use() const { return servers_.at(*chosen_); }
 
   std::chrono::milliseconds patience = std::chrono::minutes{5};
-  std::stop_token stop;  ///< ends a request within a second or so
+  std::stop_token stop;            ///< ends a request within a second or so
+  bool waits_for_a_server = true;  ///< once an answer is lost; otherwise it throws NoServer at once
 
  private:
-  std::string with_failover(bool safe_to_repeat, const std::function<std::string(std::size_t)>& try_one);
+  std::string with_failover(const Message& message, const std::function<std::string(std::size_t)>& try_one);
   std::string try_server(std::size_t index, const Message& message);
 
   Queue::Address address_;

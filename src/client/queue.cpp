@@ -12,6 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using client::Json;
+using Moment = std::chrono::time_point<std::chrono::steady_clock, Queue::Seconds>;
 
 Json amounts_json(const Resources& resources) {
   Json object = Json::object();
@@ -39,11 +40,11 @@ Json job_to_json(const Queue::Job& job) {
 }
 
 std::vector<std::string> tell_of(client::Link& link, const char* path, std::span<const Queue::Lease> leases,
-                                 Json body = {}) {
+                                 Json body = {}, const client::Query& query = {}) {
   if (leases.empty()) return {};
   Json& tokens = body["leases"];
   for (const Queue::Lease& lease : leases) tokens.push_back(lease.token);
-  const Json reply = link.post(path, body);
+  const Json reply = Json::parse(link.send("POST", path, query, client::encoded(body)));
   std::vector<std::string> lost = reply.at("stale");
   if (std::string_view{path} == "/v1/heartbeat")
     lost.insert(lost.end(), reply.at("cancelled").begin(), reply.at("cancelled").end());
@@ -66,12 +67,18 @@ bool pause_for(Queue::Seconds time, const std::stop_token& stop) {
   return !std::condition_variable_any{}.wait_for(lock, stop, time, [&] { return stop.stop_requested(); });
 }
 
-void keep_alive(client::Link& link, const Queue::Lease& lease, Queue::Seconds duration,
+// It asks the job to stop at its deadline, or when its lease is or may be lost.
+void keep_alive(client::Link& link, const Queue::Lease& lease, Queue::Seconds duration, Moment deadline,
                 const std::stop_source& job, const std::stop_token& done) {
-  auto confirmed = std::chrono::steady_clock::now();
+  Moment confirmed = std::chrono::steady_clock::now();
   link.patience = std::chrono::ceil<std::chrono::milliseconds>(duration / 4);
-  while (pause_for(std::min<Queue::Seconds>(duration / 4, 1s), done)) {
-    const auto asked = std::chrono::steady_clock::now();
+  const auto next_pause = [&] {
+    const Queue::Seconds left = deadline - std::chrono::steady_clock::now();
+    return std::min<Queue::Seconds>({duration / 4, 1s, job.stop_requested() ? 1s : left});
+  };
+  while (pause_for(next_pause(), done)) {
+    const Moment asked = std::chrono::steady_clock::now();
+    if (asked >= deadline) job.request_stop();
     try {
       if (!tell_of(link, "/v1/heartbeat", {&lease, 1}).empty()) job.request_stop();
       confirmed = asked;
@@ -172,18 +179,25 @@ void Queue::work(const std::function<void(const Lease&)>& handle, const std::sto
 
     const std::stop_source job;
     leases[0].stop = job.get_token();
+    const Moment start = std::chrono::steady_clock::now();
+    const Moment deadline = leases[0].timeout > 0s ? start + leases[0].timeout : Moment::max();
     std::optional<std::string> failure;
     try {
-      const std::jthread heart{
-          [&](const std::stop_token& done) { keep_alive(beating, leases[0], offer.lease, job, done); }};
+      const std::jthread heart{[&](const std::stop_token& done) {
+        keep_alive(beating, leases[0], offer.lease, deadline, job, done);
+      }};
       handle(leases[0]);
     } catch (const std::exception& error) {
       failure = error.what();
     }
-    if (job.stop_requested()) {
-      persist([&] { tell_of(*state_, "/v1/fail", leases, {{"ending", "interrupted"}}); });
+    if (const bool is_late = std::chrono::steady_clock::now() >= deadline; is_late || job.stop_requested()) {
+      persist([&] {
+        tell_of(*state_, "/v1/fail", leases, {{"ending", is_late ? "timed_out" : "interrupted"}});
+      });
+    } else if (failure) {
+      persist([&] { fail(leases, *failure); });
     } else {
-      persist([&] { failure ? fail(leases, *failure) : complete(leases); });
+      persist([&] { tell_of(*state_, "/v1/complete", leases, {}, {{"in_time", "true"}}); });
     }
   }
 }

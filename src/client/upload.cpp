@@ -20,28 +20,22 @@ bool Upload::is_full() const { return listed_ == jobs_in_a_part || list_.size() 
 
 void Upload::add(const Json& job) {
   if (is_full()) {
-    if (!number_) number_ = channel_.post("/v1/uploads", Json::object()).at("upload").dump();
+    if (!number_) number_ = channel_.post_once("/v1/uploads", "{}").at("upload").dump();
     send_part();
   }
   list_.append(listed_++ == 0 ? "" : ",").append(encoded(job));
-  has_keys_ = has_keys_ && job.contains("key");
 }
 
 void Upload::finish() {
   send_part();
   may_discard_ = false;
-  while (number_ &&
-         channel_.post("/v1/uploads/" + *number_ + "/commit", Json::object()).at("admitted") != true)
+  while (number_ && channel_.post_once("/v1/uploads/" + *number_ + "/commit", "{}").at("admitted") != true)
     continue;
 }
 
 void Upload::send_part() try {
-  const Json reply = Json::parse(
-      channel_.deliver({"POST",
-                        "/v1/jobs",
-                        {},
-                        R"({"upload":)" + number_.value_or("null") + R"(,"jobs":[)" + list_ + "]}",
-                        has_keys_}));
+  const Json reply = channel_.post_once(
+      "/v1/jobs", R"({"upload":)" + number_.value_or("null") + R"(,"jobs":[)" + list_ + "]}");
   ids_.insert(ids_.end(), reply.at("ids").begin(), reply.at("ids").end());
   added_ += reply.at("added").get<std::int64_t>();
   list_.clear();

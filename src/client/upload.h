@@ -33,7 +33,6 @@ class Upload {
   Channel& channel_;
   std::string list_;
   std::size_t listed_ = 0;
-  bool has_keys_ = true;
   std::optional<std::string> number_;
   bool may_discard_ = true;
   std::vector<Queue::Id> ids_;

@@ -18,7 +18,6 @@ struct Message {
   std::string path;
   Query query;
   std::string body;
-  bool has_keys = false;  ///< each of its jobs has one
 };
 
 struct Terms {
@@ -28,6 +27,9 @@ struct Terms {
   /// If this is not zero, a request that takes a while is given up when the server leaves a ping unanswered
   /// for so long.
   std::chrono::milliseconds ping_patience{};
+
+  /// Whether it may be sent again without a word, if a connection that was in use before dies with no answer.
+  bool may_resend = true;
 };
 
 struct Response {
@@ -45,6 +47,19 @@ class Unreachable : public QueueError {
 class NoServer : public Unreachable {
  public:
   using Unreachable::Unreachable;
+};
+
+/// The answer came from something else, such as a proxy whose server is down.
+class ForeignAnswer : public QueueError {
+ public:
+  explicit ForeignAnswer(int status)
+      : QueueError(status, "the server answered " + std::to_string(status) + ", and may not be fairfeed") {}
+};
+
+/// A connection that was in use before died with no answer, as when its server closed it just then.
+class LostConnection : public QueueError {
+ public:
+  explicit LostConnection(const QueueError& error) : QueueError(error) {}
 };
 
 inline QueueError no_answer(const std::string& cause) {

@@ -43,6 +43,7 @@ void Tree::charge_adopted(Job& job, Duration age, Duration paid) {
   for_each_account(*job.line, [&](Node& child, Node& parent) {
     child.account.usage.add(past.to(parent), child.account.share, child.account.carry);
     parent.fair_share->charge(child.account, rest.to(parent));
+    parent.fair_share->moved_at = now_;
   });
   if (saving_) nodes_.mark_unsaved(*job.line);
   start_meter(job);

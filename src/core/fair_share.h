@@ -88,6 +88,9 @@ class FairShare {
   /// Of all the children together.
   Prepaid prepaid;
 
+  /// The floor has taken account of the running jobs' time up to then.
+  Time moved_at;
+
   /// The children with no jobs that are kept for their usage, until the floor reaches it.
   RankedSet<Node> retired;
 

@@ -10,7 +10,8 @@ namespace fairfeed::core {
 // Running jobs have used time since the floor last moved, and a newcomer is owed none of that.
 void Floors::join(Node& child) {
   FairShare& order = *child.parent->fair_share;
-  if (order.prepaid.is_shrinking()) move_floor(*child.parent, nullptr, competing_rank);
+  if (order.prepaid.is_shrinking() && order.moved_at < now_)
+    move_floor(*child.parent, nullptr, competing_rank);
   if (order.join(child.account)) child.turn = nodes_.next_turn();
   if (child.account.usage < order.ceiling) order.ceiling = std::min(order.ceiling, after_next_job(child));
 }
@@ -91,6 +92,7 @@ void Floors::move_floor(Node& parent, const Node* charged, Rank from) {
     floor = std::max(order.floor(), std::min(floor, order.ceiling - Usage{1}));
   }
   order.set_floor(floor);
+  order.moved_at = now_;
   // A newcomer's credit is at most `burst` jobs.
   assert(!least || !(order.floor() + order.credit() < *least));
 }

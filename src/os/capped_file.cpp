@@ -21,16 +21,24 @@ std::string within_limit(std::string_view bytes, std::int64_t size, std::int64_t
   return kept;
 }
 
+std::string within_room(std::string bytes, const DiskRoom& room) {
+  if (room.has_above_its_reserve(bytes.size())) return bytes;
+  return room.has_in_half_its_reserve(0) ? "\n[fairfeed: the log stops here, as its disk is nearly full]\n"
+                                         : "";
+}
+
 CappedFile::CappedFile(std::filesystem::path path, std::int64_t limit)
     : path_(std::move(path)), limit_(limit), size_(size_or_zero(path_)) {}
 
 void CappedFile::append(std::string_view bytes) {
-  const std::string kept = within_limit(bytes, size_, limit_);
+  std::string kept = within_limit(bytes, size_, limit_);
+  if (kept.empty() || is_out_of_room_) return;
+  if (!file_) std::filesystem::create_directories(path_.parent_path());
+  const DiskRoom room{path_.parent_path()};
+  is_out_of_room_ = !room.has_above_its_reserve(kept.size());
+  kept = within_room(std::move(kept), room);
   if (kept.empty()) return;
-  if (!file_) {
-    std::filesystem::create_directories(path_.parent_path());
-    file_ = open_file(path_, O_WRONLY | O_CREAT | O_APPEND);
-  }
+  if (!file_) file_ = open_file(path_, O_WRONLY | O_CREAT | O_APPEND);
   write_all(file_.get(), kept);
   size_ += std::ssize(kept);
 }

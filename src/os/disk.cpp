@@ -31,15 +31,14 @@ std::optional<std::string> network_file_system(const std::filesystem::path& path
 }
 
 // A file system that has no fixed size or number of inodes gives zero for it.
-std::int64_t room_above_reserve(int fd) {
+DiskRoom::DiskRoom(const std::filesystem::path& folder) {
   constexpr std::uint64_t most_reserved = std::uint64_t{256} << 20U;
   constexpr std::uint64_t inodes_reserved = 32;
   struct statvfs disk {};
-  if (::fstatvfs(fd, &disk) != 0) throw_errno("cannot tell how full the disk is");
-  if (disk.f_blocks == 0) return INT64_MAX;
-  const std::uint64_t free =
-      disk.f_files > 0 && disk.f_favail < inodes_reserved ? 0 : disk.f_bavail * disk.f_frsize;
-  return static_cast<std::int64_t>(free - std::min(most_reserved, disk.f_blocks * disk.f_frsize / 2));
+  if (::statvfs(folder.c_str(), &disk) != 0) throw_errno("cannot tell how full the disk is");
+  if (disk.f_blocks == 0) return;
+  free_ = disk.f_files > 0 && disk.f_favail < inodes_reserved ? 0 : disk.f_bavail * disk.f_frsize;
+  reserve_ = std::min(most_reserved, disk.f_blocks * disk.f_frsize / 2);
 }
 
 }  // namespace fairfeed::os

@@ -21,8 +21,21 @@ void reread_labels_and_need(store::JobSpec& job) {
   const Fields fields{written, {"labels", "need"}};
   job.labels = fields.labels("labels");
   job.need = fields.resources("need");
-  check_labels(job.labels);
-  check_devices(job.need);
+}
+
+// What a worker is told of it must fit a slot.
+void check_size(const store::JobSpec& job) {
+  if (job.folder.size() > limits::max_folder_bytes)
+    throw Refusal(Fault::too_large,
+                  fmt::format(R"("folder" is over the limit of {} bytes)", limits::max_folder_bytes));
+  std::size_t bytes =
+      job.command.size() + (job.folder.size() > 100 ? Json(job.folder).dump().size() : job.folder.size());
+  for (const auto& [name, value] : job.labels) bytes += name.size() + value.size();
+  if (bytes > limits::max_job_bytes) {
+    throw Refusal(Fault::too_large,
+                  fmt::format("this job has {} bytes, over the limit of {}; put its data in a file", bytes,
+                              limits::max_job_bytes));
+  }
 }
 
 void refuse_arrival(Engine& engine, const store::JobRecord& job, const std::string& cause) {
@@ -30,37 +43,12 @@ void refuse_arrival(Engine& engine, const store::JobRecord& job, const std::stri
   engine.jobs.end(job, feeder::Verdict::failed, "it was refused: " + cause);
 }
 
-// Refuses those that would give their user too many streams, and returns the rest.
-std::vector<store::JobRecord> within_kinds(Engine& engine, std::vector<store::JobRecord> jobs,
-                                           std::span<const std::optional<store::Placed>> placings) {
-  if (jobs.empty()) return jobs;
-  std::vector<store::JobRecord> assigned = jobs;
-  engine.writer.assign(assigned, placings);
-  const std::vector<std::string> users = engine.writer.users_with_new_streams();
-  const std::vector<std::int64_t> counts = engine.lookup.count_streams(users, false);
-  std::map<std::string, std::set<store::StreamId>> near_the_limit;
-  for (std::size_t index = 0; index < users.size(); ++index) {
-    if (counts[index] + std::ssize(jobs) <= limits::max_streams_of_a_user) continue;
-    for (const store::StreamRecord& stream : engine.lookup.streams(engine.writer.grouping(), users[index]))
-      near_the_limit[users[index]].insert(stream.id);
-  }
-
-  std::vector<store::JobRecord> kept;
-  for (std::size_t index = 0; index < jobs.size(); ++index) {
-    std::set<store::StreamId>& own = near_the_limit[jobs[index].user];
-    if (std::ssize(own) < limits::max_streams_of_a_user) own.insert(assigned[index].stream);
-    if (own.contains(assigned[index].stream)) {
-      kept.push_back(std::move(jobs[index]));
-    } else {
-      refuse_arrival(engine, jobs[index], too_many_kinds(jobs[index].user).what());
-    }
-  }
-  return kept;
-}
-
 }  // namespace
 
 void Admission::permit(store::JobSpec& job, const Caller& caller) const {
+  check_size(job);
+  check_labels(job.labels);
+  check_devices(job.need);
   if (job.user != caller.name && !caller.chooses_user()) {
     throw Refusal(
         Fault::forbidden,
@@ -87,8 +75,9 @@ void Admission::permit(store::JobSpec& job, const Caller& caller) const {
 void Admission::guard(const store::JobSpec& job) const {
   engine_.rules().guard(job, engine_.open_labels());
   for (const auto& [name, amount] : job.need) {
-    if (engine_.resources().contains(name)) continue;
-    const std::vector<std::string_view> known{engine_.resources().begin(), engine_.resources().end()};
+    const std::set<std::string>& offered = engine_.resource_names.offered();
+    if (offered.contains(name)) continue;
+    const std::vector<std::string_view> known{offered.begin(), offered.end()};
     throw Refusal(Fault::invalid, fmt::format("no worker of this queue has ever had {}; {}",
                                               text::quote(name), text::suggestion(name, known)));
   }
@@ -100,15 +89,14 @@ store::Placed Admission::place(const store::JobSpec& job) try {
   if (const store::Tally tally = fresh ? engine_.writer.tallies().of(job.user) : store::Tally{}; fresh)
     queued->second = tally.staged + tally.unfinished;
   if (++queued->second > engine_.max_queued()) {
-    throw Refusal(
+    const std::int64_t staged = engine_.writer.tallies().of(job.user).staged;
+    throw OverQuota(
         Fault::too_many,
-        fmt::format("{} would have over {}, the limit for one user; wait for some to run, or cancel some",
-                    text::quote(job.user), text::format_count(engine_.max_queued(), "unfinished job")));
+        fmt::format("{} would have over {}, the limit for one user{}; wait for some to run, or cancel some",
+                    text::quote(job.user), text::format_count(engine_.max_queued(), "unfinished job"),
+                    staged == 0 ? "" : fmt::format(", with {} being uploaded", text::format_count(staged))));
   }
-  for (const auto& [name, amount] : job.need) {
-    if (!engine_.resources().contains(name))
-      needed_.set(name + " (awaited)", 1);  // it counts, but is no name for users
-  }
+  for (const auto& [name, amount] : job.need) needed_.insert(name);
   return placed;
 } catch (const std::invalid_argument& error) {
   throw Refusal(Fault::invalid, error.what());
@@ -119,17 +107,15 @@ store::Placed Admission::place(const store::JobSpec& job) try {
 void take_in_arrivals(Engine& engine) {
   Admission admission{engine};
   std::vector<store::JobRecord> admitted;
-  std::vector<std::optional<store::Placed>> placings;
   for (store::JobRecord& job : engine.arrivals.take_some()) {
     try {
       const store::Labels labels = job.labels;
       const Resources need = job.need;
       reread_labels_and_need(job);
       admission.permit(job, {.role = job.trusted ? Role::admin : Role::user, .any_user = true});
-      store::Placed placed = admission.place(job);
+      admission.place(job);
       admission.learn_resources();
       if (job.labels != labels || job.need != need) engine.arrivals.amend(job);
-      placings.emplace_back(std::move(placed));
       admitted.push_back(std::move(job));
     } catch (const store::DatabaseError&) {
       throw;
@@ -137,14 +123,7 @@ void take_in_arrivals(Engine& engine) {
       refuse_arrival(engine, job, error.what());
     }
   }
-  engine.jobs.admit(within_kinds(engine, std::move(admitted), placings));
-}
-
-Refusal too_many_kinds(const std::string& user) {
-  return {Fault::too_many,
-          fmt::format("the jobs of {} would be of over {} kinds, by their needs and the labels "
-                      "that the policy reads; round those, or wait for some to run",
-                      text::quote(user), limits::max_streams_of_a_user)};
+  engine.jobs.admit(std::move(admitted));
 }
 
 void check_labels(const store::Labels& labels) {

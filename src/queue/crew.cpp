@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "queue/fields.h"
 
@@ -13,6 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 using feeder::Ending;
 
+constexpr Duration tick = 100ms;  // the longest sleep while a lease may expire
 constexpr std::size_t slots_of_a_board = 2'048;
 constexpr Duration time_to_return =
     30s;  // after which a worker that has not asked again is taken to have gone
@@ -33,6 +35,16 @@ JobId job_of(std::string_view token) {
 
 Crew::~Crew() {
   for (Station* station : boards_) remove_board(*station);
+}
+
+void Crew::set_time(Now now) {
+  const Duration gap = now.steady - std::exchange(now_, now).steady;
+  if (!options_.notices_stalls || gap <= 2 * tick) return;
+  for (auto& [job, lease] : leases_) {
+    for (Time* time : {&lease.expires, &lease.overdue}) {
+      if (*time != Time::max()) *time += gap;
+    }
+  }
 }
 
 void Crew::add_board(const std::filesystem::path& folder, const Offer& offer, bool temporary) {
@@ -206,6 +218,8 @@ void Crew::tidy() {
 
 Time Crew::next_timer() const {
   Time next = reported_.size() > collected_ ? Time{} : std::min(next_expiry_, next_sweep_);
+  if (options_.notices_stalls && next_expiry_ != Time::max() && !leases_.empty())
+    next = std::min(next, now_.steady + tick);
   for (const Poll& poll : polls_) next = std::min(next, poll.until);
   return next;
 }

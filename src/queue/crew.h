@@ -12,6 +12,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/limits.h"
 #include "feeder/outlet.h"
 #include "queue/capacity.h"
 #include "queue/protocol.h"
@@ -33,6 +34,7 @@ struct Offer {
 /// One `fairfeed work`, or the like, with all its seats.
 struct Station {
   [[nodiscard]] std::size_t seats() const { return board ? board->workers() : std::max(said_seats, leases); }
+  [[nodiscard]] bool is_present() const { return leases > 0 || polls > 0 || (board && board->workers() > 0); }
 
   std::string caller;
   std::string name;
@@ -61,6 +63,11 @@ struct Poll {
 };
 
 struct Lease {
+  /// Whether a success that is reported now came too late to count.
+  [[nodiscard]] bool is_late(Time now) const {
+    return now > overdue - limits::timeout_grace + limits::timeout_slack;
+  }
+
   Station* station = nullptr;  // null once it is reported
   std::string caller;
   std::string token;  // empty in slots
@@ -70,10 +77,12 @@ struct Lease {
   Duration length{};
   std::int64_t poll = 0;
   Time expires = Time::max();
-  Time overdue = Time::max();  // its timeout, with a grace
+  Time deadline = Time::max();  // its timeout
+  Time overdue = Time::max();   // the same, with a grace
   Time since;
   WallTime started;
   bool stop = false;
+  bool was_told_of_timeout = false;
   bool has_died_with_its_server = false;
   std::optional<feeder::Report> report;  // kept until it is committed
 };
@@ -85,6 +94,7 @@ class Crew final : public feeder::Outlet {
     std::int64_t log_limit = 0;
     std::string owner;
     std::uint64_t first_token = 0;
+    bool notices_stalls = false;  ///< turns come when `next_timer` says, so a gap between two is a stall
   };
 
   explicit Crew(Options options) : options_(std::move(options)), next_token_(options_.first_token) {}
@@ -92,7 +102,8 @@ class Crew final : public feeder::Outlet {
   Crew& operator=(const Crew&) = delete;
   ~Crew() override;
 
-  void set_time(Now now) { now_ = now; }
+  /// Time in which the server stalled is added to every lease, as no worker could renew one then.
+  void set_time(Now now);
 
   /// Its workers connect in `folder`. One that is `temporary` goes, with the folder, soon after they have.
   void add_board(const std::filesystem::path& folder, const Offer& offer, bool temporary);
@@ -142,6 +153,9 @@ class Crew final : public feeder::Outlet {
   [[nodiscard]] const std::unordered_map<JobId, Lease>& leases() const { return leases_; }
   [[nodiscard]] std::size_t in_slots() const;
 
+  /// It goes up whenever jobs are handed out, or their results are stored.
+  [[nodiscard]] std::uint64_t moves() const { return moves_; }
+
   std::vector<feeder::Report> collect() override;
   [[nodiscard]] std::size_t room() const override { return 0; }
 
@@ -177,6 +191,7 @@ class Crew final : public feeder::Outlet {
   std::size_t collected_ = 0;  // of those
   Time next_expiry_ = Time::max();
   Time next_sweep_ = Time::max();
+  std::uint64_t moves_ = 0;
 };
 
 /// A lease's token starts with its job's id.

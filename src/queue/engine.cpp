@@ -20,6 +20,7 @@ constexpr std::int64_t default_max_queued = 10'000'000;
 constexpr Duration default_keep = std::chrono::days{30};
 constexpr std::int64_t lines_sampled = 2'000;
 constexpr int slices_at_a_start = 40;  // of regrouping, so that a small queue never runs out of order
+constexpr int slices_at_a_recovery = 10;
 constexpr Duration upload_patience = 10min;
 
 std::unique_ptr<store::Logs> logs_of(const Options& options, store::Writer& writer) {
@@ -73,15 +74,8 @@ void Engine::set_time(Now now) {
 }
 
 void Engine::turn() {
-  if (!failure_.empty() && now_.steady >= next_recovery_) {
-    // Starting a feeder can take seconds, so first see whether a write goes through.
-    settings.set("recovered_us", std::to_string(now_.wall.time_since_epoch().count()));
-    writer.commit();
-    options.tell("the queue is taking writes again");
-    failure_.clear();
-    must_restart_ = true;
-  }
-  if (failure_.empty()) do_chores();
+  if (health.should_try_again(now_.steady)) try_to_recover();
+  if (failure().empty()) do_chores();
   if (is_stirring()) sample_if_due();
   if (feeder_) {
     feeder_->turn(now_.steady);
@@ -89,7 +83,7 @@ void Engine::turn() {
     writer.commit();
     writer.take_news();
   }
-  if (failure_.empty() && must_restart_) {
+  if (failure().empty() && must_restart_) {
     checkpoint();
     stop_feeding();
     read_settings();
@@ -98,9 +92,28 @@ void Engine::turn() {
     must_restart_ = false;
   }
   note_chores();
+  health.tell_if_recovered(now_.steady);
 }
 
-void Engine::fail(const std::string& cause) {
+// Starting a feeder can take seconds, so first see whether a write goes through.
+void Engine::try_to_recover() {
+  if (options.serving && !options.folder.empty() && health.damage().empty()) remove_old_logs();
+  settings.set("recovered_us", std::to_string(now_.wall.time_since_epoch().count()));
+  writer.commit();
+  health.recover(now_.steady);
+  must_restart_ = true;
+}
+
+// On a full disk no row can be deleted, but the files of the jobs that are due to go can.
+void Engine::remove_old_logs() {
+  for (int slice = 0; slice < slices_at_a_recovery; ++slice) {
+    for (const auto& [job, attempts] : chores.find_old(now_.wall - keep_, logs_removed_to_))
+      logs->remove(job, attempts);
+    if (logs_removed_to_ == JobId{}) return;
+  }
+}
+
+void Engine::fail(const std::exception& error) {
   writer.roll_back();
   stop_feeding();
   jobs.forget_dependencies();
@@ -108,9 +121,7 @@ void Engine::fail(const std::string& cause) {
   arrivals.start_over();
   may_have_ended_ = true;
   next_release_ = WallTime{};
-  if (std::exchange(failure_, cause) != cause)
-    options.warn("cannot write the queue, so no job starts for now: " + cause);
-  next_recovery_ = now_.steady >= next_recovery_ + 1s ? now_.steady : now_.steady + 1s;
+  health.fail(error, now_.steady);
   try {
     read_settings();  // the failed requests may have changed what is kept of them here
   } catch (const store::DatabaseError&) {
@@ -119,14 +130,16 @@ void Engine::fail(const std::string& cause) {
 }
 
 Time Engine::next_timer() const {
-  if (!failure_.empty()) return next_recovery_;
+  if (!failure().empty()) return health.next_timer();
   if (must_restart_) return {};
   if (writer.grouping() < 0) return Time::max();
   if (regrouping_ || may_have_ended_ || uploads.may_have_work() || arrivals.may_have_more() ||
       (next_release_ && *next_release_ <= now_.wall))
     return {};
   if (!feeder_) return Time::max();
-  Time next = std::min(feeder_->next_timer(), next_forgetting_);
+  Time next = std::min({feeder_->next_timer(), next_forgetting_, health.next_timer()});
+  if (next_tidying_ <= now_.steady + 5ms)
+    next = std::min(next, next_tidying_);  // otherwise it can wait for a turn
   if (is_stirring()) next = std::min(next, meter.next_sample());
 
   // The wall clock may be set meanwhile.
@@ -205,20 +218,6 @@ void Engine::set_paused(bool paused) {
   crew.reconsider();
 }
 
-void Engine::learn_resources(const Resources& resources) {
-  if (std::ranges::all_of(resources,
-                          [&](const Resources::Item& item) { return resources_.contains(item.name); }))
-    return;
-  std::set<std::string> all = resources_;
-  for (const auto& [name, amount] : resources) all.insert(name);
-  if (all.size() > limits::max_resource_names) {
-    throw Refusal(Fault::too_many,
-                  fmt::format("a queue knows at most {} names of resources", limits::max_resource_names));
-  }
-  settings.set("resources", store::encode_keys({all.begin(), all.end()}));
-  resources_ = std::move(all);
-}
-
 const store::Member& Engine::member(const std::string& user) const {
   static const store::Member plain;
   const auto found = members_.find(user);
@@ -239,9 +238,7 @@ void Engine::read_settings() {
     if (member.paused) paused_users_.insert(user);
   }
   paused_ = settings.get("paused") == "1";
-  const std::vector<std::string> names =
-      store::decode_keys(settings.get("resources").value_or(R"(["cpus", "gpus", "memory"])"));
-  resources_ = {names.begin(), names.end()};
+  resource_names.read();
   const std::vector<std::string> open = store::decode_keys(settings.get("open_labels").value_or("[]"));
   open_labels_ = options.serving ? options.open_labels : std::set<std::string>{open.begin(), open.end()};
   max_queued_ = options.max_queued.value_or(
@@ -340,6 +337,7 @@ void Engine::do_chores() {
 
   // A stream must not be deleted before the feeder has heard that it is empty.
   if (feeder_ && now_.steady >= next_forgetting_ && !writer.has_news()) forget_old_jobs();
+  if (feeder_ && now_.steady >= next_tidying_) forget_old_requests();
 }
 
 void Engine::note_chores() {
@@ -348,11 +346,17 @@ void Engine::note_chores() {
     next_release_ = std::min(next_release_.value_or(*hold), *hold);
 }
 
+// Each sets its next time first, so that a damaged page in its way does not stop the queue at every turn.
 void Engine::forget_old_jobs() {
+  next_forgetting_ = now_.steady + std::clamp<Duration>(keep_ / 10, 100ms, 1h);
+  if (chores.forget(now_.wall - keep_, [&](JobId job, int attempts) { logs->remove(job, attempts); }))
+    next_forgetting_ = now_.steady + 5ms;
+}
+
+void Engine::forget_old_requests() {
+  next_tidying_ = now_.steady + 1min;
   uploads.expire(now_.wall - upload_patience);
-  const bool unfinished =
-      chores.forget(now_.wall - keep_, [&](JobId job, int attempts) { logs->remove(job, attempts); });
-  next_forgetting_ = now_.steady + (unfinished ? 5ms : std::clamp<Duration>(keep_ / 10, 100ms, 1h));
+  if (receipts.forget(now_.wall)) next_tidying_ = now_.steady + 5ms;
 }
 
 void Engine::give_share(const std::vector<std::string>& keys) {

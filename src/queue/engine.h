@@ -10,11 +10,14 @@
 
 #include "feeder/feeder.h"
 #include "queue/crew.h"
+#include "queue/health.h"
 #include "queue/meter.h"
+#include "queue/resource_names.h"
 #include "queue/rules.h"
 #include "store/shared/arrivals.h"
 #include "store/shared/chores.h"
 #include "store/shared/logs.h"
+#include "store/shared/receipts.h"
 #include "store/shared/sessions.h"
 #include "store/shared/shared_source.h"
 #include "store/shared/uploads.h"
@@ -34,6 +37,10 @@ struct Options {
   Duration backoff = std::chrono::seconds{1};
   Duration checkpoint_every = feeder::Options{}.checkpoint_every;
   std::uint64_t first_token = 0;  ///< of a lease; far from any earlier server's
+
+  /// A server gives the steady clock here, so that its own time can be shared out and its stalls noticed.
+  std::function<Time()> stopwatch;
+
   std::function<void(const std::string&)> tell = [](const std::string&) {};
   std::function<void(const std::string&)> warn = [](const std::string&) {};
   std::function<std::string()> dashboard_url = [] { return ""; };
@@ -54,7 +61,7 @@ class Engine {
 
   /// Does a slice of the chores and a turn of the feeder, and commits.
   void turn();
-  void fail(const std::string& cause);
+  void fail(const std::exception& error);
   [[nodiscard]] Time next_timer() const;
 
   /// Of a request that is refused.
@@ -75,21 +82,17 @@ class Engine {
   void set_member(const std::string& user, const store::Member& member);
   void set_paused(bool paused);
 
-  /// The names that a job may need. Throws a Refusal if there would be too many.
-  void learn_resources(const Resources& resources);
-
   [[nodiscard]] const Rules& rules() const { return *rules_; }
   [[nodiscard]] const std::string& policy_name() const { return policy_name_; }
   [[nodiscard]] const store::Member& member(const std::string& user) const;
   [[nodiscard]] const std::map<std::string, store::Member>& members() const { return members_; }
   [[nodiscard]] bool is_paused() const { return paused_; }
-  [[nodiscard]] const std::set<std::string>& resources() const { return resources_; }
   [[nodiscard]] const std::set<std::string>& open_labels() const { return open_labels_; }
   [[nodiscard]] std::int64_t max_queued() const { return max_queued_; }
 
   /// Null unless it is serving, and the database is taking writes.
   [[nodiscard]] feeder::Feeder* feeder() const { return feeder_.get(); }
-  [[nodiscard]] const std::string& failure() const { return failure_; }
+  [[nodiscard]] const std::string& failure() const { return health.failure(); }
 
   const Options options;
   store::Writer writer;
@@ -97,12 +100,16 @@ class Engine {
   const store::Lookup lookup = writer.lookup();
   store::Settings settings{writer};
   store::Sessions sessions{writer};
+  store::Receipts receipts{writer};
   store::Jobs jobs;
   store::Uploads uploads{writer, jobs};
   store::Chores chores{writer, jobs};
   store::Arrivals arrivals{writer};
-  Crew crew{{store::FileLogs{options.folder}, options.log_limit, options.owner, options.first_token}};
+  Crew crew{{store::FileLogs{options.folder}, options.log_limit, options.owner, options.first_token,
+             options.stopwatch != nullptr}};
+  ResourceNames resource_names{settings, lookup, crew};
   Meter meter;
+  Health health{options.tell, options.warn};
 
  private:
   [[nodiscard]] Meter::Scene scene() const { return {*feeder_, crew, lookup, writer.tallies(), now_}; }
@@ -118,7 +125,10 @@ class Engine {
                                            const store::Placed* placed) const;
   void do_chores();
   void note_chores();
+  void try_to_recover();
+  void remove_old_logs();
   void forget_old_jobs();
+  void forget_old_requests();
   void give_share(const std::vector<std::string>& keys);
 
   Now now_;
@@ -127,7 +137,6 @@ class Engine {
   std::map<std::string, store::Member> members_;
   std::set<std::string> paused_users_;
   std::map<std::string, core::Share> new_shares_;  // since the feeder was made
-  std::set<std::string> resources_;
   std::set<std::string> open_labels_;
   std::int64_t max_queued_ = 0;
   Duration keep_{};
@@ -138,14 +147,14 @@ class Engine {
   Time last_checkpoint_;  // of an earlier feeder of this engine
   std::uint64_t writes_sampled_ = 0;
   bool must_restart_ = false;
-  std::string failure_;
-  Time next_recovery_;
 
   // A chore asks the database only when there may be something to do.
   bool regrouping_ = false;
   bool may_have_ended_ = true;
   std::optional<WallTime> next_release_ = WallTime{};
   Time next_forgetting_;
+  Time next_tidying_;  // of uploads and receipts
+  JobId logs_removed_to_{};
 };
 
 }  // namespace fairfeed::queue

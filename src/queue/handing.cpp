@@ -11,7 +11,6 @@ namespace fairfeed::queue {
 namespace {
 
 constexpr int most_passes = 8;
-constexpr Duration timeout_grace = limits::kill_grace + std::chrono::seconds{8};
 
 Json parsed_or_empty(const std::string& json) { return json.empty() ? Json::object() : Json::parse(json); }
 
@@ -116,6 +115,7 @@ Resources Crew::room_of(Station& station, feeder::Picker& picker) {
 
 // It follows each commit, so what was collected is now stored.
 void Crew::hand_over(std::span<const feeder::Assignment> assignments) {
+  moves_ += collected_ + assignments.size();
   for (const JobId job : std::span{reported_}.first(collected_)) leases_.erase(job);
   reported_.erase(reported_.begin(),
                   reported_.begin() + static_cast<std::ptrdiff_t>(std::exchange(collected_, 0)));
@@ -150,8 +150,10 @@ void Crew::start_clock(Lease& lease, Duration timeout, Duration age) {
   lease.since = now_.steady - age;
   lease.started = now_.wall - age;
   if (lease.token.empty()) return;
-  if (timeout > Duration::zero())
-    lease.overdue = std::max(lease.since + timeout, now_.steady) + timeout_grace;
+  if (timeout > Duration::zero()) {
+    lease.deadline = lease.since + timeout;
+    lease.overdue = std::max(lease.deadline, now_.steady) + limits::timeout_grace;
+  }
   renew(lease);
   next_expiry_ = std::min(next_expiry_, lease.expires);
 }

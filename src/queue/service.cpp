@@ -12,7 +12,8 @@ using namespace std::chrono_literals;
 // About 10 ms of work, after which those who were served are answered.
 constexpr std::size_t bytes_in_a_turn = 64'000;
 constexpr std::size_t bytes_of_a_request = 500;
-constexpr std::size_t bytes_of_a_scan = 16'000;
+constexpr Duration slow_time_in_a_turn = 5ms;
+constexpr int slow_requests_in_a_turn = 4;
 
 Refusal refusal_after(const std::runtime_error& error) {
   const auto* of_database = dynamic_cast<const store::DatabaseError*>(&error);
@@ -20,6 +21,8 @@ Refusal refusal_after(const std::runtime_error& error) {
     return {Fault::no_answer,
             std::string{"the database went away, so the request may or may not have taken effect: "} +
                 error.what()};
+  if (of_database != nullptr && of_database->kind() == store::DatabaseError::Kind::damaged)
+    return {Fault::unavailable, error.what()};
   return {Fault::unavailable,
           std::string{"the queue cannot be written, so nothing was stored: "} + error.what()};
 }
@@ -61,8 +64,7 @@ Caller Service::caller_with(const std::string& token_hash) const {
 }
 
 void Service::accept(Request request, Answer answer) {
-  std::deque<Pending>& inbox = inboxes_[request.caller.id];
-  inbox.push_back({std::move(request), std::move(answer)});
+  inboxes_.add({std::move(request), std::move(answer)});
 }
 
 std::string_view Service::unreadiness() const {
@@ -74,29 +76,35 @@ void Service::turn(Now now) {
   engine_.set_time(now);
   wake_parked();
   std::optional<Reply> failure;
+  const std::uint64_t moves = engine_.crew.moves();
   try {
     serve_some();
     engine_.turn();
   } catch (const std::runtime_error& error) {
-    engine_.fail(error.what());
+    engine_.fail(error);
     failure = refusal_after(error).reply();
   }
+  if (engine_.crew.moves() != moves) inboxes_.note_dispatch(read_stopwatch());
   for (Ready& ready : std::exchange(ready_, {})) {
-    ready.answer(failure && engine_.writer.commits() <= ready.after_commits ? *failure
-                                                                            : std::move(ready.reply));
+    const bool is_undone = failure && !ready.has_only_read && engine_.writer.commits() <= ready.after_commits;
+    if (is_undone || !ready.pending.next_step) {
+      ready.pending.answer(is_undone ? *failure : std::move(ready.reply));
+    } else {
+      ready.pending.until ? parked_.push_back(std::move(ready.pending))
+                          : inboxes_.add(std::move(ready.pending));
+    }
   }
   engine_.crew.tidy();
 }
 
 Time Service::next_timer() const {
-  if (!inboxes_.empty()) return {};
-  Time next = engine_.next_timer();
+  Time next = std::min(inboxes_.next_timer(), engine_.next_timer());
   if (engine_.feeder() != nullptr) {
     next = std::min(next, engine_.crew.next_timer());
   }
   for (const Pending& pending : parked_) {
-    next =
-        std::min(next, engine_.writer.writes() != writes_seen_ ? next_wake_ : pending.until.value_or(next));
+    const bool is_woken = engine_.writer.writes() != writes_seen_ && !pending.next_step;
+    next = std::min(next, is_woken ? next_wake_ : pending.until.value_or(next));
   }
   return next;
 }
@@ -107,54 +115,70 @@ void Service::wake_parked() {
   if (changed && !parked_.empty()) next_wake_ = now + 1ms * std::ssize(parked_);
   if (changed) writes_seen_ = engine_.writer.writes();
   for (auto pending = parked_.begin(); pending != parked_.end();) {
-    if (!changed && now < pending->until) {
+    if ((!changed || pending->next_step) && now < pending->until) {
       ++pending;
       continue;
     }
-    inboxes_[pending->request.caller.id].push_back(std::move(*pending));
+    inboxes_.add(std::move(*pending));
     pending = parked_.erase(pending);
   }
 }
 
 void Service::serve_some() {
-  for (std::size_t spent = 0; spent < bytes_in_a_turn && !inboxes_.empty();) {
-    auto inbox = inboxes_.upper_bound(last_served_);
-    if (inbox == inboxes_.end()) inbox = inboxes_.begin();
-    last_served_ = inbox->first;
-    Pending pending = std::move(inbox->second.front());
-    inbox->second.pop_front();
-    if (inbox->second.empty()) inboxes_.erase(inbox);
-    spent += pending.request.body.size() +
-             (is_heavy(pending.request) && !pending.until ? bytes_of_a_scan : bytes_of_a_request);
-    serve(std::move(pending));
+  for (std::size_t spent = 0; spent < bytes_in_a_turn;) {
+    std::optional<Pending> pending = inboxes_.take_quick();
+    if (!pending) break;
+    spent += pending->request.body.size() + bytes_of_a_request;
+    serve(std::move(*pending));
+  }
+  const Time start = read_stopwatch();
+  Time now = start;
+  for (int count = 0; count < slow_requests_in_a_turn && now < start + slow_time_in_a_turn; ++count) {
+    std::optional<Pending> pending = inboxes_.take_slow(now);
+    if (!pending) break;
+    serve(std::move(*pending));
+    const Time began = std::exchange(now, read_stopwatch());
+    inboxes_.charge(now - began, began);
   }
 }
 
-// A failure of the database ends the whole turn, and any other only this request.
+Time Service::read_stopwatch() const {
+  return engine_.options.stopwatch ? engine_.options.stopwatch() : engine_.now().steady;
+}
+
+// A failure of the database ends the whole turn, and any other only this request. So does damage that is met
+// before the turn has written anything.
 void Service::serve(Pending pending) {
-  const auto reply_with = [&](Reply reply) {
-    ready_.push_back({std::move(pending.answer), std::move(reply), engine_.writer.commits()});
+  const auto reply_with = [&](Reply reply, std::function<Outcome(Call&)> next_step = {}) {
+    pending.next_step = std::move(next_step);
+    const Route* found = engine_.writer.database().in_transaction() ? nullptr : route_of(pending.request);
+    const bool stands = found != nullptr && found->effect <= Effect::scans;
+    ready_.push_back({std::move(pending), std::move(reply), engine_.writer.commits(), stands});
   };
   const Time now = engine_.now().steady;
   try {
     Call call{engine_, pending.request, pending.answer,
               pending.until && (now >= *pending.until || !pending.request.is_there())};
-    const Handler handler = route(call);
+    const Handler handler = pending.next_step ? nullptr : route(call);
     engine_.writer.begin_part();
-    Outcome outcome = handler(call);
+    Outcome outcome = handler != nullptr ? handler(call) : pending.next_step(call);
     engine_.writer.keep_part();
     if (Reply* reply = std::get_if<Reply>(&outcome)) return reply_with(std::move(*reply));
+    if (Step* step = std::get_if<Step>(&outcome)) {
+      pending.until = step->pause > Duration::zero() ? std::optional{now + step->pause} : std::nullopt;
+      return reply_with({}, std::move(step->next));
+    }
     if (const Later* later = std::get_if<Later>(&outcome)) {
       pending.until = pending.until.value_or(now + later->at_most);
       parked_.push_back(std::move(pending));
     }
   } catch (const store::DatabaseError& error) {
-    reply_with(
-        Refusal(
-            Fault::unavailable,
-            "another transaction is storing a job with one of these keys, so nothing was stored; try again")
-            .reply());
-    if (error.kind() != store::DatabaseError::Kind::contended) throw;
+    const bool is_damage = engine_.health.note_damage(error) && !engine_.writer.database().in_transaction();
+    reply_with(Refusal(Fault::unavailable, is_damage ? error.what()
+                                                     : "another transaction is storing a job with one of "
+                                                       "these keys, so nothing was stored; try again")
+                   .reply());
+    if (error.kind() != store::DatabaseError::Kind::contended && !is_damage) throw;
     engine_.undo_part();
   } catch (const Refusal& refusal) {
     reply_with(refusal.reply());

@@ -1,13 +1,12 @@
 // Answers a shared queue's requests. Callers take turns, and all that a turn serves shares one commit.
 #pragma once
 
-#include <deque>
 #include <list>
-#include <map>
 #include <string>
 #include <vector>
 
 #include "queue/engine.h"
+#include "queue/inboxes.h"
 
 namespace fairfeed::queue {
 
@@ -31,24 +30,21 @@ class Service final : public Desk {
   [[nodiscard]] Time next_timer() const;
 
  private:
-  struct Pending {
-    Request request;
-    Answer answer;
-    std::optional<Time> until;  // if it is waiting for the queue to change
-  };
+  // It is answered, or goes on to its next step, once what it has done is committed.
   struct Ready {
-    Answer answer;
+    Pending pending;
     Reply reply;
     std::uint64_t after_commits;
+    bool has_only_read;  // what was committed, so that its reply stands whatever becomes of the turn
   };
 
   void wake_parked();
   void serve_some();
   void serve(Pending pending);
+  [[nodiscard]] Time read_stopwatch() const;
 
   Engine engine_;
-  std::map<std::string, std::deque<Pending>> inboxes_;  // by Caller::id
-  std::string last_served_;
+  Inboxes inboxes_;
   std::list<Pending> parked_;
   std::uint64_t writes_seen_ = 0;
   Time next_wake_;

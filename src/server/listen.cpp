@@ -33,8 +33,11 @@ Port bind_port(const std::string& address) {
 
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
-  if (const int code = ::getaddrinfo(host.c_str(), number.c_str(), &hints, &found); code != 0)
+  if (const int code = ::getaddrinfo(host.c_str(), number.c_str(), &hints, &found); code != 0) {
+    if (code == EAI_AGAIN)
+      throw std::runtime_error("cannot look up " + host + " just now: " + ::gai_strerror(code));
     throw std::invalid_argument(::gai_strerror(code));
+  }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> list{found, ::freeaddrinfo};
 
   Port port{
@@ -45,6 +48,8 @@ Port bind_port(const std::string& address) {
   socklen_t size = sizeof bound;
   if (::bind(port.socket.get(), found->ai_addr, found->ai_addrlen) != 0 ||
       ::getsockname(port.socket.get(), reinterpret_cast<sockaddr*>(&bound), &size) != 0) {
+    // At boot a port may still be in use, or an address not yet be there.
+    if (errno == EADDRINUSE || errno == EADDRNOTAVAIL) os::throw_errno("cannot listen at " + address);
     throw std::invalid_argument(std::generic_category().message(errno));
   }
   const auto [numeric, chosen] = host_and_port(bound);

@@ -16,7 +16,8 @@ struct Port {
   Site site;
 };
 
-/// "HOST:PORT" or "[IPv6]:PORT". Throws std::invalid_argument with a phrase about it.
+/// "HOST:PORT" or "[IPv6]:PORT". Throws std::invalid_argument with a phrase about it, or another exception if
+/// trying again may help.
 Port bind_port(const std::string& address);
 
 /// As a number.

@@ -83,6 +83,17 @@ std::int64_t make_archive(const std::string& queue, const std::filesystem::path&
   return count_jobs(archive);
 }
 
+std::pair<std::int64_t, sqlite::Salvaged> salvage_archive(const std::string& queue,
+                                                          const std::filesystem::path& scratch,
+                                                          const Pulse& pulse) {
+  sqlite::Salvaged salvaged = sqlite::salvage_queue(queue, scratch, pulse);
+  Database archive = sqlite::connect(archive_in(scratch));
+  Transaction transaction{archive};
+  take_in_logs(FileLogs{queue}, archive);
+  transaction.commit();
+  return {count_jobs(archive), std::move(salvaged)};
+}
+
 Database open_archive(const std::filesystem::path& scratch, const std::string& name) {
   const auto refuse = [&](std::string_view cause) {
     throw text::InputError(text::printable(fmt::format("{}: {}", name, cause)));

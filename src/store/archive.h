@@ -7,11 +7,17 @@
 #include <string>
 
 #include "store/copy.h"
+#include "store/sqlite/salvage.h"
 
 namespace fairfeed::store {
 
 /// The queue may be in use. The archive is made in the empty folder `scratch`. Returns how many jobs it has.
 std::int64_t make_archive(const std::string& queue, const std::filesystem::path& scratch, const Pulse& pulse);
+
+/// The same, of what can be read of the damaged queue in a folder.
+std::pair<std::int64_t, sqlite::Salvaged> salvage_archive(const std::string& queue,
+                                                          const std::filesystem::path& scratch,
+                                                          const Pulse& pulse);
 
 /// Where in a scratch folder an archive is.
 std::filesystem::path archive_in(const std::filesystem::path& scratch);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "store/ids.h"
 
@@ -32,7 +33,7 @@ constexpr std::array tables{
           "iiiiiiiit"},
     Table{"news", "id, stream, rank, job, count, sort", "iiiiii"},
     Table{"standing", "path, basis, usage, carry, floor", "ttbib"},
-    Table{"held", "job, until_us, blockers, attempts, failures, losses", "iiiiii"},
+    Table{"held", "job, until_us, blockers, attempts, failures, losses, stream", "iiiiiii"},
     Table{"dependency", "after, job", "ii"},
     Table{"ended", "job", "i"},
     Table{"upload", "id, submitter, state, touched_us", "itii"},
@@ -41,6 +42,7 @@ constexpr std::array tables{
     Table{"member", "user, share, paused, labels", "trit"},
     Table{"token", "id, hash, role, user, account, any_user, created_us", "ibittii"},
     Table{"journal", "book, id, entries", "tib"},
+    Table{"receipt", "period, name, reply", "ibt"},
     Table{"arrival", "job", "i"},
     Table{"log", "job, attempt, up_to, bytes", "iiib"},
 };

@@ -1,12 +1,41 @@
 #include "store/queue.h"
 
+#include <fmt/format.h>
+
+#include "os/capped_file.h"
 #include "store/copy.h"
+#include "store/ids.h"
 #include "store/postgres/driver.h"
 #include "store/postgres/schema.h"
 #include "store/run/run_journal.h"
+#include "store/shared/logs.h"
 #include "store/sqlite/queue.h"
+#include "text/display.h"
+#include "text/input_error.h"
 
 namespace fairfeed::store {
+namespace {
+
+// New jobs would be given those ids, and their users would read what others' jobs printed.
+void refuse_logs_after(const std::string& folder, std::int64_t last_job) {
+  const auto refuse = [&](LogId log) {
+    throw text::InputError(
+        text::printable(fmt::format("{0}/logs has the output of job {1}, which {0}/queue.db has never had, "
+                                    "so that file was emptied or replaced; "
+                                    "put it back, or to go on without those jobs, move {0}/logs away",
+                                    folder, static_cast<std::int64_t>(log.job))));
+  };
+  FileLogs{folder}.for_each(refuse, JobId{last_job});
+}
+
+Database open_folder(const std::string& folder) {
+  if (os::size_or_zero(sqlite::file_in(folder)) == 0) refuse_logs_after(folder, 0);
+  Database database = sqlite::open_queue(folder);
+  refuse_logs_after(folder, last_job_id(database));
+  return database;
+}
+
+}  // namespace
 
 bool is_url(std::string_view queue) {
   return queue.starts_with("postgresql://") || queue.starts_with("postgres://");
@@ -19,7 +48,7 @@ bool holds_a_queue(const std::string& queue) {
 }
 
 Database open_queue(const std::string& queue) {
-  if (!is_url(queue)) return sqlite::open_queue(queue);
+  if (!is_url(queue)) return open_folder(queue);
   Database database = postgres::connect(queue);
   postgres::migrate(database, postgres::schema_steps());
   return database;

@@ -2,6 +2,8 @@
 #include <csignal>
 #include <set>
 
+#include <fmt/format.h>
+
 #include "support/user.h"
 
 namespace fairfeed::test {
@@ -86,6 +88,20 @@ TEST_F(Commands, ATimeoutEndsTheWholeGroupEvenIfItResists) {
 TEST_F(Commands, WhatAJobLeavesInTheBackgroundEndsWithIt) {
   write("jobs.csv", "user,command\nann,sleep 999 & echo $!\n");
   EXPECT_FALSE(is_running(std::stoi(sh("fairfeed run jobs.csv").out)));
+}
+
+TEST_F(Commands, NoDescendantOutlastsItsJobWhateverItsGroup) {
+  write("escape.sh", R"((setsid sh -c 'echo $$ >> pids; exec sleep 999' &)
+    timeout 900 sh -c 'echo $$ >> pids; exec sleep 999' &
+    until test $(wc -l < pids) = 2; do sleep 0.01; done; $1)");
+  for (const std::string end : {"true", "wait", "kill -9 $PPID"}) {
+    write("pids", "");
+    write("jobs.csv", fmt::format("user,timeout,command\nann,2s,test $FAIRFEED_ATTEMPT = 1 || exit 0; set -- "
+                                  "\"{}\"; . ./escape.sh\n",
+                                  end));
+    sh("fairfeed run jobs.csv");
+    for (const std::string& pid : await_lines("pids", 2)) EXPECT_FALSE(is_running(std::stoi(pid))) << end;
+  }
 }
 
 TEST_F(Commands, CtrlCLeavesNoOrphans) {

@@ -2,6 +2,8 @@
 // excerpt of a program in examples/, which other tests run.
 #include <regex>
 
+#include <gtest/gtest-spi.h>
+
 #include "support/manual.h"
 
 namespace fairfeed::test {
@@ -47,6 +49,11 @@ TEST_F(Docs, ExamplesDoWhatTheyShow) {
     }
   }
   EXPECT_GT(examples, 0);
+}
+
+TEST_F(Docs, AnExampleInTheWrongOrderFails) {
+  EXPECT_NONFATAL_FAILURE(follow({"$ seq 2", "2", "1"}), "seq 2");
+  follow({"$ seq 2  # in any order", "2", "1"});
 }
 
 }  // namespace

@@ -165,5 +165,44 @@ TEST_F(SqlSubmit, WithNoServerItsJobsAreSeenAndCanBeCancelled) {
   EXPECT_EQ(lease().at(0)["id"], 2);
 }
 
+TEST_F(SqlSubmit, AJobThatNoWorkerCouldStartFailsAlone) {
+  serve("-j 1");
+  store::Database database = connect();
+  EXPECT_THAT(
+      error_of(database, "SELECT fairfeed.submit(command => 'true', folder => repeat(chr(34), 70000))"),
+      HasSubstr("a folder has at most 4096 bytes"));
+  const int refused = submit(database, "command => repeat(' ', 115000), folder => repeat(chr(1), 4000)");
+  EXPECT_TRUE(becomes(refused, "failed"));
+  EXPECT_THAT(job(refused)["reason"], HasSubstr("over the limit of 120000"));
+
+  // An earlier release may have let such a job in.
+  ok("fairfeed pause");
+  const int stored = submit(database, "command => 'true'");
+  ASSERT_TRUE(becomes(stored, "queued"));
+  postgres.sql(
+      fmt::format("UPDATE fairfeed.job SET details = jsonb_build_object('trusted', true, 'folder', "
+                  "repeat(chr(34), 70000)) "
+                  "WHERE id = {}",
+                  stored));
+  server->send(SIGTERM);
+  server->wait();
+  serve("-j 1");
+  ok("fairfeed resume");
+  EXPECT_TRUE(becomes(stored, "failed"));
+  EXPECT_EQ(job(stored)["attempt"], 1);
+  EXPECT_TRUE(becomes(submit(database, "command => 'true'"), "done"));
+}
+
+TEST_F(SqlSubmit, ADatabaseThatPublishesAllItsTablesCanHoldAQueue) {
+  postgres.sql("CREATE PUBLICATION everything FOR ALL TABLES");
+  serve("-j 1");
+  ok("fairfeed submit -- true && fairfeed wait 1");
+  EXPECT_EQ(connect().integer(R"sql(
+    SELECT count(*) FROM pg_class
+    WHERE relnamespace = 'fairfeed'::regnamespace AND relkind = 'r' AND relpersistence = 'p' AND relreplident != 'f'
+      AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = pg_class.oid AND indisprimary))sql"),
+            0);
+}
+
 }  // namespace
 }  // namespace fairfeed::test

@@ -42,6 +42,17 @@ TEST_F(Crashes, KillsLoseNoJobAndNoneRunsBesideItsRetry) {
   EXPECT_FALSE(has("beside"));
 }
 
+TEST_F(Crashes, TheTimeThatTheServersOwnJobHasRunIsNotForgiven) {
+  write("time.toml", R"(node.users = { order = "fair_share", by = "user", charge = "runtime" })");
+  serve("-j 1 --policy time.toml");
+  ok("fairfeed submit --shell -- 'sleep 2; echo >> ran; exec sleep 999'");
+  await_lines("ran", 1);
+  kill_server();
+  serve();
+  const double usage = api("GET", "/internal/tree")["children"].at(0)["usage"];
+  EXPECT_GT(usage, 1);
+}
+
 TEST_P(Restarts, ARemoteJobOutlastsARestartButNotItsLease) {
   serve("-j 0 --listen 127.0.0.1:0");
   const std::string again = "-j 0 --listen " + url.substr(url.rfind('/') + 1);

@@ -20,13 +20,18 @@ using nlohmann::json;
 
 constexpr std::size_t limit_of_slots = 4;
 constexpr auto lease_time = 10s;
-constexpr const char* limited_policy = R"(demand = { slots = 1 }
-node.users = { order = "fair_share", by = "user", burst = 0, shares = { b = 3 }, limit = { slots = 4 } }
-)";
+
+std::string limited_policy(std::string_view charge) {
+  return fmt::format(R"(demand = {{ slots = 1 }}
+node.users = {{ order = "fair_share", by = "user", charge = "{}", burst = 0, shares = {{ b = 3 }}, limit = {{ slots = 4 }} }}
+)",
+                     charge);
+}
 
 class World {
  public:
-  World(store::Database& database, unsigned seed) : database_(database), random_(seed) {
+  World(store::Database& database, unsigned seed)
+      : database_(database), random_(seed), by_time_(seed % 2 == 0) {
     for (const char* table : {"job", "waiting", "claim", "attempt", "held", "dependency", "ended", "stream",
                               "standing", "tally", "journal", "member"}) {
       database.execute(fmt::format("DELETE FROM {}", table).c_str());
@@ -35,7 +40,7 @@ class World {
         store::sqlite::handle_of(database), 5,
         [](void* fuse) { return static_cast<int>(--*static_cast<int*>(fuse) == 0); }, &fuse_);
     restart();
-    call("PUT", "/v1/policy", {{"text", limited_policy}});
+    call("PUT", "/v1/policy", {{"text", limited_policy(by_time_ ? "runtime" : "jobs")}});
   }
   World(const World&) = delete;
   World& operator=(const World&) = delete;
@@ -98,10 +103,14 @@ class World {
     for (int round = 0; round < 40; ++round) {
       if (pick(2) == 0) restart();
       const json leased = call("POST", "/v1/lease", json::object()).value().at("jobs").at(0);
-      if (pick(2) == 0) restart();
+      for (int part = by_time_ && leased["user"] == "b" ? 3 : 1; part > 0; --part) {
+        pass(1s);
+        if (pick(2) == 0) restart();
+      }
       call("POST", "/v1/complete", {{"leases", {leased["lease"]}}});
     }
-    ASSERT_NEAR(static_cast<double>(store::Tallies{database_}.of("a").done), 10, 1);
+    // By time, b's jobs take three times as long, which its share makes up for.
+    ASSERT_NEAR(static_cast<double>(store::Tallies{database_}.of("a").done), by_time_ ? 20 : 10, 1);
   }
 
  private:
@@ -209,6 +218,7 @@ class World {
 
   store::Database& database_;
   std::mt19937 random_;
+  bool by_time_;
   queue::Now now_{core::Time{1h}, feeder::WallTime{400'000h}};
   std::optional<queue::Service> service_;
   unsigned starts_ = 0;

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "os/local_socket.h"
+#include "support/accounts.h"
 #include "support/team.h"
 
 namespace fairfeed::test {
@@ -120,19 +121,6 @@ TEST_P(Guards, LimitsAreRefusedAndASlowClientStallsNoOne) {
   EXPECT_EQ(total()["queued"], 0);
   EXPECT_EQ(status_of("POST", "/v1/jobs", batch(10)), 200);
 }
-
-class Accounts : public Team {
- protected:
-  void SetUp() override {
-    if (::geteuid() != 0 || sh(as("daemon") + "true").code != 0)
-      GTEST_SKIP() << "this needs root, and other accounts";
-    ok("cp $(command -v fairfeed) . && chmod 755 . && mkdir -m 777 open");
-  }
-
-  static std::string as(const std::string& account) {
-    return fmt::format("setpriv --reuid={0} --regid={0} --clear-groups ", account);
-  }
-};
 
 TEST_F(Accounts, ARootServerRunsEachJobAsItsSubmitter) {
   serve("-j 1", "env SECRET=hidden fairfeed");

@@ -6,13 +6,13 @@
 namespace fairfeed::test {
 namespace {
 
-std::vector<std::string> comparable(const std::string& text) {
+std::vector<std::string> comparable(const std::string& text, bool in_any_order) {
   static const std::regex varying{
       R"re([0-9.]+m?s\b|[0-9]+\.[0-9]{6}|"(commits|reads|empty_reads|rows_read)": [0-9]+|process [0-9]+|0x[0-9a-f]+)re"};
   static const std::regex spaces{"[ \t]+"};
   std::vector<std::string> lines =
       lines_of(std::regex_replace(std::regex_replace(text, varying, "?"), spaces, " "));
-  std::ranges::sort(lines);
+  if (in_any_order) std::ranges::sort(lines);
   return lines;
 }
 
@@ -43,7 +43,8 @@ void Reader::follow(const std::vector<std::string>& lines) {
     if (command.find("simulate") != std::string::npos || command.find(" tune ") != std::string::npos) {
       EXPECT_EQ(printed, shown) << command;
     } else {
-      EXPECT_EQ(comparable(printed), comparable(shown)) << command;
+      const bool in_any_order = command.ends_with("# in any order");
+      EXPECT_EQ(comparable(printed, in_any_order), comparable(shown, in_any_order)) << command;
     }
   }
 }

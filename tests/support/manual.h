@@ -1,8 +1,8 @@
 // The examples in a page of the manual.
 //
 // In a `console` block, a line that starts with "$ " is run, and the lines below it are what it must print,
-// in any order and with any times, but for a simulation, which is exact. "$ cat FILE" makes the file if the
-// page has not yet.
+// in that order. Times may differ, but for a simulation's. A command that ends with the comment "# in any
+// order" may print its lines so. "$ cat FILE" makes the file if the page has not yet.
 #pragma once
 
 #include <filesystem>

@@ -10,6 +10,11 @@
 #include "text/display.h"
 
 namespace fairfeed::boinc {
+namespace {
+
+MYSQL* mysql_in(const auto& handle) { return static_cast<MYSQL*>(handle.get()); }
+
+}  // namespace
 
 std::string_view Rows::Row::operator[](std::size_t column) const {
   const std::size_t start = rows_->ends_.at(first_ + column);
@@ -41,15 +46,16 @@ std::vector<Rows::Row> Rows::all() const {
   return rows;
 }
 
-void Connection::Close::operator()(st_mysql* handle) const { mysql_close(handle); }
+void Connection::Close::operator()(void* handle) const { mysql_close(static_cast<MYSQL*>(handle)); }
 
 Rows Connection::query(const std::string& sql) {
   if (!handle_) connect();
   log_(Level::debug, "query: {:.400}", sql);
-  if (mysql_real_query(handle_.get(), sql.data(), sql.size()) != 0) fail("a query failed on");
+  if (mysql_real_query(mysql_in(handle_), sql.data(), sql.size()) != 0) fail("a query failed on");
 
   Rows rows;
-  std::unique_ptr<MYSQL_RES, void (*)(MYSQL_RES*)> result{mysql_use_result(handle_.get()), mysql_free_result};
+  std::unique_ptr<MYSQL_RES, void (*)(MYSQL_RES*)> result{mysql_use_result(mysql_in(handle_)),
+                                                          mysql_free_result};
   if (result) {
     const unsigned width = mysql_num_fields(result.get());
     for (const MYSQL_FIELD& field : std::span{mysql_fetch_fields(result.get()), width})
@@ -63,9 +69,10 @@ Rows Connection::query(const std::string& sql) {
     }
     result.reset();  // before a failure closes the connection
   } else {
-    rows.changed_ = mysql_affected_rows(handle_.get());
+    rows.changed_ = mysql_affected_rows(mysql_in(handle_));
   }
-  if (mysql_errno(handle_.get()) != 0) fail("a query failed on");  // an error ends the rows as their end does
+  if (mysql_errno(mysql_in(handle_)) != 0)
+    fail("a query failed on");  // an error ends the rows as their end does
   return rows;
 }
 
@@ -76,25 +83,25 @@ void Connection::connect() {
   const unsigned connect_seconds = 5;
   const unsigned answer_seconds = 120;
   const unsigned off = 0;
-  mysql_options(handle_.get(), MYSQL_OPT_CONNECT_TIMEOUT, &connect_seconds);
-  mysql_options(handle_.get(), MYSQL_OPT_READ_TIMEOUT, &answer_seconds);
-  mysql_options(handle_.get(), MYSQL_OPT_WRITE_TIMEOUT, &answer_seconds);
-  mysql_options(handle_.get(), MYSQL_OPT_LOCAL_INFILE, &off);
+  mysql_options(mysql_in(handle_), MYSQL_OPT_CONNECT_TIMEOUT, &connect_seconds);
+  mysql_options(mysql_in(handle_), MYSQL_OPT_READ_TIMEOUT, &answer_seconds);
+  mysql_options(mysql_in(handle_), MYSQL_OPT_WRITE_TIMEOUT, &answer_seconds);
+  mysql_options(mysql_in(handle_), MYSQL_OPT_LOCAL_INFILE, &off);
   const char* socket = std::getenv("MYSQL_UNIX_PORT");  // NOLINT(concurrency-mt-unsafe): one thread
   const auto given = [](const std::string& text) { return text.empty() ? nullptr : text.c_str(); };
-  if (mysql_real_connect(handle_.get(), given(login_.host), given(login_.user), login_.password.c_str(),
+  if (mysql_real_connect(mysql_in(handle_), given(login_.host), given(login_.user), login_.password.c_str(),
                          login_.name.c_str(), login_.port, socket, 0) == nullptr) {
     fail("cannot reach");
   }
   for (const char* setting : {"set session transaction isolation level read uncommitted",
                               "set innodb_lock_wait_timeout = 1, lock_wait_timeout = 1"}) {
-    if (mysql_query(handle_.get(), setting) != 0) fail("cannot set up");
+    if (mysql_query(mysql_in(handle_), setting) != 0) fail("cannot set up");
   }
 }
 
 void Connection::fail(std::string_view action) {
   const std::string message = fmt::format("{} the database {}: {}", action, text::quote(login_.name),
-                                          text::printable(mysql_error(handle_.get())));
+                                          text::printable(mysql_error(mysql_in(handle_))));
   handle_.reset();
   throw DatabaseError(message);
 }

@@ -13,8 +13,6 @@
 #include "boinc/log.h"
 #include "boinc/project.h"
 
-struct st_mysql;
-
 namespace fairfeed::boinc {
 
 /// Its message is safe to print.
@@ -82,7 +80,7 @@ class Connection {
 
  private:
   struct Close {
-    void operator()(st_mysql* handle) const;
+    void operator()(void* handle) const;
   };
 
   void connect();
@@ -90,7 +88,7 @@ class Connection {
 
   Login login_;
   Log& log_;
-  std::unique_ptr<st_mysql, Close> handle_;
+  std::unique_ptr<void, Close> handle_;  // a MYSQL, whose tag differs between the two clients
 };
 
 }  // namespace fairfeed::boinc

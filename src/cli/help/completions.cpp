@@ -1,5 +1,6 @@
 // Scripts that complete a program's commands and flags.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/help/command.h"
 #include "text/display.h"

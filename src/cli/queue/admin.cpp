@@ -1,5 +1,6 @@
 // `fairfeed pause`, `resume`, `share`, `policy apply`, `policy show` and `token`
 #include <fmt/chrono.h>
+#include <fmt/ranges.h>
 
 #include "cli/flag.h"
 #include "cli/policy_options.h"

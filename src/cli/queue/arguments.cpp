@@ -223,8 +223,10 @@ void QueueCommands::add_admin(CLI::App& app, CLI::App& policy) {
 }
 
 void QueueCommands::add_moving(CLI::App& app) {
-  word(add(app, "export", "Write a whole queue to one file, even while it is served", export_queue), "FILE",
-       "", flags_.file, "The file (default: standard output)");
+  CLI::App& exporting =
+      add(app, "export", "Write a whole queue to one file, even while it is served", export_queue);
+  word(exporting, "FILE", "", flags_.file, "The file (default: standard output)");
+  exporting.add_flag("--salvage", flags_.salvage, "Save what can be read of a damaged queue in a folder");
   word(add(app, "import", "Fill a new queue from such a file", import_queue), "FILE", "", flags_.file,
        "The file, which may be gzipped (default: standard input)");
 }

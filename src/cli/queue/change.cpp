@@ -42,7 +42,7 @@ int change(const QueueFlags& flags, const char* path, std::string_view verb, Jso
   for (Json request : selections(flags)) {
     do {
       request.update(extra);
-      const Json reply = session.post(path, request);
+      const Json reply = session.post_once(path, client::encoded(request));
       matched += reply.at("matched").get<std::int64_t>();
       changed += reply.at("changed").get<std::int64_t>();
       for (const auto& [key, value] : extra.items()) value = reply.value(key, value);

@@ -30,6 +30,7 @@ struct QueueFlags {
   // An admin's.
   Word share, policy, role, account;
   bool any_user = false;
+  bool salvage = false;
 
   // A server's or a worker's.
   Word workers, listen, public_url, tls_cert, tls_key, keep, backoff, log_limit, max_queued, exec, lease;

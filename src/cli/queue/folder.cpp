@@ -8,7 +8,10 @@
 #include <thread>
 
 #include "cli/flag.h"
+#include "cli/say.h"
+#include "os/disk.h"
 #include "os/folder.h"
+#include "text/display.h"
 
 namespace fairfeed::cli {
 
@@ -46,6 +49,15 @@ void prepare_folder(const std::filesystem::path& folder) {
                 "anyone can write to this folder, and so could put commands in the queue; run chmod o-w on "
                 "it, or name another");
   }
+}
+
+void warn_if_on_a_network(const std::filesystem::path& folder) {
+  const std::optional<std::string> type = os::network_file_system(folder);
+  if (!type) return;
+  say(text::printable("fairfeed: the queue " + folder.string() + " is on a network file system (" + *type +
+                      "), where using it from two machines can damage it; name a folder on a local disk with "
+                      "--queue, or use PostgreSQL"),
+      Severity::warning);
 }
 
 bool is_own(const std::filesystem::path& folder) {

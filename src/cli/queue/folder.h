@@ -20,6 +20,9 @@ os::FileLock wait_in_line(const std::filesystem::path& folder);
 /// if it is another's, or others can write to it.
 void prepare_folder(const std::filesystem::path& folder);
 
+/// SQLite needs locks and shared memory that a network's file system does not keep true between machines.
+void warn_if_on_a_network(const std::filesystem::path& folder);
+
 bool is_own(const std::filesystem::path& folder);
 
 }  // namespace fairfeed::cli

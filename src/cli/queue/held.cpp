@@ -27,6 +27,7 @@ std::optional<HeldQueue> HeldQueue::for_a_command(const std::string& queue,
                                                   std::chrono::milliseconds patience) {
   if (store::is_url(queue)) return in_database(queue, postgres::Use::command, patience);
   prepare_folder(queue);
+  if (!store::holds_a_queue(queue)) warn_if_on_a_network(queue);
   os::FileLock in_line = wait_in_line(queue);
   std::optional<HeldQueue> held = in_folder(queue, patience);
   if (held) held->in_line_.emplace(std::move(in_line));

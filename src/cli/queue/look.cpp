@@ -54,9 +54,11 @@ std::string status_text(const Json& status) {
                          text::printable(name));
   }
   if (!status.value("leader", Json{}).is_null()) lines += "; led by " + shown(status.at("leader"));
-  return status.at("failure").is_null()
-             ? lines
-             : lines + "\nthe queue cannot be written: " + shown(status.at("failure"));
+  if (const std::int64_t uploading = status.value("uploading", std::int64_t{}); uploading > 0)
+    lines += "; " + text::format_count(uploading, "more job") + " being uploaded";
+  if (!status.at("failure").is_null())
+    return lines + "\nthe queue cannot be written: " + shown(status.at("failure"));
+  return status.value("damage", Json{}).is_null() ? lines : lines + "\n" + shown(status.at("damage"));
 }
 
 std::string jobs_text(const Json& jobs) {

@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include "cli/flag.h"
 #include "cli/input.h"
 #include "cli/interrupt.h"
 #include "cli/output.h"
+#include "cli/queue/folder.h"
 #include "cli/queue/held.h"
 #include "cli/queue/session.h"
 #include "cli/say.h"
@@ -52,6 +54,27 @@ void unpack(Input& input, const std::filesystem::path& to) try {
   throw text::InputError(text::printable(fmt::format("{}: {}", input.name(), error.what())));
 }
 
+// Returns what `export --json` prints.
+Json salvage(const std::string& queue, const std::filesystem::path& scratch, const store::Pulse& pulse) {
+  if (store::is_url(queue))
+    throw text::InputError(
+        "fairfeed: --salvage is for a queue in a folder; mend a database with PostgreSQL's own tools");
+  const std::optional<os::FileLock> sole_use = take_sole_use(queue);
+  if (!sole_use) refuse_flag("--queue", queue, "a fairfeed is serving or running this queue; stop it first");
+  const auto [jobs, salvaged] = store::salvage_archive(queue, scratch, pulse);
+  if (salvaged.damaged.empty()) say("fairfeed: every row could be read, so nothing is lost");
+  if (!salvaged.damaged.empty())
+    say(fmt::format("fairfeed: some rows are lost from these tables: {}", fmt::join(salvaged.damaged, ", ")),
+        Severity::warning);
+  if (salvaged.failed > 0) {
+    say(fmt::format("fairfeed: marked {} as failed, as what became of them is not known; `fairfeed jobs "
+                    "--state failed` lists them",
+                    text::format_count(salvaged.failed, "job")),
+        Severity::warning);
+  }
+  return {{"jobs", jobs}, {"damaged", salvaged.damaged}, {"failed", salvaged.failed}};
+}
+
 }  // namespace
 
 int export_queue(const QueueFlags& flags) {
@@ -66,14 +89,16 @@ int export_queue(const QueueFlags& flags) {
   ::umask(S_IRWXG | S_IRWXO);  // it has everyone's commands and logs
   OutputFile output{"export", to_stdout ? "/dev/stdout" : flags.file.value_or("")};
   const os::Folder scratch = os::Folder::temporary();
-  const std::int64_t jobs = store::make_archive(queue, scratch.path(), [&] { heed(signals); });
+  const store::Pulse pulse = [&] { heed(signals); };
+  const Json result = flags.salvage ? salvage(queue, scratch.path(), pulse)
+                                    : Json{{"jobs", store::make_archive(queue, scratch.path(), pulse)}};
   Input archive{store::archive_in(scratch.path()), &signals};
   pump([&](std::span<char> buffer) { return archive.read(buffer); },
        [&](std::string_view bytes) { output.write(bytes); });
   output.commit();
 
-  const std::string said = "exported " + text::format_count(jobs, "job");
-  if (!to_stdout) return print_either(flags, {{"jobs", jobs}}, said);
+  const std::string said = "exported " + text::format_count(result.at("jobs"), "job");
+  if (!to_stdout) return print_either(flags, result, said);
   say("fairfeed: " + said);
   return exit_ok;
 }

@@ -77,9 +77,9 @@ class Relay {
 
   int run() {
     while (!stopping_.is_overdue() && !(stopping_.is_asked() && jobs_.empty() && !poller_.is_asking())) {
-      while (pool_.is_short()) pool_.grow();
+      while (pool_.is_short() && Clock::now() >= grow_from_) pool_.grow();
       sleep();
-      if (!stopping_.heed(signals_, pool_)) return exit_cannot_go_on;
+      if (!stopping_.heed(signals_, pool_)) grow_from_ = Clock::now() + 1s;
       for (feeder::Report& report : board_.collect()) jobs_.at(report.job).report = std::move(report);
       attempt([&] { tell_server(); });
       give_up_lapsed();
@@ -104,6 +104,7 @@ class Relay {
         std::min({board_.before_sleep(events), stopping_.deadline(), Clock::now() + 1min});
     if (!jobs_.empty())
       until = std::min(until, std::max(more_to_send_ ? Clock::time_point{} : next_beat_, next_try_));
+    if (pool_.is_short()) until = std::min(until, grow_from_);
     if (next_try_ > Clock::now()) until = std::min(until, next_try_);
     os::wait_for(events, until);
     board_.after_sleep(std::span{events}.subspan(2));
@@ -170,8 +171,7 @@ class Relay {
       if (!beat && !job.report) continue;
       if (!job.lost && send_log(jobs_.at(number))) {
         more = true;
-      } else if (job.report &&
-                 (job.lost || (job.report->ending == feeder::Ending::exited && job.report->code == 0))) {
+      } else if (job.report && (job.lost || job.report->is_success())) {
         done.push_back(number);
       } else if (job.report) {
         link_.post("/v1/fail", failure_of(job.lease, *job.report));
@@ -182,7 +182,8 @@ class Relay {
     for (const feeder::JobId number : done) {
       if (!jobs_.at(number).lost) leases.push_back(jobs_.at(number).lease);
     }
-    if (!leases.is_null()) link_.post("/v1/complete", {{"leases", leases}});
+    if (!leases.is_null())
+      link_.send("POST", "/v1/complete", {{"in_time", "true"}}, client::encoded({{"leases", leases}}));
     for (const feeder::JobId number : done) forget(number);
     more_to_send_ = more;
   }
@@ -252,6 +253,7 @@ class Relay {
   std::int64_t started_ = 0;
   Clock::time_point next_beat_;
   Clock::time_point next_try_;
+  Clock::time_point grow_from_;
   bool more_to_send_ = false;
   bool cut_off_ = false;
 };

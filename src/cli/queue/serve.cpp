@@ -25,6 +25,7 @@ using namespace std::chrono_literals;
 queue::Options serving_options(const QueueFlags& flags, const std::string& queue) {
   queue::Options options = options_for(queue);
   options.serving = true;
+  options.stopwatch = [] { return queue::Now::read().steady; };
   options.runs_others = options.runs_others || flags.run_others;
   for (const std::string& label : flags.open_labels) options.open_labels.insert(text::folded(label));
   if (flags.max_queued)

@@ -17,6 +17,7 @@ using namespace std::chrono_literals;
 
 os::FileLock claim_folder(const fs::path& folder) {
   prepare_folder(folder);
+  warn_if_on_a_network(folder);
   const os::FileLock in_line = wait_in_line(folder);
   std::optional<os::FileLock> lock = take_sole_use(folder);
   if (!lock)
@@ -106,7 +107,7 @@ class Serving {
 void serve_folder(ServePlan& plan, os::Signals& signals) {
   Serving serving{plan, signals};
   if (plan.policy) serving.engine().apply(*plan.policy);
-  serving.engine().learn_resources(plan.offer.has);
+  serving.engine().resource_names.offer(plan.offer.has);
   serving.engine().crew.add_board(plan.options.folder, plan.offer, false);
   serving.turn();
   plan.announce(serving.engine().policy_name());

@@ -97,6 +97,7 @@ std::string Session::deliver(const client::Message& message) {
 
 std::string Session::deliver_once(const client::Message& message) try {
   const std::string& name = link_.address().queue;
+  link_.waits_for_a_server = is_anothers(name);
   for (int tries = 1;; ++tries, std::this_thread::sleep_for(20ms)) {
     try {
       served_ = true;

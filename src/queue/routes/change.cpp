@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "queue/routes/access.h"
+#include "queue/routes/receipt.h"
 
 namespace fairfeed::queue {
 namespace {
@@ -26,24 +27,49 @@ store::Scan select(const Call& call, const Fields& fields) {
   return scan;
 }
 
-Json after_change(const Call& call, const store::Scan& scan, std::size_t changed) {
-  if (changed > 0) call.engine.crew.reconsider();
-  return {
-      {"matched", scan.jobs.size()}, {"changed", changed}, {"next", scan.next ? Json(*scan.next) : Json{}}};
-}
-
-// One above all that their users have waiting.
-std::int64_t priority_above(const Call& call, const store::Scan& scan) {
-  std::set<std::string> users;
-  std::int64_t top = -limits::max_priority;
-  for (const store::JobRecord& job : call.engine.lookup.jobs(scan.jobs)) {
-    top = std::max(top, job.priority);
-    users.insert(job.user);
+// It changes the selected jobs a slice in each turn, and then replies.
+struct Changing {
+  Outcome operator()(Call& call) {
+    store::JobIds left = store::JobIds{scan.jobs}.subspan(reached);
+    try {
+      const std::size_t count = change_some(call, left);
+      if (count > 0) call.engine.crew.reconsider();
+      changed += count;
+      reached = scan.jobs.size() - left.size();
+    } catch (const Refusal&) {
+      if (reached == 0) throw;
+      // A refusal changes nothing, so it is left for the caller's next request to meet.
+      call.engine.undo_part();
+      scan.jobs.resize(reached);
+      scan.next = scan.jobs.back();
+    }
+    if (reached < scan.jobs.size()) return Step{std::move(*this)};
+    result.update({{"matched", scan.jobs.size()},
+                   {"changed", changed},
+                   {"next", scan.next ? Json(*scan.next) : Json{}}});
+    Reply reply = json_reply(result);
+    if (receipt) receipt->keep(reply);
+    return reply;
   }
-  top = std::max(
-      top,
-      call.engine.lookup.top_priority(std::vector<std::string>{users.begin(), users.end()}).value_or(top));
-  return std::min(top + 1, limits::max_priority);
+
+  store::Scan scan;
+  std::function<std::size_t(const Call&, store::JobIds&)> change_some;  // returns how many it changed
+  Json result = Json::object();
+  std::optional<Receipt> receipt;
+  std::size_t reached = 0;
+  std::size_t changed = 0;
+};
+
+std::size_t retry_some(const Call& call, store::JobIds& ids, bool also_cancelled) {
+  const auto [retried, too_varied] = call.engine.jobs.retry(ids, also_cancelled);
+  call.engine.arrivals.hear();
+  if (too_varied) throw Refusal(Fault::too_many, store::too_many_kinds(*too_varied));
+  for (const store::JobRecord& job : retried) {
+    if (call.engine.writer.tallies().of(job.user).unfinished > call.engine.max_queued())
+      throw Refusal(Fault::too_many,
+                    "that would be over the limit of one user's unfinished jobs; wait for some to run");
+  }
+  return retried.size();
 }
 
 // Most often the first has not ended, and no other need be read.
@@ -56,40 +82,43 @@ std::map<JobId, State> states_to_await(const Call& call, store::JobIds ids) {
 
 }  // namespace
 
+// The newest go first, or they would fail meanwhile for coming after a job that is cancelled.
 Outcome cancel_jobs(Call& call) {
-  const Fields fields{call.input, {"ids", "user", "batch", "after"}};
-  const std::string reason = fmt::format("it was cancelled by {}", call.caller().name);
-  const store::Scan scan = select(call, fields);
-  const std::vector<store::JobRecord> cancelled = call.engine.jobs.cancel(scan.jobs, reason);
-  for (const store::JobRecord& job : cancelled) call.engine.crew.stop(job.id);
-  return json_reply(after_change(call, scan, cancelled.size()));
+  store::Scan scan = select(call, {call.input, {"ids", "user", "batch", "after"}});
+  std::ranges::reverse(scan.jobs);
+  const auto cancel_some = [](const Call& step, store::JobIds& ids) {
+    const std::vector<store::JobRecord> cancelled =
+        step.engine.jobs.cancel(ids, fmt::format("it was cancelled by {}", step.caller().name));
+    for (const store::JobRecord& job : cancelled) step.engine.crew.stop(job.id);
+    return cancelled.size();
+  };
+  return Changing{std::move(scan), cancel_some}(call);
 }
 
 Outcome boost_jobs(Call& call) {
   const Fields fields{call.input, {"ids", "user", "batch", "after", "priority"}};
-  const store::Scan scan = select(call, fields);
+  store::Scan scan = select(call, fields);
   std::optional<std::int64_t> priority =
       fields.whole("priority", -limits::max_priority, limits::max_priority);
-  if (!priority && !scan.jobs.empty()) priority = priority_above(call, scan);
+  if (!priority && !scan.jobs.empty())
+    priority = std::min(call.engine.lookup.top_priority(scan.jobs).value_or(0) + 1, limits::max_priority);
   if (priority && !call.caller().is_admin())
     call.engine.rules().guard_priority(*priority, call.engine.open_labels());
-  Json result = after_change(call, scan, call.engine.jobs.boost(scan.jobs, priority.value_or(0)).size());
-  result["priority"] = priority ? Json(*priority) : Json{};
-  return json_reply(result);
+  const auto boost_some = [priority](const Call& step, store::JobIds& ids) {
+    return step.engine.jobs.boost(ids, priority.value_or(0)).size();
+  };
+  return Changing{std::move(scan), boost_some, {{"priority", priority ? Json(*priority) : Json{}}}}(call);
 }
 
 Outcome retry_jobs(Call& call) {
   const Fields fields{call.input, {"ids", "user", "batch", "after", "cancelled"}};
+  const Receipt receipt{call};
+  if (std::optional<Reply> earlier = receipt.earlier_reply()) return std::move(*earlier);
   const bool also_cancelled = fields.has("ids") || fields.flag("cancelled");
-  const store::Scan scan = select(call, fields);
-  const std::vector<store::JobRecord> retried = call.engine.jobs.retry(scan.jobs, also_cancelled);
-  call.engine.arrivals.hear();
-  for (const store::JobRecord& job : retried) {
-    if (call.engine.writer.tallies().of(job.user).unfinished > call.engine.max_queued())
-      throw Refusal(Fault::too_many,
-                    "that would be over the limit of one user's unfinished jobs; wait for some to run");
-  }
-  return json_reply(after_change(call, scan, retried.size()));
+  const auto retry = [=](const Call& step, store::JobIds& ids) {
+    return retry_some(step, ids, also_cancelled);
+  };
+  return Changing{select(call, fields), retry, Json::object(), receipt}(call);
 }
 
 // It passes the jobs that have ended, oldest first, and waits at the first that has not.

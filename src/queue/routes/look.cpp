@@ -13,6 +13,7 @@ constexpr std::size_t jobs_scanned = 4'000;
 constexpr std::size_t attempts_scanned = 40'000;
 constexpr std::size_t jobs_read_at_once = 100;
 constexpr std::size_t bytes_listed = 1'000'000;
+constexpr std::size_t bytes_of_an_id = 16;  // by the time that it takes to list
 
 Json counts_json(const store::Tally& tally, std::int64_t running) {
   return {{"queued", tally.unfinished - running},
@@ -87,6 +88,15 @@ store::JobIds part_of(store::JobIds ids, std::size_t from, std::size_t most) {
   return ids.subspan(from, std::min(most, ids.size() - from));
 }
 
+// A status does without what it cannot read, so that it can tell of the damage.
+template <class Read>
+auto unless_damaged(const Call& call, Read read) -> decltype(read()) try {
+  return read();
+} catch (const store::DatabaseError& error) {
+  if (!call.engine.health.note_damage(error)) throw;
+  return {};
+}
+
 Json named_job_json(const Call& call) {
   const store::JobRecord job = visible_job(call, JobId{number_in_path(call)});
   return jobs_json(call.engine, {&job, 1}).at(0);
@@ -107,10 +117,10 @@ Outcome show_status(Call& call) {
 
 Json status_json(const Call& call, std::vector<store::UserTotals> users) {
   const Engine& engine = call.engine;
-  const std::map<std::string, store::Running> running = engine.lookup.running(engine.now().wall);
+  const auto running = unless_damaged(call, [&] { return engine.lookup.running(engine.now().wall); });
   std::vector<std::string> names(users.size());
   std::ranges::transform(users, names.begin(), &store::UserTotals::user);
-  const std::map<std::string, store::JobRecord> oldest = engine.lookup.oldest_waiting(names);
+  const auto oldest = unless_damaged(call, [&] { return engine.lookup.oldest_waiting(names); });
 
   Json rows = Json::array();
   for (store::UserTotals& user : users) {
@@ -143,6 +153,8 @@ Json status_json(const Call& call, std::vector<store::UserTotals> users) {
           {"leader", engine.options.name.empty() ? Json{} : Json(engine.options.name)},
           {"paused", engine.is_paused()},
           {"failure", engine.failure().empty() ? Json{} : Json(engine.failure())},
+          {"damage", engine.health.damage().empty() ? Json{} : Json(engine.health.damage())},
+          {"uploading", total.staged},
           {"policy", engine.policy_name()},
           {"workers", workers_json(engine.crew)},
           {"total", counts_json(total, all_running)},
@@ -170,7 +182,10 @@ Outcome list_jobs(Call& call) {
   for (std::size_t bytes = 0; jobs.size() < std::min(found.size(), limit) && bytes <= bytes_listed;) {
     for (store::JobRecord& job :
          lookup.jobs(part_of(found, jobs.size(), std::min(jobs_read_at_once, limit - jobs.size())))) {
-      if (bytes <= bytes_listed) bytes += jobs.emplace_back(std::move(job)).command.size();
+      if (bytes > bytes_listed) break;
+      bytes += job.command.size() + bytes_of_an_id * job.after.size();
+      for (const auto& [name, value] : job.labels) bytes += value.size();
+      jobs.push_back(std::move(job));
     }
   }
   if (jobs.size() < found.size()) scan.next = jobs.back().id;

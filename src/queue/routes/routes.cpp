@@ -126,11 +126,16 @@ Handler route(Call& call) {
                             text::clipped(request.method, 10), text::clipped(request.path, 60)));
 }
 
-bool is_heavy(const Request& request) {
-  return std::ranges::any_of(routes, [&](const Route& candidate) {
-    return (candidate.effect == scans || candidate.effect == writes_many) &&
-           candidate.method == request.method && match(candidate.path, request.path);
+const Route* route_of(const Request& request) {
+  const auto* found = std::ranges::find_if(routes, [&](const Route& candidate) {
+    return candidate.method == request.method && match(candidate.path, request.path);
   });
+  return found == routes.end() ? nullptr : found;
+}
+
+std::string in_query(const Call& call, const char* name) {
+  const auto found = call.request.query.find(name);
+  return found == call.request.query.end() ? "" : found->second;
 }
 
 }  // namespace fairfeed::queue

@@ -30,7 +30,16 @@ struct Later {
 /// The handler has taken the Answer.
 struct Taken {};
 
-using Outcome = std::variant<Reply, Later, Taken>;
+struct Step;
+
+using Outcome = std::variant<Reply, Later, Taken, Step>;
+
+/// The request has more to do than fits one turn. What it has written stays, and `next` is called in the
+/// handler's place after others have had their turn, and no sooner than `pause` from now.
+struct Step {
+  std::function<Outcome(Call&)> next;
+  Duration pause{};
+};
 
 /// Throws a Refusal.
 using Handler = Outcome (*)(Call&);
@@ -50,8 +59,11 @@ std::span<const Route> all_routes();
 /// Checks the caller, and fills in `part` and `input`. Throws a Refusal.
 Handler route(Call& call);
 
-/// Whether it may take some milliseconds, however short it is.
-bool is_heavy(const Request& request);
+/// Null if there is none.
+const Route* route_of(const Request& request);
+
+/// A parameter that goes beside the body; empty if it is absent. An earlier release ignores those.
+std::string in_query(const Call& call, const char* name);
 
 // submit.cpp
 Outcome submit(Call& call);

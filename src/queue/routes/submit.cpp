@@ -1,16 +1,23 @@
 // Adding jobs.
 #include <algorithm>
+#include <memory>
+#include <unordered_set>
 
 #include <fmt/format.h>
 
 #include "queue/routes/access.h"
+#include "queue/routes/receipt.h"
 #include "text/display.h"
 #include "text/utf8.h"
 
 namespace fairfeed::queue {
 namespace {
 
+using namespace std::chrono_literals;
 using store::UploadState;
+
+constexpr std::size_t weight_read_at_once = 20 * store::weight_of_a_slice;  // reading is that much quicker
+constexpr Duration idle_for_an_upload = 2s;
 
 void read_work(const Fields& fields, store::JobSpec& job) {
   if (static_cast<int>(fields.has("command")) + static_cast<int>(fields.has("args")) +
@@ -42,7 +49,7 @@ store::JobSpec spec_from(const Json& object, const Caller& caller) {
       .submitter = caller.name,
       .account = caller.account,
       .trusted = caller.has_tables,
-      .folder = fields.text("folder", PATH_MAX),
+      .folder = fields.text("folder", limits::max_folder_bytes),
       .key = fields.text("key", limits::max_key_bytes),
       .batch = fields.text("batch"),
       .priority = fields.whole("priority", -limits::max_priority, limits::max_priority).value_or(0),
@@ -55,135 +62,8 @@ store::JobSpec spec_from(const Json& object, const Caller& caller) {
       .after = fields.ids("after", limits::max_dependencies)};
   if (job.user.empty()) job.user = caller.name;
   read_work(fields, job);
-
-  std::size_t bytes =
-      job.command.size() + (job.folder.size() > 100 ? Json(job.folder).dump().size() : job.folder.size());
-  for (const auto& [name, value] : job.labels) {
-    bytes += name.size() + value.size();
-  }
-  if (bytes > limits::max_job_bytes) {
-    throw Refusal(Fault::too_large,
-                  fmt::format("this job has {} bytes, over the limit of {}; put its data in a file", bytes,
-                              limits::max_job_bytes));
-  }
-  check_labels(job.labels);
-  check_devices(job.need);
   return job;
 }
-
-template <class Step>
-void for_each_job(std::size_t count, Step step) {
-  for (std::size_t index = 0; index < count; ++index) {
-    try {
-      step(index);
-    } catch (Refusal& refusal) {
-      refusal.index = index;
-      throw;
-    }
-  }
-}
-
-// It reads all that it needs, and then writes.
-class Submitting {
- public:
-  Submitting(Call& call, std::optional<std::int64_t> upload)
-      : call_(call), engine_(call.engine), upload_(upload) {}
-
-  Json submit(const Json& objects) {
-    std::vector<store::JobRecord> jobs;
-    jobs.reserve(objects.size());
-    for_each_job(objects.size(), [&](std::size_t index) {
-      permit(jobs.emplace_back(store::JobRecord{spec_from(objects[index], call_.caller())}));
-    });
-    look_up(jobs);
-    for_each_job(jobs.size(), [&](std::size_t index) { add(std::move(jobs[index])); });
-    engine_.jobs.insert(fresh_, placings_);
-
-    std::vector<JobId> ids;
-    ids.reserve(origins_.size());
-    for (const Origin& origin : origins_)
-      ids.push_back(origin.stored ? *origin.stored : fresh_[origin.fresh].id);
-    Json reply{{"ids", ids}, {"added", fresh_.size()}};
-    upload_ ? engine_.uploads.stage(*upload_, fresh_) : engine_.jobs.admit(std::move(fresh_), true);
-    check_streams();
-    admission_.learn_resources();
-    return reply;
-  }
-
- private:
-  using Key = std::pair<std::string, std::string>;
-  struct Origin {
-    std::optional<JobId> stored;
-    std::size_t fresh = 0;
-  };
-
-  void permit(store::JobSpec& job) const {
-    admission_.permit(job, call_.caller());
-    const Options& options = engine_.options;
-    if (job.is_payload || job.trusted || job.account == options.owner || options.runs_others) return;
-    throw Refusal(Fault::forbidden,
-                  fmt::format("this queue is served by {}, and runs no other account's commands; its admin "
-                              "can serve it as root, or with --run-others",
-                              text::quote(options.owner)));
-  }
-
-  void look_up(std::span<const store::JobRecord> jobs) {
-    stored_ = engine_.lookup.with_keys_of(jobs);
-    std::vector<JobId> own;
-    for (const auto& [key, same] : stored_) {
-      if (same.submitter == call_.caller().name) own.push_back(same.job);
-    }
-    const std::set<JobId> freed = engine_.uploads.free_keys_of(own, upload_);
-    std::erase_if(stored_, [&](const auto& entry) { return freed.contains(entry.second.job); });
-
-    std::set<JobId> awaited;
-    for (const store::JobRecord& job : jobs) awaited.insert(job.after.begin(), job.after.end());
-    visible_ = visible_among(call_, std::vector<JobId>{awaited.begin(), awaited.end()});
-  }
-
-  void add(store::JobRecord job) {
-    if (!job.key.empty() && is_a_repeat(job)) return;
-    for (const JobId other : job.after) {
-      if (!visible_.contains(other)) refuse_job(call_, other);
-    }
-    placings_.emplace_back(admission_.place(job));
-    origins_.push_back({.fresh = fresh_.size()});
-    fresh_.push_back(std::move(job));
-  }
-
-  bool is_a_repeat(const store::JobRecord& job) {
-    const Key key{job.user, job.key};
-    if (const auto same = stored_.find(key); same != stored_.end()) {
-      if (same->second.submitter != job.submitter)
-        throw Refusal(Fault::conflict,
-                      "someone else has submitted a job of this user with this key; choose another");
-      origins_.push_back({same->second.job});
-      return true;
-    }
-    const auto [first, is_first] = fresh_keys_.try_emplace(key, fresh_.size());
-    if (!is_first) origins_.push_back({.fresh = first->second});
-    return !is_first;
-  }
-
-  void check_streams() const {
-    const std::vector<std::string> users = engine_.writer.users_with_new_streams();
-    const std::vector<std::int64_t> counts = engine_.lookup.count_streams(users, upload_.has_value());
-    for (std::size_t index = 0; index < users.size(); ++index) {
-      if (counts[index] > limits::max_streams_of_a_user) throw too_many_kinds(users[index]);
-    }
-  }
-
-  Call& call_;
-  Engine& engine_;
-  std::optional<std::int64_t> upload_;
-  Admission admission_{engine_};
-  std::map<Key, store::Keyed> stored_;
-  std::set<JobId> visible_;
-  std::map<Key, std::size_t> fresh_keys_;
-  std::vector<store::JobRecord> fresh_;
-  std::vector<std::optional<store::Placed>> placings_;
-  std::vector<Origin> origins_;  // of each job of the request
-};
 
 UploadState upload_of(const Call& call, std::int64_t upload) {
   const std::optional<UploadState> state = call.engine.uploads.state(upload, call.caller().name);
@@ -192,16 +72,196 @@ UploadState upload_of(const Call& call, std::int64_t upload) {
                 "that upload is unknown, or was discarded; none of its jobs is stored, so begin again");
 }
 
+// A refusal says which job it is about.
+template <class Act>
+void for_job(std::size_t index, Act act) try {
+  act();
+} catch (Refusal& refusal) {
+  refusal.index = index;
+  throw;
+}
+
+// The reply waits until the last of its jobs can be seen.
+Outcome once_admitted(const Call& call, JobId last, Reply reply) {
+  const std::map<JobId, store::State> states = call.engine.lookup.states({&last, 1});
+  if (states.empty() || states.at(last) != store::State::staged) return reply;
+  return Step{[=](Call& later) { return once_admitted(later, last, reply); }, 10ms};
+}
+
+// It reads the jobs a slice at a time, and then stores them all in one step. If they come after so many
+// others that admitting them would take long, they are stored as an upload of their own.
+class Submitting : public std::enable_shared_from_this<Submitting> {
+ public:
+  Submitting(Call& call, std::optional<std::int64_t> upload, Json objects)
+      : engine_(call.engine), upload_(upload), objects_(std::move(objects)), receipt_(call) {}
+
+  Outcome step(Call& call) {
+    if (jobs_.size() < objects_.size() && read_some(call) > weight_read_at_once) return next_step({});
+    if (std::optional<Reply> earlier = receipt_.earlier_reply()) return repeat(call, std::move(*earlier));
+    if (upload_ && upload_of(call, *upload_) != UploadState::open)
+      throw Refusal(Fault::conflict, "that upload is committed already");
+    try {
+      return store_all(call);
+    } catch (const OverQuota&) {
+      if (!makes_room(call)) throw;
+      return next_step(100ms);
+    }
+  }
+
+ private:
+  using Key = std::pair<std::string, std::string>;
+
+  // Which job of the request is which in the queue.
+  struct Plan {
+    std::map<Key, store::Keyed> stored;
+    std::map<Key, std::size_t> fresh_keys;
+    std::vector<std::variant<JobId, std::size_t>> origins;  // a stored job, or an index of `fresh`
+    std::vector<std::size_t> fresh;                         // indexes in the request
+    std::vector<std::optional<store::Placed>> placings;
+  };
+
+  Step next_step(Duration pause) {
+    return {[self = shared_from_this()](Call& call) { return self->step(call); }, pause};
+  }
+
+  // Returns the weight of what it has read. A job that is awaited is looked up once, at a weight of its own.
+  std::size_t read_some(const Call& call) {
+    const Admission admission{engine_};
+    std::vector<JobId> awaited;
+    std::size_t weight = 0;
+    while (jobs_.size() < objects_.size() && weight <= weight_read_at_once) {
+      const Json object = std::move(objects_[jobs_.size()]);
+      for_job(jobs_.size(), [&] {
+        store::JobRecord& job = jobs_.emplace_back(store::JobRecord{spec_from(object, call.caller())});
+        admission.permit(job, call.caller());
+        check_account(job);
+      });
+      for (const JobId other : jobs_.back().after) {
+        if (looked_up_.insert(other).second) awaited.push_back(other);
+      }
+      dependencies_ += jobs_.back().after.size();
+      weight += store::weight_of(jobs_.back());
+      if (awaited.size() > store::weight_of_a_slice) weight += weight_read_at_once;
+    }
+    const std::set<JobId> visible = visible_among(call, awaited);
+    for (const JobId other : awaited) {
+      if (!visible.contains(other)) unseen_.insert(other);
+    }
+    return weight;
+  }
+
+  void check_account(const store::JobSpec& job) const {
+    const Options& options = engine_.options;
+    if (job.is_payload || job.trusted || job.account == options.owner || options.runs_others) return;
+    throw Refusal(Fault::forbidden,
+                  fmt::format("this queue is served by {}, and runs no other account's commands; its admin "
+                              "can serve it as root, or with --run-others",
+                              text::quote(options.owner)));
+  }
+
+  Outcome repeat(const Call& call, Reply reply) const {
+    const std::vector<JobId> ids = Json::parse(reply.body).at("ids");
+    return upload_ || ids.empty() ? Outcome{reply} : once_admitted(call, std::ranges::max(ids), reply);
+  }
+
+  Outcome store_all(const Call& call) {
+    Admission admission{engine_};
+    Plan plan{stored_with_same_keys(call)};
+    for (std::size_t index = 0; index < jobs_.size(); ++index)
+      for_job(index, [&] { add_to(plan, call, index, admission); });
+    std::vector<store::JobRecord> fresh;
+    fresh.reserve(plan.fresh.size());
+    for (const std::size_t index : plan.fresh) fresh.push_back(std::move(jobs_[index]));
+    engine_.jobs.insert(fresh, plan.placings);
+
+    std::vector<JobId> ids;
+    ids.reserve(plan.origins.size());
+    for (const auto& origin : plan.origins)
+      ids.push_back(origin.index() == 0 ? std::get<JobId>(origin) : fresh[std::get<std::size_t>(origin)].id);
+    Reply reply = json_reply({{"ids", ids}, {"added", fresh.size()}});
+    const bool is_admitted_later = !upload_ && !fresh.empty() && dependencies_ > store::weight_of_a_slice;
+    const std::optional<std::string> too_varied =
+        upload_ || is_admitted_later ? stage(call, fresh) : engine_.jobs.admit(std::move(fresh), true);
+    if (too_varied) throw Refusal(Fault::too_many, store::too_many_kinds(*too_varied));
+    admission.learn_resources();
+    receipt_.keep(reply);
+    return is_admitted_later ? once_admitted(call, std::ranges::max(ids), reply) : Outcome{std::move(reply)};
+  }
+
+  // Returns a user who would have too many kinds of job.
+  std::optional<std::string> stage(const Call& call, std::span<const store::JobRecord> fresh) {
+    const std::int64_t upload = upload_ ? *upload_ : engine_.uploads.begin(call.caller().name);
+    engine_.uploads.stage(upload, fresh);
+    if (!upload_) engine_.uploads.set_state(upload, UploadState::committed);
+    return engine_.jobs.kinds().user_with_too_many_staged();
+  }
+
+  std::map<Key, store::Keyed> stored_with_same_keys(const Call& call) {
+    std::map<Key, store::Keyed> stored = engine_.lookup.with_keys_of(jobs_);
+    std::vector<JobId> own;
+    for (const auto& [key, same] : stored) {
+      if (same.submitter == call.caller().name) own.push_back(same.job);
+    }
+    const std::set<JobId> freed = engine_.uploads.free_keys_of(own, upload_);
+    std::erase_if(stored, [&](const auto& entry) { return freed.contains(entry.second.job); });
+    return stored;
+  }
+
+  void add_to(Plan& plan, const Call& call, std::size_t index, Admission& admission) const {
+    const store::JobRecord& job = jobs_[index];
+    if (!job.key.empty() && is_a_repeat(plan, job)) return;
+    for (const JobId other : unseen_.empty() ? store::JobIds{} : job.after) {
+      if (unseen_.contains(other)) refuse_job(call, other);
+    }
+    plan.placings.emplace_back(admission.place(job));
+    plan.origins.emplace_back(plan.fresh.size());
+    plan.fresh.push_back(index);
+  }
+
+  static bool is_a_repeat(Plan& plan, const store::JobRecord& job) {
+    const Key key{job.user, job.key};
+    if (const auto same = plan.stored.find(key); same != plan.stored.end()) {
+      if (same->second.submitter != job.submitter)
+        throw Refusal(Fault::conflict,
+                      "someone else has submitted a job of this user with this key; choose another");
+      plan.origins.emplace_back(same->second.job);
+      return true;
+    }
+    const auto [first, is_first] = plan.fresh_keys.try_emplace(key, plan.fresh.size());
+    if (!is_first) plan.origins.emplace_back(first->second);
+    return !is_first;
+  }
+
+  // The upload of a client that was killed gives way to its caller's next submit. One that is still being
+  // added to does not. Returns whether to wait for that.
+  bool makes_room(const Call& call) {
+    engine_.undo_part();
+    engine_.writer.begin_part();
+    const std::optional<WallTime> touched =
+        engine_.uploads.discard_idle(call.caller().name, upload_, engine_.now().wall - idle_for_an_upload);
+    return touched && *touched <= asked_.wall &&
+           engine_.now().steady < asked_.steady + limits::max_long_poll / 2;
+  }
+
+  Engine& engine_;
+  Now asked_ = engine_.now();
+  std::optional<std::int64_t> upload_;
+  Json objects_;
+  Receipt receipt_;
+  std::vector<store::JobRecord> jobs_;  // those that have been read
+  std::size_t dependencies_ = 0;
+  std::unordered_set<JobId> looked_up_;
+  std::set<JobId> unseen_;  // awaited, and not the caller's to see
+};
+
 }  // namespace
 
 Outcome submit(Call& call) {
   const Fields fields{call.input, {"jobs", "upload"}};
   if (!fields.has("jobs")) refuse_field("jobs", "is missing");
   const std::optional<std::int64_t> upload = fields.whole("upload", 1, limits::max_whole);
-  if (upload && upload_of(call, *upload) != UploadState::open)
-    throw Refusal(Fault::conflict, "that upload is committed already");
-
-  return json_reply(Submitting{call, upload}.submit(fields.list("jobs", limits::max_batch)));
+  static_cast<void>(fields.list("jobs", limits::max_batch));
+  return std::make_shared<Submitting>(call, upload, std::move(call.input["jobs"]))->step(call);
 }
 
 Outcome begin_upload(Call& call) {
@@ -209,7 +269,7 @@ Outcome begin_upload(Call& call) {
     throw Refusal(
         Fault::too_many,
         fmt::format(
-            "you have {} uploads open, the limit; one that is left alone is discarded within the hour",
+            "you have {} uploads open, the limit; one that is left alone is discarded after ten minutes",
             limits::max_open_uploads));
   }
   return json_reply({{"upload", call.engine.uploads.begin(call.caller().name)}});

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "os/capped_file.h"
+#include "os/disk.h"
 #include "os/folder.h"
 #include "queue/routes/routes.h"
 #include "store/tokens.h"
@@ -29,11 +30,12 @@ Offer offer_from(const Call& call, const Fields& fields) {
   if (offer.name.empty() && !offer.has.empty())
     refuse_field("worker", R"(is needed with "has", to keep count of what is in use)");
   check_devices(offer.has);
-  call.engine.learn_resources(offer.has);
+  call.engine.resource_names.offer(offer.has);
   return offer;
 }
 
-// Nothing is changed until all have been read. A lease that is late, repeated or another's is stale.
+// Nothing is changed until all have been read. A lease that is late, repeated or another's is stale, and so
+// is one for which `act` returns false.
 template <class Act>
 Outcome for_each_lease(Call& call, const Fields& fields, Act act) {
   std::vector<std::string> tokens;
@@ -44,12 +46,11 @@ Outcome for_each_lease(Call& call, const Fields& fields, Act act) {
   Json stop = Json::array();
   for (const std::string& token : tokens) {
     Lease* lease = call.engine.crew.find(token, call.caller());
-    if (lease == nullptr || lease->report) {
+    if (lease == nullptr || lease->report || !act(job_of(token), *lease)) {
       stale.push_back(token);
-      continue;
+    } else if (lease->stop || lease->was_told_of_timeout) {
+      stop.push_back(token);
     }
-    if (lease->stop) stop.push_back(token);
-    act(job_of(token), *lease);
   }
   return json_reply({{"stale", stale}, {"cancelled", stop}});
 }
@@ -87,14 +88,22 @@ Outcome lease_jobs(Call& call) {
 
 Outcome renew_leases(Call& call) {
   check_serving(call, false);
-  return for_each_lease(call, {call.input, {"leases"}},
-                        [&](JobId, Lease& lease) { call.engine.crew.renew(lease); });
+  return for_each_lease(call, {call.input, {"leases"}}, [&](JobId, Lease& lease) {
+    call.engine.crew.renew(lease);
+    lease.was_told_of_timeout = call.engine.now().steady >= lease.deadline;
+    return true;
+  });
 }
 
+// A worker that keeps the time itself says `in_time`, as its report may have waited for a log or a server.
 Outcome complete_leases(Call& call) {
   check_serving(call, true);
-  return for_each_lease(call, {call.input, {"leases"}},
-                        [&](JobId job, Lease&) { call.engine.crew.end(job, {}); });
+  const bool in_time = in_query(call, "in_time") == "true";
+  return for_each_lease(call, {call.input, {"leases"}}, [&](JobId job, Lease& lease) {
+    const bool counts = in_time || !lease.is_late(call.engine.now().steady);
+    call.engine.crew.end(job, {.ending = counts ? Ending::exited : Ending::timed_out});
+    return counts;
+  });
 }
 
 Outcome fail_leases(Call& call) {
@@ -108,7 +117,11 @@ Outcome fail_leases(Call& call) {
                               .code = static_cast<int>(fields.whole("code", 1, 255).value_or(1)),
                               .is_final = fields.flag("final"),
                               .reason = fields.text("reason", limits::max_reason_bytes)};
-  return for_each_lease(call, fields, [&](JobId job, Lease&) { call.engine.crew.end(job, report); });
+  return for_each_lease(call, fields, [&](JobId job, Lease& lease) {
+    const bool was_stopped_for_time = lease.was_told_of_timeout && report.ending == Ending::interrupted;
+    call.engine.crew.end(job, was_stopped_for_time ? feeder::Report{.ending = Ending::timed_out} : report);
+    return true;
+  });
 }
 
 // With an offset, a part that is sent twice is written once.
@@ -120,10 +133,19 @@ Outcome append_log(Call& call) {
   const std::int64_t size = call.engine.logs->size(log);
   const std::int64_t written = size - fields.whole("offset", 0, limits::max_whole).value_or(size);
   const std::string_view body = call.request.body;
-  const std::string kept = written < 0 || written >= std::ssize(body)
-                               ? ""
-                               : os::within_limit(body.substr(static_cast<std::size_t>(written)), size,
-                                                  call.engine.options.log_limit);
+  std::string kept = written < 0 || written >= std::ssize(body)
+                         ? ""
+                         : os::within_limit(body.substr(static_cast<std::size_t>(written)), size,
+                                            call.engine.options.log_limit);
+  if (const std::filesystem::path& folder = call.engine.options.folder; !kept.empty() && !folder.empty()) {
+    const os::DiskRoom room{folder};
+    // A payload's log may be its result, so it is whole or refused, and may use more of the disk.
+    if (!lease->need.contains(takes_payloads)) {
+      kept = os::within_room(std::move(kept), room);
+    } else if (!room.has_in_half_its_reserve(kept.size())) {
+      throw Refusal(Fault::internal, "the server's disk is nearly full, so it takes no more logs for now");
+    }
+  }
   if (!kept.empty()) call.engine.logs->append(log, size, kept);
   return json_reply({{"size", size + std::ssize(kept)}});
 }

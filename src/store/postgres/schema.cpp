@@ -114,7 +114,26 @@ BEGIN
 END $$;
 )sql";
 
-constexpr std::array steps_so_far{version_1};
+// This is SQLite's version 4. In a database that publishes all its tables, one with no primary key also needs
+// a replica identity, or it cannot be updated.
+constexpr const char* version_2 = R"sql(
+ALTER TABLE queue_version REPLICA IDENTITY FULL;
+ALTER TABLE seat REPLICA IDENTITY FULL;
+ALTER TABLE standing REPLICA IDENTITY FULL;
+
+ALTER TABLE held ADD stream bigint NOT NULL DEFAULT 0;
+UPDATE held SET stream = coalesce((SELECT stream FROM job WHERE id = held.job), 0);
+CREATE INDEX held_by_stream ON held (stream);
+CREATE VIEW live_stream AS SELECT * FROM stream
+  WHERE coalesce((SELECT 1 FROM waiting WHERE stream = id LIMIT 1),
+                 (SELECT 1 FROM held WHERE stream = id ORDER BY stream LIMIT 1)) IS NOT NULL;
+
+CREATE TABLE receipt (period bigint, name bytea, reply word NOT NULL, PRIMARY KEY (period, name))
+  WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 500, autovacuum_vacuum_cost_delay = 0,
+        vacuum_truncate = false);
+)sql";
+
+constexpr std::array steps_so_far{version_1, version_2};
 
 [[noreturn]] void refuse(Database& database, std::string_view cause) {
   throw text::InputError(
@@ -166,6 +185,7 @@ void migrate(Database& database, std::span<const char* const> steps) {
   if (version == 0) make_schema(database);
   for (const char* step : steps.subspan(version)) database.execute(step);
   define_submit(database);
+  if (version == 0) database.execute("REVOKE ALL ON FUNCTION submit FROM PUBLIC");  // later grants stay
   database.prepare("UPDATE queue_version SET number = ?").run(steps.size());
   transaction.commit();
 }

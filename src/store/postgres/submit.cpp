@@ -32,6 +32,7 @@ BEGIN
   fault := CASE
     WHEN num_nonnulls(payload, command, args) != 1 OR work IS NULL THEN 'a job has one of payload, command and args'
     WHEN octet_length(work) + octet_length(concat(labels, folder)) > {bytes} THEN 'a job has at most {bytes} bytes'
+    WHEN octet_length(folder) > {folder} THEN 'a folder has at most {folder} bytes'
     WHEN greatest(octet_length(whose), octet_length(batch), octet_length(key) / 2) > {name}
       THEN 'a user_name or a batch has at most {name} bytes, and a key twice that'
     WHEN priority NOT BETWEEN -{priority} AND {priority} THEN 'priority must be from -{priority} to {priority}'
@@ -81,11 +82,11 @@ BEGIN
   IF notify THEN PERFORM pg_notify('fairfeed_arrival', ''); END IF;
   RETURN made;
 END $$;
-REVOKE ALL ON FUNCTION submit FROM PUBLIC;
 )sql",
-      fmt::arg("bytes", limits::max_job_bytes), fmt::arg("name", limits::max_name_bytes),
-      fmt::arg("priority", limits::max_priority), fmt::arg("retries", limits::max_retries),
-      fmt::arg("hours", limits::max_timeout.count()), fmt::arg("after", limits::max_dependencies));
+      fmt::arg("bytes", limits::max_job_bytes), fmt::arg("folder", limits::max_folder_bytes),
+      fmt::arg("name", limits::max_name_bytes), fmt::arg("priority", limits::max_priority),
+      fmt::arg("retries", limits::max_retries), fmt::arg("hours", limits::max_timeout.count()),
+      fmt::arg("after", limits::max_dependencies));
   database.execute(script.c_str());
 }
 

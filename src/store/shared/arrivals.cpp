@@ -7,6 +7,18 @@ namespace {
 
 constexpr std::size_t arrivals_in_a_slice = 512;
 
+// The first of each list, then the second of each, and so on, with none twice.
+std::vector<JobId> in_turns(const std::vector<std::vector<JobId>>& lists, std::size_t longest) {
+  std::vector<JobId> all;
+  std::set<JobId> seen;
+  for (std::size_t place = 0; place < longest; ++place) {
+    for (const std::vector<JobId>& list : lists) {
+      if (place < list.size() && seen.insert(list[place]).second) all.push_back(list[place]);
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 void Arrivals::start_over() {
@@ -21,22 +33,27 @@ std::vector<JobRecord> Arrivals::take_some() {
   for (; !unread_.empty() && asked.size() < arrivals_in_a_slice / 2; unread_.pop_front())
     asked.push_back(unread_.front());
   const std::size_t each = arrivals_in_a_slice / std::max<std::size_t>(asked.size(), 1);
-  std::vector<std::size_t> counts(asked.size());
-  std::vector<JobId> ids;
+  std::vector<std::vector<JobId>> found(asked.size());
   write_.database()("SELECT job FROM arrival WHERE xid = ? AND job > ? ORDER BY job LIMIT ?")
       .each_of(
           asked.size(),
           [&](std::size_t index) {
             return std::tuple{asked[index].transaction, asked[index].after, each};
           },
-          [&](std::size_t index, const Statement& row) {
-            ids.push_back(row.as<JobId>(0));
-            if (++counts[index] == each) unread_.push_back({asked[index].transaction, ids.back()});
-          });
-  std::ranges::sort(ids);
-  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
-  std::vector<JobRecord> jobs = lookup_.jobs(ids);
-  for (const JobId id : ids) write_("DELETE FROM arrival WHERE job = ?").post_one(id);
+          [&](std::size_t index, const Statement& row) { found[index].push_back(row.as<JobId>(0)); });
+
+  const std::vector<JobId> ids = in_turns(found, each);
+  JobIds left = ids;
+  std::vector<JobRecord> jobs = lookup_.take_slice(left);
+  const std::set<JobId> taken{ids.begin(), ids.end() - std::ssize(left)};
+  for (const JobId id : taken) write_("DELETE FROM arrival WHERE job = ?").post_one(id);
+  for (std::size_t index = 0; index < asked.size(); ++index) {
+    const auto next = std::ranges::find_if(found[index], [&](JobId id) { return !taken.contains(id); });
+    if (next == found[index].end() && found[index].size() < each) continue;
+    next == found[index].begin() ? unread_.push_front(asked[index])
+                                 : unread_.push_back({asked[index].transaction, *std::prev(next)});
+  }
+  std::ranges::sort(jobs, {}, &JobRecord::id);
   return jobs;
 }
 

@@ -38,8 +38,6 @@ bool Chores::tell_dependents() {
   std::map<JobId, JobId> doomed;  // and by which
   for (std::size_t index = 0; index < ended.size(); ++index) {
     const State state = states.at(ended[index]);
-    if (!is_final(state) || dependents[index].size() < each)
-      write_("DELETE FROM ended WHERE job = ?").post(ended[index]);
     for (const JobId job : dependents[index]) {
       if (state > State::done) doomed.emplace(job, ended[index]);
       if (state != State::done) continue;
@@ -49,22 +47,29 @@ bool Chores::tell_dependents() {
   }
   for (const auto& [job, count] : freed)
     write_("UPDATE held SET blockers = blockers - ? WHERE job = ?").post(count, job);
-  fail(doomed);
+  const bool all_have_failed = fail_some(doomed);
+  for (std::size_t index = 0; index < ended.size(); ++index) {
+    const State state = states.at(ended[index]);
+    const bool all_are_told = dependents[index].size() < each && (state == State::done || all_have_failed);
+    if (!is_final(state) || all_are_told) write_("DELETE FROM ended WHERE job = ?").post(ended[index]);
+  }
   jobs_.forget_dependencies();
   return true;
 }
 
-void Chores::fail(const std::map<JobId, JobId>& doomed) {
+bool Chores::fail_some(const std::map<JobId, JobId>& doomed) {
   std::vector<JobId> ids;
   ids.reserve(doomed.size());
   for (const auto& [job, cause] : doomed) ids.push_back(job);
-  std::vector<JobRecord> jobs = lookup_.jobs(ids);
+  JobIds left = ids;
+  std::vector<JobRecord> jobs = lookup_.take_slice(left);
   jobs_.take_out(jobs);
   for (const JobRecord& job : jobs) {
     jobs_.end(job, feeder::Verdict::failed,
               fmt::format("job {}, which it comes after, did not succeed",
                           static_cast<std::int64_t>(doomed.at(job.id))));
   }
+  return left.empty();
 }
 
 std::optional<WallTime> Chores::release_due() {
@@ -77,12 +82,12 @@ std::optional<WallTime> Chores::release_due() {
         if (until <= jobs_.now()) due.push_back(row.as<JobId>(0));
         if (!next && (until > jobs_.now() || due.size() == slice)) next = until;
       });
-  requeue(due);
-  return next;
+  JobIds left = due;
+  requeue(lookup_.take_slice(left));
+  return left.empty() ? next : jobs_.now();
 }
 
-void Chores::requeue(JobIds ids) {
-  std::vector<JobRecord> jobs = lookup_.jobs(ids);
+void Chores::requeue(std::vector<JobRecord> jobs) {
   jobs_.take_out(jobs);
   jobs_.enqueue(jobs);
 }
@@ -109,31 +114,36 @@ bool Chores::regroup() {
     if (pages[index].size() == limit)
       old_streams_.push_back({stream, pages[index].back().place.following(), std::min(2 * limit, slice)});
   }
-  requeue(ids);
+  requeue(lookup_.jobs(ids));
   return !old_streams_.empty();
 }
 
-bool Chores::forget(WallTime ended_before, const std::function<void(JobId, int)>& forgotten) {
-  std::vector<std::pair<JobId, int>> old;
-  std::size_t seen = 0;
+std::vector<Chores::Old> Chores::find_old(WallTime ended_before, JobId& after) const {
+  std::vector<Old> old;
   write_
       .database()(R"sql(
     SELECT job, max(number), max(verdict) > 0 AND max(coalesce(ended_us, started_us + runtime_us, 0)) < ?
                              AND (SELECT 1 FROM ended WHERE ended.job = attempt.job) IS NULL
     FROM attempt WHERE job > ? GROUP BY job ORDER BY job LIMIT ?)sql")
-      .with(ended_before, forgotten_to_, 4 * slice)
+      .with(ended_before, std::exchange(after, {}), 4 * slice)
       .each([&](const Statement& row) {
-        ++seen;
-        forgotten_to_ = row.as<JobId>(0);
-        if (row.as<bool>(2)) old.emplace_back(forgotten_to_, row.as<int>(1));
+        after = row.as<JobId>(0);
+        if (row.as<bool>(2)) old.push_back({after, row.as<int>(1)});
       });
+  return old;
+}
+
+bool Chores::forget(WallTime ended_before, const std::function<void(JobId, int)>& forgotten) {
+  JobId reached = forgotten_to_;
+  const std::vector<Old> old = find_old(ended_before, reached);
+  forgotten_to_ = std::max(forgotten_to_, reached);
   if (!old.empty()) note_last_job(write_.begin(), last_job_id(write_.database()));
   for (const auto& [job, attempts] : old) {
     write_("DELETE FROM attempt WHERE job = ?").post(job);
     write_("DELETE FROM job WHERE id = ?").post(job);
     forgotten(job, attempts);
   }
-  return seen > 0 || forget_streams();
+  return reached != JobId{} || forget_streams();
 }
 
 // The last stream stays, so that no id is given out twice.

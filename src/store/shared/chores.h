@@ -25,12 +25,21 @@ class Chores {
   void begin_regrouping();
   bool regroup();
 
+  struct Old {
+    JobId job{};
+    int attempts = 0;
+  };
+
+  /// Those that ended before then, among a slice of the jobs after that one. It only reads, and moves `after`
+  /// on, or at the end back to the start.
+  std::vector<Old> find_old(WallTime ended_before, JobId& after) const;
+
   /// Deletes the jobs that ended before then, and tells of each with its number of attempts.
   bool forget(WallTime ended_before, const std::function<void(JobId, int)>& forgotten);
 
  private:
-  void fail(const std::map<JobId, JobId>& doomed);
-  void requeue(JobIds ids);
+  bool fail_some(const std::map<JobId, JobId>& doomed);  // returns whether that was all of them
+  void requeue(std::vector<JobRecord> jobs);
   bool forget_streams();
 
   Writer& write_;

@@ -41,21 +41,27 @@ void Jobs::insert(std::span<JobRecord> jobs, std::span<const std::optional<Place
     write_.database().settle(false);
 }
 
-void Jobs::admit(std::vector<JobRecord> jobs, bool placed) {
+std::optional<std::string> Jobs::admit(std::vector<JobRecord> jobs, bool placed) {
   std::vector<JobId> awaited;
   for (const JobRecord& job : jobs) awaited.insert(awaited.end(), job.after.begin(), job.after.end());
   std::ranges::sort(awaited);
   awaited.erase(std::unique(awaited.begin(), awaited.end()), awaited.end());
   std::map<JobId, State> others = lookup_.states(awaited);
+  if (!placed) place_afresh(jobs);
+  const std::set<StreamId> too_many = kinds_.count_in(jobs);
 
-  std::vector<JobRecord> ready;
-  ready.reserve(jobs.size());
-  for (JobRecord& job : jobs) {
+  std::optional<std::string> over_the_limit;
+  for (const JobRecord& job : jobs) {
     ++write_.tallies().add_to(job.user).unfinished;
-    if (!wait_for_others(job, others)) ready.push_back(std::move(job));
+    if (too_many.contains(job.stream)) {
+      end(job, Verdict::failed, "it was refused: " + too_many_kinds(job.user));
+      others[job.id] = State::failed;
+      over_the_limit = job.user;
+    } else if (!wait_for_others(job, others)) {
+      line_up(job);
+    }
   }
-  if (!placed) return enqueue(ready);
-  for (const JobRecord& job : ready) line_up(job);
+  return over_the_limit;
 }
 
 // True if it is held, or has failed. Of a job that is no longer kept, all that is known is that it succeeded
@@ -77,18 +83,23 @@ bool Jobs::wait_for_others(const JobRecord& job, std::map<JobId, State>& others)
   for (const JobId other : awaited) write_("INSERT INTO dependency VALUES (?, ?)").post(other, job.id);
   if (!awaited.empty()) has_dependencies_ = true;
   if (awaited.empty() && job.at.value_or(now_) <= now_) return false;
-  hold(job.id, job.at.value_or(WallTime{}), std::ssize(awaited), job.tries);
+  hold(job.id, job.stream, job.at.value_or(WallTime{}), std::ssize(awaited), job.tries);
   return true;
 }
 
-void Jobs::hold(JobId job, WallTime until, std::int64_t blockers, feeder::Tries tries) {
+void Jobs::hold(JobId job, StreamId stream, WallTime until, std::int64_t blockers, feeder::Tries tries) {
   if (blockers == 0) earliest_hold_ = std::min(earliest_hold_.value_or(until), until);
-  write_("INSERT INTO held VALUES (?, ?, ?, ?, ?, ?)")
-      .post(job, until, blockers, tries.attempts, tries.failures, tries.losses);
+  write_("INSERT INTO held VALUES (?, ?, ?, ?, ?, ?, ?)")
+      .post(job, until, blockers, tries.attempts, tries.failures, tries.losses, stream);
+}
+
+void Jobs::enqueue(std::span<JobRecord> jobs) {
+  place_afresh(jobs);
+  for (const JobRecord& job : jobs) line_up(job);
 }
 
 // The job's own row says where it is in `waiting`.
-void Jobs::enqueue(std::span<JobRecord> jobs) {
+void Jobs::place_afresh(std::span<JobRecord> jobs) {
   if (jobs.empty()) return;
   std::vector<std::optional<Placed>> placings;
   std::vector<std::pair<StreamId, std::int64_t>> before;
@@ -101,7 +112,6 @@ void Jobs::enqueue(std::span<JobRecord> jobs) {
     const JobRecord& job = jobs[index];
     if (before[index] != std::pair{job.stream, job.sort})
       write_("UPDATE job SET stream = ?, sort = ? WHERE id = ?").post(job.stream, job.sort, job.id);
-    line_up(job);
   }
 }
 
@@ -112,11 +122,11 @@ void Jobs::line_up(const JobRecord& job) {
 
 void Jobs::take_out(std::span<JobRecord> jobs) {
   if (jobs.empty()) return;
-  enum class Table : std::uint8_t { arrival, waiting, held };
+  enum class Table : std::uint8_t { arrival, waiting, held, held_and_dependency };
   std::vector<Table> tables(jobs.size());
   write_(R"sql(
     SELECT 1, attempts, failures, losses FROM waiting WHERE stream = ?1 AND rank = ?2 AND sort = ?3 AND job = ?4
-    UNION ALL SELECT 2, attempts, failures, losses FROM held WHERE job = ?4)sql")
+    UNION ALL SELECT CASE WHEN blockers = 0 THEN 2 ELSE 3 END, attempts, failures, losses FROM held WHERE job = ?4)sql")
       .each_of(
           jobs.size(),
           [&](std::size_t index) {
@@ -131,8 +141,9 @@ void Jobs::take_out(std::span<JobRecord> jobs) {
     if (tables[index] == Table::waiting) {
       leave_line(write_.database(), job.stream, job.place());
       write_.changed(job.stream);
-    } else if (tables[index] == Table::held) {
+    } else if (tables[index] >= Table::held) {
       write_("DELETE FROM held WHERE job = ?").post(job.id);
+      if (tables[index] == Table::held) continue;
       for (const JobId other : job.after)
         write_("DELETE FROM dependency WHERE after = ? AND job = ?").post(other, job.id);
     } else {
@@ -170,15 +181,16 @@ void Jobs::end(const JobRecord& job, Verdict verdict, std::string reason) {
          verdict);
 }
 
-std::vector<JobRecord> Jobs::cancel(JobIds ids, const std::string& reason) {
-  const std::map<JobId, State> states = lookup_.states(ids);
-  std::vector<JobRecord> running = in_states(ids, states, {State::running});
-  std::erase_if(running, [&](const JobRecord& job) { return lookup_.claim(job.id)->cancelled; });
-
-  std::vector<JobRecord> changed = in_states(ids, states, {State::held, State::queued});
+std::vector<JobRecord> Jobs::cancel(JobIds& ids, const std::string& reason) {
+  Slice slice = take_slice(ids, {State::held, State::queued, State::running});
+  std::vector<JobRecord> changed;
+  std::vector<JobRecord> running;
+  for (JobRecord& job : slice.jobs)
+    (slice.states.at(job.id) == State::running ? running : changed).push_back(std::move(job));
   take_out(changed);
   for (const JobRecord& job : changed) end(job, Verdict::cancelled, reason);
   for (JobRecord& job : running) {
+    if (lookup_.claim(job.id)->cancelled) continue;
     write_.begin();
     write_.claims().cancel(job.id);
     changed.push_back(std::move(job));
@@ -186,25 +198,23 @@ std::vector<JobRecord> Jobs::cancel(JobIds ids, const std::string& reason) {
   return changed;
 }
 
-std::vector<JobRecord> Jobs::boost(JobIds ids, std::int64_t priority) {
-  const std::map<JobId, State> states = lookup_.states(ids);
-  const std::vector<JobRecord> others = in_states(ids, states, {State::held, State::running});
-  std::vector<JobRecord> changed = in_states(ids, states, {State::queued});
-  take_out(changed);
-  const std::size_t queued = changed.size();
-  changed.insert(changed.end(), others.begin(), others.end());
-  for (JobRecord& job : changed)
+std::vector<JobRecord> Jobs::boost(JobIds& ids, std::int64_t priority) {
+  Slice slice = take_slice(ids, {State::held, State::queued, State::running});
+  const auto others = std::ranges::stable_partition(
+      slice.jobs, [&](const JobRecord& job) { return slice.states.at(job.id) == State::queued; });
+  const std::span queued{slice.jobs.begin(), others.begin()};
+  take_out(queued);
+  for (JobRecord& job : slice.jobs)
     write_("UPDATE job SET priority = ? WHERE id = ?").post(job.priority = priority, job.id);
-  enqueue(std::span{changed}.first(queued));
-  return changed;
+  enqueue(queued);
+  return std::move(slice.jobs);
 }
 
 // Each has all its retries again, and its attempts are numbered on. One from SQL that has never been in a
 // stream may not have been let in, and so arrives again.
-std::vector<JobRecord> Jobs::retry(JobIds ids, bool also_cancelled) {
-  const std::map<JobId, State> states = lookup_.states(ids);
-  std::vector<JobRecord> changed =
-      in_states(ids, states, {State::failed, also_cancelled ? State::cancelled : State::failed});
+Jobs::Retried Jobs::retry(JobIds& ids, bool also_cancelled) {
+  Slice slice = take_slice(ids, {State::failed, also_cancelled ? State::cancelled : State::failed});
+  std::vector<JobRecord>& changed = slice.jobs;
   const std::vector<JobId> again = ids_of(changed);
   for (const JobId id : again)
     write_("DELETE FROM attempt WHERE job = ? AND ending = ?").post(id, feeder::Ending::withdrawn);
@@ -215,7 +225,7 @@ std::vector<JobRecord> Jobs::retry(JobIds ids, bool also_cancelled) {
         JobRecord& job = changed[index];
         job.tries = {.attempts = row.as<int>(0)};
         Tally& tally = write_.tallies().add_to(job.user);
-        --(states.at(job.id) == State::failed ? tally.failed : tally.cancelled);
+        --(slice.states.at(job.id) == State::failed ? tally.failed : tally.cancelled);
       });
   std::vector<JobRecord> known;
   for (const JobRecord& job : changed) {
@@ -225,17 +235,19 @@ std::vector<JobRecord> Jobs::retry(JobIds ids, bool also_cancelled) {
       write_("INSERT INTO arrival (job) VALUES (?)").post(job.id);
     }
   }
-  admit(std::move(known));
-  return changed;
+  return {std::move(changed), admit(std::move(known))};
 }
 
-std::vector<JobRecord> Jobs::in_states(JobIds ids, const std::map<JobId, State>& states,
-                                       std::initializer_list<State> wanted) {
+Jobs::Slice Jobs::take_slice(JobIds& ids, std::initializer_list<State> wanted) {
+  Slice slice{{}, lookup_.states(ids)};
   std::vector<JobId> found;
-  for (const JobId id : ids) {
-    if (states.contains(id) && std::ranges::find(wanted, states.at(id)) != wanted.end()) found.push_back(id);
-  }
-  return lookup_.jobs(found);
+  std::ranges::copy_if(ids, std::back_inserter(found), [&](JobId id) {
+    return slice.states.contains(id) && std::ranges::find(wanted, slice.states.at(id)) != wanted.end();
+  });
+  JobIds left = found;
+  slice.jobs = lookup_.take_slice(left);
+  ids = {left.empty() ? ids.end() : std::ranges::find(ids, left.front()), ids.end()};
+  return slice;
 }
 
 }  // namespace fairfeed::store

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "store/shared/kinds.h"
 #include "store/shared/lookup.h"
 #include "store/shared/record.h"
 #include "store/shared/writer.h"
@@ -25,10 +26,11 @@ class Jobs {
   void insert(std::span<JobRecord> jobs, std::span<const std::optional<Placed>> placings);
 
   /// Queues each, or holds it for its time or the jobs that it comes after, or fails it if one of those
-  /// failed. `placed` is for those that have just been inserted.
-  void admit(std::vector<JobRecord> jobs, bool placed = false);
+  /// failed. `placed` is for those that have just been inserted. One that is of a kind too many for its user
+  /// fails too, and such a user is returned.
+  std::optional<std::string> admit(std::vector<JobRecord> jobs, bool placed = false);
 
-  void hold(JobId job, WallTime until, std::int64_t blockers, feeder::Tries tries);
+  void hold(JobId job, StreamId stream, WallTime until, std::int64_t blockers, feeder::Tries tries);
 
   /// Each goes where the policy in force puts it.
   void enqueue(std::span<JobRecord> jobs);
@@ -42,12 +44,20 @@ class Jobs {
   /// Ends a job that is nowhere, without running it.
   void end(const JobRecord& job, feeder::Verdict verdict, std::string reason);
 
-  // Each leaves alone the jobs that are in no state for it, and returns the others.
+  // Each does one slice of work, and leaves in `ids` those that it has not come to. It leaves alone the jobs
+  // that are in no state for it, and returns the others.
 
   /// One that is running is only marked, and ends as cancelled when its worker lets go.
-  std::vector<JobRecord> cancel(JobIds ids, const std::string& reason);
-  std::vector<JobRecord> boost(JobIds ids, std::int64_t priority);
-  std::vector<JobRecord> retry(JobIds ids, bool also_cancelled);
+  std::vector<JobRecord> cancel(JobIds& ids, const std::string& reason);
+  std::vector<JobRecord> boost(JobIds& ids, std::int64_t priority);
+
+  struct Retried {
+    std::vector<JobRecord> jobs;
+    std::optional<std::string> user_with_too_many_kinds;
+  };
+  Retried retry(JobIds& ids, bool also_cancelled);
+
+  [[nodiscard]] const Kinds& kinds() const { return kinds_; }
 
   /// Since the last call: the earliest time for which a job has been held, and whether one has ended that
   /// others may come after.
@@ -58,14 +68,20 @@ class Jobs {
   void forget_dependencies() { has_dependencies_.reset(); }
 
  private:
-  std::vector<JobRecord> in_states(JobIds ids, const std::map<JobId, State>& states,
-                                   std::initializer_list<State> wanted);
+  struct Slice {
+    std::vector<JobRecord> jobs;
+    std::map<JobId, State> states;
+  };
+
+  Slice take_slice(JobIds& ids, std::initializer_list<State> wanted);
+  void place_afresh(std::span<JobRecord> jobs);
   bool wait_for_others(const JobRecord& job, std::map<JobId, State>& others);
   void line_up(const JobRecord& job);
 
   Writer& write_;
   Lookup lookup_;
   Placer place_;
+  Kinds kinds_{write_};
   WallTime now_;
   std::optional<WallTime> earliest_hold_;
   bool any_ended_ = false;

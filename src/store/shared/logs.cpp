@@ -22,7 +22,7 @@ fs::path FileLogs::path_of(LogId log) const {
 }
 
 // A server may be deleting them meanwhile.
-void FileLogs::for_each(const std::function<void(LogId)>& visit) const {
+void FileLogs::for_each(const std::function<void(LogId)>& visit, JobId after) const {
   const auto entries_of = [](const fs::path& folder) {
     std::error_code error;
     fs::directory_iterator entries{folder, error};
@@ -31,13 +31,17 @@ void FileLogs::for_each(const std::function<void(LogId)>& visit) const {
     return entries;
   };
   for (const fs::directory_entry& folder : entries_of(folder_)) {
+    const std::string number = folder.path().filename();
+    std::int64_t index = 0;
+    std::from_chars(number.data(), number.data() + number.size(), index);
+    if (index < static_cast<std::int64_t>(after) / jobs_in_a_folder) continue;
     for (const fs::directory_entry& file : entries_of(folder)) {
       const std::string name = file.path().filename();
       std::int64_t job = 0;
       int attempt = 0;
       std::from_chars(name.data(), name.data() + name.size(), job);
       std::from_chars(name.data() + name.find('.') + 1, name.data() + name.size(), attempt);
-      if (path_of({JobId{job}, attempt}) == file.path()) visit({JobId{job}, attempt});
+      if (JobId{job} > after && path_of({JobId{job}, attempt}) == file.path()) visit({JobId{job}, attempt});
     }
   }
 }

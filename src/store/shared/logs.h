@@ -35,7 +35,7 @@ class FileLogs final : public Logs {
   explicit FileLogs(const std::filesystem::path& queue) : folder_(queue / "logs") {}
 
   [[nodiscard]] std::filesystem::path path_of(LogId log) const;
-  void for_each(const std::function<void(LogId)>& visit) const;
+  void for_each(const std::function<void(LogId)>& visit, JobId after = {}) const;
 
   [[nodiscard]] std::int64_t size(LogId log) const override;
   void append(LogId log, std::int64_t at, std::string_view bytes) override;

@@ -31,35 +31,58 @@ Scan scan_with(Statement& query, const Filter& filter, JobId from, std::size_t r
   return found;
 }
 
+JobRecord job_in(const Statement& row, JobId id) {
+  JobRecord job;
+  job.user = row.text(0);
+  job.submitter = row.text(1);
+  job.command = row.text(2);
+  job.key = row.text(3);
+  job.batch = row.text(4);
+  job.priority = row.integer(5);
+  job.timeout = row.as<core::Duration>(6);
+  job.retries = row.as<int>(7);
+  job.labels = decode_labels(row.text(8));
+  job.decimal_comma = row.text(13) == ",";
+  decode_details(row.text(9), job);
+  job.id = id;
+  job.stream = row.as<StreamId>(10);
+  job.sort = row.integer(11);
+  job.submitted = time_in(row, 12);
+  return job;
+}
+
 }  // namespace
 
-std::vector<JobRecord> Lookup::jobs(JobIds ids) const {
-  std::vector<JobRecord> all;
-  all.reserve(ids.size());
+void Lookup::read_jobs(JobIds ids, const std::function<void(std::size_t, const Statement&)>& visit) const {
   database_(R"sql(
     SELECT user, submitter, command, coalesce(key, name), batch, priority, timeout_us, retries, labels, details, stream, sort,
            coalesce(submitted_us, (SELECT at_us FROM submission WHERE id = job.submission)),
            CASE WHEN file > 0 THEN (SELECT decimal_mark FROM file WHERE id = job.file) END
     FROM job WHERE id = ?)sql")
-      .each_of(ids, [&](std::size_t index, const Statement& row) {
-        JobRecord& job = all.emplace_back();
-        job.user = row.text(0);
-        job.submitter = row.text(1);
-        job.command = row.text(2);
-        job.key = row.text(3);
-        job.batch = row.text(4);
-        job.priority = row.integer(5);
-        job.timeout = row.as<core::Duration>(6);
-        job.retries = row.as<int>(7);
-        job.labels = decode_labels(row.text(8));
-        job.decimal_comma = row.text(13) == ",";
-        decode_details(row.text(9), job);
-        job.id = ids[index];
-        job.stream = row.as<StreamId>(10);
-        job.sort = row.integer(11);
-        job.submitted = time_in(row, 12);
-      });
+      .each_of(ids, visit);
+}
+
+std::vector<JobRecord> Lookup::jobs(JobIds ids) const {
+  std::vector<JobRecord> all;
+  all.reserve(ids.size());
+  read_jobs(ids, [&](std::size_t index, const Statement& row) { all.push_back(job_in(row, ids[index])); });
   return all;
+}
+
+// It asks for a few first, as those may be enough.
+std::vector<JobRecord> Lookup::take_slice(JobIds& ids) const {
+  std::vector<JobRecord> slice;
+  std::size_t weight = 0;
+  for (std::size_t count = 8; !ids.empty() && weight < weight_of_a_slice; count *= 12) {
+    std::size_t taken = std::min(count, ids.size());
+    read_jobs(ids.first(taken), [&](std::size_t index, const Statement& row) {
+      if (weight >= weight_of_a_slice) return;
+      weight += weight_of(slice.emplace_back(job_in(row, ids[index])));
+      if (weight >= weight_of_a_slice) taken = index + 1;
+    });
+    ids = ids.subspan(taken);
+  }
+  return slice;
 }
 
 std::optional<JobRecord> Lookup::job(JobId id) const {
@@ -227,8 +250,15 @@ std::map<std::string, JobRecord> Lookup::oldest_waiting(std::span<const std::str
   return found;
 }
 
-std::optional<std::int64_t> Lookup::top_priority(std::span<const std::string> users) const {
+std::optional<std::int64_t> Lookup::top_priority(JobIds ids) const {
   std::optional<std::int64_t> top;
+  std::set<std::string> distinct;
+  database_("SELECT user, priority FROM job WHERE id = ?")
+      .each_of(ids, [&](std::size_t /*job*/, const Statement& row) {
+        distinct.emplace(row.text(0));
+        top = std::max(top.value_or(INT64_MIN), row.integer(1));
+      });
+  const std::vector<std::string> users{distinct.begin(), distinct.end()};
   database_(
       "SELECT (SELECT -rank FROM waiting WHERE stream = id ORDER BY rank LIMIT 1) FROM stream WHERE user = ?")
       .each_of(users, [&](std::size_t /*user*/, const Statement& row) {
@@ -252,15 +282,14 @@ std::vector<StreamRecord> Lookup::streams(std::int64_t grouping, const std::stri
   return all;
 }
 
-std::vector<std::int64_t> Lookup::count_streams(std::span<const std::string> users, bool staged) const {
-  std::vector<std::int64_t> counts(users.size());
-  database_(R"sql(
-    SELECT (SELECT count(*) FROM busy_stream WHERE user = ?1), count(*) FROM stream
-    WHERE user = ?1 AND id > (SELECT coalesce(max(id + 0), 0) FROM busy_stream WHERE user = ?1))sql")
-      .each_of(users, [&](std::size_t user, const Statement& row) {
-        counts[user] = row.integer(0) + (staged ? row.integer(1) : 0);
+std::set<std::string> Lookup::needed_resources() const {
+  std::set<std::string> names;
+  database_("SELECT DISTINCT need FROM live_stream WHERE need IS NOT NULL")
+      .with()
+      .each([&](const Statement& row) {
+        for (const auto& [name, amount] : decode_resources(row.text(0))) names.insert(name);
       });
-  return counts;
+  return names;
 }
 
 std::int64_t Lookup::ahead_in_line(const JobRecord& job, std::int64_t most) const {

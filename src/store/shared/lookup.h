@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -57,6 +58,10 @@ class Lookup {
 
   [[nodiscard]] std::vector<JobRecord> jobs(JobIds ids) const;
   [[nodiscard]] std::optional<JobRecord> job(JobId id) const;
+
+  /// Reads the first of those jobs, as many as make one slice of work, and leaves the others in `ids`.
+  [[nodiscard]] std::vector<JobRecord> take_slice(JobIds& ids) const;
+
   [[nodiscard]] std::vector<JobId> matching(JobIds ids, const Filter& filter) const;
 
   /// By user and key, the stored jobs that have the same as one of these.
@@ -89,16 +94,16 @@ class Lookup {
   /// For each user, the oldest of the first jobs at their priorities.
   [[nodiscard]] std::map<std::string, JobRecord> oldest_waiting(std::span<const std::string> users) const;
 
-  /// Of all that those users have waiting.
-  [[nodiscard]] std::optional<std::int64_t> top_priority(std::span<const std::string> users) const;
+  /// Of those jobs, and of all that their users have waiting.
+  [[nodiscard]] std::optional<std::int64_t> top_priority(JobIds ids) const;
 
   /// Those of that grouping that have a job waiting; of any user if `user` is empty.
   [[nodiscard]] std::vector<StreamRecord> streams(std::int64_t grouping, const std::string& user,
                                                   std::int64_t limit = INT64_MAX) const;
 
-  /// For each user, those with a job waiting; with `staged`, also those made since the last of those.
-  [[nodiscard]] std::vector<std::int64_t> count_streams(std::span<const std::string> users,
-                                                        bool staged) const;
+  /// The names of the resources that any job which is waiting or held needs.
+  [[nodiscard]] std::set<std::string> needed_resources() const;
+
   [[nodiscard]] std::int64_t ahead_in_line(const JobRecord& job, std::int64_t most) const;
 
   /// The jobs after this one have at most so many attempts.
@@ -110,6 +115,9 @@ class Lookup {
       const std::function<void(const JobRecord&, WallTime started, core::Duration ran)>& visit) const;
 
  private:
+  // Visits the row of each that exists, with its index.
+  void read_jobs(JobIds ids, const std::function<void(std::size_t, const Statement&)>& visit) const;
+
   Database& database_;
   Claims& claims_;
 };

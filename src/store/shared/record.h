@@ -40,6 +40,17 @@ struct JobSpec {
   std::vector<JobId> after;
 };
 
+/// Roughly how many rows it takes to move the job from one state to another. Long work is cut into slices by
+/// this, and not by a count of jobs, since one job may come after a thousand others.
+inline std::size_t weight_of(const JobSpec& job) {
+  std::size_t bytes = job.command.size();
+  for (const auto& [name, value] : job.labels) bytes += name.size() + value.size();
+  return 3 + job.after.size() + bytes / 256;
+}
+
+/// About ten milliseconds of work.
+inline constexpr std::size_t weight_of_a_slice = 3'500;
+
 struct JobRecord : JobSpec {
   [[nodiscard]] WallTime ready() const { return std::max(submitted, at.value_or(submitted)); }
   [[nodiscard]] feeder::Place place() const { return {priority, id, sort}; }

@@ -72,7 +72,7 @@ void SharedSource::record(std::span<const feeder::Result> results) {
       jobs_.record(user, report, stored);
     if (stored != Verdict::again) continue;
     if (report.ending < feeder::Ending::lost && options_.backoff > core::Duration::zero()) {
-      jobs_.hold(report.job, jobs_.now() + backoff_after(row.tries.failures), 0, row.tries);
+      jobs_.hold(report.job, row.stream, jobs_.now() + backoff_after(row.tries.failures), 0, row.tries);
     } else {
       again.push_back(report.job);
       tries.push_back(row.tries);

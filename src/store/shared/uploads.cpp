@@ -83,10 +83,11 @@ bool Uploads::work(std::int64_t most) {
   may_have_work_ = found;
   if (!found) return false;
 
-  const std::int64_t end = std::min(last + 1, first + most);
   std::vector<JobId> ids;
-  for (std::int64_t id = first; id < end; ++id) ids.push_back(JobId{id});
-  std::vector<JobRecord> jobs = lookup_.jobs(ids);
+  for (std::int64_t id = first; id < std::min(last + 1, first + most); ++id) ids.push_back(JobId{id});
+  JobIds left = ids;
+  std::vector<JobRecord> jobs = lookup_.take_slice(left);
+  const std::int64_t end = first + std::ssize(ids) - std::ssize(left);
   write_("DELETE FROM staged WHERE first = ?").post(first);
   if (end <= last) write_("INSERT INTO staged VALUES (?, ?, ?)").post(end, last, last_served_);
   for (const JobRecord& job : jobs) --write_.tallies().add_to(job.user).staged;
@@ -97,6 +98,26 @@ bool Uploads::work(std::int64_t most) {
     write_("DELETE FROM job WHERE id >= ? AND id < ?").post(first, end);
   }
   return true;
+}
+
+std::optional<WallTime> Uploads::discard_idle(const std::string& submitter, std::optional<std::int64_t> own,
+                                              WallTime untouched_since) {
+  std::optional<WallTime> earliest;
+  std::vector<std::int64_t> idle;
+  write_
+      .database()(R"sql(
+    SELECT id, state, touched_us FROM upload
+    WHERE submitter = ? AND state != 1 AND id IN (SELECT upload FROM staged))sql")
+      .with(submitter)
+      .each([&](const Statement& row) {
+        if (row.integer(0) == own) return;
+        const bool is_open = row.as<UploadState>(1) == UploadState::open;
+        const WallTime touched{is_open ? row.as<core::Duration>(2) : core::Duration{}};
+        earliest = std::min(earliest.value_or(touched), touched);
+        if (is_open && touched < untouched_since) idle.push_back(row.integer(0));
+      });
+  for (const std::int64_t upload : idle) set_state(upload, UploadState::discarded);
+  return earliest;
 }
 
 void Uploads::expire(WallTime untouched_since) {

@@ -40,6 +40,12 @@ class Uploads {
   /// After a rollback.
   void start_over() { may_have_work_ = true; }
 
+  /// Of the submitter's other uploads that have jobs and are not committed, discards those that have been
+  /// left alone since then. Returns the earliest time that any was last added to, which is long ago for one
+  /// that is being deleted.
+  std::optional<WallTime> discard_idle(const std::string& submitter, std::optional<std::int64_t> own,
+                                       WallTime untouched_since);
+
   /// Discards those that were left open, and forgets those that are over.
   void expire(WallTime untouched_since);
 

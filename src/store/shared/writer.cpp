@@ -133,7 +133,8 @@ void Writer::find_or_make(std::span<const Wanted> wanted) {
 
 void Writer::delete_empty_streams(StreamId after, StreamId last) {
   begin()(R"sql(
-    DELETE FROM stream WHERE id > ? AND id <= ? AND (SELECT 1 FROM waiting WHERE stream = id LIMIT 1) IS NULL RETURNING id)sql")
+    DELETE FROM stream WHERE id > ? AND id <= ? AND (SELECT 1 FROM waiting WHERE stream = id LIMIT 1) IS NULL
+      AND (SELECT 1 FROM held WHERE stream = id ORDER BY stream LIMIT 1) IS NULL RETURNING id)sql")
       .with(after, last)
       .each([&](const Statement& row) { deleted_streams_.push_back(row.as<StreamId>(0)); });
   streams_.clear();

@@ -7,14 +7,25 @@
 #include <system_error>
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <sqlite3.h>
+
+#include "store/postgres/dialect.h"
 
 namespace fairfeed::store::sqlite {
 namespace {
 
 constexpr int busy_timeout_ms = 60'000;
 
-[[noreturn]] void fail(sqlite3* connection) {
+// SQLite does not say which page is bad, and to look for it could take minutes.
+std::string what_is_read_by(const char* sql) {
+  std::set<std::string> tables = postgres::tables_in(sql == nullptr ? "" : sql);
+  std::erase_if(
+      tables, [](const std::string& name) { return std::isalpha(static_cast<unsigned char>(name[0])) == 0; });
+  return tables.empty() ? "" : fmt::format(", in the table {}", fmt::join(tables, " or "));
+}
+
+[[noreturn]] void fail(sqlite3* connection, const char* sql = nullptr) {
   const char* file = sqlite3_db_filename(connection, "main");
   std::string message =
       fmt::format("{}: {}", file != nullptr ? file : "the queue", sqlite3_errmsg(connection));
@@ -23,8 +34,13 @@ constexpr int busy_timeout_ms = 60'000;
   if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && cause != 0) {
     message += fmt::format(" ({})", std::generic_category().message(cause));
   }
-  const bool damaged = code == SQLITE_NOTADB || code == SQLITE_CORRUPT;
-  throw DatabaseError(message, damaged ? DatabaseError::Kind::damaged : DatabaseError::Kind::other);
+  if (code != SQLITE_NOTADB && code != SQLITE_CORRUPT) throw DatabaseError(message);
+  throw DatabaseError(
+      fmt::format(
+          "{} is damaged{}. Stop its server, save what can be read with `fairfeed export --salvage FILE`, "
+          "and `fairfeed import` that into a new folder",
+          file != nullptr ? file : "the queue", what_is_read_by(sql)),
+      DatabaseError::Kind::damaged);
 }
 
 std::string as_uri(const std::string& path) {
@@ -58,7 +74,7 @@ class Prepared final : public Cursor {
 
   bool step() override {
     const int code = sqlite3_step(statement_);
-    if (code != SQLITE_ROW && code != SQLITE_DONE) fail(connection_);
+    if (code != SQLITE_ROW && code != SQLITE_DONE) fail(connection_, sqlite3_sql(statement_));
     return code == SQLITE_ROW;
   }
 

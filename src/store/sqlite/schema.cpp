@@ -182,7 +182,18 @@ CREATE TABLE arrival (job INTEGER PRIMARY KEY, xid INTEGER NOT NULL DEFAULT 0);
 CREATE VIEW busy_stream AS SELECT * FROM stream WHERE EXISTS (SELECT 1 FROM waiting WHERE stream = id);
 )sql";
 
-constexpr std::array steps_so_far{version_1, version_2, version_3};
+// A held job counts among its user's kinds, so it names its stream. shared/receipts.h explains the receipts.
+constexpr const char* version_4 = R"sql(
+ALTER TABLE held ADD stream INTEGER NOT NULL DEFAULT 0;
+UPDATE held SET stream = coalesce((SELECT stream FROM job WHERE id = held.job), 0);
+CREATE INDEX held_by_stream ON held (stream);
+CREATE VIEW live_stream AS SELECT * FROM stream
+  WHERE EXISTS (SELECT 1 FROM waiting WHERE stream = id) OR EXISTS (SELECT 1 FROM held WHERE stream = id);
+
+CREATE TABLE receipt (period INTEGER NOT NULL, name BLOB NOT NULL, reply TEXT NOT NULL, PRIMARY KEY (period, name)) WITHOUT ROWID;
+)sql";
+
+constexpr std::array steps_so_far{version_1, version_2, version_3, version_4};
 
 }  // namespace
 

@@ -1,0 +1,55 @@
+// The requests that wait for the server's one thread, and whose turn it is.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "queue/routes/routes.h"
+
+namespace fairfeed::queue {
+
+struct Pending {
+  Request request;
+  Answer answer;
+  std::optional<Time> until;  ///< while it is waiting, or has waited, for the queue to change or for a pause
+  std::function<Outcome(Call&)> next_step;
+};
+
+/// Quick requests go by caller, in turn. Slow ones, which scan or write much, share the server's time by how
+/// long each took: whoever has had least goes next. While jobs are being dispatched, all the scans together
+/// get a quarter of the time, or all the large writes a half.
+class Inboxes {
+ public:
+  void add(Pending pending);
+
+  std::optional<Pending> take_quick();
+
+  /// Call `charge` once it has been served.
+  std::optional<Pending> take_slow(Time now);
+  void charge(Duration took, Time now);
+
+  void note_dispatch(Time now) { last_dispatch_ = now; }
+
+  /// When there will be one to take.
+  [[nodiscard]] Time next_timer() const;
+
+ private:
+  // One caller's slow requests of one route.
+  struct Slow {
+    std::deque<Pending> waiting;
+    bool scans = false;
+    Time paid_at;  // when its past requests will have been paid for
+  };
+
+  [[nodiscard]] Time start_of(const Slow& slow) const;
+
+  std::map<std::string, std::deque<Pending>> quick_;  // by Caller::id
+  std::string last_quick_;
+  std::map<std::string, Slow> slow_;
+  Slow* taken_ = nullptr;
+  Time last_dispatch_;
+};
+
+}  // namespace fairfeed::queue

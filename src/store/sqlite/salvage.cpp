@@ -1,0 +1,217 @@
+#include "store/sqlite/salvage.h"
+
+#include <fmt/format.h>
+#include <sqlite3.h>
+
+#include "core/limits.h"
+#include "store/ids.h"
+#include "store/shared/claims.h"
+#include "store/sqlite/driver.h"
+#include "store/sqlite/queue.h"
+#include "store/sqlite/schema.h"
+
+namespace fairfeed::store::sqlite {
+namespace {
+
+// Copies the rows of one table that can be read. It uses SQLite's own calls, as those copy a value of any
+// type.
+class TableRescue {
+ public:
+  // NOLINTNEXTLINE(bugprone-easily-swappable-parameters): in the order of cp
+  TableRescue(Database& from, Database& to, std::string name, const Pulse& pulse)
+      : from_(from), to_(to), name_(std::move(name)), pulse_(pulse) {
+    std::string places;
+    to.prepare("SELECT name, type, pk FROM pragma_table_info(?)").with(name_).each([&](const Statement& row) {
+      places += places.empty() ? "?" : ", ?";
+      if (row.integer(2) != 1) return;
+      key_ = row.text(0);
+      is_numbered_ = row.text(1) == "INTEGER";
+    });
+    insert_ = prepared(to, fmt::format("INSERT OR IGNORE INTO {} VALUES ({})", name_, places));
+  }
+
+  /// Returns whether the table was whole.
+  bool run() {
+    if (copy(fmt::format("ORDER BY {}", key_))) return true;
+    std::int64_t last_read = std::min(last_key_, limits::max_whole);
+    copy(fmt::format("ORDER BY {} DESC", key_));
+    // Between two bad pages there may be good ones. It leaps ever further, and reads both ways from where it
+    // lands.
+    for (std::int64_t at = last_read + 1; is_numbered_ && at < limits::max_whole;
+         at += 1 + (at - last_read) / 8) {
+      copy(fmt::format("WHERE {0} BETWEEN {1} AND {2} ORDER BY {0} DESC", key_, last_read, at));
+      last_key_ = last_read;
+      if (copy(fmt::format("WHERE {0} >= {1} ORDER BY {0}", key_, at))) break;
+      last_read = std::clamp(last_key_, last_read, limits::max_whole);
+      at = std::max(at, last_read);
+    }
+    return false;
+  }
+
+ private:
+  using Raw = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
+  static Raw prepared(Database& database, const std::string& sql) {
+    sqlite3_stmt* statement = nullptr;
+    if (sqlite3_prepare_v2(handle_of(database), sql.c_str(), -1, &statement, nullptr) != SQLITE_OK)
+      throw DatabaseError(sqlite3_errmsg(handle_of(database)));
+    return {statement, sqlite3_finalize};
+  }
+
+  // Returns whether it reached the end.
+  bool copy(const std::string& clauses) {
+    const Raw select = prepared(from_, fmt::format("SELECT {}, * FROM {} {}", key_, name_, clauses));
+    int code = 0;
+    while ((code = sqlite3_step(select.get())) == SQLITE_ROW) {
+      for (int column = 1; column < sqlite3_column_count(select.get()); ++column)
+        sqlite3_bind_value(insert_.get(), column, sqlite3_column_value(select.get(), column));
+      sqlite3_step(insert_.get());
+      const int stored = sqlite3_reset(insert_.get());
+      if (stored != SQLITE_OK && stored != SQLITE_MISMATCH)
+        throw DatabaseError(sqlite3_errmsg(handle_of(to_)));
+      last_key_ = std::max<std::int64_t>(sqlite3_column_int64(select.get(), 0), 0);
+      if (++rows_ % 1'000 == 0) pulse_();
+    }
+    return code == SQLITE_DONE;
+  }
+
+  Database& from_;
+  Database& to_;
+  std::string name_;
+  const Pulse& pulse_;
+  std::string key_;  // the first column of its primary key
+  bool is_numbered_ = false;
+  Raw insert_{nullptr, sqlite3_finalize};
+  std::int64_t last_key_ = 0;
+  std::size_t rows_ = 0;
+};
+
+std::set<std::string> rescue_tables(Database& from, Database& to, const Pulse& pulse) {
+  std::vector<std::string> tables;
+  to.prepare("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
+      .with()
+      .each([&](const Statement& row) { tables.emplace_back(row.text(0)); });
+  std::set<std::string> damaged;
+  Transaction transaction{to};
+  from.begin_reading();
+  for (const std::string& table : tables) {
+    if (!TableRescue{from, to, table, pulse}.run()) damaged.insert(table);
+  }
+  transaction.commit();
+  return damaged;
+}
+
+// Takes out what refers to a lost job, and the uploads that were not committed.
+constexpr const char* remove_loose_ends = R"sql(
+  DELETE FROM job WHERE id IN (
+    SELECT job.id FROM staged JOIN job ON job.id BETWEEN first AND last
+    WHERE upload NOT IN (SELECT id FROM upload WHERE state = 1));
+  DELETE FROM attempt WHERE job NOT IN (SELECT id FROM job);
+  DELETE FROM waiting WHERE job NOT IN (SELECT id FROM job);
+  DELETE FROM held WHERE job NOT IN (SELECT id FROM job);
+  DELETE FROM arrival WHERE job NOT IN (SELECT id FROM job);
+  DELETE FROM claim WHERE job NOT IN (SELECT id FROM job);
+  INSERT OR IGNORE INTO claim SELECT job.id, 0, 0, 0 FROM staged JOIN job ON job.id BETWEEN first AND last;
+  DELETE FROM staged;
+  DELETE FROM upload;
+  DELETE FROM news;
+  DELETE FROM journal WHERE book = 'claim';
+  DELETE FROM setting WHERE name IN ('tallied', 'grouping');  -- so the counts and the streams are made afresh
+  INSERT OR IGNORE INTO setting
+    SELECT 'grouping_number', (SELECT coalesce(max(grouping), 0) FROM stream) FROM job WHERE submitter IS NOT NULL LIMIT 1;
+  CREATE TEMP TABLE adrift AS
+    SELECT id, id IN (SELECT job FROM claim) AS was_unfinished,
+           max(coalesce((SELECT max(number) FROM attempt WHERE attempt.job = id), 0),
+               coalesce((SELECT attempts FROM claim WHERE claim.job = id), 0)) AS attempts
+    FROM job WHERE id NOT IN (SELECT job FROM waiting UNION ALL SELECT job FROM held UNION ALL SELECT job FROM arrival
+                              UNION ALL SELECT job FROM attempt WHERE verdict > 0);
+  DELETE FROM claim;
+)sql";
+
+// Puts the jobs that are in no state back in their lines, or holds them again.
+constexpr const char* requeue_adrift = R"sql(
+  INSERT INTO held
+    SELECT id, coalesce(details ->> 'at_us', 0), 0, attempts, 0, 0, stream FROM adrift JOIN job USING (id)
+    WHERE submitter IS NOT NULL;
+  INSERT INTO waiting
+    SELECT stream, -priority, sort, id, cost, estimate_us, attempts, 0, 0 FROM adrift JOIN job USING (id)
+    WHERE submitter IS NULL;
+  INSERT OR IGNORE INTO stream (id, keys) SELECT DISTINCT stream, json_array('lost', '' || stream) FROM waiting;
+  DELETE FROM dependency;
+  INSERT OR IGNORE INTO dependency
+    SELECT other.value, held.job FROM held JOIN job ON job.id = held.job, json_each(details, '$.after') AS other
+    WHERE held.attempts = 0 AND NOT EXISTS (SELECT 1 FROM attempt WHERE attempt.job = other.value AND verdict = 1);
+)sql";
+
+constexpr const char* settle_dependencies = R"sql(
+  DELETE FROM dependency WHERE after NOT IN (SELECT id FROM job) OR job NOT IN (SELECT job FROM held);
+  UPDATE held SET blockers = 0;
+  UPDATE held SET blockers = counts.count FROM (SELECT job, count(*) AS count FROM dependency GROUP BY job) AS counts
+    WHERE counts.job = held.job;
+  DELETE FROM ended;
+  INSERT INTO ended SELECT job FROM attempt WHERE verdict > 0 AND job IN (SELECT after FROM dependency) GROUP BY job;
+)sql";
+
+// `jobs` is a query for ids and numbers of attempts. Returns how many there were.
+std::int64_t mark_failed(Database& queue, std::string_view jobs, std::string_view reason) {
+  return queue
+      .prepare(fmt::format(R"sql(
+        WITH marked (job, attempts) AS ({})
+        INSERT OR REPLACE INTO attempt SELECT job, attempts + 1, 2, 5, 0, NULL, 0, ?, ? FROM marked)sql",
+                           jobs))
+      .run(feeder::wall_now(), reason);
+}
+
+// Gives each job one state. One that may have ended is not run again unless its user asks for that.
+std::int64_t mend(Database& queue, const std::set<std::string>& damaged) {
+  if (damaged.contains("journal")) queue.execute("DELETE FROM journal");
+  Transaction transaction{queue};
+  for (const Claim& claim : Claims{queue}.all())
+    queue("INSERT OR REPLACE INTO claim VALUES (?, ?, 0, 0)").run(claim.job, claim.tries.attempts);
+  note_last_job(queue, std::max(last_job_id(queue), queue.integer(R"sql(
+    SELECT max(job) FROM (SELECT job FROM waiting UNION ALL SELECT job FROM held UNION ALL SELECT job FROM attempt))sql")));
+  queue.execute(remove_loose_ends);
+
+  std::int64_t failed = 0;
+  if (damaged.contains("attempt")) {
+    failed +=
+        mark_failed(queue, "SELECT id, attempts FROM adrift WHERE NOT was_unfinished",
+                    "how it ended was lost when the queue's file was damaged; retry it to run it again");
+    queue.execute("DELETE FROM adrift WHERE NOT was_unfinished");
+  }
+  queue.execute(requeue_adrift);
+  if (damaged.contains("job")) {
+    failed +=
+        mark_failed(queue, "SELECT DISTINCT job, 0 FROM dependency WHERE after NOT IN (SELECT id FROM job)",
+                    "a job that it comes after was lost when the queue's file was damaged");
+    queue.execute("DELETE FROM held WHERE job IN (SELECT job FROM attempt WHERE verdict > 0)");
+  }
+  queue.execute(settle_dependencies);
+  transaction.commit();
+  return failed;
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(bugprone-easily-swappable-parameters): in the order of cp
+Salvaged salvage_queue(const std::filesystem::path& from, const std::filesystem::path& to,
+                       const Pulse& pulse) {
+  Database original = connect(file_in(from), Access::read_only);
+  original.execute(
+      "PRAGMA writable_schema = ON; PRAGMA cell_size_check = ON");  // the first reads a file cut short
+  check_schema(original, file_in(from), schema_steps());
+  Database copy = connect(file_in(to));
+  copy.execute("PRAGMA synchronous = OFF");
+  migrate(copy, schema_steps().first(static_cast<std::size_t>(original.integer("PRAGMA user_version"))));
+
+  Salvaged salvaged{rescue_tables(original, copy, pulse)};
+  migrate(copy, schema_steps());
+  if (salvaged.damaged.empty()) return salvaged;
+  // A run's journal is folded into rows that must all be there, so without it the last second's jobs run
+  // again.
+  copy.execute("DELETE FROM journal WHERE book = 'run'");
+  salvaged.failed = mend(copy, salvaged.damaged);
+  return salvaged;
+}
+
+}  // namespace fairfeed::store::sqlite

@@ -1,0 +1,21 @@
+// Saving what can be read of a queue whose file is damaged.
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <string>
+
+#include "store/copy.h"
+
+namespace fairfeed::store::sqlite {
+
+struct Salvaged {
+  std::set<std::string> damaged;  ///< the tables of which some rows could not be read
+  std::int64_t failed = 0;        ///< the jobs that were marked so, as their state could not be told
+};
+
+/// Makes a sound queue in the empty folder `to`. The original is only read.
+Salvaged salvage_queue(const std::filesystem::path& from, const std::filesystem::path& to,
+                       const Pulse& pulse);
+
+}  // namespace fairfeed::store::sqlite

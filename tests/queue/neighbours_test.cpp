@@ -1,0 +1,110 @@
+// What one user or job could do to the rest of a queue, and may not.
+#include <numeric>
+
+#include "support/team.h"
+
+namespace fairfeed::test {
+namespace {
+
+class Neighbours : public OnEitherStore {
+ protected:
+  static Json of_kinds(int from, int count, const Json& like) {
+    Json jobs = Json::array();
+    for (int kind = from; kind < from + count; ++kind) {
+      jobs.push_back({{"payload", ""}, {"user", "ann"}, {"need", {{"cpus", kind}}}});
+      jobs.back().update(like);
+    }
+    return {{"jobs", jobs}};
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Contract, Neighbours, both_stores);
+
+TEST_P(Neighbours, HeldAndRetriedJobsCountAmongAUsersKinds) {
+  serve();
+  add("bob", 1);
+  api("POST", "/v1/jobs", of_kinds(1, 600, {{"after", {1}}, {"batch", "first"}}));
+  for (const Json& held : {Json{{"after", {1}}}, Json{{"at", 4e9}}})
+    EXPECT_EQ(status_of("POST", "/v1/jobs", of_kinds(601, 401, held).dump()), 429);
+  ok("fairfeed cancel --batch first");
+  api("POST", "/v1/jobs", of_kinds(601, 401, {{"at", 4e9}}));
+  expect_refused("fairfeed retry --batch first --cancelled", "1000 kinds");
+  EXPECT_EQ(total()["queued"], 402);
+}
+
+TEST_P(Neighbours, MistypedResourcesBlockNoRealOne) {
+  serve();
+  for (int typo = 0; typo < 40; ++typo)
+    lease({{"worker", std::to_string(typo)}, {"has", {{fmt::format("w{}", typo), 1}}}});
+  for (int typo = 0; typo < 32; ++typo) add("ann", 1, {{"need", {{fmt::format("j{}", typo), 1}}}});
+  expect_refused("fairfeed submit --need fpga=1 -- true", "32 names");
+  ok("fairfeed cancel 1");
+  add("ann", 1, {{"need", {{"fpga", 1}}}});
+  EXPECT_EQ(lease({{"worker", "real"}, {"has", {{"fpga", 1}}}, {"wait", 30}}).size(), 1);
+}
+
+TEST_P(Neighbours, AKilledSubmitGivesUpItsUsersQuota) {
+  serve("-j 0 --max-queued 1000");
+  const Json upload = api("POST", "/v1/uploads")["upload"];
+  api("POST", "/v1/jobs", {{"upload", upload}, {"jobs", std::vector<Json>(1'000, {{"payload", ""}})}});
+  EXPECT_THAT(ok("fairfeed status"), HasSubstr("1,000 more jobs being uploaded"));
+  write("jobs.csv", table("command", "true", 1'000));
+  ok("fairfeed submit --file jobs.csv");
+  EXPECT_EQ(total()["queued"], 1'000);
+  EXPECT_EQ(status_of("POST", fmt::format("/v1/uploads/{}/commit", upload.dump()), "{}"), 404);
+  expect_refused("fairfeed submit -- true", "the limit for one user");
+}
+
+TEST_P(Neighbours, ManyJobsThatEachComeAfterManyAreChangedWhole) {
+  serve();
+  add("ann", 200, {{"batch", "parents"}});
+  std::vector<int> parents(200);
+  std::iota(parents.begin(), parents.end(), 1);
+  add("ann", 100, {{"after", parents}, {"batch", "children"}});
+  EXPECT_EQ(job(300)["state"], "held");
+  EXPECT_EQ(api("POST", "/v1/boost", {{"batch", "children"}})["changed"], 100);
+  EXPECT_EQ(api("POST", "/v1/cancel", {{"user", "ann"}})["changed"], 300);
+  EXPECT_EQ(total()["cancelled"], 300);
+  EXPECT_EQ(api("POST", "/v1/retry", {{"user", "ann"}, {"cancelled", true}})["changed"], 300);
+  ok("fairfeed cancel 200");
+  EXPECT_TRUE(eventually([&] { return total()["failed"] == 100; }));
+  ok("fairfeed retry 200 && fairfeed retry --batch children");
+  spawn("fairfeed work -j 2 --exec true");
+  EXPECT_EQ(ok("fairfeed wait --user ann"), "300 done, 0 failed, 0 cancelled");
+}
+
+class SmallDisk : public Team {
+ protected:
+  void SetUp() override {
+    if (sh("unshare -rm mount -t tmpfs none tmp").code != 0)
+      GTEST_SKIP() << "a small disk cannot be mounted here";
+  }
+
+  /// What the script prints, with a server whose queue is on a disk of 8 MB.
+  std::string with_server(const std::string& flags, const std::string& script) {
+    write("disk.sh", R"(mkdir disk && mount -t tmpfs -o size=8m none disk && export FAIRFEED_QUEUE=disk/q
+      fairfeed serve )" + flags +
+                         R"( 2>serve.log & trap "kill $!" EXIT
+      until grep -q serving serve.log; do sleep 0.05; done
+      )" + script);
+    return ok("timeout 100 unshare -rm sh -e disk.sh");
+  }
+};
+
+TEST_F(SmallDisk, LogsCannotFillIt) {
+  EXPECT_EQ(with_server("-j 1", R"(
+    for n in 1 2 3; do fairfeed submit --batch b -- head -c 9000000 /dev/zero >/dev/null; done
+    fairfeed wait --batch b; fairfeed logs 2 | tail -1)"),
+            "3 done, 0 failed, 0 cancelled\n[fairfeed: the log stops here, as its disk is nearly full]");
+  EXPECT_THAT(read("serve.log"), Not(HasSubstr("cannot write")));
+}
+
+TEST_F(SmallDisk, OldLogsAreDeletedEvenWhenItIsFull) {
+  with_server("-j 1 --keep 3s", R"(
+    fairfeed submit -- head -c 2000000 /dev/zero; fairfeed wait 1
+    cat /dev/zero > disk/filler || true
+    until fairfeed submit --payload p; do sleep 0.1; done)");
+  EXPECT_LE(std::stoi(sh("grep -c 'cannot write' serve.log").out), 1);
+}
+
+}  // namespace
+}  // namespace fairfeed::test
