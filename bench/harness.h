@@ -65,6 +65,7 @@ void bench_backlog();
 void bench_simulator();
 void bench_fairness();
 void bench_queue();
+void bench_neighbours();
 void bench_postgres();
 void bench_failover();
 void bench_endurance();

@@ -27,6 +27,7 @@ int main(int argc, char** argv) {
       {"commands", bench_commands, true},
       {"backlog", bench_backlog},
       {"queue", bench_queue},
+      {"neighbours", bench_neighbours},
       {"postgres", bench_skip_locked, true},
       {"postgres", bench_postgres},
       {"failover", bench_failover},

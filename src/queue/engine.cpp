@@ -73,9 +73,9 @@ void Engine::set_time(Now now) {
   crew.set_time(now);
 }
 
-void Engine::turn() {
+void Engine::turn(bool with_chores) {
   if (health.should_try_again(now_.steady)) try_to_recover();
-  if (failure().empty()) do_chores();
+  if (with_chores && failure().empty()) do_chores();
   if (is_stirring()) sample_if_due();
   if (feeder_) {
     feeder_->turn(now_.steady);

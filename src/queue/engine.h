@@ -59,8 +59,8 @@ class Engine {
   void set_time(Now now);
   [[nodiscard]] Now now() const { return now_; }
 
-  /// Does a slice of the chores and a turn of the feeder, and commits.
-  void turn();
+  /// Does a slice of the chores if it may, and a turn of the feeder, and commits.
+  void turn(bool with_chores);
   void fail(const std::exception& error);
   [[nodiscard]] Time next_timer() const;
 

@@ -59,14 +59,15 @@ std::optional<Pending> Inboxes::take_slow(Time now) {
 // Time that nobody else wanted is paid for at once, but for the one request.
 void Inboxes::charge(Duration took, Time now) {
   assert(taken_ != nullptr);
+  if (now < last_dispatch_ + dispatch_lull) last_dispatch_ += took;  // no job could move meanwhile
   const auto rivals = std::ranges::count_if(
       slow_, [&](const auto& entry) { return &entry.second != taken_ && !entry.second.waiting.empty(); });
   taken_->paid_at =
       std::clamp(taken_->paid_at, now, now + credit) + took * (taken_->scans ? 4 : 2) * (1 + rivals);
 }
 
-Time Inboxes::next_timer() const {
-  Time next = quick_.empty() ? Time::max() : Time{};
+Time Inboxes::next_slow() const {
+  Time next = Time::max();
   for (const auto& [name, slow] : slow_) next = std::min(next, start_of(slow));
   return next;
 }

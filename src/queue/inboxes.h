@@ -26,14 +26,16 @@ class Inboxes {
 
   std::optional<Pending> take_quick();
 
-  /// Call `charge` once it has been served.
+  /// Once it has been served, call `charge` with the same `now`.
   std::optional<Pending> take_slow(Time now);
   void charge(Duration took, Time now);
 
   void note_dispatch(Time now) { last_dispatch_ = now; }
 
+  [[nodiscard]] bool has_quick() const { return !quick_.empty(); }
+
   /// When there will be one to take.
-  [[nodiscard]] Time next_timer() const;
+  [[nodiscard]] Time next_slow() const;
 
  private:
   // One caller's slow requests of one route.

@@ -15,6 +15,10 @@ constexpr std::size_t bytes_of_a_request = 500;
 constexpr Duration slow_time_in_a_turn = 5ms;
 constexpr int slow_requests_in_a_turn = 4;
 
+// After a turn this long, chores and slow requests rest a little. So a caller who has to connect, ask and have a
+// commit waits for one such turn, and not for three.
+constexpr Duration long_turn = 10ms;
+
 Refusal refusal_after(const std::runtime_error& error) {
   const auto* of_database = dynamic_cast<const store::DatabaseError*>(&error);
   if (of_database != nullptr && of_database->kind() == store::DatabaseError::Kind::lost)
@@ -77,14 +81,18 @@ void Service::turn(Now now) {
   wake_parked();
   std::optional<Reply> failure;
   const std::uint64_t moves = engine_.crew.moves();
+  const bool is_rested = now.steady >= rest_until_;
   try {
-    serve_some();
-    engine_.turn();
+    serve_quick();
+    if (is_rested) serve_slow();
+    engine_.turn(is_rested);
   } catch (const std::runtime_error& error) {
     engine_.fail(error);
     failure = refusal_after(error).reply();
   }
-  if (engine_.crew.moves() != moves) inboxes_.note_dispatch(read_stopwatch());
+  const Time end = read_stopwatch();
+  if (engine_.crew.moves() != moves) inboxes_.note_dispatch(end);
+  if (is_rested && end - now.steady > long_turn) rest_until_ = end + (end - now.steady) / 4;
   for (Ready& ready : std::exchange(ready_, {})) {
     const bool is_undone = failure && !ready.has_only_read && engine_.writer.commits() <= ready.after_commits;
     if (is_undone || !ready.pending.next_step) {
@@ -98,7 +106,8 @@ void Service::turn(Now now) {
 }
 
 Time Service::next_timer() const {
-  Time next = std::min(inboxes_.next_timer(), engine_.next_timer());
+  if (inboxes_.has_quick()) return {};
+  Time next = std::max(std::min(inboxes_.next_slow(), engine_.next_timer()), rest_until_);
   if (engine_.feeder() != nullptr) {
     next = std::min(next, engine_.crew.next_timer());
   }
@@ -124,13 +133,16 @@ void Service::wake_parked() {
   }
 }
 
-void Service::serve_some() {
+void Service::serve_quick() {
   for (std::size_t spent = 0; spent < bytes_in_a_turn;) {
     std::optional<Pending> pending = inboxes_.take_quick();
     if (!pending) break;
     spent += pending->request.body.size() + bytes_of_a_request;
     serve(std::move(*pending));
   }
+}
+
+void Service::serve_slow() {
   const Time start = read_stopwatch();
   Time now = start;
   for (int count = 0; count < slow_requests_in_a_turn && now < start + slow_time_in_a_turn; ++count) {

@@ -39,7 +39,8 @@ class Service final : public Desk {
   };
 
   void wake_parked();
-  void serve_some();
+  void serve_quick();
+  void serve_slow();
   void serve(Pending pending);
   [[nodiscard]] Time read_stopwatch() const;
 
@@ -48,6 +49,7 @@ class Service final : public Desk {
   std::list<Pending> parked_;
   std::uint64_t writes_seen_ = 0;
   Time next_wake_;
+  Time rest_until_;
   std::vector<Ready> ready_;
 };
 

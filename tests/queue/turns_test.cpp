@@ -131,6 +131,7 @@ TEST_F(Turns, LeaveDispatchMostOfTheTimeBesideLoopsThatAskWhy) {
   EXPECT_GT(jobs_in_a_while(8), alone / 2);
 
   const Awaited status = ask("GET", "/v1/status", json::object(), "newcomer");
+  clock += 5ms;
   turn();
   EXPECT_TRUE(*status) << "one who has not asked before goes first";
 }

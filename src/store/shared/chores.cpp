@@ -22,7 +22,10 @@ std::vector<JobId> ids_from(Statement& query) {
 bool Chores::tell_dependents() {
   Database& read = write_.database();
   const std::vector<JobId> ended = ids_from(read("SELECT job FROM ended ORDER BY job LIMIT ?").with(slice));
-  if (ended.empty()) return false;
+  if (ended.empty()) {
+    if (std::exchange(has_told_, false)) jobs_.forget_dependencies();
+    return false;
+  }
   const std::map<JobId, State> states = lookup_.states(ended);  // one may have been retried since
   const std::size_t each = slice / ended.size() + 1;
   std::vector<std::vector<JobId>> dependents(ended.size());
@@ -53,7 +56,7 @@ bool Chores::tell_dependents() {
     const bool all_are_told = dependents[index].size() < each && (state == State::done || all_have_failed);
     if (!is_final(state) || all_are_told) write_("DELETE FROM ended WHERE job = ?").post(ended[index]);
   }
-  jobs_.forget_dependencies();
+  has_told_ = true;
   return true;
 }
 

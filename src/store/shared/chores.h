@@ -46,6 +46,7 @@ class Chores {
   Jobs& jobs_;
   Lookup lookup_;
   std::deque<PageWanted> old_streams_;
+  bool has_told_ = false;  // any dependents, since the last time that there were none to tell
   JobId forgotten_to_{};
   StreamId streams_cleared_to_{};
 };

@@ -164,8 +164,11 @@ void Jobs::record(const std::string& user, const feeder::Report& report, Verdict
   if (verdict == Verdict::failed) ++tally.failed;
   if (verdict == Verdict::cancelled) ++tally.cancelled;
 
-  if (!has_dependencies_)
-    has_dependencies_ = write_("SELECT 1 FROM dependency LIMIT 1").with().number().has_value();
+  // In PostgreSQL an empty `dependency` may have millions of dead rows to look through.
+  if (!has_dependencies_) {
+    has_dependencies_ = write_("SELECT 1 FROM held LIMIT 1").with().number() &&
+                        write_("SELECT 1 FROM dependency LIMIT 1").with().number();
+  }
   if (!*has_dependencies_) return;
   write_("INSERT INTO ended SELECT after FROM dependency WHERE after = ? LIMIT 1 ON CONFLICT DO NOTHING")
       .post(report.job);

@@ -49,7 +49,7 @@ inline std::size_t weight_of(const JobSpec& job) {
 }
 
 /// About ten milliseconds of work.
-inline constexpr std::size_t weight_of_a_slice = 3'500;
+inline constexpr std::size_t weight_of_a_slice = 3'000;
 
 struct JobRecord : JobSpec {
   [[nodiscard]] WallTime ready() const { return std::max(submitted, at.value_or(submitted)); }
