@@ -21,7 +21,7 @@ void Tree::save_for_adoption(Job& running) {
   count_prepaid(running, 1);
 }
 
-void Tree::charge_start(const Job& job) {
+[[gnu::flatten]] void Tree::charge_start(const Job& job) {
   const Bill bill = Bill::of(job);
   for_each_account(*job.line, [&](Node& child, Node& parent) {
     floors_.before_start(child, job);

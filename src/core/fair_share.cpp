@@ -32,7 +32,7 @@ void FairShare::stop_lagging(Account& account) {
   competing_shares_ += account.share.millionths();
 }
 
-bool FairShare::catch_up(Account& account, Cost expected) {
+[[gnu::noinline]] bool FairShare::catch_up(Account& account, Cost expected) {
   const Usage step = Usage::ratio(expected.millionths(), account.share.millionths());
   if (account.is_lagging) {
     stop_lagging(account);

@@ -24,7 +24,7 @@ void Floors::before_start(Node& child, const Job& job) {
   if (order.catch_up(account, expected_cost(*child.parent, job))) child.turn = nodes_.next_turn();
 }
 
-bool Floors::after_start(Node& child) {
+[[gnu::flatten]] bool Floors::after_start(Node& child) {
   Node& parent = *child.parent;
   FairShare& order = *parent.fair_share;
   // A newcomer starts at the floor, so no child can start a second job ahead of it from below the floor.
@@ -32,6 +32,12 @@ bool Floors::after_start(Node& child) {
   move_floor(parent, &child, order.picked);
   nodes_.sweep(parent);
 
+  const Node* first = parent.ready.first();
+  return first != nullptr && first->rank < order.picked && let_lag(parent);
+}
+
+[[gnu::noinline]] bool Floors::let_lag(Node& parent) {
+  FairShare& order = *parent.fair_share;
   bool any_lags = false;
   for (Node* passed = nullptr; (passed = parent.ready.first_from(competing_rank)) != nullptr &&
                                passed->rank < order.picked && passed->account.usage < order.floor();) {
@@ -98,7 +104,7 @@ void Floors::move_floor(Node& parent, const Node* charged, Rank from) {
 }
 
 // Those that it looks at each start a job before the ceiling is next out of date, so it costs O(1) a pick.
-Usage Floors::find_ceiling(Node& parent, Node& first) const {
+[[gnu::noinline]] Usage Floors::find_ceiling(Node& parent, Node& first) const {
   Usage ceiling = after_next_job(first);
   parent.ready.visit_from(first, [&](const Node& child) {
     if (!(child.account.usage < ceiling)) return false;
@@ -108,7 +114,7 @@ Usage Floors::find_ceiling(Node& parent, Node& first) const {
   return ceiling;
 }
 
-Usage Floors::after_next_job(const Node& child) const {
+[[gnu::noinline]] Usage Floors::after_next_job(const Node& child) const {
   const Node* line = &child;
   while (!line->is_line) line = line->ready.first();
   const Cost cost = expected_cost(*child.parent, *line->jobs.first());
@@ -116,7 +122,7 @@ Usage Floors::after_next_job(const Node& child) const {
 }
 
 // Estimates are often far too high, so a run time is expected to be no more than the recent mean.
-Cost Floors::expected_cost(const Node& parent, const Job& job) const {
+[[gnu::noinline]] Cost Floors::expected_cost(const Node& parent, const Job& job) const {
   const Charge charge = parent.rule->charge;
   if (!is_for_time(charge)) return charge == Charge::cost ? job.cost : Cost{};
   Duration time{job.line->meter->runtime.value_or(first_guess.count())};

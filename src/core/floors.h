@@ -33,6 +33,8 @@ class Floors {
   [[nodiscard]] Usage floor_to_save(Node& parent) const;
 
  private:
+  bool let_lag(
+      Node& parent);  // those that the latest pick passed over below the floor; returns whether there are any
   void move_floor(Node& parent, const Node* charged, Rank from);
   [[nodiscard]] Usage find_ceiling(Node& parent, Node& first) const;
   [[nodiscard]] Usage after_next_job(const Node& child) const;

@@ -15,8 +15,8 @@ constexpr std::size_t bytes_of_a_request = 500;
 constexpr Duration slow_time_in_a_turn = 5ms;
 constexpr int slow_requests_in_a_turn = 4;
 
-// After a turn this long, chores and slow requests rest a little. So a caller who has to connect, ask and have a
-// commit waits for one such turn, and not for three.
+// After a turn this long, chores and slow requests rest a little. So a caller who has to connect, ask and
+// have a commit waits for one such turn, and not for three.
 constexpr Duration long_turn = 10ms;
 
 Refusal refusal_after(const std::runtime_error& error) {
