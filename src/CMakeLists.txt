@@ -70,7 +70,7 @@ fairfeed_part(worker
   SOURCES attempt.cpp command_worker.cpp devices.cpp guard.cpp login.cpp output.cpp pool.cpp queue_worker.cpp shell.cpp
           worker.cpp
   USES fairfeed_public fairfeed_slots
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::pam)
+  PRIVATE nlohmann_json::nlohmann_json ${pam_library})
 fairfeed_api(worker fairfeed_worker)
 
 include(${PROJECT_SOURCE_DIR}/cmake/web.cmake)
