@@ -36,6 +36,12 @@ bool did_nothing(const QueueError& error) {
 // A request goes round the servers for as long as one is there to say that it cannot serve just now. One with
 // an id that may have taken effect also waits for a server to come back, so as to find out.
 struct Round {
+  // With one server, that is only to find out what became of a request.
+  [[nodiscard]] bool may_mend(const QueueError& error) const {
+    if (error.is_refusal() || (error.status() == 500 && !is_foreign(error))) return false;
+    return servers > 1 || (must_know && (maybe_done || !did_nothing(error)));
+  }
+
   bool goes_on_after(const QueueError& error) {
     const auto now = std::chrono::steady_clock::now();
     if (!did_nothing(error) && !std::exchange(maybe_done, true) && must_know)
@@ -46,7 +52,10 @@ struct Round {
       if (maybe_done && did_nothing(error)) throw no_answer(error.what());
       return false;
     }
-    if (tries % servers == 0) std::this_thread::sleep_for(100ms);
+    if (++since_a_pause >= servers) {
+      since_a_pause = 0;
+      std::this_thread::sleep_for(100ms);
+    }
     return true;
   }
 
@@ -54,6 +63,7 @@ struct Round {
   bool must_know;
   std::chrono::steady_clock::time_point give_up;
   std::size_t tries = 0;
+  std::size_t since_a_pause = 0;
   std::size_t unreachable = 0;  // in a row
   bool maybe_done = false;
 };
@@ -140,10 +150,8 @@ std::string Link::with_failover(const Message& message,
     } catch (const LostConnection&) {
       if (!is_safe) throw;  // and otherwise it goes on a new connection, which cannot be lost so
     } catch (const QueueError& error) {
-      const bool is_final = error.is_refusal() || (error.status() == 500 && !is_foreign(error));
-      const bool is_in_doubt = round.must_know && (round.maybe_done || !did_nothing(error));
       const bool has_no_server = dynamic_cast<const NoServer*>(&error) != nullptr && !waits_for_a_server;
-      if (is_final || stop.stop_requested() || has_no_server || (ways_.size() == 1 && !is_in_doubt)) throw;
+      if (!round.may_mend(error) || stop.stop_requested() || has_no_server) throw;
       const bool is_alive = error.status() == 504 && !is_foreign(error);  // it was the leader that failed
       if (!is_alive) chosen_->compare_exchange_strong(index, (index + 1) % ways_.size());
       if ((!did_nothing(error) && !is_safe) || !round.goes_on_after(error)) throw;

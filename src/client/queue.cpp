@@ -88,6 +88,17 @@ void keep_alive(client::Link& link, const Queue::Lease& lease, Queue::Seconds du
   }
 }
 
+void report_on(Queue& queue, client::Link& link, std::span<const Queue::Lease> one, bool is_late,
+               const std::optional<std::string>& failure) {
+  if (is_late || one[0].stop.stop_requested()) {
+    tell_of(link, "/v1/fail", one, {{"ending", is_late ? "timed_out" : "interrupted"}});
+  } else if (failure) {
+    queue.fail(one, *failure);
+  } else {
+    tell_of(link, "/v1/complete", one, {}, {{"in_time", "true"}});
+  }
+}
+
 }  // namespace
 
 struct Queue::State : client::Link {
@@ -190,15 +201,8 @@ void Queue::work(const std::function<void(const Lease&)>& handle, const std::sto
     } catch (const std::exception& error) {
       failure = error.what();
     }
-    if (const bool is_late = std::chrono::steady_clock::now() >= deadline; is_late || job.stop_requested()) {
-      persist([&] {
-        tell_of(*state_, "/v1/fail", leases, {{"ending", is_late ? "timed_out" : "interrupted"}});
-      });
-    } else if (failure) {
-      persist([&] { fail(leases, *failure); });
-    } else {
-      persist([&] { tell_of(*state_, "/v1/complete", leases, {}, {{"in_time", "true"}}); });
-    }
+    const bool is_late = std::chrono::steady_clock::now() >= deadline;
+    persist([&] { report_on(*this, *state_, leases, is_late, failure); });
   }
 }
 

@@ -115,9 +115,10 @@ void Node::lead(std::unique_ptr<postgres::Tenure> tenure, queue::Now now) {
   }
 }
 
-// A service answers a request in the turn that acts on it, so those that are left have changed nothing.
+// Once the service has answered those that it had begun on, the requests that are left have changed nothing.
 void Node::step_down() {
   if (service_) options_.tell("no longer leading");
+  if (service_) service_->cut_short();
   service_.reset();
   for (auto& [number, answer] : std::exchange(serving_, {}))
     answer(

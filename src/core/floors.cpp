@@ -99,8 +99,9 @@ void Floors::move_floor(Node& parent, const Node* charged, Rank from) {
   }
   order.set_floor(floor);
   order.moved_at = now_;
-  // A newcomer's credit is at most `burst` jobs.
-  assert(!least || !(order.floor() + order.credit() < *least));
+  // A newcomer's credit is at most `burst` jobs, unless another child has used so little that it holds the
+  // floor down.
+  assert(!least || !(order.floor() + order.credit() < *least) || !(order.floor() + Usage{1} < order.ceiling));
 }
 
 // Those that it looks at each start a job before the ceiling is next out of date, so it costs O(1) a pick.

@@ -91,10 +91,10 @@ store::Placed Admission::place(const store::JobSpec& job) try {
   if (++queued->second > engine_.max_queued()) {
     const std::int64_t staged = engine_.writer.tallies().of(job.user).staged;
     throw OverQuota(
-        Fault::too_many,
         fmt::format("{} would have over {}, the limit for one user{}; wait for some to run, or cancel some",
                     text::quote(job.user), text::format_count(engine_.max_queued(), "unfinished job"),
-                    staged == 0 ? "" : fmt::format(", with {} being uploaded", text::format_count(staged))));
+                    staged == 0 ? "" : fmt::format(", with {} being uploaded", text::format_count(staged))),
+        job.user);
   }
   for (const auto& [name, amount] : job.need) needed_.insert(name);
   return placed;

@@ -11,7 +11,10 @@ namespace fairfeed::queue {
 /// The user has as many unfinished jobs as they may.
 class OverQuota : public Refusal {
  public:
-  using Refusal::Refusal;
+  OverQuota(const std::string& message, std::string whose)
+      : Refusal(Fault::too_many, message), user(std::move(whose)) {}
+
+  std::string user;
 };
 
 /// For jobs that are stored together. Each call may throw a Refusal.

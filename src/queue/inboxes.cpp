@@ -66,6 +66,13 @@ void Inboxes::charge(Duration took, Time now) {
       std::clamp(taken_->paid_at, now, now + credit) + took * (taken_->scans ? 4 : 2) * (1 + rivals);
 }
 
+std::vector<Pending> Inboxes::take_all_slow() {
+  std::vector<Pending> all;
+  for (auto& [name, slow] : std::exchange(slow_, {}))
+    std::ranges::move(slow.waiting, std::back_inserter(all));
+  return all;
+}
+
 Time Inboxes::next_slow() const {
   Time next = Time::max();
   for (const auto& [name, slow] : slow_) next = std::min(next, start_of(slow));

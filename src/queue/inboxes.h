@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "queue/routes/routes.h"
 
@@ -15,6 +16,7 @@ struct Pending {
   Answer answer;
   std::optional<Time> until;  ///< while it is waiting, or has waited, for the queue to change or for a pause
   std::function<Outcome(Call&)> next_step;
+  std::optional<Reply> if_cut_short;  ///< of its latest step that was committed
 };
 
 /// Quick requests go by caller, in turn. Slow ones, which scan or write much, share the server's time by how
@@ -29,6 +31,9 @@ class Inboxes {
   /// Once it has been served, call `charge` with the same `now`.
   std::optional<Pending> take_slow(Time now);
   void charge(Duration took, Time now);
+
+  /// Takes out those that are slow, in no set order.
+  std::vector<Pending> take_all_slow();
 
   void note_dispatch(Time now) { last_dispatch_ = now; }
 

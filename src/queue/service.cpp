@@ -27,6 +27,9 @@ Refusal refusal_after(const std::runtime_error& error) {
                 error.what()};
   if (of_database != nullptr && of_database->kind() == store::DatabaseError::Kind::damaged)
     return {Fault::unavailable, error.what()};
+  if (of_database != nullptr && of_database->kind() == store::DatabaseError::Kind::contended)
+    return {Fault::unavailable,
+            "another transaction is storing a job with one of these keys, so nothing was stored; try again"};
   return {Fault::unavailable,
           std::string{"the queue cannot be written, so nothing was stored: "} + error.what()};
 }
@@ -93,16 +96,31 @@ void Service::turn(Now now) {
   const Time end = read_stopwatch();
   if (engine_.crew.moves() != moves) inboxes_.note_dispatch(end);
   if (is_rested && end - now.steady > long_turn) rest_until_ = end + (end - now.steady) / 4;
-  for (Ready& ready : std::exchange(ready_, {})) {
-    const bool is_undone = failure && !ready.has_only_read && engine_.writer.commits() <= ready.after_commits;
-    if (is_undone || !ready.pending.next_step) {
-      ready.pending.answer(is_undone ? *failure : std::move(ready.reply));
-    } else {
-      ready.pending.until ? parked_.push_back(std::move(ready.pending))
-                          : inboxes_.add(std::move(ready.pending));
-    }
-  }
+  for (Ready& ready : std::exchange(ready_, {})) conclude(std::move(ready), failure);
   engine_.crew.tidy();
+}
+
+void Service::conclude(Ready ready, const std::optional<Reply>& failure) {
+  Pending& pending = ready.pending;
+  if (failure && !ready.has_only_read && engine_.writer.commits() <= ready.after_commits)
+    return pending.answer(pending.if_cut_short.value_or(*failure));
+  if (Reply* reply = std::get_if<Reply>(&ready.outcome)) return pending.answer(std::move(*reply));
+
+  Step& step = std::get<Step>(ready.outcome);
+  pending.next_step = std::move(step.next);
+  pending.if_cut_short = std::move(step.if_cut_short);
+  pending.until.reset();
+  if (step.pause == Duration::zero()) return inboxes_.add(std::move(pending));
+  pending.until = engine_.now().steady + step.pause;
+  parked_.push_back(std::move(pending));
+}
+
+void Service::cut_short() {
+  std::vector<Pending> unfinished = inboxes_.take_all_slow();
+  std::ranges::move(std::exchange(parked_, {}), std::back_inserter(unfinished));
+  for (Pending& pending : unfinished) {
+    if (pending.if_cut_short) pending.answer(std::move(*pending.if_cut_short));
+  }
 }
 
 Time Service::next_timer() const {
@@ -161,11 +179,10 @@ Time Service::read_stopwatch() const {
 // A failure of the database ends the whole turn, and any other only this request. So does damage that is met
 // before the turn has written anything.
 void Service::serve(Pending pending) {
-  const auto reply_with = [&](Reply reply, std::function<Outcome(Call&)> next_step = {}) {
-    pending.next_step = std::move(next_step);
+  const auto reply_with = [&](std::variant<Reply, Step> outcome) {
     const Route* found = engine_.writer.database().in_transaction() ? nullptr : route_of(pending.request);
-    const bool stands = found != nullptr && found->effect <= Effect::scans;
-    ready_.push_back({std::move(pending), std::move(reply), engine_.writer.commits(), stands});
+    const bool has_only_read = found != nullptr && found->effect <= Effect::scans;
+    ready_.push_back({std::move(pending), std::move(outcome), engine_.writer.commits(), has_only_read});
   };
   const Time now = engine_.now().steady;
   try {
@@ -176,21 +193,17 @@ void Service::serve(Pending pending) {
     Outcome outcome = handler != nullptr ? handler(call) : pending.next_step(call);
     engine_.writer.keep_part();
     if (Reply* reply = std::get_if<Reply>(&outcome)) return reply_with(std::move(*reply));
-    if (Step* step = std::get_if<Step>(&outcome)) {
-      pending.until = step->pause > Duration::zero() ? std::optional{now + step->pause} : std::nullopt;
-      return reply_with({}, std::move(step->next));
-    }
+    if (Step* step = std::get_if<Step>(&outcome)) return reply_with(std::move(*step));
     if (const Later* later = std::get_if<Later>(&outcome)) {
       pending.until = pending.until.value_or(now + later->at_most);
       parked_.push_back(std::move(pending));
     }
   } catch (const store::DatabaseError& error) {
-    const bool is_damage = engine_.health.note_damage(error) && !engine_.writer.database().in_transaction();
-    reply_with(Refusal(Fault::unavailable, is_damage ? error.what()
-                                                     : "another transaction is storing a job with one of "
-                                                       "these keys, so nothing was stored; try again")
-                   .reply());
-    if (error.kind() != store::DatabaseError::Kind::contended && !is_damage) throw;
+    const bool fails_alone =
+        error.kind() == store::DatabaseError::Kind::contended ||
+        (engine_.health.note_damage(error) && !engine_.writer.database().in_transaction());
+    reply_with(pending.if_cut_short.value_or(refusal_after(error).reply()));
+    if (!fails_alone) throw;
     engine_.undo_part();
   } catch (const Refusal& refusal) {
     reply_with(refusal.reply());

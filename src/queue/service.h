@@ -29,15 +29,20 @@ class Service final : public Desk {
   void turn(Now now);
   [[nodiscard]] Time next_timer() const;
 
+  /// For a service that will have no more turns. Answers the requests that have changed something, and are
+  /// not through.
+  void cut_short();
+
  private:
   // It is answered, or goes on to its next step, once what it has done is committed.
   struct Ready {
     Pending pending;
-    Reply reply;
+    std::variant<Reply, Step> outcome;
     std::uint64_t after_commits;
     bool has_only_read;  // what was committed, so that its reply stands whatever becomes of the turn
   };
 
+  void conclude(Ready ready, const std::optional<Reply>& failure);
   void wake_parked();
   void serve_quick();
   void serve_slow();

@@ -1,6 +1,7 @@
 // What a server shows to a browser, and how it keeps other sites from acting through one.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -153,6 +153,19 @@ TEST(Newcomers, ALightTenantWaitsForOneQueryBesideLongReports) {
   }
 }
 
+TEST(Newcomers, OneWhoJoinsLongTasksOfUnequalSharesGoesNext) {
+  Jobs jobs{fair_share(&Job::user, {.shares = {{"B", 2}}, .charge = Charge::runtime})};
+  jobs.add(10, {"C"}, {.estimate = 10s});
+  jobs.add(1, {"A"}, {.estimate = 10s});
+  jobs.add(1, {"B"}, {.estimate = 20'001ms});
+  jobs.start(12);
+  jobs.put({"A"});
+  jobs.put({"B"});
+  jobs.now += 10s;
+  jobs.put({"N"});
+  EXPECT_EQ(jobs.take(1), "N");
+}
+
 /// A random history under a random tree. The promise is checked among the users of the team "t", beside whom
 /// are other teams, limits, rates and tasks that cannot start.
 class History {

@@ -31,6 +31,36 @@ TEST_P(Neighbours, HeldAndRetriedJobsCountAmongAUsersKinds) {
   EXPECT_EQ(total()["queued"], 402);
 }
 
+TEST_P(Neighbours, AnUploadCountsTheKindsThatItHasAndNoOthers) {
+  serve();
+  for (const int from : {1, 601}) {
+    api("POST", "/v1/jobs", of_kinds(from, 600, Json::object()));
+    ok("fairfeed cancel --user ann");
+  }
+  api("POST", "/v1/jobs", of_kinds(5'000, 1, Json::object()));
+  const Json upload = api("POST", "/v1/uploads")["upload"];
+  const auto stage = [&](int from) {
+    Json part = of_kinds(from, 600, Json::object());
+    part["upload"] = upload;
+    return status_of("POST", "/v1/jobs", part.dump());
+  };
+  EXPECT_EQ(stage(1), 200);
+  EXPECT_EQ(stage(601), 429);
+}
+
+TEST_P(Neighbours, WhatIsOverAQuotaIsRefusedWholeAndCostsNoOtherUserAnUpload) {
+  serve("-j 0 --max-queued 1000");
+  add("ann", 1'000, {{"labels", {{"long", std::string(2'000, 'x')}}}});
+  ok("fairfeed cancel --user ann");
+  add("ann", 1);
+  const Json upload = api("POST", "/v1/uploads")["upload"];
+  api("POST", "/v1/jobs", {{"upload", upload}, {"jobs", {{{"payload", ""}, {"user", "bob"}}}}});
+  EXPECT_EQ(status_of("POST", "/v1/retry", R"({"user": "ann", "cancelled": true})"), 429);
+  EXPECT_THROW(add("ann", 1'000), QueueError);
+  api("POST", fmt::format("/v1/uploads/{}/commit", upload.dump()));
+  EXPECT_EQ(total()["queued"], 2);
+}
+
 TEST_P(Neighbours, MistypedResourcesBlockNoRealOne) {
   serve();
   for (int typo = 0; typo < 40; ++typo)

@@ -93,6 +93,10 @@ class Turns : public testing::Test {
 
   double usage() { return call("GET", "/internal/tree")["children"].at(0)["usage"]; }
 
+  void set_read_only(bool on) {
+    database_.execute(on ? "PRAGMA query_only = ON" : "PRAGMA query_only = OFF");
+  }
+
   core::Duration clock{};
   core::Duration longest_turn{};
 
@@ -112,6 +116,26 @@ TEST_F(Turns, AreShortThoughEachJobComesAfterAThousand) {
   call("POST", "/v1/cancel", {{"ids", {1}}});
   while (call("GET", "/v1/status")["total"]["failed"] != 100) continue;
   EXPECT_LT(longest_turn, 3 * plain_submit);
+}
+
+TEST_F(Turns, ThatFailNeverDenyWhatAnEarlierOneStored) {
+  add("ann", 1'000);
+  std::vector<int> parents(1'000);
+  std::iota(parents.begin(), parents.end(), 1);
+  const auto status_if_the_disk_fills = [&](const std::string& path, const json& body) {
+    const Awaited reply = ask("POST", path, body);
+    turn();
+    set_read_only(true);
+    while (!*reply) turn();
+    set_read_only(false);
+    pass(3s);
+    return reply->value().status;
+  };
+  EXPECT_EQ(status_if_the_disk_fills(
+                "/v1/jobs", {{"jobs", std::vector<json>(30, {{"payload", ""}, {"after", parents}})}}),
+            200);
+  EXPECT_EQ(call("GET", "/v1/status")["total"]["queued"], 1'030);
+  EXPECT_EQ(status_if_the_disk_fills("/v1/cancel", {{"user", "owner"}}), 504);
 }
 
 TEST_F(Turns, LeaveDispatchMostOfTheTimeBesideLoopsThatAskWhy) {

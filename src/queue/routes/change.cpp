@@ -43,7 +43,13 @@ struct Changing {
       scan.jobs.resize(reached);
       scan.next = scan.jobs.back();
     }
-    if (reached < scan.jobs.size()) return Step{std::move(*this)};
+    if (reached < scan.jobs.size()) {
+      return Step{std::move(*this),
+                  {},
+                  Refusal(Fault::no_answer,
+                          "the queue failed when only some of those jobs had been changed; ask again")
+                      .reply()};
+    }
     result.update({{"matched", scan.jobs.size()},
                    {"changed", changed},
                    {"next", scan.next ? Json(*scan.next) : Json{}}});
@@ -60,12 +66,19 @@ struct Changing {
   std::size_t changed = 0;
 };
 
+// The jobs of the later slices count too, so that the request is refused before it has changed anything.
 std::size_t retry_some(const Call& call, store::JobIds& ids, bool also_cancelled) {
   const auto [retried, too_varied] = call.engine.jobs.retry(ids, also_cancelled);
   call.engine.arrivals.hear();
   if (too_varied) throw Refusal(Fault::too_many, store::too_many_kinds(*too_varied));
-  for (const store::JobRecord& job : retried) {
-    if (call.engine.writer.tallies().of(job.user).unfinished > call.engine.max_queued())
+  std::vector<JobId> to_come;
+  for (const auto& [id, state] : call.engine.lookup.states(ids)) {
+    if (state == State::failed || (also_cancelled && state == State::cancelled)) to_come.push_back(id);
+  }
+  std::map<std::string, std::int64_t> more = call.engine.lookup.count_by_user(to_come);
+  for (const store::JobRecord& job : retried) more.try_emplace(job.user);
+  for (const auto& [user, count] : more) {
+    if (call.engine.writer.tallies().of(user).unfinished + count > call.engine.max_queued())
       throw Refusal(Fault::too_many,
                     "that would be over the limit of one user's unfinished jobs; wait for some to run");
   }

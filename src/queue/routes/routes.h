@@ -39,6 +39,9 @@ using Outcome = std::variant<Reply, Later, Taken, Step>;
 struct Step {
   std::function<Outcome(Call&)> next;
   Duration pause{};
+
+  /// If it has changed anything, the reply to give should the database fail before it is through.
+  std::optional<Reply> if_cut_short;
 };
 
 /// Throws a Refusal.

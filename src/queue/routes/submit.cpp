@@ -85,7 +85,7 @@ void for_job(std::size_t index, Act act) try {
 Outcome once_admitted(const Call& call, JobId last, Reply reply) {
   const std::map<JobId, store::State> states = call.engine.lookup.states({&last, 1});
   if (states.empty() || states.at(last) != store::State::staged) return reply;
-  return Step{[=](Call& later) { return once_admitted(later, last, reply); }, 10ms};
+  return Step{[=](Call& later) { return once_admitted(later, last, reply); }, 10ms, reply};
 }
 
 // It reads the jobs a slice at a time, and then stores them all in one step. If they come after so many
@@ -102,8 +102,8 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
       throw Refusal(Fault::conflict, "that upload is committed already");
     try {
       return store_all(call);
-    } catch (const OverQuota&) {
-      if (!makes_room(call)) throw;
+    } catch (const OverQuota& refusal) {
+      if (!makes_room(call, refusal.user)) throw;
       return next_step(100ms);
     }
   }
@@ -191,9 +191,9 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
   // Returns a user who would have too many kinds of job.
   std::optional<std::string> stage(const Call& call, std::span<const store::JobRecord> fresh) {
     const std::int64_t upload = upload_ ? *upload_ : engine_.uploads.begin(call.caller().name);
-    engine_.uploads.stage(upload, fresh);
+    std::optional<std::string> too_varied = engine_.uploads.stage(upload, fresh);
     if (!upload_) engine_.uploads.set_state(upload, UploadState::committed);
-    return engine_.jobs.kinds().user_with_too_many_staged();
+    return too_varied;
   }
 
   std::map<Key, store::Keyed> stored_with_same_keys(const Call& call) {
@@ -232,14 +232,19 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
     return !is_first;
   }
 
-  // The upload of a client that was killed gives way to its caller's next submit. One that is still being
-  // added to does not. Returns whether to wait for that.
-  bool makes_room(const Call& call) {
+  // The upload of a client that was killed gives way to its caller's next submit, if that would then fit. One
+  // that is still being added to does not. With no server, nobody can add to one while this waits. Returns
+  // whether to wait.
+  bool makes_room(const Call& call, const std::string& user) {
     engine_.undo_part();
     engine_.writer.begin_part();
+    const std::int64_t own = std::ranges::count(jobs_, user, &store::JobSpec::user);
+    if (engine_.writer.tallies().of(user).unfinished + own > engine_.max_queued()) return false;
+    const bool is_served = engine_.options.serving;
+    const WallTime idle_since = (is_served ? engine_.now() : asked_).wall - idle_for_an_upload;
     const std::optional<WallTime> touched =
-        engine_.uploads.discard_idle(call.caller().name, upload_, engine_.now().wall - idle_for_an_upload);
-    return touched && *touched <= asked_.wall &&
+        engine_.uploads.discard_idle({call.caller().name, user, upload_}, idle_since);
+    return touched && *touched <= (is_served ? asked_.wall : idle_since) &&
            engine_.now().steady < asked_.steady + limits::max_long_poll / 2;
   }
 

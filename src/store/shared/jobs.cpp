@@ -48,7 +48,7 @@ std::optional<std::string> Jobs::admit(std::vector<JobRecord> jobs, bool placed)
   awaited.erase(std::unique(awaited.begin(), awaited.end()), awaited.end());
   std::map<JobId, State> others = lookup_.states(awaited);
   if (!placed) place_afresh(jobs);
-  const std::set<StreamId> too_many = kinds_.count_in(jobs);
+  const std::map<StreamId, std::string> too_many = kinds_.count_in(Kinds::of(jobs));
 
   std::optional<std::string> over_the_limit;
   for (const JobRecord& job : jobs) {
@@ -203,9 +203,9 @@ std::vector<JobRecord> Jobs::cancel(JobIds& ids, const std::string& reason) {
 
 std::vector<JobRecord> Jobs::boost(JobIds& ids, std::int64_t priority) {
   Slice slice = take_slice(ids, {State::held, State::queued, State::running});
-  const auto others = std::ranges::stable_partition(
-      slice.jobs, [&](const JobRecord& job) { return slice.states.at(job.id) == State::queued; });
-  const std::span queued{slice.jobs.begin(), others.begin()};
+  const auto is_queued = [&](const JobRecord& job) { return slice.states.at(job.id) == State::queued; };
+  const std::span queued{slice.jobs.begin(),
+                         std::stable_partition(slice.jobs.begin(), slice.jobs.end(), is_queued)};
   take_out(queued);
   for (JobRecord& job : slice.jobs)
     write_("UPDATE job SET priority = ? WHERE id = ?").post(job.priority = priority, job.id);

@@ -57,7 +57,7 @@ class Jobs {
   };
   Retried retry(JobIds& ids, bool also_cancelled);
 
-  [[nodiscard]] const Kinds& kinds() const { return kinds_; }
+  [[nodiscard]] Kinds& kinds() { return kinds_; }
 
   /// Since the last call: the earliest time for which a job has been held, and whether one has ended that
   /// others may come after.

@@ -1,7 +1,5 @@
 #include "store/shared/kinds.h"
 
-#include <map>
-
 #include <fmt/format.h>
 
 #include "core/limits.h"
@@ -9,15 +7,18 @@
 
 namespace fairfeed::store {
 
-std::set<StreamId> Kinds::count_in(std::span<const JobRecord> jobs) {
+Kinds::ByUser Kinds::of(std::span<const JobRecord> jobs) {
+  ByUser kinds;
+  for (const JobRecord& job : jobs) kinds[job.user].insert(job.stream);
+  return kinds;
+}
+
+std::map<StreamId, std::string> Kinds::count_in(const ByUser& wanted) {
   constexpr auto most_kinds = static_cast<std::size_t>(limits::max_streams_of_a_user);
   if (at_most_.size() > 100'000) at_most_.clear();
-  std::map<std::string_view, std::set<StreamId>> wanted;
-  for (const JobRecord& job : jobs) wanted[job.user].insert(job.stream);
-
   std::vector<std::string> in_doubt;
   for (const auto& [user, streams] : wanted) {
-    const auto known = at_most_.find(std::string{user});
+    const auto known = at_most_.find(user);
     if (known == at_most_.end() || (known->second += streams.size()) > most_kinds)
       in_doubt.emplace_back(user);
   }
@@ -27,33 +28,15 @@ std::set<StreamId> Kinds::count_in(std::span<const JobRecord> jobs) {
         if (row.integer(1) == write_.grouping()) in_use[user].insert(row.as<StreamId>(0));
       });
 
-  std::set<StreamId> too_many;
+  std::map<StreamId, std::string> too_many;
   for (std::size_t user = 0; user < in_doubt.size(); ++user) {
     for (const StreamId stream : wanted.at(in_doubt[user])) {
       if (in_use[user].size() < most_kinds) in_use[user].insert(stream);
-      if (!in_use[user].contains(stream)) too_many.insert(stream);
+      if (!in_use[user].contains(stream)) too_many.emplace(stream, in_doubt[user]);
     }
     at_most_[in_doubt[user]] = in_use[user].size();
   }
   return too_many;
-}
-
-std::optional<std::string> Kinds::user_with_too_many_staged() const {
-  const std::vector<std::string> users = write_.users_with_new_streams();
-  std::optional<std::string> found;
-  write_
-      .database()(R"sql(
-    SELECT (SELECT count(*) FROM live_stream WHERE user = ?1 AND grouping = ?2) + count(*) FROM stream
-    WHERE user = ?1 AND grouping = ?2 AND id > (SELECT coalesce(max(id + 0), 0) FROM live_stream WHERE user = ?1))sql")
-      .each_of(
-          users.size(),
-          [&](std::size_t user) {
-            return std::tuple{std::string_view{users[user]}, write_.grouping()};
-          },
-          [&](std::size_t user, const Statement& row) {
-            if (row.integer(0) > limits::max_streams_of_a_user) found = users[user];
-          });
-  return found;
 }
 
 std::string too_many_kinds(const std::string& user) {

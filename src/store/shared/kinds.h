@@ -2,6 +2,7 @@
 // feeder memory.
 #pragma once
 
+#include <map>
 #include <set>
 #include <span>
 #include <string>
@@ -13,15 +14,16 @@ namespace fairfeed::store {
 
 class Kinds {
  public:
+  using ByUser = std::map<std::string, std::set<StreamId>>;
+
   explicit Kinds(Writer& writer) : write_(writer) {}
 
-  /// For jobs that have been given their streams, and are about to wait or be held. Returns the streams that
-  /// would be over their user's limit, and counts the others.
-  std::set<StreamId> count_in(std::span<const JobRecord> jobs);
+  /// The jobs have been given their streams.
+  static ByUser of(std::span<const JobRecord> jobs);
 
-  /// Of the users for whom streams have just been made, one who would be over the limit if all the streams
-  /// that are newer than those in use were in use too. That is what an upload is about to do.
-  [[nodiscard]] std::optional<std::string> user_with_too_many_staged() const;
+  /// For streams that are about to have jobs waiting or held. Returns those that would be over their user's
+  /// limit, each with that user, and counts the others.
+  std::map<StreamId, std::string> count_in(const ByUser& wanted);
 
  private:
   Writer& write_;

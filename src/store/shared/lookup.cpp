@@ -250,6 +250,14 @@ std::map<std::string, JobRecord> Lookup::oldest_waiting(std::span<const std::str
   return found;
 }
 
+std::map<std::string, std::int64_t> Lookup::count_by_user(JobIds ids) const {
+  std::map<std::string, std::int64_t> counts;
+  database_("SELECT user FROM job WHERE id = ?").each_of(ids, [&](std::size_t /*job*/, const Statement& row) {
+    ++counts[std::string{row.text(0)}];
+  });
+  return counts;
+}
+
 std::optional<std::int64_t> Lookup::top_priority(JobIds ids) const {
   std::optional<std::int64_t> top;
   std::set<std::string> distinct;

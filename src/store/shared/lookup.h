@@ -94,6 +94,9 @@ class Lookup {
   /// For each user, the oldest of the first jobs at their priorities.
   [[nodiscard]] std::map<std::string, JobRecord> oldest_waiting(std::span<const std::string> users) const;
 
+  /// How many of those jobs each user has.
+  [[nodiscard]] std::map<std::string, std::int64_t> count_by_user(JobIds ids) const;
+
   /// Of those jobs, and of all that their users have waiting.
   [[nodiscard]] std::optional<std::int64_t> top_priority(JobIds ids) const;
 

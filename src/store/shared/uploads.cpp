@@ -33,10 +33,23 @@ bool Uploads::has_staged(std::int64_t upload) const {
 
 void Uploads::set_state(std::int64_t upload, UploadState state) {
   write_("UPDATE upload SET state = ?, touched_us = ? WHERE id = ?").run(state, jobs_.now(), upload);
-  if (state != UploadState::open) may_have_work_ = true;
+  if (state == UploadState::open) return;
+  may_have_work_ = true;
+  kinds_.erase(upload);
 }
 
-void Uploads::stage(std::int64_t upload, std::span<const JobRecord> jobs) {
+std::optional<std::string> Uploads::stage(std::int64_t upload, std::span<const JobRecord> jobs) {
+  Kinds::ByUser fresh = Kinds::of(jobs);
+  Kinds::ByUser all = fresh;
+  for (auto& [user, streams] : all) {
+    for (const auto& [open, kinds] : kinds_) {
+      if (const auto found = kinds.find(user); found != kinds.end())
+        streams.insert(found->second.begin(), found->second.end());
+    }
+  }
+  if (const auto too_many = jobs_.kinds().count_in(all); !too_many.empty()) return too_many.begin()->second;
+  for (auto& [user, streams] : fresh) kinds_[upload][user].merge(streams);
+
   const auto id = [&](std::size_t index) { return static_cast<std::int64_t>(jobs[index].id); };
   for (std::size_t first = 0, last = 0; last < jobs.size(); ++last) {
     ++write_.tallies().add_to(jobs[last].user).staged;
@@ -44,6 +57,7 @@ void Uploads::stage(std::int64_t upload, std::span<const JobRecord> jobs) {
     write_("INSERT INTO staged VALUES (?, ?, ?)").post(id(std::exchange(first, last + 1)), id(last), upload);
   }
   set_state(upload, UploadState::open);
+  return std::nullopt;
 }
 
 std::set<JobId> Uploads::free_keys_of(JobIds jobs, std::optional<std::int64_t> own) {
@@ -82,6 +96,7 @@ bool Uploads::work(std::int64_t most) {
                          });
   may_have_work_ = found;
   if (!found) return false;
+  kinds_.erase(last_served_);
 
   std::vector<JobId> ids;
   for (std::int64_t id = first; id < std::min(last + 1, first + most); ++id) ids.push_back(JobId{id});
@@ -100,17 +115,18 @@ bool Uploads::work(std::int64_t most) {
   return true;
 }
 
-std::optional<WallTime> Uploads::discard_idle(const std::string& submitter, std::optional<std::int64_t> own,
-                                              WallTime untouched_since) {
+std::optional<WallTime> Uploads::discard_idle(const Others& others, WallTime untouched_since) {
   std::optional<WallTime> earliest;
   std::vector<std::int64_t> idle;
   write_
       .database()(R"sql(
     SELECT id, state, touched_us FROM upload
-    WHERE submitter = ? AND state != 1 AND id IN (SELECT upload FROM staged))sql")
-      .with(submitter)
+    WHERE submitter = ? AND state != 1 AND id IN (
+      SELECT upload FROM staged
+      WHERE (SELECT 1 FROM job WHERE user = ? AND job.id BETWEEN first AND last LIMIT 1) IS NOT NULL))sql")
+      .with(others.submitter, others.user)
       .each([&](const Statement& row) {
-        if (row.integer(0) == own) return;
+        if (row.integer(0) == others.own) return;
         const bool is_open = row.as<UploadState>(1) == UploadState::open;
         const WallTime touched{is_open ? row.as<core::Duration>(2) : core::Duration{}};
         earliest = std::min(earliest.value_or(touched), touched);

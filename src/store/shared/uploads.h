@@ -26,8 +26,9 @@ class Uploads {
   [[nodiscard]] bool has_staged(std::int64_t upload) const;
   void set_state(std::int64_t upload, UploadState state);
 
-  /// Of jobs that have just been inserted.
-  void stage(std::int64_t upload, std::span<const JobRecord> jobs);
+  /// Of jobs that have just been inserted. If it returns a user, that one would have too many kinds of job,
+  /// and the caller must undo it.
+  std::optional<std::string> stage(std::int64_t upload, std::span<const JobRecord> jobs);
 
   /// If a job is staged in an upload other than `own` that is not committed, as when its client died,
   /// discards that upload and takes the job's key away. Returns those jobs.
@@ -40,11 +41,16 @@ class Uploads {
   /// After a rollback.
   void start_over() { may_have_work_ = true; }
 
-  /// Of the submitter's other uploads that have jobs and are not committed, discards those that have been
-  /// left alone since then. Returns the earliest time that any was last added to, which is long ago for one
-  /// that is being deleted.
-  std::optional<WallTime> discard_idle(const std::string& submitter, std::optional<std::int64_t> own,
-                                       WallTime untouched_since);
+  /// A submitter's uploads that have jobs of a user and are not committed, but for one.
+  struct Others {
+    std::string submitter;
+    std::string user;
+    std::optional<std::int64_t> own;
+  };
+
+  /// Discards those that have been left alone since then. Returns the earliest time that any was last added
+  /// to, which is long ago for one that is being deleted.
+  std::optional<WallTime> discard_idle(const Others& others, WallTime untouched_since);
 
   /// Discards those that were left open, and forgets those that are over.
   void expire(WallTime untouched_since);
@@ -53,6 +59,7 @@ class Uploads {
   Writer& write_;
   Jobs& jobs_;
   Lookup lookup_;
+  std::map<std::int64_t, Kinds::ByUser> kinds_;  // of the open ones, as far as this process has staged them
   std::int64_t last_served_ = 0;
   bool may_have_work_ = true;
 };

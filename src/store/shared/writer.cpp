@@ -41,7 +41,6 @@ Database& Writer::begin() {
 void Writer::begin_part() {
   tallies_->keep();
   claims_.keep();
-  new_streams_.clear();
   in_part_ = true;
 }
 
@@ -63,7 +62,6 @@ void Writer::undo_part() {
 }
 
 void Writer::commit() {
-  new_streams_.clear();
   if (database_.in_transaction()) {
     tallies_->save();
     claims_.save();
@@ -122,7 +120,6 @@ void Writer::find_or_make(std::span<const Wanted> wanted) {
           [&](std::size_t index, const Statement& row) { *wanted[index].id = row.as<StreamId>(0); });
   std::optional<std::int64_t> last;
   for (const Wanted& stream : wanted) {
-    new_streams_.insert(stream.user);
     if (*stream.id != StreamId{}) continue;
     if (!last) last = database_("SELECT max(id) FROM stream").with().number().value_or(0);
     *stream.id = StreamId{++*last};

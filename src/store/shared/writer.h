@@ -63,11 +63,6 @@ class Writer {
   void delete_empty_streams(StreamId after, StreamId last);
   std::vector<StreamId> take_deleted_streams() { return std::exchange(deleted_streams_, {}); }
 
-  /// The users for whom a stream was made, or was used for the first time in a while.
-  [[nodiscard]] std::vector<std::string> users_with_new_streams() const {
-    return {new_streams_.begin(), new_streams_.end()};
-  }
-
   void joined(StreamId stream, feeder::Place place);
   void changed(StreamId stream) { told_[stream].stale = true; }
   [[nodiscard]] bool has_news() const { return !told_.empty(); }
@@ -96,7 +91,6 @@ class Writer {
   std::uint64_t writes_ = 0;
   std::int64_t grouping_ = -1;
   std::unordered_map<std::string, StreamId> streams_;
-  std::set<std::string> new_streams_;
   std::vector<StreamId> deleted_streams_;
   std::map<StreamId, feeder::News> told_;
   std::map<std::string, std::shared_ptr<const Resources>, std::less<>> needs_;
