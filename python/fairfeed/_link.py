@@ -42,6 +42,10 @@ class _Unreachable(QueueError):
     """The request was not sent."""
 
 
+class _Silent(_Unreachable):
+    """The server took a connection but left a ping unanswered, as a standby may while it waits for a leader."""
+
+
 class _Foreign(QueueError):
     """The answer came from something else, such as a proxy whose server is down."""
 
@@ -217,7 +221,7 @@ class Link:
                 if error.is_refusal or _own_status(error) == 500 or (len(lines) == 1 and not persists):
                     raise
                 tries += 1
-                unreachable = unreachable + 1 if isinstance(error, _Unreachable) else 0
+                unreachable = unreachable + 1 if type(error) is _Unreachable else 0
                 all_are_down = unreachable >= len(lines) and not persists
                 if all_are_down or (tries >= len(lines) and time.monotonic() >= give_up):
                     raise doubt or error
@@ -231,7 +235,7 @@ class Link:
         try:
             line.send("GET", "/v1/ping", None, _PING_PATIENCE)
         except QueueError as error:
-            raise error if _did_nothing(error) else _Unreachable("the server does not answer")
+            raise error if _did_nothing(error) else _Silent("the server does not answer")
         self._own.heard = line, time.monotonic()
 
     def _leave(self, index: int, error: QueueError) -> None:

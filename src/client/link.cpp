@@ -46,7 +46,9 @@ struct Round {
     const auto now = std::chrono::steady_clock::now();
     if (!did_nothing(error) && !std::exchange(maybe_done, true) && must_know)
       give_up = now + time_for_a_failover;
-    unreachable = error.status() == 0 && did_nothing(error) ? unreachable + 1 : 0;
+    const bool is_down =
+        error.status() == 0 && did_nothing(error) && dynamic_cast<const Silent*>(&error) == nullptr;
+    unreachable = is_down ? unreachable + 1 : 0;
     const bool all_are_down = unreachable >= servers && !(maybe_done && must_know);
     if (++tries >= servers && (all_are_down || now >= give_up)) {
       if (maybe_done && did_nothing(error)) throw no_answer(error.what());
@@ -171,7 +173,7 @@ std::string Link::try_server(std::size_t index, const Message& message) {
       ways_[index]->send({"GET", "/v1/ping"}, {ping_patience, stop});
     } catch (const QueueError& error) {
       if (error.is_refusal() || did_nothing(error)) throw;
-      throw Unreachable("the server does not answer");
+      throw Silent{};
     }
   }
   Response response =

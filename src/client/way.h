@@ -43,6 +43,12 @@ class Unreachable : public QueueError {
   explicit Unreachable(const std::string& message) : QueueError(0, message) {}
 };
 
+/// It took a connection but left a ping unanswered, as a standby may while it waits for a leader.
+class Silent : public Unreachable {
+ public:
+  Silent() : Unreachable("the server does not answer") {}
+};
+
 /// The queue itself may be within reach.
 class NoServer : public Unreachable {
  public:

@@ -16,6 +16,7 @@ using os::Clock;
 
 constexpr int horizons_to_stall = 10;
 constexpr std::chrono::milliseconds look_for_starts_every{250};
+constexpr std::chrono::seconds wake_stopped_every{3};
 
 core::Duration since(Clock::time_point then) {
   return std::chrono::floor<core::Duration>(Clock::now() - then);
@@ -42,6 +43,7 @@ std::vector<feeder::Report> Board::collect() {
   }
 
   if (last_collect_ >= next_timeout_check_) check_timeouts();
+  if (last_collect_ >= next_waking_) wake_stopped_workers();
   std::erase_if(abandoned_, [&](SlotId slot) {
     if (!done(slot)) return false;
     segment_.release(free_.emplace_back(slot));
@@ -101,7 +103,8 @@ Clock::time_point Board::before_sleep(std::vector<pollfd>& events) {
   for (const os::Descriptor& seat : seats_) events.push_back({seat.get(), POLLIN, 0});
   events.push_back({listener_.get(), POLLIN, 0});
 
-  Clock::time_point deadline = next_timeout_check_;
+  Clock::time_point deadline =
+      out_.empty() ? next_timeout_check_ : std::min(next_timeout_check_, next_waking_);
   const std::size_t backlog = segment_.backlog();
   const std::size_t half = (out_.size() - std::min(out_.size(), workers_)) / 2;
   const bool batching = flowing_ && half > 0 && backlog > half;
@@ -165,6 +168,14 @@ void Board::check_timeouts() {
     abandoned_.push_back(slot);
     return true;
   });
+}
+
+// A worker that has been stopped by a signal would otherwise keep its job for ever.
+void Board::wake_stopped_workers() {
+  next_waking_ = Clock::now() + wake_stopped_every;
+  for (const SlotId slot : out_) {
+    if (segment_.is_running(slot)) nudge(segment_.taker_of(slot));
+  }
 }
 
 void Board::nudge(std::optional<SeatId> seat) {

@@ -62,6 +62,7 @@ class Board final : public feeder::Outlet {
   };
 
   void check_timeouts();
+  void wake_stopped_workers();
   void nudge(std::optional<SeatId> seat);
   void admit();
   void dismiss(SeatId seat);
@@ -79,6 +80,7 @@ class Board final : public feeder::Outlet {
   std::vector<feeder::Report> unsent_;  // that no worker has made
   std::vector<Timed> timed_;            // by SlotId
   os::Clock::time_point next_timeout_check_ = os::Clock::time_point::max();
+  os::Clock::time_point next_waking_;
   Lookahead lookahead_;
   os::Clock::time_point last_collect_;
   os::Clock::time_point last_progress_;

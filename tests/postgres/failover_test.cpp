@@ -145,5 +145,19 @@ TEST_F(Servers, TwoThousandWaitingWorkersGetOneJobEach) {
             workers);
 }
 
+TEST_F(Servers, AKilledLeadersJobFinishesAndASubmitWaitsForTheNext) {
+  const Process& leader = serve("-j 1 --listen 127.0.0.1:0");
+  const std::string first = url;
+  ok("fairfeed token create --role admin > token");
+  serve("-j 0 --listen 127.0.0.1:0");
+  ok("fairfeed submit --shell -- 'echo >> ran; until test -e go; do sleep 0.05; done'");
+  await_lines("ran", 1);
+  leader.send(SIGKILL);
+  EXPECT_EQ(ok(fmt::format("fairfeed submit --payload p --token-file token --server {},{}", first, url)),
+            "2");
+  ok("touch go && fairfeed wait --timeout 60s 1");
+  EXPECT_EQ(read("ran"), "\n");
+}
+
 }  // namespace
 }  // namespace fairfeed::test

@@ -97,6 +97,22 @@ TEST_F(Damage, ToTheResultsRunsNoJobAgain) {
   EXPECT_EQ(said["total"]["done"], 1'001 - said["failed"].get<int>());
 }
 
+TEST_F(Damage, ToItsEndIsSalvagedAndNoIdIsGivenTwice) {
+  std::filesystem::resize_file(
+      path() / "shared/queue.db",
+      4'096 * static_cast<std::uintmax_t>(std::ranges::max(pages("name = 'job'")) - 2));
+  expect_refused("fairfeed serve", "--salvage");
+  const Json said = salvage_and_run();
+  EXPECT_LT(said["jobs"], 1'001);
+  EXPECT_GT(said["jobs"], 800);
+  EXPECT_EQ(ok("fairfeed submit --payload p"), "1002");
+}
+
+TEST_F(Damage, ToItsHeaderIsNamed) {
+  spoil(1);
+  expect_refused("fairfeed export --salvage saved", "its header or its list of tables is damaged");
+}
+
 TEST_F(Damage, ToAnyPagesLeavesAQueueThatRunsToItsEnd) {
   std::minstd_rand random{3};  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same each time
   const std::vector<std::int64_t> all = pages("pagetype = 'leaf'");

@@ -75,6 +75,15 @@ TEST_P(AnyWorker, AStoppedWorkerLosesAJobThatIsPastItsTimeout) {
 
 using Isolation = Team;
 
+TEST_F(Isolation, AWorkerThatIsStoppedWithAllAboveItIsWoken) {
+  serve();
+  const Process& work = spawn("fairfeed work -j 1");
+  write("stop.sh", fmt::format("kill -STOP {} $(cut -d' ' -f4 /proc/$PPID/stat) $PPID", work.pid()));
+  ok("fairfeed submit --shell -- '. ./stop.sh'");
+  EXPECT_TRUE(becomes(1, "done"));
+  work.send(SIGCONT);
+}
+
 TEST_F(Isolation, AJobKeepsTheLimitsThatItsServerWasStartedWith) {
   write("limited.sh", "ulimit -Sn 777; exec fairfeed \"$@\"");
   serve("-j 1", "sh limited.sh");

@@ -113,7 +113,7 @@ void QueueCommands::add_work(CLI::App& app) {
        "Take payloads, not commands, and run this with each as its standard input");
   add_repeated(command, "--has", "RESOURCE=N", flags_.has, has_help);
   word(command, "--lease", "DURATION", flags_.lease,
-       "How long the server waits if this falls silent (default: 30s)");
+       "Over HTTP or a database, how long the server waits if this falls silent (default: 30s)");
   help::add_log_format(command);
 }
 

@@ -66,13 +66,16 @@ Json salvage(const std::string& queue, const std::filesystem::path& scratch, con
   if (!salvaged.damaged.empty())
     say(fmt::format("fairfeed: some rows are lost from these tables: {}", fmt::join(salvaged.damaged, ", ")),
         Severity::warning);
+  if (salvaged.lost > 0)
+    say("fairfeed: lost at least " + text::format_count(salvaged.lost, "job"), Severity::warning);
   if (salvaged.failed > 0) {
     say(fmt::format("fairfeed: marked {} as failed, as what became of them is not known; `fairfeed jobs "
                     "--state failed` lists them",
                     text::format_count(salvaged.failed, "job")),
         Severity::warning);
   }
-  return {{"jobs", jobs}, {"damaged", salvaged.damaged}, {"failed", salvaged.failed}};
+  return {
+      {"jobs", jobs}, {"damaged", salvaged.damaged}, {"lost", salvaged.lost}, {"failed", salvaged.failed}};
 }
 
 }  // namespace

@@ -135,6 +135,9 @@ int serve(const QueueFlags& flags) try {
   return exit_ok;
 } catch (const queue::Refusal& refusal) {
   throw text::InputError("fairfeed: " + text::printable(refusal.what()));
+} catch (const store::DatabaseError& error) {
+  if (error.kind() != store::DatabaseError::Kind::damaged) throw;
+  throw text::InputError("fairfeed: " + text::printable(error.what()));  // as starting again would not help
 }
 
 }  // namespace fairfeed::cli

@@ -22,7 +22,7 @@ worker::PoolOptions own_worker(const ServePlan& plan) {
   ::setenv(queue_of_server, plan.queue.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): one thread so far
   worker::PoolOptions pool{.arguments = {"fairfeed", "work", "--jobs=" + std::to_string(plan.workers)},
                            .size = std::min<std::size_t>(plan.workers, 1),
-                           .parting_signal = SIGTERM,
+                           .parting_signal = SIGHUP,
                            .kill_signal = SIGKILL,
                            .open_files = plan.open_files};
   for (const std::string& resource : plan.flags.has) pool.arguments.push_back("--has=" + resource);

@@ -15,7 +15,8 @@ bool Stopping::heed(os::Signals& signals, worker::Pool& pool) {
       well = pool.reap() && well;
     } else if (!std::exchange(asked_, true)) {
       if (!quietly_) say("fairfeed: finishing the jobs that are running; signal again to stop them");
-    } else {
+    } else if (!quietly_ ||
+               signal != SIGHUP) {  // a server that dies sends its worker one for each of its threads
       pool.stop(SIGTERM);
       kill_at_ = std::min(kill_at_, os::Clock::now() + limits::kill_grace + std::chrono::seconds{1});
     }

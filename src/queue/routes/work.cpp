@@ -100,7 +100,7 @@ Outcome complete_leases(Call& call) {
   check_serving(call, true);
   const bool in_time = in_query(call, "in_time") == "true";
   return for_each_lease(call, {call.input, {"leases"}}, [&](JobId job, Lease& lease) {
-    const bool counts = in_time || !lease.is_late(call.engine.now().steady);
+    const bool counts = in_time || !(lease.was_told_of_timeout || lease.is_late(call.engine.now().steady));
     call.engine.crew.end(job, {.ending = counts ? Ending::exited : Ending::timed_out});
     return counts;
   });

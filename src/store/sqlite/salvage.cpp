@@ -6,9 +6,13 @@
 #include "core/limits.h"
 #include "store/ids.h"
 #include "store/shared/claims.h"
+#include "store/shared/logs.h"
+#include "store/shared/tallies.h"
 #include "store/sqlite/driver.h"
 #include "store/sqlite/queue.h"
 #include "store/sqlite/schema.h"
+#include "text/display.h"
+#include "text/input_error.h"
 
 namespace fairfeed::store::sqlite {
 namespace {
@@ -162,17 +166,32 @@ std::int64_t mark_failed(Database& queue, std::string_view jobs, std::string_vie
       .run(feeder::wall_now(), reason);
 }
 
+// The last ids may be lost with their jobs, and must not be given out again. Returns how many jobs are known
+// to be lost.
+std::int64_t account_for_lost_jobs(Database& queue, const std::filesystem::path& from) {
+  constexpr std::string_view mentioned =
+      "(SELECT job FROM waiting UNION SELECT job FROM held UNION SELECT job FROM attempt UNION SELECT job "
+      "FROM claim)";
+  std::int64_t last = std::max({last_job_id(queue), Tallies{queue}.total().jobs(),
+                                queue.integer(fmt::format("SELECT max(job) FROM {}", mentioned))});
+  FileLogs{from}.for_each([&](LogId log) { last = std::max(last, static_cast<std::int64_t>(log.job)); },
+                          JobId{last});
+  note_last_job(queue, last);
+  return queue.integer(
+      fmt::format("SELECT count(*) FROM {} WHERE job NOT IN (SELECT id FROM job)", mentioned));
+}
+
 // Gives each job one state. One that may have ended is not run again unless its user asks for that.
-std::int64_t mend(Database& queue, const std::set<std::string>& damaged) {
+void mend(Database& queue, const std::filesystem::path& from, Salvaged& salvaged) {
+  const std::set<std::string>& damaged = salvaged.damaged;
   if (damaged.contains("journal")) queue.execute("DELETE FROM journal");
   Transaction transaction{queue};
   for (const Claim& claim : Claims{queue}.all())
     queue("INSERT OR REPLACE INTO claim VALUES (?, ?, 0, 0)").run(claim.job, claim.tries.attempts);
-  note_last_job(queue, std::max(last_job_id(queue), queue.integer(R"sql(
-    SELECT max(job) FROM (SELECT job FROM waiting UNION ALL SELECT job FROM held UNION ALL SELECT job FROM attempt))sql")));
+  salvaged.lost = account_for_lost_jobs(queue, from);
   queue.execute(remove_loose_ends);
 
-  std::int64_t failed = 0;
+  std::int64_t& failed = salvaged.failed;
   if (damaged.contains("attempt")) {
     failed +=
         mark_failed(queue, "SELECT id, attempts FROM adrift WHERE NOT was_unfinished",
@@ -188,7 +207,21 @@ std::int64_t mend(Database& queue, const std::set<std::string>& damaged) {
   }
   queue.execute(settle_dependencies);
   transaction.commit();
-  return failed;
+}
+
+// With `writable_schema`, SQLite reads a file that is cut short.
+Database open_damaged(const std::string& path) try {
+  Database database = connect(path, Access::read_only);
+  database.execute(
+      "PRAGMA writable_schema = ON; PRAGMA cell_size_check = ON; SELECT count(sql) FROM sqlite_master");
+  check_schema(database, path, schema_steps());
+  return database;
+} catch (const DatabaseError& error) {
+  if (error.kind() != DatabaseError::Kind::damaged) throw;
+  throw text::InputError(
+      text::printable(path) +
+      ": its header or its list of tables is damaged, so nothing can be salvaged; import an earlier "
+      "export, or try `.recover` in the sqlite3 program");
 }
 
 }  // namespace
@@ -196,10 +229,7 @@ std::int64_t mend(Database& queue, const std::set<std::string>& damaged) {
 // NOLINTNEXTLINE(bugprone-easily-swappable-parameters): in the order of cp
 Salvaged salvage_queue(const std::filesystem::path& from, const std::filesystem::path& to,
                        const Pulse& pulse) {
-  Database original = connect(file_in(from), Access::read_only);
-  original.execute(
-      "PRAGMA writable_schema = ON; PRAGMA cell_size_check = ON");  // the first reads a file cut short
-  check_schema(original, file_in(from), schema_steps());
+  Database original = open_damaged(file_in(from));
   Database copy = connect(file_in(to));
   copy.execute("PRAGMA synchronous = OFF");
   migrate(copy, schema_steps().first(static_cast<std::size_t>(original.integer("PRAGMA user_version"))));
@@ -210,7 +240,7 @@ Salvaged salvage_queue(const std::filesystem::path& from, const std::filesystem:
   // A run's journal is folded into rows that must all be there, so without it the last second's jobs run
   // again.
   copy.execute("DELETE FROM journal WHERE book = 'run'");
-  salvaged.failed = mend(copy, salvaged.damaged);
+  mend(copy, from, salvaged);
   return salvaged;
 }
 

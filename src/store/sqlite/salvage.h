@@ -11,6 +11,7 @@ namespace fairfeed::store::sqlite {
 
 struct Salvaged {
   std::set<std::string> damaged;  ///< the tables of which some rows could not be read
+  std::int64_t lost = 0;          ///< the jobs that are known to be gone; there may be more
   std::int64_t failed = 0;        ///< the jobs that were marked so, as their state could not be told
 };
 

@@ -218,7 +218,10 @@ void check_schema(Database& database, const std::string& path, std::span<const c
     if (!blank && (id != application_id || version < 1)) refuse(foreign);
   } catch (const DatabaseError& error) {
     if (error.kind() != DatabaseError::Kind::damaged) throw;
-    refuse(foreign);
+    refuse(
+        "this is not a fairfeed queue, or it is damaged; give --queue another folder, or save what can be "
+        "read with "
+        "`fairfeed export --salvage FILE`");
   }
 }
 
