@@ -49,6 +49,7 @@ TEST_F(Crashes, TheTimeThatTheServersOwnJobHasRunIsNotForgiven) {
   await_lines("ran", 1);
   kill_server();
   serve();
+  ASSERT_TRUE(becomes(1, "queued"));
   const double usage = api("GET", "/internal/tree")["children"].at(0)["usage"];
   EXPECT_GT(usage, 1);
 }

@@ -93,8 +93,12 @@ int export_queue(const QueueFlags& flags) {
   OutputFile output{"export", to_stdout ? "/dev/stdout" : flags.file.value_or("")};
   const os::Folder scratch = os::Folder::temporary();
   const store::Pulse pulse = [&] { heed(signals); };
-  const Json result = flags.salvage ? salvage(queue, scratch.path(), pulse)
-                                    : Json{{"jobs", store::make_archive(queue, scratch.path(), pulse)}};
+  Json result;
+  if (flags.salvage) {
+    result = salvage(queue, scratch.path(), pulse);
+  } else {
+    result["jobs"] = store::make_archive(queue, scratch.path(), pulse);
+  }
   Input archive{store::archive_in(scratch.path()), &signals};
   pump([&](std::span<char> buffer) { return archive.read(buffer); },
        [&](std::string_view bytes) { output.write(bytes); });
