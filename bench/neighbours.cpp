@@ -13,6 +13,7 @@ namespace fairfeed::bench {
 namespace {
 
 using namespace std::chrono_literals;
+using client::Json;
 
 // In milliseconds, the slowest of another user's submits while `work` goes on.
 double longest_wait_during(const Served& served, const std::function<void()>& work) {
@@ -29,16 +30,27 @@ void beside_dependencies(const Served& served) {
   Queue queue{served.address()};
   const std::vector<Queue::Job> children(
       1'000, {.payload = "", .user = "ann", .batch = "b", .after = queue.submit(jobs_of(1'000, 0, 1))});
+  const Json one_request{
+      {"jobs",
+       std::vector<Json>(children.size(), {{"payload", ""}, {"user", "cy"}, {"after", children[0].after}})}};
+  const std::string body = one_request.dump();
   const auto report = [&](const char* what, const std::function<void()>& work) {
-    at_most(what, longest_wait_during(served, work), 100);
+    const auto with_what_follows = [&] {
+      work();
+      std::this_thread::sleep_for(10s);  // the server writes the dependencies after it has answered
+    };
+    at_most(what, longest_wait_during(served, with_what_follows), 100);
   };
-  report("another's longest wait during the submit: ms", [&] { queue.submit(children); });
+  report("another's longest wait, with nothing else to do: ms", [] {});
+  report("  during the submit", [&] { queue.submit(children); });
   report("  the cancel", [&] { link.post("/v1/cancel", {{"batch", "b"}}); });
   report("  the retry", [&] { link.post("/v1/retry", {{"batch", "b"}, {"cancelled", true}}); });
   report("  their failing, after a cancel of one that they await", [&] {
     queue.cancel(children[0].after[0]);
     while (link.get("/v1/status")["total"]["failed"] != children.size()) std::this_thread::sleep_for(100ms);
   });
+  link.post("/v1/retry", {{"ids", {children[0].after[0]}}});
+  report("  the submit as one request of 4 MB", [&] { link.send("POST", "/v1/jobs", {}, body); });
 }
 
 double dispatch_beside_loops(std::size_t loops) {

@@ -53,7 +53,8 @@ fairfeed_part(feeder SOURCES feeder.cpp job.cpp streams.cpp USES fairfeed_core)
 fairfeed_part(store
   SOURCES archive.cpp copy.cpp encoding.cpp ids.cpp lines.cpp queue.cpp tokens.cpp usages.cpp
           run/earlier_jobs.cpp run/queue_source.cpp run/run_journal.cpp run/submission.cpp run/tally.cpp
-          shared/arrivals.cpp shared/chores.cpp shared/claims.cpp shared/far_lines.cpp shared/jobs.cpp shared/kinds.cpp
+          shared/arrivals.cpp shared/chores.cpp shared/claims.cpp shared/dependencies.cpp shared/far_lines.cpp
+          shared/jobs.cpp shared/kinds.cpp
           shared/logs.cpp shared/lookup.cpp shared/receipts.cpp shared/record.cpp shared/sessions.cpp shared/settings.cpp
           shared/shared_source.cpp shared/tallies.cpp shared/uploads.cpp shared/writer.cpp
           sqlite/driver.cpp sqlite/queue.cpp sqlite/salvage.cpp sqlite/schema.cpp

@@ -103,12 +103,13 @@ void Tree::count_prepaid(const Job& job, int sign) {
   for_each_account(*job.line, [&](Node& child, Node& parent) {
     if (child.meter != &child) return;
     const double size = parent.rule->charge == Charge::work ? job.line->size : 1;
-    child.prepaid.add(size, paid_until, sign);
+    if (!child.charges) child.charges = std::make_unique<RunningCharges>();
+    child.charges->prepaid.add(size, paid_until, sign);
     parent.fair_share->prepaid.add(size, paid_until, sign);
     if (is_to_be_adopted) {
-      child.not_to_save.add(Bill::of(job).to(parent), sign);
+      child.charges->not_to_save.add(Bill::of(job).to(parent), sign);
     } else if (saving_) {
-      child.not_to_save.add(size, paid_until, sign);
+      child.charges->not_to_save.add(size, paid_until, sign);
     }
   });
 }

@@ -126,10 +126,11 @@ std::vector<Standing> Tree::take_unsaved() {
     const bool fresh = !std::exchange(node->ever_saved, true) && has_children;
     if (!has_children && (node->parent == nullptr || !node->parent->fair_share)) continue;
     const Account& account = node->account;
-    const Usage left_out = Usage::ratio(node->not_to_save.at(now_), account.share.millionths());
+    const Prepaid not_to_save = node->charges ? node->charges->not_to_save : Prepaid{};
+    const Usage left_out = Usage::ratio(not_to_save.at(now_), account.share.millionths());
     standings.push_back({path_of(*node), account.usage - left_out, account.carry,
                          node->fair_share ? floors_.floor_to_save(*node) : Usage{}, fresh});
-    if (node->not_to_save.is_shrinking()) nodes_.mark_unsaved(*node);
+    if (not_to_save.is_shrinking()) nodes_.mark_unsaved(*node);
   }
   std::ranges::stable_sort(standings, {}, [](const Standing& standing) { return standing.path.size(); });
   return standings;

@@ -60,8 +60,8 @@ void Floors::after_correction(Node& child) {
 
 Usage Floors::earned(const Node& child) const {
   const Account& account = child.account;
-  if (child.meter != &child) return account.usage;
-  return account.usage - Usage::ratio(child.prepaid.at(now_), account.share.millionths());
+  if (child.meter != &child || !child.charges) return account.usage;
+  return account.usage - Usage::ratio(child.charges->prepaid.at(now_), account.share.millionths());
 }
 
 Usage Floors::floor_to_save(Node& parent) const {

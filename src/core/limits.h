@@ -22,7 +22,7 @@ inline constexpr std::chrono::hours max_estimate{24 * 36525};
 
 // What a tree keeps of nodes that it has forgotten, for the keys to come
 inline constexpr std::size_t idle_nodes = 1'024;
-inline constexpr std::size_t spare_nodes = 64;
+inline constexpr std::size_t spare_nodes = 16;
 
 // Policy files
 inline constexpr std::size_t max_policy_bytes = 8'000'000;

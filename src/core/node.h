@@ -91,7 +91,10 @@ struct Node : Ranked {
   bool findable = false;
   bool is_charged = false;     ///< it has a fair_share node above it
   bool counts_matter = false;  ///< a limit, drf or ranked node on its path heeds how many jobs wait or run
-  std::size_t holds = 0;       ///< by its jobs, its children in use, its throttle and open Destinations
+  bool limited = false;        ///< it has a limit on its path
+  bool has_drf = false;        ///< a drf node is, or was, at or below it
+  bool ever_saved = false;
+  std::size_t holds = 0;  ///< by its jobs, its children in use, its throttle and open Destinations
   std::size_t waiting = 0;
   std::size_t running = 0;
   std::uint64_t started = 0;
@@ -108,16 +111,10 @@ struct Node : Ranked {
   Account account;
   RecentMean runtime;
   double size = 1;  ///< of this line's jobs, under Charge::work; fixed while any of them runs
-  std::optional<std::size_t> unsaved_at;
-  bool ever_saved = false;
-
-  // Used only if its parent charges for run time.
-  Prepaid prepaid;
-  Prepaid not_to_save;  ///< the part of its usage that a restart must not keep; see Tree::take_unsaved
+  std::optional<std::uint32_t> unsaved_at;
+  std::unique_ptr<RunningCharges> charges;  ///< made for its first job that is charged for run time
 
   // Used only with a limit on the path.
-  bool limited = false;
-  bool has_drf = false;     ///< a drf node is, or was, at or below it
   std::int64_t passed = 0;  ///< how often the first job of this line has been passed as a head
   std::uint64_t passed_in = 0;
   std::vector<Int128> held;                   ///< a sum over any number of pools

@@ -133,7 +133,7 @@ Share Nodes::largest_share_under(const Node& node) {
 void Nodes::mark_unsaved(Node& node) {
   for (Node* at = node.rule ? &node : node.parent; at != nullptr && !at->unsaved_at; at = at->parent) {
     unsaved_.push_back(at);
-    at->unsaved_at = unsaved_.size() - 1;
+    at->unsaved_at = static_cast<std::uint32_t>(unsaved_.size() - 1);
   }
 }
 

@@ -34,4 +34,10 @@ class Prepaid {
   Int128 at_time_zero_ = 0;
 };
 
+/// Of the running jobs below a child of a node that charges for run time.
+struct RunningCharges {
+  Prepaid prepaid;
+  Prepaid not_to_save;  ///< the part of its usage that a restart must not keep; see Tree::take_unsaved
+};
+
 }  // namespace fairfeed::core

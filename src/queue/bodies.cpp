@@ -11,8 +11,12 @@
 namespace fairfeed::queue {
 namespace {
 
-// Before it is parsed, as each level would take far more memory than its one byte.
-void check_depth(std::string_view json) {
+constexpr std::size_t bytes_parsed_at_once = 64'000;
+
+// Calls `visit(at, depth, opens)` at each bracket or brace outside the strings. The depth is that of what it
+// encloses, and is checked before any parsing, as each level would take far more memory than its one byte.
+template <class Visit>
+void for_each_bracket(std::string_view json, Visit visit) {
   int depth = 0;
   bool in_string = false;
   for (std::size_t at = 0; at < json.size(); ++at) {
@@ -20,11 +24,20 @@ void check_depth(std::string_view json) {
     if (in_string && letter == '\\') ++at;
     if (letter == '"') in_string = !in_string;
     if (in_string) continue;
-    if (letter == ']' || letter == '}') --depth;
-    if ((letter == '[' || letter == '{') && ++depth > limits::max_json_depth) {
+    if (letter == ']' || letter == '}') visit(at, depth--, false);
+    if (letter != '[' && letter != '{') continue;
+    if (++depth > limits::max_json_depth)
       throw Refusal(Fault::invalid, fmt::format("the body is nested over {} deep", limits::max_json_depth));
-    }
+    visit(at, depth, true);
   }
+}
+
+Json parse_json(std::string_view text) try {
+  return Json::parse(text);
+} catch (const Json::exception& error) {
+  const std::string_view message = error.what();
+  throw Refusal(Fault::invalid,
+                "the body is not JSON: " + text::clipped(message.substr(message.find(' ') + 1), 160));
 }
 
 std::string_view name_of(Fault fault) {
@@ -66,14 +79,37 @@ Json parse_request(const Request& request) {
     if (!std::ranges::all_of(request.query, is_text)) throw Refusal(Fault::invalid, "the query is not UTF-8");
     return request.query;
   }
-  check_depth(request.body);
-  try {
-    return Json::parse(request.body);
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    throw Refusal(Fault::invalid,
-                  "the body is not JSON: " + text::clipped(message.substr(message.find(' ') + 1), 160));
+  for_each_bracket(request.body, [](std::size_t /*at*/, int /*depth*/, bool /*opens*/) {});
+  return parse_json(request.body);
+}
+
+// In the outline, a list that holds only an index stands for each item.
+Outline::Outline(const Request& request) {
+  const std::string_view body = request.body;
+  if (body.size() <= bytes_parsed_at_once) {
+    top = parse_request(request);
+    return;
   }
+  constexpr int depth_of_an_item = 3;
+  std::string outline;
+  std::size_t from = 0;
+  for_each_bracket(body, [&](std::size_t at, int depth, bool opens) {
+    if (depth != depth_of_an_item) return;
+    const std::size_t start = std::exchange(from, opens ? at : at + 1);
+    if (opens) {
+      outline += body.substr(start, at - start);
+    } else {
+      outline += fmt::format("[{}]", items_.size());
+      items_.emplace_back(start, from - start);
+    }
+  });
+  top = parse_json(outline += body.substr(from));
+}
+
+Json Outline::take(const Request& request, Json& item) const {
+  if (items_.empty() || !item.is_array()) return std::move(item);
+  const auto [start, size] = items_.at(item.at(0));
+  return parse_json(std::string_view{request.body}.substr(start, size));
 }
 
 Reply json_reply(const Json& body) {

@@ -116,7 +116,7 @@ void Engine::remove_old_logs() {
 void Engine::fail(const std::exception& error) {
   writer.roll_back();
   stop_feeding();
-  jobs.forget_dependencies();
+  jobs.dependencies().start_over();
   uploads.start_over();
   arrivals.start_over();
   may_have_ended_ = true;
@@ -133,8 +133,8 @@ Time Engine::next_timer() const {
   if (!failure().empty()) return health.next_timer();
   if (must_restart_) return {};
   if (writer.grouping() < 0) return Time::max();
-  if (regrouping_ || may_have_ended_ || uploads.may_have_work() || arrivals.may_have_more() ||
-      (next_release_ && *next_release_ <= now_.wall))
+  if (regrouping_ || may_have_ended_ || jobs.dependencies().may_have_marked() || uploads.may_have_work() ||
+      arrivals.may_have_more() || (next_release_ && *next_release_ <= now_.wall))
     return {};
   if (!feeder_) return Time::max();
   Time next = std::min({feeder_->next_timer(), next_forgetting_, health.next_timer()});
@@ -149,7 +149,7 @@ Time Engine::next_timer() const {
 
 void Engine::undo_part() {
   writer.undo_part();
-  jobs.forget_dependencies();
+  jobs.dependencies().forget_whether_any();
 }
 
 void Engine::checkpoint() {
@@ -325,7 +325,14 @@ feeder::Adoptee Engine::adoptee_of(const store::Claim& claim, const store::JobRe
 
 void Engine::do_chores() {
   if (writer.grouping() < 0) return;
-  uploads.work(256);
+  if (uploads.may_have_work() && jobs.dependencies().may_have_marked()) marked_go_next_ = !marked_go_next_;
+  const bool updated = (marked_go_next_ || !uploads.may_have_work()) && jobs.dependencies().update_marked();
+  if (updated) {
+    may_have_ended_ = true;
+    next_release_ = WallTime{};
+  } else {
+    uploads.work(256);
+  }
   if (arrivals.may_have_more() && !must_restart_) take_in_arrivals(*this);
   note_chores();
   if (may_have_ended_) {
@@ -335,8 +342,11 @@ void Engine::do_chores() {
   if (next_release_ && *next_release_ <= now_.wall) next_release_ = chores.release_due();
   regrouping_ = regrouping_ && chores.regroup();
 
-  // A stream must not be deleted before the feeder has heard that it is empty.
-  if (feeder_ && now_.steady >= next_forgetting_ && !writer.has_news()) forget_old_jobs();
+  // A stream must not be deleted before the feeder has heard that it is empty, nor a job before the marked
+  // jobs that come after it have heard how it ended.
+  if (feeder_ && now_.steady >= next_forgetting_ && !writer.has_news() &&
+      !jobs.dependencies().may_have_marked())
+    forget_old_jobs();
   if (feeder_ && now_.steady >= next_tidying_) forget_old_requests();
 }
 

@@ -151,6 +151,7 @@ class Engine {
   // A chore asks the database only when there may be something to do.
   bool regrouping_ = false;
   bool may_have_ended_ = true;
+  bool marked_go_next_ = false;  // marked jobs and uploads take turns
   std::optional<WallTime> next_release_ = WallTime{};
   Time next_forgetting_;
   Time next_tidying_;  // of uploads and receipts

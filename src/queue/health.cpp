@@ -15,8 +15,7 @@ void Health::fail(const std::exception& error, Time now) {
 }
 
 bool Health::note_damage(const std::exception& error) {
-  const auto* of_database = dynamic_cast<const store::DatabaseError*>(&error);
-  if (of_database == nullptr || of_database->kind() != store::DatabaseError::Kind::damaged) return false;
+  if (store::kind_of(error) != store::DatabaseError::Kind::damaged) return false;
   if (damage_.empty()) warn_(damage_ = error.what());
   return true;
 }

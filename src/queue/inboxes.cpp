@@ -17,7 +17,7 @@ constexpr Duration dispatch_lull = 20ms;  // after which slow requests may have 
 // One that has waited for the queue to change only looks again, which is quick.
 void Inboxes::add(Pending pending) {
   const Request& request = pending.request;
-  const Route* route = route_of(request);
+  const Route* route = pending.route;
   const bool scans = route != nullptr && route->effect == Effect::scans;
   const bool writes_much =
       route != nullptr && route->who != Who::workers &&

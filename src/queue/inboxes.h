@@ -14,6 +14,7 @@ namespace fairfeed::queue {
 struct Pending {
   Request request;
   Answer answer;
+  const Route* route = route_of(request);
   std::optional<Time> until;  ///< while it is waiting, or has waited, for the queue to change or for a pause
   std::function<Outcome(Call&)> next_step;
   std::optional<Reply> if_cut_short;  ///< of its latest step that was committed

@@ -19,19 +19,28 @@ constexpr int slow_requests_in_a_turn = 4;
 // have a commit waits for one such turn, and not for three.
 constexpr Duration long_turn = 10ms;
 
-Refusal refusal_after(const std::runtime_error& error) {
-  const auto* of_database = dynamic_cast<const store::DatabaseError*>(&error);
-  if (of_database != nullptr && of_database->kind() == store::DatabaseError::Kind::lost)
-    return {Fault::no_answer,
-            std::string{"the database went away, so the request may or may not have taken effect: "} +
-                error.what()};
-  if (of_database != nullptr && of_database->kind() == store::DatabaseError::Kind::damaged)
-    return {Fault::unavailable, error.what()};
-  if (of_database != nullptr && of_database->kind() == store::DatabaseError::Kind::contended)
-    return {Fault::unavailable,
-            "another transaction is storing a job with one of these keys, so nothing was stored; try again"};
-  return {Fault::unavailable,
-          std::string{"the queue cannot be written, so nothing was stored: "} + error.what()};
+bool only_reads(const Pending& pending) {
+  return pending.route != nullptr && pending.route->effect <= Effect::scans;
+}
+
+// What a request is told when the database has failed it.
+Reply reply_after(store::DatabaseError::Kind kind, const std::string& cause, const Pending& pending) {
+  using enum store::DatabaseError::Kind;
+  if (pending.if_cut_short) return *pending.if_cut_short;
+  if (kind == damaged) return Refusal(Fault::unavailable, cause).reply();
+  if (kind == lost) {
+    return Refusal(Fault::no_answer,
+                   "the database went away, so the request may or may not have taken effect: " + cause)
+        .reply();
+  }
+  if (kind == contended) {
+    return Refusal(Fault::unavailable,
+                   "another transaction is storing a job with one of these keys, so nothing was stored; try "
+                   "again")
+        .reply();
+  }
+  if (only_reads(pending)) return Refusal(Fault::unavailable, "the queue cannot be read: " + cause).reply();
+  return Refusal(Fault::unavailable, "the queue cannot be written, so nothing was stored: " + cause).reply();
 }
 
 Caller caller_in(const std::optional<store::Session>& session, const std::string& hash) {
@@ -82,7 +91,7 @@ std::string_view Service::unreadiness() const {
 void Service::turn(Now now) {
   engine_.set_time(now);
   wake_parked();
-  std::optional<Reply> failure;
+  std::optional<store::DatabaseError> failure;
   const std::uint64_t moves = engine_.crew.moves();
   const bool is_rested = now.steady >= rest_until_;
   try {
@@ -91,7 +100,7 @@ void Service::turn(Now now) {
     engine_.turn(is_rested);
   } catch (const std::runtime_error& error) {
     engine_.fail(error);
-    failure = refusal_after(error).reply();
+    failure.emplace(error.what(), store::kind_of(error));
   }
   const Time end = read_stopwatch();
   if (engine_.crew.moves() != moves) inboxes_.note_dispatch(end);
@@ -100,10 +109,10 @@ void Service::turn(Now now) {
   engine_.crew.tidy();
 }
 
-void Service::conclude(Ready ready, const std::optional<Reply>& failure) {
+void Service::conclude(Ready ready, const std::optional<store::DatabaseError>& failure) {
   Pending& pending = ready.pending;
   if (failure && !ready.has_only_read && engine_.writer.commits() <= ready.after_commits)
-    return pending.answer(pending.if_cut_short.value_or(*failure));
+    return pending.answer(reply_after(failure->kind(), failure->what(), pending));
   if (Reply* reply = std::get_if<Reply>(&ready.outcome)) return pending.answer(std::move(*reply));
 
   Step& step = std::get<Step>(ready.outcome);
@@ -180,17 +189,16 @@ Time Service::read_stopwatch() const {
 // before the turn has written anything.
 void Service::serve(Pending pending) {
   const auto reply_with = [&](std::variant<Reply, Step> outcome) {
-    const Route* found = engine_.writer.database().in_transaction() ? nullptr : route_of(pending.request);
-    const bool has_only_read = found != nullptr && found->effect <= Effect::scans;
+    const bool has_only_read = only_reads(pending) && !engine_.writer.database().in_transaction();
     ready_.push_back({std::move(pending), std::move(outcome), engine_.writer.commits(), has_only_read});
   };
   const Time now = engine_.now().steady;
   try {
     Call call{engine_, pending.request, pending.answer,
               pending.until && (now >= *pending.until || !pending.request.is_there())};
-    const Handler handler = pending.next_step ? nullptr : route(call);
+    if (!pending.next_step) prepare(call, pending.route);
     engine_.writer.begin_part();
-    Outcome outcome = handler != nullptr ? handler(call) : pending.next_step(call);
+    Outcome outcome = pending.next_step ? pending.next_step(call) : pending.route->handler(call);
     engine_.writer.keep_part();
     if (Reply* reply = std::get_if<Reply>(&outcome)) return reply_with(std::move(*reply));
     if (Step* step = std::get_if<Step>(&outcome)) return reply_with(std::move(*step));
@@ -202,7 +210,7 @@ void Service::serve(Pending pending) {
     const bool fails_alone =
         error.kind() == store::DatabaseError::Kind::contended ||
         (engine_.health.note_damage(error) && !engine_.writer.database().in_transaction());
-    reply_with(pending.if_cut_short.value_or(refusal_after(error).reply()));
+    reply_with(reply_after(error.kind(), error.what(), pending));
     if (!fails_alone) throw;
     engine_.undo_part();
   } catch (const Refusal& refusal) {

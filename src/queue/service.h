@@ -42,7 +42,7 @@ class Service final : public Desk {
     bool has_only_read;  // what was committed, so that its reply stands whatever becomes of the turn
   };
 
-  void conclude(Ready ready, const std::optional<Reply>& failure);
+  void conclude(Ready ready, const std::optional<store::DatabaseError>& failure);
   void wake_parked();
   void serve_quick();
   void serve_slow();

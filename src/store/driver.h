@@ -29,6 +29,12 @@ class DatabaseError : public std::runtime_error {
   Kind kind_;
 };
 
+/// Any other exception is of the kind `other`.
+inline DatabaseError::Kind kind_of(const std::exception& error) {
+  const auto* of_database = dynamic_cast<const DatabaseError*>(&error);
+  return of_database == nullptr ? DatabaseError::Kind::other : of_database->kind();
+}
+
 /// A write did not find the row that the queue's one writer knew to be there.
 inline DatabaseError meddled_with() {
   return DatabaseError{"another program changed the queue while it was being fed"};

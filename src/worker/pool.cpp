@@ -22,7 +22,7 @@ Pool::~Pool() {
 }
 
 void Pool::grow() {
-  if (!is_short()) return;
+  if (!is_short() || os::Clock::now() < grow_from_) return;
   std::vector<char*> arguments;
   for (std::string& word : options_.arguments) arguments.push_back(word.data());
   arguments.push_back(nullptr);
@@ -52,6 +52,7 @@ bool Pool::reap() {
       if (std::ranges::count(workers_, pid) > 0) ::kill(pid, SIGCONT);
     } else if (std::erase(workers_, pid) > 0 && WIFEXITED(status) && WEXITSTATUS(status) != 0) {
       well = false;
+      grow_from_ = os::Clock::now() + std::chrono::seconds{1};
     }
   }
   return well;

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "os/descriptor.h"
 #include "worker/guard.h"
 
 namespace fairfeed::worker {
@@ -34,9 +35,14 @@ class Pool {
   ~Pool();
 
   /// Starts a worker if the pool is short of one. One at a time, so that the first jobs need not wait for
-  /// all.
+  /// all. After a worker has given up with an error, it starts none for a second.
   void grow();
   [[nodiscard]] bool is_short() const { return !stopped_ && workers_.size() < options_.size; }
+
+  /// When `grow` will next have something to do.
+  [[nodiscard]] os::Clock::time_point next_growth() const {
+    return is_short() ? grow_from_ : os::Clock::time_point::max();
+  }
 
   /// Call on SIGCHLD. It wakes any worker that has been stopped. Returns false if a worker gave up with an
   /// error, which it has printed.
@@ -54,6 +60,7 @@ class Pool {
   PoolOptions options_;
   std::vector<pid_t> workers_;
   bool stopped_ = false;
+  os::Clock::time_point grow_from_;
 };
 
 }  // namespace fairfeed::worker

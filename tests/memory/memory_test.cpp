@@ -82,7 +82,7 @@ TEST(Memory, AfterACrowdAllButTheCachesGoesBack) {
     const std::size_t before = bytes_in_use;
     come_and_go(tasks, 0, 50'000, 50'000);
     come_and_go(tasks, 50'000, 10'000, 1);
-    EXPECT_LT(bytes_in_use, before + 1'700'000);
+    EXPECT_LT(bytes_in_use, before + 1'500'000);
   }
 }
 

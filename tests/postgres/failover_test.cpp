@@ -97,6 +97,21 @@ TEST_F(Servers, UsageAndLimitsPassToTheNextLeader) {
   EXPECT_EQ(next_users(6), "bbbbbb");
 }
 
+TEST_F(Servers, AJobThatOutlastsItsLeaderIsChargedOnce) {
+  write("time.toml", R"(node.users = { order = "fair_share", by = "user", charge = "runtime" })");
+  const Process& leader = serve("-j 0 --policy time.toml");
+  serve();
+  add("ann", 3);
+  const Json leased = lease({{"max", 2}, {"duration", 120}});
+  ASSERT_EQ(leased.size(), 2);
+  const auto usage = [&] { return api("GET", "/internal/tree")["children"].at(0)["usage"].get<double>(); };
+  ASSERT_TRUE(eventually([&] { return api("GET", "/v1/status")["total"]["service"] > 3; }));
+  leader.send(SIGKILL);
+  for (const Json& one : leased) EXPECT_EQ(complete(one)["stale"].size(), 0);
+  const double ran = total()["service"];
+  EXPECT_NEAR(usage(), ran, ran / 20);
+}
+
 TEST_F(Servers, ALeaderThatHasBeenReplacedCanChangeNothing) {
   namespace pg = store::postgres;
   ok("fairfeed submit -- true");

@@ -138,5 +138,19 @@ TEST_F(Isolation, AQueueOnANetworksDiskIsToldFromOneThatIsNot) {
     EXPECT_EQ(os::network_file_system(local, mounts.c_str()), std::nullopt) << local;
 }
 
+// The command's own table of mounts is replaced, and says that the folder is on NFS.
+TEST_F(Isolation, AQueueOnANetworksDiskIsWarnedOf) {
+  write("mounts", "filer:/home " + std::filesystem::canonical(path()).string() + " nfs4 rw 0 0\n");
+  write("nfs.sh", R"(mount --bind mounts /proc/$$/mounts && exec "$@")");
+  if (sh("unshare -rm sh nfs.sh true").code != 0) GTEST_SKIP() << "this needs a mount namespace";
+  write("jobs.csv", "user,command\nann,true\n");
+  const auto warns = HasSubstr("is on a network file system (nfs4)");
+  for (const std::string command : {"run jobs.csv --queue kept", "submit -- true"})
+    EXPECT_THAT(sh("unshare -rm sh nfs.sh fairfeed " + command).err, warns) << command;
+  serve("-j 0", "unshare -rm sh nfs.sh fairfeed");
+  EXPECT_THAT(read("serve.log"), warns);
+  EXPECT_THAT(sh("fairfeed run jobs.csv --queue other").err, Not(warns));
+}
+
 }  // namespace
 }  // namespace fairfeed::test

@@ -102,6 +102,20 @@ TEST_P(Neighbours, ManyJobsThatEachComeAfterManyAreChangedWhole) {
   EXPECT_EQ(ok("fairfeed wait --user ann"), "300 done, 0 failed, 0 cancelled");
 }
 
+TEST_P(Neighbours, ALargeBodyIsReadAsASmallOneIs) {
+  serve();
+  const Json tricky{{"payload", R"(]}"[{\)" + std::string(1'000, 'x')}, {"labels", {{"a", "]"}}}};
+  const std::string jobs = Json(std::vector(100, tricky)).dump();
+  const std::string all_but_the_end = R"({"jobs":)" + jobs.substr(0, jobs.size() - 1);
+  for (const char* end :
+       {",[0]]}", ",7]}", R"(,{"payload":}]})", R"(,{"payload":""]})", "]", "]}}", "]}[[{}]]"})
+    EXPECT_EQ(status_of("POST", "/v1/jobs", all_but_the_end + end), 400) << end;
+  EXPECT_EQ(total()["queued"], 0);
+  EXPECT_EQ(status_of("POST", "/v1/jobs", all_but_the_end + "]}"), 200);
+  EXPECT_EQ(job(100)["payload"], tricky["payload"]);
+  EXPECT_EQ(status_of("POST", "/v1/retry?user=ann&request_id=a1", ""), 200);
+}
+
 class SmallDisk : public Team {
  protected:
   void SetUp() override {

@@ -1,6 +1,7 @@
 // The service on a clock of its own, where each step of SQLite takes a fixed time: who waits for how much
 // work, and who is charged for what.
 #include <numeric>
+#include <random>
 
 #include <gmock/gmock.h>
 #include <sqlite3.h>
@@ -8,6 +9,7 @@
 #include "queue/service.h"
 #include "store/sqlite/driver.h"
 #include "store/sqlite/schema.h"
+#include "support/scratch.h"
 
 namespace fairfeed::test {
 namespace {
@@ -20,6 +22,7 @@ class Turns : public testing::Test {
   using Awaited = std::shared_ptr<std::optional<queue::Reply>>;
 
   Turns() {
+    database_.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF");
     store::sqlite::migrate(database_, store::sqlite::schema_steps());
     const auto tick = [](void* time) {
       *static_cast<core::Duration*>(time) += 4us;
@@ -49,6 +52,10 @@ class Turns : public testing::Test {
     service().turn(now());
     longest_turn = std::max(longest_turn, clock - before);
     clock += 100us;
+    int pages = 0;
+    int unused = 0;
+    sqlite3_db_status(store::sqlite::handle_of(database_), SQLITE_DBSTATUS_CACHE_WRITE, &pages, &unused, 1);
+    most_pages_in_a_turn = std::max(most_pages_in_a_turn, pages);
   }
 
   void pass(core::Duration time) {
@@ -97,11 +104,17 @@ class Turns : public testing::Test {
     database_.execute(on ? "PRAGMA query_only = ON" : "PRAGMA query_only = OFF");
   }
 
+  std::int64_t rows_in(const std::string& table) {
+    return database_.integer("SELECT count(*) FROM " + table);
+  }
+
   core::Duration clock{};
+  int most_pages_in_a_turn = 0;
   core::Duration longest_turn{};
 
  private:
-  store::Database database_ = store::sqlite::connect(":memory:");
+  Scratch folder_;
+  store::Database database_ = store::sqlite::connect(folder_.path() / "queue.db");
   std::optional<queue::Service> service_;
 };
 
@@ -116,6 +129,71 @@ TEST_F(Turns, AreShortThoughEachJobComesAfterAThousand) {
   call("POST", "/v1/cancel", {{"ids", {1}}});
   while (call("GET", "/v1/status")["total"]["failed"] != 100) continue;
   EXPECT_LT(longest_turn, 3 * plain_submit);
+}
+
+// The jobs are changed, and the server restarts, at random points of the work on their dependencies.
+TEST_F(Turns, HoldAJobThatComesAfterManyForExactlyThose) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    std::mt19937 random{seed};
+    const std::string batch = std::to_string(seed);
+    const std::vector<int> parents = call(
+        "POST", "/v1/jobs", {{"jobs", std::vector<json>(90, {{"payload", ""}, {"batch", batch}})}})["ids"];
+    std::map<int, std::vector<int>> children;
+    std::set<int> done;
+    const auto run_next = [&] {
+      const json leased = call("POST", "/v1/lease")["jobs"];
+      for (const json& one : leased) {
+        for (const int parent : children[one["id"]]) EXPECT_TRUE(done.contains(parent)) << "seed " << seed;
+        EXPECT_TRUE(done.insert(one["id"].get<int>()).second) << "seed " << seed;
+        complete(one);
+      }
+      return !leased.empty();
+    };
+    int last = parents.back();
+    for (int step = 0; step < 150; ++step) {
+      const json any{
+          {"ids", {parents[0] + static_cast<int>(random() % static_cast<unsigned>(last + 1 - parents[0]))}}};
+      const auto action = random() % 20;
+      if (action < 3) {
+        std::vector<int> after;
+        std::ranges::sample(parents, std::back_inserter(after), 60 + static_cast<int>(random() % 30), random);
+        const json child{{"payload", ""}, {"batch", batch}, {"after", after}};
+        for (const int id :
+             call("POST", "/v1/jobs", {{"jobs", {child, child}}})["ids"].get<std::vector<int>>())
+          children[last = id] = after;
+      }
+      if (action >= 3 && action < 5) call("POST", "/v1/cancel", any);
+      if (action >= 5 && action < 9) call("POST", "/v1/retry", {{"batch", batch}, {"cancelled", true}});
+      if (action == 9) restart();
+      if (action > 9) run_next();
+    }
+
+    call("POST", "/v1/cancel", {{"ids", {parents.back()}}});
+    pass(1s);
+    for (const auto& [child, after] : children) {
+      if (after.empty() || after.back() != parents.back() || done.contains(parents.back())) continue;
+      EXPECT_THAT(call("GET", "/v1/jobs/" + std::to_string(child))["state"],
+                  testing::AnyOf("failed", "cancelled"));
+    }
+    call("POST", "/v1/retry", {{"batch", batch}, {"cancelled", true}});
+    for (int idle = 0; idle < 100;) idle = run_next() ? 0 : idle + 1;
+    ASSERT_EQ(done.size(), last + 1 - parents[0]) << "seed " << seed;
+    ASSERT_EQ(rows_in("dependency"), 0) << "seed " << seed;
+  }
+}
+
+TEST_F(Turns, WriteFewPagesThoughEachJobComesAfterAThousand) {
+  add("ann", 1'000);
+  std::vector<int> parents(1'000);
+  std::iota(parents.begin(), parents.end(), 1);
+  add("ann", 400, {{"after", parents}, {"batch", "b"}});
+  while (rows_in("dependency WHERE after = 0") > 0) turn();
+  ASSERT_EQ(rows_in("dependency"), 400'000);
+  most_pages_in_a_turn = 0;
+  add("ann", 6, {{"after", parents}});
+  call("POST", "/v1/cancel", {{"batch", "b"}});
+  pass(2s);
+  EXPECT_LT(most_pages_in_a_turn, 500) << "each awaited job's rows have a page of their own";
 }
 
 TEST_F(Turns, ThatFailNeverDenyWhatAnEarlierOneStored) {
@@ -186,6 +264,78 @@ TEST_F(Turns, GiveABlockedUserOneBurstAcrossARestart) {
   int in_a_row = 0;
   while (run_one() == "carl") ++in_a_row;
   EXPECT_THAT(in_a_row, testing::AllOf(testing::Ge(1), testing::Le(11)));
+}
+
+// The rows of the table in the manual's promise to newcomers, through the queue.
+class Newcomers : public Turns {
+ protected:
+  int in_a_row(const std::string& user) {
+    int count = 0;
+    while (run_one() == user) ++count;
+    return count;
+  }
+};
+
+TEST_F(Newcomers, GetOneBurstBesideAJobThatWaitsForAGpu) {
+  call("PUT", "/v1/policy", {{"text", R"(node.users = { order = "fair_share", by = "user", burst = 10 })"}});
+  add("carl", 1, {{"need", {{"gpus", 1}}}});
+  add("ann", 600);
+  for (int count = 0; count < 400; ++count) run_one();
+  add("bob", 400);
+  EXPECT_THAT(in_a_row("bob"), testing::AllOf(testing::Ge(1), testing::Le(10)));
+}
+
+TEST_F(Newcomers, WaitOneRoundAtMostAfterAHugeCost) {
+  call("PUT", "/v1/policy",
+       {{"text", R"(node.users = { order = "fair_share", by = "user", charge = "cost" })"}});
+  add("ann", 300, {{"labels", {{"cost", 1}}}});
+  add("carl", 1, {{"labels", {{"cost", 100'000}}}});
+  for (int count = 0; count < 10; ++count) run_one();
+  add("bob", 1, {{"labels", {{"cost", 1}}}});
+  EXPECT_LE(in_a_row("ann"), 1);
+}
+
+TEST_F(Newcomers, ShareAtOnceAfterAnEstimateThatWasFarTooLong) {
+  charge_by_run_time();
+  add("ann", 1, {{"labels", {{"estimate", "2h"}}}});
+  add("ann", 100);
+  const json first = lease();
+  pass(500ms);
+  add("bob", 100);
+  pass(500ms);
+  complete(first);
+  std::map<std::string, int> runs;
+  for (int count = 0; count < 40; ++count) {
+    const json leased = lease();
+    pass(200ms);
+    complete(leased);
+    ++runs[leased["user"]];
+  }
+  EXPECT_NEAR(runs["bob"], 20, 4);
+}
+
+TEST_F(Newcomers, WithQuickJobsWaitForNoSlowOneOfAnothers) {
+  charge_by_run_time();
+  add("busy", 2'000);
+  add("reports", 5);
+  std::optional<json> report;
+  for (int second = 0; second < 130; ++second) {
+    if (report && second % 60 == 0) complete(*std::exchange(report, {}));
+    if (report) call("POST", "/v1/heartbeat", {{"leases", {report.value()["lease"]}}});
+    add("tenant", 1);
+    int ahead = 0;
+    for (bool is_served = false; !is_served || ahead < 4; ++ahead) {
+      ASSERT_TRUE(is_served || ahead <= 2) << "in second " << second;
+      const json leased = lease();
+      is_served = is_served || leased["user"] == "tenant";
+      if (leased["user"] == "reports" && !report) {
+        report = leased;
+        continue;
+      }
+      pass(leased["user"] == "tenant" ? 10ms : 300ms);
+      complete(leased);
+    }
+  }
 }
 
 }  // namespace

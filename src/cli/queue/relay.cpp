@@ -77,9 +77,9 @@ class Relay {
 
   int run() {
     while (!stopping_.is_overdue() && !(stopping_.is_asked() && jobs_.empty() && !poller_.is_asking())) {
-      while (pool_.is_short() && Clock::now() >= grow_from_) pool_.grow();
+      while (pool_.next_growth() <= Clock::now()) pool_.grow();
       sleep();
-      if (!stopping_.heed(signals_, pool_)) grow_from_ = Clock::now() + 1s;
+      stopping_.heed(signals_, pool_);
       for (feeder::Report& report : board_.collect()) jobs_.at(report.job).report = std::move(report);
       attempt([&] { tell_server(); });
       give_up_lapsed();
@@ -100,11 +100,10 @@ class Relay {
 
   void sleep() {
     std::vector<pollfd> events{{signals_.fd(), POLLIN, 0}, {poller_.fd(), POLLIN, 0}};
-    Clock::time_point until =
-        std::min({board_.before_sleep(events), stopping_.deadline(), Clock::now() + 1min});
+    Clock::time_point until = std::min(
+        {board_.before_sleep(events), stopping_.deadline(), pool_.next_growth(), Clock::now() + 1min});
     if (!jobs_.empty())
       until = std::min(until, std::max(more_to_send_ ? Clock::time_point{} : next_beat_, next_try_));
-    if (pool_.is_short()) until = std::min(until, grow_from_);
     if (next_try_ > Clock::now()) until = std::min(until, next_try_);
     os::wait_for(events, until);
     board_.after_sleep(std::span{events}.subspan(2));
@@ -253,7 +252,6 @@ class Relay {
   std::int64_t started_ = 0;
   Clock::time_point next_beat_;
   Clock::time_point next_try_;
-  Clock::time_point grow_from_;
   bool more_to_send_ = false;
   bool cut_off_ = false;
 };

@@ -68,8 +68,8 @@ class OneOfSeveral {
         supervisor_.tell("STOPPING=1");
         pool_.stop(SIGTERM);
       }
-      if (os::Clock::now() >= grow_from_) pool_.grow();
-      step(pool_.is_short() ? grow_from_ : os::Clock::time_point::max());
+      pool_.grow();
+      step(pool_.next_growth());
     }
     node_.leave();
   }
@@ -81,7 +81,7 @@ class OneOfSeveral {
     until = std::min(until, doors_.before_sleep(events));
     os::wait_for(events, until);
     doors_.after_sleep(std::span{events}.subspan(2));
-    if (events[0].revents != 0 && !stopping_.heed(signals_, pool_)) grow_from_ = os::Clock::now() + 1s;
+    if (events[0].revents != 0) stopping_.heed(signals_, pool_);
     node_.turn(queue::Now::read());
     doors_.flush();
   }
@@ -93,7 +93,6 @@ class OneOfSeveral {
   cluster::Node node_;
   Doors doors_;
   Stopping stopping_;
-  os::Clock::time_point grow_from_;
 };
 
 }  // namespace

@@ -13,7 +13,6 @@ namespace fairfeed::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace std::chrono_literals;
 
 os::FileLock claim_folder(const fs::path& folder) {
   prepare_folder(folder);
@@ -67,9 +66,9 @@ class Serving {
   void run() {
     while (!stopping_.is_asked() ||
            (engine().crew.in_slots() > 0 && engine().feeder() != nullptr && !stopping_.is_overdue())) {
-      if (os::Clock::now() >= grow_from_ && !stopping_.is_asked()) pool_.grow();
+      if (!stopping_.is_asked()) pool_.grow();
       sleep();
-      if (!stopping_.heed(signals_, pool_)) grow_from_ = os::Clock::now() + 1s;
+      stopping_.heed(signals_, pool_);
       if (stopping_.is_asked() && !engine().crew.is_draining()) supervisor_.tell("STOPPING=1");
       if (stopping_.is_asked()) engine().crew.drain();
       turn();
@@ -82,7 +81,7 @@ class Serving {
   void sleep() {
     std::vector<pollfd> events{{signals_.fd(), POLLIN, 0}};
     os::Clock::time_point until = std::min(wake_time(service_.next_timer()), stopping_.deadline());
-    if (pool_.is_short() && !stopping_.is_asked()) until = std::min(until, grow_from_);
+    if (!stopping_.is_asked()) until = std::min(until, pool_.next_growth());
     until = std::min(until, doors_.before_sleep(events));
     const os::Clock::time_point for_slots = wake_time(engine().crew.before_sleep(events));
     os::wait_for(events, engine().feeder() != nullptr ? std::min(until, for_slots) : until);
@@ -99,7 +98,6 @@ class Serving {
   Doors doors_;
   worker::Pool pool_;
   Stopping stopping_;
-  os::Clock::time_point grow_from_;
 };
 
 }  // namespace

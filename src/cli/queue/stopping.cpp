@@ -8,11 +8,10 @@
 
 namespace fairfeed::cli {
 
-bool Stopping::heed(os::Signals& signals, worker::Pool& pool) {
-  bool well = true;
+void Stopping::heed(os::Signals& signals, worker::Pool& pool) {
   while (const std::optional<int> signal = signals.take()) {
     if (signal == SIGCHLD) {
-      well = pool.reap() && well;
+      pool.reap();
     } else if (!std::exchange(asked_, true)) {
       if (!quietly_) say("fairfeed: finishing the jobs that are running; signal again to stop them");
     } else if (!quietly_ ||
@@ -21,7 +20,6 @@ bool Stopping::heed(os::Signals& signals, worker::Pool& pool) {
       kill_at_ = std::min(kill_at_, os::Clock::now() + limits::kill_grace + std::chrono::seconds{1});
     }
   }
-  return well;
 }
 
 }  // namespace fairfeed::cli

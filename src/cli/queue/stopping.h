@@ -11,8 +11,8 @@ class Stopping {
  public:
   explicit Stopping(bool quietly = false) : quietly_(quietly) {}
 
-  /// False if a worker has given up with an error.
-  bool heed(os::Signals& signals, worker::Pool& pool);
+  /// Acts on the signals that have come.
+  void heed(os::Signals& signals, worker::Pool& pool);
 
   [[nodiscard]] bool is_asked() const { return asked_; }
   [[nodiscard]] bool is_overdue() const { return os::Clock::now() >= kill_at_; }

@@ -56,12 +56,10 @@ void use_board(const QueueFlags& flags, client::Link& link, os::Signals& signals
   const std::filesystem::path board =
       link.post("/internal/boards", offer_of(flags)).at("folder").get<std::string>();
   worker::Pool pool{pool_for(flags, board, 1)};
-  os::Clock::time_point grow_from;
   for (bool closing = false; !stopping.is_overdue();) {
-    while (pool.is_short() && !closing && os::Clock::now() >= grow_from) pool.grow();
-    await_signal(signals, pool.is_short() && !closing ? std::min(grow_from, stopping.deadline())
-                                                      : stopping.deadline());
-    if (!stopping.heed(signals, pool)) grow_from = os::Clock::now() + 1s;
+    while (!closing && pool.next_growth() <= os::Clock::now()) pool.grow();
+    await_signal(signals, closing ? stopping.deadline() : std::min(pool.next_growth(), stopping.deadline()));
+    stopping.heed(signals, pool);
     if ((pool.is_short() || pool.is_empty()) && !is_open(board)) return;
     if (stopping.is_asked() && !std::exchange(closing, true))
       link.send("DELETE", "/internal/boards/" + board.filename().string(), {}, "");

@@ -106,24 +106,25 @@ void check_role(const Route& found, const Caller& caller) {
 
 std::span<const Route> all_routes() { return routes; }
 
-Handler route(Call& call) {
+void prepare(Call& call, const Route* route) {
   const Request& request = call.request;
-  bool other_method = false;
-  for (const Route& candidate : routes) {
-    const std::optional<std::string_view> part = match(candidate.path, request.path);
-    other_method = other_method || part.has_value();
-    if (!part || candidate.method != request.method) continue;
-    check_pass(candidate, call);
-    check_role(candidate, request.caller);
-    if (request.body.size() > limits::max_body_bytes) throw body_too_large();
-    call.part = *part;
-    call.input = parse_request(candidate.effect == writes_bytes ? Request{.query = request.query} : request);
-    if (candidate.effect >= writes) call.engine.make_shared();
-    return candidate.handler;
+  if (route == nullptr) {
+    const bool has_path = std::ranges::any_of(
+        routes, [&](const Route& other) { return match(other.path, request.path).has_value(); });
+    throw Refusal(has_path ? Fault::wrong_method : Fault::not_found,
+                  fmt::format("there is no route {} {}; see /v1/openapi.json",
+                              text::clipped(request.method, 10), text::clipped(request.path, 60)));
   }
-  throw Refusal(other_method ? Fault::wrong_method : Fault::not_found,
-                fmt::format("there is no route {} {}; see /v1/openapi.json",
-                            text::clipped(request.method, 10), text::clipped(request.path, 60)));
+  check_pass(*route, call);
+  check_role(*route, request.caller);
+  if (request.body.size() > limits::max_body_bytes) throw body_too_large();
+  call.part = match(route->path, request.path).value_or("");
+  if (route->handler != submit)  // which parses its body a job at a time
+    call.input = parse_request(route->effect == writes_bytes ? Request{.query = request.query} : request);
+  if (request.body.empty() && call.input.is_object()) {
+    for (const char* name : {"request_id", "in_time"}) call.input.erase(name);  // see `in_query`
+  }
+  if (route->effect >= writes) call.engine.make_shared();
 }
 
 const Route* route_of(const Request& request) {

@@ -59,11 +59,11 @@ struct Route {
 };
 std::span<const Route> all_routes();
 
-/// Checks the caller, and fills in `part` and `input`. Throws a Refusal.
-Handler route(Call& call);
-
-/// Null if there is none.
+/// Returns null if there is no such route.
 const Route* route_of(const Request& request);
+
+/// Checks the caller, and fills in `part` and `input`. Throws a Refusal, and always does if `route` is null.
+void prepare(Call& call, const Route* route);
 
 /// A parameter that goes beside the body; empty if it is absent. An earlier release ignores those.
 std::string in_query(const Call& call, const char* name);

@@ -16,7 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 using store::UploadState;
 
-constexpr std::size_t weight_read_at_once = 20 * store::weight_of_a_slice;  // reading is that much quicker
+constexpr std::size_t weight_read_at_once = 15 * store::weight_of_a_slice;  // reading is that much quicker
 constexpr Duration idle_for_an_upload = 2s;
 
 void read_work(const Fields& fields, store::JobSpec& job) {
@@ -81,10 +81,11 @@ void for_job(std::size_t index, Act act) try {
   throw;
 }
 
-// The reply waits until the last of its jobs can be seen.
+// The reply waits until the last of its jobs can be seen, unless the queue cannot be written.
 Outcome once_admitted(const Call& call, JobId last, Reply reply) {
   const std::map<JobId, store::State> states = call.engine.lookup.states({&last, 1});
-  if (states.empty() || states.at(last) != store::State::staged) return reply;
+  if (states.empty() || states.at(last) != store::State::staged || !call.engine.failure().empty())
+    return reply;
   return Step{[=](Call& later) { return once_admitted(later, last, reply); }, 10ms, reply};
 }
 
@@ -92,8 +93,12 @@ Outcome once_admitted(const Call& call, JobId last, Reply reply) {
 // others that admitting them would take long, they are stored as an upload of their own.
 class Submitting : public std::enable_shared_from_this<Submitting> {
  public:
-  Submitting(Call& call, std::optional<std::int64_t> upload, Json objects)
-      : engine_(call.engine), upload_(upload), objects_(std::move(objects)), receipt_(call) {}
+  Submitting(Call& call, std::optional<std::int64_t> upload, Outline body)
+      : engine_(call.engine),
+        upload_(upload),
+        body_(std::move(body)),
+        objects_(std::move(body_.top["jobs"])),
+        receipt_(call) {}
 
   Outcome step(Call& call) {
     if (jobs_.size() < objects_.size() && read_some(call) > weight_read_at_once) return next_step({});
@@ -130,8 +135,8 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
     std::vector<JobId> awaited;
     std::size_t weight = 0;
     while (jobs_.size() < objects_.size() && weight <= weight_read_at_once) {
-      const Json object = std::move(objects_[jobs_.size()]);
       for_job(jobs_.size(), [&] {
+        const Json object = body_.take(call.request, objects_[jobs_.size()]);
         store::JobRecord& job = jobs_.emplace_back(store::JobRecord{spec_from(object, call.caller())});
         admission.permit(job, call.caller());
         check_account(job);
@@ -251,6 +256,7 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
   Engine& engine_;
   Now asked_ = engine_.now();
   std::optional<std::int64_t> upload_;
+  Outline body_;
   Json objects_;
   Receipt receipt_;
   std::vector<store::JobRecord> jobs_;  // those that have been read
@@ -262,11 +268,12 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
 }  // namespace
 
 Outcome submit(Call& call) {
-  const Fields fields{call.input, {"jobs", "upload"}};
+  Outline body{call.request};
+  const Fields fields{body.top, {"jobs", "upload"}};
   if (!fields.has("jobs")) refuse_field("jobs", "is missing");
   const std::optional<std::int64_t> upload = fields.whole("upload", 1, limits::max_whole);
   static_cast<void>(fields.list("jobs", limits::max_batch));
-  return std::make_shared<Submitting>(call, upload, std::move(call.input["jobs"]))->step(call);
+  return std::make_shared<Submitting>(call, upload, std::move(body))->step(call);
 }
 
 Outcome begin_upload(Call& call) {

@@ -23,7 +23,7 @@ bool Chores::tell_dependents() {
   Database& read = write_.database();
   const std::vector<JobId> ended = ids_from(read("SELECT job FROM ended ORDER BY job LIMIT ?").with(slice));
   if (ended.empty()) {
-    if (std::exchange(has_told_, false)) jobs_.forget_dependencies();
+    if (std::exchange(has_told_, false)) jobs_.dependencies().forget_whether_any();
     return false;
   }
   const std::map<JobId, State> states = lookup_.states(ended);  // one may have been retried since
@@ -37,30 +37,39 @@ bool Chores::tell_dependents() {
           },
           [&](std::size_t index, const Statement& row) { dependents[index].push_back(row.as<JobId>(0)); });
 
+  // A marked job may have rows although it is no longer held.
+  std::vector<JobId> of_failures;
+  for (std::size_t index = 0; index < ended.size(); ++index) {
+    if (states.at(ended[index]) > State::done)
+      of_failures.insert(of_failures.end(), dependents[index].begin(), dependents[index].end());
+  }
+  std::map<JobId, State> held = lookup_.states(of_failures);
+  std::erase_if(held, [](const auto& entry) { return entry.second != State::held; });
+
   std::map<JobId, std::int64_t> freed;
   std::map<JobId, JobId> doomed;  // and by which
   for (std::size_t index = 0; index < ended.size(); ++index) {
     const State state = states.at(ended[index]);
-    for (const JobId job : dependents[index]) {
-      if (state > State::done) doomed.emplace(job, ended[index]);
-      if (state != State::done) continue;
+    bool all_are_told = dependents[index].size() < each;
+    for (const JobId job : is_final(state) ? dependents[index] : JobIds{}) {
+      if (state != State::done && held.contains(job)) {
+        doomed.emplace(job, ended[index]);
+        all_are_told = false;
+        continue;
+      }
       write_("DELETE FROM dependency WHERE after = ? AND job = ?").post(ended[index], job);
-      ++freed[job];
+      if (state == State::done) ++freed[job];
     }
-  }
-  for (const auto& [job, count] : freed)
-    write_("UPDATE held SET blockers = blockers - ? WHERE job = ?").post(count, job);
-  const bool all_have_failed = fail_some(doomed);
-  for (std::size_t index = 0; index < ended.size(); ++index) {
-    const State state = states.at(ended[index]);
-    const bool all_are_told = dependents[index].size() < each && (state == State::done || all_have_failed);
     if (!is_final(state) || all_are_told) write_("DELETE FROM ended WHERE job = ?").post(ended[index]);
   }
+  for (const auto& [job, count] : freed)
+    write_("UPDATE held SET blockers = blockers - ? WHERE job = ? AND blockers > 0").post(count, job);
+  fail_some(doomed);
   has_told_ = true;
   return true;
 }
 
-bool Chores::fail_some(const std::map<JobId, JobId>& doomed) {
+void Chores::fail_some(const std::map<JobId, JobId>& doomed) {
   std::vector<JobId> ids;
   ids.reserve(doomed.size());
   for (const auto& [job, cause] : doomed) ids.push_back(job);
@@ -72,7 +81,6 @@ bool Chores::fail_some(const std::map<JobId, JobId>& doomed) {
               fmt::format("job {}, which it comes after, did not succeed",
                           static_cast<std::int64_t>(doomed.at(job.id))));
   }
-  return left.empty();
 }
 
 std::optional<WallTime> Chores::release_due() {

@@ -38,7 +38,7 @@ class Chores {
   bool forget(WallTime ended_before, const std::function<void(JobId, int)>& forgotten);
 
  private:
-  bool fail_some(const std::map<JobId, JobId>& doomed);  // returns whether that was all of them
+  void fail_some(const std::map<JobId, JobId>& doomed);
   void requeue(std::vector<JobRecord> jobs);
   bool forget_streams();
 

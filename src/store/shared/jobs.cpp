@@ -80,10 +80,8 @@ bool Jobs::wait_for_others(const JobRecord& job, std::map<JobId, State>& others)
     }
     if (!is_gone && known->second != State::done) awaited.push_back(other);
   }
-  for (const JobId other : awaited) write_("INSERT INTO dependency VALUES (?, ?)").post(other, job.id);
-  if (!awaited.empty()) has_dependencies_ = true;
   if (awaited.empty() && job.at.value_or(now_) <= now_) return false;
-  hold(job.id, job.stream, job.at.value_or(WallTime{}), std::ssize(awaited), job.tries);
+  hold(job.id, job.stream, job.at.value_or(WallTime{}), dependencies_.add(job, awaited), job.tries);
   return true;
 }
 
@@ -143,9 +141,7 @@ void Jobs::take_out(std::span<JobRecord> jobs) {
       write_.changed(job.stream);
     } else if (tables[index] >= Table::held) {
       write_("DELETE FROM held WHERE job = ?").post(job.id);
-      if (tables[index] == Table::held) continue;
-      for (const JobId other : job.after)
-        write_("DELETE FROM dependency WHERE after = ? AND job = ?").post(other, job.id);
+      if (tables[index] == Table::held_and_dependency) dependencies_.remove(job);
     } else {
       write_("DELETE FROM arrival WHERE job = ?").post_one(job.id);
       ++write_.tallies().add_to(job.user).unfinished;
@@ -163,16 +159,7 @@ void Jobs::record(const std::string& user, const feeder::Report& report, Verdict
   if (verdict == Verdict::done) ++tally.done;
   if (verdict == Verdict::failed) ++tally.failed;
   if (verdict == Verdict::cancelled) ++tally.cancelled;
-
-  // In PostgreSQL an empty `dependency` may have millions of dead rows to look through.
-  if (!has_dependencies_) {
-    has_dependencies_ = write_("SELECT 1 FROM held LIMIT 1").with().number() &&
-                        write_("SELECT 1 FROM dependency LIMIT 1").with().number();
-  }
-  if (!*has_dependencies_) return;
-  write_("INSERT INTO ended SELECT after FROM dependency WHERE after = ? LIMIT 1 ON CONFLICT DO NOTHING")
-      .post(report.job);
-  any_ended_ = true;
+  any_ended_ = dependencies_.note_end(report.job) || any_ended_;
 }
 
 void Jobs::end(const JobRecord& job, Verdict verdict, std::string reason) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "store/shared/dependencies.h"
 #include "store/shared/kinds.h"
 #include "store/shared/lookup.h"
 #include "store/shared/record.h"
@@ -58,14 +59,13 @@ class Jobs {
   Retried retry(JobIds& ids, bool also_cancelled);
 
   [[nodiscard]] Kinds& kinds() { return kinds_; }
+  [[nodiscard]] Dependencies& dependencies() { return dependencies_; }
+  [[nodiscard]] const Dependencies& dependencies() const { return dependencies_; }
 
   /// Since the last call: the earliest time for which a job has been held, and whether one has ended that
   /// others may come after.
   std::optional<WallTime> take_earliest_hold() { return std::exchange(earliest_hold_, {}); }
   bool take_any_ended() { return std::exchange(any_ended_, false); }
-
-  /// After a rollback, or when the last dependency may have gone.
-  void forget_dependencies() { has_dependencies_.reset(); }
 
  private:
   struct Slice {
@@ -82,10 +82,10 @@ class Jobs {
   Lookup lookup_;
   Placer place_;
   Kinds kinds_{write_};
+  Dependencies dependencies_{write_};
   WallTime now_;
   std::optional<WallTime> earliest_hold_;
   bool any_ended_ = false;
-  std::optional<bool> has_dependencies_;
 };
 
 std::vector<JobId> ids_of(std::span<const JobRecord> jobs);

@@ -135,7 +135,7 @@ constexpr const char* remove_loose_ends = R"sql(
 // Puts the jobs that are in no state back in their lines, or holds them again.
 constexpr const char* requeue_adrift = R"sql(
   INSERT INTO held
-    SELECT id, coalesce(details ->> 'at_us', 0), 0, attempts, 0, 0, stream FROM adrift JOIN job USING (id)
+    SELECT id, coalesce(json_extract(details, '$.at_us'), 0), 0, attempts, 0, 0, stream FROM adrift JOIN job USING (id)
     WHERE submitter IS NOT NULL;
   INSERT INTO waiting
     SELECT stream, -priority, sort, id, cost, estimate_us, attempts, 0, 0 FROM adrift JOIN job USING (id)
