@@ -84,7 +84,8 @@ include(${PROJECT_SOURCE_DIR}/cmake/openapi.cmake)
 fairfeed_part(queue
   SOURCES admission.cpp bodies.cpp capacity.cpp crew.cpp engine.cpp estimate.cpp fields.cpp handing.cpp health.cpp
           inboxes.cpp meter.cpp peak_use.cpp resource_names.cpp rules.cpp service.cpp what_if.cpp
-          routes/access.cpp routes/admin.cpp routes/change.cpp routes/look.cpp routes/metrics.cpp routes/receipt.cpp
+          routes/access.cpp routes/admin.cpp routes/change.cpp routes/job_spec.cpp routes/look.cpp
+          routes/metrics.cpp routes/receipt.cpp
           routes/routes.cpp routes/sign_in.cpp routes/submit.cpp routes/watch.cpp routes/why.cpp routes/work.cpp
   USES fairfeed_policy fairfeed_slots fairfeed_store nlohmann_json::nlohmann_json
   PRIVATE fairfeed_openapi fairfeed_report fmt::fmt)

@@ -102,6 +102,26 @@ TEST_P(Neighbours, ManyJobsThatEachComeAfterManyAreChangedWhole) {
   EXPECT_EQ(ok("fairfeed wait --user ann"), "300 done, 0 failed, 0 cancelled");
 }
 
+TEST_P(Neighbours, ASubmitThatIsStoredInSlicesIsStoredWholeOrNotAtAll) {
+  serve("-j 0 --max-queued 1100");
+  add("ann", 1'000);
+  std::vector<int> parents(1'000);
+  std::iota(parents.begin(), parents.end(), 1);
+  const auto children = [&](int count, int keys) {
+    Json jobs;
+    for (int job = 0; job < count; ++job)
+      jobs.push_back(
+          {{"payload", ""}, {"user", "ann"}, {"after", parents}, {"key", std::to_string(job % keys)}});
+    return Json{{"jobs", jobs}}.dump();
+  };
+  EXPECT_EQ(status_of("POST", "/v1/jobs", children(101, 101)), 429);
+  EXPECT_EQ(total()["queued"], 1'000);
+  const Json reply = Json::parse(send("POST", "/v1/jobs", children(120, 100), ""));
+  EXPECT_EQ(reply["added"], 100);
+  EXPECT_EQ(reply["ids"].at(119), reply["ids"].at(19));
+  EXPECT_EQ(total()["queued"], 1'100);
+}
+
 TEST_P(Neighbours, ALargeBodyIsReadAsASmallOneIs) {
   serve();
   const Json tricky{{"payload", R"(]}"[{\)" + std::string(1'000, 'x')}, {"labels", {{"a", "]"}}}};

@@ -6,9 +6,9 @@
 #include <fmt/format.h>
 
 #include "queue/routes/access.h"
+#include "queue/routes/job_spec.h"
 #include "queue/routes/receipt.h"
 #include "text/display.h"
-#include "text/utf8.h"
 
 namespace fairfeed::queue {
 namespace {
@@ -18,52 +18,6 @@ using store::UploadState;
 
 constexpr std::size_t weight_read_at_once = 15 * store::weight_of_a_slice;  // reading is that much quicker
 constexpr Duration idle_for_an_upload = 2s;
-
-void read_work(const Fields& fields, store::JobSpec& job) {
-  if (static_cast<int>(fields.has("command")) + static_cast<int>(fields.has("args")) +
-          static_cast<int>(fields.has("payload")) !=
-      1) {
-    throw Refusal(Fault::invalid, R"(a job has one of "command", "args" and "payload")");
-  }
-  if (const Json* payload = fields.find("payload")) {
-    if (!payload->is_string()) refuse_field("payload", "must be a string; put JSON or base64 inside one");
-    job.command = *payload;
-    job.is_payload = true;
-  } else if (fields.has("command")) {
-    job.command = fields.required("command", limits::max_job_bytes);
-  } else {
-    const Json& words = fields.list("args", limits::max_job_bytes);
-    if (words.empty()) refuse_field("args", "is empty");
-    job.command = "exec";  // so that the program is run, and not a builtin of the shell
-    for (const Json& word : words)
-      job.command += ' ' + text::shell_word(text_in(word, "args", limits::max_job_bytes));
-  }
-}
-
-store::JobSpec spec_from(const Json& object, const Caller& caller) {
-  const Fields fields{object,
-                      {"command", "args", "payload", "user", "folder", "key", "batch", "priority", "timeout",
-                       "retries", "labels", "decimal_comma", "need", "at", "after"}};
-  store::JobSpec job{
-      .user = std::string{text::trimmed(fields.text("user"))},
-      .submitter = caller.name,
-      .account = caller.account,
-      .trusted = caller.has_tables,
-      .folder = fields.text("folder", limits::max_folder_bytes),
-      .key = fields.text("key", limits::max_key_bytes),
-      .batch = fields.text("batch"),
-      .priority = fields.whole("priority", -limits::max_priority, limits::max_priority).value_or(0),
-      .timeout = fields.duration("timeout", limits::max_timeout).value_or(Duration{}),
-      .retries = static_cast<int>(fields.whole("retries", 0, limits::max_retries).value_or(0)),
-      .labels = fields.labels("labels"),
-      .decimal_comma = fields.flag("decimal_comma"),
-      .need = fields.resources("need"),
-      .at = fields.time("at"),
-      .after = fields.ids("after", limits::max_dependencies)};
-  if (job.user.empty()) job.user = caller.name;
-  read_work(fields, job);
-  return job;
-}
 
 UploadState upload_of(const Call& call, std::int64_t upload) {
   const std::optional<UploadState> state = call.engine.uploads.state(upload, call.caller().name);
@@ -90,7 +44,7 @@ Outcome once_admitted(const Call& call, JobId last, Reply reply) {
 }
 
 // It reads the jobs a slice at a time, and then stores them all in one step. If they come after so many
-// others that admitting them would take long, they are stored as an upload of their own.
+// others that admitting them would take long, they are stored in slices, as an upload of their own.
 class Submitting : public std::enable_shared_from_this<Submitting> {
  public:
   Submitting(Call& call, std::optional<std::int64_t> upload, Outline body)
@@ -102,14 +56,22 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
 
   Outcome step(Call& call) {
     if (jobs_.size() < objects_.size() && read_some(call) > weight_read_at_once) return next_step({});
-    if (std::optional<Reply> earlier = receipt_.earlier_reply()) return repeat(call, std::move(*earlier));
-    if (upload_ && upload_of(call, *upload_) != UploadState::open)
-      throw Refusal(Fault::conflict, "that upload is committed already");
     try {
-      return store_all(call);
-    } catch (const OverQuota& refusal) {
-      if (!makes_room(call, refusal.user)) throw;
-      return next_step(100ms);
+      if (std::optional<Reply> earlier = receipt_.earlier_reply()) {
+        discard_own_upload();
+        return repeat(call, std::move(*earlier));
+      }
+      if (upload() && upload_of(call, upload().value_or(0)) != UploadState::open)
+        throw Refusal(Fault::conflict, "that upload is committed already");
+      return store_some(call);
+    } catch (const Refusal& refusal) {
+      engine_.undo_part();
+      engine_.writer.begin_part();
+      const auto* over = dynamic_cast<const OverQuota*>(&refusal);
+      if (over != nullptr && makes_room(call, over->user)) return next_step(100ms);
+      if (!own_upload_) throw;
+      discard_own_upload();
+      return refusal.reply();
     }
   }
 
@@ -124,6 +86,12 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
     std::vector<std::size_t> fresh;                         // indexes in the request
     std::vector<std::optional<store::Placed>> placings;
   };
+
+  [[nodiscard]] std::optional<std::int64_t> upload() const { return upload_ ? upload_ : own_upload_; }
+
+  void discard_own_upload() {
+    if (own_upload_) engine_.uploads.set_state(*own_upload_, UploadState::discarded);
+  }
 
   Step next_step(Duration pause) {
     return {[self = shared_from_this()](Call& call) { return self->step(call); }, pause};
@@ -144,6 +112,7 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
       for (const JobId other : jobs_.back().after) {
         if (looked_up_.insert(other).second) awaited.push_back(other);
       }
+      ++jobs_of_user_[jobs_.back().user];
       dependencies_ += jobs_.back().after.size();
       weight += store::weight_of(jobs_.back());
       if (awaited.size() > store::weight_of_a_slice) weight += weight_read_at_once;
@@ -169,45 +138,50 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
     return upload_ || ids.empty() ? Outcome{reply} : once_admitted(call, std::ranges::max(ids), reply);
   }
 
-  Outcome store_all(const Call& call) {
+  Outcome store_some(const Call& call) {
+    const bool is_admitted_later = !upload_ && dependencies_ > store::weight_of_a_slice;
+    std::size_t end = is_admitted_later ? ids_.size() : jobs_.size();
+    for (std::size_t weight = 0; end < jobs_.size() && weight < weight_read_at_once; ++end)
+      weight += store::weight_of(jobs_[end]);
+
     Admission admission{engine_};
-    Plan plan{stored_with_same_keys(call)};
-    for (std::size_t index = 0; index < jobs_.size(); ++index)
+    Plan plan{stored_with_same_keys(call, std::span{jobs_}.subspan(ids_.size(), end - ids_.size()))};
+    for (std::size_t index = ids_.size(); index < end; ++index)
       for_job(index, [&] { add_to(plan, call, index, admission); });
     std::vector<store::JobRecord> fresh;
     fresh.reserve(plan.fresh.size());
     for (const std::size_t index : plan.fresh) fresh.push_back(std::move(jobs_[index]));
     engine_.jobs.insert(fresh, plan.placings);
-
-    std::vector<JobId> ids;
-    ids.reserve(plan.origins.size());
     for (const auto& origin : plan.origins)
-      ids.push_back(origin.index() == 0 ? std::get<JobId>(origin) : fresh[std::get<std::size_t>(origin)].id);
-    Reply reply = json_reply({{"ids", ids}, {"added", fresh.size()}});
-    const bool is_admitted_later = !upload_ && !fresh.empty() && dependencies_ > store::weight_of_a_slice;
+      ids_.push_back(origin.index() == 0 ? std::get<JobId>(origin) : fresh[std::get<std::size_t>(origin)].id);
+    added_ += fresh.size();
+
+    std::optional<std::int64_t> into = upload();
+    if (!into && is_admitted_later && !fresh.empty()) into = engine_.uploads.begin(call.caller().name);
     const std::optional<std::string> too_varied =
-        upload_ || is_admitted_later ? stage(call, fresh) : engine_.jobs.admit(std::move(fresh), true);
+        into ? engine_.uploads.stage(*into, fresh) : engine_.jobs.admit(std::move(fresh), true);
     if (too_varied) throw Refusal(Fault::too_many, store::too_many_kinds(*too_varied));
     admission.learn_resources();
+    if (!upload_) own_upload_ = into;
+    return end < jobs_.size() ? next_step({}) : finish(call);
+  }
+
+  Outcome finish(const Call& call) {
+    Reply reply = json_reply({{"ids", ids_}, {"added", added_}});
     receipt_.keep(reply);
-    return is_admitted_later ? once_admitted(call, std::ranges::max(ids), reply) : Outcome{std::move(reply)};
+    if (!own_upload_) return reply;
+    engine_.uploads.set_state(*own_upload_, UploadState::committed);
+    return once_admitted(call, std::ranges::max(ids_), reply);
   }
 
-  // Returns a user who would have too many kinds of job.
-  std::optional<std::string> stage(const Call& call, std::span<const store::JobRecord> fresh) {
-    const std::int64_t upload = upload_ ? *upload_ : engine_.uploads.begin(call.caller().name);
-    std::optional<std::string> too_varied = engine_.uploads.stage(upload, fresh);
-    if (!upload_) engine_.uploads.set_state(upload, UploadState::committed);
-    return too_varied;
-  }
-
-  std::map<Key, store::Keyed> stored_with_same_keys(const Call& call) {
-    std::map<Key, store::Keyed> stored = engine_.lookup.with_keys_of(jobs_);
+  std::map<Key, store::Keyed> stored_with_same_keys(const Call& call,
+                                                    std::span<const store::JobRecord> jobs) {
+    std::map<Key, store::Keyed> stored = engine_.lookup.with_keys_of(jobs);
     std::vector<JobId> own;
     for (const auto& [key, same] : stored) {
       if (same.submitter == call.caller().name) own.push_back(same.job);
     }
-    const std::set<JobId> freed = engine_.uploads.free_keys_of(own, upload_);
+    const std::set<JobId> freed = engine_.uploads.free_keys_of(own, upload());
     std::erase_if(stored, [&](const auto& entry) { return freed.contains(entry.second.job); });
     return stored;
   }
@@ -241,25 +215,27 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
   // that is still being added to does not. With no server, nobody can add to one while this waits. Returns
   // whether to wait.
   bool makes_room(const Call& call, const std::string& user) {
-    engine_.undo_part();
-    engine_.writer.begin_part();
-    const std::int64_t own = std::ranges::count(jobs_, user, &store::JobSpec::user);
+    const std::int64_t own = jobs_of_user_[user];
     if (engine_.writer.tallies().of(user).unfinished + own > engine_.max_queued()) return false;
     const bool is_served = engine_.options.serving;
     const WallTime idle_since = (is_served ? engine_.now() : asked_).wall - idle_for_an_upload;
     const std::optional<WallTime> touched =
-        engine_.uploads.discard_idle({call.caller().name, user, upload_}, idle_since);
+        engine_.uploads.discard_idle({call.caller().name, user, upload()}, idle_since);
     return touched && *touched <= (is_served ? asked_.wall : idle_since) &&
            engine_.now().steady < asked_.steady + limits::max_long_poll / 2;
   }
 
   Engine& engine_;
   Now asked_ = engine_.now();
-  std::optional<std::int64_t> upload_;
+  std::optional<std::int64_t> upload_;  // that the request names
+  std::optional<std::int64_t> own_upload_;
   Outline body_;
   Json objects_;
   Receipt receipt_;
   std::vector<store::JobRecord> jobs_;  // those that have been read
+  std::vector<JobId> ids_;              // of those that have been stored
+  std::size_t added_ = 0;
+  std::map<std::string, std::int64_t> jobs_of_user_;
   std::size_t dependencies_ = 0;
   std::unordered_set<JobId> looked_up_;
   std::set<JobId> unseen_;  // awaited, and not the caller's to see

@@ -107,7 +107,7 @@ void Dependencies::read_some() {
 void Dependencies::write_some() {
   std::vector<Edge> edges;
   for (std::size_t awaited = 0;
-       !to_write_.empty() && edges.size() < weight_of_a_slice && awaited < awaited_in_a_slice;
+       !to_write_.empty() && edges.size() < weight_of_a_slice / 2 && awaited < awaited_in_a_slice;
        to_write_.pop_front()) {
     if (edges.empty() || edges.back().awaited != to_write_.front().awaited) ++awaited;
     edges.push_back(to_write_.front());
