@@ -35,10 +35,12 @@ TEST_P(Timeouts, StopAHandlerInCpp) {
   std::stop_source done;
   Queue{address()}.work(
       [&](const Queue::Lease& leased) {
+        server->send(SIGSTOP);  // so that only the worker's own clock can tell
         EXPECT_TRUE(eventually([&] { return leased.stop.stop_requested(); }));
+        server->send(SIGCONT);
         done.request_stop();
       },
-      done.get_token());
+      done.get_token(), {.lease = 600s});
   EXPECT_EQ(job(1)["reason"], "it ran past its timeout");
 }
 

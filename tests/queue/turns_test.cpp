@@ -266,7 +266,7 @@ TEST_F(Turns, GiveABlockedUserOneBurstAcrossARestart) {
   EXPECT_THAT(in_a_row, testing::AllOf(testing::Ge(1), testing::Le(11)));
 }
 
-// The rows of the table in the manual's promise to newcomers, through the queue.
+// The library's promise to newcomers holds in a queue too.
 class Newcomers : public Turns {
  protected:
   int in_a_row(const std::string& user) {
@@ -314,27 +314,25 @@ TEST_F(Newcomers, ShareAtOnceAfterAnEstimateThatWasFarTooLong) {
   EXPECT_NEAR(runs["bob"], 20, 4);
 }
 
+// Two workers, in steps of 10 ms, which is how long each job but a report takes.
 TEST_F(Newcomers, WithQuickJobsWaitForNoSlowOneOfAnothers) {
   charge_by_run_time();
-  add("busy", 2'000);
-  add("reports", 5);
-  std::optional<json> report;
-  for (int second = 0; second < 130; ++second) {
-    if (report && second % 60 == 0) complete(*std::exchange(report, {}));
-    if (report) call("POST", "/v1/heartbeat", {{"leases", {report.value()["lease"]}}});
-    add("tenant", 1);
-    int ahead = 0;
-    for (bool is_served = false; !is_served || ahead < 4; ++ahead) {
-      ASSERT_TRUE(is_served || ahead <= 2) << "in second " << second;
-      const json leased = lease();
-      is_served = is_served || leased["user"] == "tenant";
-      if (leased["user"] == "reports" && !report) {
-        report = leased;
-        continue;
-      }
-      pass(leased["user"] == "tenant" ? 10ms : 300ms);
-      complete(leased);
+  add("reports", 3);
+  std::multimap<core::Duration, json> running;  // by when each ends
+  std::optional<int> asked_at;
+  for (int step = 0; step < 7'000; ++step) {
+    if (step % 1'000 == 0) add("busy", 2'000);
+    if (step % 100 == 3) add("light", 1);
+    if (step % 100 == 3) asked_at = step;
+    while (!running.empty() && running.begin()->first <= clock)
+      complete(running.extract(running.begin()).mapped());
+    while (running.size() < 2) {
+      const json leased = lease({{"duration", 100}});
+      if (leased["user"] == "light") asked_at.reset();
+      running.emplace(clock + (leased["user"] == "reports" ? 60'000ms : 10ms), leased);
     }
+    ASSERT_LE(step - asked_at.value_or(step), 2) << "in step " << step;
+    clock += 10ms;
   }
 }
 
