@@ -40,7 +40,15 @@ Json parse_json(std::string_view text) try {
                 "the body is not JSON: " + text::clipped(message.substr(message.find(' ') + 1), 160));
 }
 
-std::string_view name_of(Fault fault) {
+// An error must give its place in the whole body, so only then is that parsed.
+Json parse_part(std::string_view part, std::string_view body) {
+  Json value = Json::parse(part, nullptr, /*allow_exceptions=*/false);
+  if (!value.is_discarded()) return value;
+  parse_json(body);
+  throw Refusal(Fault::invalid, "the body is not JSON");
+}
+
+std::string_view error_code_of(Fault fault) {
   switch (fault) {
     case Fault::invalid: return "invalid";
     case Fault::unknown_caller: return "unknown_caller";
@@ -60,7 +68,7 @@ std::string_view name_of(Fault fault) {
 }  // namespace
 
 Reply Refusal::reply() const {
-  Json body{{"error", name_of(fault_)}, {"message", what()}};
+  Json body{{"error", error_code_of(fault_)}, {"message", what()}};
   if (index) body["index"] = *index;
   return {static_cast<int>(fault_), json_reply(body).body};
 }
@@ -103,13 +111,13 @@ Outline::Outline(const Request& request) {
       items_.emplace_back(start, from - start);
     }
   });
-  top = parse_json(outline += body.substr(from));
+  top = parse_part(outline += body.substr(from), body);
 }
 
 Json Outline::take(const Request& request, Json& item) const {
   if (items_.empty() || !item.is_array()) return std::move(item);
   const auto [start, size] = items_.at(item.at(0));
-  return parse_json(std::string_view{request.body}.substr(start, size));
+  return parse_part(std::string_view{request.body}.substr(start, size), request.body);
 }
 
 Reply json_reply(const Json& body) {

@@ -90,7 +90,7 @@ TEST_P(Neighbours, ManyJobsThatEachComeAfterManyAreChangedWhole) {
   std::vector<int> parents(200);
   std::iota(parents.begin(), parents.end(), 1);
   add("ann", 100, {{"after", parents}, {"batch", "children"}});
-  EXPECT_EQ(job(300)["state"], "held");
+  EXPECT_THAT(ok("fairfeed why 300"), HasSubstr("job 5 (queued), and 195 more."));
   EXPECT_EQ(api("POST", "/v1/boost", {{"batch", "children"}})["changed"], 100);
   EXPECT_EQ(api("POST", "/v1/cancel", {{"user", "ann"}})["changed"], 300);
   EXPECT_EQ(total()["cancelled"], 300);
@@ -122,6 +122,12 @@ TEST_P(Neighbours, ASubmitThatIsStoredInSlicesIsStoredWholeOrNotAtAll) {
   EXPECT_EQ(total()["queued"], 1'100);
 }
 
+TEST_P(Neighbours, AJobFileMayListWhatAJobComesAfter) {
+  write("jobs.jsonl", R"({"command": "true", "after": [1, 2]})");
+  ok("fairfeed submit -- true && fairfeed submit -- true && fairfeed submit --file jobs.jsonl");
+  EXPECT_THAT(ok("fairfeed why 3"), HasSubstr("job 1 (queued), job 2 (queued)."));
+}
+
 TEST_P(Neighbours, ALargeBodyIsReadAsASmallOneIs) {
   serve();
   const Json tricky{{"payload", R"(]}"[{\)" + std::string(1'000, 'x')}, {"labels", {{"a", "]"}}}};
@@ -130,6 +136,9 @@ TEST_P(Neighbours, ALargeBodyIsReadAsASmallOneIs) {
   for (const char* end :
        {",[0]]}", ",7]}", R"(,{"payload":}]})", R"(,{"payload":""]})", "]", "]}}", "]}[[{}]]"})
     EXPECT_EQ(status_of("POST", "/v1/jobs", all_but_the_end + end), 400) << end;
+  EXPECT_THAT(
+      [&] { send("POST", "/v1/jobs", all_but_the_end + "]}x", ""); },
+      testing::ThrowsMessage<QueueError>(HasSubstr(fmt::format("column {}", all_but_the_end.size() + 3))));
   EXPECT_EQ(total()["queued"], 0);
   EXPECT_EQ(status_of("POST", "/v1/jobs", all_but_the_end + "]}"), 200);
   EXPECT_EQ(job(100)["payload"], tricky["payload"]);

@@ -156,7 +156,8 @@ class Submitter {
       if (name == "key") {
         job["key"] = value;
       } else if (name == "after") {
-        job["after"] = ids_listed({value});
+        const bool is_a_list = value.starts_with('[') && value.ends_with(']');
+        job["after"] = ids_listed({is_a_list ? value.substr(1, value.size() - 2) : value});
       } else if (name == "at") {
         job["at"] = time_in(value, fmt::format("{}:{}: at", file_, row.where.line));
       } else {

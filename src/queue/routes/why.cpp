@@ -25,12 +25,15 @@ struct Why {
 std::string after(Duration wait) { return text::format_duration(std::max(wait, Duration{})); }
 
 Why why_held(const Engine& engine, const store::JobRecord& job, const store::Hold& hold) {
-  std::vector<std::string> awaited;
+  constexpr std::size_t most_named = 5;
+  std::vector<std::string> named;
+  std::size_t awaited = 0;
   for (const auto& [other, state] : engine.lookup.states(job.after)) {
-    if (state != State::done && awaited.size() < 5)
-      awaited.push_back(fmt::format("job {} ({})", static_cast<std::int64_t>(other), name_of(state)));
+    if (state != State::done && ++awaited <= most_named)
+      named.push_back(fmt::format("job {} ({})", static_cast<std::int64_t>(other), name_of(state)));
   }
-  if (!awaited.empty()) return {"after", fmt::format("It comes after {}.", fmt::join(awaited, ", "))};
+  if (awaited > most_named) named.push_back(fmt::format("and {} more", awaited - most_named));
+  if (awaited > 0) return {"after", fmt::format("It comes after {}.", fmt::join(named, ", "))};
   const Duration wait = std::max(hold.until - engine.now().wall, Duration{});
   if (hold.tries.failures == 0) return {"at", "It was submitted to start later.", {wait, true}};
   return {"backoff",
