@@ -2,6 +2,7 @@
 #
 # Makes the folder src/NAME the library fairfeed_NAME. Its headers are included as "NAME/file.h" through a
 # directory that holds that folder alone, so an include of a part that is not in USES does not compile.
+# A part is compiled as one file, since reading the headers takes longer than compiling most sources.
 function(fairfeed_part name)
   cmake_parse_arguments(PART "" "" "SOURCES;USES;PRIVATE" ${ARGN})
   set(view ${PROJECT_BINARY_DIR}/parts/${name})
@@ -12,9 +13,19 @@ function(fairfeed_part name)
   add_library(fairfeed_${name} STATIC ${PART_SOURCES})
   target_include_directories(fairfeed_${name} PUBLIC ${view})
   set_target_properties(fairfeed_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON) # may go in a shared library
+  set_target_properties(fairfeed_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_compile_options(fairfeed_${name} PRIVATE -fno-semantic-interposition)
   target_compile_features(fairfeed_${name} PUBLIC cxx_std_20)
   target_link_libraries(fairfeed_${name} PUBLIC ${PART_USES} PRIVATE ${PART_PRIVATE})
+endfunction()
+
+# fairfeed_optimize(LEVEL target...)
+#
+# Overrides the level of optimization of a release build, which is otherwise 2.
+function(fairfeed_optimize level)
+  foreach(target ${ARGN})
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O${level}>)
+  endforeach()
 endfunction()
 
 # fairfeed_api(NAME PART target...)

@@ -4,6 +4,7 @@ function(fairfeed_example name library)
   add_executable(example-${name} ${name}.cpp)
   target_link_libraries(example-${name} PRIVATE ${library})
   set_target_properties(example-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  fairfeed_optimize(0 example-${name}) # builds sooner
   add_dependencies(examples example-${name})
 endfunction()
 

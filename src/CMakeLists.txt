@@ -14,8 +14,8 @@ fairfeed_part(sim
   SOURCES accounts.cpp job.cpp ledger.cpp machine.cpp metrics.cpp schedule.cpp simulate.cpp tuning.cpp
   USES fairfeed_core)
 
-# A pick is many small steps, so calls between files count. So do the stalls of loading 16 bytes that were stored as 8.
-set_target_properties(fairfeed_core fairfeed_library fairfeed_sim PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# A pick is many small steps, so inlining counts. So do the stalls of loading 16 bytes that were stored as 8.
+fairfeed_optimize(3 fairfeed_core fairfeed_library fairfeed_sim)
 foreach(part core library sim)
   target_compile_options(fairfeed_${part} PRIVATE -fno-tree-slp-vectorize)
 endforeach()
@@ -63,7 +63,6 @@ fairfeed_part(store
   USES fairfeed_feeder
   PRIVATE fairfeed_os fairfeed_text fmt::fmt nlohmann_json::nlohmann_json PkgConfig::pq PkgConfig::sodium
           SQLite::SQLite3 Threads::Threads)
-set_target_properties(fairfeed_store PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12) # builds sooner
 
 fairfeed_part(slots SOURCES board.cpp seat.cpp segment.cpp USES fairfeed_feeder fairfeed_os)
 
@@ -90,7 +89,6 @@ fairfeed_part(queue
   USES fairfeed_policy fairfeed_slots fairfeed_store nlohmann_json::nlohmann_json
   PRIVATE fairfeed_openapi fairfeed_report fmt::fmt)
 target_compile_definitions(fairfeed_queue PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
-set_target_properties(fairfeed_queue PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12) # builds sooner
 
 fairfeed_part(cluster SOURCES liaison.cpp node.cpp USES fairfeed_queue Threads::Threads)
 
@@ -98,13 +96,11 @@ fairfeed_part(server
   SOURCES browser.cpp http.cpp listen.cpp
   USES fairfeed_queue
   PRIVATE fairfeed_web fmt::fmt PkgConfig::microhttpd)
-set_target_properties(fairfeed_server PROPERTIES UNITY_BUILD ON) # builds sooner
 
 fairfeed_part(client
   SOURCES address.cpp by_database.cpp by_http.cpp leases.cpp link.cpp queue.cpp upload.cpp
   USES fairfeed_public fairfeed_os nlohmann_json::nlohmann_json
   PRIVATE fairfeed_store fairfeed_text PkgConfig::curl Threads::Threads)
-set_target_properties(fairfeed_client PROPERTIES UNITY_BUILD ON) # builds sooner
 fairfeed_api(client fairfeed_client fairfeed::scheduler)
 
 fairfeed_part(cli
@@ -119,7 +115,6 @@ fairfeed_part(cli
   USES fairfeed_client fairfeed_cluster fairfeed_policy fairfeed_report fairfeed_server fairfeed_store fairfeed_text
        fairfeed_worker fairfeed_workload
   PRIVATE fmt::fmt Threads::Threads)
-set_target_properties(fairfeed_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14) # builds sooner
 
 # With glibc's, a busy feeder spends a quarter of its time allocating. A sanitizer brings its own, and the libraries
 # leave the choice to their program.
@@ -133,6 +128,9 @@ set_target_properties(fairfeed PROPERTIES UNITY_BUILD ON)
 target_link_libraries(fairfeed PRIVATE fairfeed_allocator fairfeed_cli CLI11::CLI11)
 target_compile_definitions(fairfeed PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
 set_target_properties(fairfeed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Little time is spent in flags, printing and TOML, and they build sooner so.
+fairfeed_optimize(1 fairfeed fairfeed_cli fairfeed_document)
 if(NOT FAIRFEED_BOINC)
   return()
 endif()
@@ -153,4 +151,5 @@ add_executable(fairfeed-boinc cli/boinc/check.cpp cli/boinc/daemon.cpp cli/boinc
 target_link_libraries(fairfeed-boinc PRIVATE fairfeed_boinc fairfeed_cli CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(fairfeed-boinc PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
 set_target_properties(fairfeed-boinc PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-set_target_properties(fairfeed_boinc fairfeed-boinc PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0) # builds sooner
+set_target_properties(fairfeed-boinc PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+fairfeed_optimize(1 fairfeed-boinc)

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
-add_compile_options($<$<CONFIG:Release>:-O1>) # builds in half the time
+add_compile_options(-O0) # builds in half the time
 set(CMAKE_UNITY_BUILD ON) # and GoogleTest's headers are read once for each program
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
@@ -21,6 +21,7 @@ fairfeed_tests(core fairfeed_core)
 fairfeed_tests(library fairfeed::scheduler fairfeed_core)
 fairfeed_tests(threads fairfeed::scheduler)
 fairfeed_tests(memory fairfeed::scheduler)
+fairfeed_optimize(1 memory_test)
 fairfeed_tests(policy fairfeed_policy fairfeed::scheduler)
 fairfeed_tests(sim fairfeed::scheduler fairfeed_sim)
 fairfeed_tests(text fairfeed_text)
@@ -65,8 +66,8 @@ endfunction()
 
 # Python itself has no sanitizer, and leaks as it ends.
 if(FAIRFEED_SANITIZE MATCHES address)
-  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so OUTPUT_VARIABLE asan
-                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
+                  OUTPUT_VARIABLE asan OUTPUT_STRIP_TRAILING_WHITESPACE)
   set(python_sanitized "LD_PRELOAD=${asan}:libstdc++.so.6;ASAN_OPTIONS=detect_leaks=0")
 endif()
 foreach(part scheduler sharing simulate)

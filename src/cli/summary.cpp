@@ -37,7 +37,9 @@ std::string reason(const store::Failure& failure) {
   return fmt::format("exit code {}{}", failure.code, failure.code == 127 ? " (command not found)" : "");
 }
 
-std::string shown(std::optional<core::Duration> time) { return time ? text::format_duration(*time) : "-"; }
+std::string time_or_dash(std::optional<core::Duration> time) {
+  return time ? text::format_duration(*time) : "-";
+}
 
 std::string seconds(std::optional<core::Duration> time) {
   return time ? fmt::format("{:.6f}", std::chrono::duration<double>(*time).count()) : "null";
@@ -122,9 +124,9 @@ std::string Summary::user_table() const {
   for (const store::UserTally& user : std::span{users_}.first(static_cast<std::size_t>(listed))) {
     rows.push_back({text::clipped(user.user, 40),
                     share_text(share_of(options_.policy.user_sharing(), user.user)), format_count(user.done),
-                    format_count(user.failed), shown(user.median_wait), shown(user.p99_wait),
-                    shown(user.worker_time),
-                    user.left() > 0 ? format_count(user.left()) + " left" : shown(user.finish)});
+                    format_count(user.failed), time_or_dash(user.median_wait), time_or_dash(user.p99_wait),
+                    time_or_dash(user.worker_time),
+                    user.left() > 0 ? format_count(user.left()) + " left" : time_or_dash(user.finish)});
   }
   std::string table;
   for (const std::string& line : text::align(rows, 1)) table += line + '\n';

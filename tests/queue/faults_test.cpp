@@ -235,7 +235,7 @@ class Faults : public testing::Test {
 
   static unsigned seeds() {
     const char* asked = std::getenv("FAIRFEED_SEEDS");  // NOLINT(concurrency-mt-unsafe): one thread
-#ifdef __SANITIZE_ADDRESS__
+#ifdef FAIRFEED_SANITIZED
     constexpr unsigned usual = 300;
 #else
     constexpr unsigned usual = 2'000;

@@ -1,5 +1,6 @@
 #include "support/postgres.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include <thread>
 
 #include "os/descriptor.h"
+#include "os/file_lock.h"
 
 namespace fairfeed::test {
 namespace {
@@ -34,18 +36,44 @@ std::string url_at(const std::string& role, const std::string& host, unsigned po
 Postgres::Postgres(Options options) : options_(std::move(options)) {
   if (::geteuid() == 0 && ::chown(folder_.path().c_str(), nobody, nobody) != 0)
     os::throw_errno("cannot give away a folder");
-  Process making{[&] {
-    become_owner_of({postgres_program("initdb"), "-D", "data", "-U", "postgres", "-E", "UTF8", "--no-locale",
-                     "--no-sync"},
-                    "log");
-  }};
-  if (making.wait() != 0) throw std::runtime_error("initdb failed:\n" + folder_.read("log"));
-  folder_.write("data/pg_hba.conf", "local all postgres trust\nhost all all samenet scram-sha-256\n");
+  const std::filesystem::path pristine = pristine_data();
+  if (Process{[&] {
+        become({"/bin/cp", "-a", pristine, folder_.path() / "data"}, folder_.path() / "log");
+      }}.wait() != 0)
+    throw std::runtime_error("cannot copy a database:\n" + folder_.read("log"));
   start();
+}
+
+// Making a cluster takes far longer than copying one, so the first test to need it leaves one for the others.
+std::filesystem::path Postgres::pristine_data() {
   const std::string login = std::string{" LOGIN PASSWORD '"} + password + "';\n";
-  if (!try_sql("CREATE ROLE team" + login + "CREATE ROLE app" + login + "CREATE DATABASE jobs OWNER team",
-               "postgres"))
-    throw std::runtime_error(folder_.read("printed"));
+  const std::string script =
+      "CREATE ROLE team" + login + "CREATE ROLE app" + login + "CREATE DATABASE jobs OWNER team";
+  const std::string access = "local all postgres trust\nhost all all samenet scram-sha-256\n";
+  const std::string initdb = postgres_program("initdb");
+  const std::size_t recipe = std::hash<std::string>{}(initdb + script + access + std::to_string(::geteuid()));
+  std::filesystem::path kept = FAIRFEED_BUILD "/postgres-" + std::to_string(recipe);
+  os::FileLock lock{os::open_file(FAIRFEED_BUILD, O_RDONLY | O_DIRECTORY)};
+  lock.lock();
+  if (std::filesystem::exists(kept)) return kept;
+
+  const auto run = [&](const std::function<void()>& work) {
+    if (Process{work}.wait() != 0)
+      throw std::runtime_error("cannot make a database:\n" + folder_.read("log"));
+  };
+  run([&] {
+    become_owner_of({initdb, "-D", "data", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync"},
+                    "log");
+  });
+  folder_.write("data/pg_hba.conf", access);
+  start();
+  if (!try_sql(script, "postgres")) throw std::runtime_error(folder_.read("printed"));
+  stop(SIGINT);
+  const std::string partial = kept.string() + ".partial";
+  std::filesystem::remove_all(partial);
+  run([&] { become({"/bin/mv", folder_.path() / "data", partial}, folder_.path() / "log"); });
+  std::filesystem::rename(partial, kept);
+  return kept;
 }
 
 Postgres::~Postgres() {

@@ -43,6 +43,7 @@ class Postgres {
   [[nodiscard]] unsigned port() const { return port_; }
 
  private:
+  std::filesystem::path pristine_data();
   bool try_sql(const std::string& script, const std::string& database);
   [[noreturn]] void become_owner_of(std::vector<std::string> command, const std::string& log) const;
 

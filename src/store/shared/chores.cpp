@@ -9,7 +9,7 @@
 namespace fairfeed::store {
 namespace {
 
-constexpr std::size_t slice = 256;
+constexpr std::size_t rows_at_once = 256;
 
 std::vector<JobId> ids_from(Statement& query) {
   std::vector<JobId> ids;
@@ -21,13 +21,14 @@ std::vector<JobId> ids_from(Statement& query) {
 
 bool Chores::tell_dependents() {
   Database& read = write_.database();
-  const std::vector<JobId> ended = ids_from(read("SELECT job FROM ended ORDER BY job LIMIT ?").with(slice));
+  const std::vector<JobId> ended =
+      ids_from(read("SELECT job FROM ended ORDER BY job LIMIT ?").with(rows_at_once));
   if (ended.empty()) {
     if (std::exchange(has_told_, false)) jobs_.dependencies().forget_whether_any();
     return false;
   }
   const std::map<JobId, State> states = lookup_.states(ended);  // one may have been retried since
-  const std::size_t each = slice / ended.size() + 1;
+  const std::size_t each = rows_at_once / ended.size() + 1;
   std::vector<std::vector<JobId>> dependents(ended.size());
   read("SELECT job FROM dependency WHERE after = ? ORDER BY job LIMIT ?")
       .each_of(
@@ -87,11 +88,11 @@ std::optional<WallTime> Chores::release_due() {
   std::vector<JobId> due;
   std::optional<WallTime> next;
   write_.database()("SELECT job, until_us FROM held WHERE blockers = 0 ORDER BY until_us LIMIT ?")
-      .with(slice)
+      .with(rows_at_once)
       .each([&](const Statement& row) {
         const WallTime until{row.as<core::Duration>(1)};
         if (until <= jobs_.now()) due.push_back(row.as<JobId>(0));
-        if (!next && (until > jobs_.now() || due.size() == slice)) next = until;
+        if (!next && (until > jobs_.now() || due.size() == rows_at_once)) next = until;
       });
   JobIds left = due;
   requeue(lookup_.take_slice(left));
@@ -115,7 +116,7 @@ void Chores::begin_regrouping() {
 // A job that still has no place goes back where it was, behind the mark.
 bool Chores::regroup() {
   std::vector<PageWanted> wanted;
-  for (std::size_t rows = 0; rows < slice && !old_streams_.empty(); old_streams_.pop_front())
+  for (std::size_t rows = 0; rows < rows_at_once && !old_streams_.empty(); old_streams_.pop_front())
     rows += wanted.emplace_back(old_streams_.front()).limit;
   const std::vector<std::vector<feeder::Row>> pages = read_pages(write_.database(), wanted);
   std::vector<JobId> ids;
@@ -123,7 +124,8 @@ bool Chores::regroup() {
     const auto& [stream, from, limit] = wanted[index];
     for (const feeder::Row& row : pages[index]) ids.push_back(row.place.job);
     if (pages[index].size() == limit)
-      old_streams_.push_back({stream, pages[index].back().place.following(), std::min(2 * limit, slice)});
+      old_streams_.push_back(
+          {stream, pages[index].back().place.following(), std::min(2 * limit, rows_at_once)});
   }
   requeue(lookup_.jobs(ids));
   return !old_streams_.empty();
@@ -136,7 +138,7 @@ std::vector<Chores::Old> Chores::find_old(WallTime ended_before, JobId& after) c
     SELECT job, max(number), max(verdict) > 0 AND max(coalesce(ended_us, started_us + runtime_us, 0)) < ?
                              AND (SELECT 1 FROM ended WHERE ended.job = attempt.job) IS NULL
     FROM attempt WHERE job > ? GROUP BY job ORDER BY job LIMIT ?)sql")
-      .with(ended_before, std::exchange(after, {}), 4 * slice)
+      .with(ended_before, std::exchange(after, {}), 4 * rows_at_once)
       .each([&](const Statement& row) {
         after = row.as<JobId>(0);
         if (row.as<bool>(2)) old.push_back({after, row.as<int>(1)});
@@ -162,7 +164,7 @@ bool Chores::forget_streams() {
   const auto end = write_
                        .database()(R"sql(
     SELECT max(id) FROM (SELECT id FROM stream WHERE id > ? AND id < (SELECT max(id) FROM stream) ORDER BY id LIMIT ?) AS next)sql")
-                       .with(streams_cleared_to_, 4 * slice)
+                       .with(streams_cleared_to_, 4 * rows_at_once)
                        .number();
   if (!end) {
     forgotten_to_ = {};
