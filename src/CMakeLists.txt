@@ -72,6 +72,8 @@ fairfeed_part(worker
   USES fairfeed_public fairfeed_slots
   PRIVATE nlohmann_json::nlohmann_json ${pam_library})
 fairfeed_api(worker fairfeed_worker)
+# A program that links fairfeed::worker needs only this file of the part, and so does not need PAM.
+set_source_files_properties(worker/worker.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 include(${PROJECT_SOURCE_DIR}/cmake/web.cmake)
 fairfeed_part(report

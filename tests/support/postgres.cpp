@@ -38,9 +38,9 @@ Postgres::Postgres(Options options) : options_(std::move(options)) {
     os::throw_errno("cannot give away a folder");
   const std::filesystem::path pristine = pristine_data();
   if (Process{[&] {
-        become({"/bin/cp", "-a", pristine, folder_.path() / "data"}, folder_.path() / "log");
+        become({"/bin/cp", "-a", pristine, folder_.path() / "data"}, folder_.path() / "copy.log");
       }}.wait() != 0)
-    throw std::runtime_error("cannot copy a database:\n" + folder_.read("log"));
+    throw std::runtime_error("cannot copy a database:\n" + folder_.read("copy.log"));
   start();
 }
 
@@ -59,7 +59,7 @@ std::filesystem::path Postgres::pristine_data() {
 
   const auto run = [&](const std::function<void()>& work) {
     if (Process{work}.wait() != 0)
-      throw std::runtime_error("cannot make a database:\n" + folder_.read("log"));
+      throw std::runtime_error("cannot make a database:\n" + folder_.read("log") + folder_.read("copy.log"));
   };
   run([&] {
     become_owner_of({initdb, "-D", "data", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync"},
@@ -71,7 +71,7 @@ std::filesystem::path Postgres::pristine_data() {
   stop(SIGINT);
   const std::string partial = kept.string() + ".partial";
   std::filesystem::remove_all(partial);
-  run([&] { become({"/bin/mv", folder_.path() / "data", partial}, folder_.path() / "log"); });
+  run([&] { become({"/bin/mv", folder_.path() / "data", partial}, folder_.path() / "copy.log"); });
   std::filesystem::rename(partial, kept);
   return kept;
 }
