@@ -1,4 +1,4 @@
-// What can be seen and changed in any running scheduler or thread pool.
+// The calls that inspect and adjust a running scheduler or thread pool.
 #pragma once
 
 #include <cstddef>
@@ -10,31 +10,34 @@
 
 namespace fairfeed {
 
-/// A change holds from the next pick, for queued tasks too. It is kept for its path whether or not that node
-/// has tasks. Each throws std::invalid_argument, and changes nothing, for a value out of range or a path that
-/// the policy cannot have.
+/// The base class of the schedulers and of ThreadPool. A change applies from the next task that starts, and
+/// covers tasks that are already queued. It is remembered for its path even while that node has no tasks.
+/// Each call that makes a change throws std::invalid_argument, and changes nothing, if a value is out of
+/// range or the policy cannot have the path.
 class Controls {
  public:
-  /// The tasks that are queued.
+  /// Returns the number of queued tasks. Running tasks are not counted.
   [[nodiscard]] std::size_t size() const { return engine_->waiting(); }
   [[nodiscard]] bool empty() const { return size() == 0; }
 
-  /// The leases that are open.
+  /// Returns the number of running tasks, which is the number of open leases.
   [[nodiscard]] std::size_t running() const { return engine_->running(); }
 
-  /// The root and each node that has tasks or a usage to remember, in the order of their paths.
+  /// Returns the state of the root, and of each node that has tasks or remembered usage, sorted by path.
   [[nodiscard]] std::vector<NodeState> snapshot() const { return engine_->snapshot(); }
 
+  /// Sets the share of the node at `path`. Its parent must be a fair_share, drf or ranked node.
   void set_share(const Path& path, double share) { engine_->set_share(path, share); }
 
-  /// Resizes the resources named in the node's own Pool. Running tasks keep what they hold; a queued one that
-  /// no longer fits waits until it does.
+  /// Sets the capacity of the named resources in the node's own Pool. Running tasks keep what they hold. A
+  /// queued task that no longer fits waits until it does.
   void set_limit(const Path& path, const Resources& capacity) { engine_->set_limit(path, capacity); }
 
-  /// Replaces the node's rates, or gives it one.
+  /// Replaces all of the node's rate limits with `rate`. The node need not have had one.
   void set_rate(const Path& path, const Rate& rate) { engine_->set_rate(path, rate); }
 
-  /// No task at or below a paused node starts.
+  /// Stops tasks at or below the node from starting, until `resume`. Running tasks go on. The default path is
+  /// the root.
   void pause(const Path& path = {}) { engine_->set_paused(path, true); }
   void resume(const Path& path = {}) { engine_->set_paused(path, false); }
 

@@ -8,9 +8,11 @@
 
 namespace fairfeed {
 
-/// Closing or destroying it ends the task, and gives back what it holds at every level, once. It may outlive
-/// its scheduler. One from a Scheduler is as thread-unsafe as that; one from a ConcurrentScheduler can go to
-/// any thread.
+/// A scheduler's `next` returns a Lease for each task that it starts. Closing or destroying the lease ends
+/// the task and returns its resources to every pool, exactly once.
+///
+/// A lease may outlive its scheduler. Closing a lease from a Scheduler counts as a call on that scheduler, so
+/// it must not overlap another. A lease from a ConcurrentScheduler may be moved to any thread.
 template <class Task>
 class Lease {
  public:
@@ -34,21 +36,23 @@ class Lease {
     engine_->release(slot_);
   }
 
-  /// Yours to change or move from. It stays in place until the lease is destroyed, even once closed.
+  /// Returns the task, which you may change or move from. The reference is valid until the lease is
+  /// destroyed, even after `close`.
   [[nodiscard]] Task& task() const { return *static_cast<Task*>(engine_->task_in(slot_)); }
 
-  /// As it was when the task started.
+  /// Returns the id that the task had when it started.
   [[nodiscard]] detail::IdOf<Task> id() const {
     const auto lock = engine_->lock();
     return detail::TaskTypeOf<Task>::id_in(*engine_, slot_);
   }
 
-  /// Empty once closed.
+  /// Returns the resources that the task holds. The result is empty once the lease is closed.
   [[nodiscard]] Resources resources() const {
     return open_ ? detail::Engine::resources_of(slot_) : Resources{};
   }
 
   [[nodiscard]] bool is_open() const { return open_; }
+  /// Ends the task and frees its resources. A second call does nothing.
   void close() noexcept {
     if (std::exchange(open_, false)) engine_->close(slot_);
   }

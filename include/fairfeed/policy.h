@@ -2,8 +2,9 @@
 //
 //   fair_share(&Job::team, {.shares = {{"physics", 3}}}, partitioned(&Job::user))
 //
-// Where a builder takes a function of a task, a pointer to a member does as well. A key is a string, an
-// integer or an enum. The functions are called once, in `put`, and must not call the scheduler.
+// Wherever a builder takes a function of a task, you may pass a pointer to a member instead. A key function
+// returns a string, an integer or an enum, and the node has one child for each distinct key. The functions of
+// a task are called once, in `put`, and must not call the scheduler.
 #pragma once
 
 #include <concepts>
@@ -18,8 +19,9 @@
 
 namespace fairfeed {
 
-/// An immutable value, cheap to copy. What any builder returns converts to it; that throws
-/// std::invalid_argument if a setting is out of range, or if the tree is more than 32 deep.
+/// A scheduling policy for tasks of type Task. It is immutable and cheap to copy. The result of any builder
+/// below converts to it. The conversion throws std::invalid_argument if a setting is out of range, or if the
+/// tree is more than 32 levels deep.
 template <class Task>
 class Policy {
  public:
@@ -31,20 +33,24 @@ class Policy {
   detail::RulePtr rule_;
 };
 
-/// A key function may return this instead of a plain key.
+/// A key function may return a Partition instead of a plain key, to give that key a priority level or a
+/// policy of its own.
 template <class Task>
 struct Partition {
   std::string key;
-  int level = 0;  ///< for `partitioned` only: all of a higher level go first. A key has a node at each level
-  std::optional<Policy<Task>> policy{};  ///< in place of `each`; read when the key has no tasks yet
+  /// For `partitioned` only: a higher level always goes first, and a key has a separate node at each level.
+  int level = 0;
+  /// Replaces the builder's `each` for this key, and is read only when the key has no tasks yet.
+  std::optional<Policy<Task>> policy{};
 };
 
-/// The highest priority first, then the oldest.
+/// Starts the task with the highest priority first, and among equals the oldest.
 inline auto fifo() {
   return detail::Recipe{[](auto) { return detail::fifo_rule(); }};
 }
 
-/// The highest priority first, then the lowest `key`, then the oldest: shortest first, or by deadline.
+/// Starts tasks by highest priority, then lowest `key`, then age. Use it for shortest job first, or earliest
+/// deadline first. The key is a number, an enum, a duration or a time point.
 template <class KeyOf>
 auto ordered_by(KeyOf key) {
   return detail::Recipe{[=]<class Task>(detail::For<Task>) {
@@ -53,8 +59,9 @@ auto ordered_by(KeyOf key) {
   }};
 }
 
-/// Keys take turns, each with a policy of its own made from `each`. A key that gets a task it can start joins
-/// the back of the round. A level that can start nothing falls through to the next.
+/// Serves the keys round robin. The tasks of each key are ordered by its own copy of the policy `each`. A key
+/// joins the back of the round when it gets a task that can start. If no task of the highest Partition::level
+/// can start, the next level is tried.
 template <class KeyOf, class Each = decltype(fifo())>
 auto partitioned(KeyOf key, Each each = fifo()) {
   return detail::Recipe{[=]<class Task>(detail::For<Task>) {
@@ -62,7 +69,8 @@ auto partitioned(KeyOf key, Each each = fifo()) {
   }};
 }
 
-/// The key with the lowest usage goes next. Starting a task adds its charge over the key's share.
+/// Weighted fair sharing: the key with the lowest usage goes next. Starting a task adds the task's charge,
+/// divided by the key's share, to that usage. `each` orders the tasks within a key.
 template <class KeyOf, class Each = decltype(fifo())>
 auto fair_share(KeyOf key, const FairShareOptions& options, Each each = fifo()) {
   return detail::Recipe{[=]<class Task>(detail::For<Task>) {
@@ -75,8 +83,9 @@ requires(!std::same_as<Each, FairShareOptions>) auto fair_share(KeyOf key, Each 
   return fair_share(key, FairShareOptions{}, each);
 }
 
-/// Dominant resource fairness: the key that now holds the least, over its share, goes next. What a key holds
-/// is its largest fraction of any pool at or above this node, or with no pool its number of running tasks.
+/// Dominant resource fairness: the key that holds the least right now, divided by its share, goes next. A
+/// key's holding is the largest fraction that it has of any resource in a pool at or above this node. With no
+/// pool, it is the key's number of running tasks.
 template <class KeyOf, class Each = decltype(fifo())>
 auto drf(KeyOf key, const DrfOptions& options, Each each = fifo()) {
   return detail::Recipe{[=]<class Task>(detail::For<Task>) {
@@ -89,8 +98,9 @@ requires(!std::same_as<Each, DrfOptions>) auto drf(KeyOf key, Each each = fifo()
   return drf(key, DrfOptions{}, each);
 }
 
-/// An order of your own: the key with the lowest `rank(KeyState)` goes next, and equal ones take turns. It is
-/// asked again whenever that state changes, which can be in a destructor, so it must be noexcept.
+/// Orders the keys by your own function: the key with the lowest `rank(KeyState)` goes next, and keys of
+/// equal rank take turns. `rank` is called again whenever the key's state changes. That can happen in a
+/// destructor, so it must be noexcept.
 template <class KeyOf, class RankOf, class Each = decltype(fifo())>
 auto ranked(KeyOf key, RankOf rank, Each each = fifo()) {
   static_assert(std::is_nothrow_invocable_r_v<double, const RankOf&, const KeyState&>,
@@ -100,12 +110,15 @@ auto ranked(KeyOf key, RankOf rank, Each each = fifo()) {
   }};
 }
 
-/// `policy`, but a task starts only if `pool` has room, and holds that room until its lease closes.
+/// Adds a resource limit to `policy`: a task starts only if `pool` has enough free, and holds that amount
+/// until its lease closes.
 ///
-/// `pool` is a Pool, a SharedPool or a std::shared_ptr to a ResourcePool. `demand` gives Resources, or a
-/// plain number if the pool has one resource. A task has one demand for all the pools on its path, so one
-/// function can speak for them all; of a resource for which none speaks, a task needs 1. Two Pools on one
-/// node are one, with the outer backfill.
+/// `pool` is a Pool, a SharedPool or a std::shared_ptr to a ResourcePool. `demand` returns a task's
+/// Resources, or a plain number if the pool has one resource. A task has a single demand for all the pools on
+/// its path, so one function can cover them all. A task needs 0 of a resource that its pool's function leaves
+/// out, and 1 of a resource whose pool has no function, unless another function gives the amount.
+///
+/// Two Pools on one node are merged into one, which uses the outer call's `backfill`.
 template <class Inner, class AnyPool, class DemandOf>
 requires(!std::same_as<DemandOf, Backfill>) auto resource_managed(Inner policy, AnyPool pool, DemandOf demand,
                                                                   Backfill backfill = {}) {
@@ -119,7 +132,8 @@ auto resource_managed(Inner policy, AnyPool pool, Backfill backfill = {}) {
   return resource_managed(policy, pool, detail::OneOfEach{}, backfill);
 }
 
-/// `policy`, but no faster than `rate`. Every node made from it has a bucket of its own.
+/// Adds a rate limit to `policy`: its tasks start no faster than `rate`. Each node made from the result has
+/// its own token bucket, so as the `each` of another builder it limits every key separately.
 template <class Inner>
 auto rate_limited(Inner policy, Rate rate) {
   return detail::Recipe{

@@ -22,19 +22,21 @@
 
 namespace fairfeed {
 
+/// Thrown when the server rejects a request, fails, or cannot be reached.
 class QueueError : public std::runtime_error {
  public:
   QueueError(int status, const std::string& message, std::optional<std::size_t> index = {})
       : runtime_error(message), status_(status), index_(index) {}
 
-  /// The HTTP status; 0 if there was no answer. With that or 504, the request may or may not have taken
-  /// effect.
+  /// Returns the HTTP status, or 0 if the server did not answer. After 0 or 504, the request may or may not
+  /// have taken effect.
   [[nodiscard]] int status() const { return status_; }
 
-  /// The request was at fault, and changed nothing. Otherwise it is worth trying again.
+  /// Returns true if the server rejected the request (a 4xx status), which then changed nothing. Any other
+  /// error is worth a retry.
   [[nodiscard]] bool is_refusal() const { return status_ >= 400 && status_ < 500; }
 
-  /// Of the job that was refused, among several.
+  /// Returns the position of the rejected job among those passed to `submit`, if one job was at fault.
   [[nodiscard]] std::optional<std::size_t> index() const { return index_; }
 
  private:
@@ -49,30 +51,32 @@ class Queue {
   using Id = std::int64_t;
   using Seconds = std::chrono::duration<double>;
 
-  /// An empty member is taken from FAIRFEED_SERVER, FAIRFEED_QUEUE, FAIRFEED_TOKEN or FAIRFEED_CACERT.
+  /// Says where the queue is. An empty member is read from the environment: FAIRFEED_SERVER, FAIRFEED_QUEUE,
+  /// FAIRFEED_TOKEN or FAIRFEED_CACERT.
   struct Address {
-    std::string server{};  ///< a URL; or several, with commas, to move on from one that fails
+    std::string server{};  ///< a URL, or several separated by commas for failover
     std::string queue{};   ///< a folder, or a postgresql:// URL
     std::string token{};
-    std::string cacert{};  ///< a file of the certificates to trust, in place of the system's
+    std::string cacert{};  ///< a file of the certificates to trust, instead of the system's
   };
 
-  /// It has `args`, or a `command` for sh, or else is a `payload` for a program.
+  /// A job to submit. Set one of `args` (a program and its arguments), `command` (a line for sh) or `payload`
+  /// (text for a program of yours, which receives it from `lease` or `work`).
   struct Job {
     std::vector<std::string> args{};
     std::string command{};
     std::string payload{};
-    std::string user{};  ///< by default, the caller
-    std::string folder{};
-    std::string key{};  ///< with one, submitting again is safe
-    std::string batch{};
+    std::string user{};    ///< the user who is charged; by default, the caller
+    std::string folder{};  ///< the working directory
+    std::string key{};     ///< an idempotency key: submitting it again adds no second job
+    std::string batch{};   ///< a name for a group of jobs
     std::int64_t priority = 0;
-    int retries = 0;
+    int retries = 0;  ///< further attempts after a failure
     Seconds timeout{};
     std::map<std::string, std::string> labels{};
-    Resources need{};
-    std::optional<std::chrono::system_clock::time_point> at{};
-    std::vector<Id> after{};
+    Resources need{};                                           ///< the resources that it needs of its worker
+    std::optional<std::chrono::system_clock::time_point> at{};  ///< the earliest time at which it may start
+    std::vector<Id> after{};                                    ///< the jobs that must succeed first
   };
 
   struct Status {
@@ -82,14 +86,16 @@ class Queue {
     std::string reason;  ///< how the last attempt ended
   };
 
+  /// Describes a worker that asks for jobs.
   struct Offer {
-    std::string worker{};  ///< a name of its own; needed with `has`
-    Resources has{};
-    std::size_t max = 1;
-    Seconds wait{30};
-    Seconds lease{30};  ///< each lasts this long after each heartbeat
+    std::string worker{};  ///< the worker's unique name; required if `has` is set
+    Resources has{};       ///< the resources that the worker offers
+    std::size_t max = 1;   ///< the most jobs to lease in one call
+    Seconds wait{30};      ///< how long to wait if no job is ready
+    Seconds lease{30};     ///< how long a lease lasts, from its start or its latest heartbeat
   };
 
+  /// One attempt at a job. It is the caller's to run until the lease expires.
   struct Lease {
     Id id = 0;
     std::string token;
@@ -100,7 +106,8 @@ class Queue {
     std::map<std::string, std::vector<int>> devices;
     Seconds timeout{};
 
-    /// Under `work`: the job is cancelled, has run past its timeout, or has lost its lease.
+    /// Set only by `work`, which requests a stop when the job is cancelled, runs past its timeout, or may
+    /// have lost its lease.
     std::stop_token stop;
   };
 
@@ -110,30 +117,36 @@ class Queue {
   Queue& operator=(Queue&& other) noexcept;
   ~Queue();
 
-  /// They are on disk when it returns: all of them, or none. If an answer is lost it asks again, for up to
-  /// ten seconds, and no job is stored twice.
+  /// Submits the jobs and returns their ids. Either all of them are on disk when it returns, or none is
+  /// stored. If a reply is lost, it retries for up to ten seconds, and no job is stored twice.
   Id submit(const Job& job);
   std::vector<Id> submit(std::span<const Job> jobs);
 
+  /// Returns the job's current state.
   Status status(Id id);
+  /// Returns the job's output so far.
   std::string log(Id id);
 
-  /// Until it has ended, or with a `timeout`, until that has passed.
+  /// Waits until the job has ended or `timeout` has passed, and returns the job's state at that point.
   Status wait(Id id, std::optional<Seconds> timeout = {});
 
-  /// False if it had ended.
+  /// Cancels the job. Returns false if it had already ended.
   bool cancel(Id id);
 
-  /// Jobs with payloads; none if the wait ran out.
+  /// Leases up to `offer.max` jobs that have payloads. Returns an empty list if none became available within
+  /// `offer.wait`.
   std::vector<Lease> lease(const Offer& offer);
 
-  // Each returns the tokens of those that are no longer the caller's to run.
+  // `heartbeat` extends the leases, `complete` reports their jobs as done, and `fail` reports them as failed.
+  // Each returns the tokens of the leases that the caller no longer holds. `heartbeat` also returns those of
+  // cancelled jobs, which the caller should stop.
   std::vector<std::string> heartbeat(std::span<const Lease> leases);
   std::vector<std::string> complete(std::span<const Lease> leases);
   std::vector<std::string> fail(std::span<const Lease> leases, const std::string& reason);
 
-  /// Handles one job at a time until `stop`, with heartbeats from another thread, and outlasts a restart of
-  /// the server. A job is done if `handle` returns, and has failed if that throws or outlasts its timeout.
+  /// Leases one job at a time and calls `handle` on it, until `stop` is requested. Another thread sends the
+  /// heartbeats, and the loop survives a restart of the server. A job is done if `handle` returns. It has
+  /// failed if `handle` throws a std::exception or runs past the job's timeout.
   void work(const std::function<void(const Lease&)>& handle, const std::stop_token& stop = {});
   void work(const std::function<void(const Lease&)>& handle, const std::stop_token& stop, Offer offer);
 

@@ -17,8 +17,9 @@ namespace detail {
 class PoolListener;
 }
 
-/// Amounts by name: `Resources{{"cpus", 4}, {"gpus", 1}}`. A scheduler counts them in thousandths, from 0 to
-/// 10^15. Up to four with short names need no allocation.
+/// Amounts of named resources: `Resources{{"cpus", 4}, {"gpus", 1}}`. A scheduler accepts amounts from 0 to
+/// 10^15, and rounds them to thousandths. Up to four resources with short names are stored without
+/// allocation.
 class Resources {
  public:
   struct Item {
@@ -33,7 +34,7 @@ class Resources {
   Resources() = default;
   Resources(std::initializer_list<Item> items);
 
-  /// Zero if the name is absent.
+  /// Returns the amount of the named resource, or zero if it is absent.
   [[nodiscard]] double operator[](std::string_view name) const;
   [[nodiscard]] bool contains(std::string_view name) const { return find(name) != end(); }
   void set(std::string_view name, double amount);
@@ -43,7 +44,7 @@ class Resources {
   [[nodiscard]] std::size_t size() const { return many_.empty() ? few_used_ : many_.size(); }
   [[nodiscard]] bool empty() const { return size() == 0; }
 
-  /// In any order; an amount of zero equals an absent one.
+  /// Compares the amounts by name, in any order. An amount of zero equals an absent one.
   friend bool operator==(const Resources& a, const Resources& b);
 
  private:
@@ -54,18 +55,19 @@ class Resources {
   std::vector<Item> many_;
 };
 
-/// As in "cpus=4, gpus=1".
+/// Formats the amounts, as in "cpus=4, gpus=1".
 std::string to_string(const Resources& resources);
 
-/// The size of a pool that belongs to one node. Every node made from the policy gets one of its own, so under
-/// `partitioned` it is a limit for each key. Resize it with Scheduler::set_limit.
+/// The capacity of a pool that belongs to one node. Every node made from the policy gets its own pool, so as
+/// the `each` of `partitioned` it limits every key separately. Resize it with Scheduler::set_limit.
 struct Pool : Resources {
   using Resources::Resources;
   explicit Pool(const Resources& capacity) : Resources(capacity) {}
 };
 
-/// A pool that serves several nodes or schedulers. Derive from it to supply your own; SharedPool is the plain
-/// one. It must be thread-safe if those schedulers are on several threads, and must not call a scheduler.
+/// The interface of a pool that several nodes or schedulers share. Derive from it to supply your own, or use
+/// SharedPool. An implementation must not call a scheduler, and must be thread-safe if its schedulers are
+/// used from several threads.
 class ResourcePool {
  public:
   ResourcePool();
@@ -73,20 +75,21 @@ class ResourcePool {
   ResourcePool& operator=(const ResourcePool&) = delete;
   virtual ~ResourcePool() = default;
 
-  /// The names of its resources, which never change.
+  /// Returns the names of the pool's resources, which must never change.
   [[nodiscard]] virtual std::vector<std::string> resources() const = 0;
 
-  /// A task that needs more than this is refused.
+  /// Returns the pool's total amount of a resource. `put` refuses a task that needs more than this.
   [[nodiscard]] virtual double capacity(std::string_view resource) const noexcept = 0;
   [[nodiscard]] virtual double available(std::string_view resource) const noexcept = 0;
 
-  /// Takes all of `demand` or none, ignoring names that are not its own. It may refuse what `available`
-  /// allows, and is then taken to refuse anything larger too, until the next pick.
+  /// Takes all of `demand` and returns true, or takes nothing and returns false. It must ignore resources
+  /// that the pool does not have. It may refuse a demand that `available` would allow. The scheduler then
+  /// assumes that any larger demand is refused too, until it next looks for a task to start.
   virtual bool try_take(const Resources& demand) noexcept = 0;
   virtual void give_back(const Resources& demand) noexcept = 0;
 
  protected:
-  /// Wakes the threads that wait for this pool. Call it when room appears other than by `give_back`.
+  /// Wakes the threads that wait for this pool. Call it when resources become free other than by `give_back`.
   void changed() const noexcept { tell_all_but(nullptr); }
 
  private:
@@ -98,15 +101,17 @@ class ResourcePool {
   std::vector<detail::PoolListener*> listeners_;
 };
 
-/// A handle to one thread-safe pool: `SharedPool db{{"connections", 2}}`. Its copies are the same pool.
+/// A handle to a thread-safe pool: `SharedPool db{{"connections", 2}}`. Copies of the handle refer to the
+/// same pool.
 class SharedPool {
  public:
   /// Throws std::invalid_argument if an amount is out of range.
   explicit SharedPool(const Resources& capacity);
   SharedPool(std::initializer_list<Resources::Item> capacity) : SharedPool(Resources{capacity}) {}
 
-  /// Sets the capacity of the resources named. Running tasks keep what they hold; a queued one that no longer
-  /// fits waits until it does. Throws std::invalid_argument for an unknown name or a bad amount.
+  /// Sets the capacity of the named resources. Running tasks keep what they hold. A queued task that no
+  /// longer fits waits until it does. Throws std::invalid_argument for an unknown name or an amount out of
+  /// range.
   void resize(const Resources& capacity);
 
   [[nodiscard]] Resources capacity() const;

@@ -28,31 +28,33 @@ namespace fairfeed {
 
 template <class Task>
 struct SchedulerOptions {
-  /// For a task that is put without terms of its own.
+  /// Returns the Terms of a task that is put without any.
   std::function<Terms(const Task&)> terms{};
 
-  /// In place of Clock::now. It is read only if the policy has a rate, easy backfill or a charge for run
-  /// time.
+  /// Replaces Clock::now. The clock is read only if the policy has a rate limit, easy backfill or a charge
+  /// for run time.
   std::function<Clock::time_point()> clock{};
 };
 
-/// What Scheduler and ConcurrentScheduler share. A call that throws, for its own reasons or because one of
-/// your functions did, leaves the scheduler as it was.
+/// The base class of Scheduler and ConcurrentScheduler. A call that throws leaves the scheduler unchanged,
+/// even if the exception came from one of your functions.
 template <class Task>
 class BasicScheduler : public Controls {
  public:
-  /// The task's `id`, if it or what it points to has a member or method of that name; it needs std::hash and
-  /// ==. An id that is any kind of text is a std::string. Otherwise the scheduler numbers the tasks.
+  /// The type that identifies a task. If the task, or what it points to, has a member or method named `id`,
+  /// that is the id, and its type needs std::hash and ==. A text id of any type becomes a std::string. If
+  /// there is no `id`, the scheduler numbers the tasks.
   using Id = detail::IdOf<Task>;
 
-  /// Queues a task. Throws Refused, and then has not moved from it. Returns its number, if it has no id.
+  /// Queues a task. If Task has no `id`, returns the number that the scheduler gave it. Throws Refused if the
+  /// task is not accepted, and then has not moved from it.
   auto put(const Task& task) { return put_one(task, nullptr); }
   auto put(Task&& task) { return put_one(std::move(task), nullptr); }
   auto put(const Task& task, const Terms& terms) { return put_one(task, &terms); }
   auto put(Task&& task, const Terms& terms) { return put_one(std::move(task), &terms); }
 
-  /// Queues all the tasks or none. It moves from a container that is an rvalue, and moves them back if one is
-  /// refused. Returns their numbers, if they have no ids.
+  /// Queues all of the tasks, or none if one is refused. If Task has no `id`, returns their numbers. The
+  /// tasks of an rvalue container are moved from, and are moved back if the call throws.
   template <detail::RangeOf<Task> Range>
   auto put(Range&& tasks) {
     return put_all(std::forward<Range>(tasks), nullptr);
@@ -67,13 +69,14 @@ class BasicScheduler : public Controls {
     return put_all(tasks, nullptr);
   }
 
-  /// Whether it is queued. A running task is not, though its id is still taken.
+  /// Returns whether a task with this id is queued. It is false for a running task, though that task's id is
+  /// still taken.
   [[nodiscard]] bool contains(const detail::IdView<Task>& id) const {
     const auto lock = engine().lock();
     return engine().find(detail::refer_to<Task>(id)) != nullptr;
   }
 
-  /// Takes a queued task back, so that it never runs. Nothing if it is not queued.
+  /// Removes a queued task, so that it never runs, and returns it. Returns nullopt if the task is not queued.
   std::optional<Task> remove(const detail::IdView<Task>& id) {
     std::optional<Task> task;
     const auto lock = engine().lock();
@@ -84,7 +87,8 @@ class BasicScheduler : public Controls {
     return task;
   }
 
-  /// It keeps its age. False if it is not queued.
+  /// Changes the priority of a queued task, which keeps its age for breaking ties. Returns false if the task
+  /// is not queued.
   bool reprioritize(const detail::IdView<Task>& id, std::int64_t priority) {
     const auto lock = engine().lock();
     detail::Slot* slot = engine().find(detail::refer_to<Task>(id));
@@ -92,7 +96,8 @@ class BasicScheduler : public Controls {
     return slot != nullptr;
   }
 
-  /// Why it waits: which gate at which node, or who is ahead.
+  /// Returns why the task is not running: which pause, rate limit or pool holds it at which node, or which
+  /// task is ahead of it.
   [[nodiscard]] Explanation<Id> explain(const detail::IdView<Task>& id) const {
     const auto lock = engine().lock();
     detail::Slot* ahead = nullptr;
@@ -170,7 +175,8 @@ class BasicScheduler : public Controls {
   std::function<Terms(const Task&)> terms_;
 };
 
-/// For one thread at a time. It never waits, and the same calls at the same times give the same order.
+/// A scheduler for one thread at a time. It never blocks, and it is deterministic: the same calls at the same
+/// times give the same order.
 template <class Task>
 class Scheduler : public BasicScheduler<Task> {
  public:
@@ -178,14 +184,15 @@ class Scheduler : public BasicScheduler<Task> {
   explicit Scheduler(const Policy<Task>& policy, SchedulerOptions<Task> options = {})
       : BasicScheduler<Task>(policy, std::move(options), false) {}
 
-  /// Starts the next task. Nothing if none can run now.
+  /// Starts the next task and returns its lease. Returns nullopt if no task can start now.
   [[nodiscard]] std::optional<Lease<Task>> next() { return this->lease(this->engine().try_next()); }
 
-  /// When a rate limit next lets a task through, if one is holding any back: the time to ask `next` again.
+  /// Returns when a rate limit will next let a task through, which is the time to call `next` again. Returns
+  /// nullopt if no rate limit is holding a task back.
   [[nodiscard]] std::optional<Clock::time_point> next_token() const { return this->engine().next_token(); }
 };
 
-/// The same for any number of threads, with a `next` that waits. No thread may be in a call when it is
+/// A thread-safe scheduler, whose `next` blocks. No thread may be inside one of its calls when it is
 /// destroyed.
 template <class Task>
 class ConcurrentScheduler : public BasicScheduler<Task> {
@@ -194,12 +201,13 @@ class ConcurrentScheduler : public BasicScheduler<Task> {
   explicit ConcurrentScheduler(const Policy<Task>& policy, SchedulerOptions<Task> options = {})
       : BasicScheduler<Task>(policy, std::move(options), true) {}
 
-  /// Waits until a task can start. Nothing once `stop` is requested, or after `drain`.
+  /// Waits until a task can start, and returns its lease. Returns nullopt once `stop` is requested, or after
+  /// `drain` once no task is left to start.
   [[nodiscard]] std::optional<Lease<Task>> next(const std::stop_token& stop = {}) {
     return this->lease(this->engine().next(stop, std::nullopt));
   }
 
-  /// Also nothing once `timeout` has passed.
+  /// Works like `next`, but also returns nullopt once `timeout` has passed.
   [[nodiscard]] std::optional<Lease<Task>> next_for(std::chrono::duration<double> timeout,
                                                     const std::stop_token& stop = {}) {
     if (timeout > std::chrono::years{100}) return next(stop);
@@ -207,10 +215,12 @@ class ConcurrentScheduler : public BasicScheduler<Task> {
         this->engine().next(stop, Clock::now() + std::chrono::ceil<Clock::duration>(std::max(timeout, {}))));
   }
 
+  /// Starts the next task without waiting. Returns nullopt if no task can start now.
   [[nodiscard]] std::optional<Lease<Task>> try_next() { return this->lease(this->engine().try_next()); }
 
-  /// From now on `next` gives nothing, instead of waiting, once the queue is empty or all of it is held for
-  /// good, as by a pause. It goes on waiting for a shared pool, which others may free or enlarge.
+  /// Lets the consumers finish. From now on, `next` returns nullopt instead of waiting once the queue is
+  /// empty or every queued task is blocked indefinitely, as by a pause. It still waits for a shared pool,
+  /// since others may free or enlarge that.
   void drain() { this->engine().drain(false); }
 };
 

@@ -19,20 +19,22 @@ namespace fairfeed {
 
 using Clock = std::chrono::steady_clock;
 
-/// What starting a task adds to its key's usage, before the division by the key's share.
+/// Chooses what a fair_share node charges for a task. The charge, divided by the key's share, is added to the
+/// key's usage.
 enum class Charge : std::uint8_t {
-  jobs,     ///< 1
-  runtime,  ///< the seconds until its lease closes
-  cost,     ///< its Terms::cost
-  work,     ///< those seconds, times its largest fraction of the root's Pool if there is one
+  jobs,     ///< 1 for each task
+  runtime,  ///< the seconds from the task's start until its lease closes
+  cost,     ///< the task's Terms::cost
+  work,     ///< the run time, multiplied by the task's largest fraction of the root's Pool, if there is one
 };
 
-/// Shares are from 0.000001 to 10^9.
+/// The settings of a fair_share node. A share is a key's weight, from 0.000001 to 10^9. A key that is not in
+/// `shares` has `default_share`.
 struct FairShareOptions {
   std::map<std::string, double> shares{};
   double default_share = 1;
   Charge charge = Charge::jobs;
-  std::int64_t burst = 1'000;  ///< the most tasks that a newcomer gets before it takes turns
+  std::int64_t burst = 1'000;  ///< the most tasks that a newly active key gets in a row before it takes turns
 };
 
 struct DrfOptions {
@@ -40,24 +42,27 @@ struct DrfOptions {
   double default_share = 1;
 };
 
-/// Who may pass the *head*, the task that is first in order, when it does not fit a pool.
+/// Decides which tasks may start ahead of the *head*, the task that is first in order, while the head does
+/// not fit in a pool.
 struct Backfill {
   enum class Mode : std::uint8_t { off, bounded, easy };
 
   static constexpr std::int64_t default_max_bypass = 64;
   static constexpr double any_lead = std::numeric_limits<double>::infinity();
 
-  /// No one.
+  /// No task may pass the head.
   static constexpr Backfill off() { return {Mode::off}; }
 
-  /// Any task that fits, until the head has been passed `max_bypass` times or, in a fair_share node, a passer
-  /// leads it by `max_lead` of usage. Then what it needs is set aside as it frees; the rest stays usable.
+  /// Any task that fits may pass, until the head has been passed `max_bypass` times or, in a fair_share node,
+  /// the passing key's usage exceeds the head's by `max_lead`. From then on, what the head needs is reserved
+  /// for it as it becomes free, and other tasks may use only the rest.
   static constexpr Backfill bounded(std::int64_t max_bypass = default_max_bypass,
                                     double max_lead = any_lead) {
     return {Mode::bounded, max_bypass, max_lead};
   }
 
-  /// A task that cannot delay the head, going by each Terms::estimate.
+  /// EASY backfill: a task may pass only if it will not delay the head, judging by each task's
+  /// Terms::estimate.
   static constexpr Backfill easy() { return {Mode::easy}; }
 
   Mode mode = Mode::bounded;
@@ -65,21 +70,23 @@ struct Backfill {
   double max_lead = any_lead;
 };
 
-/// A token bucket: `Rate{100, 1s}`. It starts full.
+/// A rate limit of `count` starts in each period `per`, as in `Rate{100, 1s}`. It is a token bucket, which
+/// starts full.
 struct Rate {
   double count = 1;
   std::chrono::duration<double> per{1};
-  std::int64_t burst = 0;  ///< the most starts at one instant; 0 for `count`
+  std::int64_t burst = 0;  ///< the most starts at one instant; 0 means `count`
 };
 
-/// What the policy knows of a task besides what its own functions read.
+/// A task's priority, cost and estimated run time. They are passed to `put` along with the task.
 struct Terms {
-  std::int64_t priority = 0;   ///< higher goes first, among the tasks of one leaf
-  double cost = 1;             ///< for Charge::cost; from 0 to 10^12
-  Clock::duration estimate{};  ///< of its run time, for Backfill::easy and a charge for time; 0 if unknown
+  std::int64_t priority = 0;   ///< a higher priority goes first, among the tasks of one leaf of the policy
+  double cost = 1;             ///< the charge under Charge::cost, from 0 to 10^12
+  Clock::duration estimate{};  ///< the expected run time, for Backfill::easy and time charges; 0 if unknown
 };
 
-/// What the function of a `ranked` node is told about one key. A key with no tasks is forgotten.
+/// The state of one key, as passed to the rank function of a `ranked` node. A key with no tasks is forgotten,
+/// so its `started` count begins again at zero.
 struct KeyState {
   std::string_view key;
   double share = 1;
@@ -118,13 +125,13 @@ struct Path : std::vector<std::string> {
   Path(const One& key) : vector(1, Key{key}) {}
 };
 
-/// Why `put` did not take a task. The message has the details.
+/// Thrown when `put` does not accept a task. The message has the details.
 class Refused : public std::invalid_argument {
  public:
   enum class Cause : std::uint8_t {
     duplicate_id,  ///< a task with this id is queued or running
-    never_fits,    ///< it needs more than a pool on its path has, or something that none has
-    bad_value,     ///< such as a negative demand or cost
+    never_fits,    ///< the task needs more than a pool on its path has, or a resource that no pool there has
+    bad_value,     ///< a value is invalid, such as a negative demand or cost
   };
 
   Refused(Cause cause, const std::string& message) : invalid_argument(message), cause_(cause) {}

@@ -1,4 +1,4 @@
-// What a policy would do with some tasks, on a virtual clock. Link with fairfeed::scheduler;
+// Simulates what a policy would do with some tasks, on a virtual clock. Link with fairfeed::scheduler;
 // docs/simulating.md defines the figures.
 //
 //   const Simulation result = simulate(policy, queries, {.runtime = &Query::time, .user = &Query::user});
@@ -20,26 +20,29 @@
 
 namespace fairfeed {
 
-/// A pointer to a member of Task does for a function. Times are from zero to a hundred years, and are rounded
-/// to the microsecond.
+/// Tells `simulate` about the tasks. Each function may also be a pointer to a member of Task. Times are from
+/// zero to a hundred years, and are rounded to the microsecond.
 template <class Task>
 struct SimulationOptions {
   std::function<std::chrono::duration<double>(const Task&)> runtime;    ///< required
   std::function<std::chrono::duration<double>(const Task&)> arrival{};  ///< if not given, all arrive at zero
-  std::function<std::string(const Task&)> user{};                       ///< whose figures it counts in
+  std::function<std::string(const Task&)> user{};  ///< the user in whose figures it counts
   std::function<Terms(const Task&)> terms{};
 
-  std::size_t max_running = 0;  ///< the number of workers; 0 for no limit but the policy's
+  std::size_t max_running = 0;  ///< the number of workers; with 0, only the policy limits how many tasks run
 
-  /// What users are entitled to where the policy gives them no shares; others have 1. It changes no order.
+  /// The users' weights for computing entitlement and fairness, where the policy gives users no shares. A
+  /// user who is not listed has 1. These weights do not affect the order of tasks.
   std::map<std::string, double> shares{};
 };
 
-/// Runs the same code as a Scheduler. At each instant tasks end, then arrive in the order given, then start.
-/// The same input gives the same result.
+/// Simulates `tasks` under `policy`, with the same code as a Scheduler, and returns the schedule and its
+/// figures. At each instant, tasks first end, then arrive in the order given, then start. The same input
+/// gives the same result.
 ///
-/// A shared pool of the policy is really drawn on meanwhile, so it should not be one that is in use. Throws
-/// std::invalid_argument for a time or a share that is out of range, and whatever your functions throw.
+/// The simulation really takes resources from the policy's shared pools, so do not use a pool that is serving
+/// other work. Throws std::invalid_argument for a time or a share that is out of range, and whatever your
+/// functions throw.
 template <detail::StoredRange Tasks>
 Simulation simulate(const Policy<std::ranges::range_value_t<Tasks>>& policy, const Tasks& tasks,
                     const SimulationOptions<std::ranges::range_value_t<Tasks>>& options) {

@@ -9,11 +9,11 @@
 
 namespace fairfeed {
 
-/// Of some tasks that ran.
+/// Statistics over a set of tasks that ran.
 struct Figures {
   std::size_t jobs = 0;
-  std::chrono::microseconds finish{};  ///< of the last
-  double throughput = 0;               ///< tasks a second, from the first arrival to `finish`
+  std::chrono::microseconds finish{};  ///< when the last task ended
+  double throughput = 0;               ///< tasks per second, from the first arrival to `finish`
   std::chrono::duration<double> mean_wait{};
   std::chrono::microseconds median_wait{};
   std::chrono::microseconds p99_wait{};
@@ -22,8 +22,8 @@ struct Figures {
 };
 
 struct UserFigures : Figures {
-  /// The work that the user started, and was due to start, while it and another user had tasks waiting; in
-  /// time of the whole machine.
+  /// `service` is the work that the user started while both it and another user had tasks waiting.
+  /// `entitlement` is the user's fair part of all such work. Both are in seconds of the whole machine.
   std::chrono::duration<double> service{};
   std::chrono::duration<double> entitlement{};
 };
@@ -31,12 +31,12 @@ struct UserFigures : Figures {
 struct OverallFigures : Figures {
   std::chrono::microseconds makespan{};  ///< from the first arrival to `finish`
   double utilization = 0;
-  double fairness = 1;  ///< 1 if every user's service is its entitlement, and down to 0
+  double fairness = 1;  ///< Jain's index, from 0 to 1; it is 1 if every user's service equals its entitlement
 };
 
 struct Simulation : OverallFigures {
   struct Run {
-    std::size_t task = 0;  ///< its position among those given
+    std::size_t task = 0;  ///< the task's index in the input
     std::chrono::microseconds start{};
     std::chrono::microseconds finish{};
   };
@@ -47,7 +47,7 @@ struct Simulation : OverallFigures {
 
   std::map<std::string, UserFigures> users;
   std::vector<Run> runs;         ///< in the order in which they started
-  std::vector<Skipped> skipped;  ///< those that the policy refused, or never let start
+  std::vector<Skipped> skipped;  ///< the tasks that the policy refused, or never let start
 };
 
 }  // namespace fairfeed

@@ -1,4 +1,4 @@
-// What a scheduler can tell about itself.
+// The results of a scheduler's `explain` and `snapshot`.
 #pragma once
 
 #include <cstddef>
@@ -16,34 +16,34 @@ struct Reason {
   enum class Kind : std::uint8_t {
     unknown,    ///< there is no such task
     running,    ///< it is running
-    next,       ///< nothing holds it: the next pick is this one
+    next,       ///< nothing blocks it, and it will start next
     behind,     ///< `node` orders another task ahead of it
     paused,     ///< `node` is paused
-    rate,       ///< `node` has no token before `until`
-    limit,      ///< a pool of `node` lacks room
-    set_aside,  ///< a pool of `node` has room, but backfill keeps it for another task
+    rate,       ///< the rate limit of `node` allows no start before `until`
+    limit,      ///< a pool of `node` does not have enough free
+    set_aside,  ///< a pool of `node` has enough free, but backfill reserves it for another task
   };
 
   Kind kind = Kind::unknown;
   Path node{};
-  std::string text{};  ///< the same, in a sentence
+  std::string text{};  ///< the reason as a sentence, for people
   std::optional<Clock::time_point> until{};
 };
 
 template <class Id>
 struct Explanation : Reason {
-  std::optional<Id> ahead;  ///< the other task, for `behind` and `set_aside`
+  std::optional<Id> ahead;  ///< the task that it waits for, if `kind` is `behind` or `set_aside`
 };
 
-/// One node, with all that is below it counted in.
+/// The state of one node. The counts and `held` include all the nodes below it.
 struct NodeState {
   Path path;
   std::size_t waiting = 0;
   std::size_t running = 0;
   Resources held;
-  Resources limit;   ///< the size of its own Pool
-  double share = 1;  ///< in its parent's order
-  double usage = 0;  ///< under fair_share, its cost over its share; under drf, its dominant share over it
+  Resources limit;   ///< the capacity of the node's own Pool
+  double share = 1;  ///< its weight among its siblings
+  double usage = 0;  ///< under fair_share, its charges / share; under drf, its dominant fraction / share
   bool paused = false;
 };
 

@@ -23,16 +23,17 @@
 
 namespace fairfeed {
 
-/// Thread-safe. The policy reads the `Label` that comes with each function.
+/// A thread-safe pool of threads. Each function is submitted with a `Label`, which the policy's functions
+/// read as their task.
 template <class Label = std::string>
 class ThreadPool : public Controls {
  public:
-  /// Each label is a user, and users get equal thread time. A newcomer goes next, with credit for ten
-  /// functions.
+  /// Makes a pool in which each label is a user, and all users get equal thread time. A newly active user
+  /// goes next, and may run up to ten functions before it takes turns.
   explicit ThreadPool(std::size_t threads)
       : ThreadPool(threads, fair_share(std::identity{}, {.charge = Charge::runtime, .burst = 10})) {}
 
-  /// Throws std::invalid_argument for no threads.
+  /// Makes a pool that follows `policy`. Throws std::invalid_argument if `threads` is 0.
   ThreadPool(std::size_t threads, const Policy<Label>& policy)
       : Controls({rule_of(policy), std::make_unique<detail::TaskTypeOf<Work>>(), {}, true}) {
     if (threads == 0) throw std::invalid_argument("a thread pool needs at least one thread");
@@ -43,15 +44,16 @@ class ThreadPool : public Controls {
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
 
-  /// Runs what is queued, and joins. The future of a function that is held for good, as by a pause, gets
-  /// std::future_errc::broken_promise. It goes on waiting for a shared pool, which others may free or
-  /// enlarge.
+  /// Runs the queued functions, and then joins the threads. A function that is blocked indefinitely, as by a
+  /// pause, is dropped, and its future gets std::future_errc::broken_promise. The destructor does wait for a
+  /// shared pool, since others may free or enlarge that.
   ~ThreadPool() {
     engine().drain(true);
     for (std::jthread& thread : threads_) thread.join();
   }
 
-  /// The future gets what `function` returns or throws. Throws Refused.
+  /// Queues `function`, and returns a future for its result or exception. Throws Refused if the policy does
+  /// not accept it.
   template <std::invocable Function>
   std::future<std::invoke_result_t<Function&>> submit(const Label& label, Function function,
                                                       const Terms& terms = {}) {

@@ -18,29 +18,31 @@ namespace fairfeed {
 /// goes to another worker as a new attempt.
 class Worker {
  public:
-  /// The views are valid until `finish`.
+  /// A job to run. Its string views are valid until `finish`.
   struct Job {
     std::string_view id;
     std::string_view user;
     std::string_view command;
     int attempt = 1;
-    std::chrono::microseconds timeout{};  ///< zero for none; a job that is finished after it has timed out
+    /// Zero for none; a job finished later than this counts as timed out.
+    std::chrono::microseconds timeout{};
   };
 
-  /// Joins the feeder that is serving the folder `queue`, which must run under the same account.
-  /// Throws std::runtime_error if there is none, or if it is of a release with another slot format.
+  /// Connects to the feeder (the process that hands out jobs) of the queue in the folder `queue`. The feeder
+  /// must run under the same account. Throws std::runtime_error if there is none, or if it is from a release
+  /// with a different shared-memory format.
   explicit Worker(const std::filesystem::path& queue);
 
   Worker(Worker&& other) noexcept;
   Worker& operator=(Worker&& other) noexcept;
   ~Worker();
 
-  /// Waits for the next job. Returns nothing once the feeder has stopped.
-  /// Throws std::logic_error if the last job is not finished.
+  /// Waits for the next job and returns it. Returns nullopt once the feeder has stopped. Throws
+  /// std::logic_error if `finish` has not been called for the previous job.
   std::optional<Job> take();
 
-  /// Ends the job: done if `exit_code` is 0, and otherwise failed, or retried if it has retries left.
-  /// Throws std::logic_error if no job is held.
+  /// Reports the result of the current job. It is done if `exit_code` is 0. Otherwise it is retried if it has
+  /// retries left, and fails if not. Throws std::logic_error if no job is held.
   void finish(int exit_code = 0);
 
  private:

@@ -1,4 +1,4 @@
-// fairfeed._core, which only the package itself uses. fairfeed/_core.pyi lists what it has.
+// The extension module fairfeed._core, which is private to the package. fairfeed/_core.pyi lists its API.
 #include "task.h"
 
 namespace fairfeed::python {

@@ -1,4 +1,4 @@
-// The builders. Each takes `at`, the place among a task's values of the one that it reads.
+// Binds the policy builders. Each takes `at`, the index in Task::values of the value that it reads.
 #include "task.h"
 
 namespace fairfeed::python {
@@ -16,7 +16,7 @@ auto number_at(std::size_t at) {
   return [at](const Task& task) { return std::get<double>(task.values.at(at)); };
 }
 
-// A plain key lets the core check paths against the tree.
+// Uses a plain key instead of a Partition where it can, since only then can the core validate paths early.
 template <class Build>
 Tree with_key(std::size_t at, const Children& children, const Levels& levels, Build build) {
   if (children.empty() && levels.empty()) return build(key_at(at));

@@ -1,4 +1,4 @@
-// The scheduler and its leases. They know a task by its id; the task itself stays in Python.
+// Binds the scheduler and its leases. They identify a task by its id; the task itself stays in Python.
 #include "fairfeed/scheduler.h"
 
 #include <array>
@@ -24,7 +24,8 @@ std::optional<double> seconds_until(std::optional<Clock::time_point> time) {
   return std::max(Seconds{*time - Clock::now()}.count(), 0.0);
 }
 
-// A wait that ends early and with nothing means that the scheduler is drained.
+// Waits for a task without the GIL. If `next_for` returns nothing before its time is up, the scheduler is
+// drained.
 Started wait_for_task(const std::shared_ptr<Tasks>& tasks, double timeout, bool hears_signals) {
   if (Started lease = tasks->try_next()) return lease;
   const Clock::time_point start = Clock::now();

@@ -1,4 +1,4 @@
-// The simulator. Its figures have the keys of `fairfeed simulate --json`.
+// Binds the simulator. Its results use the same keys as `fairfeed simulate --json`.
 #include "fairfeed/simulate.h"
 #include "task.h"
 
@@ -8,7 +8,7 @@ namespace {
 using namespace py::literals;
 using Span = std::chrono::duration<double>;
 
-/// Its values, user, arrival, run time, priority, cost and estimate.
+/// One task: its values, user, arrival, run time, priority, cost and estimate.
 using Row = std::tuple<Values, std::string, double, double, std::int64_t, double, double>;
 
 double in_seconds(Span time) { return time.count(); }

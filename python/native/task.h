@@ -22,7 +22,7 @@ namespace py = pybind11;
 struct Task {
   std::uint64_t id = 0;
 
-  /// One for each function on its path, from the root down: a key, a number or a demand.
+  /// The result of each policy function on the task's path, from the root down: a key, a number or a demand.
   std::vector<std::variant<std::string, double, std::map<std::string, double>>> values;
 };
 using Values = decltype(Task::values);
@@ -34,7 +34,8 @@ py::dict dict_from(const Resources& resources);
 /// Throws Refused for an estimate that is out of range.
 Terms terms_from(std::int64_t priority, double cost, double estimate);
 
-/// Taking the GIL back may end a daemon thread by unwinding it, which a destructor could not let through.
+/// Runs `work` with the GIL released. It uses no RAII guard, because retaking the GIL may end a daemon thread
+/// by unwinding its stack, which would abort the process inside a destructor.
 template <class Work>
 auto without_gil(Work work) {
   decltype(work()) result{};

@@ -13,7 +13,7 @@ constexpr Amount one = 1'000;
 
 bool is_amount(double value) { return value >= 0 && value <= limits::max_amount; }
 
-// The whole part goes on its own, since a double cannot hold the thousandths of a large one.
+// The whole part is converted separately, since a double cannot hold the thousandths of a large value.
 Amount to_amount(double value) {
   if (!(value > 0)) return 0;
   value = std::min(value, limits::max_amount);

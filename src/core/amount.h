@@ -13,14 +13,14 @@ using Amount = std::int64_t;
 
 [[nodiscard]] bool is_amount(double value);
 
-/// The nearest, except that only zero becomes zero. A value out of range becomes the nearest that is in it.
+/// Rounds to the nearest thousandth, but never rounds a positive value to zero. Clamps a value out of range.
 Amount to_amount(double value);
 double from_amount(Int128 amount);
 
-/// Throws std::invalid_argument unless every one `is_amount`.
+/// Throws std::invalid_argument unless every amount in `resources` passes `is_amount`.
 void check_amounts(const Resources& resources);
 
-/// As short as it can be, and never with an exponent.
+/// Formats a number with as few digits as possible, and never with an exponent.
 std::string shown(double value);
 
 }  // namespace fairfeed::core

@@ -8,11 +8,11 @@
 
 namespace fairfeed::core {
 
-/// The estimate of a run time when nothing has ever run. It errs low, since an overrun is charged as it
-/// happens.
+/// The run time that is assumed before any job has run. It is low on purpose, since a job that overruns is
+/// charged for the extra time as it passes.
 inline constexpr Duration first_guess{1'000};
 
-/// The largest fraction that a job in `line` takes of any limit at the root.
+/// Returns the largest fraction of any resource of the root's limit that a job in `line` takes.
 inline double size_of(const Node& line, const Node& root) {
   if (!root.limit) return 1;
   double size = 0;
@@ -24,7 +24,7 @@ inline double size_of(const Node& line, const Node& root) {
   return std::min(size, 1.0);
 }
 
-/// It is at least a millionth, as free jobs would never give up their turn.
+/// Returns size * time, but at least a millionth, since a stream of free jobs would never give up its turn.
 inline Cost work_of(double size, Duration time) {
   return Cost::from_millionths(
       std::max<std::int64_t>(std::llround(size * static_cast<double>(time.count())), 1));
@@ -33,14 +33,14 @@ inline Cost work_of(double size, Duration time) {
 struct Bill {
   static constexpr Cost nothing = Cost::from_millionths(0);
 
-  /// For starting a job.
+  /// Returns the charges for starting `job`.
   static Bill of(const Job& job) {
     const Node& line = *job.line;
     return {Cost{}, Cost::of(job.billed), job.cost,
             line.meter == nullptr ? nothing : work_of(line.size, job.billed)};
   }
 
-  /// For a running job in `line` whose time is to count as `to` in place of `from`.
+  /// Returns the correction for a running job in `line` whose billed time changes from `from` to `to`.
   static Bill between(const Node& line, Duration from, Duration to) {
     const std::int64_t work = work_of(line.size, to).millionths() - work_of(line.size, from).millionths();
     return {nothing, Cost::of(to - from), nothing, Cost::from_millionths(work)};

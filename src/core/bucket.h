@@ -1,4 +1,4 @@
-// The rate gate.
+// The token bucket behind a rate limit.
 #pragma once
 
 #include <algorithm>
@@ -10,11 +10,11 @@
 
 namespace fairfeed::core {
 
-/// A token bucket, kept as the one instant at which it will be full. It counts in picoseconds, so that a rate
+/// The bucket's only state is the instant at which it will be full. It counts in picoseconds, so that a rate
 /// such as 3 or 300,000 a second is not rounded to the core's microseconds.
 class Bucket {
  public:
-  /// Throws std::invalid_argument.
+  /// Throws std::invalid_argument if the rate is out of range.
   explicit Bucket(const Rate& rate);
 
   [[nodiscard]] Time token_at() const { return rounded_up(full_at_ - depth_ + interval_); }
@@ -25,7 +25,7 @@ class Bucket {
   }
   void give_back() { full_at_ -= interval_; }
 
-  /// Starts as empty as `old` is, in time to refill, but no emptier than empty.
+  /// Makes this bucket become full when `old` would have, but no later than it would if it were empty now.
   void take_over_from(const Bucket& old, Time now) {
     full_at_ = std::min(old.full_at_, Int128{now.time_since_epoch().count()} * million + depth_);
   }
@@ -39,7 +39,7 @@ class Bucket {
 
   Int128 interval_;
   Int128 depth_;
-  Int128 full_at_ = -(Int128{1} << 81);  // long ago
+  Int128 full_at_ = -(Int128{1} << 81);  // far in the past, so a new bucket is full
 };
 
 }  // namespace fairfeed::core

@@ -36,7 +36,7 @@ void Tree::move_floors_after_start(Node& line) {
   });
 }
 
-// The time that has passed moved the floor of the tree that started the job, so it does not move this one's.
+// The job's past time moved the floor of the tree that started it, so that time does not move this floor.
 void Tree::charge_adopted(Job& job, Duration age, Duration paid) {
   const Bill past = Bill::between(*job.line, paid, age);
   const Bill rest = Bill::between(*job.line, age, job.billed);
@@ -61,7 +61,7 @@ void Tree::charge_end(Job& job, Duration ran) {
   correct(line, Bill::between(line, job.billed, ran));
 }
 
-// A job past its estimate is billed an eighth ahead of its age, so a long one is revisited O(log age) times.
+// Bills an overrunning job for 9/8 of its age, so that a long job is revisited only O(log age) times.
 void Tree::charge_overrun(Job& job) {
   const Duration age = now_ - job.started();
   const Bill more = Bill::between(*job.line, job.billed, age + age / 8);

@@ -1,4 +1,4 @@
-// What can change in a Tree while it runs, and what is kept across a restart.
+// The Tree's calls that change shares, limits, rates and pauses, and that save and restore usage.
 #include <algorithm>
 #include <stdexcept>
 #include <utility>
@@ -12,7 +12,7 @@ namespace {
   throw std::invalid_argument(describe(path) + " " + cause);
 }
 
-// Null if it depends on a task that has not come yet.
+// Returns the rule of the node at `path`, or null if that rule will be chosen by a task that has not arrived.
 const Rule* rule_at(const Nodes& nodes, const Path& path) {
   const Rule* rule = nodes.root().rule.get();
   for (std::size_t depth = 1; depth <= path.size(); ++depth) {
@@ -83,7 +83,7 @@ void Tree::set_rate(const Path& path, const Rate& rate) {
   nodes_.overrides().at(path).rate = fresh;
   nodes_.features.clock = true;
 
-  std::vector<Destination> in_use;  // retiming one may forget it, and that may evict an idle one
+  std::vector<Destination> in_use;  // held, since retiming may forget a node and so evict an idle one
   for (Node* node : nodes_.at(path)) {
     if (!node->throttle) node->throttle = std::make_unique<Throttle>(Throttle{.node = node});
     Bucket bucket = fresh;

@@ -19,8 +19,8 @@ void FairShare::leave(Account& account) {
   assert(competing_shares_ >= 0);
 }
 
-// The floor forgets how far behind each lagging child is. Children that wait for the same scarce thing must
-// still share it, so among themselves they go by a second count, which only their own jobs move.
+// Raising lagging children to the floor erases how far behind each one was. Children that wait for the same
+// scarce resource must still share it, so they are ranked by lagging_usage, which only their own jobs raise.
 void FairShare::start_lagging(Account& account) {
   leave(account);
   account.is_lagging = true;

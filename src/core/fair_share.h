@@ -1,5 +1,5 @@
-// The fair_share order: the child with the lowest usage goes next. This is its memory of who has had what.
-// floors.cpp applies it to a tree, and docs/architecture.md explains the rule.
+// The state of a fair_share node, whose child with the lowest usage goes next. The *floor* is the usage at
+// which a newly ready child starts. floors.cpp moves it, and docs/architecture.md explains the rule.
 #pragma once
 
 #include <algorithm>
@@ -15,16 +15,16 @@ namespace fairfeed::core {
 
 struct Node;
 
-/// What a parent knows about one child.
+/// A fair_share parent's record of one child.
 ///
 /// A ready child is *lagging* from when a pick passes it over while it is below the floor, until it is
 /// served. The other ready children are *competing*.
 struct Account {
   Usage usage;
-  std::int64_t carry = 0;  ///< see Usage::add
+  std::int64_t carry = 0;  ///< the remainder of the last division; see Usage::add
   Share share;
   bool is_lagging = false;
-  Usage lagging_usage;  ///< counts only the jobs that it started while lagging
+  Usage lagging_usage;  ///< ranks it among the lagging children; counts only jobs started while lagging
 };
 
 inline Rank rank_by(Usage usage, std::uint64_t tie) {
@@ -45,15 +45,16 @@ class FairShare {
  public:
   FairShare(std::int64_t burst, Share largest_share) : burst_(burst), largest_share_(largest_share) {}
 
-  /// Call as an account becomes ready. Returns whether it was lifted to the floor.
+  /// Adds a newly ready account to the competing ones. Returns whether its usage was raised to the floor.
   bool join(Account& account);
   void leave(Account& account);
 
   void start_lagging(Account& account);
   void stop_lagging(Account& account);
 
-  /// Call before an account that is lagging or below the floor starts a job that should cost `expected`. It
-  /// is lifted so far that this job takes it to the floor. Returns whether it was.
+  /// Call before an account that is lagging or below the floor starts a job that should cost `expected`.
+  /// Raises its usage so that this job will take it at least to the floor. Returns false if there was no
+  /// need.
   bool catch_up(Account& account, Cost expected);
 
   void charge(Account& account, Cost cost) {
@@ -63,12 +64,12 @@ class FairShare {
 
   void saw_job(Cost cost);
 
-  /// Where the floor would go if it had no ceiling. `other_shares` are those of a child that was charged and
-  /// is not competing, `least` is the lowest usage that counts, and `prepaid_now` is what has been charged
-  /// for time that is still to come.
+  /// Returns the new floor, before the ceiling is applied. `other_shares` is the share of a child that was
+  /// charged but is not competing, `least` is the lowest usage that counts, and `prepaid_now` is what has
+  /// been charged for time that is still to come.
   Usage next_floor(Int128 other_shares, std::optional<Usage> least, Int128 prepaid_now);
 
-  /// The floor falls only by a refund, and never below where a child has started from it.
+  /// Sets the floor. Only a refund lowers it, and never below a value at which a child has already started.
   void set_floor(Usage floor) { floor_ = std::max(floor, lowest_floor_); }
 
   void set_largest_share(Share share);
@@ -78,20 +79,20 @@ class FairShare {
   [[nodiscard]] Usage credit() const { return credit_; }
   void start_at(Usage floor);
 
-  /// No competing child's next job takes it to a lower usage than this. It is out of date once they have all
-  /// reached it, so it is worked out at most once in a round.
+  /// The lowest usage that any competing child will have after its next job. The floor stays below it. It is
+  /// recomputed only when all of those children have reached it, which is at most once in a round.
   Usage ceiling;
 
-  /// The rank that the child of the latest pick had. Those before it were passed over.
+  /// The rank that the most recently picked child had. The children that rank before it were passed over.
   Rank picked;
 
-  /// Of all the children together.
+  /// What the running jobs of all the children have been charged in advance.
   Prepaid prepaid;
 
-  /// The floor has taken account of the running jobs' time up to then.
+  /// The time up to which the floor accounts for the running jobs.
   Time moved_at;
 
-  /// The children with no jobs that are kept for their usage, until the floor reaches it.
+  /// The children that have no jobs, but are kept until the floor reaches their usage.
   RankedSet<Node> retired;
 
  private:
@@ -99,13 +100,13 @@ class FairShare {
   void work_out_credit();
 
   Int128 competing_shares_ = 0;
-  Int128 last_shares_ = 0;  // that the floor was last moved by
+  Int128 last_shares_ = 0;  // the sum of shares that the floor's last move was divided by
   Int128 uncounted_ = 0;    // charges that have not yet moved the floor
   Usage floor_;
   Usage lowest_floor_;
   Usage credit_;
-  Usage least_;          // as of the last charge
-  Usage lagging_floor_;  // where a lagging child's own count starts
+  Usage least_;          // the lowest usage that counted at the last charge
+  Usage lagging_floor_;  // the lowest value at which a child's lagging_usage starts
   RecentMean mean_cost_;
   std::int64_t burst_;
   Share largest_share_;

@@ -7,7 +7,7 @@
 
 namespace fairfeed::core {
 
-// Running jobs have used time since the floor last moved, and a newcomer is owed none of that.
+// The floor first catches up with the time that running jobs have used, so a newcomer gets no credit for it.
 void Floors::join(Node& child) {
   FairShare& order = *child.parent->fair_share;
   if (order.prepaid.is_shrinking() && order.moved_at < now_)
@@ -49,7 +49,7 @@ void Floors::before_start(Node& child, const Job& job) {
   return any_lags;
 }
 
-// A job that is taken back takes the floor down with it, so that its user loses nothing by that.
+// Refunding a job lowers the floor too, so that the job's user is not raised to it and keeps the refund.
 void Floors::after_correction(Node& child) {
   move_floor(*child.parent, &child, competing_rank);
   FairShare& order = *child.parent->fair_share;
@@ -70,8 +70,8 @@ Usage Floors::floor_to_save(Node& parent) const {
   return first == nullptr ? floor : std::min(floor, earned(*first));
 }
 
-// The ready children that rank before `from` were passed over, and do not hold the floor down. It stays just
-// below the ceiling, so that a newcomer goes before any other child's second job.
+// The ready children that rank before `from` were passed over, and do not hold the floor down. The floor
+// stays just below the ceiling, so that a newcomer goes before any other child's second job.
 void Floors::move_floor(Node& parent, const Node* charged, Rank from) {
   FairShare& order = *parent.fair_share;
   Node* first = parent.ready.first_from(from);
@@ -104,7 +104,7 @@ void Floors::move_floor(Node& parent, const Node* charged, Rank from) {
   assert(!least || !(order.floor() + order.credit() < *least) || !(order.floor() + Usage{1} < order.ceiling));
 }
 
-// Those that it looks at each start a job before the ceiling is next out of date, so it costs O(1) a pick.
+// Every child visited here starts a job before the ceiling is recomputed, so the cost is O(1) a pick.
 [[gnu::noinline]] Usage Floors::find_ceiling(Node& parent, Node& first) const {
   Usage ceiling = after_next_job(first);
   parent.ready.visit_from(first, [&](const Node& child) {

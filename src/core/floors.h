@@ -7,10 +7,10 @@
 
 namespace fairfeed::core {
 
-/// Each call is about a child of a fair_share node.
+/// Moves the floors of a tree's fair_share nodes. Each `child` below is a child of such a node.
 class Floors {
  public:
-  /// `now` is the tree's time, which it goes on reading.
+  /// `now` is the tree's current time. The reference is kept, so it must outlive this object.
   Floors(Nodes& nodes, const Time& now) : nodes_(nodes), now_(now) {}
 
   /// Call as the child becomes ready, before it is ranked.
@@ -19,22 +19,22 @@ class Floors {
   /// Call before the child is charged for starting `job`.
   void before_start(Node& child, const Job& job);
 
-  /// Call once it has been charged for a start and ranked anew. Returns whether that made any of its siblings
+  /// Call after the child is charged for a start and re-ranked. Returns whether any of its siblings began to
   /// lag, which changes their order.
   bool after_start(Node& child);
 
-  /// Call once the charge for an earlier start has been corrected, and the child ranked anew.
+  /// Call after the charge for an earlier start is corrected and the child is re-ranked.
   void after_correction(Node& child);
 
-  /// The child's usage, less what its running jobs have paid for time that is still to come.
+  /// Returns the child's usage, minus what its running jobs were charged for time that has not yet passed.
   [[nodiscard]] Usage earned(const Node& child) const;
 
-  /// It is no higher than any competing child's usage, so a restart lifts none of those.
+  /// Returns the floor, capped at the first competing child's usage, so that a restart raises no such child.
   [[nodiscard]] Usage floor_to_save(Node& parent) const;
 
  private:
   bool let_lag(
-      Node& parent);  // those that the latest pick passed over below the floor; returns whether there are any
+      Node& parent);  // marks passed-over children below the floor as lagging; returns whether there were any
   void move_floor(Node& parent, const Node* charged, Rank from);
   [[nodiscard]] Usage find_ceiling(Node& parent, Node& first) const;
   [[nodiscard]] Usage after_next_job(const Node& child) const;

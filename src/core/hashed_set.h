@@ -1,4 +1,4 @@
-// A hash table that lives inside its items: 12 bytes in each, and 4 to 8 more for its share of the buckets.
+// An intrusive hash table. It costs 12 bytes inside each item, and 4 to 8 bytes of buckets per item.
 #pragma once
 
 #include <bit>
@@ -19,7 +19,7 @@ inline std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
   return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64U);
 }
 
-/// Up to 8 bytes as one number. Texts of one size are equal if these are.
+/// Packs up to 8 bytes into one number. Two texts of the same size are equal if their numbers are.
 inline std::uint64_t packed(const char* text, std::size_t size) {
   const auto load = [&](std::size_t at) -> std::uint64_t {
     std::uint32_t word = 0;
@@ -45,15 +45,15 @@ inline bool same_text(std::string_view a, std::string_view b) {
   return a.size() > 8 ? a == b : packed(a.data(), a.size()) == packed(b.data(), a.size());
 }
 
-/// `Item` has the members `std::uint32_t hash`, whose low bits pick its bucket, and `Item* chain`. The set
-/// does not own its items, and never throws once made: if it cannot get more buckets it makes do with longer
-/// chains.
+/// `Item` must have the members `std::uint32_t hash`, whose low bits pick its bucket, and `Item* chain`. The
+/// set does not own its items. Only its constructor throws: if it cannot allocate more buckets, its chains
+/// grow longer instead.
 template <class Item>
 class HashedSet {
  public:
   [[nodiscard]] std::size_t size() const { return size_; }
 
-  /// The first item with this hash for which `matches` is true.
+  /// Returns the first item with this hash for which `matches` is true, or null.
   template <class Matches>
   Item* find(std::uint32_t hash, Matches matches) const {
     Item* item = buckets_[bucket_of(hash)];
@@ -75,7 +75,7 @@ class HashedSet {
     if (--size_ < shrink_below_) rehash(buckets_.size() / 4);
   }
 
-  /// `visit` may free the item, if the set is not used again.
+  /// Calls `visit` on every item. `visit` may free the item, provided that the set is not used again.
   template <class Visit>
   void for_each(Visit visit) const {
     for (Item* item : buckets_) {
@@ -84,8 +84,7 @@ class HashedSet {
   }
 
  private:
-  static constexpr std::size_t roomy_up_to =
-      8'192;  // buckets; below this, speed is worth more than the bytes
+  static constexpr std::size_t roomy_up_to = 8'192;  // buckets; a smaller table is kept sparse, for speed
 
   [[nodiscard]] std::size_t bucket_of(std::uint32_t hash) const { return hash & mask_; }
 

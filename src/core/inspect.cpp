@@ -1,4 +1,4 @@
-// What a Tree can tell: why a job waits, and how each node stands.
+// The Tree's calls that explain why a job waits, and report the state of each node.
 #include <algorithm>
 #include <cassert>
 #include <cmath>
@@ -19,7 +19,7 @@ Diagnosis at(const Node& node, Kind kind, const std::string& text, Job* ahead = 
 std::string name_of(const Node& node) { return describe(path_of(node)); }
 std::string rounded(double value) { return shown(std::round(value * 1'000) / 1'000); }
 
-// A shared pool is named by the innermost node that uses it.
+// Returns the node to name in a message about `limit`: its owner, or the innermost user of a shared pool.
 const Node& node_of(const Limit& limit, const Node& line) {
   const auto names_it = [&](const Node& node) {
     return &node == limit.owner() ||
@@ -70,7 +70,7 @@ std::string why_ahead(const Job& own, const Job& other) {
   return other.rank.low < own.rank.low ? "a task with a lower key is ahead" : "an older task is ahead";
 }
 
-// At the node where their paths part.
+// Explains why `next` goes before `job`, at the node where their paths diverge.
 Diagnosis behind(const Job& job, Job& next) {
   for (const Node* own = job.line; own->parent != nullptr && job.line != next.line; own = own->parent) {
     for (const Node* other = next.line; other->parent != nullptr; other = other->parent) {

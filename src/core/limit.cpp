@@ -40,8 +40,8 @@ void Limit::plan(const Shape& head_shape, bool is_overdue, Time now) {
   }
 }
 
-// EASY (Lifka, 1995): find when the running jobs will have left room for the head. A passer must end by then,
-// or fit in what the head will leave over.
+// EASY backfill (Lifka, 1995): find when enough running jobs will have ended for the head to fit. A job may
+// pass the head if it will end by then, or if it fits in what the head will leave free.
 void Limit::look_ahead(const Shape& head_shape, Time now) {
   const auto head_fits = [&] {
     return all([&](const Stock& stock) { return head_shape[stock.id] <= std::max<Amount>(stock.spare, 0); });

@@ -1,4 +1,5 @@
-// The limit gate: how much of a pool is free, and how much of that a job may take if it is not the head.
+// A resource limit. It tracks how much of a pool is free, and how much backfill may give to jobs that pass
+// the *head*, the job that is first in order.
 #pragma once
 
 #include <algorithm>
@@ -22,7 +23,7 @@ class Limit {
     ResourceId id = 0;
     Amount capacity = 0;
     Amount used = 0;
-    Amount spare = 0;  ///< what a passer may hold for as long as it likes
+    Amount spare = 0;  ///< how much a job that passes the head may hold indefinitely
 
     [[nodiscard]] Amount free() const { return std::max<Amount>(capacity - used, 0); }
   };
@@ -38,7 +39,7 @@ class Limit {
   [[nodiscard]] Node* owner() const { return owner_; }  ///< null for a shared pool
   [[nodiscard]] ResourcePool* pool() const { return pool_.get(); }
 
-  /// Shared pools act as gates around the root, the oldest innermost.
+  /// Returns whether this shared pool is checked before `other`. They nest around the root, oldest innermost.
   [[nodiscard]] bool is_inside(const Limit& other) const { return serial_ < other.serial_; }
 
   [[nodiscard]] bool could_hold(const Shape& shape) const {
@@ -48,40 +49,40 @@ class Limit {
     return all([&](const Stock& stock) { return shape[stock.id] <= stock.free(); });
   }
 
-  /// For a job that has room and is not the head, as of the last `plan`.
+  /// Returns whether a job that fits may start ahead of the head, according to the last `plan`.
   [[nodiscard]] bool lets_pass(const Shape& shape) const {
     if (backfill_.mode == Backfill::Mode::off) return false;
     return shape.estimate <= window_ ||
            all([&](const Stock& stock) { return shape[stock.id] <= stock.spare; });
   }
 
-  /// Decides what may pass a head of this shape, which is `overdue` if it has been passed too often.
+  /// Works out what may pass a head of this shape. `overdue` says that the head has been passed too often.
   void plan(const Shape& head, bool overdue, Time now);
 
-  /// Sets the capacity of those resources that it has.
+  /// Sets the capacity of the named resources, and ignores names that this limit does not have.
   void resize(const Resources& capacity);
 
-  /// Brings the stocks of a shared pool up to date.
+  /// Reads a shared pool's current capacity and use into the stocks.
   void read_pool();
   [[nodiscard]] Amount capacity_now(const Stock& stock) const;
 
-  /// Whether `read_pool` has seen a new capacity since this was last asked.
+  /// Returns whether `read_pool` has seen a new capacity since the last call.
   bool was_resized() { return std::exchange(resized_, false); }
 
-  // A job starts by `reserve`, which alone can throw, then `ask_pool` if the pool is shared, and then `take`.
+  // To start a job, call `reserve` (the only step that can throw), `ask_pool` if it is shared, then `take`.
   void reserve();
   [[nodiscard]] bool ask_pool(const Shape& shape) const { return pool_->try_take(shape.named); }
   void return_to_pool(const Shape& shape) const { listener_->give_back(*pool_, shape.named); }
   void take(const Shape& shape, Time now);
   void give_back(const Shape& shape, Time taken);
 
-  // What Search remembers here. A head is known by its line.
+  // Search caches its results here. A head is identified by its line, and each `_in` is a Search::epoch.
   Node* head = nullptr;
-  Node* overdue = nullptr;  ///< stays the head until it starts, whatever the order says meanwhile
+  Node* overdue = nullptr;  ///< a head passed too often; it stays the head until it starts
   std::uint64_t headed_in = 0;
   std::uint64_t planned_in = 0;
   std::uint64_t read_in = 0;
-  bool refused_last = false;  ///< the shared pool, when it was last asked
+  bool refused_last = false;  ///< whether the shared pool refused the last request
 
  private:
   struct Ending {
@@ -103,8 +104,8 @@ class Limit {
   const Shapes& shapes_;
   Backfill backfill_;
   std::vector<Stock> stocks_;
-  Duration window_{-1};          // a passer that ends within this delays no one
-  std::vector<Ending> endings_;  // of the running jobs, the latest first; only under easy
+  Duration window_{-1};          // a job that ends within this time cannot delay the head
+  std::vector<Ending> endings_;  // when running jobs should end, latest first; only for easy backfill
   Node* owner_ = nullptr;
   std::shared_ptr<ResourcePool> pool_;
   detail::PoolListener* listener_ = nullptr;

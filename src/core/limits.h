@@ -7,7 +7,8 @@
 
 namespace fairfeed::limits {
 
-inline constexpr std::int64_t max_whole = 1'000'000'000'000'000;  // an id or a count; exact in a double
+// The largest id or count; exact in a double.
+inline constexpr std::int64_t max_whole = 1'000'000'000'000'000;
 
 // Policies
 inline constexpr double min_share = 1e-6;
@@ -15,19 +16,19 @@ inline constexpr double max_share = 1e9;
 inline constexpr double max_cost = 1e12;
 inline constexpr std::int64_t max_burst = 1'000'000'000;
 inline constexpr std::size_t max_policy_depth = 32;
-inline constexpr double max_amount = 1e15;  // its thousandths fit 63 bits
+inline constexpr double max_amount = 1e15;  // in thousandths, it still fits 63 bits
 inline constexpr double max_rate_per_second = 1e9;
 inline constexpr std::chrono::hours max_refill{24 * 3653};
 inline constexpr std::chrono::hours max_estimate{24 * 36525};
 
-// What a tree keeps of nodes that it has forgotten, for the keys to come
+// How many forgotten nodes a tree keeps for reuse
 inline constexpr std::size_t idle_nodes = 1'024;
 inline constexpr std::size_t spare_nodes = 16;
 
 // Policy files
 inline constexpr std::size_t max_policy_bytes = 8'000'000;
 inline constexpr std::size_t max_policy_nodes = 1'000;
-inline constexpr std::size_t max_policy_keys = 100'000;  // in one table
+inline constexpr std::size_t max_policy_keys = 100'000;  // in one TOML table
 inline constexpr std::size_t max_policy_resources = 64;  // in one limit
 inline constexpr std::size_t max_key_dots = 16;
 inline constexpr int max_level = 1'000'000'000;
@@ -49,37 +50,37 @@ inline constexpr std::chrono::years max_arrival{10'000};
 inline constexpr std::chrono::years max_simulated_time{100'000};  // a third of what the clock can count
 inline constexpr std::size_t max_sacct_columns = 500;
 inline constexpr std::size_t max_sacct_surplus = 1'000;  // separators, and newlines, in one row's free text
-inline constexpr std::size_t max_candidates = 10'000;    // that one `tune` tries
+inline constexpr std::size_t max_candidates = 10'000;    // policies that one `tune` tries
 
 // The feeder
 inline constexpr std::size_t min_page = 4;
 inline constexpr std::size_t max_page = 64;
 inline constexpr std::size_t rows_in_memory = 131'072;  // pages shrink, down to min_page, to stay within it
-inline constexpr int max_lost_workers = 10;  // a job that loses this many is taken to be their killer
+inline constexpr int max_lost_workers = 10;  // a job whose worker dies this often is assumed to be the cause
 
 // A shared queue
 inline constexpr std::size_t max_body_bytes = 4'000'000;
 inline constexpr std::size_t max_batch = 5'000;        // jobs in one request
-inline constexpr std::size_t max_job_bytes = 120'000;  // with what a worker is told, it fits a slot
+inline constexpr std::size_t max_job_bytes = 120'000;  // a job and its metadata must fit in a slot
 inline constexpr std::size_t max_name_bytes = 256;     // of a user, a batch, a worker, a label or a resource
 inline constexpr std::size_t max_key_bytes = 512;
 inline constexpr std::size_t max_folder_bytes = 4'096;
 inline constexpr std::size_t max_request_id_bytes = 64;
 inline constexpr std::size_t max_reason_bytes = 4'096;
 inline constexpr std::int64_t max_listed = 1'000;     // jobs, users or nodes in one reply
-inline constexpr std::int64_t max_seats = 1'000'000;  // of one worker
+inline constexpr std::int64_t max_seats = 1'000'000;  // the jobs that one worker can run at once
 inline constexpr std::size_t max_pem_bytes = 1'000'000;
 inline constexpr std::size_t max_labels = 32;
 inline constexpr std::size_t max_dependencies = 1'000;  // of one job
 inline constexpr std::size_t max_resource_names = 32;
 inline constexpr std::int64_t max_devices = 1'024;  // of one kind, on one worker
 inline constexpr std::int64_t max_streams_of_a_user = 1'000;
-inline constexpr std::int64_t max_open_uploads = 64;  // of one submitter
+inline constexpr std::int64_t max_open_uploads = 64;  // for each submitter
 inline constexpr std::size_t max_leases_at_once = 1'000;
-inline constexpr std::size_t max_unanswered_polls = 16;  // that one poll names
+inline constexpr std::size_t max_unanswered_polls = 16;  // earlier polls that one poll may report as lost
 inline constexpr std::size_t max_stations = 10'000;
 inline constexpr std::size_t max_connections = 8'000;
-inline constexpr std::size_t max_connections_of_a_user = 256;   // and of an address that has shown no token
+inline constexpr std::size_t max_connections_of_a_user = 256;   // also for an address that has sent no token
 inline constexpr std::size_t max_bytes_of_a_user = 64'000'000;  // in requests not yet answered
 inline constexpr std::size_t max_log_chunk = 1'000'000;
 inline constexpr std::chrono::seconds max_long_poll{60};
@@ -87,7 +88,7 @@ inline constexpr std::chrono::milliseconds min_lease{100};
 inline constexpr std::chrono::hours max_lease{24};
 inline constexpr std::chrono::hours max_backoff{1};
 inline constexpr std::size_t max_users_in_metrics = 50;
-inline constexpr std::size_t max_replayed_attempts = 20'000;  // by the server itself
+inline constexpr std::size_t max_replayed_attempts = 20'000;  // in a simulation that the server runs
 inline constexpr std::size_t max_sessions_of_a_caller = 16;
 inline constexpr std::chrono::minutes link_lasts{10};
 inline constexpr std::chrono::hours session_lasts{12};
@@ -98,13 +99,13 @@ inline constexpr std::size_t max_layout_bytes = 1'000'000;
 inline constexpr std::size_t max_layout_structs = 64;
 
 // Slots and workers
-inline constexpr std::size_t max_workers = 1'000;  // a socket each, under the usual limit of 1,024 open files
+inline constexpr std::size_t max_workers = 1'000;  // each needs a socket, and the usual file limit is 1,024
 inline constexpr std::size_t max_slots = 4'096;
 inline constexpr std::size_t max_output_in_memory = std::size_t{256} * 1024;
 inline constexpr std::chrono::seconds kill_grace{2};  // between SIGTERM and SIGKILL
-// A success that is reported this long after a job's timeout still counts, as the report has to travel.
+// A success that is reported up to this long after the job's timeout still counts, since reports take time.
 inline constexpr std::chrono::milliseconds timeout_slack{500};
-// A worker that has not reported a job this long after its timeout loses it.
+// A job is taken from its worker if the worker has not reported on it this long after its timeout.
 inline constexpr std::chrono::seconds timeout_grace = kill_grace + std::chrono::seconds{8};
 
 }  // namespace fairfeed::limits

@@ -10,11 +10,12 @@
 
 namespace fairfeed::core {
 
-/// The shapes that have no smaller one beside them. The least of each resource would not do: jobs of
-/// (4 CPUs, 1 GPU) and (16 CPUs, 0 GPUs) would pass for one of (4, 0), and be searched through in vain.
+/// The minimal shapes of a subtree: those for which it has no smaller shape. A minimum for each resource
+/// would be too weak: jobs of (4 CPUs, 1 GPU) and (16 CPUs, 0 GPUs) would look like (4, 0), and be searched
+/// in vain.
 ///
-/// If there are too many it is *loose*, and does keep only the least of the estimate and of the first
-/// resources.
+/// With more than seven minimal shapes, the set becomes *loose*. It then keeps only the shapes that have the
+/// shortest estimate and the smallest amount of each of the first six resources.
 class Needs {
  public:
   Needs() : Needs(no_demand()) {}
@@ -23,15 +24,16 @@ class Needs {
   [[nodiscard]] std::span<const Shape* const> shapes() const { return {shapes_.data(), size_}; }
   [[nodiscard]] bool is_loose() const { return fit_ != Fit::exact; }
 
-  /// Of a loose one: makes `least` a shape that needs no more than any job does. False if the jobs differ in
-  /// their shared pools, so that those of `least` mean nothing.
+  /// For a loose set, fills `least` with a shape that needs no more than any of the jobs. Returns false if
+  /// the jobs use different shared pools, in which case `least.pools` is meaningless.
   bool corner(Shape& least) const;
 
   void add(const Needs& other) {
     if (other.size_ > 1 || other.is_loose() || other.shapes_[0] != shapes_[0]) merge(other);
   }
 
-  /// Without the shapes that fail `test`, which any larger shape must fail too, and some shape must pass.
+  /// Returns a copy without the shapes that fail `test`, or an unchanged copy of a loose set. If a shape
+  /// fails, every larger shape must fail too. At least one shape must pass.
   template <class Test>
   [[nodiscard]] Needs only(Test test) const {
     Needs kept = *this;

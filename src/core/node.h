@@ -19,16 +19,16 @@
 
 namespace fairfeed::core {
 
-// For the sets that are in the order of time.
+// Makes a rank for the sets that are ordered by time.
 inline Rank rank_at(Time time, std::uint64_t low, std::uint64_t tie) {
   return {time.time_since_epoch().count(), low, tie};
 }
 inline Time time_of(const Ranked& item) { return Time{Duration{item.rank.high}}; }
 
-/// A job, in storage that its owner keeps in place from `put` until it is removed or ends.
+/// A job in a Tree. Its owner provides the storage, which must not move from `put` until removal or the end.
 ///
-/// Its rank is {~priority, sort key, number} while it waits, and {when it overruns, when it started, number}
-/// while it runs.
+/// Its rank is {~priority, sort key, number} while it waits, and {when its billed time runs out, when it
+/// started, number} while it runs.
 struct Job : Ranked {
   [[nodiscard]] std::uint64_t number() const { return rank.tie; }
   [[nodiscard]] Time started() const { return Time{Duration{static_cast<std::int64_t>(rank.low)}}; }
@@ -43,26 +43,27 @@ inline Rank running_rank(const Job& job, Time started) {
                  job.number());
 }
 
-/// A node's buckets. Until they are full again they hold the node, or going idle would refill them.
+/// A node's token buckets. They keep the node in use until they are full, as forgetting it would refill them.
 struct Throttle : Ranked {
   enum class State : std::uint8_t { full, refilling, empty };
 
   Node* node = nullptr;
   std::vector<Bucket> buckets;
   State state = State::full;
-  bool awaited = false;  ///< it is empty, and jobs wait below it
+  bool awaited = false;  ///< a bucket is empty, and jobs wait below the node
 };
 
 struct SubtreeNeeds {
   static bool update(Node& node);
 };
 
-/// A *line* is a node that holds jobs. With no limit on its path a leaf of the policy is its own line.
-/// Otherwise it has one below it for each shape, so a job that fits is never hidden behind others that do
-/// not.
+/// A node of the tree. A *line* is a node that holds jobs. A leaf of the policy with no limit on its path is
+/// itself a line. Otherwise the leaf has one line below it for each shape (each distinct demand), so a job
+/// that fits is never hidden behind others that do not.
 ///
-/// A node is *ready* while it could give a job, as far as the gates at and below it go. Its Ranked base puts
-/// it in its parent's ready set, or when it has no jobs, in the parent's retired set or among the idle nodes.
+/// A node is *ready* while the gates (pauses, rates and limits) at and below it would let one of its jobs
+/// start. Its Ranked base links it into its parent's ready set or, when it has no jobs, into the parent's
+/// retired set or the set of idle nodes.
 struct Node : Ranked {
   enum class State : std::uint8_t { in_use, ready, retired, idle };
 
@@ -76,13 +77,13 @@ struct Node : Ranked {
     return node != nullptr;
   }
 
-  // Read by every pick.
+  // Every pick reads the members in this group.
   Node* parent = nullptr;
   Node* chain = nullptr;
   std::uint32_t hash = 0;
   int level = 0;
   std::string key;
-  RulePtr rule;  ///< null in the line of a shape
+  RulePtr rule;  ///< null in a line that was made for a shape
   std::uint32_t heap_id = not_in_a_heap;
   Order order = Order::fifo;
   State state = State::idle;
@@ -90,19 +91,19 @@ struct Node : Ranked {
   bool paused = false;
   bool findable = false;
   bool is_charged = false;     ///< it has a fair_share node above it
-  bool counts_matter = false;  ///< a limit, drf or ranked node on its path heeds how many jobs wait or run
+  bool counts_matter = false;  ///< a limit, drf or ranked node on its path depends on the job counts
   bool limited = false;        ///< it has a limit on its path
   bool has_drf = false;        ///< a drf node is, or was, at or below it
   bool ever_saved = false;
-  std::size_t holds = 0;  ///< by its jobs, its children in use, its throttle and open Destinations
+  std::size_t holds = 0;  ///< references from its jobs, children in use, throttle and open Destinations
   std::size_t waiting = 0;
   std::size_t running = 0;
   std::uint64_t started = 0;
   std::uint64_t turn =
-      0;  ///< breaks ties: under fair_share when it was first seen or last lifted, else last served
+      0;  ///< breaks ties: when it was made or raised to the floor (fair_share), or else last served
   RankedSet<Job> jobs;
   ReadySet<Node, SubtreeNeeds> ready;
-  Shape* shape = nullptr;  ///< in the line of a shape
+  Shape* shape = nullptr;  ///< set only in a line that was made for a shape
   Node* meter = nullptr;   ///< the lowest node at or above it that is charged for run time
   std::unique_ptr<Limit> limit;
   std::unique_ptr<Throttle> throttle;
@@ -110,25 +111,25 @@ struct Node : Ranked {
 
   Account account;
   RecentMean runtime;
-  double size = 1;  ///< of this line's jobs, under Charge::work; fixed while any of them runs
+  double size = 1;  ///< each job's fraction of the machine, for Charge::work; fixed while any runs
   std::optional<std::uint32_t> unsaved_at;
-  std::unique_ptr<RunningCharges> charges;  ///< made for its first job that is charged for run time
+  std::unique_ptr<RunningCharges> charges;  ///< allocated when its first job is charged for run time
 
-  // Used only with a limit on the path.
-  std::int64_t passed = 0;  ///< how often the first job of this line has been passed as a head
+  // The members in this group are used only if there is a limit on the path.
+  std::int64_t passed = 0;  ///< how often other jobs have passed this line's first job while it was a head
   std::uint64_t passed_in = 0;
-  std::vector<Int128> held;                   ///< a sum over any number of pools
-  std::vector<std::shared_ptr<Limit>> pools;  ///< the shared ones that its own rule names
+  std::vector<Int128> held;                   ///< what the running jobs below it hold, by ResourceId
+  std::vector<std::shared_ptr<Limit>> pools;  ///< the shared pools that its own rule names
   Needs needs;
-  Needs subtree_needs;  ///< of it and its descendants in the parent's ready set
+  Needs subtree_needs;  ///< the needs of the subtree that it roots in its parent's ready set
 };
 
 inline const Shape& shape_of(const Node& line) { return line.shape != nullptr ? *line.shape : no_demand(); }
 
-/// The keys from the root down to the node, or to its leaf if it is the line of a shape.
+/// Returns the keys from the root down to the node. The line of a shape has the path of its leaf.
 Path path_of(const Node& node);
 
-/// For messages: `the root`, or `"physics/ann"`.
+/// Formats a path for messages, as `the root` or `"physics/ann"`.
 std::string describe(const Path& path);
 
 /// Visits the limits that a job in `line` must get through, from the inside out.

@@ -9,8 +9,8 @@
 namespace fairfeed::core {
 namespace {
 
-// A search skips by needs only where a limit above, or a taker, can refuse a job, and only there are they
-// kept up.
+// Makes the ready sets above `leaf` keep track of their Needs, but only where a limit or a worker's free
+// resources can refuse a job. A search has no use for them elsewhere.
 void summarise_above(Node& leaf, bool takers) {
   const Node* top = nullptr;
   bool shared = takers;
@@ -86,7 +86,7 @@ std::vector<Node*> Nodes::at(std::span<const std::string> path) const {
       });
     }
   }
-  std::ranges::sort(found, {}, &Node::turn);  // the order of a hash table depends on addresses
+  std::ranges::sort(found, {}, &Node::turn);  // for determinism: the table's order depends on addresses
   return found;
 }
 
@@ -142,7 +142,7 @@ std::vector<Node*> Nodes::take_unsaved() {
   return std::exchange(unsaved_, {});
 }
 
-// `stale` is an idle node for this key that was made from another rule.
+// `stale`, if not null, is an idle node for this key that was made from another rule.
 Node& Nodes::make_child(Node& parent, std::string_view key, int level, const RulePtr& rule, Node* stale) {
   std::unique_ptr<Node> made = blank(rule);
   made->parent = &parent;
@@ -158,7 +158,7 @@ Node& Nodes::make_child(Node& parent, std::string_view key, int level, const Rul
   return node;
 }
 
-// A node with the gates and order that `rule` asks for, and no place in the tree.
+// Returns a node with the gates and order that `rule` asks for, not yet linked into the tree.
 std::unique_ptr<Node> Nodes::blank(const RulePtr& rule) {
   const auto spare =
       std::find_if(spares_.rbegin(), spares_.rend(), [&](auto& node) { return node->rule == rule; });
@@ -208,7 +208,7 @@ void Nodes::inherit(Node& node) {
   if (node.order == Order::fifo && !node.is_line) summarise_above(node, features.takers);
 }
 
-// A node with a saved usage is not as good as new, so it starts out retired.
+// Restores a new node's saved state. With a saved usage the node starts as retired, since idle would lose it.
 void Nodes::take_saved(Node& node) {
   Overrides* overrides = overrides_of(node);
   if (overrides == nullptr || !overrides->saved) return;
@@ -277,7 +277,7 @@ void Nodes::retire(Node& from) {
   }
 }
 
-// Children go idle before their parents, so the oldest idle node never has any.
+// Children become idle before their parents, so the oldest idle node has no children and is safe to evict.
 void Nodes::forget(Node& node) {  // NOLINT(misc-no-recursion): as deep as the policy
   if (node.fair_share) {
     while (Node* child = node.fair_share->retired.first()) {

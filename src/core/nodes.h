@@ -1,4 +1,4 @@
-// The life of nodes: made when a key first appears, and forgotten when nothing about them needs remembering.
+// Makes a node when its key first appears, and forgets it once it has no jobs or state worth keeping.
 #pragma once
 
 #include <cstddef>
@@ -15,9 +15,9 @@
 
 namespace fairfeed::core {
 
-/// A forgotten node goes *idle*: it is as good as new, and stays findable for a while, so that a key whose
-/// queue keeps running empty costs no more than one with a backlog. The oldest idle ones become *spares*,
-/// whose memory the next new keys take over.
+/// A forgotten node becomes *idle*: it is reset, but stays in the table for a while, so that a key whose
+/// queue keeps running empty costs no more than one with a backlog. The oldest idle nodes become *spares*,
+/// whose memory is reused for new keys.
 class Nodes {
  public:
   Nodes(const RulePtr& policy, std::function<void()> wake, bool takers);
@@ -30,8 +30,8 @@ class Nodes {
   [[nodiscard]] const Shapes& shapes() const { return shapes_; }
   [[nodiscard]] Overrides& overrides() { return overrides_; }
 
-  /// The child, with one more hold on it. The caller holds `parent`. `rule` is read if the child is not in
-  /// use.
+  /// Finds or makes the child for `key`, and adds a hold (a counted reference) to it. The caller must hold
+  /// `parent`. `rule` is ignored unless the child is new or idle.
   [[gnu::always_inline]] Node& hold_child(Node& parent, std::string_view key, int level,
                                           const RulePtr& rule) {
     const std::uint32_t hash = hash_of(parent, key);
@@ -60,12 +60,13 @@ class Nodes {
     if (--node.holds == 0) retire(node);
   }
 
-  /// Forgets the retired children that the floor has reached: they would come back at the floor in any case.
+  /// Forgets the retired children whose usage the floor has reached, as they would restart at the floor
+  /// anyway.
   void sweep(Node& parent);
 
   std::uint64_t next_turn() { return ++turns_; }
 
-  /// The nodes with these keys, at any level, whether in use or not.
+  /// Returns the nodes at this path, including idle ones. A key can have a node at each priority level.
   [[nodiscard]] std::vector<Node*> at(std::span<const std::string> path) const;
 
   /// Visits the root and every node that is not forgotten.
@@ -78,13 +79,13 @@ class Nodes {
   [[nodiscard]] bool has_unsaved() const { return !unsaved_.empty(); }
   std::vector<Node*> take_unsaved();
 
-  /// What any node so far has asked for.
+  /// The features that any node has needed so far.
   struct Features {
     bool clock = false;
     bool easy = false;
     bool drf = false;
     bool shared_pools = false;
-    bool takers = false;  ///< a pick may be for one that has room for only some jobs
+    bool takers = false;  ///< jobs need resources of their worker, so a pick may be for one worker
   };
   Features features;
 

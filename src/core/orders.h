@@ -1,14 +1,15 @@
-// The orders: where a ready child stands among its siblings.
+// Computes a ready child's rank among its siblings, for each kind of order.
 #pragma once
 
 #include "core/node.h"
 
 namespace fairfeed::core {
 
-/// What `child` holds, as a drf parent counts it, over its share.
+/// Returns the largest fraction of a resource that `child` holds, divided by its share. With no limit on the
+/// path, its number of running jobs stands for the fraction.
 double dominant_share(const Node& child);
 
-/// Under drf, or an order of the program's own.
+/// Returns the rank of a child of a drf or ranked node.
 Rank rank_by_score(const Node& child);
 
 [[gnu::always_inline]] inline Rank rank_of(const Node& child) {

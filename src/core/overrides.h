@@ -1,4 +1,4 @@
-// What has been said about a path since the policy was built. It outlasts the node, and can come before it.
+// The settings made for a path at run time, and its saved usage. They are kept whether or not a node exists.
 #pragma once
 
 #include <cstdint>
@@ -17,21 +17,21 @@
 
 namespace fairfeed::core {
 
-/// What a node must remember across a restart.
+/// The usage that is saved for a node across a restart.
 struct Standing {
   Path path;
   Usage usage;
   std::int64_t carry = 0;
-  Usage floor;         ///< of the node's own children
-  bool fresh = false;  ///< the node was made anew, so whatever was saved below it is void
+  Usage floor;         ///< the floor for the node's own children
+  bool fresh = false;  ///< the node is new, so anything saved earlier below its path is obsolete
 };
 
 struct Overrides {
-  /// Made if absent.
+  /// Returns the entry at `path` below this one, and makes it if it is absent.
   Overrides& at(std::span<const std::string> path);
   [[nodiscard]] Overrides* find(const std::string& key) const;
 
-  /// Drops the entries on `path` that say nothing.
+  /// Removes the entries along `path` that hold no setting.
   void prune(std::span<const std::string> path);
 
   void set_share_of(const std::string& key, Share value);
@@ -40,7 +40,7 @@ struct Overrides {
   bool paused = false;
   std::unique_ptr<Resources> limit;
   std::optional<Bucket> rate;
-  std::optional<Standing> saved;  ///< until the node is made
+  std::optional<Standing> saved;  ///< kept until the node is made
   std::map<std::string, std::unique_ptr<Overrides>> below;
   std::multiset<Share> shares_below;
 };

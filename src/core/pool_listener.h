@@ -1,4 +1,4 @@
-// A scheduler's end of the pools that it shares with others.
+// A scheduler's subscription to the pools that it shares with other schedulers.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@ namespace fairfeed::detail {
 
 class PoolListener {
  public:
-  /// `wake`, if set, is called on any thread when a pool that this listens to may have more room.
+  /// `wake`, if set, is called on any thread when one of the pools may have more resources free.
   explicit PoolListener(std::function<void()> wake) : wake_(std::move(wake)) {}
 
   void listen_to(ResourcePool& pool);
@@ -21,7 +21,7 @@ class PoolListener {
   /// Gives `demand` back, and tells the pool's other listeners.
   void give_back(ResourcePool& pool, const Resources& demand) const;
 
-  /// Older pools have lower numbers.
+  /// Returns the pool's serial number. An older pool has a lower one.
   static std::uint64_t serial_of(const ResourcePool& pool) { return pool.serial_; }
 
  private:

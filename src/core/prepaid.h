@@ -7,8 +7,8 @@
 
 namespace fairfeed::core {
 
-/// A sum over jobs of `size * (paid until - now)`, in millionths of a cost. It is read in O(1), however many
-/// jobs run. A `sign` of -1 takes a term out again, exactly.
+/// The sum of `size * (paid until - now)` over the running jobs, in millionths of a cost. Reading it is O(1),
+/// however many jobs run. Adding a term with a `sign` of -1 removes it exactly.
 class Prepaid {
  public:
   void add(double size, Time paid_until, int sign) {
@@ -34,10 +34,10 @@ class Prepaid {
   Int128 at_time_zero_ = 0;
 };
 
-/// Of the running jobs below a child of a node that charges for run time.
+/// The advance charges of the running jobs below one child of a node that charges for run time.
 struct RunningCharges {
   Prepaid prepaid;
-  Prepaid not_to_save;  ///< the part of its usage that a restart must not keep; see Tree::take_unsaved
+  Prepaid not_to_save;  ///< the part of the child's usage that is not saved; see Tree::take_unsaved
 };
 
 }  // namespace fairfeed::core

@@ -1,4 +1,4 @@
-// Items of which only the first is wanted. Their ranks lie side by side, so a step reads no item but its own.
+// A binary min-heap of ranked items. It copies the ranks into one array, so sifting reads no other items.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +13,7 @@ namespace fairfeed::core {
 
 inline constexpr std::uint32_t not_in_a_heap = UINT32_MAX;
 
-/// `Item` is Ranked, and has the member `std::uint32_t heap_id = not_in_a_heap`.
+/// `Item` must derive from Ranked, and have the member `std::uint32_t heap_id = not_in_a_heap`.
 template <class Item>
 class RankedHeap {
  public:
@@ -21,7 +21,7 @@ class RankedHeap {
   [[nodiscard]] Item& first() const { return *first_; }
   [[nodiscard]] Item& any() const { return *items_[entries_[size_ - 1].id]; }
 
-  /// False, with nothing changed, if there is no memory for it.
+  /// Inserts `item`. Returns false, and changes nothing, if memory runs out.
   bool try_insert(Item& item, Rank rank) noexcept {
     if (size_ == entries_.size() && !try_to_grow()) return false;
     item.rank = rank;
@@ -43,7 +43,7 @@ class RankedHeap {
     rise(rises ? places_[item.heap_id] : sink(places_[item.heap_id]), entry_for(item));
   }
 
-  /// Visits the item in that place and, if `visit` returns true, those below it.
+  /// Visits the item at index `place` and, if `visit` returns true, its descendants in the same way.
   template <class Visit>
   void visit_from(std::size_t place, Visit& visit) const {  // NOLINT(misc-no-recursion): as deep as the heap
     if (place >= size_ || !visit(*items_[entries_[place].id])) return;
@@ -59,7 +59,7 @@ class RankedHeap {
     std::uint64_t tie = 0;
     std::uint32_t id = 0;
 
-    // A subtraction with a borrow, as a branch here would be a guess. No rank is near the ends of the range.
+    // Compares by subtracting with a borrow, as a branch would be mispredicted. No rank is near overflow.
     friend bool operator<(const Entry& a, const Entry& b) {
       return a.major - (a.tie < b.tie ? 1 : 0) < b.major;
     }
@@ -83,7 +83,8 @@ class RankedHeap {
     places_[entry.id] = static_cast<std::uint32_t>(place);
   }
 
-  // Moves a hole to the bottom. What is to fill it mostly belongs near there.
+  // Moves a hole down to a leaf and returns its index. The entry that will fill it usually belongs near
+  // there.
   std::size_t sink(std::size_t hole) {
     const std::size_t size = size_;
     for (std::size_t child = 0; (child = 2 * hole + 1) < size; hole = child) {
@@ -105,8 +106,8 @@ class RankedHeap {
 
   std::size_t size_ = 0;
   Item* first_ = nullptr;
-  std::vector<Entry> entries_;         // those past size_ hold the ids that are free
-  std::vector<std::uint32_t> places_;  // by id
+  std::vector<Entry> entries_;         // the heap; the entries past size_ hold the free ids
+  std::vector<std::uint32_t> places_;  // by id: the index in entries_
   std::vector<Item*> items_;           // by id
 };
 

@@ -1,4 +1,4 @@
-// An ordered set that lives inside its items, so that it never allocates.
+// An intrusive ordered set: the links are inside the items, so it never allocates.
 #pragma once
 
 #include <compare>
@@ -8,7 +8,7 @@
 
 namespace fairfeed::core {
 
-/// The lowest goes first. Every order in the core is a way to fill these three.
+/// A sort key; the lowest goes first. Every order in the core is a way to fill in these three fields.
 struct Rank {
   std::int64_t high = 0;
   std::uint64_t low = 0;
@@ -21,7 +21,7 @@ struct Rank {
   }
 };
 
-/// The base of an item. It is in one set at a time.
+/// The base class of a set's items. An item can be in only one set at a time.
 struct Ranked {
   Ranked* left = nullptr;
   Ranked* right = nullptr;
@@ -33,10 +33,10 @@ struct NoSummary {
   static bool update(Ranked&) { return false; }
 };
 
-/// A treap, whose weights are hashes of the items' addresses. Those shape the tree, and never the order.
+/// A treap whose priorities are hashes of the items' addresses. They affect its shape, never its order.
 ///
-/// Queues and rounds only ever add at one end, so a set starts as a plain chain of right children, in which
-/// every step is O(1). The first item that belongs in the middle balances it, until it is next empty.
+/// FIFO queues and round robin only add at one end, so a set starts as a *chain* of right children, in which
+/// every operation is O(1). The first insertion in the middle balances it, and it stays a treap until empty.
 ///
 /// After `summarise`, `Summary::update(item)` is called whenever an item's subtree changes, children first.
 /// It returns whether that changed the item's summary.
@@ -87,7 +87,7 @@ class RankedSet {
     }
   }
 
-  /// Call after changing what the summary reads of this item.
+  /// Updates the summaries from `link` upwards. Call it after changing what the summary reads of that item.
   void resummarise(Ranked* link) {
     while (link != nullptr && Summary::update(*item(link))) link = link->up;
   }
@@ -193,7 +193,7 @@ class RankedSet {
     }
   }
 
-  // The rest of the chain stays each item's right child as it rises.
+  // Turns the chain into a treap. As each item is rotated up, the rest of the chain stays its right child.
   void balance() {
     chain_ = false;
     for (Ranked* link = first_; link != nullptr; link = link->right) rise(*link);

@@ -1,4 +1,4 @@
-// A node's children that could give a job, by rank.
+// The children of a node that have a job that could start, ordered by rank.
 #pragma once
 
 #include "core/ranked_heap.h"
@@ -6,8 +6,9 @@
 
 namespace fairfeed::core {
 
-/// With no limit above, a pick wants only the first child. Then those that come in order stay in a chain, and
-/// the others go in a heap, which takes half the time of a treap. The first walk in order ends that.
+/// With no limit above, a pick needs only the first child. So children that arrive in order stay in a linked
+/// list, and the others go in a heap, which takes half the time of a treap. `root` moves them all into a
+/// treap.
 template <class Item, class Summary>
 class ReadySet {
  public:
@@ -20,7 +21,7 @@ class ReadySet {
                                                                                      : &heap_.first();
   }
 
-  /// Of a search tree that has them all.
+  /// Moves every item into the search tree, and returns that tree's root.
   Item* root() {
     while (!heap_.empty()) {
       Item& item = heap_.any();
@@ -30,7 +31,7 @@ class ReadySet {
     return set_.root();
   }
 
-  /// The first that does not rank before `rank`, or null.
+  /// Returns the first item that does not rank before `rank`, or null.
   Item* first_from(Rank rank) {
     if (Item* front = first(); front == nullptr || !(front->rank < rank)) return front;
     Ranked* found = nullptr;
@@ -38,8 +39,8 @@ class ReadySet {
     return static_cast<Item*>(found);
   }
 
-  /// Visits `start`, which `first_from` has just given, and those that rank after it, in no set order. When
-  /// `visit` returns false, those that rank after that item may be left out.
+  /// Visits `start`, which `first_from` has just returned, and the items that rank after it, in no set order.
+  /// When `visit` returns false, the items that rank after that one may be skipped.
   template <class Visit>
   void visit_from(const Item& start, Visit visit) const {
     const Item* item = heap_.empty() ? &start : set_.first();
@@ -63,7 +64,7 @@ class ReadySet {
     insert(item, rank);
   }
 
-  /// As RankedSet's.
+  /// See RankedSet::resummarise and RankedSet::summarise.
   void resummarise(Item* item) { set_.resummarise(item); }
   void summarise() {
     root();

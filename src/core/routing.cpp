@@ -66,8 +66,8 @@ Destination Routing::route(const void* task, Duration estimate) {
   return to;
 }
 
-// What functions say comes first. A resource of a pool whose function left it out is not needed, and of any
-// other resource a job needs one.
+// An amount from a demand function wins. Otherwise a job needs 0 of a resource whose pool has a demand
+// function, and 1 of any other resource.
 void Routing::work_out_demand(const Node& leaf, const void* task) {
   shape_.demand.clear();
   for_each_claim(leaf, [&](const Claim& claim) { ask(claim, task); });

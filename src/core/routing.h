@@ -1,4 +1,4 @@
-// The way down from the root to a job's line. All of a program's functions of a task are called here, before
+// Finds a job's line, from the root down. All of a program's functions of a task are called here, before
 // anything changes, so one that throws leaves the tree as it was.
 #pragma once
 
@@ -10,7 +10,7 @@
 
 namespace fairfeed::core {
 
-/// Where a task belongs. It keeps that line, and the nodes above it, from being forgotten.
+/// The line in which a task belongs. It holds that line, so that it and the nodes above it are not forgotten.
 class Destination {
  public:
   Destination(Nodes& nodes, Node& held) : nodes_(&nodes), node_(&held) {}
@@ -23,10 +23,10 @@ class Destination {
 
   [[nodiscard]] Node& node() const { return *node_; }
 
-  /// Trades the hold for one that has been taken on a child.
+  /// Moves down to a child on which the caller has already taken a hold, and drops the hold on the parent.
   void descend_to(Node& held) { --std::exchange(node_, &held)->holds; }
 
-  /// Hands the hold to the caller.
+  /// Returns the node. The caller takes over the hold on it.
   Node& release() { return *std::exchange(node_, nullptr); }
 
   std::uint64_t sort_key = 0;
@@ -36,17 +36,17 @@ class Destination {
   Node* node_;
 };
 
-/// Throws Refused unless the cost and the estimate are in range.
+/// Returns the cost in `terms`. Throws Refused unless the cost and the estimate are in range.
 Cost checked_cost(const Terms& terms);
 
-/// What a task needs of whoever takes it; null for nothing.
+/// A function that returns the resources that a task needs of its worker, or null if it needs none.
 using NeedOf = const Resources* (*)(const void* task);
 
 class Routing {
  public:
   Routing(Nodes& nodes, NeedOf need_of) : nodes_(nodes), need_of_(need_of) {}
 
-  /// Throws Refused, or whatever the policy's functions throw.
+  /// Finds or makes the task's line. Throws Refused, or whatever the policy's functions throw.
   Destination route(const void* task, Duration estimate);
 
  private:
@@ -62,7 +62,7 @@ class Routing {
   NeedOf need_of_;
   detail::Route route_;
   Shape shape_;
-  std::vector<bool> limited_;  // by ResourceId: a pool on the path has it
+  std::vector<bool> limited_;  // by ResourceId: whether a pool on the path has that resource
 };
 
 }  // namespace fairfeed::core

@@ -1,4 +1,4 @@
-// One node of a policy, as the builders leave it: an order plus gates. A Tree grows its nodes from these.
+// One node of a policy, as the builders produce it: an order plus gates. A Tree makes its nodes from these.
 #pragma once
 
 #include <cstddef>
@@ -25,7 +25,7 @@ class Shares {
  public:
   Shares() = default;
 
-  /// Throws std::invalid_argument.
+  /// Throws std::invalid_argument if a share is out of range.
   Shares(const std::map<std::string, double>& by_key, double others);
 
   [[nodiscard]] Share of(const std::string& key) const {
@@ -40,7 +40,7 @@ class Shares {
   Share largest_;
 };
 
-/// What one `resource_managed` says about a task's demand.
+/// The resources of one `resource_managed` call, and its function for a task's demand.
 struct Claim {
   std::vector<std::string> resources;
   detail::Demander demand;
@@ -60,17 +60,18 @@ struct SharedLimit {
 
 struct fairfeed::detail::Rule {
   core::Order order = core::Order::fifo;
-  std::size_t depth = 1;  ///< of the tree through `each`
+  std::size_t depth = 1;  ///< the number of levels from here down, following `each`
 
-  SortKeyOf sort_key;  ///< in a leaf
-  Router router;       ///< in a branch
+  SortKeyOf sort_key;  ///< used only in a leaf
+  Router router;       ///< used only in a branch
   RulePtr each;
   RankOf rank;
   core::Shares shares;
   Charge charge = Charge::jobs;
   std::int64_t burst = 0;
 
-  std::optional<core::OwnLimit> limit;  ///< several Pools on one node are one, of the least of each resource
+  /// Several Pools are merged, with the smallest amount of each resource.
+  std::optional<core::OwnLimit> limit;
   std::vector<core::SharedLimit> pools;
   std::vector<core::Claim> claims;
   std::vector<core::Bucket> buckets;

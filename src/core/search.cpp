@@ -6,15 +6,15 @@
 namespace fairfeed::core {
 namespace {
 
-// A sibling of a higher level, or with a job of a higher priority, is ready.
+// Returns whether a ready sibling has a higher level, or a job of a higher priority.
 bool is_outranked(const Node& node) {
   const Node& parent = *node.parent;
   const bool has_levels = parent.order == Order::partitioned || parent.order == Order::fifo;
   return has_levels && parent.ready.first()->rank.high < node.rank.high;
 }
 
-// A passer that emptied a bucket of the head's would put the head out of the running, and free what was set
-// aside.
+// Returns whether both jobs draw on one rate limit below `top`. If the passing job took its last token, the
+// head would stop being ready, and would lose the resources that were reserved for it.
 bool share_a_bucket(const Node& passer, const Node& head, const Node* top) {
   for (const Node* node = &head; node != top && node->parent != nullptr; node = node->parent) {
     if (node->throttle && !node->throttle->buckets.empty() && passer.is_at_or_below(*node)) return true;
@@ -79,9 +79,9 @@ Node* Search::first_in_order(Node& node, const Screen* screen) {
   return first_among(node.ready.root(), first, summarised, screen);
 }
 
-// Walks a ready set in order, leaving out the subtrees in which nothing can get through. On the way past many
-// wide jobs, each step meets one shape that lacks room and the same needs as before, so those are settled
-// here.
+// Walks a ready set in order, and skips the subtrees in which no job can get through. When it passes many
+// large jobs, most steps meet either a single shape that does not fit or the same needs as the step before,
+// so `worth_a_look` answers those two cases without calling `admits`.
 Node* Search::first_among(Node* child, const Node* tried, bool summarised, const Screen* screen) {
   const Limit* nearest = screen != nullptr && screen->test == Screen::Test::through ? screen->limit : nullptr;
   const Needs* admitted = nullptr;
@@ -115,7 +115,7 @@ bool Search::admits(const Screen* screen, const Needs& needs) {
     return false;
   }
 
-  // Asking can start a search for a head, which needs a corner of its own.
+  // `admits` can start a nested search for a head, so each level of nesting has its own scratch shape.
   if (corners_in_use_ == corners_.size()) corners_.emplace_back();
   Shape& corner = corners_[corners_in_use_];
   const bool knows_pools = needs.corner(corner);
@@ -129,7 +129,7 @@ bool Search::admits(const Screen* screen, const Needs& needs) {
   return admitted;
 }
 
-// With no line, the question is whether any job that needs at least `shape` might be admitted.
+// If `line` is null, returns whether any job that needs at least `shape` might be admitted.
 bool Search::admits(const Screen* screen, const Shape& shape, const Node* line) {
   for (; screen != nullptr; screen = screen->outer) {
     switch (screen->test) {
@@ -174,7 +174,7 @@ bool Search::lets_through(Limit& limit, const Shape& shape, const Node* line) {
   return limit.lets_pass(shape);
 }
 
-// An overdue job gives way only to one that is more urgent, or while a gate further in holds it.
+// An overdue job stays the head unless one of a higher level or priority is ready, or a lower gate blocks it.
 bool Search::stays_head(Limit& limit, Node& line) {
   for (Node* node = &line; node != limit.owner(); node = node->parent) {
     if (node->limit && !lets_through(*node->limit, line)) return false;

@@ -10,26 +10,26 @@
 
 namespace fairfeed::core {
 
-/// A limit lets a job through if the pool has room, and the job is the limit's *head* or backfill lets it
-/// pass the head. The head is the first job under the limit that the gates further in let through. So a head
-/// never waits for a job that waits for it.
+/// A limit lets a job through if the pool has enough free, and the job is the limit's *head* or backfill lets
+/// it pass the head. The head is the first job under the limit that the gates below the limit let through. So
+/// a head never waits for a job that waits for it.
 ///
-/// A search changes nothing but what it remembers in the limits, until `forget`.
+/// A search changes nothing except the results that it caches in the limits, which last until `forget`.
 class Search {
  public:
   explicit Search(Node& root) : root_(root) {}
 
-  /// Call when the tree, the time or a shared pool may have changed.
+  /// Invalidates the cached results. Call it when the tree, the time or a shared pool may have changed.
   void forget(Time now) {
     now_ = now;
     ++epoch_;
   }
   [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
 
-  /// A shape whose `refused_in` is this is passed over.
+  /// The number of the current pick. A shape whose `refused_in` equals it is skipped.
   std::uint64_t pick = 1;
 
-  /// The line whose first job goes next, or null.
+  /// Returns the line whose first job goes next, or null.
   Node* next_line(bool shared_pools) {
     if (!root_.is_open() || root_.waiting == 0) return nullptr;
     if (shared_pools) return first_through_pools();
@@ -38,11 +38,11 @@ class Search {
     return node->is_line ? node : first_under(root_, nullptr);
   }
 
-  /// The same among the jobs that need no more of their taker than this.
+  /// A Room lists a worker's free resources. `next_line_for` is `next_line` among the jobs that fit in it.
   using Room = std::vector<std::pair<ResourceId, Amount>>;
   Node* next_line_for(const Room& room, bool shared_pools);
 
-  /// The same for the gates at and below `node` alone.
+  /// Returns the line that would go next if only the gates at and below `node` counted, or null.
   Node* offer_of(Node& node) { return first_under(node, nullptr); }
 
   Node* head_of(Limit& limit);
@@ -50,13 +50,13 @@ class Search {
   bool lets_through(Limit& limit, const Node& line);
 
  private:
-  /// What the gates above a node ask of its jobs, as a list on the stack.
+  /// A test that a gate above a node applies to the node's jobs. The tests form a linked list on the stack.
   struct Screen {
     enum class Test : std::uint8_t {
-      through,       ///< `limit` lets it through
-      fits_taker,    ///< it is within `room_`
-      could_hold,    ///< `limit` is large enough for it
-      shared_pools,  ///< its shared pools let it through; or it could head `limit`, if that is one of them
+      through,       ///< `limit` lets the job through
+      fits_taker,    ///< the job fits in `room_`
+      could_hold,    ///< the job fits in the full capacity of `limit`
+      shared_pools,  ///< its shared pools let it through or, if `limit` is set, it could be that pool's head
     };
     Test test;
     Limit* limit;

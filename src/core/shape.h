@@ -1,4 +1,4 @@
-// A shape is all that the limit gates ask about a job. Jobs of one shape fit or fail together.
+// A shape is everything that resource limits need to know of a job. Jobs of one shape all fit, or none does.
 #pragma once
 
 #include <cstddef>
@@ -20,7 +20,7 @@ class Limit;
 
 using ResourceId = std::size_t;
 
-/// The estimate of a job that has none: it can be counted on to end by no time at all.
+/// The estimate given to a job that has none, so that backfill never counts on it to end in time.
 inline constexpr Duration endless = Duration::max();
 
 struct Shape {
@@ -30,7 +30,7 @@ struct Shape {
 
   [[nodiscard]] Amount operator[](ResourceId id) const { return id < demand.size() ? demand[id] : 0; }
 
-  /// Its demand and its estimate are no greater.
+  /// Returns whether neither its estimate nor its demand for any resource exceeds that of `other`.
   [[nodiscard]] bool is_within(const Shape& other) const {
     if (this == &other) return true;
     if (estimate > other.estimate || demand.size() > other.demand.size()) return false;
@@ -40,10 +40,10 @@ struct Shape {
     return true;
   }
 
-  /// Any gate that lets `other` through lets this through.
+  /// Returns true if every limit that lets `other` through must let this shape through too.
   [[nodiscard]] bool stands_for(const Shape& other) const { return is_within(other) && pools == other.pools; }
 
-  // Set in the shapes that Shapes keeps.
+  // The members below are set only in the copies that Shapes owns.
   Resources named;
   mutable std::uint64_t refused_in = 0;  ///< the pick in which a shared pool last refused it
   std::size_t users = 0;
@@ -51,10 +51,10 @@ struct Shape {
   Shape* chain = nullptr;
 };
 
-/// The shape of a job with no limit on its path.
+/// Returns the shape of a job with no limit on its path.
 const Shape& no_demand();
 
-/// One copy of each shape in use, so that equal ones have equal addresses; and the names of the resources.
+/// Interns the shapes in use, so that equal shapes have the same address. It also numbers the resources.
 class Shapes {
  public:
   Shapes() = default;
@@ -64,18 +64,18 @@ class Shapes {
 
   ResourceId id_of(std::string_view name);
 
-  /// Nothing unless some pool has it.
+  /// Returns the id of a resource, or nullopt if no pool has it.
   [[nodiscard]] std::optional<ResourceId> find(std::string_view name) const;
   [[nodiscard]] const std::string& name_of(ResourceId id) const { return names_[id]; }
 
-  /// What a job needs of its taker is apart from any pool's resource of the same name.
+  /// Returns the id of a resource that jobs need of their worker. It differs from a pool's of the same name.
   ResourceId id_of_need(std::string_view name);
   [[nodiscard]] const std::map<std::string, ResourceId, std::less<>>& needs() const { return needs_; }
 
-  /// Those that are not zero.
+  /// Converts amounts by id to amounts by name, and leaves out the zeros.
   [[nodiscard]] Resources named(const std::vector<Amount>& amounts) const;
 
-  /// The kept copy of `like`, with one more user.
+  /// Returns the interned copy of `like`, and counts one more user of it. Pair each call with `release`.
   Shape& use(const Shape& like);
   void release(Shape& shape);
 

@@ -1,4 +1,4 @@
-// A job as a policy from a file sees it. The queue and the simulator schedule these.
+// The task type of the policies that are read from files. The queue and the simulator schedule these.
 #pragma once
 
 #include <cstdint>
@@ -10,13 +10,13 @@
 namespace fairfeed::core {
 
 struct Subject {
-  /// The values of all that the policy reads, which say what stream the job is in.
+  /// The job's values for everything that the policy reads. Jobs with equal keys are in the same stream.
   std::span<const std::string> keys;
 
-  /// What an ordered_by leaf orders it by.
+  /// The key by which an ordered_by leaf sorts the job.
   std::int64_t sort = 0;
 
-  /// What it needs of the worker that takes it.
+  /// The resources that the job needs of its worker, or null.
   const Resources* need = nullptr;
 };
 

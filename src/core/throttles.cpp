@@ -1,4 +1,4 @@
-// When each node's buckets next have a token, or are full.
+// The Tree's timers for rate limits: when each node's buckets next have a token, or are full.
 #include <algorithm>
 
 #include "core/tree.h"
@@ -10,7 +10,7 @@ void Tree::take_token(Throttle& throttle) {
   reschedule(throttle);
 }
 
-// The caller holds the node, and refreshes it afterwards.
+// Recomputes the throttle's state and timer. The caller holds the node, and refreshes it afterwards.
 void Tree::reschedule(Throttle& throttle) {
   using enum Throttle::State;
   Time token_at = Time::min();
@@ -34,8 +34,8 @@ void Tree::reschedule(Throttle& throttle) {
   refile(throttle);
 }
 
-// Only a bucket that holds a job back is a reason to wake. The root's always counts, as no refresh reaches
-// it.
+// Moves the throttle between `awaited_` and `refilling_`. Only a bucket that blocks a job is a reason to wake
+// up. An empty one at the root always counts, since `refresh` never visits the root.
 void Tree::refile(Throttle& throttle) {
   const Node& node = *throttle.node;
   const bool awaited =

@@ -16,7 +16,8 @@ const Node& child_toward(const Node& ancestor, const Node& line) {
   return *node;
 }
 
-// All or none. Giving back wakes other schedulers, so a pool that keeps refusing is asked first.
+// Takes the shape's demand from all of its shared pools, or from none. Undoing a partial take wakes other
+// schedulers, so a pool that refused last time is asked first.
 bool ask_pools(const Shape& shape) {
   const std::vector<Limit*>& pools = shape.pools;
   const auto first =
@@ -202,7 +203,7 @@ Job* Tree::peek() {
   return true;
 }
 
-// Another thread may have emptied a shared pool since the search read it.
+// Returns false if a shared pool refuses, as another thread may have emptied it since the search read it.
 bool Tree::take_resources(Node& line) {
   const Shape& shape = *line.shape;
   for_each_limit(line, [&](Limit& limit) {
@@ -256,8 +257,8 @@ inline void Tree::end(Job& job) {
   nodes_.let_go(line);
 }
 
-// Puts each node on the path where it now belongs: in its parent's ready set at its rank, or out of it. This
-// is what makes a blocked child cost nothing.
+// Updates each node from `from` upwards: it enters its parent's ready set, moves to its new rank there, or
+// leaves it. This is why a blocked child costs a pick nothing.
 void Tree::refresh(Node& from) {
   for (Node* node = &from; node->parent != nullptr; node = node->parent) {
     Node& parent = *node->parent;
@@ -284,7 +285,7 @@ void Tree::refresh(Node& from) {
   }
 }
 
-// The usual case after a start: where nothing can block a node that still has jobs, only its rank moves.
+// A faster `refresh` for after a start: a node that still has jobs and no gate only needs a new rank.
 [[gnu::always_inline]] inline void Tree::refresh_served(Node& line) {
   Node* node = &line;
   if (!line.counts_matter && line.waiting > 0) {
@@ -303,7 +304,7 @@ inline bool Tree::can_give(Node& node) {
   return search_.offer_of(node) != nullptr;
 }
 
-// In strict order only the head counts, unless it can change with the time alone.
+// With backfill off, only the head's needs count, unless easy backfill can change the head as time passes.
 void Tree::update_needs(Node& node) {
   const auto set = [&](const Needs& needs) {
     if (needs == node.needs) return;
@@ -329,7 +330,7 @@ void Tree::look_for_resized_pools() {
   if (resized) reweigh(nodes_.root());
 }
 
-// What a key holds counts for more or less under drf once a pool is resized.
+// Re-ranks the children of drf nodes, since resizing a pool changes the fraction that each one holds.
 void Tree::reweigh(const Node& resized) {
   if (!resized.has_drf) return;
   nodes_.for_each([&](Node& node) {

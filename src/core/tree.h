@@ -20,7 +20,7 @@ namespace fairfeed::core {
 struct Entry {
   std::uint64_t number = 0;  ///< unique, and lower for an older job
   std::int64_t priority = 0;
-  std::uint64_t sort_key = 0;  ///< of its Destination
+  std::uint64_t sort_key = 0;  ///< copied from the job's Destination
   Cost cost;
   Duration estimate{};  ///< as given to `route`; zero if unknown
 };
@@ -33,56 +33,56 @@ struct Diagnosis {
 /// The same calls in the same order always give the same picks. A call that throws changes nothing.
 class Tree {
  public:
-  /// `wake` is called, on any thread, when another scheduler or a resize may have made room in a shared pool.
-  /// With `need_of`, a job also needs things of whoever takes it, and is picked by `next_for`.
+  /// `wake` is called, on any thread, when another scheduler or a resize may have freed part of a shared
+  /// pool. If `need_of` is given, jobs also need resources of their worker, and are started with `next_for`.
   explicit Tree(const RulePtr& policy, std::function<void()> wake = {}, NeedOf need_of = nullptr);
 
-  /// Moves the time on, never back. It matters only once `needs_clock`.
+  /// Sets the current time, which never moves back. The time matters only while `needs_clock` is true.
   void advance(Time now);
   [[nodiscard]] Time now() const { return now_; }
   [[nodiscard]] bool needs_clock() const { return nodes_.features.clock; }
 
-  /// When a bucket that holds a job back next has a token.
+  /// Returns when a rate limit that is blocking a job next has a token, or nullopt if none is blocking one.
   [[nodiscard]] std::optional<Time> next_token() const;
 
-  /// `task` is of the type that the policy was built for. Throws Refused, or what its functions throw.
+  /// Finds the line for `task`, of the policy's task type. Throws Refused, or what its functions throw.
   Destination route(const void* task, Duration estimate = {}) { return routing_.route(task, estimate); }
 
-  /// Gives up a hold on `line` that no job will take over.
+  /// Drops a hold on `line`, when no job will be put there after all.
   void let_go(Node& line) { nodes_.let_go(line); }
 
-  /// Takes over a hold on `line`, as from Destination::release.
+  /// Queues `job` in `line`. The job takes over the caller's hold on the line, as from Destination::release.
   void put(Job& job, Node& line, const Entry& entry);
   void remove(Job& waiting);
   void reprioritize(Job& waiting, std::int64_t priority);
 
-  /// Told of the job that is about to start. It may throw, and is told of another if a shared pool refuses
-  /// that one.
+  /// A callback that is told which job is about to start. It may throw. If a shared pool then refuses that
+  /// job, it is called again with the next one.
   struct Herald {
     virtual ~Herald() = default;
     virtual void announce(Job& job) = 0;
   };
 
-  /// Starts the next job. Null if none can run.
+  /// Starts the next job and returns it. Returns null if no job can start.
   Job* next(Herald* herald = nullptr);
 
-  /// The next job among those that need no more than `room`. Only `next_for` starts it.
+  /// Both return the next job among those that need no more than `room`, or null. Only `next_for` starts it.
   Job* peek_for(const Resources& room);
   Job* next_for(const Resources& room);
 
-  /// Takes in a job that has been running for `age`, whatever the gates say. The first `paid` of that is in
-  /// the restored usage already, as is any charge that is not for time. It takes over a hold on `line`.
-  /// Returns false, with the hold given up, if a shared pool refuses it.
+  /// Adds a job that has already been running for `age`, bypassing the gates. The restored usage already
+  /// includes the first `paid` of that time, and any charge that is not for time. The job takes over a hold
+  /// on `line`. Returns false, and drops the hold, if a shared pool refuses the job.
   bool adopt(Job& job, Node& line, const Entry& entry, Duration age, Duration paid = {});
 
-  /// Ends a started job, and settles its charge against the time that it ran.
+  /// Ends a started job, and corrects its charge to the time that it really ran.
   void finish(Job& job, Duration ran);
 
-  /// Ends a started job that never ran, and gives its charge and its tokens back.
+  /// Ends a started job that never ran, and refunds its charge and its rate tokens.
   void refund(Job& job);
 
-  /// Ends a started job that may yet turn out never to have run. While the result is kept, `give_back` can
-  /// refund it.
+  /// `release` ends a started job, and keeps its charge. If the job then turns out never to have run,
+  /// `give_back` refunds it, provided that the caller has kept the returned Destination.
   Destination release(Job& job);
   void give_back(Job& released);
 
@@ -90,37 +90,37 @@ class Tree {
   [[nodiscard]] std::size_t waiting() const { return nodes_.root().waiting; }
   [[nodiscard]] std::size_t running() const { return nodes_.root().running; }
 
-  /// False if no passing of time, end of a job or change in a shared pool can let a waiting job start.
+  /// Returns whether time passing, a job ending or a shared pool changing could let a waiting job start.
   [[nodiscard]] bool can_go_on() const;
 
-  // controls.cpp. Each throws std::invalid_argument if the policy can have no such node or gate.
+  // These are in controls.cpp. Each throws std::invalid_argument if the policy cannot have that node or gate.
   void set_share(const Path& path, Share share);
   void set_limit(const Path& path, const Resources& capacity);
   void set_rate(const Path& path, const Rate& rate);
   void set_paused(const Path& path, bool paused);
 
-  /// Puts saved standings back, before any job is routed, and from then on notes which ones change.
+  /// Loads saved usage, and starts tracking which nodes change. Call it before any job is routed.
   void restore(std::span<const Standing> standings);
   [[nodiscard]] bool has_unsaved() const { return nodes_.has_unsaved(); }
 
-  /// Those that changed since the last call, each before any below it. A running job counts for the time that
-  /// it has run, so its nodes keep changing. One that is saved for adoption does not count until it ends.
+  /// Returns the standings that changed since the last call, parents first. A running job counts for its time
+  /// so far, so its nodes keep changing. A job marked by `save_for_adoption` does not count until it ends.
   std::vector<Standing> take_unsaved();
 
-  /// Says that the job will outlast this tree, and that the next will adopt it and charge all its time.
+  /// Marks a job that will outlive this tree. The next tree will adopt it and charge for all of its time.
   void save_for_adoption(Job& running);
 
-  /// Those of all nodes, with every running job counted for the time that it has run.
+  /// Returns the standings of all fair_share nodes and their children, with running jobs' time so far.
   [[nodiscard]] std::vector<Standing> standings() const;
 
   // inspect.cpp
   Diagnosis explain(const Job& waiting, const Resources* room = nullptr);
 
-  /// Every node that is not forgotten, in the order of their paths.
+  /// Returns the state of every node that is not forgotten, sorted by path.
   [[nodiscard]] std::vector<NodeState> snapshot() const;
   [[nodiscard]] NodeState state_of(const Node& node) const;
 
-  /// At most so many, those with jobs running or waiting first; and how many there are.
+  /// Returns up to `most` children of the node, the busy ones first, and the total number of its children.
   [[nodiscard]] std::pair<std::vector<NodeState>, std::size_t> children_of(const Path& path,
                                                                            std::size_t most) const;
 
@@ -164,10 +164,10 @@ class Tree {
   Search::Room room_;
   Time now_;
   Floors floors_{nodes_, now_};
-  RankedSet<Throttle> awaited_;    // empty, with jobs waiting; by when they have a token
-  RankedSet<Throttle> refilling_;  // the others that are not full, by when their state changes
+  RankedSet<Throttle> awaited_;    // empty buckets with jobs waiting, by the time of their next token
+  RankedSet<Throttle> refilling_;  // the other buckets that are not full, by when their state changes
   RankedSet<Job> metered_;         // running jobs that are charged for run time, by when they overrun
-  std::unordered_set<const Job*> to_be_adopted_;  // of those
+  std::unordered_set<const Job*> to_be_adopted_;  // the jobs in metered_ that save_for_adoption marked
   RecentMean runtime_;
   bool saving_ = false;
 };

@@ -25,7 +25,7 @@ class Share {
  public:
   Share() = default;
 
-  /// Throws std::invalid_argument unless it `is_share`.
+  /// Throws std::invalid_argument unless `is_share(value)`.
   explicit Share(double value);
 
   [[nodiscard]] std::int64_t millionths() const { return millionths_; }
@@ -43,8 +43,8 @@ class Cost {
  public:
   Cost() = default;
 
-  /// Throws std::invalid_argument unless it `is_cost`. Zero becomes one millionth, because a stream of free
-  /// jobs would never give up its turn.
+  /// Throws std::invalid_argument unless `is_cost(value)`. Zero becomes one millionth, because a stream of
+  /// free jobs would never give up its turn.
   explicit Cost(double value);
 
   static constexpr Cost from_millionths(std::int64_t millionths) { return Cost{millionths, 0}; }
@@ -60,7 +60,7 @@ class Cost {
   std::int64_t millionths_ = million;
 };
 
-/// A mean that forgets: each new value weighs one eighth.
+/// An exponential moving average, in which each new value has a weight of one eighth.
 class RecentMean {
  public:
   void add(std::int64_t value) { mean_ = mean_ < 0 ? value : mean_ + (value - mean_) / 8; }

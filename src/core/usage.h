@@ -8,10 +8,10 @@
 
 namespace fairfeed::core {
 
-/// Fixed point with 48 bits after the point, in 128 bits.
+/// A 128-bit fixed-point number, with 48 bits after the point. Its smallest unit is a *tick*.
 ///
-/// One step is at most 10^12 / 10^-6 < 2^60, or 2^108 ticks, and sums stop at 2^125 ticks, so no addition
-/// overflows. The stop is far off: it is 10^17 jobs at the smallest share.
+/// One charge is at most 10^12 / 10^-6 < 2^60, or 2^108 ticks, and sums saturate at 2^125 ticks, so no
+/// addition overflows. Saturating takes 10^17 jobs at the smallest share.
 class Usage {
  public:
   static constexpr Int128 ticks_per_unit = Int128{1} << 48;
@@ -19,7 +19,7 @@ class Usage {
   Usage() = default;
   explicit constexpr Usage(Int128 ticks) : ticks_(std::clamp(ticks, -bound, bound)) {}
 
-  /// `cost / shares`, both in millionths, rounded towards zero.
+  /// Returns `cost / shares`, rounded towards zero. Both arguments are in millionths.
   static Usage ratio(Int128 cost, Int128 shares) {
     constexpr Int128 largest = bound / ticks_per_unit;
     return Usage{std::clamp(cost, -largest, largest) * ticks_per_unit / shares};

@@ -15,7 +15,7 @@
 namespace fairfeed::document {
 namespace {
 
-constexpr std::size_t shown_before = 60;  // characters of a long line
+constexpr std::size_t shown_before = 60;  // characters of a long line that are shown before the mistake
 constexpr std::size_t shown_in_all = 100;
 
 std::string_view line_of(std::string_view text, std::size_t number) {
@@ -104,11 +104,11 @@ std::size_t Document::choice(const toml::node& value, std::string_view what, con
   return static_cast<std::size_t>(found - known.begin());
 }
 
-// The parser bounds the nesting of values, but not the dots in a key, and its tables are freed recursively.
+// Limits the dots in a key. toml++ does not, and it frees nested tables recursively, which could overflow.
 void Document::check_nesting() const {
   toml::source_position at{1, 0};
   std::size_t dots = 0;
-  char closer = 0;  // of the string or comment that this is in
+  char closer = 0;  // the character that will end the current string or comment; 0 outside one
   bool escaped = false;
   for (const char c : text_) {
     ++at.column;

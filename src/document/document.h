@@ -16,7 +16,7 @@ namespace fairfeed::document {
 
 using Names = std::vector<std::string_view>;
 
-/// Every member but the getters throws text::InputError.
+/// A parsed TOML file. The constructor and every method but `top` throw text::InputError for a mistake in it.
 class Document {
  public:
   /// `text` is UTF-8, and must outlive this.
@@ -27,13 +27,13 @@ class Document {
   [[noreturn]] void refuse(toml::source_position where, std::string_view cause,
                            std::string_view advice) const;
 
-  /// For a key or a value.
+  /// Throws an error that points at `part`, which is a key or a value.
   template <class Part>
   [[noreturn]] void refuse(const Part& part, std::string_view cause, std::string_view advice) const {
     refuse(part.source().begin, cause, advice);
   }
 
-  /// Suggests the nearest of `known`, or lists them.
+  /// Throws an error for an unknown `word`, which suggests the nearest of `known` or lists them.
   [[noreturn]] void refuse_unknown(toml::source_position where, std::string_view what, std::string_view word,
                                    const Names& known) const;
 
@@ -43,10 +43,10 @@ class Document {
   [[nodiscard]] std::string string(const toml::node& value, std::string_view example) const;
   [[nodiscard]] std::int64_t whole(const toml::node& value, std::int64_t least, std::int64_t most) const;
 
-  /// The index in `known` of a string.
+  /// Returns the index in `known` of a string value.
   [[nodiscard]] std::size_t choice(const toml::node& value, std::string_view what, const Names& known) const;
 
-  /// A number, or a string for `parse`, which throws std::invalid_argument with a phrase about it.
+  /// Reads a number. A string goes to `parse`, whose std::invalid_argument is shown after the quoted string.
   template <class Parse>
   [[nodiscard]] double number(const toml::node& value, Parse parse, std::string_view advice) const {
     if (const auto* whole = value.as_integer()) return static_cast<double>(whole->get());

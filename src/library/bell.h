@@ -1,4 +1,4 @@
-// How threads that wait for a task are woken.
+// Wakes the threads that wait for a task.
 #pragma once
 
 #include <atomic>
@@ -11,8 +11,9 @@
 
 namespace fairfeed::library {
 
-/// It has a lock of its own, under which no other is taken, so a scheduler can ring another's through a
-/// shared pool. A thread starts listening before it looks for a task, so a ring in between is not missed.
+/// A condition variable with its own mutex. No other lock is taken under that mutex, so a scheduler can ring
+/// another's bell through a shared pool. A thread makes a Listener before it looks for a task, so it does not
+/// miss a ring between looking and waiting.
 class Bell {
  public:
   class Listener {

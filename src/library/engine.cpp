@@ -9,7 +9,7 @@
 
 namespace fairfeed::detail {
 
-/// While it is staged, its rank and line hold what `commit` needs. Once closed, it has no line.
+/// While a slot is staged, `rank` and `line` hold the arguments for `commit`. Once closed, `line` is null.
 struct Slot : core::Job {
   Slot* chain = nullptr;
   std::uint32_t hash = 0;
@@ -26,8 +26,8 @@ std::size_t rounded_up(std::size_t size, std::size_t alignment) {
 std::size_t alignment_for(const TaskType& type) { return std::max(alignof(Slot), type.alignment); }
 std::size_t offset_for(const TaskType& type) { return rounded_up(sizeof(Slot), type.alignment); }
 
-// std::hash of an integer is the integer. Ids that count up stay side by side in runs of 256, which is kind
-// to the cache, and the runs are scattered, so that no stride fills a bucket.
+// Scrambles a hash, since std::hash of an integer is the integer. Consecutive ids stay adjacent in groups of
+// 256, which helps the cache, and the groups are scattered, so that no stride of ids fills one bucket.
 std::uint32_t folded(std::uint64_t hash) {
   return static_cast<std::uint32_t>(hash + core::mix(0, hash >> 8U));
 }
@@ -55,7 +55,7 @@ class Engine::State final : public Engine, public core::Tree::Herald {
     tree.advance(std::chrono::floor<core::Duration>(clock ? clock() : Clock::now()));
   }
 
-  // One waiter is enough: a thread that leaves `next` with tasks still queued wakes another.
+  // Wakes a waiting thread. One is enough: a thread that leaves `next` with tasks still queued wakes another.
   void stir() {
     if (thread_safe_) ring();
   }
@@ -87,7 +87,7 @@ class Engine::State final : public Engine, public core::Tree::Herald {
   [[gnu::always_inline]] void finish(Slot& slot) noexcept {
     try {
       tell_time();
-    } catch (...) {  // a lease must close, so the last time known will do
+    } catch (...) {  // closing a lease must not fail, so use the last known time
     }
     tree.finish(slot, tree.now() - slot.started());
     slot.line = nullptr;
@@ -115,7 +115,8 @@ class Engine::State final : public Engine, public core::Tree::Herald {
     stir();
   }
 
-  // The time of `clock` need not be Clock's, so only the distance carries over.
+  // Returns the earlier of `deadline` and the next token. `clock` may differ from Clock, so the token's time
+  // is converted as a delay from now.
   [[nodiscard]] std::optional<Clock::time_point> wake_time(std::optional<Clock::time_point> deadline) const {
     const std::optional<core::Time> token = tree.next_token();
     if (!token) return deadline;
@@ -133,8 +134,9 @@ class Engine::State final : public Engine, public core::Tree::Herald {
   library::Bell bell;
   library::Slab slab;
   core::Tree tree;
-  core::HashedSet<Slot> slots;           // staged, queued and running
-  std::vector<std::uint32_t> free_runs;  // has room for them all, so that closing never allocates
+  core::HashedSet<Slot> slots;  // every staged, queued and running task
+  // Unused run numbers, reserved in full so that closing never allocates.
+  std::vector<std::uint32_t> free_runs;
   std::uint64_t numbers = 0;
   std::uint32_t runs_made = 0;
   bool draining = false;

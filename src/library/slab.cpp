@@ -7,7 +7,8 @@ namespace fairfeed::library {
 namespace {
 
 constexpr std::size_t largest_chunk = std::size_t{64} * 1024;
-constexpr std::size_t always_kept = std::size_t{256} * 1024;  // so a small queue can fill and drain for free
+// Bytes; lets a small queue refill with no allocation.
+constexpr std::size_t always_kept = std::size_t{256} * 1024;
 
 }  // namespace
 

@@ -1,4 +1,4 @@
-// Memory for many records of one size, with no header on each and no allocation while their number is steady.
+// An allocator for many records of one size. It adds no header to a record, and reuses freed records.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +10,7 @@ namespace fairfeed::library {
 
 class Slab {
  public:
-  /// `size` is a multiple of `alignment`, and has room for a pointer.
+  /// `size` must be a multiple of `alignment`, and at least the size of a pointer.
   Slab(std::size_t size, std::size_t alignment) : size_(size), alignment_{alignment} {}
   Slab(const Slab&) = delete;
   Slab& operator=(const Slab&) = delete;
@@ -36,7 +36,7 @@ class Slab {
   struct Chunk {
     std::byte* start;
     std::size_t records;
-    std::size_t free = 0;  // counted only by shrink
+    std::size_t free = 0;  // the number of free records; valid only during `shrink`
   };
 
   void grow();

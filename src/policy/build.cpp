@@ -11,7 +11,7 @@ namespace {
 
 using core::Subject;
 
-// Nearly all are whole, and those are read several times as fast.
+// Parses an amount. Nearly all amounts are integers, which parse several times as fast as doubles.
 double amount_in(const std::string& key) {
   const char* const end = key.data() + key.size();
   std::int64_t whole = 0;

@@ -1,4 +1,4 @@
-// A policy file's tree, made with the same builders that a program calls.
+// Turns a parsed policy file into a Policy, with the same builders that a program calls.
 #pragma once
 
 #include "core/subject.h"
@@ -7,7 +7,7 @@
 
 namespace fairfeed::policy {
 
-/// For jobs whose keys come from a Classifier of the same spec. Each call makes its named pools anew.
+/// Builds the policy, with new shared pools. Its jobs' keys must come from a Classifier of the same spec.
 Policy<core::Subject> build(const Spec& spec);
 
 }  // namespace fairfeed::policy

@@ -17,7 +17,7 @@
 namespace fairfeed::policy {
 namespace {
 
-// `parse` throws std::invalid_argument with a phrase about the value.
+// Calls `parse`, and puts the label's name and value before the message of any std::invalid_argument.
 template <class Parse>
 auto read(const std::string& name, const std::string& value, Parse parse) {
   if (value.empty()) {
@@ -124,7 +124,7 @@ std::string Classifier::signature(bool sizes) const {
   return text;
 }
 
-// A label that is worked out wins over a column of that name, so a job cannot choose its own.
+// A label that the policy derives wins over a column of the same name, so a job cannot choose its own value.
 std::string Classifier::label(const JobLabels& job, const std::string& name) const {
   const auto found = spec_.labels.find(name);
   if (found == spec_.labels.end()) return job.value_of(name);

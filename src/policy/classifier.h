@@ -1,4 +1,4 @@
-// From a job's labels to all that a policy reads of it.
+// Turns a job's labels into the values that a policy reads: its keys, sort key, cost and estimate.
 #pragma once
 
 #include <cstddef>
@@ -15,8 +15,8 @@
 
 namespace fairfeed::policy {
 
-/// Where in a stream's keys each thing is: first the labels that nodes go by, then the demand for each
-/// resource. What is not on a job's path is left empty, so that it splits no stream.
+/// The position of each value in a stream's keys: first the labels that nodes partition by, then the demand
+/// for each resource. A value that no node on a job's path reads is left empty, so that it splits no stream.
 class KeyLayout {
  public:
   explicit KeyLayout(const Spec& spec);
@@ -32,7 +32,7 @@ class KeyLayout {
   std::vector<std::string> resources_;
 };
 
-/// One of the nodes that a stream's jobs pass, from just below the root to its leaf.
+/// One node on a stream's path, which runs from just below the root to the stream's leaf.
 struct Step {
   Path path;
   const NodeSpec* parent;
@@ -40,7 +40,7 @@ struct Step {
 std::vector<Step> route_of(const Spec& spec, const KeyLayout& layout, const std::vector<std::string>& keys);
 
 struct JobLabels {
-  std::function<std::string(std::string_view name)> value_of;  ///< empty if it has none
+  std::function<std::string(std::string_view name)> value_of;  ///< returns "" if the job lacks the label
   text::DecimalMark mark = text::DecimalMark::point;
 };
 
@@ -65,10 +65,12 @@ class Classifier {
   /// `spec` must outlive it.
   explicit Classifier(const Spec& spec);
 
-  /// Throws NeverFits, or another std::invalid_argument for a label that the policy cannot read.
+  /// Computes the job's values. Throws NeverFits if the job needs more than a limit allows, or another
+  /// std::invalid_argument for a label that the policy cannot read.
   [[nodiscard]] Classified classify(const JobLabels& job) const;
 
-  /// Differs whenever `classify` might. Without `sizes`, not if only which jobs can never fit does.
+  /// Returns a text that differs between two policies whenever `classify` might. If `sizes` is false, it
+  /// ignores the limits' capacities, which only decide which jobs can never fit.
   [[nodiscard]] std::string signature(bool sizes = true) const;
 
  private:
@@ -81,7 +83,7 @@ class Classifier {
   KeyLayout layout_;
   std::string cost_label_;
   bool by_estimate_;
-  std::vector<std::string> estimate_labels_;  // the first that a job has counts
+  std::vector<std::string> estimate_labels_;  // the first of these that a job has gives its estimate
 };
 
 }  // namespace fairfeed::policy

@@ -1,4 +1,4 @@
-// A policy as a tree of text, for a terminal.
+// Draws a policy as a tree of text, for a terminal.
 #pragma once
 
 #include <string>

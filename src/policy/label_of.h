@@ -1,4 +1,4 @@
-// To a policy, every column of a job is a label, those that fairfeed reads for itself too.
+// Reads a job's labels. To a policy every column is a label, even built-in ones such as user and priority.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,8 @@
 
 namespace fairfeed::policy {
 
-/// One of the latter. `id` is the name that its user gave it.
+/// Returns the built-in column `name`, or nullopt if it is not one. `id` is the id that the user gave the
+/// job.
 template <class Job>
 std::optional<std::string> own_label(const Job& job, std::string_view id, std::string_view name) {
   if (name == "user") return std::string{job.user};
@@ -21,7 +22,7 @@ std::optional<std::string> own_label(const Job& job, std::string_view id, std::s
   return std::nullopt;
 }
 
-/// Any; empty if it has none.
+/// Returns the job's built-in column or label `name`, or an empty string if it has none.
 template <class Job>
 std::string label_of(const Job& job, std::string_view id, std::string_view name) {
   if (std::optional<std::string> own = own_label(job, id, name)) return std::move(*own);

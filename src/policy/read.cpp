@@ -228,7 +228,8 @@ class Reader {
     return number;
   }
 
-  // The values of a label that is worked out are known, so a key that is none of them is a mistake.
+  // Calls `take` on each entry of the table `name`. If the node partitions by a derived label, all of that
+  // label's values are known, so any other key is refused.
   template <class Take>
   void for_each_key(const toml::table& table, std::string_view name, std::string_view example,
                     const NodeSpec& node, Take take) const {

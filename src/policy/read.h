@@ -10,7 +10,7 @@
 
 namespace fairfeed::policy {
 
-/// `text` is UTF-8. Throws text::InputError, which points at the first mistake in the file `name`.
+/// Parses a policy from UTF-8 `text`. Throws text::InputError, pointing at the first mistake in file `name`.
 Spec read_policy(const std::string& name, std::string_view text);
 
 std::vector<std::string_view> built_in_names();

@@ -11,13 +11,13 @@ namespace fairfeed::policy {
 using document::Document;
 using document::Names;
 
-/// A table of amounts, such as `{ cpus = 4, memory = "8G" }`.
+/// Reads a table of amounts, such as `{ cpus = 4, memory = "8G" }`.
 Resources read_amounts(const Document& document, const toml::node& value);
 
-/// `limit`, `backfill`, `max_bypass` and `max_lead`.
+/// Reads the keys `limit`, `backfill`, `max_bypass` and `max_lead`.
 LimitSpec read_limit(const Document& document, const toml::table& table);
 
-/// `rate` and `rate_burst`.
+/// Reads the keys `rate` and `rate_burst`.
 std::vector<Rate> read_rates(const Document& document, const toml::table& table);
 
 }  // namespace fairfeed::policy

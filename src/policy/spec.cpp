@@ -86,7 +86,7 @@ bool Spec::depends_on_timing() const {
   return has_gates() || any(nodes, [](const NodeSpec& spec) { return spec.order == Order::drf; });
 }
 
-// Queues hold this text, so the plain case stays the name of the charge alone.
+// Existing queues store this text, so for plain fair share by user it must stay just the name of the charge.
 std::string Spec::basis() const {
   const NodeSpec& top = node(root);
   const bool flat = !any(nodes, [&](const NodeSpec& spec) { return &spec != &top && !spec.is_leaf(); });

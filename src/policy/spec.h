@@ -1,4 +1,4 @@
-// A policy as a file gives it: nodes by name, over the labels of jobs. docs/policies.md is the format.
+// A parsed policy file: named nodes that read the labels of jobs. docs/policies.md describes the format.
 #pragma once
 
 #include <array>
@@ -20,7 +20,7 @@ inline constexpr std::array<std::string_view, 5> order_names{"fifo", "ordered_by
                                                              "fair_share", "drf"};
 inline std::string_view name_of(Order order) { return order_names.at(static_cast<std::size_t>(order)); }
 
-/// By Backfill::Mode.
+/// The names of the backfill modes, indexed by Backfill::Mode.
 inline constexpr std::array<std::string_view, 3> backfill_names{"off", "bounded", "easy"};
 
 struct LimitSpec {
@@ -33,10 +33,10 @@ struct NodeSpec {
   [[nodiscard]] bool has_shares() const { return order == Order::fair_share || order == Order::drf; }
   [[nodiscard]] bool gives_users_shares() const { return has_shares() && by == "user"; }
 
-  /// The name of the node for a key; empty for a plain fifo.
+  /// Returns the name of the child node for `key`. An empty name means a plain fifo.
   [[nodiscard]] const std::string& child_for(const std::string& key) const;
 
-  /// `what` is "jobs", "runtime", "work" or a label.
+  /// Sets what the node charges. `what` is "jobs", "runtime", "work" or the name of a label.
   void set_charge(const std::string& what);
   [[nodiscard]] std::string charge() const;
 
@@ -46,13 +46,13 @@ struct NodeSpec {
   std::map<std::string, std::string> children;
   std::map<std::string, int> levels;
   FairShareOptions sharing;
-  std::string cost_label;  ///< under Charge::cost
+  std::string cost_label;  ///< the label that is charged under Charge::cost
   LimitSpec limit;
   std::string pool;
   std::vector<Rate> rates;
 };
 
-/// A label worked out from another: the name of the highest threshold that its value reaches.
+/// A label derived from another. Its value is the name of the highest threshold that the other one reaches.
 struct LabelSpec {
   struct Threshold {
     std::string name;
@@ -63,29 +63,29 @@ struct LabelSpec {
   std::map<double, Threshold> at_least;
 };
 
-/// Every name in it refers to something, and its nodes are a finite tree.
+/// A validated policy: every name in it is defined, and its nodes form a finite tree.
 struct Spec {
-  /// The node of that name, or a plain fifo for an empty one.
+  /// Returns the node of that name, or a plain fifo for an empty name.
   [[nodiscard]] const NodeSpec& node(const std::string& name) const;
 
-  /// Those that some limit has.
+  /// Returns the names of the resources that any limit or pool has.
   [[nodiscard]] std::set<std::string> resources() const;
 
-  /// Those of a job that it reads, besides its priority and its estimate.
+  /// Returns the job columns that the policy reads, apart from the priority and the estimate.
   [[nodiscard]] std::set<std::string> columns() const;
 
-  /// Empty unless a node charges a label.
+  /// Returns the label that a node charges as the cost, or an empty string if no node does.
   [[nodiscard]] std::string cost_label() const;
-  [[nodiscard]] bool charges_runtime() const;  ///< alone, or as work
+  [[nodiscard]] bool charges_runtime() const;  ///< true if any node charges "runtime" or "work"
   [[nodiscard]] bool backfills_by_estimate() const;
 
-  /// A limit or a rate, anywhere.
+  /// Returns whether the policy has a limit or a rate anywhere.
   [[nodiscard]] bool has_gates() const;
 
-  /// Whether the order of jobs depends on how many are running, or on the time.
+  /// Returns whether the order of jobs depends on how many are running, or on the time.
   [[nodiscard]] bool depends_on_timing() const;
 
-  /// Names what its nodes charge, and to whom. Usage on another basis is not comparable.
+  /// Returns a text that says what the nodes charge, and to whom. Usage is comparable only if it is the same.
   [[nodiscard]] std::string basis() const;
 
   std::string root;

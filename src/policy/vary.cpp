@@ -74,7 +74,7 @@ std::string dotted(std::span<const std::string> keys) {
   return fmt::to_string(fmt::join(parts, "."));
 }
 
-// Where a new key goes: in the innermost table that has braces or a header of its own.
+// The place to insert a new key: in the innermost table that has braces or a header of its own.
 struct Opening {
   std::size_t at = 0;
   std::size_t depth = 0;

@@ -9,14 +9,15 @@ namespace fairfeed::policy {
 
 using KeyPath = std::vector<std::string>;
 
-/// The whole path of a dotted `key` in a valid policy. It may leave out the start of a path that is there, or
-/// "node", or the root's name as well. Throws std::invalid_argument with a sentence.
+/// Expands a dotted `key` to its full path in a valid policy. `key` may be the end of an existing path, or
+/// may omit "node", or both "node" and the root's name. Throws std::invalid_argument with a message for the
+/// user.
 KeyPath find_key(std::string_view policy, std::string_view key);
 
-/// As TOML writes it.
+/// Formats the path as a dotted TOML key.
 std::string to_string(const KeyPath& path);
 
-/// `value` is written as a number if it is one, and otherwise as a string. The result may be no valid policy.
+/// Returns `policy` with `value` at `path`, written as a number if it is one. The result is not validated.
 std::string with_value(std::string_view policy, const KeyPath& path, std::string_view value);
 
 }  // namespace fairfeed::policy

@@ -3,7 +3,7 @@
 namespace fairfeed::sim {
 namespace {
 
-// The nearest node at or above `node` that has a share; null if there is none.
+// Returns the nearest node at or above `node` that has a share, or null if there is none.
 const core::Node* with_share(const core::Node* node) {
   for (; node->parent != nullptr; node = node->parent) {
     const core::Order order = node->parent->order;

@@ -1,4 +1,4 @@
-// Who is entitled to what: a tree of the keys that the policy gives shares, with a user at each leaf.
+// The tree by which entitlement is computed: the keys that have shares in the policy, with users as leaves.
 #pragma once
 
 #include <cstdint>
@@ -16,13 +16,13 @@ namespace fairfeed::sim {
 using AccountId = std::uint32_t;
 inline constexpr AccountId root_account = 0;
 
-/// A parent comes before its children.
+/// One node of that tree. A parent has a lower AccountId than its children.
 struct Account {
   AccountId parent = root_account;
   core::Share share;
   bool is_leaf = false;
-  UserId user = 0;  ///< of a leaf
-  std::string key;  ///< of any other
+  UserId user = 0;  ///< set only in a leaf
+  std::string key;  ///< set only in a branch
 };
 
 class Accounts {
@@ -30,7 +30,8 @@ class Accounts {
   explicit Accounts(std::span<const core::Share> user_shares)
       : user_shares_(user_shares), last_leaf_(user_shares.size(), root_account) {}
 
-  /// Of a job of `user` that the core has put in `line`.
+  /// Returns the leaf account for a job of `user` that the core has routed to `line`, and makes it if need
+  /// be.
   AccountId leaf_for(UserId user, const core::Node& line);
 
   std::vector<Account> take() { return std::move(accounts_); }
@@ -41,7 +42,7 @@ class Accounts {
 
   std::span<const core::Share> user_shares_;
   std::vector<Account> accounts_{1};
-  std::vector<AccountId> last_leaf_;  // by UserId
+  std::vector<AccountId> last_leaf_;  // by UserId: the leaf that was last returned
   std::map<std::pair<AccountId, std::string>, AccountId> branches_;
   std::map<std::pair<AccountId, UserId>, AccountId> leaves_;
 };

@@ -1,4 +1,4 @@
-// A fair order leaps about a long backlog, and with small pages a third of the time goes on finding them.
+// Fair orders jump around a long backlog, and with small pages a third of the time goes on page lookups.
 #pragma once
 
 #include <sys/mman.h>
@@ -9,7 +9,7 @@
 
 namespace fairfeed::sim {
 
-/// As `reserve`, of an empty vector, and asks for huge pages where whole ones fit.
+/// Reserves `count` items in an empty vector, and asks the kernel for huge pages where whole ones fit.
 template <class Item>
 void reserve_on_huge_pages(std::vector<Item>& items, std::size_t count) {
   items.reserve(count);

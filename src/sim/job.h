@@ -1,4 +1,4 @@
-// What a simulation takes in.
+// The input of a simulation.
 #pragma once
 
 #include <cstddef>
@@ -23,15 +23,15 @@ struct Job {
   Duration arrival{};
   Duration runtime{};
   UserId user = 0;
-  std::uint32_t source = 0;  ///< the caller's own number for it
+  std::uint32_t source = 0;  ///< the caller's own index for the job
 };
 
-/// Keeps the order of those that arrive together.
+/// Sorts the jobs by arrival. Jobs that arrive together keep their order.
 void sort_by_arrival(std::vector<Job>& jobs);
 
 /// All that the core is told of a job.
 struct Task {
-  const void* subject = nullptr;  ///< of the type that the policy was built for
+  const void* subject = nullptr;  ///< the task that the policy reads, of the type that it was built for
   std::int64_t priority = 0;
   core::Cost cost;
   Duration estimate{};
@@ -39,20 +39,21 @@ struct Task {
 
 struct Setup {
   core::RulePtr policy;
-  std::span<const Job> jobs;                ///< by arrival
+  std::span<const Job> jobs;                ///< sorted by arrival
   std::function<Task(const Job&)> task_of;  ///< may throw Refused
-  std::span<const core::Share> shares;      ///< by UserId; they count where the policy gives users none
-  std::size_t max_running = 0;              ///< 0 for no limit
+  /// By UserId; used for entitlement where the policy has no user shares.
+  std::span<const core::Share> shares;
+  std::size_t max_running = 0;  ///< 0 for no limit
 
-  /// Told now and then how many jobs have started. It may throw.
+  /// Called now and then with the number of jobs started so far. It may throw.
   std::function<void(std::size_t)> progress{};
 
-  /// By JobId, if any: when the job does start, whatever the policy says; negative for those that are up to
-  /// it.
+  /// Fixed start times by JobId, which override the policy. A job whose entry is negative or missing is
+  /// scheduled by the policy.
   std::span<const Duration> given_starts{};
   std::span<const core::Standing> standings{};
 
-  /// A job with no estimate is given its run time for one.
+  /// If true, a job with no estimate gets its real run time as its estimate.
   bool knows_runtimes = false;
 };
 

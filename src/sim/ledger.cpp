@@ -98,7 +98,7 @@ void Ledger::settle(AccountId id) {  // NOLINT(misc-no-recursion): as deep as th
   state.totals.entitlement += due;
 }
 
-// The path has just been settled.
+// The caller has just settled `leaf` and the accounts above it.
 void Ledger::set_backlog(AccountId leaf, bool has_backlog) {
   const auto crosses_zero = [has_backlog](auto& count) { return (has_backlog ? count++ : --count) == 0; };
   if (crosses_zero(backlogs_[schedule_.accounts[leaf].user])) crosses_zero(users_with_backlog_);
@@ -109,7 +109,7 @@ void Ledger::set_backlog(AccountId leaf, bool has_backlog) {
     parent.shares = static_cast<double>(parent.exact_shares);
     if (!crosses_zero(parent.backlog)) return;
     if (!has_backlog)
-      parent.due_per_share = 0;  // no child counts on it now, and a small sum loses fewer digits
+      parent.due_per_share = 0;  // no child depends on the sum now, and a small sum loses fewer digits
   }
 }
 

@@ -1,4 +1,4 @@
-// Replays a schedule, and keeps account of what each user got and was due.
+// Replays a schedule, and adds up the service that each user received and was entitled to.
 #pragma once
 
 #include <cstddef>
@@ -9,24 +9,25 @@
 
 namespace fairfeed::sim {
 
-/// Sums over time, in seconds: of the whole machine, but for `waiting`, which is of jobs.
+/// One user's sums over time. `waiting` is in job-seconds, and the others are in seconds of the whole
+/// machine.
 struct Totals {
   double running = 0;
   double waiting = 0;
-  double service = 0;  ///< the work that it started while it had a backlog, and so had another user
+  double service = 0;  ///< the work that the user started while both it and another user had a backlog
   double entitlement = 0;
 };
 
-/// The work of each job that starts in such a contest is due to all the users who have a backlog, in the
-/// ratio of their shares, level by level. It is counted at the start, or a user with one job at a time would
-/// never be seen to get anything. So that a start need not visit them all, each account keeps a running sum
-/// of what was due to a child for each unit of share, and a child settles against it when its own state
-/// changes.
+/// When a job starts while its user and another both have a backlog, its work is divided, as entitlement,
+/// among all users with a backlog, by their shares at each level. It is counted at the start, or a user with
+/// one job at a time would never be seen to get anything. So that a start need not visit every user, each
+/// account keeps a running sum of entitlement per unit of share, and a child *settles* (collects its part of
+/// that sum) when its own state changes.
 class Ledger {
  public:
   explicit Ledger(const Schedule& schedule);
 
-  /// By UserId, from the beginning to `time`, which never goes back.
+  /// Returns each user's totals, by UserId, from the beginning to `time`. `time` must never decrease.
   std::vector<Totals> totals_until(Duration time);
 
  private:
@@ -51,7 +52,7 @@ class Ledger {
 
   const Schedule& schedule_;
   std::vector<State> states_;            // by AccountId
-  std::vector<std::uint32_t> backlogs_;  // by UserId: its leaves that have one
+  std::vector<std::uint32_t> backlogs_;  // by UserId: how many of the user's leaves have a backlog
   std::size_t users_with_backlog_ = 0;
   Duration now_{};
   JobId arrived_ = 0;

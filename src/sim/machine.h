@@ -1,4 +1,4 @@
-// The limits at the root of a policy, with the number of workers: what all jobs compete for.
+// The simulated machine that all jobs compete for: the limits at the policy's root, and the workers.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +10,8 @@
 
 namespace fairfeed::sim {
 
-/// A job's largest fraction of any part of the machine, in billionths. With no machine, a job is a whole one.
+/// A job's largest fraction of any machine resource, in billionths. If nothing is limited it is
+/// whole_machine.
 using Size = std::uint32_t;
 inline constexpr double whole_machine = 1e9;
 
@@ -20,10 +21,10 @@ class Machine {
 
   [[nodiscard]] bool is_limited() const { return limited_; }
 
-  /// Counts a job that has just started from `line`.
+  /// Records a job that has just started from `line`, and returns its size.
   Size take(const core::Node& line, Duration runtime);
 
-  /// Of its busiest part. With no machine, the most that was ever in use stands for its size.
+  /// Returns the utilization of the busiest resource. If nothing is limited, peak use stands in for capacity.
   [[nodiscard]] double utilization(Duration makespan) const;
 
  private:

@@ -21,13 +21,13 @@ struct Metrics : OverallFigures {
   ClassFigures heavy;
 };
 
-/// By UserId: whether they bring at least as much work as the average user. The others are *light*.
+/// Returns, by UserId, whether each user has at least the average user's work. The others are *light*.
 std::vector<bool> heavy_users(const Schedule& schedule);
 
-/// Without `heavy`, the figures of the two classes are left empty.
+/// Computes a schedule's figures. If `heavy` is empty, Metrics::light and Metrics::heavy stay empty.
 Metrics measure(const Schedule& schedule, const std::vector<bool>& heavy = {});
 
-/// Jain's index of service over entitlement. Each user weighs as its entitlement, so one who waited for a
+/// Jain's index of service / entitlement. Each user is weighted by its entitlement, so one who waited for a
 /// moment does not count as much as one who waited for a month.
 class Fairness {
  public:
@@ -52,12 +52,12 @@ class Waits {
  public:
   explicit Waits(const Schedule& schedule);
 
-  /// The caller may reorder these.
+  /// Returns the waits of one user's jobs. The caller may reorder them.
   std::span<Duration> of(UserId user) {
     return std::span{waits_}.subspan(starts_[user], starts_[user + 1] - starts_[user]);
   }
 
-  /// Reordering these mixes the users up.
+  /// Returns the waits of all jobs. Once the caller reorders them, `of` is no longer valid.
   std::span<Duration> all() { return waits_; }
 
  private:
@@ -65,7 +65,7 @@ class Waits {
   std::vector<Duration> waits_;
 };
 
-/// Where a percentile is among `count` sorted values: the lowest with that many per cent at or below it.
+/// Returns the index of a percentile among `count` sorted values, by the nearest-rank method.
 inline std::size_t position_of(std::size_t percent, std::size_t count) {
   return percent == 0 ? 0 : (count * percent + 99) / 100 - 1;
 }

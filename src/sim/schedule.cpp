@@ -15,7 +15,7 @@ namespace fairfeed::sim {
 namespace {
 
 constexpr std::size_t progress_every = 1'024;
-constexpr std::size_t smallest_block = 64;  // of jobs
+constexpr std::size_t smallest_block = 64;  // in jobs
 constexpr std::size_t largest_block = 1'000'000;
 
 struct Ending {
@@ -51,7 +51,7 @@ class Loop {
   Loop(const Loop&) = delete;
   Loop& operator=(const Loop&) = delete;
 
-  // After a throw, shared pools must still get back what they lent.
+  // Ends the jobs that are still running after an exception, so that shared pools get their resources back.
   ~Loop() {
     for (; !endings_.empty(); endings_.pop()) tree_.finish(*endings_.top().job, {});
   }
@@ -115,7 +115,7 @@ class Loop {
     return job = {};
   }
 
-  // A job must stay where it is, so a block never grows.
+  // Returns a block with space for one more job. Blocks are never reallocated, since jobs must not move.
   std::vector<core::Job>& roomy_block() {
     if (!blocks_.empty() && blocks_.back().size() < blocks_.back().capacity()) return blocks_.back();
     const std::size_t size =
@@ -154,7 +154,7 @@ class Loop {
       setup_.progress(result_.by_start.size());
   }
 
-  // A fair order leaps about a long backlog, so what a line's next start will touch is fetched meanwhile.
+  // Prefetches what the line's next start will touch, since a fair order jumps around a long backlog.
   [[gnu::always_inline]] void fetch_ahead(const core::Job& next) const {
     result_.fetch_ahead(id_of(next));
     if (const core::Job* after = core::RankedSet<core::Job>::item(next.right)) {

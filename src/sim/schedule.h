@@ -26,7 +26,7 @@ struct Schedule {
   [[nodiscard]] Duration wait(JobId job) const { return runs[job].start - jobs[job].arrival; }
   [[nodiscard]] Duration finish(JobId job) const { return runs[job].start + jobs[job].runtime; }
 
-  /// Into the cache. GCC drops a call that does nothing else, unless it is inlined.
+  /// Prefetches a job's records into the cache. Unless it is inlined, GCC drops the call as having no effect.
   [[gnu::always_inline]] void fetch_ahead(JobId job) const {
     __builtin_prefetch(&jobs[job]);
     __builtin_prefetch(&jobs[job].runtime);
@@ -47,8 +47,8 @@ struct Schedule {
   double utilization = 0;
 };
 
-/// At each instant jobs end, then arrive, then start. The result refers to `setup.jobs`. Throws
-/// std::invalid_argument if the clock would pass limits::max_simulated_time.
+/// Runs the simulation. At each instant jobs end, then arrive, then start. The result refers to `setup.jobs`.
+/// Throws std::invalid_argument if the clock would pass limits::max_simulated_time.
 Schedule schedule(const Setup& setup);
 
 }  // namespace fairfeed::sim

@@ -1,4 +1,4 @@
-// The parts of a search for better settings that do not depend on where the policies come from.
+// The parts of `fairfeed tune` that do not depend on policy files: splitting a trace, and the goals.
 #pragma once
 
 #include <cstddef>
@@ -16,18 +16,19 @@ struct Split {
   std::vector<Job> later;
 };
 
-/// The first `fraction` of `jobs`, which are by arrival, and the rest. Those that arrive at the instant of
-/// the cut are dealt to both parts evenly, user by user.
+/// Splits `jobs`, which are sorted by arrival, into the first `fraction` and the rest. Jobs that arrive at
+/// the instant of the cut are divided between the parts in the same proportion for each user.
 Split split(std::span<const Job> jobs, std::size_t users, double fraction);
 
-/// Something to minimize.
+/// A metric to minimize. Exactly one of its two functions is set.
 struct Goal {
-  std::string_view name;  ///< as in JSON, without the "_s" of a time
+  std::string_view name;  ///< its key in JSON output, without the "_s" that ends a time's key
   bool is_time = false;
-  double (*of_figures)(const Figures&) = nullptr;  ///< of one user or of all; or else
+  double (*of_figures)(const Figures&) = nullptr;  ///< for a metric that also exists for each user
   double (*of_metrics)(const Metrics&) = nullptr;
 
-  /// Nothing if the user had no jobs.
+  /// Returns the metric for `user`, or for all jobs if none is given. Returns nullopt if the user had no
+  /// jobs.
   [[nodiscard]] std::optional<double> score(const Metrics& metrics, std::optional<UserId> user) const;
 };
 

@@ -23,7 +23,7 @@ enum class Arrivals : std::uint8_t { together, regular, poisson };
 constexpr auto most_jobs = static_cast<std::int64_t>(limits::max_simulated_jobs);
 constexpr double forever = std::numeric_limits<double>::infinity();
 
-// One [user.NAME].
+// The settings of one [user.NAME] table.
 struct Habits {
   std::string name;
   toml::source_position where{};
@@ -186,7 +186,8 @@ class Description {
   const Document& document_;
 };
 
-// Arrivals, run times and each label have dice of their own, so changing one leaves the others as they were.
+// Generates one user's jobs. Arrivals, run times and each label have their own random sequence, so changing
+// one leaves the others as they were.
 void play(const Habits& habits, const std::string& user, std::uint64_t seed, Location where,
           TraceBuilder& builder) {
   const auto dice_for = [&](const std::string& what) { return Dice{seed, user + '\0' + what}; };

@@ -12,13 +12,13 @@ namespace fairfeed::workload {
 
 class Dice {
  public:
-  /// Each name has a sequence of its own.
+  /// Makes a random number generator. With the same seed, each name gives a different sequence.
   Dice(std::uint64_t seed, std::string_view name);
 
-  /// Above 0 and below 1.
+  /// Returns a number above 0 and below 1.
   double uniform();
-  double exponential();  ///< of mean 1
-  double normal();       ///< of mean 0 and deviation 1
+  double exponential();  ///< with mean 1
+  double normal();       ///< with mean 0 and standard deviation 1
   std::size_t below(std::size_t count) {
     return static_cast<std::size_t>(uniform() * static_cast<double>(count));
   }
@@ -27,13 +27,13 @@ class Dice {
   std::uint64_t state_;
 };
 
-/// In seconds, up to limits::max_estimate.
+/// Draws a random duration, in seconds, of at most limits::max_estimate.
 using Distribution = std::function<double(Dice&)>;
 
-// These throw text::InputError.
+// Both readers throw text::InputError for an invalid value.
 double read_seconds(const document::Document& document, const toml::node& value);
 
-/// A duration, a list to choose from, or a table that names a distribution.
+/// Reads a fixed duration, a list of durations to choose from, or a table that names a distribution.
 Distribution read_distribution(const document::Document& document, const toml::node& value);
 
 }  // namespace fairfeed::workload

@@ -56,7 +56,7 @@ class Inflater {
     return stream_.avail_in > 0;
   }
 
-  // Tapes and tar pad a file with zeros.
+  // Starts on the next concatenated gzip file, after skipping the zeros with which tapes and tar pad a file.
   bool start_next_member() {
     for (; stream_.avail_in > 0 && *stream_.next_in == 0; ++stream_.next_in) --stream_.avail_in;
     return stream_.avail_in > 0 && inflateReset(&stream_) == Z_OK;

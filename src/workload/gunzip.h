@@ -14,8 +14,8 @@ class DamagedGzip : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Unpacks `start` and then what `rest` gives: one gzip file, or several joined by cat. It throws DamagedGzip
-/// only once it has given all that it could.
+/// Returns a reader that decompresses `start` followed by the bytes of `rest`: one gzip file, or several
+/// concatenated. The reader throws DamagedGzip only after it has returned all the data that it could.
 ReadBytes gunzip(std::string_view start, ReadBytes rest);
 
 }  // namespace fairfeed::workload

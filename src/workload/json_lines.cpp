@@ -20,7 +20,7 @@ std::string as_text(Json& value) {
   return value.is_null() ? "" : value.dump();
 }
 
-// Throws std::invalid_argument or a Json::exception.
+// Parses one line into fields. Throws std::invalid_argument or a Json::exception.
 std::vector<Field> fields_of(const std::string& line) {
   std::set<std::string> names;
   const auto check = [&](int depth, Json::parse_event_t event, const Json& parsed) {

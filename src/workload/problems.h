@@ -1,4 +1,4 @@
-// What is wrong with a set of files, gathered so that one run shows more than the first fault.
+// Collects the errors in input files, so that one run reports more than the first.
 #pragma once
 
 #include <cstddef>
@@ -13,13 +13,13 @@ struct Location {
   std::int64_t line = 0;
 };
 
-/// Every throw is one text::InputError, with a line for each problem so far.
+/// Each method that throws raises one text::InputError, with a line for every problem recorded so far.
 class Problems {
  public:
-  /// Throws once there are limits::max_errors_shown.
+  /// Records a problem. Throws once there are limits::max_errors_shown of them.
   void add(Location where, std::string_view cause);
 
-  /// For a fault past which the file cannot be read.
+  /// Records a problem that makes the rest of the file unreadable, and throws.
   [[noreturn]] void stop(Location where, std::string_view cause);
 
   void throw_if_any() const;

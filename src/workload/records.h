@@ -1,4 +1,4 @@
-// A file as a run of records with named fields, whatever its format.
+// Reads a file as a sequence of records with named fields, whatever its format.
 #pragma once
 
 #include <memory>
@@ -13,42 +13,43 @@
 namespace fairfeed::workload {
 
 struct Field {
-  std::string name;  ///< text::folded
+  std::string name;  ///< normalized by text::folded
   std::string value;
 };
 
 struct Record {
   Location where;
   std::vector<Field> fields;
-  std::size_t missing = 0;  ///< so many of the last fields are empty because the row ended before them
+  std::size_t missing = 0;  ///< how many of the last fields are empty because the row ended early
 };
 
 class Records {
  public:
   virtual ~Records() = default;
 
-  /// False at the end. Blank records are passed over; malformed ones go to the Problems and are passed over.
+  /// Reads the next record, or returns false at the end. Skips blank ones, and reports and skips bad ones.
   virtual bool next(Record& record) = 0;
 
   [[nodiscard]] virtual text::DecimalMark decimal_mark() const { return text::DecimalMark::point; }
 };
 
 struct Wanted {
-  std::vector<std::string> required{};                                 ///< columns; text::folded
-  std::string_view advice = "Name each column in the first row";       ///< for when one is missing
-  std::string_view example = R"({"user": "ann", "command": "make"})";  ///< of a line of JSON
+  std::vector<std::string> required{};                                 ///< column names, after text::folded
+  std::string_view advice = "Name each column in the first row";       ///< shown if a column is missing
+  std::string_view example = R"({"user": "ann", "command": "make"})";  ///< shown for a bad line of JSON
 };
 
-/// Its content says which of those below it is.
+/// Detects from the content whether the file is a table or JSON Lines, and returns the reader for it.
 std::unique_ptr<Records> open_records(Lines& lines, const Wanted& wanted, Problems& problems);
 
-/// CSV or TSV. The header is the first line that names every required column; lines above are a title.
+/// Reads CSV or TSV. The header is the first line that names every required column; earlier lines are
+/// skipped.
 std::unique_ptr<Records> read_table(Lines& lines, const Wanted& wanted, Problems& problems);
 
-/// One JSON object on each line. A value that is a list or an object is kept as JSON text.
+/// Reads one JSON object from each line. A value that is a list or an object is kept as JSON text.
 std::unique_ptr<Records> read_json_lines(Lines& lines, const Wanted& wanted, Problems& problems);
 
-/// For a record that leaves a required column empty.
+/// Returns the error message for a record that leaves the required column `name` empty.
 std::string why_required(std::string_view name);
 
 }  // namespace fairfeed::workload

@@ -1,4 +1,4 @@
-// Slurm's accounting, as jobs.
+// Reads the output of Slurm's `sacct` as a trace.
 #include <algorithm>
 #include <initializer_list>
 #include <stdexcept>
@@ -21,25 +21,26 @@ constexpr std::string_view sacct_command =
 
 bool is_unknown(std::string_view value) { return value.empty() || value[0] < '0' || value[0] > '9'; }
 
-// [DD-][HH:]MM:SS
+// Parses a duration of the form [DD-][HH:]MM:SS.
 core::Duration slurm_duration(std::string_view value) {
   std::string whole{value};
   if (std::ranges::count(value, ':') == 1) whole.insert(value.find('-') + 1, "0:");
   return checked_runtime(text::parse_duration(whole));
 }
 
-// A date, or the seconds that SLURM_TIME_FORMAT=%s gives.
+// Parses a date, or the seconds since 1970 that SLURM_TIME_FORMAT=%s gives.
 core::Duration slurm_time(std::string_view value) {
   const bool is_number = value.find_first_not_of("0123456789") == std::string_view::npos;
   return checked_arrival(is_number ? text::parse_duration(value) : text::parse_date(value));
 }
 
-// A number with no unit is megabytes.
+// Parses a memory size into bytes. A number with no unit is megabytes.
 double slurm_memory(std::string_view value) {
   return text::parse_size(value) * (is_unknown(value.substr(value.size() - 1)) ? 1 : 1024 * 1024);
 }
 
-// In "cpu=4,mem=8G,gres/gpu:a100=2" or "gpu:a100:2". Amounts by type count only where there is no total.
+// Finds the amount of `name` in a list like "cpu=4,mem=8G,gres/gpu:a100=2" or "gpu:a100:2". The amounts for
+// single types, such as a100, are summed only if the list has no total.
 std::optional<double> amount_in(std::string_view list, std::string_view name, char equals) {
   std::optional<double> by_type;
   for (std::size_t at = 0; at < list.size();) {
@@ -110,7 +111,7 @@ class SacctReader {
     return place ? text::trimmed(rows_.cells()[*place]) : std::string_view{};
   }
 
-  // `parse` throws std::invalid_argument with a phrase about the value.
+  // Parses a cell, and puts the column's name and value before the message of any std::invalid_argument.
   template <class Parse>
   auto parsed(Place place, Parse parse) const -> decltype(parse("")) {
     try {
@@ -163,7 +164,7 @@ class SacctReader {
     return start && end && *end >= *start ? std::optional{*end - *start} : std::nullopt;
   }
 
-  // Some versions give a job that was cancelled in the queue a start, equal to its end.
+  // Some versions of Slurm give a job that was cancelled while queued a start time, equal to its end.
   [[nodiscard]] bool never_started(std::optional<core::Duration> runtime) const {
     if ((start_ && is_unknown(cell(start_))) || cell(state_) == "PENDING") return true;
     return runtime == core::Duration::zero() &&
@@ -171,7 +172,7 @@ class SacctReader {
             cell(cpus_) == "0" || (given_ && cell(given_).empty()));
   }
 
-  // A job has none of a resource that it does not name, where an empty label would mean the default.
+  // Returns a label's value. A resource that the job does not list is "0", since "" would mean the default.
   [[nodiscard]] std::string label(const std::string& name, Place place) const {
     if (place || file_.columns.contains(name)) return std::string{cell(place)};
     if (name == "cpus") return core::shown(cpus());
@@ -203,7 +204,7 @@ class SacctReader {
     return parsed(gres_, [](std::string_view list) { return amount_in(list, "gpu", ':'); }).value_or(0);
   }
 
-  // ReqMem ends in "c" or "n" if it is for each CPU or node.
+  // Returns the job's total memory. ReqMem ends in "c" if it is per CPU, and in "n" if it is per node.
   [[nodiscard]] double memory() const {
     if (const std::optional<double> amount = tres("mem")) return *amount;
     const char each = cell(memory_).empty() ? ' ' : cell(memory_).back();
@@ -226,7 +227,7 @@ class SacctReader {
   Place submit_ = chosen("arrival", {"submit", "eligible"});
   Place limit_ = chosen("estimate", {"timelimit", "timelimitraw"});
   Place timeout_ = chosen("timeout", {});
-  Place priority_ = chosen("priority", {});  // Slurm's own is the verdict of the policy that was in force
+  Place priority_ = chosen("priority", {});  // Slurm's Priority is ignored: it is the old policy's output
   Place start_ = find({"start"});
   Place end_ = find({"end"});
   Place elapsed_ = chosen("runtime", {"elapsedraw", "elapsed"});

@@ -105,14 +105,14 @@ bool SacctRows::suits(std::size_t column, std::string_view cell) const {
   }
 }
 
-// As far as can be told before the first column of free text. A lone word starts one only in a truncated
-// file.
+// Returns whether `line` looks like the start of a row, judging by the columns before the first free-text
+// one. A line with no separator counts only as the last line of a truncated file.
 bool SacctRows::starts_row(std::string_view line, bool is_last) const {
   if (count_pieces(line) >= looks_.size()) return true;
   if (count_pieces(line) == 1) return is_last && looks_[0] == Look::id && suits(0, line);
   for (std::size_t column = 0; looks_[column] != Look::free_text; ++column) {
     const std::size_t end = line.find(header_.separator);
-    if (end == std::string_view::npos) return column > 1 || suits(column, line);  // it may be cut in a word
+    if (end == std::string_view::npos) return column > 1 || suits(column, line);  // it may be truncated
     if (!suits(column, line.substr(0, end))) return false;
     line.remove_prefix(end + 1);
   }
@@ -137,7 +137,7 @@ std::string SacctRows::why_malformed(std::string_view line) {
                      text::printable(header_.names[column]), text::quote(cells_[column]));
 }
 
-// Adds lines until the row is whole. If it never is, they are left to be read again.
+// Appends lines until the row is complete. If it never is, puts them back and returns false.
 bool SacctRows::gather() {
   if (!has_free_text()) return false;
   const std::size_t first_size = row_.size();
@@ -146,7 +146,7 @@ bool SacctRows::gather() {
   for (std::string line; row_.size() <= limits::max_row_bytes && taken.size() < limits::max_sacct_surplus &&
                          lines_.next(line);) {
     taken.push_back(line);
-    if (looks_[0] != Look::free_text && fit(line) && !cells_[0].empty()) break;  // a row of its own
+    if (looks_[0] != Look::free_text && fit(line) && !cells_[0].empty()) break;  // this line is a new row
     row_.append("\n").append(line);
     const std::size_t added = count_pieces(line) - 1;
     pieces += added;
@@ -157,7 +157,7 @@ bool SacctRows::gather() {
   return false;
 }
 
-// A row that ends in free text looks whole before its last line.
+// Appends the continuation lines of a last column of free text. Such a row looks complete without them.
 void SacctRows::take_tail() {
   const std::size_t size = row_.size();
   for (std::string line; lines_.next(line);) {
@@ -172,7 +172,7 @@ void SacctRows::take_tail() {
   cells_.back() = {cells_.back().data(), row_.data() + row_.size()};
 }
 
-// With separators in its free text, any row can look whole too soon. Then no row starts on the next line.
+// Appends following lines that start no row. Separators in free text can make a row look complete too soon.
 void SacctRows::take_stray_lines() {
   if (!has_free_text() || looks_[0] == Look::free_text) return;
   const auto next_is_stray = [&] {
@@ -208,8 +208,8 @@ bool SacctRows::fit(std::string_view text) {
   return true;
 }
 
-// can[c][s]: the columns from c on can take the pieces from c + s on. The first free text that can takes the
-// surplus.
+// Merges the surplus pieces into free-text columns, the earliest that works. can[c][s] says whether the
+// columns from c on can take the pieces from c + s on.
 bool SacctRows::share_out_surplus() {
   const std::size_t columns = looks_.size();
   const std::size_t surplus = cells_.size() - columns;

@@ -1,4 +1,4 @@
-// The rows of `sacct -P` or `-p`. It quotes nothing, though a job's name may hold a separator or a newline.
+// Splits the output of `sacct -P` or `-p` into rows. Names may hold separators and newlines, all unquoted.
 #pragma once
 
 #include <cstddef>
@@ -13,25 +13,26 @@
 namespace fairfeed::workload {
 
 struct SacctHeader {
-  /// Nothing unless it has several of sacct's own names.
+  /// Parses `line` as a header. Returns nullopt unless it has at least two column names typical of sacct.
   static std::optional<SacctHeader> in(std::string_view line);
 
-  char separator = '|';            ///< a space in sacct's output for people, which cuts long values
-  std::vector<std::string> names;  ///< text::folded; under -p the last is empty
+  char separator = '|';            ///< a space means sacct's padded output, which truncates long values
+  std::vector<std::string> names;  ///< after text::folded; with -p the last one is empty
 };
 
-/// Surplus separators go to the columns of free text, in a way that leaves every other column looking right.
+/// Extra separators in a row are taken as part of its free-text columns, so that all other columns look
+/// valid.
 class SacctRows {
  public:
-  /// `lines` is just past the header.
+  /// `lines` must be positioned just after the header.
   SacctRows(Lines& lines, SacctHeader header, Problems& problems);
 
-  /// False at the end. Malformed rows go to the Problems and are passed over.
+  /// Reads the next row, or returns false at the end. Malformed rows are reported and skipped.
   bool next();
 
   [[nodiscard]] Location where() const { return where_; }
 
-  /// One for each column, until the next call.
+  /// Returns the current row's cells, one for each column. They are valid until the next call of `next`.
   [[nodiscard]] const std::vector<std::string_view>& cells() const { return cells_; }
 
  private:

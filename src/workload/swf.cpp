@@ -16,7 +16,7 @@
 namespace fairfeed::workload {
 namespace {
 
-// As the format numbers them.
+// The fields that are read, with the numbers that the format gives them.
 enum SwfField : std::uint8_t {
   job_number = 1,
   submit_time = 2,
@@ -34,7 +34,7 @@ enum SwfField : std::uint8_t {
 
 using SwfFields = std::array<std::string_view, last_field + 1>;
 
-// Returns how many it has, up to the last that the format defines. Some logs add their own after that.
+// Splits a line and returns the number of fields, at most 18. Some logs add more, which are ignored.
 std::size_t split_fields(std::string_view line, SwfFields& fields) {
   const char* at = line.data();
   const char* const end = at + line.size();
@@ -49,7 +49,7 @@ std::size_t split_fields(std::string_view line, SwfFields& fields) {
   return last_field;
 }
 
-// Nearly all are short and whole, and those are read several times as fast.
+// Parses a number. Nearly all are short integers, which the loop reads several times as fast as from_chars.
 std::optional<double> plain_number(std::string_view text) {
   if (text == "-1") return -1;
   std::uint64_t whole = 0;
@@ -97,7 +97,7 @@ class SwfReader {
   }
 
  private:
-  // A log that joins several has the header of each.
+  // Reads the machine's size from a MaxProcs comment. The first one wins, since joined logs have one each.
   void read_comment(std::string_view comment) {
     const std::size_t colon = comment.find(':');
     if (colon > 20 || text::folded(comment.substr(0, colon)) != "maxprocs") return;
@@ -108,7 +108,8 @@ class SwfReader {
   }
 
   void read_job() {
-    static_cast<void>(number(last_field));  // a line that is cut in its last "-1" still has 18 fields
+    // Catches a line cut inside its last "-1", which still has 18 fields.
+    static_cast<void>(number(last_field));
     const double arrival = number(submit_time);
     const double runtime = number(run_time);
     const double estimate = number(requested_time);

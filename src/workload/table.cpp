@@ -33,7 +33,7 @@ std::size_t unquote(std::string_view row, std::size_t at, std::string& cell) {
   }
 }
 
-// TSV is usually written with no quoting, so there a cell such as `"$EDITOR" x` is taken as it stands.
+// Splits a row into cells. TSV is usually unquoted, so there a cell such as `"$EDITOR" x` is kept as it is.
 Split split(std::string_view row, char separator, std::vector<std::string>& cells) {
   cells.clear();
   for (std::size_t at = 0; at <= row.size(); ++at) {
@@ -82,7 +82,7 @@ std::string why_not_a_header(const Header& nearest, std::string_view advice) {
                      text::quote(fmt::to_string(fmt::join(nearest.names, ", "))), advice);
 }
 
-// JSON Lines that did not start as such.
+// Returns the error message for a file that contains JSON, but does not start with a JSON object.
 std::string why_not_json_lines(std::string_view first_line) {
   return first_line.starts_with('[')
              ? "this looks like one JSON list, not JSON Lines; make that with: jq -c '.[]' FILE"
@@ -160,7 +160,7 @@ class Table final : public Records {
     return false;
   }
 
-  // Adds lines up to the first with a quote that is not doubled, since only that can close the cell.
+  // Appends lines up to the first with a quote that is not doubled, since only that can close the cell.
   void continue_row(Location where) {
     std::string line;
     std::string unused;
@@ -188,7 +188,7 @@ class Table final : public Records {
     return false;
   }
 
-  // As in files joined by cat.
+  // Returns whether the row is the header again, as happens in concatenated files.
   [[nodiscard]] bool repeats_header() const {
     const auto same = [](const std::string& name, const std::string& cell) {
       return name == text::folded(cell);

@@ -1,4 +1,4 @@
-// Job files as traces, and any other table by way of --column.
+// Reads a job file as a trace, or any other table whose columns --column maps to ours.
 #include <algorithm>
 #include <array>
 #include <stdexcept>
@@ -15,14 +15,14 @@
 namespace fairfeed::workload {
 namespace {
 
-// How databases and data frames write a hole.
+// Returns whether `value` is one of the ways in which databases and data frames write a missing value.
 bool is_hole(std::string_view value) {
   constexpr std::array<std::string_view, 11> holes{"",    "NULL", "null", "\\N",     "NA", "N/A",
                                                    "NaN", "nan",  "None", "Unknown", "-1"};
   return std::ranges::find(holes, value) != holes.end();
 }
 
-// As in 01/02/2027 or 1.2.27 09:30.
+// Returns whether `value` starts with a date like 01/02/2027 or 1.2.27, whose day and month are ambiguous.
 bool starts_with_day_or_month(std::string_view value) {
   const auto mark_after = [&](std::size_t at) {
     const std::size_t end = std::min(at + 2, value.size());
@@ -34,14 +34,14 @@ bool starts_with_day_or_month(std::string_view value) {
   return second > 0 && value[first] == value[second];
 }
 
-// Like 123|ann|2027-01-31T09:30:00|...
+// Returns whether a first line looks like a data row of sacct, such as 123|ann|2027-01-31T09:30:00|...
 bool lacks_sacct_header(std::string_view line) {
   const std::size_t time = line.find('T');
   return line.find('|') != std::string_view::npos && line[0] >= '0' && line[0] <= '9' &&
          time != std::string_view::npos && line.find(':', time) != std::string_view::npos;
 }
 
-// One of our columns, wherever this file has it.
+// Reads one of fairfeed's columns, under whatever name this file gives it.
 class TraceColumn {
  public:
   TraceColumn(const TraceFile& file, const std::string& ours)
@@ -53,10 +53,10 @@ class TraceColumn {
 
   [[nodiscard]] const std::string& name() const { return column_.theirs; }
 
-  /// A job file must fill what it needs, but someone else's log may have holes.
+  /// Returns whether --column mapped it. Such a column may have missing values, which a job file's may not.
   [[nodiscard]] bool is_foreign() const { return is_foreign_; }
 
-  /// Trimmed, and empty if the record has none. In a table it is in the same place every time.
+  /// Returns the column's trimmed value, or "" if it is missing. Its position is cached for the next record.
   std::string_view in(const Record& record) {
     if (name().empty()) return {};
     if (at_ >= record.fields.size() || record.fields[at_].name != name()) {
@@ -75,7 +75,8 @@ class TraceColumn {
     return value.empty() ? std::string{} : std::string{value} + column_.unit;
   }
 
-  /// `parse` throws std::invalid_argument with a phrase about the value.
+  /// Parses the value, if any. Puts the column's name and value before the message of a
+  /// std::invalid_argument.
   template <class Parse>
   auto read(const Record& record, Parse parse) -> std::optional<decltype(parse(""))> {
     const std::string_view value = in(record);
@@ -111,7 +112,7 @@ class TableTraceReader {
     row_.labels.resize(labels_.size());
   }
 
-  // Throws std::invalid_argument.
+  // Adds the record to the trace, or counts it as skipped. Throws std::invalid_argument if it is invalid.
   void read(const Record& record) {
     const auto duration = [&](std::string_view value) {
       return checked_runtime(text::parse_duration(value, mark_));

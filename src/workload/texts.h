@@ -1,4 +1,4 @@
-// Millions of short texts, in little more memory than their bytes.
+// Stores millions of short strings in little more memory than their bytes.
 #pragma once
 
 #include <cstddef>
@@ -24,10 +24,10 @@ class Texts {
   std::vector<std::size_t> ends_{0};
 };
 
-/// Numbers distinct texts in the order in which they come.
+/// Gives each distinct string a number, from 0, in order of first appearance.
 class TextIndex {
  public:
-  /// Its number, and whether it is new.
+  /// Returns the string's number, and whether the string is new.
   std::pair<std::uint32_t, bool> insert(std::string_view text);
 
   Texts take() { return std::move(texts_); }
@@ -35,7 +35,7 @@ class TextIndex {
  private:
   struct Slot {
     std::uint32_t hash = 0;
-    std::uint32_t number = 0;  // from 1; zero in an empty slot
+    std::uint32_t number = 0;  // the string's number plus 1; zero in an empty slot
   };
 
   void grow();

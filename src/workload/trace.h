@@ -26,7 +26,7 @@ enum class Skip : std::uint8_t {
   too_wide
 };
 
-/// Some rows that have a thing in common.
+/// Counts the rows that were skipped or adjusted for one reason, and remembers the line of the first.
 struct Rows {
   void add(std::int64_t line) {
     if (count++ == 0) first_line = line;
@@ -51,46 +51,46 @@ struct Trace {
     std::uint32_t user = 0;
   };
 
-  /// Empty if the jobs have none, or if it was not asked for.
+  /// Returns a kind's value for a label, or "" if it has none or TraceFile::labels did not ask for it.
   [[nodiscard]] std::string_view label(std::uint32_t kind, std::string_view name) const;
 
   std::string file;
   std::vector<Job> jobs;  ///< in the order of the file
-  Texts ids;              ///< of the jobs, if asked for
+  Texts ids;              ///< one for each job, if TraceFile::keep_ids is set
   Texts users;
   std::vector<Kind> kinds;
   std::vector<std::string> label_names;
-  Texts label_values;  ///< of each kind; a NUL follows each value
+  Texts label_values;  ///< one entry for each kind, in which a NUL follows each value
   text::DecimalMark mark = text::DecimalMark::point;
 
-  bool needs_machine = false;  ///< its format calls for a number of CPUs
+  bool needs_machine = false;  ///< the format is SWF, which needs the machine's number of CPUs
   std::optional<double> machine_cpus;
   std::map<Skip, Rows> skipped;
-  Rows cut_short;   ///< killed at their time limits
-  Rows unfinished;  ///< still running when the log was made
+  Rows cut_short;   ///< jobs that were killed at their time limits
+  Rows unfinished;  ///< jobs that were still running when the log was made
 };
 
-/// Where a table that is not a job file has one of our columns.
+/// Maps one of fairfeed's columns to a column of someone else's table, as --column does.
 struct Column {
-  std::string theirs;  ///< text::folded; empty if it has none
-  std::string unit;    ///< of its numbers, such as "ms"; may be empty
+  std::string theirs;  ///< the table's name for it, after text::folded; empty if the table lacks it
+  std::string unit;    ///< the unit of its numbers, such as "ms"; may be empty
 };
 
 struct TraceFile {
   std::string name;  ///< for messages
   ReadBytes read;
-  std::vector<std::string> labels{};  ///< to keep; text::folded
+  std::vector<std::string> labels{};  ///< the labels to keep, after text::folded
   std::map<std::string, Column> columns{};
   bool keep_ids = false;
 
-  /// Told now and then how many jobs have been read. It may throw.
+  /// Called now and then with the number of jobs read so far. It may throw.
   std::function<void(std::size_t)> progress{};
 };
 
-/// Whether a column of this name is read whatever the policy is.
+/// Returns whether a column of this name is read whatever the policy is.
 bool is_part_of_every_job(std::string_view name);
 
-/// Its content says which format it is in. Throws text::InputError.
+/// Reads a trace, and detects its format from the content. Throws text::InputError.
 Trace read_trace(const TraceFile& file);
 
 }  // namespace fairfeed::workload

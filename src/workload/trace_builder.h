@@ -15,12 +15,12 @@ namespace fairfeed::workload {
 
 struct TraceRow {
   Location where;
-  std::string_view id;  ///< empty for its number
+  std::string_view id;  ///< if empty, the job's position in the trace is used
   std::string_view user;
-  std::optional<core::Duration> arrival;  ///< nothing for the very start
+  std::optional<core::Duration> arrival;  ///< nullopt means the start of the trace
   core::Duration runtime{};
   core::Duration estimate{};
-  core::Duration timeout{};  ///< it is killed then, unless this is zero
+  core::Duration timeout{};  ///< the job is killed after this long; zero for no limit
   std::int64_t priority = 0;
   std::vector<std::string> labels;  ///< one for each of TraceBuilder::labels
 };
@@ -29,16 +29,16 @@ class TraceBuilder {
  public:
   TraceBuilder(const TraceFile& file, Problems& problems);
 
-  /// Those that a reader must supply: all that were asked for but the members of TraceRow.
+  /// Returns the labels that a reader must supply: those requested, except the ones that TraceRow has.
   [[nodiscard]] const std::vector<std::string>& labels() const { return supplied_; }
 
   void add(const TraceRow& row);
   void skip(Skip reason, Location where) { trace_.skipped[reason].add(where.line); }
 
-  /// For what a format knows of the whole.
+  /// Returns the trace so far, so that a reader can set facts about the whole file.
   Trace& trace() { return trace_; }
 
-  /// The arrivals are dates, so the first is time zero.
+  /// Declares that the arrivals are dates, so that the earliest one becomes time zero.
   void use_dates() { dated_ = true; }
 
   Trace finish();
@@ -58,11 +58,11 @@ class TraceBuilder {
   std::string key_;
 };
 
-// These throw std::invalid_argument with a phrase about the value.
+// Both round to microseconds. For a value out of range they throw std::invalid_argument, with a phrase.
 core::Duration checked_runtime(std::chrono::duration<double> seconds);
 core::Duration checked_arrival(std::chrono::duration<double> seconds);
 
-// The formats. Each `looks_like` is given the first lines of a file.
+// Each format has a reader. Each `looks_like` function detects its format from a file's first lines.
 bool looks_like_swf(const std::vector<std::string>& lines);
 bool looks_like_sacct(const std::vector<std::string>& lines);
 bool looks_like_workload(const std::vector<std::string>& lines);

@@ -1,4 +1,4 @@
-// All of a scheduler that does not depend on its task type. Not for use by programs.
+// The part of a scheduler that does not depend on its task type. Not for use by programs.
 #pragma once
 
 #include <cstddef>
@@ -16,11 +16,11 @@
 
 namespace fairfeed::detail {
 
-/// The engine's record of one task, with the task's own bytes behind it.
+/// The engine's record of one task. The task itself is stored right after it, in the same allocation.
 struct Slot;
 
-/// What the engine needs done with a task type. `run` numbers the running tasks from 1, and is 0 for a queued
-/// one.
+/// The operations that the engine needs on a task whose type it does not know. A `run` is a number, from 1,
+/// that identifies a running task. It is 0 for a queued task.
 class TaskType {
  public:
   TaskType(std::size_t task_size, std::size_t task_alignment, bool own_ids)
@@ -45,7 +45,7 @@ struct IdRef {
   std::uint64_t hash = 0;
 };
 
-/// It lives until its scheduler and all its leases are gone.
+/// An Engine deletes itself once its scheduler and all of its leases have been destroyed.
 class Engine {
  public:
   struct Setup {
@@ -72,26 +72,28 @@ class Engine {
     return thread_safe_ ? std::unique_lock{mutex_} : std::unique_lock<std::mutex>{};
   }
 
-  // The caller holds the lock for these.
+  // The caller must hold the lock for the calls in this group.
 
-  /// Finds the place of `subject`, which is what the policy reads. The caller makes a task in the slot, and
-  /// then commits it; or abandons it, with no task in it.
+  /// Routes `subject`, the object that the policy's functions read, and returns an empty slot for its task.
+  /// The caller either constructs a task in the slot and calls `commit`, or leaves it empty and calls
+  /// `abandon`. Throws Refused, or whatever the policy's functions throw.
   Slot* stage(const void* subject, IdRef id, const Terms& terms);
   void commit(Slot* slot) noexcept;
   void abandon(Slot* slot) noexcept;
 
-  /// Null unless it is queued.
+  /// Returns the slot of the queued task with this id, or null if the task is running or unknown.
   [[nodiscard]] Slot* find(IdRef id) const;
   void remove(Slot* slot) noexcept;
   void reprioritize(Slot* slot, std::int64_t priority) noexcept;
   Reason explain(IdRef id, Slot*& ahead);
 
-  // These take the lock.
+  // The calls in this group take the lock themselves.
 
   Slot* try_next();
   Slot* next(const std::stop_token& stop, std::optional<Clock::time_point> deadline);
 
-  /// With `to_the_end`, waiters also stay while any task runs, since it may put another and wait for it.
+  /// Makes `next` return null once no queued task can start any more. With `to_the_end`, `next` also keeps
+  /// waiting while any task runs, since that task may put another and wait for it.
   void drain(bool to_the_end);
   [[nodiscard]] std::optional<Clock::time_point> next_token() const;
   [[nodiscard]] std::size_t waiting() const;
@@ -102,7 +104,8 @@ class Engine {
   void set_rate(const Path& path, const Rate& rate);
   void set_paused(const Path& path, bool paused);
 
-  // A lease's steps. `release` closes it if need be, once its task is destroyed, and may destroy the engine.
+  // Lease makes these calls. `release` is called after the task is destroyed: it closes the lease if it is
+  // still open, frees the slot, and may delete the engine.
   [[nodiscard]] static Resources resources_of(const Slot* slot);
   void close(Slot* slot) noexcept;
   void release(Slot* slot) noexcept;

@@ -1,5 +1,5 @@
-// From a program's functions of its own task type to functions that the core can call. Not for use by
-// programs.
+// Wraps a program's functions of its own task type as type-erased functions that the core can call. Not for
+// use by programs.
 #pragma once
 
 #include <concepts>
@@ -86,7 +86,7 @@ Demander demander(DemandOf demand_of) {
   }
 }
 
-/// What a builder returns: a policy that is waiting to be told its task type.
+/// What a policy builder returns. It becomes a Policy<Task> once the task type is known.
 template <class Make>
 struct Recipe {
   Make make;

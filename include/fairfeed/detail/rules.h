@@ -1,4 +1,4 @@
-// The builders' other half, with the task's type erased. Not for use by programs.
+// The type-erased functions behind the builders in policy.h. Not for use by programs.
 #pragma once
 
 #include <cstdint>
@@ -15,12 +15,12 @@ namespace fairfeed::detail {
 struct Rule;
 using RulePtr = std::shared_ptr<const Rule>;
 
-/// Where a node sends a task.
+/// Names the child to which a node sends a task.
 struct Route {
-  std::string_view key;  ///< in the task, or in `buffer`
+  std::string_view key;  ///< points into the task, or into `buffer`
   std::string buffer;
   int level = 0;
-  RulePtr rule;  ///< null for the node's `each`
+  RulePtr rule;  ///< the child's policy; null to use the node's `each`
 };
 
 struct Router {
@@ -31,7 +31,8 @@ struct Router {
 using SortKeyOf = std::function<std::uint64_t(const void* task)>;
 using RankOf = std::function<double(const KeyState&)>;
 
-/// Either a whole demand, or the amount of a pool's only resource, or neither.
+/// Computes a task's demand. At most one function is set: `whole` gives the amounts by name, and `amount`
+/// gives the amount of a pool's only resource.
 struct Demander {
   std::function<Resources(const void* task)> whole;
   std::function<double(const void* task)> amount;
@@ -48,7 +49,7 @@ RulePtr with_pool(const RulePtr& rule, std::shared_ptr<ResourcePool> pool, Deman
                   Backfill backfill);
 RulePtr with_rate(const RulePtr& rule, Rate rate);
 
-/// Keeps the order of numbers. Throws Refused for NaN.
+/// Maps a number to an unsigned integer that sorts in the same order. Throws Refused for NaN.
 std::uint64_t sortable(double number);
 
 }  // namespace fairfeed::detail

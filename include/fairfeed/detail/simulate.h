@@ -1,4 +1,4 @@
-// The other half of `simulate`, with the task's type erased. Not for use by programs.
+// The type-erased function behind `simulate`. Not for use by programs.
 #pragma once
 
 #include <chrono>
@@ -14,7 +14,7 @@
 
 namespace fairfeed::detail {
 
-/// Its elements stay where they are, as in a container or a span.
+/// A range whose elements have stable addresses, such as a container or a span.
 template <class Range>
 concept StoredRange = std::ranges::forward_range<const Range> &&
     std::is_lvalue_reference_v<std::ranges::range_reference_t<const Range>>;

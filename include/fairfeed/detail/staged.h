@@ -1,4 +1,4 @@
-// A task on its way into a scheduler. Not for use by programs.
+// A task that is being added to a scheduler. Not for use by programs.
 #pragma once
 
 #include <concepts>
@@ -16,11 +16,12 @@ concept RangeOf = std::ranges::input_range<Range> && !std::convertible_to<Range,
                   (std::same_as<std::ranges::range_value_t<Range>, Task> ||
                    std::convertible_to<std::ranges::range_reference_t<Range>, Task>);
 
-/// Undoes itself unless committed. The caller holds the engine's lock throughout.
+/// Holds a task that is routed and stored, but not yet queued. The destructor discards the task unless
+/// `commit` was called. The caller holds the engine's lock for the object's whole life.
 template <class Task>
 class Staged {
  public:
-  /// `task` is moved from only once the policy has accepted `subject`.
+  /// Routes `subject` and stores `task`. If the policy refuses `subject`, `task` is not moved from.
   template <class Source>
   Staged(Engine& engine, const void* subject, Source&& task, const Terms& terms) : engine_(engine) {
     if constexpr (has_own_id<Task>) {

@@ -1,4 +1,4 @@
-// How a task type gives its ids. Not for use by programs.
+// Finds, stores and compares the ids of a task type. Not for use by programs.
 #pragma once
 
 #include <concepts>
@@ -40,12 +40,12 @@ inline constexpr bool has_own_id = !std::is_void_v<OwnId<Task>>;
 template <class Task>
 inline constexpr bool has_text_id = std::convertible_to<OwnId<Task>, std::string_view>;
 
-/// An id as it is kept. It owns its text, whatever the task's own is.
+/// The type in which a task's id is stored. A text id is copied, even if the task holds only a view of it.
 template <class Task>
 using IdOf = std::conditional_t<has_text_id<Task>, std::string,
                                 std::conditional_t<has_own_id<Task>, OwnId<Task>, std::uint64_t>>;
 
-/// An id as it is looked up.
+/// The type by which a task's id is looked up.
 template <class Task>
 using IdView = std::conditional_t<has_text_id<Task>, std::string_view, IdOf<Task>>;
 
@@ -64,7 +64,7 @@ class TaskTypeOf final : public TaskType {
  public:
   TaskTypeOf() : TaskType(sizeof(Task), alignof(Task), has_own_id<Task>) {}
 
-  /// The caller holds the engine's lock.
+  /// Returns the id of the task in `slot`. The caller holds the engine's lock.
   static IdOf<Task> id_in(const Engine& engine, Slot* slot) {
     if constexpr (has_own_id<Task>) {
       const std::uint32_t run = Engine::run_of(slot);

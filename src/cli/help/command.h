@@ -10,8 +10,8 @@
 namespace fairfeed::cli::help {
 
 struct Option {
-  std::vector<std::string> names;  ///< with their dashes; none for an argument
-  std::string value;               ///< as FILE; empty for a switch
+  std::vector<std::string> names;  ///< the flag's names, with dashes; none for a positional argument
+  std::string value;               ///< the value's placeholder, such as FILE; empty for a switch
   std::string text;
   std::vector<std::string> choices;
   bool takes_a_path = false;
@@ -22,7 +22,7 @@ struct Option {
 struct Command {
   [[nodiscard]] std::string joined(std::string_view between) const;
 
-  std::vector<std::string> words;  ///< from the program's name on
+  std::vector<std::string> words;  ///< the program's name, then each subcommand down to this one
   std::string text;
   std::string footer;
   std::vector<Option> arguments;
@@ -30,13 +30,13 @@ struct Command {
   std::vector<std::size_t> children;
 };
 
-/// The program itself is first.
+/// All the commands of a program. The first is the program itself, and `children` are indexes into this list.
 using Commands = std::vector<Command>;
 
-/// `shell` is bash, zsh or fish.
+/// Returns the completion script for `shell`, which is bash, zsh or fish.
 std::string completions(const Commands& commands, std::string_view shell);
 
-/// One page for each command. Throws text::InputError.
+/// Writes one man page for each command into `folder`. Throws text::InputError.
 void write_manual(const Commands& commands, const std::filesystem::path& folder, std::string_view version);
 
 }  // namespace fairfeed::cli::help

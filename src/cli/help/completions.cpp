@@ -109,7 +109,7 @@ std::string zsh_function(const Commands& commands, const Command& command) {
                      name, spaced(children), specs);
 }
 
-// It works from a file on $fpath, and when it is sourced.
+// The zsh script works both as a file on $fpath and when it is sourced.
 std::string for_zsh(const Commands& commands) {
   const std::string& program = commands[0].words[0];
   std::string script = "#compdef " + program + '\n';

@@ -1,4 +1,4 @@
-// What the command lines of both programs have: --log-format, and the commands `completions` and `manual`,
+// What `fairfeed` and `fairfeed-boinc` share: --log-format, and the commands `completions` and `manual`,
 // which read the same definitions as --help.
 #pragma once
 
@@ -15,7 +15,7 @@
 
 namespace fairfeed::cli::help {
 
-/// By the name that --help gives a value.
+/// Returns the allowed values for a placeholder of --help, such as FORMAT, or none if any value is allowed.
 inline std::vector<std::string> choices_for(std::string_view value) {
   if (value == "FORMAT") return {"text", "json"};
   if (value == "ROLE") return {"user", "worker", "admin"};
@@ -66,7 +66,7 @@ inline Commands commands_of(const CLI::App& program) {
   return commands;
 }
 
-/// A check that leaves the value's name as it is in --help.
+/// Returns a check that a value is among `choices_for(value)`. It does not add the choices to --help.
 inline CLI::Validator one_of(std::string_view value) {
   return CLI::IsMember(choices_for(value)).description("");
 }
@@ -99,7 +99,7 @@ class Helpers {
         ->type_name("");
   }
 
-  /// After the parse. False if neither was asked for.
+  /// Runs `completions` or `manual`, after the command line is parsed. Returns false if neither was given.
   [[nodiscard]] bool run(std::string_view version) const {
     if (program_.got_subcommand("completions")) {
       os::write_all(STDOUT_FILENO, completions(commands_of(program_), shell_));

@@ -25,7 +25,7 @@ namespace {
                   text::format_count(limits::max_candidates)));
 }
 
-// FIRST..LAST or FIRST..LAST:STEP, where all three end in the same unit, if any.
+// Appends the values of FIRST..LAST or FIRST..LAST:STEP. All three must end in the same unit, if any.
 void append_range(std::vector<std::string>& values, std::string_view range) {
   constexpr const char* advice = "write a range like 1..8 or 10ms..90ms:20ms, in one unit, from low to high";
   const std::size_t dots = range.find("..");

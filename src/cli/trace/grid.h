@@ -12,19 +12,20 @@ namespace fairfeed::cli {
 
 class Grid {
  public:
-  /// `base` is a valid policy. Throws text::InputError.
+  /// Parses the --vary `flags` against `base`, which must be a valid policy. Throws text::InputError.
   Grid(PolicyText base, const std::vector<std::string>& flags);
 
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::vector<policy::KeyPath> paths() const;
   [[nodiscard]] std::vector<std::string> keys() const;
 
-  /// One for each key. The last key changes fastest.
+  /// Returns the candidate's value for each key. From one candidate to the next, the last key changes
+  /// fastest.
   [[nodiscard]] std::vector<std::string> values(std::size_t candidate) const;
 
   [[nodiscard]] std::string text(std::size_t candidate) const;
 
-  /// Throws text::InputError if those values make no valid policy.
+  /// Returns the candidate's parsed policy. Throws text::InputError if its values make the policy invalid.
   [[nodiscard]] policy::Spec spec(std::size_t candidate) const;
 
  private:

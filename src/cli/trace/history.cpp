@@ -40,7 +40,7 @@ History::History(SimulateFlags& flags) {
     refuse_flag("--from-queue", folder, "there is no queue here that you may read");
   const core::Duration span = duration_flag("--since", flags.since.value_or("7d"));
 
-  // A folder is copied, as it may be of an older release, or not the caller's to write.
+  // A queue in a folder is copied first, as it may need upgrading, or the caller may not be allowed to write.
   store::Database database =
       store::is_url(folder) ? store::open_queue(folder) : store::open_scratch_queue(scratch_.path(), folder);
   database.begin_reading();

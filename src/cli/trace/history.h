@@ -1,4 +1,4 @@
-// A queue's own past, as a trace to simulate.
+// Turns the jobs that a queue has run into a trace to simulate.
 #pragma once
 
 #include <span>
@@ -13,14 +13,14 @@ namespace fairfeed::cli {
 
 class History {
  public:
-  /// Reads the queue that `flags.from_queue` names, and changes nothing in it. It points the flags at the
-  /// trace, and fills in those that were left out from the queue: its policy, its shares, and the most jobs
-  /// that ran at once. Throws text::InputError.
+  /// Reads the queue that `flags.from_queue` names, without changing it, and sets `flags.trace` to a
+  /// temporary trace of its jobs. Flags that were not given are filled in from the queue: its policy, its
+  /// shares, and the most jobs that ran at once. Throws text::InputError.
   explicit History(SimulateFlags& flags);
 
   [[nodiscard]] const queue::PeakUse& peak() const { return peak_; }
 
-  /// When each did start.
+  /// Returns the time at which each of `jobs` really started.
   [[nodiscard]] std::vector<core::Duration> starts_of(std::span<const sim::Job> jobs) const;
 
  private:

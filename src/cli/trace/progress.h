@@ -16,10 +16,10 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress() { erase(); }
 
-  /// It draws only now and then, and not for a quick command. Throws Interrupted after Ctrl-C.
+  /// Redraws the line, at most every 100 ms and not in the first 300 ms. Throws Interrupted after Ctrl-C.
   void show(std::string_view step, std::size_t jobs, std::optional<double> fraction);
 
-  /// Call before anything else is printed.
+  /// Erases the line. Call it before printing anything else.
   void erase();
 
   os::Signals& signals() { return signals_; }

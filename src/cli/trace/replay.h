@@ -15,7 +15,7 @@
 
 namespace fairfeed::cli {
 
-/// What is the same under every policy.
+/// The settings that are the same for every policy in a comparison.
 struct Conditions {
   std::vector<core::Share> shares;  ///< by user
   std::size_t workers = 0;          ///< 0 for no limit
@@ -26,15 +26,15 @@ class Replay {
   /// `trace` must outlive it. Throws text::InputError for a label that the policy cannot read.
   Replay(const workload::Trace& trace, policy::Spec spec);
 
-  /// Whether jobs of this kind could ever run.
+  /// Returns whether jobs of this kind fit the policy's limits, and so could ever run.
   [[nodiscard]] bool fits(std::uint32_t kind) const { return fits_[kind]; }
 
-  /// About the first kind that does not.
+  /// Returns the reason for the first kind that does not fit, or "" if all do.
   [[nodiscard]] const std::string& why_unfit() const { return why_unfit_; }
 
   [[nodiscard]] std::vector<std::string> warnings() const;
 
-  /// Each job's source is its place in the trace, and it `fits`.
+  /// Simulates `jobs`. Each job's `source` must be its index in the trace, and its kind must fit.
   [[nodiscard]] sim::Schedule run(std::span<const sim::Job> jobs, const Conditions& conditions,
                                   std::function<void(std::size_t)> progress,
                                   std::span<const core::Duration> given_starts = {}) const;

@@ -21,7 +21,7 @@
 namespace fairfeed::cli {
 namespace {
 
-// By workload::Skip.
+// The JSON key and the phrase for each reason, indexed by workload::Skip.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 7> skip_reasons{{
     {"job_step", "steps of other jobs"},
     {"never_started", "never started"},
@@ -32,7 +32,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 7> skip_reas
     {"too_wide", "wider than the machine"},
 }};
 
-// OURS=THEIRS, or OURS=THEIRS:UNIT
+// Parses the --column flags, each of which is OURS=THEIRS or OURS=THEIRS:UNIT.
 std::map<std::string, workload::Column> parse_columns(const std::vector<std::string>& flags) {
   constexpr std::array<std::string_view, 11> units{"us", "ms", "s", "m", "h", "d", "K", "M", "G", "T", "P"};
   std::map<std::string, workload::Column> columns;
@@ -56,7 +56,7 @@ std::map<std::string, workload::Column> parse_columns(const std::vector<std::str
   return columns;
 }
 
-// --share suits any policy, as it also says what users are entitled to.
+// Applies the flags to each policy. --share is never an error here, as it also sets the users' entitlements.
 std::vector<policy::Spec> adjusted(std::vector<policy::Spec> policies, const PolicyFlags& flags) {
   const bool any_fair_share = std::ranges::any_of(policies, has_fair_share);
   for (policy::Spec& spec : policies) {
@@ -74,7 +74,7 @@ std::vector<policy::Spec> adjusted(std::vector<policy::Spec> policies, const Pol
 
 workload::Trace load_trace(const TraceFlags& flags, std::span<const policy::Spec> policies, bool keep_ids,
                            Progress& progress) {
-  std::set<std::string> labels{"cpus"};  // a log may bring a machine of its own
+  std::set<std::string> labels{"cpus"};  // always kept, since an SWF log may set a limit on CPUs
   for (const policy::Spec& spec : policies) labels.merge(spec.columns());
   workload::TraceFile file{.labels = {labels.begin(), labels.end()},
                            .columns = parse_columns(flags.columns),
@@ -120,7 +120,7 @@ Study::Study(const TraceFlags& flags, std::vector<policy::Spec> policies, bool k
   }
 }
 
-// --limit asks what another machine would do, so it wins over the log. A policy can only use less.
+// Limits each policy to the log's number of CPUs, or keeps its own lower limit. --limit cpus overrides both.
 void Study::fit_to_machine() {
   if (limits_.contains("cpus")) return;
   for (policy::Spec& spec : policies_) {

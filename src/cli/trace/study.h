@@ -14,18 +14,18 @@
 
 namespace fairfeed::cli {
 
-/// Each member throws text::InputError for what the user got wrong.
+/// Each method throws text::InputError for a mistake in the user's input.
 class Study {
  public:
-  /// Adjusts each policy by those flags that suit it, and reads the trace for them all.
+  /// Applies to each policy the flags that are relevant to it, and reads the trace once for all of them.
   Study(const TraceFlags& flags, std::vector<policy::Spec> policies, bool keep_ids, Progress& progress);
 
   [[nodiscard]] const workload::Trace& trace() const { return trace_; }
   [[nodiscard]] const Conditions& conditions() const { return conditions_; }
   [[nodiscard]] Replay replay(std::size_t policy) const { return {trace_, policies_[policy]}; }
 
-  /// By arrival: those that fit every one of `replays`, so that all run the same. The others count as
-  /// skipped. It prints the warnings.
+  /// Returns the jobs that fit all of `replays`, sorted by arrival, so that every policy runs the same jobs.
+  /// It counts the other jobs as skipped, and prints any warnings.
   std::vector<sim::Job> jobs_for(std::span<const Replay> replays);
 
   [[nodiscard]] std::vector<report::Remark> remarks() const;

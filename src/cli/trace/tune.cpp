@@ -28,7 +28,7 @@ namespace {
 
 constexpr double usual_split = 0.7;
 
-// METRIC, METRIC:USER, light_METRIC or heavy_METRIC
+// The parsed value of --minimize: METRIC, METRIC:USER, light_METRIC or heavy_METRIC.
 struct Aim {
   explicit Aim(const std::string& flag) : typed(flag) {
     const std::size_t colon = flag.find(':');
@@ -90,7 +90,7 @@ double split_of(const TuneFlags& flags) {
   refuse_flag("--split", *flags.split, advice);
 }
 
-// A flag would win over every value, and the file would get one that was never tried.
+// Refuses to vary a setting that a flag overrides, as the output file would get a value that was never tried.
 void refuse_overridden(const Grid& grid, const PolicyFlags& flags, const std::string& root) {
   const Resources limits = parse_limits(flags.limits);
   const std::map<std::string, double> shares = parse_shares(flags.shares);
@@ -108,7 +108,7 @@ void refuse_overridden(const Grid& grid, const PolicyFlags& flags, const std::st
   }
 }
 
-// Each policy of a study on both parts of its trace. The policies are shared out among the cores.
+// Simulates each policy of a study on both parts of its trace, with one thread for each core.
 class Trials {
  public:
   Trials(const Study& study, const sim::Split& parts, const Aim& aim, std::size_t count)

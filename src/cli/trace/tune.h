@@ -5,7 +5,7 @@
 
 namespace fairfeed::cli {
 
-/// Throws text::InputError, or Interrupted.
+/// Runs the command. Throws text::InputError for bad input, or Interrupted after Ctrl-C.
 void tune(const TuneFlags& flags);
 
 }  // namespace fairfeed::cli
