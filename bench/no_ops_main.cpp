@@ -8,52 +8,56 @@
 
 #include "core/limits.h"
 #include "fairfeed/worker.h"
-#include "feeder/feeder.h"
 #include "harness.h"
 #include "peers.h"
-#include "slots/board.h"
+#include "policy/read.h"
+#include "run/run.h"
 #include "store/queue.h"
-#include "store/run/queue_source.h"
-#include "store/run/submission.h"
 
 namespace fairfeed::bench {
 namespace {
+
+queue::Options as_for_a_run() {
+  return run::options_for({policy::read_policy("fair", policy::built_in_text("fair").value())});
+}
 
 // One user's after another's. That is the hardest layout for a feeder that serves the users in turn, since no
 // two jobs in a row share a page of the database.
 void fill_queue(const std::filesystem::path& folder, std::int64_t users, std::int64_t jobs) {
   store::Database queue = store::open_queue(folder);
-  store::Submission submission{queue, store::Submission::Mode::add};
-  for (std::int64_t job = 0; job < jobs; ++job) {
-    const std::string user = "user" + std::to_string(job * users / jobs);
-    submission.add({.placing = {{user}}, .user = user, .command = "true", .file = "bench", .line = job});
-  }
-  submission.commit();
+  queue::Service service{queue, as_for_a_run(), queue::Now::read()};
+  std::unique_ptr<store::Import> import = service.begin_import({.resumes = false});
+  for (std::int64_t job = 0; job < jobs; ++job)
+    import->add({{.user = "user" + std::to_string(job * users / jobs), .command = "true" }}, {"bench", job});
+  std::exchange(import, {})->finish();
+  service.transaction().commit();
 }
 
 // The time runs from opening the queue to closing it.
 double feed_no_ops(const std::filesystem::path& folder, std::int64_t jobs) {
-  slots::Board board{folder, limits::max_slots};
+  const os::Pipe go = os::make_pipe();
   const Child worker{[&] {
-    for (Worker seat{folder}; seat.take();) seat.finish();
+    pollfd event{go.read.get(), POLLIN, 0};
+    os::wait_for({&event, 1});
+    for (Worker joined{folder}; joined.take();) joined.finish();
   }};
-
   std::int64_t done = 0;
-  const auto count = [&](const feeder::Result& result) {
-    if (result.verdict == feeder::Verdict::done) ++done;
-  };
   const double seconds = seconds_of([&] {
-    const auto now = [] { return std::chrono::floor<core::Duration>(os::Clock::now()); };
     store::Database queue = store::open_queue(folder);
-    store::QueueSource source{queue, "jobs"};
-    const auto user = [](const core::Subject& job) -> const std::string& { return job.keys.front(); };
-    feeder::Feeder feeder{fair_share(user), source, board, now(), {.on_result = count}};
-    while (done < jobs) {
-      if (feeder.drained()) throw std::runtime_error("the queue ran out of jobs");
-      board.wait(feeder.next_timer());
-      feeder.turn(now());
+    queue::Service service{queue, as_for_a_run(), queue::Now::read()};
+    service.begin_import({.resumes = false});
+    service.watch([&](const job::Event& event) { done += event.to == job::State::done ? 1 : 0; });
+    service.open_slots(folder, {}, limits::max_slots, false);
+    os::write_all(go.write.get(), "!");
+    os::WaitGroup waits{&service};
+    service.turn();
+    while (done < jobs) {  // NOLINT(bugprone-infinite-loop): the watcher counts
+      if (service.is_finished()) throw std::runtime_error("the queue ran out of jobs");
+      waits.sleep(queue::wake_time(service.next_timer()));
+      service.set_time(queue::Now::read());
+      service.turn();
     }
-    source.fold();
+    service.checkpoint();
   });
   return static_cast<double>(done) / seconds;
 }

@@ -122,7 +122,7 @@ void from_commit_to_start(test::Postgres& postgres) {
   const Served standby{postgres.url(), {}};
   store::Database application = store::postgres::connect(postgres.url());
   const auto submit = [&](const std::string& user) {
-    application("SELECT fairfeed.submit('true', user_name => ?)").with(user).number();
+    application("SELECT fairfeed.submit('true', user_name => $1)").with(user).number();
   };
   at_most("fairfeed.submit to start, at the leader: p99, ms", p99_to_start(queue.address(), 1'000, submit),
           20);

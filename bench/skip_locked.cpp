@@ -30,7 +30,7 @@ double skip_locked_rate(const std::string& url, std::int64_t jobs, SkipLocked ho
           ids += (ids.empty() ? "{" : ",") + std::to_string(row.integer(0));
         });
         if (ids.empty()) return;
-        database("UPDATE public.plain SET state = 2 WHERE id = ANY (?::bigint[])").run(ids + "}");
+        database("UPDATE public.plain SET state = 2 WHERE id = ANY ($1::bigint[])").run(ids + "}");
       }
     });
   });

@@ -17,17 +17,17 @@ double sqlite_loop_rate(std::int64_t jobs) {
   )sql");
   database
       .prepare(R"sql(
-    WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
+    WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $1)
     INSERT INTO job SELECT i, 0, 'user' || (i % 10), 'true' FROM n)sql")
       .run(jobs);
   database.execute("PRAGMA wal_checkpoint(TRUNCATE)");
 
   store::Statement oldest =
       database.prepare("SELECT id, command FROM job WHERE state = 0 ORDER BY id LIMIT 1024");
-  store::Statement mark = database.prepare("UPDATE job SET state = ? WHERE id = ?");
+  store::Statement mark = database.prepare("UPDATE job SET state = $1 WHERE id = $2");
   std::vector<std::int64_t> batch;
   const auto mark_batch = [&](int state) {
-    store::Transaction transaction{database};
+    store::ScopedTransaction transaction{database};
     for (const std::int64_t id : batch) mark.run(state, id);
     transaction.commit();
   };

@@ -50,13 +50,13 @@ fairfeed_install_api(scheduler fairfeed "Fair scheduling of a program's own task
   LINKS Threads::Threads)
 if(FAIRFEED_PROGRAM)
   fairfeed_install_api(worker fairfeed-worker "A worker on a fairfeed queue's slots"
-    PARTS worker slots feeder os
+    PARTS slots os
     LINKS installed_scheduler
     REQUIRES fairfeed)
   fairfeed_install_api(client fairfeed-client "A client and a worker for a shared fairfeed queue"
-    PARTS client store feeder text os
-    LINKS installed_scheduler curl fmt pq sodium sqlite3 utf8proc
-    REQUIRES fairfeed libcurl fmt libpq libsodium sqlite3 libutf8proc)
+    PARTS client store feeder job text os
+    LINKS installed_scheduler fmt sodium sqlite3 utf8proc
+    REQUIRES fairfeed fmt libsodium sqlite3 libutf8proc)
   fairfeed_install_program(fairfeed)
   install(FILES ${packaging}/fairfeed.service DESTINATION lib/systemd/system)
   install(FILES README.md TYPE DOC)
@@ -79,6 +79,8 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# These are loaded only when they are needed, so dpkg cannot find them in the program.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4t64 | libcurl4, libmicrohttpd12t64 | libmicrohttpd12, libpam0g, libpq5")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-    "libcurl4-openssl-dev, libfmt-dev, libpq-dev, libsodium-dev, libsqlite3-dev, libutf8proc-dev")
+    "libfmt-dev,  libsodium-dev, libsqlite3-dev, libutf8proc-dev")
 include(CPack)

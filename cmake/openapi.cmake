@@ -5,7 +5,7 @@ file(READ ${openapi_file} openapi)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/openapi.h @ONLY CONTENT [[
 #pragma once
 #include <string_view>
-namespace fairfeed::queue {
+namespace fairfeed::api {
 inline constexpr std::string_view openapi = R"asset(@openapi@)asset";
 }
 ]])

@@ -25,12 +25,16 @@ if(NOT FAIRFEED_PROGRAM)
   return()
 endif()
 
-fairfeed_part(os SOURCES account.cpp capped_file.cpp descendants.cpp descriptor.cpp disk.cpp folder.cpp
-                         local_socket.cpp machine.cpp signals.cpp supervisor.cpp)
+# libcurl, libpq, libmicrohttpd and PAM are not linked. src/os/lazy.h loads each when it is first needed.
+fairfeed_part(os
+  SOURCES account.cpp capped_file.cpp descendants.cpp descriptor.cpp disk.cpp folder.cpp lazy.cpp local_socket.cpp
+          machine.cpp service_manager.cpp signals.cpp wait.cpp
+  PRIVATE ${CMAKE_DL_LIBS})
 
 fairfeed_part(text
-  SOURCES dates.cpp display.cpp json.cpp metrics.cpp numbers.cpp spelling.cpp table.cpp utf8.cpp
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json PkgConfig::utf8proc)
+  SOURCES dates.cpp decoder.cpp display.cpp input_error.cpp json.cpp metrics.cpp numbers.cpp say.cpp spelling.cpp
+          table.cpp utf8.cpp
+  PRIVATE fmt::fmt nlohmann_json::nlohmann_json PkgConfig::RapidJSON PkgConfig::utf8proc)
 
 fairfeed_part(document
   SOURCES document.cpp
@@ -38,85 +42,96 @@ fairfeed_part(document
   PRIVATE fairfeed_core fmt::fmt)
 
 fairfeed_part(policy
-  SOURCES build.cpp built_in.cpp classifier.cpp draw.cpp read.cpp read_gates.cpp spec.cpp vary.cpp
+  SOURCES build.cpp built_in.cpp classifier.cpp draw.cpp read.cpp read_gates.cpp spec.cpp unused.cpp vary.cpp
   USES fairfeed_core fairfeed_text
   PRIVATE fairfeed_document fmt::fmt)
+
+fairfeed_part(job
+  SOURCES codec.cpp fields.cpp
+  USES fairfeed_core fairfeed_os fairfeed_text nlohmann_json::nlohmann_json
+  PRIVATE fmt::fmt PkgConfig::RapidJSON)
 
 fairfeed_part(workload
   SOURCES described.cpp distribution.cpp gunzip.cpp job_file.cpp json_lines.cpp lines.cpp problems.cpp records.cpp
           sacct.cpp sacct_rows.cpp swf.cpp table.cpp table_trace.cpp texts.cpp trace.cpp trace_builder.cpp
-  USES fairfeed_core fairfeed_text
-  PRIVATE fairfeed_document fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  USES fairfeed_job
+  PRIVATE fairfeed_document fmt::fmt ZLIB::ZLIB)
 
-fairfeed_part(feeder SOURCES feeder.cpp job.cpp streams.cpp USES fairfeed_core)
+fairfeed_part(feeder
+  SOURCES feeder.cpp job.cpp streams.cpp
+  USES fairfeed_job)
 
 fairfeed_part(store
-  SOURCES archive.cpp copy.cpp encoding.cpp ids.cpp lines.cpp queue.cpp tokens.cpp usages.cpp
-          run/earlier_jobs.cpp run/queue_source.cpp run/run_journal.cpp run/submission.cpp run/tally.cpp
-          shared/arrivals.cpp shared/chores.cpp shared/claims.cpp shared/dependencies.cpp shared/far_lines.cpp
-          shared/jobs.cpp shared/kinds.cpp
-          shared/logs.cpp shared/lookup.cpp shared/receipts.cpp shared/record.cpp shared/sessions.cpp shared/settings.cpp
-          shared/shared_source.cpp shared/tallies.cpp shared/uploads.cpp shared/writer.cpp
+  SOURCES archive.cpp arrivals.cpp claims.cpp copy.cpp deferred_writes.cpp dependencies.cpp earlier_jobs.cpp
+          encoding.cpp events.cpp folder.cpp import.cpp import_after.cpp kinds.cpp lifecycle.cpp lines.cpp lock.cpp
+          logs.cpp lookup.cpp maintenance.cpp operations.cpp queue.cpp receipts.cpp sessions.cpp settings.cpp
+          source.cpp store.cpp streams.cpp summary.cpp tallies.cpp tokens.cpp transaction.cpp transition.cpp
+          uploads.cpp usages.cpp postgres/connection.cpp postgres/driver.cpp postgres/leader_lease.cpp
+          postgres/read_ahead.cpp postgres/rpc.cpp postgres/schema.cpp postgres/submit.cpp postgres/wire.cpp
           sqlite/driver.cpp sqlite/queue.cpp sqlite/salvage.cpp sqlite/schema.cpp
-          postgres/connection.cpp postgres/dialect.cpp postgres/driver.cpp postgres/mail.cpp postgres/schema.cpp
-          postgres/seat.cpp postgres/submit.cpp postgres/wire.cpp
   USES fairfeed_feeder
-  PRIVATE fairfeed_os fairfeed_text fmt::fmt nlohmann_json::nlohmann_json PkgConfig::pq PkgConfig::sodium
-          SQLite::SQLite3 Threads::Threads)
+  PRIVATE fmt::fmt PkgConfig::sodium SQLite::SQLite3 Threads::Threads)
+target_include_directories(fairfeed_store SYSTEM PRIVATE ${pq_INCLUDE_DIRS})
 
-fairfeed_part(slots SOURCES board.cpp seat.cpp segment.cpp USES fairfeed_feeder fairfeed_os)
-
-fairfeed_part(worker
-  SOURCES attempt.cpp command_worker.cpp devices.cpp guard.cpp login.cpp output.cpp pool.cpp queue_worker.cpp shell.cpp
-          worker.cpp
-  USES fairfeed_public fairfeed_slots
-  PRIVATE nlohmann_json::nlohmann_json ${pam_library})
-fairfeed_api(worker fairfeed_worker)
-# A program that links fairfeed::worker needs only this file of the part, and so does not need PAM.
-set_source_files_properties(worker/worker.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+fairfeed_part(slots
+  SOURCES connection.cpp outlet.cpp segment.cpp worker.cpp
+  USES fairfeed_public fairfeed_feeder)
+fairfeed_api(worker fairfeed_slots)
+# A program that links fairfeed::worker needs none of the libraries that the feeder's side does.
+set_source_files_properties(slots/outlet.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 include(${PROJECT_SOURCE_DIR}/cmake/web.cmake)
 fairfeed_part(report
   SOURCES csv.cpp json.cpp page.cpp results.cpp tables.cpp verdict.cpp
-  USES fairfeed_sim
-  PRIVATE fairfeed_text fairfeed_web fmt::fmt)
+  USES fairfeed_sim fairfeed_text
+  PRIVATE fairfeed_web fmt::fmt)
+
+fairfeed_part(queue
+  SOURCES admission.cpp caller.cpp capacity.cpp commands.cpp configuration.cpp dispatch.cpp dispatcher.cpp
+          estimate.cpp health.cpp leases.cpp meter.cpp options.cpp peak_use.cpp resource_names.cpp rules.cpp
+          service.cpp submission.cpp what_if.cpp
+  USES fairfeed_policy fairfeed_slots fairfeed_store
+  PRIVATE fairfeed_report fmt::fmt)
 
 include(${PROJECT_SOURCE_DIR}/cmake/openapi.cmake)
-fairfeed_part(queue
-  SOURCES admission.cpp bodies.cpp capacity.cpp crew.cpp engine.cpp estimate.cpp fields.cpp handing.cpp health.cpp
-          inboxes.cpp meter.cpp peak_use.cpp resource_names.cpp rules.cpp service.cpp what_if.cpp
-          routes/access.cpp routes/admin.cpp routes/change.cpp routes/job_spec.cpp routes/look.cpp
-          routes/metrics.cpp routes/receipt.cpp
-          routes/routes.cpp routes/sign_in.cpp routes/submit.cpp routes/watch.cpp routes/why.cpp routes/work.cpp
-  USES fairfeed_policy fairfeed_slots fairfeed_store nlohmann_json::nlohmann_json
-  PRIVATE fairfeed_openapi fairfeed_report fmt::fmt)
-target_compile_definitions(fairfeed_queue PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
-
-fairfeed_part(cluster SOURCES liaison.cpp node.cpp USES fairfeed_queue Threads::Threads)
-
-fairfeed_part(server
-  SOURCES browser.cpp http.cpp listen.cpp
+fairfeed_part(api
+  SOURCES access.cpp admin.cpp bodies.cpp change.cpp frontend.cpp inboxes.cpp metrics.cpp receipt.cpp routes.cpp
+          show.cpp sign_in.cpp submit.cpp watch.cpp why.cpp work.cpp
   USES fairfeed_queue
-  PRIVATE fairfeed_web fmt::fmt PkgConfig::microhttpd)
+  PRIVATE fairfeed_openapi fmt::fmt)
+target_compile_definitions(fairfeed_api PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
 
 fairfeed_part(client
-  SOURCES address.cpp by_database.cpp by_http.cpp leases.cpp link.cpp queue.cpp upload.cpp
-  USES fairfeed_public fairfeed_os nlohmann_json::nlohmann_json
-  PRIVATE fairfeed_store fairfeed_text PkgConfig::curl Threads::Threads)
+  SOURCES address.cpp agent.cpp by_database.cpp by_http.cpp by_socket.cpp handler.cpp link.cpp queue.cpp upload.cpp
+  USES fairfeed_public fairfeed_job
+  PRIVATE fairfeed_store fmt::fmt Threads::Threads)
+target_include_directories(fairfeed_client SYSTEM PRIVATE ${curl_INCLUDE_DIRS})
 fairfeed_api(client fairfeed_client fairfeed::scheduler)
 
+fairfeed_part(worker
+  SOURCES attempt.cpp devices.cpp guard.cpp login.cpp output.cpp pool.cpp process.cpp shell.cpp supervisor.cpp
+          work.cpp
+  USES fairfeed_client fairfeed_slots)
+
+fairfeed_part(server
+  SOURCES browser.cpp coordinator.cpp http.cpp listen.cpp listeners.cpp node.cpp serve.cpp session.cpp
+  USES fairfeed_api fairfeed_worker Threads::Threads
+  PRIVATE fairfeed_web fmt::fmt)
+target_include_directories(fairfeed_server SYSTEM PRIVATE ${microhttpd_INCLUDE_DIRS})
+
+fairfeed_part(run
+  SOURCES run.cpp
+  USES fairfeed_queue fairfeed_worker fairfeed_workload
+  PRIVATE fmt::fmt)
+
 fairfeed_part(cli
-  SOURCES bars.cpp drain.cpp dry_run.cpp flag.cpp forecast.cpp input.cpp load.cpp output.cpp policy_check.cpp
-          policy_options.cpp run.cpp run_options.cpp say.cpp summary.cpp terminal.cpp unused.cpp
-          help/completions.cpp help/manual.cpp
-          queue/admin.cpp queue/change.cpp queue/doors.cpp queue/folder.cpp queue/held.cpp queue/look.cpp
-          queue/move.cpp queue/print.cpp queue/relay.cpp queue/serve.cpp queue/serve_database.cpp
-          queue/serve_folder.cpp queue/session.cpp queue/stopping.cpp queue/submit.cpp queue/work.cpp
-          trace/grid.cpp trace/history.cpp trace/progress.cpp trace/replay.cpp trace/simulate.cpp trace/study.cpp
-          trace/tune.cpp
-  USES fairfeed_client fairfeed_cluster fairfeed_policy fairfeed_report fairfeed_server fairfeed_store fairfeed_text
-       fairfeed_worker fairfeed_workload
-  PRIVATE fmt::fmt Threads::Threads)
+  SOURCES bars.cpp flag.cpp forecast.cpp input.cpp machine.cpp output.cpp policy_check.cpp policy_options.cpp run.cpp
+          run_options.cpp summary.cpp terminal.cpp help/completions.cpp help/manual.cpp queue/admin.cpp
+          queue/change.cpp queue/move.cpp queue/print.cpp queue/serve.cpp queue/session.cpp queue/show.cpp
+          queue/submit.cpp queue/work.cpp trace/grid.cpp trace/history.cpp trace/progress.cpp trace/replay.cpp
+          trace/simulate.cpp trace/study.cpp trace/tune.cpp
+  USES fairfeed_report fairfeed_run fairfeed_server
+  PRIVATE fmt::fmt)
 
 # With glibc's, a busy feeder spends a quarter of its time allocating. A sanitizer brings its own, and the libraries
 # leave the choice to their program.

@@ -34,10 +34,10 @@ fairfeed_tests(worker fairfeed_store fairfeed_slots fairfeed::worker)
 fairfeed_tests(cli fairfeed_cli fmt::fmt nlohmann_json::nlohmann_json)
 add_dependencies(cli_test fairfeed examples)
 
-fairfeed_tests(queue fairfeed_queue fairfeed_client SQLite::SQLite3 fmt::fmt)
+fairfeed_tests(queue fairfeed_api fairfeed_client SQLite::SQLite3 fmt::fmt)
 add_dependencies(queue_test fairfeed examples)
 
-fairfeed_tests(postgres fairfeed_client fairfeed_queue fmt::fmt)
+fairfeed_tests(postgres fairfeed_client fairfeed_api fmt::fmt)
 add_dependencies(postgres_test fairfeed)
 
 fairfeed_tests(compat fairfeed_client fmt::fmt)

@@ -99,6 +99,8 @@ class Worker:
         self._handle = handle
         self._offer: dict[str, Any] = {**offer, "takes": "payloads", "wait": _POLL}
         self._duration: float = offer["duration"]
+        # A job must be over here before the server gives it to another worker. The C++ agent keeps the same rule.
+        self._longest_silence = self._duration - min(self._duration / 2, 8)
         self._stop = stop
         self._is_stopping = False  # a signal handler cannot safely set an Event
         self._running: dict[str, _Running] = {}
@@ -208,7 +210,7 @@ class Worker:
                 if token in reply["stale"] or token in reply["cancelled"]:
                     held.job.stop.set()
         for held in running.values():
-            if asked > held.overdue or asked - held.confirmed > self._duration * 3 / 4:
+            if asked > held.overdue or time.monotonic() - held.confirmed > self._longest_silence:
                 held.job.stop.set()
 
     def _give_back(self) -> None:

@@ -42,13 +42,14 @@ Bars::~Bars() {
   if (terminal::in_foreground()) terminal::show("\r\x1b[J");
 }
 
-void Bars::count(std::string_view user, const feeder::Result& result) {
-  store::UserTally& tally = *by_name_.at(user);
-  tally.worker_time += result.report.runtime;
-  worked_ += result.report.runtime;
+void Bars::count(const job::Event& event) {
+  if (!event.ran && !job::is_final(event.to)) return;
+  store::UserTally& tally = *by_name_.at(event.user);
+  tally.worker_time += event.ran.value_or(core::Duration{});
+  worked_ += event.ran.value_or(core::Duration{});
   last_end_ = os::Clock::now();
-  if (result.verdict == feeder::Verdict::done) ++tally.done;
-  if (result.verdict == feeder::Verdict::failed) ++tally.failed;
+  if (event.to == job::State::done) ++tally.done;
+  if (event.to == job::State::failed) ++tally.failed;
 }
 
 os::Clock::time_point Bars::draw() {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "cli/run_options.h"
-#include "feeder/job.h"
+#include "job/job.h"
 #include "os/file_lock.h"
-#include "store/run/tally.h"
+#include "store/summary.h"
 
 namespace fairfeed::cli {
 
@@ -28,7 +28,7 @@ class Bars {
   /// Erases the bars.
   ~Bars();
 
-  void count(std::string_view user, const feeder::Result& result);
+  void count(const job::Event& event);
 
   /// Draws a frame if one is due, and returns when the next is. It never waits for a worker.
   os::Clock::time_point draw();

@@ -10,11 +10,6 @@
 
 namespace fairfeed::cli {
 
-void refuse_flag(std::string_view flag, std::string_view value, std::string_view cause) {
-  throw text::InputError(
-      fmt::format("fairfeed: {} {}: {}", flag, text::clipped(text::without_password(value), 60), cause));
-}
-
 std::int64_t whole_flag(std::string_view flag, std::string_view value, std::int64_t least,
                         std::int64_t most) {
   try {

@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <string_view>
 
+#include "text/input_error.h"
+
 namespace fairfeed::cli {
 
-[[noreturn]] void refuse_flag(std::string_view flag, std::string_view value, std::string_view cause);
+using text::refuse_flag;
 
 std::int64_t whole_flag(std::string_view flag, std::string_view value, std::int64_t least, std::int64_t most);
 

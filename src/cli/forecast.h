@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "fairfeed/settings.h"
-#include "store/run/tally.h"
+#include "store/summary.h"
 
 namespace fairfeed::cli {
 

@@ -10,19 +10,18 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/add_repeated.h"
-#include "cli/drain.h"
 #include "cli/exit_code.h"
 #include "cli/help/from_app.h"
 #include "cli/policy_check.h"
 #include "cli/queue/arguments.h"
 #include "cli/run.h"
-#include "cli/say.h"
 #include "cli/trace/simulate.h"
 #include "cli/trace/tune.h"
 #include "fairfeed/queue.h"
 #include "text/display.h"
 #include "text/input_error.h"
-#include "worker/command_worker.h"
+#include "text/say.h"
+#include "worker/process.h"
 
 namespace fairfeed::cli {
 namespace {
@@ -31,7 +30,7 @@ constexpr const char* policy_help = "fair (default), round-robin, fifo, easy, or
 
 constexpr const char* run_footer =
     R"(A job file has the columns user and command, and may have id, priority, batch,
-timeout and retries. Any other column is a label.
+timeout, retries, after and at. Any other column is a label.
 
   user,command
   ann,gzip -k big.log
@@ -78,6 +77,8 @@ CLI::App* add_run(CLI::App& app, RunFlags& flags) {
       ->type_name("N");
   run->add_option("--policy", flags.policy.policy, policy_help)->type_name("POLICY");
   add_policy_flags(*run, flags.policy);
+  add_repeated(*run, "--has", "RESOURCE=N", flags.has,
+               "What this machine has, like gpus=2; a job needs what its column of that name says");
   run->add_option("--queue", flags.queue,
                   "Keep the queue in this folder or postgresql:// URL; the same command resumes it")
       ->type_name("QUEUE");
@@ -159,15 +160,12 @@ int dispatch(int argc, char** argv) {
 
   help::Helpers helpers{app};
 
-  std::string queue;
-  bool shared = false;
-  std::optional<std::string> program;
-  bool under_bars = false;
-  CLI::App* worker = app.add_subcommand(worker_command)->group("");
-  worker->add_option("--queue", queue)->required();
-  worker->add_flag("--under-bars", under_bars);
-  worker->add_flag("--shared", shared);
-  worker->add_option("--exec", program);
+  worker::ProcessOptions process;
+  CLI::App* worker = app.add_subcommand(worker::worker_command)->group("");
+  worker->add_option("--queue", process.slots)->required();
+  worker->add_flag("--under-bars", process.under_bars);
+
+  worker->add_option("--exec", process.program);
   help::add_log_format(*worker);
 
   try {
@@ -182,17 +180,17 @@ int dispatch(int argc, char** argv) {
   }
 
   if (helpers.run(FAIRFEED_VERSION)) return exit_ok;
-  if (*run_command) return run(argv[0], RunOptions{flags});
+  if (*run_command) return run_jobs(argv[0], RunOptions{flags});
   if (*simulate_command) simulate(simulate_flags);
   if (*tune_command) tune(tune_flags);
   if (const std::optional<int> code = queue_commands.run()) return *code;
   if (*policy_command) check_policy(policy);
   if (*worker) {
     ::prctl(PR_SET_NAME, "fairfeed-worker");
-    shared ? worker::run_shared_jobs(queue, program) : worker::run_commands(queue, under_bars);
+    worker::run_jobs(process);
   }
   if (!app.get_subcommands().empty()) return exit_ok;
-  say(app.help());
+  text::say(app.help());
   return exit_bad_input;
 }
 
@@ -204,17 +202,17 @@ int main(int argc, char** argv) {
   try {
     return cli::dispatch(argc, argv);
   } catch (const text::InputError& error) {
-    cli::say(error.what(), cli::Severity::error);
+    text::say(error.what(), text::Severity::error);
     return cli::exit_bad_input;
   } catch (const QueueError& error) {
-    cli::say_lines("fairfeed: " + std::string{error.what()}, cli::Severity::error);
+    text::say_lines("fairfeed: " + std::string{error.what()}, text::Severity::error);
     return error.is_refusal() ? cli::exit_bad_input : cli::exit_cannot_go_on;
   } catch (const cli::Interrupted& interrupted) {
     return cli::exit_after_signal(interrupted.signal);
   } catch (const std::exception& error) {
     const auto* system = dynamic_cast<const std::system_error*>(&error);
     if (system != nullptr && system->code() == std::errc::broken_pipe) return cli::exit_after_signal(SIGPIPE);
-    cli::say("fairfeed: " + text::printable(error.what()), cli::Severity::error);
+    text::say("fairfeed: " + text::printable(error.what()), text::Severity::error);
     return cli::exit_cannot_go_on;
   }
 }

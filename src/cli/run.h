@@ -8,6 +8,6 @@
 namespace fairfeed::cli {
 
 /// Returns the exit code, or throws text::InputError or Interrupted. `program` is how fairfeed was called.
-int run(const std::string& program, const RunOptions& options);
+int run_jobs(const std::string& program, const RunOptions& options);
 
 }  // namespace fairfeed::cli

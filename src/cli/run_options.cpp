@@ -6,8 +6,7 @@
 #include <fmt/core.h>
 
 #include "cli/flag.h"
-#include "core/limits.h"
-#include "os/machine.h"
+#include "cli/machine.h"
 #include "text/display.h"
 #include "text/input_error.h"
 
@@ -29,10 +28,9 @@ RunFlags checked(RunFlags flags) {
 
 RunOptions::RunOptions(RunFlags typed)
     : flags(checked(std::move(typed))),
-      workers(flags.workers
-                  ? static_cast<std::size_t>(whole_flag("-j", *flags.workers, 1, limits::max_workers))
-                  : std::min(os::usable_cores(), limits::max_workers)),
-      policy(load_policy(flags.policy.policy.value_or("fair")), flags.policy) {}
+      workers(parse_workers(flags.workers, 1)),
+      policy(load_policy(flags.policy.policy.value_or("fair")), flags.policy),
+      has(parse_has(flags.has)) {}
 
 std::string RunOptions::resume_command(const std::string& program,
                                        const std::filesystem::path& folder) const {
@@ -47,6 +45,8 @@ std::string RunOptions::resume_command(const std::string& program,
   for (const std::string& share : flags.policy.shares) add("--share", share);
   add("--burst", flags.policy.burst);
   add("--charge", flags.policy.charge);
+  add("--backfill", flags.policy.backfill);
+  for (const std::string& resource : flags.has) add("--has", resource);
   return flags.json ? command + " --json" : command;
 }
 

@@ -15,6 +15,7 @@ struct RunFlags {
   std::vector<std::string> files;
   std::optional<std::string> workers;
   PolicyFlags policy;
+  std::vector<std::string> has;
   std::optional<std::string> queue;
   bool dry_run = false;
   bool json = false;
@@ -31,6 +32,7 @@ struct RunOptions {
   RunFlags flags;
   std::size_t workers;
   PolicyOptions policy;
+  Resources has;
 };
 
 }  // namespace fairfeed::cli

@@ -9,23 +9,24 @@
 #include <fmt/core.h>
 
 #include "cli/output.h"
-#include "cli/say.h"
 #include "core/limits.h"
 #include "text/display.h"
 #include "text/json.h"
 #include "text/numbers.h"
+#include "text/say.h"
 #include "text/table.h"
 
 namespace fairfeed::cli {
 namespace {
 
-using feeder::Ending;
+using job::Ending;
 using text::format_count;
 
 constexpr std::int64_t users_listed = 100;
 constexpr std::int64_t failures_listed = 20;
 
 std::string reason(const store::Failure& failure) {
+  if (failure.ending == Ending::withdrawn) return text::printable(failure.reason);
   if (failure.ending == Ending::timed_out) return "timed out after " + text::format_duration(failure.timeout);
   if (failure.ending == Ending::lost)
     return fmt::format("its worker died {} times", limits::max_lost_workers);
@@ -51,31 +52,39 @@ std::string share_text(double share) {
   return text.ends_with('.') ? text.substr(0, text.size() - 1) : text;
 }
 
-std::string counts_as_json(const store::UserTally& tally) {
-  return fmt::format(R"("jobs": {}, "done": {}, "failed": {}, "left": {})", tally.jobs, tally.done,
-                     tally.failed, tally.left());
+void write_counts(text::JsonWriter& json, const store::UserTally& tally) {
+  json.member("jobs", tally.jobs)
+      .member("done", tally.done)
+      .member("failed", tally.failed)
+      .member("left", tally.left());
 }
 
-std::string as_json(const store::UserTally& user, double share) {
-  return fmt::format(
-      R"({}: {{"share": {}, {}, "median_wait_s": {}, "p99_wait_s": {}, "worker_time_s": {}, "finish_s": {}}})",
-      text::json_string(user.user), share_text(share), counts_as_json(user), seconds(user.median_wait),
-      seconds(user.p99_wait), seconds(user.worker_time), seconds(user.finish));
+void write(text::JsonWriter& json, const store::UserTally& user, double share) {
+  write_counts(json.key(user.user).begin_object().key("share").raw(share_text(share)), user);
+  json.key("median_wait_s").raw(seconds(user.median_wait)).key("p99_wait_s").raw(seconds(user.p99_wait));
+  json.key("worker_time_s")
+      .raw(seconds(user.worker_time))
+      .key("finish_s")
+      .raw(seconds(user.finish))
+      .end_object();
 }
 
-std::string as_json(const store::Failure& failure) {
-  return fmt::format(
-      R"({{"id": {}, "user": {}, "command": {}, "file": {}, "line": {}, "attempts": {}, "exit_code": {}, "reason": {}}})",
-      text::json_string(failure.id), text::json_string(failure.user), text::json_string(failure.command),
-      text::json_string(failure.file), failure.line, failure.attempts,
-      failure.ending == Ending::exited ? std::to_string(failure.code) : "null",
-      text::json_string(reason(failure)));
+void write(text::JsonWriter& json, const store::Failure& failure) {
+  json.begin_object()
+      .member("id", failure.id)
+      .member("user", failure.user)
+      .member("command", failure.command);
+  json.member("file", failure.file).member("line", failure.line).member("attempts", failure.attempts);
+  json.member("exit_code", failure.ending == Ending::exited ? std::optional{failure.code} : std::nullopt);
+  json.member("reason", reason(failure)).end_object();
 }
 
-std::string as_json(const feeder::Counts& counts) {
-  return fmt::format(R"({{"sent": {}, "reads": {}, "empty_reads": {}, "rows_read": {}, "commits": {}}})",
-                     counts.sent, counts.reading.reads, counts.reading.empty_reads, counts.reading.rows,
-                     counts.commits);
+void write(text::JsonWriter& json, const feeder::Counts& counts) {
+  json.begin_object()
+      .member("sent", counts.sent)
+      .member("reads", counts.reading.reads)
+      .member("empty_reads", counts.reading.empty_reads);
+  json.member("rows_read", counts.reading.rows).member("commits", counts.commits).end_object();
 }
 
 }  // namespace
@@ -90,30 +99,32 @@ Summary::Summary(store::Database& queue, const RunOptions& options, core::Durati
 }
 
 void Summary::print_text() const {
-  if (users_.empty()) return say("fairfeed: there are no jobs to run");
+  if (users_.empty()) return text::say("fairfeed: there are no jobs to run");
   const std::string left = total_.left() > 0 ? ", " + format_count(total_.left()) + " left" : "";
-  say(fmt::format("\n{}{}\n{} done, {} failed{}; this run took {}", user_table(), failure_list(),
-                  format_count(total_.done, "job"), format_count(total_.failed), left,
-                  text::format_duration(elapsed_)));
+  text::say(fmt::format("\n{}{}\n{} done, {} failed{}; this run took {}", user_table(), failure_list(),
+                        format_count(total_.done, "job"), format_count(total_.failed), left,
+                        text::format_duration(elapsed_)));
 }
 
 void Summary::print_json(const feeder::Counts& counts, const std::string& folder) const {
   BufferedOutput output;
-  output.write(
-      fmt::format("{{\n  {},\n  \"elapsed_s\": {},\n  \"queue\": {},\n  \"feeder\": {},\n  \"users\": {{",
-                  counts_as_json(total_), seconds(elapsed_),
-                  folder.empty() ? "null" : text::json_string(folder), as_json(counts)));
-  const char* separator = "\n    ";
-  const auto item = [&](const std::string& json) {
-    output.write(std::exchange(separator, ",\n    ") + json);
-  };
-  for (const store::UserTally& user : users_)
-    item(as_json(user, share_of(options_.policy.user_sharing(), user.user)));
-  output.write("\n  },\n  \"failures\": [");
-  separator = "\n    ";
-  store::for_each_failure(queue_, total_.failed,
-                          [&](const store::Failure& failure) { item(as_json(failure)); });
-  output.write(total_.failed > 0 ? "\n  ]\n}\n" : "]\n}\n");
+  text::JsonWriter json{text::JsonWriter::Style::spaced};
+  write_counts(json.begin_object().new_line(2), total_);
+  json.new_line(2).key("elapsed_s").raw(seconds(elapsed_));
+  json.new_line(2).member("queue", store::unless_empty(folder));
+  write(json.new_line(2).key("feeder"), counts);
+  json.new_line(2).key("users").begin_object();
+  for (const store::UserTally& user : users_) {
+    write(json.new_line(4), user, share_of(options_.policy.user_sharing(), user.user));
+    output.write(json.take());
+  }
+  json.new_line(2).end_object().new_line(2).key("failures").begin_array();
+  store::for_each_failure(queue_, total_.failed, [&](const store::Failure& failure) {
+    write(json.new_line(4), failure);
+    output.write(json.take());
+  });
+  if (total_.failed > 0) json.new_line(2);
+  output.write(json.end_array().new_line().end_object().take() + '\n');
   output.flush();
 }
 

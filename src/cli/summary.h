@@ -6,7 +6,7 @@
 #include "cli/run_options.h"
 #include "feeder/feeder.h"
 #include "store/database.h"
-#include "store/run/tally.h"
+#include "store/summary.h"
 
 namespace fairfeed::cli {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "client/way.h"
+#include "client/transport.h"
 #include "os/account.h"
 #include "os/descriptor.h"
 #include "store/postgres/driver.h"
-#include "store/postgres/mail.h"
+#include "store/postgres/rpc.h"
 #include "store/postgres/schema.h"
 #include "store/tokens.h"
 #include "text/display.h"
@@ -20,9 +20,9 @@ using namespace std::chrono_literals;
 using os::Clock;
 
 // Once a server has left the seat, a standby has this long to take it.
-constexpr auto time_for_a_standby = 3 * postgres::beat_every;
+constexpr auto time_for_a_standby = 3 * postgres::renew_every;
 
-class ByDatabase final : public Way {
+class ByDatabase final : public Transport {
  public:
   explicit ByDatabase(const Queue::Address& address)
       : url_(address.queue),
@@ -49,7 +49,7 @@ class ByDatabase final : public Way {
   // A connection that has lain idle may be of a database that has since restarted.
   void get_ready() {
     try {
-      if (database_ && (Clock::now() >= next_look_at_seat_ || !seat_.is_served())) look_at_seat();
+      if (database_ && (Clock::now() >= next_leader_check_ || !leader_.is_served())) read_leader();
     } catch (const store::DatabaseError&) {
       disconnect();
     }
@@ -62,15 +62,15 @@ class ByDatabase final : public Way {
                             : std::clamp<std::chrono::milliseconds>(terms_.patience, 1s, 10s));
     };
     if (postgres::version_of(fresh) == 0) throw NoServer("there is no queue at " + connection.name());
-    for (const std::string& channel : {outbox_.channel(), std::string{postgres::seat_channel}})
+    for (const std::string& channel : {outbox_.channel(), std::string{postgres::leader_channel}})
       connection.listen(channel);
     database_ = std::move(fresh);
-    look_at_seat();
+    read_leader();
   }
 
-  void look_at_seat() {
-    seat_ = postgres::look_at_seat(database_.value());
-    next_look_at_seat_ = Clock::now() + postgres::beat_every;
+  void read_leader() {
+    leader_ = postgres::read_leader(database_.value());
+    next_leader_check_ = Clock::now() + postgres::renew_every;
   }
 
   // One who gives up waits a moment longer, in case jobs are on their way.
@@ -78,15 +78,15 @@ class ByDatabase final : public Way {
     postgres::Connection& connection = postgres::connection_of(database_.value());
     std::optional<Clock::time_point> hung_up;
     for (Clock::time_point last_served = asked_;;) {
-      for (postgres::Answer& answer : outbox_.exchange(*database_, seat_)) {
+      for (postgres::Answer& answer : outbox_.exchange(*database_, leader_)) {
         if (answer.status <= postgres::Answer::none)
           throw no_answer(hung_up ? "it was given up" : "another has taken its place");
         return {answer.status, std::move(answer.body)};
       }
       const Clock::time_point now = Clock::now();
-      if (seat_.is_served()) {
+      if (leader_.is_served()) {
         last_served = now;
-      } else if (seat_.use != postgres::Use::server || now >= last_served + time_for_a_standby) {
+      } else if (leader_.use != postgres::Use::server || now >= last_served + time_for_a_standby) {
         outbox_.give_up_unsent({});
         throw NoServer("no server is running on the queue " + connection.name());
       }
@@ -96,10 +96,10 @@ class ByDatabase final : public Way {
         continue;
       }
       if (hung_up && now >= *hung_up + 1s) throw store::DatabaseError("the time ran out");
-      const bool seat_is_left =
-          connection.notified(std::min(next_look_at_seat_, connection.next_look(asked_)))
-              .contains(postgres::seat_channel);
-      if (seat_is_left || Clock::now() >= next_look_at_seat_) look_at_seat();
+      const bool leader_has_left =
+          connection.notified(std::min(next_leader_check_, connection.next_look(asked_)))
+              .contains(postgres::leader_channel);
+      if (leader_has_left || Clock::now() >= next_leader_check_) read_leader();
     }
   }
 
@@ -112,11 +112,11 @@ class ByDatabase final : public Way {
   }
 
   std::string url_;
-  postgres::Signature from_;
+  postgres::Sender from_;
   std::optional<store::Database> database_;
   postgres::Outbox outbox_;
-  postgres::Seat seat_;
-  Clock::time_point next_look_at_seat_;
+  postgres::Leader leader_;
+  Clock::time_point next_leader_check_;
   std::int64_t number_ = 0;
   Terms terms_;
   Clock::time_point asked_;
@@ -124,7 +124,7 @@ class ByDatabase final : public Way {
 
 }  // namespace
 
-std::unique_ptr<Way> by_database(const Queue::Address& address) {
+std::unique_ptr<Transport> by_database(const Queue::Address& address) {
   return std::make_unique<ByDatabase>(address);
 }
 

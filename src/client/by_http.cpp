@@ -3,22 +3,26 @@
 
 #include <array>
 #include <cerrno>
-#include <thread>
 
-#include "client/address.h"
-#include "client/way.h"
-#include "os/local_socket.h"
+#include "client/transport.h"
+#include "os/descriptor.h"
+#include "os/lazy.h"
 
 namespace fairfeed::client {
 namespace {
 
-constexpr std::chrono::milliseconds ping_after{900};  // libcurl calls back once a second
+constexpr const char* libcurl = "libcurl.so.4";
+FAIRFEED_LAZY(libcurl, curl_easy_cleanup);
+FAIRFEED_LAZY(libcurl, curl_easy_getinfo);
+FAIRFEED_LAZY(libcurl, curl_easy_init);
+FAIRFEED_LAZY(libcurl, curl_easy_perform);
+FAIRFEED_LAZY(libcurl, curl_easy_setopt);
+FAIRFEED_LAZY(libcurl, curl_easy_strerror);
+FAIRFEED_LAZY(libcurl, curl_global_init);
+FAIRFEED_LAZY(libcurl, curl_slist_append);
+FAIRFEED_LAZY(libcurl, curl_slist_free_all);
 
-std::string escaped(const std::string& text) {
-  const std::unique_ptr<char, void (*)(void*)> result{
-      curl_easy_escape(nullptr, text.c_str(), static_cast<int>(text.size())), curl_free};
-  return result.get();
-}
+constexpr std::chrono::milliseconds ping_after{900};  // libcurl calls back once a second
 
 std::size_t keep_bytes(char* bytes, std::size_t size, std::size_t count, void* body) {
   static_cast<std::string*>(body)->append(bytes, size * count);
@@ -37,7 +41,7 @@ CURL* make_handle() {
   return handle;
 }
 
-class ByHttp final : public Way {
+class ByHttp final : public Transport {
  public:
   explicit ByHttp(Queue::Address address) : address_(std::move(address)) {
     curl_slist* headers =
@@ -66,11 +70,7 @@ class ByHttp final : public Way {
 
   Response send(const Message& message, const Terms& terms) override {
     CURL* curl = handle_.get();
-    if (is_local() && !folder_) open_folder();
-    std::string url = (is_local() ? "http://localhost" : address_.server) + message.path;
-    for (const auto& [key, value] : message.query)
-      url += (key == message.query.begin()->first ? "?" : "&") + key + "=" + escaped(value);
-
+    const std::string url = address_.server + target_of(message);
     Response response;
     terms_ = terms;
     next_ping_ = os::Clock::now() + ping_after;
@@ -83,49 +83,18 @@ class ByHttp final : public Way {
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, terms.patience.count());
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS,
                      terms.ping_patience.count() > 0 ? terms.ping_patience.count() : 10'000L);
-    const auto give_up = os::Clock::now() + terms.patience;
-    CURLcode code = CURLE_OK;
-    do {
-      sendings_ = 0;
-      code = curl_easy_perform(curl);
-    } while (was_kept_out(code) && awaits_turn(give_up));
+    sendings_ = 0;
+    const CURLcode code = curl_easy_perform(curl);
     if (code != CURLE_OK) fail(code, detail_[0] != '\0' ? detail_.data() : curl_easy_strerror(code));
     response.status = number(CURLINFO_RESPONSE_CODE);
     return response;
   }
 
  private:
-  [[nodiscard]] bool is_local() const { return address_.server.empty(); }
-
   [[nodiscard]] int number(CURLINFO what) const {
     long value = 0;  // NOLINT(google-runtime-int): libcurl's type
     curl_easy_getinfo(handle_.get(), what, &value);
     return static_cast<int>(value);
-  }
-
-  // A socket's address holds about 100 bytes, so it is reached through its open folder.
-  void open_folder() {
-    const int folder = ::open(address_.queue.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0) throw NoServer("there is no queue at " + address_.queue);
-    folder_ = {folder, ""};
-    socket_ = socket_in("/proc/self/fd/" + std::to_string(folder));
-    curl_easy_setopt(handle_.get(), CURLOPT_UNIX_SOCKET_PATH, socket_.c_str());
-  }
-
-  [[nodiscard]] bool was_kept_out(CURLcode code) const {
-    return is_local() && (code == CURLE_COULDNT_CONNECT || code == CURLE_SEND_ERROR) &&
-           number(CURLINFO_REQUEST_SIZE) == 0;
-  }
-
-  // libcurl connects without waiting, which fails at a crowded Unix socket as it does at a dead one. Nor can
-  // version 7.88 be given a socket that is connected already.
-  [[nodiscard]] bool awaits_turn(os::Clock::time_point give_up) const {
-    constexpr std::chrono::milliseconds pause{10};
-    if (!os::connect_to(socket_, 10 * pause) && errno != EAGAIN) return false;
-    if (terms_.stop.stop_requested() || os::Clock::now() >= give_up)
-      throw Unreachable("the server of the queue " + address_.queue + " is too busy to take a connection");
-    std::this_thread::sleep_for(pause);
-    return true;
   }
 
   [[noreturn]] void fail(CURLcode code, std::string cause) const {
@@ -134,8 +103,8 @@ class ByHttp final : public Way {
     if (sendings_ > 1 && !terms_.may_resend) throw LostConnection{no_answer("the connection was lost")};
     if (code == CURLE_ABORTED_BY_CALLBACK)
       cause = terms_.stop.stop_requested() ? "it was given up" : "it has fallen silent";
-    if (number(CURLINFO_REQUEST_SIZE) > 0) throw no_answer(is_local() ? "it went away" : cause);
-    if (is_local()) throw NoServer("no server is running on the queue " + address_.queue);
+    if (number(CURLINFO_REQUEST_SIZE) > 0) throw no_answer(cause);
+
     throw Unreachable("cannot reach " + address_.server + ": " + cause);
   }
 
@@ -152,30 +121,32 @@ class ByHttp final : public Way {
 
   // libcurl has no option against resending, but it calls this each time.
   static int before_sending(void* self, char* /*to*/, char* /*from*/, int /*to port*/, int /*from port*/) {
-    ByHttp& way = *static_cast<ByHttp*>(self);
-    return ++way.sendings_ > 1 && !way.terms_.may_resend ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+    ByHttp& transport = *static_cast<ByHttp*>(self);
+    return ++transport.sendings_ > 1 && !transport.terms_.may_resend ? CURL_PREREQFUNC_ABORT
+                                                                     : CURL_PREREQFUNC_OK;
   }
 
   static int on_progress(void* self, curl_off_t /*to get*/, curl_off_t /*got*/, curl_off_t /*to send*/,
                          curl_off_t /*sent*/) {
-    ByHttp& way = *static_cast<ByHttp*>(self);
-    return static_cast<int>(way.terms_.stop.stop_requested() || !way.is_alive());
+    ByHttp& transport = *static_cast<ByHttp*>(self);
+    return static_cast<int>(transport.terms_.stop.stop_requested() || !transport.is_alive());
   }
 
   Queue::Address address_;
-  os::Descriptor folder_;
-  std::filesystem::path socket_;
+
   std::array<char, CURL_ERROR_SIZE> detail_{};  // libcurl empties it for each request
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
   std::unique_ptr<CURL, void (*)(CURL*)> handle_{make_handle(), curl_easy_cleanup};
   Terms terms_;
   int sendings_ = 0;  // of this request
-  std::unique_ptr<Way> pinger_;
+  std::unique_ptr<Transport> pinger_;
   os::Clock::time_point next_ping_;
 };
 
 }  // namespace
 
-std::unique_ptr<Way> by_http(Queue::Address address) { return std::make_unique<ByHttp>(std::move(address)); }
+std::unique_ptr<Transport> by_http(Queue::Address address) {
+  return std::make_unique<ByHttp>(std::move(address));
+}
 
 }  // namespace fairfeed::client

@@ -6,6 +6,8 @@
 #include <sstream>
 #include <thread>
 
+#include <fmt/format.h>
+
 #include "core/limits.h"
 #include "store/queue.h"
 #include "store/tokens.h"
@@ -72,6 +74,18 @@ struct Round {
 
 }  // namespace
 
+std::string target_of(const Message& message) {
+  std::string target = message.path;
+  for (const auto& [key, value] : message.query) {
+    target.append(target.size() == message.path.size() ? "?" : "&").append(key).append("=");
+    for (const char letter : value)
+      letter > 0 && std::isalnum(letter) != 0
+          ? target += letter
+          : target += fmt::format("%{:02X}", static_cast<unsigned char>(letter));
+  }
+  return target;
+}
+
 std::string body_of(Response response) {
   const int status = response.status;
   if (status == 200) return std::move(response.body);
@@ -107,10 +121,10 @@ Link::Link(Queue::Address address) : address_(std::move(address)) {
     one.server = text::trimmed(server);
     if (one.server.empty()) throw QueueError(400, "the list of servers has an empty place");
     servers_.push_back(one.server);
-    ways_.push_back(by_http(std::move(one)));
+    transports_.push_back(by_http(std::move(one)));
   }
-  if (ways_.empty())
-    ways_.push_back(store::is_url(address_.queue) ? by_database(address_) : by_http(address_));
+  if (transports_.empty())
+    transports_.push_back(store::is_url(address_.queue) ? by_database(address_) : by_socket(address_));
 }
 
 Link Link::twin() const {
@@ -143,7 +157,7 @@ std::string Link::with_failover(const Message& message,
                                 const std::function<std::string(std::size_t)>& try_one) {
   const bool is_safe = is_safe_to_repeat(message);
   Round round{
-      ways_.size(), has_an_id(message),
+      transports_.size(), has_an_id(message),
       std::chrono::steady_clock::now() + std::min<std::chrono::milliseconds>(patience, time_for_a_failover)};
   for (;;) {
     std::size_t index = *chosen_;
@@ -155,7 +169,7 @@ std::string Link::with_failover(const Message& message,
       const bool has_no_server = dynamic_cast<const NoServer*>(&error) != nullptr && !waits_for_a_server;
       if (!round.may_mend(error) || stop.stop_requested() || has_no_server) throw;
       const bool is_alive = error.status() == 504 && !is_foreign(error);  // it was the leader that failed
-      if (!is_alive) chosen_->compare_exchange_strong(index, (index + 1) % ways_.size());
+      if (!is_alive) chosen_->compare_exchange_strong(index, (index + 1) % transports_.size());
       if ((!did_nothing(error) && !is_safe) || !round.goes_on_after(error)) throw;
     }
   }
@@ -166,18 +180,19 @@ std::string Link::with_failover(const Message& message,
 std::string Link::try_server(std::size_t index, const Message& message) {
   const bool safe = is_safe_to_repeat(message);
   const bool may_resend = safe && message.path != "/v1/lease";  // a poll must name the one that was lost
-  if (ways_.size() == 1) return body_of(ways_[0]->send(message, {patience, stop, {}, may_resend}));
+  if (transports_.size() == 1)
+    return body_of(transports_[0]->send(message, {patience, stop, {}, may_resend}));
   if (last_heard_.first != index ||
       (!safe && std::chrono::steady_clock::now() > last_heard_.second + 250ms)) {
     try {
-      ways_[index]->send({"GET", "/v1/ping"}, {ping_patience, stop});
+      transports_[index]->send({"GET", "/v1/ping"}, {ping_patience, stop});
     } catch (const QueueError& error) {
       if (error.is_refusal() || did_nothing(error)) throw;
       throw Silent{};
     }
   }
-  Response response =
-      ways_[index]->send(message, {patience, stop, safe ? ping_patience : 4 * ping_patience, may_resend});
+  Response response = transports_[index]->send(
+      message, {patience, stop, safe ? ping_patience : 4 * ping_patience, may_resend});
   last_heard_ = {index, std::chrono::steady_clock::now()};
   return body_of(std::move(response));
 }

@@ -9,7 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "client/address.h"
-#include "client/way.h"
+#include "client/transport.h"
 
 namespace fairfeed::client {
 
@@ -75,7 +75,7 @@ class Link : public Channel {
 
   Queue::Address address_;
   std::vector<std::string> servers_;
-  std::vector<std::unique_ptr<Way>> ways_;
+  std::vector<std::unique_ptr<Transport>> transports_;
   std::shared_ptr<std::atomic<std::size_t>> chosen_ = std::make_shared<std::atomic<std::size_t>>(0);
   std::pair<std::size_t, std::chrono::steady_clock::time_point> last_heard_;
   std::mt19937_64 random_{std::uint64_t{std::random_device{}()} << 32U | std::random_device{}()};

@@ -1,102 +1,53 @@
 #include "fairfeed/queue.h"
 
-#include <condition_variable>
-#include <mutex>
 #include <thread>
 
-#include "client/leases.h"
+#include "client/agent.h"
+#include "client/handler.h"
 #include "client/upload.h"
+#include "job/codec.h"
 
 namespace fairfeed {
 namespace {
 
 using namespace std::chrono_literals;
 using client::Json;
-using Moment = std::chrono::time_point<std::chrono::steady_clock, Queue::Seconds>;
 
-Json amounts_json(const Resources& resources) {
-  Json object = Json::object();
-  for (const auto& [name, amount] : resources) object[name] = amount;
-  return object;
-}
-
-Json job_to_json(const Queue::Job& job) {
+Json job_to_json(const Queue::Job& given) {
   Json object;
-  if (!job.args.empty()) object["args"] = job.args;
-  if (!job.command.empty()) object["command"] = job.command;
-  if (!job.payload.empty() || object.is_null()) object["payload"] = job.payload;
-  for (const auto& [key, text] :
-       {std::pair{"user", &job.user}, {"folder", &job.folder}, {"key", &job.key}, {"batch", &job.batch}}) {
+  if (!given.args.empty()) object["args"] = given.args;
+  if (!given.command.empty()) object["command"] = given.command;
+  if (!given.payload.empty() || object.is_null()) object["payload"] = given.payload;
+  for (const auto& [key, text] : {std::pair{"user", &given.user},
+                                  {"folder", &given.folder},
+                                  {"key", &given.key},
+                                  {"batch", &given.batch}}) {
     if (!text->empty()) object[key] = *text;
   }
-  if (job.priority != 0) object["priority"] = job.priority;
-  if (job.retries != 0) object["retries"] = job.retries;
-  if (job.timeout != 0s) object["timeout"] = job.timeout.count();
-  if (!job.labels.empty()) object["labels"] = job.labels;
-  if (!job.need.empty()) object["need"] = amounts_json(job.need);
-  if (job.at) object["at"] = Queue::Seconds{job.at->time_since_epoch()}.count();
-  if (!job.after.empty()) object["after"] = job.after;
+  if (given.priority != 0) object["priority"] = given.priority;
+  if (given.retries != 0) object["retries"] = given.retries;
+  if (given.timeout != 0s) object["timeout"] = given.timeout.count();
+  if (!given.labels.empty()) object["labels"] = given.labels;
+  if (!given.need.empty()) object["need"] = job::json_of(given.need);
+  if (given.at) object["at"] = Queue::Seconds{given.at->time_since_epoch()}.count();
+  if (!given.after.empty()) object["after"] = given.after;
   return object;
 }
 
 std::vector<std::string> tell_of(client::Link& link, const char* path, std::span<const Queue::Lease> leases,
-                                 Json body = {}, const client::Query& query = {}) {
+                                 Json body = {}) {
   if (leases.empty()) return {};
   Json& tokens = body["leases"];
   for (const Queue::Lease& lease : leases) tokens.push_back(lease.token);
-  const Json reply = Json::parse(link.send("POST", path, query, client::encoded(body)));
+  const Json reply = Json::parse(link.send("POST", path, {}, client::encoded(body)));
   std::vector<std::string> lost = reply.at("stale");
   if (std::string_view{path} == "/v1/heartbeat")
     lost.insert(lost.end(), reply.at("cancelled").begin(), reply.at("cancelled").end());
   return lost;
 }
 
-std::vector<Queue::Lease> lease_through(client::Link& link, const Queue::Offer& offer) {
-  return client::leases_in(link.lease({{"takes", "payloads"},
-                                       {"worker", offer.worker},
-                                       {"has", amounts_json(offer.has)},
-                                       {"max", offer.max},
-                                       {"wait", offer.wait.count()},
-                                       {"duration", offer.lease.count()}}));
-}
-
-// False if it was stopped.
-bool pause_for(Queue::Seconds time, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock{mutex};
-  return !std::condition_variable_any{}.wait_for(lock, stop, time, [&] { return stop.stop_requested(); });
-}
-
-// It asks the job to stop at its deadline, or when its lease is or may be lost.
-void keep_alive(client::Link& link, const Queue::Lease& lease, Queue::Seconds duration, Moment deadline,
-                const std::stop_source& job, const std::stop_token& done) {
-  Moment confirmed = std::chrono::steady_clock::now();
-  link.patience = std::chrono::ceil<std::chrono::milliseconds>(duration / 4);
-  const auto next_pause = [&] {
-    const Queue::Seconds left = deadline - std::chrono::steady_clock::now();
-    return std::min<Queue::Seconds>({duration / 4, 1s, job.stop_requested() ? 1s : left});
-  };
-  while (pause_for(next_pause(), done)) {
-    const Moment asked = std::chrono::steady_clock::now();
-    if (asked >= deadline) job.request_stop();
-    try {
-      if (!tell_of(link, "/v1/heartbeat", {&lease, 1}).empty()) job.request_stop();
-      confirmed = asked;
-    } catch (const QueueError&) {
-      if (asked - confirmed > duration / 2) job.request_stop();
-    }
-  }
-}
-
-void report_on(Queue& queue, client::Link& link, std::span<const Queue::Lease> one, bool is_late,
-               const std::optional<std::string>& failure) {
-  if (is_late || one[0].stop.stop_requested()) {
-    tell_of(link, "/v1/fail", one, {{"ending", is_late ? "timed_out" : "interrupted"}});
-  } else if (failure) {
-    queue.fail(one, *failure);
-  } else {
-    tell_of(link, "/v1/complete", one, {}, {{"in_time", "true"}});
-  }
+Json offer_json(const Queue::Offer& offer) {
+  return {{"takes", "payloads"}, {"worker", offer.worker}, {"has", job::json_of(offer.has)}};
 }
 
 }  // namespace
@@ -149,7 +100,15 @@ std::string Queue::log(Id id) {
 
 bool Queue::cancel(Id id) { return state_->post("/v1/cancel", {{"ids", {id}}}).at("changed") > 0; }
 
-std::vector<Queue::Lease> Queue::lease(const Offer& offer) { return lease_through(*state_, offer); }
+std::vector<Queue::Lease> Queue::lease(const Offer& offer) {
+  Json request = offer_json(offer);
+  request.update({{"max", offer.max}, {"wait", offer.wait.count()}, {"duration", offer.lease.count()}});
+  std::vector<job::Launch> launches = client::launches_in(state_->lease(std::move(request)));
+  std::vector<Lease> leases;
+  leases.reserve(launches.size());
+  for (job::Launch& launch : launches) leases.push_back(client::lease_of(std::move(launch)));
+  return leases;
+}
 
 std::vector<std::string> Queue::heartbeat(std::span<const Lease> leases) {
   return tell_of(*state_, "/v1/heartbeat", leases);
@@ -159,51 +118,40 @@ std::vector<std::string> Queue::complete(std::span<const Lease> leases) {
 }
 
 std::vector<std::string> Queue::fail(std::span<const Lease> leases, const std::string& reason) {
-  const std::string valid =
-      Json(reason.substr(0, 1'000).c_str()).dump(-1, ' ', false, Json::error_handler_t::replace);
-  return tell_of(*state_, "/v1/fail", leases, {{"reason", Json::parse(valid)}});
+  return tell_of(*state_, "/v1/fail", leases, {{"reason", client::reason_from(reason)}});
 }
 
 void Queue::work(const std::function<void(const Lease&)>& handle, const std::stop_token& stop) {
   work(handle, stop, {});
 }
 
-void Queue::work(const std::function<void(const Lease&)>& handle, const std::stop_token& stop, Offer offer) {
-  const auto persist = [&](const auto& ask) {
-    for (;;) {
-      try {
-        return ask();
-      } catch (const QueueError& error) {
-        if (error.is_refusal()) throw;
-        if (!pause_for(250ms, stop)) return;
-      }
-    }
-  };
-  client::Link polling = state_->twin();
-  polling.stop = stop;
-  client::Link beating = state_->twin();
-  offer.max = 1;
-  while (!stop.stop_requested()) {
-    std::vector<Lease> leases;
-    persist([&] { leases = lease_through(polling, offer); });
-    if (leases.empty()) continue;
-
-    const std::stop_source job;
-    leases[0].stop = job.get_token();
-    const Moment start = std::chrono::steady_clock::now();
-    const Moment deadline = leases[0].timeout > 0s ? start + leases[0].timeout : Moment::max();
-    std::optional<std::string> failure;
+void Queue::work(const std::function<void(const Lease&)>& handle, const std::stop_token& stop,
+                 Offer offer) {  // NOLINT(performance-unnecessary-value-param): as released
+  using std::chrono::round;
+  client::HandlerExecutor executor;
+  client::Agent agent{
+      state_->twin(),
+      {offer_json(offer), round<core::Duration>(offer.lease), round<core::Duration>(offer.wait)},
+      executor};
+  std::exception_ptr refusal;
+  // It is told to abandon its work only if `handle` throws something that is no std::exception.
+  std::jthread loop{[&](const std::stop_token& abandon) {
+    const std::stop_callback on_stop{stop, [&] { executor.wake(); }};
+    const std::stop_callback on_abandon{abandon, [&] { executor.wake(); }};
     try {
-      const std::jthread heart{[&](const std::stop_token& done) {
-        keep_alive(beating, leases[0], offer.lease, deadline, job, done);
-      }};
-      handle(leases[0]);
-    } catch (const std::exception& error) {
-      failure = error.what();
+      for (os::WaitGroup waits{&agent}; !abandon.stop_requested(); agent.turn()) {
+        if (stop.stop_requested()) agent.drain();
+        if (agent.is_drained()) break;
+        waits.sleep();
+      }
+    } catch (...) {
+      refusal = std::current_exception();
     }
-    const bool is_late = std::chrono::steady_clock::now() >= deadline;
-    persist([&] { report_on(*this, *state_, leases, is_late, failure); });
-  }
+    executor.close();
+  }};
+  executor.serve(handle);
+  loop.join();
+  if (refusal) std::rethrow_exception(refusal);
 }
 
 }  // namespace fairfeed

@@ -1,5 +1,7 @@
 #include "client/upload.h"
 
+#include "text/json.h"
+
 namespace fairfeed::client {
 namespace {
 
@@ -16,14 +18,14 @@ Upload::~Upload() {
   }
 }
 
-bool Upload::is_full() const { return listed_ == jobs_in_a_part || list_.size() > bytes_in_a_part; }
+bool Upload::is_full() const { return listed_.size() == jobs_in_a_part || bytes_ > bytes_in_a_part; }
 
 void Upload::add(const Json& job) {
   if (is_full()) {
     if (!number_) number_ = channel_.post_once("/v1/uploads", "{}").at("upload").dump();
     send_part();
   }
-  list_.append(listed_++ == 0 ? "" : ",").append(encoded(job));
+  bytes_ += listed_.emplace_back(encoded(job)).size() + 1;
 }
 
 void Upload::finish() {
@@ -34,12 +36,14 @@ void Upload::finish() {
 }
 
 void Upload::send_part() try {
-  const Json reply = channel_.post_once(
-      "/v1/jobs", R"({"upload":)" + number_.value_or("null") + R"(,"jobs":[)" + list_ + "]}");
+  text::JsonWriter json;
+  json.begin_object().key("upload").raw(number_.value_or("null")).key("jobs").begin_array();
+  for (const std::string& job : listed_) json.raw(job);
+  const Json reply = channel_.post_once("/v1/jobs", json.end_array().end_object().take());
   ids_.insert(ids_.end(), reply.at("ids").begin(), reply.at("ids").end());
   added_ += reply.at("added").get<std::int64_t>();
-  list_.clear();
-  listed_ = 0;
+  listed_.clear();
+  bytes_ = 0;
 } catch (const QueueError& error) {
   const std::optional<std::size_t> index = error.index();
   if (!index) throw;

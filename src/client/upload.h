@@ -31,8 +31,8 @@ class Upload {
   void send_part();
 
   Channel& channel_;
-  std::string list_;
-  std::size_t listed_ = 0;
+  std::vector<std::string> listed_;  // the jobs of the next part, encoded
+  std::size_t bytes_ = 0;
   std::optional<std::string> number_;
   bool may_discard_ = true;
   std::vector<Queue::Id> ids_;

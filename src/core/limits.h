@@ -67,8 +67,8 @@ inline constexpr std::size_t max_key_bytes = 512;
 inline constexpr std::size_t max_folder_bytes = 4'096;
 inline constexpr std::size_t max_request_id_bytes = 64;
 inline constexpr std::size_t max_reason_bytes = 4'096;
-inline constexpr std::int64_t max_listed = 1'000;     // jobs, users or nodes in one reply
-inline constexpr std::int64_t max_seats = 1'000'000;  // the jobs that one worker can run at once
+inline constexpr std::int64_t max_listed = 1'000;                 // jobs, users or nodes in one reply
+inline constexpr std::int64_t max_slots_of_a_worker = 1'000'000;  // the jobs that one worker can run at once
 inline constexpr std::size_t max_pem_bytes = 1'000'000;
 inline constexpr std::size_t max_labels = 32;
 inline constexpr std::size_t max_dependencies = 1'000;  // of one job
@@ -78,7 +78,7 @@ inline constexpr std::int64_t max_streams_of_a_user = 1'000;
 inline constexpr std::int64_t max_open_uploads = 64;  // for each submitter
 inline constexpr std::size_t max_leases_at_once = 1'000;
 inline constexpr std::size_t max_unanswered_polls = 16;  // earlier polls that one poll may report as lost
-inline constexpr std::size_t max_stations = 10'000;
+inline constexpr std::size_t max_named_workers = 10'000;
 inline constexpr std::size_t max_connections = 8'000;
 inline constexpr std::size_t max_connections_of_a_user = 256;   // also for an address that has sent no token
 inline constexpr std::size_t max_bytes_of_a_user = 64'000'000;  // in requests not yet answered
@@ -100,6 +100,7 @@ inline constexpr std::size_t max_layout_structs = 64;
 
 // Slots and workers
 inline constexpr std::size_t max_workers = 1'000;  // each needs a socket, and the usual file limit is 1,024
+inline constexpr std::size_t slots_of_a_server = 2'048;  // for each worker on its machine
 inline constexpr std::size_t max_slots = 4'096;
 inline constexpr std::size_t max_output_in_memory = std::size_t{256} * 1024;
 inline constexpr std::chrono::seconds kill_grace{2};  // between SIGTERM and SIGKILL

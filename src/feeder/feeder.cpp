@@ -31,7 +31,7 @@ Feeder::Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outl
 
 void Feeder::turn(core::Time now) {
   tree_.advance(now);
-  for (const Report& report : outlet_.collect()) settle(report);
+  for (const Outcome& report : outlet_.collect()) settle(report);
 
   // A job that goes again must be back in its line before the next pick.
   if (std::ranges::any_of(changes_.results, [](const Result& r) { return r.verdict == Verdict::again; })) {
@@ -118,7 +118,7 @@ Counts Feeder::counts() const {
   return counts;
 }
 
-void Feeder::settle(const Report& report) {
+void Feeder::settle(const Outcome& report) {
   OutJob* out = streams_.find_out(report.job);
   if (out == nullptr || out->settled || out->held().row.tries.attempts != report.attempt) {
     ++counts_.stale_reports;
@@ -160,17 +160,17 @@ void Feeder::claim(core::Job& picked) {
 
 // A claim is on disk before its job is handed over, and a job counts as out until its result is on disk.
 void Feeder::commit() {
-  const std::vector<Assignment> assignments = source_.commit(changes_);
+  std::vector<Launch> launches = source_.commit(changes_);
   if (!changes_.results.empty() || !changes_.claims.empty() || !changes_.standings.empty()) ++counts_.commits;
   if (!changes_.standings.empty()) last_checkpoint_ = tree_.now();
-  outlet_.hand_over(assignments);
-  counts_.sent += std::ssize(assignments);
+  counts_.sent += std::ssize(launches);
 
-  for (const Assignment& assignment : assignments) {
-    OutJob& out = *streams_.find_out(assignment.job);
-    out.retries = assignment.retries;
-    out.user = assignment.user;
+  for (const Launch& launch : launches) {
+    OutJob& out = *streams_.find_out(launch.job);
+    out.retries = launch.work.retries;
+    out.user = launch.work.user;
   }
+  outlet_.hand_over(launches);
   for (const Result& result : changes_.results) streams_.forget_out(result.report.job);
   changes_.results.clear();
   changes_.claims.clear();

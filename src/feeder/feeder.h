@@ -107,7 +107,7 @@ class Feeder : private Picker {
   void adopt(const Adoptee& job);
   void checkpoint_if_due();
 
-  void settle(const Report& report);
+  void settle(const Outcome& report);
   void listen(core::Time now);
   void claim(core::Job& picked);
   void commit();

@@ -6,7 +6,7 @@ namespace fairfeed::feeder {
 
 // Only a job's own failure spends a retry. Losing its worker is seldom its fault, so that has its own, fixed
 // allowance; being stopped by an operator costs nothing.
-Result judge(const Row& claimed, int retries, const Report& report) {
+Result judge(const Row& claimed, int retries, const Outcome& report) {
   Result result{claimed, report, Verdict::again};
   Tries& tries = result.row.tries;
   if (report.ending == Ending::withdrawn) {

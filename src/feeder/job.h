@@ -1,27 +1,27 @@
-// A job as the feeder sees it at each step: a row, an assignment, a report and a result.
+// What the feeder knows of a job: its place in its stream, and what became of an attempt.
 #pragma once
 
-#include <array>
-#include <chrono>
 #include <compare>
 #include <cstdint>
 #include <limits>
-#include <optional>
 #include <string>
-#include <string_view>
 #include <tuple>
 
-#include "core/units.h"
+#include "job/job.h"
 
 namespace fairfeed::feeder {
 
-enum class JobId : std::int64_t {};
+using job::Ending;
+using job::JobId;
+using job::Launch;
+using job::Outcome;
+using job::Verdict;
+using job::WallTime;
+
+/// A stream is the jobs that a policy cannot tell apart except by their Place.
 enum class StreamId : std::int64_t {};
 
-using WallTime = std::chrono::time_point<std::chrono::system_clock, core::Duration>;
-inline WallTime wall_now() { return std::chrono::floor<core::Duration>(std::chrono::system_clock::now()); }
-
-/// A position in a stream's line: the highest priority first, then the lowest sort key, then the oldest. The
+/// A position in a stream: the highest priority first, then the lowest sort key, then the oldest. The
 /// default is before them all.
 struct Place {
   std::int64_t priority = std::numeric_limits<std::int64_t>::max();
@@ -39,9 +39,9 @@ struct Place {
 };
 
 struct Tries {
-  int attempts = 0;  ///< times handed over; with the job's id, the latest is its fencing token
-  int failures = 0;  ///< attempts that count against its retries
-  int losses = 0;    ///< attempts whose worker died
+  int attempts = 0;  ///< How often it has been handed over. The latest number fences out older outcomes.
+  int failures = 0;  ///< The attempts that count against its retries.
+  int losses = 0;    ///< The attempts whose worker died.
 };
 
 /// What a page holds of a waiting job: enough to choose it, and not its text.
@@ -53,64 +53,15 @@ struct Row {
   Tries tries;
 };
 
-/// What a worker needs to run one attempt.
-struct Assignment {
-  JobId job{};
-  int attempt = 0;
-  std::string id;  ///< as its user knows it
-  std::string user;
-  std::string command;
-  core::Duration timeout{};  ///< zero for none
-  int retries = 0;
-
-  // Only from a shared queue.
-  std::string details;  ///< a JSON object, as are the labels
-  std::string labels;
-  std::string batch;
-};
-
-/// How an attempt ended. The numbers are stored in queues and slots, so they never change.
-enum class Ending : std::uint8_t {
-  exited = 0,     ///< Report::code is the exit status
-  signalled = 1,  ///< Report::code is the signal
-  timed_out = 2,
-  lost = 3,         ///< its worker died
-  interrupted = 4,  ///< the run was stopped
-  withdrawn = 5,    ///< taken back before any worker had it
-};
-
-/// By Ending, as the API has them.
-inline constexpr std::array<std::string_view, 6> ending_names{"exited", "signalled",   "timed_out",
-                                                              "lost",   "interrupted", "withdrawn"};
-inline std::string_view name_of(Ending ending) { return ending_names.at(static_cast<std::size_t>(ending)); }
-
-/// The exit code of a job that could not be started, as sh has it.
-inline constexpr int cannot_run = 126;
-
-struct Report {
-  [[nodiscard]] bool is_success() const { return ending == Ending::exited && code == 0; }
-
-  JobId job{};
-  int attempt = 0;
-  Ending ending = Ending::exited;
-  int code = 0;
-  std::optional<WallTime> started;
-  core::Duration runtime{};
-  bool is_final = false;  ///< its worker says that trying again is no use
-  std::string reason;
-};
-
-/// What becomes of the job. The numbers are stored in queues, so they never change.
-enum class Verdict : std::uint8_t { again = 0, done = 1, failed = 2, cancelled = 3 };
-
+/// An attempt that has ended, and what becomes of its job.
 struct Result {
   Row row;  ///< with this attempt counted
-  Report report;
+  Outcome report;
   Verdict verdict = Verdict::done;
   std::string user;
 };
 
 /// Judges the report of the attempt that was claimed as `claimed`.
-Result judge(const Row& claimed, int retries, const Report& report);
+Result judge(const Row& claimed, int retries, const Outcome& report);
 
 }  // namespace fairfeed::feeder

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,12 +13,12 @@
 
 namespace fairfeed::feeder {
 
-/// For an outlet whose workers differ in what they have room for.
+/// Lets an outlet choose the next job for one worker, by what that worker has free.
 class Picker {
  public:
   struct Pick {
     JobId job{};
-    const Resources* need = nullptr;  ///< lasts for the turn
+    std::shared_ptr<const Resources> need;
   };
 
   virtual ~Picker() = default;
@@ -34,7 +35,7 @@ class Outlet {
   virtual ~Outlet() = default;
 
   /// The attempts that have ended since the last call. Each one handed over is reported in the end.
-  virtual std::vector<Report> collect() = 0;
+  virtual std::vector<Outcome> collect() = 0;
 
   /// How many jobs it wants now. A job that is handed over has been chosen, so it asks for few.
   [[nodiscard]] virtual std::size_t room() const = 0;
@@ -42,8 +43,9 @@ class Outlet {
   /// Claims jobs for particular workers, once in each turn.
   virtual void pick(Picker& /*picker*/) {}
 
-  /// Takes at most `room()` jobs and those that it picked, to be started in this order.
-  virtual void hand_over(std::span<const Assignment> assignments) = 0;
+  /// Takes at most `room()` jobs and those that it picked, to be started in this order. It may move from
+  /// them.
+  virtual void hand_over(std::span<Launch> launches) = 0;
 };
 
 }  // namespace fairfeed::feeder

@@ -58,8 +58,8 @@ class Source {
 
   virtual std::vector<core::Standing> standings() = 0;
 
-  /// Stores all the changes durably, or throws and stores none. Returns an assignment for each claim.
-  virtual std::vector<Assignment> commit(const Changes& changes) = 0;
+  /// Stores all the changes durably, or throws and stores none. Returns an launch for each claim.
+  virtual std::vector<Launch> commit(const Changes& changes) = 0;
 };
 
 }  // namespace fairfeed::feeder

@@ -55,7 +55,9 @@ class Streams {
 
   /// Null unless the stream is open, and has a job in its page.
   [[nodiscard]] const Held* first_of(StreamId stream) const;
-  [[nodiscard]] const Resources* need_of(StreamId stream) const { return streams_.at(stream).need.get(); }
+  [[nodiscard]] std::shared_ptr<const Resources> need_of(StreamId stream) const {
+    return streams_.at(stream).need;
+  }
 
   /// Null if the job is not out.
   OutJob* find_out(JobId job);

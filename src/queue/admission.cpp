@@ -4,8 +4,11 @@
 #include <cmath>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
-#include "queue/fields.h"
+#include "job/codec.h"
+#include "job/fields.h"
+#include "queue/capacity.h"
 #include "text/display.h"
 #include "text/numbers.h"
 #include "text/spelling.h"
@@ -14,22 +17,23 @@ namespace fairfeed::queue {
 namespace {
 
 // As a request's would be.
-void reread_labels_and_need(store::JobSpec& job) {
+void reread_labels_and_need(job::Spec& job) {
   if (job.labels.empty() && job.need.empty()) return;
-  const Json written{{"labels", std::map<std::string, std::string>{job.labels.begin(), job.labels.end()}},
-                     {"need", Json::parse(store::encode_resources(job.need))}};
-  const Fields fields{written, {"labels", "need"}};
+  const job::Json written{
+      {"labels", std::map<std::string, std::string>{job.labels.begin(), job.labels.end()}},
+      {"need", job::json_of(job.need)}};
+  const job::Fields fields{written, {"labels", "need"}};
   job.labels = fields.labels("labels");
   job.need = fields.resources("need");
 }
 
 // What a worker is told of it must fit a slot.
-void check_size(const store::JobSpec& job) {
+void check_size(const job::Spec& job) {
   if (job.folder.size() > limits::max_folder_bytes)
     throw Refusal(Fault::too_large,
                   fmt::format(R"("folder" is over the limit of {} bytes)", limits::max_folder_bytes));
-  std::size_t bytes =
-      job.command.size() + (job.folder.size() > 100 ? Json(job.folder).dump().size() : job.folder.size());
+  std::size_t bytes = job.command.size() +
+                      (job.folder.size() > 100 ? job::Json(job.folder).dump().size() : job.folder.size());
   for (const auto& [name, value] : job.labels) bytes += name.size() + value.size();
   if (bytes > limits::max_job_bytes) {
     throw Refusal(Fault::too_large,
@@ -38,14 +42,9 @@ void check_size(const store::JobSpec& job) {
   }
 }
 
-void refuse_arrival(Engine& engine, const store::JobRecord& job, const std::string& cause) {
-  ++engine.writer.tallies().add_to(job.user).unfinished;
-  engine.jobs.end(job, feeder::Verdict::failed, "it was refused: " + cause);
-}
-
 }  // namespace
 
-void Admission::permit(store::JobSpec& job, const Caller& caller) const {
+void Admission::permit(job::Spec& job, const Caller& caller) const {
   check_size(job);
   check_labels(job.labels);
   check_devices(job.need);
@@ -57,12 +56,12 @@ void Admission::permit(store::JobSpec& job, const Caller& caller) const {
   }
 
   // What an admin has given the user is theirs whether or not they say it.
-  const store::Labels& given = engine_.member(job.user).labels;
+  const job::Labels& given = configuration_.member(job.user).labels;
   std::erase_if(job.labels,
                 [&](const auto& label) { return std::ranges::find(given, label) != given.end(); });
   if (!caller.is_admin()) guard(job);
   for (const auto& label : given) {
-    const auto own = std::ranges::find(job.labels, label.first, &store::Labels::value_type::first);
+    const auto own = std::ranges::find(job.labels, label.first, &job::Labels::value_type::first);
     if (own == job.labels.end()) {
       job.labels.push_back(label);
     } else if (!caller.is_admin()) {
@@ -72,10 +71,10 @@ void Admission::permit(store::JobSpec& job, const Caller& caller) const {
   }
 }
 
-void Admission::guard(const store::JobSpec& job) const {
-  engine_.rules().guard(job, engine_.open_labels());
+void Admission::guard(const job::Spec& job) const {
+  configuration_.rules().guard(job, configuration_.open_labels());
   for (const auto& [name, amount] : job.need) {
-    const std::set<std::string>& offered = engine_.resource_names.offered();
+    const std::set<std::string>& offered = configuration_.resource_names().offered();
     if (offered.contains(name)) continue;
     const std::vector<std::string_view> known{offered.begin(), offered.end()};
     throw Refusal(Fault::invalid, fmt::format("no worker of this queue has ever had {}; {}",
@@ -83,16 +82,16 @@ void Admission::guard(const store::JobSpec& job) const {
   }
 }
 
-store::Placed Admission::place(const store::JobSpec& job) try {
-  store::Placed placed = engine_.rules().place(job);
+store::Placement Admission::place(const job::Spec& job) try {
+  store::Placement placed = configuration_.rules().place(job);
   const auto [queued, fresh] = queued_.try_emplace(job.user);
-  if (const store::Tally tally = fresh ? engine_.writer.tallies().of(job.user) : store::Tally{}; fresh)
+  if (const store::Tally tally = fresh ? store_.tallies.of(job.user) : store::Tally{}; fresh)
     queued->second = tally.staged + tally.unfinished;
-  if (++queued->second > engine_.max_queued()) {
-    const std::int64_t staged = engine_.writer.tallies().of(job.user).staged;
+  if (++queued->second > configuration_.max_queued()) {
+    const std::int64_t staged = store_.tallies.of(job.user).staged;
     throw OverQuota(
         fmt::format("{} would have over {}, the limit for one user{}; wait for some to run, or cancel some",
-                    text::quote(job.user), text::format_count(engine_.max_queued(), "unfinished job"),
+                    text::quote(job.user), text::format_count(configuration_.max_queued(), "unfinished job"),
                     staged == 0 ? "" : fmt::format(", with {} being uploaded", text::format_count(staged))),
         job.user);
   }
@@ -104,32 +103,34 @@ store::Placed Admission::place(const store::JobSpec& job) try {
 
 // The queue's own role is an admin, and any other is like a token that may choose the user. Whatever is wrong
 // with one job must not reach the server, which would meet it again at each start.
-void take_in_arrivals(Engine& engine) {
-  Admission admission{engine};
+void admit_arrivals(store::Store& store, Configuration& configuration) {
+  Admission admission{store, configuration};
   std::vector<store::JobRecord> admitted;
-  for (store::JobRecord& job : engine.arrivals.take_some()) {
+  for (store::JobRecord& job : store.arrivals.take_some()) {
     try {
-      const store::Labels labels = job.labels;
+      const job::Labels labels = job.labels;
       const Resources need = job.need;
       reread_labels_and_need(job);
       admission.permit(job, {.role = job.trusted ? Role::admin : Role::user, .any_user = true});
       admission.place(job);
       admission.learn_resources();
-      if (job.labels != labels || job.need != need) engine.arrivals.amend(job);
+      if (job.labels != labels || job.need != need) store.arrivals.amend(job);
       admitted.push_back(std::move(job));
     } catch (const store::DatabaseError&) {
       throw;
     } catch (const std::exception& error) {
-      refuse_arrival(engine, job, error.what());
+      store.lifecycle.end({&job, 1}, job::State::failed, [&](const store::JobRecord&) {
+        return std::string{"it was refused: "} + error.what();
+      });
     }
   }
-  engine.jobs.admit(std::move(admitted));
+  store.lifecycle.admit(admitted);
 }
 
-void check_labels(const store::Labels& labels) {
+void check_labels(const job::Labels& labels) {
   for (const auto& [name, value] : labels) {
     for (const char* own : {"user", "batch", "id", "command", "priority", "retries", "timeout"}) {
-      if (name == own) refuse_field(name, "is a part of the job, and cannot be a label too");
+      if (name == own) job::refuse_field(name, "is a part of the job, and cannot be a label too");
     }
   }
 }
@@ -139,9 +140,10 @@ void check_devices(const Resources& resources) {
   for (const auto& [name, amount] : resources) {
     if (!is_device(name)) continue;
     if (amount != std::floor(amount) || (devices += amount) > static_cast<double>(limits::max_devices)) {
-      refuse_field(name, fmt::format("is a device, so it must be whole, with at most {} in all; an amount is "
-                                     "named cpus, memory, disk or *_memory",
-                                     limits::max_devices));
+      job::refuse_field(name,
+                        fmt::format("is a device, so it must be whole, with at most {} in all; an amount is "
+                                    "named cpus, memory, disk or *_memory",
+                                    limits::max_devices));
     }
   }
 }

@@ -4,7 +4,9 @@
 #include <map>
 #include <string>
 
-#include "queue/engine.h"
+#include "queue/caller.h"
+#include "queue/configuration.h"
+#include "store/store.h"
 
 namespace fairfeed::queue {
 
@@ -20,31 +22,33 @@ class OverQuota : public Refusal {
 /// For jobs that are stored together. Each call may throw a Refusal.
 class Admission {
  public:
-  explicit Admission(Engine& engine) : engine_(engine) {}
+  Admission(store::Store& store, Configuration& configuration)
+      : store_(store), configuration_(configuration) {}
 
   /// Checks the job, and that the caller may say what it says, and adds the labels that its user has been
   /// given.
-  void permit(store::JobSpec& job, const Caller& caller) const;
+  void permit(job::Spec& job, const Caller& caller) const;
 
   /// Counts it against its user's limit, and finds its place.
-  store::Placed place(const store::JobSpec& job);
+  store::Placement place(const job::Spec& job);
 
   /// Of the jobs that have been placed since the last call.
-  void learn_resources() { engine_.resource_names.await(std::exchange(needed_, {})); }
+  void learn_resources() { configuration_.resource_names().await(std::exchange(needed_, {})); }
 
  private:
-  void guard(const store::JobSpec& job) const;
+  void guard(const job::Spec& job) const;
 
-  Engine& engine_;
+  store::Store& store_;
+  Configuration& configuration_;
   std::map<std::string, std::int64_t> queued_;
   std::set<std::string> needed_;
 };
 
 /// Admits a slice of the jobs that applications have stored. One that is refused fails, with the reason.
-void take_in_arrivals(Engine& engine);
+void admit_arrivals(store::Store& store, Configuration& configuration);
 
 /// Throws a Refusal if one has the name of a part of a job.
-void check_labels(const store::Labels& labels);
+void check_labels(const job::Labels& labels);
 
 /// Throws a Refusal unless its devices are whole, and not too many.
 void check_devices(const Resources& resources);

@@ -6,6 +6,14 @@
 
 namespace fairfeed::queue {
 
+std::vector<std::string_view> kinds_for(bool commands, bool payloads, bool runs_others) {
+  std::vector<std::string_view> kinds;
+  if (commands) kinds.push_back(runs_commands);
+  if (commands && runs_others) kinds.push_back(runs_guests);
+  if (payloads) kinds.push_back(takes_payloads);
+  return kinds;
+}
+
 bool is_kind(std::string_view resource) {
   return resource == runs_commands || resource == runs_guests || resource == takes_payloads;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "fairfeed/resources.h"
+#include "job/job.h"
 
 namespace fairfeed::queue {
 
@@ -17,9 +18,10 @@ inline constexpr std::string_view runs_guests =
     "Guests";  ///< the commands of accounts other than the owner's
 inline constexpr std::string_view takes_payloads = "Payloads";
 
-/// By resource, the indexes of those that a job holds.
-using Devices = std::map<std::string, std::vector<int>>;
+using job::Devices;
 
+/// Returns the kinds of job for a worker that runs commands, takes payloads, or both.
+std::vector<std::string_view> kinds_for(bool commands, bool payloads, bool runs_others);
 bool is_kind(std::string_view resource);
 
 /// Those are counted one by one, and handed out by index.

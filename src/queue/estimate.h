@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "queue/engine.h"
+#include "queue/service.h"
 
 namespace fairfeed::queue {
 
@@ -17,7 +17,7 @@ struct Estimate {
 
 /// `ahead` jobs are before it in its own line. It takes it that no other job comes, and that each runs for
 /// its `estimate`, or else the mean of its user's.
-Estimate estimate_start(const Engine& engine, const store::JobRecord& job, const store::Placed& placed,
+Estimate estimate_start(const Service& service, const store::JobRecord& job, const store::Placement& placed,
                         std::int64_t ahead);
 
 }  // namespace fairfeed::queue

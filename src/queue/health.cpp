@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "store/driver.h"
+
 namespace fairfeed::queue {
 
 using namespace std::chrono_literals;

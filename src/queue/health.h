@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "queue/protocol.h"
+#include "queue/terms.h"
 
 namespace fairfeed::queue {
 

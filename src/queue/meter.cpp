@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "queue/fields.h"
 #include "sim/accounts.h"
 #include "sim/metrics.h"
 
@@ -86,7 +85,7 @@ void Meter::start(const policy::Spec& spec, const Scene& scene) {
 }
 
 void Meter::count(const feeder::Result& result) {
-  if (result.report.ending == feeder::Ending::withdrawn) return;
+  if (result.report.ending == job::Ending::withdrawn) return;
   const double amount = amount_of(result.row, result.report.runtime);
   users_[result.user].gained += amount;
   job_size_ += (amount - job_size_) / 16;
@@ -118,9 +117,9 @@ double Meter::amount_of(const feeder::Row& row, Duration ran) const {
 void Meter::add_running(const Scene& scene, double sign) {
   double all = 0;
   scene.feeder.for_each_out([&](const feeder::Row& row, const std::string& user) {
-    const auto lease = scene.crew.leases().find(row.place.job);
+    const auto lease = scene.dispatcher.leases().find(row.place.job);
     Record& record = users_[user];
-    const bool is_known = lease != scene.crew.leases().end();
+    const bool is_known = lease != scene.dispatcher.leases().end();
     const double amount = amount_of(row, is_known ? scene.now.steady - lease->second.since : Duration{});
     record.gained += sign * amount;
     all += amount;

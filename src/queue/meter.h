@@ -11,8 +11,8 @@
 
 #include "feeder/feeder.h"
 #include "policy/spec.h"
-#include "queue/crew.h"
-#include "store/shared/tallies.h"
+#include "queue/dispatcher.h"
+#include "store/tallies.h"
 
 namespace fairfeed::queue {
 
@@ -43,9 +43,9 @@ class Meter {
 
   struct Scene {
     const feeder::Feeder& feeder;
-    const Crew& crew;
+    const Dispatcher& dispatcher;
     const store::Lookup& lookup;
-    store::Tallies& tallies;
+    const store::Tallies& tallies;
     Now now;
   };
 
@@ -79,7 +79,7 @@ class Meter {
   [[nodiscard]] const std::vector<std::string>& short_users() const { return short_users_; }
 
   // Since the process started.
-  std::array<std::int64_t, 4> attempts{};  ///< by feeder::Verdict
+  std::array<std::int64_t, 4> attempts{};  ///< by job::Verdict
   Duration run_time{};
 
  private:

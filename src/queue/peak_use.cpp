@@ -5,7 +5,7 @@
 namespace fairfeed::queue {
 
 void PeakUse::add(core::Duration start, core::Duration length, const Resources& need) {
-  seats_.push_back({start, length});
+  slots_.push_back({start, length});
   for (const auto& [name, amount] : need) uses_[name].push_back({start, length, amount});
 }
 

@@ -14,7 +14,7 @@ class PeakUse {
  public:
   void add(core::Duration start, core::Duration length, const Resources& need);
 
-  [[nodiscard]] std::size_t workers() const { return static_cast<std::size_t>(most_at_once(seats_)); }
+  [[nodiscard]] std::size_t workers() const { return static_cast<std::size_t>(most_at_once(slots_)); }
   [[nodiscard]] Resources resources() const;
 
   /// A policy's own limit of a resource stands for the workers'.
@@ -29,7 +29,7 @@ class PeakUse {
 
   static double most_at_once(const std::vector<Use>& uses);
 
-  std::vector<Use> seats_;
+  std::vector<Use> slots_;
   std::map<std::string, std::vector<Use>> uses_;
 };
 

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include "core/limits.h"
+#include "queue/capacity.h"
 #include "store/encoding.h"
+#include "store/settings.h"
 
 namespace fairfeed::queue {
 namespace {
@@ -23,7 +25,8 @@ void check_count(const std::set<std::string>& names, std::string_view who) {
 void ResourceNames::read() {
   offered_ = usual_resources();
   awaited_.clear();
-  for (const std::string& name : store::decode_keys(settings_.get("resources").value_or("[]"))) {
+  for (const std::string& name :
+       store::decode_keys(store::read_setting(tables_.transaction.database(), "resources").value_or("[]"))) {
     if (name.ends_with(awaited_mark)) {
       awaited_.insert(name.substr(0, name.size() - awaited_mark.size()));
     } else {
@@ -32,20 +35,16 @@ void ResourceNames::read() {
   }
 }
 
-void ResourceNames::offer(const Resources& has) {
+void ResourceNames::offer(const Resources& has, const std::function<std::set<std::string>()>& in_use) {
   if (std::ranges::all_of(has, [&](const Resources::Item& item) { return offered_.contains(item.name); }))
     return;
-  std::set<std::string> in_use = usual_resources();
-  for (const auto& [name, amount] : has) in_use.insert(name);
-  for (const auto& [key, station] : crew_.stations()) {
-    for (const auto& [name, amount] : station.capacity.total()) {
-      if (station.is_present() && !is_kind(name)) in_use.insert(name);
-    }
-  }
-  check_count(in_use, "the workers of a queue have");
+  std::set<std::string> needed = usual_resources();
+  needed.merge(in_use());
+  for (const auto& [name, amount] : has) needed.insert(name);
+  check_count(needed, "the workers of a queue have");
   std::set<std::string> all = offered_;
-  all.insert(in_use.begin(), in_use.end());
-  save(all.size() <= limits::max_resource_names ? all : in_use, awaited_);
+  all.insert(needed.begin(), needed.end());
+  save(all.size() <= limits::max_resource_names ? all : needed, awaited_);
 }
 
 void ResourceNames::await(const std::set<std::string>& needed) {
@@ -59,7 +58,7 @@ void ResourceNames::await(const std::set<std::string>& needed) {
     return names;
   };
   std::set<std::string> all = with_needed(awaited_);
-  if (all.size() > limits::max_resource_names) all = with_needed(lookup_.needed_resources());
+  if (all.size() > limits::max_resource_names) all = with_needed(tables_.lookup.needed_resources());
   check_count(all, "besides what workers have, the jobs in a queue need");
   save(offered_, std::move(all));
 }
@@ -67,7 +66,9 @@ void ResourceNames::await(const std::set<std::string>& needed) {
 void ResourceNames::save(std::set<std::string> offered, std::set<std::string> awaited) {
   std::vector<std::string> names{offered.begin(), offered.end()};
   for (const std::string& name : awaited) names.push_back(name + std::string{awaited_mark});
-  settings_.set("resources", store::encode_keys(names));
+  store::write_setting(tables_.transaction.begin(), "resources", store::encode_keys(names));
+  tables_.transaction.on_rollback(
+      [this, before = std::pair{offered_, awaited_}] { std::tie(offered_, awaited_) = before; });
   offered_ = std::move(offered);
   awaited_ = std::move(awaited);
 }

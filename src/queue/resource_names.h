@@ -5,7 +5,8 @@
 #include <set>
 #include <string>
 
-#include "queue/crew.h"
+#include "queue/terms.h"
+#include "store/tables.h"
 
 namespace fairfeed::queue {
 
@@ -13,13 +14,13 @@ namespace fairfeed::queue {
 /// and throws a Refusal only if that is not enough.
 class ResourceNames {
  public:
-  ResourceNames(store::Settings& settings, const store::Lookup& lookup, const Crew& crew)
-      : settings_(settings), lookup_(lookup), crew_(crew) {}
+  explicit ResourceNames(store::Tables& tables) : tables_(tables) {}
 
   void read();
 
-  /// Takes in what a worker has, and what jobs need.
-  void offer(const Resources& has);
+  /// Takes in what a worker has. `in_use` returns the names that the connected workers have.
+  void offer(const Resources& has, const std::function<std::set<std::string>()>& in_use);
+  /// Takes in what jobs need.
   void await(const std::set<std::string>& needed);
 
   [[nodiscard]] const std::set<std::string>& offered() const { return offered_; }
@@ -27,9 +28,7 @@ class ResourceNames {
  private:
   void save(std::set<std::string> offered, std::set<std::string> awaited);
 
-  store::Settings& settings_;
-  const store::Lookup& lookup_;
-  const Crew& crew_;
+  store::Tables& tables_;
   std::set<std::string> offered_;
   std::set<std::string> awaited_;
 };

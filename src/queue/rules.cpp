@@ -1,6 +1,7 @@
 #include "queue/rules.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -13,7 +14,7 @@
 namespace fairfeed::queue {
 namespace {
 
-text::DecimalMark mark_of(const store::JobSpec& job) {
+text::DecimalMark mark_of(const job::Spec& job) {
   return job.decimal_comma ? text::DecimalMark::comma : text::DecimalMark::point;
 }
 
@@ -24,15 +25,37 @@ bool is_below(const std::string& value, text::DecimalMark mark, double amount) t
   return false;
 }
 
-}  // namespace
-
-std::string label_of(const store::JobSpec& job, std::string_view name) {
-  if (job.need.contains(name) && !policy::own_label(job, job.key, name))
-    return fmt::format("{:.4f}", job.need[name]);  // no mark can be taken for a thousand's
-  return policy::label_of(job, job.key, name);
+Resources need_in_columns(const job::Spec& job, const Resources& has) {
+  Resources need;
+  for (const auto& [name, most] : has) {
+    const std::string value = label_of(job, name);
+    if (value.empty()) continue;
+    try {
+      const double amount = text::parse_size(value, mark_of(job));
+      if (amount < 0) throw std::invalid_argument("is below zero");
+      if (is_device(name) && amount != std::floor(amount))
+        throw std::invalid_argument("is not a whole number of devices");
+      if (amount > most)
+        throw std::invalid_argument(fmt::format(
+            "is more than the {} that --has gives, so this job could never run", core::shown(most)));
+      if (core::to_amount(amount) > 0) need.set(name, core::from_amount(core::to_amount(amount)));
+    } catch (const std::invalid_argument& error) {
+      throw std::invalid_argument(
+          fmt::format("{} {} {}", text::printable(name), text::quote(value), error.what()));
+    }
+  }
+  return need;
 }
 
-policy::JobLabels labels_of(const store::JobSpec& job) {
+}  // namespace
+
+std::string label_of(const job::Spec& job, std::string_view name) {
+  if (job.need.contains(name) && !policy::own_label(job, job.own_id(), name))
+    return fmt::format("{:.4f}", job.need[name]);  // no mark can be taken for a thousand's
+  return policy::label_of(job, job.own_id(), name);
+}
+
+policy::JobLabels labels_of(const job::Spec& job) {
   return {[&job](std::string_view name) { return label_of(job, name); }, mark_of(job)};
 }
 
@@ -56,16 +79,24 @@ Rules::Rules(const std::string& name, std::string text, std::string owner)
   guarded_.erase("user");
 }
 
-store::Placed Rules::place(const store::JobSpec& job) const {
+// A run refuses a job that can never fit, so for it the sizes of the limits count too.
+std::string Rules::grouping() const {
+  return run_has_ ? fmt::format("run with {}\n{}", to_string(*run_has_), classifier_.signature())
+                  : "shared\n" + classifier_.signature(false);
+}
+
+store::Placement Rules::place(const job::Spec& job) const {
   auto [keys, sort, cost, estimate] = classifier_.classify(labels_of(job));
-  store::Placed placed{{std::move(keys), sort, cost, estimate}, job.need};
+  store::Placement placed{std::move(keys), sort, cost, estimate,
+                          run_has_ ? need_in_columns(job, *run_has_) : job.need};
+  if (run_has_) return placed;
   std::string_view kind = job.trusted || job.account.value_or(owner_) == owner_ ? runs_commands : runs_guests;
   if (job.is_payload) kind = takes_payloads;
   placed.need.set(kind, 1);
   return placed;
 }
 
-std::optional<store::Placed> Rules::try_to_place(const store::JobSpec& job) const {
+std::optional<store::Placement> Rules::try_to_place(const job::Spec& job) const {
   try {
     return place(job);
   } catch (const std::invalid_argument&) {
@@ -73,7 +104,7 @@ std::optional<store::Placed> Rules::try_to_place(const store::JobSpec& job) cons
   }
 }
 
-void Rules::guard(const store::JobSpec& job, const std::set<std::string>& open) const {
+void Rules::guard(const job::Spec& job, const std::set<std::string>& open) const {
   guard_priority(job.priority, open);
   for (const std::string& label : guarded_) {
     const std::string value = label_of(job, label);

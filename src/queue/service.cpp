@@ -1,225 +1,243 @@
 #include "queue/service.h"
 
-#include <algorithm>
+#include <deque>
 
-#include "queue/routes/routes.h"
+#include "policy/build.h"
 
 namespace fairfeed::queue {
 namespace {
 
 using namespace std::chrono_literals;
 
-// About 10 ms of work, after which those who were served are answered.
-constexpr std::size_t bytes_in_a_turn = 64'000;
-constexpr std::size_t bytes_of_a_request = 500;
-constexpr Duration slow_time_in_a_turn = 5ms;
-constexpr int slow_requests_in_a_turn = 4;
+constexpr int slices_at_a_start = 40;  // of regrouping, so that a small queue never runs out of order
+constexpr int slices_at_a_recovery = 10;
+constexpr Duration upload_patience = 10min;
 
-// After a turn this long, chores and slow requests rest a little. So a caller who has to connect, ask and
-// have a commit waits for one such turn, and not for three.
-constexpr Duration long_turn = 10ms;
-
-bool only_reads(const Pending& pending) {
-  return pending.route != nullptr && pending.route->effect <= Effect::scans;
+std::unique_ptr<store::Logs> logs_of(const Options& options, store::Transaction& transaction) {
+  if (options.folder.empty()) return std::make_unique<store::TableLogs>(transaction);
+  return std::make_unique<store::FileLogs>(options.folder);
 }
 
-// What a request is told when the database has failed it.
-Reply reply_after(store::DatabaseError::Kind kind, const std::string& cause, const Pending& pending) {
-  using enum store::DatabaseError::Kind;
-  if (pending.if_cut_short) return *pending.if_cut_short;
-  if (kind == damaged) return Refusal(Fault::unavailable, cause).reply();
-  if (kind == lost) {
-    return Refusal(Fault::no_answer,
-                   "the database went away, so the request may or may not have taken effect: " + cause)
-        .reply();
-  }
-  if (kind == contended) {
-    return Refusal(Fault::unavailable,
-                   "another transaction is storing a job with one of these keys, so nothing was stored; try "
-                   "again")
-        .reply();
-  }
-  if (only_reads(pending)) return Refusal(Fault::unavailable, "the queue cannot be read: " + cause).reply();
-  return Refusal(Fault::unavailable, "the queue cannot be written, so nothing was stored: " + cause).reply();
+Dispatcher::Options dispatching(const Options& options) {
+  if (options.run) return {};
+  return {store::FileLogs{options.folder}, options.log_limit, options.owner, options.first_token,
+          options.stopwatch != nullptr};
 }
 
-Caller caller_in(const std::optional<store::Session>& session, const std::string& hash) {
-  if (!session)
-    throw Refusal(
-        Fault::unknown_caller,
-        "this token is unknown, or has been revoked; ask an admin for one from `fairfeed token create`");
-  return {.id = session->caller,
-          .name = session->name,
-          .role = session->role,
-          .any_user = session->any_user,
-          .token_hash = hash,
-          .pass = session->is_link ? Pass::link : Pass::session,
-          .until = session->until};
+std::vector<JobId> jobs_in(std::span<const store::Claim> claims) {
+  std::vector<JobId> ids;
+  ids.reserve(claims.size());
+  for (const store::Claim& claim : claims) ids.push_back(claim.job);
+  return ids;
 }
 
 }  // namespace
 
-Caller Service::local_caller(const std::string& account) const {
-  const bool admin = account == engine_.options.owner || account == "root";
-  return {.id = "account " + account,
-          .name = account,
-          .role = admin ? Role::admin : Role::user,
-          .account = account,
-          .is_local = true};
-}
-
-Caller Service::caller_with(const std::string& token_hash) const {
-  const std::optional<store::Token> known = engine_.settings.token_with(token_hash);
-  if (!known) return caller_in(engine_.sessions.find(token_hash), token_hash);
-  return {.id = caller_id(known->id),
-          .name = known->user,
-          .role = known->role,
-          .account = known->account,
-          .any_user = known->any_user,
-          .token_hash = token_hash};
-}
-
-void Service::accept(Request request, Answer answer) {
-  inboxes_.add({std::move(request), std::move(answer)});
-}
-
-std::string_view Service::unreadiness() const {
-  if (engine_.feeder() == nullptr) return "the queue cannot be written";
-  return engine_.crew.is_draining() ? "stopping" : "";
-}
-
-void Service::turn(Now now) {
-  engine_.set_time(now);
-  wake_parked();
-  std::optional<store::DatabaseError> failure;
-  const std::uint64_t moves = engine_.crew.moves();
-  const bool is_rested = now.steady >= rest_until_;
+// A command that finds no server first puts right what the last one left. If the disk is full, the next
+// server will.
+Service::Service(store::Database& database, Options options, Now now)
+    : options_(std::move(options)),
+      store_(database, options_.run ? store::Kind::run : store::Kind::shared,
+             [this](const job::Spec& job) { return rules().try_to_place(job); }),
+      logs_(logs_of(options_, store_.transaction)),
+      dispatcher_(dispatching(options_)) {
+  set_time(now);
+  if (options_.serving || !store::is_shared(database)) return;
   try {
-    serve_quick();
-    if (is_rested) serve_slow();
-    engine_.turn(is_rested);
-  } catch (const std::runtime_error& error) {
-    engine_.fail(error);
-    failure.emplace(error.what(), store::kind_of(error));
+    make_shared();
+    return_dead_jobs();
+    store_.transaction.commit();
+  } catch (const store::DatabaseError&) {
+    store_.transaction.roll_back();
   }
-  const Time end = read_stopwatch();
-  if (engine_.crew.moves() != moves) inboxes_.note_dispatch(end);
-  if (is_rested && end - now.steady > long_turn) rest_until_ = end + (end - now.steady) / 4;
-  for (Ready& ready : std::exchange(ready_, {})) conclude(std::move(ready), failure);
-  engine_.crew.tidy();
 }
 
-void Service::conclude(Ready ready, const std::optional<store::DatabaseError>& failure) {
-  Pending& pending = ready.pending;
-  if (failure && !ready.has_only_read && engine_.writer.commits() <= ready.after_commits)
-    return pending.answer(reply_after(failure->kind(), failure->what(), pending));
-  if (Reply* reply = std::get_if<Reply>(&ready.outcome)) return pending.answer(std::move(*reply));
-
-  Step& step = std::get<Step>(ready.outcome);
-  pending.next_step = std::move(step.next);
-  pending.if_cut_short = std::move(step.if_cut_short);
-  pending.until.reset();
-  if (step.pause == Duration::zero()) return inboxes_.add(std::move(pending));
-  pending.until = engine_.now().steady + step.pause;
-  parked_.push_back(std::move(pending));
+// The jobs that were in the slots died with the last server or run.
+void Service::return_dead_jobs() {
+  std::vector<store::Claim> dead = store_.claims.all();
+  std::erase_if(dead, [](const store::Claim& claim) { return !claim.holder.empty(); });
+  std::vector<feeder::Result> results;
+  for (const store::JobRecord& job : store_.lookup.jobs(jobs_in(dead))) {
+    const feeder::Row row{job.stream, job.place(), {}, {}, dead.at(results.size()).tries};
+    results.emplace_back(feeder::judge(row, 0, {job.id, row.tries.attempts, job::Ending::interrupted})).user =
+        job.user;
+  }
+  store_.lifecycle.finish(results, {});
 }
 
-void Service::cut_short() {
-  std::vector<Pending> unfinished = inboxes_.take_all_slow();
-  std::ranges::move(std::exchange(parked_, {}), std::back_inserter(unfinished));
-  for (Pending& pending : unfinished) {
-    if (pending.if_cut_short) pending.answer(std::move(*pending.if_cut_short));
+void Service::set_time(Now now) {
+  now_ = now;
+  store_.lifecycle.set_time(now.wall);
+  dispatcher_.set_time(now);
+}
+
+void Service::turn(bool with_maintenance) {
+  if (health_.should_try_again(now_.steady)) try_to_recover();
+  if (with_maintenance && health_.failure().empty() && configuration_.is_installed()) maintain();
+  if (is_stirring()) sample_if_due();
+  if (feeder_) {
+    feeder_->turn(now_.steady);
+  } else {
+    store_.transaction.commit();
+    store_.streams.drop_news();
   }
+  if (must_restart_ && health_.failure().empty()) restart();
+  health_.tell_if_recovered(now_.steady);
+}
+
+// Each deletion sets its next time first, so that a damaged page in its way does not stop every turn.
+void Service::maintain() {
+  if (store_.arrivals.may_have_more() && !must_restart_) admit_arrivals(store_, configuration_);
+  store_.maintenance.work();
+  if (!feeder_ || options_.run) return;
+  if (now_.steady >= next_deletion_ && store_.maintenance.may_delete()) {
+    next_deletion_ = now_.steady + std::clamp<Duration>(configuration_.keep() / 10, 100ms, 1h);
+    const auto remove_logs = [&](JobId job, int attempts) { logs_->remove(job, attempts); };
+    if (store_.maintenance.delete_old(now_.wall - configuration_.keep(), remove_logs))
+      next_deletion_ = now_.steady + 5ms;
+  }
+  if (now_.steady >= next_expiry_of_uploads_) {
+    next_expiry_of_uploads_ = now_.steady + 1min;
+    store_.uploads.expire(now_.wall - upload_patience);
+  }
+}
+
+void Service::fail(const std::exception& error) {
+  store_.transaction.roll_back();
+  stop_feeding();
+  health_.fail(error, now_.steady);
+}
+
+// On a full disk no row can be deleted, but the logs of the jobs that are due to go can. Starting a feeder
+// can take seconds, so it first sees whether a write goes through.
+void Service::try_to_recover() {
+  const bool removes_logs = options_.serving && !options_.folder.empty() && health_.damage().empty();
+  for (int slice = 0; removes_logs && slice < slices_at_a_recovery; ++slice) {
+    for (const auto& [job, attempts] :
+         store_.maintenance.find_old(now_.wall - configuration_.keep(), logs_removed_to_))
+      logs_->remove(job, attempts);
+    if (logs_removed_to_ == JobId{}) break;
+  }
+  store::write_setting(store_.transaction.begin(), "recovered_us",
+                       std::to_string(now_.wall.time_since_epoch().count()));
+  store_.transaction.commit();
+  health_.recover(now_.steady);
+  must_restart_ = true;
 }
 
 Time Service::next_timer() const {
-  if (inboxes_.has_quick()) return {};
-  Time next = std::max(std::min(inboxes_.next_slow(), engine_.next_timer()), rest_until_);
-  if (engine_.feeder() != nullptr) {
-    next = std::min(next, engine_.crew.next_timer());
-  }
-  for (const Pending& pending : parked_) {
-    const bool is_woken = engine_.writer.writes() != writes_seen_ && !pending.next_step;
-    next = std::min(next, is_woken ? next_wake_ : pending.until.value_or(next));
-  }
+  if (!health_.failure().empty()) return health_.next_timer();
+  if (must_restart_) return {};
+  if (!configuration_.is_installed()) return Time::max();
+  if (store_.maintenance.has_work() || store_.arrivals.may_have_more()) return {};
+  if (!feeder_) return Time::max();
+  Time next = std::min(feeder_->next_timer(), health_.next_timer());
+  if (!options_.run) next = std::min(next, next_deletion_);
+  if (is_stirring()) next = std::min(next, meter_.next_sample());
+  // It wakes now and then, since the wall clock may be set meanwhile.
+  if (const std::optional<WallTime> release = store_.lifecycle.next_release())
+    next = std::min(next, now_.steady + std::min<Duration>(*release - now_.wall, 10s));
   return next;
 }
 
-void Service::wake_parked() {
-  const Time now = engine_.now().steady;
-  const bool changed = engine_.writer.writes() != writes_seen_ && now >= next_wake_;
-  if (changed && !parked_.empty()) next_wake_ = now + 1ms * std::ssize(parked_);
-  if (changed) writes_seen_ = engine_.writer.writes();
-  for (auto pending = parked_.begin(); pending != parked_.end();) {
-    if ((!changed || pending->next_step) && now < pending->until) {
-      ++pending;
-      continue;
-    }
-    inboxes_.add(std::move(*pending));
-    pending = parked_.erase(pending);
-  }
+os::Clock::time_point Service::before_sleep(std::vector<pollfd>& events) {
+  const os::Clock::time_point wanted = dispatcher_.before_sleep(events);
+  return feeder_ ? wanted : os::Clock::time_point::max();
 }
 
-void Service::serve_quick() {
-  for (std::size_t spent = 0; spent < bytes_in_a_turn;) {
-    std::optional<Pending> pending = inboxes_.take_quick();
-    if (!pending) break;
-    spent += pending->request.body.size() + bytes_of_a_request;
-    serve(std::move(*pending));
-  }
+void Service::checkpoint() {
+  if (!feeder_) return;
+  store_.lifecycle.fold();
+  feeder_->checkpoint();
 }
 
-void Service::serve_slow() {
-  const Time start = read_stopwatch();
-  Time now = start;
-  for (int count = 0; count < slow_requests_in_a_turn && now < start + slow_time_in_a_turn; ++count) {
-    std::optional<Pending> pending = inboxes_.take_slow(now);
-    if (!pending) break;
-    serve(std::move(*pending));
-    const Time began = std::exchange(now, read_stopwatch());
-    inboxes_.charge(now - began, began);
-  }
+void Service::sample_if_due() {
+  if (!feeder_ || now_.steady < meter_.next_sample()) return;
+  meter_.sample(scene());
+  writes_sampled_ = store_.transaction.writes();
 }
 
-Time Service::read_stopwatch() const {
-  return engine_.options.stopwatch ? engine_.options.stopwatch() : engine_.now().steady;
+bool Service::is_stirring() const {
+  return feeder_ && (feeder_->out() > 0 || store_.transaction.writes() != writes_sampled_);
 }
 
-// A failure of the database ends the whole turn, and any other only this request. So does damage that is met
-// before the turn has written anything.
-void Service::serve(Pending pending) {
-  const auto reply_with = [&](std::variant<Reply, Step> outcome) {
-    const bool has_only_read = only_reads(pending) && !engine_.writer.database().in_transaction();
-    ready_.push_back({std::move(pending), std::move(outcome), engine_.writer.commits(), has_only_read});
-  };
-  const Time now = engine_.now().steady;
-  try {
-    Call call{engine_, pending.request, pending.answer,
-              pending.until && (now >= *pending.until || !pending.request.is_there())};
-    if (!pending.next_step) prepare(call, pending.route);
-    engine_.writer.begin_part();
-    Outcome outcome = pending.next_step ? pending.next_step(call) : pending.route->handler(call);
-    engine_.writer.keep_part();
-    if (Reply* reply = std::get_if<Reply>(&outcome)) return reply_with(std::move(*reply));
-    if (Step* step = std::get_if<Step>(&outcome)) return reply_with(std::move(*step));
-    if (const Later* later = std::get_if<Later>(&outcome)) {
-      pending.until = pending.until.value_or(now + later->at_most);
-      parked_.push_back(std::move(pending));
-    }
-  } catch (const store::DatabaseError& error) {
-    const bool fails_alone =
-        error.kind() == store::DatabaseError::Kind::contended ||
-        (engine_.health.note_damage(error) && !engine_.writer.database().in_transaction());
-    reply_with(reply_after(error.kind(), error.what(), pending));
-    if (!fails_alone) throw;
-    engine_.undo_part();
-  } catch (const Refusal& refusal) {
-    reply_with(refusal.reply());
-    engine_.undo_part();
-  } catch (const std::exception& error) {
-    reply_with(Refusal(Fault::internal, error.what()).reply());
-    engine_.undo_part();
+bool Service::is_finished() const {
+  return feeder_ && feeder_->drained() && !store_.streams.has_news() && !store_.maintenance.has_work() &&
+         !store_.lifecycle.next_release();
+}
+
+void Service::restart() {
+  checkpoint();
+  stop_feeding();
+  configuration_.read();
+  configuration_.install();
+  if (options_.serving) start_feeding();
+  must_restart_ = false;
+}
+
+void Service::start_feeding() {
+  store_.maintenance.begin_regrouping();
+  for (int slice = 0; slice < slices_at_a_start && store_.maintenance.regroup(); ++slice) continue;
+  store_.transaction.commit();
+  options_.run ? store_.lifecycle.defer_writes() : store_.tallies.read_all();
+
+  const std::vector<store::Claim> claims = store_.claims.all();
+  dispatcher_.reconcile(claims, store_.lookup);
+  const std::vector<store::JobRecord> running = store_.lookup.jobs(jobs_in(claims));
+  std::deque<store::Placement> placements;  // the adoptees point into these
+  std::vector<feeder::Adoptee> adoptees;
+  for (const store::Claim& claim : claims) {
+    const store::JobRecord& job = running.at(adoptees.size());
+    std::optional<store::Placement> placement = rules().try_to_place(job);
+    adoptees.push_back(
+        adoptee_of(claim, job, placement ? &placements.emplace_back(std::move(*placement)) : nullptr));
   }
+
+  new_shares_.clear();
+  source_ = std::make_unique<store::Source>(
+      store_,
+      store::Source::Options{rules().spec().basis(), options_.backoff,
+                             [this](const std::string& user) { return configuration_.member(user).paused; },
+                             [this](const feeder::News& news) { give_share(news.keys); }});
+  // Nobody else writes, so there is nothing for a later survey to find.
+  feeder::Options feeding{.survey_every = limits::max_timeout,
+                          .checkpoint_every = options_.checkpoint_every,
+                          .by_need = !options_.run || !options_.run->has.empty()};
+  if (!options_.run) feeding.on_result = [this](const feeder::Result& result) { meter_.count(result); };
+  feeder_ =
+      std::make_unique<feeder::Feeder>(policy::build(rules().with_shares(configuration_.members())), *source_,
+                                       dispatcher_, now_.steady, std::move(feeding), adoptees);
+  feeder_->set_paused({}, configuration_.is_paused());
+  if (!options_.run) meter_.start(rules().spec(), scene());
+}
+
+void Service::stop_feeding() {
+  if (feeder_) last_checkpoint_ = feeder_->last_checkpoint().value_or(last_checkpoint_);
+  feeder_.reset();
+}
+
+// The saved usage has none of a leased job's time, and that of a job in the slots up to the last checkpoint.
+// So one that died with an earlier server has nothing more to pay.
+feeder::Adoptee Service::adoptee_of(const store::Claim& claim, const store::JobRecord& job,
+                                    const store::Placement* placement) const {
+  const Lease& lease = dispatcher_.leases().at(job.id);
+  feeder::Adoptee adoptee{.row = {.place = {job.priority, job.id}, .tries = claim.tries},
+                          .user = job.user,
+                          .retries = job.retries,
+                          .has_holder = !claim.holder.empty()};
+  if (placement == nullptr || lease.has_died_with_its_server) return adoptee;
+  adoptee.row.cost = placement->cost;
+  adoptee.row.estimate = placement->estimate;
+  adoptee.subject = core::Subject{placement->keys, placement->sort, &placement->need};
+  adoptee.age = now_.steady - lease.since;
+  if (!adoptee.has_holder) adoptee.paid = std::clamp(last_checkpoint_ - lease.since, {}, adoptee.age);
+  return adoptee;
+}
+
+void Service::give_share(const std::vector<std::string>& keys) {
+  const auto share = new_shares_.find(store::user_of_stream(keys));
+  if (share == new_shares_.end()) return;
+  for (const Path& path : rules().shares_of(keys)) feeder_->set_share(path, share->second);
 }
 
 }  // namespace fairfeed::queue

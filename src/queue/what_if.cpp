@@ -21,9 +21,9 @@ struct Ran {
   Duration length;
 };
 
-std::vector<Ran> latest_runs(const Engine& engine, WallTime since, JobId after) {
+std::vector<Ran> latest_runs(const Service& service, WallTime since, JobId after) {
   std::vector<Ran> runs;
-  engine.lookup.history(since, after, [&](const store::JobRecord& job, WallTime started, Duration length) {
+  service.lookup().history(since, after, [&](const store::JobRecord& job, WallTime started, Duration length) {
     runs.push_back({job, started.time_since_epoch(), length});
     runs.back().job.command = job.command.substr(0, limits::max_name_bytes);
     runs.back().job.command.shrink_to_fit();
@@ -36,13 +36,13 @@ std::vector<Ran> latest_runs(const Engine& engine, WallTime since, JobId after) 
 // The jobs that have a place under both policies.
 class Past {
  public:
-  Past(const Engine& engine, const Rules& other, WallTime since) : engine_(engine) {
-    const JobId after = engine.lookup.before_latest_attempts(limits::max_replayed_attempts);
-    const std::vector<Ran> runs = latest_runs(engine, since, after);
+  Past(const Service& service, const Rules& other, WallTime since) : service_(service) {
+    const JobId after = service.lookup().before_latest_attempts(limits::max_replayed_attempts);
+    const std::vector<Ran> runs = latest_runs(service, since, after);
     is_cut_ = after != JobId{};
     for (const Ran& run : runs) peak_.add(run.start, run.length, run.job.need);
-    specs_ = {peak_.as_limit_on(engine.rules().with_shares(engine.members())),
-              peak_.as_limit_on(other.with_shares(engine.members()))};
+    specs_ = {peak_.as_limit_on(service.rules().with_shares(service.configuration().members())),
+              peak_.as_limit_on(other.with_shares(service.configuration().members()))};
     const std::array classifiers{policy::Classifier{specs_[0]}, policy::Classifier{specs_[1]}};
     for (const Ran& run : runs) add(run, classifiers);
     if (jobs_.empty())
@@ -93,7 +93,8 @@ class Past {
       subjects.push_back({job.under.at(which).keys, job.under.at(which).sort});
     std::vector<core::Share> shares;
     shares.reserve(names_.size());
-    for (const std::string& user : names_) shares.emplace_back(engine_.member(user).share.value_or(1));
+    for (const std::string& user : names_)
+      shares.emplace_back(service_.configuration().member(user).share.value_or(1));
     const auto task_of = [&](const sim::Job& job) {
       const policy::Classified& placed = placings_[job.source].under.at(which);
       return sim::Task{&subjects[job.source], placings_[job.source].priority, placed.cost, placed.estimate};
@@ -121,7 +122,7 @@ class Past {
     return all;
   }
 
-  const Engine& engine_;
+  const Service& service_;
   std::array<policy::Spec, 2> specs_;
   PeakUse peak_;
   std::vector<sim::Job> jobs_;
@@ -135,8 +136,8 @@ class Past {
 
 }  // namespace
 
-std::string replay_beside(const Engine& engine, const Rules& other, WallTime since) {
-  return Past{engine, other, since}.compare();
+std::string replay_beside(const Service& service, const Rules& other, WallTime since) {
+  return Past{service, other, since}.compare();
 }
 
 }  // namespace fairfeed::queue

@@ -3,12 +3,12 @@
 
 #include <string>
 
-#include "queue/engine.h"
+#include "queue/service.h"
 
 namespace fairfeed::queue {
 
 /// The data of the simulator's report, in JSON, for the latest jobs that have run since then. Throws a
 /// Refusal if there is none, or if `other` has a place for none.
-std::string replay_beside(const Engine& engine, const Rules& other, WallTime since);
+std::string replay_beside(const Service& service, const Rules& other, WallTime since);
 
 }  // namespace fairfeed::queue

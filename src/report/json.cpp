@@ -1,69 +1,70 @@
 #include "report/json.h"
 
-#include <chrono>
 #include <utility>
-
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
-#include "text/json.h"
 
 namespace fairfeed::report {
 namespace {
 
 double in_seconds(std::chrono::duration<double> time) { return time.count(); }
 
-std::string common_members(const Figures& figures) {
-  return fmt::format(
-      R"("jobs": {}, "finish_s": {}, "throughput_per_s": {:.9g}, "mean_wait_s": {:.12g}, )"
-      R"("median_wait_s": {}, "p99_wait_s": {}, "max_wait_s": {}, "mean_bounded_slowdown": {:.9g})",
-      figures.jobs, in_seconds(figures.finish), figures.throughput, figures.mean_wait.count(),
-      in_seconds(figures.median_wait), in_seconds(figures.p99_wait), in_seconds(figures.max_wait),
-      figures.mean_bounded_slowdown);
+void write_common(text::JsonWriter& json, const Figures& figures) {
+  json.member("jobs", figures.jobs)
+      .member("finish_s", in_seconds(figures.finish))
+      .member("throughput_per_s", figures.throughput, 9);
+  json.member("mean_wait_s", figures.mean_wait.count(), 12)
+      .member("median_wait_s", in_seconds(figures.median_wait));
+  json.member("p99_wait_s", in_seconds(figures.p99_wait)).member("max_wait_s", in_seconds(figures.max_wait));
+  json.member("mean_bounded_slowdown", figures.mean_bounded_slowdown, 9);
 }
 
 }  // namespace
 
-std::string members_of(const UserFigures& figures) {
-  return fmt::format(R"({}, "service_s": {:.7g}, "entitlement_s": {:.7g})", common_members(figures),
-                     figures.service.count(), figures.entitlement.count());
+void write_members(text::JsonWriter& json, const UserFigures& figures) {
+  write_common(json, figures);
+  json.member("service_s", figures.service.count(), 7)
+      .member("entitlement_s", figures.entitlement.count(), 7);
 }
 
-std::string members_of(const OverallFigures& figures) {
-  return fmt::format(R"({}, "makespan_s": {}, "utilization": {:.9g}, "fairness": {:.7g})",
-                     common_members(figures), in_seconds(figures.makespan), figures.utilization,
-                     figures.fairness);
+void write_members(text::JsonWriter& json, const OverallFigures& figures) {
+  write_common(json, figures);
+  json.member("makespan_s", in_seconds(figures.makespan))
+      .member("utilization", figures.utilization, 9)
+      .member("fairness", figures.fairness, 7);
 }
 
-std::string classes_of(const sim::ClassFigures& light, const sim::ClassFigures& heavy) {
-  return fmt::format(R"("light": {{"users": {}, {}}}, "heavy": {{"users": {}, {}}})", light.users,
-                     common_members(light), heavy.users, common_members(heavy));
+void write_members(text::JsonWriter& json, const std::vector<Remark>& remarks) {
+  for (const bool skipped : {true, false}) {
+    json.key(skipped ? "skipped" : "adjusted").begin_object();
+    for (const Remark& remark : remarks) {
+      if (remark.skipped == skipped) json.member(remark.key, remark.count);
+    }
+    json.end_object();
+  }
 }
 
-std::string members_of(const std::vector<Remark>& remarks) {
-  std::vector<std::string> skipped;
-  std::vector<std::string> adjusted;
-  for (const Remark& remark : remarks)
-    (remark.skipped ? skipped : adjusted).push_back(fmt::format(R"("{}": {})", remark.key, remark.count));
-  return fmt::format(R"("skipped": {{{}}}, "adjusted": {{{}}})", fmt::join(skipped, ", "),
-                     fmt::join(adjusted, ", "));
+void write_classes(text::JsonWriter& json, const sim::ClassFigures& light, const sim::ClassFigures& heavy) {
+  for (const auto& [name, figures] : {std::pair{"light", &light}, {"heavy", &heavy}}) {
+    write_common(json.key(name).begin_object().member("users", figures->users), *figures);
+    json.end_object();
+  }
 }
 
 std::string as_json(const Results& results) {
   const std::vector<sim::UserId> users = results.busiest_users(results.users.size());
-  std::string json = R"({"policies": [)";
-  const char* before_policy = "\n  ";
+  text::JsonWriter json{text::JsonWriter::Style::spaced};
+  json.begin_object().key("policies").begin_array();
   for (const Outcome& policy : results.policies) {
-    json += fmt::format(R"({}{{"name": {}, {}, "users": {{)", std::exchange(before_policy, ",\n  "),
-                        text::json_string(policy.name), members_of(policy.metrics));
-    const char* before_user = "\n    ";
+    write_members(json.new_line(2).begin_object().member("name", policy.name), policy.metrics);
+    json.key("users").begin_object();
     for (const sim::UserId user : users) {
-      json += fmt::format("{}{}: {{{}}}", std::exchange(before_user, ",\n    "),
-                          text::json_string(results.users[user]), members_of(policy.metrics.users[user]));
+      write_members(json.new_line(4).key(results.users[user]).begin_object(), policy.metrics.users[user]);
+      json.end_object();
     }
-    json += fmt::format("}},\n   {}}}", classes_of(policy.metrics.light, policy.metrics.heavy));
+    write_classes(json.end_object().new_line(3), policy.metrics.light, policy.metrics.heavy);
+    json.end_object();
   }
-  return json.append("],\n ").append(members_of(results.remarks)).append("}\n");
+  write_members(json.end_array().new_line(1), results.remarks);
+  return json.end_object().take() + '\n';
 }
 
 }  // namespace fairfeed::report

@@ -4,15 +4,16 @@
 #include <string>
 
 #include "report/results.h"
+#include "text/json.h"
 
 namespace fairfeed::report {
 
 std::string as_json(const Results& results);
 
-// These give members, with no braces around them.
-std::string members_of(const UserFigures& figures);
-std::string members_of(const OverallFigures& figures);
-std::string classes_of(const sim::ClassFigures& light, const sim::ClassFigures& heavy);
-std::string members_of(const std::vector<Remark>& remarks);
+// Each of these writes members into an object that the caller has begun.
+void write_members(text::JsonWriter& json, const UserFigures& figures);
+void write_members(text::JsonWriter& json, const OverallFigures& figures);
+void write_members(text::JsonWriter& json, const std::vector<Remark>& remarks);
+void write_classes(text::JsonWriter& json, const sim::ClassFigures& light, const sim::ClassFigures& heavy);
 
 }  // namespace fairfeed::report

@@ -35,29 +35,28 @@ Duration round_step(Duration span) {
 
 // [scale, first bin, whole multiples of the scale...], without the zeros at either end. Only zero becomes
 // zero.
-std::string packed(const std::vector<double>& series) {
+void write_packed(text::JsonWriter& json, const std::vector<double>& series) {
   const auto is_something = [](double value) { return value > 1e-9; };
   const auto first = std::ranges::find_if(series, is_something);
-  if (first == series.end()) return "[]";
+  if (first == series.end()) return static_cast<void>(json.begin_array().end_array());
   const auto last = std::find_if(series.rbegin(), series.rend(), is_something).base();
   const double scale = *std::max_element(first, last) / finest_part;
-  std::string json = fmt::format("[{:.6g},{}", scale, first - series.begin());
+  json.begin_array().value(scale, 6).value(first - series.begin());
   for (auto value = first; value != last; ++value)
-    json.append(",").append(
-        fmt::format_int{is_something(*value) ? std::max(std::lround(*value / scale), 1L) : 0}.c_str());
-  return json + "]";
-}
-
-std::string percentiles_of(std::span<Duration> waits, std::span<const std::size_t> percents) {
-  std::ranges::sort(waits);
-  std::vector<double> values;
-  for (const std::size_t percent : percents)
-    values.push_back(seconds_in(waits[sim::position_of(percent, waits.size())]));
-  return fmt::format("[{:.4g}]", fmt::join(values, ","));
+    json.value(is_something(*value) ? std::max(std::lround(*value / scale), 1L) : 0);
+  json.end_array();
 }
 
 constexpr std::array<std::size_t, 27> percents_shown{0,  5,  10, 15, 20, 25, 30, 35, 40, 45, 50, 55, 60, 65,
                                                      70, 75, 80, 85, 88, 90, 92, 94, 96, 97, 98, 99, 100};
+
+void write_percentiles(text::JsonWriter& json, std::span<Duration> waits) {
+  std::ranges::sort(waits);
+  json.begin_array();
+  for (const std::size_t percent : percents_shown)
+    json.value(seconds_in(waits[sim::position_of(percent, waits.size())]), 4);
+  json.end_array();
+}
 
 }  // namespace
 
@@ -75,12 +74,13 @@ Page::Page(std::span<const sim::Job> jobs, std::size_t users) {
 }
 
 void Page::add(const sim::Schedule& schedule) {
-  charts_.push_back(fmt::format(R"("has_machine":{},{},{})", schedule.has_machine, timeline_of(schedule),
-                                waits_of(schedule)));
+  Charts& charts = charts_.emplace_back(Charts{schedule.has_machine, schedule.begin});
+  add_timeline(schedule, charts);
+  add_waits(schedule, charts);
 }
 
 // Each row has four series in turn, of means over a bin.
-std::string Page::timeline_of(const sim::Schedule& schedule) const {
+void Page::add_timeline(const sim::Schedule& schedule, Charts& charts) const {
   constexpr std::array sums{&sim::Totals::running, &sim::Totals::waiting, &sim::Totals::service,
                             &sim::Totals::entitlement};
   const Duration step = round_step(schedule.end - schedule.begin);
@@ -102,42 +102,56 @@ std::string Page::timeline_of(const sim::Schedule& schedule) const {
     before = std::move(after);
   }
 
-  std::vector<std::string> texts(series.size());
-  std::ranges::transform(series, texts.begin(), packed);
-  return fmt::format(R"("begin":{},"step":{},"bins":{},"series":[{}])", seconds_in(schedule.begin),
-                     seconds_in(step), bins, fmt::join(texts, ",\n"));
+  text::JsonWriter json;
+  json.begin_array();
+  for (const std::vector<double>& one : series) write_packed(json, one);
+  charts.step = step;
+  charts.bins = bins;
+  charts.series = json.end_array().take();
 }
 
-std::string Page::waits_of(const sim::Schedule& schedule) const {
+void Page::add_waits(const sim::Schedule& schedule, Charts& charts) const {
   sim::Waits waits{schedule};
-  std::vector<std::string> by_user;
-  by_user.reserve(shown_.size());
-  for (const sim::UserId user : shown_) by_user.push_back(percentiles_of(waits.of(user), percents_shown));
-  return fmt::format(R"("user_waits":[{}],"waits":{})", fmt::join(by_user, ","),
-                     percentiles_of(waits.all(), percents_shown));
+  text::JsonWriter json;
+  json.begin_array();
+  for (const sim::UserId user : shown_) write_percentiles(json, waits.of(user));
+  charts.user_waits = json.end_array().take();
+  write_percentiles(json, waits.all());
+  charts.waits = json.take();
 }
 
 std::string Page::data_of(const Results& results) const {
-  std::vector<std::string> names;
-  names.reserve(shown_.size());
-  for (const sim::UserId user : shown_) names.push_back(text::json_string(results.users[user]));
-  std::vector<std::string> remarks;
-  remarks.reserve(results.remarks.size());
-  for (const Remark& remark : results.remarks) remarks.push_back(text::json_string(remark.text));
-
-  std::vector<std::string> policies;
+  text::JsonWriter json;
+  json.begin_object().member("trace", results.trace).key("users").begin_array();
+  for (const sim::UserId user : shown_) json.value(results.users[user]);
+  json.end_array().member("others", others_).key("remarks").begin_array();
+  for (const Remark& remark : results.remarks) json.value(remark.text);
+  json.end_array().key("percents").begin_array();
+  for (const std::size_t percent : percents_shown) json.value(percent);
+  json.end_array().key("policies").begin_array();
+  std::size_t index = 0;
   for (const auto& [name, label, metrics] : results.policies) {
-    std::vector<std::string> users;
-    users.reserve(shown_.size());
-    for (const sim::UserId user : shown_) users.push_back("{" + members_of(metrics.users[user]) + "}");
-    policies.push_back(fmt::format(R"({{"name":{},{},"users":[{}],{}}})", text::json_string(label),
-                                   members_of(metrics), fmt::join(users, ",\n"),
-                                   charts_.at(policies.size())));
+    write_members(json.begin_object().member("name", label), metrics);
+    json.key("users").begin_array();
+    for (const sim::UserId user : shown_) {
+      write_members(json.begin_object(), metrics.users[user]);
+      json.end_object();
+    }
+    const Charts& charts = charts_.at(index++);
+    json.end_array()
+        .member("has_machine", charts.has_machine)
+        .member("begin", seconds_in(charts.begin))
+        .member("step", seconds_in(charts.step))
+        .member("bins", charts.bins);
+    json.key("series")
+        .raw(charts.series)
+        .key("user_waits")
+        .raw(charts.user_waits)
+        .key("waits")
+        .raw(charts.waits)
+        .end_object();
   }
-  return fmt::format(
-      R"({{"trace":{},"users":[{}],"others":{},"remarks":[{}],"percents":[{}],"policies":[{}]}})",
-      text::json_string(results.trace), fmt::join(names, ","), others_, fmt::join(remarks, ","),
-      fmt::join(percents_shown, ","), fmt::join(policies, ",\n"));
+  return json.end_array().end_object().take();
 }
 
 std::string Page::html(const Results& results) const {

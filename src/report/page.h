@@ -25,13 +25,24 @@ class Page {
   [[nodiscard]] std::string data_of(const Results& results) const;
 
  private:
-  [[nodiscard]] std::string timeline_of(const sim::Schedule& schedule) const;
-  [[nodiscard]] std::string waits_of(const sim::Schedule& schedule) const;
+  // What is drawn of one policy. The lists are in JSON already, as that takes less room than their numbers.
+  struct Charts {
+    bool has_machine = false;
+    core::Duration begin{};
+    core::Duration step{};
+    std::size_t bins = 0;
+    std::string series;
+    std::string user_waits;
+    std::string waits;
+  };
+
+  void add_timeline(const sim::Schedule& schedule, Charts& charts) const;
+  void add_waits(const sim::Schedule& schedule, Charts& charts) const;
 
   std::vector<sim::UserId> shown_;
   std::size_t others_ = 0;
   std::vector<std::size_t> row_of_;  // by sim::UserId
-  std::vector<std::string> charts_;  // members of JSON, for each policy
+  std::vector<Charts> charts_;       // by policy
 };
 
 }  // namespace fairfeed::report

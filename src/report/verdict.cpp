@@ -69,16 +69,22 @@ std::string conclusion(const Verdict& verdict) {
   return text + "\n";
 }
 
-std::string trial_json(const Verdict& verdict, const Trial& trial) {
-  std::vector<std::string> values;
-  for (std::size_t i = 0; i < trial.values.size(); ++i)
-    values.push_back(text::json_string(verdict.keys[i]) + ": " + text::json_string(trial.values[i]));
-  const std::string scores =
-      trial.earlier ? fmt::format(R"("earlier": {:.12g}, "later": {:.12g}, "later_figures": {{{}, {}}})",
-                                  *trial.earlier, trial.later, members_of(trial.later_figures),
-                                  classes_of(trial.light, trial.heavy))
-                    : R"("earlier": null, "later": null, "later_figures": null)";
-  return fmt::format(R"({{"values": {{{}}}, {}}})", fmt::join(values, ", "), scores);
+void write_trial(text::JsonWriter& json, const Verdict& verdict, const Trial& trial) {
+  json.begin_object().key("values").begin_object();
+  for (std::size_t i = 0; i < trial.values.size(); ++i) json.member(verdict.keys[i], trial.values[i]);
+  json.end_object();
+  if (trial.earlier) {
+    write_members(json.member("earlier", *trial.earlier, 12)
+                      .member("later", trial.later, 12)
+                      .key("later_figures")
+                      .begin_object(),
+                  trial.later_figures);
+    write_classes(json, trial.light, trial.heavy);
+    json.end_object();
+  } else {
+    json.member("earlier", nullptr).member("later", nullptr).member("later_figures", nullptr);
+  }
+  json.end_object();
 }
 
 }  // namespace
@@ -109,16 +115,18 @@ std::string as_tables(const Verdict& verdict) {
 }
 
 std::string as_json(const Verdict& verdict) {
-  std::vector<std::string> trials(verdict.trials.size());
-  std::ranges::transform(verdict.trials, trials.begin(),
-                         [&](const Trial& trial) { return trial_json(verdict, trial); });
-  return fmt::format(
-      "{{\"minimize\": {}, \"file\": {}, \"earlier_jobs\": {}, \"later_jobs\": {},\n \"best\": {},\n "
-      "\"as_it_is\": {},\n"
-      " \"trials\": [\n  {}],\n {}}}\n",
-      text::json_string(verdict.goal), text::json_string(verdict.file), verdict.earlier_jobs,
-      verdict.later_jobs, trials.front(), trial_json(verdict, verdict.as_it_is), fmt::join(trials, ",\n  "),
-      members_of(verdict.remarks));
+  text::JsonWriter json{text::JsonWriter::Style::spaced};
+  json.begin_object()
+      .member("minimize", verdict.goal)
+      .member("file", verdict.file)
+      .member("earlier_jobs", verdict.earlier_jobs)
+      .member("later_jobs", verdict.later_jobs);
+  write_trial(json.new_line(1).key("best"), verdict, verdict.trials.front());
+  write_trial(json.new_line(1).key("as_it_is"), verdict, verdict.as_it_is);
+  json.new_line(1).key("trials").begin_array();
+  for (const Trial& trial : verdict.trials) write_trial(json.new_line(2), verdict, trial);
+  write_members(json.end_array().new_line(1), verdict.remarks);
+  return json.end_object().take() + '\n';
 }
 
 }  // namespace fairfeed::report

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "api/protocol.h"
 #include "os/host.h"
-#include "queue/protocol.h"
 #include "text/display.h"
 #include "text/utf8.h"
 #include "web_assets.h"
@@ -52,8 +52,8 @@ void check_visit(const Site& site, const Visit& visit) {
   const bool name_matters =
       site.reach == Site::Reach::loopback || (site.reach == Site::Reach::network && is_a_browser);
   if (name_matters && !visit.is_secure && !is_own_name(site, name_in(visit.host))) {
-    throw queue::Refusal(queue::Fault::forbidden, "this server is not known as " + text::quote(visit.host) +
-                                                      "; use its address, or start it with --public-url");
+    throw job::Refusal(job::Fault::forbidden, "this server is not known as " + text::quote(visit.host) +
+                                                  "; use its address, or start it with --public-url");
   }
   const std::string origin = origin_of(visit.origin);
   const bool is_own_origin =
@@ -62,8 +62,8 @@ void check_visit(const Site& site, const Visit& visit) {
        origin == origin_of((visit.is_secure ? "https://" : "http://") + std::string{visit.host}));
   const bool is_foreign = visit.fetch_site == "cross-site" || visit.fetch_site == "same-site";
   if ((!visit.origin.empty() && !is_own_origin) || (is_foreign && !visit.is_for_the_page)) {
-    throw queue::Refusal(
-        queue::Fault::forbidden,
+    throw job::Refusal(
+        job::Fault::forbidden,
         "another site's page may not use this server; behind a proxy, start it with --public-url");
   }
 }

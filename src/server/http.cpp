@@ -13,10 +13,11 @@
 
 #include <fmt/core.h>
 
+#include "api/bodies.h"
 #include "core/limits.h"
 #include "os/account.h"
+#include "os/lazy.h"
 #include "os/local_socket.h"
-#include "queue/bodies.h"
 #include "server/listen.h"
 #include "store/tokens.h"
 #include "text/utf8.h"
@@ -31,18 +32,36 @@ struct Peer {
 struct Exchange {
   MHD_Connection* connection = nullptr;  // null once it is over
   int socket = -1;
-  queue::Request request;
+  api::Request request;
   std::string charged_to;
   std::size_t bytes = 0;
-  std::optional<queue::Reply> reply;
+  std::optional<api::Reply> reply;
   const char* type = "application/octet-stream";  // of a reply that is not JSON
 };
 
 namespace {
 
+constexpr const char* libmicrohttpd = "libmicrohttpd.so.12";
+FAIRFEED_LAZY(libmicrohttpd, MHD_add_connection);
+FAIRFEED_LAZY(libmicrohttpd, MHD_add_response_header);
+FAIRFEED_LAZY(libmicrohttpd, MHD_create_response_from_buffer);
+FAIRFEED_LAZY(libmicrohttpd, MHD_destroy_response);
+FAIRFEED_LAZY(libmicrohttpd, MHD_get_connection_info);
+FAIRFEED_LAZY(libmicrohttpd, MHD_get_connection_values);
+FAIRFEED_LAZY(libmicrohttpd, MHD_get_daemon_info);
+FAIRFEED_LAZY(libmicrohttpd, MHD_get_timeout);
+FAIRFEED_LAZY(libmicrohttpd, MHD_lookup_connection_value);
+FAIRFEED_LAZY(libmicrohttpd, MHD_queue_response);
+FAIRFEED_LAZY(libmicrohttpd, MHD_resume_connection);
+FAIRFEED_LAZY(libmicrohttpd, MHD_run);
+FAIRFEED_LAZY(libmicrohttpd, MHD_set_connection_option);
+FAIRFEED_LAZY(libmicrohttpd, MHD_start_daemon);
+FAIRFEED_LAZY(libmicrohttpd, MHD_stop_daemon);
+FAIRFEED_LAZY(libmicrohttpd, MHD_suspend_connection);
+
 using namespace std::chrono_literals;
-using queue::Fault;
-using queue::Refusal;
+using job::Fault;
+using job::Refusal;
 
 constexpr unsigned seconds_to_say_who = 10;
 constexpr unsigned seconds_idle = 120;
@@ -57,7 +76,7 @@ std::string_view header_of(MHD_Connection* connection, const char* name) {
   return value != nullptr ? value : "";
 }
 
-MHD_Result send_reply(const Exchange& exchange, queue::Reply& reply) {
+MHD_Result send_reply(const Exchange& exchange, api::Reply& reply) {
   MHD_Connection* connection = exchange.connection;
   MHD_Response* response =
       MHD_create_response_from_buffer(reply.body.size(), reply.body.data(), MHD_RESPMEM_MUST_COPY);
@@ -89,8 +108,8 @@ std::size_t connections_possible() {
 
 class Http::State {
  public:
-  State(queue::Desk& desk, os::Descriptor listener, std::optional<Tls> tls, Site site)
-      : desk_(desk), listener_(std::move(listener)), tls_(std::move(tls)), site_(std::move(site)) {
+  State(api::Handler& handler, os::Descriptor listener, std::optional<Tls> tls, Site site)
+      : handler_(handler), listener_(std::move(listener)), tls_(std::move(tls)), site_(std::move(site)) {
     if (::listen(listener_.get(), SOMAXCONN) != 0) os::throw_errno("cannot listen");
     std::string versions = "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1";
     std::array<MHD_OptionItem, 4> secure{};
@@ -154,7 +173,7 @@ class Http::State {
     if (const std::optional<uid_t> uid = address.ss_family == AF_UNIX ? os::peer_of(socket) : std::nullopt)
       peer.account = os::name_of(*uid);
     peer.counted_as = peer.account ? "account " + *peer.account : "address " + host_of(address);
-    const bool trusted = peer.account && desk_.local_caller(*peer.account).is_admin();
+    const bool trusted = peer.account && handler_.local_caller(*peer.account).is_admin();
     if (peers_.size() >= most_connections_ ||
         (!trusted && connections_of(peer.counted_as) >= limits::max_connections_of_a_user)) {
       turn_away(os::Descriptor{socket, ""});
@@ -168,7 +187,7 @@ class Http::State {
 
   void turn_away(const os::Descriptor& socket) const {
     if (tls_) return;
-    const std::string body = too_many_connections().reply().body;
+    const std::string body = api::reply_to(too_many_connections()).body;
     const std::string reply =
         fmt::format("HTTP/1.1 429 Too Many Requests\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{}",
                     body.size(), body);
@@ -202,8 +221,9 @@ class Http::State {
       throw Refusal(Fault::unknown_caller,
                     "this server needs a token; set FAIRFEED_TOKEN, or send Authorization: Bearer TOKEN");
     queue::Caller caller =
-        has_token ? desk_.caller_with(store::hash_of(text::trimmed(authorization.substr(scheme.size() - 1))))
-                  : desk_.local_caller(peer.account.value_or(""));
+        has_token
+            ? handler_.caller_with(store::hash_of(text::trimmed(authorization.substr(scheme.size() - 1))))
+            : handler_.local_caller(peer.account.value_or(""));
     if (caller.id.empty()) return caller;
     if (caller.id != peer.counted_as) {
       if (caller.role == queue::Role::user && connections_of(caller.id) >= limits::max_connections_of_a_user)
@@ -216,7 +236,7 @@ class Http::State {
   }
 
   // For what needs no caller.
-  std::optional<queue::Reply> open_reply(Exchange& exchange) const {
+  std::optional<api::Reply> open_reply(Exchange& exchange) const {
     const std::string& path = exchange.request.path;
     const bool only_reads = exchange.request.method == "GET" || exchange.request.method == "HEAD";
     const std::optional<PageFile> file = only_reads ? page_file(path) : std::nullopt;
@@ -227,12 +247,12 @@ class Http::State {
     if (path == "/metrics") exchange.type = "text/plain; version=0.0.4; charset=utf-8";
     if (only_reads && (path == "/healthz" || path == "/readyz")) {
       exchange.type = "text/plain; charset=utf-8";
-      const std::string trouble{path == "/readyz" ? desk_.unreadiness() : ""};
-      return trouble.empty() ? queue::Reply{200, "ok\n", false} : queue::Reply{503, trouble + '\n', false};
+      const std::string trouble{path == "/readyz" ? handler_.unreadiness() : ""};
+      return trouble.empty() ? api::Reply{200, "ok\n", false} : api::Reply{503, trouble + '\n', false};
     }
-    if (std::optional<queue::Reply> reply = desk_.open_reply(path); reply || !file) return reply;
+    if (std::optional<api::Reply> reply = handler_.open_reply(path); reply || !file) return reply;
     exchange.type = file->type;
-    return queue::Reply{200, std::string{file->content}, false};
+    return api::Reply{200, std::string{file->content}, false};
   }
 
   // A refusal waits for the end of the body, which is thrown away, as a client that is still sending may miss
@@ -247,11 +267,12 @@ class Http::State {
       if (!exchange.reply) exchange.request.caller = identify(connection, peers_.at(exchange.socket));
       exchange.charged_to = peers_.at(exchange.socket).counted_as;
     } catch (const Refusal& refusal) {
-      exchange.reply = refusal.reply();
+      exchange.reply = api::reply_to(refusal);
     }
     if (length > limits::max_body_bytes)
-      return send_reply(exchange, exchange.reply ? *exchange.reply
-                                                 : exchange.reply.emplace(queue::body_too_large().reply()));
+      return send_reply(exchange, exchange.reply
+                                      ? *exchange.reply
+                                      : exchange.reply.emplace(api::reply_to(api::body_too_large())));
 
     const auto add = [](void* query, MHD_ValueKind, const char* key, const char* value) {
       (*static_cast<std::map<std::string, std::string>*>(query))[key] = value != nullptr ? value : "";
@@ -268,13 +289,11 @@ class Http::State {
     }
     const std::size_t held = bytes_[exchange.charged_to] += bytes.size();
     if (!exchange.reply && exchange.bytes > limits::max_body_bytes)
-      exchange.reply = queue::body_too_large().reply();
+      exchange.reply = api::reply_to(api::body_too_large());
     if (!exchange.reply && held > limits::max_bytes_of_a_user) {
-      exchange.reply =
-          Refusal(Fault::too_many,
-                  fmt::format("you have over {} bytes of requests on their way; send fewer at once",
-                              limits::max_bytes_of_a_user))
-              .reply();
+      exchange.reply = api::reply_to(Refusal(
+          Fault::too_many, fmt::format("you have over {} bytes of requests on their way; send fewer at once",
+                                       limits::max_bytes_of_a_user)));
     }
     if (!exchange.reply) exchange.request.body += bytes;
     return MHD_YES;
@@ -283,17 +302,17 @@ class Http::State {
   void hand_on(const Held& exchange) {
     MHD_suspend_connection(exchange->connection);
     waiting_.insert(exchange.get());
-    queue::Request request = std::move(exchange->request);
+    api::Request request = std::move(exchange->request);
     request.is_there = [exchange] {
       pollfd hung_up{exchange->socket, POLLRDHUP, 0};
       return exchange->connection != nullptr && ::poll(&hung_up, 1, 0) == 0;
     };
-    desk_.accept(std::move(request), [this, exchange](queue::Reply reply) {
+    handler_.accept(std::move(request), [this, exchange](api::Reply reply) {
       if (exchange->connection != nullptr) answer(*exchange, std::move(reply));
     });
   }
 
-  void answer(Exchange& exchange, queue::Reply reply) {
+  void answer(Exchange& exchange, api::Reply reply) {
     if (waiting_.erase(&exchange) == 0) return;
     exchange.reply = std::move(reply);
     MHD_resume_connection(exchange.connection);
@@ -340,7 +359,7 @@ class Http::State {
 
   [[nodiscard]] bool is_stopping() const { return !listener_; }
 
-  queue::Desk& desk_;
+  api::Handler& handler_;
   os::Descriptor listener_;
   std::optional<Tls> tls_;
   Site site_;
@@ -350,14 +369,14 @@ class Http::State {
   std::map<std::string, std::size_t> connections_;
   std::map<std::string, std::size_t> bytes_;
   std::set<Exchange*> waiting_;
-  queue::Reply stopping_ = Refusal(Fault::unavailable, "the server is stopping").reply();
+  api::Reply stopping_ = api::reply_to(Refusal(Fault::unavailable, "the server is stopping"));
   bool answered_ = false;
   os::Clock::time_point due_;
   os::Clock::time_point accept_from_;
 };
 
-Http::Http(queue::Desk& desk, os::Descriptor listener, const std::optional<Tls>& tls, const Site& site)
-    : state_(std::make_unique<State>(desk, std::move(listener), tls, site)) {}
+Http::Http(api::Handler& handler, os::Descriptor listener, const std::optional<Tls>& tls, const Site& site)
+    : state_(std::make_unique<State>(handler, std::move(listener), tls, site)) {}
 Http::~Http() = default;
 
 os::Clock::time_point Http::before_sleep(std::vector<pollfd>& events) { return state_->before_sleep(events); }

@@ -1,4 +1,4 @@
-// HTTP for a Desk, on one listening socket: who the caller is, and the limits on connections and bodies.
+// HTTP for a Handler, on one listening socket: who the caller is, and the limits on connections and bodies.
 #pragma once
 
 #include <poll.h>
@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "os/descriptor.h"
-#include "queue/protocol.h"
+#include "api/protocol.h"
+#include "os/wait.h"
 #include "server/browser.h"
 
 namespace fairfeed::server {
@@ -23,21 +23,20 @@ struct Tls {
 
 /// It never waits, so a slow client holds up no other. On a Unix socket a caller with no token is known by
 /// their uid. Anyone may ask for /healthz, /readyz and the dashboard's files.
-class Http {
+class Http final : public os::Waitable {
  public:
   /// Throws std::runtime_error, as for a key that does not suit its certificate.
-  Http(queue::Desk& desk, os::Descriptor listener, const std::optional<Tls>& tls, const Site& site = {});
+  Http(api::Handler& handler, os::Descriptor listener, const std::optional<Tls>& tls, const Site& site = {});
   Http(const Http&) = delete;
   Http& operator=(const Http&) = delete;
 
   /// Those who are still waiting are told that the server is stopping.
-  ~Http();
+  ~Http() override;
 
-  /// Adds two events, and returns the time to wake by. `after_sleep` is given those same two.
-  os::Clock::time_point before_sleep(std::vector<pollfd>& events);
-  void after_sleep(std::span<const pollfd> events);
+  os::Clock::time_point before_sleep(std::vector<pollfd>& events) override;
+  void after_sleep(std::span<const pollfd> events) override;
 
-  /// Sends the answers that the desk has given.
+  /// Sends the answers that the handler has given.
   void flush();
 
  private:

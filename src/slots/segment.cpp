@@ -24,12 +24,12 @@ constexpr std::size_t long_text_bytes = std::size_t{128} * 1024;
 static_assert(long_text_bytes > limits::max_row_bytes);
 
 // A slot's state is its phase in the low 2 bits, and above them the serial number of the post while it is
-// ready, or the seat while it is taken. With the serial there, a worker that stalls in `take` cannot mistake
-// a later job in the same slot for the one that it saw.
+// ready, or the worker while it is taken. With the serial there, a worker that stalls in `take` cannot
+// mistake a later job in the same slot for the one that it saw.
 enum Phase : std::uint64_t { is_free = 0, is_ready = 1, is_taken = 2, is_ended = 3 };
 constexpr std::uint64_t ready_as(std::uint64_t serial) { return serial << 2U | is_ready; }
-constexpr std::uint64_t taken_by(SeatId seat) {
-  return std::uint64_t{static_cast<std::uint32_t>(seat)} << 2U | is_taken;
+constexpr std::uint64_t taken_by(WorkerId worker) {
+  return std::uint64_t{static_cast<std::uint32_t>(worker)} << 2U | is_taken;
 }
 
 // Only those that are free of locks work between processes.
@@ -37,7 +37,7 @@ static_assert(std::atomic<std::uint64_t>::is_always_lock_free && std::atomic<Slo
               std::atomic<std::uint8_t>::is_always_lock_free &&
               std::atomic<core::Duration>::is_always_lock_free);
 
-std::size_t size_of(const feeder::Assignment& job) {
+std::size_t size_of(const JobView& job) {
   return job.id.size() + job.user.size() + job.command.size() + job.details.size();
 }
 
@@ -58,13 +58,13 @@ struct Segment::Header {
   alignas(cache_line) std::atomic<std::uint64_t> posted;  // the serial of the next post
   alignas(cache_line) std::atomic<std::uint64_t> passed;  // no job with a lower serial is ready
   alignas(cache_line) std::atomic<std::uint32_t> feeder_wants;
-  std::array<std::atomic<std::uint8_t>, limits::max_workers> seat_sleeps;
+  std::array<std::atomic<std::uint8_t>, limits::max_workers> worker_sleeps;
 };
 
 struct alignas(cache_line) Segment::Slot {
   std::atomic<std::uint64_t> state;
   core::Duration timeout;
-  feeder::WallTime started;             // zero until a worker sets it
+  job::WallTime started;                // zero until a worker sets it
   std::atomic<core::Duration> runtime;  // zero until the job has ended
   std::int32_t attempt;
   std::int32_t code;
@@ -72,7 +72,7 @@ struct alignas(cache_line) Segment::Slot {
   std::uint32_t user_size;
   std::uint32_t command_size;
   std::uint32_t details_size;
-  feeder::Ending ending;
+  job::Ending ending;
   std::atomic<std::uint8_t> stop;
   std::array<char, 196> text;
 };
@@ -125,19 +125,19 @@ Segment::Segment(os::Descriptor file) : file_(std::move(file)) {
 
 Segment::~Segment() { ::munmap(memory_.data(), memory_.size()); }
 
-Bells Segment::bells() const { return {header_->feeder_wants, header_->seat_sleeps}; }
+Bells Segment::bells() const { return {header_->feeder_wants, header_->worker_sleeps}; }
 
 std::size_t Segment::backlog() const {
   const std::uint64_t passed = header_->passed;  // first, so that it cannot be ahead
   return header_->posted - passed;
 }
 
-bool Segment::fits(const feeder::Assignment& assignment) { return size_of(assignment) <= long_text_bytes; }
+bool Segment::fits(const JobView& job) { return size_of(job) <= long_text_bytes; }
 
-void Segment::post(SlotId slot, const feeder::Assignment& assignment) {
-  const auto& [job, attempt, id, user, command, timeout, retries, details, labels, batch] = assignment;
-  const std::size_t size = size_of(assignment);
-  if (size > long_text_bytes) throw std::length_error("job " + id + " is too long for a slot");
+void Segment::post(SlotId slot, job::JobId job, const JobView& view) {
+  const auto& [id, user, command, attempt, timeout, details] = view;
+  const std::size_t size = size_of(view);
+  if (size > long_text_bytes) throw std::length_error("job " + std::string{id} + " is too long for a slot");
   Slot& place = at(slot);
   posted_[static_cast<std::size_t>(slot)] = {job, attempt, size > place.text.size(), timeout};
   place.attempt = attempt;
@@ -150,7 +150,7 @@ void Segment::post(SlotId slot, const feeder::Assignment& assignment) {
   place.details_size = static_cast<std::uint32_t>(details.size());
   place.stop.store(0, std::memory_order_relaxed);
   auto text = text_of(slot, size).begin();
-  for (const std::string* part : {&id, &user, &command, &details}) text = std::ranges::copy(*part, text).out;
+  for (const std::string_view part : {id, user, command, details}) text = std::ranges::copy(part, text).out;
 
   const std::uint64_t serial = next_serial_++;
   order_[serial % order_.size()].store(slot, std::memory_order_relaxed);
@@ -160,21 +160,21 @@ void Segment::post(SlotId slot, const feeder::Assignment& assignment) {
 
 bool Segment::is_done(SlotId slot) const { return at(slot).state == is_ended; }
 
-std::optional<SeatId> Segment::taker_of(SlotId slot) const {
+std::optional<WorkerId> Segment::taker_of(SlotId slot) const {
   const std::uint64_t state = at(slot).state;
-  return (state & 3U) == is_taken ? std::optional{static_cast<SeatId>(state >> 2U)} : std::nullopt;
+  return (state & 3U) == is_taken ? std::optional{static_cast<WorkerId>(state >> 2U)} : std::nullopt;
 }
 
 bool Segment::is_running(SlotId slot) const {
   return taker_of(slot) && at(slot).runtime.load() == core::Duration::zero();
 }
 
-feeder::Report Segment::overdue_report(SlotId slot, core::Duration runtime) const {
+job::Outcome Segment::overdue_report(SlotId slot, core::Duration runtime) const {
   const Posted& posted = posted_[static_cast<std::size_t>(slot)];
-  return {posted.job, posted.attempt, feeder::Ending::timed_out, 0, started(slot), runtime};
+  return {posted.job, posted.attempt, job::Ending::timed_out, 0, started(slot), runtime};
 }
 
-std::optional<SeatId> Segment::ask_to_stop(SlotId slot, feeder::JobId job) {
+std::optional<WorkerId> Segment::ask_to_stop(SlotId slot, job::JobId job) {
   if (posted_[static_cast<std::size_t>(slot)].job != job) return std::nullopt;
   at(slot).stop = 1;
   return taker_of(slot);
@@ -190,21 +190,21 @@ void Segment::withdraw_all() {
     Slot& place = at(slot);
     std::uint64_t expected = ready_as(serial - 1);
     if (!place.state.compare_exchange_strong(expected, is_ended)) break;
-    place.ending = feeder::Ending::withdrawn;
+    place.ending = job::Ending::withdrawn;
     place.code = 0;
   }
   header_->passed = next_serial_;
 }
 
-feeder::Report Segment::release(SlotId slot) {
+job::Outcome Segment::release(SlotId slot) {
   Slot& place = at(slot);
   const auto [job, attempt, is_long, timeout] = posted_[static_cast<std::size_t>(slot)];
-  feeder::Report report{job, attempt, place.ending, place.code, started(slot), place.runtime};
-  if (static_cast<std::size_t>(report.ending) >= feeder::ending_names.size() ||
+  job::Outcome report{job, attempt, place.ending, place.code, started(slot), place.runtime};
+  if (static_cast<std::size_t>(report.ending) >= job::ending_names.size() ||
       report.runtime < core::Duration{} || report.runtime > limits::max_timeout)
-    report = {job, attempt, feeder::Ending::lost};
+    report = {job, attempt, job::Ending::lost};
   if (report.is_success() && timeout > core::Duration{} && report.runtime > timeout + limits::timeout_slack)
-    report.ending = feeder::Ending::timed_out;
+    report.ending = job::Ending::timed_out;
   if (is_long) ::madvise(text_of(slot, long_text_bytes).data(), long_text_bytes, MADV_REMOVE);
   place.state.store(is_free, std::memory_order_relaxed);
   return report;
@@ -212,7 +212,7 @@ feeder::Report Segment::release(SlotId slot) {
 
 // Winning the slot comes first and moving `passed` second. Losers move it too, so it never waits for a winner
 // that died in between.
-std::optional<SlotId> Segment::take(SeatId seat) {
+std::optional<SlotId> Segment::take(WorkerId worker) {
   for (;;) {
     std::uint64_t serial = header_->passed;
     const std::uint64_t ready = header_->posted - serial;
@@ -222,10 +222,10 @@ std::optional<SlotId> Segment::take(SeatId seat) {
         (ready > order_.size() && header_->passed == serial))
       fail_as_damaged();
     std::uint64_t expected = ready_as(serial);
-    const bool won = at(slot).state.compare_exchange_strong(expected, taken_by(seat));
+    const bool won = at(slot).state.compare_exchange_strong(expected, taken_by(worker));
     header_->passed.compare_exchange_strong(serial, serial + 1);
     if (won) {
-      at(slot).started = feeder::wall_now();
+      at(slot).started = job::wall_now();
       return slot;
     }
   }
@@ -249,15 +249,15 @@ JobView Segment::job(SlotId slot) const {
           text.substr(command_end)};
 }
 
-std::optional<feeder::WallTime> Segment::started(SlotId slot) const {
-  const feeder::WallTime time = at(slot).started;
-  constexpr feeder::WallTime far_off{std::chrono::years{1'000}};
-  return time > feeder::WallTime{} && time < far_off ? std::optional{time} : std::nullopt;
+std::optional<job::WallTime> Segment::started(SlotId slot) const {
+  const job::WallTime time = at(slot).started;
+  constexpr job::WallTime far_off{std::chrono::years{1'000}};
+  return time > job::WallTime{} && time < far_off ? std::optional{time} : std::nullopt;
 }
 
 void Segment::stop_clock(SlotId slot, core::Duration runtime) { at(slot).runtime = runtime; }
 
-void Segment::finish(SlotId slot, feeder::Ending ending, int code, core::Duration runtime) {
+void Segment::finish(SlotId slot, job::Ending ending, int code, core::Duration runtime) {
   Slot& place = at(slot);
   place.ending = ending;
   place.code = code;

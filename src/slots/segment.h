@@ -17,13 +17,13 @@
 #include <string_view>
 #include <vector>
 
-#include "feeder/job.h"
+#include "job/job.h"
 #include "os/descriptor.h"
 
 namespace fairfeed::slots {
 
 enum class SlotId : std::uint32_t {};
-enum class SeatId : std::uint32_t {};  ///< a worker's number, below limits::max_workers
+enum class WorkerId : std::uint32_t {};  ///< a worker's number, below limits::max_workers
 
 /// A job in a slot. The views are valid until the worker finishes it.
 struct JobView {
@@ -32,14 +32,14 @@ struct JobView {
   std::string_view command;
   int attempt = 0;
   core::Duration timeout{};
-  std::string_view details;  ///< JSON, from a shared queue; else empty
+  std::string_view details;  ///< See job::encode_slot_details.
 };
 
 /// The flags by which each side knows whether the other needs waking.
 struct Bells {
   /// While the feeder sleeps: ring once a job ends and fewer than this many are ready. Zero otherwise.
   std::atomic<std::uint32_t>& feeder_wants;
-  std::span<std::atomic<std::uint8_t>> seat_sleeps;
+  std::span<std::atomic<std::uint8_t>> worker_sleeps;
 };
 
 class Segment {
@@ -63,43 +63,43 @@ class Segment {
   [[nodiscard]] std::size_t backlog() const;
 
   // The feeder's steps.
-  [[nodiscard]] static bool fits(const feeder::Assignment& assignment);
-  void post(SlotId slot, const feeder::Assignment& assignment);
+  [[nodiscard]] static bool fits(const JobView& job);
+  void post(SlotId slot, job::JobId job, const JobView& view);
   [[nodiscard]] bool is_done(SlotId slot) const;
-  [[nodiscard]] std::optional<SeatId> taker_of(SlotId slot) const;
+  [[nodiscard]] std::optional<WorkerId> taker_of(SlotId slot) const;
 
   /// Whether its job has been taken, and its worker has not yet called `stop_clock`.
   [[nodiscard]] bool is_running(SlotId slot) const;
 
   /// The report of a job whose worker is given up. The slot stays that worker's until it is done.
-  [[nodiscard]] feeder::Report overdue_report(SlotId slot, core::Duration runtime) const;
+  [[nodiscard]] job::Outcome overdue_report(SlotId slot, core::Duration runtime) const;
 
-  /// If the slot has that job, asks whoever has or takes it to stop. Returns the seat that has it now.
-  std::optional<SeatId> ask_to_stop(SlotId slot, feeder::JobId job);
+  /// If the slot has that job, asks whoever has or takes it to stop. Returns the worker that has it now.
+  std::optional<WorkerId> ask_to_stop(SlotId slot, job::JobId job);
 
   /// Marks every job that is still ready as done, with the ending `withdrawn`.
   void withdraw_all();
 
   /// Frees a slot that is done. A job whose result makes no sense is reported as lost, and one that
   /// succeeded after its timeout as timed out.
-  feeder::Report release(SlotId slot);
+  job::Outcome release(SlotId slot);
 
   // A worker's steps. The feeder also calls `finish`, for a worker that has died. `take` and `job`
   // throw std::runtime_error if they meet damage.
 
   /// The ready job that was posted first.
-  std::optional<SlotId> take(SeatId seat);
+  std::optional<SlotId> take(WorkerId worker);
   [[nodiscard]] bool is_asked_to_stop(SlotId slot) const;
   [[nodiscard]] JobView job(SlotId slot) const;
-  [[nodiscard]] std::optional<feeder::WallTime> started(SlotId slot) const;
+  [[nodiscard]] std::optional<job::WallTime> started(SlotId slot) const;
   void stop_clock(SlotId slot, core::Duration runtime);
-  void finish(SlotId slot, feeder::Ending ending, int code, core::Duration runtime);
+  void finish(SlotId slot, job::Ending ending, int code, core::Duration runtime);
 
  private:
   struct Header;
   struct Slot;
   struct Posted {
-    feeder::JobId job{};
+    job::JobId job{};
     int attempt = 0;
     bool is_long = false;
     core::Duration timeout{};

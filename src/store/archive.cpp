@@ -8,9 +8,9 @@
 #include "os/descriptor.h"
 #include "os/folder.h"
 #include "store/copy.h"
+#include "store/logs.h"
 #include "store/postgres/driver.h"
 #include "store/queue.h"
-#include "store/shared/logs.h"
 #include "store/sqlite/driver.h"
 #include "store/sqlite/queue.h"
 #include "store/sqlite/schema.h"
@@ -25,10 +25,10 @@ constexpr std::size_t log_part = 256'000;
 // The files are read after the tables, so a log may be a little ahead of its job.
 void take_in_logs(const FileLogs& files, Database& archive) {
   files.for_each([&](LogId log) {
-    if (!archive("SELECT 1 FROM job WHERE id = ?").with(log.job).number()) return;
+    if (!archive("SELECT 1 FROM job WHERE id = $1").with(log.job).number()) return;
     std::int64_t size = 0;
     for (std::string part; !(part = files.read(log, size, log_part)).empty();)
-      archive("INSERT INTO log VALUES (?, ?, ?, ?)")
+      archive("INSERT INTO log VALUES ($1, $2, $3, $4)")
           .post(log.job, log.attempt, size += std::ssize(part), Blob{part});
   });
 }
@@ -71,7 +71,7 @@ std::int64_t make_archive(const std::string& queue, const std::filesystem::path&
                           const Pulse& pulse) {
   Database archive = open_scratch_queue(scratch, is_url(queue) ? "" : queue);
   archive.execute("PRAGMA journal_mode = OFF");
-  Transaction transaction{archive};
+  ScopedTransaction transaction{archive};
   if (is_url(queue)) {
     Database original = open_queue(queue);
     pulse_while_waiting(original, pulse);
@@ -88,7 +88,7 @@ std::pair<std::int64_t, sqlite::Salvaged> salvage_archive(const std::string& que
                                                           const Pulse& pulse) {
   sqlite::Salvaged salvaged = sqlite::salvage_queue(queue, scratch, pulse);
   Database archive = sqlite::connect(archive_in(scratch));
-  Transaction transaction{archive};
+  ScopedTransaction transaction{archive};
   take_in_logs(FileLogs{queue}, archive);
   transaction.commit();
   return {count_jobs(archive), std::move(salvaged)};
@@ -119,17 +119,14 @@ Database open_archive(const std::filesystem::path& scratch, const std::string& n
 std::int64_t count_jobs(Database& queue) { return queue.integer("SELECT count(*) FROM job"); }
 
 bool restore_archive(Database& archive, Database& queue, const std::string& name, const Pulse& pulse) {
-  Transaction transaction{queue};
+  ScopedTransaction transaction{queue};
   if (is_url(name)) {
     pulse_while_waiting(queue, pulse);
     lock_out_applications(queue);
   }
   if (queue.integer("SELECT 1 FROM job UNION ALL SELECT 1 FROM token LIMIT 1") != 0) return false;
   copy_tables(archive, queue, is_url(name) ? WithLogs::yes : WithLogs::no, pulse);
-  if (!is_url(name)) {
-    write_out_logs(archive, name);
-    sqlite::add_shared_indexes(queue);
-  }
+  if (!is_url(name)) write_out_logs(archive, name);
   transaction.commit();
   return true;
 }

@@ -1,6 +1,7 @@
 #include "store/copy.h"
 
 #include <array>
+#include <numeric>
 #include <vector>
 
 #include <fmt/format.h>
@@ -17,16 +18,17 @@ struct Table {
   std::string_view types;  // by Value::Type: i, r, t, y or b
 };
 
-constexpr std::array tables{
+constexpr std::array copied_tables{
     Table{"setting", "name, value", "tt"},
     Table{"submission", "id, at_us", "ii"},
     Table{"file", "id, name, decimal_mark", "iyt"},
-    Table{"stream", "id, keys, user, grouping, need", "ittit"},
-    Table{"job",
-          "id, name, alias, user, command, timeout_us, retries, priority, stream, cost, submission, file, "
-          "line, batch, "
-          "labels, sort, estimate_us, key, submitter, submitted_us, details",
-          "itttyiiiiiiiittiittit"},
+    Table{"stream", "id, keys, \"user\", grouping, need", "ittit"},
+    Table{
+        "job",
+        "id, name, alias, \"user\", command, timeout_us, retries, priority, stream, cost, submission, file, "
+        "line, batch, "
+        "labels, sort, estimate_us, key, submitter, submitted_us, details",
+        "itttyiiiiiiiittiittit"},
     Table{"waiting", "stream, rank, sort, job, cost, estimate_us, attempts, failures, losses", "iiiiiiiii"},
     Table{"claim", "job, attempts, failures, losses", "iiii"},
     Table{"attempt", "job, number, verdict, ending, code, started_us, runtime_us, ended_us, reason",
@@ -38,11 +40,12 @@ constexpr std::array tables{
     Table{"ended", "job", "i"},
     Table{"upload", "id, submitter, state, touched_us", "itii"},
     Table{"staged", "first, last, upload", "iii"},
-    Table{"tally", "user, staged, unfinished, done, failed, cancelled, ran, service_us", "tiiiiiii"},
-    Table{"member", "user, share, paused, labels", "trit"},
-    Table{"token", "id, hash, role, user, account, any_user, created_us", "ibittii"},
+    Table{"tally", "\"user\", staged, unfinished, done, failed, cancelled, ran, service_us", "tiiiiiii"},
+    Table{"member", "\"user\", share, paused, labels", "trit"},
+    Table{"token", "id, hash, role, \"user\", account, any_user, created_us", "ibittii"},
     Table{"journal", "book, id, entries", "tib"},
     Table{"receipt", "period, name, reply", "ibt"},
+    Table{"event", "last, count, at_us, entries", "iiib"},
     Table{"arrival", "job", "i"},
     Table{"log", "job, attempt, up_to, bytes", "iiib"},
 };
@@ -56,8 +59,12 @@ Value value_in(const Statement& row, int column, char letter) {
 }
 
 void copy_table(const Table& table, Database& from, Database& to, const Pulse& pulse) {
-  Statement insert = to.prepare(fmt::format("INSERT INTO {} ({}) VALUES ({})", table.name, table.columns,
-                                            fmt::join(std::string(table.types.size(), '?'), ", ")));
+  std::vector<std::size_t> numbers(table.types.size());
+  std::iota(numbers.begin(), numbers.end(), 1);
+  const std::string into = fmt::format("INSERT INTO {} ({})", table.name, table.columns);
+  Statement insert =
+      to.prepare(Operation{table.name, fmt::format("{} VALUES (${})", into, fmt::join(numbers, ", $")),
+                           fmt::format("{} SELECT unnest(${})", into, fmt::join(numbers, "), unnest($"))});
   std::vector<Value> values;
   std::size_t rows = 0;
   from.scan(fmt::format("SELECT {} FROM {}", table.columns, table.name))
@@ -75,12 +82,12 @@ void copy_table(const Table& table, Database& from, Database& to, const Pulse& p
 
 void copy_tables(Database& from, Database& to, WithLogs logs, const Pulse& pulse) {
   from.begin_reading();
-  for (const Table& table : tables) {
+  for (const Table& table : copied_tables) {
     to.prepare(fmt::format("DELETE FROM {}", table.name)).run();
     if (table.name != "log" || logs == WithLogs::yes) copy_table(table, from, to, pulse);
   }
   note_last_job(to, last_job_id(from));
-  pass_stored_ids(to);
+  to.driver().skip_stored_ids(to);
   from.roll_back();
 }
 

@@ -1,4 +1,4 @@
-// Copying a queue's tables between databases of either brand.
+// Copying a queue's tables between databases of either kind.
 #pragma once
 
 #include <cstdint>

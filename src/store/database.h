@@ -1,8 +1,8 @@
-// A connection to a queue's database of either brand, its statements and its transactions.
+// A connection to a queue's database, and its statements.
 //
-// A statement is written once, for one row, in the SQL that SQLite and PostgreSQL share, with ? or ?N for its
-// parameters. Values reach it in no other way. A round trip to PostgreSQL costs as much as dozens of rows, so
-// whatever is done for each of many jobs uses `post` or `each_of`.
+// Whatever is done for each of many jobs is a named operation (operations.h), which is run with `post` or
+// `each_of`. Any other statement is written where it is used, in SQL that both databases accept, with $1, $2
+// and so on for its parameters. Values reach a statement in no other way, and no statement is rewritten.
 #pragma once
 
 #include <array>
@@ -90,6 +90,13 @@ class Statement {
     cursor_->post(std::array<Value, sizeof...(Given)>{value_of(given)...}, true);
   }
 
+  /// Posts the statement for each index below `count`, with the tuple that `given(index)` returns.
+  template <class Given>
+  void post_each(std::size_t count, Given given) {
+    for (std::size_t index = 0; index < count; ++index)
+      std::apply([&](const auto&... values) { post(values...); }, given(index));
+  }
+
   /// Runs a SELECT for each index below `count`, with the tuple that `given(index)` returns, and calls
   /// `visit(index, row)` at each row in order.
   template <class Given, class Visit>
@@ -154,7 +161,6 @@ class Database {
  public:
   explicit Database(std::unique_ptr<Driver> driver) : driver_(std::move(driver)) {}
 
-  [[nodiscard]] Brand brand() const { return driver_->brand(); }
   [[nodiscard]] Driver& driver() const { return *driver_; }
 
   /// Statements with no parameters, as they are written.
@@ -165,6 +171,12 @@ class Database {
     const auto found = prepared_.find(sql);
     return found != prepared_.end() ? found->second : prepared_.emplace(sql, prepare(sql)).first->second;
   }
+  Statement& operator()(const Operation& operation) {
+    const auto found = prepared_.find(&operation);
+    return found != prepared_.end() ? found->second
+                                    : prepared_.emplace(&operation, prepare(operation)).first->second;
+  }
+  Statement prepare(const Operation& operation) { return Statement{driver_->prepare(operation)}; }
   Statement prepare(std::string_view sql) { return Statement{driver_->prepare(sql, false)}; }
 
   /// For a query with more rows than memory should hold.
@@ -177,33 +189,40 @@ class Database {
 
   /// All reads see one state of the database, until `roll_back`.
   void begin_reading() { driver_->begin(false); }
-  void commit() { driver_->commit(); }
+  void commit() {
+    begin_commit();
+    finish_commit();
+  }
+  /// Sends the commit, without waiting for a distant database. The next call must be `finish_commit`.
+  void begin_commit() { driver_->begin_commit(); }
+  void finish_commit() { driver_->finish_commit(); }
   [[nodiscard]] bool in_transaction() const { return driver_->in_transaction(); }
   void roll_back() noexcept {
     for (auto& [sql, statement] : prepared_) statement.reset();
     driver_->roll_back();
   }
 
-  /// A part of a transaction can be undone by itself, even after an error. Parts do not nest.
-  void begin_part() { driver_->begin_part(); }
-  void keep_part() { driver_->keep_part(); }
-  void undo_part() { driver_->undo_part(); }
+  /// The writes since a savepoint can be rolled back by themselves, even after an error. Savepoints do not
+  /// nest.
+  void begin_savepoint() { driver_->begin_savepoint(); }
+  void release_savepoint() { driver_->release_savepoint(); }
+  void roll_back_savepoint() { driver_->roll_back_savepoint(); }
 
-  /// Runs what has been posted. Unless `patiently`, it soon gives up on what another transaction holds.
-  void settle(bool patiently = true) { driver_->settle(patiently); }
+  /// Runs what has been posted. Unless it `waits_for_locks`, it soon gives up on a row that another holds.
+  void flush(bool waits_for_locks = true) { driver_->flush(waits_for_locks); }
 
  private:
   std::unique_ptr<Driver> driver_;
-  std::unordered_map<const char*, Statement> prepared_;
+  std::unordered_map<const void*, Statement> prepared_;
 };
 
 /// It may write, and rolls back unless committed.
-class Transaction {
+class ScopedTransaction {
  public:
-  explicit Transaction(Database& database) : database_(database) { database.begin_writing(); }
-  Transaction(const Transaction&) = delete;
-  Transaction& operator=(const Transaction&) = delete;
-  ~Transaction() {
+  explicit ScopedTransaction(Database& database) : database_(database) { database.begin_writing(); }
+  ScopedTransaction(const ScopedTransaction&) = delete;
+  ScopedTransaction& operator=(const ScopedTransaction&) = delete;
+  ~ScopedTransaction() {
     if (open_) database_.roll_back();
   }
 

@@ -1,4 +1,4 @@
-// What a kind of database must do for database.h.
+// The interface that SQLite and PostgreSQL each implement.
 #pragma once
 
 #include <cstddef>
@@ -9,6 +9,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace fairfeed::store {
 
@@ -51,7 +52,7 @@ struct Value {
 };
 using Values = std::span<const Value>;
 
-/// See Statement.
+/// One prepared statement. Statement, in database.h, describes each call.
 class Cursor {
  public:
   using ByIndex = std::function<void(std::size_t)>;
@@ -72,25 +73,54 @@ class Cursor {
   [[nodiscard]] virtual std::string_view text(int column) const = 0;
 };
 
-enum class Brand : std::uint8_t { sqlite, postgres };
+/// A statement that is written out for each database. operations.h lists them.
+struct Operation {
+  /// The one table that it writes, if it touches no other. PostgreSQL's driver gathers the rows that are
+  /// posted for one operation, unless a write to the same table lies between them.
+  std::string_view table;
+  std::string_view sqlite;    ///< This is run once for each row of parameters.
+  std::string_view postgres;  ///< This is run once, with an array for each parameter.
+};
 
-/// See Database.
+class Database;
+class Lines;
+class Transaction;
+
+/// One connection. Database, in database.h, describes each call.
 class Driver {
  public:
   virtual ~Driver() = default;
-  [[nodiscard]] virtual Brand brand() const = 0;
+
   virtual std::unique_ptr<Cursor> prepare(std::string_view sql, bool is_scan) = 0;
+  virtual std::unique_ptr<Cursor> prepare(const Operation& operation) = 0;
   virtual void execute(const char* script) = 0;
 
   virtual void begin(bool to_write) = 0;
-  virtual void commit() = 0;
+  virtual void begin_commit() = 0;
+  virtual void finish_commit() = 0;
   virtual void roll_back() noexcept = 0;
   [[nodiscard]] virtual bool in_transaction() const = 0;
 
-  virtual void begin_part() = 0;
-  virtual void keep_part() = 0;
-  virtual void undo_part() = 0;
-  virtual void settle(bool patiently) = 0;
+  virtual void begin_savepoint() = 0;
+  virtual void release_savepoint() = 0;
+  virtual void roll_back_savepoint() = 0;
+  virtual void flush(bool waits_for_locks) = 0;
+
+  // The rest is what the two databases do in altogether different ways.
+
+  /// Prepares the connection and the indexes for a queue that many users share.
+  virtual void prepare_for_sharing(Database& database) = 0;
+  virtual std::unique_ptr<Lines> make_lines(Transaction& transaction) = 0;
+  /// Reserves new ids for jobs that are stored before the next call, in ascending order.
+  virtual std::vector<std::int64_t> take_job_ids(Database& database, std::size_t count) = 0;
+  /// Returns the highest id that the database has reserved, or zero if it goes by the stored rows alone.
+  virtual std::int64_t last_reserved_job_id(Database& database) = 0;
+  /// Makes sure that no id is given out again, after rows were stored with ids of the caller's choosing.
+  virtual void skip_stored_ids(Database& database) = 0;
+  /// Returns the transactions that have stored jobs through SQL since `snapshot`, and updates that.
+  virtual std::vector<std::int64_t> arrivals_since(Database& database, std::string& snapshot) = 0;
+  /// The most bytes that an id, a user or a batch may have in an index.
+  [[nodiscard]] virtual std::size_t longest_name() const = 0;
 };
 
 }  // namespace fairfeed::store

@@ -12,18 +12,6 @@ std::string encode_keys(const std::vector<std::string>& keys) { return nlohmann:
 
 std::vector<std::string> decode_keys(std::string_view json) { return nlohmann::json::parse(json); }
 
-std::string encode_labels(const Labels& labels) {
-  nlohmann::json object = nlohmann::json::object();
-  for (const auto& [name, value] : labels) object[name] = value;
-  return object.dump();
-}
-
-Labels decode_labels(std::string_view json) {
-  if (json.empty()) return {};
-  const std::map<std::string, std::string> labels = nlohmann::json::parse(json);
-  return {labels.begin(), labels.end()};
-}
-
 std::string encode_usage(core::Usage usage) {
   std::string bytes(sizeof(Bits), '\0');
   auto bits = static_cast<Bits>(usage.ticks());

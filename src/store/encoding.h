@@ -10,12 +10,8 @@
 
 namespace fairfeed::store {
 
-using Labels = std::vector<std::pair<std::string, std::string>>;
-
 std::string encode_keys(const std::vector<std::string>& keys);
 std::vector<std::string> decode_keys(std::string_view json);
-std::string encode_labels(const Labels& labels);
-Labels decode_labels(std::string_view json);  ///< none for no text
 std::string encode_usage(core::Usage usage);
 core::Usage decode_usage(std::string_view bytes);
 

@@ -1,24 +1,23 @@
-// The ids of a shared queue's jobs. None is given out twice, even after its job is deleted.
+// The ids of a queue's jobs. None is given out twice, even after its job is deleted.
 #pragma once
 
-#include <vector>
+#include <algorithm>
 
-#include "feeder/job.h"
-#include "store/database.h"
+#include "store/settings.h"
 
 namespace fairfeed::store {
 
-/// Ascending, within a transaction, for jobs that are stored before the next call. In PostgreSQL an
-/// application may take some in between.
-std::vector<feeder::JobId> take_job_ids(Database& database, std::size_t count);
+/// Returns the highest id that has been given out.
+inline std::int64_t last_job_id(Database& database) {
+  const auto number = [&](const char* sql) { return database(sql).with().number().value_or(0); };
+  return std::max({number("SELECT max(id) FROM job"),
+                   number("SELECT CAST(value AS BIGINT) FROM setting WHERE name = 'last_job'"),
+                   database.driver().last_reserved_job_id(database)});
+}
 
-/// The highest that has been given out.
-std::int64_t last_job_id(Database& database);
-
-/// Before jobs are deleted, or with the last id of the queue that they were copied from.
-void note_last_job(Database& database, std::int64_t id);
-
-/// After rows have been stored with ids that were not taken here.
-void pass_stored_ids(Database& database);
+/// Call this before jobs are deleted, or with the last id of the queue that they were copied from.
+inline void note_last_job(Database& database, std::int64_t id) {
+  write_setting(database, "last_job", std::to_string(id));
+}
 
 }  // namespace fairfeed::store

@@ -1,8 +1,7 @@
-// Changes to a table with a row for each user, kept as one row for each commit until they are worth folding
-// in.
+// Changes that are stored as one row for each commit, until they are worth folding into their own table.
 //
-// A commit can touch a thousand users. To rewrite their rows each time would cost as much as their jobs do,
-// and in PostgreSQL would leave a trail of dead rows that someone else's long transaction could keep from a
+// A commit can touch a thousand users. To rewrite their rows each time would cost as much as their jobs do.
+// In PostgreSQL it would also leave dead rows, which someone else's long transaction could keep from a
 // vacuum.
 #pragma once
 
@@ -16,14 +15,14 @@ namespace fairfeed::store {
 
 class Journal {
  public:
-  Journal(Database& database, std::string book) : database_(database), book_(std::move(book)) {}
+  Journal(Database& database, std::string name) : database_(database), name_(std::move(name)) {}
 
   /// Before any other call. `read_one` is called until each row is read to its end.
   void replay(const std::function<void(Unpacker&)>& read_one) {
     first_ = next_ = 0;
     bytes_ = 0;
-    database_("SELECT id, entries FROM journal WHERE book = ? ORDER BY id")
-        .with(book_)
+    database_("SELECT id, entries FROM journal WHERE book = $1 ORDER BY id")
+        .with(name_)
         .each([&](const Statement& row) {
           if (bytes_ == 0) first_ = row.integer(0);
           next_ = row.integer(0) + 1;
@@ -38,18 +37,18 @@ class Journal {
   }
 
   void append(std::string_view entries) {
-    database_("INSERT INTO journal VALUES (?, ?, ?)").post(book_, next_++, Blob{entries});
+    database_("INSERT INTO journal VALUES ($1, $2, $3)").post(name_, next_++, Blob{entries});
     bytes_ += entries.size();
   }
 
   void clear() {
-    database_("DELETE FROM journal WHERE book = ? AND id >= ?").post(book_, std::exchange(first_, next_));
+    database_("DELETE FROM journal WHERE book = $1 AND id >= $2").post(name_, std::exchange(first_, next_));
     bytes_ = 0;
   }
 
  private:
   Database& database_;
-  std::string book_;
+  std::string name_;
   std::int64_t first_ = 0;
   std::int64_t next_ = 0;
   std::size_t bytes_ = 0;

@@ -1,32 +1,47 @@
-// What every Source on a queue does alike: it reads pages of lines, and moves jobs into and out of them.
+// The table `waiting`, which holds the queued jobs. A line is the queued jobs of one stream, in order.
 #pragma once
 
-#include <span>
-#include <string_view>
-#include <vector>
-
 #include "feeder/source.h"
-#include "store/database.h"
+#include "store/record.h"
+#include "store/transaction.h"
 
 namespace fairfeed::store {
 
 using feeder::PageWanted;
 
-/// From the columns rank, job, sort, cost, estimate_us, attempts, failures and losses.
-feeder::Row row_in(feeder::StreamId stream, const Statement& row);
-
-std::vector<std::vector<feeder::Row>> read_pages(Database& database, std::span<const PageWanted> wanted);
-
-// These are posted, within a transaction.
-
-void join_line(Database& database, const feeder::Row& row);
-void leave_line(Database& database, feeder::StreamId stream, feeder::Place place);
-
-struct Attempt {
-  feeder::Report report;
-  feeder::Verdict verdict{};
-  feeder::WallTime ended;
+/// The columns of a job that its worker needs, as views into a row.
+struct StoredWork {
+  std::string_view name, user, command;
+  core::Duration timeout{};
+  int retries = 0;
+  std::string_view details, labels, batch;
 };
-void store_attempts(Database& database, std::span<const Attempt> attempts);
+
+/// This reads and writes the table directly. PostgreSQL has a subclass that reads ahead.
+class Lines : public Transaction::Participant {
+ public:
+  using Visit = std::function<void(std::size_t index, const StoredWork&)>;
+  using Participant::Participant;
+
+  /// It must be told of every change to a line but a claim, and of every stream that is deleted.
+  virtual void hear(const feeder::News& /*news*/) {}
+  virtual void forget_stream(StreamId /*stream*/) {}
+  void forget() noexcept override {}
+
+  /// These are the calls of feeder::Source.
+  virtual void expect(std::span<const PageWanted> /*pages*/) {}
+  virtual std::vector<feeder::Row> page(PageWanted wanted);
+  /// Visits the work of each job that is about to be claimed, in no set order.
+  virtual void read_work(std::span<const feeder::Row> claims, const Visit& visit);
+
+  void join(const feeder::Row& row);
+  virtual void leave(std::span<const Position> positions);
+};
+
+/// Reads the columns rank, job, sort, cost, estimate_us, attempts, failures and losses.
+feeder::Row row_in(StreamId stream, const Statement& row);
+/// Reads the columns of op::read_work, from that one on.
+StoredWork work_in(const Statement& row, int first);
+std::vector<std::vector<feeder::Row>> read_pages(Database& database, std::span<const PageWanted> wanted);
 
 }  // namespace fairfeed::store

@@ -4,11 +4,11 @@
 
 #include "os/capped_file.h"
 #include "store/copy.h"
+#include "store/deferred_writes.h"
 #include "store/ids.h"
+#include "store/logs.h"
 #include "store/postgres/driver.h"
 #include "store/postgres/schema.h"
-#include "store/run/run_journal.h"
-#include "store/shared/logs.h"
 #include "store/sqlite/queue.h"
 #include "text/display.h"
 #include "text/input_error.h"
@@ -61,11 +61,11 @@ Database open_scratch_queue(const std::filesystem::path& to, const std::string& 
   database.execute("PRAGMA synchronous = OFF");
   if (copies && is_url(from)) {
     Database original = open_queue(from);
-    Transaction transaction{database};
+    ScopedTransaction transaction{database};
     copy_tables(original, database, WithLogs::no);
     transaction.commit();
   }
-  fold_run_journal(database);
+  apply_deferred_writes(database);
   return database;
 }
 

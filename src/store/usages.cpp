@@ -1,11 +1,12 @@
 #include "store/usages.h"
 
 #include "store/encoding.h"
+#include "store/operations.h"
 
 namespace fairfeed::store {
 namespace {
 
-std::string book_of(const std::string& basis) { return "usage " + basis; }
+std::string journal_name_of(const std::string& basis) { return "usage " + basis; }
 
 // A path is a JSON list, so those below it lie between these two.
 std::pair<std::string, std::string> below(const std::string& path) {
@@ -16,7 +17,7 @@ std::pair<std::string, std::string> below(const std::string& path) {
 }  // namespace
 
 Usages::Usages(Database& database, std::string basis)
-    : database_(database), basis_(std::move(basis)), journal_(database, book_of(basis_)) {
+    : database_(database), basis_(std::move(basis)), journal_(database, journal_name_of(basis_)) {
   journal_.replay([&](Unpacker& entry) {
     const std::string path{entry.text()};
     note(path, {decode_usage(entry.text()), entry.number(), decode_usage(entry.text()), entry.number() != 0});
@@ -25,7 +26,7 @@ Usages::Usages(Database& database, std::string basis)
 
 std::vector<core::Standing> Usages::read() const {
   std::vector<core::Standing> found;
-  database_("SELECT path, usage, carry, floor FROM standing WHERE basis = ?")
+  database_("SELECT path, usage, carry, floor FROM standing WHERE basis = $1")
       .with(basis_)
       .each([&](const Statement& row) {
         if (is_void(row.text(0))) return;
@@ -75,19 +76,19 @@ void Usages::fold() {
   for (const auto& [path, change] : changes_) {
     if (!change.fresh) continue;
     const auto [from, to] = below(path);
-    database_("DELETE FROM standing WHERE path > ? AND path < ?").post(from, to);
+    database_(op::delete_standings_between).post(from, to);
   }
-  for (const auto& [path, change] : changes_) database_("DELETE FROM standing WHERE path = ?").post(path);
+  for (const auto& [path, change] : changes_) database_(op::delete_standing).post(path);
   for (const auto& [path, change] : std::exchange(changes_, {})) {
-    database_("INSERT INTO standing VALUES (?, ?, ?, ?, ?)")
+    database_(op::insert_standing)
         .post(path, basis_, Blob{encode_usage(change.usage)}, change.carry, Blob{encode_usage(change.floor)});
   }
   journal_.clear();
 }
 
 void forget_usage_not_on(Database& database, const std::string& basis) {
-  database("DELETE FROM standing WHERE basis != ?").run(basis);
-  database("DELETE FROM journal WHERE book LIKE 'usage %' AND book != ?").run(book_of(basis));
+  database("DELETE FROM standing WHERE basis != $1").run(basis);
+  database("DELETE FROM journal WHERE book LIKE 'usage %' AND book != $1").run(journal_name_of(basis));
 }
 
 }  // namespace fairfeed::store

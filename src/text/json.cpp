@@ -1,36 +1,110 @@
 #include "text/json.h"
 
-#include <algorithm>
 #include <chrono>
+#include <cmath>
+#include <utility>
 
 #include <fmt/chrono.h>
-#include <nlohmann/json.hpp>
+#include <fmt/format.h>
+#include <rapidjson/writer.h>
+
+#include "text/utf8.h"
 
 namespace fairfeed::text {
+namespace {
 
-void append_json_string(std::string& json, std::string_view text) {
-  const auto is_plain = [](char letter) {
-    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
-  };
-  if (std::ranges::all_of(text, is_plain)) {
-    json.append(1, '"').append(text).push_back('"');
-  } else {
-    json +=
-        nlohmann::json(text).dump(-1, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace);
+// Receives the library's output, and lets white space in between a separator and the token after it.
+struct JsonOutput {
+  using Ch = char;
+
+  void Put(char letter) {  // NOLINT(readability-identifier-naming): the library's name
+    if (is_before_a_token && (letter == ',' || letter == ':')) {
+      if (gap.empty()) gap = " ";
+    } else if (std::exchange(is_before_a_token, false)) {
+      text += std::exchange(gap, {});
+    }
+    text += letter;
   }
+  void Flush() {}  // NOLINT(readability-identifier-naming)
+
+  std::string text;
+  std::string gap;
+  bool is_before_a_token = false;
+};
+
+// The library looks for this beside the stream's type.
+void PutUnsafe(JsonOutput& output, char letter) {
+  output.Put(letter);
+}  // NOLINT(readability-identifier-naming)
+
+using Writer = rapidjson::Writer<JsonOutput, rapidjson::UTF8<>, rapidjson::ASCII<>>;
+
+std::string with_bad_bytes_replaced(std::string_view text) {
+  std::string valid;
+  while (!text.empty()) {
+    const Character next = take_character(text);
+    append_utf8(valid, next.valid ? next.code : 0xFFFD);
+  }
+  return valid;
 }
 
-std::string json_string(std::string_view text) {
-  std::string json;
-  append_json_string(json, text);
-  return json;
+}  // namespace
+
+struct JsonWriter::State {
+  Writer& next_token() {
+    output.is_before_a_token = style == Style::spaced;
+    return writer;
+  }
+
+  Style style;
+  JsonOutput output;
+  Writer writer{output};
+};
+
+JsonWriter::JsonWriter(Style style) : state_(std::make_unique<State>()) { state_->style = style; }
+JsonWriter::~JsonWriter() = default;
+
+JsonWriter& JsonWriter::begin_object() { return state_->next_token().StartObject(), *this; }
+JsonWriter& JsonWriter::end_object() { return state_->next_token().EndObject(), *this; }
+JsonWriter& JsonWriter::begin_array() { return state_->next_token().StartArray(), *this; }
+JsonWriter& JsonWriter::end_array() { return state_->next_token().EndArray(), *this; }
+JsonWriter& JsonWriter::key(std::string_view name) { return value(name); }
+JsonWriter& JsonWriter::value(std::nullptr_t) { return state_->next_token().Null(), *this; }
+JsonWriter& JsonWriter::whole(std::int64_t number) { return state_->next_token().Int64(number), *this; }
+
+JsonWriter& JsonWriter::value(std::string_view text) {
+  std::string valid;
+  if (!is_ascii(text)) text = valid = with_bad_bytes_replaced(text);
+  state_->next_token().String(text.empty() ? "" : text.data(), static_cast<rapidjson::SizeType>(text.size()));
+  return *this;
+}
+
+JsonWriter& JsonWriter::value(double number, int digits) {
+  if (!std::isfinite(number)) return value(nullptr);
+  return raw(digits == 0 ? fmt::format("{}", number) : fmt::format("{:.{}g}", number, digits));
+}
+
+JsonWriter& JsonWriter::raw(std::string_view json) {
+  state_->next_token().RawValue(json.data(), json.size(), rapidjson::kObjectType);
+  return *this;
+}
+
+JsonWriter& JsonWriter::new_line(std::size_t indent) {
+  state_->output.gap = '\n' + std::string(indent, ' ');
+  return *this;
+}
+
+std::string JsonWriter::take() {
+  if (state_->writer.IsComplete()) state_->writer.Reset(state_->output);
+  return std::exchange(state_->output.text, {});
 }
 
 std::string json_log_line(std::string_view level, std::string_view message) {
   using namespace std::chrono_literals;
   const std::int64_t now = std::chrono::system_clock::now().time_since_epoch() / 1ms;
-  return fmt::format("{{\"time\":\"{:%FT%T}.{:03}Z\",\"level\":\"{}\",\"message\":{}}}\n",
-                     fmt::gmtime(now / 1'000), now % 1'000, level, json_string(message));
+  JsonWriter json;
+  json.begin_object().member("time", fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(now / 1'000), now % 1'000));
+  return json.member("level", level).member("message", message).end_object().take() + '\n';
 }
 
 }  // namespace fairfeed::text

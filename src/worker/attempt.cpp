@@ -17,14 +17,14 @@
 namespace fairfeed::worker {
 namespace {
 
-using feeder::Ending;
+using job::Ending;
 using os::Clock;
 
 class Attempt {
  public:
-  Attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, const Shell& shell,
+  Attempt(const slots::JobView& job, const Setting& setting, slots::Connection& feeder, const Shell& shell,
           Sink& output, os::Signals& signals)
-      : seat_(&seat), output_(output), signals_(signals) {
+      : feeder_(&feeder), output_(output), signals_(signals) {
     std::array<os::Descriptor, 2> write_ends;
     for (std::size_t channel = 0; channel < output.channels(); ++channel) {
       os::Pipe pipe = os::make_pipe();
@@ -37,21 +37,21 @@ class Attempt {
 
   // What a shell leaves behind is killed when it exits. If the job was told to end, all its processes get the
   // grace first.
-  Outcome run() {
+  Exit run() {
     while (!status_ || (cut_short_ && deadline_ && !all_ended_)) wait_once();
     if (!all_ended_) kill_leftovers();
     for (std::size_t channel = 0; channel < pipes_.size(); ++channel) drain(channel);
 
-    if (cut_short_) return {*cut_short_, 0, must_exit_};
-    if (WIFSIGNALED(*status_)) return {Ending::signalled, WTERMSIG(*status_), must_exit_};
-    return {Ending::exited, WEXITSTATUS(*status_), must_exit_};
+    if (cut_short_) return {*cut_short_, 0, ends_worker_};
+    if (WIFSIGNALED(*status_)) return {Ending::signalled, WTERMSIG(*status_), ends_worker_};
+    return {Ending::exited, WEXITSTATUS(*status_), ends_worker_};
   }
 
  private:
   void wait_once() {
     std::array<pollfd, 4> events{{{pipes_[0].get(), POLLIN, 0},
                                   {pipes_[1].get(), POLLIN, 0},
-                                  {seat_ != nullptr ? seat_->fd() : -1, POLLIN, 0},
+                                  {feeder_ != nullptr ? feeder_->fd() : -1, POLLIN, 0},
                                   {signals_.fd(), POLLIN, 0}}};
     os::wait_for(events, deadline_);
     for (std::size_t channel = 0; channel < pipes_.size(); ++channel) {
@@ -59,17 +59,17 @@ class Attempt {
       if ((event & POLLIN) != 0) read_some(channel);
       if (event == POLLHUP) pipes_.at(channel).close();
     }
-    if (seat_ != nullptr && events[2].revents != 0) heed(seat_->listen());
+    if (feeder_ != nullptr && events[2].revents != 0) heed(feeder_->listen());
     if (events.back().revents != 0) take_signal();
     if (deadline_ && Clock::now() >= *deadline_) escalate(Ending::timed_out);
   }
 
   // The next feeder will run the job again, so it gets no grace.
-  void heed(slots::Seat::Word word) {
-    if (word == slots::Seat::Word::go_on) return;
+  void heed(slots::Connection::Order order) {
+    if (order == slots::Connection::Order::go_on) return;
     if (!cut_short_) escalate(Ending::interrupted);
-    if (word == slots::Seat::Word::stop) return;
-    seat_ = nullptr;
+    if (order == slots::Connection::Order::stop) return;
+    feeder_ = nullptr;
     escalate(Ending::interrupted);
   }
 
@@ -81,7 +81,7 @@ class Attempt {
     }
     reap();
     if (signal == SIGCHLD) return;
-    must_exit_ = true;
+    ends_worker_ = true;
     if (!cut_short_) escalate(Ending::interrupted);
   }
 
@@ -103,7 +103,7 @@ class Attempt {
     output_.append(
         output_.channels() - 1,
         "fairfeed: this job left a process running under another account, which cannot be ended\n");
-    must_exit_ = true;
+    ends_worker_ = true;
   }
 
   void escalate(Ending why) {
@@ -132,7 +132,7 @@ class Attempt {
     for (ssize_t left = pending; left > 0;) left -= std::max<ssize_t>(read_some(channel), 1);
   }
 
-  slots::Seat* seat_;  // until the feeder has gone
+  slots::Connection* feeder_;  // until the feeder has gone
   Sink& output_;
   os::Signals& signals_;
   std::array<os::Descriptor, 2> pipes_;
@@ -141,17 +141,17 @@ class Attempt {
   std::optional<Ending> cut_short_;
   std::optional<int> status_;
   bool all_ended_ = false;
-  bool must_exit_ = false;
+  bool ends_worker_ = false;
 };
 
 }  // namespace
 
-Outcome run_attempt(const slots::JobView& job, const Setting& setting, slots::Seat& seat, const Shell& shell,
-                    Sink& output, os::Signals& signals) {
+Exit run_attempt(const slots::JobView& job, const Setting& setting, slots::Connection& feeder,
+                 const Shell& shell, Sink& output, os::Signals& signals) {
   os::set_blocked(abort_signal, true);
-  const Outcome outcome = Attempt{job, setting, seat, shell, output, signals}.run();
+  const Exit exit = Attempt{job, setting, feeder, shell, output, signals}.run();
   os::set_blocked(abort_signal, false);
-  return outcome;
+  return exit;
 }
 
 os::Signals watch_worker_signals() {

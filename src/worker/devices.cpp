@@ -62,7 +62,7 @@ void check_visible_devices(const std::string& resource, std::size_t count) {
   }
 }
 
-std::vector<std::string> device_variables(const DeviceIndexes& devices) {
+std::vector<std::string> device_variables(const job::Devices& devices) {
   std::map<std::string, std::string> values;
   for (char** variable = environ; *variable != nullptr; ++variable) {
     const std::string_view whole = *variable;
@@ -75,8 +75,9 @@ std::vector<std::string> device_variables(const DeviceIndexes& devices) {
     for (const std::string& variable : variables_for(resource)) {
       if (auto listed = listed_in(variable)) own = std::move(listed);
       std::string& value = values[variable] = "";
-      for (const std::size_t index : indexes)
-        value += (value.empty() ? "" : ",") + (own ? own->at(index) : std::to_string(index));
+      for (const int index : indexes)
+        value += (value.empty() ? "" : ",") +
+                 (own ? own->at(static_cast<std::size_t>(index)) : std::to_string(index));
     }
   }
   std::vector<std::string> variables;

@@ -16,9 +16,16 @@
 
 #include "os/descriptor.h"
 #include "os/folder.h"
+#include "os/lazy.h"
 
 namespace fairfeed::worker {
 namespace {
+
+constexpr const char* libpam = "libpam.so.0";
+FAIRFEED_LAZY(libpam, pam_end);
+FAIRFEED_LAZY(libpam, pam_open_session);
+FAIRFEED_LAZY(libpam, pam_set_item);
+FAIRFEED_LAZY(libpam, pam_start_confdir);
 
 // PAM reads its configuration here and now, so the folder need not last.
 pam_handle* start_pam() {
@@ -27,7 +34,7 @@ pam_handle* start_pam() {
                 "session optional pam_limits.so\n");
   static const pam_conv silent{[](int, const pam_message**, pam_response**, void*) { return PAM_CONV_ERR; }};
   pam_handle* handle = nullptr;
-  if (::pam_start_confdir("other", nullptr, &silent, folder.path().c_str(), &handle) != PAM_SUCCESS)
+  if (pam_start_confdir("other", nullptr, &silent, folder.path().c_str(), &handle) != PAM_SUCCESS)
     throw std::runtime_error("cannot start PAM, which gives each account its limits");
   return handle;
 }
@@ -56,14 +63,14 @@ void drop_advantages() {
 
 }  // namespace
 
-Login::Login() : pam_(start_pam(), [](pam_handle* handle) { ::pam_end(handle, PAM_SUCCESS); }) {}
+Login::Login() : pam_(start_pam(), [](pam_handle* handle) { pam_end(handle, PAM_SUCCESS); }) {}
 
 // PAM knows no limits for a number that has no name, and a container may have no keyrings. Neither stops a
 // job.
 bool Login::become(const os::Account& account) const {
   drop_advantages();
-  ::pam_set_item(pam_.get(), PAM_USER, account.name.c_str());
-  ::pam_open_session(pam_.get(), PAM_SILENT);
+  pam_set_item(pam_.get(), PAM_USER, account.name.c_str());
+  pam_open_session(pam_.get(), PAM_SILENT);
   ::umask(S_IWGRP | S_IWOTH);
   ::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr);
   return ::setgroups(account.groups.size(), account.groups.data()) == 0 && ::setgid(account.gid) == 0 &&

@@ -18,6 +18,8 @@ class Sink {
   virtual ~Sink() = default;
   [[nodiscard]] virtual std::size_t channels() const = 0;
   virtual void append(std::size_t channel, std::string_view bytes) = 0;
+  /// This is called when the job has ended.
+  virtual void flush() {}
 };
 
 /// Whoever writes to the run's standard output or error holds this.
@@ -37,7 +39,7 @@ class Output final : public Sink {
   void append(std::size_t channel, std::string_view bytes) override;
 
   /// Writes what the job has said. Throws std::system_error if that fails.
-  void flush();
+  void flush() override;
 
  private:
   struct Channel {

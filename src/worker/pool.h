@@ -50,6 +50,8 @@ class Pool {
 
   [[nodiscard]] bool is_empty() const { return workers_.empty(); }
 
+  /// Starts no more workers.
+  void stop_growing() { stopped_ = true; }
   /// Sends `signal` to every worker, and starts no more.
   void stop(int signal);
 

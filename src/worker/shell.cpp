@@ -37,7 +37,7 @@ bool take_on(const Launch& launch) {
   }
   if (setting.folder.empty() || ::chdir(setting.folder.c_str()) == 0) return true;
   complain(launch.no_folder);
-  ::_exit(feeder::cannot_run);
+  ::_exit(job::cannot_run);
 }
 
 // Runs in the child of vfork, so it makes only system calls unless it changes its account. The child holds
@@ -54,7 +54,7 @@ bool take_on(const Launch& launch) {
   }
   for (const char* part : {"fairfeed: cannot start the command: ", ::strerrordesc_np(errno), "\n"})
     complain(part);
-  ::_exit(feeder::cannot_run);
+  ::_exit(job::cannot_run);
 }
 
 // posix_spawn is as quick, but cannot arm the tripwire before the command runs. A child that changes its

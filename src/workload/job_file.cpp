@@ -16,7 +16,7 @@ namespace {
 using text::DecimalMark;
 
 // Throws std::invalid_argument with a phrase about the value.
-void set_field(Job& job, const Field& field, DecimalMark mark) {
+void set_field(JobRow& job, const Field& field, DecimalMark mark) {
   const std::string_view name = field.name;
   const std::string_view value = text::trimmed(field.value);
   if (name == "user") {
@@ -24,15 +24,18 @@ void set_field(Job& job, const Field& field, DecimalMark mark) {
   } else if (name == "command") {
     job.command = field.value.substr(field.value.find_first_not_of(' '));  // `echo a\ ` needs its last space
   } else if (name == "id") {
-    job.id = value;
+    job.name = value;
   } else if (name == "batch") {
     job.batch = value;
   } else if (name == "priority") {
     job.priority = parse_priority(value, mark);
+    job.has_priority = true;
   } else if (name == "timeout") {
     job.timeout = parse_timeout(value, mark);
+    job.has_timeout = true;
   } else if (name == "retries") {
     job.retries = static_cast<int>(text::parse_whole(value, 0, limits::max_retries, mark));
+    job.has_retries = true;
   } else {
     job.labels.emplace_back(name, value);
   }
@@ -45,8 +48,10 @@ class JobMaker {
   JobMaker(const std::vector<std::string>& required, DecimalMark mark, Problems& problems)
       : required_(required), mark_(mark), problems_(problems) {}
 
-  bool make(const Record& record, Job& job) {
-    job = {.where = record.where, .mark = mark_};
+  bool make(const Record& record, JobRow& job) {
+    job = {};
+    job.where = record.where;
+    job.decimal_comma = mark_ == DecimalMark::comma;
     bool good = true;
     for (const std::string& name : required_) good = has(record, name) && good;
     for (const Field& field : record.fields) {
@@ -63,7 +68,7 @@ class JobMaker {
     return false;
   }
 
-  bool set(Job& job, const Field& field) {
+  bool set(JobRow& job, const Field& field) {
     try {
       set_field(job, field, mark_);
       return true;
@@ -93,7 +98,7 @@ core::Duration parse_timeout(std::string_view value, DecimalMark mark) {
   return seconds.count() > 0 ? std::max(rounded, core::Duration{1}) : rounded;
 }
 
-void read_jobs(const JobFile& file, Problems& problems, const std::function<void(const Job&)>& take) {
+void read_jobs(const JobFile& file, Problems& problems, const std::function<void(const JobRow&)>& take) {
   std::vector<std::string> required{"user", "command"};
   if (!file.needs_user) required.erase(required.begin());
   required.insert(required.end(), file.required.begin(), file.required.end());
@@ -101,7 +106,7 @@ void read_jobs(const JobFile& file, Problems& problems, const std::function<void
   Lines lines{file.name, file.read, problems};
   const std::unique_ptr<Records> records = open_records(lines, {required}, problems);
   JobMaker maker{required, records->decimal_mark(), problems};
-  Job job;
+  JobRow job;
   for (Record record; records->next(record);) {
     if (maker.make(record, job)) take(job);
   }

@@ -3,36 +3,30 @@
 
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "core/units.h"
+#include "job/job.h"
 #include "text/numbers.h"
 #include "workload/lines.h"
 #include "workload/problems.h"
 
 namespace fairfeed::workload {
 
-struct Job {
+/// One row of a job file. Every column that fairfeed does not read for itself is among its labels.
+struct JobRow : job::Spec {
   Location where;
-  std::string user;
-  std::string command;
-  std::string id;  ///< empty if none was given
-  std::string batch;
-  std::optional<std::int64_t> priority;
-  std::optional<core::Duration> timeout;  ///< zero for none
-  std::optional<int> retries;
-  std::vector<std::pair<std::string, std::string>> labels;
-  text::DecimalMark mark = text::DecimalMark::point;  ///< of the numbers in its labels
+  // A value that is filled in wins over a flag, even if it is zero.
+  bool has_priority = false;
+  bool has_timeout = false;
+  bool has_retries = false;
 };
 
 struct JobFile {
   std::string name;  ///< for messages
   ReadBytes read;
-  std::vector<std::string>
-      required;  ///< columns that every job must fill besides user and command; text::folded
+  /// The columns that every job must fill besides user and command, as text::folded gives their names.
+  std::vector<std::string> required;
   bool needs_user = true;
 };
 
@@ -41,6 +35,6 @@ std::int64_t parse_priority(std::string_view value, text::DecimalMark mark);
 core::Duration parse_timeout(std::string_view value, text::DecimalMark mark);
 
 /// Calls `take` for each good job, in order, and adds each bad one to `problems`.
-void read_jobs(const JobFile& file, Problems& problems, const std::function<void(const Job&)>& take);
+void read_jobs(const JobFile& file, Problems& problems, const std::function<void(const JobRow&)>& take);
 
 }  // namespace fairfeed::workload

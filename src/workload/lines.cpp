@@ -18,12 +18,8 @@ using namespace std::string_view_literals;
 
 constexpr std::size_t chunk_bytes = std::size_t{64} * 1024;
 constexpr std::size_t sniffed_bytes = 16;
-
-// Windows-1252 is Latin-1 but for the bytes 0x80 to 0x9F. Zero marks the five that it leaves unassigned.
-constexpr std::array<char16_t, 32> windows_1252{
-    0x20AC, 0,      0x201A, 0x0192, 0x201E, 0x2026, 0x2020, 0x2021, 0x02C6, 0x2030, 0x0160,
-    0x2039, 0x0152, 0,      0x017D, 0,      0,      0x2018, 0x2019, 0x201C, 0x201D, 0x2022,
-    0x2013, 0x2014, 0x02DC, 0x2122, 0x0161, 0x203A, 0x0153, 0,      0x017E, 0x0178};
+constexpr std::string_view mixed_encodings =
+    "this line is not in the encoding of the lines above; save the whole file as UTF-8";
 
 struct Signature {
   std::string_view bytes;
@@ -116,8 +112,8 @@ void Lines::sniff() {
   for (const Signature& signature : foreign) {
     if (start.starts_with(signature.bytes)) problems_.stop({file_, 1}, signature.cause);
   }
-  if (start.starts_with("\xFF\xFE") || has_zeros_at(start, 1)) encoding_ = Encoding::utf16_little;
-  if (start.starts_with("\xFE\xFF") || has_zeros_at(start, 0)) encoding_ = Encoding::utf16_big;
+  if (start.starts_with("\xFF\xFE") || has_zeros_at(start, 1)) utf16_.emplace("UTF-16LE");
+  if (start.starts_with("\xFE\xFF") || has_zeros_at(start, 0)) utf16_.emplace("UTF-16BE");
 }
 
 bool Lines::read_more() {
@@ -137,10 +133,10 @@ bool Lines::fill() {
   text_.clear();
   at_ = 0;
   do {
-    if (encoding_ == Encoding::utf16_little || encoding_ == Encoding::utf16_big) {
-      decode_utf16();
-    } else {
+    if (!utf16_) {
       text_.swap(raw_);
+    } else if (!utf16_->decode(raw_, text_) && text_.empty()) {
+      problems_.stop({file_, number_ + 1}, mixed_encodings);
     }
   } while (text_.empty() && read_more());
   if (text_.empty() && !raw_.empty()) {
@@ -148,28 +144,6 @@ bool Lines::fill() {
   }
   has_cr_ = text_.find('\r') != std::string::npos;
   return !text_.empty();
-}
-
-// A surrogate without its partner comes out as invalid UTF-8, which to_utf8 reports with its line.
-void Lines::decode_utf16() {
-  const auto unit = [&](std::size_t at) {
-    const int first = static_cast<unsigned char>(raw_[at]);
-    const int second = static_cast<unsigned char>(raw_[at + 1]);
-    return encoding_ == Encoding::utf16_big ? first << 8 | second : second << 8 | first;
-  };
-  std::size_t at = 0;
-  for (; at + 2 <= raw_.size(); at += 2) {
-    int code = unit(at);
-    if (code >> 10 == 0xD800 >> 10) {
-      if (at + 4 > raw_.size()) break;
-      if (unit(at + 2) >> 10 == 0xDC00 >> 10) {
-        at += 2;
-        code = 0x10000 + ((code & 0x3FF) << 10 | (unit(at) & 0x3FF));
-      }
-    }
-    text::append_utf8(text_, code);
-  }
-  raw_.erase(0, at);
 }
 
 // Gives up on a line once it is past the limit, so that an endless one is refused at once.
@@ -194,25 +168,18 @@ void Lines::to_utf8(std::string& line) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (line.starts_with(byte_order_mark)) {
     line.erase(0, byte_order_mark.size());
-    if (encoding_ == Encoding::ascii_so_far) encoding_ = Encoding::utf8;
+    has_utf8_ = !windows_1252_;
   }
-  const bool valid = text::is_utf8(line);
-  if (encoding_ == Encoding::ascii_so_far) encoding_ = valid ? Encoding::utf8 : Encoding::windows_1252;
-  if (encoding_ != Encoding::windows_1252) {
-    if (valid) return;
-    problems_.stop(where(),
-                   "this line is not in the encoding of the lines above; save the whole file as UTF-8");
+  if (!windows_1252_) {
+    if (text::is_utf8(line)) {
+      has_utf8_ = true;
+      return;
+    }
+    if (has_utf8_) problems_.stop(where(), mixed_encodings);
+    windows_1252_.emplace("WINDOWS-1252");
   }
-
-  std::string decoded;
-  for (const char byte : line) {
-    std::int32_t code = static_cast<unsigned char>(byte);
-    if (code >= 0x80 && code <= 0x9F) code = windows_1252.at(static_cast<std::size_t>(code - 0x80));
-    if (code == 0)
-      problems_.stop(where(), "this is a binary file, or in an unknown encoding; save it as UTF-8");
-    text::append_utf8(decoded, code);
-  }
-  line = std::move(decoded);
+  if (std::string bytes = std::exchange(line, {}); !windows_1252_->decode(bytes, line))
+    problems_.stop(where(), "this is a binary file, or in an unknown encoding; save it as UTF-8");
 }
 
 }  // namespace fairfeed::workload

@@ -4,11 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "text/decoder.h"
 #include "workload/problems.h"
 
 namespace fairfeed::workload {
@@ -42,21 +44,20 @@ class Lines {
   [[nodiscard]] Location where() const { return {file_, number_}; }
 
  private:
-  enum class Encoding : std::uint8_t { ascii_so_far, utf8, windows_1252, utf16_little, utf16_big };
-
   void sniff();
   bool read_more();
   bool fill();
-  void decode_utf16();
   bool split_off(std::string& line);
   void to_utf8(std::string& line);
 
   std::string file_;
   ReadBytes read_;
   Problems& problems_;
-  Encoding encoding_ = Encoding::ascii_so_far;
-  std::string raw_;   // read, and not yet in text_
-  std::string text_;  // in an encoding where CR and LF are single bytes
+  std::optional<text::Decoder> utf16_;
+  std::optional<text::Decoder> windows_1252_;
+  bool has_utf8_ = false;  // a line so far was UTF-8 and not ASCII
+  std::string raw_;        // read, and not yet in text_
+  std::string text_;       // in an encoding where CR and LF are single bytes
   std::size_t at_ = 0;
   bool has_cr_ = false;  // somewhere in text_
   bool ended_ = false;

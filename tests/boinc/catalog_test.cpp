@@ -16,13 +16,13 @@ namespace {
 
 class OneAtATime : public feeder::Outlet {
  public:
-  std::vector<feeder::Report> collect() override { return std::exchange(reports, {}); }
+  std::vector<job::Outcome> collect() override { return std::exchange(reports, {}); }
   [[nodiscard]] std::size_t room() const override { return 1; }
-  void hand_over(std::span<const feeder::Assignment> assignments) override {
-    for (const feeder::Assignment& assignment : assignments) fed = boinc::id_of(assignment.job);
+  void hand_over(std::span<job::Launch> launches) override {
+    for (const job::Launch& launch : launches) fed = boinc::id_of(launch.job);
   }
 
-  std::vector<feeder::Report> reports;
+  std::vector<job::Outcome> reports;
   std::optional<boinc::Id> fed;
 };
 
@@ -52,9 +52,8 @@ class Churn {
     if (out_.empty()) return;
     const boinc::Id id = out_.extract(std::next(out_.begin(), pick(std::ssize(out_)))).value();
     const bool sent = pick(2) == 0;
-    if (pick(2) == 0) feeder_.vacate(feeder::JobId{id});
-    outlet_.reports.push_back(
-        {feeder::JobId{id}, 1, sent ? feeder::Ending::exited : feeder::Ending::withdrawn});
+    if (pick(2) == 0) feeder_.vacate(job::JobId{id});
+    outlet_.reports.push_back({job::JobId{id}, 1, sent ? job::Ending::exited : job::Ending::withdrawn});
     if (sent) unsent_.erase(id);
   }
 

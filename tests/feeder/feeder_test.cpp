@@ -73,12 +73,12 @@ TEST(Feeder, ChargingRunTimeGivesQuickAndSlowUsersEqualWorkerTime) {
     std::map<std::string, double> used;
     while (used["quick"] + used["slow"] < 60) {
       rig.turn();
-      for (const Assignment& job : rig.running) ends.try_emplace(job.job, rig.now + takes.at(job.user));
+      for (const Launch& job : rig.running) ends.try_emplace(job.job, rig.now + takes.at(job.work.user));
       const auto next =
           std::ranges::min_element(rig.running, {}, [&](const auto& job) { return ends[job.job]; });
-      const core::Duration runtime = takes.at(next->user);
+      const core::Duration runtime = takes.at(next->work.user);
       rig.now = ends[next->job];
-      used[next->user] += std::chrono::duration<double>(runtime).count();
+      used[next->work.user] += std::chrono::duration<double>(runtime).count();
       rig.end(static_cast<std::size_t>(next - rig.running.begin()), Ending::exited, 0, runtime);
     }
     EXPECT_NEAR(used["quick"] / used["slow"], 1, 0.05) << workers;
@@ -91,7 +91,7 @@ TEST(Feeder, AnUrgentJobPassesThePageInMemory) {
     rig.submit({{"A", 1'000, "."}});
     rig.take(600);
     rig.submit({{.user = "A", .count = urgent, .command = "!", .priority = 1}});
-    EXPECT_EQ(rig.take(urgent + 400, &Assignment::command),
+    EXPECT_EQ(rig.take(urgent + 400, &job::Work::command),
               std::string(static_cast<std::size_t>(urgent), '!') + std::string(400, '.'));
   }
 }
@@ -151,7 +151,7 @@ TEST(Feeder, ALateOrRepeatedReportChangesNothing) {
   Rig rig;
   rig.submit({{"A"}});
   rig.turn();
-  const Assignment first = rig.end(0, Ending::lost);
+  const Launch first = rig.end(0, Ending::lost);
   rig.reports.push_back({first.job, first.attempt});
   rig.turn();
   rig.reports.push_back({first.job, first.attempt});

@@ -31,8 +31,7 @@ TEST(Streams, AReadThatFoundNothingWaitsForNewsOrTheTimer) {
   EXPECT_EQ(rig.running.size(), 9);
   EXPECT_EQ(rig.feeder().counts().reading.reads, idle.reads + 1);
 
-  rig.submit({{"A"}});
-  rig.database.execute("DELETE FROM news");
+  rig.submit_silently({{"A"}});
   rig.turn();
   EXPECT_EQ(rig.running.size(), 9);
   rig.now += Options{}.survey_every;
@@ -82,8 +81,8 @@ class Model {
     const std::size_t before = rig.running.size();
     rig.turn();
     unsaved_.clear();
-    for (const Assignment& job : std::span{rig.running}.subspan(before)) {
-      std::set<Place>& line = waiting_[job.user];
+    for (const Launch& job : std::span{rig.running}.subspan(before)) {
+      std::set<Place>& line = waiting_[job.work.user];
       RC_ASSERT(!line.empty() && line.begin()->job == job.job);  // so it is neither out nor done
       line.erase(line.begin());
     }
@@ -92,24 +91,24 @@ class Model {
   }
 
   void end(std::size_t index, Ending ending) {
-    const Assignment job = unsaved_.emplace_back(rig.end(index, ending));
+    const Launch job = unsaved_.emplace_back(rig.end(index, ending));
     if (ending != Ending::exited) put_back(job);
   }
 
   void crash() {
-    for (const Assignment& job : rig.running) put_back(job);
-    for (const Assignment& job : unsaved_) put_back(job);
+    for (const Launch& job : rig.running) put_back(job);
+    for (const Launch& job : unsaved_) put_back(job);
     rig.start();
   }
 
   Rig rig;
 
  private:
-  void put_back(const Assignment& job) { waiting_[job.user].insert(places_.at(job.job)); }
+  void put_back(const Launch& job) { waiting_[job.work.user].insert(places_.at(job.job)); }
 
   std::map<JobId, Place> places_;
   std::map<std::string, std::set<Place>> waiting_;
-  std::vector<Assignment> unsaved_;
+  std::vector<Launch> unsaved_;
 };
 
 RC_GTEST_PROP(Streams, WhateverHappensEachJobSentIsTheBestThatItsUserHasWaiting, ()) {
@@ -117,6 +116,7 @@ RC_GTEST_PROP(Streams, WhateverHappensEachJobSentIsTheBestThatItsUserHasWaiting,
   Model model;
   Rig& rig = model.rig;
   rig.workers = *element(1U, 3U, 40U);
+  rig.defers_writes = *element(true, false);
   for (int step = 0; step < 100; ++step) {
     const int event = *rc::gen::resize(100, rc::gen::inRange(0, 100));
     if (event < 10) {

@@ -45,9 +45,9 @@ void check_refusal(const text::InputError& error) {
 std::string jobs_in(std::string_view bytes, std::size_t piece) try {
   std::string all = "jobs:";
   workload::Problems problems;
-  workload::read_jobs({"input", in_pieces(bytes, piece)}, problems, [&](const workload::Job& job) {
+  workload::read_jobs({"input", in_pieces(bytes, piece)}, problems, [&](const workload::JobRow& job) {
     require(!job.user.empty() && !job.command.empty(), "a job lacks a user or a command");
-    all += fmt::format("{} {} {} {} {}", job.where.line, job.user, job.command, job.id, job.batch);
+    all += fmt::format("{} {} {} {} {}", job.where.line, job.user, job.command, job.name, job.batch);
     for (const auto& [name, value] : job.labels) all += name + value;
   });
   problems.throw_if_any();

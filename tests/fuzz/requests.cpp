@@ -1,7 +1,7 @@
 // Both ends of the API.
-#include "client/leases.h"
-#include "queue/bodies.h"
-#include "queue/service.h"
+#include "api/bodies.h"
+#include "api/frontend.h"
+#include "client/agent.h"
 #include "store/sqlite/driver.h"
 #include "store/sqlite/schema.h"
 #include "support/scratch.h"
@@ -18,11 +18,11 @@ std::string take_until(std::string_view& rest, char end) {
 }
 
 // [+]METHOD PATH[?NAME=VALUE&...] BODY. With the plus it is an admin's.
-queue::Request request_in(std::string_view line, const queue::Service& service) {
+api::Request request_in(std::string_view line, const api::Frontend& frontend) {
   const bool is_admins = line.starts_with('+');
   line.remove_prefix(is_admins ? 1 : 0);
-  queue::Request request{.method = take_until(line, ' '),
-                         .caller = service.local_caller(is_admins ? "root" : "ann")};
+  api::Request request{.method = take_until(line, ' '),
+                       .caller = frontend.local_caller(is_admins ? "root" : "ann")};
   const std::string target = take_until(line, ' ');
   std::string_view query = target;
   request.path = take_until(query, '?');
@@ -41,26 +41,27 @@ void api_requests(std::string_view bytes) {
   const test::Scratch folder;
   store::Database database = store::sqlite::connect(":memory:");
   store::sqlite::migrate(database, store::sqlite::schema_steps());
-  queue::Now now{core::Time{std::chrono::hours{1}}, feeder::WallTime{std::chrono::years{57}}};
-  queue::Service service{
+  queue::Now now{core::Time{std::chrono::hours{1}}, job::WallTime{std::chrono::years{57}}};
+  api::Frontend frontend{
       database, {.folder = folder.path(), .owner = "root", .serving = true, .runs_others = true}, now};
-  service.turn(now);
+  frontend.turn(now);
   while (!bytes.empty()) {
-    std::optional<queue::Reply> reply;
-    service.accept(request_in(take_until(bytes, '\n'), service),
-                   [&](queue::Reply given) { reply = std::move(given); });
+    std::optional<api::Reply> reply;
+    frontend.accept(request_in(take_until(bytes, '\n'), frontend),
+                    [&](api::Reply given) { reply = std::move(given); });
     for (int turn = 0; !reply; ++turn) {
       require(turn < 100, "a request is never answered");
       now = {now.steady + turn * std::chrono::seconds{1}, now.wall + turn * std::chrono::seconds{1}};
-      service.turn(now);
+      frontend.turn(now);
     }
-    require(service.engine().failure().empty(), service.engine().failure());
-    require(reply->status < 500 && (!reply->is_json || queue::Json::accept(reply->body)), reply->body);
+    require(frontend.service().health().failure().empty(), frontend.service().health().failure());
+    require(reply->status < 500 && (!reply->is_json || job::Json::accept(reply->body)), reply->body);
   }
 }
 
 void lease_reply(std::string_view bytes) try {
-  require(client::leases_in(std::string{bytes}).size() <= bytes.size() / 2, "it has more jobs than objects");
+  require(client::launches_in(std::string{bytes}).size() <= bytes.size() / 2,
+          "it has more jobs than objects");
 } catch (const QueueError&) {
 }
 

@@ -20,8 +20,8 @@ constexpr std::uint32_t slot_count = 3;
 class DamagedSlots {
  public:
   void post(SlotId slot, std::size_t size) {
-    if (out_.try_emplace(slot, feeder::JobId{++jobs_}).second)
-      feeder_.post(slot, {.job = out_[slot], .attempt = 1, .command = std::string(size, 'x')});
+    if (out_.try_emplace(slot, job::JobId{++jobs_}).second)
+      feeder_.post(slot, out_[slot], {.command = std::string(size, 'x'), .attempt = 1});
   }
 
   void work(bool finishes) try {
@@ -30,8 +30,7 @@ class DamagedSlots {
     if (!slot) return;
     const slots::JobView job = worker.job(*slot);
     read_ = std::string{job.id}.append(job.user).append(job.command).append(job.details);
-    if (finishes || worker.is_asked_to_stop(*slot))
-      worker.finish(*slot, feeder::Ending::exited, 0, job.timeout);
+    if (finishes || worker.is_asked_to_stop(*slot)) worker.finish(*slot, job::Ending::exited, 0, job.timeout);
   } catch (const std::runtime_error& error) {
     require(std::string_view{error.what()}.find("slots are") != std::string_view::npos, error.what());
   }
@@ -40,11 +39,11 @@ class DamagedSlots {
     std::erase_if(out_, [&](const auto& posted) {
       feeder_.ask_to_stop(posted.first, posted.second);
       if (!feeder_.is_done(posted.first)) return false;
-      const feeder::Report report = feeder_.release(posted.first);
+      const job::Outcome report = feeder_.release(posted.first);
       require(report.job == posted.second && report.attempt == 1, "a report is of another job");
       require(!name_of(report.ending).empty() && report.runtime.count() >= 0 &&
                   report.runtime <= limits::max_timeout &&
-                  report.started.value_or(feeder::WallTime{}) >= feeder::WallTime{},
+                  report.started.value_or(job::WallTime{}) >= job::WallTime{},
               "a report makes no sense");
       return true;
     });
@@ -59,7 +58,7 @@ class DamagedSlots {
 
  private:
   slots::Segment feeder_{slot_count};
-  std::map<SlotId, feeder::JobId> out_;
+  std::map<SlotId, job::JobId> out_;
   std::int64_t jobs_ = 0;
   std::string read_;
 };

@@ -19,7 +19,7 @@ TEST_F(Connecting, AnswersOverTlsArriveWhole) {
   for (std::int64_t size = 1'000; size < 70'000; size += 1'777) {
     store::Database database = store::postgres::connect(postgres.url() + "?sslmode=require");
     std::int64_t bytes = 0;
-    database("SELECT repeat('x', CAST(? AS integer)) FROM generate_series(1, 3)")
+    database("SELECT repeat('x', CAST($1 AS integer)) FROM generate_series(1, 3)")
         .with(size)
         .each([&](const store::Statement& row) { bytes += std::ssize(row.text(0)); });
     EXPECT_EQ(bytes, 3 * size);

@@ -4,7 +4,7 @@
 #include <future>
 
 #include "application.h"
-#include "store/postgres/seat.h"
+#include "store/postgres/leader_lease.h"
 #include "support/fleet.h"
 
 namespace fairfeed::test {
@@ -116,21 +116,21 @@ TEST_F(Servers, ALeaderThatHasBeenReplacedCanChangeNothing) {
   namespace pg = store::postgres;
   ok("fairfeed submit -- true");
   store::Database first = connect();
-  const auto old = pg::Tenure::take(postgres.url(), first, pg::look_at_seat(first), pg::Use::server);
+  const auto old = pg::LeaderLease::take(postgres.url(), first, pg::read_leader(first), pg::Use::server);
   store::Database second = connect();
-  const auto write_as = [](pg::Tenure& tenure) {
-    store::Transaction transaction{tenure.database()};
-    tenure.database()("DELETE FROM waiting").run();
+  const auto write_as = [](pg::LeaderLease& lease) {
+    store::ScopedTransaction transaction{lease.database()};
+    lease.database()("DELETE FROM waiting").run();
     transaction.commit();
   };
-  auto usurper = pg::Tenure::take(postgres.url(), second, pg::look_at_seat(second), pg::Use::server);
+  auto usurper = pg::LeaderLease::take(postgres.url(), second, pg::read_leader(second), pg::Use::server);
   EXPECT_THROW(write_as(*old), store::DatabaseError);
 
   // This one is frozen in the middle of a transaction.
   usurper->database().begin_writing();
   usurper->database()("DELETE FROM waiting").run();
   store::Database third = connect();
-  const auto last = pg::Tenure::take(postgres.url(), third, pg::look_at_seat(third), pg::Use::server);
+  const auto last = pg::LeaderLease::take(postgres.url(), third, pg::read_leader(third), pg::Use::server);
   ASSERT_NE(last, nullptr);
   EXPECT_THROW(usurper->database().commit(), store::DatabaseError);
   EXPECT_EQ(postgres.sql("SELECT count(*) FROM fairfeed.waiting"), "1");

@@ -1,8 +1,8 @@
 // PostgreSQL's lines are read ahead and SQLite's are not, yet the same requests must get the same answers.
 #include <random>
 
+#include "api/frontend.h"
 #include "application.h"
-#include "queue/service.h"
 #include "store/queue.h"
 
 namespace fairfeed::test {
@@ -15,9 +15,9 @@ class Twins : public Application {
   Json call(const std::string& path, const Json& body) {
     std::array<std::string, 2> replies;
     for (std::size_t side = 0; side < 2; ++side) {
-      queue::Service& service = services.at(side).value();
+      api::Frontend& service = services.at(side).value();
       service.accept({"POST", path, {}, body.dump(), service.local_caller("owner")},
-                     [&](const queue::Reply& reply) { replies.at(side) = reply.body; });
+                     [&](const api::Reply& reply) { replies.at(side) = reply.body; });
       service.turn(now);
     }
     EXPECT_EQ(replies[0], replies[1]) << path << ' ' << body;
@@ -62,8 +62,8 @@ class Twins : public Application {
   std::size_t submitted = 1;
   std::size_t leased = 0;
   std::array<store::Database, 2> databases{store::open_scratch_queue(path()), store::open_queue(queue_name)};
-  std::array<std::optional<queue::Service>, 2> services;
-  queue::Now now{core::Time{1h}, feeder::WallTime{400'000h}};
+  std::array<std::optional<api::Frontend>, 2> services;
+  queue::Now now{core::Time{1h}, job::WallTime{400'000h}};
   std::uint64_t first_token = 0;
 };
 

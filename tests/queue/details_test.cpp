@@ -1,5 +1,6 @@
 // Small promises of the commands and the C++ client.
-#include "client/leases.h"
+#include "client/agent.h"
+#include "client/handler.h"
 #include "support/team.h"
 
 namespace fairfeed::test {
@@ -68,18 +69,26 @@ TEST_F(Details, AnExportIsWholeThroughALinkAndBesideSubmits) {
   expect_refused("FAIRFEED_SERVER=http://127.0.0.1:1 fairfeed export out", "--queue");
 }
 
+TEST_F(Details, ASubmitLoadsNoLibraryThatItDoesNotUse) {
+  serve();
+  const std::string loaded = ok("LD_DEBUG=files fairfeed submit -- true 2>&1");
+  EXPECT_THAT(loaded, HasSubstr("libsqlite3"));
+  for (const char* library : {"libcurl", "libpq", "libmicrohttpd", "libpam"})
+    EXPECT_THAT(loaded, Not(HasSubstr(library)));
+}
+
 TEST(LeaseReply, MembersOfLaterReleasesArePassedOver) {
-  const std::vector<Queue::Lease> leases = client::leases_in(R"({"later": [{"id": 9}], "jobs": [
+  const std::vector<job::Launch> leases = client::launches_in(R"({"later": [{"id": 9}], "jobs": [
     {"id": 7, "more": {"id": 8, "user": "x"}, "lease": "7-a", "attempt": 2, "user": "ann", "payload": "\u00e9",
      "labels": {"user": "y"}, "devices": {"gpus": [1, 3], "disks": []}, "timeout": 1.5}]})");
   ASSERT_EQ(leases.size(), 1);
-  const Queue::Lease& lease = leases[0];
+  const Queue::Lease lease = client::lease_of(leases[0]);
   EXPECT_EQ(Json({lease.id, lease.token, lease.attempt, lease.user, lease.payload, lease.labels,
                   lease.devices, lease.timeout.count()})
                 .dump(),
             R"([7,"7-a",2,"ann","é",{"user":"y"},{"disks":[],"gpus":[1,3]},1.5])");
-  EXPECT_THROW(client::leases_in(R"({"jobs": [)"), QueueError);
-  EXPECT_THROW(client::leases_in(R"({"jobs": [{"attempt": 2147483648}]})"), QueueError);
+  EXPECT_THROW(client::launches_in(R"({"jobs": [)"), QueueError);
+  EXPECT_THROW(client::launches_in(R"({"jobs": [{"attempt": 2147483648}]})"), QueueError);
 }
 
 }  // namespace

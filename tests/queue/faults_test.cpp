@@ -7,8 +7,8 @@
 #include <gmock/gmock.h>
 #include <sqlite3.h>
 
-#include "queue/fields.h"
-#include "queue/service.h"
+#include "api/frontend.h"
+#include "job/fields.h"
 #include "store/sqlite/driver.h"
 #include "store/sqlite/schema.h"
 
@@ -32,8 +32,9 @@ class World {
  public:
   World(store::Database& database, unsigned seed)
       : database_(database), random_(seed), by_time_(seed % 2 == 0) {
-    for (const char* table : {"job", "waiting", "claim", "attempt", "held", "dependency", "ended", "stream",
-                              "standing", "tally", "journal", "member"}) {
+    for (const char* table :
+         {"job", "waiting", "claim", "attempt", "held", "dependency", "ended", "stream", "standing", "tally",
+          "journal", "member", "event", "setting WHERE name = 'tallied'"}) {
       database.execute(fmt::format("DELETE FROM {}", table).c_str());
     }
     sqlite3_progress_handler(
@@ -76,16 +77,17 @@ class World {
                                 "AND verdict > 0) != 1"),
               0);
     for (const auto& [key, id] : acknowledged_)
-      ASSERT_EQ(database_("SELECT id FROM job WHERE key = ?").with(key).number(), id) << key;
+      ASSERT_EQ(database_("SELECT id FROM job WHERE key = $1").with(key).number(), id) << key;
     for (const auto& [id, attempt] : completed_)
-      ASSERT_EQ(database_("SELECT number FROM attempt WHERE job = ? AND verdict = 1").with(id).number(),
+      ASSERT_EQ(database_("SELECT number FROM attempt WHERE job = $1 AND verdict = 1").with(id).number(),
                 attempt)
           << id;
     ASSERT_EQ(database_.integer("SELECT (SELECT count(*) FROM waiting) + (SELECT count(*) FROM claim) + "
                                 "(SELECT count(*) FROM held)"),
               0);
-    ASSERT_EQ(store::Claims{database_}.all().size(), 0);
-    store::Tallies tallies{database_};
+    store::Tables stored{database_, store::Kind::shared};
+    ASSERT_EQ(stored.claims.all().size(), 0);
+    const store::Tallies& tallies = stored.tallies;
     for (const char* user : {"a", "b"}) ASSERT_EQ(tallies.of(user).unfinished, 0);
     ASSERT_EQ(tallies.total().jobs(), database_.integer("SELECT count(*) FROM job"));
 
@@ -110,7 +112,8 @@ class World {
       call("POST", "/v1/complete", {{"leases", {leased["lease"]}}});
     }
     // By time, b's jobs take three times as long, which its share makes up for.
-    ASSERT_NEAR(static_cast<double>(store::Tallies{database_}.of("a").done), by_time_ ? 20 : 10, 1);
+    ASSERT_NEAR(static_cast<double>(store::Tables(database_, store::Kind::shared).tallies.of("a").done),
+                by_time_ ? 20 : 10, 1);
   }
 
  private:
@@ -143,17 +146,17 @@ class World {
 
   // Empty if it failed, or its reply was lost.
   std::optional<json> call(const std::string& method, const std::string& path, const json& body) {
-    auto reply = std::make_shared<std::optional<queue::Reply>>();
-    queue::Service& service = service_.value();
+    auto reply = std::make_shared<std::optional<api::Reply>>();
+    api::Frontend& service = service_.value();
     service.accept({method, path, {}, body.dump(), service.local_caller("owner")},
-                   [reply](queue::Reply given) { *reply = std::move(given); });
+                   [reply](api::Reply given) { *reply = std::move(given); });
     const bool fails = lossy_ && pick(5) == 0;
     fuse_ = fails ? 1 + static_cast<int>(pick(150)) : 0;
     service.turn(now_);
     const bool crashed = fails && fuse_ <= 0 && pick(2) == 0;
     fuse_ = 0;
     if (crashed) restart();
-    const queue::Reply got = reply->value_or(queue::Reply{0});
+    const api::Reply got = reply->value_or(api::Reply{0});
     if (crashed || got.status != 200 || (lossy_ && pick(8) == 0)) return std::nullopt;
     return json::parse(got.body);
   }
@@ -167,7 +170,7 @@ class World {
              {"retries", pick(3)},
              {"need", {{"gpus", pick(3)}}}};
     if (pick(4) == 0 && !acknowledged_.empty()) job["after"] = {any_job()};
-    if (pick(6) == 0) job["at"] = queue::seconds(now_.wall + 5s);
+    if (pick(6) == 0) job["at"] = job::seconds(now_.wall + 5s);
     if (const std::optional<json> reply = call("POST", "/v1/jobs", {{"jobs", {job}}})) {
       ASSERT_EQ(acknowledged_.try_emplace(key, (*reply)["ids"][0]).first->second, (*reply)["ids"][0]);
     }
@@ -219,8 +222,8 @@ class World {
   store::Database& database_;
   std::mt19937 random_;
   bool by_time_;
-  queue::Now now_{core::Time{1h}, feeder::WallTime{400'000h}};
-  std::optional<queue::Service> service_;
+  queue::Now now_{core::Time{1h}, job::WallTime{400'000h}};
+  std::optional<api::Frontend> service_;
   unsigned starts_ = 0;
   int fuse_ = 0;
   bool lossy_ = false;

@@ -1,9 +1,9 @@
 // Service against entitlement, and the life of a sign-in, on a clock that the test moves.
 #include <gmock/gmock.h>
 
-#include "queue/fields.h"
+#include "api/frontend.h"
+#include "job/fields.h"
 #include "queue/peak_use.h"
-#include "queue/service.h"
 #include "queue/what_if.h"
 #include "store/queue.h"
 #include "store/tokens.h"
@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 
 class OnAClock : public testing::Test {
  protected:
-  using Json = queue::Json;
+  using Json = job::Json;
 
   Json ask(const std::string& method, const std::string& path, const Json& body = Json::object(),
            const std::string& secret = "") {
@@ -27,7 +27,7 @@ class OnAClock : public testing::Test {
          {},
          body.dump(),
          secret.empty() ? service.local_caller("root") : service.caller_with(store::hash_of(secret))},
-        [&](const queue::Reply& given) { reply = Json::parse(given.body); });
+        [&](const api::Reply& given) { reply = Json::parse(given.body); });
     while (reply.is_null()) service.turn(now);
     return reply;
   }
@@ -60,7 +60,7 @@ class OnAClock : public testing::Test {
   Scratch folder;
   store::Database database = store::open_queue(folder.path());
   queue::Now now = queue::Now::read();
-  queue::Service service{database, {.folder = folder.path(), .owner = "root", .serving = true}, now};
+  api::Frontend service{database, {.folder = folder.path(), .owner = "root", .serving = true}, now};
 };
 
 using Parts = std::map<std::string, std::vector<double>>;

@@ -1,7 +1,7 @@
 // Who gets what over the API, and the cases that other queues have got wrong.
 #include <thread>
 
-#include "queue/routes/routes.h"
+#include "api/routes.h"
 #include "support/team.h"
 
 namespace fairfeed::test {
@@ -198,7 +198,7 @@ TEST_F(Api, TheOpenApiFileHasEveryRouteAndNoOther) {
     }
   }
   std::vector<std::string> served;
-  for (const queue::Route& route : queue::all_routes()) {
+  for (const api::Route& route : api::all_routes()) {
     if (route.path.starts_with("/internal/")) continue;
     const std::map<std::string_view, std::string> verbs{
         {"GET", "get"}, {"POST", "post"}, {"PUT", "put"}, {"DELETE", "delete"}};

@@ -1,122 +1,11 @@
-// The service on a clock of its own, where each step of SQLite takes a fixed time: who waits for how much
-// work, and who is charged for what.
+// Who waits for how much work, and who is charged for what.
+#include "turns.h"
+
 #include <numeric>
 #include <random>
 
-#include <gmock/gmock.h>
-#include <sqlite3.h>
-
-#include "queue/service.h"
-#include "store/sqlite/driver.h"
-#include "store/sqlite/schema.h"
-#include "support/scratch.h"
-
 namespace fairfeed::test {
 namespace {
-
-using namespace std::chrono_literals;
-using nlohmann::json;
-
-class Turns : public testing::Test {
- protected:
-  using Awaited = std::shared_ptr<std::optional<queue::Reply>>;
-
-  Turns() {
-    database_.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF");
-    store::sqlite::migrate(database_, store::sqlite::schema_steps());
-    const auto tick = [](void* time) {
-      *static_cast<core::Duration*>(time) += 4us;
-      return 0;
-    };
-    sqlite3_progress_handler(store::sqlite::handle_of(database_), 100, tick, &clock);
-    restart();
-  }
-
-  [[nodiscard]] queue::Now now() const {
-    return {core::Time{1h} + clock, feeder::WallTime{400'000h} + clock};
-  }
-  queue::Service& service() { return service_.value(); }
-
-  /// As after a crash, so nothing more is saved.
-  void restart() {
-    service_.reset();
-    service_.emplace(
-        database_,
-        queue::Options{.owner = "owner", .serving = true, .stopwatch = [this] { return now().steady; }},
-        now());
-    turn();
-  }
-
-  void turn() {
-    const core::Duration before = clock;
-    service().turn(now());
-    longest_turn = std::max(longest_turn, clock - before);
-    clock += 100us;
-    int pages = 0;
-    int unused = 0;
-    sqlite3_db_status(store::sqlite::handle_of(database_), SQLITE_DBSTATUS_CACHE_WRITE, &pages, &unused, 1);
-    most_pages_in_a_turn = std::max(most_pages_in_a_turn, pages);
-  }
-
-  void pass(core::Duration time) {
-    for (const core::Duration end = clock + time; clock < end; clock += 10ms) turn();
-  }
-
-  Awaited ask(const std::string& method, const std::string& path, const json& body = json::object(),
-              const std::string& caller = "owner") {
-    auto reply = std::make_shared<std::optional<queue::Reply>>();
-    service().accept(
-        {method, path, {}, body.dump(), {.id = caller, .name = caller, .role = queue::Role::admin}},
-        [reply](queue::Reply given) { *reply = std::move(given); });
-    return reply;
-  }
-
-  json call(const std::string& method, const std::string& path, const json& body = json::object()) {
-    const Awaited reply = ask(method, path, body);
-    while (!*reply) turn();
-    EXPECT_EQ(reply->value().status, 200) << reply->value().body;
-    return json::parse(reply->value().body);
-  }
-
-  void add(const std::string& user, std::size_t count, json like = json::object()) {
-    like.update({{"user", user}, {"payload", ""}});
-    call("POST", "/v1/jobs", {{"jobs", std::vector(count, like)}});
-  }
-
-  json lease(const json& request = json::object()) {
-    return call("POST", "/v1/lease", request)["jobs"].at(0);
-  }
-  void complete(const json& leased) { call("POST", "/v1/complete", {{"leases", {leased["lease"]}}}); }
-  std::string run_one() {
-    const json leased = lease();
-    complete(leased);
-    return leased["user"];
-  }
-
-  void charge_by_run_time(const std::string& more = "") {
-    call("PUT", "/v1/policy",
-         {{"text", R"(node.users = { order = "fair_share", by = "user", charge = "runtime" })" + more}});
-  }
-
-  double usage() { return call("GET", "/internal/tree")["children"].at(0)["usage"]; }
-
-  void set_read_only(bool on) {
-    database_.execute(on ? "PRAGMA query_only = ON" : "PRAGMA query_only = OFF");
-  }
-
-  std::int64_t rows_in(const std::string& table) {
-    return database_.integer("SELECT count(*) FROM " + table);
-  }
-
-  core::Duration clock{};
-  int most_pages_in_a_turn = 0;
-  core::Duration longest_turn{};
-
- private:
-  Scratch folder_;
-  store::Database database_ = store::sqlite::connect(folder_.path() / "queue.db");
-  std::optional<queue::Service> service_;
-};
 
 TEST_F(Turns, AreShortThoughEachJobComesAfterAThousand) {
   add("ann", 1'000);
@@ -131,42 +20,66 @@ TEST_F(Turns, AreShortThoughEachJobComesAfterAThousand) {
   EXPECT_LT(longest_turn, 3 * plain_submit);
 }
 
-// The jobs are changed, and the server restarts, at random points of the work on their dependencies.
-TEST_F(Turns, HoldAJobThatComesAfterManyForExactlyThose) {
-  for (unsigned seed = 0; seed < 20; ++seed) {
-    std::mt19937 random{seed};
-    const std::string batch = std::to_string(seed);
-    const std::vector<int> parents = call(
-        "POST", "/v1/jobs", {{"jobs", std::vector<json>(90, {{"payload", ""}, {"batch", batch}})}})["ids"];
-    std::map<int, std::vector<int>> children;
-    std::set<int> done;
-    const auto run_next = [&] {
-      const json leased = call("POST", "/v1/lease")["jobs"];
-      for (const json& one : leased) {
-        for (const int parent : children[one["id"]]) EXPECT_TRUE(done.contains(parent)) << "seed " << seed;
-        EXPECT_TRUE(done.insert(one["id"].get<int>()).second) << "seed " << seed;
-        complete(one);
-      }
-      return !leased.empty();
-    };
-    int last = parents.back();
-    for (int step = 0; step < 150; ++step) {
-      const json any{
-          {"ids", {parents[0] + static_cast<int>(random() % static_cast<unsigned>(last + 1 - parents[0]))}}};
-      const auto action = random() % 20;
-      if (action < 3) {
-        std::vector<int> after;
-        std::ranges::sample(parents, std::back_inserter(after), 60 + static_cast<int>(random() % 30), random);
-        const json child{{"payload", ""}, {"batch", batch}, {"after", after}};
-        for (const int id :
-             call("POST", "/v1/jobs", {{"jobs", {child, child}}})["ids"].get<std::vector<int>>())
-          children[last = id] = after;
-      }
-      if (action >= 3 && action < 5) call("POST", "/v1/cancel", any);
-      if (action >= 5 && action < 9) call("POST", "/v1/retry", {{"batch", batch}, {"cancelled", true}});
-      if (action == 9) restart();
-      if (action > 9) run_next();
+// Jobs that come after many of 90 others.
+class ManyParents : public Turns {
+ protected:
+  void begin(unsigned seed) {
+    random_.seed(seed);
+    batch_ = std::to_string(seed);
+    parents = call("POST", "/v1/jobs",
+                   {{"jobs", std::vector<json>(90, {{"payload", ""}, {"batch", batch_}})}})["ids"]
+                  .get<std::vector<int>>();
+    children.clear();
+    done.clear();
+    last = parents.back();
+  }
+
+  void do_anything() {
+    const int any = parents[0] + static_cast<int>(random_() % static_cast<unsigned>(last + 1 - parents[0]));
+    const auto action = random_() % 20;
+    if (action < 3) add_children();
+    if (action >= 3 && action < 5) call("POST", "/v1/cancel", {{"ids", {any}}});
+    if (action >= 5 && action < 9) retry_all();
+    if (action == 9) restart();
+    if (action > 9) run_next();
+  }
+
+  void retry_all() { call("POST", "/v1/retry", {{"batch", batch_}, {"cancelled", true}}); }
+
+  bool run_next() {
+    const json leased = call("POST", "/v1/lease")["jobs"];
+    for (const json& one : leased) {
+      for (const int parent : children[one["id"]]) EXPECT_TRUE(done.contains(parent));
+      EXPECT_TRUE(done.insert(one["id"].get<int>()).second);
+      complete(one);
     }
+    return !leased.empty();
+  }
+
+  std::vector<int> parents;
+  std::map<int, std::vector<int>> children;
+  std::set<int> done;
+  int last = 0;
+
+ private:
+  void add_children() {
+    std::vector<int> after;
+    std::ranges::sample(parents, std::back_inserter(after), 60 + static_cast<int>(random_() % 30), random_);
+    const json child{{"payload", ""}, {"batch", batch_}, {"after", after}};
+    for (const int id : call("POST", "/v1/jobs", {{"jobs", {child, child}}})["ids"].get<std::vector<int>>())
+      children[last = id] = after;
+  }
+
+  std::mt19937 random_;  // NOLINT(cert-msc32-c,cert-msc51-cpp): `begin` seeds it
+  std::string batch_;
+};
+
+// The jobs are changed, and the server restarts, at random points of the work on their dependencies.
+TEST_F(ManyParents, AJobIsHeldForExactlyThoseThatItComesAfter) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    SCOPED_TRACE(seed);
+    begin(seed);
+    for (int step = 0; step < 150; ++step) do_anything();
 
     call("POST", "/v1/cancel", {{"ids", {parents.back()}}});
     pass(1s);
@@ -175,10 +88,10 @@ TEST_F(Turns, HoldAJobThatComesAfterManyForExactlyThose) {
       EXPECT_THAT(call("GET", "/v1/jobs/" + std::to_string(child))["state"],
                   testing::AnyOf("failed", "cancelled"));
     }
-    call("POST", "/v1/retry", {{"batch", batch}, {"cancelled", true}});
+    retry_all();
     for (int idle = 0; idle < 100;) idle = run_next() ? 0 : idle + 1;
-    ASSERT_EQ(done.size(), last + 1 - parents[0]) << "seed " << seed;
-    ASSERT_EQ(rows_in("dependency"), 0) << "seed " << seed;
+    ASSERT_EQ(done.size(), last + 1 - parents[0]);
+    ASSERT_EQ(rows_in("dependency"), 0);
   }
 }
 

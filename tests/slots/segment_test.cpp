@@ -16,8 +16,8 @@
 namespace fairfeed::slots {
 namespace {
 
-using feeder::Ending;
-using feeder::JobId;
+using job::Ending;
+using job::JobId;
 
 os::Descriptor copy_of(const os::Descriptor& file) {
   return {::fcntl(file.get(), F_DUPFD_CLOEXEC, 0), "cannot copy"};
@@ -25,7 +25,7 @@ os::Descriptor copy_of(const os::Descriptor& file) {
 
 TEST(Segment, JobsAreTakenInTheOrderPostedWhateverTheirSlots) {
   Segment segment{3};
-  for (const unsigned slot : {2U, 0U, 1U}) segment.post(SlotId{slot}, {});
+  for (const unsigned slot : {2U, 0U, 1U}) segment.post(SlotId{slot}, {}, {});
   for (const unsigned slot : {2U, 0U, 1U}) EXPECT_EQ(segment.take({}), SlotId{slot});
   EXPECT_EQ(segment.take({}), std::nullopt);
 }
@@ -35,7 +35,7 @@ TEST(Segment, ATextOfAnyAllowedLengthArrivesWhole) {
   Segment worker{copy_of(feeder.file())};
   for (const std::size_t size : {std::size_t{1}, std::size_t{191}, std::size_t{192}, limits::max_row_bytes}) {
     for (const unsigned slot : {0U, 1U}) {
-      feeder.post(SlotId{slot}, {.id = "j7", .user = "ann", .command = std::string(size, "ab"[slot])});
+      feeder.post(SlotId{slot}, {}, {.id = "j7", .user = "ann", .command = std::string(size, "ab"[slot])});
     }
     for (const unsigned slot : {0U, 1U}) {
       const JobView job = worker.job(worker.take({}).value());
@@ -61,19 +61,19 @@ TEST(Segment, RacingWorkersAndWithdrawalsRunEachJobOnce) {
   constexpr std::size_t jobs = 20'000;
   Segment segment{slots};
   std::vector<int> runs(jobs);
-  const auto work = [&](const std::stop_token& stop, SeatId seat) {
+  const auto work = [&](const std::stop_token& stop, WorkerId worker) {
     for (; !stop.stop_requested(); std::this_thread::yield()) {
-      while (const std::optional<SlotId> slot = segment.take(seat)) {
+      while (const std::optional<SlotId> slot = segment.take(worker)) {
         ++runs[std::stoul(std::string{segment.job(*slot).id})];
         segment.finish(*slot, Ending::exited, 0, {});
       }
     }
   };
-  const std::array workers{std::jthread{work, SeatId{0}}, std::jthread{work, SeatId{1}},
-                           std::jthread{work, SeatId{2}}};
+  const std::array workers{std::jthread{work, WorkerId{0}}, std::jthread{work, WorkerId{1}},
+                           std::jthread{work, WorkerId{2}}};
 
   const auto post = [&](unsigned slot, std::size_t job) {
-    segment.post(SlotId{slot}, {.job = static_cast<JobId>(job), .id = std::to_string(job)});
+    segment.post(SlotId{slot}, static_cast<JobId>(job), {.id = std::to_string(job)});
   };
   std::size_t posted = 0;
   for (; posted < slots; ++posted) post(static_cast<unsigned>(posted), posted);
@@ -81,7 +81,7 @@ TEST(Segment, RacingWorkersAndWithdrawalsRunEachJobOnce) {
     if (++round % 3 == 0) segment.withdraw_all();
     for (unsigned slot = 0; slot < slots; ++slot) {
       if (!segment.is_done(SlotId{slot})) continue;
-      const feeder::Report report = segment.release(SlotId{slot});
+      const job::Outcome report = segment.release(SlotId{slot});
       if (report.ending == Ending::withdrawn) {
         post(slot, static_cast<std::size_t>(report.job));
         continue;

@@ -3,7 +3,7 @@
 
 #include <gmock/gmock.h>
 
-#include "store/shared/writer.h"
+#include "store/store.h"
 #include "support/queue.h"
 
 namespace fairfeed::store {
@@ -11,7 +11,8 @@ namespace {
 
 TEST(Journal, ClaimsAndTalliesOutlastRollbacksAndFolds) {
   test::Queue queue;
-  Writer writer{queue.database};
+  Tables tables{queue.database, Kind::shared};
+  Transaction& writer = tables.transaction;
   std::minstd_rand random{5};  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same each time
   using Held = std::map<JobId, std::pair<std::string, bool>>;
   Held held;
@@ -20,18 +21,22 @@ TEST(Journal, ClaimsAndTalliesOutlastRollbacksAndFolds) {
     Held next = held;
     const JobId job{static_cast<std::int64_t>(random() % 30)};
     writer.begin();
-    ++writer.tallies().add_to(std::to_string(random() % 7)).done;
+    const std::string user = std::to_string(random() % 7);
+    std::array events{job::Event{0, job, State::running, State::done, user}};
+    tables.tallies.count(events);
+    tables.events.record(events, WallTime{core::Duration{commit}});
     if (!next.contains(job)) {
       next[job] = {std::string(random() % 4, 'h') + std::to_string(commit), false};
-      writer.claims().add({job, {1}, next[job].first, feeder::WallTime{}});
+      tables.claims.add({job, {1}, next[job].first, job::WallTime{}});
     } else if (random() % 3 == 0) {
-      writer.begin_part();
-      writer.claims().cancel(job);
+      writer.begin_savepoint();
+      tables.claims.cancel(job);
       const bool keeps = random() % 2 == 0;
-      keeps ? writer.keep_part() : writer.undo_part();
+      keeps ? writer.release_savepoint() : writer.roll_back_savepoint();
       next[job].second = next[job].second || keeps;
     } else {
-      ASSERT_EQ(writer.claims().remove(job, 1), next.extract(job).mapped().second);
+      ASSERT_EQ(tables.claims.find(job)->cancelled, next.extract(job).mapped().second);
+      tables.claims.remove(job, 1);
     }
     if (random() % 100 == 0) {
       writer.roll_back();
@@ -41,10 +46,12 @@ TEST(Journal, ClaimsAndTalliesOutlastRollbacksAndFolds) {
       ++done;
     }
   }
+  Tables afresh{queue.database, Kind::shared};
   Held stored;
-  for (const Claim& claim : Claims{queue.database}.all()) stored[claim.job] = {claim.holder, claim.cancelled};
+  for (const Claim& claim : afresh.claims.all()) stored[claim.job] = {claim.holder, claim.cancelled};
   EXPECT_EQ(stored, held);
-  EXPECT_EQ(Tallies{queue.database}.total().done, done);
+  EXPECT_EQ(afresh.tallies.total().done, done);
+  EXPECT_EQ(afresh.events.last(), done);
   EXPECT_LT(queue.database.integer("SELECT count(*) FROM journal"), 4'100);
 }
 

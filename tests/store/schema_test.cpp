@@ -5,7 +5,7 @@
 
 #include <gmock/gmock.h>
 
-#include "store/run/queue_source.h"
+#include "store/source.h"
 #include "store/sqlite/driver.h"
 #include "support/queue.h"
 #include "text/input_error.h"
@@ -62,11 +62,14 @@ TEST(Schema, AQueueOfVersion1OpensWhole) {
   }
   Database queue = open_queue(folder.path());
   EXPECT_EQ(count_users(queue).at(0).done, 1);
-  const std::vector<feeder::Row> rows = QueueSource{queue, "jobs"}.page(feeder::StreamId{1}, {}, 9);
-  ASSERT_EQ(rows.size(), 2);
-  EXPECT_EQ(rows[0].place, (feeder::Place{2, feeder::JobId{2}}));
-  EXPECT_EQ(rows[1].cost, core::Cost{2.5});
-  EXPECT_EQ(std::tie(rows[1].tries.attempts, rows[1].tries.failures, rows[1].tries.losses),
+  test::RunStore store{queue};
+  EXPECT_EQ(store.tallies.of("ann").unfinished, 2);
+  EXPECT_EQ(store.claims.all().at(0).job, job::JobId{2});
+  const std::vector<feeder::Row> rows = store.lines->page({feeder::StreamId{1}, {}, 9});
+  ASSERT_EQ(rows.size(), 1);
+  EXPECT_EQ(rows[0].place, (feeder::Place{1, job::JobId{1}}));
+  EXPECT_EQ(rows[0].cost, core::Cost{2.5});
+  EXPECT_EQ(std::tie(rows[0].tries.attempts, rows[0].tries.failures, rows[0].tries.losses),
             std::tuple(2, 1, 1));
 }
 

@@ -1,7 +1,7 @@
 // A stream that has emptied is deleted, and nothing is kept for it.
 #include <gmock/gmock.h>
 
-#include "store/shared/shared_source.h"
+#include "store/source.h"
 #include "support/queue.h"
 
 namespace fairfeed::store {
@@ -17,22 +17,21 @@ class EmptiedStreams : public testing::Test {
   }
 
   test::Queue queue_;
-  Writer writer_{filled(queue_)};
+  test::RunStore store_{filled(queue_)};
 };
 
 TEST_F(EmptiedStreams, ThoseInTheRangeAreDeletedAndToldOfOnce) {
-  writer_.delete_empty_streams(StreamId{0}, StreamId{3});
-  EXPECT_THAT(writer_.take_deleted_streams(), testing::UnorderedElementsAre(StreamId{1}, StreamId{3}));
-  EXPECT_THAT(writer_.take_deleted_streams(), testing::IsEmpty());
+  store_.streams.delete_empty(StreamId{0}, StreamId{3});
+  EXPECT_THAT(store_.streams.take_deleted(), testing::UnorderedElementsAre(StreamId{1}, StreamId{3}));
+  EXPECT_THAT(store_.streams.take_deleted(), testing::IsEmpty());
   EXPECT_EQ(queue_.database.integer("SELECT count(*) FROM stream"), 2);
 }
 
 TEST_F(EmptiedStreams, TheSourceLetsGoOfThemWithItsNews) {
-  Jobs jobs{writer_, {}};
-  SharedSource source{writer_, jobs, {.basis = "jobs"}};
-  writer_.delete_empty_streams(StreamId{0}, StreamId{3});
+  Source source{store_, {.basis = "jobs"}};
+  store_.streams.delete_empty(StreamId{0}, StreamId{3});
   EXPECT_THAT(source.news(), testing::IsEmpty());
-  EXPECT_THAT(writer_.take_deleted_streams(), testing::IsEmpty());
+  EXPECT_THAT(store_.streams.take_deleted(), testing::IsEmpty());
 }
 
 }  // namespace

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "core/subject.h"
+#include "store/import.h"
 #include "store/queue.h"
-#include "store/run/submission.h"
-#include "store/run/tally.h"
+#include "store/summary.h"
 #include "support/scratch.h"
 
 namespace fairfeed::test {
@@ -27,29 +27,63 @@ struct Jobs {
   std::int64_t sort = 0;
 };
 
+/// A run's store, whose policy gives each user a stream, and takes a job's cost and sort key from its labels.
+struct RunStore : store::Store {
+  explicit RunStore(store::Database& database) : Store(database, store::Kind::run, place) {
+    streams.set_grouping(1);
+    lifecycle.set_time(job::wall_now());
+  }
+
+  static store::Placement place(const job::Spec& job) {
+    const auto number = [&](const char* name) {
+      return std::stoll("0" + std::string{store::value_in(job, name)});
+    };
+    return {{job.user}, number("sort") - 100, core::Cost::from_millionths(number("cost"))};
+  }
+
+  /// Throws the first row's problem, if there is one.
+  store::Imported submit(const std::vector<Jobs>& all, bool resumes = false) try {
+    lifecycle.fold();
+    store::Import import{
+        *this,
+        {place, [](auto, const std::string& problem) { throw std::invalid_argument(problem); }, {}, resumes}};
+    std::int64_t line = 0;
+    for (const Jobs& jobs : all) {
+      job::Spec job{{.user = jobs.user, .command = jobs.command, .retries = jobs.retries}};
+      job.name = jobs.id;
+      job.priority = jobs.priority;
+      job.labels = {{"cost", std::to_string(jobs.cost.millionths())},
+                    {"sort", std::to_string(jobs.sort + 100)}};
+      for (int i = 0; i < jobs.count; ++i) import.add(job, {"jobs.csv", ++line});
+    }
+    const store::Imported imported = import.finish();
+    transaction.commit();
+    return imported;
+  } catch (...) {
+    transaction.roll_back();
+    throw;
+  }
+
+  /// Queues again the jobs that an earlier feeder had handed out.
+  void return_dead_jobs() {
+    std::vector<feeder::Result> results;
+    for (const store::Claim& claim : claims.all()) {
+      results.push_back(feeder::judge({.place = {.job = claim.job}, .tries = claim.tries}, 0,
+                                      {claim.job, claim.tries.attempts, job::Ending::interrupted}));
+      results.back().user = lookup.job(claim.job).value().user;
+    }
+    lifecycle.finish(results, {});
+    transaction.commit();
+  }
+};
+
 class Queue {
  public:
-  using Mode = store::Submission::Mode;
-
   /// A connection that does not wait for the disk.
   [[nodiscard]] store::Database connect() const { return store::open_scratch_queue(folder.path()); }
 
-  store::Submitted submit(const std::vector<Jobs>& all, Mode mode = Mode::add) {
-    store::Submission submission{database, mode};
-    std::int64_t line = 0;
-    for (const Jobs& jobs : all) {
-      for (int i = 0; i < jobs.count; ++i) {
-        submission.add({.placing = {{jobs.user}, jobs.sort, jobs.cost},
-                        .id = jobs.id,
-                        .user = jobs.user,
-                        .command = jobs.command,
-                        .priority = jobs.priority,
-                        .retries = jobs.retries,
-                        .file = "jobs.csv",
-                        .line = ++line});
-      }
-    }
-    return submission.commit();
+  store::Imported submit(const std::vector<Jobs>& all, bool resumes = false) {
+    return RunStore{database}.submit(all, resumes);
   }
 
   /// The counts of every user together.

@@ -6,9 +6,9 @@
 
 #include "fairfeed/worker.h"
 #include "feeder/feeder.h"
-#include "slots/board.h"
+#include "slots/outlet.h"
 #include "store/queue.h"
-#include "store/run/queue_source.h"
+#include "store/source.h"
 #include "support/process.h"
 #include "support/queue.h"
 
@@ -18,13 +18,19 @@ namespace fairfeed::test {
 inline void feed(const std::filesystem::path& folder, std::size_t slots) {
   const auto now = [] { return std::chrono::floor<core::Duration>(os::Clock::now()); };
   store::Database queue = store::open_scratch_queue(folder);
-  store::QueueSource source{queue, "jobs"};
-  slots::Board board{folder, slots};
-  feeder::Feeder feeder{fair_share(user_of), source, board, now()};
+  RunStore store{queue};
+  store.return_dead_jobs();
+  store.lifecycle.defer_writes();
+  store::Source source{store, {"jobs"}};
+  slots::SlotOutlet outlet{folder, slots};
+  feeder::Feeder feeder{fair_share(user_of), source, outlet, now()};
   while (!feeder.drained()) {
-    board.wait(feeder.next_timer());
+    os::WaitGroup{&outlet}.sleep(feeder.next_timer());
+    store.lifecycle.set_time(job::wall_now());
     feeder.turn(now());
   }
+  store.lifecycle.fold();
+  feeder.checkpoint();
 }
 
 /// Waits for a feeder to serve `folder`.

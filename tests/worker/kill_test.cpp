@@ -39,12 +39,10 @@ class Kills : public testing::Test {
   // SQLite's connections must not be open across a fork.
   void submit() {
     store::Database queue = store::open_scratch_queue(folder.path());
-    store::Submission submission{queue, store::Submission::Mode::add};
-    for (std::size_t job = 0; job < jobs; ++job) {
-      const std::string user = std::to_string(job % 7);
-      submission.add({.placing = {{user}}, .user = user, .command = std::to_string(job)});
-    }
-    submission.commit();
+    std::vector<test::Jobs> all;
+    for (std::size_t job = 0; job < jobs; ++job)
+      all.push_back({std::to_string(job % 7), 1, std::to_string(job)});
+    test::RunStore{queue}.submit(all);
   }
 
   void TearDown() override { ::munmap(record, sizeof(Record)); }

@@ -20,16 +20,16 @@ using testing::HasSubstr;
 using testing::Pair;
 using testing::StartsWith;
 
-std::vector<Job> jobs_in(std::string_view bytes, const std::vector<std::string>& required = {},
-                         std::size_t piece = 4'096) {
+std::vector<JobRow> jobs_in(std::string_view bytes, const std::vector<std::string>& required = {},
+                            std::size_t piece = 4'096) {
   const auto read = [&](std::span<char> buffer) {
     const std::size_t count = bytes.copy(buffer.data(), std::min(buffer.size(), piece));
     bytes.remove_prefix(count);
     return count;
   };
-  std::vector<Job> jobs;
+  std::vector<JobRow> jobs;
   Problems problems;
-  read_jobs({"jobs", read, required}, problems, [&](const Job& job) { jobs.push_back(job); });
+  read_jobs({"jobs", read, required}, problems, [&](const JobRow& job) { jobs.push_back(job); });
   problems.throw_if_any();
   return jobs;
 }
@@ -57,8 +57,8 @@ TEST(JobFile, EveryColumnIsRead) {
        {"id,user,command,priority,batch,timeout,retries,team\nj1,ann,make,-3,nightly,1m,2,physics\n",
         R"({"id":"j1","user":"ann","command":"make","priority":-3,"batch":"nightly","timeout":60,)"
         R"("retries":2,"team":"physics","gpu":null})"}) {
-    const Job job = jobs_in(file).at(0);
-    EXPECT_EQ(job.id + job.user + job.command + job.batch, "j1annmakenightly");
+    const JobRow job = jobs_in(file).at(0);
+    EXPECT_EQ(job.name + job.user + job.command + job.batch, "j1annmakenightly");
     EXPECT_EQ(job.priority, -3);
     EXPECT_EQ(job.timeout, 60s);
     EXPECT_EQ(job.retries, 2);
@@ -88,7 +88,7 @@ TEST(JobFile, IsReadHoweverItWasSaved) {
       utf16(wide, true)};
   for (const std::string& file : files) {
     for (const std::size_t piece : {1U, 3U, 4'096U}) {
-      const std::vector<Job> jobs = jobs_in(file, {}, piece);
+      const std::vector<JobRow> jobs = jobs_in(file, {}, piece);
       ASSERT_EQ(jobs.size(), 1) << file;
       EXPECT_EQ(jobs[0].user + "/" + jobs[0].command, "Zoë/echo 5€") << file;
       EXPECT_EQ(jobs[0].timeout, 1500ms) << file;
@@ -101,7 +101,7 @@ TEST(JobFile, Utf16KeepsCharactersOfTwoUnits) {
 }
 
 TEST(JobFile, AQuotedCellSpansLinesAndLaterLinesKeepTheirNumbers) {
-  const std::vector<Job> jobs =
+  const std::vector<JobRow> jobs =
       jobs_in("user,command\r\nann,\"echo \"\"a\"\"\r\n\r\necho b\"\r\nbob,true\r\n");
   ASSERT_EQ(jobs.size(), 2);
   EXPECT_EQ(jobs[0].command, "echo \"a\"\n\necho b");
@@ -119,7 +119,7 @@ RC_GTEST_PROP(JobFile, AnyQuotedCommandComesBackAsItWas, ()) {
   const std::string separator = *rc::gen::element(","s, ";"s, "\t"s);
   std::string quoted = "\"";
   for (const char c : command) quoted.append(c == '"' ? 2 : 1, c);
-  const std::vector<Job> jobs =
+  const std::vector<JobRow> jobs =
       jobs_in("command" + separator + "user\n" + quoted + '"' + separator + "ann\n");
   RC_ASSERT(jobs.size() == 1U);
   RC_ASSERT(jobs[0].command == command);
@@ -187,7 +187,7 @@ TEST(JobFile, AnEndlessLineIsRefusedWithoutReadingItAll) {
     return buffer.size();
   };
   Problems problems;
-  EXPECT_THROW(read_jobs({"jobs", endless}, problems, [](const Job&) {}), text::InputError);
+  EXPECT_THROW(read_jobs({"jobs", endless}, problems, [](const JobRow&) {}), text::InputError);
   EXPECT_LT(given, 2 * limits::max_row_bytes);
 }
 

@@ -44,7 +44,7 @@ struct IndexEntry {
 };
 inline constexpr IndexEntry above_all{std::int64_t{std::numeric_limits<std::int32_t>::max()} + 1, 0};
 
-enum class Way : std::uint8_t { down, up };
+enum class Transport : std::uint8_t { down, up };
 
 /// Jobs with all that a slot needs.
 struct Work {
@@ -82,13 +82,13 @@ class Results {
 
   /// Unsent ones, from just past an entry of the index.
   std::vector<Job> jobs_below(IndexEntry from, std::size_t limit);
-  std::vector<IndexEntry> entries_past(IndexEntry from, Way way, std::size_t limit);
+  std::vector<IndexEntry> entries_past(IndexEntry from, Transport way, std::size_t limit);
 
   /// By id. Empty if there is no index for it.
   std::vector<IndexEntry> unsent_of_app(Id app, Id after, std::size_t limit);
 
   /// For each priority, the `limit` entries on one side of its upper edge.
-  std::vector<IndexEntry> edges(std::span<const std::int32_t> priorities, Way way, std::size_t limit);
+  std::vector<IndexEntry> edges(std::span<const std::int32_t> priorities, Transport way, std::size_t limit);
 
   /// Whether the optional index is there, which `changed_within` needs.
   [[nodiscard]] bool sees_changes() const { return !indexes_.by_change.empty(); }
@@ -101,7 +101,7 @@ class Results {
   void uncommit(Id workunit);
 
  private:
-  [[nodiscard]] static std::string past(IndexEntry from, Way way, std::size_t limit);
+  [[nodiscard]] static std::string past(IndexEntry from, Transport way, std::size_t limit);
   [[nodiscard]] std::string by_priority() const;
 
   Connection& database_;

@@ -34,7 +34,7 @@ struct Tables {
   Rows platforms;
   Rows apps;
   Rows all_versions;
-  Rows assignments;
+  Rows launches;
   std::vector<Version> versions;  ///< those for the segment, by platform and then by app
 };
 

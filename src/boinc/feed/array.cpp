@@ -125,18 +125,18 @@ bool Array::withdraw(std::size_t slot) {
 
 std::size_t Array::room() const { return std::min(empty_.size() + offered_.size(), most_in_a_turn); }
 
-void Array::hand_over(std::span<const feeder::Assignment> assignments) {
+void Array::hand_over(std::span<job::Launch> launches) {
   std::ranges::reverse(offered_);
-  for (const feeder::Assignment& assignment : assignments) {
-    const std::optional<Fetched> work = supply_.fetched(id_of(assignment.job));
+  for (const job::Launch& launch : launches) {
+    const std::optional<Fetched> work = supply_.fetched(id_of(launch.job));
     if (const std::optional<std::size_t> slot = work ? free_slot() : std::nullopt; work && slot) {
-      fill(*slot, *work, assignment.attempt);
+      fill(*slot, *work, launch.attempt);
     } else {
-      reports_.push_back({assignment.job, assignment.attempt, feeder::Ending::withdrawn});
+      reports_.push_back({launch.job, launch.attempt, job::Ending::withdrawn});
     }
   }
   std::ranges::reverse(offered_);
-  if (project_.job_size_matching && !assignments.empty()) rank_sizes();
+  if (project_.job_size_matching && !launches.empty()) rank_sizes();
 }
 
 std::optional<Occupant> Array::take_back(std::size_t slot) {
@@ -202,8 +202,8 @@ void Array::rank_sizes() const {
 
 void Array::report(const Occupant& occupant, Fate fate) {
   if (fate == Fate::sent) ++sent_[occupant.job.user];
-  reports_.push_back({feeder::JobId{occupant.job.id}, occupant.attempt,
-                      fate == Fate::sent ? feeder::Ending::exited : feeder::Ending::withdrawn});
+  reports_.push_back({job::JobId{occupant.job.id}, occupant.attempt,
+                      fate == Fate::sent ? job::Ending::exited : job::Ending::withdrawn});
 }
 
 }  // namespace fairfeed::boinc

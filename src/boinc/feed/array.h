@@ -42,9 +42,9 @@ class Array : public feeder::Outlet {
   [[nodiscard]] bool is_full() const { return empty_.empty(); }
   [[nodiscard]] const std::map<Id, std::int64_t>& sent_by_user() const { return sent_; }
 
-  std::vector<feeder::Report> collect() override { return std::exchange(reports_, {}); }
+  std::vector<job::Outcome> collect() override { return std::exchange(reports_, {}); }
   [[nodiscard]] std::size_t room() const override;
-  void hand_over(std::span<const feeder::Assignment> assignments) override;
+  void hand_over(std::span<job::Launch> launches) override;
 
  private:
   struct Leaving {
@@ -71,7 +71,7 @@ class Array : public feeder::Outlet {
   Slots offered_;
   std::multimap<core::Time, Leaving> leaving_;  // by when to look next
   std::size_t next_audit_ = 0;
-  std::vector<feeder::Report> reports_;
+  std::vector<job::Outcome> reports_;
   std::map<Id, std::int64_t> sent_;
   std::vector<std::string> bound_columns_;
   std::optional<Binding> binding_;

@@ -63,7 +63,7 @@ std::shared_ptr<const Route> Catalog::route_of(StreamId stream) const {
 
 // The stream with the oldest first job counts as seen first.
 std::vector<feeder::News> Catalog::survey() {
-  std::multimap<feeder::JobId, std::uint32_t> by_age;
+  std::multimap<job::JobId, std::uint32_t> by_age;
   for (const auto& [id, stream] : streams_) {
     if (!stream.line.empty()) by_age.emplace(stream.line.begin()->job, id);
   }
@@ -115,19 +115,19 @@ std::vector<core::Standing> Catalog::standings() {
   return all;
 }
 
-std::vector<feeder::Assignment> Catalog::commit(const feeder::Changes& changes) {
+std::vector<job::Launch> Catalog::commit(const feeder::Changes& changes) {
   for (const feeder::Result& result : changes.results) {
-    if (result.verdict != feeder::Verdict::again) erase(id_of(result.report.job));
+    if (result.verdict != job::Verdict::again) erase(id_of(result.report.job));
     check_in(id_of(result.report.job));
   }
-  std::vector<feeder::Assignment> assignments;
-  assignments.reserve(changes.claims.size());
+  std::vector<job::Launch> launches;
+  launches.reserve(changes.claims.size());
   for (const feeder::Row& claim : changes.claims) {
     out_.insert(id_of(claim.place.job));
     streams_.at(static_cast<std::uint32_t>(claim.stream)).line.erase(claim.place);
-    assignments.push_back({claim.place.job, claim.tries.attempts});
+    launches.push_back({claim.place.job, claim.tries.attempts});
   }
-  return assignments;
+  return launches;
 }
 
 Catalog::Entry Catalog::entry_for(const Job& job) {
@@ -182,7 +182,7 @@ feeder::News& Catalog::news_of(std::uint32_t stream) {
 }
 
 Place Catalog::place_of(Id job, const Entry& entry) const {
-  return {router_.rank_of(entry.priority), feeder::JobId{job}, entry.sort};
+  return {router_.rank_of(entry.priority), job::JobId{job}, entry.sort};
 }
 
 const Catalog::Stream* Catalog::find_stream(StreamId stream) const {

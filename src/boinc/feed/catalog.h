@@ -19,7 +19,7 @@
 
 namespace fairfeed::boinc {
 
-inline Id id_of(feeder::JobId job) { return static_cast<Id>(job); }
+inline Id id_of(job::JobId job) { return static_cast<Id>(job); }
 
 /// As a Source it touches no database, and hands over jobs that are only their ids.
 class Catalog : public feeder::Source {
@@ -62,7 +62,7 @@ class Catalog : public feeder::Source {
   std::vector<feeder::News> news() override;
   std::vector<feeder::Row> page(feeder::StreamId stream, feeder::Place from, std::size_t limit) override;
   std::vector<core::Standing> standings() override;
-  std::vector<feeder::Assignment> commit(const feeder::Changes& changes) override;
+  std::vector<job::Launch> commit(const feeder::Changes& changes) override;
 
  private:
   struct Entry {

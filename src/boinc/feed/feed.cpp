@@ -67,7 +67,7 @@ core::Time Feed::step(core::Time now) {
   now_ = now;
   const bool was_jammed = is_jammed();
   const std::vector<Occupant> taken = array_.scan(now);
-  for (const Occupant& one : taken) feeder_.value().vacate(feeder::JobId{one.job.id});
+  for (const Occupant& one : taken) feeder_.value().vacate(job::JobId{one.job.id});
   crowding_.see(taken, was_jammed && !outage_, now);
   if (taken.size() * 4 > project_.slots) pause_ = std::max(pause_ / 2, shortest_pause);
   if (taken.size() * 8 <= project_.slots) pause_ = std::min(pause_ + pause_ / 8, longest_pause);

@@ -10,20 +10,20 @@ namespace {
 
 class EagerHosts : public feeder::Outlet {
  public:
-  std::vector<feeder::Report> collect() override { return std::exchange(reports_, {}); }
+  std::vector<job::Outcome> collect() override { return std::exchange(reports_, {}); }
   [[nodiscard]] std::size_t room() const override { return 1; }
 
-  void hand_over(std::span<const feeder::Assignment> assignments) override {
-    for (const feeder::Assignment& assignment : assignments) {
-      reports_.push_back({assignment.job, assignment.attempt});
-      taken.push_back(id_of(assignment.job));
+  void hand_over(std::span<job::Launch> launches) override {
+    for (const job::Launch& launch : launches) {
+      reports_.push_back({launch.job, launch.attempt});
+      taken.push_back(id_of(launch.job));
     }
   }
 
   std::vector<Id> taken;
 
  private:
-  std::vector<feeder::Report> reports_;
+  std::vector<job::Outcome> reports_;
 };
 
 }  // namespace

@@ -53,7 +53,7 @@ void Lookout::go_on_surveying(IndexEntry from) {
                     ? std::nullopt
                     : std::optional{IndexEntry{jobs.back().priority, jobs.back().id}};
   } else {
-    const std::vector<IndexEntry> entries = results_.entries_past(from, Way::down, entries_in_a_step);
+    const std::vector<IndexEntry> entries = results_.entries_past(from, Transport::down, entries_in_a_step);
     compare(entries);
     surveyed_ = entries.size() < entries_in_a_step ? std::nullopt : std::optional{entries.back()};
   }
@@ -86,7 +86,7 @@ void Lookout::probe_edges() {
   for (; level != known.rend() && levels.size() < levels_in_a_round; ++level)
     levels.push_back(last_level_ = level->first);
 
-  for (const Way way : {Way::up, Way::down}) {
+  for (const Transport way : {Transport::up, Transport::down}) {
     const std::vector<IndexEntry> entries = results_.edges(levels, way, edge_width);
     std::map<std::int64_t, IndexEntry> doubted;
     for (const IndexEntry& entry : entries) {
@@ -109,7 +109,7 @@ void Lookout::chase() {
 }
 
 void Lookout::sweep(Sweep& sweep) {
-  const std::vector<IndexEntry> entries = results_.entries_past(sweep.at, Way::down, sweep.pace);
+  const std::vector<IndexEntry> entries = results_.entries_past(sweep.at, Transport::down, sweep.pace);
   const bool changed = compare(entries);
   sweep.passed += entries.size();
   if (entries.size() < sweep.pace || sweep.passed >= sweep.reach) {
@@ -118,7 +118,8 @@ void Lookout::sweep(Sweep& sweep) {
   } else {
     sweep.at = entries.back();
   }
-  if (changed && entries.size() == sweep.pace) chases_.push_back({entries.back(), Way::down, sweep.pace});
+  if (changed && entries.size() == sweep.pace)
+    chases_.push_back({entries.back(), Transport::down, sweep.pace});
 }
 
 // The jobs of an app with size classes start out inactive, and size_regulator keeps a few of them unsent.

@@ -44,7 +44,7 @@ class Lookout {
   // Follows a run of changes along the index, in longer and longer steps.
   struct Chase {
     IndexEntry from;
-    Way way;
+    Transport way;
     std::size_t length;
   };
 

@@ -55,7 +55,7 @@ bool Supply::wake(core::Time now) {
   return any;
 }
 
-std::vector<feeder::Assignment> Supply::commit(const feeder::Changes& changes) {
+std::vector<job::Launch> Supply::commit(const feeder::Changes& changes) {
   feeder::Changes now{.claims = changes.claims};
   for (const feeder::Result& result : changes.results) {
     if (const auto rest = to_rest_.extract(id_of(result.report.job))) {
@@ -64,14 +64,14 @@ std::vector<feeder::Assignment> Supply::commit(const feeder::Changes& changes) {
       now.results.push_back(result);
     }
   }
-  std::vector<feeder::Assignment> assignments = catalog_.commit(now);
+  std::vector<job::Launch> launches = catalog_.commit(now);
   in_work_.clear();
   try {
     if (!changes.claims.empty() && !failure_) fetch(changes.claims);
   } catch (const DatabaseError&) {
     failure_ = std::current_exception();
   }
-  return assignments;
+  return launches;
 }
 
 // They are not fed either way, and are met again, so a row that is locked must not hold up the rest.

@@ -55,7 +55,7 @@ class Supply : public feeder::Source {
   std::vector<feeder::News> survey() override { return catalog_.survey(); }
   std::vector<feeder::News> news() override { return catalog_.news(); }
   std::vector<core::Standing> standings() override { return catalog_.standings(); }
-  std::vector<feeder::Assignment> commit(const feeder::Changes& changes) override;
+  std::vector<job::Launch> commit(const feeder::Changes& changes) override;
   std::vector<feeder::Row> page(feeder::StreamId stream, feeder::Place from, std::size_t limit) override {
     return catalog_.page(stream, from, limit);
   }

@@ -89,11 +89,11 @@ std::optional<server::Port> port_of(const BoincFlags& flags) try {
 
 // It answers scrapes meanwhile.
 std::optional<int> sleep_until(os::Clock::time_point until, os::Signals& signals,
-                               std::optional<server::Http>& door) {
+                               std::optional<server::Http>& listener) {
   std::vector<pollfd> events{{signals.fd(), POLLIN, 0}};
-  if (door) until = std::min(until, door->before_sleep(events));
+  if (listener) until = std::min(until, listener->before_sleep(events));
   os::wait_for(events, until);
-  if (door) door->after_sleep(std::span{events}.subspan(1));
+  if (listener) listener->after_sleep(std::span{events}.subspan(1));
   return events[0].revents != 0 ? signals.take() : std::nullopt;
 }
 
@@ -112,10 +112,10 @@ void feed_project(const BoincFlags& flags, boinc::Log& log) {
   boinc::Feed feed{project, layout, settings, log, steady_now()};
   ::unlink((project.folder / "reread_db").c_str());
   StatusFile status{project, log};
-  FeedDesk desk{feed};
-  std::optional<server::Http> door;
+  FeedHandler handler{feed};
+  std::optional<server::Http> listener;
   if (port) {
-    door.emplace(desk, std::move(port->socket), std::nullopt, port->site);
+    listener.emplace(handler, std::move(port->socket), std::nullopt, port->site);
     log(Level::normal, "Metrics are at http://{}/metrics", port->address);
   }
 
@@ -128,7 +128,7 @@ void feed_project(const BoincFlags& flags, boinc::Log& log) {
     }
     log.flush();
 
-    const std::optional<int> signal = sleep_until(next_step, signals, door);
+    const std::optional<int> signal = sleep_until(next_step, signals, listener);
     if (signal == SIGUSR1) {
       dump_slots(feed, log);
     } else if (signal) {

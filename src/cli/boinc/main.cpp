@@ -11,10 +11,10 @@
 #include "cli/boinc/commands.h"
 #include "cli/exit_code.h"
 #include "cli/help/from_app.h"
-#include "cli/say.h"
 #include "os/descriptor.h"
 #include "text/display.h"
 #include "text/input_error.h"
+#include "text/say.h"
 
 namespace fairfeed::cli {
 namespace {
@@ -135,7 +135,7 @@ int dispatch(std::vector<std::string> words, std::optional<boinc::Log>& log) {
     const std::filesystem::path folder = needs_project ? boinc::Project::find(flags.project).folder : ".";
     os::write_all(STDOUT_FILENO, boinc::to_toml(boinc::find_layout(flags.layout, folder)));
   } else {
-    feed_project(flags, log.emplace(debug_level(flags), says_in_json()));
+    feed_project(flags, log.emplace(debug_level(flags), text::says_in_json()));
   }
   return exit_ok;
 }
@@ -145,7 +145,7 @@ int fail(std::optional<boinc::Log>& log, std::string_view message, int code) {
   if (log) {
     log->write(boinc::Level::critical, message);
   } else {
-    say("fairfeed-boinc: " + std::string{message});
+    text::say("fairfeed-boinc: " + std::string{message});
   }
   return code;
 }

@@ -29,9 +29,9 @@ void add_submitter_metrics(text::Metrics& metrics, std::vector<Submitter> users)
 
 }  // namespace
 
-std::optional<queue::Reply> FeedDesk::open_reply(const std::string& path) const {
+std::optional<api::Reply> FeedHandler::open_reply(const std::string& path) const {
   if (path != "/metrics")
-    return queue::Refusal(queue::Fault::not_found, "there is only /metrics, /healthz and /readyz").reply();
+    return api::reply_to(job::Refusal(job::Fault::not_found, "there is only /metrics, /healthz and /readyz"));
   const std::map<boinc::Id, boinc::UserState> users = feed_.users();
   std::int64_t sent = 0;
   for (const auto& [id, user] : users) sent += user.sent;
@@ -47,7 +47,7 @@ std::optional<queue::Reply> FeedDesk::open_reply(const std::string& path) const 
       .add(static_cast<double>(empty), {{"state", "empty"}});
   metrics.begin("boinc_sent_jobs_total", "Jobs that schedulers have sent.").add(static_cast<double>(sent));
   add_submitter_metrics(metrics, {users.begin(), users.end()});
-  return queue::Reply{200, metrics.text(), false};
+  return api::Reply{200, metrics.text(), false};
 }
 
 }  // namespace fairfeed::cli

@@ -9,12 +9,12 @@
 
 #include "cli/boinc/commands.h"
 #include "cli/boinc/users.h"
-#include "cli/say.h"
 #include "os/descriptor.h"
 #include "os/host.h"
 #include "text/display.h"
 #include "text/input_error.h"
 #include "text/numbers.h"
+#include "text/say.h"
 
 namespace fairfeed::cli {
 namespace {

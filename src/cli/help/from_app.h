@@ -10,8 +10,8 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/help/command.h"
-#include "cli/say.h"
 #include "os/descriptor.h"
+#include "text/say.h"
 
 namespace fairfeed::cli::help {
 
@@ -76,7 +76,7 @@ inline void add_log_format(CLI::App& command) {
       .add_option_function<std::string>(
           "--log-format",
           [](const std::string& format) {
-            if (format == "json") say_in_json();
+            if (format == "json") text::say_in_json();
           },
           "text (default), or json: an object on each line, with time, level and message")
       ->type_name("FORMAT")

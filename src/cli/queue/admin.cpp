@@ -5,9 +5,9 @@
 #include "cli/flag.h"
 #include "cli/policy_options.h"
 #include "cli/queue/session.h"
-#include "cli/say.h"
 #include "policy/draw.h"
 #include "policy/read.h"
+#include "text/say.h"
 #include "text/table.h"
 
 namespace fairfeed::cli {
@@ -64,8 +64,8 @@ int create_token(const QueueFlags& flags) {
                                                                     {"account", word_json(flags.account)},
                                                                     {"any_user", flags.any_user}});
   if (!flags.json)
-    say(fmt::format("fairfeed: token {}, for {}. It is not stored, so keep it now.", reply.at("id").dump(),
-                    shown(reply.at("user"))));
+    text::say(fmt::format("fairfeed: token {}, for {}. It is not stored, so keep it now.",
+                          reply.at("id").dump(), shown(reply.at("user"))));
   return print_either(flags, reply, shown(reply.at("token")));
 }
 

@@ -7,9 +7,9 @@
 #include "cli/exit_code.h"
 #include "cli/flag.h"
 #include "cli/queue/session.h"
-#include "cli/say.h"
 #include "text/input_error.h"
 #include "text/numbers.h"
+#include "text/say.h"
 
 namespace fairfeed::cli {
 namespace {
@@ -35,7 +35,8 @@ std::vector<Json> selections(const QueueFlags& flags) {
 }
 
 // What a reply says of `extra`'s members goes into the next request.
-int change(const QueueFlags& flags, const char* path, std::string_view verb, Json extra) {
+int change(const QueueFlags& flags, const char* path, std::string_view verb, std::string_view why_not,
+           Json extra) {
   Session session{flags};
   std::int64_t matched = 0;
   std::int64_t changed = 0;
@@ -52,8 +53,7 @@ int change(const QueueFlags& flags, const char* path, std::string_view verb, Jso
   if (matched == 0) throw text::InputError("fairfeed: no job matches; see `fairfeed jobs`");
   std::string said = fmt::format("{} {}", verb, text::format_count(changed, "job"));
   if (extra.contains("priority") && changed > 0) said += " to priority " + extra["priority"].dump();
-  if (changed < matched)
-    said += fmt::format("; {} in no state for it", text::format_count(matched - changed, "other"));
+  if (changed < matched) said += fmt::format("; {} {}", text::format_count(matched - changed), why_not);
   extra.erase("cancelled");
   extra.update({{"matched", matched}, {"changed", changed}});
   return print_either(flags, extra, said);
@@ -75,7 +75,7 @@ class Waiting {
       if (std::exchange(request["after"], next) != next) continue;
       if (os::Clock::now() >= give_up_) return false;
       if (session_.is_served()) continue;
-      if (!std::exchange(warned_, true)) say("fairfeed: no server is running; waiting for one");
+      if (!std::exchange(warned_, true)) text::say("fairfeed: no server is running; waiting for one");
       std::this_thread::sleep_for(200ms);
     }
     return true;
@@ -107,12 +107,14 @@ class Waiting {
 
 }  // namespace
 
-int cancel_jobs(const QueueFlags& flags) { return change(flags, "/v1/cancel", "cancelled", Json::object()); }
+int cancel_jobs(const QueueFlags& flags) {
+  return change(flags, "/v1/cancel", "cancelled", "had already finished", Json::object());
+}
 int retry_jobs(const QueueFlags& flags) {
-  return change(flags, "/v1/retry", "queued again", {{"cancelled", flags.cancelled}});
+  return change(flags, "/v1/retry", "queued again", "had not failed", {{"cancelled", flags.cancelled}});
 }
 int boost_jobs(const QueueFlags& flags) {
-  return change(flags, "/v1/boost", "boosted",
+  return change(flags, "/v1/boost", "boosted", "had already finished",
                 {{"priority", flags.priority ? Json(*flags.priority) : Json{}}});
 }
 
@@ -121,7 +123,7 @@ int await_jobs(const QueueFlags& flags) {
   for (const Json& selection : selections(flags)) {
     if (waiting.see_out(selection)) continue;
     if (flags.json) print_either(flags, waiting.counts(), "");
-    say("fairfeed: the time is up, and some have not ended");
+    text::say("fairfeed: the time is up, and some have not ended");
     return exit_timed_out;
   }
   auto counts = waiting.counts();

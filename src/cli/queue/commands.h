@@ -37,8 +37,11 @@ struct QueueFlags {
   Words has, open_labels;
   bool allow_plain = false;
   bool run_others = false;
-  bool of_server = false;  ///< no flag: a server started this worker
 };
+
+/// A server gives its own `work` the queue's URL in this variable, where no other account can read its
+/// password.
+inline constexpr const char* queue_of_server = "FAIRFEED_QUEUE_OF_SERVER";
 
 int serve(const QueueFlags& flags);
 int work(const QueueFlags& flags);
@@ -48,7 +51,7 @@ int submit(const QueueFlags& flags);
 int export_queue(const QueueFlags& flags);
 int import_queue(const QueueFlags& flags);
 
-// look.cpp
+// show.cpp
 int show_queue(const QueueFlags& flags);
 int list_jobs(const QueueFlags& flags);
 int show_logs(const QueueFlags& flags);

@@ -10,15 +10,15 @@
 #include "cli/input.h"
 #include "cli/interrupt.h"
 #include "cli/output.h"
-#include "cli/queue/folder.h"
-#include "cli/queue/held.h"
 #include "cli/queue/session.h"
-#include "cli/say.h"
 #include "os/folder.h"
 #include "store/archive.h"
+#include "store/folder.h"
+#include "store/lock.h"
 #include "store/queue.h"
 #include "text/input_error.h"
 #include "text/numbers.h"
+#include "text/say.h"
 #include "workload/gunzip.h"
 
 namespace fairfeed::cli {
@@ -59,20 +59,22 @@ Json salvage(const std::string& queue, const std::filesystem::path& scratch, con
   if (store::is_url(queue))
     throw text::InputError(
         "fairfeed: --salvage is for a queue in a folder; mend a database with PostgreSQL's own tools");
-  const std::optional<os::FileLock> sole_use = take_sole_use(queue);
+  const std::optional<os::FileLock> sole_use = store::take_sole_use(queue);
   if (!sole_use) refuse_flag("--queue", queue, "a fairfeed is serving or running this queue; stop it first");
   const auto [jobs, salvaged] = store::salvage_archive(queue, scratch, pulse);
-  if (salvaged.damaged.empty()) say("fairfeed: every row could be read, so nothing is lost");
+  if (salvaged.damaged.empty()) text::say("fairfeed: every row could be read, so nothing is lost");
   if (!salvaged.damaged.empty())
-    say(fmt::format("fairfeed: some rows are lost from these tables: {}", fmt::join(salvaged.damaged, ", ")),
-        Severity::warning);
+    text::say(
+        fmt::format("fairfeed: some rows are lost from these tables: {}", fmt::join(salvaged.damaged, ", ")),
+        text::Severity::warning);
   if (salvaged.lost > 0)
-    say("fairfeed: lost at least " + text::format_count(salvaged.lost, "job"), Severity::warning);
+    text::say("fairfeed: lost at least " + text::format_count(salvaged.lost, "job"), text::Severity::warning);
   if (salvaged.failed > 0) {
-    say(fmt::format("fairfeed: marked {} as failed, as what became of them is not known; `fairfeed jobs "
+    text::say(
+        fmt::format("fairfeed: marked {} as failed, as what became of them is not known; `fairfeed jobs "
                     "--state failed` lists them",
                     text::format_count(salvaged.failed, "job")),
-        Severity::warning);
+        text::Severity::warning);
   }
   return {
       {"jobs", jobs}, {"damaged", salvaged.damaged}, {"lost", salvaged.lost}, {"failed", salvaged.failed}};
@@ -106,7 +108,7 @@ int export_queue(const QueueFlags& flags) {
 
   const std::string said = "exported " + text::format_count(result.at("jobs"), "job");
   if (!to_stdout) return print_either(flags, result, said);
-  say("fairfeed: " + said);
+  text::say("fairfeed: " + said);
   return exit_ok;
 }
 
@@ -120,7 +122,8 @@ int import_queue(const QueueFlags& flags) {
   unpack(input, store::archive_in(scratch.path()));
   store::Database archive = store::open_archive(scratch.path(), input.name());
 
-  std::optional<HeldQueue> held = HeldQueue::for_a_command(queue, HeldQueue::time_to_let_go(queue));
+  std::optional<store::QueueLock> held =
+      store::QueueLock::for_a_command(queue, store::QueueLock::time_to_let_go(queue));
   if (!held)
     refuse_flag("--queue", queue, "another fairfeed is serving or running this queue; stop it first");
   if (!store::restore_archive(archive, held->database(), queue, [&] { heed(signals); }))

@@ -1,21 +1,23 @@
 // `fairfeed serve`: its flags.
-#include "cli/queue/serve.h"
+#include "server/serve.h"
 
 #include <sys/resource.h>
 
 #include <fmt/core.h>
 
+#include "api/bodies.h"
 #include "cli/flag.h"
 #include "cli/input.h"
 #include "cli/interrupt.h"
 #include "cli/policy_options.h"
-#include "cli/say.h"
+#include "cli/queue/session.h"
 #include "policy/read.h"
-#include "queue/routes/routes.h"
 #include "store/queue.h"
 #include "text/input_error.h"
 #include "text/numbers.h"
+#include "text/say.h"
 #include "text/utf8.h"
+#include "worker/process.h"
 
 namespace fairfeed::cli {
 namespace {
@@ -23,7 +25,7 @@ namespace {
 using namespace std::chrono_literals;
 
 queue::Options serving_options(const QueueFlags& flags, const std::string& queue) {
-  queue::Options options = options_for(queue);
+  queue::Options options = queue::options_for(queue);
   options.serving = true;
   options.stopwatch = [] { return queue::Now::read().steady; };
   options.runs_others = options.runs_others || flags.run_others;
@@ -42,8 +44,10 @@ queue::Options serving_options(const QueueFlags& flags, const std::string& queue
     refuse_flag("--log-limit", flags.log_limit.value_or(""),
                 fmt::format("this {}; write a size like 10M", error.what()));
   }
-  options.tell = [](const std::string& message) { say_lines("fairfeed: " + message); };
-  options.warn = [](const std::string& message) { say_lines("fairfeed: " + message, Severity::warning); };
+  options.tell = [](const std::string& message) { text::say_lines("fairfeed: " + message); };
+  options.warn = [](const std::string& message) {
+    text::say_lines("fairfeed: " + message, text::Severity::warning);
+  };
   return options;
 }
 
@@ -73,11 +77,17 @@ std::optional<server::Port> port_of(const QueueFlags& flags) {
               "--tls-key, or on a network that you trust, --allow-plain");
 }
 
-queue::Offer own_offer(const QueueFlags& flags, const queue::Options& options) {
-  const Json offer = offer_of(flags);
-  const Resources has = queue::Fields{offer, {"has", "takes", "worker"}}.resources("has");
-  queue::check_devices(has);
-  return {"", "the server", has, queue::kinds_for(options, true, false)};
+// In PostgreSQL they are one `fairfeed work`, which lives no longer than the server.
+worker::PoolOptions own_workers(const QueueFlags& flags, const server::Plan& plan, std::size_t count) {
+  if (!store::is_url(plan.queue)) return worker::pool_of({plan.options.folder}, count);
+  ::setenv(queue_of_server, plan.queue.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): one thread so far
+  worker::PoolOptions pool{.arguments = {"fairfeed", "work", "--jobs=" + std::to_string(count)},
+                           .size = std::min<std::size_t>(count, 1),
+                           .parting_signal = SIGHUP,
+                           .kill_signal = SIGKILL};
+  for (const std::string& resource : flags.has) pool.arguments.push_back("--has=" + resource);
+  if (text::says_in_json()) pool.arguments.emplace_back("--log-format=json");
+  return pool;
 }
 
 // Returns the limit as it was.
@@ -105,35 +115,34 @@ std::optional<server::Tls> tls_of(const QueueFlags& flags) {
 
 }  // namespace
 
-ServePlan::ServePlan(const QueueFlags& typed)
-    : flags(typed),
-      queue(queue_named(flags)),
-      options(serving_options(flags, queue)),
-      offer(own_offer(flags, options)),
-      workers(pool_for(flags, "", 0).size),
-      policy(policy_of(flags)),
-      tls(tls_of(flags)),
-      port(port_of(flags)),
-      open_files(allow_many_files()) {}
-
-void ServePlan::announce(const std::string& policy_in_force) const {
-  const std::string where = options.folder.empty() ? text::without_password(queue) : options.folder.string();
-  const std::string url = port ? (tls ? "https://" : "http://") + port->address : "";
-  if (flags.json)
-    print(
-        queue::json_reply({{"queue", where}, {"url", port ? Json(url) : Json{}}, {"workers", workers}}).body);
-  say(fmt::format("fairfeed: serving {}{}, with the policy {} and {} here", text::printable(where),
-                  port ? " and " + url : "", text::printable(policy_in_force),
-                  text::format_count(static_cast<std::int64_t>(workers), "worker")));
-  supervisor.tell("READY=1");
-}
-
 int serve(const QueueFlags& flags) try {
   os::Signals signals = watch_signals();
-  ServePlan plan{flags};
-  store::is_url(plan.queue) ? serve_database(plan, signals) : serve_folder(plan, signals);
+  server::Plan plan{.queue = queue_named(flags), .public_url = flags.public_url};
+  plan.options = serving_options(flags, plan.queue);
+  plan.offer = {"", "the server", parse_has(flags.has, usual_resources()),
+                queue::kinds_for(true, false, plan.options.runs_others)};
+  const std::size_t workers = parse_workers(flags.workers, 0);
+  plan.policy = policy_of(flags);
+  plan.tls = tls_of(flags);
+  plan.port = port_of(flags);
+  plan.workers = own_workers(flags, plan, workers);
+  plan.workers.open_files = allow_many_files();
+
+  const std::string where =
+      plan.options.folder.empty() ? text::without_password(plan.queue) : plan.options.folder.string();
+  const std::string url = plan.port ? (plan.tls ? "https://" : "http://") + plan.port->address : "";
+  plan.announce = [&](const std::string& policy) {
+    if (flags.json)
+      print(
+          api::json_reply({{"queue", where}, {"url", url.empty() ? Json{} : Json(url)}, {"workers", workers}})
+              .body);
+    text::say(fmt::format("fairfeed: serving {}{}, with the policy {} and {} here", text::printable(where),
+                          url.empty() ? "" : " and " + url, text::printable(policy),
+                          text::format_count(static_cast<std::int64_t>(workers), "worker")));
+  };
+  server::serve(std::move(plan), signals);
   return exit_ok;
-} catch (const queue::Refusal& refusal) {
+} catch (const job::Refusal& refusal) {
   throw text::InputError("fairfeed: " + text::printable(refusal.what()));
 } catch (const store::DatabaseError& error) {
   if (error.kind() != store::DatabaseError::Kind::damaged) throw;

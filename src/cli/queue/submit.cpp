@@ -1,5 +1,4 @@
 // `fairfeed submit`
-#include <sstream>
 
 #include <fmt/core.h>
 
@@ -8,12 +7,11 @@
 #include "cli/interrupt.h"
 #include "cli/output.h"
 #include "cli/queue/session.h"
-#include "cli/say.h"
 #include "client/upload.h"
-#include "queue/bodies.h"
-#include "text/dates.h"
+#include "job/codec.h"
 #include "text/input_error.h"
 #include "text/numbers.h"
+#include "text/say.h"
 #include "text/utf8.h"
 #include "workload/job_file.h"
 
@@ -38,27 +36,20 @@ std::string word_for_shell(std::string_view word) {
 
 Words ids_listed(const Words& lists) {
   Words ids;
-  for (std::string list : lists) {
-    std::ranges::replace(list, ',', ' ');
-    std::istringstream items{list};
-    const std::size_t before = ids.size();
-    for (std::string id; items >> id;) ids.push_back(id);
-    if (ids.size() == before) refuse_flag("--after", "''", "this is empty");
+  for (const std::string& list : lists) {
+    const Words listed = job::split_ids(list);
+    if (listed.empty() && list != "[]") refuse_flag("--after", "''", "this is empty");
+    ids.insert(ids.end(), listed.begin(), listed.end());
   }
   return ids;
 }
 
 double time_in(const std::string& value, const std::string& where) {
-  const double now = std::chrono::duration<double>(feeder::wall_now().time_since_epoch()).count();
-  try {
-    if (text::looks_like_date(value)) return text::parse_date(value).count();
-    if (value.find(':') != std::string::npos) throw std::invalid_argument("a clock, or a duration");
-    return now + text::parse_duration(value.substr(value.starts_with('+') ? 1 : 0)).count();
-  } catch (const std::invalid_argument&) {
-    throw text::InputError(
-        text::printable(where) + " " + text::quote(value) + ": " +
-        "write a date like 2027-01-31T09:30+01:00 (UTC if it has no zone), or a time from now like 90m");
-  }
+  if (const std::optional<job::WallTime> time = job::parse_start_time(value, job::wall_now()))
+    return job::seconds(*time);
+  throw text::InputError(
+      text::printable(where) + " " + text::quote(value) + ": " +
+      "write a date like 2027-01-31T09:30+01:00 (UTC if it has no zone), or a time from now like 90m");
 }
 
 class Submitter {
@@ -104,7 +95,7 @@ class Submitter {
     workload::Problems problems;
     std::int64_t count = 0;
     workload::read_jobs({file_, [&](std::span<char> buffer) { return input.read(buffer); }, {}, false},
-                        problems, [&](const workload::Job& row) {
+                        problems, [&](const workload::JobRow& row) {
                           if (upload_.is_full()) {
                             heed(signals);
                             problems.throw_if_any();
@@ -126,14 +117,14 @@ class Submitter {
       output.flush();
     }
     if (added < std::ssize(ids))
-      say(fmt::format("fairfeed: the queue had {} with the same key already",
-                      text::format_count(std::ssize(ids) - added, "job")));
+      text::say(fmt::format("fairfeed: the queue had {} with the same key already",
+                            text::format_count(std::ssize(ids) - added, "job")));
     if (!session_.is_served() && added > 0)
-      say("fairfeed: stored; nothing runs until you start `fairfeed serve`");
+      text::say("fairfeed: stored; nothing runs until you start `fairfeed serve`");
     if (!session_.is_served() || flags_.needs.empty() || ids.empty()) return;
     try {
       const Json why = session_.get(fmt::format("/v1/jobs/{}/why", ids[0]));
-      if (why.at("cause") == "no_worker") say("fairfeed: " + shown(why.at("text")));
+      if (why.at("cause") == "no_worker") text::say("fairfeed: " + shown(why.at("text")));
     } catch (const QueueError&) {
       // The jobs are stored, and this was only a hint.
     }
@@ -141,23 +132,22 @@ class Submitter {
 
  private:
   // A row's own values win over the flags.
-  [[nodiscard]] Json job_from(const workload::Job& row, std::int64_t number) const {
+  [[nodiscard]] Json job_from(const workload::JobRow& row, std::int64_t number) const {
     Json job = common_;
     job["command"] = enter_ + row.command;
     if (flags_.key) job["key"] = fmt::format("{}/{}", *flags_.key, number);
     if (!row.user.empty()) job["user"] = row.user;
     if (!row.batch.empty()) job["batch"] = row.batch;
-    if (!row.id.empty()) job["labels"]["name"] = row.id;
-    if (row.priority) job["priority"] = *row.priority;
-    if (row.retries) job["retries"] = *row.retries;
-    if (row.timeout) job["timeout"] = queue::seconds(*row.timeout);
-    if (row.mark == text::DecimalMark::comma) job["decimal_comma"] = true;
+    if (!row.name.empty()) job["labels"]["name"] = row.name;
+    if (row.has_priority) job["priority"] = row.priority;
+    if (row.has_retries) job["retries"] = row.retries;
+    if (row.has_timeout) job["timeout"] = job::seconds(row.timeout);
+    if (row.decimal_comma) job["decimal_comma"] = true;
     for (const auto& [name, value] : row.labels) {
       if (name == "key") {
         job["key"] = value;
       } else if (name == "after") {
-        const bool is_a_list = value.starts_with('[') && value.ends_with(']');
-        job["after"] = ids_listed({is_a_list ? value.substr(1, value.size() - 2) : value});
+        job["after"] = ids_listed({value});
       } else if (name == "at") {
         job["at"] = time_in(value, fmt::format("{}:{}: at", file_, row.where.line));
       } else {

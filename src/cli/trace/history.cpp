@@ -7,19 +7,20 @@
 
 #include <fmt/core.h>
 
+#include "api/bodies.h"
 #include "cli/flag.h"
 #include "cli/output.h"
-#include "cli/queue/held.h"
-#include "queue/bodies.h"
+#include "store/lock.h"
+#include "store/lookup.h"
 #include "store/queue.h"
-#include "store/shared/lookup.h"
+#include "store/settings.h"
 #include "text/numbers.h"
 
 namespace fairfeed::cli {
 namespace {
 
 std::string trace_line(const store::JobRecord& job, core::Duration arrival, core::Duration ran) {
-  queue::Json row = std::map<std::string, std::string>{job.labels.begin(), job.labels.end()};
+  job::Json row = std::map<std::string, std::string>{job.labels.begin(), job.labels.end()};
   for (const auto& [name, amount] : job.need) row[name] = amount;
   row.update({{"id", job.id},
               {"user", job.user},
@@ -27,14 +28,14 @@ std::string trace_line(const store::JobRecord& job, core::Duration arrival, core
               {"priority", job.priority},
               {"arrival", fmt::format("{}us", arrival.count())},
               {"runtime", fmt::format("{}us", ran.count())}});
-  return queue::json_reply(row).body;
+  return api::json_reply(row).body;
 }
 
 }  // namespace
 
 History::History(SimulateFlags& flags) {
   const std::string folder = flags.from_queue.value_or("");
-  check_queue_name("--from-queue", folder);
+  store::check_queue_name("--from-queue", folder);
   if (store::is_url(folder) ? !store::holds_a_queue(folder)
                             : ::access((folder + "/queue.db").c_str(), R_OK) != 0)
     refuse_flag("--from-queue", folder, "there is no queue here that you may read");
@@ -44,11 +45,12 @@ History::History(SimulateFlags& flags) {
   store::Database database =
       store::is_url(folder) ? store::open_queue(folder) : store::open_scratch_queue(scratch_.path(), folder);
   database.begin_reading();
-  store::Claims claims{database};
-  const store::Lookup lookup{database, claims};
-  const feeder::WallTime since = feeder::wall_now() - span;
+  store::Transaction reading{database};
+  store::Claims claims{reading};
+  const store::Lookup lookup{reading, claims};
+  const job::WallTime since = job::wall_now() - span;
 
-  std::optional<feeder::WallTime> origin;
+  std::optional<job::WallTime> origin;
   lookup.history(since, {}, [&](const store::JobRecord& job, auto, auto) {
     origin = std::min(origin.value_or(job.ready()), job.ready());
   });
@@ -62,7 +64,7 @@ History::History(SimulateFlags& flags) {
   std::set<std::string> users;
   lookup.history(
       since, {},
-      [&, start = *origin](const store::JobRecord& job, feeder::WallTime started, core::Duration ran) {
+      [&, start = *origin](const store::JobRecord& job, job::WallTime started, core::Duration ran) {
         trace.write(trace_line(job, job.ready() - start, ran));
         starts_.push_back(std::max(started, job.ready()) - start);
         peak_.add(starts_.back(), ran, job.need);

@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "cli/unused.h"
 #include "policy/build.h"
 #include "policy/classifier.h"
+#include "policy/unused.h"
 #include "text/input_error.h"
 
 namespace fairfeed::cli {
@@ -37,7 +37,7 @@ Replay::Replay(const workload::Trace& trace, policy::Spec spec)
 }
 
 std::vector<std::string> Replay::warnings() const {
-  UnusedNames unused{spec_};
+  policy::UnusedNames unused{spec_};
   for (const std::vector<std::string>& keys : streams_) unused.see(keys);
   return unused.warnings();
 }

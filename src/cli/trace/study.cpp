@@ -10,12 +10,12 @@
 
 #include "cli/flag.h"
 #include "cli/input.h"
-#include "cli/say.h"
-#include "cli/unused.h"
 #include "core/limits.h"
+#include "policy/unused.h"
 #include "sim/huge_pages.h"
 #include "text/display.h"
 #include "text/input_error.h"
+#include "text/say.h"
 #include "text/utf8.h"
 
 namespace fairfeed::cli {
@@ -81,8 +81,8 @@ workload::Trace load_trace(const TraceFlags& flags, std::span<const policy::Spec
                            .keep_ids = keep_ids};
   for (const auto& [ours, column] : file.columns) {
     if (labels.contains(ours) || workload::is_part_of_every_job(ours)) continue;
-    say(fmt::format("fairfeed: warning: --column names {}, which nothing reads; check the spelling",
-                    text::quote(ours)));
+    text::say(fmt::format("fairfeed: warning: --column names {}, which nothing reads; check the spelling",
+                          text::quote(ours)));
   }
 
   Input input{flags.trace, &progress.signals()};
@@ -173,13 +173,13 @@ void Study::warn(std::span<const Replay> replays) const {
     warnings.insert(
         fmt::format("fairfeed: warning: the trace has no {}, so each job needs 1", text::quote(name)));
   }
-  for (const auto& [user, share] : shares_) warnings.insert(warning_of_jobless(user));
+  for (const auto& [user, share] : shares_) warnings.insert(policy::warning_of_jobless(user));
   for (const Replay& replay : replays) {
     for (std::string& warning : replay.warnings()) warnings.insert(std::move(warning));
   }
   if (conditions_.workers == 0 && std::ranges::none_of(policies_, &policy::Spec::has_gates))
     warnings.insert("fairfeed: warning: nothing limits the jobs, so none waits; give -j N or --limit cpus=N");
-  for (const std::string& warning : warnings) say(warning);
+  for (const std::string& warning : warnings) text::say(warning);
 }
 
 std::vector<report::Remark> Study::remarks() const {

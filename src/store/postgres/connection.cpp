@@ -1,15 +1,16 @@
 #include "store/postgres/connection.h"
 
-#include <libpq-fe.h>
 #include <poll.h>
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <cstdlib>
 
 #include <fmt/core.h>
 
 #include "os/descriptor.h"
+#include "store/postgres/libpq.h"
 #include "text/display.h"
 #include "text/input_error.h"
 
@@ -98,26 +99,34 @@ void Connection::greet() {
                     text::printable(name_)));
   }
   pooled_ = true;
-  std::array ask{Command{"SELECT pg_backend_pid()"}};
-  pooled_ = exchange(ask).at(0).integer(0, 0) != PQbackendPID(handle_.get());
-  std::array settle{settings_for(false)};
-  if (!pooled_) exchange(settle);
+
+  pooled_ = exchange({{"SELECT pg_backend_pid()"}}).at(0).integer(0, 0) != PQbackendPID(handle_.get());
+
+  if (!pooled_) exchange({settings_for(false)});
 }
 
-std::vector<Rows> Connection::exchange(std::span<Command> commands) {
+std::vector<Rows> Connection::exchange(std::vector<Command> commands) {
+  send(std::move(commands));
+  return receive();
+}
+
+void Connection::send(std::vector<Command> commands) {
   if (lost_) lose("the connection is lost");
-  const bool needs_settings = pooled_ && !in_transaction();
-  Command settings = needs_settings ? settings_for(true) : Command{};
-  std::vector<Command*> all;
-  for (Command& command : commands) all.push_back(&command);
-  if (needs_settings) all.insert(all.begin() + (all.at(0)->sql.starts_with("BEGIN") ? 1 : 0), &settings);
-
+  assert(sent_.empty());
+  std::ptrdiff_t settings_at = -1;
+  if (pooled_ && !in_transaction()) {
+    settings_at = commands.at(0).sql.starts_with("BEGIN") ? 1 : 0;
+    commands.insert(commands.begin() + settings_at, settings_for(true));
+  }
   if (PQenterPipelineMode(handle_.get()) == 0) lose(PQerrorMessage(handle_.get()));
-  std::vector<bool> preparing;
-  preparing.reserve(all.size());
-  for (Command* command : all) preparing.push_back(send(*command));
+  for (Command& command : commands) {
+    const bool is_prepared_first = send_one(command);
+    sent_.push_back({std::move(command.sql), is_prepared_first, std::ssize(sent_) != settings_at});
+  }
   if (PQpipelineSync(handle_.get()) == 0) lose(PQerrorMessage(handle_.get()));
+}
 
+std::vector<Rows> Connection::receive() {
   std::vector<Rows> results;
   Rows error;
   const auto take = [&] {
@@ -126,13 +135,12 @@ std::vector<Rows> Connection::exchange(std::span<Command> commands) {
     if (error.handle() != nullptr || PQresultStatus(result.handle()) != PGRES_FATAL_ERROR) return result;
     return std::exchange(error, std::move(result));
   };
-  for (std::size_t index = 0; index < all.size(); ++index) {
-    if (preparing[index] && PQresultStatus(take().handle()) != PGRES_COMMAND_OK)
-      prepared_.erase(all[index]->sql);
+  for (const Sent& sent : std::exchange(sent_, {})) {
+    if (sent.is_prepared_first && PQresultStatus(take().handle()) != PGRES_COMMAND_OK)
+      prepared_.erase(sent.sql);
     Rows result = take();
-    if (all[index] != &settings) results.push_back(std::move(result));
+    if (sent.is_wanted) results.push_back(std::move(result));
   }
-
   // An implicit transaction can still fail as it commits.
   if (PQresultStatus(next_result().handle()) != PGRES_PIPELINE_SYNC) {
     if (error.handle() == nullptr) lose(PQerrorMessage(handle_.get()));
@@ -144,8 +152,8 @@ std::vector<Rows> Connection::exchange(std::span<Command> commands) {
   return results;
 }
 
-// True if it is prepared first.
-bool Connection::send(Command& command) {
+// Returns whether the statement is prepared first.
+bool Connection::send_one(Command& command) {
   const Parameters::Sent sent = command.parameters.to_send();
   const int count = static_cast<int>(sent.types.size());
   const std::vector<int> formats(sent.types.size(), binary);

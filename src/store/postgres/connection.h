@@ -28,7 +28,10 @@ class Connection {
   explicit Connection(const std::string& url);
 
   /// Sends them all before it waits. Outside a transaction they are one. It throws the first error.
-  std::vector<Rows> exchange(std::span<Command> commands);
+  std::vector<Rows> exchange(std::vector<Command> commands);
+  /// The two halves of `exchange`. No other call may come between them.
+  void send(std::vector<Command> commands);
+  std::vector<Rows> receive();
 
   /// Outside a transaction, a script must name the schema of each table.
   void execute(const char* script);
@@ -58,13 +61,20 @@ class Connection {
 
  private:
   void greet();
-  bool send(Command& command);
+  bool send_one(Command& command);
   Rows next_result();
   void take_input();
   void await(bool to_write);
   [[noreturn]] void lose(std::string_view cause);
   [[noreturn]] void fail(const Rows& result);
 
+  struct Sent {
+    std::string sql;
+    bool is_prepared_first = false;
+    bool is_wanted = true;  // by the caller
+  };
+
+  std::vector<Sent> sent_;
   std::string name_;
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;
   std::unordered_map<std::string, std::string> prepared_;  // by text

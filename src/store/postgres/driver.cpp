@@ -1,11 +1,14 @@
 #include "store/postgres/driver.h"
 
 #include <algorithm>
+#include <cassert>
 #include <optional>
 
 #include <fmt/core.h>
 
-#include "store/postgres/dialect.h"
+#include "core/limits.h"
+#include "store/ids.h"
+#include "store/postgres/read_ahead.h"
 
 namespace fairfeed::store::postgres {
 namespace {
@@ -13,32 +16,24 @@ namespace {
 constexpr std::size_t most_bytes_posted = 4'000'000;
 constexpr int rows_in_a_fetch = 2'000;
 
-struct Forms {
-  explicit Forms(std::string_view sql) : written(sql), one(for_one_row(sql)), tables(tables_in(sql)) {}
-
-  const std::string& for_rows(std::size_t rows) {
-    if (rows > 1 && many.empty()) many = for_many_rows(written);
-    return rows > 1 ? many : one;
-  }
-
-  std::string written;
-  std::string one;
-  std::string many;
-  std::set<std::string> tables;
+struct Sql {
+  std::string text;
+  bool takes_arrays = false;
+  std::string table;  // empty if it may touch any
 };
 
 /// Nothing is sent until an answer is needed. So a transaction is mostly one round trip, in which each
-/// statement runs once for all its rows; and a part that reads nothing after it has written needs no
+/// operation runs once for all its rows. A request that reads nothing after it has written needs no
 /// savepoint.
 class Remote final : public Driver {
  public:
   explicit Remote(const std::string& url) : connection(url) {}
 
-  [[nodiscard]] Brand brand() const override { return Brand::postgres; }
+  std::unique_ptr<Cursor> prepare(const Operation& operation) override;
   std::unique_ptr<Cursor> prepare(std::string_view sql, bool is_scan) override;
 
   void execute(const char* script) override {
-    settle(true);
+    flush(true);
     connection.execute(script);
   }
 
@@ -50,16 +45,20 @@ class Remote final : public Driver {
     if (to_write && guard) add(*guard);
   }
 
-  void commit() override {
-    if (std::ranges::any_of(posted_, &Posted::one_row_each)) settle(true);
-    if (ask({"COMMIT"}).verb() != "COMMIT")
+  void begin_commit() override {
+    if (std::ranges::any_of(posted_, &Posted::one_row_each)) flush(true);
+    add({"COMMIT"});
+    connection.send(take_posted());
+  }
+  void finish_commit() override {
+    if (connection.receive().back().verb() != "COMMIT")
       throw DatabaseError("the transaction had failed, and was rolled back");
     in_transaction_ = false;
   }
 
   void roll_back() noexcept override try {
     posted_.clear();
-    part_from_.reset();
+    savepoint_at_.reset();
     in_transaction_ = has_savepoint_ = false;
     if (connection.in_transaction()) connection.execute("ROLLBACK");
   } catch (const std::exception&) {
@@ -71,48 +70,104 @@ class Remote final : public Driver {
   /// Of the one that is open; 0 if none is.
   [[nodiscard]] std::uint64_t transaction() const { return in_transaction_ ? transactions_ : 0; }
 
-  void begin_part() override { part_from_ = posted_.size(); }
+  void begin_savepoint() override { savepoint_at_ = posted_.size(); }
 
-  void keep_part() override {
-    part_from_.reset();
-    if (std::exchange(has_savepoint_, false)) add({"RELEASE part"});
+  void release_savepoint() override {
+    savepoint_at_.reset();
+    if (std::exchange(has_savepoint_, false)) add({"RELEASE request"});
   }
 
-  void undo_part() override {
-    posted_.resize(part_from_.value_or(0));
-    part_from_.reset();
-    if (std::exchange(has_savepoint_, false)) connection.execute("ROLLBACK TO part; RELEASE part");
+  void roll_back_savepoint() override {
+    posted_.resize(savepoint_at_.value_or(0));
+    savepoint_at_.reset();
+    if (std::exchange(has_savepoint_, false)) connection.execute("ROLLBACK TO request; RELEASE request");
   }
 
-  void settle(bool patiently) override {
+  void flush(bool waits_for_locks) override {
     if (posted_.empty()) return;
-    if (!patiently) {
-      const auto from = posted_.begin() + static_cast<std::ptrdiff_t>(part_from_.value_or(0));
+    if (!waits_for_locks) {
+      const auto from = posted_.begin() + static_cast<std::ptrdiff_t>(savepoint_at_.value_or(0));
       posted_.insert(from, Posted{Command{"SET LOCAL lock_timeout = 100"}});
       add({"SET LOCAL lock_timeout TO DEFAULT"});
     }
-    send(std::nullopt);
+    ask({});
   }
 
-  Rows ask(Command command) { return std::move(send(std::move(command)).back()); }
+  void prepare_for_sharing(Database& /*database*/) override {}
+  std::unique_ptr<Lines> make_lines(Transaction& transaction) override {
+    return std::make_unique<ReadAhead>(transaction);
+  }
+  std::vector<std::int64_t> take_job_ids(Database& database, std::size_t count) override {
+    return numbers_in(database("SELECT nextval('job_id') FROM generate_series(1, $1)").with(count));
+  }
+  std::int64_t last_reserved_job_id(Database& database) override {
+    return database("SELECT last_value FROM job_id WHERE is_called").with().number().value_or(0);
+  }
+  void skip_stored_ids(Database& database) override {
+    database("SELECT setval('job_id', $1) FROM job_id WHERE $1 > last_value - CAST(NOT is_called AS INTEGER)")
+        .with(last_job_id(database))
+        .number();
+    for (const char* table : {"file", "news", "upload", "token"})
+      database.integer(
+          fmt::format("SELECT setval(pg_get_serial_sequence('{0}', 'id'), max(id)) FROM {0}", table));
+  }
+  // `later` skips through the index from one transaction to the next. It ends with a null, so there is always
+  // a row with the new snapshot.
+  std::vector<std::int64_t> arrivals_since(Database& database, std::string& snapshot) override {
+    std::vector<std::int64_t> transactions;
+    const std::string before = snapshot.empty() ? "1:1:" : snapshot;
+    database(R"sql(
+      WITH RECURSIVE later (xid, found) AS (
+        SELECT pg_snapshot_xmax($1::pg_snapshot)::text::bigint - 1, false
+        UNION ALL SELECT (SELECT xid FROM arrival WHERE xid > later.xid ORDER BY xid LIMIT 1), true
+                  FROM later WHERE xid IS NOT NULL)
+      SELECT xid, pg_current_snapshot()::text FROM (
+        SELECT open::text::bigint AS xid FROM pg_snapshot_xip($1::pg_snapshot) AS open
+        WHERE pg_visible_in_snapshot(open, pg_current_snapshot())
+        UNION ALL SELECT xid FROM later WHERE found) AS news)sql")
+        .with(before)
+        .each([&](const Statement& row) {
+          if (!row.is_null(0)) transactions.push_back(row.integer(0));
+          snapshot = row.text(1);
+        });
+    return transactions;
+  }
+  [[nodiscard]] std::size_t longest_name() const override { return limits::max_indexed_bytes; }
+
+  /// Sends the queries after what has been posted, and returns their results.
+  std::vector<Rows> ask(std::vector<Command> queries) {
+    std::vector<std::size_t> checked;
+    std::vector<Command> commands = take_posted(&checked);
+    std::vector<std::size_t> rows_expected;
+    rows_expected.reserve(checked.size());
+    for (const std::size_t index : checked) rows_expected.push_back(commands[index].parameters.rows());
+    const auto first_query = std::ssize(commands);
+    std::ranges::move(queries, std::back_inserter(commands));
+    std::vector<Rows> results = connection.exchange(std::move(commands));
+    for (std::size_t at = 0; at < checked.size(); ++at) {
+      if (std::cmp_not_equal(results[checked[at]].changes(), rows_expected[at])) throw meddled_with();
+    }
+    results.erase(results.begin(), results.begin() + first_query);
+    return results;
+  }
   void add(Command command) { posted_.push_back({std::move(command)}); }
 
-  // A row joins its statement's earlier rows, unless it would pass something that has a table in common with
-  // it.
-  void post(const std::shared_ptr<Forms>& forms, Values values, bool one_row) {
+  // A row joins its operation's earlier rows, unless it would pass a statement on the same table.
+  void post(const std::shared_ptr<const Sql>& sql, Values values, bool one_row) {
     const auto is_in_the_way = [&](const Posted& other) {
-      return other.forms == forms || !other.forms ||
-             std::ranges::any_of(forms->tables,
-                                 [&](const auto& name) { return other.forms->tables.contains(name); });
+      return !other.sql || other.sql->table.empty() || sql->table.empty() || other.sql->table == sql->table;
     };
-    const auto first = posted_.rend() - static_cast<std::ptrdiff_t>(part_from_.value_or(0));
+    const auto first = posted_.rend() - static_cast<std::ptrdiff_t>(savepoint_at_.value_or(0));
     const auto found = std::find_if(posted_.rbegin(), first, is_in_the_way);
     const bool joins =
-        found != first && found->forms == forms && found->one_row_each == one_row && !values.empty();
-    Parameters& rows = (joins ? *found : posted_.emplace_back(Posted{{}, forms, one_row})).command.parameters;
+        sql->takes_arrays && found != first && found->sql == sql && found->one_row_each == one_row;
+    Parameters& rows =
+        (joins ? *found
+               : posted_.emplace_back(Posted{{sql->text, Parameters{sql->takes_arrays}}, sql, one_row}))
+            .command.parameters;
     const std::size_t before = rows.bytes();
     rows.add(values);
-    if ((bytes_posted_ += rows.bytes() - before) > most_bytes_posted && !part_from_) settle(true);
+    if ((bytes_posted_ += rows.bytes() - before) > most_bytes_posted && !savepoint_at_) flush(true);
   }
 
   Connection connection;
@@ -122,38 +177,36 @@ class Remote final : public Driver {
  private:
   struct Posted {
     Command command;
-    std::shared_ptr<Forms> forms;
+    std::shared_ptr<const Sql> sql;
     bool one_row_each = false;
   };
 
-  std::vector<Rows> send(std::optional<Command> last) {
-    if (part_from_ && !has_savepoint_ && posted_.size() > *part_from_) {
-      posted_.insert(posted_.begin() + static_cast<std::ptrdiff_t>(*part_from_),
-                     Posted{Command{"SAVEPOINT part"}});
+  static std::vector<std::int64_t> numbers_in(Statement& query) {
+    std::vector<std::int64_t> numbers;
+    query.each([&](const Statement& row) { numbers.push_back(row.integer(0)); });
+    return numbers;
+  }
+
+  // It adds to `checked` the index of each command that must change one row for each row of its parameters.
+  std::vector<Command> take_posted(std::vector<std::size_t>* checked = nullptr) {
+    if (savepoint_at_ && !has_savepoint_ && posted_.size() > *savepoint_at_) {
+      posted_.insert(posted_.begin() + static_cast<std::ptrdiff_t>(*savepoint_at_),
+                     Posted{Command{"SAVEPOINT request"}});
       has_savepoint_ = true;
     }
     std::vector<Command> commands;
-    std::vector<std::size_t> checked;
     for (Posted& posted : std::exchange(posted_, {})) {
-      if (posted.forms) posted.command.sql = posted.forms->for_rows(posted.command.parameters.rows());
-      if (posted.one_row_each) checked.push_back(commands.size());
+      if (posted.one_row_each && checked != nullptr) checked->push_back(commands.size());
       commands.push_back(std::move(posted.command));
     }
-    if (last) commands.push_back(std::move(*last));
-    if (part_from_) part_from_ = 0;
+    if (savepoint_at_) savepoint_at_ = 0;
     bytes_posted_ = 0;
-
-    std::vector<Rows> results = connection.exchange(commands);
-    for (const std::size_t index : checked) {
-      if (std::cmp_not_equal(results[index].changes(), commands[index].parameters.rows()))
-        throw meddled_with();
-    }
-    return results;
+    return commands;
   }
 
   std::vector<Posted> posted_;
   std::size_t bytes_posted_ = 0;
-  std::optional<std::size_t> part_from_;
+  std::optional<std::size_t> savepoint_at_;
   bool has_savepoint_ = false;
   bool in_transaction_ = false;
   std::uint64_t transactions_ = 0;
@@ -161,39 +214,38 @@ class Remote final : public Driver {
 
 class Query : public Cursor {
  public:
-  Query(Remote& remote, std::string_view sql) : remote_(remote), forms_(std::make_shared<Forms>(sql)) {}
+  Query(Remote& remote, Sql sql) : remote_(remote), sql_(std::make_shared<const Sql>(std::move(sql))) {}
 
   void start(Values values) override {
-    if (gathered_ == nullptr) {
-      reset();
-      parameters_ = Parameters{values};
-    } else {
-      gathered_->assign(values.begin(), values.end());
-    }
+    reset();
+    values_.assign(values.begin(), values.end());
   }
-
   bool step() override {
-    if (rows_.handle() == nullptr) take({forms_->one, parameters_});
+    assert(!sql_->takes_arrays);
+    if (rows_.handle() == nullptr) take(command());
     return ++row_ < rows_.count();
   }
-
   void reset() override { rows_ = Rows{}; }
   [[nodiscard]] std::int64_t changes() const override { return rows_.changes(); }
-  void post(Values values, bool one_row) override { remote_.post(forms_, values, one_row); }
+  void post(Values values, bool one_row) override { remote_.post(sql_, values, one_row); }
 
+  // An operation is one query. Any other statement is a query for each index, all in one round trip.
   void each_of(std::size_t count, const ByIndex& start_for, const ByIndex& visit) override {
     if (count == 0) return;
-    Parameters all;
-    std::vector<Value> row;
-    gathered_ = &row;
+    std::vector<Command> queries;
     for (std::size_t index = 0; index < count; ++index) {
       start_for(index);
-      if (count > 1) row.push_back(value_of(index));
-      all.add(row);
+      if (sql_->takes_arrays) values_.push_back(value_of(index));
+      if (index == 0 || !sql_->takes_arrays) queries.push_back({sql_->text, Parameters{sql_->takes_arrays}});
+      queries.back().parameters.add(values_);
     }
-    gathered_ = nullptr;
-    for (take({forms_->for_rows(count), std::move(all)}); step();)
-      visit(count > 1 ? static_cast<std::size_t>(integer(rows_.width() - 1)) : 0);
+    std::size_t query = 0;
+    for (Rows& result : remote_.ask(std::move(queries))) {
+      rows_ = std::move(result);
+      for (row_ = 0; row_ < rows_.count(); ++row_)
+        visit(sql_->takes_arrays ? static_cast<std::size_t>(integer(rows_.width() - 1)) : query);
+      ++query;
+    }
     rows_ = Rows{};
   }
 
@@ -204,23 +256,22 @@ class Query : public Cursor {
 
  protected:
   [[nodiscard]] Remote& remote() const { return remote_; }
-  [[nodiscard]] Command command() const { return {forms_->one, parameters_}; }
+  [[nodiscard]] Command command() const { return {sql_->text, Parameters{values_}}; }
   [[nodiscard]] bool has_rows() const { return rows_.handle() != nullptr && row_ + 1 < rows_.count(); }
   void take(Command command) {
-    rows_ = remote_.ask(std::move(command));
+    rows_ = std::move(remote_.ask({std::move(command)}).back());
     row_ = -1;
   }
 
  private:
   Remote& remote_;
-  std::shared_ptr<Forms> forms_;
-  Parameters parameters_;
-  std::vector<Value>* gathered_ = nullptr;
+  std::shared_ptr<const Sql> sql_;
+  std::vector<Value> values_;
   Rows rows_;
   int row_ = -1;
 };
 
-/// Through a cursor, in a transaction of its own if there is none.
+/// A query that is read through a cursor, in a transaction of its own if none is open.
 class Fetching final : public Query {
  public:
   using Query::Query;
@@ -271,7 +322,13 @@ class Fetching final : public Query {
 };
 
 std::unique_ptr<Cursor> Remote::prepare(std::string_view sql, bool is_scan) {
-  return is_scan ? std::make_unique<Fetching>(*this, sql) : std::make_unique<Query>(*this, sql);
+  const Sql plain{std::string{sql}};
+  return is_scan ? std::make_unique<Fetching>(*this, plain) : std::make_unique<Query>(*this, plain);
+}
+
+std::unique_ptr<Cursor> Remote::prepare(const Operation& operation) {
+  return std::make_unique<Query>(*this,
+                                 Sql{std::string{operation.postgres}, true, std::string{operation.table}});
 }
 
 Remote& remote_of(const Database& database) { return dynamic_cast<Remote&>(database.driver()); }
@@ -283,7 +340,7 @@ Database connect(const std::string& url) { return Database{std::make_unique<Remo
 Connection& connection_of(const Database& database) { return remote_of(database).connection; }
 
 void guard_writes(Database& database, std::string_view sql, std::int64_t parameter) {
-  remote_of(database).guard = Command{for_one_row(sql), Parameters{std::array{value_of(parameter)}}};
+  remote_of(database).guard = Command{std::string{sql}, Parameters{std::array{value_of(parameter)}}};
 }
 
 }  // namespace fairfeed::store::postgres

@@ -133,7 +133,13 @@ CREATE TABLE receipt (period bigint, name bytea, reply word NOT NULL, PRIMARY KE
         vacuum_truncate = false);
 )sql";
 
-constexpr std::array steps_so_far{version_1, version_2};
+// This is SQLite's version 5.
+constexpr const char* version_3 = R"sql(
+CREATE TABLE event (last bigint PRIMARY KEY, count bigint NOT NULL, at_us bigint NOT NULL, entries bytea NOT NULL);
+ALTER TABLE event ALTER entries SET STORAGE EXTERNAL;
+)sql";
+
+constexpr std::array steps_so_far{version_1, version_2, version_3};
 
 [[noreturn]] void refuse(Database& database, std::string_view cause) {
   throw text::InputError(
@@ -178,7 +184,7 @@ std::size_t version_of(Database& database, std::size_t newest) {
 
 void migrate(Database& database, std::span<const char* const> steps) {
   if (version_of(database, steps.size()) == steps.size()) return;
-  Transaction transaction{database};
+  ScopedTransaction transaction{database};
   database.execute("SELECT pg_advisory_xact_lock(x'6661697266656564'::bigint)");  // "fairfeed"
   const std::size_t version = version_of(database, steps.size());
   if (version == steps.size()) return;
@@ -186,7 +192,7 @@ void migrate(Database& database, std::span<const char* const> steps) {
   for (const char* step : steps.subspan(version)) database.execute(step);
   define_submit(database);
   if (version == 0) database.execute("REVOKE ALL ON FUNCTION submit FROM PUBLIC");  // later grants stay
-  database.prepare("UPDATE queue_version SET number = ?").run(steps.size());
+  database.prepare("UPDATE queue_version SET number = $1").run(steps.size());
   transaction.commit();
 }
 

@@ -1,12 +1,13 @@
 #include "store/postgres/wire.h"
 
 #include <endian.h>
-#include <libpq-fe.h>
 
 #include <array>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
+
+#include "store/postgres/libpq.h"
 
 namespace fairfeed::store::postgres {
 namespace {
@@ -55,9 +56,9 @@ Parameters::Sent Parameters::to_send() {
     const std::array head{htobe32(1), htobe32(1), htobe32(scalar), htobe32(static_cast<std::uint32_t>(rows_)),
                           htobe32(1)};  // dimensions, may have nulls, type, length, first index
     std::memcpy(array.data(), head.data(), array_head);
-    const std::string_view bytes = std::string_view{array}.substr(rows_ == 1 ? array_head + 4 : 0);
-    sent.types.push_back(rows_ == 1 ? scalar : array_types.at(static_cast<std::size_t>(type)));
-    sent.data.push_back(rows_ == 1 && array[array_head] == '\xFF' ? nullptr : bytes.data());
+    const std::string_view bytes = std::string_view{array}.substr(!as_arrays_ ? array_head + 4 : 0);
+    sent.types.push_back(!as_arrays_ ? scalar : array_types.at(static_cast<std::size_t>(type)));
+    sent.data.push_back(!as_arrays_ && array[array_head] == '\xFF' ? nullptr : bytes.data());
     sent.sizes.push_back(static_cast<int>(bytes.size()));
   }
   return sent;

@@ -11,7 +11,8 @@ struct pg_result;
 
 namespace fairfeed::store::postgres {
 
-/// Rows of parameters for one statement. One row is sent as it is, and more as an array for each column.
+/// The parameters of one statement: a single row of values, or any number of rows as an array for each
+/// column.
 class Parameters {
  public:
   struct Sent {
@@ -21,6 +22,7 @@ class Parameters {
   };
 
   Parameters() = default;
+  explicit Parameters(bool as_arrays) : as_arrays_(as_arrays) {}
   explicit Parameters(Values row) { add(row); }
 
   void add(Values row);
@@ -37,6 +39,7 @@ class Parameters {
   };
 
   std::vector<Column> columns_;
+  bool as_arrays_ = false;
   std::size_t rows_ = 0;
   std::size_t bytes_ = 0;
 };

@@ -2,26 +2,41 @@
 
 #include <unistd.h>
 
+#include <cassert>
 #include <cctype>
 #include <filesystem>
+#include <numeric>
+#include <set>
 #include <system_error>
+#include <vector>
 
 #include <fmt/core.h>
 #include <fmt/ranges.h>
 #include <sqlite3.h>
 
-#include "store/postgres/dialect.h"
+#include "store/ids.h"
+#include "store/lines.h"
 
 namespace fairfeed::store::sqlite {
 namespace {
 
 constexpr int busy_timeout_ms = 60'000;
 
-// SQLite does not say which page is bad, and to look for it could take minutes.
-std::string what_is_read_by(const char* sql) {
-  std::set<std::string> tables = postgres::tables_in(sql == nullptr ? "" : sql);
-  std::erase_if(
-      tables, [](const std::string& name) { return std::isalpha(static_cast<unsigned char>(name[0])) == 0; });
+// SQLite does not say which page is bad, and to look for it could take minutes. So the statement is prepared
+// once more, which tells the tables that it uses.
+std::string tables_used_by(sqlite3* connection, const char* sql) {
+  std::set<std::string> tables;
+  const auto note = [](void* names, int action, const char* table, const char*, const char*, const char*) {
+    if (action == SQLITE_READ || action == SQLITE_INSERT || action == SQLITE_UPDATE ||
+        action == SQLITE_DELETE)
+      static_cast<std::set<std::string>*>(names)->insert(table);
+    return SQLITE_OK;
+  };
+  sqlite3_stmt* statement = nullptr;
+  sqlite3_set_authorizer(connection, note, &tables);
+  if (sql != nullptr) sqlite3_prepare_v2(connection, sql, -1, &statement, nullptr);
+  sqlite3_set_authorizer(connection, nullptr, nullptr);
+  sqlite3_finalize(statement);
   return tables.empty() ? "" : fmt::format(", in the table {}", fmt::join(tables, " or "));
 }
 
@@ -39,7 +54,7 @@ std::string what_is_read_by(const char* sql) {
       fmt::format(
           "{} is damaged{}. Stop its server, save what can be read with `fairfeed export --salvage FILE`, "
           "and `fairfeed import` that into a new folder",
-          file != nullptr ? file : "the queue", what_is_read_by(sql)),
+          file != nullptr ? file : "the queue", tables_used_by(connection, sql)),
       DatabaseError::Kind::damaged);
 }
 
@@ -59,6 +74,12 @@ class Prepared final : public Cursor {
         SQLITE_OK) {
       fail(connection);
     }
+    // To SQLite, $2 is only a name, and its index is its place among the names.
+    for (int index = 1; index <= sqlite3_bind_parameter_count(statement_); ++index) {
+      const std::size_t number = std::stoul(sqlite3_bind_parameter_name(statement_, index) + 1);
+      indexes_.resize(std::max(indexes_.size(), number));
+      indexes_[number - 1] = index;
+    }
   }
   Prepared(const Prepared&) = delete;
   Prepared& operator=(const Prepared&) = delete;
@@ -66,9 +87,9 @@ class Prepared final : public Cursor {
 
   void start(Values values) override {
     reset();
-    int index = 0;
-    for (const Value& value : values) {
-      if (bind(++index, value) != SQLITE_OK) fail(connection_);
+    assert(values.size() == indexes_.size());
+    for (std::size_t at = 0; at < values.size(); ++at) {
+      if (indexes_[at] != 0 && bind(indexes_[at], values[at]) != SQLITE_OK) fail(connection_);
     }
   }
 
@@ -119,6 +140,7 @@ class Prepared final : public Cursor {
 
   sqlite3* connection_;
   sqlite3_stmt* statement_ = nullptr;
+  std::vector<int> indexes_;  // of $1, $2 and so on; zero for one that is not used
 };
 
 class File final : public Driver {
@@ -144,7 +166,9 @@ class File final : public Driver {
   }
 
   [[nodiscard]] sqlite3* handle() const { return connection_.get(); }
-  [[nodiscard]] Brand brand() const override { return Brand::sqlite; }
+  std::unique_ptr<Cursor> prepare(const Operation& operation) override {
+    return prepare(operation.sqlite, false);
+  }
 
   std::unique_ptr<Cursor> prepare(std::string_view sql, bool /*is_scan*/) override {
     return std::make_unique<Prepared>(handle(), sql);
@@ -155,19 +179,49 @@ class File final : public Driver {
   }
 
   void begin(bool to_write) override { run(to_write ? "BEGIN IMMEDIATE" : "BEGIN"); }
-  void commit() override { run("COMMIT"); }
+  void begin_commit() override { run("COMMIT"); }
+  void finish_commit() override {}
   void roll_back() noexcept override {
     if (in_transaction()) sqlite3_exec(handle(), "ROLLBACK", nullptr, nullptr, nullptr);
   }
   [[nodiscard]] bool in_transaction() const override { return sqlite3_get_autocommit(handle()) == 0; }
 
-  void begin_part() override { run("SAVEPOINT part"); }
-  void keep_part() override { run("RELEASE part"); }
-  void undo_part() override {
-    run("ROLLBACK TO part");
-    keep_part();
+  void begin_savepoint() override { run("SAVEPOINT request"); }
+  void release_savepoint() override { run("RELEASE request"); }
+  void roll_back_savepoint() override {
+    run("ROLLBACK TO request");
+    release_savepoint();
   }
-  void settle(bool /*patiently*/) override {}
+  void flush(bool /*waits_for_locks*/) override {}
+
+  // Most of a shared queue's commits are small, and a sync is quicker once the log has stopped growing. The
+  // temporary files are the journals of savepoints. A run does without the two indexes.
+  void prepare_for_sharing(Database& /*database*/) override {
+    execute(R"sql(
+      PRAGMA wal_autocheckpoint = 1000;
+      PRAGMA temp_store = MEMORY;
+      CREATE INDEX IF NOT EXISTS job_by_user ON job (user);
+      CREATE INDEX IF NOT EXISTS job_by_batch ON job (batch) WHERE batch IS NOT NULL)sql");
+  }
+  std::unique_ptr<Lines> make_lines(Transaction& transaction) override {
+    return std::make_unique<Lines>(transaction);
+  }
+  std::vector<std::int64_t> take_job_ids(Database& database, std::size_t count) override {
+    std::vector<std::int64_t> ids(count);
+    std::iota(ids.begin(), ids.end(), last_job_id(database) + 1);
+    return ids;
+  }
+  std::int64_t last_reserved_job_id(Database& /*database*/) override { return 0; }
+  void skip_stored_ids(Database& /*database*/) override {}
+  // It has only the arrivals that were imported from PostgreSQL.
+  std::vector<std::int64_t> arrivals_since(Database& database, std::string& /*snapshot*/) override {
+    std::vector<std::int64_t> transactions;
+    database("SELECT DISTINCT xid FROM arrival").with().each([&](const Statement& row) {
+      transactions.push_back(row.integer(0));
+    });
+    return transactions;
+  }
+  [[nodiscard]] std::size_t longest_name() const override { return SIZE_MAX; }
 
  private:
   void run(const char* sql) { controls_.try_emplace(sql, handle(), sql).first->second.post({}, false); }

@@ -59,7 +59,7 @@ Database open_queue(const std::filesystem::path& folder) {
   return database;
 }
 
-void prefetch_lines(const std::filesystem::path& folder) {
+void prefetch_streams(const std::filesystem::path& folder) {
   constexpr std::int64_t streams_each = 4'000;
   const std::int64_t streams =
       connect(file_in(folder), Access::read_only).integer("SELECT max(id) FROM stream");
@@ -69,7 +69,7 @@ void prefetch_lines(const std::filesystem::path& folder) {
     reading.push_back(std::async(std::launch::async, [&, reader] {
       Database database = connect(file_in(folder), Access::read_only);
       database.execute("PRAGMA cache_size = 16");
-      database("SELECT count(*) FROM busy_stream WHERE id BETWEEN ? AND ?")
+      database("SELECT count(*) FROM busy_stream WHERE id BETWEEN $1 AND $2")
           .with(streams * reader / readers, streams * (reader + 1) / readers)
           .number();
       if (reader == 0) database.integer("SELECT sum(done) FROM tally");
@@ -79,13 +79,7 @@ void prefetch_lines(const std::filesystem::path& folder) {
 
 // NOLINTNEXTLINE(bugprone-easily-swappable-parameters): in the order of cp
 void copy_queue(const std::filesystem::path& from, const std::filesystem::path& to) {
-  open_to_copy(file_in(from)).prepare("VACUUM INTO ?").run(file_in(to));
-}
-
-void add_shared_indexes(Database& database) {
-  database.execute(R"sql(
-    CREATE INDEX IF NOT EXISTS job_by_user ON job (user);
-    CREATE INDEX IF NOT EXISTS job_by_batch ON job (batch) WHERE batch IS NOT NULL)sql");
+  open_to_copy(file_in(from)).prepare("VACUUM INTO $1").run(file_in(to));
 }
 
 }  // namespace fairfeed::store::sqlite

@@ -15,12 +15,9 @@ Database open_queue(const std::filesystem::path& folder);
 
 /// Has the disk fetch the head of each line of an open queue, many at once. A feeder that starts would read
 /// them one by one.
-void prefetch_lines(const std::filesystem::path& folder);
+void prefetch_streams(const std::filesystem::path& folder);
 
 /// Into an empty folder. The original is only read, and may be in use.
 void copy_queue(const std::filesystem::path& from, const std::filesystem::path& to);
-
-/// Those that `run` does without.
-void add_shared_indexes(Database& database);
 
 }  // namespace fairfeed::store::sqlite

@@ -5,12 +5,11 @@
 
 #include "core/limits.h"
 #include "store/ids.h"
-#include "store/shared/claims.h"
-#include "store/shared/logs.h"
-#include "store/shared/tallies.h"
+#include "store/logs.h"
 #include "store/sqlite/driver.h"
 #include "store/sqlite/queue.h"
 #include "store/sqlite/schema.h"
+#include "store/tables.h"
 #include "text/display.h"
 #include "text/input_error.h"
 
@@ -25,12 +24,14 @@ class TableRescue {
   TableRescue(Database& from, Database& to, std::string name, const Pulse& pulse)
       : from_(from), to_(to), name_(std::move(name)), pulse_(pulse) {
     std::string places;
-    to.prepare("SELECT name, type, pk FROM pragma_table_info(?)").with(name_).each([&](const Statement& row) {
-      places += places.empty() ? "?" : ", ?";
-      if (row.integer(2) != 1) return;
-      key_ = row.text(0);
-      is_numbered_ = row.text(1) == "INTEGER";
-    });
+    to.prepare("SELECT name, type, pk FROM pragma_table_info($1)")
+        .with(name_)
+        .each([&](const Statement& row) {
+          places += places.empty() ? "?" : ", ?";
+          if (row.integer(2) != 1) return;
+          key_ = row.text(0);
+          is_numbered_ = row.text(1) == "INTEGER";
+        });
     insert_ = prepared(to, fmt::format("INSERT OR IGNORE INTO {} VALUES ({})", name_, places));
   }
 
@@ -96,7 +97,7 @@ std::set<std::string> rescue_tables(Database& from, Database& to, const Pulse& p
       .with()
       .each([&](const Statement& row) { tables.emplace_back(row.text(0)); });
   std::set<std::string> damaged;
-  Transaction transaction{to};
+  ScopedTransaction transaction{to};
   from.begin_reading();
   for (const std::string& table : tables) {
     if (!TableRescue{from, to, table, pulse}.run()) damaged.insert(table);
@@ -136,10 +137,10 @@ constexpr const char* remove_loose_ends = R"sql(
 constexpr const char* requeue_adrift = R"sql(
   INSERT INTO held
     SELECT id, coalesce(json_extract(details, '$.at_us'), 0), 0, attempts, 0, 0, stream FROM adrift JOIN job USING (id)
-    WHERE submitter IS NOT NULL;
+    WHERE coalesce(submitter, details) IS NOT NULL;
   INSERT INTO waiting
     SELECT stream, -priority, sort, id, cost, estimate_us, attempts, 0, 0 FROM adrift JOIN job USING (id)
-    WHERE submitter IS NULL;
+    WHERE coalesce(submitter, details) IS NULL;
   INSERT OR IGNORE INTO stream (id, keys) SELECT DISTINCT stream, json_array('lost', '' || stream) FROM waiting;
   DELETE FROM dependency;
   INSERT OR IGNORE INTO dependency
@@ -161,18 +162,19 @@ std::int64_t mark_failed(Database& queue, std::string_view jobs, std::string_vie
   return queue
       .prepare(fmt::format(R"sql(
         WITH marked (job, attempts) AS ({})
-        INSERT OR REPLACE INTO attempt SELECT job, attempts + 1, 2, 5, 0, NULL, 0, ?, ? FROM marked)sql",
+        INSERT OR REPLACE INTO attempt SELECT job, attempts + 1, 2, 5, 0, NULL, 0, $1, $2 FROM marked)sql",
                            jobs))
-      .run(feeder::wall_now(), reason);
+      .run(job::wall_now(), reason);
 }
 
 // The last ids may be lost with their jobs, and must not be given out again. Returns how many jobs are known
 // to be lost.
-std::int64_t account_for_lost_jobs(Database& queue, const std::filesystem::path& from) {
+std::int64_t account_for_lost_jobs(Tables& tables, const std::filesystem::path& from) {
+  Database& queue = tables.transaction.database();
   constexpr std::string_view mentioned =
       "(SELECT job FROM waiting UNION SELECT job FROM held UNION SELECT job FROM attempt UNION SELECT job "
       "FROM claim)";
-  std::int64_t last = std::max({last_job_id(queue), Tallies{queue}.total().jobs(),
+  std::int64_t last = std::max({last_job_id(queue), tables.tallies.total().jobs(),
                                 queue.integer(fmt::format("SELECT max(job) FROM {}", mentioned))});
   FileLogs{from}.for_each([&](LogId log) { last = std::max(last, static_cast<std::int64_t>(log.job)); },
                           JobId{last});
@@ -185,10 +187,15 @@ std::int64_t account_for_lost_jobs(Database& queue, const std::filesystem::path&
 void mend(Database& queue, const std::filesystem::path& from, Salvaged& salvaged) {
   const std::set<std::string>& damaged = salvaged.damaged;
   if (damaged.contains("journal")) queue.execute("DELETE FROM journal");
-  Transaction transaction{queue};
-  for (const Claim& claim : Claims{queue}.all())
-    queue("INSERT OR REPLACE INTO claim VALUES (?, ?, 0, 0)").run(claim.job, claim.tries.attempts);
-  salvaged.lost = account_for_lost_jobs(queue, from);
+  if (damaged.contains("event"))
+    queue.execute("DELETE FROM event WHERE last < (SELECT max(last) FROM event)");
+  Tables tables{queue, Kind::shared};
+  Transaction& transaction = tables.transaction;
+  transaction.begin();
+  for (const Claim& claim : tables.claims.all())
+    queue("INSERT OR REPLACE INTO claim VALUES ($1, $2, 0, 0)").run(claim.job, claim.tries.attempts);
+  salvaged.lost = account_for_lost_jobs(tables, from);
+  tables.tallies.fold_up_to(INT64_MAX);  // or the commit might bring back the setting that is deleted next
   queue.execute(remove_loose_ends);
 
   std::int64_t& failed = salvaged.failed;

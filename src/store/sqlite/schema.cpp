@@ -182,7 +182,7 @@ CREATE TABLE arrival (job INTEGER PRIMARY KEY, xid INTEGER NOT NULL DEFAULT 0);
 CREATE VIEW busy_stream AS SELECT * FROM stream WHERE EXISTS (SELECT 1 FROM waiting WHERE stream = id);
 )sql";
 
-// A held job counts among its user's kinds, so it names its stream. shared/receipts.h explains the receipts.
+// A held job counts among its user's kinds, so it names its stream. store/receipts.h explains the receipts.
 constexpr const char* version_4 = R"sql(
 ALTER TABLE held ADD stream INTEGER NOT NULL DEFAULT 0;
 UPDATE held SET stream = coalesce((SELECT stream FROM job WHERE id = held.job), 0);
@@ -193,7 +193,12 @@ CREATE VIEW live_stream AS SELECT * FROM stream
 CREATE TABLE receipt (period INTEGER NOT NULL, name BLOB NOT NULL, reply TEXT NOT NULL, PRIMARY KEY (period, name)) WITHOUT ROWID;
 )sql";
 
-constexpr std::array steps_so_far{version_1, version_2, version_3, version_4};
+// store/events.h explains the events. From here on, `retry` negates the verdict of a job's last attempt.
+constexpr const char* version_5 = R"sql(
+CREATE TABLE event (last INTEGER PRIMARY KEY, count INTEGER NOT NULL, at_us INTEGER NOT NULL, entries BLOB NOT NULL);
+)sql";
+
+constexpr std::array steps_so_far{version_1, version_2, version_3, version_4, version_5};
 
 }  // namespace
 
@@ -228,7 +233,7 @@ void check_schema(Database& database, const std::string& path, std::span<const c
 void migrate(Database& database, std::span<const char* const> steps) {
   const auto version = [&] { return static_cast<std::size_t>(database.integer("PRAGMA user_version")); };
   if (version() >= steps.size()) return;
-  Transaction transaction{database};
+  ScopedTransaction transaction{database};
   for (std::size_t step = version(); step < steps.size(); ++step) {
     database.execute(steps[step]);
     database.execute(

@@ -1,0 +1,137 @@
+// What is done to many jobs at once. A request goes through a slice of them, and says where to go on from.
+#include <fmt/core.h>
+
+#include "api/access.h"
+#include "api/receipt.h"
+
+namespace fairfeed::api {
+namespace {
+
+using job::State;
+
+constexpr std::size_t jobs_in_a_slice = 1'000;
+
+store::Scan select(const Call& call, const Fields& fields) {
+  const store::Filter filter = filter_from(call, fields);
+  const JobId after{fields.whole("after", 0, limits::max_whole).value_or(0)};
+  if (fields.has("ids") == (!fields.text("user").empty() || !fields.text("batch").empty())) {
+    throw Refusal(Fault::invalid, "name either some jobs by their ids, or a batch, a user or both");
+  }
+  if (!fields.has("ids")) return call.service.lookup().scan(filter, after, jobs_in_a_slice);
+  store::Scan scan{fields.ids("ids", jobs_in_a_slice)};
+  std::erase_if(scan.jobs, [&](JobId id) { return id <= after; });
+  const std::set<JobId> visible = visible_among(call.service.lookup(), call.caller(), scan.jobs);
+  for (const JobId id : scan.jobs) {
+    if (!visible.contains(id)) refuse_job(call.caller(), id);
+  }
+  return scan;
+}
+
+// It changes the selected jobs a slice in each turn, and then replies.
+struct Changing {
+  Result operator()(Call& call) {
+    store::JobIds left = store::JobIds{scan.jobs}.subspan(reached);
+    try {
+      changed += change_some(call, left);
+      reached = scan.jobs.size() - left.size();
+    } catch (const Refusal&) {
+      if (reached == 0) throw;
+      // A refusal changes nothing, so it is left for the caller's next request to meet.
+      call.service.transaction().roll_back_savepoint();
+      scan.jobs.resize(reached);
+      scan.next = scan.jobs.back();
+    }
+    if (reached < scan.jobs.size()) {
+      return Step{
+          std::move(*this),
+          {},
+          reply_to(Refusal(Fault::no_answer,
+                           "the queue failed when only some of those jobs had been changed; ask again"))};
+    }
+    result.update({{"matched", scan.jobs.size()},
+                   {"changed", changed},
+                   {"next", scan.next ? Json(*scan.next) : Json{}}});
+    Reply reply = json_reply(result);
+    if (receipt) receipt->keep(reply);
+    return reply;
+  }
+
+  store::Scan scan;
+  std::function<std::size_t(const Call&, store::JobIds&)> change_some;  // returns how many it changed
+  Json result = Json::object();
+  std::optional<Receipt> receipt;
+  std::size_t reached = 0;
+  std::size_t changed = 0;
+};
+
+// Most often the first has not ended, and no other need be read.
+std::map<JobId, State> states_to_await(const Call& call, store::JobIds ids) {
+  std::map<JobId, State> first =
+      call.service.lookup().states(ids.first(std::min<std::size_t>(ids.size(), 1)));
+  if (first.empty() || (first.begin()->second != State::staged && !job::is_final(first.begin()->second)))
+    return first;
+  return call.service.lookup().states(ids);
+}
+
+}  // namespace
+
+// The newest go first, or they would fail meanwhile for coming after a job that is cancelled.
+Result cancel_jobs(Call& call) {
+  store::Scan scan = select(call, {call.input, {"ids", "user", "batch", "after"}});
+  std::ranges::reverse(scan.jobs);
+  const auto cancel_some = [](const Call& step, store::JobIds& ids) {
+    return step.service.cancel(ids, step.caller());
+  };
+  return Changing{std::move(scan), cancel_some}(call);
+}
+
+Result boost_jobs(Call& call) {
+  const Fields fields{call.input, {"ids", "user", "batch", "after", "priority"}};
+  store::Scan scan = select(call, fields);
+  std::optional<std::int64_t> priority =
+      fields.whole("priority", -limits::max_priority, limits::max_priority);
+  if (!priority && !scan.jobs.empty())
+    priority = std::min(call.service.lookup().top_priority(scan.jobs).value_or(0) + 1, limits::max_priority);
+  if (priority && !call.caller().is_admin())
+    call.service.rules().guard_priority(*priority, call.service.configuration().open_labels());
+  const auto boost_some = [priority](const Call& step, store::JobIds& ids) {
+    return step.service.boost(ids, priority.value_or(0));
+  };
+  return Changing{std::move(scan), boost_some, {{"priority", priority ? Json(*priority) : Json{}}}}(call);
+}
+
+Result retry_jobs(Call& call) {
+  const Fields fields{call.input, {"ids", "user", "batch", "after", "cancelled"}};
+  const Receipt receipt{call};
+  if (std::optional<Reply> earlier = receipt.earlier_reply()) return std::move(*earlier);
+  const bool also_cancelled = fields.has("ids") || fields.flag("cancelled");
+  const auto retry = [=](const Call& step, store::JobIds& ids) {
+    return step.service.retry(ids, also_cancelled);
+  };
+  return Changing{select(call, fields), retry, Json::object(), receipt}(call);
+}
+
+// It passes the jobs that have ended, oldest first, and waits at the first that has not.
+Result await_jobs(Call& call) {
+  const Fields fields{call.input, {"ids", "user", "batch", "after", "wait"}};
+  store::Scan scan = select(call, fields);
+  JobId passed{fields.whole("after", 0, limits::max_whole).value_or(0)};
+  Json counts{{"done", 0}, {"failed", 0}, {"cancelled", 0}};
+  for (const auto& [id, state] : states_to_await(call, scan.jobs)) {
+    if (state == State::staged || job::is_final(state)) {
+      if (state != State::staged) counts[name_of(state)] = counts[name_of(state)].get<int>() + 1;
+      passed = id;
+      continue;
+    }
+    const Duration wait = fields.duration("wait", limits::max_long_poll).value_or(Duration{});
+    if (id == scan.jobs.front() && wait > Duration::zero() && !call.out_of_time &&
+        call.service.options().serving)
+      return Later{wait};
+    scan.next = passed;
+    break;
+  }
+  counts["next"] = scan.next ? Json(*scan.next) : Json{};
+  return json_reply(counts);
+}
+
+}  // namespace fairfeed::api

@@ -1,0 +1,239 @@
+#include "api/frontend.h"
+
+#include <algorithm>
+
+#include "api/routes.h"
+
+namespace fairfeed::api {
+namespace {
+
+using namespace std::chrono_literals;
+
+// About 10 ms of work, after which those who were served are answered.
+constexpr std::size_t bytes_in_a_turn = 64'000;
+constexpr std::size_t bytes_of_a_request = 500;
+constexpr Duration slow_time_in_a_turn = 5ms;
+constexpr int slow_requests_in_a_turn = 4;
+
+// After a turn this long, maintenance and slow requests rest a little. So a caller who has to connect, ask
+// and have a commit waits for one such turn, and not for three.
+constexpr Duration long_turn = 10ms;
+
+bool only_reads(const Pending& pending) {
+  return pending.route != nullptr && pending.route->effect <= Effect::scans;
+}
+
+// What a request is told when the database has failed it.
+Reply reply_after(store::DatabaseError::Kind kind, const std::string& cause, const Pending& pending) {
+  using enum store::DatabaseError::Kind;
+  if (pending.if_cut_short) return *pending.if_cut_short;
+  if (kind == damaged) return reply_to(Refusal(Fault::unavailable, cause));
+  if (kind == lost) {
+    return reply_to(
+        Refusal(Fault::no_answer,
+                "the database went away, so the request may or may not have taken effect: " + cause));
+  }
+  if (kind == contended) {
+    return reply_to(
+        Refusal(Fault::unavailable,
+                "another transaction is storing a job with one of these keys, so nothing was stored; try "
+                "again"));
+  }
+  if (only_reads(pending)) return reply_to(Refusal(Fault::unavailable, "the queue cannot be read: " + cause));
+  return reply_to(
+      Refusal(Fault::unavailable, "the queue cannot be written, so nothing was stored: " + cause));
+}
+
+Caller caller_in(const std::optional<store::Session>& session, const std::string& hash) {
+  if (!session)
+    throw Refusal(
+        Fault::unknown_caller,
+        "this token is unknown, or has been revoked; ask an admin for one from `fairfeed token create`");
+  return {.id = session->caller,
+          .name = session->name,
+          .role = session->role,
+          .any_user = session->any_user,
+          .token_hash = hash,
+          .pass = session->is_link ? queue::Pass::link : queue::Pass::session,
+          .until = session->until};
+}
+
+}  // namespace
+
+Caller Frontend::local_caller(const std::string& account) const {
+  const bool admin = account == service_.options().owner || account == "root";
+  return {.id = "account " + account,
+          .name = account,
+          .role = admin ? Role::admin : Role::user,
+          .account = account,
+          .is_local = true};
+}
+
+Caller Frontend::caller_with(const std::string& token_hash) const {
+  const std::optional<store::Token> known = records_.tokens.find(token_hash);
+  if (!known) return caller_in(records_.sessions.find(token_hash), token_hash);
+  return {.id = queue::caller_id(known->id),
+          .name = known->user,
+          .role = known->role,
+          .account = known->account,
+          .any_user = known->any_user,
+          .token_hash = token_hash};
+}
+
+void Frontend::accept(Request request, Answer answer) {
+  inboxes_.add({std::move(request), std::move(answer)});
+}
+
+std::string_view Frontend::unreadiness() const {
+  if (service_.feeder() == nullptr) return "the queue cannot be written";
+  return service_.dispatcher().is_draining() ? "stopping" : "";
+}
+
+void Frontend::turn(queue::Now now) {
+  service_.set_time(now);
+  wake_parked();
+  std::optional<store::DatabaseError> failure;
+  const std::uint64_t progress = service_.dispatcher().progress();
+  const bool is_rested = now.steady >= rest_until_;
+  try {
+    serve_quick();
+    if (is_rested) serve_slow();
+    if (is_rested) delete_old_receipts();
+    service_.turn(is_rested);
+  } catch (const std::runtime_error& error) {
+    service_.fail(error);
+    failure.emplace(error.what(), store::kind_of(error));
+  }
+  const Time end = read_stopwatch();
+  if (service_.dispatcher().progress() != progress) inboxes_.note_dispatch(end);
+  if (is_rested && end - now.steady > long_turn) rest_until_ = end + (end - now.steady) / 4;
+  for (Ready& ready : std::exchange(ready_, {})) conclude(std::move(ready), failure);
+  service_.tidy_workers();
+}
+
+void Frontend::conclude(Ready ready, const std::optional<store::DatabaseError>& failure) {
+  Pending& pending = ready.pending;
+  if (failure && !ready.has_only_read && service_.transaction().commits() <= ready.after_commits)
+    return pending.answer(reply_after(failure->kind(), failure->what(), pending));
+  if (Reply* reply = std::get_if<Reply>(&ready.outcome)) return pending.answer(std::move(*reply));
+
+  Step& step = std::get<Step>(ready.outcome);
+  pending.next_step = std::move(step.next);
+  pending.if_cut_short = std::move(step.if_cut_short);
+  pending.until.reset();
+  if (step.pause == Duration::zero()) return inboxes_.add(std::move(pending));
+  pending.until = service_.now().steady + step.pause;
+  parked_.push_back(std::move(pending));
+}
+
+void Frontend::cut_short() {
+  std::vector<Pending> unfinished = inboxes_.take_all_slow();
+  std::ranges::move(std::exchange(parked_, {}), std::back_inserter(unfinished));
+  for (Pending& pending : unfinished) {
+    if (pending.if_cut_short) pending.answer(std::move(*pending.if_cut_short));
+  }
+}
+
+Time Frontend::next_timer() const {
+  if (inboxes_.has_quick()) return {};
+  Time next = std::max(std::min(inboxes_.next_slow(), service_.next_timer()), rest_until_);
+  next = std::min(next, service_.next_timer_of_workers());
+  if (has_more_to_delete_ && service_.feeder() != nullptr)
+    next = std::min(next, std::max(next_deletion_, rest_until_));
+  for (const Pending& pending : parked_) {
+    const bool is_woken = service_.transaction().writes() != writes_seen_ && !pending.next_step;
+    next = std::min(next, is_woken ? next_wake_ : pending.until.value_or(next));
+  }
+  return next;
+}
+
+void Frontend::wake_parked() {
+  const Time now = service_.now().steady;
+  const bool changed = service_.transaction().writes() != writes_seen_ && now >= next_wake_;
+  if (changed && !parked_.empty()) next_wake_ = now + 1ms * std::ssize(parked_);
+  if (changed) writes_seen_ = service_.transaction().writes();
+  for (auto pending = parked_.begin(); pending != parked_.end();) {
+    if ((!changed || pending->next_step) && now < pending->until) {
+      ++pending;
+      continue;
+    }
+    inboxes_.add(std::move(*pending));
+    pending = parked_.erase(pending);
+  }
+}
+
+// It sets its next time first, so that a damaged page in its way does not stop every turn.
+void Frontend::delete_old_receipts() {
+  const queue::Now now = service_.now();
+  if (service_.feeder() == nullptr || now.steady < next_deletion_) return;
+  next_deletion_ = now.steady + 1min;
+  has_more_to_delete_ = false;
+  if (!records_.receipts.forget(now.wall)) return;
+  next_deletion_ = now.steady + 5ms;
+  has_more_to_delete_ = true;
+}
+
+void Frontend::serve_quick() {
+  for (std::size_t spent = 0; spent < bytes_in_a_turn;) {
+    std::optional<Pending> pending = inboxes_.take_quick();
+    if (!pending) break;
+    spent += pending->request.body.size() + bytes_of_a_request;
+    serve(std::move(*pending));
+  }
+}
+
+void Frontend::serve_slow() {
+  const Time start = read_stopwatch();
+  Time now = start;
+  for (int count = 0; count < slow_requests_in_a_turn && now < start + slow_time_in_a_turn; ++count) {
+    std::optional<Pending> pending = inboxes_.take_slow(now);
+    if (!pending) break;
+    serve(std::move(*pending));
+    const Time began = std::exchange(now, read_stopwatch());
+    inboxes_.charge(now - began, began);
+  }
+}
+
+Time Frontend::read_stopwatch() const {
+  return service_.options().stopwatch ? service_.options().stopwatch() : service_.now().steady;
+}
+
+// A failure of the database ends the whole turn, and any other only this request. So does damage that is met
+// before the turn has written anything.
+void Frontend::serve(Pending pending) {
+  const auto reply_with = [&](std::variant<Reply, Step> outcome) {
+    const bool has_only_read = only_reads(pending) && !service_.transaction().database().in_transaction();
+    ready_.push_back(
+        {std::move(pending), std::move(outcome), service_.transaction().commits(), has_only_read});
+  };
+  const Time now = service_.now().steady;
+  try {
+    Call call{service_, records_, pending.request, pending.answer,
+              pending.until && (now >= *pending.until || !pending.request.is_there())};
+    if (!pending.next_step) prepare(call, pending.route);
+    service_.transaction().begin_savepoint();
+    Result outcome = pending.next_step ? pending.next_step(call) : pending.route->handler(call);
+    service_.transaction().release_savepoint();
+    if (Reply* reply = std::get_if<Reply>(&outcome)) return reply_with(std::move(*reply));
+    if (Step* step = std::get_if<Step>(&outcome)) return reply_with(std::move(*step));
+    if (const Later* later = std::get_if<Later>(&outcome)) {
+      pending.until = pending.until.value_or(now + later->at_most);
+      parked_.push_back(std::move(pending));
+    }
+  } catch (const store::DatabaseError& error) {
+    const bool fails_alone =
+        error.kind() == store::DatabaseError::Kind::contended ||
+        (service_.note_damage(error) && !service_.transaction().database().in_transaction());
+    reply_with(reply_after(error.kind(), error.what(), pending));
+    if (!fails_alone) throw;
+    service_.transaction().roll_back_savepoint();
+  } catch (const Refusal& refusal) {
+    reply_with(reply_to(refusal));
+    service_.transaction().roll_back_savepoint();
+  } catch (const std::exception& error) {
+    reply_with(reply_to(Refusal(Fault::internal, error.what())));
+    service_.transaction().roll_back_savepoint();
+  }
+}
+
+}  // namespace fairfeed::api

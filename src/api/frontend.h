@@ -1,0 +1,71 @@
+// Answers a shared queue's requests. Callers take turns, and all that a turn serves shares one commit.
+#pragma once
+
+#include <list>
+#include <string>
+#include <vector>
+
+#include "api/inboxes.h"
+#include "queue/service.h"
+
+namespace fairfeed::api {
+
+class Frontend final : public Handler, public os::Waitable {
+ public:
+  Frontend(store::Database& database, queue::Options options, queue::Now now)
+      : service_(database, std::move(options), now) {}
+
+  [[nodiscard]] Service& service() { return service_; }
+  [[nodiscard]] const store::Tokens& tokens() const { return records_.tokens; }
+
+  /// By the account that connected. Root and the owner are admins.
+  [[nodiscard]] Caller local_caller(const std::string& account) const override;
+  [[nodiscard]] Caller caller_with(const std::string& token_hash) const override;
+
+  /// `answer` is called within a later `turn`, once what the request did is on disk.
+  void accept(Request request, Answer answer) override;
+
+  [[nodiscard]] std::string_view unreadiness() const override;
+
+  /// It outlasts a failure of the database, which the requests of that turn are told of.
+  void turn(queue::Now now);
+  [[nodiscard]] Time next_timer() const;
+  os::Clock::time_point before_sleep(std::vector<pollfd>& events) override {
+    return std::min(service_.before_sleep(events), queue::wake_time(next_timer()));
+  }
+  void after_sleep(std::span<const pollfd> events) override { service_.after_sleep(events); }
+
+  /// For a service that will have no more turns. Answers the requests that have changed something, and are
+  /// not through.
+  void cut_short();
+
+ private:
+  // It is answered, or goes on to its next step, once what it has done is committed.
+  struct Ready {
+    Pending pending;
+    std::variant<Reply, Step> outcome;
+    std::uint64_t after_commits;
+    bool has_only_read;  // what was committed, so that its reply stands whatever becomes of the turn
+  };
+
+  void conclude(Ready ready, const std::optional<store::DatabaseError>& failure);
+  void wake_parked();
+  void delete_old_receipts();
+  void serve_quick();
+  void serve_slow();
+  void serve(Pending pending);
+  [[nodiscard]] Time read_stopwatch() const;
+
+  Service service_;
+  Records records_{service_.transaction()};
+  Inboxes inboxes_;
+  std::list<Pending> parked_;
+  std::uint64_t writes_seen_ = 0;
+  Time next_wake_;
+  Time rest_until_;
+  Time next_deletion_;  // of old receipts
+  bool has_more_to_delete_ = false;
+  std::vector<Ready> ready_;
+};
+
+}  // namespace fairfeed::api

@@ -1,0 +1,144 @@
+// The routes of the API, and who may call each.
+#pragma once
+
+#include <span>
+#include <string>
+#include <variant>
+
+#include "api/bodies.h"
+#include "job/fields.h"
+#include "queue/service.h"
+#include "store/receipts.h"
+#include "store/sessions.h"
+
+namespace fairfeed::api {
+
+using job::Fields;
+using job::refuse_field;
+using job::text_in;
+using queue::Service;
+
+/// The tables that only the API uses.
+struct Records {
+  explicit Records(store::Transaction& transaction)
+      : tokens(transaction), sessions(transaction), receipts(transaction) {}
+
+  store::Tokens tokens;
+  store::Sessions sessions;
+  store::Receipts receipts;
+};
+
+struct Call {
+  [[nodiscard]] const Caller& caller() const { return request.caller; }
+
+  Service& service;
+  Records& records;
+  const Request& request;
+  Answer& answer;
+  bool out_of_time = false;  ///< it asked for Later, and must now reply
+  std::string part;          ///< of the path, where the route has {}
+  Json input;
+};
+
+/// Call again when the queue has changed, or after this long.
+struct Later {
+  Duration at_most;
+};
+
+/// The handler has taken the Answer.
+struct Taken {};
+
+struct Step;
+
+using Result = std::variant<Reply, Later, Taken, Step>;
+
+/// The request has more to do than fits one turn. What it has written stays, and `next` is called in the
+/// handler's place after others have had their turn, and no sooner than `pause` from now.
+struct Step {
+  std::function<Result(Call&)> next;
+  Duration pause{};
+
+  /// If it has changed anything, the reply to give should the database fail before it is through.
+  std::optional<Reply> if_cut_short;
+};
+
+/// Throws a Refusal.
+using Action = Result (*)(Call&);
+
+enum class Who : std::uint8_t { anyone, users, workers, admins };
+enum class Effect : std::uint8_t { reads, scans, writes, writes_many, writes_bytes };
+
+struct Route {
+  std::string_view method;
+  std::string_view path;
+  Who who;
+  Effect effect;
+  Action handler;
+};
+std::span<const Route> all_routes();
+
+/// Returns null if there is no such route.
+const Route* route_of(const Request& request);
+
+/// Checks the caller, and fills in `part` and `input`. Throws a Refusal, and always does if `route` is null.
+void prepare(Call& call, const Route* route);
+
+/// A parameter that goes beside the body; empty if it is absent. An earlier release ignores those.
+std::string in_query(const Call& call, const char* name);
+
+// submit.cpp
+Result submit(Call& call);
+Result begin_upload(Call& call);
+Result commit_upload(Call& call);
+Result discard_upload(Call& call);
+
+// show.cpp
+Result show_status(Call& call);
+Result list_jobs(Call& call);
+Result show_job(Call& call);
+Result read_log(Call& call);
+Json status_json(const Call& call, std::vector<store::UserTotals> users);
+
+// watch.cpp
+Result show_activity(Call& call);
+Result show_tree(Call& call);
+Result try_policy(Call& call);
+
+// metrics.cpp
+Result show_metrics(Call& call);
+
+// sign_in.cpp
+Result make_link(Call& call);
+Result begin_session(Call& call);
+Result show_caller(Call& call);
+Result end_session(Call& call);
+
+// why.cpp
+Result explain_job(Call& call);
+
+// change.cpp
+Result cancel_jobs(Call& call);
+Result boost_jobs(Call& call);
+Result retry_jobs(Call& call);
+Result await_jobs(Call& call);
+
+// admin.cpp
+Result pause_queue(Call& call);
+Result resume_queue(Call& call);
+Result set_share(Call& call);
+Result show_policy(Call& call);
+Result apply_policy(Call& call);
+Result list_tokens(Call& call);
+Result create_token(Call& call);
+Result revoke_token(Call& call);
+
+// work.cpp
+Result lease_jobs(Call& call);
+Result renew_leases(Call& call);
+Result complete_leases(Call& call);
+Result fail_leases(Call& call);
+Result append_log(Call& call);
+Result open_slots(Call& call);
+Result close_slots(Call& call);
+
+}  // namespace fairfeed::api

@@ -1,0 +1,206 @@
+// Showing the queue and its jobs.
+#include <algorithm>
+
+#include "api/access.h"
+#include "text/spelling.h"
+
+namespace fairfeed::api {
+namespace {
+
+using job::State;
+
+constexpr std::size_t jobs_scanned = 4'000;
+constexpr std::size_t attempts_scanned = 40'000;
+constexpr std::size_t jobs_read_at_once = 100;
+constexpr std::size_t bytes_listed = 1'000'000;
+constexpr std::size_t bytes_of_an_id = 16;  // by the time that it takes to list
+
+Json counts_json(const store::Tally& tally, std::int64_t running) {
+  return {{"queued", tally.unfinished - running},
+          {"running", running},
+          {"done", tally.done},
+          {"failed", tally.failed},
+          {"cancelled", tally.cancelled},
+          {"service", seconds(tally.service)}};
+}
+
+Json workers_json(const queue::Dispatcher& dispatcher) {
+  std::size_t workers = 0;
+  std::size_t slots = 0;
+  std::map<std::string, double> has;
+  std::map<std::string, double> free;
+  for (const auto& [key, worker] : dispatcher.workers()) {
+    if (worker.leases == 0 && worker.polls == 0 && !worker.outlet) continue;
+    workers += worker.slots() > 0 ? 1U : 0U;
+    slots += worker.slots();
+    if (worker.slots() == 0) continue;
+    for (const auto& [name, amount] : worker.capacity.free()) {
+      if (queue::is_kind(name)) continue;
+      has[name] += worker.capacity.total()[name];
+      free[name] += amount;
+    }
+  }
+  return {{"count", workers}, {"seats", slots}, {"has", has}, {"free", free}};
+}
+
+std::optional<State> state_from(const Fields& fields) {
+  if (!fields.has("state")) return std::nullopt;
+  std::vector<std::string_view> names;
+  for (const State state :
+       {State::held, State::queued, State::running, State::done, State::failed, State::cancelled}) {
+    if (names.emplace_back(name_of(state)) == fields.text("state")) return state;
+  }
+  refuse_field("state", "is unknown; " + text::suggestion(fields.text("state"), names));
+}
+
+// Those that are running are few, so they need no search.
+store::Scan scan_running(const store::Lookup& lookup, const store::Filter& filter, JobId from,
+                         bool backwards) {
+  std::vector<JobId> ids;
+  for (const store::Claim& claim : lookup.all_claims()) {
+    if (backwards ? claim.job < from : claim.job > from) ids.push_back(claim.job);
+  }
+  if (backwards) std::ranges::reverse(ids);
+  return {lookup.matching(ids, filter)};
+}
+
+// The newest jobs are mostly waiting, so those that have ended are found by their attempts.
+store::Scan candidates_for(const Call& call, const Fields& fields, std::optional<State> wanted) {
+  const store::Lookup& lookup = call.service.lookup();
+  const store::Filter filter = filter_from(call, fields);
+  const bool backwards = fields.has("before");
+  if (backwards && fields.has("after")) refuse_field("before", R"(cannot go with "after")");
+  const JobId from{fields.whole(backwards ? "before" : "after", 0, limits::max_whole).value_or(0)};
+  if (wanted == State::running) return scan_running(lookup, filter, from, backwards);
+  if (!backwards) return lookup.scan(filter, from, jobs_scanned);
+  if (!wanted || !job::is_final(*wanted) || !filter.batch.empty())
+    return lookup.scan_back(filter, from, jobs_scanned);
+  store::Scan scan = lookup.scan_back_ended(*wanted, from, attempts_scanned);
+  if (scan.jobs.size() > jobs_scanned) {
+    scan.jobs.resize(jobs_scanned);
+    scan.next = scan.jobs.back();
+  }
+  scan.jobs = lookup.matching(scan.jobs, filter);
+  return scan;
+}
+
+store::JobIds part_of(store::JobIds ids, std::size_t from, std::size_t most) {
+  return ids.subspan(from, std::min(most, ids.size() - from));
+}
+
+// A status does without what it cannot read, so that it can tell of the damage.
+template <class Read>
+auto unless_damaged(const Call& call, Read read) -> decltype(read()) try {
+  return read();
+} catch (const store::DatabaseError& error) {
+  if (!call.service.note_damage(error)) throw;
+  return {};
+}
+
+Json named_job_json(const Call& call) {
+  const store::JobRecord job = visible_job(call, JobId{number_in_path(call)});
+  return jobs_json(call.service, {&job, 1}).at(0);
+}
+
+}  // namespace
+
+Result show_status(Call& call) {
+  const Fields fields{call.input, {"user", "search", "limit", "offset"}};
+  const store::Tallies& tallies = call.service.tallies();
+  if (fields.has("user"))
+    return json_reply(status_json(call, {{tallies.of(fields.text("user")), fields.text("user")}}));
+  return json_reply(status_json(
+      call, tallies.users(static_cast<std::size_t>(fields.whole("limit", 0, limits::max_listed).value_or(50)),
+                          static_cast<std::size_t>(fields.whole("offset", 0, limits::max_whole).value_or(0)),
+                          fields.text("search"))));
+}
+
+Json status_json(const Call& call, std::vector<store::UserTotals> users) {
+  const Service& service = call.service;
+  const auto running = unless_damaged(call, [&] { return service.lookup().running(service.now().wall); });
+  std::vector<std::string> names(users.size());
+  std::ranges::transform(users, names.begin(), &store::UserTotals::user);
+  const auto oldest = unless_damaged(call, [&] { return service.lookup().oldest_waiting(names); });
+
+  Json rows = Json::array();
+  for (store::UserTotals& user : users) {
+    const store::Running now = running.contains(user.user) ? running.at(user.user) : store::Running{};
+    user.service += now.so_far;
+    const store::Member& member = service.configuration().member(user.user);
+    const std::optional<double> usual = service.rules().share_of(user.user);
+    const queue::Served recent = service.meter().recent(user.user);
+    Json& row = rows.emplace_back(counts_json(user, now.jobs));
+    row.update({{"user", user.user},
+                {"share", usual ? Json(member.share.value_or(*usual)) : Json{}},
+                {"paused", member.paused},
+                {"recent", {{"service", recent.service}, {"entitlement", recent.entitlement}}},
+                {"oldest_wait", nullptr},
+                {"oldest_job", nullptr}});
+    if (!oldest.contains(user.user)) continue;
+    const store::JobRecord& job = oldest.at(user.user);
+    row["oldest_wait"] = std::max(seconds(service.now().wall - job.ready()), 0.0);
+    if (call.caller().is_admin() || call.caller().name == job.user || call.caller().name == job.submitter)
+      row["oldest_job"] = job.id;
+  }
+
+  store::Totals total = service.tallies().total();
+  std::int64_t all_running = 0;
+  for (const auto& [user, now] : running) {
+    all_running += now.jobs;
+    total.service += now.so_far;
+  }
+  return {{"serving", service.options().serving},
+          {"leader", service.options().name.empty() ? Json{} : Json(service.options().name)},
+          {"paused", service.configuration().is_paused()},
+          {"failure", service.health().failure().empty() ? Json{} : Json(service.health().failure())},
+          {"damage", service.health().damage().empty() ? Json{} : Json(service.health().damage())},
+          {"uploading", total.staged},
+          {"policy", service.configuration().policy_name()},
+          {"workers", workers_json(service.dispatcher())},
+          {"total", counts_json(total, all_running)},
+          {"user_count", total.users},
+          {"users", std::move(rows)}};
+}
+
+Result list_jobs(Call& call) {
+  const Fields fields{call.input, {"user", "batch", "state", "search", "after", "before", "limit"}};
+  const store::Lookup& lookup = call.service.lookup();
+  const std::optional<State> wanted = state_from(fields);
+  const auto limit = static_cast<std::size_t>(fields.whole("limit", 1, limits::max_listed).value_or(100));
+  store::Scan scan = candidates_for(call, fields, wanted);
+  if (!fields.text("search").empty()) scan.jobs = lookup.mentioning(scan.jobs, fields.text("search"));
+
+  std::vector<JobId> found;
+  for (std::size_t at = 0; at < scan.jobs.size() && found.size() <= limit; at += 5 * jobs_read_at_once) {
+    const store::JobIds ids = part_of(scan.jobs, at, 5 * jobs_read_at_once);
+    const std::map<JobId, State> states = lookup.states(ids);
+    std::ranges::copy_if(ids, std::back_inserter(found), [&](JobId id) {
+      return states.at(id) != State::staged && states.at(id) == wanted.value_or(states.at(id));
+    });
+  }
+  std::vector<store::JobRecord> jobs;
+  for (std::size_t bytes = 0; jobs.size() < std::min(found.size(), limit) && bytes <= bytes_listed;) {
+    for (store::JobRecord& job :
+         lookup.jobs(part_of(found, jobs.size(), std::min(jobs_read_at_once, limit - jobs.size())))) {
+      if (bytes > bytes_listed) break;
+      bytes += job.command.size() + bytes_of_an_id * job.after.size();
+      for (const auto& [name, value] : job.labels) bytes += value.size();
+      jobs.push_back(std::move(job));
+    }
+  }
+  if (jobs.size() < found.size()) scan.next = jobs.back().id;
+  return json_reply(
+      {{"jobs", jobs_json(call.service, jobs)}, {"next", scan.next ? Json(*scan.next) : Json{}}});
+}
+
+Result show_job(Call& call) { return json_reply(named_job_json(call)); }
+
+Result read_log(Call& call) {
+  const Fields fields{call.input, {"attempt", "offset"}};
+  const Json job = named_job_json(call);
+  const auto attempt = static_cast<int>(fields.whole("attempt", 1, INT_MAX).value_or(job.at("attempt")));
+  const std::int64_t offset = fields.whole("offset", 0, limits::max_whole).value_or(0);
+  return Reply{200, call.service.logs().read({job.at("id"), attempt}, offset, limits::max_log_chunk), false};
+}
+
+}  // namespace fairfeed::api

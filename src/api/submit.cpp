@@ -1,0 +1,96 @@
+// The routes that add jobs.
+#include <memory>
+
+#include "api/access.h"
+#include "api/receipt.h"
+#include "job/codec.h"
+
+namespace fairfeed::api {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The reply waits until the last of its jobs can be seen, unless the queue cannot be written.
+Result once_admitted(const Call& call, JobId last, Reply reply) {
+  const std::map<JobId, job::State> states = call.service.lookup().states({&last, 1});
+  if (states.empty() || states.at(last) != job::State::staged || !call.service.health().failure().empty())
+    return reply;
+  return Step{[=](Call& later) { return once_admitted(later, last, reply); }, 10ms, reply};
+}
+
+// It takes a submission through its turns, and parses each job only when that is to be checked.
+class Submitting : public std::enable_shared_from_this<Submitting> {
+ public:
+  Submitting(Call& call, std::optional<std::int64_t> upload, Outline body)
+      : submission_(call.service.begin_submission(call.caller(), upload)),
+        is_part_of_an_upload_(upload.has_value()),
+        body_(std::move(body)),
+        objects_(std::move(body_.top["jobs"])),
+        receipt_(call) {}
+
+  Result step(Call& call) {
+    const auto read = [&](std::size_t index) {
+      return job::spec_from_request(body_.take(call.request, objects_[index]));
+    };
+    if (!submission_.check_some(objects_.size(), read)) return next_step({});
+    try {
+      if (std::optional<Reply> earlier = receipt_.earlier_reply()) return repeat(call, std::move(*earlier));
+      if (!submission_.store_some()) return next_step({});
+    } catch (const Refusal& refusal) {
+      call.service.transaction().roll_back_savepoint();
+      call.service.transaction().begin_savepoint();
+      if (submission_.waits_for_room(refusal, call.service.now())) return next_step(100ms);
+      if (!submission_.abandon()) throw;
+      return reply_to(refusal);
+    }
+    Reply reply = json_reply({{"ids", submission_.ids()}, {"added", submission_.added()}});
+    receipt_.keep(reply);
+    if (!submission_.is_admitted_later()) return reply;
+    return once_admitted(call, std::ranges::max(submission_.ids()), reply);
+  }
+
+ private:
+  Step next_step(Duration pause) {
+    return {[self = shared_from_this()](Call& call) { return self->step(call); }, pause};
+  }
+
+  Result repeat(const Call& call, Reply reply) {
+    submission_.abandon();
+    const std::vector<JobId> ids = Json::parse(reply.body).at("ids");
+    return is_part_of_an_upload_ || ids.empty() ? Result{reply}
+                                                : once_admitted(call, std::ranges::max(ids), reply);
+  }
+
+  queue::Submission submission_;
+  bool is_part_of_an_upload_;
+  Outline body_;
+  Json objects_;
+  Receipt receipt_;
+};
+
+}  // namespace
+
+Result submit(Call& call) {
+  Outline body{call.request};
+  const Fields fields{body.top, {"jobs", "upload"}};
+  if (!fields.has("jobs")) refuse_field("jobs", "is missing");
+  const std::optional<std::int64_t> upload = fields.whole("upload", 1, limits::max_whole);
+  static_cast<void>(fields.list("jobs", limits::max_batch));
+  return std::make_shared<Submitting>(call, upload, std::move(body))->step(call);
+}
+
+Result begin_upload(Call& call) { return json_reply({{"upload", call.service.begin_upload(call.caller())}}); }
+
+// The first call commits it, and the answer waits until its jobs can all be seen.
+Result commit_upload(Call& call) {
+  const bool admitted = call.service.commit_upload(call.caller(), number_in_path(call));
+  if (!admitted && !call.out_of_time) return Later{limits::max_long_poll / 2};
+  return json_reply({{"admitted", admitted}});
+}
+
+Result discard_upload(Call& call) {
+  call.service.discard_upload(call.caller(), number_in_path(call));
+  return json_reply(Json::object());
+}
+
+}  // namespace fairfeed::api

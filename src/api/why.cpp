@@ -1,0 +1,171 @@
+// In plain words, what holds a job, and when it should start.
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "api/access.h"
+#include "queue/estimate.h"
+#include "text/display.h"
+#include "text/numbers.h"
+
+namespace fairfeed::api {
+namespace {
+
+using job::State;
+
+constexpr std::int64_t most_counted = 20'000;
+
+struct Why {
+  std::string_view cause;
+  std::string text;
+  queue::Estimate start;
+};
+
+std::string after(Duration wait) { return text::format_duration(std::max(wait, Duration{})); }
+
+Why why_held(const Service& service, const store::JobRecord& job, const store::Hold& hold) {
+  constexpr std::size_t most_named = 5;
+  std::vector<std::string> named;
+  std::size_t awaited = 0;
+  for (const auto& [other, state] : service.lookup().states(job.after)) {
+    if (state != State::done && ++awaited <= most_named)
+      named.push_back(fmt::format("job {} ({})", static_cast<std::int64_t>(other), name_of(state)));
+  }
+  if (awaited > most_named) named.push_back(fmt::format("and {} more", awaited - most_named));
+  if (awaited > 0) return {"after", fmt::format("It comes after {}.", fmt::join(named, ", "))};
+  const Duration wait = std::max(hold.until - service.now().wall, Duration{});
+  if (hold.tries.failures == 0) return {"at", "It was submitted to start later.", {wait, true}};
+  return {"backoff",
+          fmt::format("Attempt {} failed ({}), and it waits before the next.", hold.tries.attempts,
+                      text::printable(reason_of(service.lookup().attempts({&job.id, 1}).at(job.id).back()))),
+          {wait, true}};
+}
+
+Why why_no_worker(const Service& service, const store::JobRecord& job, const store::Placement& placed) {
+  if (placed.need.contains(queue::runs_guests) && !service.options().runs_others) {
+    return {"no_worker",
+            "It is another account's command, and the server is neither root nor started with --run-others."};
+  }
+  const std::string needs = job.need.empty() ? "" : " and has " + text::printable(to_string(job.need));
+  return {"no_worker", fmt::format("No worker that {}{} is connected; see `fairfeed work --help`.",
+                                   job.is_payload ? "takes payloads" : "runs commands", needs)};
+}
+
+Why why_in_line(const Service& service, const store::JobRecord& job, const store::Placement& placed,
+                const Resources& room, bool with_time) {
+  const std::int64_t ahead = service.lookup().ahead_in_stream(job, most_counted);
+  const std::optional<feeder::Feeder::Explained> first = service.explain(job.stream, room);
+  if (!first) return {"regrouping", "It is about to be moved to its line under the new policy."};
+
+  Why why{"own_line", "", with_time ? queue::estimate_start(service, job, placed, ahead) : queue::Estimate{}};
+  if (ahead > 0) {
+    why.text = fmt::format(
+        "{}{} of {} {} ahead of it. For the first of those: ", ahead == most_counted ? "At least " : "",
+        text::format_count(ahead, "job"), text::quote(job.user), ahead == 1 ? "is" : "are");
+  }
+  using Kind = Reason::Kind;
+  const Kind kind = first->reason.kind;
+  std::string held = kind == Kind::next ? "it is next, when a worker that fits it has room"
+                                        : text::printable(first->reason.text);
+  if (ahead == 0) held[0] = static_cast<char>(std::toupper(held[0]));
+  why.text += held + ".";
+  if (kind == Kind::limit || kind == Kind::set_aside) why.cause = "limit";
+  if (kind == Kind::rate) why.cause = "rate";
+
+  // The simulation starts with full buckets.
+  if (const auto until = first->reason.until; until) {
+    why.start.wait = std::max(why.start.wait.value_or(Duration{}),
+                              std::chrono::ceil<Duration>(*until - service.now().steady));
+    why.start.is_lower_bound = true;
+  }
+  if (ahead == 0 && kind == Kind::behind) why.cause = "behind";
+  if (ahead == 0 && kind == Kind::next) why.cause = "workers_busy";
+  return why;
+}
+
+Why why_queued(const Service& service, const store::JobRecord& job, bool with_time) {
+  store::Placement placed;
+  try {
+    placed = service.rules().place(job);
+  } catch (const std::invalid_argument& error) {
+    return {"no_place", fmt::format("The policy in force has no place for it: {}.", error.what())};
+  }
+  if (service.configuration().is_paused())
+    return {"paused", "The queue is paused; `fairfeed resume` ends that."};
+  if (service.configuration().member(job.user).paused)
+    return {"paused", fmt::format("The jobs of {} are paused; `fairfeed resume --user` ends that.",
+                                  text::quote(job.user))};
+  if (!service.options().serving)
+    return {"no_server", "No server is running on this queue; start `fairfeed serve`."};
+  if (service.feeder() == nullptr)
+    return {"no_server", "The queue cannot be written: " + text::printable(service.health().failure())};
+  for (const auto& [key, worker] : service.dispatcher().workers()) {
+    if (worker.slots() > 0 && queue::fits(placed.need, worker.capacity.total()))
+      return why_in_line(service, job, placed, worker.capacity.total(), with_time);
+  }
+  return why_no_worker(service, job, placed);
+}
+
+std::string where_running(const Service& service, JobId job) {
+  const auto lease = service.dispatcher().leases().find(job);
+  if (lease == service.dispatcher().leases().end() || lease->second.worker == nullptr) return "";
+  const std::string& worker = lease->second.worker->name;
+  std::string where = worker.empty() ? "" : ", on " + text::printable(worker);
+  for (const auto& [name, indexes] : lease->second.devices) {
+    if (!indexes.empty())
+      where += fmt::format(", with {} [{}]", text::printable(name), fmt::join(indexes, ", "));
+  }
+  return where;
+}
+
+Why why_of(const Service& service, const store::JobRecord& job, State state, bool with_time) {
+  if (state == State::queued) return why_queued(service, job, with_time);
+  if (const std::optional<store::Hold> hold = service.lookup().hold(job.id))
+    return why_held(service, job, *hold);
+  if (state == State::held) return {"arriving", "It was stored through SQL, and is about to be taken in."};
+  if (state == State::running) {
+    const store::Claim& claim = *service.lookup().claim(job.id);
+    const std::string age = after(service.now().wall - claim.since.value_or(service.now().wall));
+    return {"none", fmt::format("Attempt {} started {} ago{}.{}", claim.tries.attempts, age,
+                                where_running(service, job.id),
+                                claim.cancelled ? " It is cancelled, and its worker is being told." : "")};
+  }
+  std::string reason = text::printable(reason_of(service.lookup().attempts({&job.id, 1}).at(job.id).back()));
+  reason[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(reason[0])));
+  return {"none", reason + "."};
+}
+
+std::string when(const queue::Estimate& start) {
+  const std::string others = start.jobs_before == 0
+                                 ? ""
+                                 : fmt::format("after {}{}", start.is_lower_bound ? "at least " : "",
+                                               text::format_count(start.jobs_before, "other job"));
+  if (start.wait) {
+    const std::string time =
+        start.is_lower_bound ? "in no less than " + after(*start.wait) : "in about " + after(*start.wait);
+    return fmt::format(" It should start {}{}{}.", *start.wait == Duration::zero() ? "at once" : time,
+                       others.empty() ? "" : ", ", others);
+  }
+  if (start.why_not.empty()) return "";
+  return fmt::format("{} There is no estimate of the time, as {}.",
+                     others.empty() ? "" : " It should start " + others + ".", start.why_not);
+}
+
+}  // namespace
+
+Result explain_job(Call& call) {
+  const store::JobRecord job = visible_job(call, JobId{number_in_path(call)});
+  const State state = call.service.lookup().states({&job.id, 1}).at(job.id);
+  const Why why = why_of(call.service, job, state, !Fields{call.input, {"brief"}}.flag("brief"));
+  return json_reply({{"id", job.id},
+                     {"state", name_of(state)},
+                     {"cause", why.cause},
+                     {"text", fmt::format("Job {} is {}. {}{}", static_cast<std::int64_t>(job.id),
+                                          name_of(state), why.text, when(why.start))},
+                     {"starts_in", why.start.wait ? Json(seconds(*why.start.wait)) : Json{}},
+                     {"is_lower_bound", why.start.is_lower_bound},
+                     {"jobs_before", why.start.jobs_before}});
+}
+
+}  // namespace fairfeed::api

@@ -1,0 +1,134 @@
+// What workers ask for, and report.
+#include <fmt/core.h>
+
+#include "api/routes.h"
+#include "job/codec.h"
+#include "os/folder.h"
+#include "store/tokens.h"
+
+namespace fairfeed::api {
+namespace {
+
+using namespace std::chrono_literals;
+using job::Ending;
+
+void check_serving(const Call& call, bool to_write) {
+  if (!call.service.options().serving)
+    throw Refusal(Fault::unavailable, "no server is running on this queue; start `fairfeed serve`");
+  if (to_write && call.service.feeder() == nullptr)
+    throw Refusal(Fault::unavailable,
+                  "the queue cannot be written just now; try again: " + call.service.health().failure());
+}
+
+queue::Offer offer_from(const Call& call, const Fields& fields) {
+  const std::string takes = fields.has("takes") ? fields.text("takes") : "any";
+  if (takes != "any" && takes != "commands" && takes != "payloads")
+    refuse_field("takes", "must be commands, payloads or any");
+  queue::Offer offer{
+      call.caller().id, fields.text("worker"), fields.resources("has"),
+      queue::kinds_for(takes != "payloads", takes != "commands", call.service.options().runs_others)};
+  if (offer.name.empty() && !offer.has.empty())
+    refuse_field("worker", R"(is needed with "has", to keep count of what is in use)");
+  queue::check_devices(offer.has);
+
+  return offer;
+}
+
+std::vector<std::string> tokens_in(const Fields& fields) {
+  std::vector<std::string> tokens;
+  for (const Json& token : fields.list("leases", limits::max_batch))
+    tokens.push_back(text_in(token, "leases", limits::max_name_bytes));
+  if (tokens.empty()) refuse_field("leases", "is missing or empty");
+  return tokens;
+}
+
+Reply reply_with(const queue::LeaseNews& news) {
+  return json_reply({{"stale", news.stale}, {"cancelled", news.to_stop}});
+}
+
+Reply reply_with(std::span<const job::Launch> launches) {
+  text::JsonWriter json;
+  json.begin_object().key("jobs").begin_array();
+  for (const job::Launch& launch : launches) job::write_lease(json, launch);
+  json.end_array();
+  if (!launches.empty()) json.member("log_limit", launches[0].log_limit);
+  return {200, json.end_object().take() + '\n'};
+}
+
+}  // namespace
+
+Result lease_jobs(Call& call) {
+  const Fields fields{call.input,
+                      {"worker", "has", "takes", "seats", "max", "wait", "duration", "poll", "unanswered"}};
+  check_serving(call, false);
+  queue::Poll poll{
+      static_cast<std::size_t>(fields.whole("max", 1, limits::max_leases_at_once).value_or(1)),
+      fields.duration("duration", limits::max_lease).value_or(30s),
+      call.service.now().steady + fields.duration("wait", limits::max_long_poll).value_or(0s),
+      call.request.is_there,
+      [answer = call.answer](std::span<const job::Launch> launches) { answer(reply_with(launches)); },
+      [answer = call.answer](const Refusal& refusal) { answer(reply_to(refusal)); },
+      fields.whole("poll", 1, limits::max_whole).value_or(0)};
+  const std::vector<std::int64_t> unanswered = fields.wholes("unanswered", limits::max_unanswered_polls);
+  if (poll.length < limits::min_lease) refuse_field("duration", "must be at least 0.1 seconds");
+  const auto slots =
+      static_cast<std::size_t>(fields.whole("seats", 1, limits::max_slots_of_a_worker).value_or(0));
+  queue::Offer offer = offer_from(call, fields);
+  offer.slots = slots;
+  call.service.poll(offer, std::move(poll), unanswered);
+  return Taken{};
+}
+
+Result renew_leases(Call& call) {
+  check_serving(call, false);
+  return reply_with(call.service.renew(call.caller(), tokens_in({call.input, {"leases"}})));
+}
+
+// A worker that keeps the time itself says `in_time`, as its report may have waited for a log or a server.
+Result complete_leases(Call& call) {
+  check_serving(call, true);
+  const bool in_time = in_query(call, "in_time") == "true";
+  return reply_with(call.service.complete(call.caller(), tokens_in({call.input, {"leases"}}), in_time));
+}
+
+Result fail_leases(Call& call) {
+  const Fields fields{call.input, {"leases", "ending", "code", "reason", "final"}};
+  check_serving(call, true);
+  const auto* ending =
+      std::ranges::find(job::ending_names, fields.has("ending") ? fields.text("ending") : "exited");
+  if (ending == job::ending_names.end())
+    refuse_field("ending", "must be exited, signalled, timed_out, lost, interrupted or withdrawn");
+  const job::Outcome outcome{.ending = static_cast<Ending>(ending - job::ending_names.begin()),
+                             .code = static_cast<int>(fields.whole("code", 1, 255).value_or(1)),
+                             .is_final = fields.flag("final"),
+                             .reason = fields.text("reason", limits::max_reason_bytes)};
+  return reply_with(call.service.report(call.caller(), tokens_in(fields), outcome));
+}
+
+Result append_log(Call& call) {
+  const std::optional<std::int64_t> offset =
+      Fields{call.input, {"offset"}}.whole("offset", 0, limits::max_whole);
+  return json_reply({{"size", call.service.append_log(call.caller(), call.part, offset, call.request.body)}});
+}
+
+Result open_slots(Call& call) {
+  const Fields fields{call.input, {"worker", "has", "takes"}};
+  check_serving(call, false);
+  if (!call.caller().is_local || call.caller().account != call.service.options().owner) {
+    throw Refusal(Fault::forbidden,
+                  "the slots are only for a folder's owner, on its machine; lease jobs instead");
+  }
+  const queue::Offer offer = offer_from(call, fields);
+  os::Folder folder =
+      os::Folder::at(call.service.options().folder / "boards" / store::make_token().substr(3, 16));
+  call.service.open_slots(folder.path(), offer, limits::slots_of_a_server, true);
+  folder.keep();
+  return json_reply({{"folder", folder.path()}});
+}
+
+Result close_slots(Call& call) {
+  call.service.retire_slots(call.part);
+  return json_reply(Json::object());
+}
+
+}  // namespace fairfeed::api

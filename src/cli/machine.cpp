@@ -1,0 +1,56 @@
+#include "cli/machine.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "cli/flag.h"
+#include "job/codec.h"
+#include "job/fields.h"
+#include "os/machine.h"
+#include "queue/admission.h"
+#include "queue/capacity.h"
+#include "text/display.h"
+#include "text/utf8.h"
+#include "worker/devices.h"
+
+namespace fairfeed::cli {
+
+std::map<std::string, std::string> pairs_in(std::string_view flag, const std::vector<std::string>& pairs) {
+  std::map<std::string, std::string> all;
+  for (const std::string& pair : pairs) {
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string::npos || equals == 0) refuse_flag(flag, pair, "write NAME=VALUE");
+    if (!all.emplace(text::folded(pair.substr(0, equals)), pair.substr(equals + 1)).second)
+      refuse_flag(flag, pair, "this name is given twice");
+  }
+  return all;
+}
+
+Resources parse_has(const std::vector<std::string>& flags, const Resources& usual) try {
+  job::Json written = job::json_of(usual);
+  written.update(job::Json(pairs_in("--has", flags)));
+  Resources has = job::Fields{job::Json{{"has", written}}, {"has"}}.resources("has");
+  queue::check_devices(has);
+  for (const auto& [name, amount] : has) {
+    try {
+      if (queue::is_device(name)) worker::check_visible_devices(name, static_cast<std::size_t>(amount));
+    } catch (const std::invalid_argument& error) {
+      refuse_flag("--has", fmt::format("{}={}", name, amount), error.what());
+    }
+  }
+  return has;
+} catch (const job::Refusal& refusal) {
+  throw text::InputError("fairfeed: " + text::printable(refusal.what()));
+}
+
+Resources usual_resources() {
+  return {{"cpus", static_cast<double>(os::usable_cores())},
+          {"memory", static_cast<double>(os::usable_memory())}};
+}
+
+std::size_t parse_workers(const std::optional<std::string>& flag, std::int64_t least) {
+  if (flag) return static_cast<std::size_t>(whole_flag("-j", *flag, least, limits::max_workers));
+  return std::min(os::usable_cores(), limits::max_workers);
+}
+
+}  // namespace fairfeed::cli

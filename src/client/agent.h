@@ -1,0 +1,80 @@
+// The one lease loop. It leases jobs for an executor, renews their leases, and reports their logs and
+// outcomes.
+#pragma once
+
+#include <future>
+#include <thread>
+
+#include "client/link.h"
+#include "job/executor.h"
+#include "os/bell.h"
+
+namespace fairfeed::client {
+
+/// Its owner sleeps on it, which also waits for the executor, and then calls `turn`. It outlasts a restart of
+/// the server. `turn` throws a QueueError only if the server refuses the worker.
+class Agent final : public os::Waitable {
+ public:
+  struct Options {
+    Json offer;  ///< What the worker says of itself in each request for jobs.
+    core::Duration lease{};
+    core::Duration wait{};  ///< How long one request waits for a job.
+    std::filesystem::path
+        logs;  ///< If this is set, each job's output goes to a file here, and on to the server.
+    std::function<void(const std::string&)> warn = [](const std::string&) {};
+  };
+
+  Agent(Link link, Options options, job::Executor& executor);
+
+  os::Clock::time_point before_sleep(std::vector<pollfd>& events) override;
+  void after_sleep(std::span<const pollfd> events) override;
+  void turn();
+
+  /// Asks for no more jobs. It is drained once it has reported the last.
+  void drain() { is_draining_ = true; }
+  [[nodiscard]] bool is_drained() const { return is_draining_ && jobs_.empty() && !reply_.valid(); }
+
+ private:
+  struct Job {
+    std::string lease;
+    std::filesystem::path log;
+    os::Clock::time_point confirmed;  // when the server last said that the lease was held
+    std::int64_t log_sent = 0;
+    bool is_lost = false;
+    std::optional<job::Outcome> outcome;
+  };
+
+  void ask_for_more();
+  void start(std::string reply);
+  void tell_server();
+  void heartbeat();
+  bool send_log(Job& job);
+  void give_up_lapsed();
+  void forget(job::JobId number);
+  void note(const QueueError& error);
+
+  Link link_;
+  Options options_;
+  job::Executor& executor_;
+  // Here a job goes by a number of its own, as it may be leased again while its old attempt is being ended.
+  std::map<job::JobId, Job> jobs_;
+  std::int64_t started_ = 0;
+  os::Clock::time_point next_beat_;
+  os::Clock::time_point next_try_;
+  bool has_more_to_send_ = false;
+  bool is_waiting_to_try_ = false;
+  bool has_warned_ = false;
+  bool is_draining_ = false;
+
+  // A request for jobs waits on a thread, so that the running jobs are looked after meanwhile.
+  Link polling_;
+  os::Bell answered_;
+  bool is_answered_ = false;
+  std::future<std::string> reply_;
+  std::jthread poller_;
+};
+
+/// Reads the reply to a request for leases. Throws a QueueError if it is no such reply.
+std::vector<job::Launch> launches_in(std::string reply);
+
+}  // namespace fairfeed::client

@@ -1,0 +1,152 @@
+// A job, in the forms that every part shares: what was asked (Spec), what a worker gets (Launch), how an
+// attempt ended (Outcome), and a change of its state (Event).
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "core/units.h"
+#include "fairfeed/resources.h"
+
+namespace fairfeed::job {
+
+enum class JobId : std::int64_t {};
+
+using WallTime = std::chrono::time_point<std::chrono::system_clock, core::Duration>;
+
+inline WallTime wall_now() { return std::chrono::floor<core::Duration>(std::chrono::system_clock::now()); }
+inline double seconds(core::Duration duration) { return std::chrono::duration<double>(duration).count(); }
+inline double seconds(WallTime time) { return seconds(time.time_since_epoch()); }
+
+using Labels = std::vector<std::pair<std::string, std::string>>;
+
+/// For each resource, the indexes of the devices that a job holds.
+using Devices = std::map<std::string, std::vector<int>>;
+
+/// The part of a job that its worker is told.
+struct Work {
+  bool operator==(const Work&) const = default;
+
+  std::string user;     ///< The user who is charged for it.
+  std::string command;  ///< A command for the shell, or the payload.
+  bool is_payload = false;
+  /// The account to run it as. Empty text stands for none, and no value for the queue's owner.
+  std::optional<std::string> account;
+  std::string folder;
+  std::string batch;
+  Labels labels;
+  core::Duration timeout{};  ///< Zero stands for none.
+  int retries = 0;
+};
+
+/// All that a job's submitter asked for. A new field goes here or in Work, and in codec.cpp.
+struct Spec : Work {
+  bool operator==(const Spec&) const = default;
+
+  /// What its user calls it, which a policy reads as the label `id`.
+  [[nodiscard]] const std::string& own_id() const { return key.empty() ? name : key; }
+
+  std::string submitter;
+  bool trusted = false;  ///< Its submitter could change the tables, so it may run under any worker.
+  std::string key;       ///< A second submit with the same user and key adds nothing.
+  std::string name;      ///< The column `id` of a job file.
+  std::int64_t priority = 0;
+  bool decimal_comma = false;  ///< The numbers in its labels are written with a decimal comma.
+  Resources need;              ///< What it needs of its worker.
+  std::optional<WallTime> at;  ///< It starts no sooner than this.
+  std::vector<JobId> after;    ///< It starts only when these jobs are done. They are in ascending order.
+};
+
+/// What a worker needs to run one attempt.
+struct Launch {
+  JobId job{};
+  int attempt = 0;
+  std::string id;  ///< The job's id as its user knows it.
+  Work work;
+  Devices devices;
+  std::string lease;  ///< The token of its lease, if it has one.
+  std::string log;    ///< The file for its output. With none, that goes to the worker's own.
+  std::int64_t log_limit = 0;
+};
+
+/// How an attempt ended. The numbers are stored in queues and slots, so they never change.
+enum class Ending : std::uint8_t {
+  exited = 0,     ///< Outcome::code is the exit status.
+  signalled = 1,  ///< Outcome::code is the signal.
+  timed_out = 2,
+  lost = 3,         ///< Its worker died.
+  interrupted = 4,  ///< Its worker was told to stop.
+  withdrawn = 5,    ///< It was taken back before any worker had it.
+};
+
+/// The API's name for each Ending.
+inline constexpr std::array<std::string_view, 6> ending_names{"exited", "signalled",   "timed_out",
+                                                              "lost",   "interrupted", "withdrawn"};
+
+inline std::string_view name_of(Ending ending) { return ending_names.at(static_cast<std::size_t>(ending)); }
+
+/// The exit code of a job that could not be started, as sh has it.
+inline constexpr int cannot_run = 126;
+
+/// What a worker reports of one attempt.
+struct Outcome {
+  [[nodiscard]] bool is_success() const { return ending == Ending::exited && code == 0; }
+
+  JobId job{};
+  int attempt = 0;
+  Ending ending = Ending::exited;
+  int code = 0;
+  std::optional<WallTime> started;
+  core::Duration runtime{};
+  bool is_final = false;  ///< Its worker says that trying again is no use.
+  std::string reason;
+};
+
+/// What becomes of a job after an attempt. The numbers are stored in queues, so they never change.
+enum class Verdict : std::int8_t { again = 0, done = 1, failed = 2, cancelled = 3 };
+
+/// The numbers are stored in queues, so they never change.
+enum class State : std::int8_t {
+  absent = -2,    ///< It is not yet in the queue, or was discarded with its upload.
+  arriving = -1,  ///< An application has stored it through SQL, and the queue has yet to check it.
+  staged = 0,     ///< It is part of an upload, and nobody can see it yet.
+  held = 1,       ///< It waits for a time, or for other jobs.
+  queued = 2,
+  running = 3,
+  done = 4,
+  failed = 5,
+  cancelled = 6,
+};
+
+inline bool is_final(State state) { return state >= State::done; }
+inline bool is_unfinished(State state) { return state >= State::held && state <= State::running; }
+
+/// `verdict` is not `again`.
+inline State state_after(Verdict verdict) {
+  return static_cast<State>(static_cast<int>(State::running) + static_cast<int>(verdict));
+}
+
+inline Verdict verdict_for(State state) {
+  return is_final(state) ? static_cast<Verdict>(static_cast<int>(state) - static_cast<int>(State::running))
+                         : Verdict::again;
+}
+
+/// A change of one job's state. The texts are views, and last only for the call that is given them.
+struct Event {
+  std::int64_t number = 0;  ///< A queue's events are numbered from 1, with no gap.
+  JobId job{};
+  State from{};
+  State to{};
+  std::string_view user;              ///< It is left empty when a job starts.
+  std::optional<core::Duration> ran;  ///< The run time of the attempt that ended, if one did.
+  std::string_view reason;            ///< Why it ended without running.
+};
+
+}  // namespace fairfeed::job

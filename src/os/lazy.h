@@ -1,0 +1,37 @@
+// Functions of a shared library that is loaded at the first call of one of them.
+//
+// libcurl, libpq, libmicrohttpd and PAM bring some 35 other libraries with them. Loading those takes several
+// times as long as all else that a short command does.
+#pragma once
+
+#include <atomic>
+
+namespace fairfeed::os {
+
+/// Loads the library if need be. Throws std::runtime_error if it, or the symbol, is missing.
+void* find_symbol(const char* library, const char* name);
+
+template <class Function>
+class Lazy {
+ public:
+  constexpr Lazy(const char* library, const char* name) : library_(library), name_(name) {}
+
+  /// Through this conversion it is called as the function itself would be.
+  operator Function*() const {
+    void* address = address_.load(std::memory_order_acquire);
+    if (address == nullptr) address_ = address = find_symbol(library_, name_);
+    return reinterpret_cast<Function*>(address);
+  }
+
+ private:
+  const char* library_;
+  const char* name_;
+  mutable std::atomic<void*> address_ = nullptr;
+};
+
+/// Within the current namespace, makes `name` stand for the library's function of that name.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a name
+#define FAIRFEED_LAZY(library, name) \
+  inline constinit const os::Lazy<decltype(::name)> name { library, #name }
+
+}  // namespace fairfeed::os

@@ -1,0 +1,22 @@
+// Tells systemd, or a service manager like it, when a service is ready or stopping.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace fairfeed::os {
+
+class ServiceManager {
+ public:
+  /// Takes $NOTIFY_SOCKET out of the environment, so that no job speaks for the service. Call it before there
+  /// is a second thread.
+  ServiceManager();
+
+  /// Sends a state such as "READY=1". It does nothing if no manager is listening.
+  void tell(std::string_view state) const;
+
+ private:
+  std::string socket_;
+};
+
+}  // namespace fairfeed::os

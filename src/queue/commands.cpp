@@ -1,0 +1,164 @@
+// The commands of a queue's service.
+#include <cassert>
+
+#include <fmt/format.h>
+
+#include "os/capped_file.h"
+#include "os/disk.h"
+#include "queue/service.h"
+
+namespace fairfeed::queue {
+
+using job::State;
+using store::UploadState;
+
+void Service::make_shared() {
+  if (!configuration_.is_installed()) configuration_.install();
+}
+
+Submission Service::begin_submission(const Caller& caller, std::optional<std::int64_t> upload) {
+  return {store_, configuration_, caller, upload, now_};
+}
+
+std::unique_ptr<store::Import> Service::begin_import(store::Import::Options options) {
+  assert(options_.run && !feeder_);
+  // Under a new policy these get no stream yet, so that the import makes the streams in the order of the
+  // rows.
+  return_dead_jobs();
+  configuration_.install();
+  options.place = [this](const job::Spec& job) { return rules().place(job); };
+  return std::make_unique<store::Import>(store_, std::move(options));
+}
+
+std::int64_t Service::begin_upload(const Caller& caller) {
+  if (store_.uploads.count_open(caller.name) < limits::max_open_uploads)
+    return store_.uploads.begin(caller.name);
+  throw Refusal(
+      Fault::too_many,
+      fmt::format(
+          "you have {} uploads open, the limit; one that is left alone is discarded after ten minutes",
+          limits::max_open_uploads));
+}
+
+bool Service::commit_upload(const Caller& caller, std::int64_t upload) {
+  if (state_of_upload(store_.uploads, caller, upload) == UploadState::open)
+    store_.uploads.set_state(upload, UploadState::committed);
+  return !store_.uploads.has_staged(upload);
+}
+
+void Service::discard_upload(const Caller& caller, std::int64_t upload) {
+  if (state_of_upload(store_.uploads, caller, upload) != UploadState::open)
+    throw Refusal(Fault::conflict, "that upload is committed already; cancel its jobs");
+  store_.uploads.set_state(upload, UploadState::discarded);
+}
+
+// A job that is stopped cannot be brought back, so its worker is told only once the cancel is on disk.
+std::size_t Service::cancel(store::JobIds& ids, const Caller& caller) {
+  const std::vector<store::JobRecord> cancelled =
+      store_.lifecycle.cancel(ids, "it was cancelled by " + caller.name);
+  for (const store::JobRecord& job : cancelled) {
+    if (job.was.state != State::running) continue;
+    store_.transaction.after_commit([this, id = job.id] {
+      if (const store::Claim* claim = store_.claims.find(id); claim != nullptr && claim->cancelled)
+        dispatcher_.stop(id);
+    });
+  }
+  if (!cancelled.empty()) dispatcher_.reconsider();
+  return cancelled.size();
+}
+
+std::size_t Service::boost(store::JobIds& ids, std::int64_t priority) {
+  const std::size_t count = store_.lifecycle.boost(ids, priority).size();
+  if (count > 0) dispatcher_.reconsider();
+  return count;
+}
+
+// The jobs of the later slices count against the quota too, so that a refusal comes before anything has
+// changed.
+std::size_t Service::retry(store::JobIds& ids, bool also_cancelled) {
+  const auto [retried, too_varied] = store_.lifecycle.retry(ids, also_cancelled);
+  store_.arrivals.hear();
+  if (too_varied) throw Refusal(Fault::too_many, store::too_many_kinds(*too_varied));
+  std::vector<JobId> to_come;
+  for (const auto& [id, state] : store_.lookup.states(ids)) {
+    if (state == State::failed || (also_cancelled && state == State::cancelled)) to_come.push_back(id);
+  }
+  std::map<std::string, std::int64_t> more = store_.lookup.count_by_user(to_come);
+  for (const store::JobRecord& job : retried) more.try_emplace(job.user);
+  for (const auto& [user, count] : more) {
+    if (store_.tallies.of(user).unfinished + count > configuration_.max_queued())
+      throw Refusal(Fault::too_many,
+                    "that would be over the limit of one user's unfinished jobs; wait for some to run");
+  }
+  if (!retried.empty()) dispatcher_.reconsider();
+  return retried.size();
+}
+
+void Service::apply(const PolicyFile& policy) {
+  if (!configuration_.apply(policy)) return;
+  must_restart_ = true;
+  dispatcher_.reconsider();
+}
+
+// The feeder heeds a pause or a share in the very turn that commits it. If that turn fails, the feeder is
+// made anew.
+void Service::set_member(const std::string& user, const store::Member& member) {
+  if (member.share && member.share != configuration_.member(user).share)
+    new_shares_.insert_or_assign(user, core::Share{*member.share});
+  configuration_.set_member(user, member);
+  for (const store::StreamRecord& stream : busy_streams(user)) store_.streams.note_changed(stream.id);
+  dispatcher_.reconsider();
+}
+
+void Service::set_paused(bool paused) {
+  configuration_.set_paused(paused);
+  if (feeder_) feeder_->set_paused({}, paused);
+  dispatcher_.reconsider();
+}
+
+void Service::turn_away(const std::string& caller) {
+  dispatcher_.refuse_polls_of(caller, {Fault::unknown_caller, "this token has been revoked"});
+}
+
+void Service::open_slots(const std::filesystem::path& folder, const Offer& offer, std::size_t count,
+                         bool temporary) {
+  learn_of(offer);
+  dispatcher_.open_slots(folder, offer, count, temporary);
+}
+
+void Service::poll(const Offer& offer, Poll poll, std::span<const std::int64_t> unanswered) {
+  learn_of(offer);
+  store_.transaction.release_savepoint();
+  dispatcher_.take_back(offer.caller, unanswered);
+  dispatcher_.add_poll(offer, std::move(poll));
+}
+
+void Service::learn_of(const Offer& offer) {
+  if (!options_.run)
+    configuration_.resource_names().offer(offer.has, [this] { return dispatcher_.resource_names(); });
+}
+
+std::int64_t Service::append_log(const Caller& caller, const std::string& token,
+                                 std::optional<std::int64_t> offset, std::string_view bytes) {
+  const Lease* lease = dispatcher_.find(caller.id, token);
+  if (lease == nullptr) throw Refusal(Fault::conflict, "that lease is over, so its log is closed");
+  const store::LogId log{job_of(token), lease->attempt};
+  const std::int64_t size = logs_->size(log);
+  const std::int64_t written = size - offset.value_or(size);
+  if (written < 0 || written >= std::ssize(bytes)) return size;
+  std::string kept =
+      os::within_limit(bytes.substr(static_cast<std::size_t>(written)), size, options_.log_limit);
+  if (!kept.empty() && !options_.folder.empty()) {
+    const os::DiskRoom room{options_.folder};
+    // A payload's log may be its result, so it is whole or refused, and may use more of the disk.
+    if (!lease->need.contains(takes_payloads)) {
+      kept = os::within_room(std::move(kept), room);
+    } else if (!room.has_in_half_its_reserve(kept.size())) {
+      throw Refusal(Fault::internal, "the server's disk is nearly full, so it takes no more logs for now");
+    }
+  }
+  if (!kept.empty()) logs_->append(log, size, kept);
+  return size + std::ssize(kept);
+}
+
+}  // namespace fairfeed::queue

@@ -1,0 +1,65 @@
+// What a queue's admins have set: the policy, shares, pauses and limits. It is stored, and mirrored here.
+#pragma once
+
+#include <memory>
+
+#include "queue/options.h"
+#include "queue/resource_names.h"
+#include "queue/rules.h"
+#include "store/settings.h"
+#include "store/tables.h"
+
+namespace fairfeed::queue {
+
+/// Each change is undone here too if its transaction is rolled back.
+class Configuration {
+ public:
+  Configuration(store::Tables& tables, const Options& options) : tables_(tables), options_(options) {
+    read();
+  }
+
+  /// Reads it all again, which puts a policy that was applied in force.
+  void read();
+  /// Whether the tables are set up for the policy in force. Until then no job can be given a stream.
+  [[nodiscard]] bool is_installed() const {
+    return tables_.streams.grouping() != store::Streams::no_grouping;
+  }
+  /// Sets them up. Once a shared queue's service has done so, `run` leaves the queue alone.
+  void install();
+
+  /// Stores a policy, and returns whether it is new. Throws a Refusal if it is bad, or has no place for a job
+  /// that is next in its line.
+  bool apply(const PolicyFile& policy);
+  void set_member(const std::string& user, const store::Member& member);
+  void set_paused(bool paused);
+
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const Rules& rules() const { return *rules_; }
+  [[nodiscard]] const std::string& policy_name() const { return policy_name_; }
+  [[nodiscard]] const store::Member& member(const std::string& user) const;
+  [[nodiscard]] const std::map<std::string, store::Member>& members() const { return members_; }
+  [[nodiscard]] bool is_paused() const { return paused_; }
+  [[nodiscard]] const std::set<std::string>& open_labels() const { return open_labels_; }
+  [[nodiscard]] std::int64_t max_queued() const { return max_queued_; }
+  [[nodiscard]] Duration keep() const { return keep_; }
+  [[nodiscard]] ResourceNames& resource_names() { return resource_names_; }
+
+ private:
+  [[nodiscard]] std::optional<std::string> get(std::string_view name) const;
+  [[nodiscard]] std::int64_t number(std::string_view name, std::int64_t otherwise) const;
+  void set(std::string_view name, std::string_view value);
+  [[nodiscard]] std::string_view grouping_setting() const;
+
+  store::Tables& tables_;
+  const Options& options_;
+  std::unique_ptr<Rules> rules_;
+  std::string policy_name_;
+  std::map<std::string, store::Member> members_;
+  bool paused_ = false;
+  std::set<std::string> open_labels_;
+  std::int64_t max_queued_ = 0;
+  Duration keep_{};
+  ResourceNames resource_names_{tables_};
+};
+
+}  // namespace fairfeed::queue

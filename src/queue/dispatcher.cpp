@@ -1,0 +1,176 @@
+#include "queue/dispatcher.h"
+
+#include <cassert>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace fairfeed::queue {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration tick = 100ms;          // the longest sleep while a lease may expire
+constexpr Duration time_to_return = 30s;  // a worker that has not asked again by then has gone
+
+}  // namespace
+
+Dispatcher::~Dispatcher() {
+  while (!local_.empty()) close_slots(*local_.back());
+}
+
+void Dispatcher::set_time(Now now) {
+  const Duration gap = now.steady - std::exchange(now_, now).steady;
+  if (!options_.notices_stalls || gap <= 2 * tick) return;
+  for (auto& [job, lease] : leases_) {
+    for (Time* time : {&lease.expires, &lease.overdue}) {
+      if (*time != Time::max()) *time += gap;
+    }
+  }
+}
+
+void Dispatcher::open_slots(const std::filesystem::path& folder, const Offer& offer, std::size_t count,
+                            bool temporary) {
+  auto outlet = std::make_unique<slots::SlotOutlet>(folder, count);
+  WorkerState& worker = worker_for(folder, offer.name);
+  assert(!worker.outlet);
+  worker.capacity.set(offer.has, offer.kinds);
+  worker.outlet = std::move(outlet);
+  if (temporary) worker.own_folder = folder;
+  if (draining_) worker.outlet->stop();
+  local_.push_back(&worker);
+  outlets_.add(*worker.outlet);
+}
+
+void Dispatcher::retire_slots(const std::string& name) {
+  for (WorkerState* worker : local_) {
+    if (worker->own_folder.filename() != name) continue;
+    worker->retiring = true;
+    worker->outlet->stop();
+  }
+}
+
+void Dispatcher::close_slots(WorkerState& worker) {
+  std::erase(local_, &worker);
+  outlets_.remove(*worker.outlet);
+  worker.outlet.reset();
+  std::error_code ignored;
+  if (!worker.own_folder.empty()) std::filesystem::remove(worker.own_folder, ignored);
+}
+
+void Dispatcher::add_poll(const Offer& offer, Poll poll) {
+  if (workers_.size() >= limits::max_named_workers && !workers_.contains(offer.caller + '\n' + offer.name))
+    throw Refusal(Fault::too_many,
+                  fmt::format("the queue has {} workers, its limit; give each worker one name",
+                              limits::max_named_workers));
+  // Workers with no name have no resources to keep count of, and so can be counted as one.
+  WorkerState& worker = worker_for(
+      offer.caller, offer.name.empty() ? fmt::format("({})", fmt::join(offer.kinds, ", ")) : offer.name);
+  worker.capacity.set(offer.has, offer.kinds);
+  worker.said_slots =
+      offer.slots > 0 ? offer.slots : std::max(worker.said_slots, worker.leases + worker.polls + 1);
+  ++worker.polls;
+  poll.worker = &worker;
+  polls_.push_back(std::move(poll));
+}
+
+void Dispatcher::refuse_polls_of(const std::string& caller, const Refusal& refusal) {
+  for (auto poll = polls_.begin(); poll != polls_.end();) {
+    const auto at = poll++;
+    if (at->worker->caller == caller) close_poll(at).refuse(refusal);
+  }
+}
+
+void Dispatcher::take_back(const std::string& caller, std::span<const std::int64_t> polls) {
+  if (polls.empty()) return;
+  const auto is_named = [&](std::int64_t number) { return std::ranges::find(polls, number) != polls.end(); };
+  for (Poll& poll : polls_) {
+    if (is_named(poll.number) && poll.worker->caller == caller) poll.is_there = [] { return false; };
+  }
+  for (const auto& [job, lease] : leases_) {
+    if (is_named(lease.poll) && lease.caller == caller) end(job, {.ending = job::Ending::withdrawn});
+  }
+}
+
+void Dispatcher::drop_deserted_polls() {
+  for (Poll& poll : polls_) {
+    if (!poll.is_there()) poll.until = {};
+  }
+}
+
+Poll Dispatcher::close_poll(std::list<Poll>::iterator poll) {
+  Poll closed = std::move(*poll);
+  polls_.erase(poll);
+  assert(closed.worker->polls > 0);
+  --closed.worker->polls;
+  closed.worker->seen = now_.steady;
+  return closed;
+}
+
+void Dispatcher::reconsider() {
+  for (WorkerState* worker : local_) worker->outlet->withdraw();
+}
+
+void Dispatcher::drain() {
+  draining_ = true;
+  for (WorkerState* worker : local_) worker->outlet->stop();
+}
+
+void Dispatcher::dismiss_slots() {
+  assert(draining_);
+  for (WorkerState* worker : local_) worker->outlet->dismiss_all();
+}
+
+void Dispatcher::tidy() {
+  for (auto poll = polls_.begin(); poll != polls_.end();) {
+    const auto at = poll++;
+    if (at->until <= now_.steady) close_poll(at).answer({});
+  }
+  const auto is_retired = [](const WorkerState* worker) { return worker->retiring && worker->leases == 0; };
+  if (now_.steady < next_sweep_ && std::ranges::none_of(local_, is_retired)) return;
+  for (auto entry = workers_.begin(); entry != workers_.end();) {
+    WorkerState& worker = entry->second;
+    if (worker.is_present() || (worker.outlet && worker.own_folder.empty())) worker.seen = now_.steady;
+    if (now_.steady < worker.seen + time_to_return && !is_retired(&worker)) {
+      ++entry;
+      continue;
+    }
+    assert(worker.leases == 0 && worker.polls == 0 && worker.capacity.is_unused());
+    if (worker.outlet) close_slots(worker);
+    entry = workers_.erase(entry);
+  }
+  next_sweep_ = workers_.empty() ? Time::max() : now_.steady + time_to_return / 3;
+}
+
+Time Dispatcher::next_timer() const {
+  Time next = ended_.size() > collected_ ? Time{} : std::min(next_expiry_, next_sweep_);
+  if (options_.notices_stalls && next_expiry_ != Time::max() && !leases_.empty())
+    next = std::min(next, now_.steady + tick);
+  for (const Poll& poll : polls_) next = std::min(next, poll.until);
+  return next;
+}
+
+std::size_t Dispatcher::in_slots() const {
+  std::size_t count = 0;
+  for (const WorkerState* worker : local_) count += worker->leases;
+  return count;
+}
+
+std::set<std::string> Dispatcher::resource_names() const {
+  std::set<std::string> names;
+  for (const auto& [key, worker] : workers_) {
+    for (const auto& [name, amount] : worker.capacity.total()) {
+      if (worker.is_present() && !is_kind(name)) names.insert(name);
+    }
+  }
+  return names;
+}
+
+WorkerState& Dispatcher::worker_for(const std::string& caller, const std::string& name) {
+  WorkerState& worker = workers_.try_emplace(caller + '\n' + name, WorkerState{caller, name}).first->second;
+  worker.seen = now_.steady;
+  next_sweep_ = std::min(next_sweep_, now_.steady + time_to_return / 3);
+  return worker;
+}
+
+}  // namespace fairfeed::queue

@@ -1,0 +1,189 @@
+// The life of a lease: its renewals, its end, and how it outlasts a server.
+#include <cassert>
+#include <charconv>
+
+#include <nlohmann/json.hpp>
+
+#include "job/codec.h"
+#include "queue/dispatcher.h"
+
+namespace fairfeed::queue {
+
+using job::Ending;
+
+JobId job_of(std::string_view token) {
+  std::int64_t id = 0;
+  std::from_chars(token.data(), token.data() + token.size(), id);
+  return JobId{id};
+}
+
+const Lease* Dispatcher::find(const std::string& caller, const std::string& token) const {
+  const auto found = leases_.find(job_of(token));
+  return found != leases_.end() && found->second.token == token && found->second.caller == caller
+             ? &found->second
+             : nullptr;
+}
+
+// A lease also counts as stale if `act` returns false for it.
+template <class Act>
+LeaseNews Dispatcher::for_each_lease(const std::string& caller, Tokens tokens, Act act) {
+  LeaseNews news;
+  for (const std::string& token : tokens) {
+    const JobId job = job_of(token);
+    Lease* lease = find(caller, token) != nullptr ? &leases_.at(job) : nullptr;
+    if (lease == nullptr || lease->outcome || !act(job, *lease)) {
+      news.stale.push_back(token);
+    } else if (lease->stop || lease->was_told_of_timeout) {
+      news.to_stop.push_back(token);
+    }
+  }
+  return news;
+}
+
+LeaseNews Dispatcher::renew(const std::string& caller, Tokens tokens) {
+  return for_each_lease(caller, tokens, [&](JobId, Lease& lease) {
+    extend(lease);
+    lease.was_told_of_timeout = now_.steady >= lease.deadline;
+    return true;
+  });
+}
+
+LeaseNews Dispatcher::complete(const std::string& caller, Tokens tokens, bool in_time) {
+  return for_each_lease(caller, tokens, [&](JobId job, const Lease& lease) {
+    const bool counts = in_time || !(lease.was_told_of_timeout || lease.is_late(now_.steady));
+    end(job, {.ending = counts ? Ending::exited : Ending::timed_out});
+    return counts;
+  });
+}
+
+LeaseNews Dispatcher::fail(const std::string& caller, Tokens tokens, const job::Outcome& outcome) {
+  return for_each_lease(caller, tokens, [&](JobId job, const Lease& lease) {
+    const bool was_stopped_for_time = lease.was_told_of_timeout && outcome.ending == Ending::interrupted;
+    end(job, was_stopped_for_time ? job::Outcome{.ending = Ending::timed_out} : outcome);
+    return true;
+  });
+}
+
+void Dispatcher::end(JobId job, job::Outcome outcome) {
+  Lease& lease = leases_.at(job);
+  outcome.job = job;
+  outcome.attempt = lease.attempt;
+  if (outcome.ending != Ending::withdrawn && !outcome.started) {
+    outcome.started = lease.started;
+    outcome.runtime = now_.steady - lease.since;
+  }
+  keep_outcome(lease, std::move(outcome));
+}
+
+void Dispatcher::stop(JobId job) {
+  const auto found = leases_.find(job);
+  if (found == leases_.end() || found->second.worker == nullptr) return;
+  found->second.stop = true;
+  if (slots::SlotOutlet* outlet = found->second.worker->outlet.get()) outlet->interrupt(job);
+}
+
+void Dispatcher::reconcile(const std::vector<store::Claim>& claims, const store::Lookup& lookup) {
+  std::unordered_map<JobId, const store::Claim*> by_job;
+  for (const store::Claim& claim : claims) by_job[claim.job] = &claim;
+  for (auto lease = leases_.begin(); lease != leases_.end();) {
+    const auto claim = by_job.find(lease->first);
+    const bool is_stored = claim != by_job.end() && claim->second->tries.attempts == lease->second.attempt;
+    if (!is_stored) release(lease->second);
+    lease = is_stored ? std::next(lease) : leases_.erase(lease);
+  }
+  std::erase_if(ended_, [&](JobId job) { return !leases_.contains(job); });
+  collected_ = 0;
+  for (Poll& poll : polls_) poll.picked.clear();
+
+  std::vector<JobId> unknown;
+  for (const store::Claim& claim : claims) {
+    if (!leases_.contains(claim.job)) unknown.push_back(claim.job);
+  }
+  for (const store::JobRecord& job : lookup.jobs(unknown)) restore(*by_job.at(job.id), job);
+  for (const store::Claim& claim : claims) {
+    if (claim.cancelled) stop(claim.job);
+  }
+}
+
+Lease& Dispatcher::add_lease(JobId job, WorkerState& worker, Lease lease) {
+  worker.capacity.take(lease.need, lease.devices);
+  ++worker.leases;
+  lease.worker = &worker;
+  const auto [added, is_new] = leases_.emplace(job, std::move(lease));
+  assert(is_new);
+  return added->second;
+}
+
+void Dispatcher::release(Lease& lease) {
+  WorkerState* worker = std::exchange(lease.worker, nullptr);
+  if (worker == nullptr) return;
+  assert(worker->leases > 0);
+  worker->capacity.give_back(lease.need, lease.devices);
+  --worker->leases;
+}
+
+// This is stored with the job's claim, for `restore`. What differs from one lease to the next comes last.
+std::string Dispatcher::holder_of(const Lease& lease) {
+  text::JsonWriter json;
+  json.begin_object().member("caller", lease.caller).member("name", lease.worker->name);
+  json.member("length_us", lease.length.count()).member("poll", lease.poll).member("token", lease.token);
+  job::write_devices(json.key("devices"), lease.devices);
+  return json.end_object().take();
+}
+
+// A job in the slots died with its server. A leased one may be running still, and its lease starts afresh.
+void Dispatcher::restore(const store::Claim& claim, const store::JobRecord& job) {
+  if (claim.holder.empty()) {
+    return keep_outcome(
+        leases_[claim.job] = {.attempt = claim.tries.attempts, .has_died_with_its_server = true},
+        {.job = claim.job, .attempt = claim.tries.attempts, .ending = Ending::interrupted});
+  }
+  const job::Json holder = job::Json::parse(claim.holder);
+  Lease& lease = add_lease(claim.job, worker_for(holder.at("caller"), holder.at("name")),
+                           {.caller = holder.at("caller"),
+                            .token = holder.at("token"),
+                            .attempt = claim.tries.attempts,
+                            .need = job.need,
+                            .devices = holder.at("devices"),
+                            .length = Duration{holder.at("length_us").get<std::int64_t>()},
+                            .poll = holder.value("poll", std::int64_t{})});
+  start_clock(lease, job.timeout,
+              std::clamp<Duration>(now_.wall - claim.since.value_or(now_.wall), {}, limits::max_timeout));
+}
+
+void Dispatcher::start_clock(Lease& lease, Duration timeout, Duration age) {
+  lease.since = now_.steady - age;
+  lease.started = now_.wall - age;
+  if (lease.token.empty()) return;
+  if (timeout > Duration::zero()) {
+    lease.deadline = lease.since + timeout;
+    lease.overdue = std::max(lease.deadline, now_.steady) + limits::timeout_grace;
+  }
+  extend(lease);
+  next_expiry_ = std::min(next_expiry_, lease.expires);
+}
+
+void Dispatcher::keep_outcome(Lease& lease, job::Outcome outcome) {
+  if (lease.outcome) return;
+  release(lease);
+  ended_.push_back(outcome.job);
+  lease.outcome = std::move(outcome);
+}
+
+void Dispatcher::expire() {
+  next_expiry_ = Time::max();
+  std::vector<JobId> expired;
+  for (const auto& [job, lease] : leases_) {
+    if (lease.outcome) continue;
+    if (lease.expires <= now_.steady) {
+      expired.push_back(job);
+    } else {
+      next_expiry_ = std::min(next_expiry_, lease.expires);
+    }
+  }
+  std::ranges::sort(expired);
+  for (const JobId job : expired)
+    end(job, {.ending = leases_.at(job).overdue <= now_.steady ? Ending::timed_out : Ending::lost});
+}
+
+}  // namespace fairfeed::queue

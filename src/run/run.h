@@ -1,0 +1,60 @@
+// `fairfeed run`, which is a queue with a short life: the queue's service and its workers in one process.
+#pragma once
+
+#include "os/signals.h"
+#include "queue/service.h"
+#include "worker/pool.h"
+#include "workload/job_file.h"
+
+namespace fairfeed::run {
+
+/// Returns the options of a run's service.
+queue::Options options_for(queue::RunSettings settings);
+
+struct Drained {
+  int signal = 0;  ///< If it stopped early, this is why. It is zero if a worker gave up with an error.
+  feeder::Counts counts;
+};
+
+/// Call `read` for each job file, then `commit`, and then either `drain` or `rehearse`.
+class Run {
+ public:
+  /// The caller has sole use of the queue. Throws text::InputError if that is a shared one.
+  Run(store::Database& queue, queue::RunSettings settings, std::size_t workers);
+
+  void read(workload::JobFile file);
+  /// Stores every job that the queue lacks, or throws text::InputError and stores none.
+  store::Imported commit();
+
+  /// From now on it calls `watcher` with each change of a job's state.
+  void watch(std::function<void(const job::Event&)> watcher) { service_.watch(std::move(watcher)); }
+  /// Runs the jobs, with slots in `folder` and a pool like `pool`. It calls `on_idle` before each sleep,
+  /// which returns when to wake. A signal ends the running jobs and queues them again. However it returns or
+  /// throws, no worker or job is left running.
+  Drained drain(const std::filesystem::path& folder, worker::PoolOptions pool, os::Signals& signals,
+                const std::function<os::Clock::time_point()>& on_idle);
+
+  /// Whether the order of the jobs depends on how long they take.
+  [[nodiscard]] bool depends_on_timing() const;
+  /// Visits the jobs in the order in which they would start if all took equally long, and counts them as
+  /// done.
+  void rehearse(const std::function<void(std::span<const job::Launch>)>& visit);
+
+ private:
+  // These are the values in one column that were neither an id nor a time.
+  struct PassedOver {
+    std::string first;
+    std::int64_t count = 0;
+  };
+
+  void pass_over(store::Import::Row row, std::string_view column, std::string_view value);
+  [[nodiscard]] queue::Offer offer() const { return {"", "this run", service_.options().run.value().has}; }
+
+  std::size_t workers_;
+  queue::Service service_;
+  workload::Problems problems_;
+  std::map<std::string, PassedOver> passed_over_;
+  std::unique_ptr<store::Import> import_;
+};
+
+}  // namespace fairfeed::run

@@ -1,0 +1,151 @@
+#include "server/serve.h"
+
+#include "api/bodies.h"
+#include "client/link.h"
+#include "os/folder.h"
+#include "os/local_socket.h"
+#include "os/service_manager.h"
+#include "server/listeners.h"
+#include "server/node.h"
+#include "store/folder.h"
+#include "store/queue.h"
+#include "store/sqlite/queue.h"
+#include "text/input_error.h"
+#include "worker/supervisor.h"
+
+namespace fairfeed::server {
+namespace {
+
+using namespace std::chrono_literals;
+using Phase = worker::Supervisor::Phase;
+namespace fs = std::filesystem;
+
+// The host is the Frontend of a folder, or a Node of a database.
+template <class Host>
+class Loop {
+ public:
+  Loop(Host& host, Plan& plan, os::Signals& signals, const os::ServiceManager& manager)
+      : host_(host),
+        plan_(plan),
+        manager_(manager),
+        listeners_(host, plan),
+        supervisor_(signals, worker::Supervisor::Manner::drains) {}
+
+  Listeners& listeners() { return listeners_; }
+  worker::Pool& pool() { return supervisor_.pool(); }
+  [[nodiscard]] bool is_working() const { return supervisor_.phase() == Phase::working; }
+
+  void step(os::Clock::time_point until = os::Clock::time_point::max()) {
+    waits_.sleep(until);
+    if (!is_working() && drain_) std::exchange(drain_, {})();
+    host_.turn(queue::Now::read());
+    listeners_.flush();
+  }
+
+  // It calls `drain` at the first signal, and then goes on until `is_drained` or the jobs' grace is over.
+  void run(const std::string& policy, std::function<void()> drain, const std::function<bool()>& is_drained) {
+    plan_.announce(policy);
+    manager_.tell("READY=1");
+    supervisor_.start(plan_.workers);
+    drain_ = [&] {
+      manager_.tell("STOPPING=1");
+      drain();
+    };
+    while (is_working() || (!is_drained() && supervisor_.phase() != Phase::overdue)) step();
+  }
+
+ private:
+  Host& host_;
+  Plan& plan_;
+  const os::ServiceManager& manager_;
+  Listeners listeners_;
+  worker::Supervisor supervisor_;
+  os::WaitGroup waits_{&supervisor_, &listeners_, &host_};
+  std::function<void()> drain_;
+};
+
+os::FileLock claim_folder(const fs::path& folder) {
+  store::prepare_folder(folder);
+  store::warn_if_on_a_network(folder);
+  const os::FileLock in_line = store::wait_in_line(folder);
+  if (std::optional<os::FileLock> lock = store::take_sole_use(folder)) return std::move(*lock);
+  text::refuse_flag("--queue", folder.string(),
+                    "another fairfeed is serving or running this queue; stop it, or name another folder");
+}
+
+// Leases outlast a restart, so a drain waits only for the jobs in the slots.
+void serve_folder(Plan& plan, os::Signals& signals, const os::ServiceManager& manager) {
+  const fs::path& folder = plan.options.folder;
+  const os::FileLock sole_use = claim_folder(folder);
+  const fs::path socket = client::socket_in(folder);
+  os::Descriptor listener = os::listen_at(socket);  // clients wait in its backlog while the queue is opened
+  const std::unique_ptr<const fs::path, void (*)(const fs::path*)> remover{
+      &socket, [](const fs::path* path) { ::unlink(path->c_str()); }};
+  store::Database database = store::open_queue(folder);
+  fs::permissions(socket,
+                  fs::perms::all & ~(fs::perms::owner_exec | fs::perms::group_exec | fs::perms::others_exec));
+  fs::remove_all(folder / "boards");
+  for (const char* name : {"boards", "logs"}) os::Folder::at(folder / name).keep();
+
+  Listeners* listeners = nullptr;
+  plan.options.dashboard_url = [&] { return listeners->dashboard_url(); };
+  api::Frontend frontend{database, plan.options, queue::Now::read()};
+  store::sqlite::prefetch_streams(folder);
+  Loop loop{frontend, plan, signals, manager};
+  listeners = &loop.listeners();
+  listeners->add(std::move(listener));
+
+  queue::Service& service = frontend.service();
+  if (plan.policy) service.apply(*plan.policy);
+  service.open_slots(folder, plan.offer, limits::slots_of_a_server, false);
+  frontend.turn(queue::Now::read());
+  loop.run(
+      service.configuration().policy_name(), [&] { service.drain(); },
+      [&] { return service.dispatcher().in_slots() == 0 || service.feeder() == nullptr; });
+  service.checkpoint();
+}
+
+// It asks whichever server leads, once one does. It returns nothing if a signal comes first.
+std::optional<api::Json> ask_leader(Node& node, Loop<Node>& loop, const api::Request& request) {
+  for (; loop.is_working(); loop.step(os::Clock::now() + 100ms)) {
+    const auto reply = std::make_shared<std::optional<api::Reply>>();
+    node.accept(request, [reply](api::Reply given) { *reply = std::move(given); });
+    for (loop.step({}); !*reply && loop.is_working();) loop.step();
+    const api::Reply got = reply->value_or(api::Reply{503});
+    if (got.status < 503) return api::Json::parse(client::body_of({got.status, got.body}));
+  }
+  return std::nullopt;
+}
+
+// Its own workers go through the database, so their jobs outlast a change of leader. It serves on while they
+// finish, as it may be the only server that they can report to.
+void serve_database(Plan& plan, os::Signals& signals, const os::ServiceManager& manager) {
+  if (store::Database database = store::open_queue(plan.queue);
+      postgres::read_leader(database).is_being_run())
+    text::refuse_flag("--queue", plan.queue,
+                      "`fairfeed run` is using this queue; let it finish, or name another database");
+  Listeners* listeners = nullptr;
+  plan.options.dashboard_url = [&] { return listeners->dashboard_url(); };
+  plan.options.name = postgres::own_name();
+  Node node{plan.queue, plan.options};
+  Loop loop{node, plan, signals, manager};
+  listeners = &loop.listeners();
+
+  const std::string body =
+      plan.policy ? client::encoded({{"name", plan.policy->name}, {"text", plan.policy->text}}) : "";
+  if (const auto policy = ask_leader(
+          node, loop,
+          {plan.policy ? "PUT" : "GET", "/v1/policy", {}, body, node.local_caller(plan.options.owner)}))
+    loop.run(
+        policy->at("name"), [&] { loop.pool().stop(SIGTERM); }, [&] { return loop.pool().is_empty(); });
+  node.leave();
+}
+
+}  // namespace
+
+void serve(Plan plan, os::Signals& signals) {
+  const os::ServiceManager manager;
+  store::is_url(plan.queue) ? serve_database(plan, signals, manager) : serve_folder(plan, signals, manager);
+}
+
+}  // namespace fairfeed::server

@@ -1,0 +1,186 @@
+#include "store/deferred_writes.h"
+
+#include <algorithm>
+#include <tuple>
+#include <vector>
+
+#include "store/operations.h"
+
+namespace fairfeed::store {
+namespace {
+
+using job::JobId;
+using job::WallTime;
+
+constexpr std::chrono::seconds fold_every{1};
+
+// The numbers are stored in queues, so they never change.
+enum class RunEntry : std::uint8_t { claimed = 0, ended = 1 };
+
+struct Claimed {
+  feeder::StreamId stream{};
+  feeder::Place place;
+  feeder::Tries tries;
+};
+
+struct Ended {
+  JobId job{};
+  int attempt = 0;
+  job::Verdict verdict{};
+  job::Ending ending{};
+  int code = 0;
+  WallTime started;  // zero if it never did
+  core::Duration runtime{};
+  WallTime at;
+};
+
+template <class... Numbers>
+void pack_each(std::string& bytes, Numbers... numbers) {
+  (pack(bytes, value_of(numbers).integer), ...);
+}
+
+void unpack_all(std::string_view bytes, std::vector<Claimed>& claims, std::vector<Ended>& ends) {
+  // Room that goes unused is never resident, while to grow by doubling would leave every smaller size behind.
+  constexpr std::size_t least_bytes_each = 8;
+  claims.reserve(bytes.size() / least_bytes_each);
+  ends.reserve(bytes.size() / least_bytes_each);
+  Unpacker entry{bytes};
+  const auto count = [&] { return static_cast<int>(entry.number()); };
+  const auto time = [&] { return core::Duration{entry.number()}; };
+  while (!entry.is_done()) {
+    if (static_cast<RunEntry>(entry.number()) == RunEntry::claimed) {
+      claims.push_back({feeder::StreamId{entry.number()},
+                        {entry.number(), JobId{entry.number()}, entry.number()},
+                        {count(), count(), count()}});
+      continue;
+    }
+    Ended& end = ends.emplace_back(Ended{JobId{entry.number()}, count(), static_cast<job::Verdict>(count()),
+                                         static_cast<job::Ending>(count()), count(), WallTime{time()}, time(),
+                                         WallTime{time()}});
+    end.at += end.started.time_since_epoch();
+  }
+}
+
+// Both are by job. One that has come and gone since the last fold never gets a row in `claim`.
+void store_claims(Database& database, std::span<const Claimed> claims, std::span<const Ended> ends) {
+  Statement& insert = database("INSERT INTO claim VALUES ($1, $2, $3, $4)");
+  std::vector<const Ended*> claimed_before;
+  const auto keep_claims_before = [&](JobId job) {
+    for (; !claims.empty() && claims[0].place.job < job; claims = claims.subspan(1))
+      insert.post(claims[0].place.job, claims[0].tries.attempts, claims[0].tries.failures,
+                  claims[0].tries.losses);
+  };
+  for (const Ended& end : ends) {
+    keep_claims_before(end.job);
+    if (!claims.empty() && claims[0].place.job == end.job) {
+      claims = claims.subspan(1);
+    } else {
+      claimed_before.push_back(&end);
+    }
+  }
+  keep_claims_before(JobId{INT64_MAX});
+  for (const Ended* end : claimed_before)
+    database("DELETE FROM claim WHERE job = $1 AND attempts = $2").post_one(end->job, end->attempt);
+}
+
+void store_ends(Database& database, std::span<const Ended> ends) {
+  for (const Ended& end : ends) {
+    if (end.ending == job::Ending::withdrawn) continue;
+    const auto started = end.started == WallTime{} ? std::nullopt : std::optional{end.started};
+    store_attempt(database, {end.job, end.attempt, end.ending, end.code, started, end.runtime}, end.verdict,
+                  end.at);
+  }
+}
+
+// They are by stream and place. A stream's nearly always lie side by side, and go in one step.
+void leave_lines(Database& database, std::span<const Claimed> claims) {
+  std::vector<std::span<const Claimed>> lines;
+  for (; !claims.empty(); claims = claims.subspan(lines.back().size())) {
+    lines.emplace_back(claims.begin(),
+                       std::ranges::upper_bound(claims, claims[0].stream, {}, &Claimed::stream));
+  }
+  const auto range_of = [&](std::size_t line) {
+    const feeder::Place first = lines[line].front().place;
+    const feeder::Place last = lines[line].back().place;
+    return std::tuple{lines[line][0].stream, -first.priority, first.sort, first.job,
+                      -last.priority,        last.sort,       last.job};
+  };
+  std::vector<bool> is_whole(lines.size());
+  database(R"sql(
+    SELECT count(*) FROM waiting WHERE stream = $1 AND (rank, sort, job) >= ($2, $3, $4) AND (rank, sort, job) <= ($5, $6, $7))sql")
+      .each_of(lines.size(), range_of, [&](std::size_t line, const Statement& row) {
+        is_whole[line] = row.as<std::size_t>(0) == lines[line].size();
+      });
+  Statement& remove = database(
+      "DELETE FROM waiting WHERE stream = $1 AND (rank, sort, job) >= ($2, $3, $4) AND (rank, sort, job) <= "
+      "($5, $6, $7)");
+  for (std::size_t line = 0; line < lines.size(); ++line) {
+    if (is_whole[line]) {
+      std::apply([&](auto... bounds) { remove.post(bounds...); }, range_of(line));
+    } else {
+      for (const auto& [stream, place, tries] : lines[line])
+        database(op::leave_line).post_one(stream, -place.priority, place.sort, place.job);
+    }
+  }
+}
+
+}  // namespace
+
+DeferredWrites::DeferredWrites(Transaction& transaction)
+    : Participant(transaction), journal_(transaction.database(), "run") {
+  journal_.replay([&](Unpacker& row) { entries_ += row.rest(); });
+  saved_ = entries_.size();
+}
+
+void DeferredWrites::note_start(const feeder::Row& row) {
+  const auto& [stream, place, cost, estimate, tries] = row;
+  pack_each(entries_, RunEntry::claimed, stream, place.priority, place.job, place.sort, tries.attempts,
+            tries.failures, tries.losses);
+}
+
+void DeferredWrites::note_end(const job::Outcome& outcome, job::Verdict verdict, WallTime now) {
+  const WallTime started = outcome.started.value_or(WallTime{});
+  pack_each(entries_, RunEntry::ended, outcome.job, outcome.attempt, verdict, outcome.ending, outcome.code,
+            started, outcome.runtime, now - started);
+  now_ = now;
+}
+
+void DeferredWrites::save() {
+  if (now_ >= next_fold_ || journal_.is_long(0)) {
+    next_fold_ = now_ + fold_every;
+    fold();
+  } else if (saved_ < entries_.size()) {
+    journal_.append(std::string_view{entries_}.substr(std::exchange(saved_, entries_.size())));
+  }
+}
+
+void DeferredWrites::fold() {
+  if (is_empty()) return;
+  Database& database = transaction().begin();
+  std::vector<Claimed> claims;
+  std::vector<Ended> ends;
+  unpack_all(entries_, claims, ends);
+  std::ranges::sort(claims, {}, [](const Claimed& claim) { return claim.place.job; });
+  std::ranges::sort(ends, {}, &Ended::job);
+  store_claims(database, claims, ends);
+  store_ends(database, ends);
+  const auto in_line = [](const Claimed& claim) { return std::tie(claim.stream, claim.place); };
+  if (!std::ranges::is_sorted(claims, {}, in_line)) std::ranges::sort(claims, {}, in_line);
+  leave_lines(database, claims);
+  if (std::exchange(saved_, 0) > 0) journal_.clear();
+  entries_.clear();
+}
+
+void apply_deferred_writes(Database& database) {
+  Transaction transaction{database};
+  DeferredWrites{transaction}.fold();
+  transaction.commit();
+}
+
+void store_attempt(Database& database, const job::Outcome& outcome, job::Verdict verdict, WallTime ended) {
+  database(op::insert_attempt)
+      .post(outcome.job, outcome.attempt, verdict, outcome.ending, outcome.code, outcome.started,
+            outcome.runtime, ended, unless_empty(outcome.reason));
+}
+
+}  // namespace fairfeed::store

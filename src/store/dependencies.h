@@ -1,0 +1,71 @@
+// The table `dependency`, which has a row for each held job and each unfinished job that it comes after.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "store/tables.h"
+
+namespace fairfeed::store {
+
+/// The table is in the order of the awaited jobs, so the rows of a job that comes after a thousand others lie
+/// on a thousand pages. Such a job is therefore only marked when its state changes. `update_marked` then
+/// writes the rows of many marked jobs together, in the table's own order.
+///
+/// Until then a marked job may lack rows, or have rows although it is not held.
+class Dependencies final : Transaction::Participant {
+ public:
+  explicit Dependencies(Tables& tables) : Participant(tables.transaction), tables_(tables) {}
+
+  /// Call this as a job is held for the `awaited` ones, of `comes_after` in all. It returns the job's number
+  /// of blockers, which for a marked job is too high to reach zero.
+  std::int64_t add(JobId job, JobIds awaited, std::size_t comes_after);
+  /// Call this as a job that has blockers stops being held.
+  void remove(JobId job, JobIds after);
+  /// Lists in the table `ended` those of the jobs that any other comes after.
+  void note_ends(JobIds jobs);
+  /// Returns why a job fails when this one, which it comes after, has not succeeded.
+  [[nodiscard]] std::string failure_of(JobId job) const;
+
+  /// Whether the table `ended` may have rows. Whoever finds it empty calls `note_all_told`.
+  [[nodiscard]] bool may_have_ended() const { return may_have_ended_; }
+  void note_all_told();
+
+  /// Does one slice of work on the marked jobs. Returns false if there are none.
+  bool update_marked();
+  [[nodiscard]] bool may_have_marked() const { return may_have_marked_; }
+
+ private:
+  struct Edge {
+    auto operator<=>(const Edge&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
+
+    JobId awaited{};
+    JobId job{};
+  };
+
+  void forget() noexcept override;
+  void mark(JobId job);
+  void choose_group();
+  void read_some();
+  void write_some();
+  void unmark_some();
+  std::map<JobId, std::int64_t> write(std::span<const Edge> edges);
+
+  Tables& tables_;
+  const Lookup& lookup_ = tables_.lookup;
+  std::optional<bool> has_any_;
+  bool may_have_marked_ = true;
+  bool may_have_ended_ = true;
+
+  // A group of marked jobs goes through these three in turn.
+  std::vector<JobId> to_read_;
+  std::deque<Edge> to_write_;
+  std::vector<JobId> to_unmark_;
+  bool newest_first_ = false;
+};
+
+}  // namespace fairfeed::store

@@ -1,0 +1,51 @@
+// The table `event`, which records every change of a job's state, in order.
+//
+// A commit can carry thousands of events, so they are packed into one row, whose key is the last one's
+// number.
+#pragma once
+
+#include <functional>
+
+#include "job/job.h"
+#include "store/transaction.h"
+
+namespace fairfeed::store {
+
+class Events final : Transaction::Participant {
+ public:
+  explicit Events(Transaction& transaction) : Participant(transaction) {}
+
+  /// Gives the events their numbers, and stores them with the transaction.
+  void record(std::span<job::Event> events, job::WallTime now);
+  /// From now on it calls `watcher` with each event as that is recorded, which is before its commit.
+  void watch(std::function<void(const job::Event&)> watcher) { watcher_ = std::move(watcher); }
+  /// Returns the number of the latest event, or zero if there has been none.
+  std::int64_t last();
+  /// Visits the stored events whose numbers are over `after`, each with the time of its commit.
+  void read(std::int64_t after, const std::function<void(const job::Event&, job::WallTime)>& visit);
+
+  /// Returns the number up to which a slice of the oldest events are from before that time, or zero.
+  std::int64_t find_old(job::WallTime before);
+  /// Deletes the events up to that number. The latest row always stays, so that no number is used twice.
+  void delete_up_to(std::int64_t number);
+
+ private:
+  // An event is written as its difference from the one before it in the same row.
+  struct Row {
+    std::string bytes;
+    std::int64_t count = 0;
+    job::JobId job{};
+    std::string user;
+    std::string reason;
+  };
+
+  void save() override;
+  void forget() noexcept override;
+
+  std::function<void(const job::Event&)> watcher_;
+  std::optional<std::int64_t> last_;
+  Row unsaved_;
+  job::WallTime now_;
+};
+
+}  // namespace fairfeed::store

@@ -1,0 +1,111 @@
+// The column `after` of a job file, which names other jobs of the run by their ids.
+#include <charconv>
+
+#include <fmt/format.h>
+
+#include "core/limits.h"
+#include "job/codec.h"
+#include "store/import.h"
+#include "store/operations.h"
+
+namespace fairfeed::store {
+
+void Import::link_dependents() {
+  store_.transaction.read("SELECT job FROM held WHERE blockers > 0").with().each([&](const Statement& row) {
+    dependents_.push_back(row.as<JobId>(0));
+  });
+  Graph graph;
+  for (const JobId id : dependents_) graph[id];
+  dependents_.clear();
+  for (const auto& [id, awaited] : graph) dependents_.push_back(id);
+  for (JobIds left = dependents_; !left.empty();) {
+    for (const JobRecord& job : store_.lookup.take_slice(left)) graph[job.id] = jobs_awaited_by(job);
+  }
+  if (refuse_a_cycle(graph)) return;
+
+  for (JobIds left = dependents_; !left.empty();) {
+    std::vector<JobRecord> jobs = store_.lookup.take_slice(left);
+    const std::map<JobId, State> states = store_.lookup.states(ids_of(jobs));
+    const auto is_earlier = [&](const JobRecord& job) { return job.id <= last_earlier_job_; };
+    std::erase_if(jobs, [&](const JobRecord& job) {
+      return is_earlier(job) && (job.after == graph[job.id] || job::is_final(states.at(job.id)));
+    });
+    store_.lifecycle.locate({jobs.begin(), std::ranges::partition_point(jobs, is_earlier)});
+    for (JobRecord& job : jobs) {
+      // Nothing else would know of these rows, once the job's own list has changed.
+      for (const JobId other : std::exchange(job.was.blocked_on, {}))
+        store_.transaction.write(op::delete_dependency).post(other, job.id);
+      job.after = std::move(graph[job.id]);
+      store_.transaction.write("UPDATE job SET details = $2 WHERE id = $1")
+          .post(job.id, unless_empty(job::encode_details(job)));
+    }
+    store_.lifecycle.admit(jobs);
+  }
+}
+
+// An id may itself have commas or spaces, so the whole value is tried first.
+std::vector<JobId> Import::jobs_awaited_by(const JobRecord& job) {
+  const std::string value{value_in(job, "after")};
+  if (value.empty()) return {};
+  if (const std::optional<JobId> only = job_called(value)) return {*only};
+  std::set<JobId> awaited;
+  for (const std::string& id : job::split_ids(value)) {
+    const std::optional<JobId> other = job_called(id);
+    if (!other) {
+      options_.pass_over(row_of(job), "after", value);
+      return {};
+    }
+    awaited.insert(*other);
+  }
+  if (awaited.size() > limits::max_dependencies)
+    options_.refuse(
+        row_of(job),
+        fmt::format(
+            "a job comes after at most {} others; have it wait for a few jobs that each wait for some",
+            limits::max_dependencies));
+  return {awaited.begin(), awaited.end()};
+}
+
+// It finds the job that would be shown with that id.
+std::optional<JobId> Import::job_called(const std::string& id) {
+  if (const std::optional<JobId> named = store_.lookup.job_named(id)) return named;
+  std::int64_t number = 0;
+  std::from_chars(id.data() + (id.starts_with("job-") ? 4 : 0), id.data() + id.size(), number);
+  const bool exists =
+      store_.transaction
+          .read("SELECT 1 FROM job WHERE id = $1 AND name IS NULL AND coalesce(alias, CAST(id AS TEXT)) = $2")
+          .with(number, id)
+          .number()
+          .has_value();
+  return exists ? std::optional{JobId{number}} : std::nullopt;
+}
+
+// This is a depth-first search, with its own stack since a chain of jobs may be very long.
+bool Import::refuse_a_cycle(const Graph& graph) {
+  enum class Seen : std::uint8_t { no, on_the_path, done };
+  std::map<JobId, Seen> seen;
+  for (const auto& [start, awaited] : graph) {
+    for (std::vector<JobId> stack{start}; !stack.empty();) {
+      const JobId job = stack.back();
+      if (seen[job] != Seen::no) {
+        seen[job] = Seen::done;
+        stack.pop_back();
+        continue;
+      }
+      seen[job] = Seen::on_the_path;
+      for (const JobId other : graph.at(job)) {
+        if (!graph.contains(other) || seen[other] == Seen::done) continue;
+        if (seen[other] == Seen::on_the_path) {
+          options_.refuse(row_of(store_.lookup.job(job).value()),
+                          "this job comes after itself, directly or through others, so it could never start; "
+                          "change its \"after\"");
+          return true;
+        }
+        stack.push_back(other);
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace fairfeed::store

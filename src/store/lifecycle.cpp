@@ -1,0 +1,286 @@
+#include "store/lifecycle.h"
+
+#include <cassert>
+
+#include <fmt/format.h>
+
+#include "core/limits.h"
+#include "job/codec.h"
+#include "store/move.h"
+#include "store/operations.h"
+
+namespace fairfeed::store {
+namespace {
+
+constexpr std::size_t released_at_once = 256;
+
+core::Duration backoff_after(int failures, core::Duration first) {
+  const core::Duration longest = std::max<core::Duration>(limits::max_backoff, first);
+  core::Duration pause = first;
+  for (int failure = 1; failure < failures && pause < longest; ++failure) pause *= 2;
+  return std::min(pause, longest);
+}
+
+}  // namespace
+
+// A job from a file counts as submitted with the whole of its submission.
+void Lifecycle::insert(std::span<JobRecord> jobs) {
+  if (jobs.empty()) return;
+  Database& database = transaction().begin();
+  if (jobs[0].id == JobId{}) {
+    const std::vector<std::int64_t> ids = database.driver().take_job_ids(database, jobs.size());
+    for (std::size_t index = 0; index < jobs.size(); ++index) jobs[index].id = JobId{ids[index]};
+  }
+  for (JobRecord& job : jobs) {
+    assert(job.stream != StreamId{});
+    job.submitted = now_;
+    const auto& [submission, file, line] = job.origin;
+    database(op::insert_job)
+        .post(job.id, job.user, Bytes{job.command}, job.timeout, job.retries, job.priority, job.stream,
+              job.sort, job.cost.millionths(), job.estimate, unless_empty(job.batch),
+              unless_empty(job::encode_labels(job.labels)), unless_empty(job.key),
+              unless_empty(job.submitter), submission == 0 ? std::optional{now_} : std::nullopt,
+              unless_empty(job::encode_details(job)), unless_empty(job.name), submission, file, line);
+  }
+  // An application's open transaction may have one of the keys.
+  if (std::ranges::any_of(jobs, [](const JobRecord& job) { return !job.key.empty(); })) database.flush(false);
+}
+
+void Lifecycle::locate(std::span<JobRecord> jobs) const {
+  for (JobRecord& job : jobs) job.was = {State::arriving, {job.stream, job.place()}};
+  transaction()
+      .read(op::locate_job)
+      .each_of(
+          jobs.size(),
+          [&](std::size_t index) {
+            return std::tuple{jobs[index].stream, -jobs[index].priority, jobs[index].sort, jobs[index].id};
+          },
+          [&](std::size_t index, const Statement& row) {
+            JobRecord& job = jobs[index];
+            job.was.state = row.as<State>(0);
+            if (row.integer(1) > 0) job.was.blocked_on = job.after;
+            job.tries = tries_in(row, 2);
+          });
+}
+
+std::optional<std::string> Lifecycle::admit(std::span<JobRecord> jobs, Streams streams) {
+  std::vector<JobId> awaited;
+  for (const JobRecord& job : jobs) awaited.insert(awaited.end(), job.after.begin(), job.after.end());
+  std::ranges::sort(awaited);
+  awaited.erase(std::unique(awaited.begin(), awaited.end()), awaited.end());
+  std::map<JobId, State> others = lookup_.states(awaited);
+  // The tables still show a job that is being retried as it ended.
+  for (const JobRecord& job : jobs) {
+    if (const auto other = others.find(job.id); other != others.end()) other->second = State::queued;
+  }
+  if (streams == Streams::to_assign) place_afresh(jobs);
+
+  const auto too_many =
+      tables_.kind == Kind::shared ? kinds_.count_in(Kinds::of(jobs)) : std::map<StreamId, std::string>{};
+  std::vector<Move> moves;
+  moves.reserve(jobs.size());
+  for (const JobRecord& job : jobs) {
+    Move& move = moves.emplace_back(too_many.contains(job.stream) ? move_of(job, State::failed)
+                                                                  : first_move_of(job, others));
+    if (too_many.contains(job.stream)) move.reason = "it was refused: " + too_many_kinds(job.user);
+    if (move.to == State::failed) others[job.id] = State::failed;
+  }
+  transition(moves);
+  return too_many.empty() ? std::nullopt : std::optional{too_many.begin()->second};
+}
+
+// Of an awaited job that is no longer kept, all that is known is that it succeeded if this one has run.
+Lifecycle::Move Lifecycle::first_move_of(const JobRecord& job, const std::map<JobId, State>& others) const {
+  Move move = move_of(job, State::queued);
+  for (const JobId other : job.after) {
+    const auto known = others.find(other);
+    const bool is_gone = known == others.end();
+    if (is_gone ? job.tries.attempts == 0 : known->second > State::done) {
+      move.to = State::failed;
+      move.reason = is_gone ? fmt::format("job {}, which it comes after, is no longer kept; submit it anew",
+                                          static_cast<std::int64_t>(other))
+                            : dependencies_.failure_of(other);
+      return move;
+    }
+    if (!is_gone && known->second != State::done) move.awaited.push_back(other);
+  }
+  if (!move.awaited.empty() || job.at.value_or(now_) > now_) move.to = State::held;
+  move.until = job.at.value_or(WallTime{});
+  move.comes_after = job.after.size();
+  return move;
+}
+
+void Lifecycle::enqueue(std::span<JobRecord> jobs) {
+  place_afresh(jobs);
+  std::vector<Move> moves;
+  for (const JobRecord& job : jobs) moves.push_back(move_of(job, State::queued));
+  transition(moves);
+}
+
+void Lifecycle::stage(std::span<const JobRecord> jobs) {
+  std::vector<Move> moves;
+  for (const JobRecord& job : jobs) moves.push_back(move_of(job, State::staged));
+  transition(moves);
+}
+
+void Lifecycle::discard(std::span<const JobRecord> jobs) {
+  std::vector<Move> moves;
+  for (const JobRecord& job : jobs) moves.push_back(move_of(job, State::absent));
+  transition(moves);
+}
+
+void Lifecycle::end(std::span<const JobRecord> jobs, State state,
+                    const std::function<std::string(const JobRecord&)>& reason_for) {
+  std::vector<Move> moves;
+  for (const JobRecord& job : jobs) moves.emplace_back(move_of(job, state)).reason = reason_for(job);
+  transition(moves);
+}
+
+void Lifecycle::start(std::span<const feeder::Row> claims, std::span<const std::string> holders) {
+  std::vector<Move> moves;
+  moves.reserve(claims.size());
+  for (const feeder::Row& row : claims) {
+    moves.push_back({.row = row,
+                     .from = State::queued,
+                     .position = {row.stream, row.place},
+                     .to = State::running,
+                     .holder = holders.empty() ? std::string_view{} : holders[moves.size()]});
+  }
+  transition(moves);
+}
+
+// A job that goes again is placed afresh, as it may have been boosted, or the policy changed, while it ran.
+void Lifecycle::finish(std::span<const feeder::Result> results, core::Duration backoff) {
+  std::vector<Move> moves;
+  moves.reserve(results.size());
+  std::vector<JobId> again;
+  for (const auto& [row, outcome, verdict, user] : results) {
+    Move& move = moves.emplace_back(
+        Move{.user = user, .row = row, .from = State::running, .to = State::queued, .outcome = &outcome});
+    const Claim* claim = tables_.claims.find(outcome.job);
+    if (claim != nullptr && claim->cancelled && verdict != job::Verdict::done) {
+      move.to = State::cancelled;
+    } else if (verdict != job::Verdict::again) {
+      move.to = job::state_after(verdict);
+    } else if (outcome.ending < job::Ending::lost && backoff > core::Duration::zero()) {
+      move.to = State::held;
+      move.until = now_ + backoff_after(row.tries.failures, backoff);
+    } else {
+      again.push_back(outcome.job);
+    }
+  }
+  std::vector<JobRecord> jobs = lookup_.jobs(again);
+  place_afresh(jobs);
+  std::size_t next = 0;
+  for (Move& move : moves) {
+    if (move.to != State::queued) continue;
+    const JobRecord& job = jobs.at(next++);
+    move.row = {job.stream, job.place(), job.cost, job.estimate, move.row.tries};
+  }
+  transition(moves);
+}
+
+void Lifecycle::release_due() {
+  std::vector<JobId> due;
+  std::optional<WallTime> next;
+  transaction()
+      .read("SELECT job, until_us FROM held WHERE blockers = 0 ORDER BY until_us LIMIT $1")
+      .with(released_at_once)
+      .each([&](const Statement& row) {
+        const WallTime until{row.as<core::Duration>(1)};
+        if (until <= now_) due.push_back(row.as<JobId>(0));
+        if (!next && (until > now_ || due.size() == released_at_once)) next = until;
+      });
+  JobIds left = due;
+  std::vector<JobRecord> jobs = lookup_.take_slice(left);
+  locate(jobs);
+  enqueue(jobs);
+  next_release_ = left.empty() ? next : now_;
+}
+
+std::vector<JobRecord> Lifecycle::cancel(JobIds& ids, const std::string& reason) {
+  std::vector<JobRecord> jobs = take_slice(ids, {State::held, State::queued, State::running});
+  std::erase_if(jobs, [&](const JobRecord& job) {
+    return job.was.state == State::running && lookup_.claim(job.id)->cancelled;
+  });
+  const auto running = std::stable_partition(
+      jobs.begin(), jobs.end(), [](const JobRecord& job) { return job.was.state != State::running; });
+  const std::span waiting{jobs.begin(), running};
+  locate(waiting);
+  end(waiting, State::cancelled, [&](const JobRecord&) { return reason; });
+  for (const JobRecord& job : std::span{running, jobs.end()}) tables_.claims.cancel(job.id);
+  return jobs;
+}
+
+std::vector<JobRecord> Lifecycle::boost(JobIds& ids, std::int64_t priority) {
+  std::vector<JobRecord> jobs = take_slice(ids, {State::held, State::queued, State::running});
+  const std::span queued{jobs.begin(),
+                         std::stable_partition(jobs.begin(), jobs.end(), [](const JobRecord& job) {
+                           return job.was.state == State::queued;
+                         })};
+  locate(queued);
+  for (JobRecord& job : jobs)
+    transaction().write(op::set_job_position).post(job.id, job.stream, job.priority = priority, job.sort);
+  transaction().database().flush();  // since placing them afresh may update the same rows
+  enqueue(queued);
+  return jobs;
+}
+
+// Each job has all its retries again, and its attempts are numbered on. A job from SQL that has never had a
+// stream may have been refused, so it arrives again.
+Lifecycle::Retried Lifecycle::retry(JobIds& ids, bool also_cancelled) {
+  std::vector<JobRecord> jobs =
+      take_slice(ids, {State::failed, also_cancelled ? State::cancelled : State::failed});
+  std::map<JobId, std::vector<AttemptRecord>> attempts = lookup_.attempts(ids_of(jobs));
+  for (JobRecord& job : jobs) {
+    for (const AttemptRecord& attempt : attempts[job.id]) {
+      if (attempt.outcome.ending != job::Ending::withdrawn) job.tries.attempts = attempt.outcome.attempt;
+    }
+  }
+  const auto unchecked = std::stable_partition(jobs.begin(), jobs.end(),
+                                               [](const JobRecord& job) { return job.stream != StreamId{}; });
+  std::vector<Move> moves;
+  for (const JobRecord& job : std::span{unchecked, jobs.end()})
+    moves.push_back(move_of(job, State::arriving));
+  transition(moves);
+  std::optional<std::string> user = admit({jobs.begin(), unchecked});
+  return {std::move(jobs), std::move(user)};
+}
+
+Lifecycle::Move Lifecycle::move_of(const JobRecord& job, State to) {
+  return {job.user,           {job.stream, job.place(), job.cost, job.estimate, job.tries},
+          job.was.state,      job.was.position,
+          job.was.blocked_on, to};
+}
+
+std::vector<JobRecord> Lifecycle::take_slice(JobIds& ids, std::initializer_list<State> wanted) const {
+  const std::map<JobId, State> states = lookup_.states(ids);
+  std::vector<JobId> found;
+  std::ranges::copy_if(ids, std::back_inserter(found), [&](JobId id) {
+    return states.contains(id) && std::ranges::find(wanted, states.at(id)) != wanted.end();
+  });
+  JobIds left = found;
+  std::vector<JobRecord> jobs = lookup_.take_slice(left);
+  for (JobRecord& job : jobs) job.was.state = states.at(job.id);
+  ids = {left.empty() ? ids.end() : std::ranges::find(ids, left.front()), ids.end()};
+  return jobs;
+}
+
+// A job's own row must always say where it is in `waiting`.
+void Lifecycle::place_afresh(std::span<JobRecord> jobs) {
+  if (jobs.empty()) return;
+  std::vector<std::optional<Placement>> placements;
+  std::vector<std::pair<StreamId, std::int64_t>> before;
+  for (const JobRecord& job : jobs) {
+    placements.push_back(place_(job));
+    before.emplace_back(job.stream, job.sort);
+  }
+  tables_.streams.assign(jobs, placements);
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    const JobRecord& job = jobs[index];
+    if (before[index] != std::pair{job.stream, job.sort})
+      transaction().write(op::set_job_position).post(job.id, job.stream, job.priority, job.sort);
+  }
+}
+
+}  // namespace fairfeed::store

@@ -1,0 +1,64 @@
+// Where a shared queue keeps what its jobs print.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+
+#include "store/record.h"
+#include "store/transaction.h"
+
+namespace fairfeed::store {
+
+struct LogId {
+  JobId job{};
+  int attempt = 0;
+};
+
+class Logs {
+ public:
+  virtual ~Logs() = default;
+
+  [[nodiscard]] virtual std::int64_t size(LogId log) const = 0;
+
+  /// `at` is its size.
+  virtual void append(LogId log, std::int64_t at, std::string_view bytes) = 0;
+
+  /// Up to `most` bytes; none only at its end.
+  [[nodiscard]] virtual std::string read(LogId log, std::int64_t offset, std::size_t most) const = 0;
+  virtual void remove(JobId job, int attempts) = 0;
+};
+
+/// A file for each attempt that prints anything, which a worker on the queue's machine writes by itself.
+class FileLogs final : public Logs {
+ public:
+  explicit FileLogs(const std::filesystem::path& queue) : folder_(queue / "logs") {}
+
+  [[nodiscard]] std::filesystem::path path_of(LogId log) const;
+  void for_each(const std::function<void(LogId)>& visit, JobId after = {}) const;
+
+  [[nodiscard]] std::int64_t size(LogId log) const override;
+  void append(LogId log, std::int64_t at, std::string_view bytes) override;
+  [[nodiscard]] std::string read(LogId log, std::int64_t offset, std::size_t most) const override;
+  void remove(JobId job, int attempts) override;
+
+ private:
+  std::filesystem::path folder_;
+};
+
+/// In the database, where every server can read them.
+class TableLogs final : public Logs {
+ public:
+  explicit TableLogs(Transaction& transaction) : transaction_(transaction) {}
+
+  [[nodiscard]] std::int64_t size(LogId log) const override;
+  void append(LogId log, std::int64_t at, std::string_view bytes) override;
+  [[nodiscard]] std::string read(LogId log, std::int64_t offset, std::size_t most) const override;
+  void remove(JobId job, int attempts) override;
+
+ private:
+  Transaction& transaction_;
+};
+
+}  // namespace fairfeed::store

@@ -1,0 +1,189 @@
+#include "store/maintenance.h"
+
+#include <algorithm>
+#include <cassert>
+
+#include <fmt/core.h>
+
+#include "store/ids.h"
+#include "store/operations.h"
+
+namespace fairfeed::store {
+namespace {
+
+constexpr std::size_t rows_at_once = 256;
+
+std::vector<JobId> ids_from(Statement& query) {
+  std::vector<JobId> ids;
+  query.each([&](const Statement& row) { ids.push_back(row.as<JobId>(0)); });
+  return ids;
+}
+
+}  // namespace
+
+void Maintenance::work() {
+  if (uploads_.may_have_work() && dependencies_.may_have_marked()) marked_go_next_ = !marked_go_next_;
+  if ((marked_go_next_ || !uploads_.may_have_work()) && dependencies_.update_marked()) {
+    lifecycle_.release_soon();
+  } else {
+    uploads_.work(rows_at_once);
+  }
+  if (dependencies_.may_have_ended()) tell_dependents();
+  if (lifecycle_.next_release().value_or(WallTime::max()) <= lifecycle_.now()) lifecycle_.release_due();
+  if (!old_streams_.empty()) regroup();
+}
+
+bool Maintenance::has_work() const {
+  return !old_streams_.empty() || dependencies_.may_have_ended() || dependencies_.may_have_marked() ||
+         uploads_.may_have_work() || lifecycle_.next_release().value_or(WallTime::max()) <= lifecycle_.now();
+}
+
+// It frees or fails the jobs that come after those that have ended.
+void Maintenance::tell_dependents() {
+  const std::vector<JobId> ended =
+      ids_from(transaction().read("SELECT job FROM ended ORDER BY job LIMIT $1").with(rows_at_once));
+  if (ended.empty()) return dependencies_.note_all_told();
+  const std::map<JobId, State> states = lookup_.states(ended);  // one may have been retried since
+  const std::size_t each = rows_at_once / ended.size() + 1;
+  std::vector<std::vector<JobId>> dependents(ended.size());
+  transaction()
+      .read(op::find_dependents)
+      .each_of(
+          ended.size(),
+          [&](std::size_t index) {
+            return std::tuple{ended[index], each};
+          },
+          [&](std::size_t index, const Statement& row) { dependents[index].push_back(row.as<JobId>(0)); });
+
+  // A marked job may have rows although it is no longer held.
+  std::vector<JobId> of_failures;
+  for (std::size_t index = 0; index < ended.size(); ++index) {
+    if (states.at(ended[index]) > State::done)
+      of_failures.insert(of_failures.end(), dependents[index].begin(), dependents[index].end());
+  }
+  std::map<JobId, State> held = lookup_.states(of_failures);
+  std::erase_if(held, [](const auto& entry) { return entry.second != State::held; });
+
+  std::map<JobId, std::int64_t> freed;
+  std::map<JobId, JobId> doomed;  // and by which
+  for (std::size_t index = 0; index < ended.size(); ++index) {
+    const State state = states.at(ended[index]);
+    bool all_are_told = dependents[index].size() < each;
+    for (const JobId job : job::is_final(state) ? dependents[index] : JobIds{}) {
+      if (state != State::done && held.contains(job)) {
+        doomed.emplace(job, ended[index]);
+        all_are_told = false;
+        continue;
+      }
+      transaction().write(op::delete_dependency).post(ended[index], job);
+      if (state == State::done) ++freed[job];
+    }
+    if (!job::is_final(state) || all_are_told) transaction().write(op::forget_end).post(ended[index]);
+  }
+  for (const auto& [job, count] : freed) transaction().write(op::reduce_blockers).post(job, count);
+  fail_some(doomed);
+  lifecycle_.release_soon();
+}
+
+void Maintenance::fail_some(const std::map<JobId, JobId>& doomed) {
+  std::vector<JobId> ids;
+  ids.reserve(doomed.size());
+  for (const auto& [job, cause] : doomed) ids.push_back(job);
+  JobIds left = ids;
+  std::vector<JobRecord> jobs = lookup_.take_slice(left);
+  lifecycle_.locate(jobs);
+  lifecycle_.end(jobs, State::failed,
+                 [&](const JobRecord& job) { return dependencies_.failure_of(doomed.at(job.id)); });
+}
+
+void Maintenance::begin_regrouping() {
+  old_streams_.clear();
+  transaction()
+      .read("SELECT id FROM busy_stream WHERE coalesce(grouping, -1) != $1 ORDER BY id")
+      .with(tables_.streams.grouping())
+      .each([&](const Statement& row) {
+        old_streams_.push_back({row.as<StreamId>(0), {}, 4});
+      });
+}
+
+// A job that still has no place goes back where it was, which is before the point that has been reached.
+bool Maintenance::regroup() {
+  std::vector<PageWanted> wanted;
+  for (std::size_t rows = 0; rows < rows_at_once && !old_streams_.empty(); old_streams_.pop_front())
+    rows += wanted.emplace_back(old_streams_.front()).limit;
+  const std::vector<std::vector<feeder::Row>> pages = read_pages(transaction().database(), wanted);
+  std::vector<JobId> ids;
+  for (std::size_t index = 0; index < pages.size(); ++index) {
+    const auto& [stream, from, limit] = wanted[index];
+    for (const feeder::Row& row : pages[index]) ids.push_back(row.place.job);
+    if (pages[index].size() == limit)
+      old_streams_.push_back(
+          {stream, pages[index].back().place.following(), std::min(2 * limit, rows_at_once)});
+  }
+  std::vector<JobRecord> jobs = lookup_.jobs(ids);
+  lifecycle_.locate(jobs);
+  lifecycle_.enqueue(jobs);
+  return !old_streams_.empty();
+}
+
+std::vector<Maintenance::Old> Maintenance::find_old(WallTime ended_before, JobId& after) const {
+  std::vector<Old> old;
+  transaction()
+      .read(R"sql(
+    SELECT job, max(number), max(verdict) > 0 AND max(coalesce(ended_us, started_us + runtime_us, 0)) < $1
+                             AND (SELECT 1 FROM ended WHERE ended.job = attempt.job) IS NULL
+    FROM attempt WHERE job > $2 GROUP BY job ORDER BY job LIMIT $3)sql")
+      .with(ended_before, std::exchange(after, {}), 4 * rows_at_once)
+      .each([&](const Statement& row) {
+        after = row.as<JobId>(0);
+        if (row.as<bool>(2)) old.push_back({after, row.as<int>(1)});
+      });
+  return old;
+}
+
+// A stream must not be deleted before the feeder has heard that it is empty, nor a job before the marked jobs
+// that come after it have heard how it ended.
+bool Maintenance::may_delete() const {
+  return !tables_.streams.has_news() && !dependencies_.may_have_marked();
+}
+
+bool Maintenance::delete_old(WallTime before, const std::function<void(JobId, int)>& deleted) {
+  assert(may_delete());
+  JobId reached = jobs_cleared_to_;
+  const std::vector<Old> old = find_old(before, reached);
+  jobs_cleared_to_ = std::max(jobs_cleared_to_, reached);
+  if (!old.empty()) note_last_job(transaction().begin(), last_job_id(transaction().database()));
+  for (const auto& [job, attempts] : old) {
+    transaction().write(op::delete_attempts).post(job);
+    transaction().write(op::delete_job).post(job);
+    deleted(job, attempts);
+  }
+  return delete_old_events(before) || reached != JobId{} || delete_empty_streams();
+}
+
+bool Maintenance::delete_old_events(WallTime before) {
+  const std::int64_t last = tables_.events.find_old(before);
+  if (last == 0) return false;
+  tables_.tallies.fold_up_to(last);
+  tables_.events.delete_up_to(last);
+  return true;
+}
+
+// The last stream stays, so that no id is given out twice.
+bool Maintenance::delete_empty_streams() {
+  const auto end = transaction()
+                       .read(R"sql(
+    SELECT max(id) FROM (SELECT id FROM stream WHERE id > $1 AND id < (SELECT max(id) FROM stream) ORDER BY id LIMIT $2) AS next)sql")
+                       .with(streams_cleared_to_, 4 * rows_at_once)
+                       .number();
+  if (!end) {
+    jobs_cleared_to_ = {};
+    streams_cleared_to_ = {};
+    return false;
+  }
+  tables_.streams.delete_empty(streams_cleared_to_, StreamId{*end});
+  streams_cleared_to_ = StreamId{*end};
+  return true;
+}
+
+}  // namespace fairfeed::store

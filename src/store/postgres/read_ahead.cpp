@@ -1,0 +1,166 @@
+#include "store/postgres/read_ahead.h"
+
+#include <algorithm>
+
+#include "core/limits.h"
+#include "store/packing.h"
+
+namespace fairfeed::store::postgres {
+namespace {
+
+constexpr std::size_t most_marks = 200'000;
+constexpr feeder::Place end_of_a_line{-INT64_MAX, job::JobId{INT64_MAX}, INT64_MAX};
+
+// After a VACUUM FULL this finds no row, and the feeder is made anew.
+constexpr Operation leave_by_address{"waiting", "", R"sql(
+  DELETE FROM waiting WHERE ctid = ANY (ARRAY(SELECT place FROM (SELECT unnest($1) a, unnest($2) b) given,
+    LATERAL (SELECT ctid AS place FROM waiting WHERE ctid = a::tid AND job + 0 = b OFFSET 0) found)))sql"};
+
+constexpr auto place_of = [](const auto& known) { return known.row.place; };
+
+}  // namespace
+
+void ReadAhead::hear(const feeder::News& news) {
+  const auto mark = low_water_marks_.find(news.stream);
+  if (mark != low_water_marks_.end() && news.first) mark->second = std::min(mark->second, *news.first);
+
+  const auto ahead = ahead_.find(news.stream);
+  if (ahead == ahead_.end()) return;
+  ahead->second.reaches_the_end = false;
+  if (news.stale || !news.first || *news.first < ahead->second.rows.back().row.place) drop(news.stream);
+}
+
+void ReadAhead::forget() noexcept {
+  low_water_marks_.clear();
+  expected_.clear();
+  ahead_.clear();
+  rows_ahead_ = 0;
+  addresses_.clear();
+}
+
+void ReadAhead::forget_stream(StreamId stream) {
+  low_water_marks_.erase(stream);
+  drop(stream);
+}
+
+void ReadAhead::expect(std::span<const PageWanted> pages) {
+  std::vector<std::vector<feeder::Row>> rows = read({pages.begin(), pages.end()});
+  for (std::size_t index = 0; index < pages.size(); ++index)
+    expected_[pages[index].stream] = {pages[index], std::move(rows[index])};
+}
+
+std::vector<feeder::Row> ReadAhead::page(PageWanted wanted) {
+  if (const auto ready = expected_.extract(wanted.stream); ready && ready.mapped().first == wanted)
+    return std::move(ready.mapped().second);
+  if (ahead_.contains(wanted.stream) && wanted.from < ahead_.at(wanted.stream).from) drop(wanted.stream);
+  if (wanted.from != feeder::Place{}) read_ahead(wanted);
+  if (!ahead_.contains(wanted.stream)) return std::move(read({wanted})[0]);
+
+  const std::deque<Known>& known = ahead_.at(wanted.stream).rows;
+  std::vector<feeder::Row> rows;
+  for (auto next = std::ranges::lower_bound(known, wanted.from, {}, place_of);
+       next != known.end() && rows.size() < wanted.limit; ++next)
+    rows.push_back(next->row);
+  return rows;
+}
+
+// This ends a turn, so the pages that were expected in it and never asked for are dropped.
+void ReadAhead::read_work(std::span<const feeder::Row> claims, const Visit& visit) {
+  expected_.clear();
+  addresses_.clear();
+  std::vector<feeder::Row> unread;
+  std::vector<std::size_t> indexes;
+  for (std::size_t index = 0; index < claims.size(); ++index) {
+    std::optional<Known> known = take(claims[index]);
+    if (known) addresses_[known->row.place.job] = std::move(known->address);
+    if (!known || known->job.empty()) {
+      unread.push_back(claims[index]);
+      indexes.push_back(index);
+      continue;
+    }
+    Unpacker job{known->job};
+    visit(index, {job.text(), job.text(), job.text(), core::Duration{job.number()},
+                  static_cast<int>(job.number()), job.text(), job.text(), job.text()});
+  }
+  Lines::read_work(unread, [&](std::size_t index, const StoredWork& work) { visit(indexes[index], work); });
+}
+
+// The rows with an address go first, so that each of the two statements runs once.
+void ReadAhead::leave(std::span<const Position> positions) {
+  std::vector<Position> others;
+  for (const Position& position : positions) {
+    if (const auto address = addresses_.extract(position.place.job)) {
+      transaction().write(leave_by_address).post_one(address.mapped(), position.place.job);
+    } else {
+      others.push_back(position);
+    }
+  }
+  Lines::leave(others);
+}
+
+std::optional<ReadAhead::Known> ReadAhead::take(const feeder::Row& row) {
+  const auto ahead = ahead_.find(row.stream);
+  if (ahead == ahead_.end()) return std::nullopt;
+  std::deque<Known>& rows = ahead->second.rows;
+  const auto found = rows.front().row.place == row.place
+                         ? rows.begin()
+                         : std::ranges::lower_bound(rows, row.place, {}, place_of);
+  if (found == rows.end() || found->row.place != row.place) return std::nullopt;
+  Known known = std::move(*found);
+  rows.erase(found);
+  --rows_ahead_;
+  if (rows.empty()) ahead_.erase(ahead);
+  return known;
+}
+
+// Unless it has the whole page already.
+void ReadAhead::read_ahead(PageWanted wanted) {
+  Ahead& ahead = ahead_.try_emplace(wanted.stream, Ahead{wanted.from}).first->second;
+  const auto has = static_cast<std::size_t>(ahead.rows.end() -
+                                            std::ranges::lower_bound(ahead.rows, wanted.from, {}, place_of));
+  if (has >= wanted.limit || ahead.reaches_the_end) return;
+  if (rows_ahead_ > limits::rows_in_memory ||
+      (!ahead.rows.empty() && ahead.rows.back().row.place.following() < wanted.from))
+    return drop(wanted.stream);
+
+  const feeder::Place from = ahead.rows.empty() ? wanted.from : ahead.rows.back().row.place.following();
+  const std::size_t limit = std::max(wanted.limit, limits::max_page);
+  std::size_t count = 0;
+  transaction()
+      .read(R"sql(
+    SELECT rank, job, sort, cost, estimate_us, attempts, failures, losses, waiting.ctid::text, small.* FROM waiting
+    LEFT JOIN LATERAL (SELECT coalesce(name, alias), "user", command, timeout_us, retries, details, labels, batch FROM job WHERE id = waiting.job
+      AND octet_length(command) + coalesce(octet_length(details), 0) + coalesce(octet_length(labels), 0) < 400 OFFSET 0) AS small ON true
+    WHERE stream = $1 AND (rank, sort, job) >= ($2, $3, $4) ORDER BY rank, sort, job LIMIT $5)sql")
+      .with(wanted.stream, -from.priority, from.sort, from.job, limit)
+      .each([&](const Statement& row) {
+        Known& known = ahead.rows.emplace_back(Known{row_in(wanted.stream, row), std::string{row.text(8)}});
+        ++count;
+        if (row.is_null(10)) return;
+        for (const int column : {9, 10, 11}) pack(known.job, row.text(column));
+        for (const int column : {12, 13}) pack(known.job, row.integer(column));
+        for (const int column : {14, 15, 16}) pack(known.job, row.text(column));
+      });
+  rows_ahead_ += count;
+  ahead.reaches_the_end = count < limit;
+  if (ahead.rows.empty()) ahead_.erase(wanted.stream);
+}
+
+// The rows that have left a line stay for as long as anyone's transaction might see them, so a read from its
+// start begins at the mark.
+std::vector<std::vector<feeder::Row>> ReadAhead::read(std::vector<PageWanted> wanted) {
+  if (low_water_marks_.size() > most_marks) low_water_marks_.clear();
+  for (PageWanted& page : wanted) page.from = std::max(page.from, low_water_marks_[page.stream]);
+  std::vector<std::vector<feeder::Row>> pages = read_pages(transaction().database(), wanted);
+  for (std::size_t index = 0; index < pages.size(); ++index) {
+    feeder::Place& mark = low_water_marks_[wanted[index].stream];
+    if (wanted[index].from == mark) mark = pages[index].empty() ? end_of_a_line : pages[index].front().place;
+  }
+  return pages;
+}
+
+void ReadAhead::drop(StreamId stream) {
+  if (const auto gone = ahead_.extract(stream)) rows_ahead_ -= gone.mapped().rows.size();
+}
+
+}  // namespace fairfeed::store::postgres

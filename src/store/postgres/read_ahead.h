@@ -1,0 +1,52 @@
+// The lines of a queue in PostgreSQL.
+//
+// To reach one row there costs five times as much as to read on to the next. So a line that is being served
+// is read well ahead, together with its jobs' work and the physical address of each row.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "store/lines.h"
+
+namespace fairfeed::store::postgres {
+
+class ReadAhead final : public Lines {
+ public:
+  using Lines::Lines;
+
+  void hear(const feeder::News& news) override;
+  void forget_stream(StreamId stream) override;
+  void forget() noexcept override;
+  void expect(std::span<const PageWanted> pages) override;
+  std::vector<feeder::Row> page(PageWanted wanted) override;
+  void read_work(std::span<const feeder::Row> claims, const Visit& visit) override;
+  void leave(std::span<const Position> positions) override;
+
+ private:
+  struct Known {
+    feeder::Row row;
+    std::string address;  // its ctid
+    std::string job;      // its StoredWork, packed; empty if that is large
+  };
+
+  /// Every row of its line from `from` to the last of these.
+  struct Ahead {
+    feeder::Place from;
+    std::deque<Known> rows;
+    bool reaches_the_end = false;
+  };
+
+  std::optional<Known> take(const feeder::Row& row);
+  void read_ahead(PageWanted wanted);
+  std::vector<std::vector<feeder::Row>> read(std::vector<PageWanted> wanted);
+  void drop(StreamId stream);
+
+  std::unordered_map<StreamId, feeder::Place> low_water_marks_;  // no job of the stream waits before its mark
+  std::unordered_map<StreamId, std::pair<PageWanted, std::vector<feeder::Row>>> expected_;
+  std::unordered_map<StreamId, Ahead> ahead_;
+  std::size_t rows_ahead_ = 0;
+  std::unordered_map<JobId, std::string> addresses_;  // of the rows that are being claimed
+};
+
+}  // namespace fairfeed::store::postgres

@@ -1,0 +1,89 @@
+#include "store/source.h"
+
+#include "job/codec.h"
+
+namespace fairfeed::store {
+
+// A feeder starts with a survey, so the earlier news is of no use to it.
+Source::Source(Store& store, Options options) : store_(store), options_(std::move(options)) {
+  store.streams.drop_news();
+  store.lines->forget();
+}
+
+std::vector<feeder::News> Source::survey() {
+  store_.lifecycle.fold();
+  std::vector<feeder::News> found = store_.streams.survey();
+  for (const feeder::News& news : found) hear(news);
+  return found;
+}
+
+std::vector<feeder::News> Source::news() {
+  for (const StreamId stream : store_.streams.take_deleted()) {
+    paused_.erase(stream);
+    store_.lines->forget_stream(stream);
+  }
+  std::vector<feeder::News> found = store_.streams.take_news();
+  for (const feeder::News& news : found) {
+    hear(news);
+    options_.on_news(news);
+  }
+  return found;
+}
+
+// There is news of each of a user's streams when they are paused or resumed.
+void Source::hear(const feeder::News& news) {
+  if (options_.is_paused(user_of_stream(news.keys))) {
+    paused_.insert(news.stream);
+  } else {
+    paused_.erase(news.stream);
+  }
+  store_.lines->hear(news);
+}
+
+std::vector<feeder::Row> Source::page(StreamId stream, feeder::Place from, std::size_t limit) {
+  return paused_.contains(stream) ? std::vector<feeder::Row>{} : store_.lines->page({stream, from, limit});
+}
+
+std::vector<job::Launch> Source::commit(const feeder::Changes& changes) {
+  if (!changes.results.empty() || !changes.claims.empty() || !changes.standings.empty())
+    store_.transaction.begin();
+  store_.lifecycle.finish(changes.results, options_.backoff);
+  usages_.save(changes.standings);
+  std::vector<job::Launch> launches = launches_for(changes.claims);
+  store_.lifecycle.start(changes.claims, changes.holders);
+  store_.transaction.commit();
+  return launches;
+}
+
+// Most jobs of a batch have the same details and labels, so each text is decoded only when it changes.
+std::vector<job::Launch> Source::launches_for(std::span<const feeder::Row> claims) {
+  std::vector<job::Launch> launches(claims.size());
+  std::string details;
+  std::string labels;
+  job::Spec decoded;
+  std::size_t found = 0;
+  store_.lines->read_work(claims, [&](std::size_t index, const StoredWork& stored) {
+    if (stored.details != details) {
+      decoded = {{.labels = std::move(decoded.labels)}};
+      job::decode_details(details = stored.details, decoded);
+    }
+    if (stored.labels != labels) decoded.labels = job::decode_labels(labels = stored.labels);
+    job::Launch& launch = launches[index];
+    launch.job = claims[index].place.job;
+    launch.attempt = claims[index].tries.attempts;
+    launch.id = store_.kind == Kind::run && !stored.name.empty()
+                    ? std::string{stored.name}
+                    : std::to_string(static_cast<std::int64_t>(launch.job));
+    job::Work& work = launch.work = static_cast<const job::Work&>(decoded);
+    work.user = stored.user;
+    work.command = stored.command;
+    work.batch = stored.batch;
+    work.timeout = stored.timeout;
+    work.retries = stored.retries;
+    ++found;
+  });
+  if (found != claims.size()) throw meddled_with();
+  return launches;
+}
+
+}  // namespace fairfeed::store

@@ -1,0 +1,15 @@
+#include "store/store.h"
+
+namespace fairfeed::store {
+
+Store::Store(Database& database, Kind chosen, Placer place)
+    : Tables(database, chosen), lifecycle(*this, std::move(place)) {
+  if (kind == Kind::shared) database.driver().prepare_for_sharing(database);
+  apply_deferred_writes(database);
+  if (tallies.is_kept()) return;
+  database.driver().skip_stored_ids(transaction.begin());
+  tallies.rebuild();
+  transaction.commit();
+}
+
+}  // namespace fairfeed::store

@@ -1,0 +1,30 @@
+// The tables that every change of a job touches, each behind the class that keeps it.
+#pragma once
+
+#include <memory>
+
+#include "store/claims.h"
+#include "store/lines.h"
+#include "store/lookup.h"
+#include "store/streams.h"
+#include "store/tallies.h"
+
+namespace fairfeed::store {
+
+/// A queue is either shared by many users through a server, or belongs to one `fairfeed run`.
+enum class Kind : std::uint8_t { shared, run };
+
+struct Tables {
+  Tables(Database& database, Kind chosen) : kind(chosen), transaction(database) {}
+
+  const Kind kind;
+  Transaction transaction;
+  const std::unique_ptr<Lines> lines = transaction.database().driver().make_lines(transaction);
+  Streams streams{transaction, kind == Kind::shared};
+  Claims claims{transaction};
+  Events events{transaction};
+  Tallies tallies{transaction, events};
+  const Lookup lookup{transaction, claims};
+};
+
+}  // namespace fairfeed::store

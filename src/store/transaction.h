@@ -1,0 +1,105 @@
+// The one open transaction of a queue, which many requests and a turn of the feeder share.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "store/database.h"
+
+namespace fairfeed::store {
+
+/// It begins at the first write. Whatever keeps a copy of the tables in memory registers itself here, so a
+/// rollback resets all of it, and whatever must follow a commit is registered here too.
+class Transaction {
+ public:
+  /// State in memory that mirrors the tables.
+  class Participant {
+   public:
+    explicit Participant(Transaction& transaction) : transaction_(transaction) {
+      transaction.participants_.push_back(this);
+    }
+    Participant(const Participant&) = delete;
+    Participant& operator=(const Participant&) = delete;
+    virtual ~Participant() { std::erase(transaction_.participants_, this); }
+
+    /// Writes what it has held back. This is called just before a commit.
+    virtual void save() {}
+    /// Drops all that it knows. This is called after a rollback.
+    virtual void forget() noexcept = 0;
+
+   protected:
+    [[nodiscard]] Transaction& transaction() const { return transaction_; }
+
+   private:
+    Transaction& transaction_;
+  };
+
+  explicit Transaction(Database& database) : database_(database) {}
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+  ~Transaction() { database_.roll_back(); }
+
+  /// Returns the database, for reading. It waits for a commit that is in flight.
+  Database& database();
+  /// Returns the database with the transaction open, for writing.
+  Database& begin();
+  template <class Sql>
+  Statement& read(const Sql& sql) {
+    return database()(sql);
+  }
+  template <class Sql>
+  Statement& write(const Sql& sql) {
+    return begin()(sql);
+  }
+
+  /// Runs `action` once the writes so far are on disk. A rollback drops it.
+  void after_commit(std::function<void()> action) { actions_.push_back(std::move(action)); }
+  /// Runs `undo` if the writes so far are rolled back, whether to a savepoint or altogether. It must not
+  /// throw.
+  void on_rollback(std::function<void()> undo) { undos_.push_back(std::move(undo)); }
+
+  /// Each request has a savepoint, so that a refusal rolls back its own writes and nobody else's.
+  void begin_savepoint();
+  /// Each of these does nothing if there is no savepoint.
+  void release_savepoint();
+  void roll_back_savepoint();
+  [[nodiscard]] bool has_savepoint() const { return savepoint_.has_value(); }
+
+  /// If a commit throws, call `roll_back`.
+  void commit();
+  /// The two halves of `commit`. Between them the caller may work in memory, such as on choosing the next
+  /// jobs.
+  void begin_commit();
+  void finish_commit();
+  void roll_back() noexcept;
+
+  /// The number of commits so far, and the number of those that wrote anything.
+  [[nodiscard]] std::uint64_t commits() const { return commits_; }
+  [[nodiscard]] std::uint64_t writes() const { return writes_; }
+
+ private:
+  using Actions = std::vector<std::function<void()>>;
+  struct Savepoint {
+    std::size_t actions = 0;
+    std::size_t undos = 0;
+    bool has_written = false;
+  };
+  struct InFlight {
+    Actions actions;
+    std::size_t undos = 0;
+    bool has_written = false;
+  };
+
+  void undo_down_to(std::size_t count) noexcept;
+
+  Database& database_;
+  std::vector<Participant*> participants_;
+  Actions actions_;
+  Actions undos_;
+  std::optional<Savepoint> savepoint_;
+  std::optional<InFlight> in_flight_;
+  std::uint64_t commits_ = 0;
+  std::uint64_t writes_ = 0;
+};
+
+}  // namespace fairfeed::store

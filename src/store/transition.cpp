@@ -1,0 +1,125 @@
+// What a change of state does to each table.
+#include <cassert>
+
+#include "store/move.h"
+#include "store/operations.h"
+
+namespace fairfeed::store {
+namespace {
+
+[[maybe_unused]] bool is_allowed(State from, State to) {
+  if (from == State::done) return false;
+  if (to == State::staged) return from == State::absent;
+  if (to == State::absent) return from == State::staged;
+  if (to == State::arriving) return job::is_final(from);
+  if (to == State::running) return from == State::queued;
+  return to != State::done || from == State::running;
+}
+
+}  // namespace
+
+// It goes through the moves once for each table, so that PostgreSQL runs each operation only once.
+void Lifecycle::transition(std::span<const Move> moves) {
+  if (moves.empty()) return;
+  leave(moves);
+  for (const Move& move : moves) record_attempt(move);
+  enter(moves);
+
+  std::vector<job::Event> events;
+  events.reserve(moves.size());
+  for (const Move& move : moves) {
+    assert(is_allowed(move.from, move.to));
+    assert((move.from == State::running) == (move.outcome != nullptr));
+    if (move.from == move.to && !job::is_final(move.to)) continue;
+    const bool ran = move.outcome != nullptr && move.outcome->started;
+    events.push_back({0, move.row.place.job, move.from, move.to, move.user,
+                      ran ? std::optional{move.outcome->runtime} : std::nullopt, move.reason});
+  }
+  tables_.tallies.count(events);
+  tables_.events.record(events, now_);
+}
+
+void Lifecycle::leave(std::span<const Move> moves) {
+  std::vector<Position> positions;
+  std::vector<JobId> retried;
+  for (const Move& move : moves) {
+    const JobId job = move.row.place.job;
+    if (deferred_) {
+      assert(move.from == State::running || move.to == State::running || move.from == State::absent);
+    } else if (move.from == State::queued) {
+      positions.push_back(move.position);
+      if (move.to != State::running) tables_.streams.note_changed(move.position.stream);
+    } else if (move.from == State::running) {
+      tables_.claims.remove(job, move.outcome->attempt);
+    } else if (move.from == State::held) {
+      transaction().write(op::release_job).post(job);
+      dependencies_.remove(job, move.blocked_on);
+    } else if (move.from == State::arriving) {
+      transaction().write(op::delete_arrival).post_one(job);
+    } else if (job::is_final(move.from)) {
+      retried.push_back(job);
+    }
+  }
+  tables_.lines->leave(positions);
+  // The events keep how a retried job had ended. Its attempts stay as they are but for the verdict's sign.
+  // The row that stood for ending without a run was no attempt, and its number is needed for the next one.
+  for (const JobId job : retried) transaction().write(op::delete_unstarted_attempt).post(job);
+  for (const JobId job : retried) transaction().write(op::overturn_verdict).post(job);
+}
+
+// A job's final state is the verdict of its last row in `attempt`, so one that ends without running gets a
+// row too.
+void Lifecycle::record_attempt(const Move& move) {
+  const job::Verdict verdict = job::verdict_for(move.to);
+  if (move.outcome == nullptr) {
+    if (verdict == job::Verdict::again) return;
+    store_attempt(transaction().begin(),
+                  {.job = move.row.place.job,
+                   .attempt = move.row.tries.attempts + 1,
+                   .ending = job::Ending::withdrawn,
+                   .reason = move.reason},
+                  verdict, now_);
+  } else if (deferred_) {
+    deferred_->note_end(*move.outcome, verdict, now_);
+  } else if (move.outcome->ending != job::Ending::withdrawn || verdict != job::Verdict::again) {
+    store_attempt(transaction().begin(), *move.outcome, verdict, now_);
+  }
+}
+
+void Lifecycle::enter(std::span<const Move> moves) {
+  std::vector<JobId> ended;
+  for (const Move& move : moves) {
+    const auto& [stream, place, cost, estimate, tries] = move.row;
+    if (move.to == State::queued) {
+      fold();
+      tables_.lines->join(move.row);
+      tables_.streams.note_joined(stream, place);
+    } else if (move.to == State::running) {
+      deferred_ ? deferred_->note_start(move.row)
+                : tables_.claims.add({place.job, tries, std::string{move.holder}, now_});
+    } else if (move.to == State::held) {
+      assert(!deferred_);
+      const std::int64_t blockers = dependencies_.add(place.job, move.awaited, move.comes_after);
+      transaction()
+          .write(op::hold_job)
+          .post(place.job, move.until, blockers, tries.attempts, tries.failures, tries.losses, stream);
+      if (blockers == 0) next_release_ = std::min(next_release_.value_or(move.until), move.until);
+    } else if (move.to == State::arriving) {
+      transaction().write("INSERT INTO arrival (job) VALUES ($1)").post(place.job);
+    } else if (job::is_final(move.to)) {
+      ended.push_back(place.job);
+    }
+  }
+  dependencies_.note_ends(ended);
+}
+
+void Lifecycle::defer_writes() {
+  assert(tables_.claims.all().empty());
+  if (!deferred_ && !lookup_.has_held()) deferred_.emplace(transaction());
+}
+
+void Lifecycle::fold() {
+  if (deferred_) deferred_->fold();
+}
+
+}  // namespace fairfeed::store

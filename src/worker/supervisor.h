@@ -1,0 +1,52 @@
+// Looks after the worker processes of `run`, `serve` or `work`, and ends them in good order on a signal.
+#pragma once
+
+#include <memory>
+
+#include "os/signals.h"
+#include "os/wait.h"
+#include "worker/pool.h"
+
+namespace fairfeed::worker {
+
+/// Its owner sleeps on it. It keeps the pool full meanwhile, and each signal takes it to the next phase.
+class Supervisor final : public os::Waitable {
+ public:
+  enum class Phase : std::uint8_t {
+    working,
+    draining,  ///< The owner should start no more jobs, and let the running ones finish.
+    stopping,  ///< The jobs have been told to end, and have their grace.
+    overdue,   ///< The grace is over, and the owner should give up on them.
+  };
+  enum class Manner : std::uint8_t {
+    drains,
+    drains_quietly,  ///< This is for a worker that a server started.
+    stops_at_once,   ///< It skips draining, and also stops if a worker process gives up with an error.
+  };
+
+  Supervisor(os::Signals& signals, Manner manner) : signals_(signals), manner_(manner) {}
+
+  /// Starts a new pool, after killing any earlier one.
+  void start(PoolOptions options) { pool_ = std::make_unique<Pool>(std::move(options)); }
+  [[nodiscard]] Pool& pool() { return *pool_; }
+
+  [[nodiscard]] Phase phase() const { return phase_; }
+  /// The first signal that came, or zero.
+  [[nodiscard]] int first_signal() const { return first_signal_; }
+
+  os::Clock::time_point before_sleep(std::vector<pollfd>& events) override;
+  void after_sleep(std::span<const pollfd> events) override;
+
+ private:
+  void heed(int signal);
+  void stop();
+
+  os::Signals& signals_;
+  Manner manner_;
+  std::unique_ptr<Pool> pool_ = std::make_unique<Pool>(PoolOptions{.size = 0});
+  Phase phase_ = Phase::working;
+  int first_signal_ = 0;
+  os::Clock::time_point grace_ends_ = os::Clock::time_point::max();
+};
+
+}  // namespace fairfeed::worker
