@@ -158,7 +158,7 @@ fairfeed_part(boinc
           segment/debug_info.cpp segment/find_layout.cpp segment/layout.cpp segment/layout_file.cpp
           segment/record.cpp segment/segment.cpp
           database/connection.cpp database/results.cpp database/scales.cpp database/tables.cpp
-          feed/array.cpp feed/catalog.cpp feed/crowding.cpp feed/feed.cpp feed/header.cpp feed/lookout.cpp
+          feed/array.cpp feed/catalog.cpp feed/slot_quota.cpp feed/feed.cpp feed/header.cpp feed/change_poller.cpp
           feed/forecast.cpp feed/quotas.cpp feed/router.cpp feed/supply.cpp
   USES fairfeed_feeder fairfeed_os fairfeed_policy fairfeed_boinc_data absl::btree fmt::fmt
   PRIVATE fairfeed_document PkgConfig::libdw PkgConfig::mariadb pugixml::pugixml)

@@ -39,12 +39,12 @@ Feed::Feed(const Project& project, const Layout& layout, const Settings& setting
       router_(settings.spec, settings.selection, log),
       catalog_(router_),
       supply_(catalog_, results_, log),
-      lookout_(catalog_, supply_, results_, settings.look_every),
+      poller_(catalog_, supply_, results_, settings.look_every),
       speeds_(HostSpeeds::read(database_)),
       header_(checked_blank(project, layout, database_, results_)),
       segment_(project, layout),
       array_(segment_, project, catalog_, supply_, results_, log),
-      crowding_(
+      slot_quota_(
           array_.occupants(),
           [this](const Path& path, bool paused) { feeder_.value().set_paused(path, paused); }, log, now),
       quotas_(router_,
@@ -54,7 +54,7 @@ Feed::Feed(const Project& project, const Layout& layout, const Settings& setting
       pause_(longest_pause) {
   load_tables();
   quotas_.update(read_quotas(database_));
-  lookout_.survey(Lookout::Survey::of_jobs);
+  poller_.survey(ChangePoller::Survey::of_jobs);
   const Record header = segment_.header();
   log_(Level::normal, "read {} platforms, {} apps, {} app_versions, {} assignments",
        header["nplatforms"].whole(), header["napps"].whole(), header["napp_versions"].whole(),
@@ -68,7 +68,7 @@ core::Time Feed::step(core::Time now) {
   const bool was_jammed = is_jammed();
   const std::vector<Occupant> taken = array_.scan(now);
   for (const Occupant& one : taken) feeder_.value().vacate(job::JobId{one.job.id});
-  crowding_.see(taken, was_jammed && !outage_, now);
+  slot_quota_.see(taken, was_jammed && !outage_, now);
   if (taken.size() * 4 > project_.slots) pause_ = std::max(pause_ / 2, shortest_pause);
   if (taken.size() * 8 <= project_.slots) pause_ = std::min(pause_ + pause_ / 8, longest_pause);
 
@@ -97,14 +97,14 @@ std::map<Id, UserState> Feed::users() const {
 bool Feed::work() {
   if (outage_) {
     results_.find_indexes_again();
-    lookout_.survey(Lookout::Survey::of_index);
+    poller_.survey(ChangePoller::Survey::of_index);
     outage_.reset();
     log_(Level::warning, "the database is back");
   }
   keep_tables();
-  lookout_.step(now_);
+  poller_.step(now_);
   if (!is_ready()) {
-    if (lookout_.is_surveying() && now_ < started_ + longest_first_survey) return true;
+    if (poller_.is_surveying() && now_ < started_ + longest_first_survey) return true;
     start_feeding();
   }
 
@@ -119,14 +119,14 @@ bool Feed::work() {
   if (!project_.dont_send_jobs) fill();
   if (segment_.header()["ready"].whole() == 0) segment_.set_ready(true);
   supply_.check();
-  return reviewing || lookout_.is_busy();
+  return reviewing || poller_.is_busy();
 }
 
 void Feed::keep_tables() {
   if (reread_) {
     speeds_ = HostSpeeds::read(database_);
     results_.find_indexes_again();
-    lookout_.survey(Lookout::Survey::of_jobs);
+    poller_.survey(ChangePoller::Survey::of_jobs);
     next_tables_ = next_quotas_ = now_;
     reread_ = false;
   }
@@ -154,7 +154,7 @@ void Feed::keep_tables() {
 bool Feed::load_tables() {
   const Tables tables = Tables::read(database_);
   HeaderImage header{segment_.layout(), project_, tables, speeds_};
-  if (router_.set_apps(tables.app_list())) lookout_.survey(Lookout::Survey::of_jobs);
+  if (router_.set_apps(tables.app_list())) poller_.survey(ChangePoller::Survey::of_jobs);
 
   bool clear = true;
   for (std::size_t slot = 0; slot < project_.slots; ++slot) {
@@ -187,7 +187,7 @@ void Feed::start_feeding() {
     ++picks_;
     newcomers_.erase(row.stream);
     if (!welcomed_.empty() && !welcomed_.contains(row.stream)) feeder_.value().set_paused({}, true);
-    crowding_.claimed(id_of(row.place.job), *catalog_.route_of(row.stream));
+    slot_quota_.claimed(id_of(row.place.job), *catalog_.route_of(row.stream));
   };
   catalog_.news();  // the survey tells it all
   feeder_.emplace(policy::build(settings_.spec), supply_, array_, now_, feeder::Options{.on_claim = claimed});
@@ -195,7 +195,7 @@ void Feed::start_feeding() {
   newcomers_.clear();
   log_(Level::normal, "found {}{}",
        text::format_count(static_cast<std::int64_t>(catalog_.size()), "unsent job"),
-       lookout_.is_surveying() ? " so far" : "");
+       poller_.is_surveying() ? " so far" : "");
 }
 
 // The job that makes way is refunded, so its stream gets the slot back.
@@ -225,8 +225,8 @@ bool Feed::is_jammed() const {
 // A slot that is only offered is given up after the pick, which is too late where its job holds a limit.
 void Feed::fill() {
   if (array_.is_full() || gated_) make_way_for_boosts();
-  Slots over = crowding_.cap();
-  if (crowding_.take_fresh_stall() && gated_) {
+  Slots over = slot_quota_.cap();
+  if (slot_quota_.take_fresh_stall() && gated_) {
     for (const std::size_t slot : std::exchange(over, {})) array_.withdraw(slot);
   }
   const std::size_t wanted = std::min(array_.empty_count(), Array::most_in_a_turn);
@@ -234,14 +234,14 @@ void Feed::fill() {
   // Nobody else can use the room, so those who are held back may have it.
   if (turn(std::move(over)) < wanted) {
     const bool woken = !feeder_.value().has_waiting() && supply_.wake(core::Time::max());
-    if (crowding_.lift() || woken) turn({});
+    if (slot_quota_.lift() || woken) turn({});
   }
   if (!is_jammed()) return;
 
-  if (!newcomers_.empty() && crowding_.is_still()) {
+  if (!newcomers_.empty() && slot_quota_.is_still()) {
     welcome();
-    crowding_.probe_sooner();
-  } else if (crowding_.wants_probes()) {
+    slot_quota_.probe_sooner();
+  } else if (slot_quota_.wants_probes()) {
     probe();
   }
 }
@@ -252,7 +252,7 @@ void Feed::welcome() {
   welcomed_ = std::exchange(newcomers_, {});
   std::size_t waiting = 0;
   for (const feeder::StreamId stream : welcomed_) waiting += catalog_.head_of(stream, project_.slots).size();
-  turn(crowding_.spare(waiting));
+  turn(slot_quota_.spare(waiting));
   welcomed_.clear();
   feeder_.value().set_paused({}, false);
 }
@@ -261,14 +261,14 @@ void Feed::welcome() {
 void Feed::probe() {
   bool any = false;
   for (std::size_t depth = 1; !any; ++depth) {
-    std::optional<Slots> slots = crowding_.begin_probes(depth);
+    std::optional<Slots> slots = slot_quota_.begin_probes(depth);
     if (!slots) break;
     any = turn(std::move(*slots)) > 0;
     if (any || !gated_) continue;
-    for (const std::size_t slot : crowding_.one_of_each(depth)) array_.withdraw(slot);
+    for (const std::size_t slot : slot_quota_.one_of_each(depth)) array_.withdraw(slot);
     any = turn({}) > 0;
   }
-  crowding_.end_probes(any);
+  slot_quota_.end_probes(any);
 }
 
 // Returns how many jobs were picked.

@@ -8,10 +8,10 @@
 #include <set>
 
 #include "boinc/feed/array.h"
-#include "boinc/feed/crowding.h"
+#include "boinc/feed/change_poller.h"
 #include "boinc/feed/header.h"
-#include "boinc/feed/lookout.h"
 #include "boinc/feed/quotas.h"
+#include "boinc/feed/slot_quota.h"
 #include "feeder/feeder.h"
 
 namespace fairfeed::boinc {
@@ -81,12 +81,12 @@ class Feed {
   Router router_;
   Catalog catalog_;
   Supply supply_;
-  Lookout lookout_;
+  ChangePoller poller_;
   HostSpeeds speeds_;
   HeaderImage header_;
   Segment segment_;
   Array array_;
-  Crowding crowding_;
+  SlotQuota slot_quota_;
   Quotas quotas_;
   std::optional<feeder::Feeder> feeder_;  // from the end of the first survey
 

@@ -18,9 +18,9 @@ namespace fairfeed::boinc {
 /// A new job is found by its id. A boosted one has moved in the index by priority: to a level of its own, or
 /// a small one, which a look at the levels' edges finds, or into the middle of a large one, which a sweep
 /// finds.
-class Lookout {
+class ChangePoller {
  public:
-  Lookout(Catalog& catalog, Supply& supply, Results& results, core::Duration period)
+  ChangePoller(Catalog& catalog, Supply& supply, Results& results, core::Duration period)
       : catalog_(catalog), supply_(supply), results_(results), period_(period) {}
 
   enum class Survey : std::uint8_t { of_index, of_jobs };

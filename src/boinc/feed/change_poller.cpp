@@ -1,4 +1,4 @@
-#include "boinc/feed/lookout.h"
+#include "boinc/feed/change_poller.h"
 
 #include <algorithm>
 #include <chrono>
@@ -21,13 +21,13 @@ constexpr std::size_t most_chases = 256;
 
 }  // namespace
 
-void Lookout::survey(Survey depth) {
+void ChangePoller::survey(Survey depth) {
   last_id_ = results_.last_id();  // a database that has crashed may give ids out again
   depth_ = surveyed_ ? std::max(depth_, depth) : depth;
   surveyed_ = above_all;
 }
 
-void Lookout::step(core::Time now) {
+void ChangePoller::step(core::Time now) {
   if (surveyed_) go_on_surveying(*surveyed_);
   const bool new_round = now >= next_round_;
   if (more_new_ || now >= next_new_ || new_round) find_new(now);
@@ -45,7 +45,7 @@ void Lookout::step(core::Time now) {
   sweep(whole_);
 }
 
-void Lookout::go_on_surveying(IndexEntry from) {
+void ChangePoller::go_on_surveying(IndexEntry from) {
   if (depth_ == Survey::of_jobs) {
     const std::vector<Job> jobs = results_.jobs_below(from, jobs_in_a_step);
     supply_.absorb(jobs);
@@ -61,7 +61,7 @@ void Lookout::go_on_surveying(IndexEntry from) {
 }
 
 // An id is given out before its row is written, so a gap may be a row that is on its way.
-void Lookout::find_new(core::Time now) {
+void ChangePoller::find_new(core::Time now) {
   const std::vector<Job> jobs = results_.newer_than(last_id_, jobs_in_a_step);
   supply_.absorb(jobs);
   if (!jobs.empty()) {
@@ -76,7 +76,7 @@ void Lookout::find_new(core::Time now) {
 }
 
 // What lies just above a known level is the bottom of the next one, known or not.
-void Lookout::probe_edges() {
+void ChangePoller::probe_edges() {
   const auto& known = catalog_.levels();
   std::vector<std::int32_t> levels;
   auto level = known.rbegin();
@@ -99,7 +99,7 @@ void Lookout::probe_edges() {
   }
 }
 
-void Lookout::chase() {
+void ChangePoller::chase() {
   const Chase next = chases_.front();
   const std::vector<IndexEntry> entries = results_.entries_past(next.from, next.way, next.length);
   if (compare(entries) && entries.size() == next.length) {
@@ -108,7 +108,7 @@ void Lookout::chase() {
   chases_.pop_front();
 }
 
-void Lookout::sweep(Sweep& sweep) {
+void ChangePoller::sweep(Sweep& sweep) {
   const std::vector<IndexEntry> entries = results_.entries_past(sweep.at, Transport::down, sweep.pace);
   const bool changed = compare(entries);
   sweep.passed += entries.size();
@@ -123,7 +123,7 @@ void Lookout::sweep(Sweep& sweep) {
 }
 
 // The jobs of an app with size classes start out inactive, and size_regulator keeps a few of them unsent.
-void Lookout::find_released() {
+void ChangePoller::find_released() {
   for (const auto& [id, app] : catalog_.apps()) {
     if (!app.has_size_classes) continue;
     const std::vector<IndexEntry> entries = results_.unsent_of_app(id, released_to_[id], jobs_in_a_step);
@@ -134,7 +134,7 @@ void Lookout::find_released() {
 
 // A row's time is that at which its statement began, in whole seconds, so the look goes a little further
 // back.
-void Lookout::find_changed(core::Time now) {
+void ChangePoller::find_changed(core::Time now) {
   const auto since = std::chrono::ceil<std::chrono::seconds>(now - last_round_.value_or(now)) + 2s;
   const std::vector<IndexEntry> entries = results_.changed_within(since.count(), entries_in_a_step);
   compare(entries);
@@ -144,7 +144,7 @@ void Lookout::find_changed(core::Time now) {
 }
 
 // True if any had changed.
-bool Lookout::compare(std::span<const IndexEntry> entries) {
+bool ChangePoller::compare(std::span<const IndexEntry> entries) {
   std::vector<Id> ids;
   for (const IndexEntry& entry : entries) {
     if (catalog_.doubts(entry)) ids.push_back(entry.id);

@@ -19,11 +19,11 @@
 
 namespace fairfeed::boinc {
 
-class Crowding {
+class SlotQuota {
  public:
   using SetPaused = std::function<void(const Path&, bool)>;
 
-  Crowding(const Occupants& occupants, SetPaused set_paused, Log& log, core::Time now);
+  SlotQuota(const Occupants& occupants, SetPaused set_paused, Log& log, core::Time now);
 
   /// After each scan of the array. `was_jammed` is as of the turn before.
   void see(std::span<const Occupant> taken, bool was_jammed, core::Time now);

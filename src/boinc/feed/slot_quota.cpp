@@ -1,4 +1,4 @@
-#include "boinc/feed/crowding.h"
+#include "boinc/feed/slot_quota.h"
 
 #include <algorithm>
 #include <chrono>
@@ -25,7 +25,7 @@ const Path* node_at(const Route& route, std::size_t depth) {
 
 }  // namespace
 
-Crowding::Crowding(const Occupants& occupants, SetPaused set_paused, Log& log, core::Time now)
+SlotQuota::SlotQuota(const Occupants& occupants, SetPaused set_paused, Log& log, core::Time now)
     : occupants_(occupants),
       set_paused_(std::move(set_paused)),
       log_(log),
@@ -33,7 +33,7 @@ Crowding::Crowding(const Occupants& occupants, SetPaused set_paused, Log& log, c
       now_(now),
       last_moved_(now) {}
 
-void Crowding::see(std::span<const Occupant> taken, bool was_jammed, core::Time now) {
+void SlotQuota::see(std::span<const Occupant> taken, bool was_jammed, core::Time now) {
   now_ = now;
   if (taken.empty() && was_jammed) return;
   if (!taken.empty()) {
@@ -56,7 +56,7 @@ void Crowding::see(std::span<const Occupant> taken, bool was_jammed, core::Time 
   had_slots_.clear();
 }
 
-void Crowding::claimed(Id job, const Route& route) {
+void SlotQuota::claimed(Id job, const Route& route) {
   if (probing_depth_ > 0) {
     probes_.insert(job);
     const Path* node = node_at(route, probing_depth_);
@@ -66,7 +66,7 @@ void Crowding::claimed(Id job, const Route& route) {
   }
 }
 
-Slots Crowding::cap() {
+Slots SlotQuota::cap() {
   std::erase_if(stalls_, [&](const auto& stall) { return now_ > stall.second.until + 16 * patience(); });
   Slots held = stalls_.empty()
                    ? Slots{}
@@ -77,30 +77,30 @@ Slots Crowding::cap() {
   return held;
 }
 
-bool Crowding::lift() {
+bool SlotQuota::lift() {
   const bool any = !paused_.empty();
   allowance_ = 0;
   pause_only({});
   return any;
 }
 
-bool Crowding::is_still() const { return now_ - last_moved_ >= least_patience; }
+bool SlotQuota::is_still() const { return now_ - last_moved_ >= least_patience; }
 
-Slots Crowding::spare(std::size_t count) const {
+Slots SlotQuota::spare(std::size_t count) const {
   Slots slots = most_crowded_first([](const Occupant& one) { return node_at(*one.route, SIZE_MAX); });
   slots.resize(std::min({slots.size(), count, std::max(half_, std::size_t{1})}));
   return slots;
 }
 
 // With more nodes than slots there is always another to try, so the rounds slow down while none is taken.
-bool Crowding::wants_probes() const {
+bool SlotQuota::wants_probes() const {
   const core::Duration wait =
       std::min(patience() * (1 << std::min(rounds_, 8)), std::max(patience(), slowest_rounds));
   return now_ >= std::max(last_moved_, last_tried_) + wait;
 }
 
 // Those who were there first keep half of the array. Past that, new probes replace old ones.
-std::optional<Slots> Crowding::begin_probes(std::size_t depth) {
+std::optional<Slots> SlotQuota::begin_probes(std::size_t depth) {
   std::set<Path> holders;
   for (const Path& path : had_slots_) {
     if (path.size() == depth) holders.insert(path);
@@ -127,7 +127,7 @@ std::optional<Slots> Crowding::begin_probes(std::size_t depth) {
   return slots;
 }
 
-void Crowding::end_probes(bool any) {
+void SlotQuota::end_probes(bool any) {
   probing_depth_ = 0;
   last_tried_ = now_;
   ++rounds_;
@@ -139,7 +139,7 @@ void Crowding::end_probes(bool any) {
   lift();
 }
 
-Slots Crowding::one_of_each(std::size_t depth) const {
+Slots SlotQuota::one_of_each(std::size_t depth) const {
   std::map<Path, std::size_t> last;
   std::map<Path, int> counts;
   for (const std::size_t slot :
@@ -155,7 +155,7 @@ Slots Crowding::one_of_each(std::size_t depth) const {
   return slots;
 }
 
-void Crowding::stall(std::span<const Occupant> taken) {
+void SlotQuota::stall(std::span<const Occupant> taken) {
   std::set<Path> innocent;
   const auto acquit = [&](const Occupant& one) {
     for (const Step& step : *one.route) innocent.insert(step.path);
@@ -186,7 +186,7 @@ void Crowding::stall(std::span<const Occupant> taken) {
   }
 }
 
-const Path* Crowding::stalled_on(const Route& route) const {
+const Path* SlotQuota::stalled_on(const Route& route) const {
   for (const Step& step : route) {
     const auto stall = stalls_.find(step.path);
     if (stall != stalls_.end() && stall->second.until > now_) return &stall->first;
@@ -194,7 +194,7 @@ const Path* Crowding::stalled_on(const Route& route) const {
   return nullptr;
 }
 
-std::set<Path> Crowding::all_stalled() const {
+std::set<Path> SlotQuota::all_stalled() const {
   std::set<Path> paths;
   for (const auto& [path, stall] : stalls_) {
     if (stall.until > now_) paths.insert(paths.end(), path);
@@ -204,7 +204,7 @@ std::set<Path> Crowding::all_stalled() const {
 
 // Each group's last job comes before any group's last but one. Among equals, the longest in the array is
 // first. An occupant with no group is left out.
-Slots Crowding::most_crowded_first(const GroupOf& group_of) const {
+Slots SlotQuota::most_crowded_first(const GroupOf& group_of) const {
   std::map<Path, std::vector<std::tuple<std::int64_t, Id, core::Time, std::size_t>>> groups;
   for (std::size_t slot = 0; slot < occupants_.size(); ++slot) {
     const std::optional<Occupant>& one = occupants_[slot];
@@ -224,9 +224,9 @@ Slots Crowding::most_crowded_first(const GroupOf& group_of) const {
   return slots;
 }
 
-core::Duration Crowding::patience() const { return std::clamp(4 * lull_, least_patience, most_patience); }
+core::Duration SlotQuota::patience() const { return std::clamp(4 * lull_, least_patience, most_patience); }
 
-void Crowding::pause_only(std::set<Path> paths) {
+void SlotQuota::pause_only(std::set<Path> paths) {
   for (const Path& path : paused_) {
     if (!paths.contains(path)) set_paused_(path, false);
   }
