@@ -1,4 +1,4 @@
-// The whole of `fairfeed run`, from start to exit, beside xargs.
+// Whole commands, from start to exit: `fairfeed run` beside xargs, and `fairfeed submit` beside task-spooler.
 #include <fstream>
 
 #include <fmt/core.h>
@@ -6,6 +6,7 @@
 #include "goals.h"
 #include "harness.h"
 #include "os/folder.h"
+#include "served.h"
 
 namespace fairfeed::bench {
 
@@ -34,6 +35,35 @@ void bench_commands() {
                {"xargs -P2 -n1 /bin/sh -c", rate_of({"xargs", "-a", list, "-P2", "-n1", "/bin/sh", "-c"})}},
               5);
   add_goal({"trivial commands", rates[0], Rival{"xargs", rates[1], 1}});
+}
+
+// task-spooler keeps its queue only in memory. Its one slot is taken first, so neither runs any of the jobs.
+void bench_shell_loop() {
+  constexpr int jobs = 500;
+  heading("A shell loop that submits one job a command (500 jobs)");
+  const Served served;
+  const os::Folder folder = os::Folder::temporary();
+  const std::string spooler =
+      "TMPDIR=" + folder.path().string() + " TS_SOCKET=" + (folder.path() / "socket").string() + " tsp";
+  const auto shell = [&](const std::string& script) {
+    Child{std::vector<std::string>{"sh", "-ec", script, FAIRFEED_PROGRAM, served.address().queue}}.wait();
+  };
+  const std::string loop = "for n in $(seq " + std::to_string(jobs) + "); do ";
+  const auto rates = compare(
+      {{"fairfeed submit",
+        [&] {
+          return jobs /
+                 seconds_of([&] { shell(loop + R"("$0" submit --queue "$1" -- true; done >/dev/null)"); });
+        }},
+       {"task-spooler",
+        [&] {
+          shell(spooler + " sleep 60 >/dev/null");
+          const double seconds = seconds_of([&] { shell(loop + spooler + " true; done >/dev/null"); });
+          shell("pid=$(" + spooler + " -p 0); " + spooler + " -K; kill $pid");
+          return jobs / seconds;
+        }}},
+      5);
+  at_least("fairfeed submit, jobs/s", rates[0], 300);
 }
 
 }  // namespace fairfeed::bench

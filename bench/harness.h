@@ -60,6 +60,7 @@ void bench_skip_locked();
 void bench_boinc_crowd();
 
 void bench_library();
+void bench_shell_loop();
 void bench_python();
 void bench_backlog();
 void bench_simulator();

@@ -25,6 +25,7 @@ int main(int argc, char** argv) {
       {"python", bench_python},
       {"slots", bench_slots, true},
       {"commands", bench_commands, true},
+      {"commands", bench_shell_loop},
       {"backlog", bench_backlog},
       {"queue", bench_queue},
       {"neighbours", bench_neighbours},

@@ -11,7 +11,6 @@
 #include "text/utf8.h"
 
 namespace fairfeed::text {
-namespace {
 
 // Receives the library's output, and lets white space in between a separator and the token after it.
 struct JsonOutput {
@@ -33,11 +32,11 @@ struct JsonOutput {
 };
 
 // The library looks for this beside the stream's type.
-void PutUnsafe(JsonOutput& output, char letter) {
+inline void PutUnsafe(JsonOutput& output, char letter) {
   output.Put(letter);
 }  // NOLINT(readability-identifier-naming)
 
-using Writer = rapidjson::Writer<JsonOutput, rapidjson::UTF8<>, rapidjson::ASCII<>>;
+namespace {
 
 std::string with_bad_bytes_replaced(std::string_view text) {
   std::string valid;
@@ -51,6 +50,8 @@ std::string with_bad_bytes_replaced(std::string_view text) {
 }  // namespace
 
 struct JsonWriter::State {
+  using Writer = rapidjson::Writer<JsonOutput, rapidjson::UTF8<>, rapidjson::ASCII<>>;
+
   Writer& next_token() {
     output.is_before_a_token = style == Style::spaced;
     return writer;
