@@ -11,16 +11,20 @@ namespace fairfeed::os {
 /// Loads the library if need be. Throws std::runtime_error if it, or the symbol, is missing.
 void* find_symbol(const char* library, const char* name);
 
+/// This gives a function's type without its attributes, which a template argument cannot have.
 template <class Function>
+Function* plain_type_of(Function* function);
+
+template <class Pointer>
 class Lazy {
  public:
   constexpr Lazy(const char* library, const char* name) : library_(library), name_(name) {}
 
   /// Through this conversion it is called as the function itself would be.
-  operator Function*() const {
+  operator Pointer() const {
     void* address = address_.load(std::memory_order_acquire);
     if (address == nullptr) address_ = address = find_symbol(library_, name_);
-    return reinterpret_cast<Function*>(address);
+    return reinterpret_cast<Pointer>(address);
   }
 
  private:
@@ -32,6 +36,6 @@ class Lazy {
 /// Within the current namespace, makes `name` stand for the library's function of that name.
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a name
 #define FAIRFEED_LAZY(library, name) \
-  inline constinit const os::Lazy<decltype(::name)> name { library, #name }
+  inline constinit const os::Lazy<decltype(os::plain_type_of(::name))> name { library, #name }
 
 }  // namespace fairfeed::os

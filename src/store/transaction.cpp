@@ -57,7 +57,7 @@ void Transaction::finish_commit() {
   if (!commit) return;
   if (commit->has_written) database_.finish_commit();
   undos_.erase(undos_.begin(), undos_.begin() + static_cast<std::ptrdiff_t>(commit->undos));
-  writes_ += commit->has_written ? 1 : 0;
+  if (commit->has_written) ++writes_;
   ++commits_;
   for (const auto& action : commit->actions) action();
 }
