@@ -54,7 +54,7 @@ void pulse_while_waiting(Database& database, const Pulse& pulse) {
   };
 }
 
-// Or an application could submit meanwhile.
+// Locks the table `job`, so that no application can call fairfeed.submit during the import.
 void lock_out_applications(Database& queue) try {
   queue.execute("SET LOCAL lock_timeout = '2s'; LOCK TABLE job IN EXCLUSIVE MODE");
 } catch (const DatabaseError& error) {

@@ -1,5 +1,5 @@
-// A whole queue in one file. That is a SQLite queue with its logs inside, so the steps that bring an old
-// queue up to date do the same for an old archive.
+// Exports a queue to one file, called an archive, and imports it again. An archive is a SQLite queue with its
+// logs inside, so the schema migrations also upgrade old archives.
 #pragma once
 
 #include <cstdint>
@@ -11,24 +11,24 @@
 
 namespace fairfeed::store {
 
-/// The queue may be in use. The archive is made in the empty folder `scratch`. Returns how many jobs it has.
+/// Makes an archive in the empty folder `scratch`, and returns its number of jobs. The queue may be in use.
 std::int64_t make_archive(const std::string& queue, const std::filesystem::path& scratch, const Pulse& pulse);
 
-/// The same, of what can be read of the damaged queue in a folder.
+/// Makes an archive of what can be read of a damaged SQLite queue. Returns its job count and the damage.
 std::pair<std::int64_t, sqlite::Salvaged> salvage_archive(const std::string& queue,
                                                           const std::filesystem::path& scratch,
                                                           const Pulse& pulse);
 
-/// Where in a scratch folder an archive is.
+/// Returns the path of the archive file in a scratch folder.
 std::filesystem::path archive_in(const std::filesystem::path& scratch);
 
-/// Throws text::InputError, under `name`, unless it is a whole archive.
+/// Opens and migrates the archive in `scratch`. Throws text::InputError, citing `name`, if it is damaged.
 Database open_archive(const std::filesystem::path& scratch, const std::string& name);
 
 std::int64_t count_jobs(Database& queue);
 
-/// All or nothing. The caller has sole use of `queue`, whose name is `name`. False, with nothing changed, if
-/// that has jobs or tokens of its own.
+/// Copies an archive into `queue`, whose folder or URL is `name`, in one transaction. The caller must hold
+/// the queue's lock. Returns false, and changes nothing, if the queue already has jobs or tokens.
 bool restore_archive(Database& archive, Database& queue, const std::string& name, const Pulse& pulse);
 
 }  // namespace fairfeed::store

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t arrivals_in_a_slice = 512;
 
-// The first of each list, then the second of each, and so on, with none twice.
+// Interleaves the lists without duplicates: the first id of each, then the second of each, and so on.
 std::vector<JobId> in_turns(const std::vector<std::vector<JobId>>& lists, std::size_t longest) {
   std::vector<JobId> all;
   std::set<JobId> seen;

@@ -9,22 +9,22 @@
 
 namespace fairfeed::store {
 
-/// Applications commit in any order, so no mark among the ids says what has been seen; and a scan from the
-/// start would pass every dead row. Instead each row names its transaction, and a look finds the transactions
-/// that were not yet committed at the last one. They take turns, so a small one is not behind a large one.
+/// Applications commit in any order, so a highest-seen id would miss jobs, and a scan from the start would
+/// pass every dead row. Instead each row records its transaction, and a poll finds the transactions that have
+/// committed since the last poll. They are read in turns, so a small one does not wait behind a large one.
 class Arrivals final : Transaction::Participant {
  public:
   explicit Arrivals(Tables& tables) : Participant(tables.transaction), tables_(tables) {}
 
-  /// Some may have come, since the last look.
+  /// Notes that jobs may have arrived since the last poll.
   void hear() { must_look_ = true; }
 
   [[nodiscard]] bool may_have_more() const { return must_look_ || !unread_.empty(); }
 
-  /// Returns a slice of them. The caller must admit or end each one in this transaction.
+  /// Returns the next slice of arrived jobs. The caller must admit or end each one in this transaction.
   std::vector<JobRecord> take_some();
 
-  /// Stores a change to its labels or its details.
+  /// Stores the job's changed labels and details.
   void amend(const JobRecord& job);
 
  private:

@@ -63,7 +63,7 @@ void Claims::cancel(JobId job) {
   });
 }
 
-// A journal that is long, and mostly of jobs that have gone, is written anew.
+// The journal is rewritten once it is long and has more removed claims than live ones.
 void Claims::save() {
   if (!is_read_) return;
   for (const JobId job : std::exchange(cancelled_, {})) note_cancelled(job);
@@ -88,7 +88,7 @@ void Claims::read() {
   unsaved_.clear();
   last_holder_.clear();
   removed_ = 0;
-  // The table comes last, as the journal may still tell of the same job's earlier attempts.
+  // The table is read last, because the journal may still hold earlier attempts of the same job.
   journal_.replay([&](Unpacker& entry) { replay(entry); });
   transaction()
       .read("SELECT job, attempts, failures, losses FROM claim")

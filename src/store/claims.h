@@ -1,5 +1,5 @@
-// The claims, which are the jobs that workers have. They are few and short-lived, so they are kept in memory
-// and stored as a journal. To insert and delete a row for each would be a third of the database's work.
+// A claim records that a worker has a job. Claims are few and short-lived, so they are kept in memory and
+// stored as a journal. Inserting and deleting a row for each would be a third of the database's work.
 #pragma once
 
 #include <optional>
@@ -17,26 +17,26 @@ struct Claim {
   job::JobId job{};
   feeder::Tries tries;
   std::string holder;  ///< A JSON object that says who has the lease. It is empty for a job in the slots.
-  std::optional<job::WallTime>
-      since;  ///< This is absent for a row of the table `claim`, which a run has left.
+  /// When the job was claimed. It is absent for a claim that a run left in the table `claim`.
+  std::optional<job::WallTime> since;
   bool cancelled = false;
 };
 
-/// It reads the database when it is first used.
+/// The current claims. They are loaded from the database on first use.
 class Claims final : Transaction::Participant {
  public:
   explicit Claims(Transaction& transaction)
       : Participant(transaction), journal_(transaction.database(), "claim") {}
 
-  /// Returns null if the job is not running. The pointer lasts until the next change.
+  /// Returns the job's claim, or null if it is not running. The pointer is valid until the claims change.
   const Claim* find(job::JobId job);
-  /// Returns them in the order of their jobs.
+  /// Returns all claims, sorted by job id.
   std::vector<Claim> all();
 
   /// Only the feeder adds and removes claims, and never within a savepoint.
   void add(Claim claim);
   void remove(job::JobId job, int attempt);
-  /// Marks a running job, so that it ends as cancelled when its worker lets go of it.
+  /// Marks a running job, so that it ends as cancelled unless its attempt succeeds.
   void cancel(job::JobId job);
 
  private:
@@ -52,7 +52,7 @@ class Claims final : Transaction::Participant {
   std::unordered_map<job::JobId, Claim> claims_;
   std::vector<job::JobId> cancelled_;  // in this transaction
   std::string unsaved_;
-  std::string last_holder_;  // the next holder is written as its difference from this one
+  std::string last_holder_;  // the next holder is stored without the prefix that it shares with this one
   std::size_t removed_ = 0;  // entries in the journal that remove a claim
 };
 

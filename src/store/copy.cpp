@@ -15,7 +15,7 @@ namespace {
 struct Table {
   std::string_view name;
   std::string_view columns;
-  std::string_view types;  // by Value::Type: i, r, t, y or b
+  std::string_view types;  // a letter per column: integer, real, text, bytes (y) or blob
 };
 
 constexpr std::array copied_tables{

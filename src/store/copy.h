@@ -8,13 +8,13 @@
 
 namespace fairfeed::store {
 
-/// Called often during a long task, which it can end by throwing.
+/// A callback that a long task calls often. It can abort the task by throwing.
 using Pulse = std::function<void()>;
 
 enum class WithLogs : std::uint8_t { no, yes };
 
-/// Replaces the rows of `to`, within its transaction, by those of `from` at one instant. Both have the latest
-/// schema, and `from` may be in use.
+/// Replaces the rows of `to` with a consistent snapshot of `from`, within the open transaction of `to`. Both
+/// must have the latest schema. `from` may be in use.
 void copy_tables(
     Database& from, Database& to, WithLogs logs, const Pulse& pulse = [] {});
 

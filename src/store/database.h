@@ -1,8 +1,8 @@
 // A connection to a queue's database, and its statements.
 //
-// Whatever is done for each of many jobs is a named operation (operations.h), which is run with `post` or
-// `each_of`. Any other statement is written where it is used, in SQL that both databases accept, with $1, $2
-// and so on for its parameters. Values reach a statement in no other way, and no statement is rewritten.
+// A statement that runs once for each of many jobs is a named Operation (operations.h), and is run with
+// `post` or `each_of`. Any other statement is written where it is used, in SQL that both databases accept,
+// with the parameters $1, $2 and so on. Values are passed only as parameters, and no SQL is ever rewritten.
 #pragma once
 
 #include <array>
@@ -21,7 +21,7 @@ struct Blob {
   std::string_view bytes;
 };
 
-/// Text that may have a NUL, or not be UTF-8.
+/// Text that may contain a NUL, or may not be valid UTF-8.
 struct Bytes {
   std::string_view bytes;
 };
@@ -56,7 +56,7 @@ class Statement {
  public:
   explicit Statement(std::unique_ptr<Cursor> cursor) : cursor_(std::move(cursor)) {}
 
-  /// Starts the statement afresh with these parameters. Text is not copied: it must outlive the last `step`.
+  /// Resets the statement and binds these parameters. Text is not copied, so it must outlive the last `step`.
   template <class... Given>
   Statement& with(const Given&... given) {
     cursor_->start(std::array<Value, sizeof...(Given)>{value_of(given)...});
@@ -68,23 +68,23 @@ class Statement {
     return *this;
   }
 
-  /// Runs a statement that gives no rows, and returns how many it changed.
+  /// Runs a statement that returns no rows, and returns how many rows it changed.
   template <class... Given>
   std::int64_t run(const Given&... given) {
     with(given...).step();
     return cursor_->changes();
   }
 
-  /// Runs an INSERT, UPDATE or DELETE of a transaction by the time that anything could tell, perhaps together
-  /// with other posts of it. So two in a row must not update the same row, and a later call may be the one to
-  /// throw.
+  /// Queues an INSERT, UPDATE or DELETE in the open transaction. It runs before any later read or commit,
+  /// perhaps in one batch with other posts of this statement. So consecutive posts must not update the same
+  /// row, and an error may be thrown by a later call.
   template <class... Given>
   void post(const Given&... given) {
     cursor_->post(std::array<Value, sizeof...(Given)>{value_of(given)...}, false);
   }
   void post_values(Values values) { cursor_->post(values, false); }
 
-  /// The transaction fails unless it changes exactly one row.
+  /// Posts the statement, and makes the transaction fail unless it changes exactly one row.
   template <class... Given>
   void post_one(const Given&... given) {
     cursor_->post(std::array<Value, sizeof...(Given)>{value_of(given)...}, true);
@@ -107,18 +107,18 @@ class Statement {
     cursor_->each_of(count, start, [&](std::size_t index) { visit(index, std::as_const(*this)); });
   }
 
-  /// The same, for one parameter.
+  /// Runs a SELECT that has one parameter once for each of `keys`, and visits the rows likewise.
   template <class Keys, class Visit>
   void each_of(const Keys& keys, Visit visit) {
     each_of(
         keys.size(), [&](std::size_t index) { return std::tie(keys[index]); }, visit);
   }
 
-  /// True if there is a row to read. Step to the end, or call `reset`, to let go of the database.
+  /// Moves to the next row, or returns false. Step to the end, or call `reset`, to release the database.
   bool step() { return cursor_->step(); }
   void reset() { cursor_->reset(); }
 
-  /// Calls `visit` with this at each row, or at the first if there is one, and lets go of the database.
+  /// Calls `visit` on each row. `first` visits only the first row, and returns whether there was one.
   template <class Visit>
   void each(Visit visit) {
     while (step()) visit(std::as_const(*this));
@@ -131,7 +131,7 @@ class Statement {
     return found;
   }
 
-  /// The first column of the first row, unless that is absent or NULL.
+  /// Returns the first column of the first row, or nothing if there is no row or the value is NULL.
   std::optional<std::int64_t> number() {
     const std::optional<std::int64_t> found =
         step() && !is_null(0) ? std::optional{integer(0)} : std::nullopt;
@@ -143,10 +143,10 @@ class Statement {
   [[nodiscard]] bool is_null(int column) const { return cursor_->is_null(column); }
   [[nodiscard]] std::int64_t integer(int column) const { return cursor_->integer(column); }
 
-  /// Text or a blob, valid until the next step. Empty for NULL.
+  /// Returns a text or blob column, which is valid until the next step. NULL reads as empty.
   [[nodiscard]] std::string_view text(int column) const { return cursor_->text(column); }
 
-  /// An integer column as an id, a count, an enum or a duration.
+  /// Returns an integer column as an id, a count, an enum or a duration.
   template <class T>
   [[nodiscard]] T as(int column) const {
     return static_cast<T>(integer(column));
@@ -156,17 +156,18 @@ class Statement {
   std::unique_ptr<Cursor> cursor_;
 };
 
-/// One connection, for one thread at a time.
+/// One database connection. Only one thread may use it at a time.
 class Database {
  public:
   explicit Database(std::unique_ptr<Driver> driver) : driver_(std::move(driver)) {}
 
   [[nodiscard]] Driver& driver() const { return *driver_; }
 
-  /// Statements with no parameters, as they are written.
+  /// Runs a script of statements that have no parameters.
   void execute(const char* script) { driver_->execute(script); }
 
-  /// For a `sql` that is a literal. It is prepared once, and must not be used within its own use.
+  /// Returns the prepared statement for `sql`, which must be a literal because it is cached by address. Do
+  /// not run a statement again while its rows are still being read.
   Statement& operator()(const char* sql) {
     const auto found = prepared_.find(sql);
     return found != prepared_.end() ? found->second : prepared_.emplace(sql, prepare(sql)).first->second;
@@ -179,21 +180,21 @@ class Database {
   Statement prepare(const Operation& operation) { return Statement{driver_->prepare(operation)}; }
   Statement prepare(std::string_view sql) { return Statement{driver_->prepare(sql, false)}; }
 
-  /// For a query with more rows than memory should hold.
+  /// Prepares a query whose rows are fetched in batches, for a result that is too large to hold in memory.
   Statement scan(std::string_view sql) { return Statement{driver_->prepare(sql, true)}; }
 
-  /// The first column of the first row, or 0.
+  /// Runs a query, and returns the first column of its first row, or 0 if there is none.
   std::int64_t integer(std::string_view sql) { return prepare(sql).with().number().value_or(0); }
 
   void begin_writing() { driver_->begin(true); }
 
-  /// All reads see one state of the database, until `roll_back`.
+  /// Begins a read-only transaction, in which all reads see one snapshot. End it with `roll_back`.
   void begin_reading() { driver_->begin(false); }
   void commit() {
     begin_commit();
     finish_commit();
   }
-  /// Sends the commit, without waiting for a distant database. The next call must be `finish_commit`.
+  /// Sends the commit without waiting for PostgreSQL's reply. The next call must be `finish_commit`.
   void begin_commit() { driver_->begin_commit(); }
   void finish_commit() { driver_->finish_commit(); }
   [[nodiscard]] bool in_transaction() const { return driver_->in_transaction(); }
@@ -202,13 +203,12 @@ class Database {
     driver_->roll_back();
   }
 
-  /// The writes since a savepoint can be rolled back by themselves, even after an error. Savepoints do not
-  /// nest.
+  /// Begins a savepoint, whose writes can be rolled back alone, even after an error. Savepoints do not nest.
   void begin_savepoint() { driver_->begin_savepoint(); }
   void release_savepoint() { driver_->release_savepoint(); }
   void roll_back_savepoint() { driver_->roll_back_savepoint(); }
 
-  /// Runs what has been posted. Unless it `waits_for_locks`, it soon gives up on a row that another holds.
+  /// Runs the posted statements. If `waits_for_locks` is false, it throws after a short wait for a row lock.
   void flush(bool waits_for_locks = true) { driver_->flush(waits_for_locks); }
 
  private:
@@ -216,7 +216,7 @@ class Database {
   std::unordered_map<const void*, Statement> prepared_;
 };
 
-/// It may write, and rolls back unless committed.
+/// A write transaction that is rolled back on destruction unless it was committed.
 class ScopedTransaction {
  public:
   explicit ScopedTransaction(Database& database) : database_(database) { database.begin_writing(); }

@@ -29,7 +29,7 @@ struct Ended {
   job::Verdict verdict{};
   job::Ending ending{};
   int code = 0;
-  WallTime started;  // zero if it never did
+  WallTime started;  // zero if it never started
   core::Duration runtime{};
   WallTime at;
 };
@@ -40,7 +40,7 @@ void pack_each(std::string& bytes, Numbers... numbers) {
 }
 
 void unpack_all(std::string_view bytes, std::vector<Claimed>& claims, std::vector<Ended>& ends) {
-  // Room that goes unused is never resident, while to grow by doubling would leave every smaller size behind.
+  // Reserved memory that goes unused never becomes resident, whereas doubling leaves the old buffers behind.
   constexpr std::size_t least_bytes_each = 8;
   claims.reserve(bytes.size() / least_bytes_each);
   ends.reserve(bytes.size() / least_bytes_each);
@@ -61,7 +61,7 @@ void unpack_all(std::string_view bytes, std::vector<Claimed>& claims, std::vecto
   }
 }
 
-// Both are by job. One that has come and gone since the last fold never gets a row in `claim`.
+// Both spans are sorted by job. A job that started and ended since the last fold never gets a row in `claim`.
 void store_claims(Database& database, std::span<const Claimed> claims, std::span<const Ended> ends) {
   Statement& insert = database("INSERT INTO claim VALUES ($1, $2, $3, $4)");
   std::vector<const Ended*> claimed_before;
@@ -92,7 +92,8 @@ void store_ends(Database& database, std::span<const Ended> ends) {
   }
 }
 
-// They are by stream and place. A stream's nearly always lie side by side, and go in one step.
+// Deletes the claimed jobs from `waiting`. `claims` is sorted by stream and place. A stream's claims are
+// nearly always adjacent rows, so one range delete removes them.
 void leave_lines(Database& database, std::span<const Claimed> claims) {
   std::vector<std::span<const Claimed>> lines;
   for (; !claims.empty(); claims = claims.subspan(lines.back().size())) {

@@ -10,7 +10,7 @@
 namespace fairfeed::store {
 namespace {
 
-constexpr JobId marker{0};  // a job is marked by a row that has it come after this
+constexpr JobId marker{0};  // a row that says that a job comes after job 0 marks that job
 constexpr std::size_t most_written_at_once = 64;
 constexpr std::size_t jobs_in_a_group = 128;
 constexpr std::size_t awaited_in_a_slice = 256;  // each may cost a page
@@ -48,7 +48,7 @@ void Dependencies::mark(JobId job) {
   may_have_marked_ = true;
 }
 
-// In PostgreSQL an empty `dependency` may have millions of dead rows to look through, so `held` goes first.
+// In PostgreSQL an empty `dependency` may have millions of dead rows to scan, so `held` is checked first.
 void Dependencies::note_ends(JobIds jobs) {
   if (jobs.empty()) return;
   if (!has_any_) {
@@ -60,7 +60,7 @@ void Dependencies::note_ends(JobIds jobs) {
   may_have_ended_ = true;
 }
 
-// In a run a job goes by the id that its file gave it.
+// In a run, the message names the job by the id from its job file.
 std::string Dependencies::failure_of(JobId job) const {
   const std::string name = tables_.kind == Kind::run ? lookup_.job(job).value().name : "";
   return fmt::format("job {}, which it comes after, did not succeed",
@@ -95,7 +95,7 @@ bool Dependencies::update_marked() {
   return true;
 }
 
-// The oldest and the newest take turns, so that a job need not wait for all of an earlier flood.
+// Groups alternate between the oldest and the newest jobs, so a new job need not wait for a whole backlog.
 void Dependencies::choose_group() {
   assert(to_write_.empty());
   newest_first_ = !newest_first_;
@@ -112,7 +112,7 @@ void Dependencies::read_some() {
   const std::vector<JobId> ids{to_read_.end() - static_cast<std::ptrdiff_t>(count), to_read_.end()};
   to_read_.resize(to_read_.size() - count);
   to_unmark_.insert(to_unmark_.end(), ids.begin(), ids.end());
-  if (to_read_.empty() && to_unmark_.size() == 1) return;  // one job's rows are in order as they are
+  if (to_read_.empty() && to_unmark_.size() == 1) return;  // one job's rows need no sorting
   for (const JobRecord& job : lookup_.jobs(ids)) {
     for (const JobId other : job.after) to_write_.push_back({other, job.id});
   }
@@ -130,8 +130,8 @@ void Dependencies::write_some() {
   write(edges);
 }
 
-// Any job may have changed since `write_some`, so this goes over the rows again. Most are right already, and
-// so few pages change.
+// Any job may have changed since `write_some`, so this writes the rows again before it removes the marks.
+// Most rows are right already, so few pages change.
 void Dependencies::unmark_some() {
   JobIds left = to_unmark_;
   std::vector<Edge> edges;
@@ -147,7 +147,7 @@ void Dependencies::unmark_some() {
   to_unmark_.erase(to_unmark_.begin(), end);
 }
 
-// Adds the rows that should be there, and deletes the others. Returns how many of them each job has.
+// Inserts the edges that still block a held job, and deletes the others. Returns each job's blocker count.
 std::map<JobId, std::int64_t> Dependencies::write(std::span<const Edge> edges) {
   const std::map<JobId, State> jobs = lookup_.states(distinct(edges, &Edge::job));
   const auto is_held = [&](JobId job) { return jobs.contains(job) && jobs.at(job) == State::held; };

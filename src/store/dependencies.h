@@ -12,26 +12,26 @@
 
 namespace fairfeed::store {
 
-/// The table is in the order of the awaited jobs, so the rows of a job that comes after a thousand others lie
-/// on a thousand pages. Such a job is therefore only marked when its state changes. `update_marked` then
-/// writes the rows of many marked jobs together, in the table's own order.
+/// The table is sorted by awaited job, so a job that comes after a thousand others has rows on a thousand
+/// pages. Such a job is therefore only marked when its state changes. `update_marked` later writes the rows
+/// of many marked jobs together, in the table's order.
 ///
 /// Until then a marked job may lack rows, or have rows although it is not held.
 class Dependencies final : Transaction::Participant {
  public:
   explicit Dependencies(Tables& tables) : Participant(tables.transaction), tables_(tables) {}
 
-  /// Call this as a job is held for the `awaited` ones, of `comes_after` in all. It returns the job's number
-  /// of blockers, which for a marked job is too high to reach zero.
+  /// Records that `job` is held for `awaited`, which are the unfinished ones of its `comes_after`
+  /// dependencies. Returns its number of blockers, which for a marked job is too high ever to reach zero.
   std::int64_t add(JobId job, JobIds awaited, std::size_t comes_after);
-  /// Call this as a job that has blockers stops being held.
+  /// Deletes the job's rows, or marks it. Call this when a job that has blockers stops being held.
   void remove(JobId job, JobIds after);
-  /// Lists in the table `ended` those of the jobs that any other comes after.
+  /// Adds to the table `ended` each of these jobs that another job is waiting for.
   void note_ends(JobIds jobs);
-  /// Returns why a job fails when this one, which it comes after, has not succeeded.
+  /// Returns the failure reason for a job that comes after `job`, when `job` did not succeed.
   [[nodiscard]] std::string failure_of(JobId job) const;
 
-  /// Whether the table `ended` may have rows. Whoever finds it empty calls `note_all_told`.
+  /// Returns whether the table `ended` may have rows. A caller that finds it empty calls `note_all_told`.
   [[nodiscard]] bool may_have_ended() const { return may_have_ended_; }
   void note_all_told();
 
@@ -61,7 +61,7 @@ class Dependencies final : Transaction::Participant {
   bool may_have_marked_ = true;
   bool may_have_ended_ = true;
 
-  // A group of marked jobs goes through these three in turn.
+  // A group of marked jobs passes through these three stages in order.
   std::vector<JobId> to_read_;
   std::deque<Edge> to_write_;
   std::vector<JobId> to_unmark_;

@@ -18,8 +18,8 @@ class DatabaseError : public std::runtime_error {
   enum class Kind : std::uint8_t {
     other,
     damaged,
-    contended,  ///< another's transaction has the row, or the key
-    lost,       ///< the connection is of no more use, and a commit on its way may or may not have landed
+    contended,  ///< Another transaction holds the row or the key.
+    lost,       ///< The connection is unusable. A commit in flight may or may not have taken effect.
   };
 
   explicit DatabaseError(const std::string& message, Kind kind = Kind::other)
@@ -30,13 +30,13 @@ class DatabaseError : public std::runtime_error {
   Kind kind_;
 };
 
-/// Any other exception is of the kind `other`.
+/// Returns the kind of a DatabaseError, and `other` for any other exception.
 inline DatabaseError::Kind kind_of(const std::exception& error) {
   const auto* of_database = dynamic_cast<const DatabaseError*>(&error);
   return of_database == nullptr ? DatabaseError::Kind::other : of_database->kind();
 }
 
-/// A write did not find the row that the queue's one writer knew to be there.
+/// Returns the error for a row that is not as the queue's only writer left it.
 inline DatabaseError meddled_with() {
   return DatabaseError{"another program changed the queue while it was being fed"};
 }
@@ -64,7 +64,7 @@ class Cursor {
   [[nodiscard]] virtual std::int64_t changes() const = 0;
   virtual void post(Values values, bool one_row) = 0;
 
-  /// `start_for` calls `start`.
+  /// `start_for(index)` binds the parameters for that index, by calling `start`.
   virtual void each_of(std::size_t count, const ByIndex& start_for, const ByIndex& visit) = 0;
 
   [[nodiscard]] virtual bool is_null(int column) const = 0;
@@ -73,10 +73,10 @@ class Cursor {
   [[nodiscard]] virtual std::string_view text(int column) const = 0;
 };
 
-/// A statement that is written out for each database. operations.h lists them.
+/// A statement with separate SQL for each database. operations.h lists them all.
 struct Operation {
-  /// The one table that it writes, if it touches no other. PostgreSQL's driver gathers the rows that are
-  /// posted for one operation, unless a write to the same table lies between them.
+  /// The table that it writes, or empty if it is a query or touches several. The PostgreSQL driver batches
+  /// the posts of one operation, unless another write to the same table lies between them.
   std::string_view table;
   std::string_view sqlite;    ///< This is run once for each row of parameters.
   std::string_view postgres;  ///< This is run once, with an array for each parameter.
@@ -106,20 +106,20 @@ class Driver {
   virtual void roll_back_savepoint() = 0;
   virtual void flush(bool waits_for_locks) = 0;
 
-  // The rest is what the two databases do in altogether different ways.
+  // The remaining calls are those that the two databases implement in entirely different ways.
 
   /// Prepares the connection and the indexes for a queue that many users share.
   virtual void prepare_for_sharing(Database& database) = 0;
   virtual std::unique_ptr<Lines> make_lines(Transaction& transaction) = 0;
-  /// Reserves new ids for jobs that are stored before the next call, in ascending order.
+  /// Reserves `count` new job ids, in ascending order. Store those jobs before calling this again.
   virtual std::vector<std::int64_t> take_job_ids(Database& database, std::size_t count) = 0;
-  /// Returns the highest id that the database has reserved, or zero if it goes by the stored rows alone.
+  /// Returns the highest id that the database has reserved, or zero if it has no sequence (SQLite).
   virtual std::int64_t last_reserved_job_id(Database& database) = 0;
-  /// Makes sure that no id is given out again, after rows were stored with ids of the caller's choosing.
+  /// Advances the id sequences past the stored rows. Call this after inserting rows with explicit ids.
   virtual void skip_stored_ids(Database& database) = 0;
-  /// Returns the transactions that have stored jobs through SQL since `snapshot`, and updates that.
+  /// Returns the transactions that have stored jobs through SQL since `snapshot`, and advances `snapshot`.
   virtual std::vector<std::int64_t> arrivals_since(Database& database, std::string& snapshot) = 0;
-  /// The most bytes that an id, a user or a batch may have in an index.
+  /// Returns the most bytes that an index allows in a job's id, user or batch.
   [[nodiscard]] virtual std::size_t longest_name() const = 0;
 };
 

@@ -10,7 +10,7 @@
 
 namespace fairfeed::store {
 
-/// What makes two jobs the same job.
+/// Two jobs are the same job if these fields are equal.
 struct Identity {
   std::string_view id;
   std::string_view user;
@@ -19,11 +19,11 @@ struct Identity {
   friend bool operator==(const Identity&, const Identity&) = default;
 };
 
-/// Each stored job matches once, so a file that lists a command three times is three jobs on every run.
-/// It lives inside one transaction.
+/// Each stored job matches only once, so a file that lists a command three times is three jobs on every run.
+/// The object must not outlive the transaction in which it was made.
 class EarlierJobs {
  public:
-  /// Looks only at jobs up to `last`.
+  /// Only stored jobs with ids up to `last` can match.
   EarlierJobs(Database& database, std::int64_t last);
 
   std::optional<job::JobId> match(const Identity& identity);
@@ -35,7 +35,7 @@ class EarlierJobs {
   Database& database_;
   Statement in_order_;
   std::optional<job::JobId> next_;  // the row that in_order_ is on
-  bool is_indexed_ = false;         // once the file has left the stored order
+  bool is_indexed_ = false;         // set once the file's order differs from the stored order
 };
 
 }  // namespace fairfeed::store

@@ -1,7 +1,6 @@
 // The table `event`, which records every change of a job's state, in order.
 //
-// A commit can carry thousands of events, so they are packed into one row, whose key is the last one's
-// number.
+// A commit can carry thousands of events, so they are packed into one row, keyed by the last event's number.
 #pragma once
 
 #include <functional>
@@ -17,16 +16,16 @@ class Events final : Transaction::Participant {
 
   /// Gives the events their numbers, and stores them with the transaction.
   void record(std::span<job::Event> events, job::WallTime now);
-  /// From now on it calls `watcher` with each event as that is recorded, which is before its commit.
+  /// Sets a callback that receives each event when it is recorded, which is before it is committed.
   void watch(std::function<void(const job::Event&)> watcher) { watcher_ = std::move(watcher); }
   /// Returns the number of the latest event, or zero if there has been none.
   std::int64_t last();
   /// Visits the stored events whose numbers are over `after`, each with the time of its commit.
   void read(std::int64_t after, const std::function<void(const job::Event&, job::WallTime)>& visit);
 
-  /// Returns the number up to which a slice of the oldest events are from before that time, or zero.
+  /// Returns the last event number in a slice of the oldest events that precede `before`, or zero if none do.
   std::int64_t find_old(job::WallTime before);
-  /// Deletes the events up to that number. The latest row always stays, so that no number is used twice.
+  /// Deletes the events up to `number`. `find_old` never selects the latest row, so no number is used twice.
   void delete_up_to(std::int64_t number);
 
  private:

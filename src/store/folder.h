@@ -1,4 +1,4 @@
-// A queue's folder: who may be in it, and who is using it.
+// Creates a queue's folder with safe permissions, and locks it.
 #pragma once
 
 #include <filesystem>
@@ -8,19 +8,19 @@
 
 namespace fairfeed::store {
 
-/// Held by whichever process writes the queue: a run, a server, or a command while there is no server. Empty
-/// if another keeps it for over a second; one that has just been killed may not have let go yet.
+/// Takes the lock that the queue's one writer holds: a run, a server, or a command while there is no server.
+/// Returns nothing if it is still held after `patience`, which gives a killed holder time to exit.
 std::optional<os::FileLock> take_sole_use(const std::filesystem::path& folder,
                                           std::chrono::milliseconds patience = std::chrono::seconds{1});
 
-/// Servers and commands wait in line on this, and only then ask for sole use.
+/// Blocks until it gets a second lock, on which servers and commands queue up before `take_sole_use`.
 os::FileLock wait_in_line(const std::filesystem::path& folder);
 
-/// Makes it if it is absent, such that others can reach its socket and nothing else. Throws text::InputError
-/// if it is another's, or others can write to it.
+/// Creates the folder if it is absent, so that other accounts can reach its socket and nothing else. Throws
+/// text::InputError if it belongs to another account, or if anyone can write to it.
 void prepare_folder(const std::filesystem::path& folder);
 
-/// SQLite needs locks and shared memory that a network's file system does not keep true between machines.
+/// Prints a warning on a network file system, where SQLite's locks and shared memory are not reliable.
 void warn_if_on_a_network(const std::filesystem::path& folder);
 
 bool is_own(const std::filesystem::path& folder);

@@ -15,7 +15,7 @@ inline std::int64_t last_job_id(Database& database) {
                    database.driver().last_reserved_job_id(database)});
 }
 
-/// Call this before jobs are deleted, or with the last id of the queue that they were copied from.
+/// Records the highest id used so far. Call this before deleting jobs, and after copying a queue.
 inline void note_last_job(Database& database, std::int64_t id) {
   write_setting(database, "last_job", std::to_string(id));
 }

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t jobs_at_once = 512;
 
-// A job with no id goes by its number, unless another job has that number as its id.
+// A job with no id of its own is shown by its number, or as job-N if another job has that number as its id.
 constexpr const char* give_aliases = R"sql(
   UPDATE job SET alias = 'job-' || id WHERE name IS NULL AND alias IS NULL
     AND id IN (SELECT CASE WHEN ltrim(name, '0123456789') = '' AND length(name) < 19 THEN CAST(name AS BIGINT) END
@@ -125,7 +125,7 @@ void Import::store_pending() {
   pending_names_.clear();
 }
 
-// A time from now keeps counting from the run that first read it.
+// Updates jobs that were already stored. An unchanged relative `at` counts from the run that first read it.
 void Import::update_known(std::span<JobRecord> jobs) {
   const std::vector<JobId> ids = ids_of(jobs);
   std::vector<JobRecord> stored = store_.lookup.jobs(ids);
@@ -162,7 +162,7 @@ void Import::rewrite(const JobRecord& job) {
             unless_empty(job::encode_details(job)), job.cost.millionths(), job.estimate);
 }
 
-// It goes through the unfinished jobs that are still in the streams of another grouping, oldest first.
+// Moves the unfinished jobs that are still in an earlier grouping's streams to new streams, oldest first.
 void Import::regroup() {
   Transaction& transaction = store_.transaction;
   const std::int64_t grouping = store_.streams.grouping();

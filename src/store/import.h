@@ -15,8 +15,8 @@ struct Imported {
   std::int64_t unlisted = 0;  ///< These are in the queue, and were not in the files.
 };
 
-/// It works within the store's transaction, which the caller commits only if no row was refused. Its memory
-/// grows only with the number of jobs that come after others.
+/// An import runs in the store's transaction, which the caller commits only if no row was refused. Its memory
+/// use grows only with the number of jobs that come after others.
 class Import {
  public:
   struct Row {
@@ -24,19 +24,19 @@ class Import {
     std::int64_t line = 0;
   };
   struct Options {
-    /// Throws std::invalid_argument for a job that the policy has no place for.
+    /// Places a job by the policy. It throws std::invalid_argument if the policy has no place for the job.
     std::function<Placement(const job::Spec&)> place;
     std::function<void(Row, const std::string& problem)> refuse;
-    /// Told of a value in the column `after` or `at` that is no id or time, and so is only a label.
+    /// Receives each value in the column `after` or `at` that is no id or time, and so stays a plain label.
     std::function<void(Row, std::string_view column, std::string_view value)> pass_over;
-    /// With this, a job that is in the queue already is not added, but takes its row's settings.
+    /// If true, a job that is already in the queue is not added again, but is updated from its row.
     bool resumes = true;
   };
 
   Import(Store& store, Options options);
 
   void add(job::Spec job, Row row);
-  /// Stores the rest, and moves the unfinished jobs of earlier runs to where the policy in force puts them.
+  /// Stores the buffered jobs, and moves the unfinished jobs of earlier runs to the current policy's streams.
   Imported finish();
 
  private:
@@ -51,7 +51,7 @@ class Import {
   std::int64_t file_of(const job::Spec& job, Row row);
   Row row_of(const JobRecord& job);
 
-  // import_after.cpp
+  // These are defined in import_after.cpp.
   void link_dependents();
   std::vector<JobId> jobs_awaited_by(const JobRecord& job);
   std::optional<JobId> job_called(const std::string& id);
@@ -64,8 +64,8 @@ class Import {
   std::optional<EarlierJobs> earlier_;
   Imported totals_;
   std::vector<JobRecord> pending_;
-  std::vector<std::optional<Placement>> placements_;  // of those
-  std::map<std::string, std::size_t> pending_names_;  // with their indexes
+  std::vector<std::optional<Placement>> placements_;  // one for each job in pending_
+  std::map<std::string, std::size_t> pending_names_;  // each name's index in pending_
   std::vector<JobId> dependents_;  // the jobs that have or had a value in the column `after`
   std::map<std::int64_t, std::string> file_names_;
   std::int64_t file_ = 0;

@@ -32,7 +32,7 @@ void Import::link_dependents() {
     });
     store_.lifecycle.locate({jobs.begin(), std::ranges::partition_point(jobs, is_earlier)});
     for (JobRecord& job : jobs) {
-      // Nothing else would know of these rows, once the job's own list has changed.
+      // The old dependency rows are deleted now, as they could not be found once the job's list has changed.
       for (const JobId other : std::exchange(job.was.blocked_on, {}))
         store_.transaction.write(op::delete_dependency).post(other, job.id);
       job.after = std::move(graph[job.id]);
@@ -66,7 +66,7 @@ std::vector<JobId> Import::jobs_awaited_by(const JobRecord& job) {
   return {awaited.begin(), awaited.end()};
 }
 
-// It finds the job that would be shown with that id.
+// Returns the job that is shown to the user with this id.
 std::optional<JobId> Import::job_called(const std::string& id) {
   if (const std::optional<JobId> named = store_.lookup.job_named(id)) return named;
   std::int64_t number = 0;

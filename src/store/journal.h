@@ -1,8 +1,8 @@
-// Changes that are stored as one row for each commit, until they are worth folding into their own table.
+// A journal stores changes as one row for each commit, until there are enough to fold into their own table.
+// Each journal has a name, which is in the column `book` of the table `journal`.
 //
-// A commit can touch a thousand users. To rewrite their rows each time would cost as much as their jobs do.
-// In PostgreSQL it would also leave dead rows, which someone else's long transaction could keep from a
-// vacuum.
+// A commit can touch a thousand users, and rewriting their rows each time would cost as much as their jobs.
+// In PostgreSQL it would also leave dead rows, which any long transaction would keep from being vacuumed.
 #pragma once
 
 #include <functional>
@@ -17,7 +17,7 @@ class Journal {
  public:
   Journal(Database& database, std::string name) : database_(database), name_(std::move(name)) {}
 
-  /// Before any other call. `read_one` is called until each row is read to its end.
+  /// Calls `read_one` for each stored entry, oldest first. Call this before any other method.
   void replay(const std::function<void(Unpacker&)>& read_one) {
     first_ = next_ = 0;
     bytes_ = 0;
@@ -31,7 +31,7 @@ class Journal {
         });
   }
 
-  /// Whether, with changes to that many rows of the table, it is time to fold them in and `clear` it.
+  /// Returns whether it is time to fold the journal and `clear` it, given how many rows a fold would change.
   [[nodiscard]] bool is_long(std::size_t rows_changed) const {
     return rows_changed > 4'096 || next_ - first_ > 2'000 || bytes_ > 4'000'000;
   }

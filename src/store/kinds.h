@@ -1,5 +1,5 @@
-// The limit on the kinds of job that one user has waiting or held. Each kind is a stream, and costs the
-// feeder memory.
+// Limits how many kinds of job one user may have queued or held. Each kind is a stream, and each stream costs
+// the feeder memory.
 #pragma once
 
 #include <map>
@@ -18,19 +18,19 @@ class Kinds {
 
   explicit Kinds(Tables& tables) : tables_(tables) {}
 
-  /// The jobs have been given their streams.
+  /// Returns the streams that each user has among these jobs, which must already have their streams.
   static ByUser of(std::span<const JobRecord> jobs);
 
-  /// For streams that are about to have jobs waiting or held. Returns those that would be over their user's
-  /// limit, each with that user, and counts the others.
+  /// Counts streams that are about to get queued or held jobs against their users' limits. Returns the
+  /// streams that do not fit, each with its user, and does not count those.
   std::map<StreamId, std::string> count_in(const ByUser& wanted);
 
  private:
   Tables& tables_;
-  std::unordered_map<std::string, std::size_t> at_most_;  // so that the streams are seldom counted
+  std::unordered_map<std::string, std::size_t> at_most_;  // an upper bound per user, to avoid most queries
 };
 
-/// Why such a job is refused, and what to do.
+/// Returns the message for a job that is refused because its user has too many kinds.
 std::string too_many_kinds(const std::string& user);
 
 }  // namespace fairfeed::store

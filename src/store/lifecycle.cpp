@@ -23,7 +23,7 @@ core::Duration backoff_after(int failures, core::Duration first) {
 
 }  // namespace
 
-// A job from a file counts as submitted with the whole of its submission.
+// A job from a file stores no submit time, because it shares the one in its row of `submission`.
 void Lifecycle::insert(std::span<JobRecord> jobs) {
   if (jobs.empty()) return;
   Database& database = transaction().begin();
@@ -42,7 +42,7 @@ void Lifecycle::insert(std::span<JobRecord> jobs) {
               unless_empty(job.submitter), submission == 0 ? std::optional{now_} : std::nullopt,
               unless_empty(job::encode_details(job)), unless_empty(job.name), submission, file, line);
   }
-  // An application's open transaction may have one of the keys.
+  // An application's open transaction may hold one of the keys, so fail quickly instead of waiting for it.
   if (std::ranges::any_of(jobs, [](const JobRecord& job) { return !job.key.empty(); })) database.flush(false);
 }
 
@@ -69,7 +69,7 @@ std::optional<std::string> Lifecycle::admit(std::span<JobRecord> jobs, Streams s
   std::ranges::sort(awaited);
   awaited.erase(std::unique(awaited.begin(), awaited.end()), awaited.end());
   std::map<JobId, State> others = lookup_.states(awaited);
-  // The tables still show a job that is being retried as it ended.
+  // The tables still show a job that is being retried in its final state.
   for (const JobRecord& job : jobs) {
     if (const auto other = others.find(job.id); other != others.end()) other->second = State::queued;
   }
@@ -89,7 +89,7 @@ std::optional<std::string> Lifecycle::admit(std::span<JobRecord> jobs, Streams s
   return too_many.empty() ? std::nullopt : std::optional{too_many.begin()->second};
 }
 
-// Of an awaited job that is no longer kept, all that is known is that it succeeded if this one has run.
+// An awaited job that has been deleted counts as done only if this job has already had an attempt.
 Lifecycle::Move Lifecycle::first_move_of(const JobRecord& job, const std::map<JobId, State>& others) const {
   Move move = move_of(job, State::queued);
   for (const JobId other : job.after) {
@@ -149,7 +149,7 @@ void Lifecycle::start(std::span<const feeder::Row> claims, std::span<const std::
   transition(moves);
 }
 
-// A job that goes again is placed afresh, as it may have been boosted, or the policy changed, while it ran.
+// A requeued job is placed afresh, because its priority or the policy may have changed while it ran.
 void Lifecycle::finish(std::span<const feeder::Result> results, core::Duration backoff) {
   std::vector<Move> moves;
   moves.reserve(results.size());
@@ -226,8 +226,8 @@ std::vector<JobRecord> Lifecycle::boost(JobIds& ids, std::int64_t priority) {
   return jobs;
 }
 
-// Each job has all its retries again, and its attempts are numbered on. A job from SQL that has never had a
-// stream may have been refused, so it arrives again.
+// Each job gets all its retries back, and its attempt numbers continue. A job that was submitted through SQL
+// and never got a stream may have been refused, so it returns to `arriving` to be checked again.
 Lifecycle::Retried Lifecycle::retry(JobIds& ids, bool also_cancelled) {
   std::vector<JobRecord> jobs =
       take_slice(ids, {State::failed, also_cancelled ? State::cancelled : State::failed});
@@ -266,7 +266,7 @@ std::vector<JobRecord> Lifecycle::take_slice(JobIds& ids, std::initializer_list<
   return jobs;
 }
 
-// A job's own row must always say where it is in `waiting`.
+// Reassigns streams and updates the rows in `job`, which must always hold each job's key in `waiting`.
 void Lifecycle::place_afresh(std::span<JobRecord> jobs) {
   if (jobs.empty()) return;
   std::vector<std::optional<Placement>> placements;

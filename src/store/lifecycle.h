@@ -22,41 +22,41 @@ class Lifecycle final : Transaction::Participant {
   void set_time(WallTime now) { now_ = now; }
   [[nodiscard]] WallTime now() const { return now_; }
 
-  /// Stores jobs that have been assigned their streams, and gives an id to each that has none. They are still
-  /// absent, until `admit` or `stage`.
+  /// Stores jobs that have been assigned their streams, and gives them ids if they have none. Their state is
+  /// `absent` until `admit` or `stage` is called.
   void insert(std::span<JobRecord> jobs);
   /// Fills in `was` and `tries` for jobs that are held, queued or arriving.
   void locate(std::span<JobRecord> jobs) const;
 
   enum class Streams : std::uint8_t { assigned, to_assign };
-  /// Moves each job from where it `was` to its line. It holds one instead for its time or for the jobs that
-  /// it comes after, and fails it if one of those has failed. It also fails a job that is of one kind too
-  /// many for its user, and returns such a user.
+  /// Queues each job, or holds it for its start time or for the jobs that it comes after. A job fails instead
+  /// if one of those has failed, or if its user would have too many kinds of job (see kinds.h). Returns one
+  /// such user, if there is any.
   std::optional<std::string> admit(std::span<JobRecord> jobs, Streams streams = Streams::to_assign);
-  /// Moves each job from where it `was` to the line that the policy in force gives it.
+  /// Moves each job from where it `was` into the stream that the current policy gives it, as a queued job.
   void enqueue(std::span<JobRecord> jobs);
-  /// Moves new jobs into an upload, or out of one that was discarded.
+  /// `stage` moves new jobs into an upload, and `discard` removes the jobs of a discarded upload.
   void stage(std::span<const JobRecord> jobs);
   void discard(std::span<const JobRecord> jobs);
   /// Ends each job without running it. `reason_for` says why.
   void end(std::span<const JobRecord> jobs, State state,
            const std::function<std::string(const JobRecord&)>& reason_for);
 
-  /// Moves queued jobs to their workers. `holders` has an entry for each, or is empty.
+  /// Moves queued jobs to the state `running`. `holders` has an entry for each job, or is empty.
   void start(std::span<const feeder::Row> claims, std::span<const std::string> holders);
-  /// Records attempts that have ended. A job that failed waits for `backoff` first, which doubles each time.
+  /// Records attempts that have ended. A retry waits for `backoff`, which doubles with each failure.
   void finish(std::span<const feeder::Result> results, core::Duration backoff);
   /// Queues a slice of the held jobs whose time has come.
   void release_due();
-  /// The time at which to call that next.
+  /// Returns when to call `release_due` next.
   [[nodiscard]] std::optional<WallTime> next_release() const { return next_release_; }
   /// Call this when some held job may have lost its last blocker.
   void release_soon() { next_release_ = WallTime{}; }
 
-  // Each of these does one slice of work, and leaves in `ids` the jobs that it has not come to. It passes
-  // over a job whose state does not allow the change, and returns the others.
+  // Each of the next calls does one slice of work, and leaves the remaining jobs in `ids`. It skips a job
+  // whose state does not allow the change, and returns the jobs that it changed.
 
-  /// A running job is only marked, and ends as cancelled when its worker lets go of it.
+  /// Cancels jobs. A running job is only marked, and ends as cancelled unless its attempt succeeds.
   std::vector<JobRecord> cancel(JobIds& ids, const std::string& reason);
   std::vector<JobRecord> boost(JobIds& ids, std::int64_t priority);
   struct Retried {
@@ -65,8 +65,8 @@ class Lifecycle final : Transaction::Participant {
   };
   Retried retry(JobIds& ids, bool also_cancelled);
 
-  /// From now on `start` and `finish` go through DeferredWrites, unless some job is held. After that, no job
-  /// that is in the queue already may be moved in any other way.
+  /// Sends later `start` and `finish` calls through DeferredWrites, unless some job is held. After this call,
+  /// no stored job may change state in any other way.
   void defer_writes();
   void fold();
 

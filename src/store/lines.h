@@ -17,18 +17,18 @@ struct StoredWork {
   std::string_view details, labels, batch;
 };
 
-/// This reads and writes the table directly. PostgreSQL has a subclass that reads ahead.
+/// This class reads and writes the table directly. The subclass postgres::ReadAhead adds a cache.
 class Lines : public Transaction::Participant {
  public:
   using Visit = std::function<void(std::size_t index, const StoredWork&)>;
   using Participant::Participant;
 
-  /// It must be told of every change to a line but a claim, and of every stream that is deleted.
+  /// Call `hear` for every change to a line except a claim, and `forget_stream` for every deleted stream.
   virtual void hear(const feeder::News& /*news*/) {}
   virtual void forget_stream(StreamId /*stream*/) {}
   void forget() noexcept override {}
 
-  /// These are the calls of feeder::Source.
+  /// These implement the calls of the same names in feeder::Source.
   virtual void expect(std::span<const PageWanted> /*pages*/) {}
   virtual std::vector<feeder::Row> page(PageWanted wanted);
   /// Visits the work of each job that is about to be claimed, in no set order.
@@ -40,7 +40,7 @@ class Lines : public Transaction::Participant {
 
 /// Reads the columns rank, job, sort, cost, estimate_us, attempts, failures and losses.
 feeder::Row row_in(StreamId stream, const Statement& row);
-/// Reads the columns of op::read_work, from that one on.
+/// Reads the columns of op::read_work, starting at the column `first`.
 StoredWork work_in(const Statement& row, int first);
 std::vector<std::vector<feeder::Row>> read_pages(Database& database, std::span<const PageWanted> wanted);
 

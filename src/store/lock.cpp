@@ -10,7 +10,7 @@ namespace fairfeed::store {
 
 using namespace std::chrono_literals;
 
-// The name is not shown, as it may have a password in a form that is not known here.
+// The message leaves out the name, which may hold a password in a form that we cannot recognise and hide.
 void check_queue_name(std::string_view flag, const std::string& queue) {
   if (is_url(queue) ||
       (!queue.starts_with("postgresql:") && !queue.starts_with("postgres:") &&

@@ -1,4 +1,4 @@
-// A queue, in a folder or in PostgreSQL, that this process alone may change for as long as it holds it.
+// An exclusive lock on a queue, in a folder or in PostgreSQL. Only the holder may change the queue.
 #pragma once
 
 #include <memory>
@@ -10,21 +10,21 @@
 
 namespace fairfeed::store {
 
-/// Throws text::InputError for a URL of anything but PostgreSQL, which would otherwise be made a folder.
+/// Throws text::InputError if `queue` looks like a URL but not PostgreSQL's. It would be taken for a folder.
 void check_queue_name(std::string_view flag, const std::string& queue);
 
-/// The queue is made if it is absent. Each is empty if a server or a run keeps it.
+/// Each factory creates the queue if it is absent, and returns nothing if a server or a run holds the lock.
 class QueueLock {
  public:
-  /// It waits its turn among other commands.
+  /// Takes the lock for a command. It waits for other commands, and up to `patience` for a server or a run.
   static std::optional<QueueLock> for_a_command(const std::string& queue, std::chrono::milliseconds patience);
 
-  /// A folder must exist.
+  /// Takes the lock for `fairfeed run`. If `queue` is a folder, that must already exist.
   static std::optional<QueueLock> for_a_run(const std::string& queue);
 
   [[nodiscard]] Database& database() { return lease_ ? lease_->database() : database_.value(); }
 
-  /// Long enough to outwait a holder that has just been killed.
+  /// Returns how long the lock can stay held after its holder is killed.
   static std::chrono::milliseconds time_to_let_go(const std::string& queue);
 
  private:

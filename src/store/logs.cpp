@@ -22,7 +22,7 @@ fs::path FileLogs::path_of(LogId log) const {
          (std::to_string(id) + "." + std::to_string(log.attempt));
 }
 
-// A server may be deleting them meanwhile.
+// A server may be deleting logs meanwhile, so a folder that has vanished is no error.
 void FileLogs::for_each(const std::function<void(LogId)>& visit, JobId after) const {
   const auto entries_of = [](const fs::path& folder) {
     std::error_code error;
@@ -78,7 +78,7 @@ void TableLogs::append(LogId log, std::int64_t at, std::string_view bytes) {
       .post(log.job, log.attempt, at + std::ssize(bytes), Blob{bytes});
 }
 
-// The rows that end within reach; or if there are none, the one that goes past it.
+// Reads the rows that end within `most` bytes of `offset`, or else part of the one row that ends later.
 std::string TableLogs::read(LogId log, std::int64_t offset, std::size_t most) const {
   std::string bytes;
   const auto take = [&](const Statement& row) {

@@ -22,15 +22,15 @@ class Logs {
 
   [[nodiscard]] virtual std::int64_t size(LogId log) const = 0;
 
-  /// `at` is its size.
+  /// Appends to a log. `at` must be the log's current size.
   virtual void append(LogId log, std::int64_t at, std::string_view bytes) = 0;
 
-  /// Up to `most` bytes; none only at its end.
+  /// Returns up to `most` bytes from `offset`. The result is empty only at the end of the log.
   [[nodiscard]] virtual std::string read(LogId log, std::int64_t offset, std::size_t most) const = 0;
   virtual void remove(JobId job, int attempts) = 0;
 };
 
-/// A file for each attempt that prints anything, which a worker on the queue's machine writes by itself.
+/// Keeps a file for each attempt that prints anything. A worker on the queue's machine writes it directly.
 class FileLogs final : public Logs {
  public:
   explicit FileLogs(const std::filesystem::path& queue) : folder_(queue / "logs") {}
@@ -47,7 +47,7 @@ class FileLogs final : public Logs {
   std::filesystem::path folder_;
 };
 
-/// In the database, where every server can read them.
+/// Keeps logs in the table `log`, where every server can read them.
 class TableLogs final : public Logs {
  public:
   explicit TableLogs(Transaction& transaction) : transaction_(transaction) {}

@@ -17,7 +17,7 @@ std::optional<WallTime> time_or_null(const Statement& row, int column) {
   return row.is_null(column) ? std::nullopt : std::optional{time_in(row, column)};
 }
 
-// The row is id, user, batch and submitter.
+// The row's columns are id, user, batch and submitter.
 bool passes(const Statement& row, const Filter& filter) {
   return (filter.user.empty() || row.text(1) == filter.user) &&
          (filter.batch.empty() || row.text(2) == filter.batch) &&
@@ -69,7 +69,7 @@ std::vector<JobRecord> Lookup::jobs(JobIds ids) const {
   return all;
 }
 
-// It asks for a few first, as those may be enough.
+// The first query is for only a few jobs, because heavy jobs may fill the slice by themselves.
 std::vector<JobRecord> Lookup::take_slice(JobIds& ids) const {
   std::vector<JobRecord> slice;
   std::size_t weight = 0;
@@ -196,7 +196,7 @@ Scan Lookup::scan_back(const Filter& filter, JobId before, std::size_t reach) co
   return scan_with(transaction_.read(query), filter, before, reach);
 }
 
-// A job's last attempt has its verdict, and comes first.
+// A job's last attempt holds its verdict, and is the first of its rows in this order.
 Scan Lookup::scan_back_ended(State state, JobId before, std::size_t reach) const {
   const std::int64_t verdict = static_cast<int>(state) - static_cast<int>(State::running);
   Scan found;
@@ -221,7 +221,7 @@ std::vector<JobId> Lookup::mentioning(JobIds ids, std::string_view part) const {
   return found;
 }
 
-// In each line it skips from one priority's first job to the next priority's.
+// In each stream, this skips from the first job of one priority to the first job of the next.
 std::map<std::string, JobRecord> Lookup::oldest_waiting(std::span<const std::string> users) const {
   struct Probe {
     std::size_t user;
@@ -320,7 +320,7 @@ JobId Lookup::before_latest_attempts(std::size_t count) const {
                    .value_or(0)};
 }
 
-// A job's attempts count as one, from the first start.
+// A job's attempts are merged into one run, with the earliest start and the total run time.
 void Lookup::history(WallTime since, JobId after,
                      const std::function<void(const JobRecord&, WallTime, core::Duration)>& visit) const {
   Statement query = transaction_.database().scan(R"sql(

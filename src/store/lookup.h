@@ -1,4 +1,4 @@
-// Questions about a queue's jobs. Each reads a bounded number of rows, in a few round trips.
+// Read-only queries about a queue's jobs. Each reads a bounded number of rows, in a few round trips.
 #pragma once
 
 #include <functional>
@@ -19,12 +19,12 @@ namespace fairfeed::store {
 struct Filter {
   std::string user;
   std::string batch;
-  std::string visible_to;  ///< the job's user or its submitter
+  std::string visible_to;  ///< This matches either the job's user or its submitter.
 };
 
 struct Scan {
   std::vector<JobId> jobs;
-  std::optional<JobId> next;  ///< to go on after, unless it reached the end
+  std::optional<JobId> next;  ///< The id to continue from. It is absent if the scan reached the end.
 };
 
 struct Hold {
@@ -50,7 +50,7 @@ struct Keyed {
   std::string submitter;
 };
 
-/// An answer about several jobs leaves out those that do not exist, and keeps the order of the rest.
+/// A query for several jobs leaves out those that do not exist, and keeps the order of the rest.
 class Lookup {
  public:
   Lookup(Transaction& transaction, Claims& claims) : transaction_(transaction), claims_(claims) {}
@@ -60,12 +60,12 @@ class Lookup {
 
   /// Finds a job by the id that its file gave it.
   [[nodiscard]] std::optional<JobId> job_named(const std::string& name) const;
-  /// Reads the first of those jobs, as many as make one slice of work, and leaves the others in `ids`.
+  /// Reads jobs from the front of `ids` until they make one slice of work, and leaves the rest in `ids`.
   [[nodiscard]] std::vector<JobRecord> take_slice(JobIds& ids) const;
 
   [[nodiscard]] std::vector<JobId> matching(JobIds ids, const Filter& filter) const;
 
-  /// By user and key, the stored jobs that have the same as one of these.
+  /// Returns the stored jobs that have the same user and key as one of `jobs`, indexed by user and key.
   [[nodiscard]] std::map<std::pair<std::string, std::string>, Keyed> with_keys_of(
       std::span<const JobRecord> jobs) const;
 
@@ -74,55 +74,55 @@ class Lookup {
   [[nodiscard]] const Claim* claim(JobId id) const { return claims_.find(id); }
   [[nodiscard]] std::vector<Claim> all_claims() const { return claims_.all(); }
 
-  /// Empty for a job that is held only as an arrival.
+  /// Returns the job's row in `held`. An arrival that has not been admitted counts as held, but has no row.
   [[nodiscard]] std::optional<Hold> hold(JobId id) const;
 
   [[nodiscard]] bool has_held() const;
-  /// By user.
+  /// Returns each user's number of running jobs, and their total run time so far.
   [[nodiscard]] std::map<std::string, Running> running(WallTime now) const;
 
-  /// Those that match among the next `reach` jobs, oldest first. Some may be staged.
+  /// Returns the matches among the next `reach` jobs after `after`, oldest first. Some may be staged.
   [[nodiscard]] Scan scan(const Filter& filter, JobId after, std::size_t reach) const;
 
-  /// The same going back, newest first.
+  /// Returns the matches among the `reach` jobs before `before`, newest first.
   [[nodiscard]] Scan scan_back(const Filter& filter, JobId before, std::size_t reach) const;
 
-  /// Those that ended in that state, among the `reach` attempts of earlier jobs, newest first.
+  /// Returns the jobs before `before` that ended in `state`, newest first. It reads at most `reach` attempts.
   [[nodiscard]] Scan scan_back_ended(State state, JobId before, std::size_t reach) const;
 
-  /// Those whose user, batch, key or the start of whose command has the text, in either case.
+  /// Returns the jobs whose user, batch, key or start of command contains `part`, ignoring case.
   [[nodiscard]] std::vector<JobId> mentioning(JobIds ids, std::string_view part) const;
 
-  /// For each user, the oldest of the first jobs at their priorities.
+  /// Returns each user's oldest queued job, judging only by the first job of each stream and priority.
   [[nodiscard]] std::map<std::string, JobRecord> oldest_waiting(std::span<const std::string> users) const;
 
-  /// How many of those jobs each user has.
+  /// Returns how many of these jobs each user has.
   [[nodiscard]] std::map<std::string, std::int64_t> count_by_user(JobIds ids) const;
 
-  /// Of those jobs, and of all that their users have waiting.
+  /// Returns the highest priority among these jobs and all the queued jobs of their users.
   [[nodiscard]] std::optional<std::int64_t> top_priority(JobIds ids) const;
 
-  /// Those of that grouping that have a job waiting; of any user if `user` is empty.
+  /// Returns the streams of `grouping` that have a queued job. An empty `user` matches every user.
   [[nodiscard]] std::vector<StreamRecord> streams(std::int64_t grouping, const std::string& user,
                                                   std::int64_t limit = INT64_MAX) const;
 
-  /// Returns the first jobs of each of those lines.
+  /// Returns the queued jobs of each wanted page.
   [[nodiscard]] std::vector<std::vector<feeder::Row>> pages(std::span<const feeder::PageWanted> wanted) const;
-  /// The names of the resources that any job which is waiting or held needs.
+  /// Returns the names of the resources that any queued or held job needs.
   [[nodiscard]] std::set<std::string> needed_resources() const;
 
   [[nodiscard]] std::int64_t ahead_in_stream(const JobRecord& job, std::int64_t most) const;
 
-  /// The jobs after this one have at most so many attempts.
+  /// Returns a job id such that all later jobs together have at most `count` attempts.
   [[nodiscard]] JobId before_latest_attempts(std::size_t count) const;
 
-  /// The jobs after that one that started since then and have ended, oldest first.
+  /// Visits the finished jobs with ids over `after` that started at or after `since`, oldest first.
   void history(
       WallTime since, JobId after,
       const std::function<void(const JobRecord&, WallTime started, core::Duration ran)>& visit) const;
 
  private:
-  // Visits the row of each that exists, with its index.
+  // Visits the row of each job that exists, with the job's index in `ids`.
   void read_jobs(JobIds ids, const std::function<void(std::size_t, const Statement&)>& visit) const;
 
   Transaction& transaction_;

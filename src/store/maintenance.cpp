@@ -38,7 +38,7 @@ bool Maintenance::has_work() const {
          uploads_.may_have_work() || lifecycle_.next_release().value_or(WallTime::max()) <= lifecycle_.now();
 }
 
-// It frees or fails the jobs that come after those that have ended.
+// Unblocks or fails the jobs that wait for those in the table `ended`.
 void Maintenance::tell_dependents() {
   const std::vector<JobId> ended =
       ids_from(transaction().read("SELECT job FROM ended ORDER BY job LIMIT $1").with(rows_at_once));
@@ -65,7 +65,7 @@ void Maintenance::tell_dependents() {
   std::erase_if(held, [](const auto& entry) { return entry.second != State::held; });
 
   std::map<JobId, std::int64_t> freed;
-  std::map<JobId, JobId> doomed;  // and by which
+  std::map<JobId, JobId> doomed;  // each job that must fail, and the awaited job that is the cause
   for (std::size_t index = 0; index < ended.size(); ++index) {
     const State state = states.at(ended[index]);
     bool all_are_told = dependents[index].size() < each;
@@ -106,7 +106,7 @@ void Maintenance::begin_regrouping() {
       });
 }
 
-// A job that still has no place goes back where it was, which is before the point that has been reached.
+// A job that the policy cannot place may rejoin its old stream, but behind the scan, so it is not read again.
 bool Maintenance::regroup() {
   std::vector<PageWanted> wanted;
   for (std::size_t rows = 0; rows < rows_at_once && !old_streams_.empty(); old_streams_.pop_front())
@@ -141,8 +141,8 @@ std::vector<Maintenance::Old> Maintenance::find_old(WallTime ended_before, JobId
   return old;
 }
 
-// A stream must not be deleted before the feeder has heard that it is empty, nor a job before the marked jobs
-// that come after it have heard how it ended.
+// A stream must not be deleted before the feeder learns that it is empty. A job must not be deleted while
+// marked jobs (see dependencies.h) may still need to learn how it ended.
 bool Maintenance::may_delete() const {
   return !tables_.streams.has_news() && !dependencies_.may_have_marked();
 }

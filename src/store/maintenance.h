@@ -1,4 +1,4 @@
-// What a queue does for itself, in slices that are short enough to keep nobody waiting.
+// A queue's background work, cut into slices that are short enough not to delay requests.
 #pragma once
 
 #include <deque>
@@ -16,25 +16,25 @@ class Maintenance final : Transaction::Participant {
 
   /// Does a slice of each task that moves jobs: uploads, dependencies, held jobs and regrouping.
   void work();
-  /// Whether that has anything to do now. It does not ask the database.
+  /// Returns whether `work` has anything to do now. It does not query the database.
   [[nodiscard]] bool has_work() const;
 
-  /// Starts moving the queued jobs out of the streams of earlier policies, the first of each line first.
+  /// Starts moving the queued jobs out of the streams of earlier policies, from the front of each stream.
   void begin_regrouping();
-  /// Moves a slice of those, and returns whether there are more.
+  /// Moves a slice of those jobs to their new streams, and returns whether there are more.
   bool regroup();
 
   struct Old {
     JobId job{};
     int attempts = 0;
   };
-  /// Returns the jobs that ended before that time, among a slice of those with ids over `after`. It only
-  /// reads. It moves `after` on, or at the end back to the start.
+  /// Returns the jobs that ended before `ended_before`, among a slice of those with ids over `after`. It
+  /// writes nothing. It advances `after`, or resets it to zero when there are no more jobs.
   std::vector<Old> find_old(WallTime ended_before, JobId& after) const;
-  /// Whether old jobs may be deleted just now.
+  /// Returns whether it is safe to call `delete_old` now.
   [[nodiscard]] bool may_delete() const;
-  /// Deletes a slice of the jobs and events from before that time, or of the empty streams. It tells of each
-  /// job with its number of attempts, and returns whether there may be more.
+  /// Deletes a slice of the jobs and events that are older than `before`, or of the empty streams. It calls
+  /// `deleted` with each job and its number of attempts, and returns whether there may be more.
   bool delete_old(WallTime before, const std::function<void(JobId, int)>& deleted);
 
  private:

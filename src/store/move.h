@@ -5,10 +5,10 @@
 
 namespace fairfeed::store {
 
-/// It refers to the caller's records, so it lasts only for one call.
+/// A Move points into the caller's records, so it is valid only for one call.
 struct Lifecycle::Move {
   std::string_view user;
-  feeder::Row row;  ///< Its id and its tries, and its place if it is to be queued.
+  feeder::Row row;  ///< The job's id and attempt counts, and its place if it is to be queued.
 
   State from{};
   Position position;  ///< Where it was queued.
@@ -17,8 +17,8 @@ struct Lifecycle::Move {
   State to{};
   const job::Outcome* outcome = nullptr;  ///< The attempt that has ended, if it was running.
   std::string reason;                     ///< Why it ends, if it was not running.
-  std::string_view holder;                ///< Who has it, if it starts.
-  WallTime until;                         ///< It is held until then, and until the `awaited` jobs are done.
+  std::string_view holder;                ///< The holder of its lease, if it starts.
+  WallTime until;                         ///< A held job waits for this time and for the `awaited` jobs.
   std::vector<JobId> awaited;
   std::size_t comes_after = 0;  ///< How many jobs it comes after, including those that are done.
 };

@@ -1,12 +1,12 @@
-// A round trip to PostgreSQL costs as much as dozens of rows, so its form of an operation takes an array for
-// each parameter, even for one job. Its rows are named a, b, c and so on. A query gets one more array, of the
-// indexes `i`, and returns those as its last column.
+// A round trip to PostgreSQL costs as much as dozens of rows, so the PostgreSQL form of an operation takes an
+// array for each parameter, even for one job. The unnested parameters are named a, b, c and so on. A query
+// gets one more array, of the indexes `i`, and returns the index as its last column.
 //
-// A queue's tables swell and empty faster than their statistics follow, so these forms leave the planner no
-// choice. OFFSET 0 keeps a subquery from being merged into a join, and each row is found through an index.
+// A queue's tables grow and empty faster than their statistics are updated, so these forms leave the planner
+// no choice. OFFSET 0 keeps a subquery from being merged into a join, so each row is found through an index.
 //
-// In SQLite, `+ 0` after LIMIT spares preparing the statement again for each value, and OR FAIL spares a
-// journal for undoing the one statement.
+// In SQLite, `+ 0` after LIMIT avoids preparing the statement again for each value, and OR FAIL avoids the
+// cost of a statement journal.
 #include "store/operations.h"
 
 #define FOR_EACH(given, query) \

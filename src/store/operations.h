@@ -1,4 +1,4 @@
-// The statements that are run for each of many jobs. Beside each are its parameters, in order.
+// The statements that are run for each of many jobs. The comment beside each lists its parameters in order.
 #pragma once
 
 #include "store/driver.h"

@@ -1,4 +1,4 @@
-// Numbers and texts, one after another in one blob. Queues store this format, so it never changes.
+// Packs numbers and strings one after another into a blob. Queues store this format, so it never changes.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace fairfeed::store {
 
-/// Seven bits to a byte, lowest first, with the sign in the lowest bit.
+/// Appends a zigzag varint: seven bits to a byte, lowest first, with the sign in the lowest bit.
 inline void pack(std::string& bytes, std::int64_t number) {
   std::uint64_t bits = static_cast<std::uint64_t>(number) << 1U ^ (number < 0 ? UINT64_MAX : 0);
   for (; bits >= 0x80; bits >>= 7U) bytes += static_cast<char>(bits | 0x80U);

@@ -16,7 +16,7 @@
 namespace fairfeed::store {
 namespace {
 
-// New jobs would be given those ids, and their users would read what others' jobs printed.
+// Refuses logs with ids over `last_job`. New jobs would get those ids, and show other users' output.
 void refuse_logs_after(const std::string& folder, std::int64_t last_job) {
   const auto refuse = [&](LogId log) {
     throw text::InputError(

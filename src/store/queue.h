@@ -12,12 +12,12 @@ bool is_url(std::string_view queue);
 
 bool holds_a_queue(const std::string& queue);
 
-/// Creates or migrates the queue as needed. Every commit on it is synced to disk.
-/// Throws text::InputError, having changed nothing, for what is not a queue or is from a newer release.
+/// Opens a queue, and creates or migrates it as needed. Every commit is synced to disk. Throws
+/// text::InputError, having changed nothing, if the database is not a queue or is from a newer release.
 Database open_queue(const std::string& queue);
 
-/// Opens a queue in the empty folder `to` that nobody needs after a crash. It starts as a copy of the queue
-/// `from`, if there is one, without its logs.
+/// Opens a throwaway queue, whose commits are not synced, in the empty folder `to`. If the queue `from`
+/// exists, the new one starts as a copy of it, without its logs.
 Database open_scratch_queue(const std::filesystem::path& to, const std::string& from = {});
 
 }  // namespace fairfeed::store

@@ -9,7 +9,7 @@ std::int64_t period_of(WallTime time) { return time.time_since_epoch() / std::ch
 
 }  // namespace
 
-// The next period is for a leader whose clock is a little behind the last one's.
+// The next period is searched too, in case this leader's clock is a little behind the previous leader's.
 std::optional<std::string> Receipts::find(std::string_view name, WallTime now) const {
   std::optional<std::string> reply;
   transaction_.read("SELECT reply FROM receipt WHERE period IN ($1 - 1, $1, $1 + 1) AND name = $2")

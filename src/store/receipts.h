@@ -1,4 +1,5 @@
-// The replies to recent requests that must not take effect twice, for a client that lost one and asks again.
+// A receipt is the stored reply to a request. If a client repeats the request, it gets that reply again, and
+// the request does not take effect twice.
 #pragma once
 
 #include <optional>
@@ -10,7 +11,7 @@
 
 namespace fairfeed::store {
 
-/// Each is kept for at least ten minutes. They are stored by period, so that the old ones lie together.
+/// A receipt is kept for at least ten minutes. Rows are keyed by ten-minute period, so old ones are adjacent.
 class Receipts {
  public:
   explicit Receipts(Transaction& transaction) : transaction_(transaction) {}
@@ -18,7 +19,7 @@ class Receipts {
   [[nodiscard]] std::optional<std::string> find(std::string_view name, WallTime now) const;
   void keep(std::string_view name, std::string_view reply, WallTime now);
 
-  /// Deletes a slice of the old ones, and returns whether there were any.
+  /// Deletes a slice of the expired receipts, and returns whether there were any.
   bool forget(WallTime now);
 
  private:

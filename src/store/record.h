@@ -23,7 +23,7 @@ inline std::size_t weight_of(const job::Spec& job) {
   for (const auto& [name, value] : job.labels) bytes += name.size() + value.size();
   return 3 + job.after.size() + bytes / 256;
 }
-/// This is about ten milliseconds of work.
+/// Long work is done in slices of this weight. One slice takes about ten milliseconds.
 inline constexpr std::size_t weight_of_a_slice = 3'000;
 
 /// The key of a queued job's row in the table `waiting`.
@@ -47,7 +47,7 @@ struct Location {
 };
 
 struct JobRecord : job::Spec {
-  /// The time from which it counts as waiting.
+  /// Returns the time from which the job counts as waiting.
   [[nodiscard]] WallTime ready() const { return std::max(submitted, at.value_or(submitted)); }
   [[nodiscard]] feeder::Place place() const { return {priority, id, sort}; }
 
@@ -70,18 +70,18 @@ struct AttemptRecord {
   std::optional<WallTime> ended;
 };
 
-/// What the policy in force makes of a job.
+/// Where the current policy puts a job, and what it charges for it.
 struct Placement {
   std::vector<std::string> keys;  ///< These lead to its leaf in the policy's tree.
   std::int64_t sort = 0;
   core::Cost cost;
   core::Duration estimate{};
-  Resources need;  ///< What it needs of a worker.
+  Resources need;  ///< The resources that the job needs from a worker.
 };
-/// Returns nothing for a job that the policy has no place for. Such a job waits for another policy.
+/// Places a job, or returns nothing if the policy has no place for it. Such a job waits for another policy.
 using Placer = std::function<std::optional<Placement>(const job::Spec&)>;
 
-/// A stream's keys end with its user, its need and its grouping. The user is empty in a run's streams.
+/// Returns a stream's user, which is empty in a run. The last three keys are the user, need and grouping.
 inline const std::string& user_of_stream(const std::vector<std::string>& keys) {
   return keys.at(keys.size() - 3);
 }

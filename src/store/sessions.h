@@ -1,4 +1,4 @@
-// Who is signed in to the dashboard. Each is a row of the settings, named by the hash of its secret.
+// The dashboard's sign-in sessions. Each is a row of the table `setting`, named by the hash of its secret.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,7 @@ struct Session {
   std::string name;
   Role role = Role::user;
   bool any_user = false;
-  bool is_link = false;  ///< its secret is only good for beginning a session
+  bool is_link = false;  ///< this is a sign-in link, whose secret can only start a session
   WallTime until;
 };
 
@@ -23,13 +23,13 @@ class Sessions {
  public:
   explicit Sessions(Transaction& transaction) : transaction_(transaction) {}
 
-  /// It removes those that have run out by `now`, and the oldest of a caller who has too many.
+  /// Stores a session. It also deletes the expired sessions, and this caller's oldest if there are too many.
   void add(const std::string& hash, const Session& session, WallTime now);
 
-  /// It may have run out.
+  /// Returns the session with this hash, even if it has expired.
   [[nodiscard]] std::optional<Session> find(const std::string& hash) const;
 
-  /// False if there was none.
+  /// Deletes a session. Returns false if there was none.
   bool remove(const std::string& hash);
   void remove_those_of(const std::string& caller);
 

@@ -12,13 +12,13 @@ namespace fairfeed::store {
 std::optional<std::string> read_setting(Database& database, std::string_view name);
 void write_setting(Database& database, std::string_view name, std::string_view value);
 
-/// Whether a server, or one of its commands, has changed the queue. `run` must then leave it alone.
+/// Returns whether a server, or one of its commands, has changed the queue. If so, `run` must not use it.
 bool is_shared(Database& database);
 
 struct Member {
   std::optional<double> share;
   bool paused = false;
-  job::Labels labels;  ///< Each of their jobs gets these.
+  job::Labels labels;  ///< Each of the user's jobs gets these labels.
 };
 std::map<std::string, Member> read_members(Database& database);
 void write_member(Database& database, const std::string& user, const Member& member);

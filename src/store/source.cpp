@@ -30,7 +30,7 @@ std::vector<feeder::News> Source::news() {
   return found;
 }
 
-// There is news of each of a user's streams when they are paused or resumed.
+// Pausing or resuming a user makes news of each of their streams, which keeps `paused_` up to date.
 void Source::hear(const feeder::News& news) {
   if (options_.is_paused(user_of_stream(news.keys))) {
     paused_.insert(news.stream);

@@ -1,4 +1,4 @@
-// A queue as the feeder's Source. Its commit also carries the requests that came before it in the turn.
+// Adapts a Store to feeder::Source. Its commit also commits the writes of the requests earlier in the turn.
 #pragma once
 
 #include <set>

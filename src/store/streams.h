@@ -1,6 +1,6 @@
-// The table `stream`, and the news of the streams that the feeder has yet to hear.
+// The table `stream`, and the changes to streams, called news, that the feeder has not yet been told of.
 //
-// Only one process changes a queue's lines at a time, so the news need not pass through the disk.
+// Only one process changes a queue at a time, so the news is kept in memory and never stored.
 #pragma once
 
 #include <map>
@@ -17,23 +17,23 @@ namespace fairfeed::store {
 /// might put a job in another stream, and only the streams of the current grouping are fed.
 class Streams final : Transaction::Participant {
  public:
-  /// With `are_by_user`, each stream holds the jobs of one user, whatever the policy goes by.
+  /// If `are_by_user` is true, each stream holds one user's jobs, whatever labels the policy divides by.
   Streams(Transaction& transaction, bool are_by_user) : Participant(transaction), are_by_user_(are_by_user) {}
 
   static constexpr std::int64_t no_grouping = -1;
   void set_grouping(std::int64_t number);
   [[nodiscard]] std::int64_t grouping() const { return grouping_; }
 
-  /// Gives each job the placement at its index, and the stream for that, which is made if it is absent. A job
-  /// with no placement, or any job while there is no grouping, goes to a stream that is never fed.
+  /// Gives each job the placement with the same index, and the matching stream, which is created if needed. A
+  /// job with no placement, or any job while there is no grouping, goes to a stream that is never fed.
   void assign(std::span<JobRecord> jobs, std::span<const std::optional<Placement>> placements);
 
-  /// Deletes the empty streams with ids over `after`, up to `last`. Whoever keeps anything for a stream
-  /// learns of them from `take_deleted`, even if the deletion is rolled back.
+  /// Deletes the empty streams with ids over `after`, up to `last`. `take_deleted` then returns their ids,
+  /// even if the deletion is rolled back, so that callers can drop what they cache for them.
   void delete_empty(StreamId after, StreamId last);
   std::vector<StreamId> take_deleted() { return std::exchange(deleted_, {}); }
 
-  /// News outlasts the rollback of a savepoint, since news of nothing does no harm.
+  /// Notes that a job joined a stream. The note survives a savepoint's rollback, which does no harm.
   void note_joined(StreamId stream, feeder::Place place);
   void note_changed(StreamId stream) { news_[stream].stale = true; }
   [[nodiscard]] bool has_news() const { return !news_.empty(); }
@@ -60,8 +60,8 @@ class Streams final : Transaction::Participant {
   std::unordered_map<std::string, StreamId> ids_;  // by keys
   std::vector<StreamId> deleted_;
   std::map<StreamId, feeder::News> news_;
-  std::map<std::string, std::shared_ptr<const Resources>, std::less<>>
-      needs_;  // so that streams share a copy
+  // Streams with the same need share one copy of it.
+  std::map<std::string, std::shared_ptr<const Resources>, std::less<>> needs_;
 };
 
 }  // namespace fairfeed::store

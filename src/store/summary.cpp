@@ -11,8 +11,8 @@ namespace {
 using core::Duration;
 using job::Verdict;
 
-// Users in the order first seen. Tables are scanned in their own order and grouped here, which spares the
-// database a sort of every job.
+// Collects users in the order first seen. Tables are scanned in key order and grouped here, so that the
+// database need not sort every job.
 class Users {
  public:
   struct User {

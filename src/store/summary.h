@@ -13,8 +13,8 @@
 
 namespace fairfeed::store {
 
-/// A wait runs from a job's submission to its first start; `finish`, from the queue's first submission to the
-/// end of the user's last job. Percentiles are by nearest rank.
+/// One user's results. A wait is the time from a job's submission to its first start. `finish` is the time
+/// from the queue's first submission to the end of the user's last job. Percentiles are by nearest rank.
 struct UserTally {
   std::string user;
   std::int64_t jobs = 0;
@@ -28,17 +28,17 @@ struct UserTally {
   [[nodiscard]] std::int64_t left() const { return jobs - done - failed; }
 };
 
-/// Every user, in the order first seen.
+/// Returns the results of every user, in the order of their first jobs.
 std::vector<UserTally> tally_users(Database& database);
 
-/// The same without the waits, which take a sort.
+/// Returns the same as `tally_users` without the waits, which are slow because they need a sort.
 std::vector<UserTally> count_users(Database& database);
 
-/// Visits every stream that ever had a job, and says whether it has one queued or held.
+/// Visits every stream, and says whether it has a job queued or held.
 void for_each_stream(Database& database,
                      const std::function<void(const std::vector<std::string>& keys, bool waiting)>& visit);
 
-/// A job that failed for good, and its last attempt. The views last for the call.
+/// A job that has failed, and its last attempt. The string views are valid only during the visit.
 struct Failure {
   std::string_view id;
   std::string_view user;

@@ -1,7 +1,7 @@
 // How many jobs each user has in each state, and how long those have run.
 //
-// The counts follow from the events. The table `tally` has them as of the event that the setting `tallied`
-// names, and the later events are folded into it from time to time.
+// The counts are derived from the events. The table `tally` has them as of the event whose number is in the
+// setting `tallied`. Later events are counted in memory, and folded into the table from time to time.
 #pragma once
 
 #include <deque>
@@ -36,18 +36,18 @@ struct Totals : Tally {
   std::int64_t users = 0;
 };
 
-/// It reads the database when it is first asked, and then keeps count in memory.
+/// The tallies are loaded from the database on first use, and then kept up to date in memory.
 class Tallies final : Transaction::Participant {
  public:
   Tallies(Transaction& transaction, Events& events) : Participant(transaction), events_(events) {}
 
-  /// Whether the table can be trusted. It cannot after an old release's run, or a salvage.
+  /// Returns whether the table is up to date. It is not after a salvage, or after a run by an old release.
   bool is_kept();
   /// Counts the queue's jobs afresh.
   void rebuild();
   /// Counts events that are about to be recorded.
   void count(std::span<const job::Event> events);
-  /// Makes sure that the table shows the events up to that number, so that they can be deleted.
+  /// Makes sure that the table includes the events up to `event`, so that they can be deleted.
   void fold_up_to(std::int64_t event);
 
   Tally of(const std::string& user) const;
@@ -70,9 +70,9 @@ class Tallies final : Transaction::Participant {
   mutable bool is_replayed_ = false;
   mutable bool has_all_ = false;
   mutable std::int64_t folded_ = 0;   // the number of the last event that the table shows
-  mutable std::int64_t commits_ = 0;  // since then
-  mutable std::unordered_map<std::string, Tally> unfolded_;  // what the table lacks
-  // These include what is unfolded. A status goes through them all, which a hash table would make slow.
+  mutable std::int64_t commits_ = 0;  // the number of commits since that event
+  mutable std::unordered_map<std::string, Tally> unfolded_;  // changes not yet in the table
+  // These totals include `unfolded_`. A status request scans them all, which is slow in a hash table.
   mutable std::deque<UserTotals> known_;
   mutable std::unordered_map<std::string_view, Tally*> known_by_user_;
 };

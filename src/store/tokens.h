@@ -1,4 +1,4 @@
-// The secrets that callers over TCP are known by. A queue stores only their hashes.
+// Tokens are the secrets that identify callers over TCP. A queue stores only their hashes.
 #pragma once
 
 #include <map>
@@ -12,7 +12,7 @@ namespace fairfeed::store {
 
 std::string make_token();
 
-/// A token has 256 random bits, so a plain hash is enough, and finding one by it tells nothing of another.
+/// Hashes a token. A token has 256 random bits, so a plain hash with no salt or stretching is enough.
 std::string hash_of(std::string_view token);
 
 /// The numbers are stored in queues, so they never change.
@@ -22,7 +22,7 @@ struct Token {
   std::int64_t id = 0;
   Role role = Role::user;
   std::string user;
-  std::string account;  ///< Its commands run as this account. Empty text stands for none.
+  std::string account;  ///< The Unix account that its jobs run as. An empty string means no account.
   bool any_user = false;
   job::WallTime created;
 };

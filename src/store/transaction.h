@@ -8,8 +8,8 @@
 
 namespace fairfeed::store {
 
-/// It begins at the first write. Whatever keeps a copy of the tables in memory registers itself here, so a
-/// rollback resets all of it, and whatever must follow a commit is registered here too.
+/// The transaction begins at the first write. Every in-memory copy of the tables registers as a Participant,
+/// so that a rollback resets them all. Actions that must follow a commit are registered here too.
 class Transaction {
  public:
   /// State in memory that mirrors the tables.
@@ -22,9 +22,9 @@ class Transaction {
     Participant& operator=(const Participant&) = delete;
     virtual ~Participant() { std::erase(transaction_.participants_, this); }
 
-    /// Writes what it has held back. This is called just before a commit.
+    /// Writes the participant's buffered changes. This is called just before a commit.
     virtual void save() {}
-    /// Drops all that it knows. This is called after a rollback.
+    /// Drops the participant's cached state. This is called after a rollback.
     virtual void forget() noexcept = 0;
 
    protected:
@@ -54,26 +54,24 @@ class Transaction {
 
   /// Runs `action` once the writes so far are on disk. A rollback drops it.
   void after_commit(std::function<void()> action) { actions_.push_back(std::move(action)); }
-  /// Runs `undo` if the writes so far are rolled back, whether to a savepoint or altogether. It must not
-  /// throw.
+  /// Runs `undo`, which must not throw, if the writes so far are rolled back, in full or to a savepoint.
   void on_rollback(std::function<void()> undo) { undos_.push_back(std::move(undo)); }
 
-  /// Each request has a savepoint, so that a refusal rolls back its own writes and nobody else's.
+  /// Begins a savepoint. Each request has one, so that refusing it rolls back only its own writes.
   void begin_savepoint();
   /// Each of these does nothing if there is no savepoint.
   void release_savepoint();
   void roll_back_savepoint();
   [[nodiscard]] bool has_savepoint() const { return savepoint_.has_value(); }
 
-  /// If a commit throws, call `roll_back`.
+  /// Commits, and runs the after-commit actions. If this throws, call `roll_back`.
   void commit();
-  /// The two halves of `commit`. Between them the caller may work in memory, such as on choosing the next
-  /// jobs.
+  /// These are the two halves of `commit`. Between them the caller may do work in memory.
   void begin_commit();
   void finish_commit();
   void roll_back() noexcept;
 
-  /// The number of commits so far, and the number of those that wrote anything.
+  /// `commits` returns the number of commits so far, and `writes` the number of those that wrote anything.
   [[nodiscard]] std::uint64_t commits() const { return commits_; }
   [[nodiscard]] std::uint64_t writes() const { return writes_; }
 

@@ -18,7 +18,7 @@ namespace {
 
 }  // namespace
 
-// It goes through the moves once for each table, so that PostgreSQL runs each operation only once.
+// This goes through the moves once for each table, so that PostgreSQL runs each operation only once.
 void Lifecycle::transition(std::span<const Move> moves) {
   if (moves.empty()) return;
   leave(moves);
@@ -61,8 +61,8 @@ void Lifecycle::leave(std::span<const Move> moves) {
     }
   }
   tables_.lines->leave(positions);
-  // The events keep how a retried job had ended. Its attempts stay as they are but for the verdict's sign.
-  // The row that stood for ending without a run was no attempt, and its number is needed for the next one.
+  // A retried job keeps its attempts, with the final verdict negated; the events still say how it had ended.
+  // The placeholder row of a job that ended without running is deleted, as the next attempt needs its number.
   for (const JobId job : retried) transaction().write(op::delete_unstarted_attempt).post(job);
   for (const JobId job : retried) transaction().write(op::overturn_verdict).post(job);
 }

@@ -82,7 +82,7 @@ std::set<JobId> Uploads::free_keys_of(JobIds jobs, std::optional<std::int64_t> o
   return freed;
 }
 
-// The uploads take turns, so a small one is not behind a large one.
+// The uploads take turns, so a small one does not wait behind a large one.
 bool Uploads::work(std::int64_t most) {
   if (!may_have_work_) return false;
   std::int64_t first = 0;

@@ -1,5 +1,5 @@
-// Submissions that are too large for one request. Their jobs are staged, part by part, where nobody sees
-// them. One row's change then commits them all, and they are admitted a slice at a time.
+// An upload is a submission that is too large for one request. Its jobs are staged over several requests, and
+// stay invisible. Changing one row then commits them all, and they are admitted a slice at a time.
 #pragma once
 
 #include <cstdint>
@@ -22,35 +22,35 @@ class Uploads final : Transaction::Participant {
   std::int64_t begin(const std::string& submitter);
   [[nodiscard]] std::int64_t count_open(const std::string& submitter) const;
 
-  /// Empty if there is no such upload of theirs.
+  /// Returns the upload's state, or nothing if the submitter has no such upload.
   [[nodiscard]] std::optional<UploadState> state(std::int64_t upload, const std::string& submitter) const;
   [[nodiscard]] bool has_staged(std::int64_t upload) const;
   void set_state(std::int64_t upload, UploadState state);
 
-  /// Of jobs that have just been inserted. If it returns a user, that one would have too many kinds of job,
-  /// and the caller must undo it.
+  /// Adds newly inserted jobs to an upload. If that would give a user too many kinds of job, it returns that
+  /// user instead, and the caller must roll back the insert.
   std::optional<std::string> stage(std::int64_t upload, std::span<const JobRecord> jobs);
 
-  /// If a job is staged in an upload other than `own` that is not committed, as when its client died,
-  /// discards that upload and takes the job's key away. Returns those jobs.
+  /// Clears the keys of those `jobs` that are staged in an uncommitted upload other than `own`, as when a
+  /// client died, and discards those uploads. Returns the jobs whose keys it cleared.
   std::set<JobId> free_keys_of(JobIds jobs, std::optional<std::int64_t> own);
 
-  /// Admits or deletes some staged jobs. True if there were any.
+  /// Admits or deletes up to `most` jobs of a committed or discarded upload. Returns whether it found any.
   bool work(std::int64_t most);
   [[nodiscard]] bool may_have_work() const { return may_have_work_; }
 
-  /// A submitter's uploads that have jobs of a user and are not committed, but for one.
+  /// Selects the uncommitted uploads of `submitter` that have jobs of `user`, except the upload `own`.
   struct Others {
     std::string submitter;
     std::string user;
     std::optional<std::int64_t> own;
   };
 
-  /// Discards those that have been left alone since then. Returns the earliest time that any was last added
-  /// to, which is long ago for one that is being deleted.
+  /// Discards the selected uploads that are idle since `untouched_since`. Returns the earliest time at which
+  /// any selected upload was last added to; one that was already discarded counts as time zero.
   std::optional<WallTime> discard_idle(const Others& others, WallTime untouched_since);
 
-  /// Discards those that were left open, and forgets those that are over.
+  /// Among the uploads idle since `untouched_since`, deletes the empty ones and discards the open ones.
   void expire(WallTime untouched_since);
 
  private:
@@ -59,7 +59,7 @@ class Uploads final : Transaction::Participant {
   Tables& tables_;
   Lifecycle& lifecycle_;
   const Lookup& lookup_ = tables_.lookup;
-  std::map<std::int64_t, Kinds::ByUser> kinds_;  // of the open ones, as far as this process has staged them
+  std::map<std::int64_t, Kinds::ByUser> kinds_;  // the streams staged by this process, by open upload
   std::int64_t last_served_ = 0;
   bool may_have_work_ = true;
 };

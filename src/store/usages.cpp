@@ -8,7 +8,7 @@ namespace {
 
 std::string journal_name_of(const std::string& basis) { return "usage " + basis; }
 
-// A path is a JSON list, so those below it lie between these two.
+// Returns the range of keys that holds the descendants of `path`, which is a JSON list.
 std::pair<std::string, std::string> below(const std::string& path) {
   const std::string open = path.substr(0, path.size() - 1);
   return {open + ',', open + '-'};
@@ -63,7 +63,7 @@ void Usages::note(const std::string& path, Change change) {
   known = change;
 }
 
-// Whether the journal replaces a row of the table, or has one above it made anew.
+// Returns whether a table row is obsolete: the journal has a newer entry, or one of its ancestors is `fresh`.
 bool Usages::is_void(std::string_view path) const {
   for (std::size_t comma = 0; (comma = path.find(',', comma + 1)) != std::string_view::npos;) {
     const auto above = changes_.find(std::string{path.substr(0, comma)} + ']');

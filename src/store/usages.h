@@ -1,4 +1,4 @@
-// The usage that a feeder saves, so that a restart forgives no one.
+// Stores the fair-share usage that a feeder saves, so that a restart does not reset it.
 #pragma once
 
 #include <map>
@@ -11,15 +11,15 @@
 
 namespace fairfeed::store {
 
-/// After a rollback of what it wrote, make another.
+/// If its writes are rolled back, construct a new object.
 class Usages {
  public:
-  /// `basis` names what the policy charges. Usage that was saved on another is not comparable.
+  /// `basis` names what the policy charges for. Usage that was saved on another basis is ignored.
   Usages(Database& database, std::string basis);
 
   [[nodiscard]] std::vector<core::Standing> read() const;
 
-  /// Within a transaction.
+  /// Stores the usage of these nodes. A transaction must be open.
   void save(std::span<const core::Standing> standings);
 
  private:
@@ -40,7 +40,7 @@ class Usages {
   std::map<std::string, Change> changes_;  // by encoded path
 };
 
-/// Within a transaction.
+/// Deletes the usage that was saved on any other basis. A transaction must be open.
 void forget_usage_not_on(Database& database, const std::string& basis);
 
 }  // namespace fairfeed::store

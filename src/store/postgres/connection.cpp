@@ -23,7 +23,7 @@ using Kind = DatabaseError::Kind;
 constexpr int oldest_server = 130'000;
 constexpr int binary = 1;
 
-// libpq's own complaint would quote the URL, or the part of a password that it took for something else.
+// The URL is checked here because libpq's own error would quote it, or a misparsed part of the password.
 void check_url(const std::string& url) {
   const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options{
       PQconninfoParse(url.c_str(), nullptr), PQconninfoFree};
@@ -41,7 +41,7 @@ void check_url(const std::string& url) {
       "that libpq knows. In a password, write @, / and % as %40, %2F and %25, or keep it in ~/.pgpass");
 }
 
-// The URL wins over these, as it comes last. With them, a link that is cut is noticed in seconds.
+// Settings in the URL override these defaults, which make a broken network link show up within seconds.
 pg_conn* connect_to(const std::string& url) {
   const char* timeout = std::getenv("PGCONNECT_TIMEOUT");  // NOLINT(concurrency-mt-unsafe): as libpq does
   const std::array<const char*, 9> keys{
@@ -89,7 +89,7 @@ Connection::Connection(const std::string& url)
   keep_waiting = [](std::chrono::milliseconds /*silence*/) { return true; };
 }
 
-// A pooler gives its client a process id of its own making.
+// Checks the server, and detects a pooler, which reports a process id that is not the backend's.
 void Connection::greet() {
   const char* encoding = PQparameterStatus(handle_.get(), "server_encoding");
   if (PQserverVersion(handle_.get()) < oldest_server || encoding == nullptr ||
@@ -152,12 +152,12 @@ std::vector<Rows> Connection::receive() {
   return results;
 }
 
-// Returns whether the statement is prepared first.
+// Sends one command, and returns whether a PREPARE was sent before it.
 bool Connection::send_one(Command& command) {
   const Parameters::Sent sent = command.parameters.to_send();
   const int count = static_cast<int>(sent.types.size());
   const std::vector<int> formats(sent.types.size(), binary);
-  if (pooled_ || command.sql.starts_with("FETCH")) {  // whose columns are those of the cursor of the moment
+  if (pooled_ || command.sql.starts_with("FETCH")) {  // a FETCH's columns depend on the cursor
     if (PQsendQueryParams(handle_.get(), command.sql.c_str(), count, sent.types.data(), sent.data.data(),
                           sent.sizes.data(), formats.data(), binary) == 0)
       lose(PQerrorMessage(handle_.get()));
@@ -227,8 +227,8 @@ Rows Connection::next_result() {
   }
 }
 
-// libpq reads what fits its buffer, which may be a part of a TLS record. No poll would tell of the rest,
-// which is inside OpenSSL and is at most 16 kB, or two more reads.
+// libpq reads only what fits its buffer, which may be part of a TLS record. The rest stays inside OpenSSL,
+// where poll cannot see it. It is at most 16 kB, so two more reads get it all.
 void Connection::take_input() {
   for (int reads = PQsslInUse(handle_.get()) != 0 ? 3 : 1; reads > 0; --reads) {
     if (PQconsumeInput(handle_.get()) == 0) lose(PQerrorMessage(handle_.get()));
@@ -249,7 +249,7 @@ void Connection::await(bool to_write) {
   }
 }
 
-// The socket is closed at once, so that the server lets go of what the transaction held.
+// The socket is closed at once, so that the server releases the transaction's locks.
 void Connection::lose(std::string_view cause) {
   const std::string message =
       fmt::format("{}: {}", name_, on_one_line(last_error_.empty() ? cause : last_error_));

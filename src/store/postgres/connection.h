@@ -1,4 +1,4 @@
-// One libpq connection: many statements in a round trip, waits that can be given up, and notifications.
+// One libpq connection, with pipelined statements, waits that can be abandoned, and notifications.
 #pragma once
 
 #include <chrono>
@@ -21,42 +21,42 @@ struct Command {
   Parameters parameters;
 };
 
-/// Each call throws a DatabaseError, which never has the password in it.
+/// Any call may throw a DatabaseError, whose message never contains the password.
 class Connection {
  public:
   /// Throws text::InputError for a URL that libpq would misread.
   explicit Connection(const std::string& url);
 
-  /// Sends them all before it waits. Outside a transaction they are one. It throws the first error.
+  /// Runs the commands in one round trip, as one transaction if none is open. Throws the first error.
   std::vector<Rows> exchange(std::vector<Command> commands);
-  /// The two halves of `exchange`. No other call may come between them.
+  /// These are the two halves of `exchange`. No other call may come between them.
   void send(std::vector<Command> commands);
   std::vector<Rows> receive();
 
-  /// Outside a transaction, a script must name the schema of each table.
+  /// Runs a script. Outside a transaction it must name each table's schema, as a pooler keeps no search path.
   void execute(const char* script);
 
-  /// Its URL, with no password.
+  /// Returns the URL without its password.
   [[nodiscard]] const std::string& name() const { return name_; }
 
-  /// On the server's side.
+  /// Returns whether the server has a transaction open on this connection.
   [[nodiscard]] bool in_transaction() const;
   [[nodiscard]] bool is_lost() const { return lost_; }
 
-  /// Behind a pooler it keeps nothing in its session, and so hears no notification.
+  /// Returns whether the connection goes through a pooler. If so, it has no session state or notifications.
   [[nodiscard]] bool is_pooled() const { return pooled_; }
   void listen(const std::string& channel);
 
-  /// When one who awaits a notification should look regardless. Behind a pooler that is soon, and the sooner
-  /// for having been busy lately.
+  /// Returns when to poll even if no notification comes. Behind a pooler, where none ever comes, that is
+  /// within 50 ms, and sooner if `last_busy` is recent.
   [[nodiscard]] std::chrono::steady_clock::time_point next_look(
       std::chrono::steady_clock::time_point last_busy) const;
 
-  /// The channels that have been notified since the last call. If there are none, it waits for one until
-  /// then, or until `other` is readable.
+  /// Returns the channels that have been notified since the last call. If there are none, it waits for a
+  /// notification, until the time `until`, or until the descriptor `other` is readable.
   std::set<std::string> notified(std::chrono::steady_clock::time_point until, int other = -1);
 
-  /// Asked ten times a second while the database is silent. If it says no, or throws, the connection is lost.
+  /// This is called every 100 ms while the database is silent. False, or a throw, drops the connection.
   std::function<bool(std::chrono::milliseconds silence)> keep_waiting;
 
  private:
@@ -71,20 +71,20 @@ class Connection {
   struct Sent {
     std::string sql;
     bool is_prepared_first = false;
-    bool is_wanted = true;  // by the caller
+    bool is_wanted = true;  // false for the settings that `send` adds itself
   };
 
   std::vector<Sent> sent_;
   std::string name_;
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;
-  std::unordered_map<std::string, std::string> prepared_;  // by text
+  std::unordered_map<std::string, std::string> prepared_;  // each prepared statement's name, by its SQL
   std::size_t names_used_ = 0;
-  std::string last_error_;  // a pooler may give one, and then hang up
+  std::string last_error_;  // a pooler may send an error, and then close the connection
   bool pooled_ = false;
   bool lost_ = false;
 };
 
-/// Makes the session, or the rest of the transaction, one for a queue.
+/// Returns the command that applies a queue's settings to the session, or only to the open transaction.
 Command settings_for(bool one_transaction);
 
 }  // namespace fairfeed::store::postgres

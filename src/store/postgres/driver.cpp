@@ -19,12 +19,11 @@ constexpr int rows_in_a_fetch = 2'000;
 struct Sql {
   std::string text;
   bool takes_arrays = false;
-  std::string table;  // empty if it may touch any
+  std::string table;  // empty if it may touch any table
 };
 
-/// Nothing is sent until an answer is needed. So a transaction is mostly one round trip, in which each
-/// operation runs once for all its rows. A request that reads nothing after it has written needs no
-/// savepoint.
+/// This driver sends nothing until a result is needed. So most transactions take one round trip, in which
+/// each operation runs once for all its rows. A request that never reads after writing sends no SAVEPOINT.
 class Remote final : public Driver {
  public:
   explicit Remote(const std::string& url) : connection(url) {}
@@ -67,7 +66,7 @@ class Remote final : public Driver {
 
   [[nodiscard]] bool in_transaction() const override { return in_transaction_; }
 
-  /// Of the one that is open; 0 if none is.
+  /// Returns the serial number of the open transaction, or 0 if none is open.
   [[nodiscard]] std::uint64_t transaction() const { return in_transaction_ ? transactions_ : 0; }
 
   void begin_savepoint() override { savepoint_at_ = posted_.size(); }
@@ -134,7 +133,7 @@ class Remote final : public Driver {
   }
   [[nodiscard]] std::size_t longest_name() const override { return limits::max_indexed_bytes; }
 
-  /// Sends the queries after what has been posted, and returns their results.
+  /// Sends the posted writes and then the queries, and returns the results of the queries.
   std::vector<Rows> ask(std::vector<Command> queries) {
     std::vector<std::size_t> checked;
     std::vector<Command> commands = take_posted(&checked);
@@ -152,7 +151,7 @@ class Remote final : public Driver {
   }
   void add(Command command) { posted_.push_back({std::move(command)}); }
 
-  // A row joins its operation's earlier rows, unless it would pass a statement on the same table.
+  // A row is batched with its operation's earlier rows, unless that would reorder writes to one table.
   void post(const std::shared_ptr<const Sql>& sql, Values values, bool one_row) {
     const auto is_in_the_way = [&](const Posted& other) {
       return !other.sql || other.sql->table.empty() || sql->table.empty() || other.sql->table == sql->table;
@@ -172,7 +171,7 @@ class Remote final : public Driver {
 
   Connection connection;
   std::optional<Command> guard;
-  std::vector<bool> cursors;  // whose names are in use
+  std::vector<bool> cursors;  // which of the cursor names scan_0, scan_1 and so on are in use
 
  private:
   struct Posted {
@@ -187,7 +186,7 @@ class Remote final : public Driver {
     return numbers;
   }
 
-  // It adds to `checked` the index of each command that must change one row for each row of its parameters.
+  // Takes the posted commands. `checked` gets the index of each that must change one row per parameter row.
   std::vector<Command> take_posted(std::vector<std::size_t>* checked = nullptr) {
     if (savepoint_at_ && !has_savepoint_ && posted_.size() > *savepoint_at_) {
       posted_.insert(posted_.begin() + static_cast<std::ptrdiff_t>(*savepoint_at_),

@@ -1,4 +1,4 @@
-// A PostgreSQL database as a Database.
+// The Database driver for PostgreSQL.
 #pragma once
 
 #include <string>
@@ -12,7 +12,7 @@ Database connect(const std::string& url);
 
 Connection& connection_of(const Database& database);
 
-/// From now on each transaction that may write begins with this statement, which can refuse it.
+/// Makes every later write transaction begin with this statement, which can abort it by raising an error.
 void guard_writes(Database& database, std::string_view sql, std::int64_t parameter);
 
 }  // namespace fairfeed::store::postgres

@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 
 constexpr auto sure_for = lease_lasts - 2 * renew_every;
 
-// False if the epoch has moved on.
+// Takes over the lease by raising its epoch. Returns false if the epoch has changed since `seen`.
 bool raise_epoch(Database& database, const Leader& seen, Use use) {
   ScopedTransaction transaction{database};
   database.execute("SET LOCAL lock_timeout = 200");
@@ -34,7 +34,7 @@ bool raise_epoch(Database& database, const Leader& seen, Use use) {
   return taken;
 }
 
-// A holder that froze or was cut off within a transaction still has its locks, on the seat and on jobs.
+// Ends the sessions of a holder that froze or was cut off in a transaction, and so still holds row locks.
 void end_sessions_in(Database& database, const Leader& seen) {
   database(R"sql(
     SELECT count(pg_terminate_backend(pid)) FROM pg_locks
@@ -45,7 +45,7 @@ void end_sessions_in(Database& database, const Leader& seen) {
       .number();
 }
 
-// A beat that a crash loses does no harm, so it does not wait for the disk.
+// Losing a renewal in a crash does no harm, so this commits without waiting for the disk.
 bool renew(Database& database, std::int64_t epoch) {
   return database(R"sql(
     SELECT setval('beat', (extract(epoch FROM clock_timestamp()) * 1000)::bigint), set_config('synchronous_commit', 'off', true)
@@ -98,7 +98,7 @@ LeaderLease::LeaderLease(const std::string& url, Database database, std::int64_t
   };
 }
 
-// If this fails, the seat falls vacant by its silence.
+// If releasing the lease fails, it expires by itself.
 LeaderLease::~LeaderLease() {
   try {
     renewer_ = {};
@@ -116,7 +116,7 @@ LeaderLease::~LeaderLease() {
 bool LeaderLease::is_sure() const { return Clock::now() < sure_until_.load(); }
 bool LeaderLease::is_cut_off() const { return connection_of(database_).is_lost(); }
 
-// It has a connection of its own, as the holder may be busy for seconds. A brief holder never opens that.
+// Renewals use their own connection, as the main one may be busy for seconds. It opens at the first renewal.
 void LeaderLease::keep_renewing(const std::string& url, const std::stop_token& stop) {
   std::optional<Database> own;
   std::mutex mutex;

@@ -1,8 +1,9 @@
-// Who may change a queue in PostgreSQL: one process at a time, the one in its seat.
+// The leader lease, which lets one process at a time change a queue in PostgreSQL. In SQL the lease is the
+// one row of the table `seat`, and the time of its last renewal is in the sequence `beat`.
 //
-// The holder beats four times a second, and a seat that has been silent for `lease_lasts` by the database's
-// clock may be taken. That raises the epoch. Each transaction that writes first locks the seat at its own
-// epoch, so a holder that has been replaced can change nothing, whatever it or any clock believes.
+// The holder renews the lease every 250 ms. Once it has gone unrenewed for `lease_lasts` by the database's
+// clock, another process may take it over, which raises its epoch. Every write transaction first locks the
+// row and checks the epoch, so a replaced holder can change nothing, whatever any clock says.
 #pragma once
 
 #include <atomic>
@@ -19,10 +20,10 @@ namespace fairfeed::store::postgres {
 inline constexpr std::chrono::milliseconds renew_every{250};
 inline constexpr std::chrono::milliseconds lease_lasts{2'500};
 
-/// Notified when a seat is given up.
+/// This channel is notified when the lease is released.
 inline constexpr const char* leader_channel = "fairfeed_seat";
 
-/// The numbers are stored in queues, so they never change.
+/// What the holder uses the lease for. The numbers are stored in queues, so they never change.
 enum class Use : std::uint8_t { command = 0, run = 1, server = 2 };
 
 struct Leader {
@@ -31,18 +32,18 @@ struct Leader {
   [[nodiscard]] bool is_being_run() const { return is_held && use == Use::run; }
 
   std::int64_t epoch = 0;
-  Use use = Use::command;  ///< of its holder, or of its last
+  Use use = Use::command;  ///< of the current holder, or else of the last one
   bool is_held = false;
   std::string holder;
 };
 
 Leader read_leader(Database& database);
 
-/// The seat, from when it is taken until this is destroyed. A thread keeps up the beat.
+/// Holds the lease until it is destroyed. A background thread renews it.
 class LeaderLease {
  public:
-  /// Takes the seat from whoever `seen` shows in it, and takes over `database`, a connection to `url`. Null,
-  /// with that left alone, if someone else is quicker.
+  /// Takes the lease from the holder that `seen` shows, and moves from `database`, a connection to `url`.
+  /// Returns null, and leaves `database` alone, if another process takes the lease first.
   static std::unique_ptr<LeaderLease> take(const std::string& url, Database& database, const Leader& seen,
                                            Use use);
 
@@ -50,14 +51,14 @@ class LeaderLease {
   LeaderLease& operator=(const LeaderLease&) = delete;
   ~LeaderLease();
 
-  /// Its writes are fenced, and it stops waiting for the database once this is unsure.
+  /// Returns the connection. Its writes are fenced by epoch, and it gives up waiting once `is_sure` is false.
   [[nodiscard]] Database& database() { return database_; }
   [[nodiscard]] std::int64_t epoch() const { return epoch_; }
 
-  /// Whether it has beaten so lately that nobody can have taken the seat.
+  /// Returns whether the lease was renewed so recently that nobody can have taken it over.
   [[nodiscard]] bool is_sure() const;
 
-  /// Whether its connection is of no more use.
+  /// Returns whether the connection to the database is lost.
   [[nodiscard]] bool is_cut_off() const;
 
  private:
@@ -72,7 +73,7 @@ class LeaderLease {
   std::jthread renewer_;
 };
 
-/// This machine and process.
+/// Returns this process's name as a lease holder: the host name and the process id.
 std::string own_name();
 
 }  // namespace fairfeed::store::postgres

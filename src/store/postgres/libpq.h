@@ -1,4 +1,4 @@
-// The functions of libpq that are used. The library is loaded at the first call of one.
+// The libpq functions that fairfeed uses. The library is loaded when the first of them is called.
 #pragma once
 
 #include <libpq-fe.h>

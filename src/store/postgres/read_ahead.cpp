@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t most_marks = 200'000;
 constexpr feeder::Place end_of_a_line{-INT64_MAX, job::JobId{INT64_MAX}, INT64_MAX};
 
-// After a VACUUM FULL this finds no row, and the feeder is made anew.
+// A VACUUM FULL moves rows. This then finds none, so the commit fails and a new feeder reads them again.
 constexpr Operation leave_by_address{"waiting", "", R"sql(
   DELETE FROM waiting WHERE ctid = ANY (ARRAY(SELECT place FROM (SELECT unnest($1) a, unnest($2) b) given,
     LATERAL (SELECT ctid AS place FROM waiting WHERE ctid = a::tid AND job + 0 = b OFFSET 0) found)))sql"};
@@ -64,7 +64,7 @@ std::vector<feeder::Row> ReadAhead::page(PageWanted wanted) {
   return rows;
 }
 
-// This ends a turn, so the pages that were expected in it and never asked for are dropped.
+// This call ends a turn of the feeder, so prefetched pages that were never asked for are dropped.
 void ReadAhead::read_work(std::span<const feeder::Row> claims, const Visit& visit) {
   expected_.clear();
   addresses_.clear();
@@ -113,7 +113,7 @@ std::optional<ReadAhead::Known> ReadAhead::take(const feeder::Row& row) {
   return known;
 }
 
-// Unless it has the whole page already.
+// Extends the stream's cache, unless the cache already covers the wanted page.
 void ReadAhead::read_ahead(PageWanted wanted) {
   Ahead& ahead = ahead_.try_emplace(wanted.stream, Ahead{wanted.from}).first->second;
   const auto has = static_cast<std::size_t>(ahead.rows.end() -
@@ -146,8 +146,8 @@ void ReadAhead::read_ahead(PageWanted wanted) {
   if (ahead.rows.empty()) ahead_.erase(wanted.stream);
 }
 
-// The rows that have left a line stay for as long as anyone's transaction might see them, so a read from its
-// start begins at the mark.
+// Deleted rows stay in the index as long as any transaction might see them. To skip them, a read from the
+// start of a stream begins at its low-water mark.
 std::vector<std::vector<feeder::Row>> ReadAhead::read(std::vector<PageWanted> wanted) {
   if (low_water_marks_.size() > most_marks) low_water_marks_.clear();
   for (PageWanted& page : wanted) page.from = std::max(page.from, low_water_marks_[page.stream]);

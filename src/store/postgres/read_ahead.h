@@ -1,7 +1,7 @@
-// The lines of a queue in PostgreSQL.
+// Reads the queued jobs of a PostgreSQL queue ahead of the feeder, and caches them.
 //
-// To reach one row there costs five times as much as to read on to the next. So a line that is being served
-// is read well ahead, together with its jobs' work and the physical address of each row.
+// Looking up one row costs five times as much as reading the next row of a scan. So a stream that is being
+// served is read well ahead, together with each job's work and each row's physical address.
 #pragma once
 
 #include <deque>
@@ -30,7 +30,7 @@ class ReadAhead final : public Lines {
     std::string job;      // its StoredWork, packed; empty if that is large
   };
 
-  /// Every row of its line from `from` to the last of these.
+  /// The cached part of one stream. It has every queued job from `from` up to the last of `rows`.
   struct Ahead {
     feeder::Place from;
     std::deque<Known> rows;

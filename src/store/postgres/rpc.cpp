@@ -39,7 +39,7 @@ Request decoded(std::string_view bytes) {
   return request;
 }
 
-// It also sends what has been posted, in the same transaction.
+// This also sends the posted writes, in the same transaction as the notifications.
 void notify(Database& database, const std::vector<std::string>& channels) {
   database("SELECT pg_notify($1, '')").each_of(channels, [](std::size_t /*index*/, const Statement& /*row*/) {
   });
@@ -86,7 +86,7 @@ void Outbox::post(Database& database) {
   notify(database, {request_channel});
 }
 
-// One connection writes an epoch's answers, so they commit in the order of their serials.
+// One connection writes all of an epoch's replies, so they commit in the order of their serial numbers.
 void Outbox::collect(Database& database, std::vector<Answer>& answers) {
   database(
       "DELETE FROM reply WHERE sender = $1 AND epoch = $2 AND serial > $3 RETURNING serial, number, status, "
@@ -103,7 +103,7 @@ void Outbox::collect(Database& database, std::vector<Answer>& answers) {
       });
 }
 
-// A row that is locked is being taken.
+// Takes back the requests that the old leader never took. It skips a locked row, which is being taken.
 void Outbox::recall(Database& database, std::vector<Answer>& answers) {
   database(R"sql(
     DELETE FROM request WHERE ctid = ANY (ARRAY(SELECT ctid FROM request WHERE sender = $1 FOR UPDATE SKIP LOCKED))
@@ -126,7 +126,7 @@ std::vector<Answer> Outbox::give_up_unsent(std::chrono::milliseconds patience) {
   return answers;
 }
 
-// Under a new name, what is left for the old one is seen to be unclaimed.
+// The outbox gets a new sender id, so the leader sees the replies to the old id go uncollected.
 std::vector<Answer> Outbox::give_up() {
   std::vector<Answer> answers = give_up_unsent({});
   for (const auto& [number, kept] : posted_) answers.push_back({{sender_, number}});
@@ -134,7 +134,7 @@ std::vector<Answer> Outbox::give_up() {
   return answers;
 }
 
-// It reads only the rows of transactions that had not committed at its last look, and so passes no dead ones.
+// This reads only rows from transactions that had not committed at the last call, so it scans no dead rows.
 std::vector<Delivery> Inbox::take(Database& database) {
   std::vector<Delivery> found;
   const std::string before = snapshot_;
@@ -199,7 +199,7 @@ std::vector<Unclaimed> Inbox::tidy(Database& database) {
     DELETE FROM reply WHERE ctid = ANY (ARRAY(SELECT ctid FROM reply WHERE sent < now() - interval '5 min' FOR UPDATE SKIP LOCKED)))sql")
       .run();
 
-  // Not at first, as those of the last epoch are being recalled.
+  // The first sweep spares old requests, because their senders are still taking them back to send again.
   if (std::exchange(next_sweep_, now + 1min) == Clock::time_point{}) return unclaimed;
   database(
       "DELETE FROM request WHERE ctid = ANY (ARRAY(SELECT ctid FROM request WHERE epoch < $1 FOR UPDATE SKIP "

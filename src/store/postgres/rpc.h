@@ -1,8 +1,8 @@
-// Requests to the server that leads a queue, and its answers, carried by the database.
+// Carries requests to a queue's leader, and its replies, through the tables `request` and `reply`.
 //
-// So a standby or a command needs no address for the leader, no route to it and no secret but the database's.
-// A request is for one epoch, and its row is deleted as the leader takes it. One that is still there after
-// that epoch was never acted on, and can go to the next leader. Notifications only say when to look.
+// A standby server or a command therefore needs only database access, and no network route to the leader. A
+// request is addressed to one epoch, and the leader deletes its row when it takes it. A row that outlasts its
+// epoch was never acted on, so it can be sent to the next leader. Notifications only say when to poll.
 #pragma once
 
 #include <chrono>
@@ -20,7 +20,7 @@ namespace fairfeed::store::postgres {
 inline constexpr const char* request_channel = "fairfeed_request";
 inline constexpr const char* arrival_channel = "fairfeed_arrival";
 
-/// One of them is empty. Whoever can post a letter could change the tables, so the account is taken on trust.
+/// One of the two fields is empty. The account is trusted, since any sender could change the tables anyway.
 struct Sender {
   std::string account;
   std::string token_hash;
@@ -28,7 +28,7 @@ struct Sender {
 
 struct Request {
   Sender from;
-  std::string method;  ///< empty to say that nobody awaits the answer to this number any more
+  std::string method;  ///< An empty method means that the caller of the request with this number has hung up.
   std::string path;
   std::map<std::string, std::string> query;
   std::string body;
@@ -45,37 +45,38 @@ struct RequestId {
 
 struct Answer {
   static constexpr int not_sent = -1;
-  static constexpr int none = 0;  ///< the letter may or may not have been acted on
+  static constexpr int none = 0;  ///< No reply came. The request may or may not have been acted on.
 
   RequestId to;
   int status = none;
   std::string body;
   bool is_json = true;
-  std::optional<int> role;  ///< of the token, if that is known
+  std::optional<int> role;  ///< The role of the sender's token, if it is known.
 };
 
+/// The client's end, which sends requests to the leader and collects the replies.
 class Outbox {
  public:
   Outbox();
 
-  /// Notified when there is an answer.
+  /// Returns the channel that is notified when there is a reply for this outbox.
   [[nodiscard]] std::string channel() const;
   [[nodiscard]] bool is_empty() const { return unsent_.empty() && posted_.empty(); }
   [[nodiscard]] bool has_posted() const { return !posted_.empty(); }
 
-  /// Each number is used once.
+  /// Queues a request for the next `exchange`. No number may be used twice.
   void add(std::int64_t number, Request request);
 
-  /// It is still answered, and soon.
+  /// Notes that the request's caller has hung up. The request still gets a reply, and gets it soon.
   void hang_up(std::int64_t number);
 
-  /// Posts what the seat's holder can take, and returns the answers that have come.
+  /// Sends the queued requests if a server holds the leader lease, and returns the replies that have come.
   std::vector<Answer> exchange(Database& database, const Leader& leader);
 
-  /// Answers those that have waited that long for a leader.
+  /// Returns a `not_sent` reply for each request that has waited `patience` for a leader, and drops it.
   std::vector<Answer> give_up_unsent(std::chrono::milliseconds patience);
 
-  /// Answers all, as when the connection is lost.
+  /// Drops every request, and returns a failure reply for each. Call this when the connection is lost.
   std::vector<Answer> give_up();
 
  private:
@@ -101,8 +102,7 @@ struct Delivery {
   Request request;
 };
 
-/// An answer that lends something, as a lease does, with what is left in its place if its sender never
-/// collects it.
+/// Marks a reply that leases out jobs. If the client never collects it, `instead` replaces the reply's body.
 struct Loan {
   Sender to;
   std::string instead;
@@ -114,7 +114,7 @@ struct Unclaimed {
   std::string body;
 };
 
-/// The leader's, for one epoch.
+/// The leader's end, which takes requests and stores replies. It is valid for one epoch.
 class Inbox {
  public:
   explicit Inbox(std::int64_t epoch) : epoch_(epoch) {}
@@ -122,7 +122,7 @@ class Inbox {
   std::vector<Delivery> take(Database& database);
   void answer(Database& database, const std::vector<std::pair<Answer, std::optional<Loan>>>& answers);
 
-  /// Takes back the loans that have lain for two seconds, and now and then deletes what nobody will read.
+  /// Takes back and returns the Loan replies uncollected after two seconds. Deletes stale rows once a minute.
   std::vector<Unclaimed> tidy(Database& database);
 
  private:

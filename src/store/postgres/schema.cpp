@@ -11,8 +11,9 @@
 namespace fairfeed::store::postgres {
 namespace {
 
-// The tables down to `arrival` are those of sqlite/schema.cpp, which says what they hold. Their texts compare
-// as bytes. SP-GiST indexes take keys of any length.
+// sqlite/schema.cpp describes the tables down to `arrival`. Text columns compare as bytes. SP-GiST indexes
+// are used because they take keys of any length. This step is released, so it keeps two old file names: for
+// seat.h read leader_lease.h, and for mail.h read rpc.h.
 constexpr const char* version_1 = R"sql(
 CREATE DOMAIN word AS text COLLATE "C";
 CREATE SEQUENCE job_id;

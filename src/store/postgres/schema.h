@@ -1,4 +1,4 @@
-// The schema `fairfeed` in PostgreSQL, and the path from every released version of it to this one.
+// The schema `fairfeed` in PostgreSQL, and its migrations from every released version.
 #pragma once
 
 #include <span>
@@ -7,17 +7,17 @@
 
 namespace fairfeed::store::postgres {
 
-/// Step i takes a queue from version i to version i + 1. A released step never changes; add another.
+/// Returns the migrations. Step i takes a queue from version i to i + 1. Never change a released step.
 std::span<const char* const> schema_steps();
 
-/// 0 if there is no queue. Throws text::InputError if it is from a newer release.
+/// Returns the queue's schema version, or 0 if there is no queue. Throws text::InputError if over `newest`.
 std::size_t version_of(Database& database, std::size_t newest = schema_steps().size());
 
-/// Runs the steps that the queue lacks, all or none, and one process at a time. Throws text::InputError,
-/// having changed nothing, if the schema is another program's.
+/// Runs the steps that the queue lacks in one transaction, one process at a time. Throws text::InputError,
+/// having changed nothing, if the schema belongs to another program.
 void migrate(Database& database, std::span<const char* const> steps);
 
-/// submit.cpp. Makes, or remakes, the function that applications call.
+/// Creates or replaces the SQL function fairfeed.submit, which applications call. It is in submit.cpp.
 void define_submit(Database& database);
 
 }  // namespace fairfeed::store::postgres

@@ -1,5 +1,5 @@
-// fairfeed.submit, by which an application adds a job within its own transaction. docs/postgresql.md has its
-// arguments. It refuses what is wrong whatever the policy; the server judges the rest as it takes the job in.
+// The SQL function fairfeed.submit adds a job within an application's transaction; see docs/postgresql.md. It
+// refuses what is invalid under any policy. The server checks the rest when it admits the job.
 #include <fmt/core.h>
 
 #include "core/limits.h"

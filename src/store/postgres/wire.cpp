@@ -12,7 +12,7 @@
 namespace fairfeed::store::postgres {
 namespace {
 
-// By Value::Type: int8, float8, text and bytea, and arrays of them.
+// These are the OIDs of int8, float8, text and bytea, and of arrays of them, indexed by Value::Type.
 constexpr std::array<unsigned, 5> scalar_types{20, 701, 25, 17, 17};
 constexpr std::array<unsigned, 5> array_types{1016, 1022, 1009, 1001, 1001};
 constexpr unsigned numeric_type = 1700;

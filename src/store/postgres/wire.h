@@ -29,7 +29,7 @@ class Parameters {
   [[nodiscard]] std::size_t rows() const { return rows_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
-  /// It points into this.
+  /// Returns the arrays that libpq takes. Their pointers point into this object.
   Sent to_send();
 
  private:
@@ -56,7 +56,7 @@ class Rows {
 
   [[nodiscard]] bool is_null(int row, int column) const;
 
-  /// Of a boolean or any integer, but not a numeric, which is what `sum` gives.
+  /// Reads a boolean or an integer of any size. Throws for the type numeric, which is what `sum` returns.
   [[nodiscard]] std::int64_t integer(int row, int column) const;
   [[nodiscard]] double real(int row, int column) const;
   [[nodiscard]] std::string_view text(int row, int column) const;

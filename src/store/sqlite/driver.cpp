@@ -22,8 +22,8 @@ namespace {
 
 constexpr int busy_timeout_ms = 60'000;
 
-// SQLite does not say which page is bad, and to look for it could take minutes. So the statement is prepared
-// once more, which tells the tables that it uses.
+// SQLite does not say which page is damaged, and searching for it could take minutes. So this prepares the
+// failed statement again, with an authorizer that collects the tables that it uses.
 std::string tables_used_by(sqlite3* connection, const char* sql) {
   std::set<std::string> tables;
   const auto note = [](void* names, int action, const char* table, const char*, const char*, const char*) {
@@ -74,7 +74,7 @@ class Prepared final : public Cursor {
         SQLITE_OK) {
       fail(connection);
     }
-    // To SQLite, $2 is only a name, and its index is its place among the names.
+    // SQLite treats $2 as a name, and numbers the names in the order in which they first appear.
     for (int index = 1; index <= sqlite3_bind_parameter_count(statement_); ++index) {
       const std::size_t number = std::stoul(sqlite3_bind_parameter_name(statement_, index) + 1);
       indexes_.resize(std::max(indexes_.size(), number));
@@ -153,7 +153,7 @@ class File final : public Driver {
     if (access == Access::read_write) {
       flags |= SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
     } else if (access == Access::beside_writers && !has_log && ::access(path.c_str(), W_OK) == 0) {
-      flags |= SQLITE_OPEN_READWRITE;  // so that it removes the empty log that it makes
+      flags |= SQLITE_OPEN_READWRITE;  // so that SQLite can remove the empty WAL file that it creates
     } else {
       flags |= SQLITE_OPEN_READONLY;
       if (!has_log) uri += "?immutable=1";
@@ -194,8 +194,8 @@ class File final : public Driver {
   }
   void flush(bool /*waits_for_locks*/) override {}
 
-  // Most of a shared queue's commits are small, and a sync is quicker once the log has stopped growing. The
-  // temporary files are the journals of savepoints. A run does without the two indexes.
+  // Most of a shared queue's commits are small, and a sync is quicker once the WAL file has stopped growing.
+  // Savepoint journals are temporary files, so those are kept in memory. A run needs neither index.
   void prepare_for_sharing(Database& /*database*/) override {
     execute(R"sql(
       PRAGMA wal_autocheckpoint = 1000;
@@ -213,7 +213,7 @@ class File final : public Driver {
   }
   std::int64_t last_reserved_job_id(Database& /*database*/) override { return 0; }
   void skip_stored_ids(Database& /*database*/) override {}
-  // It has only the arrivals that were imported from PostgreSQL.
+  // A SQLite queue has arrivals only if they were imported from PostgreSQL.
   std::vector<std::int64_t> arrivals_since(Database& database, std::string& /*snapshot*/) override {
     std::vector<std::int64_t> transactions;
     database("SELECT DISTINCT xid FROM arrival").with().each([&](const Statement& row) {

@@ -1,4 +1,4 @@
-// A SQLite file as a Database.
+// The Database driver for SQLite.
 #pragma once
 
 #include <cstdint>
@@ -12,14 +12,14 @@ namespace fairfeed::store::sqlite {
 
 enum class Access : std::uint8_t {
   read_write,
-  read_only,       ///< for one who knows that no writer will start meanwhile, as it may take no lock
-  beside_writers,  ///< to read
+  read_only,       ///< This may take no lock, so no writer may start while it is open.
+  beside_writers,  ///< This also only reads, but takes locks, so it is safe while others write.
 };
 
-/// Opening to read changes no byte of the database, and leaves no file beside it.
+/// Opens a database. Opening it only to read changes none of its bytes, and leaves no file beside it.
 Database connect(const std::string& path, Access access = Access::read_write);
 
-/// For what has no wrapper here.
+/// Returns the raw connection, for SQLite calls that Database does not wrap.
 sqlite3* handle_of(const Database& database);
 
 }  // namespace fairfeed::store::sqlite

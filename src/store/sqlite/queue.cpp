@@ -20,7 +20,7 @@ Database open_checked(const std::string& path, Access access) {
   return database;
 }
 
-// Taking locks makes two files. Where there is no right or no room for those, it reads without.
+// Locking creates two files beside the database. If they cannot be created, this reads without locks.
 Database open_to_copy(const std::string& path) try {
   return open_checked(path, Access::beside_writers);
 } catch (const DatabaseError&) {

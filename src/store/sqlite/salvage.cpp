@@ -16,8 +16,7 @@
 namespace fairfeed::store::sqlite {
 namespace {
 
-// Copies the rows of one table that can be read. It uses SQLite's own calls, as those copy a value of any
-// type.
+// Copies the readable rows of one table. It uses SQLite's C API directly, which can copy a value of any type.
 class TableRescue {
  public:
   // NOLINTNEXTLINE(bugprone-easily-swappable-parameters): in the order of cp
@@ -35,13 +34,13 @@ class TableRescue {
     insert_ = prepared(to, fmt::format("INSERT OR IGNORE INTO {} VALUES ({})", name_, places));
   }
 
-  /// Returns whether the table was whole.
+  /// Copies the table, and returns whether every row could be read.
   bool run() {
     if (copy(fmt::format("ORDER BY {}", key_))) return true;
     std::int64_t last_read = std::min(last_key_, limits::max_whole);
     copy(fmt::format("ORDER BY {} DESC", key_));
-    // Between two bad pages there may be good ones. It leaps ever further, and reads both ways from where it
-    // lands.
+    // There may be good pages between two bad ones. This skips ahead in growing steps, and reads in both
+    // directions from each key that it lands on.
     for (std::int64_t at = last_read + 1; is_numbered_ && at < limits::max_whole;
          at += 1 + (at - last_read) / 8) {
       copy(fmt::format("WHERE {0} BETWEEN {1} AND {2} ORDER BY {0} DESC", key_, last_read, at));
@@ -63,7 +62,7 @@ class TableRescue {
     return {statement, sqlite3_finalize};
   }
 
-  // Returns whether it reached the end.
+  // Copies the rows that `clauses` select. Returns false if an error stopped the read.
   bool copy(const std::string& clauses) {
     const Raw select = prepared(from_, fmt::format("SELECT {}, * FROM {} {}", key_, name_, clauses));
     int code = 0;
@@ -106,7 +105,7 @@ std::set<std::string> rescue_tables(Database& from, Database& to, const Pulse& p
   return damaged;
 }
 
-// Takes out what refers to a lost job, and the uploads that were not committed.
+// Deletes uncommitted uploads and references to lost jobs, and lists the jobs with no state in `adrift`.
 constexpr const char* remove_loose_ends = R"sql(
   DELETE FROM job WHERE id IN (
     SELECT job.id FROM staged JOIN job ON job.id BETWEEN first AND last
@@ -133,7 +132,7 @@ constexpr const char* remove_loose_ends = R"sql(
   DELETE FROM claim;
 )sql";
 
-// Puts the jobs that are in no state back in their lines, or holds them again.
+// Queues or holds again the jobs that were left with no state.
 constexpr const char* requeue_adrift = R"sql(
   INSERT INTO held
     SELECT id, coalesce(json_extract(details, '$.at_us'), 0), 0, attempts, 0, 0, stream FROM adrift JOIN job USING (id)
@@ -157,7 +156,7 @@ constexpr const char* settle_dependencies = R"sql(
   INSERT INTO ended SELECT job FROM attempt WHERE verdict > 0 AND job IN (SELECT after FROM dependency) GROUP BY job;
 )sql";
 
-// `jobs` is a query for ids and numbers of attempts. Returns how many there were.
+// Fails the jobs that the query `jobs` returns, as ids and attempt counts. Returns how many there were.
 std::int64_t mark_failed(Database& queue, std::string_view jobs, std::string_view reason) {
   return queue
       .prepare(fmt::format(R"sql(
@@ -167,8 +166,8 @@ std::int64_t mark_failed(Database& queue, std::string_view jobs, std::string_vie
       .run(job::wall_now(), reason);
 }
 
-// The last ids may be lost with their jobs, and must not be given out again. Returns how many jobs are known
-// to be lost.
+// Records the highest id mentioned anywhere, so that the ids of lost jobs are not given out again. Returns
+// how many jobs are known to be lost.
 std::int64_t account_for_lost_jobs(Tables& tables, const std::filesystem::path& from) {
   Database& queue = tables.transaction.database();
   constexpr std::string_view mentioned =
@@ -183,7 +182,7 @@ std::int64_t account_for_lost_jobs(Tables& tables, const std::filesystem::path& 
       fmt::format("SELECT count(*) FROM {} WHERE job NOT IN (SELECT id FROM job)", mentioned));
 }
 
-// Gives each job one state. One that may have ended is not run again unless its user asks for that.
+// Gives each job exactly one state. A job that may have ended is failed, so it reruns only if it is retried.
 void mend(Database& queue, const std::filesystem::path& from, Salvaged& salvaged) {
   const std::set<std::string>& damaged = salvaged.damaged;
   if (damaged.contains("journal")) queue.execute("DELETE FROM journal");
@@ -244,8 +243,8 @@ Salvaged salvage_queue(const std::filesystem::path& from, const std::filesystem:
   Salvaged salvaged{rescue_tables(original, copy, pulse)};
   migrate(copy, schema_steps());
   if (salvaged.damaged.empty()) return salvaged;
-  // A run's journal is folded into rows that must all be there, so without it the last second's jobs run
-  // again.
+  // Folding a run's journal needs every row that it refers to. So the journal is dropped, and the jobs of the
+  // run's last second run again.
   copy.execute("DELETE FROM journal WHERE book = 'run'");
   mend(copy, from, salvaged);
   return salvaged;

@@ -11,9 +11,9 @@
 namespace fairfeed::store::sqlite {
 namespace {
 
-// A job's text is written once. Its state is where its id is: in `waiting`, in `claim`, or in an `attempt`
-// with a final verdict. Those rows are narrow, so feeding a job rewrites few pages however long its command.
-// Times are microseconds since 1970, UTC. Costs are millionths.
+// A job's text is written once. Its state is given by the table that holds its id: `waiting`, `claim`, or
+// `attempt` with a final verdict. Those rows are narrow, so a change of state rewrites few pages however long
+// the command is. Times are microseconds since 1970, UTC. Costs are millionths.
 constexpr const char* version_1 = R"sql(
 CREATE TABLE submission (id INTEGER PRIMARY KEY, at_us INTEGER NOT NULL);
 CREATE TABLE file (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
@@ -84,8 +84,8 @@ CREATE TABLE standing (
 ) WITHOUT ROWID;
 )sql";
 
-// What a policy reads of a job beyond its stream: the key of an ordered_by leaf, and an estimate of its run
-// time. The setting `grouping` says by what rule the unfinished jobs were given those and their streams.
+// This step adds the sort key of an ordered_by leaf, and the estimate of a job's run time. The setting
+// `grouping` records the rule by which the unfinished jobs were given those and their streams.
 constexpr const char* version_2 = R"sql(
 CREATE TABLE setting (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 ALTER TABLE file ADD decimal_mark TEXT NOT NULL DEFAULT '.';
@@ -110,8 +110,9 @@ INSERT INTO waiting SELECT stream, rank, 0, job, cost, 0, attempts, failures, lo
 DROP TABLE waiting_1;
 )sql";
 
-// A shared queue. A job may also be `held`, or `staged` in an upload, where nobody sees it yet. A job that
-// ends with no attempt of its own, as by a cancel, gets one that never started. The verdict 3 is cancelled.
+// This step adds shared queues. A job may also be `held`, or `staged` in an upload, where nobody sees it yet.
+// A job that ends without running, as by a cancel, gets an attempt that never started. The verdict 3 means
+// cancelled. This step is released, so it keeps an old file name: for shared/record.cpp read job/codec.cpp.
 constexpr const char* version_3 = R"sql(
 ALTER TABLE job ADD key TEXT;
 ALTER TABLE job ADD submitter TEXT;
@@ -182,7 +183,7 @@ CREATE TABLE arrival (job INTEGER PRIMARY KEY, xid INTEGER NOT NULL DEFAULT 0);
 CREATE VIEW busy_stream AS SELECT * FROM stream WHERE EXISTS (SELECT 1 FROM waiting WHERE stream = id);
 )sql";
 
-// A held job counts among its user's kinds, so it names its stream. store/receipts.h explains the receipts.
+// Held jobs count toward the limit in store/kinds.h, so they get a stream. For receipts see store/receipts.h.
 constexpr const char* version_4 = R"sql(
 ALTER TABLE held ADD stream INTEGER NOT NULL DEFAULT 0;
 UPDATE held SET stream = coalesce((SELECT stream FROM job WHERE id = held.job), 0);

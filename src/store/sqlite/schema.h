@@ -1,4 +1,4 @@
-// The queue's tables, and the path from every released version of them to this one.
+// The queue's tables in SQLite, and their migrations from every released version.
 #pragma once
 
 #include <span>
@@ -10,13 +10,13 @@ namespace fairfeed::store::sqlite {
 
 inline constexpr std::int64_t application_id = 0x66616972;  // "fair"
 
-/// Step i takes a queue from version i to version i + 1. A released step never changes; add another.
+/// Returns the migrations. Step i takes a queue from version i to i + 1. Never change a released step.
 std::span<const char* const> schema_steps();
 
-/// Throws text::InputError, having changed nothing, if the database is not a queue or is past `steps`.
+/// Throws text::InputError, having changed nothing, if the database is not a queue or is newer than `steps`.
 void check_schema(Database& database, const std::string& path, std::span<const char* const> steps);
 
-/// Runs the steps that the queue lacks, all or none.
+/// Runs the steps that the queue lacks, in one transaction.
 void migrate(Database& database, std::span<const char* const> steps);
 
 }  // namespace fairfeed::store::sqlite
