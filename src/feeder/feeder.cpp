@@ -23,7 +23,7 @@ Feeder::Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outl
       next_checkpoint_(now) {
   tree_.advance(now);
   tree_.restore(source_.standings());
-  // They are charged first, or their users would be lifted to the floor and then charged on top of that.
+  // Running jobs are charged first, or their users would be lifted to the fair-share floor and then charged.
   for (const Adoptee& job : running) adopt(job);
   streams_.hear(source_.survey());
   commit();
@@ -33,7 +33,7 @@ void Feeder::turn(core::Time now) {
   tree_.advance(now);
   for (const Outcome& report : outlet_.collect()) settle(report);
 
-  // A job that goes again must be back in its line before the next pick.
+  // A job that will be retried must be back in its stream before the next pick.
   if (std::ranges::any_of(changes_.results, [](const Result& r) { return r.verdict == Verdict::again; })) {
     checkpoint_if_due();
     commit();
@@ -134,7 +134,7 @@ void Feeder::settle(const Outcome& report) {
   } else if (withdrawn) {
     tree_.refund(out->held());
   } else {
-    // None of its time is saved yet, and once its result is stored no feeder will adopt it.
+    // None of a leased job's time is saved yet, and no later feeder will charge it, so save usage now.
     if (out->has_holder && out->held().line->meter != nullptr && report.runtime > options_.checkpoint_every)
       next_checkpoint_ = {};
     tree_.finish(out->held(), report.runtime);

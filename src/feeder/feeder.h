@@ -1,4 +1,4 @@
-// The feed loop: jobs from a Source, in the order of a policy, to an Outlet.
+// The feed loop, which moves jobs from a Source to an Outlet in the order that a policy chooses.
 #pragma once
 
 #include <chrono>
@@ -16,64 +16,64 @@ namespace fairfeed::feeder {
 
 struct Counts {
   std::int64_t sent = 0;           ///< attempts handed over and not withdrawn
-  std::int64_t stale_reports = 0;  ///< late or repeated, and so ignored
+  std::int64_t stale_reports = 0;  ///< outcomes that were late or repeated, and so ignored
   std::int64_t commits = 0;
   ReadCounts reading;
 };
 
-/// A job that an earlier feeder handed over, and that has not been reported.
+/// A job that an earlier feeder handed over, and whose outcome has not yet come.
 struct Adoptee {
   Row row;
   std::string user;
   int retries = 0;
-  std::optional<core::Subject> subject;  ///< with none, it only awaits its report, and is not charged
+  std::optional<core::Subject> subject;  ///< if absent, the job is not charged and only awaits its outcome
   core::Duration age{};
   core::Duration paid{};  ///< the part of its age that the saved usage includes
   bool has_holder = false;
 };
 
 struct Options {
-  /// How often to look for jobs of which there was no news.
+  /// How often to scan all streams, to find jobs that the source gave no News of.
   core::Duration survey_every = std::chrono::minutes{1};
 
-  /// How much of the latest usage a crash may forgive.
+  /// How often to save usage. A crash loses at most this much of it.
   core::Duration checkpoint_every = std::chrono::milliseconds{100};
 
-  /// The outlet picks by what jobs need of their workers.
+  /// Whether the outlet picks jobs for particular workers, by the resources that the jobs need.
   bool by_need = false;
 
-  /// Told of each result, just before it is committed.
+  /// This is called with each result, just before it is committed.
   std::function<void(const Result&)> on_result;
 
-  /// Told of each job as it is picked. What it pauses is out of the next pick.
+  /// This is called with each job as it is picked. If it pauses a node, the next pick skips that node.
   std::function<void(const Row&)> on_claim;
 };
 
-/// It never sleeps and reads no clock: its owner calls `turn` whenever the outlet or the source stirs, and at
-/// `next_timer`. If a call throws, destroy it; a new one on the same database carries on.
+/// A feeder never sleeps and reads no clock. Its owner calls `turn` when the outlet or the source changes,
+/// and at `next_timer`. If a call throws, destroy the feeder; a new one carries on from the database.
 class Feeder : private Picker {
  public:
   Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outlet, core::Time now,
          Options options = {}, std::span<const Adoptee> running = {});
 
-  /// Records what has ended and fills the outlet, in one commit.
+  /// Records the attempts that have ended and fills the outlet, usually in one commit.
   void turn(core::Time now);
 
   /// Saves the usage that is not yet saved. Call it after the last turn.
   void checkpoint();
 
-  /// The saved usage includes the time that jobs with no holder had run by then.
+  /// Returns when usage was last saved. That usage includes the run time until then of jobs with no holder.
   [[nodiscard]] std::optional<core::Time> last_checkpoint() const { return last_checkpoint_; }
 
-  /// Why the first job of the stream is not the next for a worker with that room. Empty if the stream has no
-  /// job in the tree.
+  /// `explain` returns why a stream's first job is not next for a worker that has `room` free. It returns
+  /// nothing if the stream has no job in the tree.
   struct Explained {
     Reason reason;
     std::optional<JobId> ahead;
   };
   std::optional<Explained> explain(StreamId stream, const Resources& room);
 
-  /// The job no longer counts as running, or holds any resource. Its report is still to come.
+  /// Stops counting the job as running, and frees its resources. Its outcome is still expected.
   void vacate(JobId job);
 
   void set_share(const Path& path, core::Share share) { tree_.set_share(path, share); }
@@ -83,14 +83,14 @@ class Feeder : private Picker {
   [[nodiscard]] bool has_waiting() const { return tree_.waiting() > 0; }
   [[nodiscard]] std::size_t out() const { return streams_.out_count(); }
 
-  /// True when no job is out, and none was waiting as of the last turn.
+  /// Returns true if no job is out with the outlet, and none was waiting as of the last turn.
   [[nodiscard]] bool drained() const { return streams_.open_count() == 0; }
 
   [[nodiscard]] Counts counts() const;
   [[nodiscard]] const core::Tree& tree() const { return tree_; }
 
-  /// Between turns: each job that is out, with its user; and each stream that has a job waiting, with its
-  /// keys and its node.
+  /// These visit each job that is out, with its user, and each stream that has a job waiting, with its keys
+  /// and its node. Call them only between turns.
   void for_each_out(const std::function<void(const Row&, const std::string&)>& visit) const {
     streams_.for_each_out(visit);
   }

@@ -4,8 +4,8 @@
 
 namespace fairfeed::feeder {
 
-// Only a job's own failure spends a retry. Losing its worker is seldom its fault, so that has its own, fixed
-// allowance; being stopped by an operator costs nothing.
+// Only a job's own failure uses up a retry. Losing its worker is seldom the job's fault, so that has a
+// separate, fixed allowance. Being stopped by an operator costs nothing.
 Result judge(const Row& claimed, int retries, const Outcome& report) {
   Result result{claimed, report, Verdict::again};
   Tries& tries = result.row.tries;

@@ -21,8 +21,8 @@ using job::WallTime;
 /// A stream is the jobs that a policy cannot tell apart except by their Place.
 enum class StreamId : std::int64_t {};
 
-/// A position in a stream: the highest priority first, then the lowest sort key, then the oldest. The
-/// default is before them all.
+/// A position in a stream. The order is highest priority first, then lowest sort key, then oldest. A default
+/// Place comes before every job.
 struct Place {
   std::int64_t priority = std::numeric_limits<std::int64_t>::max();
   JobId job{};
@@ -39,12 +39,12 @@ struct Place {
 };
 
 struct Tries {
-  int attempts = 0;  ///< How often it has been handed over. The latest number fences out older outcomes.
+  int attempts = 0;  ///< How often it has been handed over. An outcome for an earlier attempt is ignored.
   int failures = 0;  ///< The attempts that count against its retries.
   int losses = 0;    ///< The attempts whose worker died.
 };
 
-/// What a page holds of a waiting job: enough to choose it, and not its text.
+/// The fields of a waiting job that the scheduler needs. They do not include its command.
 struct Row {
   StreamId stream{};
   Place place;
@@ -61,7 +61,7 @@ struct Result {
   std::string user;
 };
 
-/// Judges the report of the attempt that was claimed as `claimed`.
+/// Decides from an attempt's outcome whether its job is done, has failed, or runs again.
 Result judge(const Row& claimed, int retries, const Outcome& report);
 
 }  // namespace fairfeed::feeder

@@ -25,8 +25,8 @@ class Picker {
   virtual std::optional<Pick> peek(const Resources& room) = 0;
   virtual std::optional<Pick> claim(const Resources& room) = 0;
 
-  /// Stored with the last claim, so that another feeder can tell who has the job. It is empty for a job that
-  /// would die with this feeder.
+  /// Records who holds the job just claimed, so that a later feeder can adopt it. Pass an empty string for a
+  /// job that would die with this feeder.
   virtual void name_holder(std::string holder) = 0;
 };
 
@@ -34,17 +34,16 @@ class Outlet {
  public:
   virtual ~Outlet() = default;
 
-  /// The attempts that have ended since the last call. Each one handed over is reported in the end.
+  /// Returns the outcomes of the attempts that ended since the last call. Every attempt gets one eventually.
   virtual std::vector<Outcome> collect() = 0;
 
-  /// How many jobs it wants now. A job that is handed over has been chosen, so it asks for few.
+  /// Returns how many jobs the outlet wants now. It should ask for few, as they can no longer be reordered.
   [[nodiscard]] virtual std::size_t room() const = 0;
 
   /// Claims jobs for particular workers, once in each turn.
   virtual void pick(Picker& /*picker*/) {}
 
-  /// Takes at most `room()` jobs and those that it picked, to be started in this order. It may move from
-  /// them.
+  /// Takes the jobs to start, in order: at most `room()`, plus those picked. It may move from `launches`.
   virtual void hand_over(std::span<Launch> launches) = 0;
 };
 

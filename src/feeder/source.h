@@ -13,15 +13,15 @@
 
 namespace fairfeed::feeder {
 
-/// A stream has jobs that the feeder may not have seen, or has lost some.
+/// A notice that a stream has gained jobs that the feeder may not have seen, or has lost some.
 struct News {
   StreamId stream{};
   std::vector<std::string> keys;  ///< as core::Subject has them
-  std::optional<Place> first;     ///< of the new jobs; absent from a survey
+  std::optional<Place> first;     ///< the first place among the new jobs; absent in a survey
   std::size_t count = 0;
-  std::vector<Place> gone;                ///< where jobs were that were cancelled, or have moved
+  std::vector<Place> gone;                ///< the old places of jobs that were cancelled or moved
   bool stale = false;                     ///< any of its jobs may have gone or moved
-  std::shared_ptr<const Resources> need;  ///< of the worker that takes one
+  std::shared_ptr<const Resources> need;  ///< what each of its jobs needs from a worker
 };
 
 struct PageWanted {
@@ -35,7 +35,7 @@ struct PageWanted {
 struct Changes {
   std::vector<Result> results;
   std::vector<Row> claims;           ///< each with its new attempt counted
-  std::vector<std::string> holders;  ///< of the claims, if the outlet names them
+  std::vector<std::string> holders;  ///< one for each claim, if the outlet names holders
   std::vector<core::Standing> standings;
 };
 
@@ -44,21 +44,21 @@ class Source {
  public:
   virtual ~Source() = default;
 
-  /// Every stream that has a job waiting, the one seen first first.
+  /// Returns News for every stream that has a job waiting, oldest stream first.
   virtual std::vector<News> survey() = 0;
 
-  /// What has joined a line since the last call, including jobs whose verdict was `again`.
+  /// Returns the changes to streams since the last call, including jobs that were queued again for a retry.
   virtual std::vector<News> news() = 0;
 
-  /// These are about to be asked for, and a distant database can send them in one round trip.
+  /// Announces the pages that will be read next, so that a remote database can send them in one round trip.
   virtual void expect(std::span<const PageWanted> /*pages*/) {}
 
-  /// Up to `limit` of the stream's jobs, in order, from `from` on. It may include jobs that are out.
+  /// Returns up to `limit` of the stream's jobs in order, starting at `from`. Some may already be claimed.
   virtual std::vector<Row> page(StreamId stream, Place from, std::size_t limit) = 0;
 
   virtual std::vector<core::Standing> standings() = 0;
 
-  /// Stores all the changes durably, or throws and stores none. Returns an launch for each claim.
+  /// Stores all the changes durably, or throws and stores none. Returns a Launch for each claim.
   virtual std::vector<Launch> commit(const Changes& changes) = 0;
 };
 

@@ -11,7 +11,7 @@
 
 namespace fairfeed::feeder {
 
-// A stream with nothing in its page reads from the start of its line.
+// A stream whose page is empty is read from its start.
 void Streams::hear(std::span<const News> all) {
   constexpr std::size_t at_once = 2'000;
   for (; !all.empty(); all = all.subspan(std::min(all.size(), at_once))) {
@@ -71,7 +71,7 @@ OutJob& Streams::adopt(const Row& row, const core::Subject* subject, core::Durat
     tree_.adopt(out.held(), to.release(),
                 {static_cast<std::uint64_t>(row.place.job), 0, 0, row.cost, row.estimate}, age, paid);
   } catch (const Refused&) {
-    // It runs on outside the tree.
+    // The policy has no place for the job, so it keeps running outside the tree.
   }
   return out;
 }
@@ -95,7 +95,7 @@ void Streams::forget_out(JobId job) {
   close_if_spent(stream);
 }
 
-// A limit may have been lowered since the stream's jobs were stored. They wait for one that they fit.
+// Returns false if the tree refuses the stream, as when a limit was lowered below its jobs' need. They wait.
 bool Streams::open(const News& news) {
   const core::Subject subject{news.keys, 0, news.need.get()};
   try {
@@ -116,8 +116,8 @@ void Streams::refill(Stream& stream) {
   }
 }
 
-// Fetches a few jobs that belong inside the page, such as a retry or an urgent one, and leaves the rest of
-// the page alone. False if some of them lie beyond it.
+// Fetches a few new jobs that sort inside the page, such as a retry or an urgent job, and leaves the rest of
+// the page alone. Returns false if some of the new jobs lie beyond the page.
 bool Streams::catch_up(Stream& stream, Place first, std::size_t count) {
   while (count > 0) {
     const std::size_t limit = count;
@@ -167,8 +167,8 @@ bool Streams::hold(Stream& stream, const Row& row) {
   return true;
 }
 
-// A page is an eighth of what its stream has sent, so busy streams are read seldom and yet, whenever a run
-// stops, little was read in vain.
+// A page is an eighth of the number of jobs that its stream has sent. Busy streams are then read seldom, and
+// yet few rows are left unused when a run stops.
 std::size_t Streams::page_size(const Stream& stream) const {
   const std::size_t affordable = limits::rows_in_memory / streams_.size();
   return std::clamp(std::min(stream.sent / 8, affordable), limits::min_page, limits::max_page);

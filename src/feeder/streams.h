@@ -1,4 +1,4 @@
-// The window onto the database: one small page of each stream's line, kept in the tree.
+// Keeps the first few waiting jobs of each stream, called its page, in memory and in the policy tree.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +16,7 @@ namespace fairfeed::feeder {
 
 struct ReadCounts {
   std::int64_t reads = 0;
-  std::int64_t empty_reads = 0;  ///< those that found nothing new
+  std::int64_t empty_reads = 0;  ///< the reads that found nothing new
   std::int64_t rows = 0;
 };
 
@@ -26,7 +26,7 @@ struct Held : core::Job {
 };
 using Page = std::map<Place, Held>;
 
-/// A job that has been picked, and whose result is not yet committed.
+/// A job that is "out": it has been picked, and its result is not yet committed.
 struct OutJob {
   [[nodiscard]] Held& held() const { return storage.mapped(); }
 
@@ -34,9 +34,9 @@ struct OutJob {
   int retries = 0;
   std::string user;
   std::optional<core::Destination> vacated;  ///< it has left the tree, but can still be refunded
-  bool adopted = false;                      ///< so it is of no open stream
-  bool has_holder = false;                   ///< so it would outlast this feeder
-  bool settled = false;                      ///< its report is in, and it has left the tree
+  bool adopted = false;                      ///< an earlier feeder sent it, so no open stream counts it
+  bool has_holder = false;                   ///< it is leased, so it would outlast this feeder
+  bool settled = false;                      ///< its outcome has come, and it has left the tree
 };
 
 /// Every waiting job before a stream's `unread` place is in its page, so the tree always sees the stream's
@@ -45,7 +45,7 @@ class Streams {
  public:
   Streams(Source& source, core::Tree& tree) : source_(source), tree_(tree) {}
 
-  /// Opens the streams, and reads what the news makes necessary.
+  /// Opens the streams that the news names, and reads or refreshes their pages as needed.
   void hear(std::span<const News> all);
 
   /// Moves the job that the tree has just picked from its page to the jobs that are out.
@@ -53,13 +53,13 @@ class Streams {
 
   OutJob& adopt(const Row& row, const core::Subject* subject, core::Duration age, core::Duration paid);
 
-  /// Null unless the stream is open, and has a job in its page.
+  /// Returns the first job in the stream's page, or null if the stream is not open or its page is empty.
   [[nodiscard]] const Held* first_of(StreamId stream) const;
   [[nodiscard]] std::shared_ptr<const Resources> need_of(StreamId stream) const {
     return streams_.at(stream).need;
   }
 
-  /// Null if the job is not out.
+  /// Returns null if the job is not out.
   OutJob* find_out(JobId job);
   void forget_out(JobId job);
 
@@ -89,7 +89,7 @@ class Streams {
     std::shared_ptr<const Resources> need;
     Page page;
     Place unread;
-    bool paused = false;  // the last read reached the end of the line
+    bool paused = false;  // the last read reached the end of the stream
     std::size_t sent = 0;
     std::size_t out = 0;
   };

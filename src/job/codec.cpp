@@ -10,7 +10,7 @@
 
 #include <nlohmann/json.hpp>
 
-// A value of the wrong type throws, where the library would otherwise assert.
+// RapidJSON asserts when a value has the wrong type. This makes it throw instead.
 #define RAPIDJSON_ASSERT(holds) ((holds) ? void() : throw std::invalid_argument("unexpected JSON"))
 #define RAPIDJSON_NAMESPACE fairfeed_rapidjson
 #include <rapidjson/document.h>
@@ -62,7 +62,7 @@ Resources amounts_in(const Json& object) {
   return resources;
 }
 
-// A worker is told these whether it gets its jobs by lease or through slots.
+// Writes the account, folder and devices, which both a lease and a slot carry.
 void write_setting(text::JsonWriter& json, const Launch& launch) {
   if (launch.work.account) json.member("account", *launch.work.account);
   write_devices(json.member("folder", launch.work.folder).key("devices"), launch.devices);
@@ -76,7 +76,7 @@ void read_setting(const Json& object, Launch& launch) {
 
 std::string text_of(const rapidjson::Value& value) { return {value.GetString(), value.GetStringLength()}; }
 
-// The library's own iterators do not compare cleanly in C++20.
+// RapidJSON's own iterators do not compare cleanly in C++20, so this returns a span.
 std::span<const rapidjson::Value::Member> members_of(const rapidjson::Value& object) {
   return {object.MemberBegin().operator->(), object.MemberCount()};
 }
@@ -250,7 +250,7 @@ void decode_slot_details(std::string_view json, Launch& launch) {
   details.at("log_limit").get_to(launch.log_limit);
 }
 
-// "1:30" could be a time of day or a duration, so it is neither.
+// "1:30" could be a time of day or a duration, so it is refused.
 std::optional<WallTime> parse_start_time(std::string_view value, WallTime now) try {
   const bool is_date = text::looks_like_date(value);
   if (!is_date && value.find(':') != std::string_view::npos) return std::nullopt;

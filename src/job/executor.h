@@ -1,4 +1,4 @@
-// Whatever runs jobs for a worker.
+// The interface that runs jobs for a worker.
 #pragma once
 
 #include <span>
@@ -9,16 +9,16 @@
 
 namespace fairfeed::job {
 
-/// It never waits. Its owner sleeps on it, and then calls `collect`.
+/// No call blocks. The owner sleeps on the executor as a Waitable, and then calls `collect`.
 class Executor : public os::Waitable {
  public:
-  /// How many jobs it can run at once just now.
+  /// Returns how many jobs the executor can currently run at once.
   [[nodiscard]] virtual std::size_t workers() const = 0;
 
-  /// Starts these attempts, in this order. It may move from them.
+  /// Starts these attempts in order. It may move from `launches`.
   virtual void start(std::span<Launch> launches) = 0;
 
-  /// Asks a job to end. Its outcome is still to come.
+  /// Asks a job to stop. A later `collect` still returns its outcome.
   virtual void interrupt(JobId job) = 0;
 
   /// Returns the outcomes of the attempts that have ended since the last call.

@@ -16,7 +16,7 @@
 namespace fairfeed::job {
 namespace {
 
-// `parse` throws std::invalid_argument with a phrase about the text.
+// Reads a number, or parses a string with `parse`, whose std::invalid_argument ends the Refusal's message.
 template <class Parse>
 double number_in(const Json& value, std::string_view name, Parse parse) {
   if (value.is_number()) return value.get<double>();

@@ -1,4 +1,4 @@
-// The members of a JSON object in a request. Each getter throws a Refusal that names the member.
+// Reads the members of a JSON object in a request. Each getter throws a Refusal that names a bad member.
 #pragma once
 
 #include <cstdint>
@@ -19,15 +19,15 @@ namespace fairfeed::job {
 using Json = nlohmann::json;
 using core::Duration;
 
-/// A null is as good as absent, and a number may be written as a string.
+/// A null member counts as absent, and a number may be written as a string.
 class Fields {
  public:
-  /// Refuses an object with a member that is not `known`. The object must outlive this.
+  /// Throws a Refusal if the object has a member that is not in `known`. `object` must outlive the Fields.
   Fields(const Json& object, std::initializer_list<std::string_view> known);
 
   [[nodiscard]] bool has(const char* name) const { return find(name) != nullptr; }
 
-  /// Returns empty text if the member is absent, and refuses text with a NUL.
+  /// Returns an empty string if the member is absent. Refuses text that has a NUL or is over `most` bytes.
   [[nodiscard]] std::string text(const char* name, std::size_t most = limits::max_name_bytes) const;
   [[nodiscard]] std::string required(const char* name, std::size_t most = limits::max_name_bytes) const;
   [[nodiscard]] std::optional<std::int64_t> whole(const char* name, std::int64_t least,
@@ -35,7 +35,7 @@ class Fields {
   [[nodiscard]] std::optional<double> real(const char* name) const;
   [[nodiscard]] bool flag(const char* name) const;
 
-  /// Reads seconds, or a text like "5m".
+  /// Reads a number of seconds, or a string such as "5m".
   [[nodiscard]] std::optional<Duration> duration(const char* name, Duration most) const;
 
   /// Reads seconds since 1970, or a date.
@@ -43,7 +43,7 @@ class Fields {
 
   /// Returns an empty list if the member is absent.
   [[nodiscard]] const Json& list(const char* name, std::size_t most) const;
-  [[nodiscard]] std::vector<std::int64_t> wholes(const char* name, std::size_t most) const;  ///< from 1 up
+  [[nodiscard]] std::vector<std::int64_t> wholes(const char* name, std::size_t most) const;  ///< each >= 1
   [[nodiscard]] std::vector<JobId> ids(const char* name, std::size_t most) const;
   [[nodiscard]] Labels labels(const char* name) const;
   [[nodiscard]] Resources resources(const char* name) const;

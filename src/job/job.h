@@ -30,19 +30,19 @@ using Labels = std::vector<std::pair<std::string, std::string>>;
 /// For each resource, the indexes of the devices that a job holds.
 using Devices = std::map<std::string, std::vector<int>>;
 
-/// The part of a job that its worker is told.
+/// The fields of a job that are sent to its worker.
 struct Work {
   bool operator==(const Work&) const = default;
 
   std::string user;     ///< The user who is charged for it.
   std::string command;  ///< A command for the shell, or the payload.
   bool is_payload = false;
-  /// The account to run it as. Empty text stands for none, and no value for the queue's owner.
+  /// The Unix account to run it as. No value means the queue's owner, and an empty string means no account.
   std::optional<std::string> account;
   std::string folder;
   std::string batch;
   Labels labels;
-  core::Duration timeout{};  ///< Zero stands for none.
+  core::Duration timeout{};  ///< Zero means no timeout.
   int retries = 0;
 };
 
@@ -50,18 +50,18 @@ struct Work {
 struct Spec : Work {
   bool operator==(const Spec&) const = default;
 
-  /// What its user calls it, which a policy reads as the label `id`.
+  /// Returns the id that the user gave the job. A policy reads it as the label `id`.
   [[nodiscard]] const std::string& own_id() const { return key.empty() ? name : key; }
 
   std::string submitter;
-  bool trusted = false;  ///< Its submitter could change the tables, so it may run under any worker.
+  bool trusted = false;  ///< Its submitter has write access to the tables, so any worker may run it.
   std::string key;       ///< A second submit with the same user and key adds nothing.
   std::string name;      ///< The column `id` of a job file.
   std::int64_t priority = 0;
   bool decimal_comma = false;  ///< The numbers in its labels are written with a decimal comma.
-  Resources need;              ///< What it needs of its worker.
+  Resources need;              ///< The resources that it needs from its worker.
   std::optional<WallTime> at;  ///< It starts no sooner than this.
-  std::vector<JobId> after;    ///< It starts only when these jobs are done. They are in ascending order.
+  std::vector<JobId> after;    ///< It starts only when these jobs are done. The ids are in ascending order.
 };
 
 /// What a worker needs to run one attempt.
@@ -72,7 +72,7 @@ struct Launch {
   Work work;
   Devices devices;
   std::string lease;  ///< The token of its lease, if it has one.
-  std::string log;    ///< The file for its output. With none, that goes to the worker's own.
+  std::string log;    ///< The file for its output. If this is empty, it shares the worker's output.
   std::int64_t log_limit = 0;
 };
 
@@ -92,7 +92,7 @@ inline constexpr std::array<std::string_view, 6> ending_names{"exited", "signall
 
 inline std::string_view name_of(Ending ending) { return ending_names.at(static_cast<std::size_t>(ending)); }
 
-/// The exit code of a job that could not be started, as sh has it.
+/// The exit code of a job that could not be started. It is the one that sh uses.
 inline constexpr int cannot_run = 126;
 
 /// What a worker reports of one attempt.
@@ -105,14 +105,14 @@ struct Outcome {
   int code = 0;
   std::optional<WallTime> started;
   core::Duration runtime{};
-  bool is_final = false;  ///< Its worker says that trying again is no use.
+  bool is_final = false;  ///< The worker says that a retry would not help.
   std::string reason;
 };
 
 /// What becomes of a job after an attempt. The numbers are stored in queues, so they never change.
 enum class Verdict : std::int8_t { again = 0, done = 1, failed = 2, cancelled = 3 };
 
-/// The numbers are stored in queues, so they never change.
+/// The state of a job. The numbers are stored in queues, so they never change.
 enum class State : std::int8_t {
   absent = -2,    ///< It is not yet in the queue, or was discarded with its upload.
   arriving = -1,  ///< An application has stored it through SQL, and the queue has yet to check it.
@@ -128,7 +128,7 @@ enum class State : std::int8_t {
 inline bool is_final(State state) { return state >= State::done; }
 inline bool is_unfinished(State state) { return state >= State::held && state <= State::running; }
 
-/// `verdict` is not `again`.
+/// Returns the final state that a verdict leads to. `verdict` must not be `again`.
 inline State state_after(Verdict verdict) {
   return static_cast<State>(static_cast<int>(State::running) + static_cast<int>(verdict));
 }
@@ -138,7 +138,7 @@ inline Verdict verdict_for(State state) {
                          : Verdict::again;
 }
 
-/// A change of one job's state. The texts are views, and last only for the call that is given them.
+/// A change of one job's state. The string views are valid only during the call that receives the event.
 struct Event {
   std::int64_t number = 0;  ///< A queue's events are numbered from 1, with no gap.
   JobId job{};
@@ -146,7 +146,7 @@ struct Event {
   State to{};
   std::string_view user;              ///< It is left empty when a job starts.
   std::optional<core::Duration> ran;  ///< The run time of the attempt that ended, if one did.
-  std::string_view reason;            ///< Why it ended without running.
+  std::string_view reason;            ///< Why the job ended, if it ended without running.
 };
 
 }  // namespace fairfeed::job

@@ -8,7 +8,7 @@
 
 namespace fairfeed::job {
 
-/// The number of each is its HTTP status.
+/// Each value is the HTTP status of the reply.
 enum class Fault : std::uint16_t {
   invalid = 400,
   unknown_caller = 401,
@@ -20,7 +20,7 @@ enum class Fault : std::uint16_t {
   too_many = 429,
   internal = 500,
   unavailable = 503,
-  no_answer = 504,  ///< unlike the others, the request may have taken effect
+  no_answer = 504,  ///< Unlike the other faults, this one may come after the request has taken effect.
 };
 
 /// A refused request has changed nothing. The message says why, and what to do.
@@ -30,7 +30,7 @@ class Refusal : public std::runtime_error {
 
   [[nodiscard]] Fault fault() const { return fault_; }
 
-  std::optional<std::size_t> index;  ///< Which job of a list is at fault.
+  std::optional<std::size_t> index;  ///< The index of the job at fault, if the request had a list of them.
 
  private:
   Fault fault_;

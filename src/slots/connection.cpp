@@ -9,7 +9,7 @@
 namespace fairfeed::slots {
 namespace {
 
-// A busy worker looks at its socket only this often, so it starts no job later than this after the feeder
+// A busy worker checks its socket only this often, so it may start a job up to this long after the feeder
 // died.
 constexpr std::chrono::milliseconds check_every{1};
 
@@ -26,7 +26,8 @@ os::Descriptor await_welcome(const os::Descriptor& socket, WorkerId& worker) {
 Connection::Connection(const std::filesystem::path& queue)
     : socket_(os::connect_to_own(socket_in(queue))), segment_(await_welcome(socket_, worker_)) {}
 
-// It says that it sleeps and then looks for a job; the feeder posts a job and then looks for sleepers.
+// The worker sets its sleep flag and then checks for a job. The feeder posts a job and then checks the flags.
+// So at least one of them sees the other, and no wake-up is lost.
 std::optional<JobView> Connection::take() {
   taken_at_ = os::Clock::now();
   if (taken_at_ >= next_check_ && !feeder_lives(taken_at_)) return std::nullopt;

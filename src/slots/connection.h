@@ -9,27 +9,27 @@
 
 namespace fairfeed::slots {
 
-/// Holds one job at a time. If it is destroyed holding one, or its process dies, the job is reported lost.
+/// A connection holds one job at a time. If it is destroyed, or its process dies, that job is reported lost.
 class Connection {
  public:
   /// Throws std::runtime_error if no feeder is serving the queue, or it has all the workers that it can take.
   explicit Connection(const std::filesystem::path& queue);
 
-  /// Waits for a job. Nothing once the feeder has gone.
+  /// Waits for a job and returns it. Returns nothing once the feeder has gone.
   std::optional<JobView> take();
 
   [[nodiscard]] bool holds_a_job() const { return slot_.has_value(); }
 
-  /// Readable when the feeder may have gone, or asked for the job to stop. Then `listen`.
+  /// Returns a descriptor that turns readable if the feeder goes or asks the job to stop. Then call `listen`.
   [[nodiscard]] int fd() const { return socket_.get(); }
   enum class Order : std::uint8_t { go_on, stop, feeder_gone };
   Order listen();
   [[nodiscard]] bool is_asked_to_stop() const { return slot_ && segment_.is_asked_to_stop(*slot_); }
 
-  /// How long ago the job was taken.
+  /// Returns how long ago the job was taken.
   [[nodiscard]] core::Duration age() const;
 
-  /// Says that the job has ended, if `finish` must wait for something else. Returns its age.
+  /// Marks the job as ended, so that it cannot time out before a delayed `finish`. Returns its run time.
   core::Duration stop_clock();
 
   void finish(job::Ending ending, int code, core::Duration runtime);

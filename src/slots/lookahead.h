@@ -14,13 +14,13 @@ namespace fairfeed::slots {
 /// and thousands when they take microseconds.
 class Lookahead {
  public:
-  /// One slow batch is believed at once; quick ones, only little by little.
+  /// Records a batch's mean run time. The estimate rises at once, but falls only gradually.
   void saw_runtime(core::Duration mean) {
     const auto nanoseconds = std::chrono::nanoseconds{std::min(mean, longest)};
     runtime_ = std::max(nanoseconds, runtime_ - (runtime_ - nanoseconds) / 8);
   }
 
-  /// The quickest recent commit is what the disk costs; the others also hold the work of their batch.
+  /// Records a commit's duration. It keeps the quickest recent one, which best shows the disk's own cost.
   void saw_commit(core::Duration time) {
     commit_ = std::min(time, commit_ + commit_ / 16 + core::Duration{1});
   }

@@ -98,11 +98,11 @@ void SlotOutlet::start(std::span<job::Launch> launches) {
   wake_workers();
 }
 
-// While quick jobs flow, the feeder sleeps until half of them are gone, so that one commit carries many.
-// Otherwise it wants to hear of each.
+// While quick jobs are flowing, the feeder sleeps until half of the ready ones are taken, so that one commit
+// carries many outcomes. Otherwise it wakes for each job that ends.
 //
-// It raises its flag and then looks at the slots; a worker ends a job and then looks at the flag. Both are
-// sequentially consistent, so at least one of them sees the other.
+// The feeder sets its flag and then checks the slots. A worker ends a job and then checks the flag. All four
+// steps are sequentially consistent, so at least one side sees the other.
 Clock::time_point SlotOutlet::before_sleep(std::vector<pollfd>& events) {
   for (const os::Descriptor& socket : sockets_) events.push_back({socket.get(), POLLIN, 0});
   events.push_back({listener_.get(), POLLIN, 0});
@@ -147,8 +147,8 @@ void SlotOutlet::dismiss_all() {
   }
 }
 
-// Keeping a timeout is the worker's task, so it is first woken, in case it has been stopped. One that still
-// does not report loses the job.
+// The worker enforces a job's timeout, so an overdue worker is first woken, in case a signal has stopped it.
+// If it still sends no outcome within the grace period, the job is reported as timed out.
 void SlotOutlet::check_timeouts() {
   const Clock::time_point now = Clock::now();
   next_timeout_check_ = Clock::time_point::max();
@@ -219,8 +219,8 @@ void SlotOutlet::wake_workers() {
   }
 }
 
-// Jobs were chosen ahead because they were quick. If none has ended by this time they are not, and those that
-// no worker is free for go back, to be chosen late.
+// Returns when to take back the jobs that no worker has started. They were chosen early because jobs were
+// quick. If none has ended by this time, that no longer holds, and they should be chosen again later.
 std::optional<Clock::time_point> SlotOutlet::stall_time() const {
   if (out_.size() <= workers()) return std::nullopt;
   return last_progress_ + horizons_to_stall * lookahead_.horizon();

@@ -15,11 +15,11 @@
 
 namespace fairfeed::slots {
 
-/// The socket at which workers join the slots of a folder.
+/// Returns the path of the socket that workers connect to, in a queue's folder.
 inline std::filesystem::path socket_in(const std::filesystem::path& queue) { return queue / "slots.sock"; }
 
-/// Each worker holds a connection to the outlet's socket. It brings the worker the segment, wakes whichever
-/// side is asleep, and closes when either side dies. No job passes through it.
+/// Each worker holds a connection to the outlet's socket. It passes the shared memory to the worker, wakes
+/// whichever side is asleep, and closes when either side dies. No job passes through it.
 class SlotOutlet final : public feeder::Outlet, public job::Executor {
  public:
   /// The caller must be the queue's only feeder. Destroying the outlet dismisses the workers.
@@ -43,10 +43,10 @@ class SlotOutlet final : public feeder::Outlet, public job::Executor {
   /// Takes back the jobs that have not started, and asks for no more.
   void stop();
 
-  /// After `stop`: hangs up on every worker, and reports their jobs as interrupted.
+  /// Disconnects every worker, and reports their jobs as interrupted. Call `stop` first.
   void dismiss_all();
 
-  /// A worker that still holds a job long after its timeout does not count.
+  /// Returns the number of workers, except those that still hold a job long after its timeout.
   [[nodiscard]] std::size_t workers() const override {
     return workers_ - std::min(workers_, abandoned_.size());
   }
@@ -74,7 +74,7 @@ class SlotOutlet final : public feeder::Outlet, public job::Executor {
   std::vector<SlotId> free_;
   std::vector<SlotId> out_;
   std::vector<SlotId> abandoned_;     // reported as timed out, and still held by their workers
-  std::vector<job::Outcome> unsent_;  // that no worker has made
+  std::vector<job::Outcome> unsent_;  // outcomes made by the outlet itself, for the next collect
   std::vector<Timed> timed_;          // by SlotId
   os::Clock::time_point next_timeout_check_ = os::Clock::time_point::max();
   os::Clock::time_point next_waking_;

@@ -19,7 +19,7 @@ namespace {
 constexpr std::uint32_t magic = 0x66616972;  // "fair"
 constexpr std::size_t cache_line = 64;
 
-// Each slot has this much more for a text that does not fit it. Memory is spent only on the pages in use.
+// Each slot has an overflow area of this size for long text. Only the pages in use take up memory.
 constexpr std::size_t long_text_bytes = std::size_t{128} * 1024;
 static_assert(long_text_bytes > limits::max_row_bytes);
 
@@ -32,7 +32,7 @@ constexpr std::uint64_t taken_by(WorkerId worker) {
   return std::uint64_t{static_cast<std::uint32_t>(worker)} << 2U | is_taken;
 }
 
-// Only those that are free of locks work between processes.
+// Only lock-free atomics work between processes.
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free && std::atomic<SlotId>::is_always_lock_free &&
               std::atomic<std::uint8_t>::is_always_lock_free &&
               std::atomic<core::Duration>::is_always_lock_free);
@@ -182,7 +182,7 @@ std::optional<WorkerId> Segment::ask_to_stop(SlotId slot, job::JobId job) {
 
 bool Segment::is_asked_to_stop(SlotId slot) const { return at(slot).stop != 0; }
 
-// From the newest back, so that what the workers take meanwhile is still the start of the order.
+// This goes from the newest job back, so the jobs that workers take meanwhile are still the first in order.
 void Segment::withdraw_all() {
   for (std::uint64_t serial = next_serial_; serial > header_->passed; --serial) {
     const SlotId slot = order_[(serial - 1) % order_.size()];
@@ -210,8 +210,8 @@ job::Outcome Segment::release(SlotId slot) {
   return report;
 }
 
-// Winning the slot comes first and moving `passed` second. Losers move it too, so it never waits for a winner
-// that died in between.
+// A worker first wins the slot, and then advances `passed`. The losers advance it too, so nobody waits for a
+// winner that died in between.
 std::optional<SlotId> Segment::take(WorkerId worker) {
   for (;;) {
     std::uint64_t serial = header_->passed;

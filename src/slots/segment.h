@@ -5,8 +5,8 @@
 // Each step takes effect in one atomic write of the slot's state, so a process killed at any instruction
 // leaves every slot in one of these four, and holds no lock.
 //
-// A worker is someone's program, and may write over the memory by mistake. So the feeder keeps its own record
-// of what it posted, and neither side follows an index or a size from here unchecked.
+// A worker may be a user's own program, and may overwrite the memory by mistake. So the feeder keeps its own
+// record of what it posted, and both sides check every index and size that they read from the segment.
 #pragma once
 
 #include <atomic>
@@ -37,7 +37,7 @@ struct JobView {
 
 /// The flags by which each side knows whether the other needs waking.
 struct Bells {
-  /// While the feeder sleeps: ring once a job ends and fewer than this many are ready. Zero otherwise.
+  /// A worker that ends a job wakes the feeder if fewer jobs than this are ready. Zero means it is awake.
   std::atomic<std::uint32_t>& feeder_wants;
   std::span<std::atomic<std::uint8_t>> worker_sleeps;
 };
@@ -59,7 +59,7 @@ class Segment {
   [[nodiscard]] const os::Descriptor& file() const { return file_; }
   [[nodiscard]] Bells bells() const;
 
-  /// The jobs that are ready, or one more if a worker is in the middle of taking.
+  /// Returns the number of ready jobs. It may be one too high while a worker is in the middle of `take`.
   [[nodiscard]] std::size_t backlog() const;
 
   // The feeder's steps.
@@ -68,26 +68,26 @@ class Segment {
   [[nodiscard]] bool is_done(SlotId slot) const;
   [[nodiscard]] std::optional<WorkerId> taker_of(SlotId slot) const;
 
-  /// Whether its job has been taken, and its worker has not yet called `stop_clock`.
+  /// Returns whether the slot's job has been taken, and its worker has not yet called `stop_clock`.
   [[nodiscard]] bool is_running(SlotId slot) const;
 
-  /// The report of a job whose worker is given up. The slot stays that worker's until it is done.
+  /// Returns a `timed_out` outcome for an unresponsive worker's job. The slot stays taken until it is done.
   [[nodiscard]] job::Outcome overdue_report(SlotId slot, core::Duration runtime) const;
 
-  /// If the slot has that job, asks whoever has or takes it to stop. Returns the worker that has it now.
+  /// Asks the slot's current or future worker to stop, if the slot holds `job`. Returns the current worker.
   std::optional<WorkerId> ask_to_stop(SlotId slot, job::JobId job);
 
   /// Marks every job that is still ready as done, with the ending `withdrawn`.
   void withdraw_all();
 
-  /// Frees a slot that is done. A job whose result makes no sense is reported as lost, and one that
-  /// succeeded after its timeout as timed out.
+  /// Frees a slot that is done, and returns its outcome. A corrupt outcome becomes `lost`, and a success that
+  /// came after the job's timeout becomes `timed_out`.
   job::Outcome release(SlotId slot);
 
   // A worker's steps. The feeder also calls `finish`, for a worker that has died. `take` and `job`
   // throw std::runtime_error if they meet damage.
 
-  /// The ready job that was posted first.
+  /// Takes the ready job that was posted first. Returns nothing if no job is ready.
   std::optional<SlotId> take(WorkerId worker);
   [[nodiscard]] bool is_asked_to_stop(SlotId slot) const;
   [[nodiscard]] JobView job(SlotId slot) const;
@@ -117,7 +117,7 @@ class Segment {
   std::span<std::atomic<SlotId>> order_;
   std::span<char> long_texts_;
 
-  // The feeder's alone.
+  // Only the feeder uses these.
   std::vector<Posted> posted_;  // by SlotId
   std::uint64_t next_serial_ = 0;
 };
