@@ -17,10 +17,10 @@ struct Account {
   std::string home;
 };
 
-/// The number, if it has no name.
+/// Returns the account's name, or its number as text if it has no name.
 std::string name_of(uid_t uid);
 
-/// By a name, or by a number that has none. That one gets the group of `nobody`.
+/// Finds an account by name, or by number if that uid has no name. Such a uid gets the group of `nobody`.
 std::optional<Account> find_account(const std::string& name);
 
 }  // namespace fairfeed::os

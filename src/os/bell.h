@@ -1,4 +1,4 @@
-// By which one thread wakes another from a poll.
+// An eventfd that lets one thread wake another from a poll.
 #pragma once
 
 #include <sys/eventfd.h>
@@ -9,7 +9,7 @@ namespace fairfeed::os {
 
 class Bell {
  public:
-  /// Readable from a ring until it is cleared.
+  /// Returns a descriptor that is readable from `ring` until `clear`.
   [[nodiscard]] int fd() const { return fd_.get(); }
   void ring() const { ::eventfd_write(fd(), 1); }
   void clear() const {

@@ -1,4 +1,4 @@
-// A job's log: a file that is made at the first byte, and stops growing at a limit or on a nearly full disk.
+// A job's log file. It is created at the first write, and stops growing at a limit or on a nearly full disk.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@ class CappedFile {
  public:
   CappedFile(std::filesystem::path path, std::int64_t limit);
 
-  /// Throws std::system_error.
+  /// Appends as much of `bytes` as fits. Throws std::system_error if the write fails.
   void append(std::string_view bytes);
 
  private:
@@ -25,15 +25,15 @@ class CappedFile {
   bool is_out_of_room_ = false;
 };
 
-/// What a log of that size keeps of more bytes. What passes the limit gives way to one line that says so.
+/// Returns what to append to a log of `size` bytes. Any bytes past `limit` are replaced by a one-line notice.
 std::string within_limit(std::string_view bytes, std::int64_t size, std::int64_t limit);
 
-/// The bytes, if the disk has room for them. Otherwise one line that says so, or nothing.
+/// Returns `bytes` if the disk has room. Otherwise it returns a one-line notice, or nothing if very full.
 std::string within_room(std::string bytes, const DiskRoom& room);
 
 std::int64_t size_or_zero(const std::filesystem::path& path);
 
-/// Up to `most` bytes; none if there is no such file.
+/// Returns up to `most` bytes from `offset`, or an empty string if there is no such file.
 std::string read_part(const std::filesystem::path& path, std::int64_t offset, std::size_t most);
 
 }  // namespace fairfeed::os

@@ -55,7 +55,7 @@ void adopt_orphans() {
   if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) throw_errno("cannot adopt the jobs' processes");
 }
 
-// It signals whole groups, which also reaches the processes that were forked while /proc was being read.
+// Signalling whole process groups also reaches the processes that were forked while /proc was being read.
 bool signal_descendants(int signal) {
   std::set<pid_t> targets;
   bool any_allowed = false;

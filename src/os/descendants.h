@@ -1,4 +1,4 @@
-// The processes below this one, wherever they have moved by setsid or a double fork.
+// Signals and kills this process's descendants, even those that escaped by setsid or a double fork.
 #pragma once
 
 namespace fairfeed::os {

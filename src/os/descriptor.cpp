@@ -24,7 +24,7 @@ Descriptor open_file(const std::filesystem::path& path, int flags) {
   return {::open(path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR), action.c_str()};
 }
 
-// A hardened Linux refuses one that could be run, and a Linux before 6.3 does not know the flag.
+// A hardened kernel refuses an executable memfd, but kernels before 6.3 reject the flag that prevents one.
 Descriptor memory_file(const char* label) {
   constexpr unsigned noexec_seal = 8;  // MFD_NOEXEC_SEAL
   int fd = ::memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING | noexec_seal);

@@ -20,7 +20,7 @@ class Descriptor {
  public:
   Descriptor() = default;
 
-  /// Owns the result of the system call just made, or throws its error as `action`.
+  /// Takes ownership of `fd`, a system call's result. If it is negative, this calls `throw_errno(action)`.
   Descriptor(int fd, const char* action) : fd_(fd) {
     if (fd < 0) throw_errno(action);
   }
@@ -39,17 +39,18 @@ class Descriptor {
   int fd_ = -1;
 };
 
-/// Opens with O_CLOEXEC. A file that it creates is private to its owner.
+/// Opens a file with O_CLOEXEC. If it creates the file, only the owner can read or write it.
 Descriptor open_file(const std::filesystem::path& path, int flags);
 
-/// A file in memory that has no name, can be sealed, and cannot be run. `label` shows in /proc.
+/// Creates an anonymous in-memory file that can be sealed and cannot be executed. `label` shows in /proc.
 Descriptor memory_file(const char* label);
 
-/// Puts on disk the name of a file or folder that was just made or renamed. A folder that cannot be read or
-/// synced is left as it is.
+/// Syncs the parent folder of `path`, so that a new or renamed entry survives a crash. It does nothing if
+/// that folder cannot be opened or does not support syncing.
 void sync_name(const std::filesystem::path& path);
 
-/// If one were closed, the next file to be opened, perhaps a queue, would get what is written to it.
+/// Opens /dev/null as any of stdin, stdout and stderr that is closed. Otherwise the next file to be opened,
+/// perhaps a queue, would take that number and receive stray output.
 void ensure_standard_descriptors();
 
 struct Pipe {

@@ -30,7 +30,7 @@ std::optional<std::string> network_file_system(const std::filesystem::path& path
   return std::ranges::count(remote, type) > 0 ? std::optional{type} : std::nullopt;
 }
 
-// A file system that has no fixed size or number of inodes gives zero for it.
+// A file system with no fixed size, or no fixed number of inodes, reports zero for that total.
 DiskRoom::DiskRoom(const std::filesystem::path& folder) {
   constexpr std::uint64_t most_reserved = std::uint64_t{256} << 20U;
   constexpr std::uint64_t inodes_reserved = 32;

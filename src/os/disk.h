@@ -8,15 +8,15 @@
 
 namespace fairfeed::os {
 
-/// The type of the file system, such as "nfs4", if the path is on one that is reached over a network.
+/// Returns the file system's type, such as "nfs4", if the path is on a network file system.
 std::optional<std::string> network_file_system(const std::filesystem::path& path,
                                                const char* mount_table = "/proc/self/mounts");
 
-/// How full a folder's disk is. Logs leave a reserve free, so that they cannot stop the queue beside them. It
-/// is 256 MiB, or half of a smaller disk, and the last few inodes.
+/// The free space on a folder's disk. Logs leave a reserve free, so that they cannot fill the queue's disk.
+/// The reserve is 256 MiB or half of the disk, whichever is less, and the last few inodes.
 class DiskRoom {
  public:
-  /// Throws std::system_error.
+  /// Measures the disk once. Throws std::system_error if it cannot.
   explicit DiskRoom(const std::filesystem::path& folder);
 
   [[nodiscard]] bool has_above_its_reserve(std::size_t bytes) const { return free_ >= reserve_ + bytes; }

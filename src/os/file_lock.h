@@ -10,7 +10,7 @@
 
 namespace fairfeed::os {
 
-/// Works with std::unique_lock. Each process must open the file, or folder, for itself.
+/// It works with std::unique_lock. Each process must open the file or folder itself, and not inherit it.
 class FileLock {
  public:
   explicit FileLock(Descriptor file) : file_(std::move(file)) {}

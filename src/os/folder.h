@@ -1,4 +1,4 @@
-// A folder that is removed again unless it turns out to be worth keeping.
+// A folder that is deleted when its owner is destroyed, unless `keep` was called.
 #pragma once
 
 #include <filesystem>
@@ -8,10 +8,10 @@ namespace fairfeed::os {
 
 class Folder {
  public:
-  /// A new, private folder under $TMPDIR or /tmp.
+  /// Creates a private folder under $TMPDIR or /tmp.
   static Folder temporary();
 
-  /// The folder at `path`, made private if it has to be made. One that was there already is always kept.
+  /// Creates a private folder at `path` if there is none. A folder that already existed is always kept.
   static Folder at(const std::filesystem::path& path);
 
   Folder(const Folder&) = delete;

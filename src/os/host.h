@@ -1,4 +1,4 @@
-// This machine's name.
+// Reads this machine's host name.
 #pragma once
 
 #include <unistd.h>

@@ -1,4 +1,4 @@
-// Functions of a shared library that is loaded at the first call of one of them.
+// Calls the functions of a shared library that is loaded only when the first of them is called.
 //
 // libcurl, libpq, libmicrohttpd and PAM bring some 35 other libraries with them. Loading those takes several
 // times as long as all else that a short command does.
@@ -8,7 +8,7 @@
 
 namespace fairfeed::os {
 
-/// Loads the library if need be. Throws std::runtime_error if it, or the symbol, is missing.
+/// Returns a symbol's address, loading its library if needed. Throws std::runtime_error if either is missing.
 void* find_symbol(const char* library, const char* name);
 
 template <class Function>
@@ -16,7 +16,7 @@ class Lazy {
  public:
   constexpr Lazy(const char* library, const char* name) : library_(library), name_(name) {}
 
-  /// Through this conversion it is called as the function itself would be.
+  /// Converts to the function's pointer, so that the object can be called like the function itself.
   operator Function*() const {
     void* address = address_.load(std::memory_order_acquire);
     if (address == nullptr) address_ = address = find_symbol(library_, name_);

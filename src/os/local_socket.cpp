@@ -15,7 +15,7 @@
 namespace fairfeed::os {
 namespace {
 
-// An address holds about 100 bytes, so a longer path is reached through its open folder.
+// A socket address holds about 100 bytes, so a longer path is reached through its folder in /proc/self/fd.
 class Address {
  public:
   explicit Address(const std::filesystem::path& path) {

@@ -12,23 +12,23 @@
 
 namespace fairfeed::os {
 
-/// Replaces whatever is at `path`. The socket is non-blocking.
+/// Returns a non-blocking socket that listens at `path`, replacing any file that is there.
 Descriptor listen_at(const std::filesystem::path& path);
 
-/// The account at the other end, as the kernel knows it.
+/// Returns the uid of the process at the other end, as the kernel reports it.
 std::optional<uid_t> peer_of(int socket);
 
-/// Lets the process that connected go on, if it has been stopped.
+/// Sends SIGCONT to the process at the other end, in case it has been stopped.
 void continue_peer(const Descriptor& socket);
 
-/// An empty Descriptor, with errno set, if nothing listens at `path`. While too many others wait to be
-/// accepted it waits too; errno is EAGAIN if `patience` is not zero and runs out.
+/// Connects to `path`. On failure it returns an empty Descriptor, with errno set. It waits while the
+/// listener's backlog is full, and fails with EAGAIN if `patience` is not zero and runs out.
 Descriptor connect_to(const std::filesystem::path& path, std::chrono::milliseconds patience = {});
 
-/// The next waiting connection from this account, or an empty Descriptor. Others' are closed.
+/// Accepts the next connection from this account, and closes any others. The result is empty if none waits.
 Descriptor accept_own(const Descriptor& listener);
 
-/// Throws std::system_error if nothing listens at `path`, or another account does.
+/// Connects to `path`. Throws std::system_error if nothing listens there, or another account does.
 Descriptor connect_to_own(const std::filesystem::path& path);
 
 struct Parcel {
@@ -36,14 +36,14 @@ struct Parcel {
   Descriptor file;
 };
 
-/// False if the peer has gone.
+/// Sends a number and a file descriptor. Returns false if the peer has gone.
 bool send_parcel(const Descriptor& socket, std::uint32_t number, const Descriptor& file);
 std::optional<Parcel> receive_parcel(const Descriptor& socket);
 
 /// Makes the other end readable. It never waits, and does nothing if the peer has gone.
 void ring(const Descriptor& socket);
 
-/// Clears the rings of a readable socket. False if the peer has gone.
+/// Reads and discards the bytes that `ring` sent. Returns false if the peer has gone.
 bool answer(const Descriptor& socket);
 
 }  // namespace fairfeed::os

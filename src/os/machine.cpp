@@ -12,8 +12,8 @@
 namespace fairfeed::os {
 namespace {
 
-// The folders of this process's cgroup and of all above it, in either version of cgroups. In a container,
-// only the top one may exist, and it is then the container's own.
+// Returns the folders of this process's cgroup and its ancestors, for cgroups v1 or v2. In a container only
+// the top folder may exist, and it is then the container's own cgroup.
 std::vector<std::filesystem::path> cgroups_for(const std::string& controller) {
   std::vector<std::filesystem::path> folders;
   std::ifstream memberships{"/proc/self/cgroup"};

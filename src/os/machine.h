@@ -7,10 +7,10 @@
 
 namespace fairfeed::os {
 
-/// A quota of a fraction of a core is rounded up.
+/// Returns the number of usable cores. A fractional CPU quota is rounded up.
 std::size_t usable_cores();
 
-/// In bytes.
+/// Returns the usable memory in bytes.
 std::int64_t usable_memory();
 
 }  // namespace fairfeed::os

@@ -8,8 +8,8 @@ namespace fairfeed::os {
 
 class ServiceManager {
  public:
-  /// Takes $NOTIFY_SOCKET out of the environment, so that no job speaks for the service. Call it before there
-  /// is a second thread.
+  /// Reads $NOTIFY_SOCKET and unsets it, so that no job can notify the manager in the service's name. Call it
+  /// before there is a second thread.
   ServiceManager();
 
   /// Sends a state such as "READY=1". It does nothing if no manager is listening.

@@ -14,10 +14,10 @@ class Signals {
  public:
   explicit Signals(const std::vector<int>& watched);
 
-  /// Readable while a signal is pending.
+  /// Returns a descriptor that is readable while a signal is pending.
   [[nodiscard]] int fd() const { return fd_.get(); }
 
-  /// A pending signal, if there is one. It never waits.
+  /// Takes a pending signal, if there is one. It never waits.
   std::optional<int> take();
 
  private:
@@ -26,10 +26,10 @@ class Signals {
 
 bool is_ignored(int signal);
 
-/// A watched signal that is not blocked has its usual effect.
+/// Blocks or unblocks a signal. While a watched signal is unblocked, it has its usual effect.
 void set_blocked(int signal, bool blocked);
 
-/// Gives every signal its default action, and blocks none. Both would otherwise pass through exec.
+/// Restores every signal's default action, and unblocks them all. Otherwise exec would pass both on.
 void reset_signals();
 
 }  // namespace fairfeed::os

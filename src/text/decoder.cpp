@@ -14,7 +14,7 @@ Decoder::Decoder(const char* encoding) : iconv_(::iconv_open("UTF-8", encoding),
 
 bool Decoder::decode(std::string& bytes, std::string& utf8) {
   std::size_t unread = bytes.size();
-  std::size_t room = 3 * unread;  // the most that one byte becomes
+  std::size_t room = 3 * unread;  // one input byte becomes at most three in UTF-8
   utf8.resize(utf8.size() + room);
   char* from = bytes.data();
   char* to = utf8.data() + utf8.size() - room;

@@ -11,8 +11,8 @@ class Decoder {
   /// `encoding` is one of iconv's names, such as "UTF-16LE". Throws std::system_error if it is unknown.
   explicit Decoder(const char* encoding);
 
-  /// Moves whole characters from the start of `bytes` to the end of `utf8`. It leaves one that is cut short,
-  /// and stops and returns false at one that is invalid.
+  /// Moves whole characters from the start of `bytes` to the end of `utf8`. An incomplete last character
+  /// stays in `bytes`. At an invalid character it stops and returns false.
   bool decode(std::string& bytes, std::string& utf8);
 
  private:

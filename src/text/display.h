@@ -7,22 +7,22 @@
 
 namespace fairfeed::text {
 
-/// `text` on one line, with control characters, direction overrides and stray bytes written as escapes.
+/// Returns `text` on one line, with control characters, direction overrides and invalid bytes escaped.
 std::string printable(std::string_view text);
 
-/// `printable(text)`, cut with an ellipsis if it is wider than `columns`.
+/// Returns `printable(text)`, cut with an ellipsis if it is wider than `columns`.
 std::string clipped(std::string_view text, std::size_t columns);
 
-/// `text` for a message: clipped, and in double quotes.
+/// Returns `text` clipped and in double quotes, for use in a message.
 std::string quote(std::string_view text);
 
-/// The terminal columns that printable text takes.
+/// Returns how many terminal columns printable text takes.
 std::size_t width(std::string_view text);
 
-/// `text` with the password left out of any URL or libpq settings in it, even if they are badly formed.
+/// Returns `text` without the password of any URL or libpq settings in it, even if they are malformed.
 std::string without_password(std::string_view text);
 
-/// `word` as sh reads it back.
+/// Returns `word`, quoted if necessary so that sh reads it as one literal word.
 std::string shell_word(std::string_view word);
 
 }  // namespace fairfeed::text

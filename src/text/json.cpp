@@ -13,7 +13,7 @@
 namespace fairfeed::text {
 namespace {
 
-// Receives the library's output, and lets white space in between a separator and the token after it.
+// Receives RapidJSON's output, and inserts white space between a separator and the token after it.
 struct JsonOutput {
   using Ch = char;
 
@@ -32,7 +32,7 @@ struct JsonOutput {
   bool is_before_a_token = false;
 };
 
-// The library looks for this beside the stream's type.
+// RapidJSON finds this overload by argument-dependent lookup.
 void PutUnsafe(JsonOutput& output, char letter) {
   output.Put(letter);
 }  // NOLINT(readability-identifier-naming)

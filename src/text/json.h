@@ -1,4 +1,4 @@
-// Writes JSON piece by piece, for output that is too large or too urgent to build as a tree first.
+// Writes JSON piece by piece, for output that would be too large or too slow to build as a tree first.
 #pragma once
 
 #include <concepts>
@@ -10,8 +10,8 @@
 
 namespace fairfeed::text {
 
-/// A streaming writer, which is RapidJSON's. Its output is ASCII, and so safe on a terminal. Bytes that are
-/// not UTF-8 become U+FFFD.
+/// A streaming writer that wraps RapidJSON's. Its output is ASCII, so it is safe on a terminal. Bytes that
+/// are not valid UTF-8 become U+FFFD.
 class JsonWriter {
  public:
   /// A spaced writer puts a space after each comma and colon.
@@ -28,7 +28,7 @@ class JsonWriter {
 
   JsonWriter& value(std::string_view text);
   JsonWriter& value(std::nullptr_t);
-  /// Writes a number with at most that many significant digits, or with as many as it needs.
+  /// Writes a number with at most `digits` significant digits, or with as many as it needs if that is 0.
   JsonWriter& value(double number, int digits = 0);
   template <std::integral Whole>
   JsonWriter& value(Whole number) {
@@ -39,7 +39,7 @@ class JsonWriter {
   JsonWriter& value(const std::optional<Value>& given) {
     return given ? value(*given) : value(nullptr);
   }
-  /// A value that is JSON already.
+  /// Writes a value that is already JSON, unchanged.
   JsonWriter& raw(std::string_view json);
 
   template <class... Value>
@@ -61,7 +61,7 @@ class JsonWriter {
   std::unique_ptr<State> state_;
 };
 
-/// An object with the time now, the level and the message, and a line end.
+/// Returns a JSON object with the current time, the level and the message, followed by a newline.
 std::string json_log_line(std::string_view level, std::string_view message);
 
 }  // namespace fairfeed::text

@@ -7,7 +7,7 @@
 namespace fairfeed::text {
 namespace {
 
-// A stray byte becomes a character of its own from the private area, so that two names never become one.
+// Each invalid byte maps to its own private-use character, so that two different names stay different.
 std::string label_value(std::string_view text) {
   constexpr std::int32_t private_area = 0xF700;
   std::string value;

@@ -15,7 +15,7 @@ class Metrics {
   /// Begins the metric fairfeed_`name`. It is a counter if that ends in _total, and otherwise a gauge.
   Metrics& begin(std::string_view name, std::string_view help);
 
-  /// One series of the latest metric. A label's value may be any bytes.
+  /// Adds one series to the metric that was begun last. A label's value may be any bytes.
   Metrics& add(double value, Labels labels = {});
 
   [[nodiscard]] const std::string& text() const { return text_; }

@@ -19,7 +19,7 @@ constexpr auto npos = std::string_view::npos;
 constexpr std::string_view digits = "0123456789";
 constexpr const char* not_a_duration = "is not a duration; write seconds, or one like 50ms, 1h30m or 1:30:00";
 
-// The digits of "1,234,567", or nothing if `text` is not grouped in threes by `separator`.
+// Returns the digits of a number like "1,234,567", or nothing if `separator` does not group it in threes.
 std::optional<std::string> ungrouped(std::string_view text, std::string_view separator) {
   const std::size_t lead = text.find_first_not_of(digits);
   if (lead == 0 || lead > 3 || text.front() == '0') return std::nullopt;
@@ -33,10 +33,10 @@ std::optional<std::string> ungrouped(std::string_view text, std::string_view sep
   return plain;
 }
 
-// Unsigned `text` in the form that from_chars reads.
+// Rewrites an unsigned number in the form that from_chars reads.
 std::string normalised(std::string_view text, DecimalMark mark) {
   std::size_t point = text.find_last_of(".,");
-  if (point != npos && text.find(text[point]) != point) point = npos;  // a mark that repeats makes groups
+  if (point != npos && text.find(text[point]) != point) point = npos;  // a repeated mark separates thousands
   if (point != npos && text[point] != static_cast<char>(mark) && ungrouped(text, text.substr(point, 1))) {
     const auto whole = text.substr(0, point);
     const auto rest = text.substr(point + 1);
@@ -95,11 +95,11 @@ double units_in_seconds(std::string_view text, DecimalMark mark) {
     seconds += scale * parse_number(text.substr(0, unit), mark);
     text.remove_prefix(end);
   }
-  // To the nanosecond, so that 9ms is the same number as 0.009, which 9 times 0.001 is not.
+  // Rounding to nanoseconds makes 9ms equal to 0.009, which 9 * 0.001 is not in floating point.
   return seconds < 1e6 ? std::round(seconds * 1e9) / 1e9 : seconds;
 }
 
-// 1 for K, KB, Ki or KiB in any case, 2 for M and so on; 0 for anything else.
+// Returns 1 for K, KB, Ki or KiB in any case, 2 for M and so on, and 0 for anything else.
 int size_power(std::string_view written) {
   const std::string unit = folded(written);
   if (unit.empty()) return 0;

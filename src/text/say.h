@@ -10,14 +10,14 @@ namespace fairfeed::text {
 
 enum class Severity : std::uint8_t { info, warning, error };
 
-/// From now on each message is a line of JSON.
+/// Makes every later message a line of JSON.
 void say_in_json();
 bool says_in_json();
 
-/// If standard error is closed or full there is nobody left to tell, so a failure is ignored.
+/// Writes a message and a newline. A failed write is ignored, because there is nowhere left to report it.
 void say(std::string_view lines, Severity severity = Severity::info);
 
-/// For text that came from elsewhere.
+/// Writes untrusted text like `say`, after making each of its lines printable.
 void say_lines(std::string_view lines, Severity severity = Severity::info);
 
 }  // namespace fairfeed::text

@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t most_compared = 64;
 constexpr std::size_t most_listed = 20;
 
-// Edits of one letter, where swapping two is one as well.
+// Returns the edit distance, in which swapping two adjacent letters counts as one edit.
 std::size_t distance(std::string_view a, std::string_view b) {
   std::vector<std::vector<std::size_t>> edits(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
   std::iota(edits[0].begin(), edits[0].end(), 0);

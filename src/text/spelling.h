@@ -1,4 +1,4 @@
-// What to say about a word that is not one of those known.
+// Suggests a correction for a misspelt word.
 #pragma once
 
 #include <span>
@@ -7,7 +7,7 @@
 
 namespace fairfeed::text {
 
-/// `did you mean "x"?` if one of `known` is near, and otherwise the choices.
+/// Returns `did you mean "x"?` if one of `known` is close to `word`, and otherwise a list of the choices.
 std::string suggestion(std::string_view word, std::span<const std::string_view> known);
 
 }  // namespace fairfeed::text

@@ -7,7 +7,7 @@
 
 namespace fairfeed::text {
 
-/// One line for each row of printable cells. The first `left_aligned` columns are flush left, the rest right.
+/// Returns a line for each row of printable cells. Columns after the first `left_aligned` are right-aligned.
 std::vector<std::string> align(const std::vector<std::vector<std::string>>& rows, std::size_t left_aligned);
 
 }  // namespace fairfeed::text

@@ -11,20 +11,20 @@ struct Character {
   bool valid;
 };
 
-/// Takes the first character off `text`, which is not empty.
+/// Removes and returns the first character of `text`, which must not be empty.
 Character take_character(std::string_view& text);
 
 void append_utf8(std::string& text, std::int32_t code);
 bool is_ascii(std::string_view text);
 bool is_utf8(std::string_view text);
 
-/// `text` without the white space, no-break spaces and byte-order marks around it.
+/// Returns `text` without the white space, no-break spaces and byte-order marks around it.
 std::string_view trimmed(std::string_view text);
 
-/// `text` trimmed and in lower case: the form in which names of columns are compared.
+/// Returns `text` trimmed and in lower case, which is the form in which column names are compared.
 std::string folded(std::string_view text);
 
-/// Whether `part` is in `text`, with ASCII letters in either case.
+/// Returns whether `text` contains `part`, ignoring the case of ASCII letters.
 bool mentions(std::string_view text, std::string_view part);
 
 }  // namespace fairfeed::text
