@@ -12,7 +12,7 @@
 
 namespace fairfeed::text {
 
-// Receives the library's output, and lets white space in between a separator and the token after it.
+// Receives RapidJSON's output, and inserts white space between a separator and the token after it.
 struct JsonOutput {
   using Ch = char;
 
@@ -31,10 +31,9 @@ struct JsonOutput {
   bool is_before_a_token = false;
 };
 
-// The library looks for this beside the stream's type.
-inline void PutUnsafe(JsonOutput& output, char letter) {
-  output.Put(letter);
-}  // NOLINT(readability-identifier-naming)
+// RapidJSON finds this overload by argument-dependent lookup.
+// NOLINTNEXTLINE(readability-identifier-naming): the library's name
+inline void PutUnsafe(JsonOutput& output, char letter) { output.Put(letter); }
 
 namespace {
 
