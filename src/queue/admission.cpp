@@ -16,7 +16,7 @@
 namespace fairfeed::queue {
 namespace {
 
-// As a request's would be.
+// Validates and normalizes the labels and needs of a job from SQL, with the same parser as for a request.
 void reread_labels_and_need(job::Spec& job) {
   if (job.labels.empty() && job.need.empty()) return;
   const job::Json written{
@@ -27,7 +27,7 @@ void reread_labels_and_need(job::Spec& job) {
   job.need = fields.resources("need");
 }
 
-// What a worker is told of it must fit a slot.
+// Refuses a job whose command, folder and labels would not fit in a shared-memory slot.
 void check_size(const job::Spec& job) {
   if (job.folder.size() > limits::max_folder_bytes)
     throw Refusal(Fault::too_large,
@@ -55,7 +55,7 @@ void Admission::permit(job::Spec& job, const Caller& caller) const {
                     text::quote(caller.name), text::quote(job.user)));
   }
 
-  // What an admin has given the user is theirs whether or not they say it.
+  // A job gets the labels that an admin gave its user. Repeating one in the request is not an error.
   const job::Labels& given = configuration_.member(job.user).labels;
   std::erase_if(job.labels,
                 [&](const auto& label) { return std::ranges::find(given, label) != given.end(); });
@@ -101,8 +101,8 @@ store::Placement Admission::place(const job::Spec& job) try {
   throw Refusal(Fault::invalid, error.what());
 }
 
-// The queue's own role is an admin, and any other is like a token that may choose the user. Whatever is wrong
-// with one job must not reach the server, which would meet it again at each start.
+// A job inserted by the queue's own database role is checked as an admin's, and any other as if it had an
+// --any-user token. An error must fail only its own job, or it would stop the server at every start.
 void admit_arrivals(store::Store& store, Configuration& configuration) {
   Admission admission{store, configuration};
   std::vector<store::JobRecord> admitted;

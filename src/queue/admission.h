@@ -1,4 +1,4 @@
-// What a new job must pass, whether it comes in a request or through SQL.
+// The checks that a new job must pass, whether it is submitted in a request or inserted through SQL.
 #pragma once
 
 #include <map>
@@ -10,7 +10,7 @@
 
 namespace fairfeed::queue {
 
-/// The user has as many unfinished jobs as they may.
+/// Thrown when a job would take its user over the limit on unfinished jobs.
 class OverQuota : public Refusal {
  public:
   OverQuota(const std::string& message, std::string whose)
@@ -19,20 +19,20 @@ class OverQuota : public Refusal {
   std::string user;
 };
 
-/// For jobs that are stored together. Each call may throw a Refusal.
+/// Checks a group of jobs that will be stored together. Each call may throw a Refusal.
 class Admission {
  public:
   Admission(store::Store& store, Configuration& configuration)
       : store_(store), configuration_(configuration) {}
 
-  /// Checks the job, and that the caller may say what it says, and adds the labels that its user has been
-  /// given.
+  /// Checks that the job is valid, and that the caller may submit it with this user, labels and priority.
+  /// Adds the labels that an admin has given its user.
   void permit(job::Spec& job, const Caller& caller) const;
 
-  /// Counts it against its user's limit, and finds its place.
+  /// Counts the job against its user's limit on unfinished jobs, and returns its placement under the policy.
   store::Placement place(const job::Spec& job);
 
-  /// Of the jobs that have been placed since the last call.
+  /// Records the names of the resources needed by the jobs that were placed since the last call.
   void learn_resources() { configuration_.resource_names().await(std::exchange(needed_, {})); }
 
  private:
@@ -44,13 +44,14 @@ class Admission {
   std::set<std::string> needed_;
 };
 
-/// Admits a slice of the jobs that applications have stored. One that is refused fails, with the reason.
+/// Admits the next slice of the jobs that applications have inserted through SQL. A refused job is marked as
+/// failed, with the reason.
 void admit_arrivals(store::Store& store, Configuration& configuration);
 
-/// Throws a Refusal if one has the name of a part of a job.
+/// Throws a Refusal if a label has the name of one of a job's own fields, such as `user`.
 void check_labels(const job::Labels& labels);
 
-/// Throws a Refusal unless its devices are whole, and not too many.
+/// Throws a Refusal if a number of devices is fractional, or their total is over limits::max_devices.
 void check_devices(const Resources& resources);
 
 }  // namespace fairfeed::queue

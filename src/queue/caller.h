@@ -1,4 +1,4 @@
-// Who is asking a queue for something, and which jobs they may see.
+// The identity of whoever sent a request, and which jobs they may see.
 #pragma once
 
 #include <set>
@@ -11,7 +11,7 @@ namespace fairfeed::queue {
 
 using store::Role;
 
-/// The dashboard's link and session are good for less than the caller whom they stand for.
+/// The kind of credential. A dashboard's sign-in link or session has fewer rights than its creator.
 enum class Pass : std::uint8_t { full, link, session };
 
 struct Caller {
@@ -23,14 +23,15 @@ struct Caller {
   Role role = Role::user;
   std::string account;  ///< Their commands run as this account. Empty text stands for none.
   bool any_user = false;
-  bool is_local = false;    ///< They are known by their uid.
-  bool has_tables = false;  ///< They are known by their access to the database.
-  std::string token_hash;   ///< This is set if they are known by a token.
+  bool is_local = false;    ///< They were identified by their uid.
+  bool has_tables = false;  ///< They were identified by their access to the database.
+  std::string token_hash;   ///< This is set if they were identified by a token.
   Pass pass = Pass::full;
   WallTime until = WallTime::max();
 };
 
-/// Someone who can send requests through the database could as well change its tables, and so is an admin.
+/// Returns the caller for a request that came through the database. Anyone who can send one could also change
+/// the tables, so they are an admin.
 inline Caller database_caller(const std::string& account) {
   return {.id = "account " + account,
           .name = account,
@@ -42,7 +43,7 @@ inline std::string caller_id(std::int64_t token) { return "token " + std::to_str
 
 /// Returns those of the jobs that exist and that the caller may see.
 std::set<JobId> visible_among(const store::Lookup& lookup, const Caller& caller, store::JobIds ids);
-/// Throws the same Refusal for another user's job as for one that does not exist.
+/// Throws a "no such job" Refusal, which is the same for another user's job as for one that does not exist.
 [[noreturn]] void refuse_job(const Caller& caller, JobId id);
 
 }  // namespace fairfeed::queue

@@ -1,4 +1,4 @@
-// What a worker has, and what of that is in use.
+// The resources that a worker has, and how much of each is in use.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,8 @@
 
 namespace fairfeed::queue {
 
-// A job needs one of these of its worker, by its kind. No user can write such a name.
+// These pseudo-resources are the kinds of job. Each job of a shared queue needs one, so it goes only to a
+// worker that takes its kind. They are not valid resource names, so no user can ask for one.
 inline constexpr std::string_view runs_commands = "Commands";
 inline constexpr std::string_view runs_guests =
     "Guests";  ///< the commands of accounts other than the owner's
@@ -24,21 +25,21 @@ using job::Devices;
 std::vector<std::string_view> kinds_for(bool commands, bool payloads, bool runs_others);
 bool is_kind(std::string_view resource);
 
-/// Those are counted one by one, and handed out by index.
+/// Returns whether the resource is counted in whole devices, such as GPUs, which are assigned by index.
 bool is_device(std::string_view resource);
 
 bool fits(const Resources& amounts, const Resources& within);
 
 class Capacity {
  public:
-  /// `kinds` never run out.
+  /// Sets the worker's resources, and the kinds of job that it takes. A kind is never used up.
   void set(const Resources& has, const std::vector<std::string_view>& kinds);
 
   [[nodiscard]] const Resources& total() const { return total_; }
   [[nodiscard]] Resources free() const;
   [[nodiscard]] bool is_unused() const { return used_.empty(); }
 
-  /// The lowest that are free.
+  /// Returns the free devices with the lowest indexes that meet `need`. It does not reserve them.
   [[nodiscard]] Devices choose(const Resources& need) const;
   void take(const Resources& need, const Devices& devices);
   void give_back(const Resources& need, const Devices& devices);

@@ -1,4 +1,4 @@
-// The commands of a queue's service.
+// The methods of Service that carry out the commands of users, admins and workers.
 #include <cassert>
 
 #include <fmt/format.h>
@@ -22,8 +22,8 @@ Submission Service::begin_submission(const Caller& caller, std::optional<std::in
 
 std::unique_ptr<store::Import> Service::begin_import(store::Import::Options options) {
   assert(options_.run && !feeder_);
-  // Under a new policy these get no stream yet, so that the import makes the streams in the order of the
-  // rows.
+  // This comes before `install`, so that under a new policy the requeued jobs get no stream yet, and the
+  // import creates the streams in the order of its rows.
   return_dead_jobs();
   configuration_.install();
   options.place = [this](const job::Spec& job) { return rules().place(job); };
@@ -52,7 +52,7 @@ void Service::discard_upload(const Caller& caller, std::int64_t upload) {
   store_.uploads.set_state(upload, UploadState::discarded);
 }
 
-// A job that is stopped cannot be brought back, so its worker is told only once the cancel is on disk.
+// Stopping a job cannot be undone, so its worker is told only after the cancellation is committed.
 std::size_t Service::cancel(store::JobIds& ids, const Caller& caller) {
   const std::vector<store::JobRecord> cancelled =
       store_.lifecycle.cancel(ids, "it was cancelled by " + caller.name);
@@ -73,8 +73,8 @@ std::size_t Service::boost(store::JobIds& ids, std::int64_t priority) {
   return count;
 }
 
-// The jobs of the later slices count against the quota too, so that a refusal comes before anything has
-// changed.
+// The jobs still left in `ids` count against the quota too, so that a retry that is over the quota is refused
+// in its first slice, before anything is committed.
 std::size_t Service::retry(store::JobIds& ids, bool also_cancelled) {
   const auto [retried, too_varied] = store_.lifecycle.retry(ids, also_cancelled);
   store_.arrivals.hear();
@@ -100,8 +100,8 @@ void Service::apply(const PolicyFile& policy) {
   dispatcher_.reconsider();
 }
 
-// The feeder heeds a pause or a share in the very turn that commits it. If that turn fails, the feeder is
-// made anew.
+// The feeder applies a pause or a share in the same turn that commits it. That needs no undo, because the
+// feeder is rebuilt if the turn fails.
 void Service::set_member(const std::string& user, const store::Member& member) {
   if (member.share && member.share != configuration_.member(user).share)
     new_shares_.insert_or_assign(user, core::Share{*member.share});
@@ -150,7 +150,7 @@ std::int64_t Service::append_log(const Caller& caller, const std::string& token,
       os::within_limit(bytes.substr(static_cast<std::size_t>(written)), size, options_.log_limit);
   if (!kept.empty() && !options_.folder.empty()) {
     const os::DiskRoom room{options_.folder};
-    // A payload's log may be its result, so it is whole or refused, and may use more of the disk.
+    // A payload's log may be its result, so it is refused, not cut, and may use half the disk's reserve.
     if (!lease->need.contains(takes_payloads)) {
       kept = os::within_room(std::move(kept), room);
     } else if (!room.has_in_half_its_reserve(kept.size())) {

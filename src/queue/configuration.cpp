@@ -13,7 +13,7 @@ constexpr std::int64_t default_max_queued = 10'000'000;
 constexpr Duration default_keep = std::chrono::days{30};
 constexpr std::int64_t lines_sampled = 2'000;
 
-// A run has its own setting, since the other one marks a queue as shared.
+// A run stores its grouping number under another name, since `grouping_number` marks a queue as shared.
 constexpr std::string_view shared_grouping = "grouping_number";
 constexpr std::string_view run_grouping = "run_grouping_number";
 

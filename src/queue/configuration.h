@@ -1,4 +1,4 @@
-// What a queue's admins have set: the policy, shares, pauses and limits. It is stored, and mirrored here.
+// An in-memory copy of the stored settings that a queue's admins control: policy, shares, pauses and limits.
 #pragma once
 
 #include <memory>
@@ -11,24 +11,24 @@
 
 namespace fairfeed::queue {
 
-/// Each change is undone here too if its transaction is rolled back.
+/// When a transaction is rolled back, its changes to this copy are undone too.
 class Configuration {
  public:
   Configuration(store::Tables& tables, const Options& options) : tables_(tables), options_(options) {
     read();
   }
 
-  /// Reads it all again, which puts a policy that was applied in force.
+  /// Reloads the settings from the database. This is when a policy stored by `apply` takes effect.
   void read();
-  /// Whether the tables are set up for the policy in force. Until then no job can be given a stream.
+  /// Returns whether the tables are set up for the current policy. Until then no job can be given a stream.
   [[nodiscard]] bool is_installed() const {
     return tables_.streams.grouping() != store::Streams::no_grouping;
   }
-  /// Sets them up. Once a shared queue's service has done so, `run` leaves the queue alone.
+  /// Sets up the tables for the current policy. Unless this is a run, that also marks the queue as shared.
   void install();
 
-  /// Stores a policy, and returns whether it is new. Throws a Refusal if it is bad, or has no place for a job
-  /// that is next in its line.
+  /// Stores a policy, and returns whether it differs from the current one. Throws a Refusal if it is invalid,
+  /// or cannot place the first job of some stream.
   bool apply(const PolicyFile& policy);
   void set_member(const std::string& user, const store::Member& member);
   void set_paused(bool paused);

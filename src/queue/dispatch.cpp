@@ -1,5 +1,5 @@
-// The dispatcher's side of a turn: it gives the feeder the outcomes, picks a job for each free worker, and
-// hands those over.
+// The dispatcher's part in a turn of the feeder: it passes on the outcomes of finished attempts, picks jobs
+// for the workers that have room, and hands those jobs over.
 #include <algorithm>
 #include <cassert>
 
@@ -52,7 +52,8 @@ void Dispatcher::pick(feeder::Picker& picker) {
   }
 }
 
-// `dry` has the rooms for which there has been no job in this turn.
+// Picks one job for the worker, and returns whether there was one. `dry` lists the amounts of free resources
+// for which this turn has already found no job, so that the search is not repeated.
 bool Dispatcher::pick_for(WorkerState& worker, Poll* poll, feeder::Picker& picker,
                           std::vector<Resources>& dry) {
   const Resources room = room_of(worker, picker);
@@ -83,8 +84,8 @@ bool Dispatcher::pick_for(WorkerState& worker, Poll* poll, feeder::Picker& picke
   return true;
 }
 
-// A job that needs all of a worker would never find it empty while small ones keep coming. So once a few have
-// passed it, one worker keeps what it needs as that frees.
+// Returns the resources that the worker may use for its next job. A stream of small jobs could starve a wide
+// one, so after `most_passes` jobs have overtaken it, one worker reserves resources for it as they come free.
 Resources Dispatcher::room_of(WorkerState& worker, feeder::Picker& picker) {
   Resources room = worker.capacity.free();
   const auto head = worker.capacity.is_unused() ? std::nullopt : picker.peek(worker.capacity.total());
@@ -106,7 +107,7 @@ Resources Dispatcher::room_of(WorkerState& worker, feeder::Picker& picker) {
   return room;
 }
 
-// This follows each commit, so the outcomes that were collected are now stored.
+// The feeder calls this after each commit, so the collected outcomes are stored and their leases can go.
 void Dispatcher::hand_over(std::span<job::Launch> launches) {
   progress_ += collected_ + launches.size();
   for (const JobId job : std::span{ended_}.first(collected_)) leases_.erase(job);
@@ -137,7 +138,7 @@ void Dispatcher::hand_over(std::span<job::Launch> launches) {
   if (leased > 0) answer_polls(launches);
 }
 
-// The jobs of a worker that has hung up meanwhile go back at once.
+// Sends each poll the jobs picked for it. If its worker has disconnected, they are requeued at once.
 void Dispatcher::answer_polls(std::span<job::Launch> launches) {
   std::unordered_map<JobId, job::Launch*> by_job;
   for (job::Launch& launch : launches) by_job[launch.job] = &launch;

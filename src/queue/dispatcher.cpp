@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration tick = 100ms;          // the longest sleep while a lease may expire
-constexpr Duration time_to_return = 30s;  // a worker that has not asked again by then has gone
+constexpr Duration time_to_return = 30s;  // a worker that has not polled for this long is forgotten
 
 }  // namespace
 
@@ -63,7 +63,7 @@ void Dispatcher::add_poll(const Offer& offer, Poll poll) {
     throw Refusal(Fault::too_many,
                   fmt::format("the queue has {} workers, its limit; give each worker one name",
                               limits::max_named_workers));
-  // Workers with no name have no resources to keep count of, and so can be counted as one.
+  // An unnamed worker has no resources to track, so a caller's unnamed workers of one kind count as one.
   WorkerState& worker = worker_for(
       offer.caller, offer.name.empty() ? fmt::format("({})", fmt::join(offer.kinds, ", ")) : offer.name);
   worker.capacity.set(offer.has, offer.kinds);

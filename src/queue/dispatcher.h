@@ -1,5 +1,5 @@
-// The feeder's Outlet in a queue. It hands jobs to every worker, and keeps each one's lease until its outcome
-// is stored.
+// The feeder's Outlet in a queue. It hands jobs to workers, and keeps each job's lease until its outcome is
+// stored. A local worker takes its jobs from shared-memory slots, and a remote one polls for them.
 #pragma once
 
 #include <list>
@@ -15,11 +15,11 @@ namespace fairfeed::queue {
 class Dispatcher final : public feeder::Outlet, public os::Waitable {
  public:
   struct Options {
-    std::optional<store::FileLogs> logs;  ///< The workers in slots write here, or else to their own output.
+    std::optional<store::FileLogs> logs;  ///< Where local workers write logs. If unset, they print instead.
     std::int64_t log_limit = 0;
     std::optional<std::string> owner;  ///< The account for a job that names none.
     std::uint64_t first_token = 0;
-    bool notices_stalls = false;  ///< Turns come when `next_timer` says, so a gap between two is a stall.
+    bool notices_stalls = false;  ///< Set this if turns follow `next_timer`, so a long gap means a stall.
   };
   using Tokens = std::span<const std::string>;
 
@@ -28,45 +28,47 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   Dispatcher& operator=(const Dispatcher&) = delete;
   ~Dispatcher() override;
 
-  /// Time in which the server stalled is added to every lease, as no worker could renew one then.
+  /// Sets the current time. If the server has stalled, it extends every lease by the time that was lost,
+  /// since no worker could renew one meanwhile.
   void set_time(Now now);
 
-  /// Opens `count` slots in `folder`, for a worker on this machine. If they are `temporary`, they go with
-  /// their folder soon after the worker does.
+  /// Opens `count` slots in `folder`, for a worker on this machine. If they are `temporary`, they and their
+  /// folder are removed soon after the worker has gone.
   void open_slots(const std::filesystem::path& folder, const Offer& offer, std::size_t count, bool temporary);
-  /// The slots in the folder of that name get no more jobs, and go when they have none.
+  /// Stops giving jobs to the temporary slots in the folder of that name, and closes them once empty.
   void retire_slots(const std::string& name);
 
-  /// Throws a Refusal if there are too many workers.
+  /// Holds a worker's poll until there are jobs for it. Throws a Refusal if the queue has too many workers.
   void add_poll(const Offer& offer, Poll poll);
   void refuse_polls_of(const std::string& caller, const Refusal& refusal);
-  /// Takes back the jobs of those polls, whose answers the caller will never hear.
+  /// Requeues the jobs leased to the polls with these numbers, whose replies never reached the caller.
   void take_back(const std::string& caller, std::span<const std::int64_t> polls);
-  /// Ends the polls whose workers have hung up.
+  /// Expires the polls whose workers have disconnected, so that the next `tidy` closes them.
   void drop_deserted_polls();
 
-  // leases.cpp
+  // These are defined in leases.cpp.
 
-  /// Returns null unless the caller holds that lease.
+  /// Returns the lease with that token, or null if the caller does not hold it.
   [[nodiscard]] const Lease* find(const std::string& caller, const std::string& token) const;
   LeaseNews renew(const std::string& caller, Tokens tokens);
-  /// With `in_time`, the worker has kept the timeout itself, and its report may have been delayed.
+  /// Ends the leases as successes, or as timeouts if they are late. With `in_time`, the worker vouches that
+  /// the jobs met their timeouts, so a delayed request still counts.
   LeaseNews complete(const std::string& caller, Tokens tokens, bool in_time);
   LeaseNews fail(const std::string& caller, Tokens tokens, const job::Outcome& outcome);
-  /// Ends a job's lease. It fills in which attempt that was and, unless the outcome has a start, when it ran.
+  /// Ends a job's lease with this outcome. It fills in the attempt, and the start and run time if missing.
   void end(JobId job, job::Outcome outcome);
   /// Asks the job's worker to end it.
   void stop(JobId job);
-  /// Prepares for a new feeder. It forgets what the database does not know, and restores what only that
-  /// knows.
+  /// Makes the leases agree with the stored claims, before a new feeder starts. It drops each lease that has
+  /// no claim, and restores one for each claim that has no lease.
   void reconcile(const std::vector<store::Claim>& claims, const store::Lookup& lookup);
 
-  /// Takes back the jobs that were chosen ahead, as the choice may now be another.
+  /// Takes back the jobs that wait unstarted in the slots, because the scheduler might now pick others.
   void reconsider();
-  /// Hands out no more jobs.
+  /// Stops handing out jobs, and lets the running ones finish.
   void drain();
   [[nodiscard]] bool is_draining() const { return draining_; }
-  /// After `drain`, hangs up on the workers in slots, and counts their jobs as interrupted.
+  /// Disconnects the local workers, and counts their jobs as interrupted. Call `drain` first.
   void dismiss_slots();
 
   /// Answers the polls whose time is up, and forgets the workers that have gone.
@@ -79,14 +81,14 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
 
   [[nodiscard]] const std::map<std::string, WorkerState>& workers() const { return workers_; }
   [[nodiscard]] const std::unordered_map<JobId, Lease>& leases() const { return leases_; }
-  /// The number of jobs that the workers in slots have.
+  /// Returns the number of jobs that are in the slots of local workers.
   [[nodiscard]] std::size_t in_slots() const;
-  /// The names of the resources that the connected workers have.
+  /// Returns the names of the resources that the connected workers have.
   [[nodiscard]] std::set<std::string> resource_names() const;
-  /// This goes up whenever jobs are handed out, or their outcomes are stored.
+  /// Returns a counter that goes up whenever jobs are handed out or their outcomes are stored.
   [[nodiscard]] std::uint64_t progress() const { return progress_; }
 
-  // dispatch.cpp
+  // These implement feeder::Outlet, and are defined in dispatch.cpp.
 
   std::vector<job::Outcome> collect() override;
   [[nodiscard]] std::size_t room() const override { return 0; }
@@ -98,7 +100,7 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   void close_slots(WorkerState& worker);
   Poll close_poll(std::list<Poll>::iterator poll);
 
-  // leases.cpp
+  // These are defined in leases.cpp.
   template <class Act>
   LeaseNews for_each_lease(const std::string& caller, Tokens tokens, Act act);
   Lease& add_lease(JobId job, WorkerState& worker, Lease lease);
@@ -110,7 +112,7 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   void keep_outcome(Lease& lease, job::Outcome outcome);
   void expire();
 
-  // dispatch.cpp
+  // These are defined in dispatch.cpp.
   bool pick_for(WorkerState& worker, Poll* poll, feeder::Picker& picker, std::vector<Resources>& dry);
   Resources room_of(WorkerState& worker, feeder::Picker& picker);
   void answer_polls(std::span<job::Launch> launches);
@@ -120,12 +122,12 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   Now now_;
   bool draining_ = false;
   std::map<std::string, WorkerState> workers_;
-  std::vector<WorkerState*> local_;  // those that have slots
-  os::WaitGroup outlets_;            // of those
+  std::vector<WorkerState*> local_;  // the workers that use shared-memory slots
+  os::WaitGroup outlets_;            // the outlets of `local_`
   std::list<Poll> polls_;
   std::unordered_map<JobId, Lease> leases_;
-  std::vector<JobId> ended_;   // the leases that have outcomes, in order
-  std::size_t collected_ = 0;  // how many of those the feeder has
+  std::vector<JobId> ended_;   // the jobs whose leases have an outcome, oldest first
+  std::size_t collected_ = 0;  // how many of `ended_` the feeder has collected
   Time next_expiry_ = Time::max();
   Time next_sweep_ = Time::max();
   std::uint64_t progress_ = 0;

@@ -14,7 +14,7 @@ namespace {
 constexpr std::int64_t most_streams = 2'000;
 constexpr std::size_t most_jobs = 20'000;
 
-// The workers that could take the job are one machine, with as many seats as there is room for jobs like it.
+// Simulates the workers that could take the job as one machine, with a slot for each such job that fits.
 class Forecast {
  public:
   Forecast(const Service& service, const store::JobRecord& job, const store::Placement& placed,
@@ -100,7 +100,7 @@ class Forecast {
     Duration estimate{};
     Duration runtime{};
     bool is_running = false;
-    bool is_cut = false;  // the last that was read of a longer line
+    bool is_cut = false;  // it is the last job read from a stream that has more
   };
 
   Duration runtime_of(const std::string& user, Duration estimate) {
@@ -111,7 +111,7 @@ class Forecast {
     return std::max(mean->second, Duration{1});
   }
 
-  // One that has outrun its time is given a tenth of its age more.
+  // Adds a running job. It is expected to run on for at least a tenth of its age, even if it is overdue.
   void add_running(const store::JobRecord& job, Duration age) {
     std::optional<store::Placement> placed = service_.rules().try_to_place(job);
     if (!placed) return;

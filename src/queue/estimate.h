@@ -1,4 +1,4 @@
-// When a waiting job should start: the simulator, run from the queue as it stands.
+// Predicts when a waiting job will start, by running the simulator from the queue's current state.
 #pragma once
 
 #include <optional>
@@ -12,11 +12,11 @@ struct Estimate {
   std::optional<Duration> wait;
   bool is_lower_bound = false;  ///< the simulation left out jobs that may go first
   std::int64_t jobs_before = 0;
-  std::string why_not;  ///< if there is no wait
+  std::string why_not;  ///< the reason, if `wait` is empty
 };
 
-/// `ahead` jobs are before it in its own line. It takes it that no other job comes, and that each runs for
-/// its `estimate`, or else the mean of its user's.
+/// Estimates the start of `job`, which has `ahead` jobs before it in its own stream. It assumes that no more
+/// jobs arrive, and that each job runs for its estimate, or else for its user's mean run time.
 Estimate estimate_start(const Service& service, const store::JobRecord& job, const store::Placement& placed,
                         std::int64_t ahead);
 

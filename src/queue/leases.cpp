@@ -1,4 +1,4 @@
-// The life of a lease: its renewals, its end, and how it outlasts a server.
+// How the dispatcher renews leases, ends them, and restores them after a restart of the server.
 #include <cassert>
 #include <charconv>
 
@@ -24,7 +24,8 @@ const Lease* Dispatcher::find(const std::string& caller, const std::string& toke
              : nullptr;
 }
 
-// A lease also counts as stale if `act` returns false for it.
+// Calls `act` on each lease that the caller still holds. A token is reported as stale if it names no such
+// lease, or if `act` returns false.
 template <class Act>
 LeaseNews Dispatcher::for_each_lease(const std::string& caller, Tokens tokens, Act act) {
   LeaseNews news;
@@ -122,7 +123,8 @@ void Dispatcher::release(Lease& lease) {
   --worker->leases;
 }
 
-// This is stored with the job's claim, for `restore`. What differs from one lease to the next comes last.
+// Returns the JSON that is stored with the job's claim, from which `restore` rebuilds the lease. The members
+// that vary most come last, because the store omits the prefix shared with the previous claim's.
 std::string Dispatcher::holder_of(const Lease& lease) {
   text::JsonWriter json;
   json.begin_object().member("caller", lease.caller).member("name", lease.worker->name);
@@ -131,7 +133,8 @@ std::string Dispatcher::holder_of(const Lease& lease) {
   return json.end_object().take();
 }
 
-// A job in the slots died with its server. A leased one may be running still, and its lease starts afresh.
+// Rebuilds the lease for a stored claim. A job that was in the slots died with its server, and counts as
+// interrupted. A remote worker's job may still be running, so its lease is renewed.
 void Dispatcher::restore(const store::Claim& claim, const store::JobRecord& job) {
   if (claim.holder.empty()) {
     return keep_outcome(

@@ -17,9 +17,9 @@ constexpr std::size_t most_served_kept = 16;
 constexpr std::size_t longest_lines_kept = 8;
 constexpr std::size_t short_users_named = 5;
 constexpr double short_of_due = 0.8;
-constexpr double jobs_of_noise = 3;  // that a user may be behind by the luck of the turn
+constexpr double jobs_of_noise = 3;  // a user may be this many jobs behind by chance
 constexpr double jobs_remembered = 20;
-constexpr double negligible = 0.01;  // of a job
+constexpr double negligible = 0.01;  // as a fraction of the mean job
 
 std::string unit_of(const policy::Spec& spec) {
   const auto is_drf = [](const auto& node) { return node.second.order == policy::Order::drf; };
@@ -27,7 +27,7 @@ std::string unit_of(const policy::Spec& spec) {
   return spec.cost_label().empty() ? "jobs" : spec.cost_label();
 }
 
-// By account. A parent comes before its children.
+// Returns the fraction of all service that each account is entitled to. A parent must precede its children.
 std::vector<double> parts_due(const std::vector<sim::Account>& accounts) {
   std::vector<double> shares_below(accounts.size());
   for (const sim::Account& account : std::span{accounts}.subspan(1))
@@ -128,7 +128,8 @@ void Meter::add_running(const Scene& scene, double sign) {
   running_size_ = all / static_cast<double>(std::max<std::size_t>(scene.feeder.out(), 1));
 }
 
-// Returns how many users were in the contest.
+// Works out each user's service and entitlement since the last sample. Returns how many users competed, which
+// means that they had jobs waiting at both samples.
 std::size_t Meter::share_out(const feeder::Feeder& feeder) {
   std::unordered_map<Record*, sim::UserId> ids;
   std::vector<Record*> contestants;
@@ -218,7 +219,7 @@ Meter::Sample Meter::describe(const Scene& scene) const {
   return sample;
 }
 
-// A sample that follows an idle time is long, and stays by itself.
+// Adds the sample to each span's track. Short samples are merged; a long one, as after idle time, is not.
 void Meter::keep(const Sample& sample) {
   for (std::size_t span = 0; span < spans.size(); ++span) {
     std::deque<Sample>& track = tracks_.at(span);

@@ -1,4 +1,4 @@
-// What each user has lately been served, beside what they were entitled to. It is kept in memory only.
+// Measures each user's recent service against their entitlement. The figures are kept only in memory.
 #pragma once
 
 #include <array>
@@ -16,15 +16,15 @@
 
 namespace fairfeed::queue {
 
-/// In the unit that the policy shares out.
+/// Both amounts are in Meter::unit.
 struct Served {
   double service = 0;
   double entitlement = 0;
 };
 
-/// Every few seconds it takes a sample. What was served in that time to the users who had jobs waiting at
-/// both ends is due to them in the ratio of their shares, level by level, as in the simulator. Anyone else
-/// got all that they asked for, and so what was due.
+/// Takes a sample every few seconds. Users who had jobs waiting at both ends of the interval are entitled to
+/// their combined service in the ratio of their shares, level by level, as in the simulator. Any other user
+/// got all that they asked for, so their entitlement equals their service.
 class Meter {
  public:
   struct Part : Served {
@@ -32,13 +32,13 @@ class Meter {
     Duration oldest_wait{};
   };
 
-  /// Service is of the whole time, and the rest is as it stood at the end.
+  /// Service and entitlement are totals over the interval. The other figures are as they stood at its end.
   struct Sample {
     WallTime from;
     WallTime to;
     double service = 0;
     std::int64_t queued = 0;
-    std::map<std::string, Part> users;  ///< the few that matter most
+    std::map<std::string, Part> users;  ///< only the most served, and those with most jobs unfinished
   };
 
   struct Scene {
@@ -52,41 +52,41 @@ class Meter {
   static constexpr std::array<Duration, 3> spans{std::chrono::minutes{10}, std::chrono::hours{2},
                                                  std::chrono::hours{24}};
 
-  /// For each new feeder. A new unit makes it forget the past.
+  /// Starts measuring a new feeder. If the policy's unit has changed, it discards the earlier figures.
   void start(const policy::Spec& spec, const Scene& scene);
   void count(const feeder::Result& result);
 
-  /// Samples are further apart with more users, so that they take about a thousandth of the time.
+  /// Returns when to call `sample`. More users lengthen the interval, to keep the cost near 0.1%.
   [[nodiscard]] Time next_sample() const { return next_sample_; }
   void sample(const Scene& scene);
 
-  /// "jobs", "runtime" in seconds, or a label.
+  /// Returns the unit of service: "jobs", "runtime" (in seconds), or the name of the policy's cost label.
   [[nodiscard]] const std::string& unit() const { return unit_; }
 
-  /// Some node shares out another thing, so a user may be short in this unit as the policy intends.
+  /// Returns whether some node shares by another unit, so that a shortfall in this one may be intended.
   [[nodiscard]] bool is_mixed() const { return is_mixed_; }
   [[nodiscard]] WallTime since() const { return since_; }
 
-  /// Oldest first, of the span at that index.
+  /// Returns the samples that cover `spans[span]`, oldest first.
   [[nodiscard]] const std::deque<Sample>& samples(std::size_t span) const { return tracks_.at(span); }
 
-  /// The past counts for less: over ten minutes, or twenty jobs for each user if those take longer.
+  /// Returns the user's totals, which decay over ten minutes, or twenty jobs per user if that is longer.
   [[nodiscard]] Served recent(const std::string& user) const;
 
-  /// As of the last sample: the simulator's index of those with jobs in hand, and those who are well short of
-  /// their due, the worst first.
+  /// These return, as of the last sample, the simulator's fairness index over the users with jobs waiting or
+  /// running, and the users who are furthest below their entitlement, worst first.
   [[nodiscard]] double fairness() const { return fairness_; }
   [[nodiscard]] const std::vector<std::string>& short_users() const { return short_users_; }
 
-  // Since the process started.
-  std::array<std::int64_t, 4> attempts{};  ///< by job::Verdict
+  // These are totals since the process started.
+  std::array<std::int64_t, 4> attempts{};  ///< indexed by job::Verdict
   Duration run_time{};
 
  private:
   struct Record {
     Served recent;
     Served latest;
-    double gained = 0;  // by the jobs that have ended since the last sample, less what they had by then
+    double gained = 0;  // the service since the last sample
     std::int64_t running = 0;
     bool had_backlog = false;
     bool has_backlog = false;
@@ -109,9 +109,9 @@ class Meter {
   std::array<std::deque<Sample>, spans.size()> tracks_;
   Now last_;
   Time next_sample_ = Time::max();
-  std::int64_t ended_ = 0;   // since the last sample
-  double job_size_ = 1;      // the mean of those that have lately ended
-  double running_size_ = 0;  // and of those that are running, so far
+  std::int64_t ended_ = 0;   // the attempts that have ended since the last sample
+  double job_size_ = 1;      // a moving average of the service of an ended attempt
+  double running_size_ = 0;  // the mean service so far of the running jobs
   double fairness_ = 1;
   std::vector<std::string> short_users_;
 };

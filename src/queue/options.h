@@ -11,29 +11,29 @@
 
 namespace fairfeed::queue {
 
-/// A run brings its own policy, and has one worker.
+/// The settings of `fairfeed run`, which brings its own policy and counts as one worker.
 struct RunSettings {
   policy::Spec policy;
-  Resources has;  ///< A job needs as much of each as its column of that name says.
+  Resources has;  ///< The run's resources. A job's need of each is in its column of the same name.
 };
 
 struct Options {
   std::filesystem::path folder;  ///< This is empty for a queue in PostgreSQL.
-  std::string name;              ///< It tells this server from the others on its database.
-  std::string owner;             ///< The account that it runs as.
-  bool serving = false;          ///< Without this it carries out commands, and starts no job.
-  bool runs_others = false;      ///< It takes the commands of accounts other than the owner's.
-  /// Users may choose these labels. Unless it is serving, it takes those of the last server.
+  std::string name;              ///< This server's name among the servers on its database.
+  std::string owner;             ///< The account that the service runs as.
+  bool serving = false;          ///< If false, the service carries out commands but starts no job.
+  bool runs_others = false;      ///< Whether it runs the commands of accounts other than the owner's.
+  /// The labels that users may set although the policy shares by them. It is ignored unless `serving`.
   std::set<std::string> open_labels;
   std::optional<std::int64_t>
-      max_queued;  ///< The most unfinished jobs of one user; by default, as last time.
+      max_queued;  ///< The most unfinished jobs of one user. Unset keeps the stored value.
   std::int64_t log_limit = std::int64_t{10} << 20U;
-  std::optional<Duration> keep;  ///< How long a job is kept once it has ended; by default, as last time.
+  std::optional<Duration> keep;  ///< How long an ended job is kept. Unset keeps the stored value.
   Duration backoff = std::chrono::seconds{1};
   Duration checkpoint_every = feeder::Options{}.checkpoint_every;
   std::uint64_t first_token =
-      0;  ///< Leases are numbered from here, which should be far from an earlier server's.
-  /// A server gives the steady clock here, so that its own time can be shared out and its stalls noticed.
+      0;  ///< Lease tokens are numbered from here, which should be far from any earlier server's numbers.
+  /// A server sets this to read the steady clock, so that it can time slow requests and notice stalls.
   std::function<Time()> stopwatch;
   std::function<void(const std::string&)> tell = [](const std::string&) {};
   std::function<void(const std::string&)> warn = [](const std::string&) {};

@@ -25,7 +25,8 @@ policy::Spec PeakUse::as_limit_on(policy::Spec spec) const {
   return spec;
 }
 
-// A start and a length are by different clocks, so a run may seem to overlap the next on its seat.
+// Starts and run times come from different clocks, so two jobs that ran one after the other in a slot can
+// seem to overlap. Each is therefore shortened a little.
 double PeakUse::most_at_once(const std::vector<Use>& uses) {
   std::vector<std::pair<core::Duration, double>> changes;
   double most = 0;

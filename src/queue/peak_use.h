@@ -1,4 +1,5 @@
-// A queue keeps no record of its past workers. A replay gives them the most that was ever in use at once.
+// Finds the most slots and resources that past jobs used at once. A queue keeps no record of its past
+// workers, so a replay of its history takes this peak for the size of the machine.
 #pragma once
 
 #include <map>
@@ -17,7 +18,7 @@ class PeakUse {
   [[nodiscard]] std::size_t workers() const { return static_cast<std::size_t>(most_at_once(slots_)); }
   [[nodiscard]] Resources resources() const;
 
-  /// A policy's own limit of a resource stands for the workers'.
+  /// Returns `spec` with a limit at its root, set to the peak, for each resource that it does not limit.
   [[nodiscard]] policy::Spec as_limit_on(policy::Spec spec) const;
 
  private:

@@ -1,5 +1,5 @@
-// The names of resources that a queue knows. A user's job may need only one that a worker has offered, which
-// catches a mistyped name. An admin's may await another.
+// The resource names that a queue knows. To catch typos, a user's job may need only a resource that some
+// worker has offered. An admin's job may need any other, whose name is then "awaited".
 #pragma once
 
 #include <set>
@@ -10,17 +10,17 @@
 
 namespace fairfeed::queue {
 
-/// Each of the two sets has a limit of its own. When one is full, it forgets the names that are not in use,
-/// and throws a Refusal only if that is not enough.
+/// The offered and the awaited names are each limited to limits::max_resource_names. When a set is full, the
+/// names that are not in use are dropped, and a Refusal is thrown only if that is not enough.
 class ResourceNames {
  public:
   explicit ResourceNames(store::Tables& tables) : tables_(tables) {}
 
   void read();
 
-  /// Takes in what a worker has. `in_use` returns the names that the connected workers have.
+  /// Records the names of a worker's resources. `in_use` returns the names that the connected workers have.
   void offer(const Resources& has, const std::function<std::set<std::string>()>& in_use);
-  /// Takes in what jobs need.
+  /// Records those of the `needed` names that no worker has offered.
   void await(const std::set<std::string>& needed);
 
   [[nodiscard]] const std::set<std::string>& offered() const { return offered_; }

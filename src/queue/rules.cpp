@@ -18,7 +18,7 @@ text::DecimalMark mark_of(const job::Spec& job) {
   return job.decimal_comma ? text::DecimalMark::comma : text::DecimalMark::point;
 }
 
-// What is no amount at all is refused as the job is placed, with the label's name.
+// A value that is not a number passes here. `place` refuses it later, with a message that names the label.
 bool is_below(const std::string& value, text::DecimalMark mark, double amount) try {
   return text::parse_size(value, mark) < amount;
 } catch (const std::invalid_argument&) {
@@ -51,7 +51,7 @@ Resources need_in_columns(const job::Spec& job, const Resources& has) {
 
 std::string label_of(const job::Spec& job, std::string_view name) {
   if (job.need.contains(name) && !policy::own_label(job, job.own_id(), name))
-    return fmt::format("{:.4f}", job.need[name]);  // no mark can be taken for a thousand's
+    return fmt::format("{:.4f}", job.need[name]);  // three decimals could pass for a thousands group
   return policy::label_of(job, job.own_id(), name);
 }
 
@@ -79,7 +79,7 @@ Rules::Rules(const std::string& name, std::string text, std::string owner)
   guarded_.erase("user");
 }
 
-// A run refuses a job that can never fit, so for it the sizes of the limits count too.
+// A run refuses a job that can never fit, so its signature also includes the sizes of the limits.
 std::string Rules::grouping() const {
   return run_has_ ? fmt::format("run with {}\n{}", to_string(*run_has_), classifier_.signature())
                   : "shared\n" + classifier_.signature(false);

@@ -1,4 +1,4 @@
-// A policy as a queue applies it: where a job goes, and what its submitter may say of it.
+// A policy as a queue applies it: which stream a job joins, and which labels its submitter may set.
 #pragma once
 
 #include <map>
@@ -16,9 +16,9 @@ namespace fairfeed::queue {
 
 class Rules {
  public:
-  /// Throws text::InputError. `owner` is the account that the queue belongs to.
+  /// Parses a policy, or throws text::InputError. `owner` is the account that the queue belongs to.
   Rules(const std::string& name, std::string text, std::string owner);
-  /// These are for a run, whose one worker has `has`.
+  /// Makes the rules of a run, whose one worker has the resources `has`.
   Rules(policy::Spec spec, Resources has) : spec_(std::move(spec)), run_has_(std::move(has)) {}
   Rules(const Rules&) = delete;
   Rules& operator=(const Rules&) = delete;
@@ -26,26 +26,27 @@ class Rules {
   [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] const policy::Spec& spec() const { return spec_; }
 
-  /// Differs whenever some job's stream might.
+  /// Returns a signature of how jobs are grouped into streams. Rules with equal signatures group them alike.
   [[nodiscard]] std::string grouping() const;
 
-  /// Throws std::invalid_argument, which says why the job has no place.
+  /// Returns the job's stream keys, cost and needs. Throws std::invalid_argument if it cannot be placed.
   [[nodiscard]] store::Placement place(const job::Spec& job) const;
   [[nodiscard]] std::optional<store::Placement> try_to_place(const job::Spec& job) const;
 
-  /// Refuses what would move a job ahead of other users', or past a limit: a label that the policy reads
-  /// before it has got to the user, unless that is `open`; or a demand below the policy's own.
+  /// Throws a Refusal if the job could jump ahead of other users' jobs or evade a limit: if it sets a label
+  /// that the policy reads before dividing by user, or asks for less than the policy's default demand. Names
+  /// in `open` are exempt.
   void guard(const job::Spec& job, const std::set<std::string>& open) const;
   void guard_priority(std::int64_t priority, const std::set<std::string>& open) const;
 
-  /// The nodes above a stream that give its user a share.
+  /// Returns the paths of the nodes above a stream at which its user's share applies.
   [[nodiscard]] std::vector<Path> shares_of(const std::vector<std::string>& keys) const;
   [[nodiscard]] std::vector<policy::Step> route_of(const std::vector<std::string>& keys) const;
 
-  /// The user's share as the policy has it; empty if it gives users none.
+  /// Returns the user's share in the policy itself, or nothing if the policy gives users no shares.
   [[nodiscard]] std::optional<double> share_of(const std::string& user) const;
 
-  /// With these shares in place of the policy's own.
+  /// Returns the policy, with the shares that admins have set in place of its own.
   [[nodiscard]] policy::Spec with_shares(const std::map<std::string, store::Member>& members) const;
 
  private:
@@ -59,7 +60,7 @@ class Rules {
   bool has_common_line_ = false;
 };
 
-/// As a policy reads it; empty if the job has none.
+/// Returns the value that a policy sees for one of the job's labels, or empty text if it has no such label.
 std::string label_of(const job::Spec& job, std::string_view name);
 policy::JobLabels labels_of(const job::Spec& job);
 

@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int slices_at_a_start = 40;  // of regrouping, so that a small queue never runs out of order
+constexpr int slices_at_a_start = 40;  // enough to regroup a small queue before any job starts
 constexpr int slices_at_a_recovery = 10;
 constexpr Duration upload_patience = 10min;
 
@@ -33,8 +33,8 @@ std::vector<JobId> jobs_in(std::span<const store::Claim> claims) {
 
 }  // namespace
 
-// A command that finds no server first puts right what the last one left. If the disk is full, the next
-// server will.
+// When a command runs without a server, this first requeues the jobs that died with the last server. If that
+// fails, as on a full disk, it is left for the next server.
 Service::Service(store::Database& database, Options options, Now now)
     : options_(std::move(options)),
       store_(database, options_.run ? store::Kind::run : store::Kind::shared,
@@ -52,7 +52,7 @@ Service::Service(store::Database& database, Options options, Now now)
   }
 }
 
-// The jobs that were in the slots died with the last server or run.
+// Requeues the jobs that were in the slots, since they died with the last server or run.
 void Service::return_dead_jobs() {
   std::vector<store::Claim> dead = store_.claims.all();
   std::erase_if(dead, [](const store::Claim& claim) { return !claim.holder.empty(); });
@@ -85,7 +85,7 @@ void Service::turn(bool with_maintenance) {
   health_.tell_if_recovered(now_.steady);
 }
 
-// Each deletion sets its next time first, so that a damaged page in its way does not stop every turn.
+// Each cleanup is rescheduled before it runs, so that one that meets a damaged page does not fail every turn.
 void Service::maintain() {
   if (store_.arrivals.may_have_more() && !must_restart_) admit_arrivals(store_, configuration_);
   store_.maintenance.work();
@@ -108,8 +108,8 @@ void Service::fail(const std::exception& error) {
   health_.fail(error, now_.steady);
 }
 
-// On a full disk no row can be deleted, but the logs of the jobs that are due to go can. Starting a feeder
-// can take seconds, so it first sees whether a write goes through.
+// A full disk lets no row be deleted, so this makes room by removing the log files of expired jobs. It then
+// tests the database with one small write, because starting a feeder can take seconds.
 void Service::try_to_recover() {
   const bool removes_logs = options_.serving && !options_.folder.empty() && health_.damage().empty();
   for (int slice = 0; removes_logs && slice < slices_at_a_recovery; ++slice) {
@@ -134,7 +134,7 @@ Time Service::next_timer() const {
   Time next = std::min(feeder_->next_timer(), health_.next_timer());
   if (!options_.run) next = std::min(next, next_deletion_);
   if (is_stirring()) next = std::min(next, meter_.next_sample());
-  // It wakes now and then, since the wall clock may be set meanwhile.
+  // Sleep for at most 10 seconds, since the wall clock may be changed meanwhile.
   if (const std::optional<WallTime> release = store_.lifecycle.next_release())
     next = std::min(next, now_.steady + std::min<Duration>(*release - now_.wall, 10s));
   return next;
@@ -199,7 +199,7 @@ void Service::start_feeding() {
       store::Source::Options{rules().spec().basis(), options_.backoff,
                              [this](const std::string& user) { return configuration_.member(user).paused; },
                              [this](const feeder::News& news) { give_share(news.keys); }});
-  // Nobody else writes, so there is nothing for a later survey to find.
+  // This process is the only writer, so the feeder's periodic survey of the tables would find nothing new.
   feeder::Options feeding{.survey_every = limits::max_timeout,
                           .checkpoint_every = options_.checkpoint_every,
                           .by_need = !options_.run || !options_.run->has.empty()};
@@ -216,8 +216,8 @@ void Service::stop_feeding() {
   feeder_.reset();
 }
 
-// The saved usage has none of a leased job's time, and that of a job in the slots up to the last checkpoint.
-// So one that died with an earlier server has nothing more to pay.
+// Describes a running job for a new feeder. The saved usage includes none of a remote job's time, and a local
+// job's only up to the last checkpoint. A job that died with an earlier server is charged no more.
 feeder::Adoptee Service::adoptee_of(const store::Claim& claim, const store::JobRecord& job,
                                     const store::Placement* placement) const {
   const Lease& lease = dispatcher_.leases().at(job.id);

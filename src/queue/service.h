@@ -1,4 +1,4 @@
-// A queue at work. It holds the store, the feeder and the dispatcher, and carries out commands.
+// The center of a running queue. It owns the store, the feeder and the dispatcher, and carries out commands.
 #pragma once
 
 #include "feeder/feeder.h"
@@ -14,44 +14,44 @@ namespace fairfeed::queue {
 
 /// A server, a command that finds no server, and `fairfeed run` each have one of these.
 ///
-/// A command writes within the open transaction, and the next `turn` commits that. A command that throws a
-/// Refusal must have its savepoint rolled back. After any other exception, call `fail`, and the service
-/// recovers from the database. It reads no clock and never sleeps.
+/// A command writes within the open transaction, which the next `turn` commits. If a command throws a
+/// Refusal, roll back its savepoint. After any other exception, call `fail`, and the service reloads its
+/// state from the database. The service reads no clock and never sleeps.
 class Service final : public os::Waitable {
  public:
   Service(store::Database& database, Options options, Now now);
 
   void set_time(Now now);
-  /// Does a slice of maintenance if it may, lets the feeder record outcomes and start jobs, and commits.
+  /// Does a slice of maintenance if asked to, lets the feeder record outcomes and start jobs, and commits.
   void turn(bool with_maintenance = true);
   void fail(const std::exception& error);
-  /// Call this for any error of the database. It returns whether that shows damage.
+  /// Returns whether a database error shows that the database is damaged. Call it for every such error.
   bool note_damage(const std::exception& error) { return health_.note_damage(error); }
-  /// When to call `turn` for the feeder or for maintenance, and when to call it for the workers.
+  /// These return when `turn` is next due: for the feeder and maintenance, and for leases and polls.
   [[nodiscard]] Time next_timer() const;
   [[nodiscard]] Time next_timer_of_workers() const {
     return feeder_ ? dispatcher_.next_timer() : Time::max();
   }
-  /// These wait for the workers in slots, and not for the timers.
+  /// These wait only for the local workers. The caller must also wake for the two timers above.
   os::Clock::time_point before_sleep(std::vector<pollfd>& events) override;
   void after_sleep(std::span<const pollfd> events) override { dispatcher_.after_sleep(events); }
-  /// Stores all that has been held back. Call it after the last turn.
+  /// Stores the usage and any deferred writes. Call it after the last turn.
   void checkpoint();
   [[nodiscard]] store::Transaction& transaction() { return store_.transaction; }
   [[nodiscard]] const store::Transaction& transaction() const { return store_.transaction; }
 
   // The commands of users, in commands.cpp.
 
-  /// Call this before any change to a shared queue. After it, `run` leaves the queue alone.
+  /// Marks the queue as shared, so that `fairfeed run` refuses it. Call this before any command that writes.
   void make_shared();
   Submission begin_submission(const Caller& caller, std::optional<std::int64_t> upload);
-  /// This is how a run adds its jobs, before its first turn. It fills in `options.place`.
+  /// Begins adding a run's jobs, and fills in `options.place`. Call it before the first turn.
   std::unique_ptr<store::Import> begin_import(store::Import::Options options);
   std::int64_t begin_upload(const Caller& caller);
-  /// It may be called again, and returns whether all the upload's jobs can now be seen.
+  /// Commits an upload, and returns whether all its jobs are visible yet. It is safe to call again.
   bool commit_upload(const Caller& caller, std::int64_t upload);
   void discard_upload(const Caller& caller, std::int64_t upload);
-  /// Call this when an application may have stored jobs through SQL.
+  /// Makes a later turn look for jobs that applications have inserted through SQL.
   void expect_arrivals() { store_.arrivals.hear(); }
   /// Each changes a slice of the jobs, leaves the rest in `ids`, and returns how many it changed.
   std::size_t cancel(store::JobIds& ids, const Caller& caller);
@@ -60,18 +60,19 @@ class Service final : public os::Waitable {
 
   // The commands of admins.
 
-  /// The policy comes into force at the end of the turn.
+  /// Stores a policy, which takes effect at the end of the turn. Throws a Refusal if it cannot be used.
   void apply(const PolicyFile& policy);
   void set_member(const std::string& user, const store::Member& member);
   void set_paused(bool paused);
   /// Refuses the polls of a caller whose token is revoked.
   void turn_away(const std::string& caller);
 
-  // The commands of workers. Dispatcher describes those that it carries out.
+  // The commands of workers. Most only forward to Dispatcher, which describes them.
 
   void open_slots(const std::filesystem::path& folder, const Offer& offer, std::size_t count, bool temporary);
   void retire_slots(const std::string& name) { dispatcher_.retire_slots(name); }
-  /// It first takes back the jobs of the `unanswered` polls. It releases the savepoint, since the poll stays.
+  /// Requeues the jobs of the `unanswered` polls, and adds this one. That cannot be rolled back, so it
+  /// releases the request's savepoint.
   void poll(const Offer& offer, Poll poll, std::span<const std::int64_t> unanswered = {});
   void drop_deserted_polls() { dispatcher_.drop_deserted_polls(); }
   LeaseNews renew(const Caller& caller, Dispatcher::Tokens tokens) {
@@ -83,15 +84,15 @@ class Service final : public os::Waitable {
   LeaseNews report(const Caller& caller, Dispatcher::Tokens tokens, const job::Outcome& outcome) {
     return dispatcher_.fail(caller.id, tokens, outcome);
   }
-  /// Returns the log's new size. With an offset, a part that is sent twice is written once.
+  /// Appends to an attempt's log, and returns its new size. With an offset, a resend adds nothing twice.
   std::int64_t append_log(const Caller& caller, const std::string& token, std::optional<std::int64_t> offset,
                           std::string_view bytes);
   void drain() { dispatcher_.drain(); }
   void dismiss_slots() { dispatcher_.dismiss_slots(); }
-  /// Call this after each turn. It answers the polls whose time is up.
+  /// Answers the polls whose time is up, and forgets the workers that have gone. Call it after each turn.
   void tidy_workers() { dispatcher_.tidy(); }
 
-  // Questions.
+  // Queries.
 
   [[nodiscard]] Now now() const { return now_; }
   [[nodiscard]] const Options& options() const { return options_; }
@@ -103,25 +104,25 @@ class Service final : public os::Waitable {
   [[nodiscard]] const Dispatcher& dispatcher() const { return dispatcher_; }
   [[nodiscard]] const Health& health() const { return health_; }
   [[nodiscard]] const Meter& meter() const { return meter_; }
-  /// An idle queue is sampled for the meter only when someone looks.
+  /// Takes the meter's next sample if it is due. Turns skip this on an idle queue, so call it before reading.
   void sample_if_due();
   /// Returns the streams that have a job queued, of any user if `user` is empty.
   [[nodiscard]] std::vector<store::StreamRecord> busy_streams(const std::string& user,
                                                               std::int64_t limit = INT64_MAX) const {
     return store_.lookup.streams(store_.streams.grouping(), user, limit);
   }
-  /// This is null unless it is serving, and the database is taking writes.
+  /// Returns the feeder, or null if the service is not serving or the database is failing.
   [[nodiscard]] const feeder::Feeder* feeder() const { return feeder_.get(); }
-  /// As feeder::Feeder::explain, which there must be.
+  /// Explains what holds back the first job of a stream. `feeder()` must not be null.
   [[nodiscard]] std::optional<feeder::Feeder::Explained> explain(store::StreamId stream,
                                                                  const Resources& room) const {
     return feeder_->explain(stream, room);
   }
-  /// Whether no job is running, queued or held. It must be serving.
+  /// Returns whether no job is running or queued, or held until a time. It is false while there is no feeder.
   [[nodiscard]] bool is_finished() const;
-  /// When the next held job is due, unless they all wait for other jobs.
+  /// Returns when the next held job is due, or nothing if no job is waiting for a time.
   [[nodiscard]] std::optional<WallTime> next_release() const { return store_.lifecycle.next_release(); }
-  /// From now on it calls `watcher` with each change of a job's state.
+  /// Registers `watcher`, which is then called with each change of a job's state.
   void watch(std::function<void(const job::Event&)> watcher) { store_.events.watch(std::move(watcher)); }
 
  private:
@@ -151,9 +152,9 @@ class Service final : public os::Waitable {
 
   std::unique_ptr<store::Source> source_;
   std::unique_ptr<feeder::Feeder> feeder_;
-  bool must_restart_ = options_.serving;           // the feeder is to be made anew at the end of the turn
-  std::map<std::string, core::Share> new_shares_;  // those that were set since it was made
-  Time last_checkpoint_;                           // of an earlier feeder of this service
+  bool must_restart_ = options_.serving;           // rebuild the feeder at the end of the turn
+  std::map<std::string, core::Share> new_shares_;  // the shares set since the feeder was built
+  Time last_checkpoint_;                           // when the previous feeder last saved the usage
   std::uint64_t writes_sampled_ = 0;
   Time next_deletion_;
   Time next_expiry_of_uploads_;

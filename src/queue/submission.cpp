@@ -11,7 +11,7 @@ namespace {
 using store::UploadState;
 
 constexpr std::size_t weight_checked_at_once =
-    15 * store::weight_of_a_slice;  // checking is that much quicker
+    15 * store::weight_of_a_slice;  // checking a job is about 15 times as quick as storing it
 constexpr Duration idle_for_an_upload = std::chrono::seconds{2};
 
 template <class Act>
@@ -31,7 +31,7 @@ UploadState state_of_upload(const store::Uploads& uploads, const Caller& caller,
                 "that upload is unknown, or was discarded; none of its jobs is stored, so begin again");
 }
 
-// A job that is awaited is looked up only once, and that has a weight of its own.
+// Each dependency is looked up once per request, and a slice ends early if it has collected many to look up.
 bool Submission::check_some(std::size_t count, const std::function<job::Spec(std::size_t)>& read) {
   std::vector<JobId> awaited;
   std::size_t weight = 0;
@@ -101,8 +101,8 @@ bool Submission::store_some() {
   return true;
 }
 
-// The upload of a client that was killed gives way to its caller's next submit, if that would then fit. One
-// that is still being added to does not. With no server, nobody can add to one while this waits.
+// An upload left by a killed client is discarded if the caller's new jobs would then fit the quota. One that
+// is still growing is kept. Without a server no upload can grow, so this does not wait to find out.
 bool Submission::waits_for_room(const Refusal& refusal, Now now) {
   const auto* over = dynamic_cast<const OverQuota*>(&refusal);
   if (over == nullptr ||

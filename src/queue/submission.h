@@ -1,4 +1,4 @@
-// The jobs of one submit, which are stored all together or not at all.
+// The jobs of one submit request, which are stored all together or not at all.
 #pragma once
 
 #include <unordered_set>
@@ -8,14 +8,14 @@
 
 namespace fairfeed::queue {
 
-/// A large submit takes several turns, so that it keeps nobody waiting. Its jobs are first checked, a slice
-/// in each turn, and then stored in one. If they come after so many others that admitting them would take
-/// long, they are stored in slices too, in an upload of their own.
+/// A large request is spread over several turns, so that it does not delay other callers. Its jobs are
+/// checked a slice per turn, and then stored in one turn. If they have too many dependencies for that, they
+/// are stored in slices too, hidden in an internal upload until the last is in.
 ///
 /// Each call may throw a Refusal, whose index says which job is at fault.
 class Submission {
  public:
-  /// With `upload`, the jobs are staged in that upload of the caller's.
+  /// If `upload` is given, the jobs are staged in that upload, which must be the caller's.
   Submission(store::Store& store, Configuration& configuration, Caller caller,
              std::optional<std::int64_t> upload, Now now)
       : store_(store),
@@ -24,28 +24,28 @@ class Submission {
         upload_(upload),
         asked_(now) {}
 
-  /// Checks one slice more of the `count` jobs, which `read` returns by index. Returns whether all are
+  /// Checks the next slice of the `count` jobs, which `read` returns by index. Returns true once all are
   /// checked and this turn has time left to store them.
   bool check_some(std::size_t count, const std::function<job::Spec(std::size_t)>& read);
-  /// Returns whether all are stored.
+  /// Stores the next slice of the jobs, and returns whether all are now stored.
   bool store_some();
 
-  /// Call this after the writes of a refused `store_some` have been rolled back. Returns whether to try again
-  /// soon, because an abandoned upload is making way.
+  /// Returns whether a refused `store_some` is worth retrying soon, because an abandoned upload that fills
+  /// the user's quota is being discarded. Roll back the writes of the refused call first.
   bool waits_for_room(const Refusal& refusal, Now now);
-  /// Discards what earlier turns have stored, and returns whether there was any.
+  /// Discards the jobs that earlier turns have stored, and returns whether there were any.
   bool abandon();
 
-  /// The id of each job. A job whose key was known has the id of the earlier one.
+  /// Returns the id of each job. A job whose key was already in the queue has the id of the earlier job.
   [[nodiscard]] const std::vector<JobId>& ids() const { return ids_; }
   [[nodiscard]] std::size_t added() const { return added_; }
-  /// Whether the jobs are in an upload of their own, and so become visible only in later turns.
+  /// Returns whether the jobs are in an internal upload, and so become visible only in later turns.
   [[nodiscard]] bool is_admitted_later() const { return own_upload_.has_value(); }
 
  private:
   using Key = std::pair<std::string, std::string>;  // a user and a key
 
-  // This says which job of the request is which in the queue.
+  // Maps each job of the request to a job that is already stored, or to a new one.
   struct Plan {
     std::map<Key, store::Keyed> stored;
     std::map<Key, std::size_t> fresh_keys;
@@ -66,14 +66,14 @@ class Submission {
   std::optional<std::int64_t> upload_;
   std::optional<std::int64_t> own_upload_;
   Now asked_;
-  std::vector<store::JobRecord> jobs_;  // those that have been checked
-  std::vector<JobId> ids_;              // of those that have been stored
+  std::vector<store::JobRecord> jobs_;  // the jobs checked so far
+  std::vector<JobId> ids_;              // the ids of the jobs stored so far
   std::size_t added_ = 0;
   std::set<Key> keys_;
   std::map<std::string, std::int64_t> jobs_of_user_;  // each key counts once
   std::size_t dependencies_ = 0;
   std::unordered_set<JobId> looked_up_;
-  std::set<JobId> unseen_;  // awaited, and not the caller's to see
+  std::set<JobId> unseen_;  // dependencies that do not exist, or that the caller may not see
 };
 
 /// Returns the state of an upload of the caller's. Throws a Refusal if there is none, or it was discarded.

@@ -1,4 +1,4 @@
-// The names that every part of a queue's service uses, and the time at which it acts.
+// The type names that all of the queue's code uses, and its notion of the current time.
 #pragma once
 
 #include <chrono>
@@ -16,7 +16,7 @@ using job::Refusal;
 using job::seconds;
 using job::WallTime;
 
-/// Leases and waits go by the steady clock, and what is stored goes by the wall clock.
+/// A reading of both clocks. Leases and waits use the steady clock, and stored times use the wall clock.
 struct Now {
   static Now read() {
     return {std::chrono::floor<Duration>(std::chrono::steady_clock::now()), job::wall_now()};
@@ -26,7 +26,7 @@ struct Now {
   WallTime wall;
 };
 
-/// Converts a timer to the clock of a sleep, which cannot count as far.
+/// Converts a timer to a deadline for a sleep, at most an hour away, since Time::max() would overflow.
 inline std::chrono::steady_clock::time_point wake_time(Time timer) {
   return std::min(timer, Now::read().steady + std::chrono::hours{1});
 }

@@ -33,7 +33,7 @@ std::vector<Ran> latest_runs(const Service& service, WallTime since, JobId after
   return runs;
 }
 
-// The jobs that have a place under both policies.
+// Holds the past jobs that both policies can place, and replays them.
 class Past {
  public:
   Past(const Service& service, const Rules& other, WallTime since) : service_(service) {
@@ -126,7 +126,7 @@ class Past {
   std::array<policy::Spec, 2> specs_;
   PeakUse peak_;
   std::vector<sim::Job> jobs_;
-  std::vector<Placings> placings_;  // by sim::Job::source
+  std::vector<Placings> placings_;  // indexed by sim::Job::source
   std::map<std::string, sim::UserId> ids_;
   std::vector<std::string> names_;
   std::int64_t unplaced_ = 0;

@@ -1,4 +1,4 @@
-// A queue's own past, replayed under its policy and under another.
+// Replays a queue's history under its current policy and under another, to compare the two.
 #pragma once
 
 #include <string>
@@ -7,8 +7,8 @@
 
 namespace fairfeed::queue {
 
-/// The data of the simulator's report, in JSON, for the latest jobs that have run since then. Throws a
-/// Refusal if there is none, or if `other` has a place for none.
+/// Replays the latest jobs that ran after `since`, and returns the JSON data of the simulator's report.
+/// Throws a Refusal if no job ran, or if none can be placed under both policies.
 std::string replay_beside(const Service& service, const Rules& other, WallTime since);
 
 }  // namespace fairfeed::queue

@@ -12,16 +12,16 @@
 
 namespace fairfeed::queue {
 
-/// What a worker says of itself.
+/// A worker's description of itself, which comes with its request for jobs.
 struct Offer {
   std::string caller;  ///< This is Caller::id.
-  std::string name;    ///< This is empty if each of its requests stands alone.
+  std::string name;    ///< This is empty for a worker that is not tracked between requests.
   Resources has;
   std::vector<std::string_view> kinds;
   std::size_t slots = 0;  ///< How many jobs it runs at once, or zero if it does not say.
 };
 
-/// One `fairfeed work`, or the like. It either takes its jobs from shared memory, or leases them.
+/// One worker, such as a `fairfeed work`. It takes its jobs from shared-memory slots, or polls for leases.
 struct WorkerState {
   [[nodiscard]] std::size_t slots() const {
     return outlet ? outlet->workers() : std::max(said_slots, leases);
@@ -34,14 +34,14 @@ struct WorkerState {
   std::string name;
   Capacity capacity;
   std::unique_ptr<slots::SlotOutlet> outlet;
-  std::filesystem::path own_folder;  ///< Its outlet's folder, unless that is the queue's.
+  std::filesystem::path own_folder;  ///< The folder of its slots, if they are temporary.
   bool retiring = false;
   std::size_t said_slots = 0;
   std::size_t leases = 0;
   std::size_t polls = 0;
   Time seen;
-  int passes = 0;                ///< How many jobs have passed one that would fit if this were emptier.
-  std::optional<JobId> awaited;  ///< The job for which it now keeps its room.
+  int passes = 0;                ///< How many jobs have overtaken one that is too wide for its free room.
+  std::optional<JobId> awaited;  ///< The wide job for which it is reserving resources.
 };
 
 /// A worker's request for leases, which waits until there are jobs for it or its time is up.
@@ -50,18 +50,18 @@ struct Poll {
   Duration length{};  ///< How long each lease lasts.
   Time until;
   std::function<bool()> is_there;  ///< Whether the worker is still listening.
-  /// One of these two is called, once.
+  /// Exactly one of these two callbacks is called, and only once.
   std::function<void(std::span<const job::Launch>)> answer;
   std::function<void(const Refusal&)> refuse;
-  std::int64_t number = 0;  ///< The worker's own number for it, or zero.
+  std::int64_t number = 0;  ///< The number that the worker gave this poll, or zero.
 
   WorkerState* worker = nullptr;
   std::vector<JobId> picked;
 };
 
-/// A job that a worker has. One in the slots has no token and never expires.
+/// A worker's hold on one job. The lease of a job in shared-memory slots has no token and never expires.
 struct Lease {
-  /// Whether a success that is reported now came too late to count.
+  /// Returns whether a success reported at `now` is too far past the job's timeout to count.
   [[nodiscard]] bool is_late(Time now) const {
     return now > overdue - limits::timeout_grace + limits::timeout_slack;
   }
@@ -76,7 +76,7 @@ struct Lease {
   std::int64_t poll = 0;
   Time expires = Time::max();
   Time deadline = Time::max();  ///< The end of the job's timeout.
-  Time overdue = Time::max();   ///< The same, with a grace.
+  Time overdue = Time::max();   ///< The deadline plus a grace period. No renewal goes past it.
   Time since;
   WallTime started;
   bool stop = false;
@@ -85,13 +85,13 @@ struct Lease {
   std::optional<job::Outcome> outcome;  ///< This is kept until it is committed.
 };
 
-/// What a worker is told when it renews or ends some leases.
+/// The reply to a worker that renews or ends some leases. Both lists hold lease tokens.
 struct LeaseNews {
-  std::vector<std::string> stale;    ///< These are late, repeated or another's.
+  std::vector<std::string> stale;    ///< These have expired, have already ended, or are not the caller's.
   std::vector<std::string> to_stop;  ///< Their jobs are cancelled, or past their timeouts.
 };
 
-/// A lease's token starts with its job's id.
+/// Returns the id of the job, with which a lease's token starts.
 JobId job_of(std::string_view token);
 
 }  // namespace fairfeed::queue
