@@ -1,4 +1,4 @@
-// Which jobs a caller may see, and how one is shown.
+// Helpers for the routes: which jobs a caller may see, and how a job is written as JSON.
 #pragma once
 
 #include <set>
@@ -8,13 +8,13 @@
 
 namespace fairfeed::api {
 
-/// The number in the path.
+/// Returns the number that fills the {} in the route's path. Throws a Refusal if it is not a number.
 std::int64_t number_in_path(const Call& call);
 
-/// Throws a Refusal unless the job exists and the caller may see it.
+/// Returns the job. Throws a Refusal if it does not exist, or the caller may not see it.
 store::JobRecord visible_job(const Call& call, JobId id);
 
-/// By the members `user` and `batch`, within what the caller may see.
+/// Returns a filter from the request's `user` and `batch`, narrowed to the jobs that the caller may see.
 store::Filter filter_from(const Call& call, const Fields& fields);
 
 inline constexpr std::array<std::string_view, 3> role_names{"user", "worker", "admin"};
@@ -22,10 +22,10 @@ inline std::string_view name_of(Role role) { return role_names.at(static_cast<st
 
 std::string_view name_of(job::State state);
 
-/// In words, how it ended.
+/// Returns a phrase that says how the attempt ended, such as "it exited with 1".
 std::string reason_of(const store::AttemptRecord& attempt);
 
-/// A list.
+/// Returns a JSON array of the jobs, each with its state and its attempts.
 Json jobs_json(const Service& service, std::span<const store::JobRecord> jobs);
 
 }  // namespace fairfeed::api

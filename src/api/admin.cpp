@@ -1,4 +1,4 @@
-// Pauses, shares, the policy and tokens.
+// The routes that manage pauses, shares, the policy and tokens.
 #include <fmt/core.h>
 
 #include "api/access.h"
@@ -76,7 +76,7 @@ Result list_tokens(Call& call) {
   return json_reply({{"tokens", tokens}});
 }
 
-// An admin who holds only a token must not gain an account by making another.
+// An admin who signed in with a token must not gain another Unix account by creating a token for it.
 Result create_token(Call& call) {
   const Fields fields{call.input, {"role", "user", "account", "any_user"}};
   const std::string role = fields.required("role");

@@ -13,8 +13,8 @@ namespace {
 
 constexpr std::size_t bytes_parsed_at_once = 64'000;
 
-// Calls `visit(at, depth, opens)` at each bracket or brace outside the strings. The depth is that of what it
-// encloses, and is checked before any parsing, as each level would take far more memory than its one byte.
+// Calls `visit(at, depth, opens)` at each bracket or brace outside strings, with the depth of its contents.
+// It refuses deep nesting before any parsing, since each level costs far more memory than its one byte.
 template <class Visit>
 void for_each_bracket(std::string_view json, Visit visit) {
   int depth = 0;
@@ -40,7 +40,7 @@ Json parse_json(std::string_view text) try {
                 "the body is not JSON: " + text::clipped(message.substr(message.find(' ') + 1), 160));
 }
 
-// An error must give its place in the whole body, so only then is that parsed.
+// Parses one part of the body. On an error it parses all of it, so the message has the right position.
 Json parse_part(std::string_view part, std::string_view body) {
   Json value = Json::parse(part, nullptr, /*allow_exceptions=*/false);
   if (!value.is_discarded()) return value;
@@ -91,7 +91,7 @@ Json parse_request(const Request& request) {
   return parse_json(request.body);
 }
 
-// In the outline, a list that holds only an index stands for each item.
+// In `top`, each item that is not yet parsed is replaced by `[N]`, where N is its index in `items_`.
 Outline::Outline(const Request& request) {
   const std::string_view body = request.body;
   if (body.size() <= bytes_parsed_at_once) {

@@ -1,4 +1,5 @@
-// What is done to many jobs at once. A request goes through a slice of them, and says where to go on from.
+// The routes that cancel, boost, retry or wait for many jobs. One request covers at most 1,000 jobs, and its
+// reply has a cursor, `next`, from which the caller continues.
 #include <fmt/core.h>
 
 #include "api/access.h"
@@ -27,7 +28,7 @@ store::Scan select(const Call& call, const Fields& fields) {
   return scan;
 }
 
-// It changes the selected jobs a slice in each turn, and then replies.
+// A resumable handler that changes the selected jobs, one slice per turn, and then replies.
 struct Changing {
   Result operator()(Call& call) {
     store::JobIds left = store::JobIds{scan.jobs}.subspan(reached);
@@ -36,7 +37,7 @@ struct Changing {
       reached = scan.jobs.size() - left.size();
     } catch (const Refusal&) {
       if (reached == 0) throw;
-      // A refusal changes nothing, so it is left for the caller's next request to meet.
+      // Earlier slices are committed, so report those. The caller's next request will get the refusal.
       call.service.transaction().roll_back_savepoint();
       scan.jobs.resize(reached);
       scan.next = scan.jobs.back();
@@ -64,7 +65,7 @@ struct Changing {
   std::size_t changed = 0;
 };
 
-// Most often the first has not ended, and no other need be read.
+// Returns the jobs' states, or only the first job's if that is unfinished, which is the usual case.
 std::map<JobId, State> states_to_await(const Call& call, store::JobIds ids) {
   std::map<JobId, State> first =
       call.service.lookup().states(ids.first(std::min<std::size_t>(ids.size(), 1)));
@@ -75,7 +76,7 @@ std::map<JobId, State> states_to_await(const Call& call, store::JobIds ids) {
 
 }  // namespace
 
-// The newest go first, or they would fail meanwhile for coming after a job that is cancelled.
+// The newest jobs are cancelled first. Otherwise cancelling a dependency would mark them as failed.
 Result cancel_jobs(Call& call) {
   store::Scan scan = select(call, {call.input, {"ids", "user", "batch", "after"}});
   std::ranges::reverse(scan.jobs);
@@ -111,7 +112,7 @@ Result retry_jobs(Call& call) {
   return Changing{select(call, fields), retry, Json::object(), receipt}(call);
 }
 
-// It passes the jobs that have ended, oldest first, and waits at the first that has not.
+// Counts the jobs that have ended, oldest first, and stops or waits at the first that has not.
 Result await_jobs(Call& call) {
   const Fields fields{call.input, {"ids", "user", "batch", "after", "wait"}};
   store::Scan scan = select(call, fields);

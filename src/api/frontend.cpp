@@ -9,21 +9,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// About 10 ms of work, after which those who were served are answered.
+// A turn serves quick requests up to this many bytes, about 10 ms of work, before it commits and replies.
 constexpr std::size_t bytes_in_a_turn = 64'000;
 constexpr std::size_t bytes_of_a_request = 500;
 constexpr Duration slow_time_in_a_turn = 5ms;
 constexpr int slow_requests_in_a_turn = 4;
 
-// After a turn this long, maintenance and slow requests rest a little. So a caller who has to connect, ask
-// and have a commit waits for one such turn, and not for three.
+// After a turn this long, maintenance and slow requests pause briefly. A new caller needs three turns to
+// connect, send and commit, and the pause keeps all but one of those short.
 constexpr Duration long_turn = 10ms;
 
 bool only_reads(const Pending& pending) {
   return pending.route != nullptr && pending.route->effect <= Effect::scans;
 }
 
-// What a request is told when the database has failed it.
+// Returns the reply for a request that failed because of a database error.
 Reply reply_after(store::DatabaseError::Kind kind, const std::string& cause, const Pending& pending) {
   using enum store::DatabaseError::Kind;
   if (pending.if_cut_short) return *pending.if_cut_short;
@@ -162,7 +162,7 @@ void Frontend::wake_parked() {
   }
 }
 
-// It sets its next time first, so that a damaged page in its way does not stop every turn.
+// The deletion is rescheduled before it runs, so that a damaged page does not fail every turn.
 void Frontend::delete_old_receipts() {
   const queue::Now now = service_.now();
   if (service_.feeder() == nullptr || now.steady < next_deletion_) return;
@@ -198,8 +198,8 @@ Time Frontend::read_stopwatch() const {
   return service_.options().stopwatch ? service_.options().stopwatch() : service_.now().steady;
 }
 
-// A failure of the database ends the whole turn, and any other only this request. So does damage that is met
-// before the turn has written anything.
+// A database error fails the whole turn, unless it is lock contention, or damage found before the turn has
+// written anything. Those, like every other error, fail only this request.
 void Frontend::serve(Pending pending) {
   const auto reply_with = [&](std::variant<Reply, Step> outcome) {
     const bool has_only_read = only_reads(pending) && !service_.transaction().database().in_transaction();

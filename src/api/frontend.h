@@ -18,16 +18,16 @@ class Frontend final : public Handler, public os::Waitable {
   [[nodiscard]] Service& service() { return service_; }
   [[nodiscard]] const store::Tokens& tokens() const { return records_.tokens; }
 
-  /// By the account that connected. Root and the owner are admins.
+  /// Returns the caller for a Unix account. Root and the queue's owner are admins.
   [[nodiscard]] Caller local_caller(const std::string& account) const override;
   [[nodiscard]] Caller caller_with(const std::string& token_hash) const override;
 
-  /// `answer` is called within a later `turn`, once what the request did is on disk.
+  /// Queues a request. A later `turn` calls `answer`, once the request's writes are committed.
   void accept(Request request, Answer answer) override;
 
   [[nodiscard]] std::string_view unreadiness() const override;
 
-  /// It outlasts a failure of the database, which the requests of that turn are told of.
+  /// Serves the waiting requests, and commits. If the database fails, it sends error replies and returns.
   void turn(queue::Now now);
   [[nodiscard]] Time next_timer() const;
   os::Clock::time_point before_sleep(std::vector<pollfd>& events) override {
@@ -35,17 +35,16 @@ class Frontend final : public Handler, public os::Waitable {
   }
   void after_sleep(std::span<const pollfd> events) override { service_.after_sleep(events); }
 
-  /// For a service that will have no more turns. Answers the requests that have changed something, and are
-  /// not through.
+  /// Answers the unfinished requests that have already committed some changes. Call it after the last turn.
   void cut_short();
 
  private:
-  // It is answered, or goes on to its next step, once what it has done is committed.
+  // A served request. It is answered, or goes on to its next step, once its writes are committed.
   struct Ready {
     Pending pending;
     std::variant<Reply, Step> outcome;
     std::uint64_t after_commits;
-    bool has_only_read;  // what was committed, so that its reply stands whatever becomes of the turn
+    bool has_only_read;  // it read only committed data, so its reply holds even if the turn fails
   };
 
   void conclude(Ready ready, const std::optional<store::DatabaseError>& failure);
@@ -63,7 +62,7 @@ class Frontend final : public Handler, public os::Waitable {
   std::uint64_t writes_seen_ = 0;
   Time next_wake_;
   Time rest_until_;
-  Time next_deletion_;  // of old receipts
+  Time next_deletion_;  // when to delete old receipts
   bool has_more_to_delete_ = false;
   std::vector<Ready> ready_;
 };

@@ -9,12 +9,12 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t bytes_of_a_large_request = 64'000;
-constexpr Duration credit = 20ms;         // so that one who asks now and then never waits
-constexpr Duration dispatch_lull = 20ms;  // after which slow requests may have all the time
+constexpr Duration credit = 20ms;         // lets an occasional slow request start at once
+constexpr Duration dispatch_lull = 20ms;  // after this long with no dispatch, nothing is throttled
 
 }  // namespace
 
-// One that has waited for the queue to change only looks again, which is quick.
+// A request that was parked until the queue changed counts as quick, since it only checks again.
 void Inboxes::add(Pending pending) {
   const Request& request = pending.request;
   const Route* route = pending.route;
@@ -56,10 +56,10 @@ std::optional<Pending> Inboxes::take_slow(Time now) {
   return pending;
 }
 
-// Time that nobody else wanted is paid for at once, but for the one request.
+// The debt from earlier requests is capped at `credit`, so time used while the server was idle is forgiven.
 void Inboxes::charge(Duration took, Time now) {
   assert(taken_ != nullptr);
-  if (now < last_dispatch_ + dispatch_lull) last_dispatch_ += took;  // no job could move meanwhile
+  if (now < last_dispatch_ + dispatch_lull) last_dispatch_ += took;  // no job could be dispatched meanwhile
   const auto rivals = std::ranges::count_if(
       slow_, [&](const auto& entry) { return &entry.second != taken_ && !entry.second.waiting.empty(); });
   taken_->paid_at =

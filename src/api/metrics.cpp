@@ -1,4 +1,4 @@
-// The queue's figures, for Prometheus.
+// The /metrics route, which gives the queue's figures in Prometheus's format.
 #include "text/metrics.h"
 
 #include "api/access.h"

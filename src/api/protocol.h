@@ -1,4 +1,4 @@
-// Requests to a shared queue, and its replies, whatever carries them. docs/openapi.json describes them.
+// The requests and replies of a shared queue, on any transport. docs/openapi.json describes the API.
 #pragma once
 
 #include <cstddef>
@@ -29,7 +29,7 @@ struct Request {
   std::string body;
   Caller caller;
 
-  /// Whether the caller is still listening.
+  /// Returns whether the caller is still waiting for the reply.
   std::function<bool()> is_there = [] { return true; };
 };
 
@@ -39,21 +39,22 @@ struct Reply {
   bool is_json = true;
 };
 
-/// Called once.
+/// Delivers the reply to a request. It is called once.
 using Answer = std::function<void(Reply)>;
 
 /// Returns the reply that tells a caller of a refusal.
 Reply reply_to(const Refusal& refusal);
 
-/// A server's listeners bring their requests here. Unless the first three calls are overridden, it serves
-/// only the paths that need no caller.
+/// Receives the requests from a server's listeners. A subclass that does not override the first three methods
+/// serves only the paths that need no authentication.
 class Handler {
  public:
   virtual ~Handler() = default;
 
   [[nodiscard]] virtual Caller local_caller(const std::string& /*account*/) const { return {}; }
 
-  /// Throws a Refusal if the token is unknown. If that cannot be told yet, the caller has no id.
+  /// Returns the caller who holds a token, or throws a Refusal if it is unknown. A server that cannot check
+  /// the token yet returns a caller with no id.
   [[nodiscard]] virtual Caller caller_with(const std::string& /*token_hash*/) const { return {}; }
 
   // NOLINTNEXTLINE(performance-unnecessary-value-param): those who override it keep both
@@ -61,10 +62,10 @@ class Handler {
     answer(reply_to(Refusal(Fault::not_found, "there is no such route")));
   }
 
-  /// Why it cannot do its work just now, in words that anyone may read. Empty if it can.
+  /// Returns why the server is not ready, or empty text if it is. The text is shown without authentication.
   [[nodiscard]] virtual std::string_view unreadiness() const = 0;
 
-  /// For a path that needs no caller.
+  /// Returns the reply for a path that needs no authentication, or nothing for any other path.
   [[nodiscard]] virtual std::optional<Reply> open_reply(const std::string& /*path*/) const {
     return std::nullopt;
   }

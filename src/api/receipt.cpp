@@ -8,7 +8,7 @@
 
 namespace fairfeed::api {
 
-// The id comes first, so that the receipts of one client lie together.
+// A receipt's name starts with the request's id, so that one client's receipts are adjacent in the index.
 Receipt::Receipt(const Call& call)
     : service_(call.service), receipts_(call.records.receipts), name_(in_query(call, "request_id")) {
   if (name_.size() > limits::max_request_id_bytes)

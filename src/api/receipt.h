@@ -1,4 +1,4 @@
-// Makes a request safe to repeat: one that comes again with the same `request_id` gets the first one's reply.
+// Makes a request safe to repeat: a second one with the same `request_id` gets the first one's reply.
 #pragma once
 
 #include <optional>
@@ -8,15 +8,15 @@
 
 namespace fairfeed::api {
 
-/// It does nothing for a request with no id. A repeat has the same caller, path and body too.
+/// A repeat must also have the same caller, path and body. With no `request_id`, a Receipt does nothing.
 class Receipt {
  public:
-  /// Throws a Refusal.
+  /// Throws a Refusal if the `request_id` is too long.
   explicit Receipt(const Call& call);
 
   [[nodiscard]] std::optional<Reply> earlier_reply() const;
 
-  /// Call in the step that makes the request's last change.
+  /// Stores the reply. Call it in the step that makes the request's last change, so they commit together.
   void keep(const Reply& reply) const;
 
  private:

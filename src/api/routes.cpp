@@ -48,7 +48,7 @@ constexpr std::array routes{
     Route{"POST", "/v1/fail", workers, writes, fail_leases},
     Route{"POST", "/v1/leases/{}/log", workers, writes_bytes, append_log},
 
-    // For the dashboard and the commands of the same release. They are no part of the API.
+    // These routes are for the dashboard and the commands of the same release. They are not a public API.
     Route{"GET", "/internal/activity", users, scans, show_activity},
     Route{"GET", "/internal/tree", users, scans, show_tree},
     Route{"POST", "/internal/what-if", admins, scans, try_policy},
@@ -60,7 +60,7 @@ constexpr std::array routes{
     Route{"DELETE", "/internal/boards/{}", admins, writes, close_slots},
 };
 
-// What the path has where the pattern has {}.
+// Returns the segment of `path` that matches the pattern's {}, or nothing if the path does not match.
 std::optional<std::string_view> match(std::string_view pattern, std::string_view path) {
   const std::size_t hole = pattern.find("{}");
   if (hole == std::string_view::npos)
@@ -73,7 +73,8 @@ std::optional<std::string_view> match(std::string_view pattern, std::string_view
   return part.find('/') == std::string_view::npos ? std::optional{part} : std::nullopt;
 }
 
-// A session can make no secret that outlasts it, and can neither add a job nor take one.
+// Restricts the dashboard's credentials. A link can only start a session. A session cannot create tokens or
+// links, which could outlast it, and cannot submit or lease jobs.
 void check_pass(const Route& found, const Call& call) {
   constexpr std::array<Action, 10> changes{cancel_jobs, boost_jobs,   retry_jobs, pause_queue, resume_queue,
                                            set_share,   apply_policy, try_policy, end_session, begin_session};
@@ -118,7 +119,7 @@ void prepare(Call& call, const Route* route) {
   check_role(*route, request.caller);
   if (request.body.size() > limits::max_body_bytes) throw body_too_large();
   call.part = match(route->path, request.path).value_or("");
-  if (route->handler != submit)  // which parses its body a job at a time
+  if (route->handler != submit)  // `submit` parses its own body, a job at a time
     call.input = parse_request(route->effect == writes_bytes ? Request{.query = request.query} : request);
   if (request.body.empty() && call.input.is_object()) {
     for (const char* name : {"request_id", "in_time"}) call.input.erase(name);  // see `in_query`

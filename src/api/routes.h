@@ -35,34 +35,34 @@ struct Call {
   Records& records;
   const Request& request;
   Answer& answer;
-  bool out_of_time = false;  ///< it asked for Later, and must now reply
-  std::string part;          ///< of the path, where the route has {}
+  bool out_of_time = false;  ///< the wait that the handler asked for with Later is over
+  std::string part;          ///< the segment of the path that matches the route's {}
   Json input;
 };
 
-/// Call again when the queue has changed, or after this long.
+/// A handler returns this to be called again when the queue has changed, or after `at_most`.
 struct Later {
   Duration at_most;
 };
 
-/// The handler has taken the Answer.
+/// A handler returns this when it has kept Call::answer, and will reply through that later.
 struct Taken {};
 
 struct Step;
 
 using Result = std::variant<Reply, Later, Taken, Step>;
 
-/// The request has more to do than fits one turn. What it has written stays, and `next` is called in the
-/// handler's place after others have had their turn, and no sooner than `pause` from now.
+/// A handler returns this when it has more work than fits in one turn. Its writes so far are committed, and
+/// `next` is called in its place after other requests have had a turn, and no sooner than `pause` from now.
 struct Step {
   std::function<Result(Call&)> next;
   Duration pause{};
 
-  /// If it has changed anything, the reply to give should the database fail before it is through.
+  /// The reply to give if the database fails before the last step. Set it if anything has been changed.
   std::optional<Reply> if_cut_short;
 };
 
-/// Throws a Refusal.
+/// The handler of a route. It may throw a Refusal.
 using Action = Result (*)(Call&);
 
 enum class Who : std::uint8_t { anyone, users, workers, admins };
@@ -77,13 +77,15 @@ struct Route {
 };
 std::span<const Route> all_routes();
 
-/// Returns null if there is no such route.
+/// Returns the route for the request's method and path, or null if there is none.
 const Route* route_of(const Request& request);
 
-/// Checks the caller, and fills in `part` and `input`. Throws a Refusal, and always does if `route` is null.
+/// Checks that the caller may use the route, and fills in `part` and `input`. Throws a Refusal if they may
+/// not, if the body is invalid, or if `route` is null.
 void prepare(Call& call, const Route* route);
 
-/// A parameter that goes beside the body; empty if it is absent. An earlier release ignores those.
+/// Returns a query parameter, or empty text. Older servers ignore the query of a request that has a body, so
+/// an option that they may safely miss goes there.
 std::string in_query(const Call& call, const char* name);
 
 // submit.cpp

@@ -1,4 +1,4 @@
-// Showing the queue and its jobs.
+// The routes that show the queue's status, its jobs and their logs.
 #include <algorithm>
 
 #include "api/access.h"
@@ -13,7 +13,7 @@ constexpr std::size_t jobs_scanned = 4'000;
 constexpr std::size_t attempts_scanned = 40'000;
 constexpr std::size_t jobs_read_at_once = 100;
 constexpr std::size_t bytes_listed = 1'000'000;
-constexpr std::size_t bytes_of_an_id = 16;  // by the time that it takes to list
+constexpr std::size_t bytes_of_an_id = 16;  // listing one dependency takes as long as this many bytes
 
 Json counts_json(const store::Tally& tally, std::int64_t running) {
   return {{"queued", tally.unfinished - running},
@@ -53,7 +53,7 @@ std::optional<State> state_from(const Fields& fields) {
   refuse_field("state", "is unknown; " + text::suggestion(fields.text("state"), names));
 }
 
-// Those that are running are few, so they need no search.
+// Lists the running jobs straight from the claims, which are few, instead of scanning the table of jobs.
 store::Scan scan_running(const store::Lookup& lookup, const store::Filter& filter, JobId from,
                          bool backwards) {
   std::vector<JobId> ids;
@@ -64,7 +64,8 @@ store::Scan scan_running(const store::Lookup& lookup, const store::Filter& filte
   return {lookup.matching(ids, filter)};
 }
 
-// The newest jobs are mostly waiting, so those that have ended are found by their attempts.
+// Returns the ids to consider for a listing. The newest jobs are mostly still waiting, so a backward search
+// for ended jobs scans the attempts instead.
 store::Scan candidates_for(const Call& call, const Fields& fields, std::optional<State> wanted) {
   const store::Lookup& lookup = call.service.lookup();
   const store::Filter filter = filter_from(call, fields);
@@ -88,7 +89,7 @@ store::JobIds part_of(store::JobIds ids, std::size_t from, std::size_t most) {
   return ids.subspan(from, std::min(most, ids.size() - from));
 }
 
-// A status does without what it cannot read, so that it can tell of the damage.
+// Returns `read()`, or an empty value if the database is damaged, so that the status can still say so.
 template <class Read>
 auto unless_damaged(const Call& call, Read read) -> decltype(read()) try {
   return read();

@@ -1,5 +1,5 @@
-// Signing in to the dashboard. A link's secret is good once, for that of a session, so none is left in a
-// terminal or a browser's history.
+// The routes for signing in to the dashboard. A link's secret works once, and is exchanged for a session's
+// secret, so nothing usable is left in a terminal or a browser's history.
 #include "api/access.h"
 #include "store/tokens.h"
 

@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The reply waits until the last of its jobs can be seen, unless the queue cannot be written.
+// Delays the reply until the job `last` is visible, or until the database fails.
 Result once_admitted(const Call& call, JobId last, Reply reply) {
   const std::map<JobId, job::State> states = call.service.lookup().states({&last, 1});
   if (states.empty() || states.at(last) != job::State::staged || !call.service.health().failure().empty())
@@ -18,7 +18,7 @@ Result once_admitted(const Call& call, JobId last, Reply reply) {
   return Step{[=](Call& later) { return once_admitted(later, last, reply); }, 10ms, reply};
 }
 
-// It takes a submission through its turns, and parses each job only when that is to be checked.
+// Carries a submit request through its turns. It parses each job only when that job is about to be checked.
 class Submitting : public std::enable_shared_from_this<Submitting> {
  public:
   Submitting(Call& call, std::optional<std::int64_t> upload, Outline body)
@@ -81,7 +81,7 @@ Result submit(Call& call) {
 
 Result begin_upload(Call& call) { return json_reply({{"upload", call.service.begin_upload(call.caller())}}); }
 
-// The first call commits it, and the answer waits until its jobs can all be seen.
+// Commits the upload, and then waits for all its jobs to become visible. The reply says whether they have.
 Result commit_upload(Call& call) {
   const bool admitted = call.service.commit_upload(call.caller(), number_in_path(call));
   if (!admitted && !call.out_of_time) return Later{limits::max_long_poll / 2};

@@ -1,4 +1,4 @@
-// How the queue has been doing, how its policy stands, and how another would do.
+// The dashboard's routes: recent activity, the live policy tree, and a replay under another policy.
 #include <algorithm>
 
 #include "api/access.h"
@@ -20,7 +20,7 @@ Json sample_json(const queue::Meter::Sample& sample) {
           {"users", std::move(users)}};
 }
 
-// A path is a JSON list, in the one parameter.
+// Reads the parameter `path`, which is a JSON list of keys.
 Path path_from(const Fields& fields) {
   const Json keys = Json::parse(fields.has("path") ? fields.text("path", 4'096) : "[]", nullptr, false);
   if (!keys.is_array() || keys.size() > limits::max_policy_depth)
@@ -30,7 +30,8 @@ Path path_from(const Fields& fields) {
   return path;
 }
 
-// The keys below a user are labels of their jobs.
+// Returns the policy's node at `path`. The keys below a user reveal their jobs' labels, so only that user or
+// an admin may look there.
 const policy::NodeSpec& rule_at(const Call& call, const Path& path) {
   const policy::Spec& spec = call.service.rules().spec();
   const policy::NodeSpec* node = &spec.node(spec.root);
@@ -46,7 +47,7 @@ const policy::NodeSpec& rule_at(const Call& call, const Path& path) {
 Json node_json(const NodeState& state, const policy::Spec& spec, const policy::NodeSpec& rule,
                const policy::NodeSpec* above) {
   const auto amounts = [](const Resources& all) { return job::json_of(all); };
-  Resources held;  // without what jobs need of their workers alone
+  Resources held;  // only the resources that the policy limits
   for (const std::string& name : spec.resources()) held.set(name, state.held[name]);
   const auto pool = spec.pools.find(rule.pool);
   Json rates = Json::array();

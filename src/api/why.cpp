@@ -1,4 +1,4 @@
-// In plain words, what holds a job, and when it should start.
+// The route that explains in plain words why a job is waiting, and when it should start.
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -73,7 +73,7 @@ Why why_in_line(const Service& service, const store::JobRecord& job, const store
   if (kind == Kind::limit || kind == Kind::set_aside) why.cause = "limit";
   if (kind == Kind::rate) why.cause = "rate";
 
-  // The simulation starts with full buckets.
+  // The simulation starts with every rate's bucket full, so it misses a wait for a rate that is in force now.
   if (const auto until = first->reason.until; until) {
     why.start.wait = std::max(why.start.wait.value_or(Duration{}),
                               std::chrono::ceil<Duration>(*until - service.now().steady));

@@ -1,4 +1,4 @@
-// What workers ask for, and report.
+// The routes for workers: leasing jobs, renewing and ending leases, sending logs, and opening slots.
 #include <fmt/core.h>
 
 #include "api/routes.h"
@@ -84,7 +84,7 @@ Result renew_leases(Call& call) {
   return reply_with(call.service.renew(call.caller(), tokens_in({call.input, {"leases"}})));
 }
 
-// A worker that keeps the time itself says `in_time`, as its report may have waited for a log or a server.
+// A worker that enforces timeouts itself sends `in_time`, since a log upload or an outage may delay it.
 Result complete_leases(Call& call) {
   check_serving(call, true);
   const bool in_time = in_query(call, "in_time") == "true";

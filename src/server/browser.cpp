@@ -22,8 +22,8 @@ std::string name_in(std::string_view authority) {
       authority.substr(0, authority.starts_with('[') ? authority.find(']') : authority.find(':')));
 }
 
-// Anyone can point a name of theirs at this address, and their page is then of the same origin as the server.
-// That cannot be done with a number.
+// This guards against DNS rebinding: anyone can point their own domain at this address, which gives their
+// page the server's origin. A numeric address cannot be rebound, so it is always accepted.
 bool is_own_name(const Site& site, const std::string& name) {
   const bool is_a_number =
       name.starts_with('[') || name.find_first_not_of("0123456789.") == std::string::npos;
@@ -45,8 +45,8 @@ std::string origin_of(std::string_view url) {
   return origin;
 }
 
-// Over TLS the certificate vouches for the name. Over a network, workers may use any name, as no page can act
-// through them.
+// Over TLS the certificate vouches for the host name. On a network listener, a client that is not a browser
+// may use any name, since no web page can act through it.
 void check_visit(const Site& site, const Visit& visit) {
   const bool is_a_browser = visit.is_for_the_page || !visit.origin.empty() || !visit.fetch_site.empty();
   const bool name_matters =

@@ -1,4 +1,4 @@
-// What a server shows to a browser, and how it keeps other sites from acting through one.
+// The dashboard's files, and the checks that stop other sites from using a browser to call the server.
 #pragma once
 
 #include <cstdint>
@@ -8,13 +8,13 @@
 
 namespace fairfeed::server {
 
-/// How a listener is reached.
+/// Describes the addresses at which a listener can be reached.
 struct Site {
   enum class Reach : std::uint8_t { unix_socket, loopback, network };
 
   Reach reach = Reach::unix_socket;
-  std::string host;        ///< as it was asked to listen
-  std::string public_url;  ///< empty unless it has another name, or a proxy
+  std::string host;        ///< the host that it was told to listen on
+  std::string public_url;  ///< the value of --public-url, or empty
 };
 
 struct Visit {
@@ -25,10 +25,11 @@ struct Visit {
   bool is_secure = false;
 };
 
-/// Throws a Refusal if another site's page made the request, or a name that is not the server's led to it.
+/// Throws a Refusal if another site's page made the request, or if its Host is not one of the server's names.
 void check_visit(const Site& site, const Visit& visit);
 
-/// "https://host:port" of a URL. Empty unless it is an http or https one, with no query or password.
+/// Returns a URL's origin, such as "https://host:port". Returns empty text unless the URL is http or https,
+/// with no query, fragment or user name.
 std::string origin_of(std::string_view url);
 
 struct PageFile {
@@ -36,10 +37,10 @@ struct PageFile {
   std::string_view content;
 };
 
-/// Those of the dashboard.
+/// Returns the dashboard's file at that path, or nothing if there is none.
 std::optional<PageFile> page_file(std::string_view path);
 
-/// The page may load only its own files, ask only its own server, and be in no frame.
+/// The dashboard may load only its own files, may call only its own server, and may not be put in a frame.
 inline constexpr const char* content_security_policy =
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";

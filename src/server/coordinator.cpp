@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 using os::Clock;
 
-// Long enough for a silent leader to be replaced.
+// A request waits this long for a leader, which is enough for a silent one to be replaced.
 constexpr auto wait_for_a_leader = 2 * postgres::lease_lasts;
 
 template <class Item>
@@ -48,7 +48,7 @@ void Coordinator::give(Commands commands) {
   for_thread_.ring();
 }
 
-// The last round gives the last answers, and the seat.
+// After a stop request it makes one more pass, to send the last replies and release the leader lease.
 void Coordinator::run(const std::stop_token& stop) {
   const std::stop_callback wake{stop, [this] { for_thread_.ring(); }};
   for (bool is_last = false; !is_last;) {
@@ -101,7 +101,8 @@ void Coordinator::run_commands() {
   if (merged.lease) inbox_.reset();
 }
 
-// A server that lost its seat for a moment need not wait for its own beat to fall silent.
+// Reads who leads, and tries to take the leader lease if it is free. If the lease is still in this server's
+// name, as after a brief disconnection, it need not wait for that to expire.
 void Coordinator::watch_leader() {
   const postgres::Leader before = std::exchange(leader_, postgres::read_leader(database_.value()));
   const bool is_own = leader_.epoch == own_epoch_;
@@ -124,7 +125,8 @@ void Coordinator::watch_leader() {
   }
 }
 
-// Where notifications go astray, the tick finds what they would have told of.
+// Fetches the requests that were forwarded to this leader. It also looks at every tick, in case a
+// notification was lost.
 void Coordinator::do_the_leaders_part(bool is_tick) {
   if (!inbox_ || !database_) return;
   const bool looks = is_tick || postgres::connection_of(*database_).is_pooled();
@@ -149,7 +151,8 @@ void Coordinator::wait() {
       for_thread_.fd());
 }
 
-// Requests may have been taken and not received, so their senders must see the epoch end.
+// Drops the connection after an error. A leader must then step down: it may have taken requests that it never
+// received, and their senders find that out only when its epoch ends.
 void Coordinator::break_off(const std::string& cause) {
   database_.reset();
   inbox_.reset();

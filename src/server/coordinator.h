@@ -1,5 +1,5 @@
-// A server's dealings with the others on its database: it watches the seat, takes it when it can, and carries
-// the mail. It has a thread, so that the server never waits for a database that it cannot reach.
+// Connects a server to the others on its database. It watches the leader lease, takes it when it can, and
+// carries requests and replies. It has its own thread, so an unreachable database never blocks the server.
 #pragma once
 
 #include <functional>
@@ -18,15 +18,15 @@ namespace fairfeed::server {
 
 namespace postgres = store::postgres;
 
-/// From the server.
+/// What the server asks the coordinator to do.
 struct Commands {
   std::vector<std::pair<std::int64_t, postgres::Request>> requests;
   std::vector<std::int64_t> hang_ups;
   std::vector<std::pair<postgres::Answer, std::optional<postgres::Loan>>> answers;
-  std::unique_ptr<postgres::LeaderLease> lease;  ///< to give up, after those answers
+  std::unique_ptr<postgres::LeaderLease> lease;  ///< a leader lease to release after sending `answers`
 };
 
-/// For the server.
+/// What the coordinator has to tell the server.
 struct Events {
   std::unique_ptr<postgres::LeaderLease> lease;
   bool must_step_down = false;
@@ -34,16 +34,16 @@ struct Events {
   std::vector<postgres::Unclaimed> unclaimed;
   bool may_have_arrivals = false;
   std::vector<postgres::Answer> answers;
-  std::optional<std::string> trouble;  ///< with the database; empty text when it is over
-  std::optional<std::string> leader;   ///< another server, when that changes
+  std::optional<std::string> trouble;  ///< a database error, or empty text once it has recovered
+  std::optional<std::string> leader;   ///< the new leader's name, if it is another server
 };
 
 class Coordinator {
  public:
-  /// Opens the queue, and throws if it cannot.
+  /// Connects to the queue's database and starts the thread. Throws if it cannot connect.
   explicit Coordinator(std::string url);
 
-  /// Readable when there are tidings.
+  /// Returns a descriptor that is readable when `take` has events to return.
   [[nodiscard]] int fd() const { return for_server_.fd(); }
   Events take();
   void give(Commands commands);
@@ -65,7 +65,7 @@ class Coordinator {
   os::Bell for_server_;
   os::Bell for_thread_;
 
-  // The thread's alone.
+  // Only the coordinator's thread uses these members.
   std::string url_;
   std::optional<store::Database> database_;
   postgres::Leader leader_;

@@ -26,17 +26,17 @@ namespace fairfeed::server {
 
 struct Peer {
   std::optional<std::string> account;
-  std::string counted_as;  // whose connections it is one of
+  std::string counted_as;  // the account, address or caller whose connection limit it counts against
 };
 
 struct Exchange {
-  MHD_Connection* connection = nullptr;  // null once it is over
+  MHD_Connection* connection = nullptr;  // null once the request is complete
   int socket = -1;
   api::Request request;
   std::string charged_to;
   std::size_t bytes = 0;
   std::optional<api::Reply> reply;
-  const char* type = "application/octet-stream";  // of a reply that is not JSON
+  const char* type = "application/octet-stream";  // the content type, if the reply is not JSON
 };
 
 namespace {
@@ -211,7 +211,7 @@ class Http::State {
     if (const auto peer = peers_.extract(socket)) uncount(peer.mapped().counted_as);
   }
 
-  // The token is looked up for each request, so that a revoked one ends at once.
+  // Identifies the caller. The token is looked up for each request, so that revoking it takes effect at once.
   queue::Caller identify(MHD_Connection* connection, Peer& peer) {
     const std::string_view authorization = header_of(connection, MHD_HTTP_HEADER_AUTHORIZATION);
     constexpr std::string_view scheme = "bearer ";
@@ -235,7 +235,7 @@ class Http::State {
     return caller;
   }
 
-  // For what needs no caller.
+  // Checks the browser's headers, and returns the reply if the path needs no authentication.
   std::optional<api::Reply> open_reply(Exchange& exchange) const {
     const std::string& path = exchange.request.path;
     const bool only_reads = exchange.request.method == "GET" || exchange.request.method == "HEAD";
@@ -255,8 +255,8 @@ class Http::State {
     return api::Reply{200, std::string{file->content}, false};
   }
 
-  // A refusal waits for the end of the body, which is thrown away, as a client that is still sending may miss
-  // it.
+  // Handles a request's headers. A refusal is held until the body has been read and discarded, since a client
+  // that is still sending could miss it. Only a body that is declared too large is refused at once.
   MHD_Result begin(Exchange& exchange) {
     MHD_Connection* connection = exchange.connection;
     const std::string_view declared = header_of(connection, MHD_HTTP_HEADER_CONTENT_LENGTH);

@@ -48,7 +48,7 @@ Port bind_port(const std::string& address) {
   socklen_t size = sizeof bound;
   if (::bind(port.socket.get(), found->ai_addr, found->ai_addrlen) != 0 ||
       ::getsockname(port.socket.get(), reinterpret_cast<sockaddr*>(&bound), &size) != 0) {
-    // At boot a port may still be in use, or an address not yet be there.
+    // At boot, the port may still be in use or the address not yet assigned, so these are worth retrying.
     if (errno == EADDRINUSE || errno == EADDRNOTAVAIL) os::throw_errno("cannot listen at " + address);
     throw std::invalid_argument(std::generic_category().message(errno));
   }

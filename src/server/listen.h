@@ -1,4 +1,4 @@
-// The TCP port of a server.
+// Binds a server's TCP port.
 #pragma once
 
 #include <sys/socket.h>
@@ -12,15 +12,15 @@ namespace fairfeed::server {
 
 struct Port {
   os::Descriptor socket;  ///< bound, and not yet listening
-  std::string address;    ///< HOST:PORT, with the port that it got
+  std::string address;    ///< HOST:PORT, with the port that was actually bound
   Site site;
 };
 
-/// "HOST:PORT" or "[IPv6]:PORT". Throws std::invalid_argument with a phrase about it, or another exception if
-/// trying again may help.
+/// Binds "HOST:PORT" or "[IPv6]:PORT". Throws std::invalid_argument, with a phrase that says why, if the
+/// address can never work. Throws another exception if trying again may help.
 Port bind_port(const std::string& address);
 
-/// As a number.
+/// Returns the address's host in numeric form, such as "127.0.0.1".
 std::string host_of(const sockaddr_storage& address);
 
 }  // namespace fairfeed::server

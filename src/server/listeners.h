@@ -19,14 +19,14 @@ class Listeners final : public os::Waitable {
     waits_.add(listeners_.emplace_back(handler_, std::move(unix_socket), std::nullopt));
   }
 
-  /// A server with no port takes one on loopback when it is first asked.
+  /// Returns the dashboard's URL. If the server has no TCP port, the first call opens one on loopback.
   const std::string& dashboard_url();
 
   os::Clock::time_point before_sleep(std::vector<pollfd>& events) override {
     return waits_.before_sleep(events);
   }
   void after_sleep(std::span<const pollfd> events) override { waits_.after_sleep(events); }
-  /// Sends the answers that the handler has given.
+  /// Sends the replies that the handler has given.
   void flush();
 
  private:

@@ -29,7 +29,7 @@ Node::Node(const std::string& url, queue::Options options)
 
 queue::Caller Node::local_caller(const std::string& account) const { return queue::database_caller(account); }
 
-// The leader has the last word. Here a token only tells whose connections to count it among.
+// Only the leader authenticates a token. A standby uses it just to choose whose connection limit applies.
 queue::Caller Node::caller_with(const std::string& token_hash) const {
   try {
     if (frontend_) return frontend_->caller_with(token_hash);
@@ -53,7 +53,7 @@ std::string_view Node::unreadiness() const {
   return frontend_ ? frontend_->unreadiness() : "";
 }
 
-// A leader that is unsure of its seat must not even renew a lease.
+// A leader that may have lost the leader lease steps down first, since it must not even renew a job's lease.
 void Node::turn(queue::Now now) {
   hear(coordinator_.take(), now);
   if (lease_ && !lease_->is_sure()) step_down();
@@ -118,7 +118,7 @@ void Node::lead(std::unique_ptr<postgres::LeaderLease> lease, queue::Now now) {
   }
 }
 
-// Once the service has answered those that it had begun on, the requests that are left have changed nothing.
+// `cut_short` answers the requests that have made changes, so the rest can be told that nothing was done.
 void Node::step_down() {
   if (frontend_) options_.tell("no longer leading");
   if (frontend_) frontend_->cut_short();
@@ -169,7 +169,8 @@ void Node::serve_forwarded(postgres::Delivery delivery) {
         std::move(answer));
 }
 
-// A server that was frozen wakes to requests whose callers have long since asked another.
+// Forwards a request to the leader, unless its caller has hung up. A server that was frozen may wake to
+// requests whose callers have long since sent them to another server.
 void Node::pass_on(api::Request request, api::Answer answer) {
   if (!request.is_there()) return answer(api::reply_to(no_database()));
   const postgres::Sender from{request.caller.token_hash.empty() ? request.caller.account : "",

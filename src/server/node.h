@@ -1,5 +1,5 @@
-// One of the servers of a queue in PostgreSQL. While it leads it has a Service, and until then it passes its
-// callers' requests to the one that does.
+// One of the servers of a queue in PostgreSQL. While it is the leader it serves requests itself, and
+// otherwise it forwards them to the leader.
 #pragma once
 
 #include <map>
@@ -14,20 +14,20 @@ namespace fairfeed::server {
 
 class Node final : public api::Handler, public os::Waitable {
  public:
-  /// Opens the queue, and throws if it cannot.
+  /// Connects to the queue's database, and throws if it cannot.
   Node(const std::string& url, queue::Options options);
 
-  /// One who has the database's password, and so is an admin.
+  /// Returns an admin, since a caller without a token got here by having access to the database.
   [[nodiscard]] queue::Caller local_caller(const std::string& account) const override;
   [[nodiscard]] queue::Caller caller_with(const std::string& token_hash) const override;
   void accept(api::Request request, api::Answer answer) override;
   [[nodiscard]] std::string_view unreadiness() const override;
 
-  /// Call `turn` after each sleep, and after `accept`.
+  /// Call `turn` after each sleep, and after each `accept`.
   os::Clock::time_point before_sleep(std::vector<pollfd>& events) override;
   void after_sleep(std::span<const pollfd> /*events*/) override {}
   void turn(queue::Now now);
-  /// Saves the usage, answers all who are waiting, and gives up the seat.
+  /// Saves the usage, answers every waiting request, and releases the leader lease.
   void leave();
 
  private:
@@ -56,15 +56,15 @@ class Node final : public api::Handler, public os::Waitable {
   std::string trouble_;
   std::int64_t numbers_used_ = 0;
 
-  // While it leads.
+  // These members are used while this server is the leader.
   std::unique_ptr<postgres::LeaderLease> lease_;
   std::optional<api::Frontend> frontend_;
   std::map<std::int64_t, api::Answer> serving_;
   std::map<postgres::RequestId, bool> is_awaited_;
 
-  // While it does not.
+  // These members are used while it is a standby.
   std::map<std::int64_t, Passed> passed_;
-  std::map<std::string, queue::Role> roles_;  // of the tokens that a leader has known, by hash
+  std::map<std::string, queue::Role> roles_;  // the roles of tokens that a leader accepted, by hash
   core::Time next_hang_up_check_;
 };
 

@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 using Phase = worker::Supervisor::Phase;
 namespace fs = std::filesystem;
 
-// The host is the Frontend of a folder, or a Node of a database.
+// The server's event loop. `Host` is api::Frontend for a queue in a folder, or Node for one in PostgreSQL.
 template <class Host>
 class Loop {
  public:
@@ -42,7 +42,7 @@ class Loop {
     listeners_.flush();
   }
 
-  // It calls `drain` at the first signal, and then goes on until `is_drained` or the jobs' grace is over.
+  // Serves until a signal, then calls `drain`, and goes on until `is_drained` or the grace period ends.
   void run(const std::string& policy, std::function<void()> drain, const std::function<bool()>& is_drained) {
     plan_.announce(policy);
     manager_.tell("READY=1");
@@ -73,7 +73,7 @@ os::FileLock claim_folder(const fs::path& folder) {
                     "another fairfeed is serving or running this queue; stop it, or name another folder");
 }
 
-// Leases outlast a restart, so a drain waits only for the jobs in the slots.
+// Remote workers' leases survive a restart, so draining waits only for the jobs in the slots.
 void serve_folder(Plan& plan, os::Signals& signals, const os::ServiceManager& manager) {
   const fs::path& folder = plan.options.folder;
   const os::FileLock sole_use = claim_folder(folder);
@@ -105,7 +105,7 @@ void serve_folder(Plan& plan, os::Signals& signals, const os::ServiceManager& ma
   service.checkpoint();
 }
 
-// It asks whichever server leads, once one does. It returns nothing if a signal comes first.
+// Sends a request to the leader, and retries until there is one. Returns nothing if a signal comes first.
 std::optional<api::Json> ask_leader(Node& node, Loop<Node>& loop, const api::Request& request) {
   for (; loop.is_working(); loop.step(os::Clock::now() + 100ms)) {
     const auto reply = std::make_shared<std::optional<api::Reply>>();
@@ -117,8 +117,8 @@ std::optional<api::Json> ask_leader(Node& node, Loop<Node>& loop, const api::Req
   return std::nullopt;
 }
 
-// Its own workers go through the database, so their jobs outlast a change of leader. It serves on while they
-// finish, as it may be the only server that they can report to.
+// The server's own workers lease their jobs through the database, so those jobs survive a change of leader.
+// It keeps serving while they finish, since it may be the only server that can record their outcomes.
 void serve_database(Plan& plan, os::Signals& signals, const os::ServiceManager& manager) {
   if (store::Database database = store::open_queue(plan.queue);
       postgres::read_leader(database).is_being_run())

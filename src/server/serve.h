@@ -14,17 +14,17 @@ struct Plan {
   std::string queue;  ///< A folder or a URL.
   queue::Options options;
   std::optional<queue::PolicyFile> policy;
-  queue::Offer offer;  ///< What its own workers have.
+  queue::Offer offer;  ///< The resources of the server's own workers.
   worker::PoolOptions
-      workers;  ///< For a folder these are worker processes, and for PostgreSQL one `fairfeed work`.
+      workers;  ///< The pool holds worker processes for a folder, or one `fairfeed work` for PostgreSQL.
   std::optional<Port> port;
   std::optional<Tls> tls;
   std::optional<std::string> public_url;
-  /// This is called once it is ready, with the name of the policy in force.
+  /// This is called once the server is ready, with the name of the policy in force.
   std::function<void(const std::string&)> announce;
 };
 
-/// Returns once it has been drained or stopped by signals.
+/// Runs the server. Returns once signals have drained or stopped it.
 void serve(Plan plan, os::Signals& signals);
 
 }  // namespace fairfeed::server

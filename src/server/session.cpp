@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// It runs the same service as a server would, for one request and the maintenance before and after it.
+// Serves one request in this process, with the same service as a server, and does any maintenance due.
 std::string send_directly(store::QueueLock& held, const std::string& name, const client::Message& message) {
   api::Frontend frontend{held.database(), queue::options_for(name), queue::Now::read()};
   const queue::Service& service = frontend.service();

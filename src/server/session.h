@@ -1,5 +1,5 @@
-// A command's way to its queue. It goes through the server, or if there is none, serves itself for one
-// request.
+// Connects a command to its queue. A request goes to the server, or if none is running, the command opens the
+// queue and serves that request itself.
 #pragma once
 
 #include "client/link.h"
@@ -10,15 +10,15 @@ class Session : public client::Channel {
  public:
   enum class IfAbsent : std::uint8_t { refuse, create };
 
-  /// `address` has been resolved.
+  /// `address` must have been through client::resolved.
   Session(Queue::Address address, IfAbsent if_absent) : link_(std::move(address)), if_absent_(if_absent) {}
 
-  /// It may also throw text::InputError.
+  /// Sends a request, and returns the reply's body. Throws QueueError or text::InputError.
   std::string deliver(const client::Message& message) override;
 
-  /// This is for a command that only watches. Once it has had an answer, it asks until it has the next.
+  /// If set, then after one request succeeds, later ones retry until answered. Use it only for reads.
   void outlast_restarts(bool outlasts) { outlasts_restarts_ = outlasts; }
-  /// Whether a server answered the last request.
+  /// Returns whether a server answered the last request.
   [[nodiscard]] bool is_served() const { return served_; }
 
  private:
