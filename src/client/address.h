@@ -1,4 +1,4 @@
-// Where a queue is, when its user does not say.
+// Finds the queue to use when the user does not name one.
 #pragma once
 
 #include <filesystem>
@@ -9,12 +9,12 @@ namespace fairfeed::client {
 
 inline std::filesystem::path socket_in(const std::filesystem::path& queue) { return queue / "api.sock"; }
 
-/// This account's own: /var/lib/fairfeed for root, and otherwise fairfeed in $XDG_STATE_HOME or
-/// ~/.local/state.
+/// Returns this account's default queue: /var/lib/fairfeed for root, and otherwise the folder `fairfeed` in
+/// $XDG_STATE_HOME or ~/.local/state.
 std::filesystem::path own_queue();
 
-/// With the environment's values and the default. A client with no queue of its own gets root's, if that is
-/// served.
+/// Returns the address with its blanks filled in from the environment and the defaults. An account with no
+/// queue of its own gets root's, if that has a server's socket.
 Queue::Address resolved(Queue::Address address);
 
 }  // namespace fairfeed::client

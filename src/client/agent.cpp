@@ -92,7 +92,7 @@ void Agent::start(std::string reply) {
   executor_.start(launches);
 }
 
-// A job's outcome is reported only after all of its log.
+// Sends the heartbeat, logs and outcomes that are due. A job's outcome is sent only after all of its log.
 void Agent::tell_server() {
   const bool is_a_beat = Clock::now() >= next_beat_;
   if (is_a_beat) heartbeat();
@@ -134,7 +134,7 @@ void Agent::heartbeat() {
   }
 }
 
-// It returns whether there may be more.
+// Sends the next chunk of the job's log, and returns whether there may be more.
 bool Agent::send_log(Job& job) {
   const std::string bytes = job.log.empty() ? "" : os::read_part(job.log, job.log_sent, log_part);
   try {
@@ -142,14 +142,14 @@ bool Agent::send_log(Job& job) {
       link_.send("POST", "/v1/leases/" + job.lease + "/log", {{"offset", std::to_string(job.log_sent)}},
                  bytes);
   } catch (const QueueError& error) {
-    if (error.status() == 0 || error.status() >= 503) throw;  // any other error costs only the log
+    if (error.status() == 0 || error.status() >= 503) throw;  // any other error only loses this chunk
   }
   job.log_sent += std::ssize(bytes);
   return bytes.size() == log_part;
 }
 
-// A job must be over here before the server gives it to another worker. So it is stopped when half its lease
-// is left, or eight seconds if that is less. The Python worker keeps the same rule.
+// Stops the jobs whose leases could not be renewed, so that they end before the server reassigns them. That
+// happens when half the lease is left, or eight seconds if that is less. The Python worker has the same rule.
 void Agent::give_up_lapsed() {
   std::vector<job::JobId> hopeless;
   for (const auto& [number, job] : jobs_) {

@@ -1,5 +1,5 @@
-// The one lease loop. It leases jobs for an executor, renews their leases, and reports their logs and
-// outcomes.
+// The loop of a remote worker. It leases jobs for an executor, renews their leases, and sends the server
+// their logs and outcomes.
 #pragma once
 
 #include <future>
@@ -11,12 +11,12 @@
 
 namespace fairfeed::client {
 
-/// Its owner sleeps on it, which also waits for the executor, and then calls `turn`. It outlasts a restart of
-/// the server. `turn` throws a QueueError only if the server refuses the worker.
+/// Its owner sleeps on it, which also waits for the executor, and then calls `turn`. It keeps going across a
+/// restart of the server. `turn` throws a QueueError only if the server refuses the worker.
 class Agent final : public os::Waitable {
  public:
   struct Options {
-    Json offer;  ///< What the worker says of itself in each request for jobs.
+    Json offer;  ///< The worker's description of itself, which is sent in each request for jobs.
     core::Duration lease{};
     core::Duration wait{};  ///< How long one request waits for a job.
     std::filesystem::path
@@ -30,7 +30,7 @@ class Agent final : public os::Waitable {
   void after_sleep(std::span<const pollfd> events) override;
   void turn();
 
-  /// Asks for no more jobs. It is drained once it has reported the last.
+  /// Stops asking for jobs. The agent is drained once it has sent the last job's outcome.
   void drain() { is_draining_ = true; }
   [[nodiscard]] bool is_drained() const { return is_draining_ && jobs_.empty() && !reply_.valid(); }
 
@@ -56,7 +56,7 @@ class Agent final : public os::Waitable {
   Link link_;
   Options options_;
   job::Executor& executor_;
-  // Here a job goes by a number of its own, as it may be leased again while its old attempt is being ended.
+  // The keys are local numbers, not job ids, since a job may be leased again while its old attempt is ending.
   std::map<job::JobId, Job> jobs_;
   std::int64_t started_ = 0;
   os::Clock::time_point next_beat_;
@@ -66,7 +66,7 @@ class Agent final : public os::Waitable {
   bool has_warned_ = false;
   bool is_draining_ = false;
 
-  // A request for jobs waits on a thread, so that the running jobs are looked after meanwhile.
+  // A request for jobs blocks on its own thread, so that the running jobs' leases are still renewed.
   Link polling_;
   os::Bell answered_;
   bool is_answered_ = false;
@@ -74,7 +74,7 @@ class Agent final : public os::Waitable {
   std::jthread poller_;
 };
 
-/// Reads the reply to a request for leases. Throws a QueueError if it is no such reply.
+/// Parses the reply to a request for leases. Throws a QueueError if it is malformed.
 std::vector<job::Launch> launches_in(std::string reply);
 
 }  // namespace fairfeed::client

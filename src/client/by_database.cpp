@@ -19,7 +19,7 @@ namespace postgres = store::postgres;
 using namespace std::chrono_literals;
 using os::Clock;
 
-// Once a server has left the seat, a standby has this long to take it.
+// When the leader lease is not held, a client waits this long for a standby to take it.
 constexpr auto time_for_a_standby = 3 * postgres::renew_every;
 
 class ByDatabase final : public Transport {
@@ -46,7 +46,7 @@ class ByDatabase final : public Transport {
   }
 
  private:
-  // A connection that has lain idle may be of a database that has since restarted.
+  // Connects, or reconnects if the old connection fails, as it does after a restart of the database.
   void get_ready() {
     try {
       if (database_ && (Clock::now() >= next_leader_check_ || !leader_.is_served())) read_leader();
@@ -73,7 +73,7 @@ class ByDatabase final : public Transport {
     next_leader_check_ = Clock::now() + postgres::renew_every;
   }
 
-  // One who gives up waits a moment longer, in case jobs are on their way.
+  // After giving up on a request, it waits one more second, in case a reply with leased jobs is on its way.
   Response await_answer() {
     postgres::Connection& connection = postgres::connection_of(database_.value());
     std::optional<Clock::time_point> hung_up;
@@ -103,7 +103,7 @@ class ByDatabase final : public Transport {
     }
   }
 
-  // True if a letter had been posted.
+  // Drops the connection. Returns whether a request had been sent, and so may have taken effect.
   bool disconnect() {
     const bool posted = outbox_.has_posted();
     outbox_.give_up();

@@ -29,7 +29,7 @@ std::size_t keep_bytes(char* bytes, std::size_t size, std::size_t count, void* b
   return size * count;
 }
 
-// Or a program that the caller starts would have its connection, and with that its rights.
+// Without this, a program that the caller starts would inherit the connection, and so the caller's rights.
 int close_on_exec(void* /*unused*/, curl_socket_t socket, curlsocktype /*purpose*/) {
   return ::fcntl(socket, F_SETFD, FD_CLOEXEC) == 0 ? CURL_SOCKOPT_OK : CURL_SOCKOPT_ERROR;
 }
@@ -63,7 +63,7 @@ class ByHttp final : public Transport {
     curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, before_sending);
     curl_easy_setopt(curl, CURLOPT_PREREQDATA, this);
     if (!address_.server.starts_with("https:"))
-      curl_easy_setopt(curl, CURLOPT_PROXY, "");  // it would see the token
+      curl_easy_setopt(curl, CURLOPT_PROXY, "");  // a proxy would see the token in plain text
     if (!address_.cacert.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, address_.cacert.c_str());
     while (address_.server.ends_with('/')) address_.server.pop_back();
   }
@@ -108,7 +108,7 @@ class ByHttp final : public Transport {
     throw Unreachable("cannot reach " + address_.server + ": " + cause);
   }
 
-  // A server that is frozen or cut off looks just like one that has no job to give.
+  // Pings the server on a second connection, since a frozen or unreachable one looks just like a long poll.
   bool is_alive() try {
     if (terms_.ping_patience.count() == 0 || os::Clock::now() < next_ping_) return true;
     if (!pinger_) pinger_ = by_http(address_);
@@ -119,7 +119,7 @@ class ByHttp final : public Transport {
     return false;
   }
 
-  // libcurl has no option against resending, but it calls this each time.
+  // Aborts a resend that is not allowed. libcurl has no option for that, but calls this before each send.
   static int before_sending(void* self, char* /*to*/, char* /*from*/, int /*to port*/, int /*from port*/) {
     ByHttp& transport = *static_cast<ByHttp*>(self);
     return ++transport.sendings_ > 1 && !transport.terms_.may_resend ? CURL_PREREQFUNC_ABORT
@@ -138,7 +138,7 @@ class ByHttp final : public Transport {
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
   std::unique_ptr<CURL, void (*)(CURL*)> handle_{make_handle(), curl_easy_cleanup};
   Terms terms_;
-  int sendings_ = 0;  // of this request
+  int sendings_ = 0;  // how many times the current request has been sent
   std::unique_ptr<Transport> pinger_;
   os::Clock::time_point next_ping_;
 };

@@ -1,7 +1,7 @@
-// HTTP to the server of a folder, through its Unix socket.
+// The transport for a queue in a folder: HTTP through its server's Unix socket.
 //
-// Loading libcurl takes ten times as long as all else that `fairfeed submit` does. The other end here is
-// always our own server, which gives each reply's length, so this speaks just that much HTTP by itself.
+// It does not use libcurl, which takes ten times as long to load as the rest of `fairfeed submit` takes to
+// run. The other end is always our own server, which gives each reply's length, so a little HTTP is enough.
 #include <fcntl.h>
 #include <sys/socket.h>
 
@@ -47,7 +47,7 @@ class BySocket final : public Transport {
   }
 
  private:
-  // The folder stays open, so a program may change its own folder between requests.
+  // The queue's folder is kept open, so a relative path still works after the program calls chdir.
   bool connect() {
     if (!folder_) {
       const int folder = ::open(address_.queue.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -66,7 +66,8 @@ class BySocket final : public Transport {
     throw NoServer("no server is running on the queue " + address_.queue);
   }
 
-  // It returns whether any was sent. A server that hangs up meanwhile may have answered with a refusal.
+  // Sends the request, and returns whether any of it was sent. A server that hangs up partway may still have
+  // replied with a refusal.
   bool write(std::string_view request) {
     std::size_t sent = 0;
     while (sent < request.size()) {
@@ -78,7 +79,7 @@ class BySocket final : public Transport {
     return sent > 0;
   }
 
-  // It returns nothing if the connection ends first.
+  // Reads one response. Returns nothing if the connection ends first.
   std::optional<Response> read() {
     std::string bytes;
     while (bytes.find("\r\n\r\n") == std::string::npos) {

@@ -66,7 +66,7 @@ void HandlerExecutor::start(std::span<job::Launch> launches) {
   changed_.notify_one();
 }
 
-// The program's stop callbacks run here, so the mutex is not held.
+// This must not hold the mutex, because `request_stop` runs the program's own stop callbacks.
 void HandlerExecutor::interrupt(job::JobId job) {
   if (is_running_ && job == job_) stop_.request_stop();
 }

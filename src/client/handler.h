@@ -10,12 +10,12 @@
 
 namespace fairfeed::client {
 
-/// The function runs on the thread that calls `serve`. The agent calls the rest from a thread of its own.
+/// The function runs on the thread that calls `serve`. The agent calls the other methods from its own thread.
 class HandlerExecutor final : public job::Executor {
  public:
   /// Calls `handle` for one job after another, until `close`.
   void serve(const std::function<void(const Queue::Lease&)>& handle);
-  /// Asks a job that is still running to stop.
+  /// Asks any running job to stop, and makes `serve` return.
   void close();
   /// Ends the agent's sleep. Any thread may call this.
   void wake() { bell_.ring(); }
@@ -35,7 +35,7 @@ class HandlerExecutor final : public job::Executor {
   std::vector<job::Outcome> outcomes_;
   bool is_closed_ = false;
 
-  // These are of the latest job. Only the agent's thread changes them.
+  // These members describe the latest job. Only the agent's thread changes them.
   job::JobId job_{};
   bool is_running_ = false;
   std::stop_source stop_;

@@ -35,10 +35,10 @@ bool did_nothing(const QueueError& error) {
   return (error.status() == 503 && !is_foreign(error)) || dynamic_cast<const Unreachable*>(&error) != nullptr;
 }
 
-// A request goes round the servers for as long as one is there to say that it cannot serve just now. One with
-// an id that may have taken effect also waits for a server to come back, so as to find out.
+// The retry state of one request. It tries the servers in turn, until all are down or the time is up. If a
+// request with an id may have taken effect, it also waits for a server to come back, to find out.
 struct Round {
-  // With one server, that is only to find out what became of a request.
+  // Returns whether a retry may help. With one server, it retries only to learn if a request took effect.
   [[nodiscard]] bool may_mend(const QueueError& error) const {
     if (error.is_refusal() || (error.status() == 500 && !is_foreign(error))) return false;
     return servers > 1 || (must_know && (maybe_done || !did_nothing(error)));
@@ -68,7 +68,7 @@ struct Round {
   std::chrono::steady_clock::time_point give_up;
   std::size_t tries = 0;
   std::size_t since_a_pause = 0;
-  std::size_t unreachable = 0;  // in a row
+  std::size_t unreachable = 0;  // consecutive tries that found a server down
   bool maybe_done = false;
 };
 
@@ -104,7 +104,7 @@ std::string encoded(const Json& body) {
 }
 
 Json Channel::post_once(const std::string& path, std::string body) {
-  // A forked process has a copy of the count, but another process id.
+  // The process id keeps the ids unique after a fork, which copies the prefix and the count.
   if (id_prefix_.empty()) id_prefix_ = store::make_token().substr(3, 20);
   const std::string id = id_prefix_ + std::to_string(::getpid()) + '-' + std::to_string(++requests_);
   return Json::parse(deliver({"POST", path, {{"request_id", id}}, std::move(body)}));
@@ -164,22 +164,22 @@ std::string Link::with_failover(const Message& message,
     try {
       return try_one(index);
     } catch (const LostConnection&) {
-      if (!is_safe) throw;  // and otherwise it goes on a new connection, which cannot be lost so
+      if (!is_safe) throw;  // otherwise retry, which opens a new connection
     } catch (const QueueError& error) {
       const bool has_no_server = dynamic_cast<const NoServer*>(&error) != nullptr && !waits_for_a_server;
       if (!round.may_mend(error) || stop.stop_requested() || has_no_server) throw;
-      const bool is_alive = error.status() == 504 && !is_foreign(error);  // it was the leader that failed
+      const bool is_alive = error.status() == 504 && !is_foreign(error);  // only the leader failed
       if (!is_alive) chosen_->compare_exchange_strong(index, (index + 1) % transports_.size());
       if ((!did_nothing(error) && !is_safe) || !round.goes_on_after(error)) throw;
     }
   }
 }
 
-// A ping finds out a silent server sooner than a request does. What cannot be repeated goes only to a server
-// that has just answered, and is given more time there.
+// Sends to one server. With several, a ping detects a silent one sooner than a request would. A request that
+// is unsafe to repeat goes only to a server that has just answered, and waits longer for pings.
 std::string Link::try_server(std::size_t index, const Message& message) {
   const bool safe = is_safe_to_repeat(message);
-  const bool may_resend = safe && message.path != "/v1/lease";  // a poll must name the one that was lost
+  const bool may_resend = safe && message.path != "/v1/lease";  // a new poll must list the lost one
   if (transports_.size() == 1)
     return body_of(transports_[0]->send(message, {patience, stop, {}, may_resend}));
   if (last_heard_.first != index ||

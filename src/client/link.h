@@ -1,4 +1,4 @@
-// A connection to a queue's API. Given several servers, it moves on from one that fails.
+// A connection to a queue's API. If it has several servers, it fails over from one to the next.
 #pragma once
 
 #include <atomic>
@@ -15,17 +15,17 @@ namespace fairfeed::client {
 
 using Json = nlohmann::json;
 
-/// The body, if the status is 200. Otherwise it throws the QueueError that the body describes.
+/// Returns the body if the status is 200. Otherwise it throws the QueueError that the body describes.
 std::string body_of(Response response);
 
-/// Throws a QueueError for text that is not UTF-8.
+/// Returns the JSON as text. Throws a QueueError if a string in it is not UTF-8.
 std::string encoded(const Json& body);
 
 class Channel {
  public:
   virtual ~Channel() = default;
 
-  /// The body of the response. Throws QueueError.
+  /// Sends a request, and returns the body of the response. Throws a QueueError if that fails or is refused.
   virtual std::string deliver(const Message& message) = 0;
 
   std::string send(const std::string& method, const std::string& path, const Query& query = {},
@@ -37,8 +37,8 @@ class Channel {
     return Json::parse(send("POST", path, {}, encoded(body)));
   }
 
-  /// For a request that must take effect only once. It gets a `request_id`, so it is asked again if its
-  /// answer is lost.
+  /// Posts a request that must take effect only once. It adds a `request_id`, which makes it safe to send
+  /// again if the reply is lost.
   Json post_once(const std::string& path, std::string body);
 
  private:
@@ -48,26 +48,26 @@ class Channel {
 
 class Link : public Channel {
  public:
-  /// `address` is resolved.
+  /// `address` must have been through `resolved`.
   explicit Link(Queue::Address address);
 
-  /// For another thread. When one of the two moves on to another server, so does the other.
+  /// Returns a second link, for another thread. When either fails over to another server, so does the other.
   [[nodiscard]] Link twin() const;
 
   std::string deliver(const Message& message) override;
 
-  /// A poll for jobs. It names the earlier ones that got no answer, so that any jobs in those go back at
-  /// once.
+  /// Polls for jobs, and returns the reply's body. The request lists the earlier polls that got no reply, so
+  /// that the server requeues their jobs at once.
   std::string lease(Json request);
 
   [[nodiscard]] const Queue::Address& address() const { return address_; }
 
-  /// Of those that the address lists, the one that answered last.
+  /// Returns the server that requests now go to. The address must list at least one.
   [[nodiscard]] const std::string& server_in_use() const { return servers_.at(*chosen_); }
 
   std::chrono::milliseconds patience = std::chrono::minutes{5};
-  std::stop_token stop;            ///< ends a request within a second or so
-  bool waits_for_a_server = true;  ///< once an answer is lost; otherwise it throws NoServer at once
+  std::stop_token stop;            ///< aborts a request within about a second
+  bool waits_for_a_server = true;  ///< if false, NoServer is thrown at once, even after a lost reply
 
  private:
   std::string with_failover(const Message& message, const std::function<std::string(std::size_t)>& try_one);

@@ -134,7 +134,7 @@ void Queue::work(const std::function<void(const Lease&)>& handle, const std::sto
       {offer_json(offer), round<core::Duration>(offer.lease), round<core::Duration>(offer.wait)},
       executor};
   std::exception_ptr refusal;
-  // It is told to abandon its work only if `handle` throws something that is no std::exception.
+  // `abandon` is requested only if `handle` throws something that is not a std::exception.
   std::jthread loop{[&](const std::stop_token& abandon) {
     const std::stop_callback on_stop{stop, [&] { executor.wake(); }};
     const std::stop_callback on_abandon{abandon, [&] { executor.wake(); }};

@@ -24,11 +24,11 @@ struct Terms {
   std::chrono::milliseconds patience{};
   std::stop_token stop;
 
-  /// If this is not zero, a request that takes a while is given up when the server leaves a ping unanswered
-  /// for so long.
+  /// If this is not zero, the server is pinged during a slow request, which is abandoned if a ping gets no
+  /// reply within this time.
   std::chrono::milliseconds ping_patience{};
 
-  /// Whether it may be sent again without a word, if a connection that was in use before dies with no answer.
+  /// Whether the transport may silently send the request again if a reused connection closes with no reply.
   bool may_resend = true;
 };
 
@@ -37,32 +37,32 @@ struct Response {
   std::string body;
 };
 
-/// Nothing was sent.
+/// The server could not be reached, so the request was not sent.
 class Unreachable : public QueueError {
  public:
   explicit Unreachable(const std::string& message) : QueueError(0, message) {}
 };
 
-/// It took a connection but left a ping unanswered, as a standby may while it waits for a leader.
+/// The server accepted a connection but did not answer a ping, as a standby may while it waits for a leader.
 class Silent : public Unreachable {
  public:
   Silent() : Unreachable("the server does not answer") {}
 };
 
-/// The queue itself may be within reach.
+/// No server is running on the queue. The caller may still be able to open the queue directly.
 class NoServer : public Unreachable {
  public:
   using Unreachable::Unreachable;
 };
 
-/// The answer came from something else, such as a proxy whose server is down.
+/// The reply did not come from fairfeed, but perhaps from a proxy whose server is down.
 class ForeignAnswer : public QueueError {
  public:
   explicit ForeignAnswer(int status)
       : QueueError(status, "the server answered " + std::to_string(status) + ", and may not be fairfeed") {}
 };
 
-/// A connection that was in use before died with no answer, as when its server closed it just then.
+/// A reused connection closed with no reply, as when the server closed it just as the request was sent.
 class LostConnection : public QueueError {
  public:
   explicit LostConnection(const QueueError& error) : QueueError(error) {}
@@ -76,14 +76,14 @@ class Transport {
  public:
   virtual ~Transport() = default;
 
-  /// Throws a QueueError if there is no response.
+  /// Sends a request, and returns the response whatever its status. Throws a QueueError if there is none.
   virtual Response send(const Message& message, const Terms& terms) = 0;
 };
 
 /// Returns the path and the query, as they go in a URL.
 std::string target_of(const Message& message);
 
-/// The address has just one server.
+/// Returns a transport to `address.server`, which must name exactly one server.
 std::unique_ptr<Transport> by_http(Queue::Address address);
 std::unique_ptr<Transport> by_socket(const Queue::Address& address);
 std::unique_ptr<Transport> by_database(const Queue::Address& address);

@@ -14,7 +14,7 @@ Upload::~Upload() {
   try {
     if (number_ && may_discard_) channel_.send("DELETE", "/v1/uploads/" + *number_);
   } catch (...) {
-    // The server discards it in time.
+    // The server discards an abandoned upload by itself after ten minutes.
   }
 }
 

@@ -1,4 +1,4 @@
-// Any number of jobs that are stored together or not at all: in one request if they fit, else in an upload.
+// Submits any number of jobs, all or none: in one request if they fit, and otherwise in an upload of several.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,8 @@
 
 namespace fairfeed::client {
 
-/// A call may throw a QueueError, whose index is among all the jobs. Unless finished, it is discarded.
+/// Any call may throw a QueueError, whose index counts from the first job added. If this is destroyed before
+/// `finish`, the jobs are discarded.
 class Upload {
  public:
   explicit Upload(Channel& channel) : channel_(channel) {}
@@ -17,21 +18,21 @@ class Upload {
   Upload& operator=(const Upload&) = delete;
   ~Upload();
 
-  /// Whether the next `add` sends a part.
+  /// Returns whether the next `add` will first send the buffered jobs.
   [[nodiscard]] bool is_full() const;
   void add(const Json& job);
   void finish();
 
   [[nodiscard]] const std::vector<Queue::Id>& ids() const { return ids_; }
 
-  /// How many were not in the queue already.
+  /// Returns how many of the jobs were not already in the queue.
   [[nodiscard]] std::int64_t added() const { return added_; }
 
  private:
   void send_part();
 
   Channel& channel_;
-  std::vector<std::string> listed_;  // the jobs of the next part, encoded
+  std::vector<std::string> listed_;  // the buffered jobs, as JSON text
   std::size_t bytes_ = 0;
   std::optional<std::string> number_;
   bool may_discard_ = true;

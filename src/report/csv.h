@@ -1,4 +1,4 @@
-// The run of each job, as a row of CSV.
+// Writes the simulated run of each job as a row of CSV.
 #pragma once
 
 #include <string>
@@ -19,7 +19,7 @@ struct JobRow {
   core::Duration finish;
 };
 
-/// Text that a spreadsheet would take for a formula gets an apostrophe in front.
+/// Appends one row. Text that a spreadsheet would take for a formula gets an apostrophe in front.
 void append_row(std::string& csv, const JobRow& row);
 
 }  // namespace fairfeed::report

@@ -1,4 +1,4 @@
-// Results for a program. The keys are part of the interface.
+// Writes a simulation's results as JSON. Programs rely on the keys, so they must not change.
 #pragma once
 
 #include <string>

@@ -22,7 +22,7 @@ using core::Duration;
 
 constexpr std::size_t most_rows = 1'000;
 constexpr std::int64_t most_bins = 300;
-constexpr double finest_part = 999;  // of a series' largest value
+constexpr double finest_part = 999;  // a series is rounded to 1/999 of its largest value
 
 double seconds_in(Duration time) { return std::chrono::duration<double>{time}.count(); }
 
@@ -33,8 +33,8 @@ Duration round_step(Duration span) {
   return (least + unit - 1us) / unit * unit;
 }
 
-// [scale, first bin, whole multiples of the scale...], without the zeros at either end. Only zero becomes
-// zero.
+// Writes a series as [scale, first bin, values in whole multiples of the scale...], without the zeros at
+// either end. A value that is not zero is never rounded to zero.
 void write_packed(text::JsonWriter& json, const std::vector<double>& series) {
   const auto is_something = [](double value) { return value > 1e-9; };
   const auto first = std::ranges::find_if(series, is_something);
@@ -79,7 +79,7 @@ void Page::add(const sim::Schedule& schedule) {
   add_waits(schedule, charts);
 }
 
-// Each row has four series in turn, of means over a bin.
+// Each row gets four series: running, waiting, service and entitlement. Each value is the mean over one bin.
 void Page::add_timeline(const sim::Schedule& schedule, Charts& charts) const {
   constexpr std::array sums{&sim::Totals::running, &sim::Totals::waiting, &sim::Totals::service,
                             &sim::Totals::entitlement};
@@ -157,9 +157,9 @@ std::string Page::data_of(const Results& results) const {
 std::string Page::html(const Results& results) const {
   std::string data;
   for (const char c : data_of(results))
-    c == '<' ? data += "\\u003c" : data += c;  // so no text can end the script
+    c == '<' ? data += "\\u003c" : data += c;  // so that no text in the data can close the script element
 
-  // The data goes in last, so that nothing in it is taken for a place to fill.
+  // The data goes in last, so that nothing in it is mistaken for a placeholder.
   std::string page{web::report_html};
   const auto fill = [&](std::string_view place, std::string_view open, std::string_view content,
                         std::string_view close) {

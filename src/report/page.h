@@ -1,4 +1,5 @@
-// Results as one page of HTML, whose size does not depend on the number of jobs. web/ has its other half.
+// Writes a simulation's results as one HTML page, whose size does not depend on the number of jobs. The
+// page's markup and scripts are in web/.
 #pragma once
 
 #include <cstddef>
@@ -13,19 +14,19 @@ namespace fairfeed::report {
 
 class Page {
  public:
-  /// The users with the most run time get a row each, and the others share one.
+  /// The 1,000 users with the most run time get a row each, and the others share one.
   Page(std::span<const sim::Job> jobs, std::size_t users);
 
-  /// Once for each policy, in their order.
+  /// Adds the charts of one policy. Call it once for each, in the order of Results::policies.
   void add(const sim::Schedule& schedule);
 
   [[nodiscard]] std::string html(const Results& results) const;
 
-  /// The JSON that it draws.
+  /// Returns the JSON data from which the page draws its charts.
   [[nodiscard]] std::string data_of(const Results& results) const;
 
  private:
-  // What is drawn of one policy. The lists are in JSON already, as that takes less room than their numbers.
+  // The chart data of one policy. The lists are kept as JSON text, which takes less memory than the numbers.
   struct Charts {
     bool has_machine = false;
     core::Duration begin{};
@@ -41,8 +42,8 @@ class Page {
 
   std::vector<sim::UserId> shown_;
   std::size_t others_ = 0;
-  std::vector<std::size_t> row_of_;  // by sim::UserId
-  std::vector<Charts> charts_;       // by policy
+  std::vector<std::size_t> row_of_;  // indexed by sim::UserId
+  std::vector<Charts> charts_;       // one for each policy
 };
 
 }  // namespace fairfeed::report

@@ -1,4 +1,4 @@
-// What some policies did with one trace.
+// The results of simulating one trace under one or more policies.
 #pragma once
 
 #include <cstddef>
@@ -12,25 +12,25 @@
 namespace fairfeed::report {
 
 struct Outcome {
-  std::string name;   ///< as the user gave it
-  std::string label;  ///< shorter, for a heading
+  std::string name;   ///< the policy's name as the user gave it
+  std::string label;  ///< a shorter name, for a heading
   sim::Metrics metrics;
 };
 
-/// Rows of the trace that were left out, or were not taken as they stand.
+/// A note on rows of the trace that were skipped or adjusted.
 struct Remark {
-  std::string_view key;  ///< in JSON
+  std::string_view key;  ///< its key in the JSON output
   std::int64_t count = 0;
-  std::string text;  ///< printable
+  std::string text;  ///< a sentence that is safe to print
   bool skipped = false;
 };
 
 struct Results {
-  /// Those who have jobs, in their order; if there are more than `most`, those who have the most.
+  /// Returns the users who have jobs, in order of id, or the `most` with the most jobs if there are more.
   [[nodiscard]] std::vector<sim::UserId> busiest_users(std::size_t most) const;
 
   std::string trace;
-  std::vector<std::string_view> users;  ///< by sim::UserId
+  std::vector<std::string_view> users;  ///< the names, indexed by sim::UserId
   std::vector<Outcome> policies;        ///< at least one; each ran the same jobs
   std::vector<Remark> remarks;
 };

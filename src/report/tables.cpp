@@ -156,8 +156,8 @@ std::string side_by_side(const Results& results) {
   return lines_of(rows) + users_left_out(results, users.size());
 }
 
-// Those whose `measure` moves in the direction of `sign`. The list starts with the most change in all of a
-// user's jobs together, so that one unlucky job does not top it.
+// Lists the users whose `measure` moves in the direction of `sign`. They are ranked by the change times their
+// number of jobs, so that a user with one unlucky job does not come first.
 std::string users_moved(const Results& results, const Outcome& policy, const Measure& measure, double sign) {
   const std::vector<UserFigures>& first = results.policies[0].metrics.users;
   const auto before = [&](sim::UserId user) { return measure.of(first[user]); };

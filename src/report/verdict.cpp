@@ -37,7 +37,7 @@ std::vector<std::string> row_for(const Verdict& verdict, const Trial& trial) {
   return row;
 }
 
-// What else the winner changes.
+// Describes how the winning settings change the p99 waits and the utilization.
 std::string side_effects(const Trial& before, const Trial& after) {
   const auto moved = [](const Figures& from, const Figures& to) {
     return fmt::format("from {} to {}", shown_time(from.p99_wait), shown_time(to.p99_wait));

@@ -1,4 +1,5 @@
-// What a search for better settings found, for a terminal or for a program.
+// Formats the results of a search for better policy settings, as tables or as JSON. Each trial is scored on
+// the earlier part of the trace, which picks the winner, and on the later part, which tests it.
 #pragma once
 
 #include <cstddef>
@@ -11,11 +12,11 @@
 namespace fairfeed::report {
 
 struct Trial {
-  std::vector<std::string> values;  ///< one for each key; none for the policy as it is
-  std::optional<double> earlier;    ///< nothing if some job could never run
+  std::vector<std::string> values;  ///< one for each key; empty for the unchanged policy
+  std::optional<double> earlier;    ///< the score, or nothing if some job could never run
   double later = 0;
   OverallFigures later_figures;
-  sim::ClassFigures light;  ///< on the later part
+  sim::ClassFigures light;  ///< measured on the later part
   sim::ClassFigures heavy;
 };
 
@@ -26,8 +27,8 @@ struct Verdict {
   std::size_t earlier_jobs = 0;
   std::size_t later_jobs = 0;
   Trial as_it_is;
-  std::vector<Trial> trials;  ///< the best on the earlier part first
-  std::string file;           ///< that holds the best
+  std::vector<Trial> trials;  ///< sorted by the earlier score, best first
+  std::string file;           ///< the file to which the best policy was written
   std::vector<Remark> remarks;
 };
 

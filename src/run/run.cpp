@@ -13,7 +13,7 @@ namespace {
 
 using Phase = worker::Supervisor::Phase;
 
-// No shell command is quick enough to need more than this many chosen ahead.
+// The slots beyond one per worker hold jobs picked in advance. No shell command is quick enough to need more.
 constexpr std::size_t spare_slots = 64;
 
 store::Database& unless_shared(store::Database& queue) {
@@ -69,8 +69,8 @@ void Run::pass_over(store::Import::Row row, std::string_view column, std::string
                              column == "at" ? "no date or duration" : "not the id of a job in this run");
 }
 
-// A job that is chosen ahead counts as running, which some policies heed. With one worker, the jobs must run
-// in exactly the order that the simulator predicts.
+// A job that is picked in advance counts as running, which changes the order under some policies. One worker
+// must run the jobs in exactly the order that the simulator predicts, so it then gets no spare slots.
 Drained Run::drain(const std::filesystem::path& folder, worker::PoolOptions pool, os::Signals& signals,
                    const std::function<os::Clock::time_point()>& on_idle) {
   service_.open_slots(folder, offer(), workers_ == 1 && depends_on_timing() ? 1 : workers_ + spare_slots,
@@ -87,7 +87,7 @@ Drained Run::drain(const std::filesystem::path& folder, worker::PoolOptions pool
     if (supervisor.phase() != Phase::working && !service_.dispatcher().is_draining()) service_.drain();
     if (supervisor.phase() != Phase::overdue) continue;
     supervisor.pool().kill();
-    service_.dismiss_slots();  // a worker that is not of the pool cannot be killed, so its job is given up
+    service_.dismiss_slots();  // a worker outside the pool cannot be killed, so its job is given up
   }
   service_.checkpoint();
   return {supervisor.first_signal(), service_.feeder()->counts()};
@@ -97,8 +97,7 @@ bool Run::depends_on_timing() const {
   return service_.rules().spec().depends_on_timing() || !offer().has.empty() || service_.lookup().has_held();
 }
 
-// Each job succeeds in the time that the core guesses for a job that it knows nothing about. The clock moves
-// only when no job can start.
+// Each job is reported as a success that took core::first_guess. The clock moves only when no job can start.
 void Run::rehearse(const std::function<void(std::span<const job::Launch>)>& visit) {
   const std::size_t at_once = depends_on_timing() ? workers_ : limits::max_slots;
   std::vector<std::string> leases;

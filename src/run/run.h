@@ -12,36 +12,36 @@ namespace fairfeed::run {
 queue::Options options_for(queue::RunSettings settings);
 
 struct Drained {
-  int signal = 0;  ///< If it stopped early, this is why. It is zero if a worker gave up with an error.
+  int signal = 0;  ///< The signal that stopped the run early. It is zero if it finished or a worker failed.
   feeder::Counts counts;
 };
 
 /// Call `read` for each job file, then `commit`, and then either `drain` or `rehearse`.
 class Run {
  public:
-  /// The caller has sole use of the queue. Throws text::InputError if that is a shared one.
+  /// The caller must have sole use of the queue. Throws text::InputError if it is a shared queue.
   Run(store::Database& queue, queue::RunSettings settings, std::size_t workers);
 
   void read(workload::JobFile file);
   /// Stores every job that the queue lacks, or throws text::InputError and stores none.
   store::Imported commit();
 
-  /// From now on it calls `watcher` with each change of a job's state.
+  /// Registers `watcher`, which is then called with each change of a job's state.
   void watch(std::function<void(const job::Event&)> watcher) { service_.watch(std::move(watcher)); }
-  /// Runs the jobs, with slots in `folder` and a pool like `pool`. It calls `on_idle` before each sleep,
-  /// which returns when to wake. A signal ends the running jobs and queues them again. However it returns or
+  /// Runs the jobs on a pool of workers, through slots in `folder`. Before each sleep it calls `on_idle`,
+  /// which returns when to wake. A signal ends the running jobs and requeues them. Whether it returns or
   /// throws, no worker or job is left running.
   Drained drain(const std::filesystem::path& folder, worker::PoolOptions pool, os::Signals& signals,
                 const std::function<os::Clock::time_point()>& on_idle);
 
-  /// Whether the order of the jobs depends on how long they take.
+  /// Returns whether the order of the jobs depends on how long they take.
   [[nodiscard]] bool depends_on_timing() const;
-  /// Visits the jobs in the order in which they would start if all took equally long, and counts them as
-  /// done.
+  /// Does a dry run: it visits the jobs in the order in which they would start if all took equally long, and
+  /// marks them as done.
   void rehearse(const std::function<void(std::span<const job::Launch>)>& visit);
 
  private:
-  // These are the values in one column that were neither an id nor a time.
+  // The invalid values in the column `at` or `after`: the warning for the first, and how many there were.
   struct PassedOver {
     std::string first;
     std::int64_t count = 0;

@@ -35,8 +35,8 @@ class Attempt {
     if (job.timeout > core::Duration::zero()) deadline_ = Clock::now() + job.timeout;
   }
 
-  // What a shell leaves behind is killed when it exits. If the job was told to end, all its processes get the
-  // grace first.
+  // Processes that the shell leaves behind are killed when it exits. If the job was told to end, they all get
+  // the grace period first.
   Exit run() {
     while (!status_ || (cut_short_ && deadline_ && !all_ended_)) wait_once();
     if (!all_ended_) kill_leftovers();
@@ -64,7 +64,8 @@ class Attempt {
     if (deadline_ && Clock::now() >= *deadline_) escalate(Ending::timed_out);
   }
 
-  // The next feeder will run the job again, so it gets no grace.
+  // Acts on an order from the feeder. If the feeder has gone, the job is killed with no grace period, because
+  // the next feeder will run it again.
   void heed(slots::Connection::Order order) {
     if (order == slots::Connection::Order::go_on) return;
     if (!cut_short_) escalate(Ending::interrupted);
@@ -94,7 +95,7 @@ class Attempt {
     all_ended_ = pid < 0;
   }
 
-  // A worker that is left with a child gives way to a new one, as it could not tell when its next job is
+  // If a child survives this, the worker exits and is replaced, since it could not tell when its next job is
   // over.
   void kill_leftovers() {
     os::kill_descendants();
@@ -125,14 +126,14 @@ class Attempt {
     return count;
   }
 
-  // Only what is there now: the job may have passed the pipe to a process that is not its own.
+  // Reads only what is in the pipe now, since the job may have passed it to a process that keeps it open.
   void drain(std::size_t channel) {
     int pending = 0;
     if (!pipes_.at(channel) || ::ioctl(pipes_.at(channel).get(), FIONREAD, &pending) != 0) return;
     for (ssize_t left = pending; left > 0;) left -= std::max<ssize_t>(read_some(channel), 1);
   }
 
-  slots::Connection* feeder_;  // until the feeder has gone
+  slots::Connection* feeder_;  // null once the feeder has gone
   Sink& output_;
   os::Signals& signals_;
   std::array<os::Descriptor, 2> pipes_;
@@ -156,7 +157,7 @@ Exit run_attempt(const slots::JobView& job, const Setting& setting, slots::Conne
 
 os::Signals watch_worker_signals() {
   os::Signals signals{{SIGCHLD, SIGTERM, SIGINT, abort_signal}};
-  os::set_blocked(abort_signal, false);  // between jobs it simply ends the process
+  os::set_blocked(abort_signal, false);  // between jobs, this signal just ends the process
   return signals;
 }
 

@@ -1,4 +1,4 @@
-// Sees one command through: its output, its timeout, and the end of all its processes.
+// Runs one attempt of a job: it collects the output, enforces the timeout, and ends all the job's processes.
 #pragma once
 
 #include "job/job.h"
@@ -12,14 +12,14 @@ namespace fairfeed::worker {
 struct Exit {
   job::Ending ending = job::Ending::exited;
   int code = 0;
-  bool ends_worker = false;  ///< the worker is to take no more jobs
+  bool ends_worker = false;  ///< the worker process must take no more jobs
 };
 
-/// The signals that `run_attempt` heeds. SIGTERM and SIGINT interrupt the job, as the feeder can.
+/// Starts watching the signals that `run_attempt` handles. SIGTERM and SIGINT interrupt the job.
 os::Signals watch_worker_signals();
 
-/// Returns once the job's shell and all its descendants have ended. Call `fork_under_guard` first, and start
-/// no other child.
+/// Runs the job, and returns once its shell and all the shell's descendants have ended. Call
+/// `fork_under_guard` first, and start no other child process.
 Exit run_attempt(const slots::JobView& job, const Setting& setting, slots::Connection& feeder,
                  const Shell& shell, Sink& output, os::Signals& signals);
 

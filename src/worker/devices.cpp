@@ -16,7 +16,7 @@ namespace {
 
 constexpr const char* cuda_devices = "CUDA_VISIBLE_DEVICES";
 constexpr const char* hip_devices = "HIP_VISIBLE_DEVICES";    // AMD's runtime prefers it to CUDA's
-constexpr const char* rocr_devices = "ROCR_VISIBLE_DEVICES";  // the other two count within this one
+constexpr const char* rocr_devices = "ROCR_VISIBLE_DEVICES";  // the other two index into this one's list
 
 bool is_about_devices(std::string_view name) {
   constexpr std::array<std::string_view, 4> others{"CUDA_DEVICE_ORDER", "GPU_DEVICE_ORDINAL",
@@ -25,7 +25,7 @@ bool is_about_devices(std::string_view name) {
          std::ranges::count(others, name) > 0;
 }
 
-// The distinct devices that a variable of this process lists, or nothing if it is not set. As in CUDA, a
+// Returns the distinct devices that an environment variable lists, or nothing if it is not set. As in CUDA, a
 // negative index ends the list.
 std::optional<std::vector<std::string>> listed_in(const std::string& variable) {
   const char* value = std::getenv(variable.c_str());  // NOLINT(concurrency-mt-unsafe): one thread

@@ -10,11 +10,11 @@
 
 namespace fairfeed::worker {
 
-/// Throws std::invalid_argument if this process's own variables show it fewer than `count` of the resource.
+/// Throws std::invalid_argument if this process's environment shows it fewer than `count` such devices.
 void check_visible_devices(const std::string& resource, std::size_t count);
 
-/// Each is NAME=VALUE. They include this process's own settings for devices, which bind a job under any
-/// account. A worker that was itself given only some devices hands out those.
+/// Returns a job's device variables, each as NAME=VALUE. They include this process's own device settings, so
+/// those apply under any account. If this process sees only some devices, `devices` indexes those.
 std::vector<std::string> device_variables(const job::Devices& devices);
 
 }  // namespace fairfeed::worker

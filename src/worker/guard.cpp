@@ -10,7 +10,7 @@
 namespace fairfeed::worker {
 namespace {
 
-// Returns the code to exit with, which is 0 unless the worker gave up with an error.
+// Waits for the worker to end. Returns the guard's exit code: 0 unless the worker exited with an error.
 int watch_over(pid_t worker, const sigset_t& watched) {
   for (;;) {
     const int signal = ::sigwaitinfo(&watched, nullptr);

@@ -1,4 +1,4 @@
-// The process that stands above a worker, so that nothing of a job outlives either of the two.
+// The guard is a worker's parent process. If either of the two dies, the other kills the job's processes.
 #pragma once
 
 #include <csignal>
@@ -8,11 +8,11 @@ namespace fairfeed::worker {
 /// Tells a guard or its worker to kill the job at once, and exit. Each gets it when its parent dies.
 inline constexpr int abort_signal = SIGHUP;
 
-/// Forks, and returns in the child, which is the worker. The parent stays as its guard: it passes signals on,
-/// wakes the worker if that is stopped, and when the worker ends kills what is left of its job and exits.
+/// Forks, and returns in the child, which is the worker. The parent stays as its guard: it forwards signals,
+/// resumes the worker if it is suspended, and when the worker ends, kills what is left of its job and exits.
 ///
-/// Take a seat first. The guard then holds the seat too, so a dead worker's job is reported as lost only when
-/// all its processes are gone.
+/// Connect to the feeder first. The guard then holds the connection too, so a dead worker's job is reported
+/// as lost only when all its processes are gone.
 void fork_under_guard();
 
 }  // namespace fairfeed::worker

@@ -27,7 +27,7 @@ FAIRFEED_LAZY(libpam, pam_open_session);
 FAIRFEED_LAZY(libpam, pam_set_item);
 FAIRFEED_LAZY(libpam, pam_start_confdir);
 
-// PAM reads its configuration here and now, so the folder need not last.
+// PAM reads its configuration during this call, so the temporary folder can be removed afterwards.
 pam_handle* start_pam() {
   const os::Folder folder = os::Folder::temporary();
   os::write_all(os::open_file(folder.path() / "other", O_WRONLY | O_CREAT).get(),
@@ -46,7 +46,7 @@ void lower_limit(int resource, rlim_t soft, rlim_t hard) {
   ::setrlimit(resource, &limit);
 }
 
-// An admin may favour the server over other processes. What holds it back, such as `nice`, stays.
+// Drops any priority that an admin gave the server, so that jobs do not inherit it. A lowered priority stays.
 void drop_advantages() {
   const sched_param plain{};
   const int policy = ::sched_getscheduler(0);
@@ -65,8 +65,8 @@ void drop_advantages() {
 
 Login::Login() : pam_(start_pam(), [](pam_handle* handle) { pam_end(handle, PAM_SUCCESS); }) {}
 
-// PAM knows no limits for a number that has no name, and a container may have no keyrings. Neither stops a
-// job.
+// Errors from PAM and the keyring are ignored: PAM has no limits for a uid with no name, and a container may
+// have no keyrings.
 bool Login::become(const os::Account& account) const {
   drop_advantages();
   pam_set_item(pam_.get(), PAM_USER, account.name.c_str());

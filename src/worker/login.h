@@ -1,5 +1,4 @@
-// How root becomes another account to run its job, keeping nothing that the account would not get by logging
-// in.
+// Switches from root to another account to run its job, keeping no privilege that a login would not give.
 #pragma once
 
 #include <memory>
@@ -15,9 +14,9 @@ class Login {
   /// Loads PAM's module for limits. Throws std::runtime_error if that fails.
   Login();
 
-  /// Call it in a forked child. The process gets the account's ids, its limits from /etc/security, the usual
-  /// umask and a keyring of its own, and loses any raised priority. Returns false, with errno set, if it
-  /// could not take the ids.
+  /// Switches this process, which must be a forked child, to the account. It gets the account's ids, its
+  /// limits from /etc/security, the usual umask and a keyring of its own, and loses any raised priority.
+  /// Returns false, with errno set, if it could not take the ids.
   [[nodiscard]] bool become(const os::Account& account) const;
 
  private:

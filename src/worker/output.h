@@ -22,23 +22,23 @@ class Sink {
   virtual void flush() {}
 };
 
-/// Whoever writes to the run's standard output or error holds this.
+/// Returns the lock that a process must hold while it writes to the run's standard output or error.
 os::FileLock output_lock(const std::filesystem::path& queue);
 
-/// A worker's two standard streams, for one job after another. When both lead to one place, they are one
-/// channel, and a job's lines stay in the order in which it wrote them.
+/// Buffers each job's output for the worker's standard output and error. When both lead to the same file they
+/// are one channel, so a job's lines stay in the order in which it wrote them.
 class Output final : public Sink {
  public:
-  /// With `under_bars`, the cursor rests at the top of the progress bars, which are erased before a write.
+  /// Set `under_bars` if progress bars are drawn below the cursor. They are then erased before each write.
   Output(const std::filesystem::path& queue, bool under_bars);
 
   [[nodiscard]] std::size_t channels() const override { return channels_.size(); }
 
-  /// Past limits::max_output_in_memory, text goes to a nameless file in the queue's folder. If that fails,
-  /// the job keeps the lock and writes straight through, so a full disk loses none of it.
+  /// Buffers the bytes, spilling past limits::max_output_in_memory to an unnamed file in the queue's folder.
+  /// If that fails, it holds the output lock and writes straight through, so a full disk loses no output.
   void append(std::size_t channel, std::string_view bytes) override;
 
-  /// Writes what the job has said. Throws std::system_error if that fails.
+  /// Writes out the job's buffered output. Throws std::system_error if that fails.
   void flush() override;
 
  private:
@@ -46,7 +46,7 @@ class Output final : public Sink {
     int target = -1;
     os::Descriptor spill;
     off_t spilled = 0;
-    std::string recent;  // follows what is in the spill
+    std::string recent;  // the output that comes after what is in `spill`
     bool mid_line = false;
   };
 

@@ -16,17 +16,17 @@
 namespace fairfeed::worker {
 
 struct PoolOptions {
-  std::vector<std::string> arguments;  ///< of this same program, from its name on
+  std::vector<std::string> arguments;  ///< the argv with which this same program is run
   std::size_t size = 1;
   bool output_to_stderr = false;
-  int parting_signal = abort_signal;  ///< that each gets if this process dies
-  int kill_signal = abort_signal;     ///< that ends one at once
-  std::optional<rlimit> open_files;   ///< for the workers, if this process has raised its own limit
+  int parting_signal = abort_signal;  ///< sent to each worker if this process dies
+  int kill_signal = abort_signal;     ///< ends a worker at once
+  std::optional<rlimit> open_files;   ///< the workers' limit, if this process has raised its own
 };
 
-/// Each worker has its own session, so the terminal's signals reach only this process, and a job that wants
-/// a password fails rather than hangs. It starts with the three standard descriptors and no others, and with
-/// default signal handling. Each is killed when the pool is destroyed.
+/// Each worker has its own session, so the terminal's signals reach only this process, and a job that asks
+/// for a password fails rather than hangs. A worker starts with only the three standard descriptors, and with
+/// default signal handling. Destroying the pool kills the workers.
 class Pool {
  public:
   explicit Pool(PoolOptions options);
@@ -34,18 +34,18 @@ class Pool {
   Pool& operator=(const Pool&) = delete;
   ~Pool();
 
-  /// Starts a worker if the pool is short of one. One at a time, so that the first jobs need not wait for
-  /// all. After a worker has given up with an error, it starts none for a second.
+  /// Starts one worker if the pool is short, so that the first jobs need not wait for all of them to start.
+  /// It starts none for a second after a worker has exited with an error.
   void grow();
   [[nodiscard]] bool is_short() const { return !stopped_ && workers_.size() < options_.size; }
 
-  /// When `grow` will next have something to do.
+  /// Returns when `grow` will next have something to do.
   [[nodiscard]] os::Clock::time_point next_growth() const {
     return is_short() ? grow_from_ : os::Clock::time_point::max();
   }
 
-  /// Call on SIGCHLD. It wakes any worker that has been stopped. Returns false if a worker gave up with an
-  /// error, which it has printed.
+  /// Reaps the workers that have exited, and resumes any that were suspended. Call it on SIGCHLD. Returns
+  /// false if a worker exited with an error, which that worker has already printed.
   bool reap();
 
   [[nodiscard]] bool is_empty() const { return workers_.empty(); }

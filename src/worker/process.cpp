@@ -15,7 +15,7 @@
 namespace fairfeed::worker {
 namespace {
 
-// A full disk costs a job its log, and not its run.
+// Writes a job's output to its log file. If a write fails, as on a full disk, the job runs on unlogged.
 class Log final : public Sink {
  public:
   explicit Log(const job::Launch& launch) : file_(launch.log, launch.log_limit) {}
@@ -39,7 +39,8 @@ std::string variable_or(const char* name, const char* otherwise) {
   return value != nullptr ? value : otherwise;
 }
 
-// Root runs nothing as itself for anyone else. It returns false if this machine has no such account.
+// If this process is root, sets the job to run as the named account, or as `nobody` if the name is empty.
+// Returns false if this machine has no such account, or if it is another name for uid 0.
 bool add_account(const std::string& name, Setting& setting) {
   if (::geteuid() != 0 || name == "root") return true;
   std::optional<os::Account> account = os::find_account(name.empty() ? "nobody" : name);
@@ -62,8 +63,8 @@ class Process {
  public:
   Process(const ProcessOptions& options, slots::Connection& feeder) : options_(options), feeder_(feeder) {}
 
-  // A job with a log goes to another worker if this one dies of an error, and in the end fails. A run stops
-  // at such an error, so its job is only given back.
+  // If an error ends this process, a shared queue's job (one with a log) counts as lost, so it is retried
+  // elsewhere and eventually fails. A run stops at such an error, so its job is just requeued as interrupted.
   void run() {
     while (const std::optional<slots::JobView> job = feeder_.take()) {
       job::Launch launch;
@@ -73,7 +74,7 @@ class Process {
       Sink& sink = launch.log.empty() ? static_cast<Sink&>(*output_) : log.emplace(launch);
       try {
         const Exit exit = run_one(*job, launch, sink);
-        const core::Duration runtime = feeder_.stop_clock();  // a slow reader of the output is no overrun
+        const core::Duration runtime = feeder_.stop_clock();  // time spent writing the output is not run time
         sink.flush();
         feeder_.finish(exit.ending, exit.code, runtime);
         if (exit.ends_worker) return;
@@ -93,7 +94,7 @@ class Process {
     if (account || !launch.devices.empty()) setting.variables = device_variables(launch.devices);
     if (!setting.folder.empty()) setting.variables.push_back("PWD=" + setting.folder);
     if (account)
-      ::prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);  // such as a server's right to a low port
+      ::prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);  // such as the right to bind a low port
     if (account && !options_.program && !add_account(*account, setting)) {
       sink.append(0, "fairfeed: this worker's machine has no account " + text::quote(*account) +
                          " to run the job as\n");

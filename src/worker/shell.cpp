@@ -19,14 +19,14 @@ struct Launch {
   int err;
   std::array<int, 2> tripwire;
   const Setting& setting;
-  std::string no_folder;  // what to say if it cannot be entered
+  std::string no_folder;  // the message to print if the folder cannot be entered
 };
 
 void complain(std::string_view text) {
   [[maybe_unused]] const ssize_t said = ::write(STDERR_FILENO, text.data(), text.size());
 }
 
-// The account must own its pipes, or it could not open them again as /dev/stdout and the like.
+// Applies the job's input, account and folder. The account must own the pipes to reopen them as /dev/stdout.
 bool take_on(const Launch& launch) {
   const Setting& setting = launch.setting;
   if (setting.input >= 0 && ::dup2(setting.input, STDIN_FILENO) < 0) return false;
@@ -57,13 +57,13 @@ bool take_on(const Launch& launch) {
   ::_exit(job::cannot_run);
 }
 
-// posix_spawn is as quick, but cannot arm the tripwire before the command runs. A child that changes its
-// account must not share this process's memory.
+// This uses vfork, because posix_spawn cannot arm the tripwire before the command runs. A child that changes
+// its account must not share this process's memory, so that case uses fork.
 pid_t spawn(const Launch& launch) {
   if (launch.setting.account) {
     const pid_t child = ::fork();
     if (child == 0) become_shell(launch);
-    if (child > 0) ::setpgid(child, child);  // whichever of the two comes first
+    if (child > 0) ::setpgid(child, child);  // the child does this too; either may run first
     return child;
   }
   const pid_t pid = ::vfork();         // NOLINT(clang-analyzer-security.insecureAPI.vfork)
@@ -81,7 +81,7 @@ Shell::Shell() : tripwire_(os::make_pipe()) {
   }
 }
 
-// No job is given its worker's token.
+// FAIRFEED_TOKEN is left out of the environment, so that no job gets its worker's token.
 pid_t Shell::start(const slots::JobView& job, const Setting& setting, int out, int err) const {
   std::vector<std::string> own = setting.variables;
   own.insert(own.end(), {"FAIRFEED_JOB_ID=" + std::string{job.id}, "FAIRFEED_USER=" + std::string{job.user},

@@ -14,24 +14,24 @@
 
 namespace fairfeed::worker {
 
-/// Where and as whom a job runs, if not as its worker does.
+/// How a job's process differs from its worker's: its command, input, folder, account and variables.
 struct Setting {
-  std::optional<std::string> command;  ///< in place of the job's own
+  std::optional<std::string> command;  ///< is run in place of the job's own command
   int input = -1;
   std::string folder;
-  std::optional<os::Account> account;  ///< it then gets none of the worker's environment
-  const Login* login = nullptr;        ///< needed with `account`
+  std::optional<os::Account> account;  ///< if set, the job inherits none of the worker's environment
+  const Login* login = nullptr;        ///< required if `account` is set
   std::vector<std::string> variables;  ///< each NAME=VALUE
 };
 
-/// It keeps a pipe that nobody uses, with both ends set to send SIGKILL to the job's group on any event.
-/// The only event is the pipe's closing, and the kernel does that however this process dies. So the group
-/// ends even if every process of fairfeed is killed with -9 at once.
+/// A Shell keeps an unused pipe, the tripwire, with both ends set to send SIGKILL to the job's process group
+/// on any event. The only event is the pipe's closing, which the kernel does however this process dies. So
+/// the group ends even if every fairfeed process is killed with -9 at once.
 class Shell {
  public:
   Shell();
 
-  /// Runs `/bin/sh -c` with its output on `out` and `err`. Returns its pid, which is also its group's.
+  /// Starts `/bin/sh -c` with its output on `out` and `err`. Returns its pid, which is also its group id.
   pid_t start(const slots::JobView& job, const Setting& setting, int out, int err) const;
 
  private:

@@ -32,12 +32,12 @@ void Supervisor::heed(int signal) {
   } else if (manner_ == Manner::stops_at_once) {
     phase_ = Phase::overdue;
   } else if (manner_ == Manner::drains ||
-             signal != SIGHUP) {  // a server that dies sends one for each of its threads
+             signal != SIGHUP) {  // a dying server sends a SIGHUP for each of its threads
     stop();
   }
 }
 
-// The workers have the grace to end their jobs, and a little more to write what those printed.
+// The workers get the grace period to end their jobs, and one more second to write the jobs' output.
 void Supervisor::stop() {
   if (phase_ >= Phase::stopping) return;
   phase_ = Phase::stopping;

@@ -1,4 +1,4 @@
-// Looks after the worker processes of `run`, `serve` or `work`, and ends them in good order on a signal.
+// Manages the worker processes of `run`, `serve` or `work`, and shuts them down in stages on signals.
 #pragma once
 
 #include <memory>
@@ -9,19 +9,19 @@
 
 namespace fairfeed::worker {
 
-/// Its owner sleeps on it. It keeps the pool full meanwhile, and each signal takes it to the next phase.
+/// While its owner sleeps on it, it keeps the pool full. Each signal to stop moves it on to the next phase.
 class Supervisor final : public os::Waitable {
  public:
   enum class Phase : std::uint8_t {
     working,
     draining,  ///< The owner should start no more jobs, and let the running ones finish.
-    stopping,  ///< The jobs have been told to end, and have their grace.
-    overdue,   ///< The grace is over, and the owner should give up on them.
+    stopping,  ///< The jobs have been told to end, and are in their grace period.
+    overdue,   ///< The grace period is over, and the owner should give up on the jobs.
   };
   enum class Manner : std::uint8_t {
     drains,
-    drains_quietly,  ///< This is for a worker that a server started.
-    stops_at_once,   ///< It skips draining, and also stops if a worker process gives up with an error.
+    drains_quietly,  ///< It drains without a message, as suits a worker that a server started.
+    stops_at_once,   ///< It skips draining, and also stops if a worker process exits with an error.
   };
 
   Supervisor(os::Signals& signals, Manner manner) : signals_(signals), manner_(manner) {}
@@ -31,7 +31,7 @@ class Supervisor final : public os::Waitable {
   [[nodiscard]] Pool& pool() { return *pool_; }
 
   [[nodiscard]] Phase phase() const { return phase_; }
-  /// The first signal that came, or zero.
+  /// Returns the first signal to stop that it received, or zero.
   [[nodiscard]] int first_signal() const { return first_signal_; }
 
   os::Clock::time_point before_sleep(std::vector<pollfd>& events) override;

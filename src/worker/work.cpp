@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 using Phase = Supervisor::Phase;
 
-// It asks the server for slots, again after each restart. The worker processes end when their slots do.
+// Asks the server to open slots, and again after each restart. The worker processes exit when those close.
 class ServersSlots final : public os::Waitable {
  public:
   ServersSlots(const WorkPlan& plan, Supervisor& supervisor)

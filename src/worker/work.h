@@ -10,17 +10,17 @@ namespace fairfeed::worker {
 
 struct WorkPlan {
   Queue::Address address;
-  /// The worker processes take their jobs from the server's own slots. This needs the queue's folder and its
+  /// If true, the worker processes take jobs from the server's slots, which needs the queue's folder and its
   /// owner's account. Otherwise an agent leases the jobs, and passes them on through slots of its own.
   bool uses_servers_slots = false;
   client::Json offer;  ///< The members `has`, `takes` and `worker` of a request for jobs.
   std::size_t workers = 1;
-  std::optional<std::string> program;  ///< As in ProcessOptions.
+  std::optional<std::string> program;  ///< See ProcessOptions::program.
   core::Duration lease{};
-  bool is_of_a_server = false;  ///< A server started it, and says whatever need be said.
+  bool is_of_a_server = false;  ///< A server started this worker, so it leaves messages to the server.
 };
 
-/// Returns once it has been drained or stopped by signals. It outlasts restarts of the server.
+/// Runs jobs until signals drain or stop it. It keeps going across restarts of the server.
 void work(const WorkPlan& plan, os::Signals& signals);
 
 }  // namespace fairfeed::worker
