@@ -13,7 +13,7 @@
 namespace fairfeed::queue {
 
 // These pseudo-resources are the kinds of job. Each job of a shared queue needs one, so it goes only to a
-// worker that takes its kind. They are not valid resource names, so no user can ask for one.
+// worker that takes its kind. Names in requests are lowercased, so no user can ask for one.
 inline constexpr std::string_view runs_commands = "Commands";
 inline constexpr std::string_view runs_guests =
     "Guests";  ///< the commands of accounts other than the owner's
