@@ -1,4 +1,4 @@
-// Lines on standard error, in the style of BOINC's daemons, or in JSON.
+// Logs to standard error, in the format of BOINC's daemons or as JSON.
 #pragma once
 
 #include <cstdint>
@@ -10,10 +10,10 @@
 
 namespace fairfeed::boinc {
 
-/// The numbers are those of -d.
+/// The values are the log levels that the flag -d takes.
 enum class Level : std::uint8_t { critical = 1, warning = 2, normal = 3, debug = 4 };
 
-/// Lines of the levels normal and debug wait for `flush`. A log that cannot be written stops nothing.
+/// Buffers normal and debug lines until `flush`, and writes the others at once. Write errors are ignored.
 class Log {
  public:
   explicit Log(int level, bool in_json = false) : level_(level), in_json_(in_json) {}
@@ -26,7 +26,7 @@ class Log {
     if (static_cast<int>(level) <= level_) write(level, fmt::format(format, std::forward<Values>(values)...));
   }
 
-  /// Whatever the level. `message` may have several lines, and must be safe to print.
+  /// Logs `message` regardless of the log level. It may have several lines, and must be safe to print.
   void write(Level level, std::string_view message);
   void flush() noexcept;
 

@@ -68,7 +68,7 @@ class Config {
     return std::string{text::trimmed(joined)};
   }
 
-  /// As BOINC reads one: 0x makes it hexadecimal, and a leading 0 octal.
+  /// Parses an integer as BOINC does: the prefix 0x means hexadecimal, and a leading 0 means octal.
   [[nodiscard]] std::int64_t whole(const char* tag, std::int64_t least, std::int64_t most) const {
     const std::string value = string(tag);
     char* end = nullptr;
@@ -107,7 +107,7 @@ class Config {
 
   std::string name_;
   std::string text_;
-  bool in_bytes_ = true;  // the parser's offsets are those of text_
+  bool in_bytes_ = true;  // the file is UTF-8, so the parser's offsets are offsets into text_
   pugi::xml_document document_;
   pugi::xml_node config_;
 };
@@ -137,7 +137,7 @@ Project Project::find(const std::optional<std::string>& folder) {
   const Config config{found / "config.xml"};
   Project project{.folder = found, .login = login_in(config)};
 
-  // The schedulers find the semaphore by this folder, and the trigger files are in it.
+  // The schedulers derive the semaphore's key from <project_dir>, and the trigger files are in that folder.
   if (const std::string named = config.string("project_dir"); !named.empty()) {
     std::error_code missing;
     if (!fs::equivalent(named, found, missing)) {

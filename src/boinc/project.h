@@ -1,4 +1,4 @@
-// A BOINC project's folder, and what a feeder reads of its config.xml.
+// A BOINC project's folder, and the settings in its config.xml that a feeder needs.
 #pragma once
 
 #include <cstddef>
@@ -17,10 +17,11 @@ struct Login {
 };
 
 struct Project {
-  /// In `folder`, or else where BOINC looks: $BOINC_PROJECT_DIR, here, and one up. Throws text::InputError.
+  /// Loads the project in `folder`. By default it looks where BOINC does: in $BOINC_PROJECT_DIR, or else in
+  /// the current folder and then its parent. Throws text::InputError.
   static Project find(const std::optional<std::string>& folder);
 
-  /// Whether a trigger file, such as stop_daemons, is there.
+  /// Returns whether a trigger file, such as stop_daemons, exists in the project's folder.
   [[nodiscard]] bool has(const char* file) const;
 
   std::filesystem::path folder;  ///< absolute
@@ -36,7 +37,7 @@ struct Project {
 
 inline constexpr int last_redundancy_type = 2;
 
-/// Throws text::InputError if it cannot be read, or has more than `most` bytes.
+/// Returns the file's contents. Throws text::InputError if it cannot be read or has more than `most` bytes.
 std::string read_small_file(const std::filesystem::path& path, std::size_t most);
 
 }  // namespace fairfeed::boinc

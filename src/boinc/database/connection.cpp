@@ -67,16 +67,16 @@ Rows Connection::query(const std::string& sql) {
         rows.ends_.push_back(rows.cells_.size());
       }
     }
-    result.reset();  // before a failure closes the connection
+    result.reset();  // must be freed before fail() closes the connection
   } else {
     rows.changed_ = mysql_affected_rows(mysql_in(handle_));
   }
   if (mysql_errno(mysql_in(handle_)) != 0)
-    fail("a query failed on");  // an error ends the rows as their end does
+    fail("a query failed on");  // mysql_fetch_row returns null on an error too
   return rows;
 }
 
-// It reads what is not yet committed, as BOINC's own daemons do, and so never holds up or waits for a writer.
+// The session uses READ UNCOMMITTED, as BOINC's own daemons do, so reads and writers never block each other.
 void Connection::connect() {
   handle_.reset(mysql_init(nullptr));
   if (!handle_) throw std::bad_alloc{};

@@ -15,13 +15,13 @@
 
 namespace fairfeed::boinc {
 
-/// Its message is safe to print.
+/// The database cannot be reached, or a query failed. The message is safe to print.
 class DatabaseError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-/// A statement's result. NULL is empty, and 0.
+/// The result of a statement. A NULL cell reads as an empty string, or as the number 0.
 class Rows {
  public:
   class Row {
@@ -54,10 +54,10 @@ class Rows {
     return columns_.empty() ? 0 : (ends_.size() - 1) / columns_.size();
   }
 
-  /// By an update.
+  /// Returns how many rows an UPDATE statement changed.
   [[nodiscard]] std::uint64_t changed() const { return changed_; }
 
-  /// Each lasts as long as this stays where it is.
+  /// Returns a view of a row, which is valid until this object is moved or destroyed.
   [[nodiscard]] Row operator[](std::size_t index) const { return {*this, index}; }
   [[nodiscard]] std::vector<Row> all() const;
 
@@ -74,8 +74,8 @@ class Connection {
  public:
   Connection(Login login, Log& log) : login_(std::move(login)), log_(log) {}
 
-  /// Connects if it has to. After it throws DatabaseError, the next call connects anew. No text from a user
-  /// or from the database is ever put in `sql`: only numbers are.
+  /// Runs `sql`, connecting first if necessary. Throws DatabaseError, after which the next call reconnects.
+  /// Nothing is escaped, so callers put only numbers and validated index names into `sql`.
   Rows query(const std::string& sql);
 
  private:
@@ -88,7 +88,7 @@ class Connection {
 
   Login login_;
   Log& log_;
-  std::unique_ptr<void, Close> handle_;  // a MYSQL, whose tag differs between the two clients
+  std::unique_ptr<void, Close> handle_;  // a MYSQL, whose struct name differs in MariaDB and MySQL
 };
 
 }  // namespace fairfeed::boinc

@@ -16,7 +16,7 @@ constexpr int state_inactive = 1;
 constexpr int state_over = 5;
 constexpr int outcome_not_needed = 5;
 
-// A job's columns are named apart from the workunit's own, which `fetch` adds.
+// The result's columns have aliases so that they do not clash with the workunit's, which `fetch` adds.
 constexpr std::string_view job_columns =
     "r.id res_id, r.server_state res_state, r.outcome res_outcome, r.priority res_priority, r.random "
     "res_random, "
@@ -60,7 +60,8 @@ std::vector<IndexEntry> entries_in(const Rows& rows) {
   return entries;
 }
 
-// MariaDB turns a list of a thousand into a subquery, which it may then join by reading the whole table.
+// MariaDB turns a list of 1,000 or more ids into a subquery that may scan the whole table, so lists are
+// split.
 template <class Visit>
 void for_each_list(std::span<const Id> ids, Visit visit) {
   constexpr std::size_t most = 900;

@@ -1,5 +1,5 @@
-// Every statement about jobs, which BOINC calls results. Each goes by an index and reads a bounded number of
-// rows, but for `backlogs`. All throw DatabaseError.
+// The SQL statements about jobs, which BOINC calls results. Except for `backlogs`, each query of the jobs
+// uses an index and reads a bounded number of rows. All of them throw DatabaseError.
 #pragma once
 
 #include <compare>
@@ -21,10 +21,10 @@ inline constexpr int state_unsent = 2;
 
 enum class Fate : std::uint8_t { unsent, sent, dropped };
 
-/// A result, with what decides its place.
+/// A BOINC result, with the columns that decide whether it is fed and in what order.
 struct Job {
   Id id = 0;
-  Fate fate = Fate::dropped;  ///< also if the row, or its workunit, is gone
+  Fate fate = Fate::dropped;  ///< `dropped` also if its row or its workunit has been deleted
   std::int32_t priority = 0;
   std::int32_t random = 0;
   Id workunit = 0;
@@ -46,7 +46,7 @@ inline constexpr IndexEntry above_all{std::int64_t{std::numeric_limits<std::int3
 
 enum class Transport : std::uint8_t { down, up };
 
-/// Jobs with all that a slot needs.
+/// Jobs together with the data that is needed to fill their slots.
 struct Work {
   std::vector<Job> jobs;
   Rows rows;  ///< one for each job: the workunit's columns, and res_report_deadline
@@ -61,43 +61,43 @@ Indexes find_indexes(Connection& database);
 
 class Results {
  public:
-  /// Throws text::InputError if the stock index is missing.
+  /// Throws text::InputError if BOINC's stock index on (server_state, priority) is missing.
   explicit Results(Connection& database);
 
-  /// Notices whether the optional index has come or gone.
+  /// Checks again whether the optional index on (server_state, mod_time) exists.
   void find_indexes_again() { indexes_.by_change = find_indexes(database_).by_change; }
 
-  /// One for each id, in no order.
+  /// Returns one job for each id, in any order. A deleted job has the fate `dropped`.
   std::vector<Job> look_up(std::span<const Id> ids);
   std::map<Id, Fate> fates(std::span<const Id> ids);
 
-  /// Those that are gone are left out.
+  /// Returns the jobs with their workunits' columns. Deleted jobs are left out.
   Work fetch(std::span<const Id> ids);
 
   Id last_id();
 
-  /// In any state, by id.
+  /// Returns up to `limit` jobs in any state whose ids are above `id`, in order of id.
   std::vector<Job> newer_than(Id id, std::size_t limit);
   std::vector<IndexEntry> unsent_between(Id after, Id last);
 
-  /// Unsent ones, from just past an entry of the index.
+  /// Returns up to `limit` unsent jobs that come after `from` in descending order of priority and id.
   std::vector<Job> jobs_below(IndexEntry from, std::size_t limit);
   std::vector<IndexEntry> entries_past(IndexEntry from, Transport way, std::size_t limit);
 
-  /// By id. Empty if there is no index for it.
+  /// Returns the app's unsent jobs after the id `after`, by id, or nothing if the index by app is missing.
   std::vector<IndexEntry> unsent_of_app(Id app, Id after, std::size_t limit);
 
-  /// For each priority, the `limit` entries on one side of its upper edge.
+  /// Returns, for each priority, the first `limit` entries above it (`up`) or at and below it (`down`).
   std::vector<IndexEntry> edges(std::span<const std::int32_t> priorities, Transport way, std::size_t limit);
 
-  /// Whether the optional index is there, which `changed_within` needs.
+  /// Returns whether the optional index exists. `changed_within` requires it.
   [[nodiscard]] bool sees_changes() const { return !indexes_.by_change.empty(); }
   std::vector<IndexEntry> changed_within(std::int64_t seconds, std::size_t limit);
 
-  /// Marks them as not needed, unless they have been sent.
+  /// Marks the jobs as not needed, unless they are no longer unsent.
   void retire(std::span<const Id> ids);
 
-  /// Frees a workunit from its class of host, and asks for another result of it.
+  /// Releases a workunit from its homogeneous redundancy class, and requests one more result for it.
   void uncommit(Id workunit);
 
  private:
@@ -108,10 +108,10 @@ class Results {
   Indexes indexes_;
 };
 
-/// The unsent jobs of each user. It reads them all.
+/// Returns each user's number of unsent jobs. The query scans all of them.
 std::map<Id, std::int64_t> backlogs(Connection& database);
 
-/// Each submitter's quota, as it is stored.
+/// Returns each submitter's `user_submit.quota`, unadjusted.
 std::map<Id, double> read_quotas(Connection& database);
 
 std::map<Id, std::string> user_names(Connection& database, std::span<const Id> users);

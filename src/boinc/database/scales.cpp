@@ -10,7 +10,7 @@ namespace fairfeed::boinc {
 namespace {
 
 constexpr double enough_jobs = 100;
-constexpr double gpu_efficiency = 0.1;  // assumed, where there is no CPU version to compare with
+constexpr double gpu_efficiency = 0.1;  // assumed when there is no CPU version to compare with
 
 struct Pooled {
   [[nodiscard]] double mean() const { return sum / jobs; }

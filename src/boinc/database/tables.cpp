@@ -75,7 +75,7 @@ std::size_t processor_type(std::string_view plan_class) {
        {"amd", 2},
        {"intel_gpu", 3},
        {"apple_gpu", 4},
-       {"miner_asic", 4}}};  // 1.4 has the one, and later releases the other
+       {"miner_asic", 4}}};  // 4 is miner_asic in BOINC 1.4, and apple_gpu in later releases
   for (const auto& [word, type] : makers) {
     if (plan_class.find(word) != std::string_view::npos) return type;
   }

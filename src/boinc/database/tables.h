@@ -22,10 +22,10 @@ using Apps = std::map<Id, App>;
 
 struct Version {
   std::size_t row = 0;      ///< in Tables::all_versions
-  bool superseded = false;  ///< its plan class has a later one, but its app asks for the older ones too
+  bool superseded = false;  ///< its plan class has a later version, but min_version allows it
 };
 
-/// What is not deprecated.
+/// The platforms, apps and app versions that are not deprecated, and the assignments (`launches`).
 struct Tables {
   static Tables read(Connection& database);
 
@@ -35,10 +35,10 @@ struct Tables {
   Rows apps;
   Rows all_versions;
   Rows launches;
-  std::vector<Version> versions;  ///< those for the segment, by platform and then by app
+  std::vector<Version> versions;  ///< the versions to put in the segment, by platform and then by app
 };
 
-/// In FLOPS, of the hosts that are active. The defaults are BOINC's, for a project with under ten hosts.
+/// The speeds of the active hosts, in FLOPS. The defaults are BOINC's for a project with under ten hosts.
 struct HostSpeeds {
   static HostSpeeds read(Connection& database);
 
@@ -48,10 +48,10 @@ struct HostSpeeds {
   double high = 3.3e9;  ///< the 95th percentile
 };
 
-/// 0 for the CPU, and from 1 on BOINC's number for the maker of a GPU.
+/// Returns BOINC's processor type for a plan class: 0 for the CPU, and 1 or more for a make of GPU.
 std::size_t processor_type(std::string_view plan_class);
 
-/// scales.cpp. Stores the factors that make an app's versions earn the same credit for the same job.
+/// Updates `app_version.pfc_scale`, so that all versions of an app earn the same credit for the same job.
 void update_scales(Connection& database, const Tables& tables);
 
 }  // namespace fairfeed::boinc

@@ -46,7 +46,7 @@ bool is_struct(Dwarf_Die die) {
 }
 bool is_definition(Dwarf_Die die) { return dwarf_hasattr(&die, DW_AT_declaration) == 0; }
 
-/// What it cannot describe gets a type that check_layout refuses.
+/// Builds a Layout from DWARF entries. An unsupported member gets a type that check_layout rejects.
 class StructReader {
  public:
   explicit StructReader(std::string origin) : layout_{std::move(origin)} {}
@@ -117,7 +117,7 @@ class StructReader {
   std::vector<Dwarf_Die> unread_;
 };
 
-// Each file that was compiled has its own copy. They differ if only some were rebuilt after a change.
+// Each compilation unit has its own copy of the structs. The copies can differ after a partial rebuild.
 std::optional<Layout> layout_in(Dwarf* dwarf, const std::string& origin) {
   std::optional<Layout> first;
   Dwarf_CU* unit = nullptr;

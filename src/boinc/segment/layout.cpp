@@ -15,7 +15,7 @@ namespace {
 enum class Form : std::uint8_t { one, array, open_array };
 
 struct Expected {
-  std::string_view type;  // "whole" is either size of integer
+  std::string_view type;  // "whole" matches both int32 and int64
   Form form;
   std::vector<std::string_view> names;
 };
@@ -83,7 +83,7 @@ void check_members(const Layout& layout, std::string_view name, const std::vecto
     doubt(layout, fmt::format("{}.{} is unknown to fairfeed-boinc", name, left.begin()->first));
 }
 
-// A struct's members are smaller than it is unless it has just one, so with those refused none can hold
+// A nested struct must be smaller than the struct that holds it, which rules out a struct that contains
 // itself.
 void check_extents(const Layout& layout, const std::string& name, const Struct& whole) {
   std::multimap<std::size_t, std::string> by_offset;

@@ -95,7 +95,7 @@ const Member& Record::member(std::string_view name, std::size_t index) const {
   return found->second;
 }
 
-// The member `n` of the member `pfc` is the column pfc_n, and `_resultid` is resultid.
+// A nested member such as `pfc.n` maps to the column pfc_n, and `_resultid` maps to resultid.
 Binding::Binding(const Layout& layout, const std::string& type, std::span<const std::string> columns) {
   const auto link = [&](const std::string& name, const Member& member, std::size_t offset) {
     const auto column = std::ranges::find(columns, name.substr(name.starts_with('_') ? 1 : 0));

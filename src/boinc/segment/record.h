@@ -1,4 +1,4 @@
-// One struct in a segment, read and written by the names of its members.
+// Reads and writes a struct in the segment by the names of its members.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +12,7 @@
 
 namespace fairfeed::boinc {
 
-/// A number, a truth value or a text, in place.
+/// A reference to one member of a struct in memory: a number, a bool or a string.
 class Field {
  public:
   Field(const Member& member, std::byte* at) : member_(&member), at_(at) {}
@@ -24,7 +24,7 @@ class Field {
   void set(std::int64_t value) const;
   void set_real(double value) const;
 
-  /// From a database's text, by the member's type. A text is cut to fit.
+  /// Parses a database cell as the member's type, and stores it. A string is truncated to fit.
   void parse(std::string_view value) const;
 
   [[nodiscard]] std::byte* address() const { return at_; }
@@ -34,7 +34,7 @@ class Field {
   std::byte* at_;
 };
 
-/// Its members throw std::out_of_range for a name or an index that the layout lacks.
+/// A reference to a struct in memory. Its accessors throw std::out_of_range for an unknown name or index.
 class Record {
  public:
   Record(const Layout& layout, const Struct& type, std::byte* at) : layout_(&layout), type_(&type), at_(at) {}
@@ -43,7 +43,7 @@ class Record {
   [[nodiscard]] Field element(std::string_view name, std::size_t index) const;
   [[nodiscard]] Record child(std::string_view name, std::size_t index = 0) const;
 
-  /// The length of an array; 0 if there is no such member.
+  /// Returns the length of an array member, or 0 if there is no such member.
   [[nodiscard]] std::size_t count(std::string_view name) const;
 
   [[nodiscard]] std::byte* address() const { return at_; }
@@ -56,14 +56,13 @@ class Record {
   std::byte* at_;
 };
 
-/// Which column of a table each member of its struct is filled from.
+/// Maps each member of a struct to the table column that it is filled from.
 class Binding {
  public:
-  /// Throws text::InputError for a member that has no column, unless it is one that BOINC keeps only in
-  /// memory.
+  /// Throws text::InputError if a member has no column, unless BOINC keeps that member only in memory.
   Binding(const Layout& layout, const std::string& type, std::span<const std::string> columns);
 
-  /// `row[column]` is a string or a view of one.
+  /// Copies `row` into `record`. `row[column]` must be a string or a string view.
   template <class Row>
   void fill(const Record& record, const Row& row) const {
     for (const Link& link : links_)

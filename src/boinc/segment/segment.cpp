@@ -16,7 +16,7 @@
 namespace fairfeed::boinc {
 namespace {
 
-// The schedulers run as the web server's user, so these are open to all, as BOINC's own are.
+// The schedulers run as the web server's user, so the segment and semaphore are world-writable, as in BOINC.
 constexpr int open_to_all = 0666;
 
 bool add_to_semaphore(int semaphore, std::int16_t amount) {
@@ -127,7 +127,7 @@ void Segment::set_ready(bool ready) const {
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
-// A scheduler tests a slot and then writes its pid, in two steps, so only its semaphore keeps it out.
+// A scheduler tests a slot and writes its pid in two steps, so a compare-and-swap needs the semaphore too.
 bool Segment::take_back(std::size_t index) const {
   if (state(index).load() != slot_present || !add_to_semaphore(semaphore_, -1)) return false;
   std::int32_t present = slot_present;

@@ -14,14 +14,14 @@
 
 namespace fairfeed::boinc {
 
-// A slot's state. Any other value is the pid of the scheduler that holds it.
+// These are the states of a slot. Any other value is the pid of the scheduler that holds the slot.
 inline constexpr std::int32_t slot_empty = 0;
 inline constexpr std::int32_t slot_present = 1;
 
-/// Throws text::InputError if the scheduler could not count that many bytes.
+/// Returns the segment's size. Throws text::InputError if it overflows the int in which BOINC stores it.
 std::size_t segment_bytes(const Layout& layout, std::size_t slots);
 
-/// The live process that made the project's segment, if there is one.
+/// Returns the pid of the process that created the project's segment, if it is still running.
 std::optional<pid_t> running_feeder(const Project& project);
 
 bool is_alive(pid_t pid);
@@ -29,8 +29,8 @@ key_t semaphore_key(const Project& project);
 
 class Segment {
  public:
-  /// Makes both anew, empty and not yet ready, and removes them when it is destroyed. Throws text::InputError
-  /// if another feeder is running, or std::system_error. `layout` must outlive it.
+  /// Replaces any old segment and semaphore with new ones, empty and not ready, which the destructor removes.
+  /// Throws text::InputError if another feeder is running, or std::system_error. `layout` must outlive this.
   Segment(const Project& project, const Layout& layout);
   Segment(const Segment&) = delete;
   Segment& operator=(const Segment&) = delete;
@@ -43,10 +43,10 @@ class Segment {
   [[nodiscard]] std::atomic_ref<std::int32_t> state(std::size_t index) const;
   void set_ready(bool ready) const;
 
-  /// Empties a slot that no scheduler holds. False if one does, or has emptied it, or keeps the semaphore.
+  /// Empties a slot. Returns false if a scheduler holds it or has emptied it, or if the semaphore is busy.
   [[nodiscard]] bool take_back(std::size_t index) const;
 
-  /// False if someone has removed either, so that no scheduler can find it.
+  /// Returns false if the segment or the semaphore has been removed, so that schedulers cannot find it.
   [[nodiscard]] bool is_intact() const;
 
  private:
