@@ -48,8 +48,8 @@ std::vector<Occupant> Array::scan(core::Time now) {
   return taken;
 }
 
-// A scheduler empties a slot first and marks the job as sent after, or never. Until then the job is still
-// out, so it is neither fed nor charged again.
+// A scheduler empties a slot before it marks the job as sent, and may never mark it. For up to 3 seconds the
+// job therefore stays claimed, so that it is not fed or charged twice.
 void Array::confirm_sent() {
   if (leaving_.empty() || leaving_.begin()->first + first_look > now_) return;
   std::vector<Id> ids;
@@ -100,8 +100,8 @@ void Array::audit() {
   }
 }
 
-// It rests for a while, or it would be its user's next job again. A workunit may be stuck because it is
-// committed to a rare class of host.
+// A purged job is held back for a while, or it would be its user's next job again. Its workunit is released
+// from its homogeneous redundancy class, in case it is stuck because hosts of that class are rare.
 void Array::purge_older_than(core::Duration age) {
   for (std::size_t slot = 0; slot < occupants_.size(); ++slot) {
     const std::optional<Occupant>& occupant = occupants_[slot];
@@ -166,13 +166,13 @@ void Array::fill(std::size_t slot, const Fetched& work, int attempt) {
   record["time_added_to_shared_memory"].set(std::time(nullptr));
   record["fpops_size"].set_real(0);
   describe(slot, work.job);
-  segment_.state(slot).store(slot_present);  // last, as it lets the schedulers in
+  segment_.state(slot).store(slot_present);  // must be last, as schedulers may now take the job
   occupants_[slot] = Occupant{work.job, attempt, work.stream, work.route, now_};
   log_(Level::normal, "adding result [RESULT#{}] in slot {}", work.job.id, slot);
 }
 
-// What can change while a job waits. A scheduler favours one that is marked infeasible, and a workunit that
-// is committed to a class of host should not be kept waiting.
+// Writes the members that can change while a job is in its slot. A job that is committed to a class of host
+// is marked as infeasible, because schedulers prefer such jobs and it should not be kept waiting.
 void Array::describe(std::size_t slot, const Job& job) const {
   const Record record = segment_.slot(slot);
   const int reliable_from = project_.reliable_on_priority;
@@ -181,7 +181,7 @@ void Array::describe(std::size_t slot, const Job& job) const {
   record["infeasible_count"].set(job.hr_class > 0 ? 1 : 0);
 }
 
-// Each job's size, in standard deviations from the mean of the array.
+// Sets each slot's fpops_size to its job's size, in standard deviations from the mean of the array.
 void Array::rank_sizes() const {
   double count = 0;
   double mean = 0;

@@ -1,4 +1,4 @@
-// The feeder's Outlet: the slots of the segment, and the jobs that have just left them.
+// The feeder's Outlet. It tracks the jobs in the segment's slots, and those that schedulers have just taken.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@
 
 namespace fairfeed::boinc {
 
-/// A job is reported as done when the database shows it sent, and otherwise as withdrawn, which refunds it.
+/// Reports a job as done if the database shows it as sent, and otherwise as withdrawn, which refunds it.
 class Array : public feeder::Outlet {
  public:
   static constexpr std::size_t most_in_a_turn = 512;
@@ -23,18 +23,19 @@ class Array : public feeder::Outlet {
   Array(const Segment& segment, const Project& project, Catalog& catalog, Supply& supply, Results& results,
         Log& log);
 
-  /// Returns the jobs whose slots a scheduler has emptied, and frees those that a dead one held.
+  /// Returns the jobs that schedulers took since the last scan, and resets slots held by dead schedulers.
   std::vector<Occupant> scan(core::Time now);
 
-  // These throw DatabaseError.
+  // These check that taken jobs were sent, recheck the jobs in the slots against the database, and remove
+  // stale jobs, respectively. They throw DatabaseError.
   void confirm_sent();
   void audit();
   void purge_older_than(core::Duration age);
 
-  /// False if a scheduler has it.
+  /// Removes and refunds the job in `slot`. Returns false if the slot is empty or a scheduler holds it.
   bool withdraw(std::size_t slot);
 
-  /// The jobs in these slots may make way, in this order, once the empty ones are used up.
+  /// Allows `hand_over` to evict the jobs in these slots, in this order, once no slot is empty.
   void offer(Slots slots) { offered_ = std::move(slots); }
 
   [[nodiscard]] const Occupants& occupants() const { return occupants_; }
@@ -69,7 +70,7 @@ class Array : public feeder::Outlet {
   Occupants occupants_;
   Slots empty_;
   Slots offered_;
-  std::multimap<core::Time, Leaving> leaving_;  // by when to look next
+  std::multimap<core::Time, Leaving> leaving_;  // taken jobs, by when to check next if they were sent
   std::size_t next_audit_ = 0;
   std::vector<job::Outcome> reports_;
   std::map<Id, std::int64_t> sent_;

@@ -19,14 +19,14 @@ bool Catalog::update(const Job& job) {
   const auto [known, fresh] = entries_.try_emplace(job.id, entry);
   if (!fresh && known->second == entry) return false;
   const Entry old = std::exchange(known->second, entry);
-  if (entry.stream != 0) ++streams_.at(entry.stream).jobs;  // first, so that it outlasts the drop
+  if (entry.stream != 0) ++streams_.at(entry.stream).jobs;  // before drop(), which deletes empty streams
   if (!fresh) drop(job.id, old);
   ++levels_[entry.priority];
   if (!out_.contains(job.id)) join_line(job.id, entry);
   return true;
 }
 
-// Nothing in the index shows when a workunit loses its flags.
+// A targeted job is always looked up, because the index does not show when its workunit's flags are cleared.
 bool Catalog::doubts(const IndexEntry& entry) const {
   const auto known = entries_.find(entry.id);
   return known == entries_.end() || known->second.priority != entry.priority || targeted_.contains(entry.id);
@@ -61,7 +61,7 @@ std::shared_ptr<const Route> Catalog::route_of(StreamId stream) const {
   return found == nullptr ? nullptr : found->route;
 }
 
-// The stream with the oldest first job counts as seen first.
+// The feeder wants streams in order of arrival, so they are sorted by the id of their first job.
 std::vector<feeder::News> Catalog::survey() {
   std::multimap<job::JobId, std::uint32_t> by_age;
   for (const auto& [id, stream] : streams_) {
@@ -92,8 +92,8 @@ std::vector<feeder::Row> Catalog::page(StreamId stream, Place from, std::size_t 
   return rows;
 }
 
-// BOINC has nowhere to keep usage. Those who are waiting at the start begin level, one round above a
-// newcomer, who is then served at once and not after a thousand others' first turns.
+// BOINC does not store usage, so all keys that exist at start-up begin with the usage of one job. A newcomer
+// can then start below them, and is served at once instead of after everyone else's first turn.
 std::vector<core::Standing> Catalog::standings() {
   core::Cost round;
   for (const auto& [id, stream] : streams_) {

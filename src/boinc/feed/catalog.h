@@ -1,5 +1,5 @@
-// Every unsent job, in its stream's line. BOINC has no index by submitter, or by whatever else a policy
-// reads, so this is that index: about 70 bytes a job, in memory.
+// An in-memory index of all unsent jobs, sorted within each stream, at about 70 bytes a job. BOINC's database
+// has no index by submitter, or by the other labels that a policy reads.
 #pragma once
 
 #include <absl/container/btree_map.h>
@@ -21,39 +21,39 @@ namespace fairfeed::boinc {
 
 inline Id id_of(job::JobId job) { return static_cast<Id>(job); }
 
-/// As a Source it touches no database, and hands over jobs that are only their ids.
+/// A Source that never touches the database. The launches that it returns carry only job ids and attempts.
 class Catalog : public feeder::Source {
  public:
   explicit Catalog(Router& router) : router_(router) {}
 
-  /// Takes in what the database says of a job. True if that is news.
+  /// Adds, moves or removes a job to match its row in the database. Returns true if the catalog changed.
   bool update(const Job& job);
 
-  /// Whether the job should be looked up.
+  /// Returns whether the job must be looked up, because it is unknown, has a new priority, or is targeted.
   [[nodiscard]] bool doubts(const IndexEntry& entry) const;
 
-  /// Empty unless it is unsent, and to be fed.
+  /// Returns the job's row, or nothing unless the job is unsent and eligible to be fed.
   [[nodiscard]] std::optional<feeder::Row> find(Id job) const;
 
-  /// Puts a job that was claimed back in its line, if it is still to be fed.
+  /// Returns a claimed job to its stream, if it is still eligible to be fed.
   void check_in(Id job);
 
-  /// The first jobs of a stream's line, even if it is hidden.
+  /// Returns the first `count` waiting jobs of a stream, even if the stream is hidden.
   [[nodiscard]] std::vector<feeder::Place> head_of(feeder::StreamId stream, std::size_t count) const;
 
-  /// A hidden stream's pages are empty.
+  /// Hides or reveals a stream. `page` returns no jobs for a hidden stream.
   void set_hidden(feeder::StreamId stream, bool hidden);
 
-  /// Null once the stream has no job left, in its line or out.
+  /// Returns the stream's route, or null if the stream has no waiting or claimed job left.
   [[nodiscard]] std::shared_ptr<const Route> route_of(feeder::StreamId stream) const;
 
-  /// The streams made since the last call.
+  /// Returns the streams that were created since the last call.
   std::vector<feeder::StreamId> take_opened() { return std::exchange(opened_, {}); }
 
-  /// What `news` will tell.
+  /// Returns the changes that the next call of `news` will report, without clearing them.
   [[nodiscard]] const std::map<feeder::StreamId, feeder::News>& untold() const { return news_; }
 
-  /// How many jobs have each priority.
+  /// Returns the number of jobs at each priority.
   [[nodiscard]] const std::map<std::int32_t, std::size_t>& levels() const { return levels_; }
   [[nodiscard]] const Apps& apps() const { return router_.apps(); }
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
@@ -67,7 +67,7 @@ class Catalog : public feeder::Source {
  private:
   struct Entry {
     std::int32_t priority = 0;
-    std::uint32_t stream = 0;  // 0 if it is not to be fed
+    std::uint32_t stream = 0;  // 0 if the job is not eligible to be fed
     std::int64_t sort = 0;
     core::Cost cost;
 
@@ -78,7 +78,7 @@ class Catalog : public feeder::Source {
     std::vector<std::string> keys;
     std::shared_ptr<const Route> route;
     absl::btree_set<feeder::Place> line;
-    std::size_t jobs = 0;  // in its line or out
+    std::size_t jobs = 0;  // counts both waiting and claimed jobs
     bool hidden = false;
   };
 

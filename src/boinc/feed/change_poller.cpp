@@ -9,11 +9,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// One step takes a few milliseconds, so that the array is not left to run dry.
+// These bounds keep a step to a few milliseconds, so that the array does not run empty meanwhile.
 constexpr std::size_t jobs_in_a_step = 2'000;
 constexpr std::size_t entries_in_a_step = 8'000;
 
-constexpr std::size_t top_levels = 4;  // probed in every round
+constexpr std::size_t top_levels = 4;  // this many of the highest priorities are checked in every round
 constexpr std::size_t levels_in_a_round = 32;
 constexpr std::size_t edge_width = 4;
 constexpr std::size_t first_chase = 64;
@@ -22,7 +22,7 @@ constexpr std::size_t most_chases = 256;
 }  // namespace
 
 void ChangePoller::survey(Survey depth) {
-  last_id_ = results_.last_id();  // a database that has crashed may give ids out again
+  last_id_ = results_.last_id();  // read again, because a database may reuse ids after a crash
   depth_ = surveyed_ ? std::max(depth_, depth) : depth;
   surveyed_ = above_all;
 }
@@ -60,7 +60,7 @@ void ChangePoller::go_on_surveying(IndexEntry from) {
   if (!surveyed_) next_round_ = {};
 }
 
-// An id is given out before its row is written, so a gap may be a row that is on its way.
+// An id is allocated before its row is written, so a gap in the ids is checked again a second later.
 void ChangePoller::find_new(core::Time now) {
   const std::vector<Job> jobs = results_.newer_than(last_id_, jobs_in_a_step);
   supply_.absorb(jobs);
@@ -75,7 +75,7 @@ void ChangePoller::find_new(core::Time now) {
   }
 }
 
-// What lies just above a known level is the bottom of the next one, known or not.
+// A level is one priority. Reading just above a known level finds the next level, even one that is new.
 void ChangePoller::probe_edges() {
   const auto& known = catalog_.levels();
   std::vector<std::int32_t> levels;
@@ -132,8 +132,7 @@ void ChangePoller::find_released() {
   }
 }
 
-// A row's time is that at which its statement began, in whole seconds, so the look goes a little further
-// back.
+// mod_time is the statement's start time in whole seconds, so the query looks back 2 seconds further.
 void ChangePoller::find_changed(core::Time now) {
   const auto since = std::chrono::ceil<std::chrono::seconds>(now - last_round_.value_or(now)) + 2s;
   const std::vector<IndexEntry> entries = results_.changed_within(since.count(), entries_in_a_step);
@@ -143,7 +142,7 @@ void ChangePoller::find_changed(core::Time now) {
   depth_ = Survey::of_index;
 }
 
-// True if any had changed.
+// Looks up the entries that may differ from the catalog, and updates it. Returns true if any had changed.
 bool ChangePoller::compare(std::span<const IndexEntry> entries) {
   std::vector<Id> ids;
   for (const IndexEntry& entry : entries) {

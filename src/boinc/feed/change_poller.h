@@ -1,5 +1,5 @@
-// Finds what has changed among the unsent jobs. BOINC's database tells nobody, so this polls, at a cost that
-// does not grow with the backlog or the users.
+// Finds changes among the unsent jobs. BOINC's database sends no notifications, so this class polls, at a
+// cost that does not grow with the number of jobs or users.
 #pragma once
 
 #include <cstdint>
@@ -15,9 +15,9 @@
 
 namespace fairfeed::boinc {
 
-/// A new job is found by its id. A boosted one has moved in the index by priority: to a level of its own, or
-/// a small one, which a look at the levels' edges finds, or into the middle of a large one, which a sweep
-/// finds.
+/// New jobs are found by their ids. A job whose priority changed has moved in the index by priority. If few
+/// jobs share its new priority, reading the entries at the boundaries between priorities finds it. Otherwise
+/// a slow sweep of the index does. With the optional index on mod_time, one query finds all changes.
 class ChangePoller {
  public:
   ChangePoller(Catalog& catalog, Supply& supply, Results& results, core::Duration period)
@@ -25,13 +25,13 @@ class ChangePoller {
 
   enum class Survey : std::uint8_t { of_index, of_jobs };
 
-  /// Goes through all the unsent jobs, as fast as `step` is called. These throw DatabaseError.
+  /// Starts a scan of all unsent jobs, which each `step` continues. Both calls throw DatabaseError.
   void survey(Survey depth);
   void step(core::Time now);
 
   [[nodiscard]] bool is_surveying() const { return surveyed_.has_value(); }
 
-  /// Whether the next step has work to do at once.
+  /// Returns whether `step` has more work to do immediately.
   [[nodiscard]] bool is_busy() const { return is_surveying() || more_new_ || !chases_.empty(); }
 
  private:
@@ -41,7 +41,7 @@ class ChangePoller {
     Id last;
   };
 
-  // Follows a run of changes along the index, in longer and longer steps.
+  // A Chase follows a run of changed entries along the index, doubling its length at each step.
   struct Chase {
     IndexEntry from;
     Transport way;
@@ -49,8 +49,8 @@ class ChangePoller {
   };
 
   struct Sweep {
-    std::size_t pace;   // entries a second
-    std::size_t reach;  // after which it starts again from the top
+    std::size_t pace;   // entries read in each round, which is at most once a second
+    std::size_t reach;  // entries read before the sweep restarts from the top
     IndexEntry at = above_all;
     std::size_t passed = 0;
   };
@@ -75,7 +75,7 @@ class ChangePoller {
   bool more_new_ = false;
   std::deque<Gap> gaps_;
   std::deque<Chase> chases_;
-  std::map<Id, Id> released_to_;  // by app
+  std::map<Id, Id> released_to_;  // for each app, the job id at which find_released resumes
   std::int32_t last_level_ = 0;
   Sweep top_{200, 4'000};
   Sweep whole_{400, SIZE_MAX};

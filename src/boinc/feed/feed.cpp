@@ -14,9 +14,9 @@ using namespace std::chrono_literals;
 
 constexpr core::Duration shortest_pause = 1ms;
 constexpr core::Duration longest_pause = 20ms;
-constexpr core::Duration longest_first_survey = 10s;  // after that it feeds from what it has found so far
+constexpr core::Duration longest_first_survey = 10s;  // then feeding starts with the jobs found so far
 
-// Whatever can be refused is refused before the segment is touched.
+// Validates the tables, so that any error comes before the segment is touched, and returns a blank header.
 HeaderImage checked_blank(const Project& project, const Layout& layout, Connection& database,
                           Results& results) {
   check_workunits(layout, results);
@@ -62,7 +62,8 @@ Feed::Feed(const Project& project, const Layout& layout, const Settings& setting
   log_(Level::normal, "Using {} job slots", project.slots);
 }
 
-// No scheduler says when it has taken a job, so the array is scanned about as often as a fifth of it empties.
+// Schedulers do not signal when they take a job, so the array is polled. The interval adapts so that about a
+// fifth of the slots empty between two scans.
 core::Time Feed::step(core::Time now) {
   now_ = now;
   const bool was_jammed = is_jammed();
@@ -93,7 +94,7 @@ std::map<Id, UserState> Feed::users() const {
   return all;
 }
 
-// True if there is more to do at once.
+// Returns true if there is more work to do immediately.
 bool Feed::work() {
   if (outage_) {
     results_.find_indexes_again();
@@ -131,7 +132,7 @@ void Feed::keep_tables() {
     reread_ = false;
   }
 
-  // Of several feeders that divide the jobs, one does this.
+  // When several feeders divide the jobs with --mod or --wmod, only the one with remainder 0 does this.
   const Selection& ours = settings_.selection;
   if (ours.results.remainder == 0 && ours.workunits.remainder == 0 && is_due(next_scales_, 10min)) {
     update_scales(database_, Tables::read(database_));
@@ -150,7 +151,8 @@ void Feed::keep_tables() {
   }
 }
 
-// A scheduler crashes on a job whose app is not in the table, so those leave first. False if one is held.
+// A scheduler crashes on a job whose app is not in the header, so such jobs are withdrawn before the header
+// is rewritten. Returns false, and keeps the old header, if a scheduler holds one of them.
 bool Feed::load_tables() {
   const Tables tables = Tables::read(database_);
   HeaderImage header{segment_.layout(), project_, tables, speeds_};
@@ -167,7 +169,7 @@ bool Feed::load_tables() {
   return true;
 }
 
-// A submitter who has just been given a quota must not start on the default.
+// An unknown submitter makes it reread the quotas at once, so that they do not start on the default share.
 void Feed::keep_quotas() {
   std::vector<std::shared_ptr<const Route>> routes;
   for (const feeder::StreamId stream : catalog_.take_opened()) {
@@ -189,7 +191,7 @@ void Feed::start_feeding() {
     if (!welcomed_.empty() && !welcomed_.contains(row.stream)) feeder_.value().set_paused({}, true);
     slot_quota_.claimed(id_of(row.place.job), *catalog_.route_of(row.stream));
   };
-  catalog_.news();  // the survey tells it all
+  catalog_.news();  // discarded, because the new feeder's survey finds every stream
   feeder_.emplace(policy::build(settings_.spec), supply_, array_, now_, feeder::Options{.on_claim = claimed});
   keep_quotas();
   newcomers_.clear();
@@ -198,7 +200,7 @@ void Feed::start_feeding() {
        poller_.is_surveying() ? " so far" : "");
 }
 
-// The job that makes way is refunded, so its stream gets the slot back.
+// Withdraws jobs that a waiting job of their own stream outranks. The refund gives that stream the slot back.
 void Feed::make_way_for_boosts() {
   std::map<feeder::StreamId, std::map<feeder::Place, std::size_t, std::greater<>>> worst_first;
   for (std::size_t slot = 0; slot < project_.slots && !catalog_.untold().empty(); ++slot) {
@@ -216,13 +218,14 @@ void Feed::make_way_for_boosts() {
   }
 }
 
-// No job can come in until one leaves: the array is full, or a limit holds back all that wait.
+// Returns whether no job can enter until one leaves: the array is full, or a gate blocks all waiting jobs.
 bool Feed::is_jammed() const {
   return feeder_ &&
          (array_.is_full() || (gated_ && feeder_->has_waiting() && array_.empty_count() < project_.slots));
 }
 
-// A slot that is only offered is given up after the pick, which is too late where its job holds a limit.
+// An offered slot is emptied only after the next pick. Under a gate, the job in that slot may be what blocks
+// the pick, so after a new stall the excess jobs are withdrawn first.
 void Feed::fill() {
   if (array_.is_full() || gated_) make_way_for_boosts();
   Slots over = slot_quota_.cap();
@@ -231,7 +234,7 @@ void Feed::fill() {
   }
   const std::size_t wanted = std::min(array_.empty_count(), Array::most_in_a_turn);
 
-  // Nobody else can use the room, so those who are held back may have it.
+  // If slots stay empty, nobody else needs them, so stalled nodes and purged jobs may have them.
   if (turn(std::move(over)) < wanted) {
     const bool woken = !feeder_.value().has_waiting() && supply_.wake(core::Time::max());
     if (slot_quota_.lift() || woken) turn({});
@@ -246,8 +249,8 @@ void Feed::fill() {
   }
 }
 
-// The policy decides whether newcomers are owed slots, but they need not wait for those to empty. It ends
-// with the first pick of anyone else.
+// Offers occupied slots to new streams, so that they need not wait for slots to empty. The policy still
+// decides whose turn it is, and the first pick from any other stream ends the offer.
 void Feed::welcome() {
   welcomed_ = std::exchange(newcomers_, {});
   std::size_t waiting = 0;
@@ -257,7 +260,7 @@ void Feed::welcome() {
   feeder_.value().set_paused({}, false);
 }
 
-// At the shallowest depth at which some node has no slot.
+// Places probes (see slot_quota.h) at the shallowest depth of the tree where a node with jobs has no slot.
 void Feed::probe() {
   bool any = false;
   for (std::size_t depth = 1; !any; ++depth) {

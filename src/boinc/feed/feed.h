@@ -1,4 +1,4 @@
-// The feed loop on a BOINC project: what to do, and when.
+// The feed loop for a BOINC project. It connects the other parts, and decides when each of them runs.
 #pragma once
 
 #include <cstdint>
@@ -17,10 +17,10 @@
 namespace fairfeed::boinc {
 
 struct Settings {
-  policy::Spec spec;  ///< from adapt_policy
+  policy::Spec spec;  ///< as returned by adapt_policy
   Selection selection;
   std::optional<core::Duration> purge_after;
-  core::Duration look_every = std::chrono::milliseconds{250};  ///< for new jobs
+  core::Duration look_every = std::chrono::milliseconds{250};  ///< how often to poll for new jobs
 };
 
 struct UserState {
@@ -29,19 +29,20 @@ struct UserState {
   std::int64_t sent = 0;
 };
 
-/// Throws text::InputError unless a slot can be filled from the database's workunits.
+/// Throws text::InputError unless the workunit table has a column for every member of the struct WORKUNIT.
 void check_workunits(const Layout& layout, Results& results);
 
-/// It never sleeps and reads no clock. Its owner calls `step` again at the time that `step` returns.
+/// A Feed never sleeps or reads a clock. Its owner calls `step` again at the time that `step` returns.
 class Feed {
  public:
-  /// Makes the segment. Throws text::InputError, DatabaseError or std::system_error. All must outlive it.
+  /// Creates the segment. Throws text::InputError, DatabaseError or std::system_error. The arguments that are
+  /// passed by reference must outlive the Feed.
   Feed(const Project& project, const Layout& layout, const Settings& settings, Log& log, core::Time now);
 
-  /// Outlasts a failure of the database.
+  /// Does the work that is due, and returns when to call again. A database error is logged and retried later.
   core::Time step(core::Time now);
 
-  /// Reads the tables again, and every unsent job.
+  /// Makes the next step start reloading the tables and all unsent jobs.
   void reread() { reread_ = true; }
 
   [[nodiscard]] bool is_ready() const { return feeder_.has_value(); }
@@ -49,10 +50,10 @@ class Feed {
   [[nodiscard]] const Segment& segment() const { return segment_; }
   [[nodiscard]] const Occupants& occupants() const { return array_.occupants(); }
 
-  /// Those with a quota, a slot or a job sent.
+  /// Returns the users who have a quota, hold a slot, or have had a job sent.
   [[nodiscard]] std::map<Id, UserState> users() const;
 
-  /// Why it is not feeding; empty if it is.
+  /// Returns the reason why no jobs are being fed, or an empty string if they are.
   [[nodiscard]] std::string_view unreadiness() const {
     if (!has_database()) return "waiting for the database";
     return is_ready() ? "" : "reading the backlog";
@@ -88,7 +89,7 @@ class Feed {
   Array array_;
   SlotQuota slot_quota_;
   Quotas quotas_;
-  std::optional<feeder::Feeder> feeder_;  // from the end of the first survey
+  std::optional<feeder::Feeder> feeder_;  // created once the initial scan of the jobs ends or times out
 
   core::Time now_;
   core::Time started_;
@@ -102,7 +103,7 @@ class Feed {
   std::string bad_tables_;
   bool reread_ = false;
   std::size_t picks_ = 0;
-  std::set<feeder::StreamId> newcomers_;  // that have had no job picked yet
+  std::set<feeder::StreamId> newcomers_;  // new streams that have not had a job picked yet
   std::set<feeder::StreamId> welcomed_;
 };
 

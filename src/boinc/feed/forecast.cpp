@@ -56,7 +56,7 @@ std::map<Id, UserForecast> forecast(Connection& database, Results& results, cons
     if (const auto route = catalog.route_of(stream)) quotas.add(*route);
   }
 
-  // A turn with no pick is a wait for a rate's next token.
+  // A turn that picks nothing is waiting for a rate limit, so the clock jumps to the next timer.
   for (std::int64_t turns = 0; std::ssize(hosts.taken) < count && !feeder.drained() && turns < 4 * count;
        ++turns) {
     const std::size_t before = hosts.taken.size();

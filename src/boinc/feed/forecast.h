@@ -1,4 +1,4 @@
-// Who would get the next jobs, worked out by the feeder itself with no segment and no write.
+// Predicts who would get the next jobs, by running the real feeder without a segment or any database write.
 #pragma once
 
 #include <cstdint>
@@ -12,11 +12,11 @@ namespace fairfeed::boinc {
 struct UserForecast {
   std::optional<double> share;
   std::int64_t unsent = 0;
-  std::int64_t skipped = 0;  ///< of those: cancelled, not selected, or of an unknown app
+  std::int64_t skipped = 0;  ///< unsent jobs that are cancelled, not selected, or of an unknown app
   std::int64_t next = 0;
 };
 
-/// Of the next `count` jobs, if hosts took whatever they were offered. Throws DatabaseError.
+/// Divides the next `count` jobs among the users, assuming that hosts take every job. Throws DatabaseError.
 std::map<Id, UserForecast> forecast(Connection& database, Results& results, const Settings& settings,
                                     const Apps& apps, std::int64_t count, Log& log);
 

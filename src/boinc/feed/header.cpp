@@ -76,7 +76,7 @@ HeaderImage::HeaderImage(const Layout& layout, const Project& project, const Tab
   hosts["host_fpops_95_percentile"].set_real(speeds.high);
 }
 
-// If rows move, schedulers that start meanwhile are told to wait.
+// If rows move, the segment is marked as not ready during the write, so that new schedulers wait.
 void HeaderImage::write(const Segment& segment, const HeaderImage& before) const {
   const bool pause = ids_ != before.ids_ && segment.header()["ready"].whole() != 0;
   if (pause) segment.set_ready(false);
@@ -148,7 +148,7 @@ void HeaderImage::add_versions(const Tables& tables) {
     const Record& version = records[index];
     version["deprecated"].set(tables.versions[index].superseded ? 1 : 0);
 
-    // The scheduler counts a client's version as MMmmrr, and old rows hold MMmm.
+    // The scheduler encodes a client version as MMmmrr (major, minor, release), but old rows hold MMmm.
     for (const char* bound : {"min_core_version", "max_core_version"}) {
       if (version[bound].whole() < 10'000) version[bound].set(version[bound].whole() * 100);
     }

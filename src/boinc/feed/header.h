@@ -1,4 +1,4 @@
-// The segment's header as the tables make it, built apart so that a mistake never reaches a scheduler.
+// Builds the segment's header from the tables in private memory, so that schedulers never see an invalid one.
 #pragma once
 
 #include <cstddef>
@@ -14,13 +14,13 @@ namespace fairfeed::boinc {
 
 class HeaderImage {
  public:
-  /// All zeros, as a new segment's tables are.
+  /// Creates an image of all zeros, which matches the tables of a new segment.
   explicit HeaderImage(const Layout& layout);
 
   /// Throws text::InputError if the tables do not fit, or do not suit the project's configuration.
   HeaderImage(const Layout& layout, const Project& project, const Tables& tables, const HostSpeeds& speeds);
 
-  /// Writes only what differs from the image before, since the schedulers read on, and write a little too.
+  /// Copies only the bytes that differ from `before`, because running schedulers also write to the header.
   void write(const Segment& segment, const HeaderImage& before) const;
 
  private:
@@ -36,7 +36,7 @@ class HeaderImage {
   void add_versions(const Tables& tables);
 
   const Layout* layout_;
-  std::unique_ptr<std::byte, Free> bytes_;  // 26 MB, nearly all of it never touched
+  std::unique_ptr<std::byte, Free> bytes_;  // about 26 MB, of which few pages are ever touched
   std::vector<Id> ids_;
 };
 

@@ -20,7 +20,7 @@ struct Occupant {
   core::Time since;
 };
 
-/// By slot.
+/// The job in each slot, indexed by slot number.
 using Occupants = std::vector<std::optional<Occupant>>;
 using Slots = std::vector<std::size_t>;
 

@@ -6,7 +6,7 @@
 
 namespace fairfeed::boinc {
 
-// Some projects write quotas in FLOPS. Only their ratios count, so those past the largest share are scaled.
+// Some projects give quotas in FLOPS. Only ratios matter, so all are scaled down if one exceeds max_share.
 void Quotas::update(const std::map<Id, double>& quotas) {
   users_.clear();
   double largest = limits::max_share;

@@ -1,4 +1,4 @@
-// The shares that the database gives: each submitter's quota, and each app's weight.
+// Sets shares from the database: each submitter's quota, and each app's weight.
 #pragma once
 
 #include <functional>
@@ -12,29 +12,29 @@
 
 namespace fairfeed::boinc {
 
-/// A quota of zero or less counts as 1, as it does for feeder_user.
+/// Returns the share for a quota. A quota of zero or less counts as 1, as it does in BOINC's feeder_user.
 inline double share_for(double quota) { return quota > 0 ? quota : 1; }
 
-/// They go to each node that shares by user or by app, but for the keys that its own `shares` name.
+/// Sets the shares under each node that shares by user or app, except for keys in the node's own `shares`.
 class Quotas {
  public:
   using SetShare = std::function<void(const Path&, core::Share)>;
 
   Quotas(const Router& router, SetShare set_share) : router_(router), set_share_(std::move(set_share)) {}
 
-  /// Also takes in the router's apps as they are now.
+  /// Applies new quotas, and the current weights of the router's apps.
   void update(const std::map<Id, double>& quotas);
 
-  /// Before the first job of a stream is put in the tree.
+  /// Sets the shares of the nodes on `route`. Call it before the stream's first job enters the tree.
   void add(const Route& route);
 
-  /// Whether a user on the route had no quota at the last update.
+  /// Returns whether the route has a user who is new, and had no quota at the last `update`.
   [[nodiscard]] bool lacks(const Route& route) const;
 
-  /// As written in the policy or the database, at the first node that gives users shares; empty if none does.
+  /// Returns the user's unscaled share at the first node that gives users shares, or nothing if no node does.
   [[nodiscard]] std::optional<double> share_of(Id user) const;
 
-  /// Those who have a quota.
+  /// Returns the users who have a quota.
   [[nodiscard]] std::vector<Id> users() const;
 
  private:

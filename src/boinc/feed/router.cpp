@@ -15,8 +15,8 @@ namespace {
 
 constexpr std::array<std::string_view, 5> job_labels{"user", "app", "batch", "priority", "flops"};
 
-// A job's FLOPs can be far over the largest cost, so it is charged in billions. No policy can write this
-// name.
+// A job's FLOPs can far exceed the largest cost, so jobs are charged in billions of FLOPs, under a label that
+// no policy file can name.
 constexpr std::string_view charged_flops = "GFLOP";
 
 constexpr std::size_t most_causes_told = 100;
@@ -107,7 +107,7 @@ std::int64_t Router::rank_of(std::int32_t priority) const {
   return selection_.order == JobOrder::priority_ascending ? -std::int64_t{priority} : 0;
 }
 
-// Of the job just classified.
+// `job` must be the job that was last passed to `classify`.
 std::int64_t Router::sort_of(const Job& job) const {
   if (last_ && last_is_sorted_) return last_->sort;
   if (selection_.order == JobOrder::random_column) return job.random;

@@ -1,4 +1,4 @@
-// From a BOINC job to its stream and its place in it, under a policy and the stock feeder's flags.
+// Maps a BOINC job to its stream and its position there, given the policy and the stock feeder's flags.
 #pragma once
 
 #include <cstdint>
@@ -38,20 +38,20 @@ struct Selection {
 using policy::Step;
 using Route = std::vector<Step>;
 
-/// Throws text::InputError if the policy reads what a BOINC job does not have.
+/// Returns the policy adjusted for BOINC. Throws text::InputError if it uses something that BOINC jobs lack.
 policy::Spec adapt_policy(policy::Spec spec, const std::string& name);
 
 class Router {
  public:
-  /// `spec` is from adapt_policy, and must outlive it.
+  /// `spec` must come from adapt_policy, and must outlive the Router.
   Router(const policy::Spec& spec, Selection selection, Log& log);
 
-  /// True if some job may now belong elsewhere.
+  /// Replaces the list of apps. Returns true if jobs may now be classified differently.
   bool set_apps(Apps apps);
   [[nodiscard]] const Apps& apps() const { return apps_; }
   [[nodiscard]] const policy::Spec& spec() const { return spec_; }
 
-  /// Null if the job is not to be fed. It lasts until the next call.
+  /// Returns the job's keys and cost, valid until the next call, or null if the job is not to be fed.
   const policy::Classified* classify(const Job& job);
 
   [[nodiscard]] std::int64_t rank_of(std::int32_t priority) const;
@@ -76,10 +76,10 @@ class Router {
   std::set<Id> weightless_;
   std::set<std::string> told_;
 
-  // Neighbours are nearly always alike.
+  // The last classification is cached, because consecutive jobs nearly always have the same labels.
   std::optional<std::tuple<Id, Id, Id, std::int32_t, double>> last_labels_;
   std::optional<policy::Classified> last_;
-  bool last_is_sorted_ = false;  // its leaf is ordered_by
+  bool last_is_sorted_ = false;  // the last job's leaf has the order ordered_by
 };
 
 }  // namespace fairfeed::boinc

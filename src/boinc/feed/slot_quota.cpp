@@ -41,7 +41,7 @@ void SlotQuota::see(std::span<const Occupant> taken, bool was_jammed, core::Time
         std::ranges::all_of(taken, [&](const Occupant& one) { return probes_.contains(one.job.id); });
     if (only_probes && 2 * (now - last_probed_) <= last_probed_ - last_moved_) stall(taken);
 
-    // It can only grow fourfold at once, so that one long outage does not make it too patient.
+    // The estimate grows at most fourfold at a time, so that one long outage does not delay later probes.
     lull_ = std::max(std::min(now - std::max(last_moved_, last_probed_), patience()), lull_ - lull_ / 16);
   }
   for (const Occupant& one : taken) {
@@ -92,14 +92,14 @@ Slots SlotQuota::spare(std::size_t count) const {
   return slots;
 }
 
-// With more nodes than slots there is always another to try, so the rounds slow down while none is taken.
+// With more nodes than slots there is always another to probe, so the rounds back off while no job is taken.
 bool SlotQuota::wants_probes() const {
   const core::Duration wait =
       std::min(patience() * (1 << std::min(rounds_, 8)), std::max(patience(), slowest_rounds));
   return now_ >= std::max(last_moved_, last_tried_) + wait;
 }
 
-// Those who were there first keep half of the array. Past that, new probes replace old ones.
+// The jobs that are not probes keep half of the array. Beyond that, new probes replace old ones.
 std::optional<Slots> SlotQuota::begin_probes(std::size_t depth) {
   std::set<Path> holders;
   for (const Path& path : had_slots_) {
@@ -202,8 +202,8 @@ std::set<Path> SlotQuota::all_stalled() const {
   return paths;
 }
 
-// Each group's last job comes before any group's last but one. Among equals, the longest in the array is
-// first. An occupant with no group is left out.
+// Returns slots in eviction order: each time the lowest-ranked job of the group that has the most left, and
+// on a tie the job that has been in the array longest. Jobs for which `group_of` is null are left out.
 Slots SlotQuota::most_crowded_first(const GroupOf& group_of) const {
   std::map<Path, std::vector<std::tuple<std::int64_t, Id, core::Time, std::size_t>>> groups;
   for (std::size_t slot = 0; slot < occupants_.size(); ++slot) {

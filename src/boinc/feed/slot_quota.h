@@ -1,10 +1,11 @@
-// Keeps jobs that no host takes from silting up the array.
+// Prevents jobs that no host will take from filling the array.
 //
-// That jobs are passed over shows nothing: a scheduler prefers higher priorities, and is made to be fair only
-// by being left with no others. That a full array stands still shows nothing either, as no host may be
-// asking. So when it stands still for much longer than is usual, each node that has no slot is given one: a
-// *probe*. If a probe is soon taken, and nothing else is, hosts were asking, and the nodes that held the
-// slots are *stalled*. While others wait, the stalled share half of the array. In time they are tried again.
+// A job that stays in its slot proves nothing, because schedulers prefer higher priorities. A full array from
+// which nothing is taken proves nothing either, because no host may be asking. So when the array has been
+// idle for much longer than usual, each node that has no slot gets one job into it, called a *probe*. If a
+// probe is soon taken and no other job is, then hosts were asking, and the nodes that held the slots are
+// *stalled*. While others wait, the stalled nodes together get at most half of the array. A stall expires
+// after a while.
 #pragma once
 
 #include <cstddef>
@@ -25,36 +26,36 @@ class SlotQuota {
 
   SlotQuota(const Occupants& occupants, SetPaused set_paused, Log& log, core::Time now);
 
-  /// After each scan of the array. `was_jammed` is as of the turn before.
+  /// Records the jobs that a scan found taken. `was_jammed` says whether no job could enter before that scan.
   void see(std::span<const Occupant> taken, bool was_jammed, core::Time now);
 
-  /// After each pick.
+  /// Records a pick, and pauses the nodes that may not have another slot as a result.
   void claimed(Id job, const Route& route);
 
-  /// Pauses the stalled if they have their half, and returns the slots that they hold over it.
+  /// Pauses the stalled nodes if they hold their half of the array, and returns their slots beyond that half.
   Slots cap();
 
-  /// Until the next `cap`. False if nothing was paused.
+  /// Resumes the nodes that this class paused, until the next `cap`. Returns false if there were none.
   bool lift();
 
-  /// Whether nothing has been taken for the shortest time that counts as standing still.
+  /// Returns whether the array has been jammed for at least 250 ms with no job taken.
   [[nodiscard]] bool is_still() const;
 
-  /// The slots that can best be spared: those of the streams that hold most.
+  /// Returns up to `count` slots to evict, at most half of the array, from the leaves that hold the most.
   [[nodiscard]] Slots spare(std::size_t count) const;
 
   [[nodiscard]] bool wants_probes() const;
   void probe_sooner() { rounds_ = 0; }
 
-  /// Pauses the nodes of that depth that have a slot, or have just lost their last, and returns slots for the
-  /// others. Empty if no node is that deep. Call `end_probes` when one depth has had a taker, or none has.
+  /// Pauses the nodes at `depth` that hold a slot or have just lost their last, and returns slots to evict
+  /// for probes. Returns nothing if no node is that deep. Call `end_probes` once, after the last depth tried.
   std::optional<Slots> begin_probes(std::size_t depth);
   void end_probes(bool any);
 
-  /// The last job of each node of that depth that has several.
+  /// Returns the slot of the lowest-ranked job of each node at `depth` that holds more than one slot.
   [[nodiscard]] Slots one_of_each(std::size_t depth) const;
 
-  /// Whether a node has been found stalled since the last call.
+  /// Returns whether a node has become stalled since the last call.
   bool take_fresh_stall() { return std::exchange(fresh_stall_, false); }
 
  private:
@@ -80,19 +81,19 @@ class SlotQuota {
 
   core::Time now_;
   core::Time last_moved_;
-  core::Time last_tried_;   // to place probes
-  core::Time last_probed_;  // and some were placed
-  core::Duration lull_{};   // the longest that hosts have lately left a full array alone
-  int rounds_ = 0;          // of probes, since it last moved
+  core::Time last_tried_;   // the last attempt to place probes
+  core::Time last_probed_;  // the last attempt that placed some
+  core::Duration lull_{};   // the longest recent time for which no job was taken
+  int rounds_ = 0;          // rounds of probes since the array last moved
 
   std::size_t probing_depth_ = 0;
   std::set<Id> probes_;
-  std::set<Path> had_slots_;  // since it last moved
+  std::set<Path> had_slots_;  // nodes that have held a slot since the array last moved
 
   std::map<Path, Stall> stalls_;
   bool fresh_stall_ = false;
   std::size_t stalled_part_ = 0;  // half of the slots that were in use at the last stall
-  std::size_t allowance_ = 0;     // of slots that the stalled may still take
+  std::size_t allowance_ = 0;     // how many more slots the stalled nodes may take
 };
 
 }  // namespace fairfeed::boinc

@@ -28,9 +28,9 @@ void Supply::check() {
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-// A dead claim is refunded, so a user with a million cancelled jobs would win every pick until they were
-// gone. So the stream is hidden until a live job turns up. A look is longer than any page, and leaves that
-// empty.
+// The claim of an obsolete job is refunded, so a user with a million cancelled jobs would win every pick
+// until they were gone. Such a stream is therefore hidden until a live job turns up. Each check covers more
+// jobs than the feeder's page holds, so a hidden stream has no jobs left in the tree.
 bool Supply::review() {
   constexpr std::size_t look = 2 * limits::max_page + 32;
   for (int looks = 0; looks < 4 && !suspects_.empty(); ++looks) {
@@ -74,7 +74,7 @@ std::vector<job::Launch> Supply::commit(const feeder::Changes& changes) {
   return launches;
 }
 
-// They are not fed either way, and are met again, so a row that is locked must not hold up the rest.
+// A failure, such as a locked row, is only logged: the jobs are not fed anyway, and polling finds them again.
 void Supply::retire(std::span<const Id> jobs) {
   try {
     results_.retire(jobs);

@@ -1,4 +1,4 @@
-// The feeder's Source: the catalog, with each claim checked against the database.
+// The feeder's Source. It serves jobs from the Catalog, and checks each claimed job against the database.
 #pragma once
 
 #include <exception>
@@ -16,7 +16,7 @@
 
 namespace fairfeed::boinc {
 
-/// A job that was unsent a moment ago, with its workunit.
+/// A claimed job that the database has just shown to be unsent, with its workunit's row.
 struct Fetched {
   const Job& job;
   Rows::Row row;
@@ -25,31 +25,31 @@ struct Fetched {
   std::shared_ptr<const Route> route;
 };
 
-/// No failure of the database passes through the feeder: the claims are then not `fetched`, and `check`
-/// throws.
+/// Database errors never propagate through the feeder. If one occurs during `commit`, `fetched` returns
+/// nothing for that commit's claims, and the next `check` throws the error.
 class Supply : public feeder::Source {
  public:
   Supply(Catalog& catalog, Results& results, Log& log) : catalog_(catalog), results_(results), log_(log) {}
 
-  /// Retires those that are cancelled, and brings the catalog up to date. Returns how many were news to it.
+  /// Retires the cancelled jobs, and updates the catalog. Returns how many of the jobs changed the catalog.
   std::size_t absorb(std::span<const Job> jobs);
 
-  /// After a failure to retire, it does not try again until this is called.
+  /// Lets `absorb` retire jobs again. It stops trying after an attempt fails.
   void resume_retiring() { may_retire_ = true; }
 
-  /// One of the claims of the last commit, unless it has turned out to be sent, cancelled or gone.
+  /// Returns a job that the last commit claimed, or nothing if it proved to be sent, cancelled or deleted.
   [[nodiscard]] std::optional<Fetched> fetched(Id job) const;
 
-  /// Throws what a commit has caught since the last call.
+  /// Rethrows the DatabaseError that `commit` has caught since the last call, if any.
   void check();
 
-  /// Looks ahead in a few streams whose claims were dead. True if there is more to do.
+  /// Rechecks the first jobs of a few streams where a claimed job was obsolete. Returns true if more remain.
   bool review();
 
-  /// The job, once it is reported, stays out of its line until then.
+  /// Keeps the job out of its stream from when its outcome is committed until the time `until`.
   void rest(Id job, core::Time until) { to_rest_[job] = until; }
 
-  /// Ends the rests that are over at that time. True if there were any.
+  /// Releases the jobs that `rest` held back until `now` or earlier. Returns true if there were any.
   bool wake(core::Time now);
 
   std::vector<feeder::News> survey() override { return catalog_.survey(); }
