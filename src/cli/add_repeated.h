@@ -7,7 +7,7 @@
 
 namespace fairfeed::cli {
 
-/// A flag that takes one value, and may be given many times.
+/// Adds a flag that takes one value and may be repeated.
 inline CLI::Option* add_repeated(CLI::App& command, const std::string& name, const std::string& type,
                                  std::vector<std::string>& values, const std::string& help) {
   return command.add_option(name, values, help)->type_name(type)->allow_extra_args(false);

@@ -85,14 +85,14 @@ std::vector<std::string> Bars::frame(std::size_t rows, std::size_t columns) cons
   return lines;
 }
 
-// Under a limit or a rate, it is those that have been busy so far that count.
+// A limit or a rate can leave workers idle, so then the mean number of busy workers so far is used.
 double Bars::busy_workers() const {
   const auto all = static_cast<double>(options_.workers);
   if (!options_.policy.spec.depends_on_timing() || worked_.count() == 0) return all;
   return std::min(all, std::chrono::duration<double>{worked_} / (last_end_ - start_));
 }
 
-// When not all fit, those who have finished make way.
+// If there is no room for every user, those whose jobs have all finished are left out first.
 std::vector<std::size_t> Bars::users_shown(std::size_t most) const {
   std::vector<std::size_t> shown;
   for (const bool finished : {false, true}) {

@@ -1,4 +1,4 @@
-// The live bars on a terminal, one for each user.
+// The progress bars that `fairfeed run` draws on a terminal, one for each user.
 #pragma once
 
 #include <filesystem>
@@ -14,11 +14,11 @@
 
 namespace fairfeed::cli {
 
-/// The cursor rests at the top of the bars, so a worker has only to erase below it before it writes a job's
-/// output, and the next frame appears under that.
+/// Between frames the cursor stays at the top of the bars. A worker erases from there down before it writes a
+/// job's output, and the next frame is drawn below that output.
 class Bars {
  public:
-  /// True on a terminal that nothing but fairfeed is writing to.
+  /// Returns true if standard error is a terminal, unless jobs' output is piped to another program.
   static bool wanted(const RunOptions& options);
 
   Bars(const RunOptions& options, const std::filesystem::path& queue, std::vector<store::UserTally> users);
@@ -30,7 +30,7 @@ class Bars {
 
   void count(const job::Event& event);
 
-  /// Draws a frame if one is due, and returns when the next is. It never waits for a worker.
+  /// Draws a frame if one is due and no worker is writing. Returns when the next frame is due.
   os::Clock::time_point draw();
 
  private:
@@ -45,7 +45,7 @@ class Bars {
   os::Clock::time_point next_frame_;
   os::Clock::time_point start_ = os::Clock::now();
   os::Clock::time_point last_end_;
-  core::Duration worked_{};  // in this run
+  core::Duration worked_{};  // the total run time of the attempts that have ended in this run
 };
 
 }  // namespace fairfeed::cli

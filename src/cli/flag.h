@@ -1,4 +1,4 @@
-// Checks on the value of a flag. Each throws text::InputError, which names the flag and the value.
+// Parsers for the values of flags. Each throws a text::InputError that names the flag and the value.
 #pragma once
 
 #include <chrono>
@@ -13,7 +13,7 @@ using text::refuse_flag;
 
 std::int64_t whole_flag(std::string_view flag, std::string_view value, std::int64_t least, std::int64_t most);
 
-/// Seconds, or with units, up to a hundred years.
+/// Parses a number of seconds, or a duration with units such as 30m, of at most a hundred years.
 std::chrono::microseconds duration_flag(std::string_view flag, std::string_view value);
 
 }  // namespace fairfeed::cli

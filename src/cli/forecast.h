@@ -1,4 +1,4 @@
-// When each user's last job should end, if the users go on sharing the workers as their shares say.
+// Estimates when each user's last job will end, if the workers continue to be divided by share.
 #pragma once
 
 #include <cstddef>
@@ -11,21 +11,20 @@
 
 namespace fairfeed::cli {
 
-/// A user finishes when usage has risen by their `level`: what their jobs left will be charged, over their
-/// share. By then every other user has done the same amount per share, or all that they had. The time for
-/// that work, at each user's mean run time so far, is the forecast. So a light user's is short even in a long
-/// run.
+/// A user finishes when their usage has risen by their `level`: the cost of their remaining jobs divided by
+/// their share. By then, every other user's usage has risen as much, or they have run out of jobs. The
+/// forecast is the time that all this work takes, at each user's mean run time so far.
 class Forecast {
  public:
   Forecast(std::span<const store::UserTally> users, const FairShareOptions& sharing, double workers);
 
-  /// Nothing until some job has ended.
+  /// Returns the time until the last job of the user at that index ends, or nothing if no job has ended yet.
   [[nodiscard]] std::optional<core::Duration> time_left(std::size_t user) const;
 
  private:
   struct Load {
     double jobs;
-    double each;  // microseconds
+    double each;  // the mean run time of a job, in microseconds
     double level;
   };
 

@@ -21,7 +21,7 @@ namespace {
                                      std::generic_category().message(errno)));
 }
 
-// Without O_NONBLOCK, opening a named pipe would wait where Ctrl-C cannot reach.
+// Without O_NONBLOCK, opening a named pipe would block, and Ctrl-C could not interrupt it.
 os::Descriptor open_input(const std::string& path) {
   const int fd = path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                              : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);

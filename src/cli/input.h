@@ -9,16 +9,16 @@
 
 namespace fairfeed::cli {
 
-/// Both throw text::InputError if it cannot be read.
+/// The constructor and `read` throw text::InputError if the file cannot be read.
 class Input {
  public:
-  /// "-" is standard input. If there are `signals`, one of them ends a wait with Interrupted.
+  /// Opens `path`, or standard input for "-". With `signals`, a signal makes `read` throw Interrupted.
   Input(const std::string& path, os::Signals* signals);
 
-  /// Fills the start of the buffer and returns the count; zero at the end.
+  /// Reads into `buffer`, and returns the number of bytes read, which is zero at the end of the file.
   std::size_t read(std::span<char> buffer);
 
-  /// For messages.
+  /// Returns the name to use in messages: the path, or "<stdin>".
   [[nodiscard]] const std::string& name() const { return name_; }
 
  private:

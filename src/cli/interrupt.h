@@ -9,14 +9,14 @@
 
 namespace fairfeed::cli {
 
-/// SIGCHLD is watched too, for a command that has workers.
+/// Starts watching the signals that end a command, and also SIGCHLD for commands that have workers.
 inline os::Signals watch_signals() {
   std::vector<int> watched{SIGCHLD, SIGINT, SIGTERM};
-  if (!os::is_ignored(SIGHUP)) watched.push_back(SIGHUP);  // under nohup it carries on
+  if (!os::is_ignored(SIGHUP)) watched.push_back(SIGHUP);  // a command under nohup keeps running
   return os::Signals{watched};
 }
 
-/// Throws Interrupted if one has come. It never waits.
+/// Takes one pending signal, without blocking, and throws Interrupted unless there is none or it is SIGCHLD.
 inline void heed(os::Signals& signals) {
   if (const int signal = signals.take().value_or(SIGCHLD); signal != SIGCHLD) throw Interrupted{signal};
 }

@@ -12,13 +12,13 @@ namespace fairfeed::cli {
 
 // Each of these throws text::InputError.
 
-/// Reads flags like NAME=VALUE.
+/// Parses flag values of the form NAME=VALUE.
 std::map<std::string, std::string> pairs_in(std::string_view flag, const std::vector<std::string>& pairs);
-/// Reads `--has`, and checks that this process can see that many devices. `usual` has the defaults.
+/// Parses `--has` over the defaults in `usual`, and checks that this process can see that many devices.
 Resources parse_has(const std::vector<std::string>& flags, const Resources& usual = {});
-/// This machine's cpus and memory.
+/// Returns the CPUs and memory that this process may use.
 Resources usual_resources();
-/// Reads `-j`, which by default is one for each core.
+/// Parses `-j`. The default is one worker for each core.
 std::size_t parse_workers(const std::optional<std::string>& flag, std::int64_t least);
 
 }  // namespace fairfeed::cli

@@ -9,7 +9,7 @@
 
 namespace fairfeed::cli {
 
-/// Standard output, in large writes. Throws std::system_error if one fails.
+/// Buffers writes to standard output. Throws std::system_error if a write fails.
 class BufferedOutput {
  public:
   void write(std::string_view text);
@@ -19,10 +19,10 @@ class BufferedOutput {
   std::string pending_;
 };
 
-/// A file that a flag names. It appears whole or not at all, unless it is a device or a pipe.
+/// An output file that a flag names. Unless it is a device or a pipe, `commit` replaces it atomically.
 class OutputFile {
  public:
-  /// Throws text::InputError if it cannot be made.
+  /// Throws text::InputError if the file cannot be created.
   OutputFile(std::string_view flag, const std::string& path);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
@@ -34,7 +34,7 @@ class OutputFile {
 
  private:
   std::filesystem::path path_;
-  std::filesystem::path draft_;  // empty once committed, and for a device or a pipe
+  std::filesystem::path draft_;  // the temporary file; empty after `commit`, and for a device or a pipe
   os::Descriptor file_;
 };
 

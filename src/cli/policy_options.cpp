@@ -27,7 +27,7 @@ namespace {
 
 using policy::NodeSpec;
 
-// NAME=N. `read` throws std::invalid_argument with a phrase about the number.
+// Parses NAME=N. If the number is invalid, `read` throws std::invalid_argument with a phrase that says why.
 template <class Read>
 std::pair<std::string, double> pair_in(std::string_view flag, std::string_view value, std::string_view form,
                                        Read read) {
@@ -55,8 +55,8 @@ std::vector<NodeSpec*> nodes_for(policy::Spec& spec, const std::function<bool(co
   return nodes;
 }
 
-// A policy that gives a demand has said what jobs need of the resources that it limits, if only by leaving
-// one out.
+// By default a job needs 1 of each resource in --limit. But if the policy sets `demand` and already knows the
+// resource, leaving it out of `demand` was deliberate, so no default is added.
 void add_limits(policy::Spec& spec, const Resources& capacity) {
   const std::set<std::string> known = spec.resources();
   const bool has_demand = !spec.demand.empty();

@@ -24,7 +24,7 @@ struct PolicyText {
   std::string text;
 };
 
-// These throw text::InputError. A policy is one that is built in, or else a file.
+// These throw text::InputError. `name` is the name of a built-in policy, or else the path of a file.
 PolicyText load_policy_text(const std::string& name);
 policy::Spec load_policy(const std::string& name);
 std::map<std::string, double> parse_shares(const std::vector<std::string>& flags);
@@ -34,14 +34,14 @@ bool gives_users_shares(const policy::Spec& spec);
 bool has_fair_share(const policy::Spec& spec);
 
 struct PolicyOptions {
-  /// Throws text::InputError, as for a flag that does not suit the policy.
+  /// Applies the flags to `base`. Throws text::InputError if a flag is invalid or does not suit the policy.
   PolicyOptions(policy::Spec base, const PolicyFlags& flags);
 
-  /// That of the first node that gives users shares; equal shares if none does.
+  /// Returns the options of the first node that gives users shares, or equal shares if no node does.
   [[nodiscard]] const FairShareOptions& user_sharing() const;
 
   policy::Spec spec;
-  std::map<std::string, double> shares;  ///< those of --share
+  std::map<std::string, double> shares;  ///< the shares given with --share
 };
 
 double share_of(const FairShareOptions& sharing, const std::string& key);

@@ -33,7 +33,7 @@ namespace {
 
 bool is_in_a_database(const RunFlags& flags) { return store::is_url(flags.queue.value_or("")); }
 
-// For the slots, and for the queue unless that is in a database.
+// Returns the folder for the workers' slots. It also holds the queue, unless that is in PostgreSQL.
 os::Folder folder_for(const RunFlags& flags) {
   if (!flags.queue || is_in_a_database(flags)) return os::Folder::temporary();
   try {
@@ -44,7 +44,7 @@ os::Folder folder_for(const RunFlags& flags) {
   }
 }
 
-// Empty if it is not kept.
+// Returns the queue's name without any password, or an empty string if the queue will be deleted.
 std::string name_to_show(const RunFlags& flags, const os::Folder& folder) {
   if (is_in_a_database(flags)) return text::without_password(flags.queue.value_or(""));
   return folder.is_kept() ? folder.path() : "";
@@ -83,7 +83,7 @@ std::unique_ptr<run::Run> load(store::Database& queue, const RunOptions& options
   return loaded;
 }
 
-// It works on a copy of the queue.
+// Implements --dry-run. It works on a temporary copy, so the real queue does not change.
 void print_order(const RunOptions& options, os::Signals& signals) {
   const os::Folder scratch = os::Folder::temporary();
   store::Database queue = store::open_scratch_queue(scratch.path(), options.flags.queue.value_or(""));

@@ -7,7 +7,7 @@
 
 namespace fairfeed::cli {
 
-/// Returns the exit code, or throws text::InputError or Interrupted. `program` is how fairfeed was called.
+/// Runs the jobs and returns the exit code. Throws text::InputError or Interrupted. `program` is argv[0].
 int run_jobs(const std::string& program, const RunOptions& options);
 
 }  // namespace fairfeed::cli

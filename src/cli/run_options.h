@@ -1,4 +1,4 @@
-// The flags of `fairfeed run`: as typed, and as checked.
+// The flags of `fairfeed run`, both as typed (RunFlags) and after validation (RunOptions).
 #pragma once
 
 #include <cstddef>
@@ -25,7 +25,7 @@ struct RunOptions {
   /// Throws text::InputError.
   explicit RunOptions(RunFlags typed);
 
-  /// The command that carries on with the queue in `folder`.
+  /// Returns the command line that resumes the queue in `folder`.
   [[nodiscard]] std::string resume_command(const std::string& program,
                                            const std::filesystem::path& folder) const;
 

@@ -14,10 +14,10 @@ class Summary {
  public:
   Summary(store::Database& queue, const RunOptions& options, core::Duration elapsed);
 
-  /// The table and the first failures, on standard error.
+  /// Prints the table of users and the first failures to standard error.
   void print_text() const;
 
-  /// Every user and every failure, on standard output. `folder` is empty if the queue is not kept.
+  /// Prints every user and every failure to standard output. `folder` is empty if the queue is not kept.
   void print_json(const feeder::Counts& counts, const std::string& folder) const;
 
   [[nodiscard]] const store::UserTally& total() const { return total_; }

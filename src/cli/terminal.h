@@ -9,14 +9,14 @@ namespace fairfeed::cli::terminal {
 bool can_draw();
 bool in_foreground();
 
-/// What may be drawn in, with no line wrapping and nothing scrolling away.
+/// The area that can be drawn in without wrapping a line or scrolling.
 struct Size {
   std::size_t rows;
   std::size_t columns;
 };
 Size size();
 
-/// A terminal that has hung up ends the command by its own signal, so a failure is ignored.
+/// Writes `text` to standard error. Errors are ignored, because a terminal that hangs up sends SIGHUP anyway.
 void show(const std::string& text);
 
 std::string bar(double fraction, std::size_t width);

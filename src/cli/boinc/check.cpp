@@ -1,4 +1,4 @@
-// `fairfeed-boinc check`: all that the daemon does at its start, with no segment and no write.
+// `fairfeed-boinc check`: runs the daemon's start-up checks, without creating a segment or writing anything.
 #include <unistd.h>
 
 #include <fmt/core.h>

@@ -1,4 +1,4 @@
-// The commands of fairfeed-boinc. They throw text::InputError, or what the database or the system does.
+// The commands of fairfeed-boinc. They throw text::InputError, boinc::DatabaseError or other runtime errors.
 #pragma once
 
 #include "boinc/log.h"
@@ -6,15 +6,15 @@
 
 namespace fairfeed::cli {
 
-/// daemon.cpp. Feeds until it is told to stop.
+/// Feeds the project until a signal or the file stop_daemons tells it to stop.
 void feed_project(const BoincFlags& flags, boinc::Log& log);
 
 void check_project(const BoincFlags& flags);
 
-/// False if no fairfeed-boinc is feeding the project.
+/// Prints the status. Returns false if no fairfeed-boinc is feeding the project.
 bool show_status(const BoincFlags& flags);
 
-/// status.cpp. Leaves what `show_status` needs in the project's folder, while it lasts.
+/// Keeps the daemon's state in a file in the project's folder, for `show_status`. The destructor deletes it.
 class StatusFile {
  public:
   StatusFile(const boinc::Project& project, boinc::Log& log);
@@ -22,7 +22,7 @@ class StatusFile {
   StatusFile& operator=(const StatusFile&) = delete;
   ~StatusFile();
 
-  /// A failure is logged, once.
+  /// Rewrites the file if the state has changed. Only the first failure to write is logged.
   void update(const boinc::Feed& feed);
 
  private:

@@ -1,4 +1,4 @@
-// fairfeed-boinc as one of a project's daemons: its signals, its trigger files and its clock.
+// Runs fairfeed-boinc as a project daemon: handles signals and trigger files, and sleeps between steps.
 #include <unistd.h>
 
 #include <chrono>
@@ -44,8 +44,8 @@ void dump_slots(const boinc::Feed& feed, boinc::Log& log) {
   for (const std::string& line : text::align(rows, 0)) log.write(Level::normal, line);
 }
 
-// bin/stop does not wait for its daemons, and the stock feeder ends only after the query that it is in. False
-// if a signal comes first.
+// Waits for the previous feeder to exit, because bin/stop does not wait, and the stock feeder finishes its
+// current query first. Returns false if a signal to stop arrives meanwhile.
 bool await_old_feeder(const boinc::Project& project, os::Signals& signals, boinc::Log& log) {
   const std::optional<pid_t> old = boinc::running_feeder(project);
   if (!old) return true;
@@ -57,11 +57,11 @@ bool await_old_feeder(const boinc::Project& project, os::Signals& signals, boinc
     std::this_thread::sleep_for(100ms);
     if (signals.take().value_or(SIGUSR1) != SIGUSR1) return false;
   }
-  std::this_thread::sleep_for(200ms);  // it removes the segment just after it lets go
+  std::this_thread::sleep_for(200ms);  // the old feeder removes the segment just after detaching
   return true;
 }
 
-// False if it is time to stop.
+// Acts on the trigger files, and returns false if it is time to stop. Throws if the segment has been removed.
 bool heed_files(const boinc::Project& project, boinc::Feed& feed, boinc::Log& log) {
   if (project.has("stop_daemons")) {
     log(Level::normal, "Quitting, as there is a file stop_daemons");
@@ -87,7 +87,7 @@ std::optional<server::Port> port_of(const BoincFlags& flags) try {
   refuse_flag("--listen", flags.listen.value_or(""), error.what());
 }
 
-// It answers scrapes meanwhile.
+// Sleeps until `until`, a signal or HTTP activity, and serves any HTTP requests. Returns the signal, if any.
 std::optional<int> sleep_until(os::Clock::time_point until, os::Signals& signals,
                                std::optional<server::Http>& listener) {
   std::vector<pollfd> events{{signals.fd(), POLLIN, 0}};

@@ -91,7 +91,7 @@ void add_stock_flags(CLI::App& app, BoincFlags& flags) {
       ->group(group);
 }
 
-// BOINC's programs take -name for --name, and --d for -d. CLI11 wants the words last first.
+// Like BOINC's programs, this accepts -name for --name and --d for -d. CLI11 wants the arguments reversed.
 std::vector<std::string> words_for(CLI::App& app, std::vector<std::string> words) {
   for (std::string& word : words) {
     if (word.size() > 2 && word[0] == '-' && word[1] != '-' && app.get_option_no_throw("-" + word) != nullptr)

@@ -1,4 +1,4 @@
-// What fairfeed-boinc answers over HTTP: its figures, and whether it is feeding.
+// The HTTP endpoints of fairfeed-boinc: its metrics, and whether it is feeding.
 #pragma once
 
 #include "api/protocol.h"
@@ -6,7 +6,7 @@
 
 namespace fairfeed::cli {
 
-/// Everything is open to anyone who can reach the port. It names users by their ids alone.
+/// Answers anyone who can reach the port, without authentication. Users appear only as ids, never by name.
 class FeedHandler final : public api::Handler {
  public:
   explicit FeedHandler(const boinc::Feed& feed) : feed_(feed) {}

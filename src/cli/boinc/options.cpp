@@ -43,7 +43,7 @@ std::optional<JobOrder> order_in(const BoincFlags& flags) {
   return chosen == nullptr ? std::nullopt : std::optional{chosen->second};
 }
 
-// An order alone means one line for the whole project, as it did.
+// An order flag with no policy and no --user puts all jobs in a single queue, as in the stock feeder.
 std::string policy_name(const BoincFlags& flags) {
   const bool by_app = flags.switches.contains("--allapps");
   const bool by_batch = flags.switches.contains("--by_batch");

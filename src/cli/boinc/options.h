@@ -21,8 +21,8 @@ struct BoincFlags {
   std::optional<std::string> listen;
   bool json = false;
 
-  // Only the stock feeder has these.
-  std::set<std::string> switches;  ///< as --allapps
+  // These flags exist for compatibility with the stock feeder.
+  std::set<std::string> switches;  ///< the flags that take no value, such as --allapps
   std::vector<std::string> mod;
   std::vector<std::string> wmod;
   std::vector<std::string> appids;

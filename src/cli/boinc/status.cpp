@@ -1,4 +1,4 @@
-// `fairfeed-boinc status`, and the file in which the daemon leaves what only it knows.
+// `fairfeed-boinc status`, and the file through which the daemon reports its state to that command.
 #include <unistd.h>
 
 #include <cstdio>
@@ -21,7 +21,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// Several machines may share the folder, each with a feeder.
+// The name includes the host, because several machines may share the folder and each run a feeder.
 std::filesystem::path status_path(const boinc::Project& project) {
   return project.folder / ("fairfeed_status_" + os::host_name());
 }
@@ -33,7 +33,7 @@ struct Running {
   std::map<boinc::Id, boinc::UserState> users;
 };
 
-// One that a killed daemon left behind names a process that no longer feeds.
+// A killed daemon leaves its file behind, so the file counts only if its pid is that of the running feeder.
 std::optional<Running> read_status(const boinc::Project& project) {
   try {
     std::ifstream file{status_path(project)};

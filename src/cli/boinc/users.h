@@ -19,18 +19,18 @@ struct UserRow {
 };
 
 struct UserTable {
-  /// Throws boinc::DatabaseError.
+  /// Fills `names` for the users in `rows`. Throws boinc::DatabaseError.
   void look_up_names(boinc::Connection& database);
 
   [[nodiscard]] std::string text() const;
   [[nodiscard]] nlohmann::ordered_json json() const;
 
-  std::vector<std::string> counted;  ///< the names of the counts
+  std::vector<std::string> counted;  ///< the column headings for UserRow::counts
   std::map<boinc::Id, UserRow> rows;
   std::map<boinc::Id, std::string> names;
 };
 
-/// To standard output.
+/// Prints `value` to standard output.
 void print_json(const nlohmann::ordered_json& value);
 
 }  // namespace fairfeed::cli

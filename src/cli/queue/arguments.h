@@ -13,14 +13,14 @@ namespace fairfeed::cli {
 
 class QueueCommands {
  public:
-  /// Adds them to `app`, and `apply` and `show` to its command `policy`.
+  /// Adds the queue's commands to `app`, and `apply` and `show` to its subcommand `policy`.
   QueueCommands(CLI::App& app, CLI::App& policy);
 
-  /// Keeps what follows `--` in a submit from the parser, which would read brackets in it. Returns the new
-  /// `argc`.
+  /// Hides the arguments after `--` in `submit` from CLI11, which would treat brackets in them as lists.
+  /// Returns the new `argc`.
   int set_aside_command(int argc, char** argv);
 
-  /// The exit code, if one of them was asked for.
+  /// Runs the queue command that was parsed, and returns its exit code. Returns nothing if there was none.
   std::optional<int> run();
 
  private:

@@ -17,9 +17,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t ids_in_a_request = 1'000;
-constexpr int exit_timed_out = 124;  // as timeout(1) has it
+constexpr int exit_timed_out = 124;  // the exit code that timeout(1) uses
 
-// One for each request that names the jobs.
+// Returns the request bodies that select the jobs. A long list of ids is split over several requests.
 std::vector<Json> selections(const QueueFlags& flags) {
   if (flags.ids.empty() == !(flags.user || flags.batch))
     throw text::InputError("fairfeed: name either some jobs by their ids, or --batch, --user or both");
@@ -34,7 +34,8 @@ std::vector<Json> selections(const QueueFlags& flags) {
   return all;
 }
 
-// What a reply says of `extra`'s members goes into the next request.
+// Posts a change page by page. `extra` is added to each request and updated from each reply, so that every
+// page of a boost uses the priority that the server chose for the first.
 int change(const QueueFlags& flags, const char* path, std::string_view verb, std::string_view why_not,
            Json extra) {
   Session session{flags};
@@ -59,7 +60,7 @@ int change(const QueueFlags& flags, const char* path, std::string_view verb, std
   return print_either(flags, extra, said);
 }
 
-// Once it has had an answer, it outlasts a restart of the server.
+// Waits for jobs to end. After the server's first reply, connection errors are retried, to survive a restart.
 class Waiting {
  public:
   explicit Waiting(const QueueFlags& flags)
@@ -68,7 +69,7 @@ class Waiting {
 
   [[nodiscard]] const std::map<std::string, std::int64_t>& counts() const { return counts_; }
 
-  /// False if the time runs out.
+  /// Waits until all the jobs that `request` selects have ended. Returns false on a timeout.
   bool see_out(Json request) {
     for (request["after"] = 0; !request["after"].is_null();) {
       const Json next = ask(request);
@@ -82,7 +83,7 @@ class Waiting {
   }
 
  private:
-  // Where to go on from.
+  // Sends one request, adds its counts, and returns the cursor for the next, which is null at the end.
   Json ask(Json request) {
     const double left = std::chrono::duration<double>(give_up_ - os::Clock::now()).count();
     request["wait"] = answered_ ? std::clamp(left, 0.0, 30.0) : 0;

@@ -17,7 +17,7 @@ struct QueueFlags {
   Word token_file;
   bool json = false;
 
-  // Which jobs, or what a job is.
+  // These flags select jobs, or describe a job to submit.
   Words ids;
   Word user, batch, state, after_id, offset, limit, attempt, priority;
   Word file, payload, key, at, timeout, retries, folder;
@@ -27,20 +27,20 @@ struct QueueFlags {
   bool watch = false;
   bool cancelled = false;
 
-  // An admin's.
+  // These flags belong to the administrative commands.
   Word share, policy, role, account;
   bool any_user = false;
   bool salvage = false;
 
-  // A server's or a worker's.
+  // These flags belong to `serve` and `work`.
   Word workers, listen, public_url, tls_cert, tls_key, keep, backoff, log_limit, max_queued, exec, lease;
   Words has, open_labels;
   bool allow_plain = false;
   bool run_others = false;
 };
 
-/// A server gives its own `work` the queue's URL in this variable, where no other account can read its
-/// password.
+/// A server passes the queue's URL to its own `fairfeed work` in this environment variable, because other
+/// accounts could read the password in a command line.
 inline constexpr const char* queue_of_server = "FAIRFEED_QUEUE_OF_SERVER";
 
 int serve(const QueueFlags& flags);

@@ -24,7 +24,7 @@
 namespace fairfeed::cli {
 namespace {
 
-// The other commands would use the server, and so another queue.
+// Refuses to guess when $FAIRFEED_SERVER is set, because the other commands would then use a different queue.
 std::string queue_to_move(const QueueFlags& flags) {
   if (flags.address.queue.empty() && !client::resolved({}).server.empty()) {
     throw text::InputError(
@@ -91,7 +91,7 @@ int export_queue(const QueueFlags& flags) {
   if (!to_stdout) refuse_if_same("export", flags.file.value_or(""), store::archive_in(queue));
 
   os::Signals signals = watch_signals();
-  ::umask(S_IRWXG | S_IRWXO);  // it has everyone's commands and logs
+  ::umask(S_IRWXG | S_IRWXO);  // the archive holds every user's commands and logs
   OutputFile output{"export", to_stdout ? "/dev/stdout" : flags.file.value_or("")};
   const os::Folder scratch = os::Folder::temporary();
   const store::Pulse pulse = [&] { heed(signals); };

@@ -12,10 +12,10 @@ using client::Json;
 
 void print(std::string_view text);
 
-/// `result` with --json, and otherwise `text` as a line.
+/// Prints `result` if --json was given, and otherwise `text`, followed by a newline. Returns the exit code 0.
 int print_either(const QueueFlags& flags, const Json& result, const std::string& text);
 
-/// A string of a reply, safe for a terminal.
+/// Returns a JSON string escaped for a terminal, or "-" if the value is null.
 std::string shown(const Json& text);
 
 }  // namespace fairfeed::cli

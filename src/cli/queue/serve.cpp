@@ -1,4 +1,4 @@
-// `fairfeed serve`: its flags.
+// `fairfeed serve`: turns its flags into a server::Plan, and runs it.
 #include "server/serve.h"
 
 #include <sys/resource.h>
@@ -77,7 +77,7 @@ std::optional<server::Port> port_of(const QueueFlags& flags) {
               "--tls-key, or on a network that you trust, --allow-plain");
 }
 
-// In PostgreSQL they are one `fairfeed work`, which lives no longer than the server.
+// With PostgreSQL, the server's own workers are one `fairfeed work` process, which ends with the server.
 worker::PoolOptions own_workers(const QueueFlags& flags, const server::Plan& plan, std::size_t count) {
   if (!store::is_url(plan.queue)) return worker::pool_of({plan.options.folder}, count);
   ::setenv(queue_of_server, plan.queue.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): one thread so far
@@ -90,7 +90,7 @@ worker::PoolOptions own_workers(const QueueFlags& flags, const server::Plan& pla
   return pool;
 }
 
-// Returns the limit as it was.
+// Raises the limit on open files to allow for many connections, and returns the previous limit.
 rlimit allow_many_files() {
   rlimit before{};
   ::getrlimit(RLIMIT_NOFILE, &before);
@@ -146,7 +146,7 @@ int serve(const QueueFlags& flags) try {
   throw text::InputError("fairfeed: " + text::printable(refusal.what()));
 } catch (const store::DatabaseError& error) {
   if (error.kind() != store::DatabaseError::Kind::damaged) throw;
-  throw text::InputError("fairfeed: " + text::printable(error.what()));  // as starting again would not help
+  throw text::InputError("fairfeed: " + text::printable(error.what()));  // a restart would not help
 }
 
 }  // namespace fairfeed::cli

@@ -12,8 +12,8 @@ namespace fairfeed::cli {
 
 /// Returns the queue's address, with the token of --token-file.
 Queue::Address address_of(const QueueFlags& flags);
-/// Returns the queue of --queue or $FAIRFEED_QUEUE, or else this account's own. Unlike a client, it never
-/// takes root's.
+/// Returns the queue that --queue or $FAIRFEED_QUEUE names, or else this account's own. Unlike `address_of`,
+/// it never falls back to the system-wide queue.
 std::string queue_named(const QueueFlags& flags);
 
 struct Session final : server::Session {

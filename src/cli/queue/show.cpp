@@ -84,7 +84,7 @@ std::string jobs_text(const Json& jobs) {
   return lines;
 }
 
-// A log may be another user's, so a terminal gets it as text, but for its line ends and tabs.
+// A log may be another user's, so on a terminal all control characters but line ends and tabs are escaped.
 void print_log(std::string_view bytes) {
   if (::isatty(STDOUT_FILENO) == 0) return print(bytes);
   std::string safe;

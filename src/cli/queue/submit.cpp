@@ -18,7 +18,7 @@
 namespace fairfeed::cli {
 namespace {
 
-// JSON carries only UTF-8, so the shell is left to make any other byte.
+// Quotes a word for the shell. JSON carries only UTF-8, so any other byte is written as a call of printf.
 std::string word_for_shell(std::string_view word) {
   std::string whole;
   std::string run;
@@ -176,7 +176,7 @@ class Submitter {
   Json common_ = Json::object();
   std::string enter_;
   std::string file_;
-  std::vector<std::int64_t> lines_;  // of each job
+  std::vector<std::int64_t> lines_;  // each job's line number in the file
   client::Upload upload_{session_};
 };
 

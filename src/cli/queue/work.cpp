@@ -1,4 +1,4 @@
-// `fairfeed work`: its flags.
+// `fairfeed work`: turns its flags into a worker::WorkPlan, and runs it.
 #include "worker/work.h"
 
 #include <random>
