@@ -102,7 +102,7 @@ Result fail_leases(Call& call) {
                              .code = static_cast<int>(fields.whole("code", 1, 255).value_or(1)),
                              .is_final = fields.flag("final"),
                              .reason = fields.text("reason", limits::max_reason_bytes)};
-  return reply_with(call.service.report(call.caller(), tokens_in(fields), outcome));
+  return reply_with(call.service.fail_leases(call.caller(), tokens_in(fields), outcome));
 }
 
 Result append_log(Call& call) {

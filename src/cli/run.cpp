@@ -93,7 +93,7 @@ void print_order(const RunOptions& options, os::Signals& signals) {
   BufferedOutput output;
   text::JsonWriter json{text::JsonWriter::Style::spaced};
   json.begin_object().key("order").begin_array();
-  loaded->rehearse([&](std::span<const job::Launch> launches) {
+  loaded->dry_run([&](std::span<const job::Launch> launches) {
     heed(signals);
     for (const job::Launch& launch : launches) {
       const std::string& id = launch.id;

@@ -41,7 +41,7 @@ Clock::time_point Agent::before_sleep(std::vector<pollfd>& events) {
   events.push_back({answered_.fd(), POLLIN, 0});
   Clock::time_point until = executor_.before_sleep(events);
   if (!jobs_.empty())
-    until = std::min(until, std::max(has_more_to_send_ ? Clock::time_point{} : next_beat_, next_try_));
+    until = std::min(until, std::max(has_more_to_send_ ? Clock::time_point{} : next_heartbeat_, next_try_));
   return is_waiting_to_try_ ? std::min(until, next_try_) : until;
 }
 
@@ -83,7 +83,7 @@ void Agent::ask_for_more() {
 void Agent::start(std::string reply) {
   std::vector<job::Launch> launches = launches_in(std::move(reply));
   has_warned_ = false;
-  if (jobs_.empty()) next_beat_ = Clock::now() + std::min<core::Duration>(options_.lease / 4, 1s);
+  if (jobs_.empty()) next_heartbeat_ = Clock::now() + std::min<core::Duration>(options_.lease / 4, 1s);
   for (job::Launch& launch : launches) {
     launch.job = job::JobId{++started_};
     if (!options_.logs.empty()) launch.log = options_.logs / (std::to_string(started_) + ".log");
@@ -94,14 +94,14 @@ void Agent::start(std::string reply) {
 
 // Sends the heartbeat, logs and outcomes that are due. A job's outcome is sent only after all of its log.
 void Agent::tell_server() {
-  const bool is_a_beat = Clock::now() >= next_beat_;
-  if (is_a_beat) heartbeat();
+  const bool is_heartbeat_due = Clock::now() >= next_heartbeat_;
+  if (is_heartbeat_due) heartbeat();
   has_more_to_send_ = true;  // in case a call throws
   bool has_more = false;
   std::vector<job::JobId> over;
   Json completed;
   for (auto& [number, job] : jobs_) {
-    if (!is_a_beat && !job.outcome) continue;
+    if (!is_heartbeat_due && !job.outcome) continue;
     const bool log_goes_on = !job.is_lost && send_log(job);
     has_more = has_more || log_goes_on;
     if (log_goes_on || !job.outcome) continue;
@@ -123,7 +123,7 @@ void Agent::heartbeat() {
   Json leases;
   for (const auto& [number, job] : jobs_) leases.push_back(job.lease);
   const Json reply = leases.is_null() ? Json{} : link_.post("/v1/heartbeat", {{"leases", leases}});
-  next_beat_ = asked + std::min<core::Duration>(options_.lease / 4, 1s);
+  next_heartbeat_ = asked + std::min<core::Duration>(options_.lease / 4, 1s);
   for (auto& [number, job] : jobs_) {
     const auto lists = [&, &lease = job.lease](const char* key) {
       return std::ranges::count(reply.at(key), Json(lease)) > 0;

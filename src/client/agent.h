@@ -59,7 +59,7 @@ class Agent final : public os::Waitable {
   // The keys are local numbers, not job ids, since a job may be leased again while its old attempt is ending.
   std::map<job::JobId, Job> jobs_;
   std::int64_t started_ = 0;
-  os::Clock::time_point next_beat_;
+  os::Clock::time_point next_heartbeat_;
   os::Clock::time_point next_try_;
   bool has_more_to_send_ = false;
   bool is_waiting_to_try_ = false;

@@ -13,7 +13,7 @@ const Resources* need_of(const void* subject) { return static_cast<const core::S
 }  // namespace
 
 Feeder::Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outlet, core::Time now,
-               Options options, std::span<const Adoptee> running)
+               Options options, std::span<const RunningJob> running)
     : source_(source),
       outlet_(outlet),
       options_(std::move(options)),
@@ -24,14 +24,14 @@ Feeder::Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outl
   tree_.advance(now);
   tree_.restore(source_.standings());
   // Running jobs are charged first, or their users would be lifted to the fair-share floor and then charged.
-  for (const Adoptee& job : running) adopt(job);
+  for (const RunningJob& job : running) adopt(job);
   streams_.hear(source_.survey());
   commit();
 }
 
 void Feeder::turn(core::Time now) {
   tree_.advance(now);
-  for (const Outcome& report : outlet_.collect()) settle(report);
+  for (const Outcome& outcome : outlet_.collect()) record(outcome);
 
   // A job that will be retried must be back in its stream before the next pick.
   if (std::ranges::any_of(changes_.results, [](const Result& r) { return r.verdict == Verdict::again; })) {
@@ -62,7 +62,7 @@ void Feeder::checkpoint() {
   commit();
 }
 
-void Feeder::adopt(const Adoptee& job) {
+void Feeder::adopt(const RunningJob& job) {
   OutJob& out = streams_.adopt(job.row, job.subject ? &*job.subject : nullptr, job.age, job.paid);
   out.retries = job.retries;
   out.user = job.user;
@@ -104,7 +104,7 @@ std::optional<Picker::Pick> Feeder::claim(const Resources& room) {
 
 void Feeder::vacate(JobId job) {
   OutJob* out = streams_.find_out(job);
-  if (out != nullptr && !out->settled && !out->vacated) out->vacated.emplace(tree_.release(out->held()));
+  if (out != nullptr && !out->has_ended && !out->vacated) out->vacated.emplace(tree_.release(out->held()));
 }
 
 core::Time Feeder::next_timer() const {
@@ -118,14 +118,14 @@ Counts Feeder::counts() const {
   return counts;
 }
 
-void Feeder::settle(const Outcome& report) {
-  OutJob* out = streams_.find_out(report.job);
-  if (out == nullptr || out->settled || out->held().row.tries.attempts != report.attempt) {
-    ++counts_.stale_reports;
+void Feeder::record(const Outcome& outcome) {
+  OutJob* out = streams_.find_out(outcome.job);
+  if (out == nullptr || out->has_ended || out->held().row.tries.attempts != outcome.attempt) {
+    ++counts_.stale_outcomes;
     return;
   }
-  out->settled = true;
-  const bool withdrawn = report.ending == Ending::withdrawn;
+  out->has_ended = true;
+  const bool withdrawn = outcome.ending == Ending::withdrawn;
   if (withdrawn) --counts_.sent;
   if (out->held().line == nullptr) {
     // It was never in the tree.
@@ -135,11 +135,11 @@ void Feeder::settle(const Outcome& report) {
     tree_.refund(out->held());
   } else {
     // None of a leased job's time is saved yet, and no later feeder will charge it, so save usage now.
-    if (out->has_holder && out->held().line->meter != nullptr && report.runtime > options_.checkpoint_every)
+    if (out->has_holder && out->held().line->meter != nullptr && outcome.runtime > options_.checkpoint_every)
       next_checkpoint_ = {};
-    tree_.finish(out->held(), report.runtime);
+    tree_.finish(out->held(), outcome.runtime);
   }
-  Result& result = changes_.results.emplace_back(judge(out->held().row, out->retries, report));
+  Result& result = changes_.results.emplace_back(judge(out->held().row, out->retries, outcome));
   result.user = std::move(out->user);
   if (options_.on_result) options_.on_result(result);
 }
@@ -171,7 +171,7 @@ void Feeder::commit() {
     out.user = launch.work.user;
   }
   outlet_.hand_over(launches);
-  for (const Result& result : changes_.results) streams_.forget_out(result.report.job);
+  for (const Result& result : changes_.results) streams_.forget_out(result.outcome.job);
   changes_.results.clear();
   changes_.claims.clear();
   changes_.holders.clear();

@@ -15,14 +15,14 @@
 namespace fairfeed::feeder {
 
 struct Counts {
-  std::int64_t sent = 0;           ///< attempts handed over and not withdrawn
-  std::int64_t stale_reports = 0;  ///< outcomes that were late or repeated, and so ignored
+  std::int64_t sent = 0;            ///< attempts handed over and not withdrawn
+  std::int64_t stale_outcomes = 0;  ///< outcomes that were late or repeated, and so ignored
   std::int64_t commits = 0;
   ReadCounts reading;
 };
 
 /// A job that an earlier feeder handed over, and whose outcome has not yet come.
-struct Adoptee {
+struct RunningJob {
   Row row;
   std::string user;
   int retries = 0;
@@ -54,7 +54,7 @@ struct Options {
 class Feeder : private Picker {
  public:
   Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outlet, core::Time now,
-         Options options = {}, std::span<const Adoptee> running = {});
+         Options options = {}, std::span<const RunningJob> running = {});
 
   /// Records the attempts that have ended and fills the outlet, usually in one commit.
   void turn(core::Time now);
@@ -104,10 +104,10 @@ class Feeder : private Picker {
   std::optional<Pick> claim(const Resources& room) override;
   void name_holder(std::string holder) override;
 
-  void adopt(const Adoptee& job);
+  void adopt(const RunningJob& job);
   void checkpoint_if_due();
 
-  void settle(const Outcome& report);
+  void record(const Outcome& outcome);
   void listen(core::Time now);
   void claim(core::Job& picked);
   void commit();

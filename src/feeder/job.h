@@ -56,12 +56,12 @@ struct Row {
 /// An attempt that has ended, and what becomes of its job.
 struct Result {
   Row row;  ///< with this attempt counted
-  Outcome report;
+  Outcome outcome;
   Verdict verdict = Verdict::done;
   std::string user;
 };
 
 /// Decides from an attempt's outcome whether its job is done, has failed, or runs again.
-Result judge(const Row& claimed, int retries, const Outcome& report);
+Result judge(const Row& claimed, int retries, const Outcome& outcome);
 
 }  // namespace fairfeed::feeder

@@ -36,7 +36,7 @@ struct OutJob {
   std::optional<core::Destination> vacated;  ///< it has left the tree, but can still be refunded
   bool adopted = false;                      ///< an earlier feeder sent it, so no open stream counts it
   bool has_holder = false;                   ///< it is leased, so it would outlast this feeder
-  bool settled = false;                      ///< its outcome has come, and it has left the tree
+  bool has_ended = false;                    ///< its outcome has come, and it has left the tree
 };
 
 /// Every waiting job before a stream's `unread` place is in its page, so the tree always sees the stream's
@@ -66,7 +66,7 @@ class Streams {
   template <class Visit>
   void for_each_out(Visit visit) const {
     for (const auto& [job, out] : out_) {
-      if (!out.settled) visit(out.held().row, out.user);
+      if (!out.has_ended) visit(out.held().row, out.user);
     }
   }
 

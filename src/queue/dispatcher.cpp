@@ -59,13 +59,14 @@ void Dispatcher::close_slots(WorkerState& worker) {
 }
 
 void Dispatcher::add_poll(const Offer& offer, Poll poll) {
-  if (workers_.size() >= limits::max_named_workers && !workers_.contains(offer.caller + '\n' + offer.name))
+  // Workers with no name have no resources to keep count of, and so can be counted as one.
+  const std::string name =
+      offer.name.empty() ? fmt::format("({})", fmt::join(offer.kinds, ", ")) : offer.name;
+  if (workers_.size() >= limits::max_named_workers && !workers_.contains(offer.caller + '\n' + name))
     throw Refusal(Fault::too_many,
                   fmt::format("the queue has {} workers, its limit; give each worker one name",
                               limits::max_named_workers));
-  // An unnamed worker has no resources to track, so a caller's unnamed workers of one kind count as one.
-  WorkerState& worker = worker_for(
-      offer.caller, offer.name.empty() ? fmt::format("({})", fmt::join(offer.kinds, ", ")) : offer.name);
+  WorkerState& worker = worker_for(offer.caller, name);
   worker.capacity.set(offer.has, offer.kinds);
   worker.said_slots =
       offer.slots > 0 ? offer.slots : std::max(worker.said_slots, worker.leases + worker.polls + 1);

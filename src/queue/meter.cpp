@@ -67,41 +67,41 @@ void merge_into(Meter::Sample& bin, const Meter::Sample& later) {
 
 }  // namespace
 
-void Meter::start(const policy::Spec& spec, const Scene& scene) {
+void Meter::start(const policy::Spec& spec, const Inputs& inputs) {
   if (std::exchange(unit_, unit_of(spec)) != unit_of(spec)) {
     users_.clear();
     tracks_ = {};
-    since_ = scene.now.wall;
+    since_ = inputs.now.wall;
   }
   by_time_ = unit_ == "runtime";
   is_mixed_ = std::ranges::any_of(spec.nodes, [&](const auto& node) {
     return node.second.order == policy::Order::fair_share && node.second.charge() != unit_;
   });
   for (auto& [user, record] : users_) record = {record.recent};
-  add_running(scene, -1);
+  add_running(inputs, -1);
   judge();
-  last_ = scene.now;
+  last_ = inputs.now;
   next_sample_ = last_.steady + 2s;
 }
 
 void Meter::count(const feeder::Result& result) {
-  if (result.report.ending == job::Ending::withdrawn) return;
-  const double amount = amount_of(result.row, result.report.runtime);
+  if (result.outcome.ending == job::Ending::withdrawn) return;
+  const double amount = amount_of(result.row, result.outcome.runtime);
   users_[result.user].gained += amount;
   job_size_ += (amount - job_size_) / 16;
   ++ended_;
   ++attempts.at(static_cast<std::size_t>(result.verdict));
-  run_time += result.report.runtime;
+  run_time += result.outcome.runtime;
 }
 
-void Meter::sample(const Scene& scene) {
-  add_running(scene, 1);
-  fade(scene.now.steady - last_.steady, share_out(scene.feeder));
+void Meter::sample(const Inputs& inputs) {
+  add_running(inputs, 1);
+  fade(inputs.now.steady - last_.steady, share_out(inputs.feeder));
   judge();
-  keep(describe(scene));
+  keep(describe(inputs));
   for (auto& [user, record] : users_) record = {.recent = record.recent, .had_backlog = record.has_backlog};
-  add_running(scene, -1);
-  last_ = scene.now;
+  add_running(inputs, -1);
+  last_ = inputs.now;
   next_sample_ = last_.steady + 2s * static_cast<std::int64_t>(1 + users_.size() / users_for_a_period);
 }
 
@@ -114,18 +114,18 @@ double Meter::amount_of(const feeder::Row& row, Duration ran) const {
   return by_time_ ? seconds(ran) : static_cast<double>(row.cost.millionths()) / core::million;
 }
 
-void Meter::add_running(const Scene& scene, double sign) {
+void Meter::add_running(const Inputs& inputs, double sign) {
   double all = 0;
-  scene.feeder.for_each_out([&](const feeder::Row& row, const std::string& user) {
-    const auto lease = scene.dispatcher.leases().find(row.place.job);
+  inputs.feeder.for_each_out([&](const feeder::Row& row, const std::string& user) {
+    const auto lease = inputs.dispatcher.leases().find(row.place.job);
     Record& record = users_[user];
-    const bool is_known = lease != scene.dispatcher.leases().end();
-    const double amount = amount_of(row, is_known ? scene.now.steady - lease->second.since : Duration{});
+    const bool is_known = lease != inputs.dispatcher.leases().end();
+    const double amount = amount_of(row, is_known ? inputs.now.steady - lease->second.since : Duration{});
     record.gained += sign * amount;
     all += amount;
     record.running += sign > 0 ? 1 : 0;
   });
-  running_size_ = all / static_cast<double>(std::max<std::size_t>(scene.feeder.out(), 1));
+  running_size_ = all / static_cast<double>(std::max<std::size_t>(inputs.feeder.out(), 1));
 }
 
 // Works out each user's service and entitlement since the last sample. Returns how many users competed, which
@@ -192,8 +192,8 @@ void Meter::judge() {
   for (const Entry* user : behind) short_users_.push_back(user->first);
 }
 
-Meter::Sample Meter::describe(const Scene& scene) const {
-  Sample sample{last_.wall, scene.now.wall, 0, scene.tallies.total().unfinished};
+Meter::Sample Meter::describe(const Inputs& inputs) const {
+  Sample sample{last_.wall, inputs.now.wall, 0, inputs.tallies.total().unfinished};
   std::vector<const Entry*> most_served;
   for (const Entry& user : users_) {
     sample.service += user.second.latest.service;
@@ -204,18 +204,18 @@ Meter::Sample Meter::describe(const Scene& scene) const {
     return std::max(user->second.recent.service, user->second.recent.entitlement);
   });
   for (const Entry* user : most_served) sample.users[user->first];
-  for (const store::UserTotals& user : scene.tallies.users(longest_lines_kept, 0)) {
+  for (const store::UserTotals& user : inputs.tallies.users(longest_lines_kept, 0)) {
     if (user.unfinished > 0) sample.users[user.user];
   }
 
   std::vector<std::string> waiting;
   for (auto& [user, part] : sample.users) {
     const Record record = users_.contains(user) ? users_.at(user) : Record{};
-    part = {record.latest, scene.tallies.of(user).unfinished - record.running};
+    part = {record.latest, inputs.tallies.of(user).unfinished - record.running};
     if (part.queued > 0) waiting.push_back(user);
   }
-  for (const auto& [user, job] : scene.lookup.oldest_waiting(waiting))
-    sample.users[user].oldest_wait = std::max(scene.now.wall - job.ready(), Duration{});
+  for (const auto& [user, job] : inputs.lookup.oldest_waiting(waiting))
+    sample.users[user].oldest_wait = std::max(inputs.now.wall - job.ready(), Duration{});
   return sample;
 }
 

@@ -41,7 +41,7 @@ class Meter {
     std::map<std::string, Part> users;  ///< only the most served, and those with most jobs unfinished
   };
 
-  struct Scene {
+  struct Inputs {
     const feeder::Feeder& feeder;
     const Dispatcher& dispatcher;
     const store::Lookup& lookup;
@@ -53,12 +53,12 @@ class Meter {
                                                  std::chrono::hours{24}};
 
   /// Starts measuring a new feeder. If the policy's unit has changed, it discards the earlier figures.
-  void start(const policy::Spec& spec, const Scene& scene);
+  void start(const policy::Spec& spec, const Inputs& inputs);
   void count(const feeder::Result& result);
 
   /// Returns when to call `sample`. More users lengthen the interval, to keep the cost near 0.1%.
   [[nodiscard]] Time next_sample() const { return next_sample_; }
-  void sample(const Scene& scene);
+  void sample(const Inputs& inputs);
 
   /// Returns the unit of service: "jobs", "runtime" (in seconds), or the name of the policy's cost label.
   [[nodiscard]] const std::string& unit() const { return unit_; }
@@ -94,11 +94,11 @@ class Meter {
   using Entry = std::pair<const std::string, Record>;
 
   [[nodiscard]] double amount_of(const feeder::Row& row, Duration ran) const;
-  void add_running(const Scene& scene, double sign);
+  void add_running(const Inputs& inputs, double sign);
   std::size_t share_out(const feeder::Feeder& feeder);
   void fade(Duration passed, std::size_t contestants);
   void judge();
-  [[nodiscard]] Sample describe(const Scene& scene) const;
+  [[nodiscard]] Sample describe(const Inputs& inputs) const;
   void keep(const Sample& sample);
 
   std::string unit_;

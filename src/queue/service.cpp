@@ -37,7 +37,7 @@ std::vector<JobId> jobs_in(std::span<const store::Claim> claims) {
 // fails, as on a full disk, it is left for the next server.
 Service::Service(store::Database& database, Options options, Now now)
     : options_(std::move(options)),
-      store_(database, options_.run ? store::Kind::run : store::Kind::shared,
+      store_(database, options_.run ? store::Mode::run : store::Mode::shared,
              [this](const job::Spec& job) { return rules().try_to_place(job); }),
       logs_(logs_of(options_, store_.transaction)),
       dispatcher_(dispatching(options_)) {
@@ -74,7 +74,7 @@ void Service::set_time(Now now) {
 void Service::turn(bool with_maintenance) {
   if (health_.should_try_again(now_.steady)) try_to_recover();
   if (with_maintenance && health_.failure().empty() && configuration_.is_installed()) maintain();
-  if (is_stirring()) sample_if_due();
+  if (is_active()) sample_if_due();
   if (feeder_) {
     feeder_->turn(now_.steady);
   } else {
@@ -133,7 +133,7 @@ Time Service::next_timer() const {
   if (!feeder_) return Time::max();
   Time next = std::min(feeder_->next_timer(), health_.next_timer());
   if (!options_.run) next = std::min(next, next_deletion_);
-  if (is_stirring()) next = std::min(next, meter_.next_sample());
+  if (is_active()) next = std::min(next, meter_.next_sample());
   // Sleep for at most 10 seconds, since the wall clock may be changed meanwhile.
   if (const std::optional<WallTime> release = store_.lifecycle.next_release())
     next = std::min(next, now_.steady + std::min<Duration>(*release - now_.wall, 10s));
@@ -153,11 +153,11 @@ void Service::checkpoint() {
 
 void Service::sample_if_due() {
   if (!feeder_ || now_.steady < meter_.next_sample()) return;
-  meter_.sample(scene());
+  meter_.sample(inputs());
   writes_sampled_ = store_.transaction.writes();
 }
 
-bool Service::is_stirring() const {
+bool Service::is_active() const {
   return feeder_ && (feeder_->out() > 0 || store_.transaction.writes() != writes_sampled_);
 }
 
@@ -184,13 +184,13 @@ void Service::start_feeding() {
   const std::vector<store::Claim> claims = store_.claims.all();
   dispatcher_.reconcile(claims, store_.lookup);
   const std::vector<store::JobRecord> running = store_.lookup.jobs(jobs_in(claims));
-  std::deque<store::Placement> placements;  // the adoptees point into these
-  std::vector<feeder::Adoptee> adoptees;
+  std::deque<store::Placement> placements;  // the adopted jobs point into these
+  std::vector<feeder::RunningJob> adopted;
   for (const store::Claim& claim : claims) {
-    const store::JobRecord& job = running.at(adoptees.size());
+    const store::JobRecord& job = running.at(adopted.size());
     std::optional<store::Placement> placement = rules().try_to_place(job);
-    adoptees.push_back(
-        adoptee_of(claim, job, placement ? &placements.emplace_back(std::move(*placement)) : nullptr));
+    adopted.push_back(
+        running_job_of(claim, job, placement ? &placements.emplace_back(std::move(*placement)) : nullptr));
   }
 
   new_shares_.clear();
@@ -204,11 +204,10 @@ void Service::start_feeding() {
                           .checkpoint_every = options_.checkpoint_every,
                           .by_need = !options_.run || !options_.run->has.empty()};
   if (!options_.run) feeding.on_result = [this](const feeder::Result& result) { meter_.count(result); };
-  feeder_ =
-      std::make_unique<feeder::Feeder>(policy::build(rules().with_shares(configuration_.members())), *source_,
-                                       dispatcher_, now_.steady, std::move(feeding), adoptees);
+  feeder_ = std::make_unique<feeder::Feeder>(policy::build(rules().with_shares(configuration_.members())),
+                                             *source_, dispatcher_, now_.steady, std::move(feeding), adopted);
   feeder_->set_paused({}, configuration_.is_paused());
-  if (!options_.run) meter_.start(rules().spec(), scene());
+  if (!options_.run) meter_.start(rules().spec(), inputs());
 }
 
 void Service::stop_feeding() {
@@ -218,20 +217,21 @@ void Service::stop_feeding() {
 
 // Describes a running job for a new feeder. The saved usage includes none of a remote job's time, and a local
 // job's only up to the last checkpoint. A job that died with an earlier server is charged no more.
-feeder::Adoptee Service::adoptee_of(const store::Claim& claim, const store::JobRecord& job,
-                                    const store::Placement* placement) const {
+feeder::RunningJob Service::running_job_of(const store::Claim& claim, const store::JobRecord& job,
+                                           const store::Placement* placement) const {
   const Lease& lease = dispatcher_.leases().at(job.id);
-  feeder::Adoptee adoptee{.row = {.place = {job.priority, job.id}, .tries = claim.tries},
-                          .user = job.user,
-                          .retries = job.retries,
-                          .has_holder = !claim.holder.empty()};
-  if (placement == nullptr || lease.has_died_with_its_server) return adoptee;
-  adoptee.row.cost = placement->cost;
-  adoptee.row.estimate = placement->estimate;
-  adoptee.subject = core::Subject{placement->keys, placement->sort, &placement->need};
-  adoptee.age = now_.steady - lease.since;
-  if (!adoptee.has_holder) adoptee.paid = std::clamp(last_checkpoint_ - lease.since, {}, adoptee.age);
-  return adoptee;
+  feeder::RunningJob running_job{.row = {.place = {job.priority, job.id}, .tries = claim.tries},
+                                 .user = job.user,
+                                 .retries = job.retries,
+                                 .has_holder = !claim.holder.empty()};
+  if (placement == nullptr || lease.has_died_with_its_server) return running_job;
+  running_job.row.cost = placement->cost;
+  running_job.row.estimate = placement->estimate;
+  running_job.subject = core::Subject{placement->keys, placement->sort, &placement->need};
+  running_job.age = now_.steady - lease.since;
+  if (!running_job.has_holder)
+    running_job.paid = std::clamp(last_checkpoint_ - lease.since, {}, running_job.age);
+  return running_job;
 }
 
 void Service::give_share(const std::vector<std::string>& keys) {

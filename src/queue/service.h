@@ -81,7 +81,7 @@ class Service final : public os::Waitable {
   LeaseNews complete(const Caller& caller, Dispatcher::Tokens tokens, bool in_time) {
     return dispatcher_.complete(caller.id, tokens, in_time);
   }
-  LeaseNews report(const Caller& caller, Dispatcher::Tokens tokens, const job::Outcome& outcome) {
+  LeaseNews fail_leases(const Caller& caller, Dispatcher::Tokens tokens, const job::Outcome& outcome) {
     return dispatcher_.fail(caller.id, tokens, outcome);
   }
   /// Appends to an attempt's log, and returns its new size. With an offset, a resend adds nothing twice.
@@ -126,16 +126,16 @@ class Service final : public os::Waitable {
   void watch(std::function<void(const job::Event&)> watcher) { store_.events.watch(std::move(watcher)); }
 
  private:
-  [[nodiscard]] Meter::Scene scene() const {
+  [[nodiscard]] Meter::Inputs inputs() const {
     return {*feeder_, dispatcher_, store_.lookup, store_.tallies, now_};
   }
-  [[nodiscard]] bool is_stirring() const;
+  [[nodiscard]] bool is_active() const;
   void return_dead_jobs();
   void restart();
   void start_feeding();
   void stop_feeding();
-  [[nodiscard]] feeder::Adoptee adoptee_of(const store::Claim& claim, const store::JobRecord& job,
-                                           const store::Placement* placement) const;
+  [[nodiscard]] feeder::RunningJob running_job_of(const store::Claim& claim, const store::JobRecord& job,
+                                                  const store::Placement* placement) const;
   void give_share(const std::vector<std::string>& keys);
   void maintain();
   void try_to_recover();

@@ -53,7 +53,7 @@ std::string as_json(const Results& results) {
   const std::vector<sim::UserId> users = results.busiest_users(results.users.size());
   text::JsonWriter json{text::JsonWriter::Style::spaced};
   json.begin_object().key("policies").begin_array();
-  for (const Outcome& policy : results.policies) {
+  for (const PolicyResult& policy : results.policies) {
     write_members(json.new_line(2).begin_object().member("name", policy.name), policy.metrics);
     json.key("users").begin_object();
     for (const sim::UserId user : users) {

@@ -11,7 +11,7 @@
 
 namespace fairfeed::report {
 
-struct Outcome {
+struct PolicyResult {
   std::string name;   ///< the policy's name as the user gave it
   std::string label;  ///< a shorter name, for a heading
   sim::Metrics metrics;
@@ -31,7 +31,7 @@ struct Results {
 
   std::string trace;
   std::vector<std::string_view> users;  ///< the names, indexed by sim::UserId
-  std::vector<Outcome> policies;        ///< at least one; each ran the same jobs
+  std::vector<PolicyResult> policies;   ///< at least one; each ran the same jobs
   std::vector<Remark> remarks;
 };
 

@@ -145,7 +145,7 @@ std::string side_by_side(const Results& results) {
   for (const Measure& measure : results.policies.size() == 2
                                     ? std::vector{mean_wait, throughput, p99_wait, finished}
                                     : std::vector{mean_wait, p99_wait}) {
-    for (const Outcome& policy : results.policies) {
+    for (const PolicyResult& policy : results.policies) {
       rows[0].emplace_back(&policy == results.policies.data() ? fmt::format("{}:", measure.title) : "");
       rows[1].push_back(text::clipped(policy.label, name_width));
       for (std::size_t i = 0; i < users.size(); ++i) {
@@ -158,7 +158,8 @@ std::string side_by_side(const Results& results) {
 
 // Lists the users whose `measure` moves in the direction of `sign`. They are ranked by the change times their
 // number of jobs, so that a user with one unlucky job does not come first.
-std::string users_moved(const Results& results, const Outcome& policy, const Measure& measure, double sign) {
+std::string users_moved(const Results& results, const PolicyResult& policy, const Measure& measure,
+                        double sign) {
   const std::vector<UserFigures>& first = results.policies[0].metrics.users;
   const auto before = [&](sim::UserId user) { return measure.of(first[user]); };
   const auto after = [&](sim::UserId user) { return measure.of(policy.metrics.users[user]); };
@@ -178,7 +179,7 @@ std::string users_moved(const Results& results, const Outcome& policy, const Mea
   return fmt::to_string(fmt::join(named, ", "));
 }
 
-std::string who_gains(const Results& results, const Outcome& policy) {
+std::string who_gains(const Results& results, const PolicyResult& policy) {
   std::string lines;
   for (const double sign : {1.0, -1.0}) {
     for (const auto& [measure, better] : {std::pair{mean_wait, -1.0}, {throughput, 1.0}}) {
@@ -210,7 +211,7 @@ std::string as_tables(const Results& results) {
   const bool compared = results.policies.size() > 1;
   std::string tables =
       (compared ? side_by_side(results) : by_user(results)) + "\n" + by_policy(results) + by_class(results);
-  for (const Outcome& policy : std::span{results.policies}.subspan(1))
+  for (const PolicyResult& policy : std::span{results.policies}.subspan(1))
     tables += "\n" + who_gains(results, policy);
   if (!results.remarks.empty()) tables += "\n";
   for (const Remark& remark : results.remarks) tables.append(remark.text).append("\n");

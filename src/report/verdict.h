@@ -20,7 +20,7 @@ struct Trial {
   sim::ClassFigures heavy;
 };
 
-struct Verdict {
+struct Tuning {
   std::string goal;
   bool goal_is_time = false;
   std::vector<std::string> keys;
@@ -32,7 +32,7 @@ struct Verdict {
   std::vector<Remark> remarks;
 };
 
-std::string as_tables(const Verdict& verdict);
-std::string as_json(const Verdict& verdict);
+std::string as_tables(const Tuning& tuned);
+std::string as_json(const Tuning& tuned);
 
 }  // namespace fairfeed::report

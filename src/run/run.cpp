@@ -98,7 +98,7 @@ bool Run::depends_on_timing() const {
 }
 
 // Each job is reported as a success that took core::first_guess. The clock moves only when no job can start.
-void Run::rehearse(const std::function<void(std::span<const job::Launch>)>& visit) {
+void Run::dry_run(const std::function<void(std::span<const job::Launch>)>& visit) {
   const std::size_t at_once = depends_on_timing() ? workers_ : limits::max_slots;
   std::vector<std::string> leases;
   const auto take = [&](std::span<const job::Launch> launches) {
@@ -110,7 +110,7 @@ void Run::rehearse(const std::function<void(std::span<const job::Launch>)>& visi
     service_.poll(offer(), {at_once, limits::max_lease, now.steady, [] { return true; }, take});
     service_.turn();
     service_.tidy_workers();
-    service_.report({}, leases, {.started = now.wall, .runtime = core::first_guess});
+    service_.fail_leases({}, leases, {.started = now.wall, .runtime = core::first_guess});
     if (!leases.empty()) continue;
     core::Duration wait = std::max(service_.next_timer(), now.steady) - now.steady;
     if (wait > core::Duration::zero() && !service_.feeder()->has_waiting())

@@ -16,7 +16,7 @@ struct Drained {
   feeder::Counts counts;
 };
 
-/// Call `read` for each job file, then `commit`, and then either `drain` or `rehearse`.
+/// Call `read` for each job file, then `commit`, and then either `drain` or `dry_run`.
 class Run {
  public:
   /// The caller must have sole use of the queue. Throws text::InputError if it is a shared queue.
@@ -38,7 +38,7 @@ class Run {
   [[nodiscard]] bool depends_on_timing() const;
   /// Does a dry run: it visits the jobs in the order in which they would start if all took equally long, and
   /// marks them as done.
-  void rehearse(const std::function<void(std::span<const job::Launch>)>& visit);
+  void dry_run(const std::function<void(std::span<const job::Launch>)>& visit);
 
  private:
   // The invalid values in the column `at` or `after`: the warning for the first, and how many there were.

@@ -51,20 +51,20 @@ std::vector<job::Outcome> SlotOutlet::collect() {
     return true;
   });
 
-  std::vector<job::Outcome> reports = std::exchange(unsent_, {});
+  std::vector<job::Outcome> outcomes = std::exchange(unsent_, {});
   core::Duration runtime{};
   std::erase_if(out_, [&](SlotId slot) {
     if (!done(slot)) return false;
-    runtime += reports.emplace_back(segment_.release(slot)).runtime;
+    runtime += outcomes.emplace_back(segment_.release(slot)).runtime;
     free_.push_back(slot);
     return true;
   });
-  flowing_ = !reports.empty();
+  flowing_ = !outcomes.empty();
   if (flowing_) {
-    lookahead_.saw_runtime(runtime / std::ssize(reports));
+    lookahead_.saw_runtime(runtime / std::ssize(outcomes));
     last_progress_ = last_collect_;
   }
-  return reports;
+  return outcomes;
 }
 
 std::size_t SlotOutlet::room() const {
@@ -161,7 +161,7 @@ void SlotOutlet::check_timeouts() {
     if (is_running && now >= due) nudge(segment_.taker_of(slot));
     next_timeout_check_ = std::min(next_timeout_check_, std::max(due, now + look_for_starts_every));
     if (!is_running || now < due + limits::timeout_grace) return false;
-    unsent_.push_back(segment_.overdue_report(slot, since(seen_running.value_or(now))));
+    unsent_.push_back(segment_.overdue_outcome(slot, since(seen_running.value_or(now))));
     abandoned_.push_back(slot);
     return true;
   });

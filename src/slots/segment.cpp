@@ -169,7 +169,7 @@ bool Segment::is_running(SlotId slot) const {
   return taker_of(slot) && at(slot).runtime.load() == core::Duration::zero();
 }
 
-job::Outcome Segment::overdue_report(SlotId slot, core::Duration runtime) const {
+job::Outcome Segment::overdue_outcome(SlotId slot, core::Duration runtime) const {
   const Posted& posted = posted_[static_cast<std::size_t>(slot)];
   return {posted.job, posted.attempt, job::Ending::timed_out, 0, started(slot), runtime};
 }
@@ -199,15 +199,15 @@ void Segment::withdraw_all() {
 job::Outcome Segment::release(SlotId slot) {
   Slot& place = at(slot);
   const auto [job, attempt, is_long, timeout] = posted_[static_cast<std::size_t>(slot)];
-  job::Outcome report{job, attempt, place.ending, place.code, started(slot), place.runtime};
-  if (static_cast<std::size_t>(report.ending) >= job::ending_names.size() ||
-      report.runtime < core::Duration{} || report.runtime > limits::max_timeout)
-    report = {job, attempt, job::Ending::lost};
-  if (report.is_success() && timeout > core::Duration{} && report.runtime > timeout + limits::timeout_slack)
-    report.ending = job::Ending::timed_out;
+  job::Outcome outcome{job, attempt, place.ending, place.code, started(slot), place.runtime};
+  if (static_cast<std::size_t>(outcome.ending) >= job::ending_names.size() ||
+      outcome.runtime < core::Duration{} || outcome.runtime > limits::max_timeout)
+    outcome = {job, attempt, job::Ending::lost};
+  if (outcome.is_success() && timeout > core::Duration{} && outcome.runtime > timeout + limits::timeout_slack)
+    outcome.ending = job::Ending::timed_out;
   if (is_long) ::madvise(text_of(slot, long_text_bytes).data(), long_text_bytes, MADV_REMOVE);
   place.state.store(is_free, std::memory_order_relaxed);
-  return report;
+  return outcome;
 }
 
 // A worker first wins the slot, and then advances `passed`. The losers advance it too, so nobody waits for a

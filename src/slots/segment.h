@@ -72,7 +72,7 @@ class Segment {
   [[nodiscard]] bool is_running(SlotId slot) const;
 
   /// Returns a `timed_out` outcome for an unresponsive worker's job. The slot stays taken until it is done.
-  [[nodiscard]] job::Outcome overdue_report(SlotId slot, core::Duration runtime) const;
+  [[nodiscard]] job::Outcome overdue_outcome(SlotId slot, core::Duration runtime) const;
 
   /// Asks the slot's current or future worker to stop, if the slot holds `job`. Returns the current worker.
   std::optional<WorkerId> ask_to_stop(SlotId slot, job::JobId job);

@@ -62,7 +62,7 @@ void Dependencies::note_ends(JobIds jobs) {
 
 // In a run, the message names the job by the id from its job file.
 std::string Dependencies::failure_of(JobId job) const {
-  const std::string name = tables_.kind == Kind::run ? lookup_.job(job).value().name : "";
+  const std::string name = tables_.mode == Mode::run ? lookup_.job(job).value().name : "";
   return fmt::format("job {}, which it comes after, did not succeed",
                      name.empty() ? std::to_string(static_cast<std::int64_t>(job)) : name);
 }

@@ -76,7 +76,7 @@ std::optional<std::string> Lifecycle::admit(std::span<JobRecord> jobs, Streams s
   if (streams == Streams::to_assign) place_afresh(jobs);
 
   const auto too_many =
-      tables_.kind == Kind::shared ? kinds_.count_in(Kinds::of(jobs)) : std::map<StreamId, std::string>{};
+      tables_.mode == Mode::shared ? kinds_.count_in(Kinds::of(jobs)) : std::map<StreamId, std::string>{};
   std::vector<Move> moves;
   moves.reserve(jobs.size());
   for (const JobRecord& job : jobs) {

@@ -71,7 +71,7 @@ std::vector<job::Launch> Source::launches_for(std::span<const feeder::Row> claim
     job::Launch& launch = launches[index];
     launch.job = claims[index].place.job;
     launch.attempt = claims[index].tries.attempts;
-    launch.id = store_.kind == Kind::run && !stored.name.empty()
+    launch.id = store_.mode == Mode::run && !stored.name.empty()
                     ? std::string{stored.name}
                     : std::to_string(static_cast<std::int64_t>(launch.job));
     job::Work& work = launch.work = static_cast<const job::Work&>(decoded);

@@ -2,9 +2,9 @@
 
 namespace fairfeed::store {
 
-Store::Store(Database& database, Kind chosen, Placer place)
+Store::Store(Database& database, Mode chosen, Placer place)
     : Tables(database, chosen), lifecycle(*this, std::move(place)) {
-  if (kind == Kind::shared) database.driver().prepare_for_sharing(database);
+  if (mode == Mode::shared) database.driver().prepare_for_sharing(database);
   apply_deferred_writes(database);
   if (tallies.is_kept()) return;
   database.driver().skip_stored_ids(transaction.begin());

@@ -12,15 +12,15 @@
 namespace fairfeed::store {
 
 /// A queue is either shared by many users through a server, or belongs to one `fairfeed run`.
-enum class Kind : std::uint8_t { shared, run };
+enum class Mode : std::uint8_t { shared, run };
 
 struct Tables {
-  Tables(Database& database, Kind chosen) : kind(chosen), transaction(database) {}
+  Tables(Database& database, Mode chosen) : mode(chosen), transaction(database) {}
 
-  const Kind kind;
+  const Mode mode;
   Transaction transaction;
   const std::unique_ptr<Lines> lines = transaction.database().driver().make_lines(transaction);
-  Streams streams{transaction, kind == Kind::shared};
+  Streams streams{transaction, mode == Mode::shared};
   Claims claims{transaction};
   Events events{transaction};
   Tallies tallies{transaction, events};

@@ -156,7 +156,7 @@ TEST(Feeder, ALateOrRepeatedReportChangesNothing) {
   rig.turn();
   rig.reports.push_back({first.job, first.attempt});
   rig.turn();
-  EXPECT_EQ(rig.feeder().counts().stale_reports, 2);
+  EXPECT_EQ(rig.feeder().counts().stale_outcomes, 2);
   EXPECT_EQ(rig.total().done, 0);
   EXPECT_EQ(rig.running.at(0).attempt, 2);
 }

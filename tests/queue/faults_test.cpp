@@ -85,7 +85,7 @@ class World {
     ASSERT_EQ(database_.integer("SELECT (SELECT count(*) FROM waiting) + (SELECT count(*) FROM claim) + "
                                 "(SELECT count(*) FROM held)"),
               0);
-    store::Tables stored{database_, store::Kind::shared};
+    store::Tables stored{database_, store::Mode::shared};
     ASSERT_EQ(stored.claims.all().size(), 0);
     const store::Tallies& tallies = stored.tallies;
     for (const char* user : {"a", "b"}) ASSERT_EQ(tallies.of(user).unfinished, 0);
@@ -112,7 +112,7 @@ class World {
       call("POST", "/v1/complete", {{"leases", {leased["lease"]}}});
     }
     // By time, b's jobs take three times as long, which its share makes up for.
-    ASSERT_NEAR(static_cast<double>(store::Tables(database_, store::Kind::shared).tallies.of("a").done),
+    ASSERT_NEAR(static_cast<double>(store::Tables(database_, store::Mode::shared).tallies.of("a").done),
                 by_time_ ? 20 : 10, 1);
   }
 

@@ -11,7 +11,7 @@ namespace {
 
 TEST(Journal, ClaimsAndTalliesOutlastRollbacksAndFolds) {
   test::Queue queue;
-  Tables tables{queue.database, Kind::shared};
+  Tables tables{queue.database, Mode::shared};
   Transaction& writer = tables.transaction;
   std::minstd_rand random{5};  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same each time
   using Held = std::map<JobId, std::pair<std::string, bool>>;
@@ -46,7 +46,7 @@ TEST(Journal, ClaimsAndTalliesOutlastRollbacksAndFolds) {
       ++done;
     }
   }
-  Tables afresh{queue.database, Kind::shared};
+  Tables afresh{queue.database, Mode::shared};
   Held stored;
   for (const Claim& claim : afresh.claims.all()) stored[claim.job] = {claim.holder, claim.cancelled};
   EXPECT_EQ(stored, held);

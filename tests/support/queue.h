@@ -29,7 +29,7 @@ struct Jobs {
 
 /// A run's store, whose policy gives each user a stream, and takes a job's cost and sort key from its labels.
 struct RunStore : store::Store {
-  explicit RunStore(store::Database& database) : Store(database, store::Kind::run, place) {
+  explicit RunStore(store::Database& database) : Store(database, store::Mode::run, place) {
     streams.set_grouping(1);
     lifecycle.set_time(job::wall_now());
   }

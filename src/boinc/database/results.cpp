@@ -151,12 +151,12 @@ std::vector<IndexEntry> Results::unsent_between(Id after, Id last) {
 
 std::vector<Job> Results::jobs_below(IndexEntry from, std::size_t limit) {
   return jobs_in(database_.query(fmt::format("select {} from {} {} {}", job_columns, by_priority(), job_joins,
-                                             past(from, Transport::down, limit))));
+                                             past(from, Direction::down, limit))));
 }
 
-std::vector<IndexEntry> Results::entries_past(IndexEntry from, Transport way, std::size_t limit) {
+std::vector<IndexEntry> Results::entries_past(IndexEntry from, Direction direction, std::size_t limit) {
   return entries_in(database_.query(
-      fmt::format("select r.priority, r.id from {} {}", by_priority(), past(from, way, limit))));
+      fmt::format("select r.priority, r.id from {} {}", by_priority(), past(from, direction, limit))));
 }
 
 std::vector<IndexEntry> Results::unsent_of_app(Id app, Id after, std::size_t limit) {
@@ -167,15 +167,15 @@ std::vector<IndexEntry> Results::unsent_of_app(Id app, Id after, std::size_t lim
                                   indexes_.by_app, app, state_unsent, after, limit)));
 }
 
-std::vector<IndexEntry> Results::edges(std::span<const std::int32_t> priorities, Transport way,
+std::vector<IndexEntry> Results::edges(std::span<const std::int32_t> priorities, Direction direction,
                                        std::size_t limit) {
   std::vector<std::string> probes;
   for (const std::int32_t priority : priorities) {
     probes.push_back(
         fmt::format("(select r.priority, r.id from {0} where r.server_state = {1} and r.priority {2} {3} "
                     "order by r.priority {4}, r.id {4} limit {5})",
-                    by_priority(), state_unsent, way == Transport::up ? ">" : "<=", priority,
-                    way == Transport::up ? "asc" : "desc", limit));
+                    by_priority(), state_unsent, direction == Direction::up ? ">" : "<=", priority,
+                    direction == Direction::up ? "asc" : "desc", limit));
   }
   if (probes.empty()) return {};
   return entries_in(database_.query(fmt::format("{}", fmt::join(probes, " union all "))));
@@ -204,12 +204,12 @@ void Results::uncommit(Id workunit) {
                   workunit));
 }
 
-std::string Results::past(IndexEntry from, Transport way, std::size_t limit) {
+std::string Results::past(IndexEntry from, Direction direction, std::size_t limit) {
   return fmt::format(
       "where r.server_state = {0} and (r.priority {1} {2} or r.priority = {2} and r.id {1} {3}) order by "
       "r.priority {4}, r.id {4} limit {5}",
-      state_unsent, way == Transport::up ? ">" : "<", from.priority, from.id,
-      way == Transport::up ? "asc" : "desc", limit);
+      state_unsent, direction == Direction::up ? ">" : "<", from.priority, from.id,
+      direction == Direction::up ? "asc" : "desc", limit);
 }
 
 std::string Results::by_priority() const {

@@ -44,7 +44,7 @@ struct IndexEntry {
 };
 inline constexpr IndexEntry above_all{std::int64_t{std::numeric_limits<std::int32_t>::max()} + 1, 0};
 
-enum class Transport : std::uint8_t { down, up };
+enum class Direction : std::uint8_t { down, up };
 
 /// Jobs together with the data that is needed to fill their slots.
 struct Work {
@@ -82,13 +82,14 @@ class Results {
 
   /// Returns up to `limit` unsent jobs that come after `from` in descending order of priority and id.
   std::vector<Job> jobs_below(IndexEntry from, std::size_t limit);
-  std::vector<IndexEntry> entries_past(IndexEntry from, Transport way, std::size_t limit);
+  std::vector<IndexEntry> entries_past(IndexEntry from, Direction direction, std::size_t limit);
 
   /// Returns the app's unsent jobs after the id `after`, by id, or nothing if the index by app is missing.
   std::vector<IndexEntry> unsent_of_app(Id app, Id after, std::size_t limit);
 
   /// Returns, for each priority, the first `limit` entries above it (`up`) or at and below it (`down`).
-  std::vector<IndexEntry> edges(std::span<const std::int32_t> priorities, Transport way, std::size_t limit);
+  std::vector<IndexEntry> edges(std::span<const std::int32_t> priorities, Direction direction,
+                                std::size_t limit);
 
   /// Returns whether the optional index exists. `changed_within` requires it.
   [[nodiscard]] bool sees_changes() const { return !indexes_.by_change.empty(); }
@@ -101,7 +102,7 @@ class Results {
   void uncommit(Id workunit);
 
  private:
-  [[nodiscard]] static std::string past(IndexEntry from, Transport way, std::size_t limit);
+  [[nodiscard]] static std::string past(IndexEntry from, Direction direction, std::size_t limit);
   [[nodiscard]] std::string by_priority() const;
 
   Connection& database_;

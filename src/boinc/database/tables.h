@@ -34,7 +34,7 @@ struct Tables {
   Rows platforms;
   Rows apps;
   Rows all_versions;
-  Rows launches;
+  Rows assignments;
   std::vector<Version> versions;  ///< the versions to put in the segment, by platform and then by app
 };
 

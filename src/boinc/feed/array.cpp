@@ -132,7 +132,7 @@ void Array::hand_over(std::span<job::Launch> launches) {
     if (const std::optional<std::size_t> slot = work ? free_slot() : std::nullopt; work && slot) {
       fill(*slot, *work, launch.attempt);
     } else {
-      reports_.push_back({launch.job, launch.attempt, job::Ending::withdrawn});
+      outcomes_.push_back({launch.job, launch.attempt, job::Ending::withdrawn});
     }
   }
   std::ranges::reverse(offered_);
@@ -202,8 +202,8 @@ void Array::rank_sizes() const {
 
 void Array::report(const Occupant& occupant, Fate fate) {
   if (fate == Fate::sent) ++sent_[occupant.job.user];
-  reports_.push_back({job::JobId{occupant.job.id}, occupant.attempt,
-                      fate == Fate::sent ? job::Ending::exited : job::Ending::withdrawn});
+  outcomes_.push_back({job::JobId{occupant.job.id}, occupant.attempt,
+                       fate == Fate::sent ? job::Ending::exited : job::Ending::withdrawn});
 }
 
 }  // namespace fairfeed::boinc

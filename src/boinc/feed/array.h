@@ -43,7 +43,7 @@ class Array : public feeder::Outlet {
   [[nodiscard]] bool is_full() const { return empty_.empty(); }
   [[nodiscard]] const std::map<Id, std::int64_t>& sent_by_user() const { return sent_; }
 
-  std::vector<job::Outcome> collect() override { return std::exchange(reports_, {}); }
+  std::vector<job::Outcome> collect() override { return std::exchange(outcomes_, {}); }
   [[nodiscard]] std::size_t room() const override;
   void hand_over(std::span<job::Launch> launches) override;
 
@@ -72,7 +72,7 @@ class Array : public feeder::Outlet {
   Slots offered_;
   std::multimap<core::Time, Leaving> leaving_;  // taken jobs, by when to check next if they were sent
   std::size_t next_audit_ = 0;
-  std::vector<job::Outcome> reports_;
+  std::vector<job::Outcome> outcomes_;
   std::map<Id, std::int64_t> sent_;
   std::vector<std::string> bound_columns_;
   std::optional<Binding> binding_;

@@ -117,8 +117,8 @@ std::vector<core::Standing> Catalog::standings() {
 
 std::vector<job::Launch> Catalog::commit(const feeder::Changes& changes) {
   for (const feeder::Result& result : changes.results) {
-    if (result.verdict != job::Verdict::again) erase(id_of(result.report.job));
-    check_in(id_of(result.report.job));
+    if (result.verdict != job::Verdict::again) erase(id_of(result.outcome.job));
+    check_in(id_of(result.outcome.job));
   }
   std::vector<job::Launch> launches;
   launches.reserve(changes.claims.size());

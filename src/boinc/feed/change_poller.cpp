@@ -53,7 +53,7 @@ void ChangePoller::go_on_surveying(IndexEntry from) {
                     ? std::nullopt
                     : std::optional{IndexEntry{jobs.back().priority, jobs.back().id}};
   } else {
-    const std::vector<IndexEntry> entries = results_.entries_past(from, Transport::down, entries_in_a_step);
+    const std::vector<IndexEntry> entries = results_.entries_past(from, Direction::down, entries_in_a_step);
     compare(entries);
     surveyed_ = entries.size() < entries_in_a_step ? std::nullopt : std::optional{entries.back()};
   }
@@ -86,30 +86,30 @@ void ChangePoller::probe_edges() {
   for (; level != known.rend() && levels.size() < levels_in_a_round; ++level)
     levels.push_back(last_level_ = level->first);
 
-  for (const Transport way : {Transport::up, Transport::down}) {
-    const std::vector<IndexEntry> entries = results_.edges(levels, way, edge_width);
+  for (const Direction direction : {Direction::up, Direction::down}) {
+    const std::vector<IndexEntry> entries = results_.edges(levels, direction, edge_width);
     std::map<std::int64_t, IndexEntry> doubted;
     for (const IndexEntry& entry : entries) {
       if (catalog_.doubts(entry)) doubted.try_emplace(entry.priority, entry);
     }
     if (!compare(entries)) continue;
     for (const auto& [priority, entry] : doubted) {
-      if (chases_.size() < most_chases) chases_.push_back({entry, way, first_chase});
+      if (chases_.size() < most_chases) chases_.push_back({entry, direction, first_chase});
     }
   }
 }
 
 void ChangePoller::chase() {
   const Chase next = chases_.front();
-  const std::vector<IndexEntry> entries = results_.entries_past(next.from, next.way, next.length);
+  const std::vector<IndexEntry> entries = results_.entries_past(next.from, next.direction, next.length);
   if (compare(entries) && entries.size() == next.length) {
-    chases_.push_back({entries.back(), next.way, std::min(2 * next.length, jobs_in_a_step)});
+    chases_.push_back({entries.back(), next.direction, std::min(2 * next.length, jobs_in_a_step)});
   }
   chases_.pop_front();
 }
 
 void ChangePoller::sweep(Sweep& sweep) {
-  const std::vector<IndexEntry> entries = results_.entries_past(sweep.at, Transport::down, sweep.pace);
+  const std::vector<IndexEntry> entries = results_.entries_past(sweep.at, Direction::down, sweep.pace);
   const bool changed = compare(entries);
   sweep.passed += entries.size();
   if (entries.size() < sweep.pace || sweep.passed >= sweep.reach) {
@@ -119,7 +119,7 @@ void ChangePoller::sweep(Sweep& sweep) {
     sweep.at = entries.back();
   }
   if (changed && entries.size() == sweep.pace)
-    chases_.push_back({entries.back(), Transport::down, sweep.pace});
+    chases_.push_back({entries.back(), Direction::down, sweep.pace});
 }
 
 // The jobs of an app with size classes start out inactive, and size_regulator keeps a few of them unsent.

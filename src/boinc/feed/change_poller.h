@@ -44,7 +44,7 @@ class ChangePoller {
   // A Chase follows a run of changed entries along the index, doubling its length at each step.
   struct Chase {
     IndexEntry from;
-    Transport way;
+    Direction direction;
     std::size_t length;
   };
 

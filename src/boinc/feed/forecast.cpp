@@ -10,12 +10,12 @@ namespace {
 
 class EagerHosts : public feeder::Outlet {
  public:
-  std::vector<job::Outcome> collect() override { return std::exchange(reports_, {}); }
+  std::vector<job::Outcome> collect() override { return std::exchange(outcomes_, {}); }
   [[nodiscard]] std::size_t room() const override { return 1; }
 
   void hand_over(std::span<job::Launch> launches) override {
     for (const job::Launch& launch : launches) {
-      reports_.push_back({launch.job, launch.attempt});
+      outcomes_.push_back({launch.job, launch.attempt});
       taken.push_back(id_of(launch.job));
     }
   }
@@ -23,7 +23,7 @@ class EagerHosts : public feeder::Outlet {
   std::vector<Id> taken;
 
  private:
-  std::vector<job::Outcome> reports_;
+  std::vector<job::Outcome> outcomes_;
 };
 
 }  // namespace

@@ -67,7 +67,7 @@ HeaderImage::HeaderImage(const Layout& layout, const Project& project, const Tab
   copy("platform", tables.platforms);
   add_apps(project, tables.apps);
   add_versions(tables);
-  copy("assignment", tables.launches);
+  copy("assignment", tables.assignments);
 
   const Record hosts = header().child("perf_info");
   hosts["host_fpops_mean"].set_real(speeds.mean);

@@ -58,7 +58,7 @@ bool Supply::wake(core::Time now) {
 std::vector<job::Launch> Supply::commit(const feeder::Changes& changes) {
   feeder::Changes now{.claims = changes.claims};
   for (const feeder::Result& result : changes.results) {
-    if (const auto rest = to_rest_.extract(id_of(result.report.job))) {
+    if (const auto rest = to_rest_.extract(id_of(result.outcome.job))) {
       resting_.emplace(rest.mapped(), rest.key());
     } else {
       now.results.push_back(result);

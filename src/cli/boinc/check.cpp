@@ -76,7 +76,7 @@ void check_project(const BoincFlags& flags) {
   passed("database",
          fmt::format("{}, {}, {}, {}", count(tables.platforms.size(), "platform"),
                      count(tables.apps.size(), "app"), count(tables.versions.size(), "app version"),
-                     count(tables.launches.size(), "assignment")));
+                     count(tables.assignments.size(), "assignment")));
   passed("indexes", results.sees_changes() ? "the stock one by priority, and the optional one"
                                            : "the stock one by priority");
 

@@ -203,29 +203,29 @@ void tune(const TuneFlags& flags) {
 
   std::vector<report::Trial> trials = Trials{study, parts, aim, grid.size() + 1}.run(progress);
   progress.erase();
-  report::Verdict verdict{flags.minimize,
-                          aim.goal.is_time,
-                          grid.keys(),
-                          parts.earlier.size(),
-                          parts.later.size(),
-                          trials.front(),
-                          {trials.begin() + 1, trials.end()},
-                          path,
-                          study.remarks()};
+  report::Tuning tuned{flags.minimize,
+                       aim.goal.is_time,
+                       grid.keys(),
+                       parts.earlier.size(),
+                       parts.later.size(),
+                       trials.front(),
+                       {trials.begin() + 1, trials.end()},
+                       path,
+                       study.remarks()};
   for (std::size_t candidate = 0; candidate < grid.size(); ++candidate)
-    verdict.trials[candidate].values = grid.values(candidate);
+    tuned.trials[candidate].values = grid.values(candidate);
 
   const auto score = [](const report::Trial& trial) {
     return trial.earlier.value_or(std::numeric_limits<double>::infinity());
   };
-  const auto best = std::ranges::min_element(verdict.trials, {}, score);
+  const auto best = std::ranges::min_element(tuned.trials, {}, score);
   if (!best->earlier)
     throw text::InputError(
         "fairfeed: under every value of --vary some job could never run; give higher limits");
-  file.write(grid.text(static_cast<std::size_t>(best - verdict.trials.begin())));
+  file.write(grid.text(static_cast<std::size_t>(best - tuned.trials.begin())));
   file.commit();
-  std::ranges::stable_sort(verdict.trials, {}, score);
-  os::write_all(STDOUT_FILENO, flags.json ? report::as_json(verdict) : report::as_tables(verdict));
+  std::ranges::stable_sort(tuned.trials, {}, score);
+  os::write_all(STDOUT_FILENO, flags.json ? report::as_json(tuned) : report::as_tables(tuned));
 }
 
 }  // namespace fairfeed::cli

@@ -188,7 +188,7 @@ void mend(Database& queue, const std::filesystem::path& from, Salvaged& salvaged
   if (damaged.contains("journal")) queue.execute("DELETE FROM journal");
   if (damaged.contains("event"))
     queue.execute("DELETE FROM event WHERE last < (SELECT max(last) FROM event)");
-  Tables tables{queue, Kind::shared};
+  Tables tables{queue, Mode::shared};
   Transaction& transaction = tables.transaction;
   transaction.begin();
   for (const Claim& claim : tables.claims.all())
