@@ -25,6 +25,8 @@ if(NOT FAIRFEED_PROGRAM)
   return()
 endif()
 
+include(${PROJECT_SOURCE_DIR}/cmake/static.cmake)
+
 # libcurl, libpq, libmicrohttpd and PAM are not linked. src/os/lazy.h loads each when it is first needed.
 fairfeed_part(os
   SOURCES account.cpp capped_file.cpp descendants.cpp descriptor.cpp disk.cpp folder.cpp lazy.cpp local_socket.cpp
@@ -34,28 +36,28 @@ fairfeed_part(os
 fairfeed_part(text
   SOURCES dates.cpp decoder.cpp display.cpp input_error.cpp json.cpp metrics.cpp numbers.cpp say.cpp spelling.cpp
           table.cpp utf8.cpp
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json PkgConfig::RapidJSON PkgConfig::utf8proc)
+  PRIVATE ${fmt} nlohmann_json::nlohmann_json PkgConfig::RapidJSON PkgConfig::utf8proc)
 
 fairfeed_part(document
   SOURCES document.cpp
   USES fairfeed_text tomlplusplus::tomlplusplus
-  PRIVATE fairfeed_core fmt::fmt)
+  PRIVATE fairfeed_core ${fmt})
 
 fairfeed_part(policy
   SOURCES build.cpp built_in.cpp classifier.cpp draw.cpp read.cpp read_gates.cpp spec.cpp unused.cpp vary.cpp
   USES fairfeed_core fairfeed_text
-  PRIVATE fairfeed_document fmt::fmt)
+  PRIVATE fairfeed_document ${fmt})
 
 fairfeed_part(job
   SOURCES codec.cpp fields.cpp
   USES fairfeed_core fairfeed_os fairfeed_text nlohmann_json::nlohmann_json
-  PRIVATE fmt::fmt PkgConfig::RapidJSON)
+  PRIVATE ${fmt} PkgConfig::RapidJSON)
 
 fairfeed_part(workload
   SOURCES described.cpp distribution.cpp gunzip.cpp job_file.cpp json_lines.cpp lines.cpp problems.cpp records.cpp
           sacct.cpp sacct_rows.cpp swf.cpp table.cpp table_trace.cpp texts.cpp trace.cpp trace_builder.cpp
   USES fairfeed_job
-  PRIVATE fairfeed_document fmt::fmt ZLIB::ZLIB)
+  PRIVATE fairfeed_document ${fmt} ZLIB::ZLIB)
 
 fairfeed_part(feeder
   SOURCES feeder.cpp job.cpp streams.cpp
@@ -70,7 +72,7 @@ fairfeed_part(store
           postgres/read_ahead.cpp postgres/rpc.cpp postgres/schema.cpp postgres/submit.cpp postgres/wire.cpp
           sqlite/driver.cpp sqlite/queue.cpp sqlite/salvage.cpp sqlite/schema.cpp
   USES fairfeed_feeder
-  PRIVATE fmt::fmt PkgConfig::sodium SQLite::SQLite3 Threads::Threads)
+  PRIVATE ${fmt} PkgConfig::sodium SQLite::SQLite3 Threads::Threads)
 target_include_directories(fairfeed_store SYSTEM PRIVATE ${pq_INCLUDE_DIRS})
 
 fairfeed_part(slots
@@ -84,27 +86,27 @@ include(${PROJECT_SOURCE_DIR}/cmake/web.cmake)
 fairfeed_part(report
   SOURCES csv.cpp json.cpp page.cpp results.cpp tables.cpp verdict.cpp
   USES fairfeed_sim fairfeed_text
-  PRIVATE fairfeed_web fmt::fmt)
+  PRIVATE fairfeed_web ${fmt})
 
 fairfeed_part(queue
   SOURCES admission.cpp caller.cpp capacity.cpp commands.cpp configuration.cpp dispatch.cpp dispatcher.cpp
           estimate.cpp health.cpp leases.cpp meter.cpp options.cpp peak_use.cpp resource_names.cpp rules.cpp
           service.cpp submission.cpp what_if.cpp
   USES fairfeed_policy fairfeed_slots fairfeed_store
-  PRIVATE fairfeed_report fmt::fmt)
+  PRIVATE fairfeed_report ${fmt})
 
 include(${PROJECT_SOURCE_DIR}/cmake/openapi.cmake)
 fairfeed_part(api
   SOURCES access.cpp admin.cpp bodies.cpp change.cpp frontend.cpp inboxes.cpp metrics.cpp receipt.cpp routes.cpp
           show.cpp sign_in.cpp submit.cpp watch.cpp why.cpp work.cpp
   USES fairfeed_queue
-  PRIVATE fairfeed_openapi fmt::fmt)
+  PRIVATE fairfeed_openapi ${fmt})
 target_compile_definitions(fairfeed_api PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
 
 fairfeed_part(client
   SOURCES address.cpp agent.cpp by_database.cpp by_http.cpp by_socket.cpp handler.cpp link.cpp queue.cpp upload.cpp
   USES fairfeed_public fairfeed_job
-  PRIVATE fairfeed_store fmt::fmt Threads::Threads)
+  PRIVATE fairfeed_store ${fmt} Threads::Threads)
 target_include_directories(fairfeed_client SYSTEM PRIVATE ${curl_INCLUDE_DIRS})
 fairfeed_api(client fairfeed_client fairfeed::scheduler)
 
@@ -116,13 +118,13 @@ fairfeed_part(worker
 fairfeed_part(server
   SOURCES browser.cpp coordinator.cpp http.cpp listen.cpp listeners.cpp node.cpp serve.cpp session.cpp
   USES fairfeed_api fairfeed_worker Threads::Threads
-  PRIVATE fairfeed_web fmt::fmt)
+  PRIVATE fairfeed_web ${fmt})
 target_include_directories(fairfeed_server SYSTEM PRIVATE ${microhttpd_INCLUDE_DIRS})
 
 fairfeed_part(run
   SOURCES run.cpp
   USES fairfeed_queue fairfeed_worker fairfeed_workload
-  PRIVATE fmt::fmt)
+  PRIVATE ${fmt})
 
 fairfeed_part(cli
   SOURCES bars.cpp flag.cpp forecast.cpp input.cpp machine.cpp output.cpp policy_check.cpp policy_options.cpp run.cpp
@@ -131,7 +133,7 @@ fairfeed_part(cli
           queue/submit.cpp queue/work.cpp trace/grid.cpp trace/history.cpp trace/progress.cpp trace/replay.cpp
           trace/simulate.cpp trace/study.cpp trace/tune.cpp
   USES fairfeed_report fairfeed_run fairfeed_server
-  PRIVATE fmt::fmt)
+  PRIVATE ${fmt})
 
 # With glibc's, a busy feeder spends a quarter of its time allocating. A sanitizer brings its own, and the libraries
 # leave the choice to their program.
@@ -145,6 +147,9 @@ set_target_properties(fairfeed PROPERTIES UNITY_BUILD ON)
 target_link_libraries(fairfeed PRIVATE fairfeed_allocator fairfeed_cli CLI11::CLI11)
 target_compile_definitions(fairfeed PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
 set_target_properties(fairfeed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(FAIRFEED_STATIC)
+  fairfeed_link_statically(fairfeed)
+endif()
 
 # Little time is spent in flags, printing and TOML, and they build sooner so.
 fairfeed_optimize(1 fairfeed fairfeed_cli fairfeed_document)
@@ -160,7 +165,7 @@ fairfeed_part(boinc
           database/connection.cpp database/results.cpp database/scales.cpp database/tables.cpp
           feed/array.cpp feed/catalog.cpp feed/slot_quota.cpp feed/feed.cpp feed/header.cpp feed/change_poller.cpp
           feed/forecast.cpp feed/quotas.cpp feed/router.cpp feed/supply.cpp
-  USES fairfeed_feeder fairfeed_os fairfeed_policy fairfeed_boinc_data absl::btree fmt::fmt
+  USES fairfeed_feeder fairfeed_os fairfeed_policy fairfeed_boinc_data absl::btree ${fmt}
   PRIVATE fairfeed_document PkgConfig::libdw PkgConfig::mariadb pugixml::pugixml)
 
 add_executable(fairfeed-boinc cli/boinc/check.cpp cli/boinc/daemon.cpp cli/boinc/main.cpp cli/boinc/metrics.cpp

@@ -135,11 +135,31 @@ CLI::App* add_tune(CLI::App& app, TuneFlags& flags) {
   return command->footer(tune_footer);
 }
 
+// Returns false if it has only printed the help or the version, as the command line asked.
+bool parse(CLI::App& app, int argc, char** argv) try {
+  app.parse(argc, argv);
+  return true;
+} catch (const CLI::Success& request) {
+  app.exit(request);
+  return false;
+} catch (const CLI::ParseError& error) {
+  std::string help = "fairfeed ";
+  for (const CLI::App* command : app.get_subcommands()) help += command->get_name() + " ";
+  throw text::InputError("fairfeed: " + text::printable(text::without_password(error.what())) + "; see " +
+                         help + "--help");
+}
+
 int dispatch(int argc, char** argv) {
   os::ensure_standard_descriptors();
   CLI::App app{"fairfeed: a fair job scheduler", "fairfeed"};
   app.set_version_flag("--version", "fairfeed " FAIRFEED_VERSION);
   app.require_subcommand(0, 1);
+
+  // Shell loops run `submit` many times, and defining the other commands would add a fifth to each run.
+  if (argc > 1 && std::string_view{argv[1]} == "submit") {
+    QueueCommands submit{app};
+    return parse(app, submit.set_aside_command(argc, argv), argv) ? submit.run().value_or(exit_ok) : exit_ok;
+  }
 
   RunFlags flags;
   const CLI::App* run_command = add_run(app, flags);
@@ -168,18 +188,7 @@ int dispatch(int argc, char** argv) {
   worker->add_option("--exec", process.program);
   help::add_log_format(*worker);
 
-  try {
-    app.parse(queue_commands.set_aside_command(argc, argv), argv);
-  } catch (const CLI::Success& request) {
-    return app.exit(request);
-  } catch (const CLI::ParseError& error) {
-    std::string help = "fairfeed ";
-    for (const CLI::App* command : app.get_subcommands()) help += command->get_name() + " ";
-    throw text::InputError("fairfeed: " + text::printable(text::without_password(error.what())) + "; see " +
-                           help + "--help");
-  }
-
-  if (helpers.run(FAIRFEED_VERSION)) return exit_ok;
+  if (!parse(app, argc, argv) || helpers.run(FAIRFEED_VERSION)) return exit_ok;
   if (*run_command) return run_jobs(argv[0], RunOptions{flags});
   if (*simulate_command) simulate(simulate_flags);
   if (*tune_command) tune(tune_flags);

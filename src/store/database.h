@@ -93,8 +93,9 @@ class Statement {
   /// Posts the statement for each index below `count`, with the tuple that `given(index)` returns.
   template <class Given>
   void post_each(std::size_t count, Given given) {
-    for (std::size_t index = 0; index < count; ++index)
+    cursor_->post_each(count, [&](std::size_t index) {
       std::apply([&](const auto&... values) { post(values...); }, given(index));
+    });
   }
 
   /// Runs a SELECT for each index below `count`, with the tuple that `given(index)` returns, and calls

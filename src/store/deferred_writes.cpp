@@ -36,7 +36,10 @@ struct Ended {
 
 template <class... Numbers>
 void pack_each(std::string& bytes, Numbers... numbers) {
-  (pack(bytes, value_of(numbers).integer), ...);
+  std::array<char, longest_number * sizeof...(Numbers)> packed{};
+  char* end = packed.data();
+  ((end = pack(end, value_of(numbers).integer)), ...);
+  bytes.append(packed.data(), static_cast<std::size_t>(end - packed.data()));
 }
 
 void unpack_all(std::string_view bytes, std::vector<Claimed>& claims, std::vector<Ended>& ends) {
@@ -83,13 +86,14 @@ void store_claims(Database& database, std::span<const Claimed> claims, std::span
     database("DELETE FROM claim WHERE job = $1 AND attempts = $2").post_one(end->job, end->attempt);
 }
 
-void store_ends(Database& database, std::span<const Ended> ends) {
-  for (const Ended& end : ends) {
-    if (end.ending == job::Ending::withdrawn) continue;
-    const auto started = end.started == WallTime{} ? std::nullopt : std::optional{end.started};
-    store_attempt(database, {end.job, end.attempt, end.ending, end.code, started, end.runtime}, end.verdict,
-                  end.at);
-  }
+void store_ends(Database& database, std::vector<Ended> ends) {
+  std::erase_if(ends, [](const Ended& end) { return end.ending == job::Ending::withdrawn; });
+  database(op::insert_attempt).post_each(ends.size(), [&](std::size_t index) {
+    const auto& [job, attempt, verdict, ending, code, started, runtime, at] = ends[index];
+    return std::tuple{job,     attempt, verdict,
+                      ending,  code,    started == WallTime{} ? std::nullopt : std::optional{started},
+                      runtime, at,      unless_empty("")};
+  });
 }
 
 // Deletes the claimed jobs from `waiting`. `claims` is sorted by stream and place. A stream's claims are
@@ -164,7 +168,7 @@ void DeferredWrites::fold() {
   std::ranges::sort(claims, {}, [](const Claimed& claim) { return claim.place.job; });
   std::ranges::sort(ends, {}, &Ended::job);
   store_claims(database, claims, ends);
-  store_ends(database, ends);
+  store_ends(database, std::move(ends));
   const auto in_line = [](const Claimed& claim) { return std::tie(claim.stream, claim.place); };
   if (!std::ranges::is_sorted(claims, {}, in_line)) std::ranges::sort(claims, {}, in_line);
   leave_lines(database, claims);

@@ -66,6 +66,10 @@ class Cursor {
 
   /// `start_for(index)` binds the parameters for that index, by calling `start`.
   virtual void each_of(std::size_t count, const ByIndex& start_for, const ByIndex& visit) = 0;
+  /// `post_for(index)` calls `post` once.
+  virtual void post_each(std::size_t count, const ByIndex& post_for) {
+    for (std::size_t index = 0; index < count; ++index) post_for(index);
+  }
 
   [[nodiscard]] virtual bool is_null(int column) const = 0;
   [[nodiscard]] virtual std::int64_t integer(int column) const = 0;
@@ -80,6 +84,12 @@ struct Operation {
   std::string_view table;
   std::string_view sqlite;    ///< This is run once for each row of parameters.
   std::string_view postgres;  ///< This is run once, with an array for each parameter.
+  /// SQLite takes as long to start a statement as to read or write a row. So the hottest operations have a
+  /// form that takes `block_rows` rows of parameters. A query's rows end with an index, which it returns
+  /// last.
+  std::string_view sqlite_block{};
+
+  static constexpr std::size_t block_rows = 32;
 };
 
 class Database;

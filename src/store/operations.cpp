@@ -6,7 +6,7 @@
 // no choice. OFFSET 0 keeps a subquery from being merged into a join, so each row is found through an index.
 //
 // In SQLite, `+ 0` after LIMIT avoids preparing the statement again for each value, and OR FAIL avoids the
-// cost of a statement journal.
+// cost of a statement journal. SQLite never reorders a CROSS JOIN, so a block's rows come in the order given.
 #include "store/operations.h"
 
 #define FOR_EACH(given, query) \
@@ -18,6 +18,8 @@
 #define UPDATE_EACH(table, set, given, where) \
   "UPDATE " table " SET " set                 \
   " FROM (SELECT * FROM " ROWS_OF(table, given, where) " OFFSET 0) given WHERE ctid = place"
+#define TWICE(rows) rows ", " rows
+#define BLOCK_OF(row) TWICE(TWICE(TWICE(TWICE(TWICE(row)))))
 
 namespace fairfeed::store::op {
 
@@ -50,7 +52,9 @@ const Operation read_work{"",
       FROM job WHERE id = $1)",
     FOR_EACH("unnest($1) a, unnest($2) i",
       R"(SELECT coalesce(name, alias), "user", command, timeout_us, retries, details, labels, batch
-      FROM job WHERE id = a)")};
+      FROM job WHERE id = a)"),
+    R"(SELECT coalesce(name, alias), "user", command, timeout_us, retries, details, labels, batch, column2
+      FROM (VALUES )" BLOCK_OF("(?, ?)") ") CROSS JOIN job ON id = column1"};
 
 const Operation read_owner{"",
     R"(SELECT id, "user", batch, submitter, priority FROM job WHERE id = $1)",
@@ -200,7 +204,8 @@ const Operation find_open_upload{"",
 const Operation insert_attempt{"attempt",
     "INSERT OR FAIL INTO attempt VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
     R"(INSERT INTO attempt SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
-        unnest($8), unnest($9))"};
+        unnest($8), unnest($9))",
+    "INSERT OR FAIL INTO attempt VALUES " BLOCK_OF("(?, ?, ?, ?, ?, ?, ?, ?, ?)")};
 
 const Operation read_attempts{"",
     R"(SELECT number, abs(verdict), ending, code, started_us, runtime_us, reason, coalesce(ended_us, started_us + runtime_us)

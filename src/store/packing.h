@@ -1,6 +1,7 @@
 // Packs numbers and strings one after another into a blob. Queues store this format, so it never changes.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -9,11 +10,20 @@
 
 namespace fairfeed::store {
 
-/// Appends a zigzag varint: seven bits to a byte, lowest first, with the sign in the lowest bit.
-inline void pack(std::string& bytes, std::int64_t number) {
+inline constexpr std::size_t longest_number = 10;
+
+/// Writes a zigzag varint, and returns its end. It has seven bits to a byte, lowest first, and the sign in
+/// the lowest bit.
+inline char* pack(char* out, std::int64_t number) {
   std::uint64_t bits = static_cast<std::uint64_t>(number) << 1U ^ (number < 0 ? UINT64_MAX : 0);
-  for (; bits >= 0x80; bits >>= 7U) bytes += static_cast<char>(bits | 0x80U);
-  bytes += static_cast<char>(bits);
+  for (; bits >= 0x80; bits >>= 7U) *out++ = static_cast<char>(bits | 0x80U);
+  *out++ = static_cast<char>(bits);
+  return out;
+}
+
+inline void pack(std::string& bytes, std::int64_t number) {
+  std::array<char, longest_number> packed{};
+  bytes.append(packed.data(), static_cast<std::size_t>(pack(packed.data(), number) - packed.data()));
 }
 
 inline void pack(std::string& bytes, std::string_view text) {

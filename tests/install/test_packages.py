@@ -15,7 +15,7 @@ def packages(tmp_path_factory):
 
 def test_the_deb_installs_and_runs_jobs(sh, packages):
     [deb] = packages.glob("fairfeed_*.deb")
-    assert "libsqlite3-0" in sh(f"dpkg-deb --field {deb} Depends")
+    assert {"libc6", "libpq5"} <= set(sh(f"dpkg-deb --field {deb} Depends").replace(",", " ").split())
 
     # dpkg checks what it depends on against this machine's packages.
     sh("mkdir -p root/var/lib/dpkg/{info,updates} && cp /var/lib/dpkg/{status,info/format} root/var/lib/dpkg/")
@@ -37,6 +37,12 @@ def test_the_tarball_serves_a_queue_and_its_dashboard(sh, packages):
         fairfeed wait 1 >/dev/null; fairfeed logs 1; curl -sf "$(fairfeed dashboard)" """
     )
     assert printed.startswith("a b a b a b\nserved\n<!doctype html>")
+
+
+def test_the_program_needs_only_the_c_library_to_start(sh):
+    headers = [line.split() for line in sh(f"objdump -p '{sh.build}/fairfeed'").splitlines()]
+    needed = {words[1] for words in headers if words[:1] == ["NEEDED"] and not words[1].startswith("ld-")}
+    assert needed == {"libc.so.6", "libm.so.6"}
 
 
 def test_systemd_accepts_the_unit(sh):

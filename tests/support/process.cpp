@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -59,14 +60,29 @@ void become(std::vector<std::string> command, const std::filesystem::path& log) 
   os::throw_errno("cannot run " + command[0]);
 }
 
+// The kernel gives outgoing connections ports from 32768 up, so one of those could be taken before the server
+// binds it. These are below that range. Tests that run side by side reserve them with abstract sockets.
 unsigned free_port() {
-  const os::Descriptor probe{::socket(AF_INET, SOCK_STREAM, 0), "cannot make a socket"};
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  socklen_t size = sizeof address;
-  auto* plain = reinterpret_cast<sockaddr*>(&address);
-  if (::bind(probe.get(), plain, size) != 0 || ::getsockname(probe.get(), plain, &size) != 0)
-    os::throw_errno("cannot find a free port");
-  return ntohs(address.sin_port);
+  constexpr unsigned first = 20'000;
+  constexpr unsigned count = 10'000;
+  static std::vector<os::Descriptor> reservations;
+  const auto bound = [](int family, const auto& address) {
+    os::Descriptor socket{::socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket"};
+    if (::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
+      socket.close();
+    return socket;
+  };
+  for (unsigned tried = 0; tried < count; ++tried) {
+    const unsigned port = first + (static_cast<unsigned>(::getpid()) + tried) % count;
+    sockaddr_un name{.sun_family = AF_UNIX};
+    ("fairfeed-test-port-" + std::to_string(port)).copy(&name.sun_path[1], sizeof name.sun_path - 1);
+    os::Descriptor reservation = bound(AF_UNIX, name);
+    const sockaddr_in address{AF_INET, htons(static_cast<std::uint16_t>(port)), {htonl(INADDR_ANY)}};
+    if (!reservation || !bound(AF_INET, address)) continue;
+    reservations.push_back(std::move(reservation));
+    return port;
+  }
+  throw std::runtime_error("cannot find a free port");
 }
 
 bool eventually(const std::function<bool()>& condition) {

@@ -32,7 +32,7 @@ class Process {
 /// Replaces this process, with its output appended to `log`.
 [[noreturn]] void become(std::vector<std::string> command, const std::filesystem::path& log);
 
-/// On 127.0.0.1.
+/// Returns a TCP port that is free, and that no other test is given while this process lives.
 unsigned free_port();
 
 /// Asks until the answer is yes. False only after far longer than the slowest machine needs.

@@ -35,7 +35,7 @@ QueueCommands::QueueCommands(CLI::App& app, CLI::App& policy) {
 int QueueCommands::set_aside_command(int argc, char** argv) {
   const std::span all{argv, static_cast<std::size_t>(argc)};
   const auto dashes = std::ranges::find(all, std::string_view{"--"});
-  if (argc < 2 || std::string_view{all[1]} != "submit" || dashes == all.end()) return argc;
+  if (dashes == all.end()) return argc;
   flags_.command.assign(dashes + 1, all.end());
   return static_cast<int>(dashes - all.begin());
 }

@@ -16,6 +16,9 @@ class QueueCommands {
   /// Adds the queue's commands to `app`, and `apply` and `show` to its subcommand `policy`.
   QueueCommands(CLI::App& app, CLI::App& policy);
 
+  /// Adds `submit` alone.
+  explicit QueueCommands(CLI::App& app) { add_submit(app); }
+
   /// Hides the arguments after `--` in `submit` from CLI11, which would treat brackets in them as lists.
   /// Returns the new `argc`.
   int set_aside_command(int argc, char** argv);

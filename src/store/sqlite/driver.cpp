@@ -67,13 +67,20 @@ std::string as_uri(const std::string& path) {
   return uri;
 }
 
+using Compiled = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
+Compiled compile(sqlite3* connection, std::string_view sql) {
+  sqlite3_stmt* statement = nullptr;
+  if (!sql.empty() && sqlite3_prepare_v2(connection, sql.data(), static_cast<int>(sql.size()), &statement,
+                                         nullptr) != SQLITE_OK)
+    fail(connection);
+  return {statement, sqlite3_finalize};
+}
+
 class Prepared final : public Cursor {
  public:
-  Prepared(sqlite3* connection, std::string_view sql) : connection_(connection) {
-    if (sqlite3_prepare_v2(connection, sql.data(), static_cast<int>(sql.size()), &statement_, nullptr) !=
-        SQLITE_OK) {
-      fail(connection);
-    }
+  Prepared(sqlite3* connection, std::string_view sql, std::string_view block_sql = {})
+      : connection_(connection), block_sql_(block_sql), single_(compile(connection, sql)) {
     // SQLite treats $2 as a name, and numbers the names in the order in which they first appear.
     for (int index = 1; index <= sqlite3_bind_parameter_count(statement_); ++index) {
       const std::size_t number = std::stoul(sqlite3_bind_parameter_name(statement_, index) + 1);
@@ -81,15 +88,16 @@ class Prepared final : public Cursor {
       indexes_[number - 1] = index;
     }
   }
-  Prepared(const Prepared&) = delete;
-  Prepared& operator=(const Prepared&) = delete;
-  ~Prepared() override { sqlite3_finalize(statement_); }
 
   void start(Values values) override {
-    reset();
     assert(values.size() == indexes_.size());
+    if (is_in_block()) {
+      for (const Value& value : values) bind(++bound_, value, SQLITE_TRANSIENT);
+      return;
+    }
+    reset();
     for (std::size_t at = 0; at < values.size(); ++at) {
-      if (indexes_[at] != 0 && bind(indexes_[at], values[at]) != SQLITE_OK) fail(connection_);
+      if (indexes_[at] != 0) bind(indexes_[at], values[at], SQLITE_STATIC);
     }
   }
 
@@ -104,12 +112,17 @@ class Prepared final : public Cursor {
 
   void post(Values values, bool one_row) override {
     start(values);
+    if (is_in_block()) return;
     step();
     if (one_row && changes() != 1) throw meddled_with();
   }
 
+  void post_each(std::size_t count, const ByIndex& post_for) override {
+    for (std::size_t index = run_blocks(count, post_for, nullptr); index < count; ++index) post_for(index);
+  }
+
   void each_of(std::size_t count, const ByIndex& start_for, const ByIndex& visit) override {
-    for (std::size_t index = 0; index < count; ++index) {
+    for (std::size_t index = run_blocks(count, start_for, &visit); index < count; ++index) {
       for (start_for(index); step();) visit(index);
     }
   }
@@ -127,20 +140,56 @@ class Prepared final : public Cursor {
   }
 
  private:
-  int bind(int index, const Value& value) {
+  [[nodiscard]] bool is_in_block() const { return statement_ != single_.get(); }
+
+  // Runs as many whole blocks as `count` has, and returns the number of rows in them. A query has `visit`.
+  std::size_t run_blocks(std::size_t count, const ByIndex& bind_row, const ByIndex* visit) {
+    if (block_sql_.empty() || count < Operation::block_rows) return 0;
+    if (!block_) block_ = compile(connection_, block_sql_);
+    const auto leave = [](Prepared* self) {
+      self->reset();
+      self->statement_ = self->single_.get();
+    };
+    const std::unique_ptr<Prepared, decltype(leave)> in_block{this, leave};
+    statement_ = block_.get();
+    const int index_column = sqlite3_column_count(statement_) - 1;
+    std::size_t done = 0;
+    for (; count - done >= Operation::block_rows; reset()) {
+      bound_ = 0;
+      for (const std::size_t end = done + Operation::block_rows; done < end; ++done) {
+        bind_row(done);
+        if (visit != nullptr) bind(++bound_, value_of(done), SQLITE_STATIC);
+      }
+      assert(bound_ == sqlite3_bind_parameter_count(statement_));
+      while (step()) {
+        if (visit != nullptr) (*visit)(static_cast<std::size_t>(integer(index_column)));
+      }
+    }
+    return done;
+  }
+
+  void bind(int index, const Value& value, sqlite3_destructor_type lifetime) {
+    if (try_to_bind(index, value, lifetime) != SQLITE_OK) fail(connection_);
+  }
+
+  int try_to_bind(int index, const Value& value, sqlite3_destructor_type lifetime) {
     using Type = Value::Type;
     if (value.is_null) return sqlite3_bind_null(statement_, index);
     if (value.type == Type::integer) return sqlite3_bind_int64(statement_, index, value.integer);
     if (value.type == Type::real) return sqlite3_bind_double(statement_, index, value.real);
     const char* data = value.text.empty() ? "" : value.text.data();  // a null pointer would bind NULL
     return value.type == Type::blob
-               ? sqlite3_bind_blob64(statement_, index, data, value.text.size(), SQLITE_STATIC)
-               : sqlite3_bind_text64(statement_, index, data, value.text.size(), SQLITE_STATIC, SQLITE_UTF8);
+               ? sqlite3_bind_blob64(statement_, index, data, value.text.size(), lifetime)
+               : sqlite3_bind_text64(statement_, index, data, value.text.size(), lifetime, SQLITE_UTF8);
   }
 
   sqlite3* connection_;
-  sqlite3_stmt* statement_ = nullptr;
-  std::vector<int> indexes_;  // of $1, $2 and so on; zero for one that is not used
+  std::string_view block_sql_;
+  Compiled single_;
+  Compiled block_{nullptr, sqlite3_finalize};
+  sqlite3_stmt* statement_ = single_.get();  // the one of those two that is in use
+  int bound_ = 0;                            // how many of the block's parameters are bound
+  std::vector<int> indexes_;                 // of $1, $2 and so on; zero for one that is not used
 };
 
 class File final : public Driver {
@@ -167,7 +216,7 @@ class File final : public Driver {
 
   [[nodiscard]] sqlite3* handle() const { return connection_.get(); }
   std::unique_ptr<Cursor> prepare(const Operation& operation) override {
-    return prepare(operation.sqlite, false);
+    return std::make_unique<Prepared>(handle(), operation.sqlite, operation.sqlite_block);
   }
 
   std::unique_ptr<Cursor> prepare(std::string_view sql, bool /*is_scan*/) override {
