@@ -28,6 +28,16 @@ function(fairfeed_optimize level)
   endforeach()
 endfunction()
 
+# fairfeed_optimize_sanitized(target...)
+#
+# A build with sanitizers is not optimized, so that it builds sooner. This optimizes the targets in which the tests
+# would then spend more time than that saves.
+function(fairfeed_optimize_sanitized)
+  foreach(target ${ARGN})
+    target_compile_options(${target} PRIVATE $<$<BOOL:${FAIRFEED_SANITIZE}>:-O1>)
+  endforeach()
+endfunction()
+
 # fairfeed_api(NAME PART target...)
 #
 # Makes fairfeed::NAME, which links PART, and shows a program the public headers and no others.

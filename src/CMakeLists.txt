@@ -16,6 +16,7 @@ fairfeed_part(sim
 
 # A pick is many small steps, so inlining counts. So do the stalls of loading 16 bytes that were stored as 8.
 fairfeed_optimize(3 fairfeed_core fairfeed_library fairfeed_sim)
+fairfeed_optimize_sanitized(fairfeed_core fairfeed_library fairfeed_sim)
 foreach(part core library sim)
   target_compile_options(fairfeed_${part} PRIVATE -fno-tree-slp-vectorize)
 endforeach()

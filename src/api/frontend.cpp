@@ -210,8 +210,8 @@ void Frontend::serve(Pending pending) {
   try {
     Call call{service_, records_, pending.request, pending.answer,
               pending.until && (now >= *pending.until || !pending.request.is_there())};
-    if (!pending.next_step) prepare(call, pending.route);
     service_.transaction().begin_savepoint();
+    if (!pending.next_step) prepare(call, pending.route);
     Result outcome = pending.next_step ? pending.next_step(call) : pending.route->handler(call);
     service_.transaction().release_savepoint();
     if (Reply* reply = std::get_if<Reply>(&outcome)) return reply_with(std::move(*reply));

@@ -124,7 +124,10 @@ void prepare(Call& call, const Route* route) {
   if (request.body.empty() && call.input.is_object()) {
     for (const char* name : {"request_id", "in_time"}) call.input.erase(name);  // see `in_query`
   }
-  if (route->effect >= writes) call.service.make_shared();
+  // These three bring in nobody else's jobs, so a run's queue can still be resumed after them.
+  constexpr std::array<Action, 3> amendments{cancel_jobs, boost_jobs, retry_jobs};
+  if (route->effect >= writes && std::ranges::find(amendments, route->handler) == amendments.end())
+    call.service.make_shared();
 }
 
 const Route* route_of(const Request& request) {

@@ -11,16 +11,17 @@
 
 namespace fairfeed::client {
 
-/// Its owner sleeps on it, which also waits for the executor, and then calls `turn`. It keeps going across a
-/// restart of the server. `turn` throws a QueueError only if the server refuses the worker.
+/// To drive it, put it in an os::WaitGroup, and alternate the group's `sleep` with `turn`. The sleep ends
+/// when the server or the executor has something new. The agent keeps going across a restart of the server,
+/// and `turn` throws a QueueError only if the server refuses the worker.
 class Agent final : public os::Waitable {
  public:
   struct Options {
-    Json offer;  ///< The worker's description of itself, which is sent in each request for jobs.
-    core::Duration lease{};
-    core::Duration wait{};  ///< How long one request waits for a job.
-    std::filesystem::path
-        logs;  ///< If this is set, each job's output goes to a file here, and on to the server.
+    Json offer;              ///< The worker's description of itself, which is sent in each request for jobs.
+    core::Duration lease{};  ///< How long each lease is asked to last. This must be positive.
+    core::Duration wait{};   ///< How long one request waits for a job.
+    /// If this is set, each job's output goes to a file here, and on to the server.
+    std::filesystem::path logs;
     std::function<void(const std::string&)> warn = [](const std::string&) {};
   };
 
@@ -49,14 +50,15 @@ class Agent final : public os::Waitable {
   void tell_server();
   void heartbeat();
   bool send_log(Job& job);
-  void give_up_lapsed();
+  void give_up_lapsed();  // stops the jobs whose leases may expire before the server can be reached
   void forget(job::JobId number);
-  void note(const QueueError& error);
+  void note(const QueueError& error);  // throws a refusal, and warns once of any other error
 
   Link link_;
   Options options_;
   job::Executor& executor_;
-  // The keys are local numbers, not job ids, since a job may be leased again while its old attempt is ending.
+  // A job may be leased again while its old attempt is ending. So the executor does not get the queue's id,
+  // but a new JobId for each lease, which is counted by `started_`. These are the keys here.
   std::map<job::JobId, Job> jobs_;
   std::int64_t started_ = 0;
   os::Clock::time_point next_heartbeat_;

@@ -33,8 +33,8 @@ class Floors {
   [[nodiscard]] Usage floor_to_save(Node& parent) const;
 
  private:
-  bool let_lag(
-      Node& parent);  // marks passed-over children below the floor as lagging; returns whether there were any
+  // Marks the passed-over children below the floor as lagging, and returns whether there were any.
+  bool let_lag(Node& parent);
   void move_floor(Node& parent, const Node* charged, Rank from);
   [[nodiscard]] Usage find_ceiling(Node& parent, Node& first) const;
   [[nodiscard]] Usage after_next_job(const Node& child) const;

@@ -42,7 +42,8 @@ class Service final : public os::Waitable {
 
   // The commands of users, in commands.cpp.
 
-  /// Marks the queue as shared, so that `fairfeed run` refuses it. Call this before any command that writes.
+  /// Marks the queue as shared, so that `fairfeed run` refuses it. Call this before any command that adds
+  /// jobs or changes settings.
   void make_shared();
   Submission begin_submission(const Caller& caller, std::optional<std::int64_t> upload);
   /// Begins adding a run's jobs, and fills in `options.place`. Call it before the first turn.

@@ -64,9 +64,10 @@ store::Imported Run::commit() {
 void Run::pass_over(store::Import::Row row, std::string_view column, std::string_view value) {
   PassedOver& passed = passed_over_[std::string{column}];
   if (passed.count++ > 0) return;
-  passed.first = fmt::format("{}:{}: warning: {} {} is {}, so it is only a label and the job does not wait",
-                             text::printable(row.file), row.line, column, text::quote(value),
-                             column == "at" ? "no date or duration" : "not the id of a job in this run");
+  passed.first =
+      fmt::format("{}:{}: warning: {} {} is {}, so it is only a label and the job does not wait for it",
+                  text::printable(row.file), row.line, column, text::quote(value),
+                  column == "at" ? "no date or duration" : "not the id of a job in this run");
 }
 
 // A job that is picked in advance counts as running, which changes the order under some policies. One worker

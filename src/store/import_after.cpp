@@ -49,13 +49,21 @@ std::vector<JobId> Import::jobs_awaited_by(const JobRecord& job) {
   if (value.empty()) return {};
   if (const std::optional<JobId> only = job_called(value)) return {*only};
   std::set<JobId> awaited;
+  std::set<JobId> named;
+  std::optional<std::string> unknown;
   for (const std::string& id : job::split_ids(value)) {
-    const std::optional<JobId> other = job_called(id);
-    if (!other) {
-      options_.pass_over(row_of(job), "after", value);
-      return {};
+    if (const std::optional<JobId> other = job_called(id)) {
+      awaited.insert(*other);
+      if (*other != job.id && id.find_first_not_of("0123456789") != std::string::npos) named.insert(*other);
+    } else if (!unknown) {
+      unknown = id;
     }
-    awaited.insert(*other);
+  }
+  // One misspelled id must not free the job from the others. But a number among other words, as in the label
+  // "day 2", is not taken for a job.
+  if (unknown) {
+    options_.pass_over(row_of(job), "after", named.empty() ? value : *unknown);
+    awaited = std::move(named);
   }
   if (awaited.size() > limits::max_dependencies)
     options_.refuse(

@@ -1,9 +1,11 @@
 // The states of a job, and every change between them.
 //
-//   absent, staged or arriving --> held <--> queued <--> running --> done, failed or cancelled
+//   absent, staged or arriving --> held --> queued <--> running --> done, failed or cancelled
 //
-// A job that is held or queued can also be cancelled, or fail with a job that it comes after. One that has
-// failed or was cancelled can be retried. Each call reads what it needs of all its jobs, and then writes.
+// A new job is `absent` until it is admitted, `staged` while its upload is open, or `arriving` if an
+// application inserted it through SQL. A running job is held again for the pause before a retry. A job that
+// is held or queued can also be cancelled, or fail with a job that it comes after. One that has failed or was
+// cancelled can be retried. Each call reads what it needs of all its jobs, and then writes.
 #pragma once
 
 #include "store/deferred_writes.h"
@@ -25,15 +27,18 @@ class Lifecycle final : Transaction::Participant {
   /// Stores jobs that have been assigned their streams, and gives them ids if they have none. Their state is
   /// `absent` until `admit` or `stage` is called.
   void insert(std::span<JobRecord> jobs);
-  /// Fills in `was` and `tries` for jobs that are held, queued or arriving.
+  /// Reads where each job is now into its `was`, and its counts of attempts into its `tries`. The jobs must
+  /// be held, queued or arriving.
   void locate(std::span<JobRecord> jobs) const;
 
+  /// Whether the jobs already have the streams that the current policy gives them.
   enum class Streams : std::uint8_t { assigned, to_assign };
   /// Queues each job, or holds it for its start time or for the jobs that it comes after. A job fails instead
-  /// if one of those has failed, or if its user would have too many kinds of job (see kinds.h). Returns one
-  /// such user, if there is any.
+  /// if one of those has failed, or if its user would have more streams (kinds of job) than the limit.
+  /// Returns one such user, if there is any.
   std::optional<std::string> admit(std::span<JobRecord> jobs, Streams streams = Streams::to_assign);
-  /// Moves each job from where it `was` into the stream that the current policy gives it, as a queued job.
+  /// Queues jobs that were admitted earlier, in the streams that the current policy gives them. This is for a
+  /// job whose hold is over, or whose priority or policy has changed.
   void enqueue(std::span<JobRecord> jobs);
   /// `stage` moves new jobs into an upload, and `discard` removes the jobs of a discarded upload.
   void stage(std::span<const JobRecord> jobs);
@@ -42,7 +47,8 @@ class Lifecycle final : Transaction::Participant {
   void end(std::span<const JobRecord> jobs, State state,
            const std::function<std::string(const JobRecord&)>& reason_for);
 
-  /// Moves queued jobs to the state `running`. `holders` has an entry for each job, or is empty.
+  /// Moves queued jobs to the state `running`. `holders` describes each job's remote lease, so that the next
+  /// server can restore it. It may be empty if all the jobs go to local slots.
   void start(std::span<const feeder::Row> claims, std::span<const std::string> holders);
   /// Records attempts that have ended. A retry waits for `backoff`, which doubles with each failure.
   void finish(std::span<const feeder::Result> results, core::Duration backoff);
@@ -68,6 +74,7 @@ class Lifecycle final : Transaction::Participant {
   /// Sends later `start` and `finish` calls through DeferredWrites, unless some job is held. After this call,
   /// no stored job may change state in any other way.
   void defer_writes();
+  /// Writes the deferred starts and ends to the tables.
   void fold();
 
   [[nodiscard]] Kinds& kinds() { return kinds_; }

@@ -60,7 +60,7 @@ Users count(Database& database) {
   while (attempts.step()) {
     Users::User& user = users[attempts.text(0)];
     if (attempts.as<Verdict>(1) == Verdict::done) ++user.tally.done;
-    if (attempts.as<Verdict>(1) == Verdict::failed) ++user.tally.failed;
+    if (attempts.as<Verdict>(1) >= Verdict::failed) ++user.tally.failed;
     user.tally.worker_time += attempts.as<Duration>(2);
     if (attempts.is_null(3)) continue;
     ++user.started;
@@ -102,7 +102,7 @@ void for_each_failure(Database& database, std::int64_t most,
     SELECT coalesce(job.name, alias, CAST(job.id AS TEXT)), "user", command, file.name, line, number - CAST(ending = 5 AS INTEGER), ending, code,
            timeout_us, reason
     FROM attempt JOIN job ON job.id = attempt.job JOIN file ON file.id = job.file
-    WHERE verdict = $1 ORDER BY attempt.job LIMIT $2)sql");
+    WHERE verdict >= $1 ORDER BY attempt.job LIMIT $2)sql");
   for (query.with(Verdict::failed, most); query.step();) {
     visit({query.text(0), query.text(1), query.text(2), query.text(3), query.integer(4), query.as<int>(5),
            query.as<job::Ending>(6), query.as<int>(7), query.as<Duration>(8), query.text(9)});

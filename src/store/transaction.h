@@ -24,7 +24,8 @@ class Transaction {
 
     /// Writes the participant's buffered changes. This is called just before a commit.
     virtual void save() {}
-    /// Drops the participant's cached state. This is called after a rollback.
+    /// Drops the participant's cached state. This is called after a full rollback. A change that a savepoint
+    /// may undo needs `on_rollback` instead.
     virtual void forget() noexcept = 0;
 
    protected:
@@ -43,6 +44,7 @@ class Transaction {
   Database& database();
   /// Returns the database with the transaction open, for writing.
   Database& begin();
+  /// These two return the prepared statement for `sql`, which is cached. `write` also opens the transaction.
   template <class Sql>
   Statement& read(const Sql& sql) {
     return database()(sql);
@@ -59,19 +61,20 @@ class Transaction {
 
   /// Begins a savepoint. Each request has one, so that refusing it rolls back only its own writes.
   void begin_savepoint();
-  /// Each of these does nothing if there is no savepoint.
+  /// These two keep or undo the writes since `begin_savepoint`. They do nothing if there is no savepoint.
   void release_savepoint();
   void roll_back_savepoint();
   [[nodiscard]] bool has_savepoint() const { return savepoint_.has_value(); }
 
   /// Commits, and runs the after-commit actions. If this throws, call `roll_back`.
   void commit();
-  /// These are the two halves of `commit`. Between them the caller may do work in memory.
+  /// These are the two halves of `commit`. Between them the caller may do work in memory, and the actions
+  /// that it adds belong to the next commit.
   void begin_commit();
   void finish_commit();
   void roll_back() noexcept;
 
-  /// `commits` returns the number of commits so far, and `writes` the number of those that wrote anything.
+  /// `commits` returns the number of commits so far, and `writes` the number of commits that wrote anything.
   [[nodiscard]] std::uint64_t commits() const { return commits_; }
   [[nodiscard]] std::uint64_t writes() const { return writes_; }
 

@@ -1,6 +1,7 @@
 // Who goes when, through the whole path from a job file to a shell.
 #include <nlohmann/json.hpp>
 
+#include "support/scale.h"
 #include "support/user.h"
 
 namespace fairfeed::test {
@@ -26,8 +27,8 @@ TEST_F(Order, AWideRatioIsKept) {
 }
 
 TEST_F(Order, TheLastLineAfterAMillionStartsSecond) {
-  write("jobs.csv",
-        table("user,command", "flood,echo flood >>log; sleep 0.01", 1'000'000) + "ann,echo ann >>log\n");
+  write("jobs.csv", table("user,command", "flood,echo flood >>log; sleep 0.01", scaled(1'000'000)) +
+                        "ann,echo ann >>log\n");
   start("fairfeed run -j 1 jobs.csv");
   EXPECT_EQ(await_lines("log", 2).at(1), "ann");
 }

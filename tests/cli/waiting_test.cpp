@@ -54,6 +54,33 @@ TEST_F(Waiting, AValueThatIsNoIdOrTimeStaysALabel) {
   EXPECT_THAT(run.err, HasSubstr(R"(jobs.csv:2: warning: at "home" is no date or duration)"));
 }
 
+TEST_F(Waiting, OneMisspelledIdDoesNotFreeAJobFromTheOthers) {
+  write("jobs.csv",
+        "user,id,command,after\nann,report,echo report,fit polt\nann,fit,echo fit,day 3\nann,,echo 3,\n");
+  const Printed run = sh("fairfeed run jobs.csv -j 1");
+  EXPECT_THAT(run.out, testing::AnyOf("fit\nreport\n3\n", "fit\n3\nreport\n"));
+  EXPECT_THAT(run.err, HasSubstr(R"(jobs.csv:2: warning: after "polt" is not the id)"));
+}
+
+TEST_F(Waiting, ARunResumesAfterItsJobsAreRetriedBoostedOrCancelled) {
+  write("jobs.csv",
+        "user,id,gpus,after,command\nann,load,,,test -e go\nann,fit,2,load,echo fit $CUDA_VISIBLE_DEVICES\n"
+        "ann,plot,,load,echo plot\nann,mail,,load,echo mail\n");
+  const std::string run = "env -u CUDA_VISIBLE_DEVICES fairfeed run --queue q --has gpus=2 -j 1 ";
+  EXPECT_EQ(sh(run + "jobs.csv").code, 1);
+  write("go", "");
+  for (const char* refused : {"retry 99", "share ann 0", "submit --after 99 -- true"})
+    EXPECT_EQ(sh(std::string{"FAIRFEED_QUEUE=q fairfeed "} + refused).code, 2) << refused;
+  const Printed changed =
+      sh("export FAIRFEED_QUEUE=q; fairfeed retry --user ann && fairfeed boost 3 && fairfeed cancel 4");
+  ASSERT_EQ(changed.code, 0) << changed;
+
+  const Printed resumed = sh(run + "jobs.csv");
+  EXPECT_EQ(resumed.out, "plot\nfit 0,1\n") << resumed;
+  EXPECT_THAT(resumed.err, HasSubstr("job mail of ann: it was cancelled"));
+  EXPECT_THAT(resumed.err, HasSubstr("3 jobs done, 1 failed"));
+}
+
 TEST_F(Waiting, AJobStartsNoSoonerThanItsTime) {
   write("jobs.csv", "user,command,at\nann,date +%s%3N,0.5s\nann,true,2001-01-01\n");
   const Printed run = sh("date +%s%3N; fairfeed run jobs.csv");

@@ -37,6 +37,8 @@ void operator delete(void* memory, std::size_t) noexcept { release(memory); }
 void operator delete(void* memory, std::align_val_t) noexcept { release(memory); }
 void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { release(memory); }
 
+#include "support/scale.h"
+
 namespace fairfeed {
 namespace {
 
@@ -72,7 +74,7 @@ TEST(Memory, AfterTenMillionKeysItIsWhereItStarted) {
   Scheduler<Task> tasks{fair_share(&Task::user)};
   come_and_go(tasks, 0, 10'000, 100);
   const std::size_t before = bytes_in_use;
-  come_and_go(tasks, 10'000, 10'000'000, 100);
+  come_and_go(tasks, 10'000, test::scaled(10'000'000), 100);
   EXPECT_LE(bytes_in_use, before);
 }
 

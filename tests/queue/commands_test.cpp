@@ -164,6 +164,8 @@ TEST_P(SharedCommands, NothingRunsOrIsCancelledOnAWordThatWasLeftOut) {
   ok("fairfeed submit -- false && fairfeed submit --at 1h -- true");
   expect_refused("fairfeed cancel --user $(id -un) --batch ''", "is empty");
   expect_refused("fairfeed submit --after '' -- true", "is empty");
+  expect_refused("fairfeed submit --gpus 1 -- true", "--gpus");
+  expect_refused("fairfeed submit true", "put -- before the command");
   write("jobs.csv", "command,at,after\ntrue,2h,\ntrue,,2 3\n");
   expect_refused("fairfeed submit --file jobs.csv --after 99", "no job 99");
   write("jobs.csv", "command,at,after\ntrue,2h,\ntrue,,2\n");

@@ -11,14 +11,15 @@
 
 #include "feed.h"
 #include "support/queue.h"
+#include "support/scale.h"
 
 namespace fairfeed {
 namespace {
 
 using test::Process;
 
-constexpr std::size_t jobs = 60'000;
-constexpr int kills = 300;
+constexpr std::size_t jobs = test::scaled(60'000);
+constexpr int kills = test::scaled(300);
 constexpr std::size_t slots = 16;  // so few that wedged ones would soon stop the run
 
 // Kept in memory that every process shares.

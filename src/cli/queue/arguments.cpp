@@ -124,7 +124,12 @@ void QueueCommands::add_submit(CLI::App& app) {
       "jobs.csv");
   command
       .add_option_function<Words>(
-          "COMMAND", [](const Words&) { throw CLI::ValidationError("put -- before the command"); },
+          "COMMAND",
+          [&command](const Words&) {
+            // The value of an unknown flag ends up here too, and then that flag is the mistake.
+            if (command.remaining_size() > 0) throw CLI::ExtrasError(command.remaining());
+            throw CLI::ValidationError("put -- before the command");
+          },
           "After --, a program and its arguments")
       ->type_name("");
   word(command, "--file", "JOBS", flags_.file,
