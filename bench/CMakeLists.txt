@@ -1,8 +1,9 @@
 add_library(bench_harness STATIC harness.cpp)
-target_link_libraries(bench_harness PUBLIC fairfeed_os fairfeed_text fmt::fmt)
+target_link_libraries(bench_harness PUBLIC fairfeed_os fairfeed_text ${fmt})
 
 add_executable(fairfeed-no-ops no_ops_main.cpp sqlite_loop.cpp)
 target_link_libraries(fairfeed-no-ops PRIVATE fairfeed_allocator bench_harness fairfeed_run)
+fairfeed_link_statically(fairfeed-no-ops) # as the program is
 
 add_executable(fairfeed-bench backlog.cpp beanstalk.cpp commands.cpp fairness.cpp goals.cpp library.cpp main.cpp
                               neighbours.cpp postgres.cpp python.cpp queue.cpp served.cpp simulator.cpp skip_locked.cpp

@@ -26,8 +26,6 @@ if(NOT FAIRFEED_PROGRAM)
   return()
 endif()
 
-include(${PROJECT_SOURCE_DIR}/cmake/static.cmake)
-
 # libcurl, libpq, libmicrohttpd and PAM are not linked. src/os/lazy.h loads each when it is first needed.
 fairfeed_part(os
   SOURCES account.cpp capped_file.cpp descendants.cpp descriptor.cpp disk.cpp folder.cpp lazy.cpp local_socket.cpp
@@ -148,9 +146,7 @@ set_target_properties(fairfeed PROPERTIES UNITY_BUILD ON)
 target_link_libraries(fairfeed PRIVATE fairfeed_allocator fairfeed_cli CLI11::CLI11)
 target_compile_definitions(fairfeed PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
 set_target_properties(fairfeed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-if(FAIRFEED_STATIC)
-  fairfeed_link_statically(fairfeed)
-endif()
+fairfeed_link_statically(fairfeed)
 
 # Little time is spent in flags, printing and TOML, and they build sooner so.
 fairfeed_optimize(1 fairfeed fairfeed_cli fairfeed_document)
