@@ -4,8 +4,9 @@
 
 namespace fairfeed::store {
 
+// Outside a transaction, SQLite would lock and unlock the file for each page. A turn always ends in a commit.
 std::vector<feeder::Row> Lines::page(PageWanted wanted) {
-  return std::move(read_pages(transaction().database(), {&wanted, 1})[0]);
+  return std::move(read_pages(transaction().begin(), {&wanted, 1})[0]);
 }
 
 void Lines::read_work(std::span<const feeder::Row> claims, const Visit& visit) {

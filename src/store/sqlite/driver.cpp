@@ -136,6 +136,7 @@ class Prepared final : public Cursor {
   [[nodiscard]] double real(int column) const override { return sqlite3_column_double(statement_, column); }
   [[nodiscard]] std::string_view text(int column) const override {
     const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+    if (bytes == nullptr) return {};
     return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
   }
 
