@@ -1,5 +1,7 @@
 #include "store/lines.h"
 
+#include <algorithm>
+
 #include "store/operations.h"
 
 namespace fairfeed::store {
@@ -9,12 +11,17 @@ std::vector<feeder::Row> Lines::page(PageWanted wanted) {
   return std::move(read_pages(transaction().begin(), {&wanted, 1})[0]);
 }
 
+// A fair order jumps all over the table. In the order of their ids, neighbouring rows are read together.
 void Lines::read_work(std::span<const feeder::Row> claims, const Visit& visit) {
+  std::vector<std::pair<JobId, std::size_t>> by_id;
+  by_id.reserve(claims.size());
+  for (const feeder::Row& claim : claims) by_id.emplace_back(claim.place.job, by_id.size());
+  std::ranges::sort(by_id, {}, &std::pair<JobId, std::size_t>::first);
   transaction()
       .read(op::read_work)
       .each_of(
-          claims.size(), [&](std::size_t index) { return std::tie(claims[index].place.job); },
-          [&](std::size_t index, const Statement& row) { visit(index, work_in(row, 0)); });
+          by_id.size(), [&](std::size_t index) { return std::tie(by_id[index].first); },
+          [&](std::size_t index, const Statement& row) { visit(by_id[index].second, work_in(row, 0)); });
 }
 
 void Lines::join(const feeder::Row& row) {
