@@ -33,9 +33,11 @@ endfunction()
 # A build with sanitizers is not optimized, so that it builds sooner. This optimizes the targets in which the tests
 # would then spend more time than that saves.
 function(fairfeed_optimize_sanitized)
-  foreach(target ${ARGN})
-    target_compile_options(${target} PRIVATE $<$<BOOL:${FAIRFEED_SANITIZE}>:-O1>)
-  endforeach()
+  if(FAIRFEED_SANITIZE)
+    foreach(target ${ARGN})
+      target_compile_options(${target} PRIVATE -O1)
+    endforeach()
+  endif()
 endfunction()
 
 # fairfeed_api(NAME PART target...)
