@@ -75,7 +75,7 @@ TEST_F(Waiting, ARunResumesAfterItsJobsAreRetriedBoostedOrCancelled) {
       sh("export FAIRFEED_QUEUE=q; fairfeed retry --user ann && fairfeed boost 3 && fairfeed cancel 4");
   ASSERT_EQ(changed.code, 0) << changed;
 
-  const Printed resumed = sh(run + "jobs.csv");
+  const Printed resumed = sh(run);
   EXPECT_EQ(resumed.out, "plot\nfit 0,1\n") << resumed;
   EXPECT_THAT(resumed.err, HasSubstr("job mail of ann: it was cancelled"));
   EXPECT_THAT(resumed.err, HasSubstr("3 jobs done, 1 failed"));

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "api/routes.h"
+#include "support/scale.h"
 #include "support/team.h"
 
 namespace fairfeed::test {
@@ -15,8 +16,8 @@ constexpr const char* one_slot = "demand = { slots = 1 }\nnode.all = { limit = {
 
 TEST_P(Leasing, ANewcomerIsNextBehindAHundredThousand) {
   serve();
-  const std::vector<Queue::Job> flood(100'000, {.payload = "p", .user = "flood"});
-  EXPECT_EQ(Queue{address()}.submit(flood).back(), 100'000);
+  const std::vector<Queue::Job> flood(scaled(100'000), {.payload = "p", .user = "flood"});
+  EXPECT_EQ(Queue{address()}.submit(flood).back(), flood.size());
   EXPECT_EQ(next_users(2), "ff");
   add("newcomer", 1);
   EXPECT_EQ(next_users(2), "nf");
