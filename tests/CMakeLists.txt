@@ -55,7 +55,8 @@ add_subdirectory(fuzz)
 
 if(FAIRFEED_BOINC)
   fairfeed_tests(boinc test_site nlohmann_json::nlohmann_json)
-  target_compile_definitions(boinc_test PRIVATE FAIRFEED_COMPILER="${CMAKE_CXX_COMPILER}")
+  find_program(boinc_compiler g++ REQUIRED) # as BOINC's programs are built
+  target_compile_definitions(boinc_test PRIVATE FAIRFEED_COMPILER="${boinc_compiler}")
 endif()
 
 # fairfeed_pytest(NAME label file [pytest flag...])

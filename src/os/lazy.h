@@ -20,7 +20,7 @@ class Lazy {
  public:
   constexpr Lazy(const char* library, const char* name) : library_(library), name_(name) {}
 
-/// Converts to the function's pointer, so that the object can be called like the function itself.
+  /// Converts to the function's pointer, so that the object can be called like the function itself.
   operator Pointer() const {
     void* address = address_.load(std::memory_order_acquire);
     if (address == nullptr) address_ = address = find_symbol(library_, name_);
