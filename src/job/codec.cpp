@@ -96,6 +96,11 @@ Devices devices_in(const rapidjson::Value& object) {
   return devices;
 }
 
+Duration timeout_in(const rapidjson::Value& value) {
+  return std::chrono::round<Duration>(
+      std::chrono::duration<double>{std::clamp(value.GetDouble(), 0.0, seconds(limits::max_timeout))});
+}
+
 Launch launch_in(const rapidjson::Value& lease) {
   Launch launch;
   Work& work = launch.work;
@@ -106,13 +111,11 @@ Launch launch_in(const rapidjson::Value& lease) {
     if (name == "attempt") launch.attempt = value.GetInt();
     if (name == "user") work.user = text_of(value);
     if (name == "command" || name == "payload") work.command = text_of(value);
-    if (name == "payload") work.is_payload = true;
+    work.is_payload |= name == "payload";
     if (name == "batch") work.batch = text_of(value);
     if (name == "account") work.account = text_of(value);
     if (name == "folder") work.folder = text_of(value);
-    if (name == "timeout")
-      work.timeout = std::chrono::round<Duration>(
-          std::chrono::duration<double>{std::clamp(value.GetDouble(), 0.0, seconds(limits::max_timeout))});
+    if (name == "timeout") work.timeout = timeout_in(value);
     if (name == "labels") work.labels = labels_in(value);
     if (name == "devices") launch.devices = devices_in(value);
   }

@@ -34,8 +34,9 @@ class Lazy {
 };
 
 /// Within the current namespace, makes `name` stand for the library's function of that name.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a name
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a name
 #define FAIRFEED_LAZY(library, name) \
   inline constinit const os::Lazy<decltype(os::plain_type_of(::name))> name { library, #name }
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace fairfeed::os

@@ -104,7 +104,7 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   template <class Act>
   LeaseNews for_each_lease(const std::string& caller, Tokens tokens, Act act);
   Lease& add_lease(JobId job, WorkerState& worker, Lease lease);
-  void release(Lease& lease);
+  static void release(Lease& lease);
   static std::string holder_of(const Lease& lease);
   void restore(const store::Claim& claim, const store::JobRecord& job);
   void start_clock(Lease& lease, Duration timeout, Duration age);

@@ -43,7 +43,8 @@ class Loop {
   }
 
   // Serves until a signal, then calls `drain`, and goes on until `is_drained` or the grace period ends.
-  void run(const std::string& policy, std::function<void()> drain, const std::function<bool()>& is_drained) {
+  void run(const std::string& policy, const std::function<void()>& drain,
+           const std::function<bool()>& is_drained) {
     plan_.announce(policy);
     manager_.tell("READY=1");
     supervisor_.start(plan_.workers);
