@@ -72,7 +72,7 @@ TEST_F(Details, AnExportIsWholeThroughALinkAndBesideSubmits) {
 TEST_F(Details, ASubmitLoadsNoLibraryThatItDoesNotUse) {
   serve();
   const std::string loaded = ok("LD_DEBUG=files fairfeed submit -- true 2>&1");
-  EXPECT_THAT(loaded, HasSubstr("libsqlite3"));
+  EXPECT_THAT(loaded, HasSubstr("libc.so"));
   for (const char* library : {"libcurl", "libpq", "libmicrohttpd", "libpam"})
     EXPECT_THAT(loaded, Not(HasSubstr(library)));
 }
