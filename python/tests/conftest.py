@@ -10,9 +10,6 @@ import pytest
 
 PROGRAM = Path(os.environ["FAIRFEED_BUILD"], "fairfeed")
 
-# Python is given ASan's runtime this way, but the program that the tests start has its own.
-os.environ.pop("LD_PRELOAD", None)
-
 
 def eventually(holds):
     deadline = time.monotonic() + 60

@@ -18,7 +18,8 @@ def test_a_case_worked_by_hand():
     assert (result.overall["makespan_s"], result.overall["utilization"]) == (5, 1)
 
 
-def test_a_data_frame_gives_the_figures_of_the_command(tmp_path):
+def test_a_data_frame_gives_the_figures_of_the_command(tmp_path, monkeypatch):
+    monkeypatch.delenv("LD_PRELOAD", raising=False)  # A sanitized program has its own copy of ASan.
     chance = random.Random(1)
     rows = [(f"u{chance.randrange(5)}", second, chance.randint(1, 9)) for second in range(500)]
     frame = pandas.DataFrame(rows, columns=["user", "arrival", "runtime"])
