@@ -7,6 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "fairfeed/scheduler.h"
+#include "support/scale.h"
 
 namespace {
 
@@ -36,8 +37,6 @@ void operator delete(void* memory) noexcept { release(memory); }
 void operator delete(void* memory, std::size_t) noexcept { release(memory); }
 void operator delete(void* memory, std::align_val_t) noexcept { release(memory); }
 void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { release(memory); }
-
-#include "support/scale.h"
 
 namespace fairfeed {
 namespace {

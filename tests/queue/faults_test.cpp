@@ -11,7 +11,6 @@
 #include "job/fields.h"
 #include "store/sqlite/driver.h"
 #include "store/sqlite/schema.h"
-#include "support/scale.h"
 
 namespace fairfeed::test {
 namespace {
@@ -239,7 +238,12 @@ class Faults : public testing::Test {
 
   static unsigned seeds() {
     const char* asked = std::getenv("FAIRFEED_SEEDS");  // NOLINT(concurrency-mt-unsafe): one thread
-    return asked != nullptr ? static_cast<unsigned>(std::stoul(asked)) : test::scaled(2'000);
+#ifdef FAIRFEED_SANITIZED
+    constexpr unsigned usual = 300;
+#else
+    constexpr unsigned usual = 2'000;
+#endif
+    return asked != nullptr ? static_cast<unsigned>(std::stoul(asked)) : usual;
   }
 
   store::Database database = store::sqlite::connect(":memory:");

@@ -71,8 +71,8 @@ using Compiled = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 
 Compiled compile(sqlite3* connection, std::string_view sql) {
   sqlite3_stmt* statement = nullptr;
-  if (!sql.empty() && sqlite3_prepare_v2(connection, sql.data(), static_cast<int>(sql.size()), &statement,
-                                         nullptr) != SQLITE_OK)
+  if (sqlite3_prepare_v2(connection, sql.data(), static_cast<int>(sql.size()), &statement, nullptr) !=
+      SQLITE_OK)
     fail(connection);
   return {statement, sqlite3_finalize};
 }
