@@ -11,15 +11,14 @@
 
 #include "feed.h"
 #include "support/queue.h"
-#include "support/scale.h"
 
 namespace fairfeed {
 namespace {
 
 using test::Process;
 
-constexpr std::size_t jobs = test::scaled(60'000);
-constexpr int kills = test::scaled(300);
+constexpr std::size_t jobs = 60'000;
+constexpr int kills = 300;
 constexpr std::size_t slots = 16;  // so few that wedged ones would soon stop the run
 
 // Kept in memory that every process shares.
@@ -35,6 +34,8 @@ class Kills : public testing::Test {
     submit();
     start_feeder();
     for (std::optional<Process>& worker : workers) start(worker);
+    // Each worker stops inside its first job, so a kill that comes now is sure to catch one.
+    ASSERT_TRUE(test::eventually([&] { return record->total == workers.size(); }));
   }
 
   // SQLite's connections must not be open across a fork.
@@ -96,16 +97,16 @@ class Kills : public testing::Test {
 
 TEST_F(Kills, OfWorkersLoseNoJobAndWedgeNoSlot) {
   for (int kill = 0; kill < kills; ++kill) {
-    let_some_run();
     start(workers.at(random() % workers.size()));
+    let_some_run();
   }
   expect_all_done(kills);
 }
 
 TEST_F(Kills, OfTheFeederLoseNoJobAndRepeatOnlyThoseThatWereOut) {
   for (int kill = 0; kill < kills; ++kill) {
-    let_some_run();
     start_feeder();
+    let_some_run();
   }
   expect_all_done(kills * slots);
 }
