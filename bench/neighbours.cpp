@@ -7,6 +7,8 @@
 #include "client/link.h"
 #include "harness.h"
 #include "served.h"
+#include "store/postgres/driver.h"
+#include "store/sqlite/driver.h"
 #include "support/postgres.h"
 
 namespace fairfeed::bench {
@@ -15,17 +17,19 @@ namespace {
 using namespace std::chrono_literals;
 using client::Json;
 
-// In milliseconds, the slowest of another user's submits while `work` goes on.
-double longest_wait_during(const Served& served, const std::function<void()>& work) {
-  Queue other{served.address()};
-  const std::future<void> working = std::async(std::launch::async, work);
+// Returns the longest time in milliseconds that `call` takes, when it is repeated until `work` is done.
+double longest_call_during(const std::shared_future<void>& work, const std::function<void()>& call) {
   double longest = 0;
-  while (working.wait_for(5ms) != std::future_status::ready)
-    longest = std::max(longest, 1'000 * seconds_of([&] { other.submit({.payload = "", .user = "other"}); }));
+  while (work.wait_for(5ms) != std::future_status::ready)
+    longest = std::max(longest, 1'000 * seconds_of(call));
   return longest;
 }
 
-void beside_dependencies(const Served& served) {
+// `bare` is a database on the same disk, or the queue's own PostgreSQL. Its commits of one row show how much
+// of a wait is not the server's.
+void beside_dependencies(const Served& served, store::Database bare) {
+  bare.execute("CREATE TABLE probe (n integer)");
+  Queue other{served.address()};
   client::Link link{served.address()};
   Queue queue{served.address()};
   const std::vector<Queue::Job> children(
@@ -35,11 +39,16 @@ void beside_dependencies(const Served& served) {
        std::vector<Json>(children.size(), {{"payload", ""}, {"user", "cy"}, {"after", children[0].after}})}};
   const std::string body = one_request.dump();
   const auto report = [&](const char* what, const std::function<void()>& work) {
-    const auto with_what_follows = [&] {
+    const std::shared_future<void> working = std::async(std::launch::async, [&] {
       work();
       std::this_thread::sleep_for(10s);  // the server writes the dependencies after it has answered
-    };
-    at_most(what, longest_wait_during(served, with_what_follows), 100);
+    });
+    std::future<double> bare_commit = std::async(std::launch::async, [&] {
+      return longest_call_during(working, [&] { bare.execute("INSERT INTO probe VALUES (1)"); });
+    });
+    at_most(what, longest_call_during(working, [&] { other.submit({.payload = "", .user = "other"}); }), 100);
+    figure("    a bare commit's longest", bare_commit.get());
+    working.get();
   };
   report("another's longest wait, with nothing else to do: ms", [] {});
   report("  during the submit", [&] { queue.submit(children); });
@@ -78,10 +87,13 @@ double dispatch_beside_loops(std::size_t loops) {
 
 void bench_neighbours() {
   heading("1,000 jobs that each come after 1,000, in a folder");
-  beside_dependencies(Served{});
+  const test::Scratch folder;
+  store::Database file = store::sqlite::connect(folder.path() / "bare.db", store::sqlite::Access::read_write);
+  file.execute("PRAGMA journal_mode = WAL");
+  beside_dependencies(Served{}, std::move(file));
   heading("The same in PostgreSQL");
   const test::Postgres postgres{{.settings = {}}};
-  beside_dependencies(Served{postgres.url(), {}});
+  beside_dependencies(Served{postgres.url(), {}}, store::postgres::connect(postgres.url()));
 
   heading("One job a request, beside loops that ask why of a job with 19,000 ahead");
   const std::vector<double> rates = compare({{"alone", [] { return dispatch_beside_loops(0); }},

@@ -10,8 +10,8 @@ namespace {
 
 using store::UploadState;
 
-constexpr std::size_t weight_checked_at_once =
-    15 * store::weight_of_a_slice;  // checking a job is about 15 times as quick as storing it
+// Checking and inserting a job is several times as quick as changing its state.
+constexpr std::size_t weight_checked_at_once = 6 * store::weight_of_a_slice;
 constexpr Duration idle_for_an_upload = std::chrono::seconds{2};
 
 template <class Act>
