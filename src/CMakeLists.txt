@@ -150,6 +150,8 @@ fairfeed_link_statically(fairfeed)
 
 # Little time is spent in flags, printing and TOML, and they build sooner so.
 fairfeed_optimize(1 fairfeed fairfeed_cli fairfeed_document)
+fairfeed_optimize_sanitized(fairfeed_api fairfeed_client fairfeed_feeder fairfeed_job fairfeed_queue fairfeed_store
+                            fairfeed_text fairfeed_workload)
 if(NOT FAIRFEED_BOINC)
   return()
 endif()
@@ -164,6 +166,7 @@ fairfeed_part(boinc
           feed/forecast.cpp feed/quotas.cpp feed/router.cpp feed/supply.cpp
   USES fairfeed_feeder fairfeed_os fairfeed_policy fairfeed_boinc_data absl::btree ${fmt}
   PRIVATE fairfeed_document PkgConfig::libdw PkgConfig::mariadb pugixml::pugixml)
+fairfeed_optimize_sanitized(fairfeed_boinc)
 
 add_executable(fairfeed-boinc cli/boinc/check.cpp cli/boinc/daemon.cpp cli/boinc/main.cpp cli/boinc/metrics.cpp
                               cli/boinc/options.cpp cli/boinc/status.cpp cli/boinc/users.cpp)

@@ -62,7 +62,7 @@ endif()
 # fairfeed_pytest(NAME label file [pytest flag...])
 function(fairfeed_pytest name label file)
   add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B -m pytest ${PROJECT_SOURCE_DIR}/${file} ${ARGN})
-  set_tests_properties(${name} PROPERTIES LABELS ${label}
+  set_tests_properties(${name} PROPERTIES LABELS ${label} COST 30 # these are long, so they start first
     ENVIRONMENT "FAIRFEED_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python;${python_sanitized}")
 endfunction()
 
@@ -90,5 +90,5 @@ fairfeed_pytest(Install.PipFromGit install tests/install/test_python.py -k from_
 fairfeed_pytest(Install.Wheel install tests/install/test_python.py -k wheel)
 foreach(page report dashboard)
   add_test(NAME Browser.${page} COMMAND node --test ${PROJECT_SOURCE_DIR}/web/test/${page}.test.js)
-  set_tests_properties(Browser.${page} PROPERTIES LABELS web ENVIRONMENT FAIRFEED=$<TARGET_FILE:fairfeed>)
+  set_tests_properties(Browser.${page} PROPERTIES LABELS web COST 30 ENVIRONMENT FAIRFEED=$<TARGET_FILE:fairfeed>)
 endforeach()
