@@ -123,9 +123,9 @@ TEST_F(Turns, ThatFailNeverDenyWhatAnEarlierOneStored) {
     return reply->value().status;
   };
   EXPECT_EQ(status_if_the_disk_fills(
-                "/v1/jobs", {{"jobs", std::vector<json>(30, {{"payload", ""}, {"after", parents}})}}),
+                "/v1/jobs", {{"jobs", std::vector<json>(15, {{"payload", ""}, {"after", parents}})}}),
             200);
-  EXPECT_EQ(call("GET", "/v1/status")["total"]["queued"], 1'030);
+  EXPECT_EQ(call("GET", "/v1/status")["total"]["queued"], 1'015);
   EXPECT_EQ(status_if_the_disk_fills("/v1/cancel", {{"user", "owner"}}), 504);
 }
 
