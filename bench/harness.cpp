@@ -29,6 +29,7 @@ double seconds_of(const std::function<void()>& work) {
 
 void in_parallel(std::size_t threads, const std::function<void(std::size_t)>& work) {
   std::vector<std::future<void>> running;
+  running.reserve(threads);
   for (std::size_t number = 0; number < threads; ++number)
     running.push_back(std::async(std::launch::async, work, number));
   for (std::future<void>& one : running) one.get();

@@ -43,7 +43,7 @@ class StrideHeap {
   void put(Task task) {
     if (!ids_.insert(task.id).second) throw std::invalid_argument("duplicate id");
     Stream& stream = streams_[task.user];
-    if (stream.tasks.empty()) ready_.push({stream.usage = std::max(stream.usage, floor_), &stream});
+    if (stream.tasks.empty()) ready_.emplace(stream.usage = std::max(stream.usage, floor_), &stream);
     stream.tasks.push_back(std::move(task));
   }
 
@@ -55,7 +55,7 @@ class StrideHeap {
     stream.tasks.pop_front();
     floor_ = stream.usage;
     stream.usage += stream.stride;
-    if (!stream.tasks.empty()) ready_.push({stream.usage, &stream});
+    if (!stream.tasks.empty()) ready_.emplace(stream.usage, &stream);
     use(task);
     ids_.erase(task.id);
   }
@@ -152,7 +152,7 @@ void bench_obstacles() {
 
   // One task holds half of the machine for good, and the wide ones may be passed for ever.
   constexpr int half = 2 * crowd;
-  const auto machine = [](auto order) {
+  const auto machine = [](const auto& order) {
     const Backfill endless = Backfill::bounded(std::numeric_limits<std::int64_t>::max());
     return resource_managed(order, Pool{{"cpus", 2 * half}}, &Task::cpus, endless);
   };

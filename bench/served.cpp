@@ -51,6 +51,7 @@ std::string Served::about(const char* file) const {
 std::vector<Queue::Job> jobs_of(std::size_t count, std::size_t first_user, std::size_t users,
                                 const Resources& need) {
   std::vector<Queue::Job> jobs;
+  jobs.reserve(count);
   for (std::size_t job = 0; job < count; ++job)
     jobs.push_back(
         {.payload = "true", .user = fmt::format("u{}", first_user + job * users / count), .need = need});

@@ -17,6 +17,7 @@
 #include "fairfeed/resources.h"
 #include "fairfeed/settings.h"
 
+// NOLINTBEGIN(performance-unnecessary-value-param): a policy is built once, from small values
 namespace fairfeed {
 
 /// A scheduling policy for tasks of type Task. It is immutable and cheap to copy. The result of any builder
@@ -141,3 +142,4 @@ auto rate_limited(Inner policy, Rate rate) {
 }
 
 }  // namespace fairfeed
+// NOLINTEND(performance-unnecessary-value-param)

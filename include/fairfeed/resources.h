@@ -36,6 +36,7 @@ class Resources {
 
   /// Returns the amount of the named resource, or zero if it is absent.
   [[nodiscard]] double operator[](std::string_view name) const;
+  // NOLINTNEXTLINE(readability-container-contains): this is that function
   [[nodiscard]] bool contains(std::string_view name) const { return find(name) != end(); }
   void set(std::string_view name, double amount);
 

@@ -48,20 +48,21 @@ void bind_orders(py::module_& module) {
       .value("cost", Charge::cost);
   module.def("fifo", []() -> Tree { return fifo(); });
   module.def("ordered_by", [](std::size_t at) -> Tree { return ordered_by(number_at(at)); });
-  module.def(
-      "partitioned", [](std::size_t at, const Tree& each, const Children& children, const Levels& levels) {
-        return with_key(at, children, levels, [&](auto key) -> Tree { return partitioned(key, each); });
-      });
-  module.def(
-      "fair_share", [](std::size_t at, const Tree& each, const Children& children, const Amounts& shares,
-                       double default_share, Charge charge, std::int64_t burst) {
-        const FairShareOptions options{shares, default_share, charge, burst};
-        return with_key(at, children, {}, [&](auto key) -> Tree { return fair_share(key, options, each); });
-      });
+  module.def("partitioned", [](std::size_t at, const Tree& each, const Children& children,
+                               const Levels& levels) {
+    return with_key(at, children, levels, [&](const auto& key) -> Tree { return partitioned(key, each); });
+  });
+  module.def("fair_share",
+             [](std::size_t at, const Tree& each, const Children& children, const Amounts& shares,
+                double default_share, Charge charge, std::int64_t burst) {
+               const FairShareOptions options{shares, default_share, charge, burst};
+               return with_key(at, children, {},
+                               [&](const auto& key) -> Tree { return fair_share(key, options, each); });
+             });
   module.def("drf", [](std::size_t at, const Tree& each, const Children& children, const Amounts& shares,
                        double default_share) {
     const DrfOptions options{shares, default_share};
-    return with_key(at, children, {}, [&](auto key) -> Tree { return drf(key, options, each); });
+    return with_key(at, children, {}, [&](const auto& key) -> Tree { return drf(key, options, each); });
   });
 }
 

@@ -37,7 +37,7 @@ Terms terms_from(std::int64_t priority, double cost, double estimate);
 /// Runs `work` with the GIL released. It uses no RAII guard, because retaking the GIL may end a daemon thread
 /// by unwinding its stack, which would abort the process inside a destructor.
 template <class Work>
-auto without_gil(Work work) {
+auto without_gil(const Work& work) {
   decltype(work()) result{};
   std::exception_ptr error;
   PyThreadState* thread = PyEval_SaveThread();

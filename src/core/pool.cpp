@@ -48,6 +48,7 @@ class SharedPool::State final : public ResourcePool {
 
   [[nodiscard]] std::vector<std::string> resources() const override {
     std::vector<std::string> names;
+    names.reserve(stocks_.size());
     for (const auto& [name, stock] : stocks_) names.push_back(name);
     return names;
   }

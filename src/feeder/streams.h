@@ -64,14 +64,14 @@ class Streams {
   void forget_out(JobId job);
 
   template <class Visit>
-  void for_each_out(Visit visit) const {
+  void for_each_out(const Visit& visit) const {
     for (const auto& [job, out] : out_) {
       if (!out.has_ended) visit(out.held().row, out.user);
     }
   }
 
   template <class Visit>
-  void for_each_backlog(Visit visit) const {
+  void for_each_backlog(const Visit& visit) const {
     for (const auto& [id, stream] : streams_) {
       if (!stream.page.empty()) visit(stream.keys, stream.in_tree.node());
     }

@@ -54,7 +54,7 @@ class Builder {
   }
 
   template <class KeyOf>
-  Policy<Subject> branch(const NodeSpec& node, KeyOf key) {
+  Policy<Subject> branch(const NodeSpec& node, const KeyOf& key) {
     const Policy<Subject>& each = policy_of(node.each);
     if (node.order == Order::partitioned) return partitioned(key, each);
     if (node.order == Order::fair_share) return fair_share(key, node.sharing, each);

@@ -50,6 +50,7 @@ class Drawing {
     if (!spec.labels.empty() || !spec.resources().empty()) add("");
     for (const auto& [name, label] : spec.labels) {
       std::vector<std::string> steps;
+      steps.reserve(label.at_least.size());
       for (const auto& [least, step] : label.at_least) steps.push_back(step.name + " from " + step.written);
       add(fmt::format("{} is by {}: {}", name, label.from, fmt::join(steps, ", ")));
     }

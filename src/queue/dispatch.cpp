@@ -39,6 +39,7 @@ void Dispatcher::pick(feeder::Picker& picker) {
     std::size_t wanted;
   };
   std::vector<Asker> askers;
+  askers.reserve(local_.size() + polls_.size());
   for (WorkerState* worker : local_) askers.push_back({worker, nullptr, worker->outlet->room()});
   for (Poll& poll : polls_) askers.push_back({poll.worker, &poll, poll.most});
 

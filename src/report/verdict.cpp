@@ -53,6 +53,7 @@ std::string side_effects(const Trial& before, const Trial& after) {
 std::string conclusion(const Tuning& tuned) {
   const Trial& best = tuned.trials.front();
   std::vector<std::string> settings;
+  settings.reserve(tuned.keys.size());
   for (std::size_t i = 0; i < tuned.keys.size(); ++i)
     settings.push_back(text::printable(tuned.keys[i] + " = " + best.values[i]));
   std::string text =

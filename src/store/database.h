@@ -110,7 +110,7 @@ class Statement {
 
   /// Runs a SELECT that has one parameter once for each of `keys`, and visits the rows likewise.
   template <class Keys, class Visit>
-  void each_of(const Keys& keys, Visit visit) {
+  void each_of(const Keys& keys, const Visit& visit) {
     each_of(
         keys.size(), [&](std::size_t index) { return std::tie(keys[index]); }, visit);
   }

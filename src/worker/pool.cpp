@@ -24,6 +24,7 @@ Pool::~Pool() {
 void Pool::grow() {
   if (!is_short() || os::Clock::now() < grow_from_) return;
   std::vector<char*> arguments;
+  arguments.reserve(options_.arguments.size() + 1);
   for (std::string& word : options_.arguments) arguments.push_back(word.data());
   arguments.push_back(nullptr);
   const os::Descriptor nothing = os::open_file("/dev/null", O_RDONLY);

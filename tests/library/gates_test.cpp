@@ -7,7 +7,7 @@ namespace fairfeed::test {
 namespace {
 
 template <class Inner>
-Policy<Job> cluster(Inner inner, double cpus, double gpus, Backfill backfill = {}) {
+Policy<Job> cluster(const Inner& inner, double cpus, double gpus, Backfill backfill = {}) {
   return resource_managed(inner, Pool{{"cpus", cpus}, {"gpus", gpus}}, &Job::demand, backfill);
 }
 

@@ -149,6 +149,7 @@ class Trial {
 
   Policy<Task> order_of(const Plan& plan, std::size_t depth) {
     std::vector<Policy<Task>> children;
+    children.reserve(plan.children.size());
     for (const Plan& child : plan.children) children.push_back(policy_of(child, depth + 1));
     const auto key = [=, levels = plan.levels](const Task& task) {
       const auto index = static_cast<std::size_t>(task.keys.at(depth) - 'a');

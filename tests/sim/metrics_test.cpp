@@ -112,6 +112,7 @@ TEST(Figures, ServiceAndEntitlementAgreeWithASlowCount) {
 
 TEST(Split, IsByArrivalAndDealsOutAnInstantUserByUser) {
   std::vector<sim::Job> jobs;
+  jobs.reserve(20);
   for (std::uint32_t i = 0; i < 20; ++i) jobs.push_back({0s, 1s, i % 2, i});
   const auto [earlier, later] = sim::split(jobs, 2, 0.5);
   EXPECT_EQ(std::ranges::count(earlier, 0U, &sim::Job::user), 5);

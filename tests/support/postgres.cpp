@@ -79,7 +79,7 @@ std::filesystem::path Postgres::pristine_data() {
 Postgres::~Postgres() {
   try {
     if (server_) stop(SIGQUIT);
-  } catch (const std::logic_error&) {
+  } catch (const std::exception&) {
     // It has ended already.
   }
 }

@@ -72,6 +72,7 @@ TEST(Concurrent, SchedulersRacingForOnePoolRunEachTaskOnceAndNeverExceedIt) {
   std::vector<std::atomic<int>> runs(std::size_t{2} * each);
   std::atomic<int> in_use;
   std::vector<std::jthread> threads;
+  threads.reserve(6);
   for (std::size_t thread = 0; thread < 6; ++thread) {
     threads.emplace_back([&, &tasks = schedulers.at(thread % 2)] {
       while (const auto lease = tasks.next()) {

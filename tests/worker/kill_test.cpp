@@ -42,6 +42,7 @@ class Kills : public testing::Test {
   void submit() {
     store::Database queue = store::open_scratch_queue(folder.path());
     std::vector<test::Jobs> all;
+    all.reserve(jobs);
     for (std::size_t job = 0; job < jobs; ++job)
       all.push_back({std::to_string(job % 7), 1, std::to_string(job)});
     test::RunStore{queue}.submit(all);

@@ -50,6 +50,7 @@ TEST(Described, EachDistributionHasItsMeanAndMedian) {
   for (const auto& [runtime, mean, median] : cases) {
     const Trace trace = trace_in("[user.a]\njobs = 20000\nevery = 2\nruntime = " + runtime);
     std::vector<double> seconds;
+    seconds.reserve(trace.jobs.size());
     for (const Trace::Job& job : trace.jobs)
       seconds.push_back(std::chrono::duration<double>{job.runtime}.count());
     std::ranges::sort(seconds);

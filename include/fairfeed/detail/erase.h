@@ -17,6 +17,7 @@ template <class Task>
 struct Partition;
 }
 
+// NOLINTBEGIN(performance-unnecessary-value-param): a policy is built once, from small values
 namespace fairfeed::detail {
 
 template <class Task, class Function>
@@ -98,3 +99,4 @@ template <class Task>
 using For = std::type_identity<Task>;
 
 }  // namespace fairfeed::detail
+// NOLINTEND(performance-unnecessary-value-param)

@@ -72,6 +72,7 @@ Segment::Segment(const Project& project, const Layout& layout)
   }
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has found the layout's member already
 Segment::~Segment() {
   set_ready(false);
   remove();

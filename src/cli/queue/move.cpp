@@ -36,7 +36,7 @@ std::string queue_to_move(const QueueFlags& flags) {
 }
 
 template <class Read, class Write>
-void pump(Read read, Write write) {
+void pump(const Read& read, const Write& write) {
   std::string buffer(std::size_t{1} << 20U, '\0');
   while (const std::size_t count = read(buffer)) write(std::string_view{buffer}.substr(0, count));
 }

@@ -65,6 +65,7 @@ void prefetch_streams(const std::filesystem::path& folder) {
       connect(file_in(folder), Access::read_only).integer("SELECT max(id) FROM stream");
   const std::int64_t readers = std::min<std::int64_t>(streams / streams_each, 16);
   std::vector<std::future<void>> reading;
+  reading.reserve(static_cast<std::size_t>(readers));
   for (std::int64_t reader = 0; reader < readers; ++reader) {
     reading.push_back(std::async(std::launch::async, [&, reader] {
       Database database = connect(file_in(folder), Access::read_only);
