@@ -44,10 +44,12 @@ std::string worst_deviation(const nlohmann::json& users) {
   return all > 0 ? fmt::format("{:.2f}%", 100 * worst / all) : "-";
 }
 
-std::string p99_of(const nlohmann::json& users) {
-  if (users.at("jobs") == 0) return "-";
-  return text::format_duration(std::chrono::round<std::chrono::microseconds>(
-      std::chrono::duration<double>{users.at("p99_wait_s").get<double>()}));
+// Returns a wait under `policy` as a ratio to that under `easy`, or in plain words for `easy` itself.
+std::string wait_of(const nlohmann::json& policy, const nlohmann::json& easy, const char* figure) {
+  const nlohmann::json::json_pointer at{figure};
+  const std::chrono::duration<double> wait{policy.at(at).get<double>()};
+  if (&policy == &easy) return text::format_duration(std::chrono::round<std::chrono::microseconds>(wait));
+  return easy.at(at) == 0 ? "-" : fmt::format("{:.2f}", wait.count() / easy.at(at).get<double>());
 }
 
 }  // namespace
@@ -56,30 +58,31 @@ void bench_fairness() {
   heading("Fairness on real logs");
   if (!std::filesystem::exists(FAIRFEED_TRACES))
     return fmt::print("  skipped: there is no {}\n", FAIRFEED_TRACES);
-  const std::vector<Log> logs{
-      {"kth-sp2.swf.gz"},
-      {"nasa-ipsc.swf.gz"},
-      {"metacentrum.swf.gz", {"--limit=cpus=2176"}},
-      {"genai-requests.csv",
-       {"-j3", "--column=arrival=gmt_create", "--column=runtime=exec_time_seconds", "--column=user=groupId"}},
-      {"sacct-sample.txt", {"-j1"}}};
+  const std::vector<Log> logs{{"kth-sp2.swf.gz"},
+                              {"nasa-ipsc.swf.gz"},
+                              {"metacentrum.swf.gz", {"--limit=cpus=2176"}},
+                              {"genai-requests.csv",
+                               {"-j3", "--column=arrival=gmt_create", "--column=runtime=exec_time_seconds",
+                                "--column=user=groupId"}}};
   const std::vector<std::pair<std::string, std::vector<std::string>>> policies{
-      {"fifo", {"--policy=fifo"}},
-      {"easy", {"--policy=easy"}},
       {"fair", {"--policy=fair"}},
-      {"fair by work, easy backfill", {"--charge=work", "--backfill=easy"}}};
-  std::vector<std::vector<std::string>> rows{{"log", "policy", "light users", "their p99 wait", "the others'",
-                                              "worst deviation", "fairness", "utilization"}};
+      {"fair by work", {"--charge=work"}},
+      {"balanced", {"--policy=balanced"}},
+      {"balanced, no estimates", {"--policy=balanced", "--ignore-estimates"}}};
+  std::vector<std::vector<std::string>> rows{{"log", "policy", "light mean", "light p99", "heavy mean",
+                                              "heavy p99", "mean", "longest", "slowdown", "deviation"}};
   for (const Log& log : logs) {
-    for (const auto& [name, flags] : policies) {
-      const nlohmann::json result = simulated(log, flags);
-      rows.push_back(
-          {log.file, name,
-           fmt::format("{} of {}", result.at("light").at("users").dump(), result.at("users").size()),
-           p99_of(result.at("light")), p99_of(result.at("heavy")), worst_deviation(result.at("users")),
-           fmt::format("{:.3f}", result.at("fairness").get<double>()),
-           fmt::format("{:.1f}%", 100 * result.at("utilization").get<double>())});
-    }
+    const nlohmann::json easy = simulated(log, {"--policy=easy"});
+    const auto add = [&](const std::string& name, const nlohmann::json& result) {
+      std::vector<std::string>& row = rows.emplace_back(std::vector{log.file, name});
+      for (const char* figure : {"/light/mean_wait_s", "/light/p99_wait_s", "/heavy/mean_wait_s",
+                                 "/heavy/p99_wait_s", "/mean_wait_s", "/max_wait_s"})
+        row.push_back(wait_of(result, easy, figure));
+      row.push_back(fmt::format("{:.1f}", result.at("mean_bounded_slowdown").get<double>()));
+      row.push_back(worst_deviation(result.at("users")));
+    };
+    add("easy", easy);
+    for (const auto& [name, flags] : policies) add(name, simulated(log, flags));
   }
   print_table(rows, 2);
 }

@@ -121,9 +121,12 @@ void compare_orders(int users) {
                timed("partitioned", library(partitioned(&Task::user)), users),
                timed("fair_share", library(fair_share(&Task::user)), users),
                timed("stride heap, shares of 1 to 100", std::make_shared<StrideHeap>(unequal), users),
-               timed("fair_share, shares of 1 to 100", library(fair_share(&Task::user, {unequal})), users)},
+               timed("fair_share, shares of 1 to 100", library(fair_share(&Task::user, {unequal})), users),
+               timed("fair_share by work", library(fair_share(&Task::user, {.charge = Charge::work})), users),
+               timed("balanced", library(balanced(&Task::user)), users)},
               rounds, Unit::nanoseconds);
   at_most("partitioned / heap", rates[0] / rates[1], 1);
+  at_most("balanced / fair_share", rates[2] / rates[6], 3);
   const std::string work = "library, " + text::format_count(users, "user");
   add_goal({work, rates[2], {}, Rival{"heap", rates[0], 1 / 1.2}});
   add_goal({work + ", shares of 1 to 100", rates[4], {}, Rival{"heap", rates[3], 1 / 1.2}});

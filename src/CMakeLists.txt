@@ -3,9 +3,9 @@ add_library(fairfeed_public INTERFACE)
 target_include_directories(fairfeed_public INTERFACE ${PROJECT_SOURCE_DIR}/include)
 
 fairfeed_part(core
-  SOURCES amount.cpp bucket.cpp charges.cpp controls.cpp fair_share.cpp floors.cpp inspect.cpp limit.cpp needs.cpp
-          node.cpp nodes.cpp orders.cpp overrides.cpp pool.cpp resources.cpp routing.cpp rule.cpp search.cpp
-          shape.cpp throttles.cpp tree.cpp units.cpp
+  SOURCES amount.cpp balance.cpp bucket.cpp charges.cpp controls.cpp fair_share.cpp floors.cpp inspect.cpp
+          limit.cpp machines.cpp needs.cpp node.cpp nodes.cpp orders.cpp overrides.cpp pool.cpp resources.cpp
+          routing.cpp rule.cpp run_times.cpp search.cpp shape.cpp throttles.cpp tree.cpp units.cpp
   USES fairfeed_public)
 
 fairfeed_part(library SOURCES engine.cpp slab.cpp USES fairfeed_core Threads::Threads)

@@ -84,6 +84,13 @@ requires(!std::same_as<Each, FairShareOptions>) auto fair_share(KeyOf key, Each 
   return fair_share(key, FairShareOptions{}, each);
 }
 
+/// A fair_share node with FairShareOptions::balanced. If tasks need different amounts of a pool, put it under
+/// `resource_managed` with Backfill::easy.
+template <class KeyOf, class Each = decltype(fifo())>
+auto balanced(KeyOf key, Each each = fifo()) {
+  return fair_share(key, FairShareOptions::balanced(), each);
+}
+
 /// Dominant resource fairness: the key that holds the least right now, divided by its share, goes next. A
 /// key's holding is the largest fraction that it has of any resource in a pool at or above this node. With no
 /// pool, it is the key's number of running tasks.

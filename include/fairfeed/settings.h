@@ -31,10 +31,35 @@ enum class Charge : std::uint8_t {
 /// The settings of a fair_share node. A share is a key's weight, from 0.000001 to 10^9. A key that is not in
 /// `shares` has `default_share`.
 struct FairShareOptions {
+  /// Returns the settings of the policy `balanced`, which suits jobs of any size with no tuning.
+  static FairShareOptions balanced() {
+    return {.charge = Charge::work,
+            .burst = 4,
+            .half_life = std::chrono::days{7},
+            .size_weight = 0.5,
+            .aging = std::chrono::days{1},
+            .learn_runtimes = true};
+  }
+
   std::map<std::string, double> shares{};
   double default_share = 1;
   Charge charge = Charge::jobs;
   std::int64_t burst = 1'000;  ///< the most tasks that a newly active key gets in a row before it takes turns
+
+  /// How long it takes a key's past usage to count half as much. A key with much of the recent usage pays up
+  /// to half as much again for each task. Zero means that the past is forgotten.
+  std::chrono::duration<double> half_life{};
+
+  /// How much the size of a key's next task counts against the key, from 0 to 100. Above 0, small tasks go
+  /// first, both among the keys and within each one.
+  double size_weight = 0;
+
+  /// How long a task must wait to make up half of the distance by which its key is behind. Zero means never.
+  std::chrono::duration<double> aging{};
+
+  /// Whether a task with no estimate is expected to take as long as its key's earlier tasks of the same
+  /// Terms::kind. This needs a charge for time.
+  bool learn_runtimes = false;
 };
 
 struct DrfOptions {
@@ -78,11 +103,12 @@ struct Rate {
   std::int64_t burst = 0;  ///< the most starts at one instant; 0 means `count`
 };
 
-/// A task's priority, cost and estimated run time. They are passed to `put` along with the task.
+/// What a scheduler is told of a task, besides its keys. The terms are passed to `put`.
 struct Terms {
   std::int64_t priority = 0;   ///< a higher priority goes first, among the tasks of one leaf of the policy
   double cost = 1;             ///< the charge under Charge::cost, from 0 to 10^12
   Clock::duration estimate{};  ///< the expected run time, for Backfill::easy and time charges; 0 if unknown
+  std::uint64_t kind = 0;      ///< any number that similar tasks share; see FairShareOptions::learn_runtimes
 };
 
 /// The state of one key, as passed to the rank function of a `ranked` node. A key with no tasks is forgotten,

@@ -11,7 +11,7 @@ from ._executor import Call, FairExecutor
 from ._limiter import Limiter, Request
 from ._link import QueueError
 from ._policy import (
-    Policy, SharedPool, drf, fair_share, fifo, ordered_by, partitioned, rate_limited, resource_managed
+    Policy, SharedPool, balanced, drf, fair_share, fifo, ordered_by, partitioned, rate_limited, resource_managed
 )
 from ._queue import Handler, JobFailed, JobOptions, Queue, Status
 from ._scheduler import Controls, Explanation, Lease, NodeState, Scheduler
@@ -23,6 +23,6 @@ __version__: str = _core.version
 __all__ = [
     "Call", "Controls", "Explanation", "FairExecutor", "GiveUp", "Handler", "Job", "JobFailed", "JobOptions",
     "Lease", "Limiter", "NodeState", "Policy", "Queue", "QueueError", "Refused", "Request", "Scheduler",
-    "SharedPool", "Simulation", "Status", "current_job", "drf", "fair_share", "fifo", "ordered_by",
-    "partitioned", "rate_limited", "resource_managed", "simulate",
+    "SharedPool", "Simulation", "Status", "balanced", "current_job", "drf", "fair_share", "fifo",
+    "ordered_by", "partitioned", "rate_limited", "resource_managed", "simulate",
 ]

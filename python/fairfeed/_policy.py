@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, Literal
 
 from . import _core
@@ -110,18 +111,47 @@ def fair_share(
     default_share: float = 1,
     charge: Literal["jobs", "runtime", "work", "cost"] = "jobs",
     burst: int = 1000,
+    half_life: Seconds = 0,
+    size_weight: float = 0,
+    aging: Seconds = 0,
+    learn_runtimes: bool = False,
     children: Mapping[Any, Policy] | None = None,
 ) -> Policy:
     """The key with the lowest usage goes next. Starting a task adds its charge over the key's share.
 
     The charge is 1, the seconds until its lease closes, those times its largest fraction of the root's pool,
-    or its cost. A newcomer gets at most `burst` tasks
-    before it takes turns.
+    or its cost. A newcomer gets at most `burst` tasks before it takes turns. `balanced` describes the other
+    settings, which are off here.
     """
     if charge not in _core.Charge.__members__:
         raise ValueError(f'the charge is "jobs", "runtime", "work" or "cost", not {charge!r}')
-    settings = amounts(by_key(shares)), number(default_share), _core.Charge.__members__[charge], whole(burst)
+    settings = (
+        amounts(by_key(shares)), number(default_share), _core.Charge.__members__[charge], whole(burst),
+        number(half_life), number(size_weight), number(aging), bool(learn_runtimes),
+    )
     return _keyed(key, each, children, lambda at, usual, own: _core.fair_share(at, usual, own, *settings))
+
+
+def balanced(
+    key: Field,
+    each: Policy | None = None,
+    *,
+    shares: Mapping[Any, float] | None = None,
+    default_share: float = 1,
+    half_life: Seconds = timedelta(days=7),
+    size_weight: float = 0.5,
+    aging: Seconds = timedelta(days=1),
+    children: Mapping[Any, Policy] | None = None,
+) -> Policy:
+    """A `fair_share` of work that suits tasks of any size, and learns how long they take.
+
+    Past usage counts against a key, and halves in `half_life`. Small tasks go first, the more so the higher
+    `size_weight` is. A task that has waited for `aging` has made up half of what its key is behind.
+    """
+    return fair_share(
+        key, each, shares=shares, default_share=default_share, charge="work", burst=4, half_life=half_life,
+        size_weight=size_weight, aging=aging, learn_runtimes=True, children=children,
+    )
 
 
 def drf(

@@ -3,7 +3,7 @@
 import itertools
 import math
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 from . import _core
@@ -125,13 +125,16 @@ class Scheduler(Controls, Generic[Task]):
         self._tasks: dict[int, Task] = {}
         self._ids = itertools.count(1)
 
-    def put(self, task: Task, *, priority: int = 0, cost: float = 1, estimate: Seconds = 0) -> int:
+    def put(
+        self, task: Task, *, priority: int = 0, cost: float = 1, estimate: Seconds = 0, kind: Hashable = 0
+    ) -> int:
         """Queues a task, and returns its id. Raises Refused, or what the policy's functions do.
 
         A higher `priority` goes first among the tasks of one leaf. `cost` is for `charge="cost"`, and
-        `estimate`, of its run time, for `charge="runtime"` and `backfill="easy"`.
+        `estimate`, of its run time, for `charge="runtime"` and `backfill="easy"`. Under `balanced`, a task
+        with no estimate is expected to take as long as its key's earlier tasks of the same `kind`.
         """
-        return self._put(next(self._ids), task, whole(priority), number(cost), number(estimate))
+        return self._put(next(self._ids), task, whole(priority), number(cost), number(estimate), hash(kind))
 
     def next(self) -> Lease[Task] | None:
         """Starts the next task. None if none can run now."""
@@ -174,12 +177,12 @@ class Scheduler(Controls, Generic[Task]):
     def __contains__(self, id: int) -> bool:
         return id in self._tasks
 
-    def _put(self, id: int, task: Task, priority: int, cost: float, estimate: float) -> int:
+    def _put(self, id: int, task: Task, priority: int, cost: float, estimate: float, kind: int = 0) -> int:
         values: Values = []
         self._policy._read(task, values)
         self._tasks[id] = task  # first, as another thread may start it at once
         try:
-            self._core.put(id, values, priority, cost, estimate)
+            self._core.put(id, values, priority, cost, estimate, kind)
         except Exception:
             del self._tasks[id]
             raise

@@ -52,13 +52,15 @@ void bind_orders(py::module_& module) {
                                const Levels& levels) {
     return with_key(at, children, levels, [&](const auto& key) -> Tree { return partitioned(key, each); });
   });
-  module.def("fair_share",
-             [](std::size_t at, const Tree& each, const Children& children, const Amounts& shares,
-                double default_share, Charge charge, std::int64_t burst) {
-               const FairShareOptions options{shares, default_share, charge, burst};
-               return with_key(at, children, {},
-                               [&](const auto& key) -> Tree { return fair_share(key, options, each); });
-             });
+  module.def("fair_share", [](std::size_t at, const Tree& each, const Children& children,
+                              const Amounts& shares, double default_share, Charge charge, std::int64_t burst,
+                              double half_life, double size_weight, double aging, bool learns) {
+    using Span = std::chrono::duration<double>;
+    const FairShareOptions options{shares,          default_share, charge,      burst,
+                                   Span{half_life}, size_weight,   Span{aging}, learns};
+    return with_key(at, children, {},
+                    [&](const auto& key) -> Tree { return fair_share(key, options, each); });
+  });
   module.def("drf", [](std::size_t at, const Tree& each, const Children& children, const Amounts& shares,
                        double default_share) {
     const DrfOptions options{shares, default_share};

@@ -74,8 +74,10 @@ void bind_scheduler(py::module_& module) {
       .def(py::init<const Policy<Task>&>())
       .def("put",
            [](Tasks& tasks, std::uint64_t id, Values values, std::int64_t priority, double cost,
-              double estimate) {
-             tasks.put(Task{id, std::move(values)}, terms_from(priority, cost, estimate));
+              double estimate, std::int64_t kind) {
+             Terms terms = terms_from(priority, cost, estimate);
+             terms.kind = static_cast<std::uint64_t>(kind);
+             tasks.put(Task{id, std::move(values)}, terms);
            })
       .def("next", [](Tasks& tasks) { return tasks.try_next(); })
       .def("wait", &wait_for_task)

@@ -26,7 +26,7 @@
 namespace fairfeed::cli {
 namespace {
 
-constexpr const char* policy_help = "fair (default), round-robin, fifo, easy, or a policy file";
+constexpr const char* policy_help = "fair (default), balanced, round-robin, fifo, easy, or a policy file";
 
 constexpr const char* run_footer =
     R"(A job file has the columns user and command, and may have id, priority, batch,
@@ -93,6 +93,10 @@ void add_trace_flags(CLI::App& command, TraceFlags& flags) {
   command
       .add_option("-j,--jobs", flags.workers, "Most jobs running at once (default: only the limits count)")
       ->type_name("N");
+  add_repeated(command, "--machine", "RESOURCE=N,...", flags.machines,
+               "A machine to run jobs on, like gpus=4,cpus=32; jobs=N limits its jobs; repeat for each");
+  command.add_flag("--ignore-estimates", flags.ignore_estimates,
+                   "Hide the trace's estimates and run times from the policy");
   add_policy_flags(command, flags.policy);
   add_repeated(command, "--column", "OURS=THEIRS", flags.columns,
                "Where the trace has a column, like user=groupId or runtime=latency:ms");
@@ -172,7 +176,7 @@ int dispatch(int argc, char** argv) {
   std::string policy;
   CLI::App* policy_command = app.add_subcommand("policy", "Work with policy files")->require_subcommand(1);
   policy_command->add_subcommand("check", "Draw a policy's tree, or point at its first mistake")
-      ->add_option("POLICY", policy, "A policy file, or fair, round-robin, fifo or easy")
+      ->add_option("POLICY", policy, "A policy file, or fair, balanced, round-robin, fifo or easy")
       ->required()
       ->type_name("");
 

@@ -18,6 +18,7 @@
 #include "text/display.h"
 #include "text/input_error.h"
 #include "text/numbers.h"
+#include "text/say.h"
 #include "text/spelling.h"
 #include "text/utf8.h"
 #include "workload/lines.h"
@@ -102,21 +103,26 @@ std::map<std::string, double> parse_shares(const std::vector<std::string>& flags
   return shares;
 }
 
-Resources parse_limits(const std::vector<std::string>& flags) {
+Resources parse_amounts(std::string_view name, const std::vector<std::string>& flags) {
   Resources capacity;
   for (const std::string& flag : flags) {
     const auto [written, amount] =
-        pair_in("--limit", flag, "RESOURCE=N, like --limit cpus=8", [](std::string_view text) {
+        pair_in(name, flag, fmt::format("RESOURCE=N, like {} cpus=8", name), [](std::string_view text) {
           const double number = text::parse_size(text);
           if (core::is_amount(number)) return number;
           throw std::invalid_argument("is not from 0 to 10^15");
         });
-    const std::string name = text::folded(written);
-    if (!text::is_utf8(written)) refuse_flag("--limit", flag, "this name is not UTF-8");
-    if (capacity.contains(name)) refuse_flag("--limit", flag, "this resource has a limit already");
-    capacity.set(name, amount);
+    const std::string resource = text::folded(written);
+    if (!text::is_utf8(written)) refuse_flag(name, flag, "this name is not UTF-8");
+    if (capacity.contains(resource)) refuse_flag(name, flag, "this resource has a limit already");
+    capacity.set(resource, amount);
   }
   return capacity;
+}
+
+void suggest_balanced(const std::vector<double>& mean_sizes) {
+  if (mean_sizes.empty() || std::ranges::max(mean_sizes) <= 10 * std::ranges::min(mean_sizes)) return;
+  text::say("fairfeed: these users' jobs differ much in size, so --policy balanced may serve them better");
 }
 
 bool gives_users_shares(const policy::Spec& spec) {

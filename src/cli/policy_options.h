@@ -28,7 +28,15 @@ struct PolicyText {
 PolicyText load_policy_text(const std::string& name);
 policy::Spec load_policy(const std::string& name);
 std::map<std::string, double> parse_shares(const std::vector<std::string>& flags);
-Resources parse_limits(const std::vector<std::string>& flags);
+/// Parses amounts of resources, each written as NAME=N, which were given with the flag `name`.
+Resources parse_amounts(std::string_view name, const std::vector<std::string>& flags);
+inline Resources parse_limits(const std::vector<std::string>& flags) {
+  return parse_amounts("--limit", flags);
+}
+
+/// Says that the policy `balanced` may serve better, if one user's mean job is ten times the size of
+/// another's.
+void suggest_balanced(const std::vector<double>& mean_sizes);
 
 bool gives_users_shares(const policy::Spec& spec);
 bool has_fair_share(const policy::Spec& spec);

@@ -1,6 +1,7 @@
 #include "cli/run.h"
 
 #include <system_error>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -134,6 +135,10 @@ int run_and_report(std::unique_ptr<run::Run> loaded, store::Database& queue, os:
   if (unfinished) keep_queue(options.flags, folder);
   options.flags.json ? summary.print_json(drained.counts, name_to_show(options.flags, folder))
                      : summary.print_text();
+  const PolicyFlags& asked = options.flags.policy;
+  if (!asked.policy && !asked.charge && !options.flags.json &&
+      std::cmp_greater(summary.total().jobs, 2 * options.workers))
+    suggest_balanced(summary.mean_runtimes());
   if (unfinished) return drained.signal != 0 ? exit_after_signal(drained.signal) : exit_cannot_go_on;
   return summary.total().failed > 0 ? exit_job_failed : exit_ok;
 }

@@ -98,6 +98,15 @@ Summary::Summary(store::Database& queue, const RunOptions& options, core::Durati
   }
 }
 
+std::vector<double> Summary::mean_runtimes() const {
+  std::vector<double> means;
+  for (const store::UserTally& user : users_) {
+    if (const std::int64_t ended = user.done + user.failed; ended > 0)
+      means.push_back(std::max(job::seconds(user.worker_time / ended), 0.05));
+  }
+  return means;
+}
+
 void Summary::print_text() const {
   if (users_.empty()) return text::say("fairfeed: there are no jobs to run");
   const std::string left = total_.left() > 0 ? ", " + format_count(total_.left()) + " left" : "";

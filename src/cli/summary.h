@@ -20,6 +20,10 @@ class Summary {
   /// Prints every user and every failure to standard output. `folder` is empty if the queue is not kept.
   void print_json(const feeder::Counts& counts, const std::string& folder) const;
 
+  /// Returns each user's mean run time in seconds. Times under 50 ms count as 50 ms, as they are mostly
+  /// noise.
+  [[nodiscard]] std::vector<double> mean_runtimes() const;
+
   [[nodiscard]] const store::UserTally& total() const { return total_; }
 
  private:

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/node.h"
+#include "core/nodes.h"
 
 namespace fairfeed::core {
 
@@ -12,22 +12,16 @@ namespace fairfeed::core {
 /// charged for the extra time as it passes.
 inline constexpr Duration first_guess{1'000};
 
-/// Returns the largest fraction of any resource of the root's limit that a job in `line` takes.
-inline double size_of(const Node& line, const Node& root) {
-  if (!root.limit) return 1;
-  double size = 0;
-  for (const Limit::Stock& stock : root.limit->stocks()) {
-    if (stock.capacity > 0)
-      size =
-          std::max(size, static_cast<double>(shape_of(line)[stock.id]) / static_cast<double>(stock.capacity));
-  }
-  return std::min(size, 1.0);
-}
-
 /// Returns size * time, but at least a millionth, since a stream of free jobs would never give up its turn.
 inline Cost work_of(double size, Duration time) {
   return Cost::from_millionths(
       std::max<std::int64_t>(std::llround(size * static_cast<double>(time.count())), 1));
+}
+
+/// Returns what a waiting job would be charged if it ran for `time`.
+inline Cost cost_of(const Job& job, Duration time, Charge charge, const Nodes& nodes) {
+  if (!is_for_time(charge)) return charge == Charge::cost ? job.cost : Cost{};
+  return charge == Charge::runtime ? Cost::of(time) : work_of(nodes.size_now(*job.line), time);
 }
 
 struct Bill {

@@ -21,12 +21,26 @@ void Tree::save_for_adoption(Job& running) {
   count_prepaid(running, 1);
 }
 
+// Estimates are often far too high. So where run times are learned, a job is at first charged no more than
+// similar jobs have taken.
+Duration Tree::time_to_charge(const Job& job) const {
+  const Node& line = *job.line;
+  const bool has_estimate = job.billed > Duration::zero();
+  if (has_estimate && !learns(line)) return job.billed;
+  if (!line.balance)
+    return Duration{line.meter->runtime.value_or(nodes_.runtime.value_or(first_guess.count()))};
+  return has_estimate ? std::min(job.billed, balance_.learned_runtime(line)) : balance_.learned_runtime(line);
+}
+
 [[gnu::flatten]] void Tree::charge_start(const Job& job) {
   const Bill bill = Bill::of(job);
   for_each_account(*job.line, [&](Node& child, Node& parent) {
+    const Usage before = child.account.usage;
     floors_.before_start(child, job);
+    if (child.memory) Balance::note_start(child, job, child.account.usage - before);
     parent.fair_share->charge(child.account, bill.to(parent));
     if (child.meter != &child) parent.fair_share->saw_job(bill.to(parent));
+    if (child.memory) balance_.count(child, bill.to(parent));
   });
 }
 
@@ -44,9 +58,52 @@ void Tree::charge_adopted(Job& job, Duration age, Duration paid) {
     child.account.usage.add(past.to(parent), child.account.share, child.account.carry);
     parent.fair_share->charge(child.account, rest.to(parent));
     parent.fair_share->moved_at = now_;
+    if (child.memory) balance_.count(child, Bill::between(*job.line, paid, job.billed).to(parent));
   });
   if (saving_) nodes_.mark_unsaved(*job.line);
   start_meter(job);
+}
+
+// Call before `charge_end`, which re-ranks the keys.
+void Tree::charge_history(Job& job, Duration ran) {
+  Node& line = *job.line;
+  const Bill whole{Cost{}, Cost::of(ran), job.cost, work_of(line.size, ran)};
+  for_each_account(line, [&](Node& child, Node& parent) {
+    if (child.memory) parent.fair_share->charge(child.account, balance_.note_end(child, whole.to(parent)));
+  });
+  if (learns(line)) line.meter->memory->run_times.add(line.balance->kind, ran);
+  if (saving_) nodes_.mark_unsaved(line);
+}
+
+void Tree::count_held(Node& line, double size) {
+  for_each_account(line, [&](Node& child, Node& /*parent*/) {
+    if (child.memory) Balance::note_held(child, size);
+  });
+}
+
+// When machines come or go, the running jobs are charged as if they had always had their new sizes.
+void Tree::charge_new_sizes() {
+  std::unordered_map<Node*, std::vector<Job*>> resized;
+  for (Job* job = metered_.first(); job != nullptr; job = RankedSet<Job>::after(*job)) {
+    if (job->line->size != nodes_.size_of(*job->line)) resized[job->line].push_back(job);
+  }
+  std::vector<std::vector<Job*>> lines;  // in an order that does not depend on addresses
+  for (auto& [line, jobs] : resized) lines.push_back(std::move(jobs));
+  std::ranges::sort(lines, {}, [](const std::vector<Job*>& jobs) { return jobs[0]->number(); });
+
+  for (const std::vector<Job*>& jobs : lines) {
+    Node& line = *jobs[0]->line;
+    const double size = nodes_.size_of(line);
+    std::int64_t more = 0;
+    for (const Job* job : jobs) {
+      count_prepaid(*job, -1);
+      more += work_of(size, job->billed).millionths() - work_of(line.size, job->billed).millionths();
+    }
+    if (line.balance) count_held(line, (size - line.size) * static_cast<double>(jobs.size()));
+    line.size = size;
+    for (const Job* job : jobs) count_prepaid(*job, 1);
+    correct(line, {Bill::nothing, Bill::nothing, Bill::nothing, Cost::from_millionths(more)});
+  }
 }
 
 void Tree::charge_end(Job& job, Duration ran) {
@@ -57,7 +114,7 @@ void Tree::charge_end(Job& job, Duration ran) {
     if (child.meter == &child) parent.fair_share->saw_job(whole.to(parent));
   });
   line.meter->runtime.add(ran.count());
-  runtime_.add(ran.count());
+  nodes_.runtime.add(ran.count());
   correct(line, Bill::between(line, job.billed, ran));
 }
 
@@ -69,6 +126,8 @@ void Tree::charge_overrun(Job& job) {
   job.billed = age + age / 8;
   metered_.rerank(job, running_rank(job, job.started()));
   count_prepaid(job, 1);
+  if (const Node& line = *job.line; learns(line) && age > balance_.learned_runtime(line))
+    line.meter->memory->run_times.note_overrun(line.balance->kind, age);
   correct(*job.line, more);
 }
 
@@ -77,6 +136,7 @@ void Tree::correct(Node& line, const Bill& bill) {
   for_each_account(line, [&](Node& child, Node& parent) {
     FairShare& order = *parent.fair_share;
     order.charge(child.account, bill.to(parent));
+    if (child.memory) balance_.count(child, bill.to(parent));
     if (child.account.is_lagging && order.floor() < child.account.usage) order.stop_lagging(child.account);
   });
   refresh(line);

@@ -109,14 +109,28 @@ void Tree::set_paused(const Path& path, bool paused) {
 void Tree::restore(std::span<const Standing> standings) {
   saving_ = true;
   Node& root = nodes_.root();
+  Time latest = Time::min();
   for (const Standing& standing : standings) {
-    if (!standing.path.empty()) {
-      nodes_.overrides().at(standing.path).saved = standing;
-    } else if (root.fair_share) {
-      root.fair_share->start_at(standing.floor);
+    if (standing.history.amount > 0) latest = std::max(latest, standing.history.as_of);
+  }
+  if (latest != Time::min()) saved_clock_ahead_ = latest - now_;
+  Usage floor;
+  for (const Standing& standing : standings) {
+    if (standing.path.empty()) {
+      floor = standing.floor;
+    } else {
+      nodes_.overrides().at(standing.path).saved.emplace(standing).history.as_of -= saved_clock_ahead_;
     }
   }
+  if (root.fair_share) nodes_.start_from(root, floor);
   root.ever_saved = true;
+}
+
+void Tree::add_past(Standing& standing, const Node& node, Usage left_out) const {
+  if (!node.memory) return;
+  const Fading& history = node.memory->history;
+  standing.history = {std::max(history.amount - left_out.value(), 0.0), history.as_of + saved_clock_ahead_};
+  if (node.parent->rule->balancing.learns) standing.runtime = Duration{node.runtime.value_or(0)};
 }
 
 std::vector<Standing> Tree::take_unsaved() {
@@ -130,6 +144,7 @@ std::vector<Standing> Tree::take_unsaved() {
     const Usage left_out = Usage::ratio(not_to_save.at(now_), account.share.millionths());
     standings.push_back({path_of(*node), account.usage - left_out, account.carry,
                          node->fair_share ? floors_.floor_to_save(*node) : Usage{}, fresh});
+    add_past(standings.back(), *node, left_out);
     if (not_to_save.is_shrinking()) nodes_.mark_unsaved(*node);
   }
   std::ranges::stable_sort(standings, {}, [](const Standing& standing) { return standing.path.size(); });
@@ -142,6 +157,7 @@ std::vector<Standing> Tree::standings() const {
     if (!node.fair_share && (node.parent == nullptr || !node.parent->fair_share)) return;
     all.push_back({path_of(node), floors_.earned(node), node.account.carry,
                    node.fair_share ? floors_.floor_to_save(node) : Usage{}});
+    add_past(all.back(), node, node.account.usage - all.back().usage);
   });
   return all;
 }

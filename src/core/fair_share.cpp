@@ -8,6 +8,8 @@ namespace fairfeed::core {
 
 bool FairShare::join(Account& account) {
   competing_shares_ += account.share.millionths();
+  account.bias = {};
+  account.passes = 0;
   if (account.usage == floor_) lowest_floor_ = floor_;
   if (!(account.usage < floor_)) return false;
   lift(account, floor_);
@@ -39,8 +41,8 @@ void FairShare::stop_lagging(Account& account) {
     lagging_floor_ = std::max(lagging_floor_, account.lagging_usage);
     account.lagging_usage = lagging_floor_ + step;
   }
-  if (floor_ < account.usage + step) return false;
-  lift(account, floor_ - step);
+  if (floor_ < account.score() + step) return false;
+  lift(account, floor_ - step - account.bias);
   return true;
 }
 
@@ -88,6 +90,7 @@ void FairShare::start_at(Usage floor) {
   ceiling = credit_ = lagging_floor_ = {};
   last_shares_ = uncounted_ = 0;
   mean_cost_ = {};
+  if (crowd) *crowd = {};
 }
 
 void FairShare::lift(Account& account, Usage to) {

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
+#include "core/balance_state.h"
 #include "core/prepaid.h"
 #include "core/ranked_set.h"
 #include "core/units.h"
@@ -20,10 +22,18 @@ struct Node;
 /// A ready child is *lagging* from when a pick passes it over while it is below the floor, until it is
 /// served. The other ready children are *competing*.
 struct Account {
+  /// Returns what ranks it among the competing children.
+  [[nodiscard]] Usage score() const { return usage + bias; }
+
+  /// Returns whether it is a newcomer that was put before every other child; see Balance::join.
+  [[nodiscard]] bool has_a_pass() const { return is_lagging && lagging_usage < Usage{}; }
+
   Usage usage;
+  Usage bias;  ///< a correction for size, history and age, which balance.cpp sets while it is ready
   std::int64_t carry = 0;  ///< the remainder of the last division; see Usage::add
   Share share;
   bool is_lagging = false;
+  int passes = 0;       ///< how many of its latest starts in a row passed another child over
   Usage lagging_usage;  ///< ranks it among the lagging children; counts only jobs started while lagging
 };
 
@@ -35,7 +45,7 @@ inline Rank rank_by(Usage usage, std::uint64_t tie) {
 inline constexpr Rank competing_rank{.high = -(std::int64_t{3} << 60U)};
 
 inline Rank rank_by(const Account& account, std::uint64_t tie) {
-  if (!account.is_lagging) return rank_by(account.usage, tie);
+  if (!account.is_lagging) return rank_by(account.score(), tie);
   Rank rank = rank_by(account.lagging_usage, tie);
   rank.high += 2 * competing_rank.high;
   return rank;
@@ -77,6 +87,10 @@ class FairShare {
 
   [[nodiscard]] Usage floor() const { return floor_; }
   [[nodiscard]] Usage credit() const { return credit_; }
+  [[nodiscard]] Int128 competing_shares() const { return competing_shares_; }
+
+  /// Returns the recent mean cost of a job in millionths, or `unknown` if none has been charged.
+  [[nodiscard]] std::int64_t mean_cost_or(std::int64_t unknown) const { return mean_cost_.value_or(unknown); }
   void start_at(Usage floor);
 
   /// The lowest usage that any competing child will have after its next job. The floor stays below it. It is
@@ -94,6 +108,9 @@ class FairShare {
 
   /// The children that have no jobs, but are kept until the floor reaches their usage.
   RankedSet<Node> retired;
+
+  /// This is set if the node has a setting of the policy `balanced`.
+  std::unique_ptr<CrowdState> crowd;
 
  private:
   void lift(Account& account, Usage to);

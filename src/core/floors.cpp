@@ -6,6 +6,20 @@
 #include "core/orders.h"
 
 namespace fairfeed::core {
+namespace {
+
+// Where small jobs go first, a child that waits for room keeps the floor where it is, so that newcomers still
+// go ahead of it. It lets go once one other child has passed it this often in a row.
+constexpr int passes_before_lagging = 64;
+
+bool passed_ones_hold_the_floor(Node& child) {
+  int& passes = child.account.passes;
+  const bool is_first = child.parent->ready.first_from(competing_rank) == &child;
+  passes = is_first ? 0 : std::min(passes + 1, passes_before_lagging);
+  return passes < passes_before_lagging;
+}
+
+}  // namespace
 
 // The floor first catches up with the time that running jobs have used, so a newcomer gets no credit for it.
 void Floors::join(Node& child) {
@@ -20,7 +34,10 @@ void Floors::before_start(Node& child, const Job& job) {
   FairShare& order = *child.parent->fair_share;
   Account& account = child.account;
   order.picked = account.is_lagging ? competing_rank : child.rank;
-  if (!account.is_lagging && !(account.usage < order.floor())) return;
+  if (child.memory && !account.is_lagging && child.parent->rule->balancing.size_weight > 0 &&
+      passed_ones_hold_the_floor(child))
+    order.picked = competing_rank;
+  if (!account.is_lagging && !(account.score() < order.floor())) return;
   if (order.catch_up(account, expected_cost(*child.parent, job))) child.turn = nodes_.next_turn();
 }
 
@@ -28,7 +45,7 @@ void Floors::before_start(Node& child, const Job& job) {
   Node& parent = *child.parent;
   FairShare& order = *parent.fair_share;
   // A newcomer starts at the floor, so no child can start a second job ahead of it from below the floor.
-  assert(!(child.account.usage < order.floor()));
+  assert(!(child.account.score() < order.floor()));
   move_floor(parent, &child, order.picked);
   nodes_.sweep(parent);
 
@@ -40,7 +57,7 @@ void Floors::before_start(Node& child, const Job& job) {
   FairShare& order = *parent.fair_share;
   bool any_lags = false;
   for (Node* passed = nullptr; (passed = parent.ready.first_from(competing_rank)) != nullptr &&
-                               passed->rank < order.picked && passed->account.usage < order.floor();) {
+                               passed->rank < order.picked && passed->account.score() < order.floor();) {
     order.start_lagging(passed->account);
     passed->turn = nodes_.next_turn();
     parent.ready.rerank(*passed, rank_of(*passed));
@@ -54,7 +71,7 @@ void Floors::after_correction(Node& child) {
   move_floor(*child.parent, &child, competing_rank);
   FairShare& order = *child.parent->fair_share;
   if (child.meter != &child && child.is_ready() && !child.account.is_lagging)
-    order.set_floor(std::min(order.floor(), child.account.usage));
+    order.set_floor(std::min(order.floor(), child.account.score()));
   nodes_.sweep(*child.parent);
 }
 
@@ -78,10 +95,10 @@ void Floors::move_floor(Node& parent, const Node* charged, Rank from) {
   const bool competes = charged != nullptr && charged->is_ready() && !charged->account.is_lagging;
 
   std::optional<Usage> least_competing;
-  if (first != nullptr) least_competing = earned(*first);
+  if (first != nullptr) least_competing = earned_score(*first);
   std::optional<Usage> least = least_competing;
   if (charged != nullptr) {
-    const Usage own = competes ? earned(*charged) : std::max(earned(*charged), order.floor());
+    const Usage own = competes ? earned_score(*charged) : std::max(earned(*charged), order.floor());
     least = std::min(least.value_or(own), own);
     if (competes) least_competing = least;
     if (competes && own < order.ceiling) order.ceiling = std::min(order.ceiling, after_next_job(*charged));
@@ -108,7 +125,7 @@ void Floors::move_floor(Node& parent, const Node* charged, Rank from) {
 [[gnu::noinline]] Usage Floors::find_ceiling(Node& parent, Node& first) const {
   Usage ceiling = after_next_job(first);
   parent.ready.visit_from(first, [&](const Node& child) {
-    if (!(child.account.usage < ceiling)) return false;
+    if (!(child.account.score() < ceiling)) return false;
     ceiling = std::min(ceiling, after_next_job(child));
     return true;
   });
@@ -116,22 +133,16 @@ void Floors::move_floor(Node& parent, const Node* charged, Rank from) {
 }
 
 [[gnu::noinline]] Usage Floors::after_next_job(const Node& child) const {
-  const Node* line = &child;
-  while (!line->is_line) line = line->ready.first();
-  const Cost cost = expected_cost(*child.parent, *line->jobs.first());
-  return earned(child) + Usage::ratio(cost.millionths(), child.account.share.millionths());
+  const Cost cost = expected_cost(*child.parent, first_job_under(child));
+  return earned_score(child) + Usage::ratio(cost.millionths(), child.account.share.millionths());
 }
 
 // Estimates are often far too high, so a run time is expected to be no more than the recent mean.
 [[gnu::noinline]] Cost Floors::expected_cost(const Node& parent, const Job& job) const {
-  const Charge charge = parent.rule->charge;
-  if (!is_for_time(charge)) return charge == Charge::cost ? job.cost : Cost{};
-  Duration time{job.line->meter->runtime.value_or(first_guess.count())};
-  if (job.billed > Duration::zero()) time = std::min(time, job.billed);
-  const Node& line = *job.line;
-  return charge == Charge::runtime
-             ? Cost::of(time)
-             : work_of(line.running > 0 ? line.size : size_of(line, nodes_.root()), time);
+  const Node* meter = job.line->meter;
+  const Duration mean{meter == nullptr ? 0 : meter->runtime.value_or(first_guess.count())};
+  const Duration time = job.billed > Duration::zero() ? std::min(mean, job.billed) : mean;
+  return cost_of(job, time, parent.rule->charge, nodes_);
 }
 
 }  // namespace fairfeed::core

@@ -33,6 +33,8 @@ class Floors {
   [[nodiscard]] Usage floor_to_save(Node& parent) const;
 
  private:
+  [[nodiscard]] Usage earned_score(const Node& child) const { return earned(child) + child.account.bias; }
+
   // Marks the passed-over children below the floor as lagging, and returns whether there were any.
   bool let_lag(Node& parent);
   void move_floor(Node& parent, const Node* charged, Rank from);

@@ -52,7 +52,10 @@ std::string why_ahead(const Node& own, const Node& other) {
     case Order::partitioned:
       return other.level > own.level ? key + " is of a higher level" : "it is the turn of " + key;
     case Order::fair_share:
+      if (other.account.has_a_pass()) return key + " is a newcomer";
       if (other.account.is_lagging) return key + " was passed over, and is owed a turn";
+      if (other.memory && own.account.usage < other.account.usage)
+        return key + " is ahead, as its next task is smaller or older, or it has had less of late";
       if (own.account.usage == other.account.usage) return key + " has had as much, and came first";
       return key + " is ahead, with a usage of " + rounded(other.account.usage.value()) + " against " +
              rounded(own.account.usage.value());
@@ -67,6 +70,8 @@ std::string why_ahead(const Node& own, const Node& other) {
 
 std::string why_ahead(const Job& own, const Job& other) {
   if (other.rank.high < own.rank.high) return "a task of a higher priority is ahead";
+  if (own.line->balance && !own.line->parent->rule->sort_key)
+    return other.number() < own.number() ? "an older task is ahead" : "a smaller task is ahead";
   return other.rank.low < own.rank.low ? "a task with a lower key is ahead" : "an older task is ahead";
 }
 

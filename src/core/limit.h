@@ -14,6 +14,7 @@
 
 namespace fairfeed::core {
 
+struct Job;
 struct Node;
 
 class Limit {
@@ -30,6 +31,8 @@ class Limit {
 
   Limit(Node& node, const OwnLimit& rule, Shapes& shapes);
   Limit(const SharedLimit& rule, Shapes& shapes, detail::PoolListener& listener);
+  /// Makes the limit of one machine, which has no resources until `set_capacity` gives it some.
+  Limit(Backfill backfill, const Shapes& shapes) : shapes_(shapes), backfill_(backfill) {}
   Limit(const Limit&) = delete;
   Limit& operator=(const Limit&) = delete;
   ~Limit();
@@ -56,8 +59,17 @@ class Limit {
            all([&](const Stock& stock) { return shape[stock.id] <= stock.spare; });
   }
 
-  /// Works out what may pass a head of this shape. `overdue` says that the head has been passed too often.
-  void plan(const Shape& head, bool overdue, Time now);
+  /// Works out what may pass the first job of the line `head`. `overdue` says that it has been passed too
+  /// often under bounded backfill.
+  void plan(const Node& head, bool overdue, Time now);
+
+  // These hold after a `plan` with easy backfill. The first returns when the head should fit, and the second
+  // when a running job will next have run over, so that the plan changes.
+  [[nodiscard]] Time head_fits_at() const { return head_fits_at_; }
+  [[nodiscard]] Time next_overrun() const { return next_overrun_; }
+
+  /// Sets the capacity of one resource, which it adds to the limit if need be.
+  void set_capacity(ResourceId id, Amount capacity);
 
   /// Sets the capacity of the named resources, and ignores names that this limit does not have.
   void resize(const Resources& capacity);
@@ -73,8 +85,9 @@ class Limit {
   void reserve();
   [[nodiscard]] bool ask_pool(const Shape& shape) const { return pool_->try_take(shape.named); }
   void return_to_pool(const Shape& shape) const { listener_->give_back(*pool_, shape.named); }
-  void take(const Shape& shape, Time now);
-  void give_back(const Shape& shape, Time taken);
+  /// `serial` is how many jobs the tree had started before this one.
+  void take(const Job& job, Time now, std::uint64_t serial);
+  void give_back(const Job& job);
 
   // Search caches its results here. A head is identified by its line, and each `_in` is a Search::epoch.
   Node* head = nullptr;
@@ -87,7 +100,9 @@ class Limit {
  private:
   struct Ending {
     Time expected;
-    const Shape* shape;
+    const Job* job;
+    std::uint64_t serial;
+    bool has_run_over = false;
   };
 
   template <class Test>
@@ -99,13 +114,17 @@ class Limit {
     return true;
   }
 
-  void look_ahead(const Shape& head, Time now);
+  void look_ahead(const Node& head, Time now);
+  void extend_overruns(Time now);
+  void expect(const Ending& ending);
 
   const Shapes& shapes_;
   Backfill backfill_;
   std::vector<Stock> stocks_;
   Duration window_{-1};          // a job that ends within this time cannot delay the head
   std::vector<Ending> endings_;  // when running jobs should end, latest first; only for easy backfill
+  Time head_fits_at_;
+  Time next_overrun_ = Time::max();
   Node* owner_ = nullptr;
   std::shared_ptr<ResourcePool> pool_;
   detail::PoolListener* listener_ = nullptr;

@@ -15,6 +15,8 @@ inline constexpr double min_share = 1e-6;
 inline constexpr double max_share = 1e9;
 inline constexpr double max_cost = 1e12;
 inline constexpr std::int64_t max_burst = 1'000'000'000;
+inline constexpr double max_size_weight = 100;
+inline constexpr std::chrono::seconds min_period{1};  // of half_life and aging
 inline constexpr std::size_t max_policy_depth = 32;
 inline constexpr double max_amount = 1e15;  // in thousandths, it still fits 63 bits
 inline constexpr double max_rate_per_second = 1e9;
@@ -24,6 +26,10 @@ inline constexpr std::chrono::hours max_estimate{24 * 36525};
 // How many forgotten nodes a tree keeps for reuse
 inline constexpr std::size_t idle_nodes = 1'024;
 inline constexpr std::size_t spare_nodes = 16;
+
+// How much a tree remembers under the policy `balanced`
+inline constexpr std::size_t remembered_keys = 4'096;  // that have no jobs
+inline constexpr std::size_t remembered_kinds = 16;    // of job, for each key
 
 // Policy files
 inline constexpr std::size_t max_policy_bytes = 8'000'000;

@@ -28,7 +28,8 @@ inline Time time_of(const Ranked& item) { return Time{Duration{item.rank.high}};
 /// A job in a Tree. Its owner provides the storage, which must not move from `put` until removal or the end.
 ///
 /// Its rank is {~priority, sort key, number} while it waits, and {when its billed time runs out, when it
-/// started, number} while it runs.
+/// started, number} while it runs. If it ages and its leaf has no sort key, its arrival time stands in for
+/// that.
 struct Job : Ranked {
   [[nodiscard]] std::uint64_t number() const { return rank.tie; }
   [[nodiscard]] Time started() const { return Time{Duration{static_cast<std::int64_t>(rank.low)}}; }
@@ -63,9 +64,9 @@ struct SubtreeNeeds {
 ///
 /// A node is *ready* while the gates (pauses, rates and limits) at and below it would let one of its jobs
 /// start. Its Ranked base links it into its parent's ready set or, when it has no jobs, into the parent's
-/// retired set or the set of idle nodes.
+/// retired set, or the set of remembered or of idle nodes.
 struct Node : Ranked {
-  enum class State : std::uint8_t { in_use, ready, retired, idle };
+  enum class State : std::uint8_t { in_use, ready, retired, remembered, idle };
 
   [[nodiscard]] bool is_ready() const { return state == State::ready; }
   [[nodiscard]] bool is_open() const {
@@ -93,6 +94,7 @@ struct Node : Ranked {
   bool is_charged = false;     ///< it has a fair_share node above it
   bool counts_matter = false;  ///< a limit, drf or ranked node on its path depends on the job counts
   bool limited = false;        ///< it has a limit on its path
+  bool is_balanced = false;    ///< a node above it has a setting of the policy `balanced`
   bool has_drf = false;        ///< a drf node is, or was, at or below it
   bool ever_saved = false;
   std::size_t holds = 0;  ///< references from its jobs, children in use, throttle and open Destinations
@@ -108,10 +110,12 @@ struct Node : Ranked {
   std::unique_ptr<Limit> limit;
   std::unique_ptr<Throttle> throttle;
   std::unique_ptr<FairShare> fair_share;
+  std::unique_ptr<KeyMemory> memory;   ///< set if its parent has a setting of the policy `balanced`
+  std::unique_ptr<LineState> balance;  ///< set in a line that is balanced
 
   Account account;
   RecentMean runtime;
-  double size = 1;  ///< each job's fraction of the machine, for Charge::work; fixed while any runs
+  double size = 1;  ///< each job's fraction of the machine, for Charge::work; see Nodes::size_of
   std::optional<std::uint32_t> unsaved_at;
   std::unique_ptr<RunningCharges> charges;  ///< allocated when its first job is charged for run time
 
@@ -125,6 +129,16 @@ struct Node : Ranked {
 };
 
 inline const Shape& shape_of(const Node& line) { return line.shape != nullptr ? *line.shape : no_demand(); }
+
+/// Returns the job that is first in order below a ready node.
+inline const Job& first_job_under(const Node& node) {
+  const Node* line = &node;
+  while (!line->is_line) line = line->ready.first();
+  return *line->jobs.first();
+}
+
+/// Returns whether the line's run times are learned, and corrected when a job runs over.
+inline bool learns(const Node& line) { return line.balance && line.balance->learns; }
 
 /// Returns the keys from the root down to the node. The line of a shape has the path of its leaf.
 Path path_of(const Node& node);

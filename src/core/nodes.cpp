@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <cmath>
 #include <utility>
 
 #include "core/limits.h"
@@ -29,10 +30,30 @@ void drop_saved_below(Overrides& overrides) {  // NOLINT(misc-no-recursion): as 
   }
 }
 
+Shape* shape_as_routed(const Node& line) { return line.balance ? line.balance->asked : line.shape; }
+
+std::unique_ptr<LineState> state_for(Node& line, const Node& leaf, const Shape& shape,
+                                     const Outlook& outlook) {
+  auto state = std::make_unique<LineState>(
+      LineState{.line = &line,
+                .outlook = outlook,
+                .kind = mix(outlook.kind, static_cast<std::uint64_t>(outlook.estimate.count()))});
+  for (const Amount amount : shape.demand)
+    state->kind = mix(state->kind + 1, static_cast<std::uint64_t>(amount));
+  for (const Node* node = leaf.parent; node != nullptr && state->aging == Duration::zero();
+       node = node->parent)
+    state->aging = node->rule->balancing.aging;
+  state->learns = leaf.meter != nullptr && leaf.meter->parent->rule->balancing.learns;
+  return state;
+}
+
 }  // namespace
 
-Nodes::Nodes(const RulePtr& policy, std::function<void()> wake, bool takers) : listener_(std::move(wake)) {
-  features.takers = takers;
+Nodes::Nodes(const RulePtr& policy, std::function<void()> wake, std::optional<Backfill> takers)
+    : listener_(std::move(wake)) {
+  features.takers = takers.has_value();
+  features.backfills_machines = takers && takers->mode == Backfill::Mode::easy;
+  features.clock = features.backfills_machines;
   spares_.reserve(limits::spare_nodes);
   root_ = blank(policy);
   inherit(*root_);
@@ -45,12 +66,19 @@ Nodes::~Nodes() {
   table_.for_each([](Node& node) { delete &node; });
 }
 
-Node& Nodes::hold_line(Node& leaf, const Shape& shape) {
+Node& Nodes::hold_line(Node& leaf, const Shape& shape, const Outlook& outlook) {
   const auto release = [this](Shape* used) { shapes_.release(*used); };
   std::unique_ptr<Shape, decltype(release)> kept{&shapes_.use(shape), release};
-  const auto hash = static_cast<std::uint32_t>(mix(reinterpret_cast<std::uintptr_t>(&leaf), kept->hash));
-  Node* line =
-      table_.find(hash, [&](const Node& node) { return node.parent == &leaf && node.shape == kept.get(); });
+  std::uint64_t long_hash = mix(reinterpret_cast<std::uintptr_t>(&leaf), kept->hash);
+  if (leaf.is_balanced) {
+    long_hash = mix(mix(long_hash, outlook.kind),
+                    static_cast<std::uint64_t>((outlook.estimate - outlook.timeout).count()));
+  }
+  const auto hash = static_cast<std::uint32_t>(long_hash);
+  Node* line = table_.find(hash, [&](const Node& node) {
+    return node.parent == &leaf && shape_as_routed(node) == kept.get() &&
+           (!node.balance || node.balance->outlook == outlook);
+  });
   if (line != nullptr) return hold(*line);
 
   for (Node* node = &leaf; node != nullptr; node = node->parent) {
@@ -63,6 +91,10 @@ Node& Nodes::hold_line(Node& leaf, const Shape& shape) {
   made->counts_matter = true;
   made->meter = leaf.meter;
   made->needs = Needs{*kept};
+  if (leaf.is_balanced) {
+    made->balance = state_for(*made, leaf, shape, outlook);
+    made->balance->asked = &shapes_.use(shape);
+  }
   made->shape = kept.release();
   return hold(enrol(std::move(made), hash));
 }
@@ -130,6 +162,40 @@ Share Nodes::largest_share_under(const Node& node) {
              : std::max(largest, *overrides->shares_below.rbegin());
 }
 
+double Nodes::size_of(const Node& line) const {
+  const Shape& shape = shape_of(line);
+  const auto slots = static_cast<double>(fleet.slots);
+  double size = slots > 0 ? 1 / slots : 0;
+  bool is_limited = slots > 0 || root_->limit;
+  const auto weigh = [&](ResourceId id, double total) {
+    if (total > 0) size = std::max(size, static_cast<double>(shape[id]) / total);
+    is_limited = is_limited || total > 0;
+  };
+  for (ResourceId id = 0; id < fleet.resources.size(); ++id)
+    weigh(id, static_cast<double>(fleet.resources[id]));
+  if (root_->limit) {
+    for (const Limit::Stock& stock : root_->limit->stocks())
+      weigh(stock.id, static_cast<double>(stock.capacity));
+  } else if (slots > 0) {
+    return size <= 1 / slots ? 1 : std::min(size, 1.0) * slots;
+  }
+  return is_limited ? std::min(size, 1.0) : 1;
+}
+
+void Nodes::start_from(Node& node, Usage floor) {
+  node.fair_share->start_at(floor);
+  const Overrides* overrides = overrides_of(node);
+  if (overrides == nullptr || !node.rule->balancing.has_history()) return;
+  Fading& sum = node.fair_share->crowd->history;
+  const Duration half_life = node.rule->balancing.half_life;
+  for (const auto& [key, below] : overrides->below) {
+    if (!below->saved || below->saved->history.amount == 0) continue;
+    const Fading& saved = below->saved->history;
+    const Time later = sum.amount == 0 ? saved.as_of : std::max(sum.as_of, saved.as_of);
+    sum.add(saved.at(later, half_life), later, half_life);
+  }
+}
+
 void Nodes::mark_unsaved(Node& node) {
   for (Node* at = node.rule ? &node : node.parent; at != nullptr && !at->unsaved_at; at = at->parent) {
     unsaved_.push_back(at);
@@ -172,14 +238,16 @@ std::unique_ptr<Node> Nodes::blank(const RulePtr& rule) {
   node->rule = rule;
   node->order = rule->order;
   if (rule->order == Order::fair_share) node->fair_share = std::make_unique<FairShare>(rule->burst, Share{});
+  if (rule->balancing.is_on()) node->fair_share->crowd = std::make_unique<CrowdState>();
   if (rule->limit) node->limit = std::make_unique<Limit>(*node, *rule->limit, shapes_);
   for (const SharedLimit& pool : rule->pools) node->pools.push_back(gate_for(pool));
 
   const auto is_easy = [](const auto& limit) { return limit.backfill.mode == Backfill::Mode::easy; };
   features.easy =
       features.easy || (rule->limit && is_easy(*rule->limit)) || std::ranges::any_of(rule->pools, is_easy);
-  features.clock = features.clock || features.easy || is_for_time(rule->charge);
+  features.clock = features.clock || features.easy || is_for_time(rule->charge) || rule->balancing.is_on();
   features.drf = features.drf || rule->order == Order::drf;
+  features.ranked = features.ranked || rule->order == Order::ranked;
   features.shared_pools = features.shared_pools || !rule->pools.empty();
   return node;
 }
@@ -195,9 +263,13 @@ Node& Nodes::enrol(std::unique_ptr<Node> node, std::uint32_t hash) {
 void Nodes::inherit(Node& node) {
   const Node* parent = node.parent;
   node.limited = !node.rule->claims.empty() || (parent != nullptr && parent->limited);
-  node.is_line = node.order == Order::fifo && !node.limited && !features.takers;
-  node.counts_matter = node.limited || features.takers || node.order == Order::drf ||
-                       node.order == Order::ranked || (parent != nullptr && parent->counts_matter);
+  const bool is_a_balanced_key = parent != nullptr && parent->rule->balancing.is_on();
+  node.memory = is_a_balanced_key ? std::make_unique<KeyMemory>() : nullptr;
+  node.is_balanced = is_a_balanced_key || (parent != nullptr && parent->is_balanced);
+  const bool has_lines = node.limited || node.is_balanced || features.takers;
+  node.is_line = node.order == Order::fifo && !has_lines;
+  node.counts_matter = has_lines || node.order == Order::drf || node.order == Order::ranked ||
+                       (parent != nullptr && parent->counts_matter);
   node.is_charged = parent != nullptr && (parent->fair_share || parent->is_charged);
   node.meter = nullptr;
   if (parent != nullptr) node.meter = is_for_time(parent->rule->charge) ? &node : parent->meter;
@@ -215,8 +287,11 @@ void Nodes::take_saved(Node& node) {
   const Standing saved = *std::exchange(overrides->saved, std::nullopt);
   overrides_.prune(saved.path);
   node.ever_saved = true;
-  if (node.fair_share) node.fair_share->start_at(saved.floor);
+  if (node.fair_share) start_from(node, saved.floor);
   if (!node.parent->fair_share) return;
+  if (node.parent->rule->balancing.has_history()) node.memory->history = saved.history;
+  if (node.parent->rule->balancing.learns && saved.runtime > Duration::zero())
+    node.runtime.add(saved.runtime.count());
 
   idle_.erase(node);
   --idle_count_;
@@ -247,8 +322,11 @@ Overrides* Nodes::overrides_of(const Node& node) {  // NOLINT(misc-no-recursion)
 
 void Nodes::revive(Node& node) {
   Node& parent = *node.parent;
-  ++parent.holds;
-  if (node.state == Node::State::retired) {
+  if (node.state != Node::State::remembered) ++parent.holds;
+  if (node.state == Node::State::remembered) {
+    remembered_.erase(node);
+    --remembered_count_;
+  } else if (node.state == Node::State::retired) {
     parent.fair_share->retired.erase(node);
   } else {
     idle_.erase(node);
@@ -264,8 +342,31 @@ void Nodes::revive(Node& node) {
 }
 
 void Nodes::retire(Node& from) {
+  retire_upwards(from);
+  while (remembered_count_ > limits::remembered_keys) {
+    Node& least = *remembered_.first();
+    remembered_.erase(least);
+    --remembered_count_;
+    least.memory->history = {};
+    retire_upwards(least);
+  }
+}
+
+// The rank is when the node's part of its parent's history was, or would have been, the whole of it.
+void Nodes::remember(Node& node) {
+  const Fading& own = node.memory->history;
+  const double part = own.amount / std::max(node.parent->fair_share->crowd->history.amount, own.amount);
+  const auto half_life = static_cast<double>(node.parent->rule->balancing.half_life.count());
+  const Duration ago{std::llround(half_life * -std::max(std::log2(part), -64.0))};
+  remembered_.insert(node, rank_at(own.as_of - ago, 0, next_turn()));
+  ++remembered_count_;
+  node.state = Node::State::remembered;
+}
+
+void Nodes::retire_upwards(Node& from) {
   for (Node* node = &from; node->holds == 0; --node->holds) {
     assert(node->parent != nullptr);  // the root holds itself
+    if (node->memory && node->memory->history.amount > 0) return remember(*node);
     Node& parent = *node->parent;
     if (parent.fair_share && parent.fair_share->floor() < node->account.usage) {
       node->state = Node::State::retired;
@@ -287,6 +388,10 @@ void Nodes::forget(Node& node) {  // NOLINT(misc-no-recursion): as deep as the p
     node.fair_share->start_at({});
   }
   if (node.meter == &node) node.runtime = {};
+  if (node.memory) {
+    *node.memory = {};
+    node.parent->fair_share->crowd->forget(node);
+  }
   node.started = 0;
   if (node.unsaved_at) {
     unsaved_.back()->unsaved_at = node.unsaved_at;
@@ -308,6 +413,7 @@ void Nodes::evict(Node& node) {
   --idle_count_;
   if (node.findable) table_.erase(node);
   if (node.shape != nullptr) shapes_.release(*std::exchange(node.shape, nullptr));
+  if (node.balance) shapes_.release(*std::exchange(node.balance, nullptr)->asked);
   node.ready = {};
   if (spares_.size() == spares_.capacity()) spares_.erase(spares_.begin());
   spares_.push_back(std::move(owned));

@@ -17,10 +17,12 @@ namespace fairfeed::core {
 
 /// A forgotten node becomes *idle*: it is reset, but stays in the table for a while, so that a key whose
 /// queue keeps running empty costs no more than one with a backlog. The oldest idle nodes become *spares*,
-/// whose memory is reused for new keys.
+/// whose memory is reused for new keys. A node that has a history is *remembered* instead of being forgotten,
+/// and keeps the nodes above it. When there are too many, the one with the least history goes.
 class Nodes {
  public:
-  Nodes(const RulePtr& policy, std::function<void()> wake, bool takers);
+  /// `takers` is the backfill on machines, if jobs need resources of a machine.
+  Nodes(const RulePtr& policy, std::function<void()> wake, std::optional<Backfill> takers);
   Nodes(const Nodes&) = delete;
   Nodes& operator=(const Nodes&) = delete;
   ~Nodes();
@@ -49,7 +51,8 @@ class Nodes {
     return *root_;
   }
 
-  Node& hold_line(Node& leaf, const Shape& shape);
+  /// Finds or makes the leaf's line for jobs of this shape. Only a balanced leaf tells outlooks apart.
+  Node& hold_line(Node& leaf, const Shape& shape, const Outlook& outlook);
 
   Node& hold(Node& node) {
     if (node.holds++ == 0) revive(node);
@@ -75,6 +78,16 @@ class Nodes {
 
   [[nodiscard]] Share largest_share_under(const Node& node);
 
+  /// Returns the largest fraction that a job in `line` takes of the root's limit, of the machines' resources
+  /// or of their slots. If the root has no limit, the result is scaled so that one slot counts as 1.
+  [[nodiscard]] double size_of(const Node& line) const;
+  [[nodiscard]] double size_now(const Node& line) const {
+    return line.running > 0 ? line.size : size_of(line);
+  }
+
+  /// Sets the node's floor, and its sum of the histories that are saved for its children.
+  void start_from(Node& node, Usage floor);
+
   void mark_unsaved(Node& node);
   [[nodiscard]] bool has_unsaved() const { return !unsaved_.empty(); }
   std::vector<Node*> take_unsaved();
@@ -84,10 +97,21 @@ class Nodes {
     bool clock = false;
     bool easy = false;
     bool drf = false;
+    bool ranked = false;
     bool shared_pools = false;
-    bool takers = false;  ///< jobs need resources of their worker, so a pick may be for one worker
+    bool takers = false;              ///< jobs need resources of the machine that takes them
+    bool backfills_machines = false;  ///< machines are reserved by estimates
   };
   Features features;
+
+  /// What all the machines have together.
+  struct Fleet {
+    std::vector<Int128> resources;  ///< by ResourceId
+    std::size_t slots = 0;          ///< how many jobs they run at once, or 0 for no limit
+  };
+  Fleet fleet;
+
+  RecentMean runtime;  ///< of all the jobs that are charged for time
 
  private:
   static std::uint32_t hash_of(const Node& parent, std::string_view key) {
@@ -105,6 +129,8 @@ class Nodes {
 
   void revive(Node& node);
   void retire(Node& from);
+  void retire_upwards(Node& from);
+  void remember(Node& node);
   void forget(Node& node);
   void evict(Node& node);
 
@@ -116,6 +142,8 @@ class Nodes {
   HashedSet<Node> table_;
   RankedSet<Node> idle_;
   std::size_t idle_count_ = 0;
+  RankedSet<Node> remembered_;  // by when their history fades
+  std::size_t remembered_count_ = 0;
   std::vector<std::unique_ptr<Node>> spares_;
   std::vector<Node*> unsaved_;
   std::uint64_t turns_ = 0;

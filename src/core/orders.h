@@ -14,7 +14,11 @@ Rank rank_by_score(const Node& child);
 
 [[gnu::always_inline]] inline Rank rank_of(const Node& child) {
   switch (child.parent->order) {
-    case Order::fifo: return child.jobs.first()->rank;
+    case Order::fifo: {
+      Rank rank = child.jobs.first()->rank;
+      if (child.balance && !child.parent->rule->sort_key) rank.low = child.balance->level;
+      return rank;
+    }
     case Order::partitioned: return {~std::int64_t{child.level}, 0, child.turn};
     case Order::fair_share: return rank_by(child.account, child.turn);
     case Order::drf:

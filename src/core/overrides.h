@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/bucket.h"
+#include "core/fading.h"
 #include "core/usage.h"
 #include "fairfeed/resources.h"
 #include "fairfeed/settings.h"
@@ -24,6 +25,8 @@ struct Standing {
   std::int64_t carry = 0;
   Usage floor;         ///< the floor for the node's own children
   bool fresh = false;  ///< the node is new, so anything saved earlier below its path is obsolete
+  Fading history;      ///< its time is on a clock that carries on across restarts; see Tree::restore
+  Duration runtime{};  ///< the recent mean, if the node learns run times; otherwise zero
 };
 
 struct Overrides {

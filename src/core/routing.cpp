@@ -1,6 +1,7 @@
 #include "core/routing.h"
 
 #include <algorithm>
+#include <bit>
 #include <string>
 
 #include "core/limits.h"
@@ -39,7 +40,7 @@ Cost checked_cost(const Terms& terms) {
   }
 }
 
-Destination Routing::route(const void* task, Duration estimate) {
+Destination Routing::route(const void* task, const Outlook& outlook) {
   Destination to{nodes_, nodes_.hold_root()};
   for (std::size_t depth = 1; to.node().order != Order::fifo; ++depth) {
     Node& node = to.node();
@@ -58,10 +59,14 @@ Destination Routing::route(const void* task, Duration estimate) {
   if (leaf.rule->sort_key) to.sort_key = leaf.rule->sort_key(task);
   if (!leaf.is_line) {
     work_out_demand(leaf, task);
-    note_pools(leaf, estimate);
+    note_pools(leaf, outlook.estimate);
     check_fit(leaf);
     if (const Resources* need = need_of_ != nullptr ? need_of_(task) : nullptr) add_need(*need);
-    to.descend_to(nodes_.hold_line(leaf, shape_));
+    const auto estimate = static_cast<std::uint64_t>(outlook.estimate.count());
+    to.descend_to(
+        nodes_.hold_line(leaf, shape_, {Duration{std::bit_floor(estimate)}, outlook.timeout, outlook.kind}));
+    if (const Node& line = to.node(); learns(line))
+      line.meter->memory->run_times.make_room(line.balance->kind);
   }
   return to;
 }
@@ -85,7 +90,7 @@ void Routing::work_out_demand(const Node& leaf, const void* task) {
 }
 
 void Routing::note_pools(const Node& leaf, Duration estimate) {
-  bool easy = false;
+  bool easy = nodes_.features.backfills_machines;
   shape_.pools.clear();
   for (const Node* node = &leaf; node != nullptr; node = node->parent) {
     easy = easy || (node->limit && node->limit->backfill().mode == Backfill::Mode::easy);

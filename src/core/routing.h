@@ -47,7 +47,7 @@ class Routing {
   Routing(Nodes& nodes, NeedOf need_of) : nodes_(nodes), need_of_(need_of) {}
 
   /// Finds or makes the task's line. Throws Refused, or whatever the policy's functions throw.
-  Destination route(const void* task, Duration estimate);
+  Destination route(const void* task, const Outlook& outlook);
 
  private:
   void work_out_demand(const Node& leaf, const void* task);

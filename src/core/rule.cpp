@@ -16,6 +16,20 @@ core::Shares::Shares(const std::map<std::string, double>& by_key, double others)
   for (const auto& [key, value] : by_key) largest_ = std::max(largest_, by_key_[key] = Share{value});
 }
 
+core::Balancing core::balancing_of(const FairShareOptions& options) {
+  const auto period = [](std::chrono::duration<double> time, const std::string& name) {
+    if (time.count() == 0 ||
+        (time >= limits::min_period && time <= limits::max_estimate && !std::isnan(time.count())))
+      return std::chrono::round<Duration>(time);
+    throw std::invalid_argument(name + " must be zero, or from a second to a hundred years");
+  };
+  if (std::isnan(options.size_weight) || options.size_weight < 0 ||
+      options.size_weight > limits::max_size_weight)
+    throw std::invalid_argument("size_weight must be from 0 to " + shown(limits::max_size_weight));
+  return {period(options.half_life, "half_life"), options.size_weight, period(options.aging, "aging"),
+          options.learn_runtimes && is_for_time(options.charge)};
+}
+
 namespace detail {
 namespace {
 
@@ -63,6 +77,7 @@ RulePtr fair_share_rule(Router router, const FairShareOptions& options, RulePtr 
   rule->shares = {options.shares, options.default_share};
   rule->charge = options.charge;
   rule->burst = options.burst;
+  rule->balancing = core::balancing_of(options);
   return rule;
 }
 

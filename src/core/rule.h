@@ -40,6 +40,21 @@ class Shares {
   Share largest_;
 };
 
+/// The settings with which a fair_share node corrects its order; FairShareOptions describes them.
+struct Balancing {
+  [[nodiscard]] bool is_on() const { return has_history() || size_weight > 0 || ages() || learns; }
+  [[nodiscard]] bool has_history() const { return half_life > Duration::zero(); }
+  [[nodiscard]] bool ages() const { return aging > Duration::zero(); }
+
+  Duration half_life{};
+  double size_weight = 0;
+  Duration aging{};
+  bool learns = false;
+};
+
+/// Throws std::invalid_argument if a setting is out of range.
+Balancing balancing_of(const FairShareOptions& options);
+
 /// The resources of one `resource_managed` call, and its function for a task's demand.
 struct Claim {
   std::vector<std::string> resources;
@@ -69,6 +84,7 @@ struct fairfeed::detail::Rule {
   core::Shares shares;
   Charge charge = Charge::jobs;
   std::int64_t burst = 0;
+  core::Balancing balancing;
 
   /// Several Pools are merged, with the smallest amount of each resource.
   std::optional<core::OwnLimit> limit;

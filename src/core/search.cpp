@@ -29,12 +29,30 @@ Node* Search::first_through_pools() {
   return first_under(root_, &screen);
 }
 
-Node* Search::next_line_for(const Room& room, bool shared_pools) {
+Node* Search::first_that_passes(Screen::Test test, Limit* limit, bool shared_pools) {
   if (!root_.is_open() || root_.waiting == 0) return nullptr;
-  room_ = &room;
   const Screen pools{Screen::Test::shared_pools, nullptr, nullptr};
-  const Screen screen{Screen::Test::fits_taker, nullptr, shared_pools ? &pools : nullptr};
+  const Screen screen{test, limit, shared_pools ? &pools : nullptr};
   return first_under(root_, &screen);
+}
+
+Node* Search::next_line_for(const Room& room, bool shared_pools) {
+  room_ = &room;
+  return first_that_passes(Screen::Test::fits_taker, nullptr, shared_pools);
+}
+
+Node* Search::next_line_on(std::span<const Opening> openings, bool shared_pools) {
+  openings_ = openings;
+  return first_that_passes(Screen::Test::on_machine, nullptr, shared_pools);
+}
+
+Node* Search::next_line_within(Limit& machine, bool shared_pools) {
+  return first_that_passes(Screen::Test::could_hold, &machine, shared_pools);
+}
+
+void Search::plan(Limit& limit, const Node& head, bool is_overdue) {
+  limit.plan(head, is_overdue, now_);
+  replan_at = std::min(replan_at, limit.next_overrun());
 }
 
 Node* Search::head_of(Limit& limit) {
@@ -140,6 +158,10 @@ bool Search::admits(const Screen* screen, const Shape& shape, const Node* line) 
         if (std::ranges::any_of(*room_, [&](const auto& has) { return shape[has.first] > has.second; }))
           return false;
         break;
+      case Screen::Test::on_machine:
+        if (std::ranges::none_of(openings_, [&](const Opening& opening) { return opening.admits(shape); }))
+          return false;
+        break;
       case Screen::Test::could_hold:
         if (!screen->limit->could_hold(shape)) return false;
         break;
@@ -170,7 +192,7 @@ bool Search::lets_through(Limit& limit, const Shape& shape, const Node* line) {
   const bool overdue = limit.backfill().mode == Backfill::Mode::bounded &&
                        (head == limit.overdue || head->passed >= limit.backfill().max_bypass);
   if (overdue && line != nullptr && share_a_bucket(*line, *head, limit.owner())) return false;
-  if (std::exchange(limit.planned_in, epoch_) != epoch_) limit.plan(head_shape, overdue, now_);
+  if (std::exchange(limit.planned_in, epoch_) != epoch_) plan(limit, *head, overdue);
   return limit.lets_pass(shape);
 }
 

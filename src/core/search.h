@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -42,6 +43,26 @@ class Search {
   using Room = std::vector<std::pair<ResourceId, Amount>>;
   Node* next_line_for(const Room& room, bool shared_pools);
 
+  /// A machine that will take a job now. If it `is_reserved`, its last plan says which jobs it may take.
+  struct Opening {
+    [[nodiscard]] bool admits(const Shape& shape) const {
+      return limit->has_room_for(shape) && (!is_reserved || limit->lets_pass(shape));
+    }
+
+    const Limit* limit;
+    bool is_reserved;
+  };
+
+  /// These are `next_line` among the jobs that one of the openings admits, or that fit in the idle machine.
+  Node* next_line_on(std::span<const Opening> openings, bool shared_pools);
+  Node* next_line_within(Limit& machine, bool shared_pools);
+
+  /// Makes the limit's plan for this head, and notes when it will change by itself.
+  void plan(Limit& limit, const Node& head, bool is_overdue);
+
+  /// The earliest time at which one of the plans made so far changes, so that another job might start.
+  Time replan_at = Time::max();
+
   /// Returns the line that would go next if only the gates at and below `node` counted, or null.
   Node* offer_of(Node& node) { return first_under(node, nullptr); }
 
@@ -55,6 +76,7 @@ class Search {
     enum class Test : std::uint8_t {
       through,       ///< `limit` lets the job through
       fits_taker,    ///< the job fits in `room_`
+      on_machine,    ///< one of `openings_` admits the job
       could_hold,    ///< the job fits in the full capacity of `limit`
       shared_pools,  ///< its shared pools let it through or, if `limit` is set, it could be that pool's head
     };
@@ -64,6 +86,7 @@ class Search {
   };
 
   Node* first_through_pools();
+  Node* first_that_passes(Screen::Test test, Limit* limit, bool shared_pools);
   Node* first_under(Node& node, const Screen* screen);
   Node* first_in_order(Node& node, const Screen* screen);
   Node* first_among(Node* child, const Node* tried, bool summarised, const Screen* screen);
@@ -77,6 +100,7 @@ class Search {
 
   Node& root_;
   const Room* room_ = nullptr;
+  std::span<const Opening> openings_;
   Time now_;
   std::uint64_t epoch_ = 1;
   std::deque<Shape> corners_;

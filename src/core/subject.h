@@ -20,4 +20,7 @@ struct Subject {
   const Resources* need = nullptr;
 };
 
+/// Returns the `need` of a Subject. It is the NeedOf of the trees that schedule subjects.
+inline const Resources* need_of(const void* subject) { return static_cast<const Subject*>(subject)->need; }
+
 }  // namespace fairfeed::core

@@ -41,28 +41,38 @@ void add_held(Node& line, Amount sign) {
 
 }  // namespace
 
-Tree::Tree(const RulePtr& policy, std::function<void()> wake, NeedOf need_of)
-    : nodes_(policy, std::move(wake), need_of != nullptr),
-      routing_(nodes_, need_of),
-      search_(nodes_.root()) {}
+Tree::Tree(const RulePtr& policy, std::function<void()> wake, Takers takers)
+    : nodes_(policy, std::move(wake),
+             takers.need_of != nullptr ? std::optional{takers.backfill} : std::nullopt),
+      routing_(nodes_, takers.need_of),
+      search_(nodes_.root()),
+      machines_(nodes_, search_, takers.backfill) {}
 
 void Tree::advance(Time now) {
   now_ = std::max(now_, now);
   while (!awaited_.empty() && time_of(*awaited_.first()) <= now_) retime(*awaited_.first());
   while (!refilling_.empty() && time_of(*refilling_.first()) <= now_) retime(*refilling_.first());
   while (!metered_.empty() && time_of(*metered_.first()) < now_) charge_overrun(*metered_.first());
+  while (Node* line = balance_.aged_line()) refresh(*line);
+  if (search_.replan_at <= now_) search_.replan_at = Time::max();
 }
 
 std::optional<Time> Tree::next_token() const {
-  return awaited_.empty() || waiting() == 0 ? std::nullopt : std::optional{time_of(*awaited_.first())};
+  const Time next = std::min(awaited_.empty() ? Time::max() : time_of(*awaited_.first()), search_.replan_at);
+  return next == Time::max() || waiting() == 0 ? std::nullopt : std::optional{next};
 }
 
 void Tree::put(Job& job, Node& line, const Entry& entry) {
   job.line = &line;
   job.cost = entry.cost;
   job.billed = entry.estimate;
-  line.jobs.insert(job, {~entry.priority, entry.sort_key, entry.number});
+  const std::uint64_t sort_key =
+      line.balance ? Balance::sort_key_for(line, entry.sort_key, entry.since.value_or(now_)) : entry.sort_key;
+  line.jobs.insert(job, {~entry.priority, sort_key, entry.number});
   for (Node* node = &line; node != nullptr; node = node->parent) ++node->waiting;
+  // A bias depends on when it is set. A job behind others must not set it, or the order would depend on how
+  // far ahead a feeder reads.
+  if (line.balance && line.jobs.first() != &job && !nodes_.features.ranked) return;
   if (line.waiting == 1 || line.counts_matter) refresh(line);
 }
 
@@ -82,7 +92,9 @@ Job* Tree::next(Herald* herald) {
   ++search_.pick;
   while (Job* job = peek()) {
     if (herald != nullptr) herald->announce(*job);
-    if (start(*job)) return job;
+    if (!take_turn(*job)) continue;
+    start(*job);
+    return job;
   }
   return nullptr;
 }
@@ -90,45 +102,63 @@ Job* Tree::next(Herald* herald) {
 Job* Tree::peek_for(const Resources& room) {
   room_.clear();
   for (const auto& [name, id] : nodes_.shapes().needs()) room_.emplace_back(id, to_amount(room[name]));
-  if (nodes_.features.drf && nodes_.features.shared_pools) look_for_resized_pools();
-  search_.forget(now_);
+  begin_search();
   const Node* line = search_.next_line_for(room_, nodes_.features.shared_pools);
   return line == nullptr ? nullptr : line->jobs.first();
 }
 
-Job* Tree::next_for(const Resources& room) {
-  ++search_.pick;
-  while (Job* job = peek_for(room)) {
-    if (start(*job)) return job;
-  }
-  return nullptr;
+Assignment Tree::assign() {
+  if (machines_.was_resized()) charge_new_sizes();
+  begin_search();
+  const Assignment found = machines_.find();
+  if (found.job == nullptr) ++search_.pick;
+  return found;
 }
 
-bool Tree::adopt(Job& job, Node& line, const Entry& entry, Duration age, Duration paid) {
+bool Tree::start_on(const Assignment& assignment) {
+  Job& job = *assignment.job;
+  const std::vector<Node*> heads = machines_.heads_passed(*job.line, assignment.machine);
+  if (!take_turn(job)) return false;
+  for (Node* head : heads) count_pass_of(*head);
+  machines_.take(job, assignment.machine, now_, nodes_.root().started);
+  start(job);
+  ++search_.pick;
+  return true;
+}
+
+bool Tree::adopt(Job& job, Node& line, const Entry& entry, Duration age, Duration paid,
+                 std::optional<MachineId> machine) {
   search_.forget(now_);
   if (line.shape != nullptr) for_each_limit(line, [](Limit& limit) { limit.reserve(); });
   if (line.shape != nullptr && !ask_pools(*line.shape)) {
     nodes_.let_go(line);
     return false;
   }
+  if (Shape* old = learns(line) ? balance_.update_estimate(line) : nullptr) {
+    rank_upwards(line);
+    nodes_.shapes().release(*old);
+  }
   const Time started = now_ - age;
+  job.line = &line;
   if (line.shape != nullptr) {
-    for_each_limit(line, [&](Limit& limit) { limit.take(*line.shape, started); });
+    for_each_limit(line, [&](Limit& limit) { limit.take(job, started, 0); });
     add_held(line, 1);
   }
-  job.line = &line;
+  if (machine) machines_.take(job, *machine, started, 0);
   job.cost = entry.cost;
   job.billed = std::max(entry.estimate, age);
   job.rank.tie = entry.number;
   job.rank = running_rank(job, started);
-  if (line.running == 0) line.size = size_of(line, nodes_.root());
+  line.size = nodes_.size_now(line);
   for (Node* node = &line; node != nullptr; node = node->parent) ++node->running;
+  if (line.balance) count_held(line, line.size);
   if (line.meter != nullptr) charge_adopted(job, age, paid);
   refresh(line);
   return true;
 }
 
 void Tree::finish(Job& job, Duration ran) {
+  if (job.line->balance) charge_history(job, std::max(ran, Duration{1}));
   if (job.line->meter != nullptr) charge_end(job, std::max(ran, Duration{1}));
   end(job);
 }
@@ -169,22 +199,27 @@ bool Tree::can_go_on() const {
   return false;
 }
 
-Job* Tree::peek() {
+inline void Tree::begin_search() {
   if (nodes_.features.drf && nodes_.features.shared_pools) look_for_resized_pools();
   search_.forget(now_);
+}
+
+Job* Tree::peek() {
+  begin_search();
   const Node* line = search_.next_line(nodes_.features.shared_pools);
   return line == nullptr ? nullptr : line->jobs.first();
 }
 
-[[gnu::always_inline]] inline bool Tree::start(Job& job) {
+// Does the part of a start that can fail. If this returns true, `start` must follow.
+[[gnu::always_inline]] inline bool Tree::take_turn(Job& job) {
+  if (saving_) nodes_.mark_unsaved(*job.line);
+  return job.line->shape == nullptr || take_resources(job);
+}
+
+[[gnu::always_inline]] inline void Tree::start(Job& job) {
   Node& line = *job.line;
-  if (saving_) nodes_.mark_unsaved(line);
-  if (line.shape != nullptr && !take_resources(line)) return false;
-  if (line.meter != nullptr) {
-    if (job.billed <= Duration::zero())
-      job.billed = Duration{line.meter->runtime.value_or(runtime_.value_or(first_guess.count()))};
-    if (line.running == 0) line.size = size_of(line, nodes_.root());
-  }
+  if (line.meter != nullptr) job.billed = time_to_charge(job);
+  if (line.meter != nullptr || line.balance) line.size = nodes_.size_now(line);
 
   if (line.is_charged) charge_start(job);
   if (line.shape != nullptr) for_each_limit(line, [&](Limit& limit) { count_pass(limit, line); });
@@ -198,13 +233,14 @@ Job* Tree::peek() {
   }
   job.rank = running_rank(job, now_);
   if (line.meter != nullptr) start_meter(job);
+  if (line.balance) count_held(line, line.size);
   refresh_served(line);
   if (line.is_charged) move_floors_after_start(line);
-  return true;
 }
 
 // Returns false if a shared pool refuses, as another thread may have emptied it since the search read it.
-bool Tree::take_resources(Node& line) {
+bool Tree::take_resources(Job& job) {
+  Node& line = *job.line;
   const Shape& shape = *line.shape;
   for_each_limit(line, [&](Limit& limit) {
     search_.head_of(limit);
@@ -214,7 +250,7 @@ bool Tree::take_resources(Node& line) {
     shape.refused_in = search_.pick;
     return false;
   }
-  for_each_limit(line, [&](Limit& limit) { limit.take(shape, now_); });
+  for_each_limit(line, [&](Limit& limit) { limit.take(job, now_, nodes_.root().started); });
   add_held(line, 1);
   return true;
 }
@@ -222,8 +258,10 @@ bool Tree::take_resources(Node& line) {
 void Tree::count_pass(Limit& limit, Node& passer) {
   Node* head = limit.head;
   const Backfill& backfill = limit.backfill();
-  if (head == &passer || backfill.mode != Backfill::Mode::bounded) return;
-  if (std::exchange(head->passed_in, search_.epoch()) != search_.epoch()) ++head->passed;
+  if (head == &passer) return;
+  if (backfill.mode == Backfill::Mode::easy && learns(passer)) count_pass_of(*head);
+  if (backfill.mode != Backfill::Mode::bounded) return;
+  count_pass_of(*head);
 
   const Node* owner = limit.owner();
   const auto lead = [&] {
@@ -233,6 +271,12 @@ void Tree::count_pass(Limit& limit, Node& passer) {
       (owner != nullptr && owner->fair_share && lead() >= backfill.max_lead)) {
     limit.overdue = head;
   }
+}
+
+// One start counts once, however many limits the head is the head of.
+void Tree::count_pass_of(Node& head) {
+  if (std::exchange(head.passed_in, search_.epoch()) == search_.epoch()) return;
+  if (head.passed++ == 0 && head.balance) head.balance->passed_from = nodes_.root().started;
 }
 
 inline void Tree::leave_line(Job& job) {
@@ -249,17 +293,25 @@ inline void Tree::leave_line(Job& job) {
 inline void Tree::end(Job& job) {
   Node& line = *job.line;
   if (line.shape != nullptr) {
-    for_each_limit(line, [&](Limit& limit) { limit.give_back(*line.shape, job.started()); });
+    for_each_limit(line, [&](Limit& limit) { limit.give_back(job); });
+    machines_.give_back(job);
     add_held(line, -1);
   }
   for (Node* node = &line; node != nullptr; node = node->parent) --node->running;
+  if (line.balance) count_held(line, -line.size);
   if (line.counts_matter) refresh(line);
   nodes_.let_go(line);
 }
 
+void Tree::refresh(Node& from) {
+  Shape* replaced = from.balance ? balance_.update_line(from) : nullptr;
+  rank_upwards(from);
+  if (replaced != nullptr) nodes_.shapes().release(*replaced);
+}
+
 // Updates each node from `from` upwards: it enters its parent's ready set, moves to its new rank there, or
 // leaves it. This is why a blocked child costs a pick nothing.
-void Tree::refresh(Node& from) {
+void Tree::rank_upwards(Node& from) {
   for (Node* node = &from; node->parent != nullptr; node = node->parent) {
     Node& parent = *node->parent;
     if (node->throttle) refile(*node->throttle);
@@ -272,11 +324,13 @@ void Tree::refresh(Node& from) {
     }
     if (parent.ready.is_summarised() && !node->is_line) update_needs(*node);
     if (node->is_ready()) {
+      if (node->memory) balance_.update_key(*node);
       parent.ready.rerank(*node, rank_of(*node));
       continue;
     }
     if (parent.fair_share) {
       floors_.join(*node);
+      if (node->memory) balance_.join(*node);
     } else {
       node->turn = nodes_.next_turn();
     }

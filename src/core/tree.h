@@ -9,7 +9,9 @@
 #include <unordered_set>
 #include <vector>
 
+#include "core/balance.h"
 #include "core/floors.h"
+#include "core/machines.h"
 #include "core/nodes.h"
 #include "core/routing.h"
 #include "core/search.h"
@@ -22,7 +24,14 @@ struct Entry {
   std::int64_t priority = 0;
   std::uint64_t sort_key = 0;  ///< copied from the job's Destination
   Cost cost;
-  Duration estimate{};  ///< as given to `route`; zero if unknown
+  Duration estimate{};          ///< as given to `route`; zero if unknown
+  std::optional<Time> since{};  ///< when it began to wait, if that was before now
+};
+
+/// Says that jobs need resources of a machine, and which jobs may pass one that waits for a machine.
+struct Takers {
+  NeedOf need_of = nullptr;
+  Backfill backfill;
 };
 
 struct Diagnosis {
@@ -34,19 +43,20 @@ struct Diagnosis {
 class Tree {
  public:
   /// `wake` is called, on any thread, when another scheduler or a resize may have freed part of a shared
-  /// pool. If `need_of` is given, jobs also need resources of their worker, and are started with `next_for`.
-  explicit Tree(const RulePtr& policy, std::function<void()> wake = {}, NeedOf need_of = nullptr);
+  /// pool. If `takers` has a `need_of`, jobs are started with `assign` and `start_on`.
+  explicit Tree(const RulePtr& policy, std::function<void()> wake = {}, Takers takers = {});
 
   /// Sets the current time, which never moves back. The time matters only while `needs_clock` is true.
   void advance(Time now);
   [[nodiscard]] Time now() const { return now_; }
   [[nodiscard]] bool needs_clock() const { return nodes_.features.clock; }
 
-  /// Returns when a rate limit that is blocking a job next has a token, or nullopt if none is blocking one.
+  /// Returns when time alone may next let a job start, or nullopt if it will not. That is when a rate limit
+  /// that blocks a job has a token, or when a job runs over and so leaves more time to backfill.
   [[nodiscard]] std::optional<Time> next_token() const;
 
   /// Finds the line for `task`, of the policy's task type. Throws Refused, or what its functions throw.
-  Destination route(const void* task, Duration estimate = {}) { return routing_.route(task, estimate); }
+  Destination route(const void* task, const Outlook& outlook = {}) { return routing_.route(task, outlook); }
 
   /// Drops a hold on `line`, when no job will be put there after all.
   void let_go(Node& line) { nodes_.let_go(line); }
@@ -66,14 +76,23 @@ class Tree {
   /// Starts the next job and returns it. Returns null if no job can start.
   Job* next(Herald* herald = nullptr);
 
-  /// Both return the next job among those that need no more than `room`, or null. Only `next_for` starts it.
-  Job* peek_for(const Resources& room);
-  Job* next_for(const Resources& room);
+  [[nodiscard]] Machines& machines() { return machines_; }
+  [[nodiscard]] const Nodes::Fleet& fleet() const { return nodes_.fleet; }
+
+  /// Returns the next job for the open machines, and its machine. The job is null if none can start.
+  Assignment assign();
+
+  /// Starts the job that `assign` has just returned. Returns false if a shared pool refuses it after all.
+  bool start_on(const Assignment& assignment);
+
+  /// Says how many jobs run at once, for a tree with no machines. It counts only in the size of a job.
+  void set_slots(std::size_t slots) { nodes_.fleet.slots = slots; }
 
   /// Adds a job that has already been running for `age`, bypassing the gates. The restored usage already
   /// includes the first `paid` of that time, and any charge that is not for time. The job takes over a hold
   /// on `line`. Returns false, and drops the hold, if a shared pool refuses the job.
-  bool adopt(Job& job, Node& line, const Entry& entry, Duration age, Duration paid = {});
+  bool adopt(Job& job, Node& line, const Entry& entry, Duration age, Duration paid = {},
+             std::optional<MachineId> machine = {});
 
   /// Ends a started job, and corrects its charge to the time that it really ran.
   void finish(Job& job, Duration ran);
@@ -99,7 +118,8 @@ class Tree {
   void set_rate(const Path& path, const Rate& rate);
   void set_paused(const Path& path, bool paused);
 
-  /// Loads saved usage, and starts tracking which nodes change. Call it before any job is routed.
+  /// Loads saved usage, and starts tracking which nodes change. Call it before any job is routed. History
+  /// carries on from the latest that was saved, so it does not fade while no tree is running.
   void restore(std::span<const Standing> standings);
   [[nodiscard]] bool has_unsaved() const { return nodes_.has_unsaved(); }
 
@@ -126,13 +146,18 @@ class Tree {
 
  private:
   Job* peek();
-  bool start(Job& job);
-  bool take_resources(Node& line);
+  Job* peek_for(const Resources& room);
+  void begin_search();
+  bool take_turn(Job& job);
+  void start(Job& job);
+  bool take_resources(Job& job);
   void count_pass(Limit& limit, Node& passer);
+  void count_pass_of(Node& head);
   static void leave_line(Job& job);
   void end(Job& job);
 
   void refresh(Node& from);
+  void rank_upwards(Node& from);
   void refresh_in_use(Node& node);
   void refresh_served(Node& line);
   bool can_give(Node& node);
@@ -145,7 +170,11 @@ class Tree {
   void move_floors_after_start(Node& line);
   void charge_adopted(Job& job, Duration age, Duration paid);
   void charge_end(Job& job, Duration ran);
+  void charge_history(Job& job, Duration ran);
   void charge_overrun(Job& job);
+  void charge_new_sizes();
+  void count_held(Node& line, double size);
+  [[nodiscard]] Duration time_to_charge(const Job& job) const;
   void correct(Node& line, const Bill& bill);
   void start_meter(Job& job);
   void stop_meter(Job& job);
@@ -156,6 +185,8 @@ class Tree {
   void refile(Throttle& throttle);
   void retime(Throttle& throttle);
 
+  void add_past(Standing& standing, const Node& node, Usage left_out) const;
+
   std::optional<Diagnosis> gate_holding(const Job& job);
 
   Nodes nodes_;
@@ -164,11 +195,13 @@ class Tree {
   Search::Room room_;
   Time now_;
   Floors floors_{nodes_, now_};
+  Balance balance_{nodes_, now_};
+  Machines machines_;
   RankedSet<Throttle> awaited_;    // empty buckets with jobs waiting, by the time of their next token
   RankedSet<Throttle> refilling_;  // the other buckets that are not full, by when their state changes
   RankedSet<Job> metered_;         // running jobs that are charged for run time, by when they overrun
   std::unordered_set<const Job*> to_be_adopted_;  // the jobs in metered_ that save_for_adoption marked
-  RecentMean runtime_;
+  Duration saved_clock_ahead_{};                  // how far the clock of saved histories is ahead of `now_`
   bool saving_ = false;
 };
 

@@ -25,6 +25,11 @@ class Usage {
     return Usage{std::clamp(cost, -largest, largest) * ticks_per_unit / shares};
   }
 
+  /// Returns the usage nearest to `value`, which must be within 2^77 of zero.
+  static Usage near(double value) {
+    return Usage{static_cast<Int128>(value * static_cast<double>(ticks_per_unit))};
+  }
+
   /// Adds `cost / share`. The division's remainder goes in `carry` and into the next call, so that ten
   /// tenths equal four quarters, and a refund undoes a charge to the last bit.
   void add(Cost cost, Share share, std::int64_t& carry) {

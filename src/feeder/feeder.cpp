@@ -6,19 +6,13 @@
 
 namespace fairfeed::feeder {
 
-namespace {
-
-const Resources* need_of(const void* subject) { return static_cast<const core::Subject*>(subject)->need; }
-
-}  // namespace
-
 Feeder::Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outlet, core::Time now,
                Options options, std::span<const RunningJob> running)
     : source_(source),
       outlet_(outlet),
       options_(std::move(options)),
-      tree_(rule_of(policy), {}, options_.by_need ? need_of : nullptr),
-      streams_(source, tree_),
+      tree_(rule_of(policy), {}, {options_.by_need ? core::need_of : nullptr, options_.backfill}),
+      streams_(source, tree_, options_.wall_clock_ahead),
       next_survey_(now + options_.survey_every),
       next_checkpoint_(now) {
   tree_.advance(now);
@@ -63,10 +57,12 @@ void Feeder::checkpoint() {
 }
 
 void Feeder::adopt(const RunningJob& job) {
-  OutJob& out = streams_.adopt(job.row, job.subject ? &*job.subject : nullptr, job.age, job.paid);
+  OutJob& out =
+      streams_.adopt(job.row, job.subject ? &*job.subject : nullptr, job.age, job.paid, job.machine);
   out.retries = job.retries;
   out.user = job.user;
   out.has_holder = job.has_holder;
+  out.held().row.size = out.held().line != nullptr ? out.held().line->size : 1;
   if (job.has_holder && out.held().line != nullptr) tree_.save_for_adoption(out.held());
   ++counts_.sent;
 }
@@ -88,18 +84,17 @@ std::optional<Feeder::Explained> Feeder::explain(StreamId stream, const Resource
                    ahead == nullptr ? std::nullopt : std::optional{static_cast<Held*>(ahead)->row.place.job}};
 }
 
-std::optional<Picker::Pick> Feeder::peek(const Resources& room) {
-  const auto* next = static_cast<const Held*>(tree_.peek_for(room));
-  if (next == nullptr) return std::nullopt;
-  return Pick{next->row.place.job, streams_.need_of(next->row.stream)};
+std::optional<Picker::Pick> Feeder::peek() {
+  peeked_ = tree_.assign();
+  if (peeked_.job == nullptr) return std::nullopt;
+  const Row& row = static_cast<const Held*>(peeked_.job)->row;
+  return Pick{row.place.job, peeked_.machine, streams_.need_of(row.stream)};
 }
 
-std::optional<Picker::Pick> Feeder::claim(const Resources& room) {
-  core::Job* picked = tree_.next_for(room);
-  if (picked == nullptr) return std::nullopt;
-  claim(*picked);
-  const Row& row = changes_.claims.back();
-  return Pick{row.place.job, streams_.need_of(row.stream)};
+bool Feeder::claim() {
+  if (!tree_.start_on(peeked_)) return false;
+  claim(*peeked_.job);
+  return true;
 }
 
 void Feeder::vacate(JobId job) {
@@ -154,6 +149,7 @@ void Feeder::listen(core::Time now) {
 void Feeder::claim(core::Job& picked) {
   Row& row = streams_.send(picked).held().row;
   ++row.tries.attempts;
+  row.size = picked.line->size;
   changes_.claims.push_back(row);
   if (options_.on_claim) options_.on_claim(row);
 }

@@ -30,6 +30,7 @@ struct RunningJob {
   core::Duration age{};
   core::Duration paid{};  ///< the part of its age that the saved usage includes
   bool has_holder = false;
+  std::optional<core::MachineId> machine;
 };
 
 struct Options {
@@ -39,8 +40,12 @@ struct Options {
   /// How often to save usage. A crash loses at most this much of it.
   core::Duration checkpoint_every = std::chrono::milliseconds{100};
 
-  /// Whether the outlet picks jobs for particular workers, by the resources that the jobs need.
+  /// Whether jobs need resources of their machine, and if so, the backfill on machines.
   bool by_need = false;
+  Backfill backfill{};
+
+  /// How far the clock of Likeness::since is ahead of the feeder's.
+  core::Duration wall_clock_ahead{};
 
   /// This is called with each result, just before it is committed.
   std::function<void(const Result&)> on_result;
@@ -80,7 +85,7 @@ class Feeder : private Picker {
   void set_paused(const Path& path, bool paused) { tree_.set_paused(path, paused); }
 
   [[nodiscard]] core::Time next_timer() const;
-  [[nodiscard]] bool has_waiting() const { return tree_.waiting() > 0; }
+  [[nodiscard]] bool has_waiting() const override { return tree_.waiting() > 0; }
   [[nodiscard]] std::size_t out() const { return streams_.out_count(); }
 
   /// Returns true if no job is out with the outlet, and none was waiting as of the last turn.
@@ -100,8 +105,9 @@ class Feeder : private Picker {
   }
 
  private:
-  std::optional<Pick> peek(const Resources& room) override;
-  std::optional<Pick> claim(const Resources& room) override;
+  core::Machines& machines() override { return tree_.machines(); }
+  std::optional<Pick> peek() override;
+  bool claim() override;
   void name_holder(std::string holder) override;
 
   void adopt(const RunningJob& job);
@@ -118,6 +124,7 @@ class Feeder : private Picker {
   core::Tree tree_;
   Streams streams_;
   Changes changes_;
+  core::Assignment peeked_;
   core::Time next_survey_;
   core::Time next_checkpoint_;
   std::optional<core::Time> last_checkpoint_;

@@ -44,6 +44,13 @@ struct Tries {
   int losses = 0;    ///< The attempts whose worker died.
 };
 
+/// What a policy that balances knows of a job, besides its estimate. Under other policies it is all zeros.
+struct Likeness {
+  std::uint64_t kind = 0;  ///< See core::Outlook.
+  core::Duration timeout{};
+  WallTime since;  ///< When the job began to wait.
+};
+
 /// The fields of a waiting job that the scheduler needs. They do not include its command.
 struct Row {
   StreamId stream{};
@@ -51,6 +58,8 @@ struct Row {
   core::Cost cost;
   core::Duration estimate{};
   Tries tries;
+  Likeness likeness{};
+  double size = 1;  ///< Its part of the machines, as in core::Nodes::size_of. This is set when it starts.
 };
 
 /// An attempt that has ended, and what becomes of its job.

@@ -8,22 +8,31 @@
 #include <string>
 #include <vector>
 
+#include "core/machines.h"
 #include "fairfeed/resources.h"
 #include "feeder/job.h"
 
 namespace fairfeed::feeder {
 
-/// Lets an outlet choose the next job for one worker, by what that worker has free.
+/// Lets an outlet have jobs chosen for particular machines.
 class Picker {
  public:
   struct Pick {
     JobId job{};
+    core::MachineId machine{};
     std::shared_ptr<const Resources> need;
   };
 
   virtual ~Picker() = default;
-  virtual std::optional<Pick> peek(const Resources& room) = 0;
-  virtual std::optional<Pick> claim(const Resources& room) = 0;
+
+  /// Returns the machines, which the outlet describes and offers before it calls `peek`.
+  virtual core::Machines& machines() = 0;
+  [[nodiscard]] virtual bool has_waiting() const = 0;
+
+  virtual std::optional<Pick> peek() = 0;
+
+  /// Claims the job that `peek` has just returned. Returns false if a shared pool refuses it after all.
+  virtual bool claim() = 0;
 
   /// Records who holds the job just claimed, so that a later feeder can adopt it. Pass an empty string for a
   /// job that would die with this feeder.

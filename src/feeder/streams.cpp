@@ -10,6 +10,11 @@
 #include "fairfeed/policy.h"
 
 namespace fairfeed::feeder {
+namespace {
+
+core::Outlook outlook_of(const Row& row) { return {row.estimate, row.likeness.timeout, row.likeness.kind}; }
+
+}  // namespace
 
 // A stream whose page is empty is read from its start.
 void Streams::hear(std::span<const News> all) {
@@ -60,16 +65,17 @@ OutJob& Streams::send(core::Job& picked) {
   return out->second;
 }
 
-OutJob& Streams::adopt(const Row& row, const core::Subject* subject, core::Duration age,
-                       core::Duration paid) {
+OutJob& Streams::adopt(const Row& row, const core::Subject* subject, core::Duration age, core::Duration paid,
+                       std::optional<core::MachineId> machine) {
   Page alone{{row.place, Held{{}, row}}};
   OutJob& out = out_.emplace(row.place.job, OutJob{.storage = alone.extract(alone.begin()), .adopted = true})
                     .first->second;
   try {
     if (subject == nullptr) return out;
-    core::Destination to = tree_.route(subject, row.estimate);
+    core::Destination to = tree_.route(subject, outlook_of(row));
     tree_.adopt(out.held(), to.release(),
-                {static_cast<std::uint64_t>(row.place.job), 0, 0, row.cost, row.estimate}, age, paid);
+                {static_cast<std::uint64_t>(row.place.job), 0, 0, row.cost, row.estimate}, age, paid,
+                machine);
   } catch (const Refused&) {
     // The policy has no place for the job, so it keeps running outside the tree.
   }
@@ -159,11 +165,14 @@ std::vector<Row> Streams::read(const Stream& stream, Place from, std::size_t lim
 bool Streams::hold(Stream& stream, const Row& row) {
   if (out_.contains(row.place.job) || stream.page.contains(row.place)) return false;
   const core::Subject subject{stream.keys, row.place.sort, stream.need.get()};
-  core::Destination to = tree_.route(&subject, row.estimate);
+  core::Destination to = tree_.route(&subject, outlook_of(row));
   Held& held = stream.page.emplace_hint(stream.page.end(), row.place, Held{{}, row})->second;
+  std::optional<core::Time> since;
+  if (row.likeness.since != WallTime{})
+    since.emplace(row.likeness.since.time_since_epoch() - wall_clock_ahead_);
   tree_.put(held, to.release(),
             {static_cast<std::uint64_t>(row.place.job), row.place.priority, detail::sort_key(row.place.sort),
-             row.cost, row.estimate});
+             row.cost, row.estimate, since});
   return true;
 }
 

@@ -43,7 +43,8 @@ struct OutJob {
 /// best job. A page is refilled before it runs out, so a stream with a backlog never looks idle.
 class Streams {
  public:
-  Streams(Source& source, core::Tree& tree) : source_(source), tree_(tree) {}
+  Streams(Source& source, core::Tree& tree, core::Duration wall_clock_ahead)
+      : source_(source), tree_(tree), wall_clock_ahead_(wall_clock_ahead) {}
 
   /// Opens the streams that the news names, and reads or refreshes their pages as needed.
   void hear(std::span<const News> all);
@@ -51,7 +52,8 @@ class Streams {
   /// Moves the job that the tree has just picked from its page to the jobs that are out.
   OutJob& send(core::Job& picked);
 
-  OutJob& adopt(const Row& row, const core::Subject* subject, core::Duration age, core::Duration paid);
+  OutJob& adopt(const Row& row, const core::Subject* subject, core::Duration age, core::Duration paid,
+                std::optional<core::MachineId> machine);
 
   /// Returns the first job in the stream's page, or null if the stream is not open or its page is empty.
   [[nodiscard]] const Held* first_of(StreamId stream) const;
@@ -106,6 +108,7 @@ class Streams {
 
   Source& source_;
   core::Tree& tree_;
+  core::Duration wall_clock_ahead_;
   std::unordered_map<StreamId, Stream> streams_;
   std::unordered_map<JobId, OutJob> out_;
   ReadCounts counts_;

@@ -182,7 +182,7 @@ Slot* Engine::stage(const void* subject, IdRef id, const Terms& terms) {
       terms.cost == 1 && terms.estimate.count() == 0 ? core::Cost{} : core::checked_cost(terms);
   self.tell_time();
   const auto estimate = std::chrono::ceil<core::Duration>(terms.estimate);
-  core::Destination to = self.tree.route(subject, estimate);
+  core::Destination to = self.tree.route(subject, {estimate, {}, terms.kind});
 
   auto* slot = new (self.slab.take()) Slot;
   slot->rank = {terms.priority, to.sort_key, ++self.numbers};

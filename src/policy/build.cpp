@@ -12,7 +12,7 @@ namespace {
 using core::Subject;
 
 // Parses an amount. Nearly all amounts are integers, which parse several times as fast as doubles.
-double amount_in(const std::string& key) {
+double number_in(const std::string& key) {
   const char* const end = key.data() + key.size();
   std::int64_t whole = 0;
   if (std::from_chars(key.data(), end, whole).ptr == end) return static_cast<double>(whole);
@@ -78,7 +78,7 @@ class Builder {
     for (const Resources::Item& item : capacity) places.emplace_back(item.name, layout_.resource(item.name));
     return [places](const Subject& job) {
       Resources demand;
-      for (const auto& [name, at] : places) demand.set(name, amount_in(job.keys[at]));
+      for (const auto& [name, at] : places) demand.set(name, number_in(job.keys[at]));
       return demand;
     };
   }

@@ -6,8 +6,19 @@
 namespace fairfeed::policy {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 4> policies{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 5> policies{{
     {"fair", "[node.users]\norder = \"fair_share\"\nby = \"user\"\n"},
+    {"balanced", R"([node.users]
+order = "fair_share"
+by = "user"
+charge = "work"
+burst = 4
+half_life = "7d"
+size_weight = 0.5
+aging = "1d"
+learn_runtimes = true
+backfill = "easy"
+)"},
     {"round-robin", "[node.users]\norder = \"partitioned\"\nby = \"user\"\n"},
     {"fifo", "[node.jobs]\nbackfill = \"off\"\n"},
     {"easy", "[node.jobs]\nbackfill = \"easy\"\n"},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cctype>
 #include <limits>
 #include <set>
 #include <stdexcept>
@@ -36,11 +37,50 @@ core::Cost cost_of(double number) {
   return core::Cost{number};
 }
 
+core::Duration duration_in(const std::string& name, const std::string& value, text::DecimalMark mark) {
+  return read(name, value, [&] {
+    const auto seconds = text::parse_duration(value, mark);
+    if (seconds > limits::max_estimate) throw std::invalid_argument("is over a hundred years");
+    return std::chrono::round<core::Duration>(seconds);
+  });
+}
+
+// Jobs are of one kind if they agree in their batch, and in the first two words of their command or payload.
+// Numbers and flags are passed over. So the words are `python` and `train.py`, or `handler` and its name.
+std::uint64_t kind_of(const JobLabels& job) {
+  constexpr std::size_t bytes_read = 200;
+  const auto is_letter = [](char c) {
+    return std::isalpha(static_cast<unsigned char>(c)) != 0 || (c & 0x80) != 0;
+  };
+  const std::string command = job.value_of("command").substr(0, bytes_read) + ' ';
+  std::uint64_t kind = core::mix(core::mix(1, job.value_of("batch")), job.value_of("handler"));
+  std::string word;
+  for (int words = 0; const char c : command) {
+    if (is_letter(c) || std::string_view{"-_./"}.find(c) != std::string_view::npos) {
+      word += c;
+    } else if (c < '0' || c > '9') {
+      const bool counts = std::ranges::any_of(word, is_letter) && word[0] != '-';
+      if (counts) kind = core::mix(kind, word);
+      if (counts && ++words == 2) break;
+      word.clear();
+    }
+  }
+  return kind >> 33U | 1U;  // small enough to store cheaply, and never zero
+}
+
 std::size_t index_in(const std::vector<std::string>& sorted, std::string_view name) {
   return static_cast<std::size_t>(std::ranges::lower_bound(sorted, name) - sorted.begin());
 }
 
 }  // namespace
+
+double amount_in(const std::string& name, const std::string& value, text::DecimalMark mark) {
+  return read(name, value, [&] {
+    const double amount = text::parse_size(value, mark);
+    if (!core::is_amount(amount)) throw std::invalid_argument("is not from 0 to 10^15");
+    return amount;
+  });
+}
 
 KeyLayout::KeyLayout(const Spec& spec) {
   std::set<std::string> labels;
@@ -69,13 +109,18 @@ std::vector<Step> route_of(const Spec& spec, const KeyLayout& layout, const std:
 }
 
 Classifier::Classifier(const Spec& spec)
-    : spec_(spec), layout_(spec), cost_label_(spec.cost_label()), by_estimate_(spec.backfills_by_estimate()) {
+    : spec_(spec),
+      layout_(spec),
+      cost_label_(spec.cost_label()),
+      balances_(spec.balances()),
+      learns_(spec.learns_runtimes()),
+      by_estimate_(learns_ || spec.backfills_by_estimate()) {
   if (spec.charges_runtime()) estimate_labels_ = {"estimate"};
-  if (by_estimate_) estimate_labels_ = {"estimate", "runtime", "timeout"};
+  if (by_estimate_ && !learns_) estimate_labels_ = {"estimate", "runtime", "timeout"};
 }
 
 Classified Classifier::classify(const JobLabels& job) const {
-  Classified result{.keys = std::vector<std::string>(layout_.size()), .estimate = estimate(job)};
+  Classified result{.keys = std::vector<std::string>(layout_.size()), .outlook = outlook(job)};
   for (const std::string* name = &spec_.root; !name->empty();) {
     const NodeSpec& node = spec_.node(*name);
     take_demand(job, node.limit, "node", *name, result);
@@ -97,8 +142,9 @@ Classified Classifier::classify(const JobLabels& job) const {
 
   // A short job must not hide behind a page of long ones, so estimates split streams, by powers of two.
   if (by_estimate_) {
-    result.keys.push_back(
-        std::to_string(std::bit_width(static_cast<std::uint64_t>(result.estimate.count()))));
+    const auto& [estimate, timeout, kind] = result.outlook;
+    const core::Duration longest = estimate > core::Duration::zero() ? estimate : timeout;
+    result.keys.push_back(std::to_string(std::bit_width(static_cast<std::uint64_t>(longest.count()))));
   }
   return result;
 }
@@ -110,6 +156,7 @@ std::string Classifier::signature(bool sizes) const {
   };
   std::string text =
       fmt::format("{} {} {}", spec_.root, to_string(spec_.demand), fmt::join(estimate_labels_, " "));
+  if (balances_) text += learns_ ? " learns" : " balances";
   for (const auto& [name, node] : spec_.nodes) {
     text += fmt::format("\n{} {} {} {} {} {} {}", name, node.is_leaf(), node.by, node.cost_label, node.each,
                         node.pool, shown(node.limit.capacity));
@@ -141,11 +188,7 @@ void Classifier::take_demand(const JobLabels& job, const LimitSpec& limit, std::
                              const std::string& owner, Classified& result) const {
   for (const Resources::Item& most : limit.capacity) {
     const std::string value = job.value_of(most.name);
-    const double demand = value.empty() ? spec_.demand[most.name] : read(most.name, value, [&] {
-      const double amount = text::parse_size(value, job.mark);
-      if (!core::is_amount(amount)) throw std::invalid_argument("is not from 0 to 10^15");
-      return amount;
-    });
+    const double demand = value.empty() ? spec_.demand[most.name] : amount_in(most.name, value, job.mark);
     if (core::to_amount(demand) > core::to_amount(most.amount)) {
       const bool at_root = kind == "node" && owner == spec_.root;
       const std::string whose = at_root ? "" : fmt::format(" of the {} {}", kind, text::quote(owner));
@@ -156,17 +199,21 @@ void Classifier::take_demand(const JobLabels& job, const LimitSpec& limit, std::
   }
 }
 
-core::Duration Classifier::estimate(const JobLabels& job) const {
+core::Outlook Classifier::outlook(const JobLabels& job) const {
+  core::Outlook found{.kind = balances_ ? 1U : 0U};
   for (const std::string& name : estimate_labels_) {
     const std::string value = job.value_of(name);
     if (value.empty()) continue;
-    return read(name, value, [&] {
-      const auto seconds = text::parse_duration(value, job.mark);
-      if (seconds > limits::max_estimate) throw std::invalid_argument("is over a hundred years");
-      return std::chrono::round<core::Duration>(seconds);
-    });
+    found.estimate = duration_in(name, value, job.mark);
+    break;
   }
-  return {};
+  if (!learns_) return found;
+  if (const std::string value = job.value_of("timeout"); !value.empty()) {
+    found.timeout = duration_in("timeout", value, job.mark);
+    found.estimate = std::min(found.estimate, found.timeout);
+  }
+  found.kind = kind_of(job);
+  return found;
 }
 
 }  // namespace fairfeed::policy

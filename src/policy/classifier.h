@@ -1,4 +1,4 @@
-// Turns a job's labels into the values that a policy reads: its keys, sort key, cost and estimate.
+// Turns a job's labels into the values that a policy reads: its keys, sort key, cost and likely run time.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/units.h"
+#include "core/balance_state.h"
 #include "policy/spec.h"
 #include "text/numbers.h"
 
@@ -44,11 +44,15 @@ struct JobLabels {
   text::DecimalMark mark = text::DecimalMark::point;
 };
 
+/// Reads a label as an amount of a resource. Throws std::invalid_argument, with a message that names the
+/// label.
+double amount_in(const std::string& name, const std::string& value, text::DecimalMark mark);
+
 struct Classified {
   std::vector<std::string> keys;
   std::int64_t sort = 0;
   core::Cost cost;
-  core::Duration estimate{};
+  core::Outlook outlook;  ///< its kind is zero unless the policy balances
 };
 
 class NeverFits : public std::invalid_argument {
@@ -77,11 +81,13 @@ class Classifier {
   [[nodiscard]] std::string label(const JobLabels& job, const std::string& name) const;
   void take_demand(const JobLabels& job, const LimitSpec& limit, std::string_view kind,
                    const std::string& owner, Classified& result) const;
-  [[nodiscard]] core::Duration estimate(const JobLabels& job) const;
+  [[nodiscard]] core::Outlook outlook(const JobLabels& job) const;
 
   const Spec& spec_;
   KeyLayout layout_;
   std::string cost_label_;
+  bool balances_;
+  bool learns_;
   bool by_estimate_;
   std::vector<std::string> estimate_labels_;  // the first of these that a job has gives its estimate
 };

@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "core/amount.h"
+#include "core/rule.h"
 #include "text/display.h"
 #include "text/numbers.h"
 
@@ -41,6 +42,17 @@ std::string described(const Rate& rate) {
   const std::string period = rate.per.count() == 1 ? "" : shown(rate.per.count());
   return fmt::format("rate {}/{}s{}", shown(rate.count), period,
                      rate.burst == 0 ? "" : fmt::format(", at most {} at once", rate.burst));
+}
+
+// Describes the settings of the policy `balanced` that are on.
+std::string described(const FairShareOptions& sharing) {
+  const core::Balancing settings = core::balancing_of(sharing);
+  std::vector<std::string> parts;
+  if (settings.has_history()) parts.push_back("half_life " + text::format_duration(settings.half_life));
+  if (settings.size_weight > 0) parts.push_back("size_weight " + shown(settings.size_weight));
+  if (settings.ages()) parts.push_back("aging " + text::format_duration(settings.aging));
+  if (settings.learns) parts.emplace_back("learn_runtimes");
+  return fmt::to_string(fmt::join(parts, ", "));
 }
 
 class Drawing {
@@ -94,10 +106,11 @@ class Drawing {
     }
     if (node.order == Order::fair_share)
       lines.push_back(fmt::format("charge {}, burst {}", node.charge(), sharing.burst));
+    if (const std::string balancing = described(sharing); !balancing.empty()) lines.push_back(balancing);
     if (!node.limit.capacity.empty()) {
       lines.push_back("limit " + described(node.limit));
     } else if (name == spec_.root && node.limit.backfill.mode != Backfill::Mode::bounded) {
-      lines.push_back("under --limit, " + described(node.limit.backfill));
+      lines.push_back("under --limit and on machines, " + described(node.limit.backfill));
     }
     if (!node.pool.empty())
       lines.push_back("shared pool " + node.pool + ": " + described(spec_.pools.at(node.pool)));

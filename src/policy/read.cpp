@@ -10,7 +10,7 @@
 #include <fmt/ranges.h>
 
 #include "core/limits.h"
-#include "core/units.h"
+#include "core/rule.h"
 #include "document/document.h"
 #include "policy/read_gates.h"
 #include "text/numbers.h"
@@ -30,7 +30,8 @@ Names keys_for(Order order) {
   add_if(order != Order::fifo && order != Order::ordered_by, {"each", "children"});
   add_if(order == Order::partitioned, {"priority"});
   add_if(order == Order::fair_share || order == Order::drf, {"shares", "default_share"});
-  add_if(order == Order::fair_share, {"charge", "burst", "max_lead"});
+  add_if(order == Order::fair_share,
+         {"charge", "burst", "max_lead", "half_life", "size_weight", "aging", "learn_runtimes"});
   return keys;
 }
 
@@ -154,6 +155,7 @@ class Reader {
     }
     read_children(table, node);
     read_sharing(table, node);
+    read_balancing(table, node.sharing);
 
     node.limit = read_limit(document_, table);
     for (const char* key : {"backfill", "max_bypass", "max_lead"}) {
@@ -216,6 +218,37 @@ class Reader {
     if (other.empty() || node.cost_label.empty() || other == node.cost_label) return;
     document_.refuse(*charge, "a job has one cost, and another node charges " + quote(other),
                      R"(charge that, "jobs", "runtime" or "work")");
+  }
+
+  void read_balancing(const toml::table& table, FairShareOptions& sharing) const {
+    const auto read_one = [&](std::string_view key, std::string_view advice, auto parse, auto store) {
+      const toml::node* value = table.get(key);
+      if (value == nullptr) return;
+      store(document_.number(*value, parse, advice));
+      try {
+        core::balancing_of(sharing);
+      } catch (const std::invalid_argument& error) {
+        document_.refuse(*value, fmt::format("this {} is impossible", key), error.what());
+      }
+    };
+    using Seconds = std::chrono::duration<double>;
+    const auto seconds = [](auto& text) { return text::parse_duration(text).count(); };
+    read_one("half_life", R"(write a duration like "7d")", seconds,
+             [&](double time) { sharing.half_life = Seconds{time}; });
+    read_one("aging", R"(write a duration like "1d")", seconds,
+             [&](double time) { sharing.aging = Seconds{time}; });
+    read_one(
+        "size_weight", "write a number like 0.5", [](auto& text) { return text::parse_number(text); },
+        [&](double weight) { sharing.size_weight = weight; });
+
+    const toml::node* learns = table.get("learn_runtimes");
+    if (learns == nullptr) return;
+    if (!learns->is_boolean())
+      document_.refuse(*learns, "this is not true or false", "write one of those, without quotes");
+    sharing.learn_runtimes = learns->value_or(false);
+    if (sharing.learn_runtimes && !core::is_for_time(sharing.charge))
+      document_.refuse(*learns, "run times are learned only where they are charged",
+                       R"(add charge = "work")");
   }
 
   double share(const toml::node& value) const {

@@ -75,7 +75,16 @@ bool Spec::backfills_by_estimate() const {
   const auto is_easy = [](const LimitSpec& limit) {
     return !limit.capacity.empty() && limit.backfill.mode == Backfill::Mode::easy;
   };
-  return any(pools, is_easy) || any(nodes, [&](const NodeSpec& spec) { return is_easy(spec.limit); });
+  return backfill().mode == Backfill::Mode::easy || any(pools, is_easy) ||
+         any(nodes, [&](const NodeSpec& spec) { return is_easy(spec.limit); });
+}
+
+bool Spec::learns_runtimes() const {
+  return any(nodes, [](const NodeSpec& spec) { return core::balancing_of(spec.sharing).learns; });
+}
+
+bool Spec::balances() const {
+  return any(nodes, [](const NodeSpec& spec) { return core::balancing_of(spec.sharing).is_on(); });
 }
 
 bool Spec::has_gates() const {

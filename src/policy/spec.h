@@ -78,6 +78,13 @@ struct Spec {
   [[nodiscard]] std::string cost_label() const;
   [[nodiscard]] bool charges_runtime() const;  ///< true if any node charges "runtime" or "work"
   [[nodiscard]] bool backfills_by_estimate() const;
+  [[nodiscard]] bool learns_runtimes() const;
+
+  /// Returns whether any node has a setting of the policy `balanced`.
+  [[nodiscard]] bool balances() const;
+
+  /// Returns the backfill on machines, which is that of the root.
+  [[nodiscard]] const Backfill& backfill() const { return node(root).limit.backfill; }
 
   /// Returns whether the policy has a limit or a rate anywhere.
   [[nodiscard]] bool has_gates() const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/amount.h"
+#include "core/machines.h"
 
 namespace fairfeed::queue {
 
@@ -30,7 +31,7 @@ bool fits(const Resources& amounts, const Resources& within) {
 
 void Capacity::set(const Resources& has, const std::vector<std::string_view>& kinds) {
   total_ = has;
-  for (const std::string_view kind : kinds) total_.set(kind, 1);
+  for (const std::string_view kind : kinds) total_.set(kind, core::inexhaustible);
 }
 
 Resources Capacity::free() const {

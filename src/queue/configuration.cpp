@@ -13,6 +13,10 @@ constexpr std::int64_t default_max_queued = 10'000'000;
 constexpr Duration default_keep = std::chrono::days{30};
 constexpr std::int64_t lines_sampled = 2'000;
 
+// A queue that has been used, and yet has no stored policy, is a run's or was made by release 0.1.
+constexpr std::string_view policy_of_old_queues = "fair";
+constexpr std::string_view policy_of_new_queues = "balanced";
+
 // A run stores its grouping number under another name, since `grouping_number` marks a queue as shared.
 constexpr std::string_view shared_grouping = "grouping_number";
 constexpr std::string_view run_grouping = "run_grouping_number";
@@ -21,8 +25,9 @@ constexpr std::string_view run_grouping = "run_grouping_number";
 
 void Configuration::read() {
   if (!options_.run) {
-    std::string text = get("policy").value_or(std::string{policy::built_in_text("fair").value_or("")});
-    policy_name_ = get("policy_name").value_or("fair");
+    const std::string_view usual = get("grouping") ? policy_of_old_queues : policy_of_new_queues;
+    std::string text = get("policy").value_or(std::string{policy::built_in_text(usual).value_or("")});
+    policy_name_ = get("policy_name").value_or(std::string{usual});
     if (!rules_ || rules_->text() != text)
       rules_ = std::make_unique<Rules>(policy_name_, std::move(text), options_.owner);
   } else if (!rules_) {
@@ -43,6 +48,10 @@ void Configuration::read() {
 }
 
 void Configuration::install() {
+  if (!options_.run && !get("grouping") && !get("policy")) {
+    set("policy", rules_->text());
+    set("policy_name", policy_name_);
+  }
   if (!is_installed()) {
     const std::int64_t next = std::max(number(shared_grouping, 0), number(run_grouping, 0)) + 1;
     set("grouping", rules_->grouping());

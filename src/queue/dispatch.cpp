@@ -10,7 +10,12 @@
 namespace fairfeed::queue {
 namespace {
 
-constexpr int most_passes = 8;
+// A local worker whose processes have all gone adds nothing to the machines.
+void describe(const WorkerState& worker, core::Machines& machines) {
+  static const Resources nothing;
+  const std::size_t slots = worker.outlet ? worker.slots() : worker.said_slots;
+  machines.set(worker.machine, slots > 0 ? worker.capacity.total() : nothing, slots);
+}
 
 }  // namespace
 
@@ -30,82 +35,60 @@ std::vector<job::Outcome> Dispatcher::collect() {
   return outcomes;
 }
 
-// Each worker takes one job in turn, so that a few jobs are spread over the idle workers.
+// The core chooses both the job and the worker. A worker's polls then take its jobs in turn.
 void Dispatcher::pick(feeder::Picker& picker) {
-  if (draining_) return;
-  struct Asker {
-    WorkerState* worker;
-    Poll* poll;
-    std::size_t wanted;
-  };
-  std::vector<Asker> askers;
-  askers.reserve(local_.size() + polls_.size());
-  for (WorkerState* worker : local_) askers.push_back({worker, nullptr, worker->outlet->room()});
-  for (Poll& poll : polls_) askers.push_back({poll.worker, &poll, poll.most});
+  core::Machines& machines = picker.machines();
+  for (const core::MachineId machine : std::exchange(gone_, {})) machines.remove(machine);
+  if (std::exchange(has_a_new_feeder_, false)) {
+    for (const auto& [key, worker] : workers_) describe(worker, machines);
+  }
+  if (draining_ || !picker.has_waiting()) return;
 
-  std::vector<Resources> dry;
-  while (!askers.empty()) {
-    for (Asker& asker : askers) {
-      asker.wanted =
-          asker.wanted > 0 && pick_for(*asker.worker, asker.poll, picker, dry) ? asker.wanted - 1 : 0;
+  offer_workers(machines);
+  while (const std::optional<feeder::Picker::Pick> pick = picker.peek()) {
+    WorkerState& worker = *by_machine_.at(pick->machine);
+    if (Poll* poll = worker.outlet ? nullptr : worker.asking.front();
+        poll != nullptr && poll->picked.empty() && !poll->is_there()) {
+      poll->until = {};
+      machines.withdraw(worker.machine, poll->most);
+      worker.asking.pop_front();
+    } else if (picker.claim()) {
+      give(*pick, worker, picker);
     }
-    std::erase_if(askers, [](const Asker& asker) { return asker.wanted == 0; });
+  }
+  machines.withdraw_all();
+}
+
+void Dispatcher::offer_workers(core::Machines& machines) {
+  for (WorkerState* worker : local_) {
+    describe(*worker, machines);
+    machines.offer(worker->machine, worker->outlet->room());
+  }
+  for (const Poll& poll : polls_) poll.worker->asking.clear();
+  for (Poll& poll : polls_) {
+    WorkerState& worker = *poll.worker;
+    assert(poll.picked.empty() && poll.most > 0);
+    if (worker.asking.empty()) describe(worker, machines);
+    worker.asking.push_back(&poll);
+    machines.offer(worker.machine, poll.most);
   }
 }
 
-// Picks one job for the worker, and returns whether there was one. `dry` lists the amounts of free resources
-// for which this turn has already found no job, so that the search is not repeated.
-bool Dispatcher::pick_for(WorkerState& worker, Poll* poll, feeder::Picker& picker,
-                          std::vector<Resources>& dry) {
-  const Resources room = room_of(worker, picker);
-  if (std::ranges::any_of(dry, [&](const Resources& other) { return fits(room, other); })) return false;
-  if (poll != nullptr && poll->picked.empty() && picker.peek(room) && !poll->is_there()) {
-    poll->until = {};
-    return false;
-  }
-  const std::optional<feeder::Picker::Pick> pick = picker.claim(room);
-  if (!pick) {
-    if (dry.size() < limits::max_resource_names) dry.push_back(room);
-    return false;
-  }
-
-  ++worker.passes;
+void Dispatcher::give(const feeder::Picker::Pick& pick, WorkerState& worker, feeder::Picker& picker) {
+  assert(fits(*pick.need, worker.capacity.free()));
   Lease& lease =
-      add_lease(pick->job, worker, {.need = *pick->need, .devices = worker.capacity.choose(*pick->need)});
-  if (poll == nullptr) {
-    picker.name_holder("");
-    return true;
-  }
-  lease.token = fmt::format("{}-{:x}", static_cast<std::int64_t>(pick->job), next_token_++);
-  lease.caller = worker.caller;
-  lease.length = poll->length;
-  lease.poll = poll->number;
-  poll->picked.push_back(pick->job);
-  picker.name_holder(holder_of(lease));
-  return true;
-}
+      add_lease(pick.job, worker, {.need = *pick.need, .devices = worker.capacity.choose(*pick.need)});
+  if (worker.outlet) return picker.name_holder("");
 
-// Returns the resources that the worker may use for its next job. A stream of small jobs could starve a wide
-// one, so after `most_passes` jobs have overtaken it, one worker reserves resources for it as they come free.
-Resources Dispatcher::room_of(WorkerState& worker, feeder::Picker& picker) {
-  Resources room = worker.capacity.free();
-  const auto head = worker.capacity.is_unused() ? std::nullopt : picker.peek(worker.capacity.total());
-  if (!head || fits(*head->need, room)) {
-    worker.passes = -1;
-    worker.awaited.reset();
-    return room;
-  }
-  const auto awaits_it = [&](const auto& entry) {
-    return entry.second.awaited == head->job && entry.second.leases > 0;
-  };
-  if (worker.awaited != head->job &&
-      (worker.passes < most_passes || std::ranges::any_of(workers_, awaits_it)))
-    return room;
-  worker.awaited = head->job;
-  for (const auto& [name, amount] : *head->need) {
-    if (!is_kind(name)) room.set(name, std::max(room[name] - amount, 0.0));
-  }
-  return room;
+  Poll& poll = *worker.asking.front();
+  lease.token = fmt::format("{}-{:x}", static_cast<std::int64_t>(pick.job), next_token_++);
+  lease.caller = worker.caller;
+  lease.length = poll.length;
+  lease.poll = poll.number;
+  poll.picked.push_back(pick.job);
+  picker.name_holder(holder_of(lease));
+  worker.asking.pop_front();
+  if (poll.picked.size() < poll.most) worker.asking.push_back(&poll);
 }
 
 // The feeder calls this after each commit, so the collected outcomes are stored and their leases can go.

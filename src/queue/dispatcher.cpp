@@ -138,6 +138,7 @@ void Dispatcher::tidy() {
     }
     assert(worker.leases == 0 && worker.polls == 0 && worker.capacity.is_unused());
     if (worker.outlet) close_slots(worker);
+    by_machine_.erase(gone_.emplace_back(worker.machine));
     entry = workers_.erase(entry);
   }
   next_sweep_ = workers_.empty() ? Time::max() : now_.steady + time_to_return / 3;
@@ -168,7 +169,12 @@ std::set<std::string> Dispatcher::resource_names() const {
 }
 
 WorkerState& Dispatcher::worker_for(const std::string& caller, const std::string& name) {
-  WorkerState& worker = workers_.try_emplace(caller + '\n' + name, WorkerState{caller, name}).first->second;
+  const auto [entry, is_new] = workers_.try_emplace(caller + '\n' + name);
+  WorkerState& worker = entry->second;
+  if (is_new) {
+    worker = {caller, name, core::MachineId{++machines_made_}};
+    by_machine_[worker.machine] = &worker;
+  }
   worker.seen = now_.steady;
   next_sweep_ = std::min(next_sweep_, now_.steady + time_to_return / 3);
   return worker;

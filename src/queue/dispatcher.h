@@ -113,8 +113,8 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   void expire();
 
   // These are defined in dispatch.cpp.
-  bool pick_for(WorkerState& worker, Poll* poll, feeder::Picker& picker, std::vector<Resources>& dry);
-  Resources room_of(WorkerState& worker, feeder::Picker& picker);
+  void offer_workers(core::Machines& machines);
+  void give(const feeder::Picker::Pick& pick, WorkerState& worker, feeder::Picker& picker);
   void answer_polls(std::span<job::Launch> launches);
 
   Options options_;
@@ -122,6 +122,10 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   Now now_;
   bool draining_ = false;
   std::map<std::string, WorkerState> workers_;
+  std::unordered_map<core::MachineId, WorkerState*> by_machine_;
+  std::vector<core::MachineId> gone_;  // the machines that the feeder has yet to be told are gone
+  std::uint64_t machines_made_ = 0;
+  bool has_a_new_feeder_ = true;
   std::vector<WorkerState*> local_;  // the workers that use shared-memory slots
   os::WaitGroup outlets_;            // the outlets of `local_`
   std::list<Poll> polls_;

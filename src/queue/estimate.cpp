@@ -72,7 +72,7 @@ class Forecast {
     const std::vector<core::Standing> standings = service_.feeder()->tree().standings();
     const auto task_of = [&](const sim::Job& simulated) {
       const Task& task = tasks_[simulated.source];
-      return sim::Task{&task.subject, task.priority, task.cost, task.estimate};
+      return sim::Task{&task.subject, task.priority, task.cost, task.outlook};
     };
     const sim::Schedule schedule =
         sim::schedule({rule_of(policy::build(spec_)), jobs, task_of, shares, slots_, {}, starts, standings});
@@ -97,7 +97,7 @@ class Forecast {
     core::Subject subject;
     std::int64_t priority = 0;
     core::Cost cost;
-    Duration estimate{};
+    core::Outlook outlook;
     Duration runtime{};
     bool is_running = false;
     bool is_cut = false;  // it is the last job read from a stream that has more
@@ -115,12 +115,13 @@ class Forecast {
   void add_running(const store::JobRecord& job, Duration age) {
     std::optional<store::Placement> placed = service_.rules().try_to_place(job);
     if (!placed) return;
-    const Duration left = std::max({runtime_of(job.user, placed->estimate) - age, age / 10, Duration{1}});
+    const Duration left =
+        std::max({runtime_of(job.user, placed->outlook.estimate) - age, age / 10, Duration{1}});
     tasks_.push_back({job.id,
                       {keys_.emplace_back(std::move(placed->keys)), placed->sort},
                       0,
                       placed->cost,
-                      placed->estimate,
+                      placed->outlook,
                       left,
                       true});
   }
@@ -137,7 +138,7 @@ class Forecast {
                         {stream.keys, row.place.sort},
                         row.place.priority,
                         row.cost,
-                        row.estimate,
+                        {row.estimate, row.likeness.timeout, row.likeness.kind},
                         runtime_of(stream.user, row.estimate),
                         false,
                         index + 1 == count && rows.size() > count});
@@ -166,7 +167,7 @@ Estimate estimate_start(const Service& service, const store::JobRecord& job, con
     return {.why_not = "too many jobs are waiting to simulate them"};
 
   const store::Tally total = service.tallies().total();
-  const bool blind = total.ran == 0 && placed.estimate == Duration::zero();
+  const bool blind = total.ran == 0 && placed.outlook.estimate == Duration::zero();
   Forecast forecast{service, job, placed,
                     total.ran > 0 ? total.service / total.ran : std::chrono::seconds{1}};
   if (forecast.slots() == 0) return {.why_not = "no worker can take it"};

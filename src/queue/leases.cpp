@@ -94,6 +94,7 @@ void Dispatcher::reconcile(const std::vector<store::Claim>& claims, const store:
   }
   std::erase_if(ended_, [&](JobId job) { return !leases_.contains(job); });
   collected_ = 0;
+  has_a_new_feeder_ = true;
   for (Poll& poll : polls_) poll.picked.clear();
 
   std::vector<JobId> unknown;

@@ -70,12 +70,15 @@ void merge_into(Meter::Sample& bin, const Meter::Sample& later) {
 void Meter::start(const policy::Spec& spec, const Inputs& inputs) {
   if (std::exchange(unit_, unit_of(spec)) != unit_of(spec)) {
     users_.clear();
+    sizes_seen_ = 0;
     tracks_ = {};
     since_ = inputs.now.wall;
   }
   by_time_ = unit_ == "runtime";
+  by_work_ = std::ranges::any_of(spec.nodes, [](const auto& node) { return node.second.charge() == "work"; });
   is_mixed_ = std::ranges::any_of(spec.nodes, [&](const auto& node) {
-    return node.second.order == policy::Order::fair_share && node.second.charge() != unit_;
+    return node.second.order == policy::Order::fair_share &&
+           node.second.charge() != (by_work_ ? "work" : unit_);
   });
   for (auto& [user, record] : users_) record = {record.recent};
   add_running(inputs, -1);
@@ -88,7 +91,8 @@ void Meter::count(const feeder::Result& result) {
   if (result.outcome.ending == job::Ending::withdrawn) return;
   const double amount = amount_of(result.row, result.outcome.runtime);
   users_[result.user].gained += amount;
-  job_size_ += (amount - job_size_) / 16;
+  sizes_seen_ = std::min(sizes_seen_ + 1, 16);
+  job_size_ += (amount - job_size_) / sizes_seen_;
   ++ended_;
   ++attempts.at(static_cast<std::size_t>(result.verdict));
   run_time += result.outcome.runtime;
@@ -111,7 +115,8 @@ Served Meter::recent(const std::string& user) const {
 }
 
 double Meter::amount_of(const feeder::Row& row, Duration ran) const {
-  return by_time_ ? seconds(ran) : static_cast<double>(row.cost.millionths()) / core::million;
+  return by_time_ ? seconds(ran) * (by_work_ ? row.size : 1)
+                  : static_cast<double>(row.cost.millionths()) / core::million;
 }
 
 void Meter::add_running(const Inputs& inputs, double sign) {

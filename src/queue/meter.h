@@ -103,14 +103,16 @@ class Meter {
 
   std::string unit_;
   bool by_time_ = false;
+  bool by_work_ = false;  // whether run time is weighted by each job's size
   bool is_mixed_ = false;
   WallTime since_;
   std::unordered_map<std::string, Record> users_;
   std::array<std::deque<Sample>, spans.size()> tracks_;
   Now last_;
   Time next_sample_ = Time::max();
-  std::int64_t ended_ = 0;   // the attempts that have ended since the last sample
-  double job_size_ = 1;      // a moving average of the service of an ended attempt
+  std::int64_t ended_ = 0;  // the attempts that have ended since the last sample
+  double job_size_ = 1;     // a moving average of the service of an ended attempt
+  int sizes_seen_ = 0;
   double running_size_ = 0;  // the mean service so far of the running jobs
   double fairness_ = 1;
   std::vector<std::string> short_users_;

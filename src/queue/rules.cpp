@@ -86,8 +86,8 @@ std::string Rules::grouping() const {
 }
 
 store::Placement Rules::place(const job::Spec& job) const {
-  auto [keys, sort, cost, estimate] = classifier_.classify(labels_of(job));
-  store::Placement placed{std::move(keys), sort, cost, estimate,
+  auto [keys, sort, cost, outlook] = classifier_.classify(labels_of(job));
+  store::Placement placed{std::move(keys), sort, cost, outlook,
                           run_has_ ? need_in_columns(job, *run_has_) : job.need};
   if (run_has_) return placed;
   std::string_view kind = job.trusted || job.account.value_or(owner_) == owner_ ? runs_commands : runs_guests;

@@ -202,7 +202,9 @@ void Service::start_feeding() {
   // This process is the only writer, so the feeder's periodic survey of the tables would find nothing new.
   feeder::Options feeding{.survey_every = limits::max_timeout,
                           .checkpoint_every = options_.checkpoint_every,
-                          .by_need = !options_.run || !options_.run->has.empty()};
+                          .by_need = !options_.run || !options_.run->has.empty(),
+                          .backfill = rules().spec().backfill(),
+                          .wall_clock_ahead = now_.wall.time_since_epoch() - now_.steady.time_since_epoch()};
   if (!options_.run) feeding.on_result = [this](const feeder::Result& result) { meter_.count(result); };
   feeder_ = std::make_unique<feeder::Feeder>(policy::build(rules().with_shares(configuration_.members())),
                                              *source_, dispatcher_, now_.steady, std::move(feeding), adopted);
@@ -226,7 +228,9 @@ feeder::RunningJob Service::running_job_of(const store::Claim& claim, const stor
                                  .has_holder = !claim.holder.empty()};
   if (placement == nullptr || lease.has_died_with_its_server) return running_job;
   running_job.row.cost = placement->cost;
-  running_job.row.estimate = placement->estimate;
+  running_job.row.estimate = placement->outlook.estimate;
+  running_job.row.likeness = {placement->outlook.kind, placement->outlook.timeout};
+  if (lease.worker != nullptr) running_job.machine = lease.worker->machine;
   running_job.subject = core::Subject{placement->keys, placement->sort, &placement->need};
   running_job.age = now_.steady - lease.since;
   if (!running_job.has_holder)

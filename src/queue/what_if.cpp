@@ -97,14 +97,16 @@ class Past {
       shares.emplace_back(service_.configuration().member(user).share.value_or(1));
     const auto task_of = [&](const sim::Job& job) {
       const policy::Classified& placed = placings_[job.source].under.at(which);
-      return sim::Task{&subjects[job.source], placings_[job.source].priority, placed.cost, placed.estimate};
+      return sim::Task{&subjects[job.source], placings_[job.source].priority, placed.cost, placed.outlook};
     };
-    return sim::schedule({.policy = rule_of(policy::build(specs_.at(which))),
-                          .jobs = jobs_,
-                          .task_of = task_of,
-                          .shares = shares,
-                          .max_running = peak_.workers(),
-                          .knows_runtimes = specs_.at(which).backfills_by_estimate()});
+    return sim::schedule(
+        {.policy = rule_of(policy::build(specs_.at(which))),
+         .jobs = jobs_,
+         .task_of = task_of,
+         .shares = shares,
+         .max_running = peak_.workers(),
+         .knows_runtimes = specs_.at(which).backfills_by_estimate() && !specs_.at(which).learns_runtimes(),
+         .weighs_slots = specs_.at(which).balances()});
   }
 
   [[nodiscard]] std::vector<report::Remark> remarks() const {

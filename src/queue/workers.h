@@ -1,11 +1,13 @@
 // What the dispatcher knows of workers, of their requests for jobs, and of the jobs that they have.
 #pragma once
 
+#include <deque>
 #include <filesystem>
 #include <functional>
 #include <memory>
 
 #include "core/limits.h"
+#include "core/machines.h"
 #include "queue/capacity.h"
 #include "queue/terms.h"
 #include "slots/outlet.h"
@@ -21,6 +23,8 @@ struct Offer {
   std::size_t slots = 0;  ///< How many jobs it runs at once, or zero if it does not say.
 };
 
+struct Poll;
+
 /// One worker, such as a `fairfeed work`. It takes its jobs from shared-memory slots, or polls for leases.
 struct WorkerState {
   [[nodiscard]] std::size_t slots() const {
@@ -32,6 +36,7 @@ struct WorkerState {
 
   std::string caller;
   std::string name;
+  core::MachineId machine{};
   Capacity capacity;
   std::unique_ptr<slots::SlotOutlet> outlet;
   std::filesystem::path own_folder;  ///< The folder of its slots, if they are temporary.
@@ -40,8 +45,7 @@ struct WorkerState {
   std::size_t leases = 0;
   std::size_t polls = 0;
   Time seen;
-  int passes = 0;                ///< How many jobs have overtaken one that is too wide for its free room.
-  std::optional<JobId> awaited;  ///< The wide job for which it is reserving resources.
+  std::deque<Poll*> asking;  ///< Its polls that want more jobs. This is valid only while jobs are picked.
 };
 
 /// A worker's request for leases, which waits until there are jobs for it or its time is up.

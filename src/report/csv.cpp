@@ -37,7 +37,8 @@ void append_row(std::string& csv, const JobRow& row) {
   for (const std::string_view text : {row.policy, row.id, row.user}) append_text(csv, text);
   append_seconds(csv, row.arrival, ',');
   append_seconds(csv, row.start, ',');
-  append_seconds(csv, row.finish, '\n');
+  append_seconds(csv, row.finish, row.machine == 0 ? '\n' : ',');
+  if (row.machine != 0) csv.append(std::to_string(row.machine)).push_back('\n');
 }
 
 }  // namespace fairfeed::report

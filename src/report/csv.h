@@ -8,7 +8,9 @@
 
 namespace fairfeed::report {
 
-inline constexpr std::string_view jobs_header = "policy,id,user,arrival_s,start_s,finish_s\n";
+inline std::string jobs_header(bool has_machines) {
+  return std::string{"policy,id,user,arrival_s,start_s,finish_s"} + (has_machines ? ",machine\n" : "\n");
+}
 
 struct JobRow {
   std::string_view policy;
@@ -17,6 +19,7 @@ struct JobRow {
   core::Duration arrival;
   core::Duration start;
   core::Duration finish;
+  std::uint32_t machine = 0;  ///< counted from 1, or 0 if there are no machines
 };
 
 /// Appends one row. Text that a spreadsheet would take for a formula gets an apostrophe in front.

@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "core/overrides.h"
-#include "core/rule.h"
-#include "core/units.h"
+#include "core/tree.h"
 
 namespace fairfeed::sim {
 
@@ -34,7 +33,12 @@ struct Task {
   const void* subject = nullptr;  ///< the task that the policy reads, of the type that it was built for
   std::int64_t priority = 0;
   core::Cost cost;
-  Duration estimate{};
+  core::Outlook outlook;
+};
+
+struct MachineSpec {
+  Resources has;
+  std::size_t slots = 0;  ///< how many jobs it runs at once, or 0 for no limit
 };
 
 struct Setup {
@@ -55,6 +59,13 @@ struct Setup {
 
   /// If true, a job with no estimate gets its real run time as its estimate.
   bool knows_runtimes = false;
+
+  /// If there are machines, each job runs on one of them, and `takers` says what it needs there.
+  std::span<const MachineSpec> machines{};
+  core::Takers takers{};
+
+  /// If true, a job's size is at least its part of `max_running`, as it is in a queue.
+  bool weighs_slots = false;
 };
 
 }  // namespace fairfeed::sim

@@ -5,8 +5,13 @@
 
 namespace fairfeed::sim {
 
-Machine::Machine(const core::Node& root, std::size_t max_running)
-    : root_(root), workers_{static_cast<double>(max_running)}, limited_(max_running > 0) {
+Machine::Machine(const core::Tree& tree, std::size_t max_running) : root_(tree.root()) {
+  const core::Node& root = tree.root();
+  const core::Nodes::Fleet& fleet = tree.fleet();
+  const bool slots_are_fewer = max_running == 0 || (fleet.slots > 0 && fleet.slots < max_running);
+  workers_.capacity = static_cast<double>(slots_are_fewer ? fleet.slots : max_running);
+  limited_ = workers_.capacity > 0 || !fleet.resources.empty();
+  for (const core::Int128 amount : fleet.resources) resources_.push_back({static_cast<double>(amount)});
   const auto add = [&](const core::Limit& limit) {
     for (const core::Limit::Stock& stock : limit.stocks()) {
       if (stock.capacity == 0) continue;

@@ -1,4 +1,5 @@
-// The simulated machine that all jobs compete for: the limits at the policy's root, and the workers.
+// All that the simulated jobs compete for, taken as one machine: the limits at the policy's root, the
+// machines' resources, and the workers.
 #pragma once
 
 #include <cstddef>
@@ -17,7 +18,7 @@ inline constexpr double whole_machine = 1e9;
 
 class Machine {
  public:
-  Machine(const core::Node& root, std::size_t max_running);
+  Machine(const core::Tree& tree, std::size_t max_running);
 
   [[nodiscard]] bool is_limited() const { return limited_; }
 
@@ -39,7 +40,7 @@ class Machine {
   const core::Node& root_;
   Part workers_;
   std::vector<Part> resources_;  // by core::ResourceId
-  bool limited_;
+  bool limited_ = false;
 };
 
 }  // namespace fairfeed::sim

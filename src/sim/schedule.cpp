@@ -30,17 +30,30 @@ struct Ending {
 
 JobId id_of(const core::Job& job) { return static_cast<JobId>(job.number()); }
 
+// Returns the number of slots of each machine.
+std::vector<std::size_t> add_machines(core::Tree& tree, const Setup& setup) {
+  if (setup.weighs_slots && setup.machines.empty()) tree.set_slots(setup.max_running);
+  std::vector<std::size_t> slots;
+  for (const MachineSpec& machine : setup.machines) {
+    tree.machines().set(core::MachineId{slots.size()}, machine.has, machine.slots);
+    slots.push_back(machine.slots > 0 ? machine.slots : limits::max_simulated_jobs);
+  }
+  return slots;
+}
+
 class Loop {
  public:
   explicit Loop(const Setup& setup)
       : setup_(setup),
-        tree_(setup.policy),
-        machine_(tree_.root(), setup.max_running),
+        tree_(setup.policy, {}, setup.takers),
+        free_slots_(add_machines(tree_, setup)),
+        machine_(tree_, setup.max_running),
         accounts_(setup.shares) {
     result_.jobs = setup.jobs;
     result_.users = setup.shares.size();
     reserve_on_huge_pages(result_.runs, setup.jobs.size());
     result_.runs.resize(setup.jobs.size());
+    if (!setup.machines.empty()) result_.machines.resize(setup.jobs.size());
     result_.by_start.reserve(setup.jobs.size());
     result_.by_finish.reserve(setup.jobs.size());
     if (!setup.standings.empty()) tree_.restore(setup.standings);
@@ -53,6 +66,7 @@ class Loop {
 
   // Ends the jobs that are still running after an exception, so that shared pools get their resources back.
   ~Loop() {
+    tree_.machines().withdraw_all();
     for (; !endings_.empty(); endings_.pop()) tree_.finish(*endings_.top().job, {});
   }
 
@@ -65,7 +79,8 @@ class Loop {
       while (!endings_.empty() && endings_.top().time == now_) end_one();
       while (arrived_ < setup_.jobs.size() && setup_.jobs[arrived_].arrival == now_) admit(arrived_++);
       for (; !given_.empty() && given_.top().first == now_; given_.pop()) start_as_given(given_.top().second);
-      while (has_idle_worker() && start_one()) continue;
+      if (!setup_.machines.empty()) start_on_machines();
+      while (setup_.machines.empty() && has_idle_worker() && start_one()) continue;
     }
     sum_up();
     return std::move(result_);
@@ -90,7 +105,7 @@ class Loop {
 
   [[nodiscard]] Task task_of(const Job& job) const {
     Task task = setup_.task_of(job);
-    if (setup_.knows_runtimes && task.estimate.count() == 0) task.estimate = job.runtime;
+    if (setup_.knows_runtimes && task.outlook.estimate.count() == 0) task.outlook.estimate = job.runtime;
     return task;
   }
 
@@ -99,10 +114,10 @@ class Loop {
     const Job& job = setup_.jobs[id];
     try {
       const Task task = task_of(job);
-      core::Destination to = tree_.route(task.subject, task.estimate);
+      core::Destination to = tree_.route(task.subject, task.outlook);
       result_.runs[id].account = accounts_.leaf_for(job.user, to.node());
       core::Job& queued = blank_job();
-      tree_.put(queued, to.release(), {id, task.priority, to.sort_key, task.cost, task.estimate});
+      tree_.put(queued, to.release(), {id, task.priority, to.sort_key, task.cost, task.outlook.estimate});
     } catch (const Refused& refusal) {
       result_.skipped.push_back({id, refusal.what()});
     }
@@ -127,10 +142,10 @@ class Loop {
   void start_as_given(JobId id) {
     try {
       const Task task = task_of(setup_.jobs[id]);
-      core::Destination to = tree_.route(task.subject, task.estimate);
+      core::Destination to = tree_.route(task.subject, task.outlook);
       result_.runs[id].account = accounts_.leaf_for(setup_.jobs[id].user, to.node());
       core::Job& job = blank_job();
-      if (tree_.adopt(job, to.release(), {id, 0, 0, task.cost, task.estimate}, {})) note_start(&job);
+      if (tree_.adopt(job, to.release(), {id, 0, 0, task.cost, task.outlook.estimate}, {})) note_start(&job);
     } catch (const Refused& refusal) {
       result_.skipped.push_back({id, refusal.what()});
     }
@@ -140,6 +155,20 @@ class Loop {
     core::Job* job = tree_.next();
     if (job != nullptr) note_start(job);
     return job != nullptr;
+  }
+
+  void start_on_machines() {
+    if (tree_.waiting() == 0) return;
+    for (std::size_t machine = 0; machine < free_slots_.size(); ++machine)
+      tree_.machines().offer(core::MachineId{machine}, free_slots_[machine]);
+    while (has_idle_worker()) {
+      const core::Assignment next = tree_.assign();
+      if (next.job == nullptr) break;
+      if (!tree_.start_on(next)) continue;
+      --free_slots_[result_.machines[id_of(*next.job)] = static_cast<std::uint32_t>(next.machine)];
+      note_start(next.job);
+    }
+    tree_.machines().withdraw_all();
   }
 
   void note_start(core::Job* job) {
@@ -168,6 +197,7 @@ class Loop {
     endings_.pop();
     const JobId id = id_of(job);
     tree_.finish(job, setup_.jobs[id].runtime);
+    if (!free_slots_.empty()) ++free_slots_[result_.machines[id]];
     result_.by_finish.push_back(id);
     if (arrived_ < setup_.jobs.size()) unused_.push_back(&job);
   }
@@ -176,7 +206,9 @@ class Loop {
     for (JobId id = 0; tree_.waiting() > 0 && id < setup_.jobs.size(); ++id) {
       const Schedule::Run& run = result_.runs[id];
       if (run.happened() || run.account == root_account) continue;
-      result_.skipped.push_back({id, "it never started, as a shared pool never had room"});
+      result_.skipped.push_back({id, setup_.machines.empty()
+                                         ? "it never started, as a shared pool never had room"
+                                         : "it fits on no machine"});
     }
     result_.accounts = accounts_.take();
     result_.has_machine = machine_.is_limited();
@@ -190,6 +222,7 @@ class Loop {
   std::vector<std::vector<core::Job>> blocks_;
   std::vector<core::Job*> unused_;
   core::Tree tree_;
+  std::vector<std::size_t> free_slots_;  // by machine
   Machine machine_;
   Accounts accounts_;
   std::priority_queue<Ending, std::vector<Ending>, std::greater<>> endings_;

@@ -35,7 +35,8 @@ struct Schedule {
 
   std::span<const Job> jobs;
   std::size_t users = 0;
-  std::vector<Run> runs;  ///< by JobId
+  std::vector<Run> runs;                ///< by JobId
+  std::vector<std::uint32_t> machines;  ///< by JobId, if the setup has machines
   std::vector<JobId> by_start;
   std::vector<JobId> by_finish;
   std::vector<Skipped> skipped;

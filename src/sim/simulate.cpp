@@ -64,8 +64,10 @@ Simulation simulate(const RulePtr& policy, const std::vector<SimulatedTask>& tas
 
   const auto task_of = [&](const sim::Job& job) {
     const SimulatedTask& task = tasks[job.source];
-    return sim::Task{task.task, task.terms.priority, core::checked_cost(task.terms),
-                     std::chrono::ceil<core::Duration>(task.terms.estimate)};
+    return sim::Task{task.task,
+                     task.terms.priority,
+                     core::checked_cost(task.terms),
+                     {std::chrono::ceil<core::Duration>(task.terms.estimate), {}, task.terms.kind}};
   };
   return results_of(sim::schedule({policy, jobs, task_of, user_shares, max_running}), users);
 }

@@ -29,7 +29,10 @@ constexpr std::array copied_tables{
         "line, batch, "
         "labels, sort, estimate_us, key, submitter, submitted_us, details",
         "itttyiiiiiiiittiittit"},
-    Table{"waiting", "stream, rank, sort, job, cost, estimate_us, attempts, failures, losses", "iiiiiiiii"},
+    Table{
+        "waiting",
+        "stream, rank, sort, job, cost, estimate_us, attempts, failures, losses, kind, timeout_us, since_us",
+        "iiiiiiiiiiii"},
     Table{"claim", "job, attempts, failures, losses", "iiii"},
     Table{"attempt", "job, number, verdict, ending, code, started_us, runtime_us, ended_us, reason",
           "iiiiiiiit"},

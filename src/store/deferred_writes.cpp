@@ -138,7 +138,7 @@ DeferredWrites::DeferredWrites(Transaction& transaction)
 }
 
 void DeferredWrites::note_start(const feeder::Row& row) {
-  const auto& [stream, place, cost, estimate, tries] = row;
+  const auto& [stream, place, cost, estimate, tries, likeness, size] = row;
   pack_each(entries_, RunEntry::claimed, stream, place.priority, place.job, place.sort, tries.attempts,
             tries.failures, tries.losses);
 }

@@ -159,7 +159,7 @@ void Import::rewrite(const JobRecord& job) {
                  = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) WHERE id = $1)sql")
       .post(job.id, job.timeout, job.retries, job.priority, job.stream, job.sort, job.origin.file,
             job.origin.line, unless_empty(job.batch), unless_empty(job::encode_labels(job.labels)),
-            unless_empty(job::encode_details(job)), job.cost.millionths(), job.estimate);
+            unless_empty(job::encode_details(job)), job.cost.millionths(), job.outlook.estimate);
 }
 
 // Moves the unfinished jobs that are still in an earlier grouping's streams to new streams, oldest first.

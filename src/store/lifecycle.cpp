@@ -37,7 +37,7 @@ void Lifecycle::insert(std::span<JobRecord> jobs) {
     const auto& [submission, file, line] = job.origin;
     database(op::insert_job)
         .post(job.id, job.user, Bytes{job.command}, job.timeout, job.retries, job.priority, job.stream,
-              job.sort, job.cost.millionths(), job.estimate, unless_empty(job.batch),
+              job.sort, job.cost.millionths(), job.outlook.estimate, unless_empty(job.batch),
               unless_empty(job::encode_labels(job.labels)), unless_empty(job.key),
               unless_empty(job.submitter), submission == 0 ? std::optional{now_} : std::nullopt,
               unless_empty(job::encode_details(job)), unless_empty(job.name), submission, file, line);
@@ -174,8 +174,9 @@ void Lifecycle::finish(std::span<const feeder::Result> results, core::Duration b
   std::size_t next = 0;
   for (Move& move : moves) {
     if (move.to != State::queued) continue;
-    const JobRecord& job = jobs.at(next++);
-    move.row = {job.stream, job.place(), job.cost, job.estimate, move.row.tries};
+    JobRecord& job = jobs.at(next++);
+    job.tries = move.row.tries;
+    move.row = job.row();
   }
   transition(moves);
 }
@@ -248,9 +249,7 @@ Lifecycle::Retried Lifecycle::retry(JobIds& ids, bool also_cancelled) {
 }
 
 Lifecycle::Move Lifecycle::move_of(const JobRecord& job, State to) {
-  return {job.user,           {job.stream, job.place(), job.cost, job.estimate, job.tries},
-          job.was.state,      job.was.position,
-          job.was.blocked_on, to};
+  return {job.user, job.row(), job.was.state, job.was.position, job.was.blocked_on, to};
 }
 
 std::vector<JobRecord> Lifecycle::take_slice(JobIds& ids, std::initializer_list<State> wanted) const {

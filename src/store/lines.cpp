@@ -28,7 +28,8 @@ void Lines::join(const feeder::Row& row) {
   transaction()
       .write(op::join_line)
       .post(row.stream, -row.place.priority, row.place.sort, row.place.job, row.cost.millionths(),
-            row.estimate, row.tries.attempts, row.tries.failures, row.tries.losses);
+            row.estimate, row.tries.attempts, row.tries.failures, row.tries.losses,
+            static_cast<std::int64_t>(row.likeness.kind), row.likeness.timeout, row.likeness.since);
 }
 
 void Lines::leave(std::span<const Position> positions) {
@@ -41,7 +42,8 @@ feeder::Row row_in(StreamId stream, const Statement& row) {
           {-row.integer(0), row.as<JobId>(1), row.integer(2)},
           core::Cost::from_millionths(row.integer(3)),
           row.as<core::Duration>(4),
-          tries_in(row, 5)};
+          tries_in(row, 5),
+          {row.as<std::uint64_t>(8), row.as<core::Duration>(9), WallTime{row.as<core::Duration>(10)}}};
 }
 
 StoredWork work_in(const Statement& row, int first) {

@@ -38,7 +38,7 @@ class Lines : public Transaction::Participant {
   virtual void leave(std::span<const Position> positions);
 };
 
-/// Reads the columns rank, job, sort, cost, estimate_us, attempts, failures and losses.
+/// Reads the columns of op::read_page.
 feeder::Row row_in(StreamId stream, const Statement& row);
 /// Reads the columns of op::read_work, starting at the column `first`.
 StoredWork work_in(const Statement& row, int first);

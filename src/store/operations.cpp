@@ -96,19 +96,19 @@ const Operation delete_job{"job",
 // Queued jobs and their streams
 
 const Operation join_line{"waiting",
-    "INSERT INTO waiting VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+    "INSERT INTO waiting VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
     R"(INSERT INTO waiting SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
-        unnest($8), unnest($9))"};
+        unnest($8), unnest($9), unnest($10), unnest($11), unnest($12))"};
 
 const Operation leave_line{"waiting",
     "DELETE FROM waiting WHERE stream = $1 AND rank = $2 AND sort = $3 AND job = $4",
     DELETE_EACH("waiting", "unnest($1) a, unnest($2) b, unnest($3) c, unnest($4) d", "stream = a AND rank = b AND sort = c AND job = d")};
 
 const Operation read_page{"",
-    R"(SELECT rank, job, sort, cost, estimate_us, attempts, failures, losses FROM waiting
+    R"(SELECT rank, job, sort, cost, estimate_us, attempts, failures, losses, kind, timeout_us, since_us FROM waiting
       WHERE stream = $1 AND (rank, sort, job) >= ($2, $3, $4) ORDER BY rank, sort, job LIMIT $5 + 0)",
     FOR_EACH("unnest($1) a, unnest($2) b, unnest($3) c, unnest($4) d, unnest($5) e, unnest($6) i",
-      R"(SELECT rank, job, sort, cost, estimate_us, attempts, failures, losses FROM waiting
+      R"(SELECT rank, job, sort, cost, estimate_us, attempts, failures, losses, kind, timeout_us, since_us FROM waiting
       WHERE stream = a AND (rank, sort, job) >= (b, c, d) ORDER BY rank, sort, job LIMIT e)")};
 
 const Operation locate_job{"",

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "core/balance_state.h"
 #include "feeder/job.h"
 #include "store/database.h"
 #include "store/encoding.h"
@@ -50,6 +51,10 @@ struct JobRecord : job::Spec {
   /// Returns the time from which the job counts as waiting.
   [[nodiscard]] WallTime ready() const { return std::max(submitted, at.value_or(submitted)); }
   [[nodiscard]] feeder::Place place() const { return {priority, id, sort}; }
+  [[nodiscard]] feeder::Row row() const {
+    const auto& [estimate, longest, kind] = outlook;
+    return {stream, place(), cost, estimate, tries, {kind, longest, kind == 0 ? WallTime{} : ready()}};
+  }
 
   JobId id{};
   WallTime submitted;
@@ -60,7 +65,7 @@ struct JobRecord : job::Spec {
   // These are filled in only while its state is being changed.
   Location was;
   core::Cost cost;
-  core::Duration estimate{};
+  core::Outlook outlook;
   feeder::Tries tries;
 };
 
@@ -75,7 +80,7 @@ struct Placement {
   std::vector<std::string> keys;  ///< These lead to its leaf in the policy's tree.
   std::int64_t sort = 0;
   core::Cost cost;
-  core::Duration estimate{};
+  core::Outlook outlook;
   Resources need;  ///< The resources that the job needs from a worker.
 };
 /// Places a job, or returns nothing if the policy has no place for it. Such a job waits for another policy.

@@ -43,7 +43,7 @@ void Streams::assign(std::span<JobRecord> jobs, std::span<const std::optional<Pl
     ids.push_back(&known->second);
     job.sort = placement.sort;
     job.cost = placement.cost;
-    job.estimate = placement.estimate;
+    job.outlook = placement.outlook;
   }
   if (!unknown.empty()) find_or_make(unknown);
   for (std::size_t index = 0; index < jobs.size(); ++index) jobs[index].stream = *ids[index];

@@ -89,7 +89,7 @@ void Lifecycle::record_attempt(const Move& move) {
 void Lifecycle::enter(std::span<const Move> moves) {
   std::vector<JobId> ended;
   for (const Move& move : moves) {
-    const auto& [stream, place, cost, estimate, tries] = move.row;
+    const auto& [stream, place, cost, estimate, tries, likeness, size] = move.row;
     if (move.to == State::queued) {
       fold();
       tables_.lines->join(move.row);

@@ -1,5 +1,7 @@
 #include "store/usages.h"
 
+#include <bit>
+
 #include "store/encoding.h"
 #include "store/operations.h"
 
@@ -14,13 +16,34 @@ std::pair<std::string, std::string> below(const std::string& path) {
   return {open + ',', open + '-'};
 }
 
+// The usage has a fixed length. If the node has a history or a learned run time, those follow it.
+std::string encode_past(const core::Standing& standing) {
+  std::string bytes = encode_usage(standing.usage);
+  if (standing.history.amount == 0 && standing.runtime.count() == 0) return bytes;
+  pack(bytes, std::bit_cast<std::int64_t>(standing.history.amount));
+  pack(bytes, standing.history.as_of.time_since_epoch().count());
+  pack(bytes, standing.runtime.count());
+  return bytes;
+}
+
+core::Standing standing_of(std::string_view path, std::string_view past, std::int64_t carry,
+                           core::Usage floor) {
+  const std::string_view usage = past.substr(0, sizeof(core::Int128));
+  core::Standing standing{decode_keys(path), decode_usage(usage), carry, floor};
+  if (Unpacker rest{past.substr(usage.size())}; !rest.is_done()) {
+    standing.history = {std::bit_cast<double>(rest.number()), core::Time{core::Duration{rest.number()}}};
+    standing.runtime = core::Duration{rest.number()};
+  }
+  return standing;
+}
+
 }  // namespace
 
 Usages::Usages(Database& database, std::string basis)
     : database_(database), basis_(std::move(basis)), journal_(database, journal_name_of(basis_)) {
   journal_.replay([&](Unpacker& entry) {
     const std::string path{entry.text()};
-    note(path, {decode_usage(entry.text()), entry.number(), decode_usage(entry.text()), entry.number() != 0});
+    note(path, {std::string{entry.text()}, entry.number(), decode_usage(entry.text()), entry.number() != 0});
   });
 }
 
@@ -30,11 +53,10 @@ std::vector<core::Standing> Usages::read() const {
       .with(basis_)
       .each([&](const Statement& row) {
         if (is_void(row.text(0))) return;
-        found.push_back(
-            {decode_keys(row.text(0)), decode_usage(row.text(1)), row.integer(2), decode_usage(row.text(3))});
+        found.push_back(standing_of(row.text(0), row.text(1), row.integer(2), decode_usage(row.text(3))));
       });
   for (const auto& [path, change] : changes_)
-    found.push_back({decode_keys(path), change.usage, change.carry, change.floor});
+    found.push_back(standing_of(path, change.past, change.carry, change.floor));
   return found;
 }
 
@@ -43,9 +65,10 @@ void Usages::save(std::span<const core::Standing> standings) {
   std::string entries;
   for (const core::Standing& standing : standings) {
     const std::string path = encode_keys(standing.path);
-    note(path, {standing.usage, standing.carry, standing.floor, standing.fresh});
+    const std::string past = encode_past(standing);
+    note(path, {past, standing.carry, standing.floor, standing.fresh});
     pack(entries, path);
-    pack(entries, encode_usage(standing.usage));
+    pack(entries, past);
     pack(entries, standing.carry);
     pack(entries, encode_usage(standing.floor));
     pack(entries, standing.fresh ? 1 : 0);
@@ -60,7 +83,7 @@ void Usages::note(const std::string& path, Change change) {
   }
   Change& known = changes_[path];
   change.fresh = change.fresh || known.fresh;
-  known = change;
+  known = std::move(change);
 }
 
 // Returns whether a table row is obsolete: the journal has a newer entry, or one of its ancestors is `fresh`.
@@ -81,7 +104,7 @@ void Usages::fold() {
   for (const auto& [path, change] : changes_) database_(op::delete_standing).post(path);
   for (const auto& [path, change] : std::exchange(changes_, {})) {
     database_(op::insert_standing)
-        .post(path, basis_, Blob{encode_usage(change.usage)}, change.carry, Blob{encode_usage(change.floor)});
+        .post(path, basis_, Blob{change.past}, change.carry, Blob{encode_usage(change.floor)});
   }
   journal_.clear();
 }

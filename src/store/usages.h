@@ -24,7 +24,7 @@ class Usages {
 
  private:
   struct Change {
-    core::Usage usage;
+    std::string past;  // the usage and the history, as they are stored
     std::int64_t carry = 0;
     core::Usage floor;
     bool fresh = false;

@@ -49,6 +49,51 @@ TEST_F(SharedTraces, GiveTheFiguresOfAnIndependentSimulator) {
   }
 }
 
+// Each bound is a ratio to `easy`: the light users' mean wait and their p99, everyone's mean, and the
+// longest.
+TEST_F(SharedTraces, BalancedServesEveryoneBetterThanEasy) {
+  const std::vector<std::tuple<std::string, std::vector<double>, std::vector<double>>> logs{
+      {"kth-sp2.swf.gz", {0.40, 0.60, 0.80, 2.5}, {0.50, 1.0}},
+      {"metacentrum.swf.gz --limit cpus=2176", {0.60, 0.95, 0.90, 2.5}, {1.0, 1.05}}};
+  for (const auto& [log, bounds, bounds_with_no_estimates] : logs) {
+    const auto policies = json_of("simulate --policy easy --policy balanced traces/" + log)["policies"];
+    const auto guessing =
+        json_of("simulate --policy balanced --ignore-estimates traces/" + log)["policies"][0];
+    const auto ratio = [&](const nlohmann::json& policy, const char* figure) {
+      const nlohmann::json::json_pointer at{figure};
+      return policy[at].get<double>() / policies[0][at].get<double>();
+    };
+    std::size_t index = 0;
+    for (const char* figure : {"/light/mean_wait_s", "/light/p99_wait_s", "/mean_wait_s", "/max_wait_s"})
+      EXPECT_LE(ratio(policies[1], figure), bounds[index++]) << log << figure;
+    EXPECT_LE(ratio(policies[1], "/mean_bounded_slowdown"), 1) << log;
+    EXPECT_LE(ratio(guessing, "/light/mean_wait_s"), bounds_with_no_estimates[0]) << log;
+    EXPECT_LE(ratio(guessing, "/mean_wait_s"), bounds_with_no_estimates[1]) << log;
+  }
+}
+
+TEST_F(Simulator, MachinesAreCheckedAndJobsThatFitNoneAreSkipped) {
+  write("jobs.csv", "user,runtime,gpus,cpus\nann,10,4,1\nann,10,4,40\nbob,10,,40\n");
+  const auto result = json_of("simulate jobs.csv --machine gpus=4,cpus=32 --machine cpus=64");
+  EXPECT_EQ(result["policies"][0]["jobs"], 2);
+  EXPECT_EQ(result["skipped"]["too_wide"], 1);
+  for (const char* machine : {"gpus", "gpus=1,", "gpus=1,gpus=2", "gpus=-1", "jobs=0.5"}) {
+    const Printed refused = sh(std::string{"fairfeed simulate jobs.csv --machine "} + machine);
+    EXPECT_EQ(refused.code, 2) << machine;
+    EXPECT_THAT(refused.err, HasSubstr("--machine"));
+  }
+}
+
+TEST_F(Simulator, BalancedIsSuggestedOnlyWhereJobsDifferMuchAndNoPolicyIsNamed) {
+  write("alike.csv", "user,runtime\nann,1\nann,1\nbob,2\nbob,2\n");
+  write("unlike.csv", "user,runtime\nann,1\nann,1\nbob,60\nbob,60\n");
+  write("run.csv", "user,command\nann,true\nann,true\nann,true\nbob,sleep 3\n");
+  EXPECT_THAT(sh("fairfeed simulate unlike.csv -j1").err, HasSubstr("--policy balanced may serve"));
+  EXPECT_THAT(sh("fairfeed run run.csv -j1").err, HasSubstr("--policy balanced may serve"));
+  EXPECT_EQ(sh("fairfeed simulate unlike.csv -j1 --policy fair").err, "");
+  EXPECT_EQ(sh("fairfeed simulate alike.csv -j1").err, "");
+}
+
 TEST_F(SharedTraces, EveryRowOfTheOthersIsAccountedFor) {
   const auto slurm = json_of("simulate traces/sacct-sample.txt --limit cpus=2 --limit memory=3G");
   EXPECT_EQ(slurm["policies"][0]["finish_s"], 12'805 + 17);

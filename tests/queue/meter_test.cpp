@@ -37,6 +37,10 @@ class OnAClock : public testing::Test {
     ASSERT_TRUE(ask("POST", "/v1/jobs", {{"jobs", std::vector(count, like)}}).contains("ids"));
   }
 
+  void share_by_jobs() {
+    ask("PUT", "/v1/policy", {{"text", R"(node.users = { order = "fair_share", by = "user" })"}});
+  }
+
   void pass(core::Duration time) {
     now = {now.steady + time, now.wall + time};
     service.turn(now);
@@ -91,6 +95,7 @@ TEST_F(OnAClock, WhatIsServedIsDueToThoseWhoWaitLevelByLevel) {
 }
 
 TEST_F(OnAClock, OneWhoGetsAllThatTheyAskForIsNotShort) {
+  share_by_jobs();
   submit("flood", 100);
   pass(2s);
   submit("light", 2);
@@ -116,7 +121,18 @@ TEST_F(OnAClock, RunTimeCountsWhileAJobRuns) {
   EXPECT_EQ(latest(), (Parts{{"ann", {1, 0.5, 1}}, {"bob", {0, 0.5, 2}}}));
 }
 
+TEST_F(OnAClock, UnderTheDefaultPolicyAWideJobCountsForMore) {
+  submit("wide", 1, {{"need", {{"gpus", 3}}}});
+  submit("narrow", 1, {{"need", {{"gpus", 1}}}});
+  ask("POST", "/v1/lease", {{"worker", "w"}, {"has", {{"gpus", 4}}}, {"seats", 4}, {"max", 4}});
+  pass(2s);
+  pass(10s);
+  EXPECT_EQ(latest(), (Parts{{"narrow", {10, 10, 0}}, {"wide", {30, 30, 0}}}));
+  EXPECT_EQ(ask("GET", "/internal/activity")["is_mixed"], false);
+}
+
 TEST_F(OnAClock, EachSpanKeepsAFewHundredSamplesThatAddUpAndAnIdleQueueTakesNone) {
+  share_by_jobs();
   submit("ann", 1'000);
   for (int step = 0; step < 500; ++step) {
     serve(1);

@@ -108,7 +108,7 @@ TEST_P(Leasing, AWorkerGetsOnlyWhatFitsAndAWideJobIsNotStarved) {
 TEST_P(Leasing, ChangesReachTheBacklogAtOnceAndOutlastARestart) {
   write("bad.toml", "[node.x]\norder = \"fairshare\"\n");
   write("teams.toml", "[node.x]\norder = \"fair_share\"\nby = \"user\"\ncharge = \"size\"\n");
-  serve();
+  serve("-j 0 --policy fair");
   add("ann", 300);
   add("bob", 300);
   EXPECT_EQ(next_users(4), "abab");

@@ -42,6 +42,7 @@ std::map<Id, UserForecast> forecast(Connection& database, Results& results, cons
     for (const Job& job : jobs) {
       catalog.update(job);
       ++users[owners[job.id] = job.user].unsent;
+      users[job.user].flops += job.flops;
       if (!catalog.find(job.id)) ++users[job.user].skipped;
     }
   }

@@ -14,6 +14,7 @@ struct UserForecast {
   std::int64_t unsent = 0;
   std::int64_t skipped = 0;  ///< unsent jobs that are cancelled, not selected, or of an unknown app
   std::int64_t next = 0;
+  double flops = 0;  ///< the estimated operations of all the unsent jobs
 };
 
 /// Divides the next `count` jobs among the users, assuming that hosts take every job. Throws DatabaseError.

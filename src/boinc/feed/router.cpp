@@ -32,6 +32,10 @@ policy::Spec adapt_policy(policy::Spec spec, const std::string& name) {
   const auto refuse = [&](const std::string& cause) {
     throw text::InputError(text::printable(name) + ": " + cause);
   };
+  for (auto& [node_name, node] : spec.nodes) {
+    // A feeder has no run times to learn from, so the policy `balanced` goes by the jobs' stated sizes.
+    if (std::exchange(node.sharing.learn_runtimes, false)) node.set_charge("flops");
+  }
   if (spec.charges_runtime()) {
     refuse(R"(a feeder does not see a job end, so it cannot charge its run time; write charge = "flops")");
   }

@@ -6,6 +6,7 @@
 #include "boinc/feed/forecast.h"
 #include "cli/boinc/commands.h"
 #include "cli/boinc/users.h"
+#include "cli/policy_options.h"
 #include "os/descriptor.h"
 #include "policy/draw.h"
 #include "text/display.h"
@@ -82,11 +83,14 @@ void check_project(const BoincFlags& flags) {
 
   UserTable table{{"unsent", "skipped", "next"}};
   std::int64_t next = 0;
+  std::vector<double> mean_sizes;
   for (const auto& [user, row] :
        boinc::forecast(database, results, settings, tables.app_list(), jobs_forecast, log)) {
     table.rows[user] = {row.share, {row.unsent, row.skipped, row.next}};
     next += row.next;
+    if (row.unsent > 0) mean_sizes.push_back(row.flops / static_cast<double>(row.unsent));
   }
+  if (!flags.policy && has_fair_share(settings.spec)) suggest_balanced(mean_sizes);
   table.look_up_names(database);
   const std::vector<std::string> notes = notes_on(project, settings, database, results, tables.app_list());
   if (flags.json)

@@ -34,7 +34,7 @@ void add_own_flags(CLI::App& app, BoincFlags& flags) {
       ->type_name("ID")
       ->allow_extra_args(false);
   app.add_option("--policy", flags.policy,
-                 "fair (default), computing, users-then-apps, allapps, by-batch, or a policy file")
+                 "fair (default), balanced, computing, users-then-apps, allapps, by-batch, or a policy file")
       ->type_name("POLICY");
   app.add_option("--purge_stale", flags.purge_stale,
                  "Take a job out of the array after this long; 30m works too")

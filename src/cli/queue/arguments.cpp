@@ -78,7 +78,7 @@ CLI::App& QueueCommands::add(CLI::App& parent, const std::string& name, const st
 void QueueCommands::add_serve(CLI::App& app) {
   CLI::App& command = add(app, "serve", "Run a shared queue: its feeder, its workers and its API", serve);
   word(command, "--policy", "POLICY", flags_.policy,
-       "A built-in policy or a file (default: the queue's last, or fair)");
+       "A built-in policy or a file (default: the queue's last, or balanced)");
   word(command, "-j,--jobs", "N", flags_.workers,
        "Commands to run at once here; may be 0 (default: one for each core)");
   add_repeated(command, "--has", "RESOURCE=N", flags_.has, has_help);

@@ -13,6 +13,8 @@ struct TraceFlags {
   std::string trace;
   std::vector<std::string> columns;
   std::optional<std::string> workers;
+  std::vector<std::string> machines;
+  bool ignore_estimates = false;
   PolicyFlags policy;
   bool json = false;
 };

@@ -1,16 +1,23 @@
 #include "cli/trace/replay.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "policy/build.h"
 #include "policy/classifier.h"
 #include "policy/unused.h"
+#include "queue/capacity.h"
+#include "text/display.h"
 #include "text/input_error.h"
 
 namespace fairfeed::cli {
 
-Replay::Replay(const workload::Trace& trace, policy::Spec spec)
-    : trace_(trace), spec_(std::move(spec)), placings_(trace.kinds.size()), fits_(trace.kinds.size()) {
+Replay::Replay(const workload::Trace& trace, policy::Spec spec, const Conditions& conditions)
+    : trace_(trace),
+      conditions_(conditions),
+      spec_(std::move(spec)),
+      placings_(trace.kinds.size()),
+      fits_(trace.kinds.size()) {
   const policy::Classifier classifier{spec_};
   workload::Problems problems;
   workload::TextIndex known;
@@ -25,7 +32,7 @@ Replay::Replay(const workload::Trace& trace, policy::Spec spec)
       for (const std::string& key : job.keys) joined.append(key).push_back('\0');
       const auto [stream, is_new] = known.insert(joined);
       if (is_new) streams_.push_back(std::move(job.keys));
-      placings_[kind] = {{streams_[stream], job.sort}, job.cost};
+      placings_[kind] = {{streams_[stream], job.sort, need_of(labels)}, job.cost, job.outlook};
       fits_[kind] = true;
     } catch (const policy::NeverFits& refusal) {
       if (why_unfit_.empty()) why_unfit_ = refusal.shortage;
@@ -36,30 +43,52 @@ Replay::Replay(const workload::Trace& trace, policy::Spec spec)
   problems.throw_if_any();
 }
 
+const Resources* Replay::need_of(const policy::JobLabels& job) {
+  if (conditions_.machines.empty()) return nullptr;
+  Resources need;
+  for (const sim::MachineSpec& machine : conditions_.machines) {
+    for (const auto& [name, most] : machine.has) {
+      const std::string value = need.contains(name) ? "" : job.value_of(name);
+      if (!value.empty()) need.set(name, policy::amount_in(name, value, job.mark));
+    }
+  }
+  const auto could_hold = [&](const sim::MachineSpec& machine) { return queue::fits(need, machine.has); };
+  if (std::ranges::none_of(conditions_.machines, could_hold))
+    throw policy::NeverFits("it needs " + text::printable(to_string(need)) +
+                            ", but no machine has that much");
+  return &needs_.try_emplace(to_string(need), need).first->second;
+}
+
 std::vector<std::string> Replay::warnings() const {
   policy::UnusedNames unused{spec_};
   for (const std::vector<std::string>& keys : streams_) unused.see(keys);
   return unused.warnings();
 }
 
-sim::Schedule Replay::run(std::span<const sim::Job> jobs, const Conditions& conditions,
-                          std::function<void(std::size_t)> progress,
+// In a log that has estimates, the timeouts are the same figures, so they are hidden with them.
+sim::Schedule Replay::run(std::span<const sim::Job> jobs, std::function<void(std::size_t)> progress,
                           std::span<const core::Duration> given_starts) const {
   const auto task_of = [&](const sim::Job& job) {
     const workload::Trace::Job& recorded = trace_.jobs[job.source];
     const Placing& placing = placings_[recorded.kind];
-    return sim::Task{&placing.subject, trace_.kinds[recorded.kind].priority, placing.cost, recorded.estimate};
+    core::Outlook outlook{recorded.estimate, placing.outlook.timeout, placing.outlook.kind};
+    if (conditions_.ignores_estimates && recorded.estimate > core::Duration::zero())
+      outlook = {{}, {}, outlook.kind};
+    return sim::Task{&placing.subject, trace_.kinds[recorded.kind].priority, placing.cost, outlook};
   };
+  const bool has_machines = !conditions_.machines.empty();
   try {
-    return sim::schedule({rule_of(policy::build(spec_)),
-                          jobs,
-                          task_of,
-                          conditions.shares,
-                          conditions.workers,
-                          std::move(progress),
-                          given_starts,
-                          {},
-                          spec_.backfills_by_estimate()});
+    return sim::schedule({.policy = rule_of(policy::build(spec_)),
+                          .jobs = jobs,
+                          .task_of = task_of,
+                          .shares = conditions_.shares,
+                          .max_running = conditions_.workers,
+                          .progress = std::move(progress),
+                          .given_starts = given_starts,
+                          .knows_runtimes = spec_.backfills_by_estimate() && !conditions_.ignores_estimates,
+                          .machines = conditions_.machines,
+                          .takers = {has_machines ? core::need_of : nullptr, spec_.backfill()},
+                          .weighs_slots = spec_.balances()});
   } catch (const std::invalid_argument& error) {
     throw text::InputError(std::string{"fairfeed: "} + error.what() + "; check the units of the run times");
   }

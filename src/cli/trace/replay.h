@@ -4,12 +4,13 @@
 #include <cstddef>
 #include <deque>
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "core/subject.h"
-#include "policy/spec.h"
+#include "policy/classifier.h"
 #include "sim/schedule.h"
 #include "workload/trace.h"
 
@@ -19,14 +20,16 @@ namespace fairfeed::cli {
 struct Conditions {
   std::vector<core::Share> shares;  ///< by user
   std::size_t workers = 0;          ///< 0 for no limit
+  std::vector<sim::MachineSpec> machines;
+  bool ignores_estimates = false;
 };
 
 class Replay {
  public:
-  /// `trace` must outlive it. Throws text::InputError for a label that the policy cannot read.
-  Replay(const workload::Trace& trace, policy::Spec spec);
+  /// `trace` and `conditions` must outlive it. Throws text::InputError for a label that cannot be read.
+  Replay(const workload::Trace& trace, policy::Spec spec, const Conditions& conditions);
 
-  /// Returns whether jobs of this kind fit the policy's limits, and so could ever run.
+  /// Returns whether jobs of this kind fit the policy's limits and a machine, and so could ever run.
   [[nodiscard]] bool fits(std::uint32_t kind) const { return fits_[kind]; }
 
   /// Returns the reason for the first kind that does not fit, or "" if all do.
@@ -35,17 +38,22 @@ class Replay {
   [[nodiscard]] std::vector<std::string> warnings() const;
 
   /// Simulates `jobs`. Each job's `source` must be its index in the trace, and its kind must fit.
-  [[nodiscard]] sim::Schedule run(std::span<const sim::Job> jobs, const Conditions& conditions,
-                                  std::function<void(std::size_t)> progress,
+  [[nodiscard]] sim::Schedule run(std::span<const sim::Job> jobs, std::function<void(std::size_t)> progress,
                                   std::span<const core::Duration> given_starts = {}) const;
 
  private:
   struct Placing {
     core::Subject subject;
     core::Cost cost;
+    core::Outlook outlook;
   };
 
+  /// Returns what a job needs of its machine. Throws policy::NeverFits if no machine has that.
+  const Resources* need_of(const policy::JobLabels& job);
+
   const workload::Trace& trace_;
+  const Conditions& conditions_;
+  std::map<std::string, Resources> needs_;  // by their text
   policy::Spec spec_;
   std::deque<std::vector<std::string>> streams_;
   std::vector<Placing> placings_;  // by kind

@@ -48,8 +48,9 @@ void write_jobs(OutputFile& file, const std::string& policy, const workload::Tra
   std::size_t written = 0;
   for (const sim::JobId id : schedule.by_start) {
     const sim::Job& job = schedule.jobs[id];
-    report::append_row(rows, {policy, trace.ids[job.source], trace.users[job.user], job.arrival,
-                              schedule.runs[id].start, schedule.finish(id)});
+    report::append_row(
+        rows, {policy, trace.ids[job.source], trace.users[job.user], job.arrival, schedule.runs[id].start,
+               schedule.finish(id), schedule.machines.empty() ? 0 : schedule.machines[id] + 1});
     if (++written % 4'096 != 0) continue;
     file.write(rows);
     rows.clear();
@@ -73,9 +74,22 @@ std::vector<Replay> replays_of(const Study& study, std::size_t policies) {
   return replays;
 }
 
+// Returns each user's mean work for a job, or nothing if no job waited.
+std::vector<double> mean_sizes_in(const sim::Metrics& metrics) {
+  std::vector<double> sizes;
+  for (const UserFigures& user : metrics.users) {
+    if (user.jobs > 0 && metrics.max_wait.count() > 0)
+      sizes.push_back(std::chrono::duration<double>{user.service}.count() / static_cast<double>(user.jobs));
+  }
+  return sizes;
+}
+
 void check_files_named(const SimulateFlags& flags) {
   if (flags.trace.empty() && !flags.from_queue)
     throw text::InputError("fairfeed: name a TRACE, or --from-queue DIR; see fairfeed simulate --help");
+  if (flags.from_queue && !flags.machines.empty())
+    refuse_flag("--machine", flags.machines[0],
+                "a queue's history is replayed on its own workers; leave this out");
   if (flags.jobs_out && flags.report) refuse_if_same("--report", *flags.report, *flags.jobs_out);
 }
 
@@ -110,14 +124,14 @@ void simulate(SimulateFlags flags) {
   report::Results results = blank_results(study);
   std::optional<report::Page> page;
   if (page_file) page.emplace(jobs, trace.users.size());
-  if (jobs_file) jobs_file->write(report::jobs_header);
+  if (jobs_file) jobs_file->write(report::jobs_header(!flags.machines.empty()));
 
   std::vector<bool> heavy;
   for (std::size_t i = 0; i < names.size(); ++i) {
     const std::string label = label_among(names, names[i]);
     const std::string& name = are_named ? names[i] : label;
     const sim::Schedule schedule = replays[i].run(
-        jobs, study.conditions(),
+        jobs,
         [&](std::size_t started) {
           progress.show(label, started, static_cast<double>(started) / static_cast<double>(jobs.size()));
         },
@@ -133,6 +147,8 @@ void simulate(SimulateFlags flags) {
   if (jobs_file) jobs_file->commit();
   if (page_file) page_file->commit();
   os::write_all(STDOUT_FILENO, flags.json ? report::as_json(results) : report::as_tables(results));
+  if (!are_named && !history && !flags.policy.charge && !flags.json)
+    suggest_balanced(mean_sizes_in(results.policies[0].metrics));
 }
 
 }  // namespace fairfeed::cli

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <filesystem>
 #include <set>
 #include <utility>
@@ -56,6 +57,23 @@ std::map<std::string, workload::Column> parse_columns(const std::vector<std::str
   return columns;
 }
 
+// Parses a --machine flag. The name `jobs` is not a resource, but how many jobs the machine runs at once.
+sim::MachineSpec parse_machine(const std::string& flag) {
+  std::vector<std::string> pairs{""};
+  for (const char c : flag) c == ',' ? pairs.emplace_back() : pairs.back() += c;
+  sim::MachineSpec machine;
+  for (const auto& [name, amount] : parse_amounts("--machine", pairs)) {
+    if (name != "jobs") {
+      machine.has.set(name, amount);
+    } else if (amount >= 1 && amount <= limits::max_slots_of_a_worker && amount == std::floor(amount)) {
+      machine.slots = static_cast<std::size_t>(amount);
+    } else {
+      refuse_flag("--machine", flag, "jobs must be a whole number from 1 to 1,000,000");
+    }
+  }
+  return machine;
+}
+
 // Applies the flags to each policy. --share is never an error here, as it also sets the users' entitlements.
 std::vector<policy::Spec> adjusted(std::vector<policy::Spec> policies, const PolicyFlags& flags) {
   const bool any_fair_share = std::ranges::any_of(policies, has_fair_share);
@@ -72,10 +90,17 @@ std::vector<policy::Spec> adjusted(std::vector<policy::Spec> policies, const Pol
   return policies;
 }
 
-workload::Trace load_trace(const TraceFlags& flags, std::span<const policy::Spec> policies, bool keep_ids,
-                           Progress& progress) {
+workload::Trace load_trace(const TraceFlags& flags, std::span<const policy::Spec> policies,
+                           std::span<const sim::MachineSpec> machines, bool keep_ids, Progress& progress) {
   std::set<std::string> labels{"cpus"};  // always kept, since an SWF log may set a limit on CPUs
-  for (const policy::Spec& spec : policies) labels.merge(spec.columns());
+  for (const policy::Spec& spec : policies) {
+    labels.merge(spec.columns());
+    if (spec.learns_runtimes()) labels.insert({"batch", "handler"});
+    if (spec.learns_runtimes() && flags.ignore_estimates) labels.insert("timeout");
+  }
+  for (const sim::MachineSpec& machine : machines) {
+    for (const auto& [name, amount] : machine.has) labels.insert(name);
+  }
   workload::TraceFile file{.labels = {labels.begin(), labels.end()},
                            .columns = parse_columns(flags.columns),
                            .keep_ids = keep_ids};
@@ -112,7 +137,9 @@ Study::Study(const TraceFlags& flags, std::vector<policy::Spec> policies, bool k
   if (flags.workers)
     conditions_.workers =
         static_cast<std::size_t>(whole_flag("-j", *flags.workers, 1, limits::max_simulated_jobs));
-  trace_ = load_trace(flags, policies_, keep_ids, progress);
+  for (const std::string& machine : flags.machines) conditions_.machines.push_back(parse_machine(machine));
+  conditions_.ignores_estimates = flags.ignore_estimates;
+  trace_ = load_trace(flags, policies_, conditions_.machines, keep_ids, progress);
   fit_to_machine();
   for (std::size_t user = 0; user < trace_.users.size(); ++user) {
     const auto given = shares_.extract(std::string{trace_.users[user]});
@@ -120,9 +147,10 @@ Study::Study(const TraceFlags& flags, std::vector<policy::Spec> policies, bool k
   }
 }
 
-// Limits each policy to the log's number of CPUs, or keeps its own lower limit. --limit cpus overrides both.
+// Limits each policy to the log's number of CPUs, or keeps its own lower limit. --limit cpus and --machine
+// override both.
 void Study::fit_to_machine() {
-  if (limits_.contains("cpus")) return;
+  if (limits_.contains("cpus") || !conditions_.machines.empty()) return;
   for (policy::Spec& spec : policies_) {
     Resources& limit = spec.nodes.at(spec.root).limit.capacity;
     if (const std::optional<double> cpus = trace_.machine_cpus) {
@@ -162,14 +190,24 @@ std::vector<sim::Job> Study::jobs_for(std::span<const Replay> replays) {
 }
 
 void Study::warn(std::span<const Replay> replays) const {
-  std::set<std::string> warnings;
-  for (const auto& [name, amount] : limits_) {
+  const auto is_in_the_trace = [&](const std::string& label) {
     std::uint32_t kind = 0;
-    while (kind < trace_.kinds.size() && trace_.label(kind, name).empty()) ++kind;
+    while (kind < trace_.kinds.size() && trace_.label(kind, label).empty()) ++kind;
+    return kind < trace_.kinds.size();
+  };
+  std::set<std::string> warnings;
+  for (const sim::MachineSpec& machine : conditions_.machines) {
+    for (const auto& [name, amount] : machine.has) {
+      if (is_in_the_trace(name)) continue;
+      warnings.insert(fmt::format(
+          "fairfeed: warning: the trace has no {}, so no job needs any of a machine's", text::quote(name)));
+    }
+  }
+  for (const auto& [name, amount] : limits_) {
     const auto has_demand = [&, &resource = name](const policy::Spec& spec) {
       return spec.demand[resource] != 1;
     };
-    if (kind < trace_.kinds.size() || std::ranges::any_of(policies_, has_demand)) continue;
+    if (is_in_the_trace(name) || std::ranges::any_of(policies_, has_demand)) continue;
     warnings.insert(
         fmt::format("fairfeed: warning: the trace has no {}, so each job needs 1", text::quote(name)));
   }
@@ -177,7 +215,8 @@ void Study::warn(std::span<const Replay> replays) const {
   for (const Replay& replay : replays) {
     for (std::string& warning : replay.warnings()) warnings.insert(std::move(warning));
   }
-  if (conditions_.workers == 0 && std::ranges::none_of(policies_, &policy::Spec::has_gates))
+  if (conditions_.workers == 0 && conditions_.machines.empty() &&
+      std::ranges::none_of(policies_, &policy::Spec::has_gates))
     warnings.insert("fairfeed: warning: nothing limits the jobs, so none waits; give -j N or --limit cpus=N");
   for (const std::string& warning : warnings) text::say(warning);
 }

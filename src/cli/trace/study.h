@@ -22,7 +22,7 @@ class Study {
 
   [[nodiscard]] const workload::Trace& trace() const { return trace_; }
   [[nodiscard]] const Conditions& conditions() const { return conditions_; }
-  [[nodiscard]] Replay replay(std::size_t policy) const { return {trace_, policies_[policy]}; }
+  [[nodiscard]] Replay replay(std::size_t policy) const { return {trace_, policies_[policy], conditions_}; }
 
   /// Returns the jobs that fit all of `replays`, sorted by arrival, so that every policy runs the same jobs.
   /// It counts the other jobs as skipped, and prints any warnings.

@@ -159,7 +159,7 @@ class Trials {
       if (stopping_) throw Stopped{};
       jobs_done_ += started - std::exchange(counted, started);
     };
-    const sim::Schedule schedule = replay.run(jobs, study_.conditions(), count);
+    const sim::Schedule schedule = replay.run(jobs, count);
     count(jobs.size());
     return sim::measure(schedule, sim::heavy_users(schedule));
   }

@@ -128,18 +128,19 @@ void ReadAhead::read_ahead(PageWanted wanted) {
   std::size_t count = 0;
   transaction()
       .read(R"sql(
-    SELECT rank, job, sort, cost, estimate_us, attempts, failures, losses, waiting.ctid::text, small.* FROM waiting
+    SELECT rank, job, sort, cost, estimate_us, attempts, failures, losses, kind, waiting.timeout_us, since_us,
+      waiting.ctid::text, small.* FROM waiting
     LEFT JOIN LATERAL (SELECT coalesce(name, alias), "user", command, timeout_us, retries, details, labels, batch FROM job WHERE id = waiting.job
       AND octet_length(command) + coalesce(octet_length(details), 0) + coalesce(octet_length(labels), 0) < 400 OFFSET 0) AS small ON true
     WHERE stream = $1 AND (rank, sort, job) >= ($2, $3, $4) ORDER BY rank, sort, job LIMIT $5)sql")
       .with(wanted.stream, -from.priority, from.sort, from.job, limit)
       .each([&](const Statement& row) {
-        Known& known = ahead.rows.emplace_back(Known{row_in(wanted.stream, row), std::string{row.text(8)}});
+        Known& known = ahead.rows.emplace_back(Known{row_in(wanted.stream, row), std::string{row.text(11)}});
         ++count;
-        if (row.is_null(10)) return;
-        for (const int column : {9, 10, 11}) pack(known.job, row.text(column));
-        for (const int column : {12, 13}) pack(known.job, row.integer(column));
-        for (const int column : {14, 15, 16}) pack(known.job, row.text(column));
+        if (row.is_null(13)) return;
+        for (const int column : {12, 13, 14}) pack(known.job, row.text(column));
+        for (const int column : {15, 16}) pack(known.job, row.integer(column));
+        for (const int column : {17, 18, 19}) pack(known.job, row.text(column));
       });
   rows_ahead_ += count;
   ahead.reaches_the_end = count < limit;

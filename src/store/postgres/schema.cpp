@@ -140,7 +140,13 @@ CREATE TABLE event (last bigint PRIMARY KEY, count bigint NOT NULL, at_us bigint
 ALTER TABLE event ALTER entries SET STORAGE EXTERNAL;
 )sql";
 
-constexpr std::array steps_so_far{version_1, version_2, version_3};
+// This is SQLite's version 6.
+constexpr const char* version_4 = R"sql(
+ALTER TABLE waiting ADD kind bigint NOT NULL DEFAULT 0, ADD timeout_us bigint NOT NULL DEFAULT 0,
+  ADD since_us bigint NOT NULL DEFAULT 0;
+)sql";
+
+constexpr std::array steps_so_far{version_1, version_2, version_3, version_4};
 
 [[noreturn]] void refuse(Database& database, std::string_view cause) {
   throw text::InputError(

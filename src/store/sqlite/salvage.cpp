@@ -138,7 +138,7 @@ constexpr const char* requeue_adrift = R"sql(
     SELECT id, coalesce(json_extract(details, '$.at_us'), 0), 0, attempts, 0, 0, stream FROM adrift JOIN job USING (id)
     WHERE coalesce(submitter, details) IS NOT NULL;
   INSERT INTO waiting
-    SELECT stream, -priority, sort, id, cost, estimate_us, attempts, 0, 0 FROM adrift JOIN job USING (id)
+    SELECT stream, -priority, sort, id, cost, estimate_us, attempts, 0, 0, 0, 0, 0 FROM adrift JOIN job USING (id)
     WHERE coalesce(submitter, details) IS NULL;
   INSERT OR IGNORE INTO stream (id, keys) SELECT DISTINCT stream, json_array('lost', '' || stream) FROM waiting;
   DELETE FROM dependency;

@@ -199,7 +199,15 @@ constexpr const char* version_5 = R"sql(
 CREATE TABLE event (last INTEGER PRIMARY KEY, count INTEGER NOT NULL, at_us INTEGER NOT NULL, entries BLOB NOT NULL);
 )sql";
 
-constexpr std::array steps_so_far{version_1, version_2, version_3, version_4, version_5};
+// The columns are those of feeder::Likeness. From here on, the usage in `standing` may be followed by a
+// history.
+constexpr const char* version_6 = R"sql(
+ALTER TABLE waiting ADD kind INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE waiting ADD timeout_us INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE waiting ADD since_us INTEGER NOT NULL DEFAULT 0;
+)sql";
+
+constexpr std::array steps_so_far{version_1, version_2, version_3, version_4, version_5, version_6};
 
 }  // namespace
 
