@@ -94,6 +94,8 @@ std::string user_number(int number) { return "user" + std::to_string(number); }
 template <class Queue>
 Contender timed(std::string name, std::shared_ptr<Queue> queue, int users) {
   auto id = std::make_shared<std::uint64_t>(10 * crowd);
+  queue->put({++*id, user_number(0)});
+  queue->run_next([](Task&) {});  // so that a policy that learns run times has one to go by
   for (std::size_t i = 0; i < queued_each; ++i) {
     for (int user = 0; user < users; ++user) queue->put({++*id, user_number(user)});
   }
@@ -127,6 +129,7 @@ void compare_orders(int users) {
               rounds, Unit::nanoseconds);
   at_most("partitioned / heap", rates[0] / rates[1], 1);
   at_most("balanced / fair_share", rates[2] / rates[6], 3);
+  at_most("balanced / fair_share by work", rates[5] / rates[6], 3);
   const std::string work = "library, " + text::format_count(users, "user");
   add_goal({work, rates[2], {}, Rival{"heap", rates[0], 1 / 1.2}});
   add_goal({work + ", shares of 1 to 100", rates[4], {}, Rival{"heap", rates[3], 1 / 1.2}});

@@ -121,9 +121,11 @@ void Floors::move_floor(Node& parent, const Node* charged, Rank from) {
   assert(!least || !(order.floor() + order.credit() < *least) || !(order.floor() + Usage{1} < order.ceiling));
 }
 
-// Every child visited here starts a job before the ceiling is recomputed, so the cost is O(1) a pick.
+// Every child visited here starts a job before the ceiling is recomputed, so the cost is O(1) a pick. That
+// does not hold where a bias can put a child first again, so there only the first child counts.
 [[gnu::noinline]] Usage Floors::find_ceiling(Node& parent, Node& first) const {
   Usage ceiling = after_next_job(first);
+  if (first.memory) return ceiling;
   parent.ready.visit_from(first, [&](const Node& child) {
     if (!(child.account.score() < ceiling)) return false;
     ceiling = std::min(ceiling, after_next_job(child));

@@ -40,7 +40,7 @@ Cost checked_cost(const Terms& terms) {
   }
 }
 
-Destination Routing::route(const void* task, const Outlook& outlook) {
+[[gnu::always_inline]] inline Destination Routing::find_leaf(const void* task, Duration estimate) {
   Destination to{nodes_, nodes_.hold_root()};
   for (std::size_t depth = 1; to.node().order != Order::fifo; ++depth) {
     Node& node = to.node();
@@ -59,9 +59,18 @@ Destination Routing::route(const void* task, const Outlook& outlook) {
   if (leaf.rule->sort_key) to.sort_key = leaf.rule->sort_key(task);
   if (!leaf.is_line) {
     work_out_demand(leaf, task);
-    note_pools(leaf, outlook.estimate);
+    note_pools(leaf, estimate);
     check_fit(leaf);
     if (const Resources* need = need_of_ != nullptr ? need_of_(task) : nullptr) add_need(*need);
+  }
+  return to;
+}
+
+Destination Routing::route_to_leaf(const void* task) { return find_leaf(task, {}); }
+
+Destination Routing::route(const void* task, const Outlook& outlook) {
+  Destination to = find_leaf(task, outlook.estimate);
+  if (Node& leaf = to.node(); !leaf.is_line) {
     const auto estimate = static_cast<std::uint64_t>(outlook.estimate.count());
     to.descend_to(
         nodes_.hold_line(leaf, shape_, {Duration{std::bit_floor(estimate)}, outlook.timeout, outlook.kind}));

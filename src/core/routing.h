@@ -49,7 +49,11 @@ class Routing {
   /// Finds or makes the task's line. Throws Refused, or whatever the policy's functions throw.
   Destination route(const void* task, const Outlook& outlook);
 
+  /// Does the same, but stops at the leaf, and so makes no line below it.
+  Destination route_to_leaf(const void* task);
+
  private:
+  Destination find_leaf(const void* task, Duration estimate);
   void work_out_demand(const Node& leaf, const void* task);
   void note_pools(const Node& leaf, Duration estimate);
   void ask(const Claim& claim, const void* task);

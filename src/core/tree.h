@@ -58,6 +58,8 @@ class Tree {
   /// Finds the line for `task`, of the policy's task type. Throws Refused, or what its functions throw.
   Destination route(const void* task, const Outlook& outlook = {}) { return routing_.route(task, outlook); }
 
+  Destination route_to_leaf(const void* task) { return routing_.route_to_leaf(task); }
+
   /// Drops a hold on `line`, when no job will be put there after all.
   void let_go(Node& line) { nodes_.let_go(line); }
 

@@ -105,7 +105,7 @@ void Streams::forget_out(JobId job) {
 bool Streams::open(const News& news) {
   const core::Subject subject{news.keys, 0, news.need.get()};
   try {
-    streams_.emplace(news.stream, Stream{news.stream, news.keys, tree_.route(&subject), news.need});
+    streams_.emplace(news.stream, Stream{news.stream, news.keys, tree_.route_to_leaf(&subject), news.need});
     return true;
   } catch (const Refused&) {
     return false;
