@@ -65,6 +65,7 @@ void bench_python();
 void bench_backlog();
 void bench_simulator();
 void bench_fairness();
+void bench_forecasts();
 void bench_queue();
 void bench_neighbours();
 void bench_postgres();

@@ -27,6 +27,7 @@ int main(int argc, char** argv) {
       {"commands", bench_commands, true},
       {"commands", bench_shell_loop},
       {"backlog", bench_backlog},
+      {"forecasts", bench_forecasts},
       {"queue", bench_queue},
       {"neighbours", bench_neighbours},
       {"postgres", bench_skip_locked, true},

@@ -90,7 +90,7 @@ fairfeed_part(report
 fairfeed_part(queue
   SOURCES admission.cpp caller.cpp capacity.cpp commands.cpp configuration.cpp dispatch.cpp dispatcher.cpp
           estimate.cpp health.cpp leases.cpp meter.cpp options.cpp peak_use.cpp resource_names.cpp rules.cpp
-          service.cpp submission.cpp what_if.cpp
+          run_times.cpp service.cpp shortage.cpp submission.cpp what_if.cpp
   USES fairfeed_policy fairfeed_slots fairfeed_store
   PRIVATE fairfeed_report ${fmt})
 

@@ -96,6 +96,7 @@ void Frontend::turn(queue::Now now) {
   const std::uint64_t progress = service_.dispatcher().progress();
   const bool is_rested = now.steady >= rest_until_;
   try {
+    if (service_.lacks_leases()) service_.turn(false);
     serve_quick();
     if (is_rested) serve_slow();
     if (is_rested) delete_old_receipts();

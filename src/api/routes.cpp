@@ -30,6 +30,7 @@ constexpr std::array routes{
     Route{"GET", "/v1/jobs/{}", users, reads, show_job},
     Route{"GET", "/v1/jobs/{}/log", users, reads, read_log},
     Route{"GET", "/v1/jobs/{}/why", users, scans, explain_job},
+    Route{"POST", "/v1/forecast", users, scans, forecast_job},
     Route{"POST", "/v1/cancel", users, writes_many, cancel_jobs},
     Route{"POST", "/v1/boost", users, writes_many, boost_jobs},
     Route{"POST", "/v1/retry", users, writes_many, retry_jobs},

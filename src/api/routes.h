@@ -117,6 +117,7 @@ Result end_session(Call& call);
 
 // why.cpp
 Result explain_job(Call& call);
+Result forecast_job(Call& call);
 
 // change.cpp
 Result cancel_jobs(Call& call);

@@ -1,11 +1,15 @@
-// The route that explains in plain words why a job is waiting, and when it should start.
+// The routes that explain in plain words why a job waits or would wait, and when it should start.
 #include <algorithm>
+#include <ctime>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "api/access.h"
+#include "core/amount.h"
+#include "job/codec.h"
 #include "queue/estimate.h"
+#include "queue/shortage.h"
 #include "text/display.h"
 #include "text/numbers.h"
 
@@ -23,6 +27,39 @@ struct Why {
 };
 
 std::string after(Duration wait) { return text::format_duration(std::max(wait, Duration{})); }
+
+// Words a time that is `wait` from now, in the server's time zone if it is far off.
+std::string until(const Service& service, Duration wait) {
+  using namespace std::chrono_literals;
+  if (wait < 3h) return "for about another " + after(wait);
+  const std::time_t time = std::chrono::system_clock::to_time_t(
+      service.now().wall + std::min<Duration>(wait, limits::max_estimate));
+  std::tm local{};
+  std::array<char, 64> text{};
+  const std::size_t size = std::strftime(text.data(), text.size(), wait < 6 * 24h ? "%A %H:%M %Z" : "%F",
+                                         ::localtime_r(&time, &local));
+  return "until about " + std::string{text.data(), size};
+}
+
+// Returns a sentence such as: All 4 gpus are held by jobs of "ann", the first until about Monday 09:00 UTC.
+std::string described(const Service& service, const queue::Shortage& shortage) {
+  constexpr std::size_t most_named = 3;
+  std::vector<std::string> users;
+  for (const std::string& user : shortage.holders) {
+    if (users.size() < most_named) users.push_back(text::quote(user));
+  }
+  if (shortage.holders.size() > most_named)
+    users.push_back(fmt::format("and {} more", shortage.holders.size() - most_named));
+  const std::string name = shortage.resource.empty() ? "slots" : text::printable(shortage.resource);
+  std::string text = fmt::format("All {} {} are", core::shown(shortage.total), name);
+  if (shortage.total == 1) text = fmt::format("The only one of the {} is", name);
+  if (shortage.most_free > 0) {
+    text = fmt::format("No worker has more than {} {} free. The rest of the {} are",
+                       core::shown(shortage.most_free), name, core::shown(shortage.total));
+  }
+  return fmt::format("{} held by jobs of {}{}.", text, fmt::join(users, ", "),
+                     shortage.first_end ? ", the first " + until(service, *shortage.first_end) : "");
+}
 
 Why why_held(const Service& service, const store::JobRecord& job, const store::Hold& hold) {
   constexpr std::size_t most_named = 5;
@@ -48,17 +85,27 @@ Why why_no_worker(const Service& service, const store::JobRecord& job, const sto
             "It is another account's command, and the server is neither root nor started with --run-others."};
   }
   const std::string needs = job.need.empty() ? "" : " and has " + text::printable(to_string(job.need));
-  return {"no_worker", fmt::format("No worker that {}{} is connected; see `fairfeed work --help`.",
-                                   job.is_payload ? "takes payloads" : "runs commands", needs)};
+  return {"no_worker",
+          fmt::format("No worker that {}{} is connected and taking jobs; see `fairfeed work --help`.",
+                      job.is_payload ? "takes payloads" : "runs commands", needs)};
 }
 
+// A job that is not stored comes after the jobs of its stream that have as high a priority.
 Why why_in_line(const Service& service, const store::JobRecord& job, const store::Placement& placed,
                 const Resources& room, bool with_time) {
   const std::int64_t ahead = service.lookup().ahead_in_stream(job, most_counted);
   const std::optional<feeder::Feeder::Explained> first = service.explain(job.stream, room);
-  if (!first) return {"regrouping", "It is about to be moved to its line under the new policy."};
+  const bool is_first = job.id == queue::unstored_job && ahead == 0;
+  if (!first && !is_first) return {"regrouping", "It is about to be moved to its line under the new policy."};
 
   Why why{"own_line", "", with_time ? queue::estimate_start(service, job, placed, ahead) : queue::Estimate{}};
+  const std::optional<queue::Shortage> shortage = queue::shortage_of(service, placed.need);
+  const bool starts_at_once = why.start.wait == Duration::zero();
+  std::string lack = shortage && !starts_at_once ? described(service, *shortage) : "";
+  if (!shortage && with_time && !starts_at_once && (is_first || first->reason.kind == Reason::Kind::behind))
+    lack = "A worker has room for it, but that is kept for a job that goes first.";
+  if (is_first) return {shortage ? "workers_busy" : (starts_at_once ? "none" : "behind"), lack, why.start};
+
   if (ahead > 0) {
     why.text = fmt::format(
         "{}{} of {} {} ahead of it. For the first of those: ", ahead == most_counted ? "At least " : "",
@@ -72,11 +119,12 @@ Why why_in_line(const Service& service, const store::JobRecord& job, const store
   why.text += held + ".";
   if (kind == Kind::limit || kind == Kind::set_aside) why.cause = "limit";
   if (kind == Kind::rate) why.cause = "rate";
+  if (!lack.empty()) why.text += " " + lack;
 
   // The simulation starts with every rate's bucket full, so it misses a wait for a rate that is in force now.
-  if (const auto until = first->reason.until; until) {
+  if (const auto token = first->reason.until) {
     why.start.wait = std::max(why.start.wait.value_or(Duration{}),
-                              std::chrono::ceil<Duration>(*until - service.now().steady));
+                              std::chrono::ceil<Duration>(*token - service.now().steady));
     why.start.is_lower_bound = true;
   }
   if (ahead == 0 && kind == Kind::behind) why.cause = "behind";
@@ -100,11 +148,11 @@ Why why_queued(const Service& service, const store::JobRecord& job, bool with_ti
     return {"no_server", "No server is running on this queue; start `fairfeed serve`."};
   if (service.feeder() == nullptr)
     return {"no_server", "The queue cannot be written: " + text::printable(service.health().failure())};
-  for (const auto& [key, worker] : service.dispatcher().workers()) {
-    if (worker.slots() > 0 && queue::fits(placed.need, worker.capacity.total()))
-      return why_in_line(service, job, placed, worker.capacity.total(), with_time);
-  }
-  return why_no_worker(service, job, placed);
+  if (service.dispatcher().is_draining())
+    return {"no_server", "The server is stopping, so it starts no more jobs."};
+  const std::vector<const queue::WorkerState*> workers = queue::workers_for(service, placed.need);
+  if (workers.empty()) return why_no_worker(service, job, placed);
+  return why_in_line(service, job, placed, workers[0]->capacity.total(), with_time);
 }
 
 std::string where_running(const Service& service, JobId job) {
@@ -152,20 +200,49 @@ std::string when(const queue::Estimate& start) {
                      others.empty() ? "" : " It should start " + others + ".", start.why_not);
 }
 
+// Gives the job the sort key and the stream that it would have, if that stream has jobs queued.
+Why why_if_submitted(const Service& service, store::JobRecord job) {
+  if (!job.after.empty()) return {"after", "It would be held until the jobs that it comes after are done."};
+  if (const Duration wait = job.at.value_or(WallTime{}) - service.now().wall; wait > Duration::zero())
+    return {"at", "It would be held until its time.", {wait, true}};
+  store::Placement placed;
+  try {
+    placed = service.rules().place(job);
+  } catch (const std::invalid_argument& error) {
+    throw Refusal(Fault::invalid, error.what());
+  }
+  job.id = queue::unstored_job;
+  job.sort = placed.sort;
+  for (const store::StreamRecord& stream : service.busy_streams(job.user)) {
+    if (stream.need == placed.need && std::equal(placed.keys.begin(), placed.keys.end(), stream.keys.begin()))
+      job.stream = stream.id;
+  }
+  return why_queued(service, job, true);
+}
+
+Json json_of(const Why& why, const std::string& opening) {
+  return {{"cause", why.cause},
+          {"text", opening + (why.text.empty() ? "" : " ") + why.text + when(why.start)},
+          {"starts_in", why.start.wait ? Json(seconds(*why.start.wait)) : Json{}},
+          {"is_lower_bound", why.start.is_lower_bound},
+          {"jobs_before", why.start.jobs_before}};
+}
+
 }  // namespace
 
 Result explain_job(Call& call) {
   const store::JobRecord job = visible_job(call, JobId{number_in_path(call)});
   const State state = call.service.lookup().states({&job.id, 1}).at(job.id);
   const Why why = why_of(call.service, job, state, !Fields{call.input, {"brief"}}.flag("brief"));
-  return json_reply({{"id", job.id},
-                     {"state", name_of(state)},
-                     {"cause", why.cause},
-                     {"text", fmt::format("Job {} is {}. {}{}", static_cast<std::int64_t>(job.id),
-                                          name_of(state), why.text, when(why.start))},
-                     {"starts_in", why.start.wait ? Json(seconds(*why.start.wait)) : Json{}},
-                     {"is_lower_bound", why.start.is_lower_bound},
-                     {"jobs_before", why.start.jobs_before}});
+  Json reply = json_of(why, fmt::format("Job {} is {}.", static_cast<std::int64_t>(job.id), name_of(state)));
+  reply.update({{"id", job.id}, {"state", name_of(state)}});
+  return json_reply(reply);
+}
+
+Result forecast_job(Call& call) {
+  const store::JobRecord job =
+      call.service.begin_submission(call.caller(), {}).rehearse(job::spec_from_request(call.input));
+  return json_reply(json_of(why_if_submitted(call.service, job), "Nothing was submitted."));
 }
 
 }  // namespace fairfeed::api

@@ -217,11 +217,12 @@ void Balance::join(Node& key) {
   account.lagging_usage = Usage{-1};
 }
 
-// A job is small if it costs no more than one unit, such as a second, or than a few of the usual jobs.
+// A job is small if it costs no more than one unit, such as a second, or than two of the usual jobs.
+// Until a job has ended, none is usual.
 bool Balance::is_small(const Node& key) const {
   const Job& job = first_job_under(key);
   const std::int64_t cost = expected_cost(job, key.parent->rule->charge).millionths();
-  return cost <= million || cost / 2 <= key.parent->fair_share->mean_cost_or(cost);
+  return cost <= million || cost / 2 <= key.parent->fair_share->mean_cost_or(0);
 }
 
 Duration Balance::learned_runtime(const Node& line) const {

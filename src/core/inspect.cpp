@@ -133,6 +133,11 @@ std::optional<Diagnosis> Tree::gate_holding(const Job& job) {
   return found;
 }
 
+std::optional<Duration> Tree::learned_runtime(const void* task, const Outlook& outlook) {
+  const Destination to = route(task, outlook);
+  return learns(to.node()) ? std::optional{balance_.learned_runtime(to.node())} : std::nullopt;
+}
+
 std::vector<NodeState> Tree::snapshot() const {
   std::vector<NodeState> states;
   nodes_.for_each([&](const Node& node) {

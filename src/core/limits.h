@@ -24,7 +24,7 @@ inline constexpr std::chrono::hours max_refill{24 * 3653};
 inline constexpr std::chrono::hours max_estimate{24 * 36525};
 
 // How many forgotten nodes a tree keeps for reuse
-inline constexpr std::size_t idle_nodes = 1'024;
+inline constexpr std::size_t idle_nodes = 1'000;
 inline constexpr std::size_t spare_nodes = 16;
 
 // How much a tree remembers under the policy `balanced`

@@ -138,6 +138,9 @@ class Tree {
   // inspect.cpp
   Diagnosis explain(const Job& waiting, const Resources* room = nullptr);
 
+  /// Returns how long such a task should take, going by earlier jobs, or nullopt if its line learns nothing.
+  std::optional<Duration> learned_runtime(const void* task, const Outlook& outlook);
+
   /// Returns the state of every node that is not forgotten, sorted by path.
   [[nodiscard]] std::vector<NodeState> snapshot() const;
   [[nodiscard]] NodeState state_of(const Node& node) const;

@@ -78,6 +78,11 @@ class Feeder : private Picker {
   };
   std::optional<Explained> explain(StreamId stream, const Resources& room);
 
+  /// See core::Tree::learned_runtime. Throws Refused if the policy has no place for the job.
+  std::optional<core::Duration> learned_runtime(const core::Subject& job, const core::Outlook& outlook) {
+    return tree_.learned_runtime(&job, outlook);
+  }
+
   /// Stops counting the job as running, and frees its resources. Its outcome is still expected.
   void vacate(JobId job);
 

@@ -46,7 +46,8 @@ core::Duration duration_in(const std::string& name, const std::string& value, te
 }
 
 // Jobs are of one kind if they agree in their batch, and in the first two words of their command or payload.
-// Numbers and flags are passed over. So the words are `python` and `train.py`, or `handler` and its name.
+// Numbers, flags and `exec` are passed over. So the words are `python` and `train.py`, or `handler` and its
+// name.
 std::uint64_t kind_of(const JobLabels& job) {
   constexpr std::size_t bytes_read = 200;
   const auto is_letter = [](char c) {
@@ -59,7 +60,7 @@ std::uint64_t kind_of(const JobLabels& job) {
     if (is_letter(c) || std::string_view{"-_./"}.find(c) != std::string_view::npos) {
       word += c;
     } else if (c < '0' || c > '9') {
-      const bool counts = std::ranges::any_of(word, is_letter) && word[0] != '-';
+      const bool counts = std::ranges::any_of(word, is_letter) && word[0] != '-' && word != "exec";
       if (counts) kind = core::mix(kind, word);
       if (counts && ++words == 2) break;
       word.clear();

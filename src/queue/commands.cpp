@@ -140,7 +140,7 @@ void Service::learn_of(const Offer& offer) {
 
 std::int64_t Service::append_log(const Caller& caller, const std::string& token,
                                  std::optional<std::int64_t> offset, std::string_view bytes) {
-  const Lease* lease = dispatcher_.find(caller.id, token);
+  const Lease* lease = known_leases().find(caller.id, token);
   if (lease == nullptr) throw Refusal(Fault::conflict, "that lease is over, so its log is closed");
   const store::LogId log{job_of(token), lease->attempt};
   const std::int64_t size = logs_->size(log);

@@ -104,7 +104,7 @@ Poll Dispatcher::close_poll(std::list<Poll>::iterator poll) {
   polls_.erase(poll);
   assert(closed.worker->polls > 0);
   --closed.worker->polls;
-  closed.worker->seen = now_.steady;
+  closed.worker->seen = closed.worker->last_active = now_.steady;
   return closed;
 }
 

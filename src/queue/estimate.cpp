@@ -1,12 +1,11 @@
 #include "queue/estimate.h"
 
 #include <algorithm>
-#include <cmath>
 #include <deque>
 
 #include "policy/build.h"
+#include "queue/run_times.h"
 #include "sim/schedule.h"
-#include "text/numbers.h"
 
 namespace fairfeed::queue {
 namespace {
@@ -14,81 +13,70 @@ namespace {
 constexpr std::int64_t most_streams = 2'000;
 constexpr std::size_t most_jobs = 20'000;
 
-// Simulates the workers that could take the job as one machine, with a slot for each such job that fits.
+// Each step of a simulation offers every machine, so fewer jobs are simulated if there are more than this.
+constexpr std::size_t machines_for_most_jobs = 8;
+
+// A job of unknown length runs for this long. A start that comes later than half of it depended on such a
+// job.
+constexpr Duration unknown_runtime = std::chrono::years{400};
+
+// Simulates the queue's workers and its running jobs, with the first jobs of each stream.
 class Forecast {
  public:
   Forecast(const Service& service, const store::JobRecord& job, const store::Placement& placed,
-           Duration usual)
+           std::vector<store::StreamRecord> streams)
       : service_(service),
         job_(job),
-        usual_(usual),
+        placed_(placed),
+        streams_(std::move(streams)),
         spec_(service.rules().with_shares(service.configuration().members())) {
-    std::set<const WorkerState*> short_of_slots;
-    for (const auto& [key, worker] : service.dispatcher().workers()) {
-      if (worker.slots() == 0 || !fits(placed.need, worker.capacity.total())) continue;
-      auto slots = static_cast<double>(worker.slots());
-      for (const auto& [name, amount] : job.need)
-        slots = std::min(slots, std::floor(worker.capacity.total()[name] / amount));
-      slots_ += static_cast<std::size_t>(slots);
-      workers_.push_back(&worker);
-      if (static_cast<std::size_t>(slots) == worker.slots()) short_of_slots.insert(&worker);
-    }
-    std::vector<JobId> competing;
+    add_machines();
+    std::erase_if(streams_, [&](const store::StreamRecord& stream) {
+      const auto takes = [&](const sim::MachineSpec& machine) { return fits(stream.need, machine.has); };
+      return service_.configuration().member(stream.user).paused || std::ranges::none_of(machines_, takes);
+    });
+    std::vector<JobId> running;
     for (const auto& [id, lease] : service.dispatcher().leases()) {
-      const bool is_a_rival = short_of_slots.contains(lease.worker) ||
-                              std::ranges::any_of(job.need, [&, &held = lease.need](const auto& item) {
-                                return held[item.name] > 0;
-                              });
-      if (is_a_rival && std::ranges::find(workers_, lease.worker) != workers_.end()) competing.push_back(id);
+      if (machine_of_.contains(lease.worker)) running.push_back(id);
     }
-    for (const store::JobRecord& other : service.lookup().jobs(competing))
-      add_running(other, service.now().steady - service.dispatcher().leases().at(other.id).since);
-    running_ = tasks_.size();
+    for (const store::JobRecord& other : service.lookup().jobs(running)) add_running(other);
   }
 
   [[nodiscard]] std::size_t slots() const { return slots_; }
+  [[nodiscard]] std::size_t affordable_jobs() const {
+    return most_jobs * machines_for_most_jobs / std::max(machines_.size(), machines_for_most_jobs);
+  }
 
-  Estimate run(const std::vector<store::StreamRecord>& streams, std::size_t ahead, std::size_t each) {
-    tasks_.resize(running_);
-    std::vector<const store::StreamRecord*> lines;
-    std::vector<feeder::PageWanted> wanted;
-    for (const store::StreamRecord& stream : streams) {
-      if (!competes(stream)) continue;
-      lines.push_back(&stream);
-      wanted.push_back({stream.id, {}, (stream.id == job_.stream ? ahead + 1 : each) + 1});
-    }
-    const auto pages = service_.lookup().pages(wanted);
-    for (std::size_t line = 0; line < lines.size(); ++line)
-      add_waiting(*lines[line], pages[line], wanted[line].limit - 1);
-    std::ranges::sort(tasks_, {}, &Task::id);
+  // Simulates the first `each` jobs of each stream, and in the job's own stream those that are `ahead` of it.
+  Estimate run(std::size_t ahead, std::size_t each) {
+    std::vector<Task> tasks = running_;
+    add_waiting(ahead, each, tasks);
+    std::ranges::sort(tasks, {}, &Task::id);
+    const auto own = std::ranges::find(tasks, job_.id, &Task::id);
+    if (own == tasks.end()) return {.why_not = "it is about to start, or to be moved"};
 
     std::vector<sim::Job> jobs;
     std::vector<Duration> starts;
-    for (const Task& task : tasks_) {
+    for (const Task& task : tasks) {
       jobs.push_back({{}, task.runtime, 0, static_cast<std::uint32_t>(jobs.size())});
       starts.emplace_back(task.is_running ? 0 : -1);
     }
+    const auto task_of = [&](const sim::Job& simulated) {
+      const Task& task = tasks[simulated.source];
+      return sim::Task{&task.subject, task.priority, task.cost, task.outlook, task.age, task.machine};
+    };
     const std::array<core::Share, 1> shares{};
     const std::vector<core::Standing> standings = service_.feeder()->tree().standings();
-    const auto task_of = [&](const sim::Job& simulated) {
-      const Task& task = tasks_[simulated.source];
-      return sim::Task{&task.subject, task.priority, task.cost, task.outlook};
-    };
-    const sim::Schedule schedule =
-        sim::schedule({rule_of(policy::build(spec_)), jobs, task_of, shares, slots_, {}, starts, standings});
-
-    Estimate found{.why_not = "it does not start in a simulation of the queue"};
-    for (const sim::JobId id : schedule.by_start) {
-      const Task& task = tasks_[id];
-      if (task.id == job_.id) {
-        found = {schedule.runs[id].start, found.is_lower_bound, found.jobs_before};
-        break;
-      }
-      found.jobs_before += task.is_running ? 0 : 1;
-      found.is_lower_bound = found.is_lower_bound || task.is_cut;
-    }
-    std::ranges::stable_sort(tasks_, std::greater{}, &Task::is_running);
-    return found;
+    const sim::Schedule schedule = sim::schedule({.policy = rule_of(policy::build(spec_)),
+                                                  .jobs = jobs,
+                                                  .task_of = task_of,
+                                                  .shares = shares,
+                                                  .given_starts = starts,
+                                                  .standings = standings,
+                                                  .machines = machines_,
+                                                  .takers = {core::need_of, spec_.backfill()},
+                                                  .last_job = static_cast<sim::JobId>(own - tasks.begin())});
+    return estimate_from(schedule, tasks);
   }
 
  private:
@@ -99,89 +87,159 @@ class Forecast {
     core::Cost cost;
     core::Outlook outlook;
     Duration runtime{};
+    Duration age{};
+    std::size_t machine = 0;
     bool is_running = false;
     bool is_cut = false;  // it is the last job read from a stream that has more
   };
 
-  Duration runtime_of(const std::string& user, Duration estimate) {
-    if (estimate > Duration::zero()) return estimate;
-    const auto [mean, fresh] = means_.try_emplace(user, usual_);
-    if (const store::Tally tally = fresh ? service_.tallies().of(user) : store::Tally{}; tally.ran > 0)
-      mean->second = tally.service / tally.ran;
-    return std::max(mean->second, Duration{1});
-  }
-
-  // Adds a running job. It is expected to run on for at least a tenth of its age, even if it is overdue.
-  void add_running(const store::JobRecord& job, Duration age) {
-    std::optional<store::Placement> placed = service_.rules().try_to_place(job);
-    if (!placed) return;
-    const Duration left =
-        std::max({runtime_of(job.user, placed->outlook.estimate) - age, age / 10, Duration{1}});
-    tasks_.push_back({job.id,
-                      {keys_.emplace_back(std::move(placed->keys)), placed->sort},
-                      0,
-                      placed->cost,
-                      placed->outlook,
-                      left,
-                      true});
-  }
-
-  [[nodiscard]] bool competes(const store::StreamRecord& stream) const {
-    const auto takes = [&](const WorkerState* worker) { return fits(stream.need, worker->capacity.total()); };
-    return !service_.configuration().member(stream.user).paused && std::ranges::any_of(workers_, takes);
-  }
-
-  void add_waiting(const store::StreamRecord& stream, std::span<const feeder::Row> rows, std::size_t count) {
-    for (std::size_t index = 0; index < std::min(count, rows.size()); ++index) {
-      const feeder::Row& row = rows[index];
-      tasks_.push_back({row.place.job,
-                        {stream.keys, row.place.sort},
-                        row.place.priority,
-                        row.cost,
-                        {row.estimate, row.likeness.timeout, row.likeness.kind},
-                        runtime_of(stream.user, row.estimate),
-                        false,
-                        index + 1 == count && rows.size() > count});
+  // While no job needs a resource, workers differ only in their slots, so those that take the same kinds of
+  // job are simulated as one machine.
+  void add_machines() {
+    const auto needs_a_resource = [](const Resources& need) {
+      return std::ranges::any_of(need, [](const Resources::Item& item) { return !is_kind(item.name); });
+    };
+    const bool resources_matter = needs_a_resource(placed_.need) ||
+                                  std::ranges::any_of(streams_, needs_a_resource, &store::StreamRecord::need);
+    std::map<std::string, std::size_t> by_kinds;
+    for (const auto& [key, worker] : service_.dispatcher().workers()) {
+      if (!worker.takes_jobs(service_.now().steady)) continue;
+      Resources has;
+      for (const auto& [name, amount] : worker.capacity.total()) {
+        if (resources_matter || is_kind(name)) has.set(name, amount);
+      }
+      const std::size_t index = needs_a_resource(has)
+                                    ? machines_.size()
+                                    : by_kinds.try_emplace(to_string(has), machines_.size()).first->second;
+      if (index == machines_.size()) machines_.push_back({has});
+      machines_[index].slots += worker.slots();
+      machine_of_[&worker] = index;
+      slots_ += worker.slots();
     }
   }
 
+  void add_running(const store::JobRecord& job) {
+    std::optional<store::Placement> found = service_.rules().try_to_place(job);
+    if (!found) return;
+    const store::Placement& placed = placements_.emplace_back(std::move(*found));
+    const Lease& lease = service_.dispatcher().leases().at(job.id);
+    const Duration age = service_.now().steady - lease.since;
+    running_.push_back({.id = job.id,
+                        .subject = {placed.keys, placed.sort, &placed.need},
+                        .cost = placed.cost,
+                        .outlook = placed.outlook,
+                        .runtime = times_.left_of(job, placed, age).value_or(unknown_runtime),
+                        .age = age,
+                        .machine = machine_of_.at(lease.worker),
+                        .is_running = true});
+  }
+
+  // If the policy reads no estimates, that of a stream's first job stands for the whole stream.
+  void add_waiting(std::size_t ahead, std::size_t each, std::vector<Task>& tasks) {
+    const bool is_stored = job_.id != unstored_job;
+    std::vector<feeder::PageWanted> wanted;
+    wanted.reserve(streams_.size());
+    for (const store::StreamRecord& stream : streams_)
+      wanted.push_back({stream.id, {}, (stream.id == job_.stream ? ahead + (is_stored ? 1 : 0) : each) + 1});
+    const std::vector<std::vector<feeder::Row>> pages = service_.lookup().pages(wanted);
+    std::vector<JobId> firsts;
+    for (const std::vector<feeder::Row>& page : pages) {
+      if (!page.empty() && !spec_.charges_runtime()) firsts.push_back(page[0].place.job);
+    }
+    std::map<store::StreamId, Duration> stated;
+    for (const store::JobRecord& first : service_.lookup().jobs(firsts))
+      stated[first.stream] = stated_estimate(first);
+
+    for (std::size_t line = 0; line < streams_.size(); ++line) {
+      const store::StreamRecord& stream = streams_[line];
+      const std::size_t count = std::min(wanted[line].limit - 1, pages[line].size());
+      for (const feeder::Row& row : std::span{pages[line]}.first(count)) {
+        tasks.push_back(waiting(stream, row, stated[stream.id]));
+        tasks.back().is_cut =
+            &row == &pages[line][count - 1] && pages[line].size() > count && stream.id != job_.stream;
+      }
+    }
+    if (is_stored) return;
+    tasks.push_back(
+        {job_.id, {placed_.keys, placed_.sort, &placed_.need}, job_.priority, placed_.cost, placed_.outlook});
+  }
+
+  // A waiting job of a user with no history is taken to be like everyone's.
+  Task waiting(const store::StreamRecord& stream, const feeder::Row& row, Duration stated) {
+    const auto& [kind, timeout, since] = row.likeness;
+    Task task{row.place.job,
+              {stream.keys, row.place.sort, &stream.need},
+              row.place.priority,
+              row.cost,
+              {row.estimate, timeout, kind}};
+    if (since != WallTime{}) task.age = std::max(service_.now().wall - since, Duration{});
+    if (last_expected_.stream != &stream || last_expected_.outlook != task.outlook) {
+      const store::Tally all = service_.tallies().total();
+      const Duration usual = all.ran > 0 ? std::max(all.service / all.ran, Duration{1}) : unknown_runtime;
+      const core::Outlook outlook{row.estimate > Duration::zero() ? row.estimate : stated, timeout, kind};
+      last_expected_ = {&stream, task.outlook, times_.of(stream.user, task.subject, outlook).value_or(usual)};
+    }
+    task.runtime = last_expected_.runtime;
+    return task;
+  }
+
+  [[nodiscard]] Estimate estimate_from(const sim::Schedule& schedule, std::span<const Task> tasks) const {
+    Estimate found;
+    for (const sim::JobId id : schedule.by_start) {
+      const Task& task = tasks[id];
+      if (task.id != job_.id) {
+        found.jobs_before += task.is_running ? 0 : 1;
+        found.is_lower_bound = found.is_lower_bound || task.is_cut;
+      } else if (schedule.runs[id].start < unknown_runtime / 2) {
+        found.wait = schedule.runs[id].start;
+        return found;
+      } else {
+        found.why_not = "it waits for jobs that have no estimate, and whose users have had no job end yet";
+        return found;
+      }
+    }
+    return {.why_not = "it does not start in a simulation of the queue"};
+  }
+
+  struct Expected {
+    const store::StreamRecord* stream = nullptr;
+    core::Outlook outlook;
+    Duration runtime{};
+  };
+
   const Service& service_;
   const store::JobRecord& job_;
-  Duration usual_;
+  const store::Placement& placed_;
+  std::vector<store::StreamRecord> streams_;
   policy::Spec spec_;
-  std::vector<const WorkerState*> workers_;
+  ExpectedTimes times_{service_};
+  Expected last_expected_;  // most jobs are like the one before them
+  std::vector<sim::MachineSpec> machines_;
+  std::map<const WorkerState*, std::size_t> machine_of_;
   std::size_t slots_ = 0;
-  std::vector<Task> tasks_;
-  std::size_t running_ = 0;
-  std::deque<std::vector<std::string>> keys_;
-  std::map<std::string, Duration> means_;
+  std::deque<store::Placement> placements_;
+  std::vector<Task> running_;
 };
 
 }  // namespace
 
 Estimate estimate_start(const Service& service, const store::JobRecord& job, const store::Placement& placed,
-                        std::int64_t ahead) {
-  const std::vector<store::StreamRecord> streams = service.busy_streams("", most_streams + 1);
+                        std::int64_t ahead) try {
+  constexpr const char* too_many = "too many jobs are waiting to simulate them";
+  std::vector<store::StreamRecord> streams = service.busy_streams("", most_streams + 1);
+  const std::size_t count = std::max<std::size_t>(streams.size(), 1);
+  if (std::ssize(streams) > most_streams) return {.why_not = too_many};
+  Forecast forecast{service, job, placed, std::move(streams)};
   const auto own = static_cast<std::size_t>(ahead);
-  if (std::ssize(streams) > most_streams || own >= most_jobs)
-    return {.why_not = "too many jobs are waiting to simulate them"};
+  if (own >= forecast.affordable_jobs()) return {.why_not = too_many};
 
-  const store::Tally total = service.tallies().total();
-  const bool blind = total.ran == 0 && placed.outlook.estimate == Duration::zero();
-  Forecast forecast{service, job, placed,
-                    total.ran > 0 ? total.service / total.ran : std::chrono::seconds{1}};
-  if (forecast.slots() == 0) return {.why_not = "no worker can take it"};
-
-  const std::size_t most_each =
-      std::max<std::size_t>(most_jobs / std::max<std::size_t>(streams.size(), 1), 1);
-  Estimate found = forecast.run(streams, own, std::min(2 * own + forecast.slots() + 2, most_each));
-  if (found.is_lower_bound) found = forecast.run(streams, own, most_each);
-  if (blind && found.wait > Duration::zero())
-    return {{},
-            found.is_lower_bound,
-            found.jobs_before,
-            "no job has ended yet, so there is no run time to go by"};
-  return found;
+  const std::size_t most_each = std::max<std::size_t>(forecast.affordable_jobs() / count, 1);
+  const std::size_t each = std::min(2 * own + forecast.slots() + 2, most_each);
+  const Estimate found = forecast.run(own, each);
+  return found.is_lower_bound && each < most_each ? forecast.run(own, most_each) : found;
+} catch (const std::invalid_argument&) {
+  // The simulator's clock has run out, which takes hundreds of jobs of unknown length.
+  return {.why_not = "many jobs are ahead of it, and no job has ended yet, so there is no run time to go by"};
 }
 
 }  // namespace fairfeed::queue

@@ -169,6 +169,7 @@ void Dispatcher::start_clock(Lease& lease, Duration timeout, Duration age) {
 
 void Dispatcher::keep_outcome(Lease& lease, job::Outcome outcome) {
   if (lease.outcome) return;
+  if (lease.worker != nullptr && outcome.ending != Ending::lost) lease.worker->last_active = now_.steady;
   release(lease);
   ended_.push_back(outcome.job);
   lease.outcome = std::move(outcome);

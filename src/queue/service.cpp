@@ -183,6 +183,7 @@ void Service::start_feeding() {
 
   const std::vector<store::Claim> claims = store_.claims.all();
   dispatcher_.reconcile(claims, store_.lookup);
+  has_read_leases_ = true;
   const std::vector<store::JobRecord> running = store_.lookup.jobs(jobs_in(claims));
   std::deque<store::Placement> placements;  // the adopted jobs point into these
   std::vector<feeder::RunningJob> adopted;
@@ -210,6 +211,12 @@ void Service::start_feeding() {
                                              *source_, dispatcher_, now_.steady, std::move(feeding), adopted);
   feeder_->set_paused({}, configuration_.is_paused());
   if (!options_.run) meter_.start(rules().spec(), inputs());
+}
+
+// A worker stops a job whose lease is called stale, so no lease is judged before the stored ones are read.
+Dispatcher& Service::known_leases() {
+  if (lacks_leases()) throw Refusal(Fault::unavailable, "the server cannot read the leases yet; try again");
+  return dispatcher_;
 }
 
 void Service::stop_feeding() {

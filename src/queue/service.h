@@ -25,6 +25,9 @@ class Service final : public os::Waitable {
   /// Does a slice of maintenance if asked to, lets the feeder record outcomes and start jobs, and commits.
   void turn(bool with_maintenance = true);
   void fail(const std::exception& error);
+
+  /// Returns whether it serves workers, but has not yet read their stored leases. Its first turn does that.
+  [[nodiscard]] bool lacks_leases() const { return options_.serving && !options_.run && !has_read_leases_; }
   /// Returns whether a database error shows that the database is damaged. Call it for every such error.
   bool note_damage(const std::exception& error) { return health_.note_damage(error); }
   /// These return when `turn` is next due: for the feeder and maintenance, and for leases and polls.
@@ -77,13 +80,13 @@ class Service final : public os::Waitable {
   void poll(const Offer& offer, Poll poll, std::span<const std::int64_t> unanswered = {});
   void drop_deserted_polls() { dispatcher_.drop_deserted_polls(); }
   LeaseNews renew(const Caller& caller, Dispatcher::Tokens tokens) {
-    return dispatcher_.renew(caller.id, tokens);
+    return known_leases().renew(caller.id, tokens);
   }
   LeaseNews complete(const Caller& caller, Dispatcher::Tokens tokens, bool in_time) {
-    return dispatcher_.complete(caller.id, tokens, in_time);
+    return known_leases().complete(caller.id, tokens, in_time);
   }
   LeaseNews fail_leases(const Caller& caller, Dispatcher::Tokens tokens, const job::Outcome& outcome) {
-    return dispatcher_.fail(caller.id, tokens, outcome);
+    return known_leases().fail(caller.id, tokens, outcome);
   }
   /// Appends to an attempt's log, and returns its new size. With an offset, a resend adds nothing twice.
   std::int64_t append_log(const Caller& caller, const std::string& token, std::optional<std::int64_t> offset,
@@ -119,6 +122,11 @@ class Service final : public os::Waitable {
                                                                  const Resources& room) const {
     return feeder_->explain(stream, room);
   }
+  /// Returns how long the policy has learned that such a job takes. `feeder()` must not be null.
+  [[nodiscard]] std::optional<Duration> learned_runtime(const core::Subject& job,
+                                                        const core::Outlook& outlook) const {
+    return feeder_->learned_runtime(job, outlook);
+  }
   /// Returns whether no job is running or queued, or held until a time. It is false while there is no feeder.
   [[nodiscard]] bool is_finished() const;
   /// Returns when the next held job is due, or nothing if no job is waiting for a time.
@@ -135,6 +143,7 @@ class Service final : public os::Waitable {
   void restart();
   void start_feeding();
   void stop_feeding();
+  Dispatcher& known_leases();
   [[nodiscard]] feeder::RunningJob running_job_of(const store::Claim& claim, const store::JobRecord& job,
                                                   const store::Placement* placement) const;
   void give_share(const std::vector<std::string>& keys);
@@ -153,6 +162,7 @@ class Service final : public os::Waitable {
 
   std::unique_ptr<store::Source> source_;
   std::unique_ptr<feeder::Feeder> feeder_;
+  bool has_read_leases_ = false;
   bool must_restart_ = options_.serving;           // rebuild the feeder at the end of the turn
   std::map<std::string, core::Share> new_shares_;  // the shares set since the feeder was built
   Time last_checkpoint_;                           // when the previous feeder last saved the usage

@@ -34,6 +34,13 @@ struct WorkerState {
     return leases > 0 || polls > 0 || (outlet && outlet->workers() > 0);
   }
 
+  /// Returns whether it will take more jobs. One that has a free slot and has stopped asking is leaving.
+  [[nodiscard]] bool takes_jobs(Time now) const {
+    if (outlet) return outlet->workers() > 0 && !retiring;
+    return said_slots > 0 &&
+           (polls > 0 || leases >= said_slots || now < last_active + std::chrono::seconds{5});
+  }
+
   std::string caller;
   std::string name;
   core::MachineId machine{};
@@ -45,6 +52,7 @@ struct WorkerState {
   std::size_t leases = 0;
   std::size_t polls = 0;
   Time seen;
+  Time last_active;          ///< When a poll or a lease of its last ended.
   std::deque<Poll*> asking;  ///< Its polls that want more jobs. This is valid only while jobs are picked.
 };
 

@@ -34,6 +34,9 @@ struct Task {
   std::int64_t priority = 0;
   core::Cost cost;
   core::Outlook outlook;
+  Duration
+      age{};  ///< how long it has waited before its arrival, or if its start is given, has run before that
+  std::size_t machine = 0;  ///< where it runs, if its start is given and there are machines
 };
 
 struct MachineSpec {
@@ -66,6 +69,9 @@ struct Setup {
 
   /// If true, a job's size is at least its part of `max_running`, as it is in a queue.
   bool weighs_slots = false;
+
+  /// If this is set, the simulation stops when that job starts, and only `runs` and `by_start` are filled in.
+  std::optional<JobId> last_job{};
 };
 
 }  // namespace fairfeed::sim

@@ -31,12 +31,13 @@ struct Ending {
 JobId id_of(const core::Job& job) { return static_cast<JobId>(job.number()); }
 
 // Returns the number of slots of each machine.
-std::vector<std::size_t> add_machines(core::Tree& tree, const Setup& setup) {
+std::vector<std::int64_t> add_machines(core::Tree& tree, const Setup& setup) {
   if (setup.weighs_slots && setup.machines.empty()) tree.set_slots(setup.max_running);
-  std::vector<std::size_t> slots;
+  std::vector<std::int64_t> slots;
   for (const MachineSpec& machine : setup.machines) {
     tree.machines().set(core::MachineId{slots.size()}, machine.has, machine.slots);
-    slots.push_back(machine.slots > 0 ? machine.slots : limits::max_simulated_jobs);
+    slots.push_back(
+        static_cast<std::int64_t>(machine.slots > 0 ? machine.slots : limits::max_simulated_jobs));
   }
   return slots;
 }
@@ -81,6 +82,7 @@ class Loop {
       for (; !given_.empty() && given_.top().first == now_; given_.pop()) start_as_given(given_.top().second);
       if (!setup_.machines.empty()) start_on_machines();
       while (setup_.machines.empty() && has_idle_worker() && start_one()) continue;
+      if (setup_.last_job && result_.runs[*setup_.last_job].happened()) return std::move(result_);
     }
     sum_up();
     return std::move(result_);
@@ -117,7 +119,9 @@ class Loop {
       core::Destination to = tree_.route(task.subject, task.outlook);
       result_.runs[id].account = accounts_.leaf_for(job.user, to.node());
       core::Job& queued = blank_job();
-      tree_.put(queued, to.release(), {id, task.priority, to.sort_key, task.cost, task.outlook.estimate});
+      tree_.put(
+          queued, to.release(),
+          {id, task.priority, to.sort_key, task.cost, task.outlook.estimate, core::Time{now_ - task.age}});
     } catch (const Refused& refusal) {
       result_.skipped.push_back({id, refusal.what()});
     }
@@ -145,7 +149,13 @@ class Loop {
       core::Destination to = tree_.route(task.subject, task.outlook);
       result_.runs[id].account = accounts_.leaf_for(setup_.jobs[id].user, to.node());
       core::Job& job = blank_job();
-      if (tree_.adopt(job, to.release(), {id, 0, 0, task.cost, task.outlook.estimate}, {})) note_start(&job);
+      std::optional<core::MachineId> machine;
+      if (!free_slots_.empty()) machine = core::MachineId{task.machine};
+      if (!tree_.adopt(job, to.release(), {id, 0, 0, task.cost, task.outlook.estimate}, task.age, task.age,
+                       machine))
+        return;
+      if (machine) --free_slots_[result_.machines[id] = static_cast<std::uint32_t>(task.machine)];
+      note_start(&job);
     } catch (const Refused& refusal) {
       result_.skipped.push_back({id, refusal.what()});
     }
@@ -160,7 +170,8 @@ class Loop {
   void start_on_machines() {
     if (tree_.waiting() == 0) return;
     for (std::size_t machine = 0; machine < free_slots_.size(); ++machine)
-      tree_.machines().offer(core::MachineId{machine}, free_slots_[machine]);
+      tree_.machines().offer(core::MachineId{machine},
+                             static_cast<std::size_t>(std::max<std::int64_t>(free_slots_[machine], 0)));
     while (has_idle_worker()) {
       const core::Assignment next = tree_.assign();
       if (next.job == nullptr) break;
@@ -196,7 +207,7 @@ class Loop {
     core::Job& job = *endings_.top().job;
     endings_.pop();
     const JobId id = id_of(job);
-    tree_.finish(job, setup_.jobs[id].runtime);
+    tree_.finish(job, core::Time{now_} - job.started());
     if (!free_slots_.empty()) ++free_slots_[result_.machines[id]];
     result_.by_finish.push_back(id);
     if (arrived_ < setup_.jobs.size()) unused_.push_back(&job);
@@ -222,7 +233,7 @@ class Loop {
   std::vector<std::vector<core::Job>> blocks_;
   std::vector<core::Job*> unused_;
   core::Tree tree_;
-  std::vector<std::size_t> free_slots_;  // by machine
+  std::vector<std::int64_t> free_slots_;  // by machine; given starts can make one negative
   Machine machine_;
   Accounts accounts_;
   std::priority_queue<Ending, std::vector<Ending>, std::greater<>> endings_;

@@ -33,10 +33,14 @@ class Machines : public User {
     std::size_t machine = 0;
   };
 
-  void restart() {
+  void reopen() {
     service_.reset();
     service_.emplace(database_, queue::Options{.owner = "owner", .serving = true, .checkpoint_every = {}},
                      now());
+  }
+
+  void restart() {
+    reopen();
     service_->turn(now());
   }
 
@@ -54,10 +58,11 @@ class Machines : public User {
     std::multimap<core::Duration, json> running;
     const core::Duration origin = clock_;
     for (std::size_t arrived = 0; arrived < jobs.size() || !running.empty();) {
-      const core::Duration wake = std::max(service_->next_timer() - now().steady, core::Duration{1ms});
+      const core::Time timer =
+          heeds_timers ? service_->next_timer() : service_->service().feeder()->next_timer();
       core::Duration next = arrived < jobs.size() ? origin + jobs[arrived].arrival : core::Duration::max();
       if (!running.empty()) next = std::min(next, running.begin()->first);
-      clock_ = heeds_timers ? std::min(next, clock_ + wake) : next;
+      clock_ = std::min(next, clock_ + std::max(timer - now().steady, core::Duration{1}));
       for (; !running.empty() && running.begin()->first == clock_; running.erase(running.begin()))
         call("POST", "/v1/complete", {{"leases", {running.begin()->second}}});
       for (; arrived < jobs.size() && origin + jobs[arrived].arrival == clock_; ++arrived)
@@ -89,26 +94,6 @@ class Machines : public User {
     return starts;
   }
 
-  static constexpr int slots = 16;
-  bool heeds_timers = false;
-
- private:
-  [[nodiscard]] queue::Now now() const { return {core::Time{1h} + clock_, job::WallTime{400'000h} + clock_}; }
-
-  void ask(const std::string& method, const std::string& route, const json& body, json& reply) {
-    service_->accept({method, route, {}, body.dump(), service_->local_caller("owner")},
-                     [&](const api::Reply& given) {
-                       EXPECT_EQ(given.status, 200) << given.body;
-                       reply = json::parse(given.body);
-                     });
-  }
-
-  void submit(const Job& one, std::size_t index) {
-    json spec{{"payload", std::to_string(index)}, {"user", one.user}, {"need", {{"gpus", one.gpus}}}};
-    spec.update(one.more);
-    call("POST", "/v1/jobs", {{"jobs", {spec}}});
-  }
-
   // All the workers ask in one turn, as idle workers that are waiting for jobs would.
   std::vector<std::pair<std::size_t, json>> lease_on(const std::vector<int>& machines) {
     std::vector<json> replies(machines.size());
@@ -127,6 +112,28 @@ class Machines : public User {
       for (const json& leased : replies[index].at("jobs")) leases.emplace_back(index, leased);
     }
     return leases;
+  }
+
+  void pass(core::Duration time) { clock_ += time; }
+
+  static constexpr int slots = 16;
+  bool heeds_timers = false;  // the server's own as well as the policy's, which are all that a simulation has
+
+ private:
+  [[nodiscard]] queue::Now now() const { return {core::Time{1h} + clock_, job::WallTime{400'000h} + clock_}; }
+
+  void ask(const std::string& method, const std::string& route, const json& body, json& reply) {
+    service_->accept({method, route, {}, body.dump(), service_->local_caller("owner")},
+                     [&](const api::Reply& given) {
+                       EXPECT_EQ(given.status, 200) << given.body;
+                       reply = json::parse(given.body);
+                     });
+  }
+
+  void submit(const Job& one, std::size_t index) {
+    json spec{{"payload", std::to_string(index)}, {"user", one.user}, {"need", {{"gpus", one.gpus}}}};
+    spec.update(one.more);
+    call("POST", "/v1/jobs", {{"jobs", {spec}}});
   }
 
   core::Duration clock_{};
@@ -183,6 +190,84 @@ TEST_F(Machines, JobsArePackedAndTheOneThatFreesFirstIsReserved) {
   EXPECT_EQ(
       run(jobs, {4, 4}),
       (std::vector<Start>{{1, 0, 1}, {2, 1, 1}, {3, 2, 2}, {4, 22, 2}, {5, 4, 1}, {6, 27, 2}, {7, 6, 2}}));
+}
+
+class Forecasts : public Machines, public testing::WithParamInterface<bool> {
+ protected:
+  Forecasts() {
+    restart();
+    if (!GetParam())
+      call("PUT", "/v1/policy", {{"text", R"(node.users = { order = "fair_share", by = "user" })"}});
+  }
+
+  static json job_of(const std::string& user, int gpus, const std::string& estimate) {
+    json spec{{"payload", ""}, {"user", user}, {"need", {{"gpus", gpus}}}};
+    if (!estimate.empty()) spec["labels"]["estimate"] = estimate;
+    return spec;
+  }
+
+  std::string add(const json& spec, std::size_t count = 1) {
+    return "/v1/jobs/" + call("POST", "/v1/jobs", {{"jobs", std::vector(count, spec)}})["ids"].back().dump() +
+           "/why";
+  }
+};
+INSTANTIATE_TEST_SUITE_P(BalancedOrNot, Forecasts, testing::Bool());
+
+TEST_P(Forecasts, GoByEstimatesNameWhatIsShortAndAreTheSameBeforehand) {
+  add(job_of("ann", 1, ""));
+  call("POST", "/v1/complete", {{"leases", {lease_on({4}).at(0).second["lease"]}}});
+  add(job_of("ann", 1, "3d"), 4);
+  lease_on({4});
+  for (const double days : {3, 3, 3, 3, 4}) {
+    const json beforehand = call("POST", "/v1/forecast", job_of("bob", 1, "1d"));
+    const json why = call("GET", add(job_of("bob", 1, "1d")));
+    EXPECT_EQ(why["starts_in"], days * 86'400);
+    EXPECT_EQ(beforehand["starts_in"], why["starts_in"]);
+    for (const std::string text : {beforehand["text"], why["text"]})
+      EXPECT_THAT(text, testing::ContainsRegex(
+                            R"(All 4 gpus are held by jobs of "ann", the first until about \w+day)"));
+  }
+}
+
+TEST_P(Forecasts, SaySoWhenTheyDoNotKnow) {
+  add(job_of("ann", 4, ""));
+  lease_on({4});
+  const std::string route = add(job_of("bob", 1, "1s"));
+  EXPECT_EQ(call("GET", route)["starts_in"], nullptr);
+  EXPECT_THAT(call("GET", route)["text"].get<std::string>(),
+              testing::HasSubstr("There is no estimate of the time"));
+
+  pass(10s);  // the worker has free slots but asks for no more jobs, as when it is draining
+  EXPECT_EQ(call("GET", route)["cause"], "no_worker");
+  EXPECT_EQ(call("POST", "/v1/forecast", job_of("bob", 0, ""))["starts_in"], nullptr);
+}
+
+TEST_F(Machines, AForecastCountsAReservation) {
+  restart();
+  const auto add = [&](const std::string& user, int gpus, const char* estimate) {
+    call("POST", "/v1/jobs",
+         {{"jobs",
+           {{{"payload", ""},
+             {"user", user},
+             {"need", {{"gpus", gpus}}},
+             {"labels", {{"estimate", estimate}}}}}}});
+    lease_on({4});
+  };
+  add("ann", 1, "1h");
+  add("bob", 4, "10m");
+  add("cy", 1, "5h");
+  const json why = call("GET", "/v1/jobs/3/why");
+  EXPECT_EQ(why["starts_in"], 70 * 60);
+  EXPECT_THAT(why["text"].get<std::string>(), testing::HasSubstr("kept for a job that goes first"));
+}
+
+// A new leader's first turn may already hold a heartbeat. A worker would stop a job whose lease is stale.
+TEST_F(Machines, AHeartbeatInAServersFirstTurnFindsItsLease) {
+  restart();
+  call("POST", "/v1/jobs", {{"jobs", {{{"payload", ""}}}}});
+  const json lease = call("POST", "/v1/lease")["jobs"].at(0)["lease"];
+  reopen();
+  EXPECT_EQ(call("POST", "/v1/heartbeat", {{"leases", {lease}}})["stale"], json::array());
 }
 
 // Of two idle users with the same job, the one who has had nothing goes first, although the other asks first.

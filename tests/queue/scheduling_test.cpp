@@ -171,6 +171,10 @@ TEST_P(Leasing, WhyGivesTheSimulatorsEstimate) {
   EXPECT_EQ(third["jobs_before"], 4);
   EXPECT_NEAR(third["starts_in"].get<double>(), 5 * 3'600, 60);
   EXPECT_THAT(ok("fairfeed why 2"), HasSubstr(R"("bob" is ahead, with a usage of)"));
+  EXPECT_THAT(ok("fairfeed submit --dry-run --user cy --payload p"),
+              HasSubstr("The only one of the slots is held"));
+  EXPECT_EQ(api("POST", "/v1/forecast", {{"payload", "p"}, {"after", {1}}})["cause"], "after");
+  EXPECT_EQ(total()["queued"], 19);
 }
 
 TEST_P(Leasing, AnUploadIsSeenWholeOrNotAtAll) {

@@ -136,6 +136,8 @@ void QueueCommands::add_submit(CLI::App& app) {
        "A job file, which goes in whole or not at all; - for standard input");
   word(command, "--payload", "DATA", flags_.payload,
        "Text for a program that takes jobs, as under work --exec");
+  command.add_flag("--dry-run", flags_.dry_run, "Say when the job would start, and submit nothing")
+      ->excludes("--file");
   command.add_flag("--shell", flags_.shell, "The command is a line for sh");
   word(command, "--user", "USER", flags_.user, "Who is charged, if you may choose (default: you)");
   word(command, "--priority", "N", flags_.priority,

@@ -23,6 +23,7 @@ struct QueueFlags {
   Word file, payload, key, at, timeout, retries, folder;
   Words command, labels, needs, after;
   bool shell = false;
+  bool dry_run = false;
   bool follow = false;
   bool watch = false;
   bool cancelled = false;

@@ -54,7 +54,9 @@ double time_in(const std::string& value, const std::string& where) {
 
 class Submitter {
  public:
-  explicit Submitter(const QueueFlags& flags) : flags_(flags), session_(flags, Session::IfAbsent::create) {
+  explicit Submitter(const QueueFlags& flags)
+      : flags_(flags),
+        session_(flags, flags.dry_run ? Session::IfAbsent::refuse : Session::IfAbsent::create) {
     for (const auto& [name, value] : {std::pair{"user", &flags.user},
                                       {"batch", &flags.batch},
                                       {"priority", &flags.priority},
@@ -79,13 +81,20 @@ class Submitter {
     }
   }
 
-  void add_one() {
+  void add_one() { add(one_job(), 0); }
+
+  int forecast() {
+    const Json reply = session_.post("/v1/forecast", one_job());
+    return print_either(flags_, reply, shown(reply.at("text")));
+  }
+
+  [[nodiscard]] Json one_job() const {
     Json job = common_;
     std::string command = enter_ + (flags_.shell ? "" : "exec ");
     for (const std::string& word : flags_.command)
       command += (&word == flags_.command.data() ? "" : " ") + (flags_.shell ? word : word_for_shell(word));
     job[flags_.payload ? "payload" : "command"] = flags_.payload.value_or(command);
-    add(job, 0);
+    return job;
   }
 
   void add_file() {
@@ -123,7 +132,7 @@ class Submitter {
       text::say("fairfeed: stored; nothing runs until you start `fairfeed serve`");
     if (!session_.is_served() || flags_.needs.empty() || ids.empty()) return;
     try {
-      const Json why = session_.get(fmt::format("/v1/jobs/{}/why", ids[0]));
+      const Json why = session_.get(fmt::format("/v1/jobs/{}/why", ids[0]), {{"brief", "true"}});
       if (why.at("cause") == "no_worker") text::say("fairfeed: " + shown(why.at("text")));
     } catch (const QueueError&) {
       // The jobs are stored, and this was only a hint.
@@ -190,6 +199,7 @@ int submit(const QueueFlags& flags) {
         "fairfeed: give one of -- COMMAND, --file JOBS and --payload DATA; see fairfeed submit --help");
   }
   Submitter submitter{flags};
+  if (flags.dry_run) return submitter.forecast();
   flags.file ? submitter.add_file() : submitter.add_one();
   submitter.finish();
   return exit_ok;
