@@ -67,7 +67,7 @@ class Trial {
     const policy::Classified& placed = placed_.emplace_back(classifier_.classify(labels));
     job.source = static_cast<std::uint32_t>(tasks_.size());
     tasks_.push_back(
-        {&subjects_.emplace_back(core::Subject{placed.keys, placed.sort}), 0, placed.cost, estimate});
+        {&subjects_.emplace_back(core::Subject{placed.keys, placed.sort}), 0, placed.cost, {estimate}});
     jobs_.push_back(job);
   } catch (const std::invalid_argument& error) {
     check_for_terminal(error.what());
