@@ -90,6 +90,17 @@ Why why_no_worker(const Service& service, const store::JobRecord& job, const sto
                       job.is_payload ? "takes payloads" : "runs commands", needs)};
 }
 
+std::string jobs_ahead(std::int64_t ahead, const std::string& user) {
+  return fmt::format(
+      "{}{} of {} {} ahead of it. For the first of those: ", ahead == most_counted ? "At least " : "",
+      text::format_count(ahead, "job"), text::quote(user), ahead == 1 ? "is" : "are");
+}
+
+const char* cause_of_first(bool is_short, bool starts_at_once) {
+  if (is_short) return "workers_busy";
+  return starts_at_once ? "none" : "behind";
+}
+
 // A job that is not stored comes after the jobs of its stream that have as high a priority.
 Why why_in_line(const Service& service, const store::JobRecord& job, const store::Placement& placed,
                 const Resources& room, bool with_time) {
@@ -104,13 +115,9 @@ Why why_in_line(const Service& service, const store::JobRecord& job, const store
   std::string lack = shortage && !starts_at_once ? described(service, *shortage) : "";
   if (!shortage && with_time && !starts_at_once && (is_first || first->reason.kind == Reason::Kind::behind))
     lack = "A worker has room for it, but that is kept for a job that goes first.";
-  if (is_first) return {shortage ? "workers_busy" : (starts_at_once ? "none" : "behind"), lack, why.start};
+  if (is_first) return {cause_of_first(shortage.has_value(), starts_at_once), lack, why.start};
 
-  if (ahead > 0) {
-    why.text = fmt::format(
-        "{}{} of {} {} ahead of it. For the first of those: ", ahead == most_counted ? "At least " : "",
-        text::format_count(ahead, "job"), text::quote(job.user), ahead == 1 ? "is" : "are");
-  }
+  if (ahead > 0) why.text = jobs_ahead(ahead, job.user);
   using Kind = Reason::Kind;
   const Kind kind = first->reason.kind;
   std::string held = kind == Kind::next ? "it is next, when a worker that fits it has room"

@@ -83,12 +83,14 @@ void Tree::count_held(Node& line, double size) {
 
 // When machines come or go, the running jobs are charged as if they had always had their new sizes.
 void Tree::charge_new_sizes() {
-  std::unordered_map<Node*, std::vector<Job*>> resized;
+  std::vector<std::vector<Job*>> lines;
+  std::unordered_map<Node*, std::size_t> places;
   for (Job* job = metered_.first(); job != nullptr; job = RankedSet<Job>::after(*job)) {
-    if (job->line->size != nodes_.size_of(*job->line)) resized[job->line].push_back(job);
+    if (job->line->size == nodes_.size_of(*job->line)) continue;
+    const auto [place, is_new] = places.try_emplace(job->line, lines.size());
+    if (is_new) lines.emplace_back();
+    lines[place->second].push_back(job);
   }
-  std::vector<std::vector<Job*>> lines;  // in an order that does not depend on addresses
-  for (auto& [line, jobs] : resized) lines.push_back(std::move(jobs));
   std::ranges::sort(lines, {}, [](const std::vector<Job*>& jobs) { return jobs[0]->number(); });
 
   for (const std::vector<Job*>& jobs : lines) {

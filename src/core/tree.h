@@ -178,7 +178,7 @@ class Tree {
   void charge_history(Job& job, Duration ran);
   void charge_overrun(Job& job);
   void charge_new_sizes();
-  void count_held(Node& line, double size);
+  static void count_held(Node& line, double size);
   [[nodiscard]] Duration time_to_charge(const Job& job) const;
   void correct(Node& line, const Bill& bill);
   void start_meter(Job& job);

@@ -90,7 +90,7 @@ class Feeder : private Picker {
   void set_paused(const Path& path, bool paused) { tree_.set_paused(path, paused); }
 
   [[nodiscard]] core::Time next_timer() const;
-  [[nodiscard]] bool has_waiting() const override { return tree_.waiting() > 0; }
+  [[nodiscard]] bool has_waiting() const { return tree_.waiting() > 0; }
   [[nodiscard]] std::size_t out() const { return streams_.out_count(); }
 
   /// Returns true if no job is out with the outlet, and none was waiting as of the last turn.
@@ -110,6 +110,7 @@ class Feeder : private Picker {
   }
 
  private:
+  [[nodiscard]] bool may_pick() const override { return has_waiting(); }
   core::Machines& machines() override { return tree_.machines(); }
   std::optional<Pick> peek() override;
   bool claim() override;

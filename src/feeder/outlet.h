@@ -27,7 +27,7 @@ class Picker {
 
   /// Returns the machines, which the outlet describes and offers before it calls `peek`.
   virtual core::Machines& machines() = 0;
-  [[nodiscard]] virtual bool has_waiting() const = 0;
+  [[nodiscard]] virtual bool may_pick() const = 0;
 
   virtual std::optional<Pick> peek() = 0;
 

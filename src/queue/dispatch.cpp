@@ -42,7 +42,7 @@ void Dispatcher::pick(feeder::Picker& picker) {
   if (std::exchange(has_a_new_feeder_, false)) {
     for (const auto& [key, worker] : workers_) describe(worker, machines);
   }
-  if (draining_ || !picker.has_waiting()) return;
+  if (draining_ || !picker.may_pick()) return;
 
   offer_workers(machines);
   while (const std::optional<feeder::Picker::Pick> pick = picker.peek()) {

@@ -86,7 +86,7 @@ TEST(PolicyFile, LevelsChildrenPoolsAndSortKeysAreWhatTheBuildersGive) {
     node.users = { order = "drf", by = "user", shares = { 0 = 3 }, default_share = 2, pool = "machine" }
     node.short = { order = "ordered_by", by = "runtime", pool = "machine", rate = ["3/10ms", "1000/h"] })");
   const SharedPool machine{{"cpus", 40}};
-  const auto pooled = [&](auto inner) {
+  const auto pooled = [&](const auto& inner) {
     return resource_managed(inner, machine, &Row::cpus, Backfill::bounded(3));
   };
   const Policy<Row> shortest =

@@ -157,7 +157,7 @@ TEST_P(MachinesUnder, TheQueueStartsWhatTheSimulatorDoesAtTheSameTimesOnTheSameM
     const int estimate = 16 << random() % 4;
     jobs.push_back({std::string(1, static_cast<char>('a' + random() % 4)),
                     1 << random() % 3,
-                    1s * (estimate / 2) + 1ms * (random() % (500U * static_cast<unsigned>(estimate))),
+                    1s * (estimate / 2) + 1ms * (random() % (500 * static_cast<std::uint64_t>(estimate))),
                     arrival,
                     {{"labels", {{"estimate", std::to_string(estimate) + "s"}}}}});
   }

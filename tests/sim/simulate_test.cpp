@@ -118,7 +118,7 @@ std::vector<std::int64_t> starts_by_ticking(const Policy<Timed>& policy, const s
 }
 
 TEST(Simulate, AgreesWithASchedulerOnATickingClock) {
-  const auto limited = [](auto inner, Backfill backfill) {
+  const auto limited = [](const auto& inner, Backfill backfill) {
     return Policy<Timed>{resource_managed(inner, Pool{{"cpus", 6}}, &Timed::cpus, backfill)};
   };
   const std::vector policies{limited(fifo(), Backfill::easy()),
