@@ -221,8 +221,8 @@ Why why_if_submitted(const Service& service, store::JobRecord job) {
   job.id = queue::unstored_job;
   job.sort = placed.sort;
   for (const store::StreamRecord& stream : service.busy_streams(job.user)) {
-    if (stream.need == placed.need && std::equal(placed.keys.begin(), placed.keys.end(), stream.keys.begin()))
-      job.stream = stream.id;
+    const bool starts_alike = std::ranges::mismatch(placed.keys, stream.keys).in1 == placed.keys.end();
+    if (stream.need == placed.need && starts_alike) job.stream = stream.id;
   }
   return why_queued(service, job, true);
 }
