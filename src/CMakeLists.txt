@@ -4,14 +4,15 @@ target_include_directories(fairfeed_public INTERFACE ${PROJECT_SOURCE_DIR}/inclu
 
 fairfeed_part(core
   SOURCES amount.cpp balance.cpp bucket.cpp charges.cpp controls.cpp fair_share.cpp floors.cpp inspect.cpp
-          limit.cpp machines.cpp needs.cpp node.cpp nodes.cpp orders.cpp overrides.cpp pool.cpp resources.cpp
-          routing.cpp rule.cpp run_times.cpp search.cpp shape.cpp throttles.cpp tree.cpp units.cpp
+          lending.cpp limit.cpp machines.cpp needs.cpp node.cpp nodes.cpp orders.cpp overrides.cpp pool.cpp
+          preemption.cpp promises.cpp resources.cpp routing.cpp rule.cpp run_times.cpp search.cpp shape.cpp
+          throttles.cpp tree.cpp units.cpp victims.cpp
   USES fairfeed_public)
 
 fairfeed_part(library SOURCES engine.cpp slab.cpp USES fairfeed_core Threads::Threads)
 
 fairfeed_part(sim
-  SOURCES accounts.cpp job.cpp ledger.cpp machine.cpp metrics.cpp schedule.cpp simulate.cpp tuning.cpp
+  SOURCES accounts.cpp fleet.cpp job.cpp ledger.cpp machine.cpp metrics.cpp schedule.cpp simulate.cpp tuning.cpp
   USES fairfeed_core)
 
 # A pick is many small steps, so inlining counts. So do the stalls of loading 16 bytes that were stored as 8.
@@ -64,9 +65,9 @@ fairfeed_part(feeder
 
 fairfeed_part(store
   SOURCES archive.cpp arrivals.cpp claims.cpp copy.cpp deferred_writes.cpp dependencies.cpp earlier_jobs.cpp
-          encoding.cpp events.cpp folder.cpp import.cpp import_after.cpp kinds.cpp lifecycle.cpp lines.cpp lock.cpp
-          logs.cpp lookup.cpp maintenance.cpp operations.cpp queue.cpp receipts.cpp sessions.cpp settings.cpp
-          source.cpp store.cpp streams.cpp summary.cpp tallies.cpp tokens.cpp transaction.cpp transition.cpp
+          encoding.cpp events.cpp folder.cpp history.cpp import.cpp import_after.cpp kinds.cpp lifecycle.cpp lines.cpp
+          lock.cpp logs.cpp lookup.cpp machines.cpp maintenance.cpp operations.cpp queue.cpp receipts.cpp sessions.cpp
+          settings.cpp source.cpp store.cpp streams.cpp summary.cpp tallies.cpp tokens.cpp transaction.cpp transition.cpp
           uploads.cpp usages.cpp postgres/connection.cpp postgres/driver.cpp postgres/leader_lease.cpp
           postgres/read_ahead.cpp postgres/rpc.cpp postgres/schema.cpp postgres/submit.cpp postgres/wire.cpp
           sqlite/driver.cpp sqlite/queue.cpp sqlite/salvage.cpp sqlite/schema.cpp
@@ -89,10 +90,10 @@ fairfeed_part(report
 
 fairfeed_part(queue
   SOURCES admission.cpp caller.cpp capacity.cpp commands.cpp configuration.cpp dispatch.cpp dispatcher.cpp
-          estimate.cpp health.cpp leases.cpp meter.cpp options.cpp peak_use.cpp resource_names.cpp rules.cpp
-          run_times.cpp service.cpp shortage.cpp submission.cpp what_if.cpp
-  USES fairfeed_policy fairfeed_slots fairfeed_store
-  PRIVATE fairfeed_report ${fmt})
+          estimate.cpp health.cpp leases.cpp meter.cpp options.cpp past.cpp past_machines.cpp resource_names.cpp
+          roster.cpp rules.cpp run_times.cpp service.cpp shortage.cpp submission.cpp what_if.cpp
+  USES fairfeed_policy fairfeed_report fairfeed_slots fairfeed_store
+  PRIVATE ${fmt})
 
 include(${PROJECT_SOURCE_DIR}/cmake/openapi.cmake)
 fairfeed_part(api

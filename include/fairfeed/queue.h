@@ -77,6 +77,9 @@ class Queue {
     Resources need{};                                           ///< the resources that it needs of its worker
     std::optional<std::chrono::system_clock::time_point> at{};  ///< the earliest time at which it may start
     std::vector<Id> after{};                                    ///< the jobs that must succeed first
+    bool preemptible = false;  ///< it may be stopped, and run again later, for a user far below their share
+    std::optional<Seconds>
+        grace{};  ///< how long it has to end once it is told to stop; by default two seconds
   };
 
   struct Status {

@@ -36,6 +36,8 @@ class JobOptions(TypedDict, total=False):
     priority: int
     retries: int
     timeout: Seconds
+    grace: Seconds
+    preemptible: bool
     labels: Mapping[str, str]
     need: Mapping[str, float | str]
     at: datetime | timedelta
@@ -68,6 +70,7 @@ def _job_json(job: Mapping[str, Any]) -> bytes:
         "args": lambda words: words if isinstance(words, str) else [os.fspath(word) for word in words],
         "user": key_text,
         "timeout": number,
+        "grace": number,
         "at": lambda at: number(at) + (time.time() if isinstance(at, timedelta) else 0),
         "folder": os.fspath,
         "labels": dict,

@@ -16,12 +16,12 @@ using job::Ending;
 
 Json time_or_null(std::optional<WallTime> time) { return time ? Json(seconds(*time)) : Json{}; }
 
-Json attempt_json(const store::AttemptRecord& attempt) {
+Json attempt_json(const job::Spec& job, const store::AttemptRecord& attempt) {
   const job::Outcome& outcome = attempt.outcome;
   return {{"number", attempt.outcome.attempt},
           {"ending", job::name_of(outcome.ending)},
           {"exit_code", outcome.ending == Ending::exited ? Json(outcome.code) : Json{}},
-          {"reason", reason_of(attempt)},
+          {"reason", reason_of(job, attempt)},
           {"started", time_or_null(outcome.started)},
           {"runtime", seconds(outcome.runtime)}};
 }
@@ -39,10 +39,10 @@ Json job_json(const store::JobRecord& job, job::State state, std::span<const sto
                 {"attempt", 0},
                 {"attempts", Json::array()}});
   for (const store::AttemptRecord& attempt : attempts) {
-    shown["reason"] = reason_of(attempt);
+    shown["reason"] = reason_of(job, attempt);
     if (job::is_final(state)) shown["ended"] = time_or_null(attempt.ended);
     if (attempt.outcome.ending == Ending::withdrawn) continue;
-    const Json& last = shown["attempts"].emplace_back(attempt_json(attempt));
+    const Json& last = shown["attempts"].emplace_back(attempt_json(job, attempt));
     for (const char* key : {"started", "exit_code"}) shown[key] = last[key];
     shown["attempt"] = attempt.outcome.attempt;
   }
@@ -91,12 +91,15 @@ std::string_view name_of(job::State state) {
   return names.at(static_cast<std::size_t>(state));
 }
 
-std::string reason_of(const store::AttemptRecord& attempt) {
+std::string reason_of(const job::Spec& job, const store::AttemptRecord& attempt) {
   const job::Outcome& outcome = attempt.outcome;
   if (!outcome.reason.empty()) return outcome.reason;
   if (attempt.verdict == job::Verdict::cancelled) return "it was cancelled";
   if (outcome.ending == Ending::exited) return fmt::format("it exited with {}", outcome.code);
-  if (outcome.ending == Ending::timed_out) return "it ran past its timeout";
+  if (outcome.ending == Ending::timed_out)
+    return job.timeout > Duration::zero() ? "it ran past its timeout"
+                                          : "it ran past the policy's max_runtime";
+  if (outcome.ending == Ending::preempted) return "it was preempted, to make room for another job";
   if (outcome.ending == Ending::lost) {
     return attempt.verdict == job::Verdict::failed
                ? fmt::format("its worker died or fell silent, {} times in all", limits::max_lost_workers)

@@ -23,7 +23,7 @@ inline std::string_view name_of(Role role) { return role_names.at(static_cast<st
 std::string_view name_of(job::State state);
 
 /// Returns a phrase that says how the attempt ended, such as "it exited with 1".
-std::string reason_of(const store::AttemptRecord& attempt);
+std::string reason_of(const job::Spec& job, const store::AttemptRecord& attempt);
 
 /// Returns a JSON array of the jobs, each with its state and its attempts.
 Json jobs_json(const Service& service, std::span<const store::JobRecord> jobs);

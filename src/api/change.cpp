@@ -1,5 +1,5 @@
-// The routes that cancel, boost, retry or wait for many jobs. One request covers at most 1,000 jobs, and its
-// reply has a cursor, `next`, from which the caller continues.
+// The routes that cancel, boost, retry, requeue or wait for many jobs. One request covers at most 1,000 jobs,
+// and its reply has a cursor, `next`, from which the caller continues.
 #include <fmt/core.h>
 
 #include "api/access.h"
@@ -110,6 +110,16 @@ Result retry_jobs(Call& call) {
     return step.service.retry(ids, also_cancelled);
   };
   return Changing{select(call, fields), retry, Json::object(), receipt}(call);
+}
+
+Result requeue_jobs(Call& call) {
+  const Fields fields{call.input, {"ids", "user", "batch", "after"}};
+  const Receipt receipt{call};
+  if (std::optional<Reply> earlier = receipt.earlier_reply()) return std::move(*earlier);
+  const auto requeue = [](const Call& step, store::JobIds& ids) {
+    return step.service.requeue(ids, step.caller());
+  };
+  return Changing{select(call, fields), requeue, Json::object(), receipt}(call);
 }
 
 // Counts the jobs that have ended, oldest first, and stops or waits at the first that has not.

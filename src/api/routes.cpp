@@ -34,6 +34,7 @@ constexpr std::array routes{
     Route{"POST", "/v1/cancel", users, writes_many, cancel_jobs},
     Route{"POST", "/v1/boost", users, writes_many, boost_jobs},
     Route{"POST", "/v1/retry", users, writes_many, retry_jobs},
+    Route{"POST", "/v1/requeue", admins, writes_many, requeue_jobs},
     Route{"POST", "/v1/wait", users, scans, await_jobs},
     Route{"POST", "/v1/pause", admins, writes, pause_queue},
     Route{"POST", "/v1/resume", admins, writes, resume_queue},

@@ -123,6 +123,7 @@ Result forecast_job(Call& call);
 Result cancel_jobs(Call& call);
 Result boost_jobs(Call& call);
 Result retry_jobs(Call& call);
+Result requeue_jobs(Call& call);
 Result await_jobs(Call& call);
 
 // admin.cpp

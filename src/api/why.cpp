@@ -57,8 +57,9 @@ std::string described(const Service& service, const queue::Shortage& shortage) {
     text = fmt::format("No worker has more than {} {} free. The rest of the {} are",
                        core::shown(shortage.most_free), name, core::shown(shortage.total));
   }
-  return fmt::format("{} held by jobs of {}{}.", text, fmt::join(users, ", "),
-                     shortage.first_end ? ", the first " + until(service, *shortage.first_end) : "");
+  return fmt::format("{} held by jobs of {}{}.{}", text, fmt::join(users, ", "),
+                     shortage.first_end ? ", the first " + until(service, *shortage.first_end) : "",
+                     shortage.has_preemptible ? " Some of those are preemptible." : "");
 }
 
 Why why_held(const Service& service, const store::JobRecord& job, const store::Hold& hold) {
@@ -73,10 +74,11 @@ Why why_held(const Service& service, const store::JobRecord& job, const store::H
   if (awaited > 0) return {"after", fmt::format("It comes after {}.", fmt::join(named, ", "))};
   const Duration wait = std::max(hold.until - service.now().wall, Duration{});
   if (hold.tries.failures == 0) return {"at", "It was submitted to start later.", {wait, true}};
-  return {"backoff",
-          fmt::format("Attempt {} failed ({}), and it waits before the next.", hold.tries.attempts,
-                      text::printable(reason_of(service.lookup().attempts({&job.id, 1}).at(job.id).back()))),
-          {wait, true}};
+  return {
+      "backoff",
+      fmt::format("Attempt {} failed ({}), and it waits before the next.", hold.tries.attempts,
+                  text::printable(reason_of(job, service.lookup().attempts({&job.id, 1}).at(job.id).back()))),
+      {wait, true}};
 }
 
 Why why_no_worker(const Service& service, const store::JobRecord& job, const store::Placement& placed) {
@@ -174,6 +176,13 @@ std::string where_running(const Service& service, JobId job) {
   return where;
 }
 
+const char* stop_of(const Service& service, const store::Claim& claim) {
+  if (claim.cancelled) return " It is cancelled, and its worker is being told.";
+  const auto lease = service.dispatcher().leases().find(claim.job);
+  const bool is_put_back = lease != service.dispatcher().leases().end() && lease->second.put_back;
+  return is_put_back ? " It is being stopped, and will then be queued again." : "";
+}
+
 Why why_of(const Service& service, const store::JobRecord& job, State state, bool with_time) {
   if (state == State::queued) return why_queued(service, job, with_time);
   if (const std::optional<store::Hold> hold = service.lookup().hold(job.id))
@@ -183,10 +192,10 @@ Why why_of(const Service& service, const store::JobRecord& job, State state, boo
     const store::Claim& claim = *service.lookup().claim(job.id);
     const std::string age = after(service.now().wall - claim.since.value_or(service.now().wall));
     return {"none", fmt::format("Attempt {} started {} ago{}.{}", claim.tries.attempts, age,
-                                where_running(service, job.id),
-                                claim.cancelled ? " It is cancelled, and its worker is being told." : "")};
+                                where_running(service, job.id), stop_of(service, claim))};
   }
-  std::string reason = text::printable(reason_of(service.lookup().attempts({&job.id, 1}).at(job.id).back()));
+  std::string reason =
+      text::printable(reason_of(job, service.lookup().attempts({&job.id, 1}).at(job.id).back()));
   reason[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(reason[0])));
   return {"none", reason + "."};
 }

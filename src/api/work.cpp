@@ -96,7 +96,7 @@ Result fail_leases(Call& call) {
   check_serving(call, true);
   const auto* ending =
       std::ranges::find(job::ending_names, fields.has("ending") ? fields.text("ending") : "exited");
-  if (ending == job::ending_names.end())
+  if (!job::is_reportable(static_cast<Ending>(ending - job::ending_names.begin())))
     refuse_field("ending", "must be exited, signalled, timed_out, lost, interrupted or withdrawn");
   const job::Outcome outcome{.ending = static_cast<Ending>(ending - job::ending_names.begin()),
                              .code = static_cast<int>(fields.whole("code", 1, 255).value_or(1)),

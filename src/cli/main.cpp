@@ -97,6 +97,10 @@ void add_trace_flags(CLI::App& command, TraceFlags& flags) {
                "A machine to run jobs on, like gpus=4,cpus=32; jobs=N limits its jobs; repeat for each");
   command.add_flag("--ignore-estimates", flags.ignore_estimates,
                    "Hide the trace's estimates and run times from the policy");
+  command
+      .add_option("--preempt", flags.preempt,
+                  "Make every job preemptible, and lose this much of it at each stop")
+      ->type_name("DURATION");
   add_policy_flags(command, flags.policy);
   add_repeated(command, "--column", "OURS=THEIRS", flags.columns,
                "Where the trace has a column, like user=groupId or runtime=latency:ms");

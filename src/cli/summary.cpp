@@ -27,6 +27,8 @@ constexpr std::int64_t failures_listed = 20;
 
 std::string reason(const store::Failure& failure) {
   if (failure.ending == Ending::withdrawn) return text::printable(failure.reason);
+  if (failure.ending == Ending::timed_out && failure.timeout == core::Duration::zero())
+    return "ran past the policy's max_runtime";
   if (failure.ending == Ending::timed_out) return "timed out after " + text::format_duration(failure.timeout);
   if (failure.ending == Ending::lost)
     return fmt::format("its worker died {} times", limits::max_lost_workers);

@@ -130,7 +130,8 @@ void Agent::heartbeat() {
     };
     job.confirmed = asked;
     job.is_lost = job.is_lost || lists("stale");
-    if (job.is_lost || lists("cancelled")) executor_.interrupt(number);
+    if (job.is_lost || lists("cancelled"))
+      executor_.interrupt(number, job.is_lost ? job::Stop::soon : job::Stop::with_its_grace);
   }
 }
 
@@ -155,7 +156,7 @@ void Agent::give_up_lapsed() {
   for (const auto& [number, job] : jobs_) {
     const auto silence = Clock::now() - job.confirmed;
     if (silence > options_.lease - std::min<core::Duration>(options_.lease / 2, 8s))
-      executor_.interrupt(number);
+      executor_.interrupt(number, job::Stop::soon);
     if (job.outcome && is_draining_ && silence > options_.lease) hopeless.push_back(number);
   }
   for (const job::JobId number : hopeless) forget(number);

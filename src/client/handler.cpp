@@ -47,7 +47,7 @@ void HandlerExecutor::serve(const std::function<void(const Queue::Lease&)>& hand
 }
 
 void HandlerExecutor::close() {
-  interrupt(job_);
+  interrupt(job_, job::Stop::soon);
   const std::scoped_lock lock{mutex_};
   is_closed_ = true;
   changed_.notify_one();
@@ -67,12 +67,12 @@ void HandlerExecutor::start(std::span<job::Launch> launches) {
 }
 
 // This must not hold the mutex, because `request_stop` runs the program's own stop callbacks.
-void HandlerExecutor::interrupt(job::JobId job) {
+void HandlerExecutor::interrupt(job::JobId job, job::Stop /*how*/) {
   if (is_running_ && job == job_) stop_.request_stop();
 }
 
 std::vector<job::Outcome> HandlerExecutor::collect() {
-  if (os::Clock::now() >= deadline_) interrupt(job_);
+  if (os::Clock::now() >= deadline_) interrupt(job_, job::Stop::soon);
   const std::scoped_lock lock{mutex_};
   if (!outcomes_.empty()) is_running_ = false;
   return std::exchange(outcomes_, {});

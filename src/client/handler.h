@@ -22,7 +22,7 @@ class HandlerExecutor final : public job::Executor {
 
   [[nodiscard]] std::size_t workers() const override { return 1; }
   void start(std::span<job::Launch> launches) override;
-  void interrupt(job::JobId job) override;
+  void interrupt(job::JobId job, job::Stop how) override;
   std::vector<job::Outcome> collect() override;
   os::Clock::time_point before_sleep(std::vector<pollfd>& events) override;
   void after_sleep(std::span<const pollfd> /*events*/) override { bell_.clear(); }

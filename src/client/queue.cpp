@@ -31,6 +31,8 @@ Json job_to_json(const Queue::Job& given) {
   if (!given.need.empty()) object["need"] = job::json_of(given.need);
   if (given.at) object["at"] = Queue::Seconds{given.at->time_since_epoch()}.count();
   if (!given.after.empty()) object["after"] = given.after;
+  if (given.preemptible) object["preemptible"] = true;
+  if (given.grace) object["grace"] = given.grace->count();
   return object;
 }
 

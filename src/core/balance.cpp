@@ -136,7 +136,8 @@ Shape* Balance::update_estimate(Node& line) try {
   const Duration estimate = learned_estimate(line).value_or(state.asked->estimate);
   if (estimate == line.shape->estimate) return nullptr;
 
-  Shape& shape = nodes_.shapes().use({state.asked->demand, state.asked->pools, estimate});
+  Shape& shape =
+      nodes_.shapes().use({state.asked->demand, state.asked->pools, estimate, state.asked->may_borrow});
   line.needs = Needs{shape};
   Shape* old = std::exchange(line.shape, &shape);
   if (line.is_ready() && line.parent->ready.is_summarised()) line.parent->ready.resummarise(&line);
@@ -231,6 +232,13 @@ Duration Balance::learned_runtime(const Node& line) const {
   if (state.learns) time = line.meter->memory->run_times.of(state.kind).value_or(time);
   if (state.outlook.timeout > Duration::zero()) time = std::min(time, state.outlook.timeout);
   return std::max(time, Duration{1});
+}
+
+double Balance::history_of(const Node& key, const Job* next) const {
+  const Rule& rule = *key.parent->rule;
+  if (!rule.balancing.has_history()) return 0;
+  return key.memory->history.at(now_, rule.balancing.half_life) +
+         (next == nullptr ? 0 : value_of(expected_cost(*next, rule.charge), key.account.share));
 }
 
 void Balance::count(Node& key, Cost cost) {

@@ -38,6 +38,10 @@ class Balance {
   /// Returns how long a job of this line should take, going by the earlier jobs alone.
   [[nodiscard]] Duration learned_runtime(const Node& line) const;
 
+  /// Returns the key's history, with the cost of the waiting job `next` added if that is given. It is zero if
+  /// the key's parent keeps no history.
+  [[nodiscard]] double history_of(const Node& key, const Job* next = nullptr) const;
+
   /// Adds a charge, or with a negative cost a refund, to the key's history.
   void count(Node& key, Cost cost);
 

@@ -20,7 +20,8 @@ struct Outlook {
 
   Duration estimate{};
   Duration timeout{};
-  std::uint64_t kind = 0;  ///< the same for jobs that should take about as long as each other
+  std::uint64_t kind = 0;   ///< the same for jobs that should take about as long as each other
+  bool may_borrow = false;  ///< it can be stopped, so it may go past a limit that lends
 };
 
 /// The state of a fair_share node that has any of those settings.

@@ -71,8 +71,14 @@ void Tree::charge_history(Job& job, Duration ran) {
   for_each_account(line, [&](Node& child, Node& parent) {
     if (child.memory) parent.fair_share->charge(child.account, balance_.note_end(child, whole.to(parent)));
   });
-  if (learns(line)) line.meter->memory->run_times.add(line.balance->kind, ran);
   if (saving_) nodes_.mark_unsaved(line);
+}
+
+// Call before `charge_end` too.
+void Tree::learn_runtime(Node& line, Duration ran) {
+  if (learns(line)) line.meter->memory->run_times.add(line.balance->kind, ran);
+  line.meter->runtime.add(ran.count());
+  nodes_.runtime.add(ran.count());
 }
 
 void Tree::count_held(Node& line, double size) {
@@ -115,8 +121,6 @@ void Tree::charge_end(Job& job, Duration ran) {
   for_each_account(line, [&](Node& child, Node& parent) {
     if (child.meter == &child) parent.fair_share->saw_job(whole.to(parent));
   });
-  line.meter->runtime.add(ran.count());
-  nodes_.runtime.add(ran.count());
   correct(line, Bill::between(line, job.billed, ran));
 }
 

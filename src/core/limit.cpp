@@ -50,7 +50,7 @@ Time extended(const Job& job, Time expected, Time now) {
 }  // namespace
 
 Limit::Limit(Node& node, const OwnLimit& rule, Shapes& shapes)
-    : shapes_(shapes), backfill_(rule.backfill), owner_(&node) {
+    : shapes_(shapes), backfill_(rule.backfill), owner_(&node), lends_(rule.lends) {
   for (const auto& [name, amount] : rule.capacity) stocks_.push_back({shapes.id_of(name), to_amount(amount)});
 }
 
@@ -138,6 +138,14 @@ void Limit::extend_overruns(Time now) {
 void Limit::expect(const Ending& ending) {
   endings_.insert(std::ranges::upper_bound(endings_, ending.expected, std::greater{}, &Ending::expected),
                   ending);
+}
+
+void Limit::set_aside(const Shape& shape, Amount sign) {
+  for (Stock& stock : stocks_) {
+    stock.used += sign * shape[stock.id];
+    stock.aside += sign * shape[stock.id];
+    assert(stock.aside >= 0);
+  }
 }
 
 void Limit::set_capacity(ResourceId id, Amount capacity) {

@@ -25,6 +25,7 @@ class Limit {
     Amount capacity = 0;
     Amount used = 0;
     Amount spare = 0;  ///< how much a job that passes the head may hold indefinitely
+    Amount aside = 0;  ///< the part of `used` that is only promised to waiting jobs
 
     [[nodiscard]] Amount free() const { return std::max<Amount>(capacity - used, 0); }
   };
@@ -46,15 +47,32 @@ class Limit {
   [[nodiscard]] bool is_inside(const Limit& other) const { return serial_ < other.serial_; }
 
   [[nodiscard]] bool could_hold(const Shape& shape) const {
+    if (is_lent_) return shape.may_borrow;
     return all([&](const Stock& stock) { return shape[stock.id] <= stock.capacity; });
   }
   [[nodiscard]] bool has_room_for(const Shape& shape) const {
+    if (is_lent_) return shape.may_borrow;
     return all([&](const Stock& stock) { return shape[stock.id] <= stock.free(); });
+  }
+
+  /// While a limit that lends is *lent*, it lets through all the jobs that may borrow, and no others.
+  [[nodiscard]] bool lends() const { return lends_; }
+  [[nodiscard]] bool is_lent() const { return is_lent_; }
+  void set_lent(bool is_lent) { is_lent_ = lends_ && is_lent; }
+
+  /// Counts a waiting job's demand as used, or with a `sign` of -1 no longer.
+  void set_aside(const Shape& shape, Amount sign);
+
+  /// Returns whether a job whose demand is set aside fits. Unless `is_due`, it must leave the other promises theirs.
+  [[nodiscard]] bool has_promised_room_for(const Shape& shape, bool is_due) const {
+    return all([&](const Stock& stock) {
+      return shape[stock.id] == 0 || stock.used - (is_due ? stock.aside - shape[stock.id] : 0) <= stock.capacity;
+    });
   }
 
   /// Returns whether a job that fits may start ahead of the head, according to the last `plan`.
   [[nodiscard]] bool lets_pass(const Shape& shape) const {
-    if (backfill_.mode == Backfill::Mode::off) return false;
+    if (is_lent_ || backfill_.mode == Backfill::Mode::off) return is_lent_;
     return shape.estimate <= window_ ||
            all([&](const Stock& stock) { return shape[stock.id] <= stock.spare; });
   }
@@ -130,6 +148,8 @@ class Limit {
   detail::PoolListener* listener_ = nullptr;
   std::uint64_t serial_ = 0;
   bool resized_ = false;
+  bool lends_ = false;
+  bool is_lent_ = false;
 };
 
 }  // namespace fairfeed::core

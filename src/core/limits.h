@@ -31,6 +31,11 @@ inline constexpr std::size_t spare_nodes = 16;
 inline constexpr std::size_t remembered_keys = 4'096;  // that have no jobs
 inline constexpr std::size_t remembered_kinds = 16;    // of job, for each key
 
+// Preemption
+inline constexpr std::size_t max_promises = 64;  // waiting jobs for which others are being stopped at once
+inline constexpr std::chrono::seconds promise_patience{30};  // how long room is kept after the victims' grace
+inline constexpr int max_stops = 1'000;
+
 // Policy files
 inline constexpr std::size_t max_policy_bytes = 8'000'000;
 inline constexpr std::size_t max_policy_nodes = 1'000;
@@ -94,7 +99,8 @@ inline constexpr std::chrono::milliseconds min_lease{100};
 inline constexpr std::chrono::hours max_lease{24};
 inline constexpr std::chrono::hours max_backoff{1};
 inline constexpr std::size_t max_users_in_metrics = 50;
-inline constexpr std::size_t max_replayed_attempts = 20'000;  // in a simulation that the server runs
+inline constexpr std::size_t max_replayed_attempts = 20'000;    // in a simulation that the server runs
+inline constexpr std::size_t max_replayed_backlog = 1'000'000;  // waiting jobs, in one that a command runs
 inline constexpr std::size_t max_sessions_of_a_caller = 16;
 inline constexpr std::chrono::minutes link_lasts{10};
 inline constexpr std::chrono::hours session_lasts{12};
@@ -109,10 +115,11 @@ inline constexpr std::size_t max_workers = 1'000;  // each needs a socket, and t
 inline constexpr std::size_t slots_of_a_server = 2'048;  // for each worker on its machine
 inline constexpr std::size_t max_slots = 4'096;
 inline constexpr std::size_t max_output_in_memory = std::size_t{256} * 1024;
-inline constexpr std::chrono::seconds kill_grace{2};  // between SIGTERM and SIGKILL
+inline constexpr std::chrono::seconds kill_grace{2};  // between SIGTERM and SIGKILL, unless the job sets it
+inline constexpr std::chrono::hours max_grace{1};
 // A success that is reported up to this long after the job's timeout still counts, since reports take time.
 inline constexpr std::chrono::milliseconds timeout_slack{500};
-// A job is taken from its worker if the worker has not reported on it this long after its timeout.
-inline constexpr std::chrono::seconds timeout_grace = kill_grace + std::chrono::seconds{8};
+// A job is taken from its worker if the worker has not reported on it this long after its timeout and grace.
+inline constexpr std::chrono::seconds report_patience{8};
 
 }  // namespace fairfeed::limits

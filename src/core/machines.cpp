@@ -29,8 +29,7 @@ void Machines::set(MachineId id, const Resources& has, std::size_t slots) {
   machine.has = has;
   machine.slots = slots;
   for (const auto& [name, amount] : has) nodes_.shapes().id_of_need(name);
-  for (const auto& [name, resource] : nodes_.shapes().needs())
-    machine.limit.set_capacity(resource, to_amount(has[name]));
+  fill_stocks(machine);
   count_in_fleet(machine, 1);
 }
 
@@ -58,8 +57,7 @@ void Machines::withdraw(MachineId id, std::size_t count) {
 }
 
 void Machines::withdraw_all() {
-  for (const Reservation& reservation : reservations_) reservation.machine->is_reserved = false;
-  reservations_.clear();
+  drop_reservations();
   for (const auto& [state, group] : open_) {
     for (Machine* machine : group) machine->open = 0;
   }
@@ -128,6 +126,49 @@ void Machines::give_back(const Job& job) {
   --machine.holders;
 }
 
+Limit* Machines::limit_of(MachineId id) {
+  const auto found = machines_.find(id);
+  if (found == machines_.end()) return nullptr;
+  add_missing_stocks(*found->second);
+  return &found->second->limit;
+}
+
+bool Machines::any_open_has_room_for(const Shape& shape) const {
+  return std::ranges::any_of(
+      open_, [&](const auto& group) { return group.second.front()->limit.has_room_for(shape); });
+}
+
+bool Machines::any_has_room_for(const Shape& shape, const std::function<bool(MachineId)>& is_wanted) {
+  return std::ranges::any_of(machines_, [&](const auto& machine) {
+    return limit_of(machine.first)->has_room_for(shape) && is_wanted(machine.first);
+  });
+}
+
+void Machines::withdraw_wanted() {
+  drop_reservations();
+  std::erase_if(open_, [&](const auto& group) {
+    if (search_.next_line_within(group.second.front()->limit, nodes_.features.shared_pools) == nullptr)
+      return false;
+    for (Machine* machine : group.second) machine->open = 0;
+    return true;
+  });
+}
+
+void Machines::set_aside(MachineId id, const Shape& shape, Amount sign) {
+  Limit* limit = limit_of(id);
+  if (limit == nullptr) return;
+  Machine& machine = *machines_.at(id);
+  if (machine.open > 0) leave_group(machine);
+  limit->set_aside(shape, sign);
+  if (machine.open > 0) join_group(machine);
+}
+
+bool Machines::can_keep_promise(MachineId id, const Shape& shape, bool is_due) const {
+  const auto found = machines_.find(id);
+  return found != machines_.end() && found->second->open > 0 &&
+         found->second->limit.has_promised_room_for(shape, is_due);
+}
+
 // With backfill off, a machine is kept for its head at once. Jobs that the head has no use for may still run.
 const std::shared_ptr<Machines::Machine>& Machines::at(MachineId id) {
   std::shared_ptr<Machine>& machine = machines_[id];
@@ -151,10 +192,13 @@ void Machines::count_in_fleet(const Machine& machine, int sign) {
 
 // A limit ignores the resources that it has no stock of, so a machine has an empty stock of each that it
 // lacks.
-void Machines::add_missing_stocks(Machine& machine) {
-  if (machine.limit.stocks().size() == nodes_.shapes().needs().size()) return;
+void Machines::fill_stocks(Machine& machine) {
   for (const auto& [name, resource] : nodes_.shapes().needs())
     machine.limit.set_capacity(resource, to_amount(machine.has[name]));
+}
+
+void Machines::add_missing_stocks(Machine& machine) {
+  if (machine.limit.stocks().size() != nodes_.shapes().needs().size()) fill_stocks(machine);
 }
 
 const Machines::State& Machines::state_of(const Machine& machine) {
@@ -183,11 +227,15 @@ void Machines::leave_group(Machine& machine) {
   if (group->second.empty()) open_.erase(group);
 }
 
+void Machines::drop_reservations() {
+  for (const Reservation& reservation : reservations_) reservation.machine->is_reserved = false;
+  reservations_.clear();
+}
+
 // Machines of equal capacity have one head, which is the first job that they could hold. Their groups are
 // next to each other.
 void Machines::reserve() {
-  for (const Reservation& reservation : reservations_) reservation.machine->is_reserved = false;
-  reservations_.clear();
+  drop_reservations();
   if (holders_.empty()) return;
   for (auto from = open_.begin(), to = from; from != open_.end(); from = to) {
     bool has_an_idle_one = false;
@@ -202,9 +250,7 @@ void Machines::reserve_among(Groups::iterator from, Groups::iterator to) {
   Node* head = search_.next_line_within(from->second.front()->limit, nodes_.features.shared_pools);
   if (head == nullptr) return;
   const Shape& shape = shape_of(*head);
-  if (std::ranges::any_of(open_,
-                          [&](const auto& group) { return group.second.front()->limit.has_room_for(shape); }))
-    return;
+  if (any_open_has_room_for(shape)) return;
 
   for (; from != to; ++from) {
     for (Machine* machine : from->second) {

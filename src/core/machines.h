@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -61,6 +62,22 @@ class Machines {
   void take(const Job& job, MachineId id, Time started, std::uint64_t serial);
   void give_back(const Job& job);
 
+  [[nodiscard]] bool exist() const { return !machines_.empty(); }
+
+  /// Returns the machine's resources, or null if there is no such machine.
+  Limit* limit_of(MachineId id);
+
+  /// These return whether the job fits on an open machine, and on any machine that `is_wanted` accepts.
+  [[nodiscard]] bool any_open_has_room_for(const Shape& shape) const;
+  bool any_has_room_for(const Shape& shape, const std::function<bool(MachineId)>& is_wanted);
+
+  /// Withdraws the open machines that some job which is ready could run on, now or later.
+  void withdraw_wanted();
+
+  /// See Limit::set_aside. A machine that has been removed is ignored.
+  void set_aside(MachineId id, const Shape& shape, Amount sign);
+  [[nodiscard]] bool can_keep_promise(MachineId id, const Shape& shape, bool is_due) const;
+
   /// Returns whether what all the machines have together has changed since the last call.
   bool was_resized() { return std::exchange(resized_, false); }
 
@@ -93,11 +110,13 @@ class Machines {
 
   const std::shared_ptr<Machine>& at(MachineId id);
   void count_in_fleet(const Machine& machine, int sign);
+  void fill_stocks(Machine& machine);
   void add_missing_stocks(Machine& machine);
   const State& state_of(const Machine& machine);
   void join_group(Machine& machine);
   void leave_group(Machine& machine);
 
+  void drop_reservations();
   void reserve();
   void reserve_among(Groups::iterator from, Groups::iterator to);
   [[nodiscard]] double part_of_fleet(ResourceId id, Amount amount) const;

@@ -40,7 +40,7 @@ Cost checked_cost(const Terms& terms) {
   }
 }
 
-[[gnu::always_inline]] inline Destination Routing::find_leaf(const void* task, Duration estimate) {
+[[gnu::always_inline]] inline Destination Routing::find_leaf(const void* task, const Outlook& outlook) {
   Destination to{nodes_, nodes_.hold_root()};
   for (std::size_t depth = 1; to.node().order != Order::fifo; ++depth) {
     Node& node = to.node();
@@ -59,7 +59,7 @@ Cost checked_cost(const Terms& terms) {
   if (leaf.rule->sort_key) to.sort_key = leaf.rule->sort_key(task);
   if (!leaf.is_line) {
     work_out_demand(leaf, task);
-    note_pools(leaf, estimate);
+    note_limits(leaf, outlook);
     check_fit(leaf);
     if (const Resources* need = need_of_ != nullptr ? need_of_(task) : nullptr) add_need(*need);
   }
@@ -69,7 +69,7 @@ Cost checked_cost(const Terms& terms) {
 Destination Routing::route_to_leaf(const void* task) { return find_leaf(task, {}); }
 
 Destination Routing::route(const void* task, const Outlook& outlook) {
-  Destination to = find_leaf(task, outlook.estimate);
+  Destination to = find_leaf(task, outlook);
   if (Node& leaf = to.node(); !leaf.is_line) {
     const auto estimate = static_cast<std::uint64_t>(outlook.estimate.count());
     to.descend_to(
@@ -98,10 +98,12 @@ void Routing::work_out_demand(const Node& leaf, const void* task) {
   while (!shape_.demand.empty() && shape_.demand.back() == 0) shape_.demand.pop_back();
 }
 
-void Routing::note_pools(const Node& leaf, Duration estimate) {
+void Routing::note_limits(const Node& leaf, const Outlook& outlook) {
   bool easy = nodes_.features.backfills_machines;
   shape_.pools.clear();
+  shape_.may_borrow = false;
   for (const Node* node = &leaf; node != nullptr; node = node->parent) {
+    if (outlook.may_borrow && node->limit && node->limit->lends()) shape_.may_borrow = true;
     easy = easy || (node->limit && node->limit->backfill().mode == Backfill::Mode::easy);
     for (const std::shared_ptr<Limit>& pool : node->pools) {
       easy = easy || pool->backfill().mode == Backfill::Mode::easy;
@@ -111,7 +113,7 @@ void Routing::note_pools(const Node& leaf, Duration estimate) {
     }
   }
   shape_.estimate = {};
-  if (easy) shape_.estimate = estimate > Duration::zero() ? estimate : endless;
+  if (easy) shape_.estimate = outlook.estimate > Duration::zero() ? outlook.estimate : endless;
 }
 
 void Routing::ask(const Claim& claim, const void* task) {

@@ -53,9 +53,9 @@ class Routing {
   Destination route_to_leaf(const void* task);
 
  private:
-  Destination find_leaf(const void* task, Duration estimate);
+  Destination find_leaf(const void* task, const Outlook& outlook);
   void work_out_demand(const Node& leaf, const void* task);
-  void note_pools(const Node& leaf, Duration estimate);
+  void note_limits(const Node& leaf, const Outlook& outlook);
   void ask(const Claim& claim, const void* task);
   void set_demand(std::string_view resource, double value);
   Amount& demand_for(ResourceId id);

@@ -64,6 +64,7 @@ struct Claim {
 struct OwnLimit {
   Resources capacity;
   Backfill backfill;
+  bool lends = false;  ///< see lending.cpp
 };
 
 struct SharedLimit {

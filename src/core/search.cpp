@@ -50,6 +50,11 @@ Node* Search::next_line_within(Limit& machine, bool shared_pools) {
   return first_that_passes(Screen::Test::could_hold, &machine, shared_pools);
 }
 
+Node* Search::offer_within(Node& node, Limit* machine) {
+  const Screen screen{Screen::Test::could_hold, machine, nullptr};
+  return first_under(node, machine != nullptr ? &screen : nullptr);
+}
+
 void Search::plan(Limit& limit, const Node& head, bool is_overdue) {
   limit.plan(head, is_overdue, now_);
   replan_at = std::min(replan_at, limit.next_overrun());

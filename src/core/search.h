@@ -66,6 +66,9 @@ class Search {
   /// Returns the line that would go next if only the gates at and below `node` counted, or null.
   Node* offer_of(Node& node) { return first_under(node, nullptr); }
 
+  /// Does the same among the jobs that would fit in the idle machine, or among all if that is null.
+  Node* offer_within(Node& node, Limit* machine);
+
   Node* head_of(Limit& limit);
   bool has_room(Limit& limit, const Shape& shape);
   bool lets_through(Limit& limit, const Node& line);

@@ -46,7 +46,8 @@ Shape& Shapes::use(const Shape& like) {
   for (const Limit* pool : like.pools) hash = mix(hash, reinterpret_cast<std::uintptr_t>(pool));
 
   Shape* shape = shapes_.find(static_cast<std::uint32_t>(hash), [&](const Shape& kept) {
-    return kept.estimate == like.estimate && kept.demand == like.demand && kept.pools == like.pools;
+    return kept.estimate == like.estimate && kept.demand == like.demand && kept.pools == like.pools &&
+           kept.may_borrow == like.may_borrow;
   });
   if (shape == nullptr) {
     spares_.reserve(limits::spare_nodes);

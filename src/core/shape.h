@@ -27,13 +27,16 @@ struct Shape {
   std::vector<Amount> demand;  ///< by ResourceId, with no zeros at the end
   std::vector<Limit*> pools;   ///< the shared pools on its path, the oldest first
   Duration estimate{};         ///< zero unless a limit on its path backfills by estimates
+  bool may_borrow = false;     ///< it may go past the limits on its path that lend
 
   [[nodiscard]] Amount operator[](ResourceId id) const { return id < demand.size() ? demand[id] : 0; }
 
-  /// Returns whether neither its estimate nor its demand for any resource exceeds that of `other`.
+  /// Returns whether neither its estimate nor its demand for any resource exceeds that of `other`, and it
+  /// may borrow if `other` may.
   [[nodiscard]] bool is_within(const Shape& other) const {
     if (this == &other) return true;
     if (estimate > other.estimate || demand.size() > other.demand.size()) return false;
+    if (other.may_borrow && !may_borrow) return false;
     for (ResourceId id = 0; id < demand.size(); ++id) {
       if (demand[id] > other.demand[id]) return false;
     }

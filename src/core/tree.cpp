@@ -41,12 +41,13 @@ void add_held(Node& line, Amount sign) {
 
 }  // namespace
 
-Tree::Tree(const RulePtr& policy, std::function<void()> wake, Takers takers)
+Tree::Tree(const RulePtr& policy, std::function<void()> wake, Takers takers, PreemptionRules preemption)
     : nodes_(policy, std::move(wake),
              takers.need_of != nullptr ? std::optional{takers.backfill} : std::nullopt),
       routing_(nodes_, takers.need_of),
       search_(nodes_.root()),
-      machines_(nodes_, search_, takers.backfill) {}
+      machines_(nodes_, search_, takers.backfill),
+      preemption_({nodes_, search_, machines_, balance_, now_, promises_, borrowed_}, preemption) {}
 
 void Tree::advance(Time now) {
   now_ = std::max(now_, now);
@@ -55,6 +56,7 @@ void Tree::advance(Time now) {
   while (!metered_.empty() && time_of(*metered_.first()) < now_) charge_overrun(*metered_.first());
   while (Node* line = balance_.aged_line()) refresh(*line);
   if (search_.replan_at <= now_) search_.replan_at = Time::max();
+  if (!promises_.empty()) expire_promises();
 }
 
 std::optional<Time> Tree::next_token() const {
@@ -63,6 +65,7 @@ std::optional<Time> Tree::next_token() const {
 }
 
 void Tree::put(Job& job, Node& line, const Entry& entry) {
+  if (line.shape != nullptr && line.shape->may_borrow && line.waiting == 0) borrowers_.push_back(&line);
   job.line = &line;
   job.cost = entry.cost;
   job.billed = entry.estimate;
@@ -90,10 +93,12 @@ void Tree::reprioritize(Job& waiting, std::int64_t priority) {
 
 Job* Tree::next(Herald* herald) {
   ++search_.pick;
-  while (Job* job = peek()) {
+  const bool is_plain = promises_.empty() && borrowers_.empty();
+  while (Job* job = is_plain ? peek() : choose(false).job) {
     if (herald != nullptr) herald->announce(*job);
     if (!take_turn(*job)) continue;
     start(*job);
+    if (!is_plain) stop_lending();
     return job;
   }
   return nullptr;
@@ -109,9 +114,23 @@ Job* Tree::peek_for(const Resources& room) {
 
 Assignment Tree::assign() {
   if (machines_.was_resized()) charge_new_sizes();
-  begin_search();
-  const Assignment found = machines_.find();
+  const Assignment found = choose(true);
   if (found.job == nullptr) ++search_.pick;
+  return found;
+}
+
+// A job that others were stopped for goes first, and one that borrows goes last.
+Assignment Tree::choose(bool on_machines) {
+  const auto first_in_order = [&] {
+    begin_search();
+    return on_machines ? machines_.find() : Assignment{peek()};
+  };
+  if (!lent_to_.empty()) stop_lending();
+  Assignment found = promises_.empty() ? Assignment{} : keep_a_promise(on_machines);
+  if (found.job == nullptr) found = first_in_order();
+  if (found.job != nullptr || borrowers_.empty() || !start_lending(on_machines)) return found;
+  found = first_in_order();
+  if (found.job == nullptr) stop_lending();
   return found;
 }
 
@@ -122,6 +141,7 @@ bool Tree::start_on(const Assignment& assignment) {
   for (Node* head : heads) count_pass_of(*head);
   machines_.take(job, assignment.machine, now_, nodes_.root().started);
   start(job);
+  if (!lent_to_.empty()) stop_lending();
   ++search_.pick;
   return true;
 }
@@ -141,7 +161,7 @@ bool Tree::adopt(Job& job, Node& line, const Entry& entry, Duration age, Duratio
   const Time started = now_ - age;
   job.line = &line;
   if (line.shape != nullptr) {
-    for_each_limit(line, [&](Limit& limit) { limit.take(job, started, 0); });
+    take_limits(job, started, 0);
     add_held(line, 1);
   }
   if (machine) machines_.take(job, *machine, started, 0);
@@ -157,9 +177,11 @@ bool Tree::adopt(Job& job, Node& line, const Entry& entry, Duration age, Duratio
   return true;
 }
 
-void Tree::finish(Job& job, Duration ran) {
-  if (job.line->balance) charge_history(job, std::max(ran, Duration{1}));
-  if (job.line->meter != nullptr) charge_end(job, std::max(ran, Duration{1}));
+void Tree::finish(Job& job, Duration ran, bool is_whole) {
+  ran = std::max(ran, Duration{1});
+  if (job.line->balance) charge_history(job, ran);
+  if (job.line->meter != nullptr && is_whole) learn_runtime(*job.line, ran);
+  if (job.line->meter != nullptr) charge_end(job, ran);
   end(job);
 }
 
@@ -250,7 +272,7 @@ bool Tree::take_resources(Job& job) {
     shape.refused_in = search_.pick;
     return false;
   }
-  for_each_limit(line, [&](Limit& limit) { limit.take(job, now_, nodes_.root().started); });
+  take_limits(job, now_, nodes_.root().started);
   add_held(line, 1);
   return true;
 }
@@ -258,7 +280,7 @@ bool Tree::take_resources(Job& job) {
 void Tree::count_pass(Limit& limit, Node& passer) {
   Node* head = limit.head;
   const Backfill& backfill = limit.backfill();
-  if (head == &passer) return;
+  if (head == &passer || head == nullptr || limit.is_lent()) return;
   if (backfill.mode == Backfill::Mode::easy && learns(passer)) count_pass_of(*head);
   if (backfill.mode != Backfill::Mode::bounded) return;
   count_pass_of(*head);
@@ -286,14 +308,16 @@ inline void Tree::leave_line(Job& job) {
     for_each_limit(line, [&](Limit& limit) {
       if (limit.overdue == &line) limit.overdue = nullptr;
     });
+    if (line.shape->may_borrow && line.waiting == 1) std::erase(borrowers_, &line);
   }
   line.jobs.erase(job);
 }
 
 inline void Tree::end(Job& job) {
   Node& line = *job.line;
+  if (!preemption_.empty()) forget_stoppable(job);
   if (line.shape != nullptr) {
-    for_each_limit(line, [&](Limit& limit) { limit.give_back(job); });
+    give_back_limits(job);
     machines_.give_back(job);
     add_held(line, -1);
   }

@@ -13,6 +13,7 @@
 #include "core/floors.h"
 #include "core/machines.h"
 #include "core/nodes.h"
+#include "core/preemption.h"
 #include "core/routing.h"
 #include "core/search.h"
 #include "fairfeed/status.h"
@@ -44,7 +45,8 @@ class Tree {
  public:
   /// `wake` is called, on any thread, when another scheduler or a resize may have freed part of a shared
   /// pool. If `takers` has a `need_of`, jobs are started with `assign` and `start_on`.
-  explicit Tree(const RulePtr& policy, std::function<void()> wake = {}, Takers takers = {});
+  explicit Tree(const RulePtr& policy, std::function<void()> wake = {}, Takers takers = {},
+                PreemptionRules preemption = {});
 
   /// Sets the current time, which never moves back. The time matters only while `needs_clock` is true.
   void advance(Time now);
@@ -97,7 +99,19 @@ class Tree {
              std::optional<MachineId> machine = {});
 
   /// Ends a started job, and corrects its charge to the time that it really ran.
-  void finish(Job& job, Duration ran);
+  void finish(Job& job, Duration ran) { finish(job, ran, true); }
+
+  /// Does the same for a job that was stopped. Its run time then says nothing of how long such jobs take.
+  void finish_stopped(Job& job, Duration ran) { finish(job, ran, false); }
+
+  /// Marks a running job as one that `preempt` may return.
+  void allow_stop(Job& running, const Stoppable& terms) { preemption_.add(running, terms); }
+
+  /// Returns the running jobs that the owner should now stop, and later end with `finish_stopped`. Call it
+  /// after each run of picks, and at `next_look`. The room that they free goes to the jobs that they are
+  /// stopped for.
+  std::vector<Job*> preempt(const FreeSlots& free_slots);
+  [[nodiscard]] Time next_look() const;
 
   /// Ends a started job that never ran, and refunds its charge and its rate tokens.
   void refund(Job& job);
@@ -150,6 +164,7 @@ class Tree {
                                                                            std::size_t most) const;
 
  private:
+  Assignment choose(bool on_machines);
   Job* peek();
   Job* peek_for(const Resources& room);
   void begin_search();
@@ -158,8 +173,23 @@ class Tree {
   bool take_resources(Job& job);
   void count_pass(Limit& limit, Node& passer);
   void count_pass_of(Node& head);
-  static void leave_line(Job& job);
+  void leave_line(Job& job);
+  void finish(Job& job, Duration ran, bool is_whole);
   void end(Job& job);
+
+  // promises.cpp
+  Assignment keep_a_promise(bool on_machines);
+  void set_promises_aside(bool aside);
+  void drop_promise(std::size_t index);
+  void expire_promises();
+  void forget_stoppable(Job& job);
+
+  // lending.cpp
+  bool start_lending(bool on_machines);
+  void stop_lending();
+  void set_lent(bool is_lent);
+  void take_limits(const Job& job, Time started, std::uint64_t serial);
+  void give_back_limits(const Job& job);
 
   void refresh(Node& from);
   void rank_upwards(Node& from);
@@ -175,6 +205,7 @@ class Tree {
   void move_floors_after_start(Node& line);
   void charge_adopted(Job& job, Duration age, Duration paid);
   void charge_end(Job& job, Duration ran);
+  void learn_runtime(Node& line, Duration ran);
   void charge_history(Job& job, Duration ran);
   void charge_overrun(Job& job);
   void charge_new_sizes();
@@ -208,6 +239,13 @@ class Tree {
   std::unordered_set<const Job*> to_be_adopted_;  // the jobs in metered_ that save_for_adoption marked
   Duration saved_clock_ahead_{};                  // how far the clock of saved histories is ahead of `now_`
   bool saving_ = false;
+
+  std::vector<Promise> promises_;  // each holds its line
+  bool are_promises_aside_ = false;
+  std::vector<Node*> borrowers_;  // the lines that have a job waiting that may borrow
+  std::vector<Node*> lent_to_;    // those of them whose limits are lifted for this pick
+  std::unordered_set<const Job*> borrowed_;
+  Preemption preemption_;
 };
 
 }  // namespace fairfeed::core

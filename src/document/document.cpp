@@ -86,6 +86,11 @@ std::string Document::string(const toml::node& value, std::string_view example) 
   return value.as_string()->get();
 }
 
+bool Document::boolean(const toml::node& value) const {
+  if (!value.is_boolean()) refuse(value, "this is not true or false", "write one of those, without quotes");
+  return value.value_or(false);
+}
+
 std::int64_t Document::whole(const toml::node& value, std::int64_t least, std::int64_t most) const {
   // toml++ would cast a float to an integer before it looked at the range.
   const bool can_be_cast =

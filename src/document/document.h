@@ -41,6 +41,7 @@ class Document {
 
   [[nodiscard]] const toml::table& table(const toml::node& value, std::string_view example) const;
   [[nodiscard]] std::string string(const toml::node& value, std::string_view example) const;
+  [[nodiscard]] bool boolean(const toml::node& value) const;
   [[nodiscard]] std::int64_t whole(const toml::node& value, std::int64_t least, std::int64_t most) const;
 
   /// Returns the index in `known` of a string value.

@@ -11,7 +11,8 @@ Feeder::Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outl
     : source_(source),
       outlet_(outlet),
       options_(std::move(options)),
-      tree_(rule_of(policy), {}, {options_.by_need ? core::need_of : nullptr, options_.backfill}),
+      tree_(rule_of(policy), {}, {options_.by_need ? core::need_of : nullptr, options_.backfill},
+            options_.preemption),
       streams_(source, tree_, options_.wall_clock_ahead),
       next_survey_(now + options_.survey_every),
       next_checkpoint_(now) {
@@ -43,6 +44,13 @@ void Feeder::turn(core::Time now) {
 
   checkpoint_if_due();
   commit();
+  preempt();
+}
+
+void Feeder::preempt() {
+  for (core::Job* victim :
+       tree_.preempt([this](core::MachineId machine) { return outlet_.free_slots(machine); }))
+    outlet_.preempt(static_cast<Held*>(victim)->row.place.job);
 }
 
 void Feeder::checkpoint_if_due() {
@@ -64,6 +72,7 @@ void Feeder::adopt(const RunningJob& job) {
   out.has_holder = job.has_holder;
   out.held().row.size = out.held().line != nullptr ? out.held().line->size : 1;
   if (job.has_holder && out.held().line != nullptr) tree_.save_for_adoption(out.held());
+  if (job.stoppable && out.held().line != nullptr) tree_.allow_stop(out.held(), *job.stoppable);
   ++counts_.sent;
 }
 
@@ -88,7 +97,7 @@ std::optional<Picker::Pick> Feeder::peek() {
   peeked_ = tree_.assign();
   if (peeked_.job == nullptr) return std::nullopt;
   const Row& row = static_cast<const Held*>(peeked_.job)->row;
-  return Pick{row.place.job, peeked_.machine, streams_.need_of(row.stream)};
+  return Pick{row.place.job, peeked_.machine, streams_.need_of(row.stream), row.likeness.timeout};
 }
 
 bool Feeder::claim() {
@@ -103,7 +112,8 @@ void Feeder::vacate(JobId job) {
 }
 
 core::Time Feeder::next_timer() const {
-  const core::Time next = std::min(next_survey_, tree_.next_token().value_or(next_survey_));
+  const core::Time next =
+      std::min({next_survey_, tree_.next_token().value_or(next_survey_), tree_.next_look()});
   return tree_.has_unsaved() ? std::min(next, next_checkpoint_) : next;
 }
 
@@ -132,7 +142,8 @@ void Feeder::record(const Outcome& outcome) {
     // None of a leased job's time is saved yet, and no later feeder will charge it, so save usage now.
     if (out->has_holder && out->held().line->meter != nullptr && outcome.runtime > options_.checkpoint_every)
       next_checkpoint_ = {};
-    tree_.finish(out->held(), outcome.runtime);
+    outcome.ending == Ending::preempted ? tree_.finish_stopped(out->held(), outcome.runtime)
+                                        : tree_.finish(out->held(), outcome.runtime);
   }
   Result& result = changes_.results.emplace_back(judge(out->held().row, out->retries, outcome));
   result.user = std::move(out->user);
@@ -147,7 +158,9 @@ void Feeder::listen(core::Time now) {
 }
 
 void Feeder::claim(core::Job& picked) {
-  Row& row = streams_.send(picked).held().row;
+  OutJob& out = streams_.send(picked);
+  out.machine = peeked_.machine;
+  Row& row = out.held().row;
   ++row.tries.attempts;
   row.size = picked.line->size;
   changes_.claims.push_back(row);
@@ -165,6 +178,8 @@ void Feeder::commit() {
     OutJob& out = *streams_.find_out(launch.job);
     out.retries = launch.work.retries;
     out.user = launch.work.user;
+    if (launch.work.preemptible)
+      tree_.allow_stop(out.held(), {launch.work.stops, launch.work.grace, out.machine});
   }
   outlet_.hand_over(launches);
   for (const Result& result : changes_.results) streams_.forget_out(result.outcome.job);

@@ -31,6 +31,7 @@ struct RunningJob {
   core::Duration paid{};  ///< the part of its age that the saved usage includes
   bool has_holder = false;
   std::optional<core::MachineId> machine;
+  std::optional<core::Stoppable> stoppable;
 };
 
 struct Options {
@@ -43,6 +44,7 @@ struct Options {
   /// Whether jobs need resources of their machine, and if so, the backfill on machines.
   bool by_need = false;
   Backfill backfill{};
+  core::PreemptionRules preemption{};
 
   /// How far the clock of Likeness::since is ahead of the feeder's.
   core::Duration wall_clock_ahead{};
@@ -123,6 +125,7 @@ class Feeder : private Picker {
   void listen(core::Time now);
   void claim(core::Job& picked);
   void commit();
+  void preempt();
 
   Source& source_;
   Outlet& outlet_;

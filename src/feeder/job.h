@@ -44,11 +44,13 @@ struct Tries {
   int losses = 0;    ///< The attempts whose worker died.
 };
 
-/// What a policy that balances knows of a job, besides its estimate. Under other policies it is all zeros.
+/// What the policy knows of a job, besides its estimate. A member that the policy has no use for is zero.
 struct Likeness {
-  std::uint64_t kind = 0;  ///< See core::Outlook.
-  core::Duration timeout{};
-  WallTime since;  ///< When the job began to wait.
+  std::uint64_t kind = 0;    ///< See core::Outlook.
+  core::Duration timeout{};  ///< If this is not zero, it replaces the job's own.
+  WallTime since;            ///< When the job began to wait.
+  bool may_borrow =
+      false;  ///< See core::Outlook. It is the same for all of a stream's jobs, and is not stored.
 };
 
 /// The fields of a waiting job that the scheduler needs. They do not include its command.

@@ -21,6 +21,7 @@ class Picker {
     JobId job{};
     core::MachineId machine{};
     std::shared_ptr<const Resources> need;
+    core::Duration timeout{};  ///< as in Likeness
   };
 
   virtual ~Picker() = default;
@@ -51,6 +52,13 @@ class Outlet {
 
   /// Claims jobs for particular workers, once in each turn.
   virtual void pick(Picker& /*picker*/) {}
+
+  /// `preempt` tells a job to stop. It is called only for machines of which `free_slots` returns a number;
+  /// see core::FreeSlots.
+  [[nodiscard]] virtual std::optional<std::size_t> free_slots(core::MachineId /*machine*/) const {
+    return std::nullopt;
+  }
+  virtual void preempt(JobId /*job*/) {}
 
   /// Takes the jobs to start, in order: at most `room()`, plus those picked. It may move from `launches`.
   virtual void hand_over(std::span<Launch> launches) = 0;

@@ -12,7 +12,9 @@
 namespace fairfeed::feeder {
 namespace {
 
-core::Outlook outlook_of(const Row& row) { return {row.estimate, row.likeness.timeout, row.likeness.kind}; }
+core::Outlook outlook_of(const Row& row) {
+  return {row.estimate, row.likeness.timeout, row.likeness.kind, row.likeness.may_borrow};
+}
 
 }  // namespace
 

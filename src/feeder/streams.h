@@ -33,6 +33,7 @@ struct OutJob {
   Page::node_type storage;
   int retries = 0;
   std::string user;
+  core::MachineId machine{};
   std::optional<core::Destination> vacated;  ///< it has left the tree, but can still be refunded
   bool adopted = false;                      ///< an earlier feeder sent it, so no open stream counts it
   bool has_holder = false;                   ///< it is leased, so it would outlast this feeder

@@ -62,14 +62,20 @@ Resources amounts_in(const Json& object) {
   return resources;
 }
 
-// Writes the account, folder and devices, which both a lease and a slot carry.
+Duration duration_of(double time, Duration most) {
+  return std::chrono::round<Duration>(std::chrono::duration<double>{std::clamp(time, 0.0, seconds(most))});
+}
+
+// Writes the account, folder, devices and grace, which both a lease and a slot carry.
 void write_setting(text::JsonWriter& json, const Launch& launch) {
   if (launch.work.account) json.member("account", *launch.work.account);
+  if (launch.work.grace != limits::kill_grace) json.key("grace").raw(Json(seconds(launch.work.grace)).dump());
   write_devices(json.member("folder", launch.work.folder).key("devices"), launch.devices);
 }
 
 void read_setting(const Json& object, Launch& launch) {
   if (object.contains("account")) launch.work.account = object.at("account");
+  if (object.contains("grace")) launch.work.grace = duration_of(object.at("grace"), limits::max_grace);
   object.at("folder").get_to(launch.work.folder);
   object.at("devices").get_to(launch.devices);
 }
@@ -96,11 +102,6 @@ Devices devices_in(const rapidjson::Value& object) {
   return devices;
 }
 
-Duration timeout_in(const rapidjson::Value& value) {
-  return std::chrono::round<Duration>(
-      std::chrono::duration<double>{std::clamp(value.GetDouble(), 0.0, seconds(limits::max_timeout))});
-}
-
 Launch launch_in(const rapidjson::Value& lease) {
   Launch launch;
   Work& work = launch.work;
@@ -115,7 +116,8 @@ Launch launch_in(const rapidjson::Value& lease) {
     if (name == "batch") work.batch = text_of(value);
     if (name == "account") work.account = text_of(value);
     if (name == "folder") work.folder = text_of(value);
-    if (name == "timeout") work.timeout = timeout_in(value);
+    if (name == "timeout") work.timeout = duration_of(value.GetDouble(), limits::max_timeout);
+    if (name == "grace") work.grace = duration_of(value.GetDouble(), limits::max_grace);
     if (name == "labels") work.labels = labels_in(value);
     if (name == "devices") launch.devices = devices_in(value);
   }
@@ -128,7 +130,7 @@ Launch launch_in(const rapidjson::Value& lease) {
 Spec spec_from_request(const Json& object) {
   const Fields fields{object,
                       {"command", "args", "payload", "user", "folder", "key", "batch", "priority", "timeout",
-                       "retries", "labels", "decimal_comma", "need", "at", "after"}};
+                       "retries", "labels", "decimal_comma", "need", "at", "after", "preemptible", "grace"}};
   Spec job;
   job.user = text::trimmed(fields.text("user"));
   job.folder = fields.text("folder", limits::max_folder_bytes);
@@ -137,6 +139,8 @@ Spec spec_from_request(const Json& object) {
   job.priority = fields.whole("priority", -limits::max_priority, limits::max_priority).value_or(0);
   job.timeout = fields.duration("timeout", limits::max_timeout).value_or(Duration{});
   job.retries = static_cast<int>(fields.whole("retries", 0, limits::max_retries).value_or(0));
+  job.grace = fields.duration("grace", limits::max_grace).value_or(limits::kill_grace);
+  job.preemptible = fields.flag("preemptible");
   job.labels = fields.labels("labels");
   job.decimal_comma = fields.flag("decimal_comma");
   job.need = fields.resources("need");
@@ -155,6 +159,8 @@ Json describe(const Spec& job) {
           {"priority", job.priority},
           {"timeout", seconds(job.timeout)},
           {"retries", job.retries},
+          {"grace", seconds(job.grace)},
+          {"preemptible", job.preemptible},
           {"labels", json_of(job.labels)},
           {"need", json_of(job.need)},
           {"at", job.at ? Json(seconds(*job.at)) : Json{}},
@@ -171,6 +177,9 @@ std::string encode_details(const Spec& job) {
   if (!job.need.empty()) details["need"] = json_of(job.need);
   if (job.at) details["at_us"] = job.at->time_since_epoch().count();
   if (!job.after.empty()) details["after"] = job.after;
+  if (job.grace != limits::kill_grace) details["grace_us"] = job.grace.count();
+  if (job.preemptible) details["preemptible"] = true;
+  if (job.stops > 0) details["stops"] = job.stops;
   return details.is_null() ? "" : details.dump();
 }
 
@@ -185,6 +194,9 @@ void decode_details(std::string_view json, Spec& job) {
   if (details.contains("need")) job.need = amounts_in(details["need"]);
   if (details.contains("at_us")) job.at = WallTime{Duration{details["at_us"].get<std::int64_t>()}};
   if (details.contains("after")) details["after"].get_to(job.after);
+  if (details.contains("grace_us")) job.grace = Duration{details["grace_us"].get<std::int64_t>()};
+  job.preemptible = details.contains("preemptible");
+  job.stops = details.value("stops", 0);
 }
 
 std::string encode_labels(const Labels& labels) { return labels.empty() ? "" : json_of(labels).dump(); }

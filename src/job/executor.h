@@ -19,7 +19,7 @@ class Executor : public os::Waitable {
   virtual void start(std::span<Launch> launches) = 0;
 
   /// Asks a job to stop. A later `collect` still returns its outcome.
-  virtual void interrupt(JobId job) = 0;
+  virtual void interrupt(JobId job, Stop how) = 0;
 
   /// Returns the outcomes of the attempts that have ended since the last call.
   virtual std::vector<Outcome> collect() = 0;

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/limits.h"
 #include "core/units.h"
 #include "fairfeed/resources.h"
 
@@ -44,6 +45,9 @@ struct Work {
   Labels labels;
   core::Duration timeout{};  ///< Zero means no timeout.
   int retries = 0;
+  core::Duration grace = limits::kill_grace;  ///< How long it has to end, once it is told to stop.
+  bool preemptible = false;
+  int stops = 0;  ///< How often it has been preempted.
 };
 
 /// All that a job's submitter asked for. A new field goes here or in Work, and in codec.cpp.
@@ -76,6 +80,12 @@ struct Launch {
   std::int64_t log_limit = 0;
 };
 
+/// How a running job is told to stop. The numbers are stored in slots, so they never change.
+enum class Stop : std::uint8_t {
+  with_its_grace = 1,
+  soon = 2,  ///< It gets no more than the default grace, as when another worker may be given the job.
+};
+
 /// How an attempt ended. The numbers are stored in queues and slots, so they never change.
 enum class Ending : std::uint8_t {
   exited = 0,     ///< Outcome::code is the exit status.
@@ -84,13 +94,17 @@ enum class Ending : std::uint8_t {
   lost = 3,         ///< Its worker died.
   interrupted = 4,  ///< Its worker was told to stop.
   withdrawn = 5,    ///< It was taken back before any worker had it.
+  preempted = 6,    ///< It was stopped to make room for another job.
 };
 
 /// The API's name for each Ending.
-inline constexpr std::array<std::string_view, 6> ending_names{"exited", "signalled",   "timed_out",
-                                                              "lost",   "interrupted", "withdrawn"};
+inline constexpr std::array<std::string_view, 7> ending_names{"exited",      "signalled", "timed_out", "lost",
+                                                              "interrupted", "withdrawn", "preempted"};
 
 inline std::string_view name_of(Ending ending) { return ending_names.at(static_cast<std::size_t>(ending)); }
+
+/// Returns whether a worker may report this ending. Only the queue knows that a job was preempted.
+inline bool is_reportable(Ending ending) { return ending <= Ending::withdrawn; }
 
 /// The exit code of a job that could not be started. It is the one that sh uses.
 inline constexpr int cannot_run = 126;

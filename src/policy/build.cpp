@@ -3,6 +3,7 @@
 #include <charconv>
 #include <map>
 
+#include "core/rule.h"
 #include "policy/classifier.h"
 
 // NOLINTBEGIN(misc-no-recursion): as deep as the policy
@@ -19,6 +20,14 @@ double number_in(const std::string& key) {
   double amount = 0;
   std::from_chars(key.data(), end, amount);
   return amount;
+}
+
+// Returns the policy with its limit marked as one that lends. A library's tasks cannot be stopped, so no
+// public builder does this.
+Policy<Subject> lending(const Policy<Subject>& policy) {
+  auto rule = std::make_shared<core::Rule>(*rule_of(policy));
+  if (rule->limit) rule->limit->lends = true;
+  return detail::Recipe{[rule](auto) { return core::RulePtr{rule}; }};
 }
 
 class Builder {
@@ -64,6 +73,7 @@ class Builder {
   Policy<Subject> gated(const NodeSpec& node, Policy<Subject> policy) {
     if (const auto& [capacity, backfill] = node.limit; !capacity.empty()) {
       policy = resource_managed(policy, Pool{capacity}, demand_for(capacity), backfill);
+      if (node.lends) policy = lending(policy);
     }
     if (!node.pool.empty()) {
       const auto& [capacity, backfill] = spec_.pools.at(node.pool);

@@ -37,14 +37,6 @@ core::Cost cost_of(double number) {
   return core::Cost{number};
 }
 
-core::Duration duration_in(const std::string& name, const std::string& value, text::DecimalMark mark) {
-  return read(name, value, [&] {
-    const auto seconds = text::parse_duration(value, mark);
-    if (seconds > limits::max_estimate) throw std::invalid_argument("is over a hundred years");
-    return std::chrono::round<core::Duration>(seconds);
-  });
-}
-
 // Jobs are of one kind if they agree in their batch, and in the first two words of their command or payload.
 // Numbers, flags and `exec` are passed over. So the words are `python` and `train.py`, or `handler` and its
 // name.
@@ -69,6 +61,12 @@ std::uint64_t kind_of(const JobLabels& job) {
   return kind >> 33U | 1U;  // small enough to store cheaply, and never zero
 }
 
+// Returns the shorter of two limits on a run time, where zero means none.
+core::Duration shorter(core::Duration one, core::Duration other) {
+  return one == core::Duration::zero() || other == core::Duration::zero() ? one + other
+                                                                          : std::min(one, other);
+}
+
 std::size_t index_in(const std::vector<std::string>& sorted, std::string_view name) {
   return static_cast<std::size_t>(std::ranges::lower_bound(sorted, name) - sorted.begin());
 }
@@ -83,7 +81,15 @@ double amount_in(const std::string& name, const std::string& value, text::Decima
   });
 }
 
-KeyLayout::KeyLayout(const Spec& spec) {
+core::Duration duration_in(const std::string& name, const std::string& value, text::DecimalMark mark) {
+  return read(name, value, [&] {
+    const auto seconds = text::parse_duration(value, mark);
+    if (seconds > limits::max_estimate) throw std::invalid_argument("is over a hundred years");
+    return std::chrono::round<core::Duration>(seconds);
+  });
+}
+
+KeyLayout::KeyLayout(const Spec& spec) : lends_(spec.lends()) {
   std::set<std::string> labels;
   for (const auto& [name, node] : spec.nodes) {
     if (!node.is_leaf()) labels.insert(node.by);
@@ -121,10 +127,13 @@ Classifier::Classifier(const Spec& spec)
 }
 
 Classified Classifier::classify(const JobLabels& job) const {
-  Classified result{.keys = std::vector<std::string>(layout_.size()), .outlook = outlook(job)};
+  Classified result{.keys = std::vector<std::string>(layout_.size())};
+  bool lends = false;
   for (const std::string* name = &spec_.root; !name->empty();) {
     const NodeSpec& node = spec_.node(*name);
     take_demand(job, node.limit, "node", *name, result);
+    lends = lends || node.lends;
+    result.max_runtime = shorter(result.max_runtime, node.max_runtime);
     if (!node.pool.empty()) take_demand(job, spec_.pools.at(node.pool), "pool", node.pool, result);
     if (!node.cost_label.empty()) {
       const std::string value = label(job, cost_label_);
@@ -141,9 +150,13 @@ Classified Classifier::classify(const JobLabels& job) const {
     name = &node.child_for(result.keys[layout_.label(node.by)] = label(job, node.by));
   }
 
+  result.outlook = outlook(job, result.max_runtime);
+  result.outlook.may_borrow = lends && job.is_preemptible && job.stops < spec_.preemption.max_stops;
+  if (result.outlook.may_borrow) result.keys.back() = "borrows";
+
   // A short job must not hide behind a page of long ones, so estimates split streams, by powers of two.
   if (by_estimate_) {
-    const auto& [estimate, timeout, kind] = result.outlook;
+    const auto& [estimate, timeout, kind, may_borrow] = result.outlook;
     const core::Duration longest = estimate > core::Duration::zero() ? estimate : timeout;
     result.keys.push_back(std::to_string(std::bit_width(static_cast<std::uint64_t>(longest.count()))));
   }
@@ -162,6 +175,8 @@ std::string Classifier::signature(bool sizes) const {
     text += fmt::format("\n{} {} {} {} {} {} {}", name, node.is_leaf(), node.by, node.cost_label, node.each,
                         node.pool, shown(node.limit.capacity));
     for (const auto& [key, child] : node.children) text += fmt::format(" {}={}", key, child);
+    if (node.lends) text += fmt::format(" lends for {} stops", spec_.preemption.max_stops);
+    if (node.max_runtime > core::Duration::zero()) text += fmt::format(" up to {}", node.max_runtime.count());
   }
   for (const auto& [name, pool] : spec_.pools) text += fmt::format("\n{} {}", name, shown(pool.capacity));
   for (const auto& [name, derived] : spec_.labels) {
@@ -200,7 +215,7 @@ void Classifier::take_demand(const JobLabels& job, const LimitSpec& limit, std::
   }
 }
 
-core::Outlook Classifier::outlook(const JobLabels& job) const {
+core::Outlook Classifier::outlook(const JobLabels& job, core::Duration max_runtime) const {
   core::Outlook found{.kind = balances_ ? 1U : 0U};
   for (const std::string& name : estimate_labels_) {
     const std::string value = job.value_of(name);
@@ -208,12 +223,13 @@ core::Outlook Classifier::outlook(const JobLabels& job) const {
     found.estimate = duration_in(name, value, job.mark);
     break;
   }
-  if (!learns_) return found;
-  if (const std::string value = job.value_of("timeout"); !value.empty()) {
-    found.timeout = duration_in("timeout", value, job.mark);
-    found.estimate = std::min(found.estimate, found.timeout);
-  }
-  found.kind = kind_of(job);
+  if (learns_) found.kind = kind_of(job);
+  if (!learns_ && max_runtime == core::Duration::zero()) return found;
+  const std::string timeout = job.value_of("timeout");
+  found.timeout =
+      shorter(max_runtime, timeout.empty() ? core::Duration{} : duration_in("timeout", timeout, job.mark));
+  if (found.estimate > core::Duration::zero() || (by_estimate_ && !learns_))
+    found.estimate = shorter(found.estimate, found.timeout);
   return found;
 }
 

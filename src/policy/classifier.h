@@ -25,11 +25,17 @@ class KeyLayout {
   [[nodiscard]] const std::vector<std::string>& resources() const { return resources_; }
   [[nodiscard]] std::size_t label(std::string_view name) const;
   [[nodiscard]] std::size_t resource(std::string_view name) const;
-  [[nodiscard]] std::size_t size() const { return labels_.size() + resources_.size(); }
+  [[nodiscard]] std::size_t size() const { return labels_.size() + resources_.size() + (lends_ ? 1 : 0); }
+
+  /// If the policy lends, the last of these keys says whether the stream's jobs may borrow.
+  [[nodiscard]] bool may_borrow(const std::vector<std::string>& keys) const {
+    return lends_ && !keys.at(size() - 1).empty();
+  }
 
  private:
   std::vector<std::string> labels_;
   std::vector<std::string> resources_;
+  bool lends_;
 };
 
 /// One node on a stream's path, which runs from just below the root to the stream's leaf.
@@ -42,17 +48,24 @@ std::vector<Step> route_of(const Spec& spec, const KeyLayout& layout, const std:
 struct JobLabels {
   std::function<std::string(std::string_view name)> value_of;  ///< returns "" if the job lacks the label
   text::DecimalMark mark = text::DecimalMark::point;
+  bool is_preemptible = false;
+  int stops = 0;  ///< how often it has been preempted
 };
 
 /// Reads a label as an amount of a resource. Throws std::invalid_argument, with a message that names the
 /// label.
 double amount_in(const std::string& name, const std::string& value, text::DecimalMark mark);
 
+/// Reads a label as a duration, likewise.
+core::Duration duration_in(const std::string& name, const std::string& value, text::DecimalMark mark);
+
 struct Classified {
   std::vector<std::string> keys;
   std::int64_t sort = 0;
   core::Cost cost;
   core::Outlook outlook;  ///< its kind is zero unless the policy balances
+  core::Duration
+      max_runtime{};  ///< if this is not zero, the outlook's timeout is the shorter of it and the job's
 };
 
 class NeverFits : public std::invalid_argument {
@@ -81,7 +94,7 @@ class Classifier {
   [[nodiscard]] std::string label(const JobLabels& job, const std::string& name) const;
   void take_demand(const JobLabels& job, const LimitSpec& limit, std::string_view kind,
                    const std::string& owner, Classified& result) const;
-  [[nodiscard]] core::Outlook outlook(const JobLabels& job) const;
+  [[nodiscard]] core::Outlook outlook(const JobLabels& job, core::Duration max_runtime) const;
 
   const Spec& spec_;
   KeyLayout layout_;

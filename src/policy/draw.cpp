@@ -55,6 +55,12 @@ std::string described(const FairShareOptions& sharing) {
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
+std::string described(const core::PreemptionRules& rules) {
+  return fmt::format("preemption: min_runtime {}, min_wait {}, restart_cost {}, max_stops {}, max_lost {}",
+                     text::format_duration(rules.min_runtime), text::format_duration(rules.min_wait),
+                     text::format_duration(rules.restart_cost), rules.max_stops, shown(rules.max_lost));
+}
+
 class Drawing {
  public:
   explicit Drawing(const Spec& spec) : spec_(spec) {
@@ -72,6 +78,7 @@ class Drawing {
     for (const Resources::Item& item : spec.demand) {
       if (!demand.contains(item.name)) add("the demand names " + item.name + ", which nothing limits");
     }
+    if (spec.lends() || spec.preemption != core::PreemptionRules{}) add(described(spec.preemption));
   }
 
   [[nodiscard]] const std::string& text() const { return text_; }
@@ -112,6 +119,9 @@ class Drawing {
     } else if (name == spec_.root && node.limit.backfill.mode != Backfill::Mode::bounded) {
       lines.push_back("under --limit and on machines, " + described(node.limit.backfill));
     }
+    if (node.lends) lines.emplace_back("preemptible jobs may borrow idle machines past that limit");
+    if (node.max_runtime > core::Duration::zero())
+      lines.push_back("max_runtime " + text::format_duration(node.max_runtime));
     if (!node.pool.empty())
       lines.push_back("shared pool " + node.pool + ": " + described(spec_.pools.at(node.pool)));
     for (const Rate& rate : node.rates) lines.push_back(described(rate));

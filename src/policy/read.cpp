@@ -22,7 +22,8 @@ namespace {
 using text::quote;
 
 Names keys_for(Order order) {
-  Names keys{"order", "limit", "backfill", "max_bypass", "pool", "rate", "rate_burst"};
+  Names keys{"order", "limit", "backfill",   "max_bypass", "borrow",
+             "pool",  "rate",  "rate_burst", "max_runtime"};
   const auto add_if = [&](bool wanted, const Names& more) {
     if (wanted) keys.insert(keys.end(), more.begin(), more.end());
   };
@@ -47,7 +48,9 @@ class Reader {
       : document_(name, text), nodes_(section("node")), pools_(section("pool")), labels_(section("label")) {}
 
   Spec read() {
-    document_.allow_only(document_.top(), {"root", "demand", "node", "pool", "label"});
+    document_.allow_only(document_.top(), {"root", "demand", "node", "pool", "label", "preemption"});
+    if (const toml::node* rules = document_.top().get("preemption"))
+      spec_.preemption = read_preemption(document_, *rules);
     if (const toml::node* demand = document_.top().get("demand"))
       spec_.demand = read_amounts(document_, *demand);
     for (const auto& [name, value] : labels_)
@@ -163,6 +166,14 @@ class Reader {
       document_.refuse(table.find(key)->first, fmt::format("{} needs a limit on the same node", key),
                        "move it to the node or pool that has the limit");
     }
+    if (const toml::node* given = table.get("borrow")) {
+      node.lends = document_.boolean(*given);
+      if (node.lends && (!table.contains("limit") || name.str() == spec_.root))
+        document_.refuse(*given, "borrow needs a limit on the same node, below the root",
+                         "move it to the node that caps each user");
+    }
+    if (const toml::node* given = table.get("max_runtime"))
+      node.max_runtime = read_duration(document_, *given);
     if (const toml::node* pool = table.get("pool")) node.pool = reference(*pool, "pool", pools_);
     node.rates = read_rates(document_, table);
     return node;
@@ -243,9 +254,7 @@ class Reader {
 
     const toml::node* learns = table.get("learn_runtimes");
     if (learns == nullptr) return;
-    if (!learns->is_boolean())
-      document_.refuse(*learns, "this is not true or false", "write one of those, without quotes");
-    sharing.learn_runtimes = learns->value_or(false);
+    sharing.learn_runtimes = document_.boolean(*learns);
     if (sharing.learn_runtimes && !core::is_for_time(sharing.charge))
       document_.refuse(*learns, "run times are learned only where they are charged",
                        R"(add charge = "work")");

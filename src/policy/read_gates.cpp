@@ -1,5 +1,6 @@
 #include "policy/read_gates.h"
 
+#include <cmath>
 #include <limits>
 
 #include <fmt/core.h>
@@ -100,6 +101,36 @@ std::vector<Rate> read_rates(const Document& document, const toml::table& table)
   std::vector<Rate> rates;
   for (const toml::node& each : *value->as_array()) rates.push_back(read_rate(document, each, burst));
   return rates;
+}
+
+core::Duration read_duration(const Document& document, const toml::node& value) {
+  constexpr std::string_view advice = R"(write a duration of up to ten years, like "30s" or "12h")";
+  const std::chrono::duration<double> time{document.number(
+      value, [](auto& text) { return text::parse_duration(text).count(); }, advice)};
+  if (std::isnan(time.count()) || time.count() < 0 || time > limits::max_timeout)
+    document.refuse(value, "this duration is impossible", advice);
+  return std::chrono::ceil<core::Duration>(time);
+}
+
+core::PreemptionRules read_preemption(const Document& document, const toml::node& value) {
+  const toml::table& table = document.table(value, "[preemption]");
+  document.allow_only(table, {"min_runtime", "min_wait", "restart_cost", "max_stops", "max_lost"});
+  core::PreemptionRules rules;
+  for (const auto& [key, time] : {std::pair{"min_runtime", &rules.min_runtime},
+                                  {"min_wait", &rules.min_wait},
+                                  {"restart_cost", &rules.restart_cost}}) {
+    if (const toml::node* given = table.get(key)) *time = read_duration(document, *given);
+  }
+  if (const toml::node* given = table.get("max_stops"))
+    rules.max_stops = static_cast<int>(document.whole(*given, 0, limits::max_stops));
+  if (const toml::node* given = table.get("max_lost")) {
+    constexpr std::string_view advice = "write a fraction from 0 to 1, like 0.01";
+    rules.max_lost = document.number(
+        *given, [](auto& text) { return text::parse_number(text); }, advice);
+    if (std::isnan(rules.max_lost) || rules.max_lost < 0 || rules.max_lost > 1)
+      document.refuse(*given, "this fraction is impossible", advice);
+  }
+  return rules;
 }
 
 }  // namespace fairfeed::policy

@@ -1,4 +1,4 @@
-// The keys of a policy file that describe limits and rates.
+// The keys of a policy file that describe limits, rates and preemption.
 #pragma once
 
 #include <vector>
@@ -19,5 +19,11 @@ LimitSpec read_limit(const Document& document, const toml::table& table);
 
 /// Reads the keys `rate` and `rate_burst`.
 std::vector<Rate> read_rates(const Document& document, const toml::table& table);
+
+/// Reads a duration, which is no longer than the longest timeout.
+core::Duration read_duration(const Document& document, const toml::node& value);
+
+/// Reads the table `[preemption]`.
+core::PreemptionRules read_preemption(const Document& document, const toml::node& value);
 
 }  // namespace fairfeed::policy

@@ -40,6 +40,12 @@ const NodeSpec& Spec::node(const std::string& name) const {
   return name.empty() ? plain : nodes.at(name);
 }
 
+void Spec::set_share(const std::string& user, double share) {
+  for (auto& [name, spec] : nodes) {
+    if (spec.gives_users_shares()) spec.sharing.shares[user] = share;
+  }
+}
+
 std::set<std::string> Spec::resources() const {
   std::set<std::string> names;
   const auto add = [&](const LimitSpec& limit) {
@@ -85,6 +91,10 @@ bool Spec::learns_runtimes() const {
 
 bool Spec::balances() const {
   return any(nodes, [](const NodeSpec& spec) { return core::balancing_of(spec.sharing).is_on(); });
+}
+
+bool Spec::lends() const {
+  return any(nodes, [](const NodeSpec& spec) { return spec.lends; });
 }
 
 bool Spec::has_gates() const {

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/preemption_rules.h"
 #include "fairfeed/resources.h"
 #include "fairfeed/settings.h"
 
@@ -48,6 +49,8 @@ struct NodeSpec {
   FairShareOptions sharing;
   std::string cost_label;  ///< the label that is charged under Charge::cost
   LimitSpec limit;
+  bool lends = false;            ///< preemptible jobs may go past `limit` on idle machines
+  core::Duration max_runtime{};  ///< zero for no limit
   std::string pool;
   std::vector<Rate> rates;
 };
@@ -68,6 +71,9 @@ struct Spec {
   /// Returns the node of that name, or a plain fifo for an empty name.
   [[nodiscard]] const NodeSpec& node(const std::string& name) const;
 
+  /// Sets the user's share in each node that gives users shares.
+  void set_share(const std::string& user, double share);
+
   /// Returns the names of the resources that any limit or pool has.
   [[nodiscard]] std::set<std::string> resources() const;
 
@@ -86,6 +92,9 @@ struct Spec {
   /// Returns the backfill on machines, which is that of the root.
   [[nodiscard]] const Backfill& backfill() const { return node(root).limit.backfill; }
 
+  /// Returns whether any node lets preemptible jobs go past its limit.
+  [[nodiscard]] bool lends() const;
+
   /// Returns whether the policy has a limit or a rate anywhere.
   [[nodiscard]] bool has_gates() const;
 
@@ -97,6 +106,7 @@ struct Spec {
 
   std::string root;
   Resources demand;
+  core::PreemptionRules preemption;
   std::map<std::string, NodeSpec> nodes;
   std::map<std::string, LimitSpec> pools;
   std::map<std::string, LabelSpec> labels;

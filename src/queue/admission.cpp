@@ -84,6 +84,10 @@ void Admission::guard(const job::Spec& job) const {
 
 store::Placement Admission::place(const job::Spec& job) try {
   store::Placement placed = configuration_.rules().place(job);
+  if (const Duration most = placed.outlook.timeout; most > Duration::zero() && job.timeout > most)
+    throw std::invalid_argument(
+        fmt::format("its timeout is over the policy's max_runtime of {}; shorten it, or leave it out",
+                    text::format_duration(most)));
   const auto [queued, fresh] = queued_.try_emplace(job.user);
   if (const store::Tally tally = fresh ? store_.tallies.of(job.user) : store::Tally{}; fresh)
     queued->second = tally.staged + tally.unfinished;

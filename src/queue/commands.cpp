@@ -116,6 +116,15 @@ void Service::set_paused(bool paused) {
   dispatcher_.reconsider();
 }
 
+// Nothing is stored until a job has ended, so there is no commit to wait for.
+std::size_t Service::requeue(store::JobIds& ids, const Caller& caller) {
+  if (!options_.serving)
+    throw Refusal(Fault::unavailable, "no server is running on this queue; start `fairfeed serve`");
+  return static_cast<std::size_t>(std::ranges::count_if(std::exchange(ids, {}), [&](JobId job) {
+    return known_leases().put_back(job, job::Ending::interrupted, "it was requeued by " + caller.name);
+  }));
+}
+
 void Service::turn_away(const std::string& caller) {
   dispatcher_.refuse_polls_of(caller, {Fault::unknown_caller, "this token has been revoked"});
 }

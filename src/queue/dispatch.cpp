@@ -77,7 +77,8 @@ void Dispatcher::offer_workers(core::Machines& machines) {
 void Dispatcher::give(const feeder::Picker::Pick& pick, WorkerState& worker, feeder::Picker& picker) {
   assert(fits(*pick.need, worker.capacity.free()));
   Lease& lease =
-      add_lease(pick.job, worker, {.need = *pick.need, .devices = worker.capacity.choose(*pick.need)});
+      add_lease(pick.job, worker,
+                {.need = *pick.need, .devices = worker.capacity.choose(*pick.need), .timeout = pick.timeout});
   if (worker.outlet) return picker.name_holder("");
 
   Poll& poll = *worker.asking.front();
@@ -102,7 +103,7 @@ void Dispatcher::hand_over(std::span<job::Launch> launches) {
     Lease& lease = leases_.at(launch.job);
     assert(lease.attempt == 0 && !lease.outcome);
     lease.attempt = launch.attempt;
-    start_clock(lease, launch.work.timeout, {});
+    start_clock(lease, launch.work, {});
     launch.devices = lease.devices;
     launch.lease = lease.token;
     launch.log_limit = options_.log_limit;
@@ -120,6 +121,12 @@ void Dispatcher::hand_over(std::span<job::Launch> launches) {
     launches = {end, launches.end()};
   }
   if (leased > 0) answer_polls(launches);
+}
+
+std::optional<std::size_t> Dispatcher::free_slots(core::MachineId machine) const {
+  const auto found = by_machine_.find(machine);
+  if (draining_ || found == by_machine_.end() || !found->second->takes_jobs(now_.steady)) return std::nullopt;
+  return found->second->slots() - std::min(found->second->slots(), found->second->leases);
 }
 
 // Sends each poll the jobs picked for it. If its worker has disconnected, they are requeued at once.

@@ -70,6 +70,8 @@ void Dispatcher::add_poll(const Offer& offer, Poll poll) {
   worker.capacity.set(offer.has, offer.kinds);
   worker.said_slots =
       offer.slots > 0 ? offer.slots : std::max(worker.said_slots, worker.leases + worker.polls + 1);
+  worker.most_asked_for = offer.slots > 0 ? 0 : std::max(worker.most_asked_for, worker.leases + poll.most);
+  heard_from_.insert(worker.machine);
   ++worker.polls;
   poll.worker = &worker;
   polls_.push_back(std::move(poll));
@@ -150,6 +152,13 @@ Time Dispatcher::next_timer() const {
     next = std::min(next, now_.steady + tick);
   for (const Poll& poll : polls_) next = std::min(next, poll.until);
   return next;
+}
+
+void Dispatcher::for_each_heard_from(const std::function<void(const WorkerState&)>& visit) {
+  for (const WorkerState* worker : local_) visit(*worker);
+  for (const core::MachineId machine : std::exchange(heard_from_, {})) {
+    if (const auto found = by_machine_.find(machine); found != by_machine_.end()) visit(*found->second);
+  }
 }
 
 std::size_t Dispatcher::in_slots() const {

@@ -59,6 +59,9 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   void end(JobId job, job::Outcome outcome);
   /// Asks the job's worker to end it.
   void stop(JobId job);
+  /// Does the same, and has the attempt end in this way unless it succeeds. Returns false if the job is not
+  /// running, or is already being stopped.
+  bool put_back(JobId job, job::Ending ending, std::string reason);
   /// Makes the leases agree with the stored claims, before a new feeder starts. It drops each lease that has
   /// no claim, and restores one for each claim that has no lease.
   void reconcile(const std::vector<store::Claim>& claims, const store::Lookup& lookup);
@@ -81,6 +84,8 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
 
   [[nodiscard]] const std::map<std::string, WorkerState>& workers() const { return workers_; }
   [[nodiscard]] const std::unordered_map<JobId, Lease>& leases() const { return leases_; }
+  /// Visits the local workers, and those that have polled since the last call.
+  void for_each_heard_from(const std::function<void(const WorkerState&)>& visit);
   /// Returns the number of jobs that are in the slots of local workers.
   [[nodiscard]] std::size_t in_slots() const;
   /// Returns the names of the resources that the connected workers have.
@@ -94,6 +99,8 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   [[nodiscard]] std::size_t room() const override { return 0; }
   void pick(feeder::Picker& picker) override;
   void hand_over(std::span<job::Launch> launches) override;
+  [[nodiscard]] std::optional<std::size_t> free_slots(core::MachineId machine) const override;
+  void preempt(JobId job) override { put_back(job, job::Ending::preempted, ""); }
 
  private:
   WorkerState& worker_for(const std::string& caller, const std::string& name);
@@ -107,7 +114,7 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   static void release(Lease& lease);
   static std::string holder_of(const Lease& lease);
   void restore(const store::Claim& claim, const store::JobRecord& job);
-  void start_clock(Lease& lease, Duration timeout, Duration age);
+  void start_clock(Lease& lease, const job::Work& work, Duration age);
   void extend(Lease& lease) const { lease.expires = std::min(now_.steady + lease.length, lease.overdue); }
   void keep_outcome(Lease& lease, job::Outcome outcome);
   void expire();
@@ -124,6 +131,7 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   std::map<std::string, WorkerState> workers_;
   std::unordered_map<core::MachineId, WorkerState*> by_machine_;
   std::vector<core::MachineId> gone_;  // the machines that the feeder has yet to be told are gone
+  std::set<core::MachineId> heard_from_;
   std::uint64_t machines_made_ = 0;
   bool has_a_new_feeder_ = true;
   std::vector<WorkerState*> local_;  // the workers that use shared-memory slots

@@ -63,7 +63,15 @@ class Forecast {
     }
     const auto task_of = [&](const sim::Job& simulated) {
       const Task& task = tasks[simulated.source];
-      return sim::Task{&task.subject, task.priority, task.cost, task.outlook, task.age, task.machine};
+      return sim::Task{.subject = &task.subject,
+                       .priority = task.priority,
+                       .cost = task.cost,
+                       .outlook = task.outlook,
+                       .age = task.age,
+                       .machine = task.machine,
+                       .is_preemptible = task.stoppable.has_value(),
+                       .stops = task.stoppable.value_or(core::Stoppable{}).stops,
+                       .grace = task.stoppable.value_or(core::Stoppable{}).grace};
     };
     const std::array<core::Share, 1> shares{};
     const std::vector<core::Standing> standings = service_.feeder()->tree().standings();
@@ -75,6 +83,7 @@ class Forecast {
                                                   .standings = standings,
                                                   .machines = machines_,
                                                   .takers = {core::need_of, spec_.backfill()},
+                                                  .preemption = spec_.preemption,
                                                   .last_job = static_cast<sim::JobId>(own - tasks.begin())});
     return estimate_from(schedule, tasks);
   }
@@ -91,6 +100,7 @@ class Forecast {
     std::size_t machine = 0;
     bool is_running = false;
     bool is_cut = false;  // it is the last job read from a stream that has more
+    std::optional<core::Stoppable> stoppable{};
   };
 
   // While no job needs a resource, workers differ only in their slots, so those that take the same kinds of
@@ -132,6 +142,8 @@ class Forecast {
                         .age = age,
                         .machine = machine_of_.at(lease.worker),
                         .is_running = true});
+    if (lease.stop) running_.back().runtime = std::clamp(job.grace, Duration{1}, running_.back().runtime);
+    if (job.preemptible && !lease.stop) running_.back().stoppable = {job.stops, job.grace};
   }
 
   // If the policy reads no estimates, that of a stream's first job stands for the whole stream.
@@ -166,16 +178,15 @@ class Forecast {
 
   // A waiting job of a user with no history is taken to be like everyone's.
   Task waiting(const store::StreamRecord& stream, const feeder::Row& row, Duration stated) {
-    const auto& [kind, timeout, since] = row.likeness;
+    const auto& [kind, timeout, since, may_borrow] = row.likeness;
     Task task{row.place.job,
               {stream.keys, row.place.sort, &stream.need},
               row.place.priority,
               row.cost,
-              {row.estimate, timeout, kind}};
+              {row.estimate, timeout, kind, service_.rules().may_borrow(stream.keys)}};
     if (since != WallTime{}) task.age = std::max(service_.now().wall - since, Duration{});
     if (last_expected_.stream != &stream || last_expected_.outlook != task.outlook) {
-      const store::Tally all = service_.tallies().total();
-      const Duration usual = all.ran > 0 ? std::max(all.service / all.ran, Duration{1}) : unknown_runtime;
+      const Duration usual = mean_runtime(service_.tallies().total()).value_or(unknown_runtime);
       const core::Outlook outlook{row.estimate > Duration::zero() ? row.estimate : stated, timeout, kind};
       last_expected_ = {&stream, task.outlook, times_.of(stream.user, task.subject, outlook).value_or(usual)};
     }

@@ -80,7 +80,17 @@ void Dispatcher::stop(JobId job) {
   const auto found = leases_.find(job);
   if (found == leases_.end() || found->second.worker == nullptr) return;
   found->second.stop = true;
-  if (slots::SlotOutlet* outlet = found->second.worker->outlet.get()) outlet->interrupt(job);
+  found->second.put_back.reset();
+  if (slots::SlotOutlet* outlet = found->second.worker->outlet.get())
+    outlet->interrupt(job, job::Stop::with_its_grace);
+}
+
+bool Dispatcher::put_back(JobId job, Ending ending, std::string reason) {
+  const auto found = leases_.find(job);
+  if (found == leases_.end() || found->second.worker == nullptr || found->second.stop) return false;
+  stop(job);
+  found->second.put_back.emplace(ending, std::move(reason));
+  return true;
 }
 
 void Dispatcher::reconcile(const std::vector<store::Claim>& claims, const store::Lookup& lookup) {
@@ -130,6 +140,7 @@ std::string Dispatcher::holder_of(const Lease& lease) {
   text::JsonWriter json;
   json.begin_object().member("caller", lease.caller).member("name", lease.worker->name);
   json.member("length_us", lease.length.count()).member("poll", lease.poll).member("token", lease.token);
+  if (lease.timeout > Duration::zero()) json.member("timeout_us", lease.timeout.count());
   job::write_devices(json.key("devices"), lease.devices);
   return json.end_object().take();
 }
@@ -150,18 +161,21 @@ void Dispatcher::restore(const store::Claim& claim, const store::JobRecord& job)
                             .need = job.need,
                             .devices = holder.at("devices"),
                             .length = Duration{holder.at("length_us").get<std::int64_t>()},
-                            .poll = holder.value("poll", std::int64_t{})});
-  start_clock(lease, job.timeout,
+                            .poll = holder.value("poll", std::int64_t{}),
+                            .timeout = Duration{holder.value("timeout_us", std::int64_t{})}});
+  start_clock(lease, job,
               std::clamp<Duration>(now_.wall - claim.since.value_or(now_.wall), {}, limits::max_timeout));
 }
 
-void Dispatcher::start_clock(Lease& lease, Duration timeout, Duration age) {
+void Dispatcher::start_clock(Lease& lease, const job::Work& work, Duration age) {
+  lease.grace = work.grace;
   lease.since = now_.steady - age;
   lease.started = now_.wall - age;
   if (lease.token.empty()) return;
-  if (timeout > Duration::zero()) {
+  if (const Duration timeout = lease.timeout > Duration::zero() ? lease.timeout : work.timeout;
+      timeout > Duration::zero()) {
     lease.deadline = lease.since + timeout;
-    lease.overdue = std::max(lease.deadline, now_.steady) + limits::timeout_grace;
+    lease.overdue = std::max(lease.deadline, now_.steady) + lease.grace + limits::report_patience;
   }
   extend(lease);
   next_expiry_ = std::min(next_expiry_, lease.expires);
@@ -169,6 +183,12 @@ void Dispatcher::start_clock(Lease& lease, Duration timeout, Duration age) {
 
 void Dispatcher::keep_outcome(Lease& lease, job::Outcome outcome) {
   if (lease.outcome) return;
+  // A worker's own program may report a job that it was told to stop as having failed.
+  const bool was_stopped =
+      outcome.ending == Ending::interrupted || (outcome.ending < Ending::timed_out && !outcome.is_success());
+  if (lease.put_back && was_stopped)
+    outcome = {outcome.job,     outcome.attempt, lease.put_back->first, 0, outcome.started,
+               outcome.runtime, false,           lease.put_back->second};
   if (lease.worker != nullptr && outcome.ending != Ending::lost) lease.worker->last_active = now_.steady;
   release(lease);
   ended_.push_back(outcome.job);

@@ -56,7 +56,8 @@ std::string label_of(const job::Spec& job, std::string_view name) {
 }
 
 policy::JobLabels labels_of(const job::Spec& job) {
-  return {[&job](std::string_view name) { return label_of(job, name); }, mark_of(job)};
+  return {[&job](std::string_view name) { return label_of(job, name); }, mark_of(job), job.preemptible,
+          job.stops};
 }
 
 Rules::Rules(const std::string& name, std::string text, std::string owner)
@@ -86,7 +87,7 @@ std::string Rules::grouping() const {
 }
 
 store::Placement Rules::place(const job::Spec& job) const {
-  auto [keys, sort, cost, outlook] = classifier_.classify(labels_of(job));
+  auto [keys, sort, cost, outlook, max_runtime] = classifier_.classify(labels_of(job));
   store::Placement placed{std::move(keys), sort, cost, outlook,
                           run_has_ ? need_in_columns(job, *run_has_) : job.need};
   if (run_has_) return placed;
@@ -158,10 +159,8 @@ std::optional<double> Rules::share_of(const std::string& user) const {
 
 policy::Spec Rules::with_shares(const std::map<std::string, store::Member>& members) const {
   policy::Spec spec = spec_;
-  for (auto& [name, node] : spec.nodes) {
-    for (const auto& [user, member] : members) {
-      if (member.share && node.gives_users_shares()) node.sharing.shares[user] = *member.share;
-    }
+  for (const auto& [user, member] : members) {
+    if (member.share) spec.set_share(user, *member.share);
   }
   return spec;
 }

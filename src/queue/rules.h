@@ -39,6 +39,10 @@ class Rules {
   void guard(const job::Spec& job, const std::set<std::string>& open) const;
   void guard_priority(std::int64_t priority, const std::set<std::string>& open) const;
 
+  [[nodiscard]] bool may_borrow(const std::vector<std::string>& keys) const {
+    return layout_.may_borrow(keys);
+  }
+
   /// Returns the paths of the nodes above a stream at which its user's share applies.
   [[nodiscard]] std::vector<Path> shares_of(const std::vector<std::string>& keys) const;
   [[nodiscard]] std::vector<policy::Step> route_of(const std::vector<std::string>& keys) const;

@@ -30,4 +30,7 @@ class ExpectedTimes {
 /// Returns the job's label `estimate`, which a policy may not read, or zero if it has no valid one.
 Duration stated_estimate(const job::Spec& job);
 
+/// Returns the mean run time of the attempts that have ended, or nothing if none has.
+std::optional<Duration> mean_runtime(const store::Tally& tally);
+
 }  // namespace fairfeed::queue

@@ -76,6 +76,7 @@ void Service::turn(bool with_maintenance) {
   if (with_maintenance && health_.failure().empty() && configuration_.is_installed()) maintain();
   if (is_active()) sample_if_due();
   if (feeder_) {
+    if (!options_.run) roster_.update(dispatcher_, now_, configuration_.is_paused());
     feeder_->turn(now_.steady);
   } else {
     store_.transaction.commit();
@@ -196,15 +197,17 @@ void Service::start_feeding() {
 
   new_shares_.clear();
   source_ = std::make_unique<store::Source>(
-      store_,
-      store::Source::Options{rules().spec().basis(), options_.backoff,
-                             [this](const std::string& user) { return configuration_.member(user).paused; },
-                             [this](const feeder::News& news) { give_share(news.keys); }});
+      store_, store::Source::Options{
+                  rules().spec().basis(), options_.backoff,
+                  [this](const std::string& user) { return configuration_.member(user).paused; },
+                  [this](const feeder::News& news) { give_share(news.keys); },
+                  [this](const std::vector<std::string>& keys) { return rules().may_borrow(keys); }});
   // This process is the only writer, so the feeder's periodic survey of the tables would find nothing new.
   feeder::Options feeding{.survey_every = limits::max_timeout,
                           .checkpoint_every = options_.checkpoint_every,
                           .by_need = !options_.run || !options_.run->has.empty(),
                           .backfill = rules().spec().backfill(),
+                          .preemption = rules().spec().preemption,
                           .wall_clock_ahead = now_.wall.time_since_epoch() - now_.steady.time_since_epoch()};
   if (!options_.run) feeding.on_result = [this](const feeder::Result& result) { meter_.count(result); };
   feeder_ = std::make_unique<feeder::Feeder>(policy::build(rules().with_shares(configuration_.members())),
@@ -236,8 +239,11 @@ feeder::RunningJob Service::running_job_of(const store::Claim& claim, const stor
   if (placement == nullptr || lease.has_died_with_its_server) return running_job;
   running_job.row.cost = placement->cost;
   running_job.row.estimate = placement->outlook.estimate;
-  running_job.row.likeness = {placement->outlook.kind, placement->outlook.timeout};
+  running_job.row.likeness = {
+      placement->outlook.kind, placement->outlook.timeout, {}, placement->outlook.may_borrow};
   if (lease.worker != nullptr) running_job.machine = lease.worker->machine;
+  if (lease.worker != nullptr && job.preemptible)
+    running_job.stoppable = {job.stops, job.grace, lease.worker->machine};
   running_job.subject = core::Subject{placement->keys, placement->sort, &placement->need};
   running_job.age = now_.steady - lease.since;
   if (!running_job.has_holder)

@@ -6,6 +6,7 @@
 #include "queue/dispatcher.h"
 #include "queue/health.h"
 #include "queue/meter.h"
+#include "queue/roster.h"
 #include "queue/submission.h"
 #include "store/import.h"
 #include "store/source.h"
@@ -68,6 +69,9 @@ class Service final : public os::Waitable {
   void apply(const PolicyFile& policy);
   void set_member(const std::string& user, const store::Member& member);
   void set_paused(bool paused);
+  /// Stops those of the jobs that are running, so that they run again. It empties `ids`, and returns how
+  /// many.
+  std::size_t requeue(store::JobIds& ids, const Caller& caller);
   /// Refuses the polls of a caller whose token is revoked.
   void turn_away(const std::string& caller);
 
@@ -157,6 +161,7 @@ class Service final : public os::Waitable {
   Configuration configuration_{store_, options_};
   const std::unique_ptr<store::Logs> logs_;
   Dispatcher dispatcher_;
+  Roster roster_{store_.transaction};
   Meter meter_;
   Health health_{options_.tell, options_.warn};
 

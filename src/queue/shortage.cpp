@@ -59,6 +59,8 @@ std::optional<Shortage> shortage_of(const Service& service, const Resources& nee
   ExpectedTimes times{service};
   for (const store::JobRecord& job : service.lookup().jobs(holding)) {
     shortage.holders.insert(job.user);
+    if (job.preemptible && job.stops < service.rules().spec().preemption.max_stops)
+      shortage.has_preemptible = true;
     const std::optional<store::Placement> placed = service.rules().try_to_place(job);
     const Duration age = service.now().steady - service.dispatcher().leases().at(job.id).since;
     if (const std::optional<Duration> left = placed ? times.left_of(job, *placed, age) : std::nullopt)

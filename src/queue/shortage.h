@@ -15,7 +15,8 @@ struct Shortage {
   double most_free = 0;           ///< The most that is free on any one of the workers.
   std::set<std::string> holders;  ///< The users whose jobs hold it.
   std::optional<Duration>
-      first_end;  ///< How soon the first of those jobs should end, if that is known of any.
+      first_end;                 ///< How soon the first of those jobs should end, if that is known of any.
+  bool has_preemptible = false;  ///< Whether any of those jobs could be stopped.
 };
 
 /// Returns the workers that are taking jobs, and would have room for `need` if they were idle.

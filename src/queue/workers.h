@@ -49,6 +49,8 @@ struct WorkerState {
   std::filesystem::path own_folder;  ///< The folder of its slots, if they are temporary.
   bool retiring = false;
   std::size_t said_slots = 0;
+  std::size_t most_asked_for =
+      0;  ///< The most leases that it has wanted at once, if it does not say its slots.
   std::size_t leases = 0;
   std::size_t polls = 0;
   Time seen;
@@ -75,7 +77,7 @@ struct Poll {
 struct Lease {
   /// Returns whether a success reported at `now` is too far past the job's timeout to count.
   [[nodiscard]] bool is_late(Time now) const {
-    return now > overdue - limits::timeout_grace + limits::timeout_slack;
+    return now > overdue - grace - limits::report_patience + limits::timeout_slack;
   }
 
   WorkerState* worker = nullptr;  ///< This is null once there is an outcome.
@@ -89,9 +91,13 @@ struct Lease {
   Time expires = Time::max();
   Time deadline = Time::max();  ///< The end of the job's timeout.
   Time overdue = Time::max();   ///< The deadline plus a grace period. No renewal goes past it.
+  Duration grace{};
+  Duration timeout{};  ///< The timeout that the policy gave the job in place of its own, or zero.
   Time since;
   WallTime started;
   bool stop = false;
+  /// If the job is being stopped in order to run again, this has the ending and the reason to record.
+  std::optional<std::pair<job::Ending, std::string>> put_back;
   bool was_told_of_timeout = false;
   bool has_died_with_its_server = false;
   std::optional<job::Outcome> outcome;  ///< This is kept until it is committed.

@@ -36,7 +36,7 @@ void write_members(text::JsonWriter& json, const std::vector<Remark>& remarks) {
   for (const bool skipped : {true, false}) {
     json.key(skipped ? "skipped" : "adjusted").begin_object();
     for (const Remark& remark : remarks) {
-      if (remark.skipped == skipped) json.member(remark.key, remark.count);
+      if (remark.skipped == skipped && !remark.key.empty()) json.member(remark.key, remark.count);
     }
     json.end_object();
   }
@@ -55,6 +55,9 @@ std::string as_json(const Results& results) {
   json.begin_object().key("policies").begin_array();
   for (const PolicyResult& policy : results.policies) {
     write_members(json.new_line(2).begin_object().member("name", policy.name), policy.metrics);
+    if (results.preempts)
+      json.member("preemptions", policy.metrics.stops).member("lost_work", policy.metrics.lost_work, 6);
+    if (policy.metrics.cut > 0) json.member("ended_at_max_runtime", policy.metrics.cut);
     json.key("users").begin_object();
     for (const sim::UserId user : users) {
       write_members(json.new_line(4).key(results.users[user]).begin_object(), policy.metrics.users[user]);

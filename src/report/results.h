@@ -19,7 +19,7 @@ struct PolicyResult {
 
 /// A note on rows of the trace that were skipped or adjusted.
 struct Remark {
-  std::string_view key;  ///< its key in the JSON output
+  std::string_view key;  ///< its key in the JSON output, which leaves it out if this is empty
   std::int64_t count = 0;
   std::string text;  ///< a sentence that is safe to print
   bool skipped = false;
@@ -33,6 +33,7 @@ struct Results {
   std::vector<std::string_view> users;  ///< the names, indexed by sim::UserId
   std::vector<PolicyResult> policies;   ///< at least one; each ran the same jobs
   std::vector<Remark> remarks;
+  bool preempts = false;  ///< whether the jobs were preemptible
 };
 
 }  // namespace fairfeed::report

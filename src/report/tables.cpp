@@ -193,6 +193,22 @@ std::string who_gains(const Results& results, const PolicyResult& policy) {
                      lines.empty() ? "  no user gains or pays\n" : lines);
 }
 
+std::string stops_and_cuts(const Results& results) {
+  std::string lines;
+  for (const auto& [name, label, metrics] : results.policies) {
+    if (results.preempts) {
+      lines += fmt::format("{}: {}, which lost {:.2f}% of the work\n", text::printable(label),
+                           text::format_count(static_cast<std::int64_t>(metrics.stops), "preemption"),
+                           100 * metrics.lost_work);
+    }
+    if (metrics.cut > 0) {
+      lines += fmt::format("{}: ended {} at max_runtime\n", text::printable(label),
+                           text::format_count(static_cast<std::int64_t>(metrics.cut), "job"));
+    }
+  }
+  return lines.empty() ? "" : "\n" + lines;
+}
+
 }  // namespace
 
 std::string shown_time(Seconds time) {
@@ -209,8 +225,8 @@ std::string shown_change(double before, double after) {
 
 std::string as_tables(const Results& results) {
   const bool compared = results.policies.size() > 1;
-  std::string tables =
-      (compared ? side_by_side(results) : by_user(results)) + "\n" + by_policy(results) + by_class(results);
+  std::string tables = (compared ? side_by_side(results) : by_user(results)) + "\n" + by_policy(results) +
+                       by_class(results) + stops_and_cuts(results);
   for (const PolicyResult& policy : std::span{results.policies}.subspan(1))
     tables += "\n" + who_gains(results, policy);
   if (!results.remarks.empty()) tables += "\n";

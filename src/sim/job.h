@@ -36,12 +36,32 @@ struct Task {
   core::Outlook outlook;
   Duration
       age{};  ///< how long it has waited before its arrival, or if its start is given, has run before that
-  std::size_t machine = 0;  ///< where it runs, if its start is given and there are machines
+  /// Where it runs, if its start is given and there are machines. If that is not known, one with room is
+  /// taken.
+  std::optional<std::size_t> machine{};
+
+  /// A job of a lower `place` counts as older. Jobs of equal places count by their arrivals.
+  std::uint32_t place = 0;
+  Duration max_runtime{};             ///< it is ended after this long, unless that is zero
+  Duration leaves = Duration::max();  ///< when it is cancelled, if it has not started by then
+
+  /// A job that is stopped holds its room for its `grace`, and later goes on from `restart_cost` before its
+  /// stop.
+  bool is_preemptible = false;
+  int stops = 0;
+  Duration grace{};
 };
 
 struct MachineSpec {
   Resources has;
   std::size_t slots = 0;  ///< how many jobs it runs at once, or 0 for no limit
+};
+
+/// From the time `at`, a machine has these resources and slots. One with no slots starts no jobs.
+struct MachineChange {
+  Duration at{};
+  std::size_t machine = 0;
+  MachineSpec to;
 };
 
 struct Setup {
@@ -66,6 +86,14 @@ struct Setup {
   /// If there are machines, each job runs on one of them, and `takers` says what it needs there.
   std::span<const MachineSpec> machines{};
   core::Takers takers{};
+
+  /// In place of `machines`, these may say how the machines come and go, in the order of time.
+  std::span<const MachineChange> machine_changes{};
+
+  /// Before this time, only the jobs that have given starts start.
+  Duration horizon{};
+
+  core::PreemptionRules preemption{};
 
   /// If true, a job's size is at least its part of `max_running`, as it is in a queue.
   bool weighs_slots = false;

@@ -45,7 +45,8 @@ void Ledger::replay_until(Duration time) {
     const Duration arrival = arrived_ < all.jobs.size() ? all.jobs[arrived_].arrival : never;
     const Duration start = started_ < runs ? all.runs[all.by_start[started_]].start : never;
     const Duration finish = finished_ < runs ? all.finish(all.by_finish[finished_]) : never;
-    const Duration next = std::min({arrival, start, finish});
+    const Duration pause = paused_ < all.pauses.size() ? all.pauses[paused_].time : never;
+    const Duration next = std::min({arrival, start, finish, pause});
     if (next > time) return;
     now_ = next;
     if (next == arrival) {
@@ -55,7 +56,10 @@ void Ledger::replay_until(Duration time) {
       const JobId job = all.by_start[started_++];
       if (started_ + starts_ahead < runs) all.fetch_ahead(all.by_start[started_ + starts_ahead]);
       serve(job);
-      change(job, all.wait(job) > Duration::zero() ? -1 : 0, 1);
+      change(job, start > all.jobs[job].arrival ? -1 : 0, 1);
+    } else if (next == pause) {
+      const auto& [when, job, resumes] = all.pauses[paused_++];
+      change(job, resumes ? -1 : 1, resumes ? 1 : -1);
     } else {
       change(all.by_finish[finished_++], 0, -1);
     }
@@ -65,7 +69,7 @@ void Ledger::replay_until(Duration time) {
 void Ledger::serve(JobId job) {
   const Schedule::Run& run = schedule_.runs[job];
   if (users_with_backlog_ < 2 || states_[run.account].backlog == 0) return;
-  const double work = over(schedule_.jobs[job].runtime, run.size);
+  const double work = over(schedule_.runtime(job), run.size);
   states_[run.account].totals.service += work;
   states_[root_account].due_per_share += work / states_[root_account].shares;
 }

@@ -58,6 +58,7 @@ class Ledger {
   JobId arrived_ = 0;
   std::size_t started_ = 0;
   std::size_t finished_ = 0;
+  std::size_t paused_ = 0;
 };
 
 }  // namespace fairfeed::sim

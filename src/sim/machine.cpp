@@ -5,9 +5,8 @@
 
 namespace fairfeed::sim {
 
-Machine::Machine(const core::Tree& tree, std::size_t max_running) : root_(tree.root()) {
-  const core::Node& root = tree.root();
-  const core::Nodes::Fleet& fleet = tree.fleet();
+Machine::Machine(const core::Node& root, const core::Nodes::Fleet& fleet, std::size_t max_running)
+    : root_(root) {
   const bool slots_are_fewer = max_running == 0 || (fleet.slots > 0 && fleet.slots < max_running);
   workers_.capacity = static_cast<double>(slots_are_fewer ? fleet.slots : max_running);
   limited_ = workers_.capacity > 0 || !fleet.resources.empty();

@@ -18,7 +18,8 @@ inline constexpr double whole_machine = 1e9;
 
 class Machine {
  public:
-  Machine(const core::Tree& tree, std::size_t max_running);
+  /// `fleet` is what the machines have together, at the most.
+  Machine(const core::Node& root, const core::Nodes::Fleet& fleet, std::size_t max_running);
 
   [[nodiscard]] bool is_limited() const { return limited_; }
 

@@ -53,6 +53,16 @@ class Sums {
   double slowdowns_ = 0;
 };
 
+void count_detours(const Schedule& schedule, Metrics& metrics) {
+  double work = 0;
+  for (const JobId id : schedule.by_start) {
+    work += static_cast<double>(schedule.runtime(id).count()) * schedule.runs[id].size;
+    if (schedule.detours[id].cut > Duration::zero()) ++metrics.cut;
+  }
+  metrics.stops = schedule.pauses.size() / 2;
+  metrics.lost_work = work > 0 ? schedule.lost_work / work : 0;
+}
+
 }  // namespace
 
 Waits::Waits(const Schedule& schedule) : starts_(schedule.users + 1), waits_(schedule.by_start.size()) {
@@ -86,7 +96,8 @@ Metrics measure(const Schedule& schedule, const std::vector<bool>& heavy) {
   std::vector<Sums> by_user(schedule.users);
   for (JobId id = 0; id < schedule.jobs.size(); ++id) {
     if (!schedule.runs[id].happened()) continue;
-    const Job& job = schedule.jobs[id];
+    Job job = schedule.jobs[id];
+    job.runtime = schedule.runtime(id);
     const Duration wait = schedule.wait(id);
     const double slowdown =
         std::max(static_cast<double>((wait + job.runtime).count()) /
@@ -124,6 +135,7 @@ Metrics measure(const Schedule& schedule, const std::vector<bool>& heavy) {
   Fairness index;
   for (const UserFigures& user : metrics.users) index.add(user.service.count(), user.entitlement.count());
   metrics.fairness = index.value();
+  if (!schedule.detours.empty()) count_detours(schedule, metrics);
   return metrics;
 }
 

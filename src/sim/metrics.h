@@ -19,6 +19,9 @@ struct Metrics : OverallFigures {
   std::vector<UserFigures> users;  ///< by UserId
   ClassFigures light;
   ClassFigures heavy;
+  std::size_t stops = 0;  ///< how often a job was preempted
+  double lost_work = 0;   ///< what that cost, as a part of the jobs' own work
+  std::size_t cut = 0;    ///< the jobs that were ended at the policy's max_runtime
 };
 
 /// Returns, by UserId, whether each user has at least the average user's work. The others are *light*.

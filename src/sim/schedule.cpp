@@ -5,10 +5,12 @@
 #include <queue>
 #include <stdexcept>
 #include <tuple>
+#include <unordered_map>
 #include <utility>
 
 #include "core/limits.h"
 #include "core/tree.h"
+#include "sim/fleet.h"
 #include "sim/huge_pages.h"
 
 namespace fairfeed::sim {
@@ -22,6 +24,7 @@ struct Ending {
   Duration time;
   std::size_t started_as;
   core::Job* job;
+  bool is_a_stop = false;
 
   friend bool operator>(const Ending& a, const Ending& b) {
     return std::tie(a.time, a.started_as) > std::tie(b.time, b.started_as);
@@ -29,32 +32,24 @@ struct Ending {
 };
 
 JobId id_of(const core::Job& job) { return static_cast<JobId>(job.number()); }
+std::uint64_t number_of(JobId id, const Task& task) { return std::uint64_t{task.place} << 32U | id; }
 
-// Returns the number of slots of each machine.
-std::vector<std::int64_t> add_machines(core::Tree& tree, const Setup& setup) {
-  if (setup.weighs_slots && setup.machines.empty()) tree.set_slots(setup.max_running);
-  std::vector<std::int64_t> slots;
-  for (const MachineSpec& machine : setup.machines) {
-    tree.machines().set(core::MachineId{slots.size()}, machine.has, machine.slots);
-    slots.push_back(
-        static_cast<std::int64_t>(machine.slots > 0 ? machine.slots : limits::max_simulated_jobs));
-  }
-  return slots;
-}
+template <class Item>
+using Soonest = std::priority_queue<Item, std::vector<Item>, std::greater<>>;
 
 class Loop {
  public:
   explicit Loop(const Setup& setup)
       : setup_(setup),
-        tree_(setup.policy, {}, setup.takers),
-        free_slots_(add_machines(tree_, setup)),
-        machine_(tree_, setup.max_running),
+        tree_(setup.policy, {}, setup.takers, setup.preemption),
+        fleet_(tree_, setup),
+        machine_(tree_.root(), fleet_.peak(), setup.max_running),
         accounts_(setup.shares) {
     result_.jobs = setup.jobs;
     result_.users = setup.shares.size();
     reserve_on_huge_pages(result_.runs, setup.jobs.size());
     result_.runs.resize(setup.jobs.size());
-    if (!setup.machines.empty()) result_.machines.resize(setup.jobs.size());
+    if (!fleet_.empty()) result_.machines.resize(setup.jobs.size());
     result_.by_start.reserve(setup.jobs.size());
     result_.by_finish.reserve(setup.jobs.size());
     if (!setup.standings.empty()) tree_.restore(setup.standings);
@@ -68,27 +63,38 @@ class Loop {
   // Ends the jobs that are still running after an exception, so that shared pools get their resources back.
   ~Loop() {
     tree_.machines().withdraw_all();
-    for (; !endings_.empty(); endings_.pop()) tree_.finish(*endings_.top().job, {});
+    for (const Ending& ending : endings_) tree_.finish(*ending.job, {});
   }
 
   Schedule run() {
-    while ((now_ = next_instant()) != Duration::max()) {
-      if (now_ > limits::max_simulated_time) {
+    for (Duration next{}; (next = next_instant()) != Duration::max();) {
+      if ((now_ = next) > limits::max_simulated_time) {
         throw std::invalid_argument("the simulation would last over the limit of 100,000 years");
       }
       tree_.advance(core::Time{now_});
-      while (!endings_.empty() && endings_.top().time == now_) end_one();
+      fleet_.change_until(now_);
+      while (!endings_.empty() && endings_[0].time == now_) end_one();
       while (arrived_ < setup_.jobs.size() && setup_.jobs[arrived_].arrival == now_) admit(arrived_++);
+      for (; !leaving_.empty() && std::get<0>(leaving_.top()) == now_; leaving_.pop()) cancel_if_waiting();
       for (; !given_.empty() && given_.top().first == now_; given_.pop()) start_as_given(given_.top().second);
-      if (!setup_.machines.empty()) start_on_machines();
-      while (setup_.machines.empty() && has_idle_worker() && start_one()) continue;
+      if (now_ < setup_.horizon) continue;
+      if (!fleet_.empty()) start_on_machines();
+      while (fleet_.empty() && has_idle_worker() && start_one()) continue;
       if (setup_.last_job && result_.runs[*setup_.last_job].happened()) return std::move(result_);
+      if (has_preemptible_) preempt();
     }
     sum_up();
     return std::move(result_);
   }
 
  private:
+  // What is known of a job that may be stopped or cut off, from its arrival to its end.
+  struct Progress {
+    Duration left;
+    bool is_preemptible = false;
+    core::Stoppable terms;
+  };
+
   [[nodiscard]] bool has_idle_worker() const {
     return setup_.max_running == 0 || endings_.size() < setup_.max_running;
   }
@@ -98,9 +104,12 @@ class Loop {
   }
 
   [[nodiscard]] Duration next_instant() const {
-    Duration next = endings_.empty() ? Duration::max() : endings_.top().time;
+    Duration next = std::min(endings_.empty() ? Duration::max() : endings_[0].time, fleet_.next_change());
     if (arrived_ < setup_.jobs.size()) next = std::min(next, setup_.jobs[arrived_].arrival);
     if (!given_.empty()) next = std::min(next, given_.top().first);
+    if (!leaving_.empty()) next = std::min(next, std::get<0>(leaving_.top()));
+    if (now_ < setup_.horizon) return std::min(next, setup_.horizon);
+    if (has_preemptible_) next = std::min(next, tree_.next_look().time_since_epoch());
     const std::optional<core::Time> token = has_idle_worker() ? tree_.next_token() : std::nullopt;
     return token ? std::min(next, token->time_since_epoch()) : next;
   }
@@ -113,18 +122,44 @@ class Loop {
 
   void admit(JobId id) {
     if (is_given(id)) return;
-    const Job& job = setup_.jobs[id];
     try {
-      const Task task = task_of(job);
-      core::Destination to = tree_.route(task.subject, task.outlook);
-      result_.runs[id].account = accounts_.leaf_for(job.user, to.node());
-      core::Job& queued = blank_job();
-      tree_.put(
-          queued, to.release(),
-          {id, task.priority, to.sort_key, task.cost, task.outlook.estimate, core::Time{now_ - task.age}});
+      const Task task = task_of(setup_.jobs[id]);
+      core::Job& job = blank_job();
+      put(job, id, task);
+      result_.runs[id].account = accounts_.leaf_for(setup_.jobs[id].user, *job.line);
+      track(id, task);
+      if (task.leaves != Duration::max()) leaving_.emplace(std::max(task.leaves, now_), id, &job);
     } catch (const Refused& refusal) {
       result_.skipped.push_back({id, refusal.what()});
     }
+  }
+
+  void put(core::Job& job, JobId id, const Task& task) {
+    core::Destination to = tree_.route(task.subject, task.outlook);
+    tree_.put(job, to.release(),
+              {number_of(id, task), task.priority, to.sort_key, task.cost, task.outlook.estimate,
+               core::Time{setup_.jobs[id].arrival - task.age}});
+  }
+
+  void track(JobId id, const Task& task) {
+    const Duration runtime = setup_.jobs[id].runtime;
+    const bool is_cut = task.max_runtime > Duration::zero() && task.max_runtime < runtime;
+    if (is_cut) detour_of(id).cut = runtime - task.max_runtime;
+    if (is_cut || task.is_preemptible)
+      progress_[id] = {result_.runtime(id), task.is_preemptible, {task.stops, task.grace}};
+    has_preemptible_ = has_preemptible_ || task.is_preemptible;
+  }
+
+  Schedule::Detour& detour_of(JobId id) {
+    result_.detours.resize(setup_.jobs.size());
+    return result_.detours[id];
+  }
+
+  void cancel_if_waiting() {
+    const auto [time, id, job] = leaving_.top();
+    if (result_.runs[id].happened()) return;
+    tree_.remove(*job);
+    result_.runs[id].account = root_account;
   }
 
   core::Job& blank_job() {
@@ -150,12 +185,13 @@ class Loop {
       result_.runs[id].account = accounts_.leaf_for(setup_.jobs[id].user, to.node());
       core::Job& job = blank_job();
       std::optional<core::MachineId> machine;
-      if (!free_slots_.empty()) machine = core::MachineId{task.machine};
-      if (!tree_.adopt(job, to.release(), {id, 0, 0, task.cost, task.outlook.estimate}, task.age, task.age,
-                       machine))
+      if (!fleet_.empty())
+        machine = core::MachineId{task.machine ? *task.machine : fleet_.likeliest_for(to.node())};
+      if (!tree_.adopt(job, to.release(), {number_of(id, task), 0, 0, task.cost, task.outlook.estimate},
+                       task.age, task.age, machine))
         return;
-      if (machine) --free_slots_[result_.machines[id] = static_cast<std::uint32_t>(task.machine)];
-      note_start(&job);
+      if (task.is_preemptible) track(id, task);
+      note_start(job, machine.value_or(core::MachineId{}));
     } catch (const Refused& refusal) {
       result_.skipped.push_back({id, refusal.what()});
     }
@@ -163,35 +199,62 @@ class Loop {
 
   bool start_one() {
     core::Job* job = tree_.next();
-    if (job != nullptr) note_start(job);
+    if (job != nullptr) note_start(*job, {});
     return job != nullptr;
   }
 
   void start_on_machines() {
     if (tree_.waiting() == 0) return;
-    for (std::size_t machine = 0; machine < free_slots_.size(); ++machine)
-      tree_.machines().offer(core::MachineId{machine},
-                             static_cast<std::size_t>(std::max<std::int64_t>(free_slots_[machine], 0)));
+    fleet_.offer();
     while (has_idle_worker()) {
       const core::Assignment next = tree_.assign();
       if (next.job == nullptr) break;
-      if (!tree_.start_on(next)) continue;
-      --free_slots_[result_.machines[id_of(*next.job)] = static_cast<std::uint32_t>(next.machine)];
-      note_start(next.job);
+      if (tree_.start_on(next)) note_start(*next.job, next.machine);
     }
     tree_.machines().withdraw_all();
   }
 
-  void note_start(core::Job* job) {
-    const JobId id = id_of(*job);
-    const Duration runtime = setup_.jobs[id].runtime;
-    endings_.push({now_ + runtime, result_.by_start.size(), job});
-    result_.runs[id].start = now_;
-    result_.runs[id].size = machine_.take(*job->line, runtime);
+  void note_start(core::Job& job, core::MachineId machine) {
+    const JobId id = id_of(job);
+    if (!fleet_.empty()) fleet_.count_running(result_.machines[id] = static_cast<std::uint32_t>(machine), 1);
+    Duration length = setup_.jobs[id].runtime;
+    if (const auto tracked = progress_.empty() ? progress_.end() : progress_.find(id);
+        tracked != progress_.end()) {
+      auto& [left, is_preemptible, terms] = tracked->second;
+      length = left;
+      terms.machine = machine;
+      if (is_preemptible) tree_.allow_stop(job, terms);
+    }
+    endings_.push_back({now_ + length, starts_++, &job});
+    std::ranges::push_heap(endings_, std::greater{});
+    Schedule::Run& run = result_.runs[id];
+    if (run.happened()) {
+      detour_of(id).delay = now_ + length - run.start - result_.runtime(id);
+      return result_.pauses.push_back({now_, id, true});
+    }
+    run.start = now_;
+    run.size = machine_.take(*job.line, length);
     result_.by_start.push_back(id);
-    if (const core::Job* next = job->line->jobs.first()) fetch_ahead(*next);
+    if (const core::Job* next = job.line->jobs.first()) fetch_ahead(*next);
     if (result_.by_start.size() % progress_every == 0 && setup_.progress)
       setup_.progress(result_.by_start.size());
+  }
+
+  void preempt() {
+    const auto free_slots = [&](core::MachineId machine) -> std::optional<std::size_t> {
+      const std::size_t most = setup_.max_running > 0 ? setup_.max_running : limits::max_simulated_jobs;
+      const std::size_t in_all = most - std::min(most, endings_.size());
+      const std::optional<std::size_t> own =
+          fleet_.empty() ? in_all : fleet_.free_slots(static_cast<std::size_t>(machine));
+      return own ? std::optional{std::min(*own, in_all)} : std::nullopt;
+    };
+    for (const core::Job* victim : tree_.preempt(free_slots)) {
+      const auto ending = std::ranges::find(endings_, victim, &Ending::job);
+      const Duration stop = now_ + progress_.at(id_of(*victim)).terms.grace;
+      if (stop >= ending->time) continue;
+      *ending = {stop, ending->started_as, ending->job, true};
+      std::ranges::push_heap(endings_.begin(), ending + 1, std::greater{});
+    }
   }
 
   // Prefetches what the line's next start will touch, since a fair order jumps around a long backlog.
@@ -204,22 +267,42 @@ class Loop {
   }
 
   void end_one() {
-    core::Job& job = *endings_.top().job;
-    endings_.pop();
+    std::ranges::pop_heap(endings_, std::greater{});
+    const Ending ending = endings_.back();
+    endings_.pop_back();
+    core::Job& job = *ending.job;
     const JobId id = id_of(job);
+    if (!fleet_.empty()) fleet_.count_running(result_.machines[id], -1);
+    if (ending.is_a_stop) return put_back(job);
     tree_.finish(job, core::Time{now_} - job.started());
-    if (!free_slots_.empty()) ++free_slots_[result_.machines[id]];
     result_.by_finish.push_back(id);
+    if (!progress_.empty()) progress_.erase(id);
     if (arrived_ < setup_.jobs.size()) unused_.push_back(&job);
+  }
+
+  void put_back(core::Job& job) {
+    const JobId id = id_of(job);
+    const Duration ran = core::Time{now_} - job.started();
+    const Duration lost = std::min(ran, setup_.preemption.restart_cost);
+    tree_.finish_stopped(job, ran);
+    Progress& progress = progress_.at(id);
+    Task task = task_of(setup_.jobs[id]);
+    const Duration before = is_given(id) && progress.terms.stops == task.stops ? task.age : Duration{};
+    progress.left -= ran - before - lost;
+    task.outlook.may_borrow =
+        task.outlook.may_borrow && progress.terms.stops + 1 < setup_.preemption.max_stops;
+    ++progress.terms.stops;
+    result_.lost_work += static_cast<double>(lost.count()) * result_.runs[id].size;
+    result_.pauses.push_back({now_, id});
+    put(job = {}, id, task);
   }
 
   void sum_up() {
     for (JobId id = 0; tree_.waiting() > 0 && id < setup_.jobs.size(); ++id) {
       const Schedule::Run& run = result_.runs[id];
       if (run.happened() || run.account == root_account) continue;
-      result_.skipped.push_back({id, setup_.machines.empty()
-                                         ? "it never started, as a shared pool never had room"
-                                         : "it fits on no machine"});
+      result_.skipped.push_back({id, fleet_.empty() ? "it never started, as a shared pool never had room"
+                                                    : "it fits on no machine"});
     }
     result_.accounts = accounts_.take();
     result_.has_machine = machine_.is_limited();
@@ -233,12 +316,15 @@ class Loop {
   std::vector<std::vector<core::Job>> blocks_;
   std::vector<core::Job*> unused_;
   core::Tree tree_;
-  std::vector<std::int64_t> free_slots_;  // by machine; given starts can make one negative
+  Fleet fleet_;
   Machine machine_;
   Accounts accounts_;
-  std::priority_queue<Ending, std::vector<Ending>, std::greater<>> endings_;
-  std::priority_queue<std::pair<Duration, JobId>, std::vector<std::pair<Duration, JobId>>, std::greater<>>
-      given_;
+  std::vector<Ending> endings_;  // a heap
+  Soonest<std::pair<Duration, JobId>> given_;
+  Soonest<std::tuple<Duration, JobId, core::Job*>> leaving_;
+  std::unordered_map<JobId, Progress> progress_;
+  bool has_preemptible_ = false;
+  std::size_t starts_ = 0;
   Duration now_{};
   JobId arrived_ = 0;
   Schedule result_;

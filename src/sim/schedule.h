@@ -23,8 +23,26 @@ struct Schedule {
     std::string why;
   };
 
-  [[nodiscard]] Duration wait(JobId job) const { return runs[job].start - jobs[job].arrival; }
-  [[nodiscard]] Duration finish(JobId job) const { return runs[job].start + jobs[job].runtime; }
+  /// A job was stopped at this time, or if it `resumes`, started again.
+  struct Pause {
+    Duration time;
+    JobId job = 0;
+    bool resumes = false;
+  };
+  /// How much later a job ended for being stopped, and how much of its run time the policy cut off.
+  struct Detour {
+    Duration delay{};
+    Duration cut{};
+  };
+
+  [[nodiscard]] Detour detour(JobId job) const { return detours.empty() ? Detour{} : detours[job]; }
+  [[nodiscard]] Duration wait(JobId job) const {
+    return runs[job].start - jobs[job].arrival + detour(job).delay;
+  }
+  [[nodiscard]] Duration runtime(JobId job) const { return jobs[job].runtime - detour(job).cut; }
+  [[nodiscard]] Duration finish(JobId job) const {
+    return runs[job].start + runtime(job) + detour(job).delay;
+  }
 
   /// Prefetches a job's records into the cache. Unless it is inlined, GCC drops the call as having no effect.
   [[gnu::always_inline]] void fetch_ahead(JobId job) const {
@@ -39,6 +57,9 @@ struct Schedule {
   std::vector<std::uint32_t> machines;  ///< by JobId, if the setup has machines
   std::vector<JobId> by_start;
   std::vector<JobId> by_finish;
+  std::vector<Pause> pauses;    ///< in the order of time
+  std::vector<Detour> detours;  ///< by JobId, if any job has one
+  double lost_work = 0;         ///< what the stops cost, in microseconds times Size
   std::vector<Skipped> skipped;
   std::vector<Account> accounts;
 

@@ -45,7 +45,9 @@ std::optional<JobView> Connection::take() {
 
 Connection::Order Connection::listen() {
   if (!feeder_lives(os::Clock::time_point{})) return Order::feeder_gone;
-  return is_asked_to_stop() ? Order::stop : Order::go_on;
+  const std::optional<job::Stop> stop = slot_ ? segment_.stop_asked_of(*slot_) : std::nullopt;
+  if (!stop) return Order::go_on;
+  return stop == job::Stop::soon ? Order::stop_soon : Order::stop;
 }
 
 core::Duration Connection::age() const {

@@ -22,9 +22,9 @@ class Connection {
 
   /// Returns a descriptor that turns readable if the feeder goes or asks the job to stop. Then call `listen`.
   [[nodiscard]] int fd() const { return socket_.get(); }
-  enum class Order : std::uint8_t { go_on, stop, feeder_gone };
+  enum class Order : std::uint8_t { go_on, stop, stop_soon, feeder_gone };
   Order listen();
-  [[nodiscard]] bool is_asked_to_stop() const { return slot_ && segment_.is_asked_to_stop(*slot_); }
+  [[nodiscard]] bool is_asked_to_stop() const { return slot_ && segment_.stop_asked_of(*slot_); }
 
   /// Returns how long ago the job was taken.
   [[nodiscard]] core::Duration age() const;

@@ -88,7 +88,7 @@ void SlotOutlet::start(std::span<job::Launch> launches) {
                          .reason = "it is too long to hand to a worker; put its data in a file"});
       continue;
     }
-    timed_[static_cast<std::size_t>(free_.back())] = {job.timeout};
+    timed_[static_cast<std::size_t>(free_.back())] = {job.timeout, launch.work.grace};
     if (job.timeout > core::Duration::zero())
       next_timeout_check_ = std::min(next_timeout_check_, last_progress_ + look_for_starts_every);
     segment_.post(free_.back(), launch.job, job);
@@ -132,8 +132,8 @@ void SlotOutlet::after_sleep(std::span<const pollfd> events) {
   if (events.back().revents != 0) admit();
 }
 
-void SlotOutlet::interrupt(job::JobId job) {
-  for (const SlotId slot : out_) nudge(segment_.ask_to_stop(slot, job));
+void SlotOutlet::interrupt(job::JobId job, job::Stop how) {
+  for (const SlotId slot : out_) nudge(segment_.ask_to_stop(slot, job, how));
 }
 
 void SlotOutlet::stop() {
@@ -153,14 +153,14 @@ void SlotOutlet::check_timeouts() {
   const Clock::time_point now = Clock::now();
   next_timeout_check_ = Clock::time_point::max();
   std::erase_if(out_, [&](SlotId slot) {
-    auto& [timeout, seen_running] = timed_[static_cast<std::size_t>(slot)];
+    auto& [timeout, grace, seen_running] = timed_[static_cast<std::size_t>(slot)];
     if (timeout == core::Duration::zero()) return false;
     const bool is_running = segment_.is_running(slot);
     if (is_running && !seen_running) seen_running = now;
     const Clock::time_point due = seen_running ? *seen_running + timeout : now;
     if (is_running && now >= due) nudge(segment_.taker_of(slot));
     next_timeout_check_ = std::min(next_timeout_check_, std::max(due, now + look_for_starts_every));
-    if (!is_running || now < due + limits::timeout_grace) return false;
+    if (!is_running || now < due + grace + limits::report_patience) return false;
     unsent_.push_back(segment_.overdue_outcome(slot, since(seen_running.value_or(now))));
     abandoned_.push_back(slot);
     return true;

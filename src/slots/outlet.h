@@ -32,7 +32,7 @@ class SlotOutlet final : public feeder::Outlet, public job::Executor {
   [[nodiscard]] std::size_t room() const override;
   void hand_over(std::span<job::Launch> launches) override { start(launches); }
   void start(std::span<job::Launch> launches) override;
-  void interrupt(job::JobId job) override;
+  void interrupt(job::JobId job, job::Stop how) override;
 
   os::Clock::time_point before_sleep(std::vector<pollfd>& events) override;
   void after_sleep(std::span<const pollfd> events) override;
@@ -55,6 +55,7 @@ class SlotOutlet final : public feeder::Outlet, public job::Executor {
  private:
   struct Timed {
     core::Duration timeout{};
+    core::Duration grace{};
     std::optional<os::Clock::time_point> seen_running;
   };
 

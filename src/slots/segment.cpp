@@ -174,13 +174,18 @@ job::Outcome Segment::overdue_outcome(SlotId slot, core::Duration runtime) const
   return {posted.job, posted.attempt, job::Ending::timed_out, 0, started(slot), runtime};
 }
 
-std::optional<WorkerId> Segment::ask_to_stop(SlotId slot, job::JobId job) {
+std::optional<WorkerId> Segment::ask_to_stop(SlotId slot, job::JobId job, job::Stop how) {
   if (posted_[static_cast<std::size_t>(slot)].job != job) return std::nullopt;
-  at(slot).stop = 1;
+  at(slot).stop = std::max(at(slot).stop.load(), static_cast<std::uint8_t>(how));
   return taker_of(slot);
 }
 
-bool Segment::is_asked_to_stop(SlotId slot) const { return at(slot).stop != 0; }
+std::optional<job::Stop> Segment::stop_asked_of(SlotId slot) const {
+  const std::uint8_t stop = at(slot).stop;
+  if (stop == 0) return std::nullopt;
+  return stop == static_cast<std::uint8_t>(job::Stop::with_its_grace) ? job::Stop::with_its_grace
+                                                                      : job::Stop::soon;
+}
 
 // This goes from the newest job back, so the jobs that workers take meanwhile are still the first in order.
 void Segment::withdraw_all() {
@@ -200,8 +205,8 @@ job::Outcome Segment::release(SlotId slot) {
   Slot& place = at(slot);
   const auto [job, attempt, is_long, timeout] = posted_[static_cast<std::size_t>(slot)];
   job::Outcome outcome{job, attempt, place.ending, place.code, started(slot), place.runtime};
-  if (static_cast<std::size_t>(outcome.ending) >= job::ending_names.size() ||
-      outcome.runtime < core::Duration{} || outcome.runtime > limits::max_timeout)
+  if (!job::is_reportable(outcome.ending) || outcome.runtime < core::Duration{} ||
+      outcome.runtime > limits::max_timeout)
     outcome = {job, attempt, job::Ending::lost};
   if (outcome.is_success() && timeout > core::Duration{} && outcome.runtime > timeout + limits::timeout_slack)
     outcome.ending = job::Ending::timed_out;

@@ -75,7 +75,7 @@ class Segment {
   [[nodiscard]] job::Outcome overdue_outcome(SlotId slot, core::Duration runtime) const;
 
   /// Asks the slot's current or future worker to stop, if the slot holds `job`. Returns the current worker.
-  std::optional<WorkerId> ask_to_stop(SlotId slot, job::JobId job);
+  std::optional<WorkerId> ask_to_stop(SlotId slot, job::JobId job, job::Stop how);
 
   /// Marks every job that is still ready as done, with the ending `withdrawn`.
   void withdraw_all();
@@ -89,7 +89,7 @@ class Segment {
 
   /// Takes the ready job that was posted first. Returns nothing if no job is ready.
   std::optional<SlotId> take(WorkerId worker);
-  [[nodiscard]] bool is_asked_to_stop(SlotId slot) const;
+  [[nodiscard]] std::optional<job::Stop> stop_asked_of(SlotId slot) const;
   [[nodiscard]] JobView job(SlotId slot) const;
   [[nodiscard]] std::optional<job::WallTime> started(SlotId slot) const;
   void stop_clock(SlotId slot, core::Duration runtime);

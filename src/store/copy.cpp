@@ -49,6 +49,7 @@ constexpr std::array copied_tables{
     Table{"journal", "book, id, entries", "tib"},
     Table{"receipt", "period, name, reply", "ibt"},
     Table{"event", "last, count, at_us, entries", "iiib"},
+    Table{"machine", "id, worker, has, slots, from_us, until_us", "iitiii"},
     Table{"arrival", "job", "i"},
     Table{"log", "job, attempt, up_to, bytes", "iiib"},
 };

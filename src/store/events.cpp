@@ -63,9 +63,9 @@ std::int64_t Events::last() {
   return *last_;
 }
 
-void Events::read(std::int64_t after, const std::function<void(const job::Event&, job::WallTime)>& visit) {
-  Statement query = transaction().database().scan(
-      "SELECT last - count, at_us, entries FROM event WHERE last > $1 ORDER BY last");
+void read_events(Database& database, std::int64_t after, const VisitEvent& visit) {
+  Statement query =
+      database.scan("SELECT last - count, at_us, entries FROM event WHERE last > $1 ORDER BY last");
   query.with(after).each([&](const Statement& row) {
     job::Event event{.number = row.integer(0)};
     for (Unpacker entry{row.text(2)}; !entry.is_done();) {

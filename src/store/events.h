@@ -10,6 +10,10 @@
 
 namespace fairfeed::store {
 
+/// Visits the stored events whose numbers are over `after`, each with the time of its commit.
+using VisitEvent = std::function<void(const job::Event&, job::WallTime)>;
+void read_events(Database& database, std::int64_t after, const VisitEvent& visit);
+
 class Events final : Transaction::Participant {
  public:
   explicit Events(Transaction& transaction) : Participant(transaction) {}
@@ -20,8 +24,9 @@ class Events final : Transaction::Participant {
   void watch(std::function<void(const job::Event&)> watcher) { watcher_ = std::move(watcher); }
   /// Returns the number of the latest event, or zero if there has been none.
   std::int64_t last();
-  /// Visits the stored events whose numbers are over `after`, each with the time of its commit.
-  void read(std::int64_t after, const std::function<void(const job::Event&, job::WallTime)>& visit);
+  void read(std::int64_t after, const VisitEvent& visit) {
+    read_events(transaction().database(), after, visit);
+  }
 
   /// Returns the last event number in a slice of the oldest events that precede `before`, or zero if none do.
   std::int64_t find_old(job::WallTime before);

@@ -154,6 +154,7 @@ void Lifecycle::finish(std::span<const feeder::Result> results, core::Duration b
   std::vector<Move> moves;
   moves.reserve(results.size());
   std::vector<JobId> again;
+  std::set<JobId> preempted;
   for (const auto& [row, outcome, verdict, user] : results) {
     Move& move = moves.emplace_back(
         Move{.user = user, .row = row, .from = State::running, .to = State::queued, .outcome = &outcome});
@@ -167,9 +168,15 @@ void Lifecycle::finish(std::span<const feeder::Result> results, core::Duration b
       move.until = now_ + backoff_after(row.tries.failures, backoff);
     } else {
       again.push_back(outcome.job);
+      if (outcome.ending == job::Ending::preempted) preempted.insert(outcome.job);
     }
   }
   std::vector<JobRecord> jobs = lookup_.jobs(again);
+  for (JobRecord& job : jobs) {
+    if (!preempted.contains(job.id)) continue;
+    ++job.stops;
+    transaction().write("UPDATE job SET details = $2 WHERE id = $1").post(job.id, job::encode_details(job));
+  }
   place_afresh(jobs);
   std::size_t next = 0;
   for (Move& move : moves) {

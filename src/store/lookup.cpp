@@ -313,26 +313,4 @@ std::int64_t Lookup::ahead_in_stream(const JobRecord& job, std::int64_t most) co
       .value_or(0);
 }
 
-JobId Lookup::before_latest_attempts(std::size_t count) const {
-  return JobId{transaction_.read("SELECT job FROM attempt ORDER BY job DESC LIMIT 1 OFFSET $1")
-                   .with(count)
-                   .number()
-                   .value_or(0)};
-}
-
-// A job's attempts are merged into one run, with the earliest start and the total run time.
-void Lookup::history(WallTime since, JobId after,
-                     const std::function<void(const JobRecord&, WallTime, core::Duration)>& visit) const {
-  Statement query = transaction_.database().scan(R"sql(
-    SELECT job, min(started_us), CAST(sum(runtime_us) AS BIGINT) FROM attempt WHERE started_us >= $1 AND job > $2
-    GROUP BY job HAVING max(verdict) > 0 ORDER BY job)sql");
-  for (bool more = query.with(since, after).step(); more;) {
-    std::vector<JobId> ids;
-    std::map<JobId, std::pair<WallTime, core::Duration>> runs;
-    for (; more && ids.size() < 1'000; more = query.step())
-      runs[ids.emplace_back(query.as<JobId>(0))] = {time_in(query, 1), query.as<core::Duration>(2)};
-    for (const JobRecord& job : jobs(ids)) visit(job, runs[job.id].first, runs[job.id].second);
-  }
-}
-
 }  // namespace fairfeed::store

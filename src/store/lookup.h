@@ -113,14 +113,6 @@ class Lookup {
 
   [[nodiscard]] std::int64_t ahead_in_stream(const JobRecord& job, std::int64_t most) const;
 
-  /// Returns a job id such that all later jobs together have at most `count` attempts.
-  [[nodiscard]] JobId before_latest_attempts(std::size_t count) const;
-
-  /// Visits the finished jobs with ids over `after` that started at or after `since`, oldest first.
-  void history(
-      WallTime since, JobId after,
-      const std::function<void(const JobRecord&, WallTime started, core::Duration ran)>& visit) const;
-
  private:
   // Visits the row of each job that exists, with the job's index in `ids`.
   void read_jobs(JobIds ids, const std::function<void(std::size_t, const Statement&)>& visit) const;

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "store/ids.h"
+#include "store/machines.h"
 #include "store/operations.h"
 
 namespace fairfeed::store {
@@ -158,7 +159,8 @@ bool Maintenance::delete_old(WallTime before, const std::function<void(JobId, in
     transaction().write(op::delete_job).post(job);
     deleted(job, attempts);
   }
-  return delete_old_events(before) || reached != JobId{} || delete_empty_streams();
+  return delete_old_events(before) || reached != JobId{} || delete_empty_streams() ||
+         delete_old_machines(transaction(), before);
 }
 
 bool Maintenance::delete_old_events(WallTime before) {

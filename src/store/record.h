@@ -52,7 +52,7 @@ struct JobRecord : job::Spec {
   [[nodiscard]] WallTime ready() const { return std::max(submitted, at.value_or(submitted)); }
   [[nodiscard]] feeder::Place place() const { return {priority, id, sort}; }
   [[nodiscard]] feeder::Row row() const {
-    const auto& [estimate, longest, kind] = outlook;
+    const auto& [estimate, longest, kind, may_borrow] = outlook;
     return {stream, place(), cost, estimate, tries, {kind, longest, kind == 0 ? WallTime{} : ready()}};
   }
 

@@ -20,6 +20,7 @@ std::vector<feeder::News> Source::survey() {
 std::vector<feeder::News> Source::news() {
   for (const StreamId stream : store_.streams.take_deleted()) {
     paused_.erase(stream);
+    borrowing_.erase(stream);
     store_.lines->forget_stream(stream);
   }
   std::vector<feeder::News> found = store_.streams.take_news();
@@ -37,11 +38,16 @@ void Source::hear(const feeder::News& news) {
   } else {
     paused_.erase(news.stream);
   }
+  if (options_.may_borrow(news.keys)) borrowing_.insert(news.stream);
   store_.lines->hear(news);
 }
 
 std::vector<feeder::Row> Source::page(StreamId stream, feeder::Place from, std::size_t limit) {
-  return paused_.contains(stream) ? std::vector<feeder::Row>{} : store_.lines->page({stream, from, limit});
+  if (paused_.contains(stream)) return {};
+  std::vector<feeder::Row> rows = store_.lines->page({stream, from, limit});
+  if (!borrowing_.contains(stream)) return rows;
+  for (feeder::Row& row : rows) row.likeness.may_borrow = true;
+  return rows;
 }
 
 std::vector<job::Launch> Source::commit(const feeder::Changes& changes) {
@@ -78,7 +84,8 @@ std::vector<job::Launch> Source::launches_for(std::span<const feeder::Row> claim
     work.user = stored.user;
     work.command = stored.command;
     work.batch = stored.batch;
-    work.timeout = stored.timeout;
+    const core::Duration timeout = claims[index].likeness.timeout;
+    work.timeout = timeout > core::Duration::zero() ? timeout : stored.timeout;
     work.retries = stored.retries;
     ++found;
   });

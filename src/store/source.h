@@ -17,6 +17,7 @@ class Source final : public feeder::Source {
     /// The pages of a paused user's streams are empty.
     std::function<bool(const std::string& user)> is_paused = [](const std::string&) { return false; };
     std::function<void(const feeder::News&)> on_news = [](const feeder::News&) {};
+    std::function<bool(const std::vector<std::string>& keys)> may_borrow = [](const auto&) { return false; };
   };
   Source(Store& store, Options options);
 
@@ -35,6 +36,7 @@ class Source final : public feeder::Source {
   Options options_;
   Usages usages_{store_.transaction.database(), options_.basis};
   std::set<StreamId> paused_;
+  std::set<StreamId> borrowing_;
 };
 
 }  // namespace fairfeed::store

@@ -24,7 +24,7 @@ class Attempt {
  public:
   Attempt(const slots::JobView& job, const Setting& setting, slots::Connection& feeder, const Shell& shell,
           Sink& output, os::Signals& signals)
-      : feeder_(&feeder), output_(output), signals_(signals) {
+      : feeder_(&feeder), output_(output), signals_(signals), grace_(setting.grace) {
     std::array<os::Descriptor, 2> write_ends;
     for (std::size_t channel = 0; channel < output.channels(); ++channel) {
       os::Pipe pipe = os::make_pipe();
@@ -69,7 +69,8 @@ class Attempt {
   void heed(slots::Connection::Order order) {
     if (order == slots::Connection::Order::go_on) return;
     if (!cut_short_) escalate(Ending::interrupted);
-    if (order == slots::Connection::Order::stop) return;
+    if (order == slots::Connection::Order::stop_soon) shorten_grace();
+    if (order != slots::Connection::Order::feeder_gone) return;
     feeder_ = nullptr;
     escalate(Ending::interrupted);
   }
@@ -84,6 +85,11 @@ class Attempt {
     if (signal == SIGCHLD) return;
     ends_worker_ = true;
     if (!cut_short_) escalate(Ending::interrupted);
+    shorten_grace();
+  }
+
+  void shorten_grace() {
+    if (cut_short_ && deadline_) deadline_ = std::min(*deadline_, Clock::now() + limits::kill_grace);
   }
 
   void reap() {
@@ -115,7 +121,7 @@ class Attempt {
       cut_short_ = why;
       os::signal_descendants(SIGTERM);
       os::signal_descendants(SIGCONT);
-      deadline_ = Clock::now() + limits::kill_grace;
+      deadline_ = Clock::now() + grace_;
     }
   }
 
@@ -136,6 +142,7 @@ class Attempt {
   slots::Connection* feeder_;  // null once the feeder has gone
   Sink& output_;
   os::Signals& signals_;
+  core::Duration grace_;
   std::array<os::Descriptor, 2> pipes_;
   pid_t shell_ = 0;
   std::optional<Clock::time_point> deadline_;

@@ -91,6 +91,7 @@ class Process {
     const std::optional<std::string>& account = launch.work.account;
     const os::Descriptor input = options_.program ? file_with(job.command) : os::Descriptor{};
     Setting setting{options_.program, input.get(), options_.program ? "" : launch.work.folder};
+    setting.grace = launch.work.grace;
     if (account || !launch.devices.empty()) setting.variables = device_variables(launch.devices);
     if (!setting.folder.empty()) setting.variables.push_back("PWD=" + setting.folder);
     if (account)

@@ -14,7 +14,7 @@
 
 namespace fairfeed::worker {
 
-/// How a job's process differs from its worker's: its command, input, folder, account and variables.
+/// How a job's process differs from its worker's: its command, input, folder, account, variables and grace.
 struct Setting {
   std::optional<std::string> command;  ///< is run in place of the job's own command
   int input = -1;
@@ -22,6 +22,7 @@ struct Setting {
   std::optional<os::Account> account;  ///< if set, the job inherits none of the worker's environment
   const Login* login = nullptr;        ///< required if `account` is set
   std::vector<std::string> variables;  ///< each NAME=VALUE
+  core::Duration grace = limits::kill_grace;
 };
 
 /// A Shell keeps an unused pipe, the tripwire, with both ends set to send SIGKILL to the job's process group

@@ -30,14 +30,14 @@ class DamagedSlots {
     if (!slot) return;
     const slots::JobView job = worker.job(*slot);
     read_ = std::string{job.id}.append(job.user).append(job.command).append(job.details);
-    if (finishes || worker.is_asked_to_stop(*slot)) worker.finish(*slot, job::Ending::exited, 0, job.timeout);
+    if (finishes || worker.stop_asked_of(*slot)) worker.finish(*slot, job::Ending::exited, 0, job.timeout);
   } catch (const std::runtime_error& error) {
     require(std::string_view{error.what()}.find("slots are") != std::string_view::npos, error.what());
   }
 
   void collect() {
     std::erase_if(out_, [&](const auto& posted) {
-      feeder_.ask_to_stop(posted.first, posted.second);
+      feeder_.ask_to_stop(posted.first, posted.second, job::Stop::soon);
       if (!feeder_.is_done(posted.first)) return false;
       const job::Outcome report = feeder_.release(posted.first);
       require(report.job == posted.second && report.attempt == 1, "a report is of another job");

@@ -1,145 +1,10 @@
-// The queue on a driven clock, with workers that have GPUs, beside the simulator.
+// The queue's choice of machines beside the simulator's, and its forecasts.
+#include "machines.h"
+
 #include <random>
-
-#include <fmt/core.h>
-
-#include "api/frontend.h"
-#include "store/queue.h"
-#include "support/user.h"
 
 namespace fairfeed::test {
 namespace {
-
-using namespace std::chrono_literals;
-using nlohmann::json;
-
-class Machines : public User {
- protected:
-  struct Job {
-    std::string user;
-    int gpus = 1;
-    core::Duration runtime{};
-    core::Duration arrival{};
-    json more = json::object();
-  };
-  struct Start {
-    bool operator==(const Start&) const = default;
-    friend std::ostream& operator<<(std::ostream& out, const Start& start) {
-      return out << "job " << start.job << " at " << start.second << " on " << start.machine;
-    }
-
-    std::size_t job = 0;  // counted from 1, as are the machines
-    double second = 0;
-    std::size_t machine = 0;
-  };
-
-  void reopen() {
-    service_.reset();
-    service_.emplace(database_, queue::Options{.owner = "owner", .serving = true, .checkpoint_every = {}},
-                     now());
-  }
-
-  void restart() {
-    reopen();
-    service_->turn(now());
-  }
-
-  json call(const std::string& method, const std::string& route, const json& body = json::object()) {
-    json reply;
-    ask(method, route, body, reply);
-    while (reply.is_null()) service_->turn(now());
-    return reply;
-  }
-
-  /// Runs the jobs, which are in the order of their arrivals, on workers with these numbers of GPUs.
-  std::vector<Start> run(const std::vector<Job>& jobs, const std::vector<int>& machines) {
-    if (!service_) restart();
-    std::vector<Start> starts;
-    std::multimap<core::Duration, json> running;
-    const core::Duration origin = clock_;
-    for (std::size_t arrived = 0; arrived < jobs.size() || !running.empty();) {
-      const core::Time timer =
-          heeds_timers ? service_->next_timer() : service_->service().feeder()->next_timer();
-      core::Duration next = arrived < jobs.size() ? origin + jobs[arrived].arrival : core::Duration::max();
-      if (!running.empty()) next = std::min(next, running.begin()->first);
-      clock_ = std::min(next, clock_ + std::max(timer - now().steady, core::Duration{1}));
-      for (; !running.empty() && running.begin()->first == clock_; running.erase(running.begin()))
-        call("POST", "/v1/complete", {{"leases", {running.begin()->second}}});
-      for (; arrived < jobs.size() && origin + jobs[arrived].arrival == clock_; ++arrived)
-        submit(jobs[arrived], arrived);
-      for (const auto& [machine, leased] : lease_on(machines)) {
-        const std::size_t index = std::stoul(leased["payload"].get<std::string>());
-        starts.push_back({index + 1, job::seconds(clock_ - origin), machine + 1});
-        running.emplace(clock_ + jobs[index].runtime, leased["lease"]);
-      }
-    }
-    std::ranges::sort(starts, {}, &Start::job);
-    return starts;
-  }
-
-  std::vector<Start> simulate(const std::vector<Job>& jobs, const std::vector<int>& machines,
-                              const std::string& policy) {
-    std::string trace = "id,user,gpus,runtime,arrival,estimate\n";
-    for (std::size_t id = 0; const Job& one : jobs) {
-      trace += fmt::format("{},{},{},{}us,{}us,{}\n", ++id, one.user, one.gpus, one.runtime.count(),
-                           one.arrival.count(), one.more["labels"]["estimate"].get<std::string>());
-    }
-    write("trace.csv", trace);
-    std::string command = "fairfeed simulate trace.csv --jobs-out out.csv --policy " + policy;
-    for (const int gpus : machines) command += fmt::format(" --machine gpus={},jobs={}", gpus, slots);
-    std::istringstream rows{
-        sh(command + " >/dev/null && tail -n +2 out.csv | cut -d, -f2,5,7 | tr , ' ' | sort -n").out};
-    std::vector<Start> starts;
-    for (Start start; rows >> start.job >> start.second >> start.machine;) starts.push_back(start);
-    return starts;
-  }
-
-  // All the workers ask in one turn, as idle workers that are waiting for jobs would.
-  std::vector<std::pair<std::size_t, json>> lease_on(const std::vector<int>& machines) {
-    std::vector<json> replies(machines.size());
-    for (std::size_t index = 0; index < machines.size(); ++index) {
-      ask("POST", "/v1/lease",
-          {{"worker", std::to_string(index)},
-           {"has", {{"gpus", machines[index]}}},
-           {"max", slots},
-           {"seats", slots},
-           {"duration", "24h"}},
-          replies[index]);
-    }
-    service_->turn(now());
-    std::vector<std::pair<std::size_t, json>> leases;
-    for (std::size_t index = 0; index < machines.size(); ++index) {
-      for (const json& leased : replies[index].at("jobs")) leases.emplace_back(index, leased);
-    }
-    return leases;
-  }
-
-  void pass(core::Duration time) { clock_ += time; }
-
-  static constexpr int slots = 16;
-  bool heeds_timers = false;  // the server's own as well as the policy's, which are all that a simulation has
-
- private:
-  [[nodiscard]] queue::Now now() const { return {core::Time{1h} + clock_, job::WallTime{400'000h} + clock_}; }
-
-  void ask(const std::string& method, const std::string& route, const json& body, json& reply) {
-    service_->accept({method, route, {}, body.dump(), service_->local_caller("owner")},
-                     [&](const api::Reply& given) {
-                       EXPECT_EQ(given.status, 200) << given.body;
-                       reply = json::parse(given.body);
-                     });
-  }
-
-  void submit(const Job& one, std::size_t index) {
-    json spec{{"payload", std::to_string(index)}, {"user", one.user}, {"need", {{"gpus", one.gpus}}}};
-    spec.update(one.more);
-    call("POST", "/v1/jobs", {{"jobs", {spec}}});
-  }
-
-  core::Duration clock_{};
-  store::Database database_ = store::open_scratch_queue(path());
-  std::optional<api::Frontend> service_;
-};
 
 class MachinesUnder : public Machines, public testing::WithParamInterface<std::string> {};
 INSTANTIATE_TEST_SUITE_P(Policies, MachinesUnder, testing::Values("balanced", "fair", "easy"));
@@ -147,10 +12,7 @@ INSTANTIATE_TEST_SUITE_P(Policies, MachinesUnder, testing::Values("balanced", "f
 // A job arrives at least every 20 seconds, so that no worker is away for long enough to be forgotten.
 TEST_P(MachinesUnder, TheQueueStartsWhatTheSimulatorDoesAtTheSameTimesOnTheSameMachines) {
   restart();
-  call("PUT", "/v1/policy",
-       {{"text", sh("fairfeed policy apply " + GetParam() +
-                    " >/dev/null && fairfeed policy show --json | jq -j .text")
-                     .out}});
+  apply(GetParam());
   std::mt19937 random{1};
   std::vector<Job> jobs;
   for (core::Duration arrival{}; jobs.size() < 300; arrival += 1s * (1 + random() % 19)) {
@@ -170,6 +32,27 @@ TEST_P(MachinesUnder, TheQueueStartsWhatTheSimulatorDoesAtTheSameTimesOnTheSameM
     return start.second > job::seconds(jobs[start.job - 1].arrival);
   };
   EXPECT_GT(std::ranges::count_if(simulated, waited), 150);
+}
+
+TEST_F(Machines, TheQueuePreemptsWhatTheSimulatorDoes) {
+  write("policy.toml",
+        R"(node.users = { order = "fair_share", by = "user", charge = "work", backfill = "easy" }
+    preemption = { min_runtime = "20s", min_wait = "3s", restart_cost = "10s" })");
+  restart();
+  apply("policy.toml");
+  std::mt19937 random{1};
+  std::vector<Job> jobs;
+  for (core::Duration arrival{}; jobs.size() < 150; arrival += 1s * (1 + random() % 19)) {
+    const bool is_heavy = random() % 3 == 0;
+    jobs.push_back(
+        {is_heavy ? "heavy" : std::string(1, static_cast<char>('a' + random() % 8)),
+         1 << random() % 2,
+         1ms * ((is_heavy ? 100'000 : 5'000) + random() % 20'000),
+         arrival,
+         {{"labels", {{"estimate", is_heavy ? "120s" : "25s"}}}, {"preemptible", true}, {"grace", 0}}});
+  }
+  EXPECT_EQ(run(jobs, {4, 4}), simulate(jobs, {4, 4}, "policy.toml --preempt 10s"));
+  EXPECT_GT(stops, 10);
 }
 
 TEST_F(Machines, ShortJobsUseTheGpusThatAreKeptForAWideOne) {

@@ -3,7 +3,6 @@
 
 #include "api/frontend.h"
 #include "job/fields.h"
-#include "queue/peak_use.h"
 #include "queue/what_if.h"
 #include "store/queue.h"
 #include "store/tokens.h"
@@ -156,18 +155,6 @@ TEST_F(OnAClock, ALongerSampleHasWhatWasQueuedAtItsEnd) {
   pass(2s);
   EXPECT_EQ(ask("GET", "/internal/activity", {{"span", 7'200}})["samples"].back()["users"],
             Json::parse(R"([["ann", 0, 0, 0, 0]])"));
-}
-
-TEST(PeakUse, RunsThatFollowEachOtherDoNotOverlapByAClocksError) {
-  queue::PeakUse use;
-  use.add(0s, 1s + 1ms, {{"gpus", 2}});
-  use.add(1s, 1s + 1us, {{"gpus", 2}});
-  use.add(2s, 0s, {{"gpus", 1}});
-  EXPECT_EQ(use.workers(), 1);
-  EXPECT_EQ(use.resources()["gpus"], 2);
-  use.add(900ms, 50ms, {{"gpus", 2}});
-  EXPECT_EQ(use.workers(), 2);
-  EXPECT_EQ(use.resources()["gpus"], 4);
 }
 
 TEST_F(OnAClock, ALinkLastsTenMinutesAndASessionTwelveHours) {

@@ -151,6 +151,10 @@ void QueueCommands::add_submit(CLI::App& app) {
   word(command, "--key", "KEY", flags_.key, "The same key twice is one job");
   word(command, "--timeout", "DURATION", flags_.timeout, "End an attempt after this long");
   word(command, "--retries", "N", flags_.retries, "Times to try again if it fails (default: 0)");
+  command.add_flag("--preemptible", flags_.preemptible,
+                   "It may be stopped, and run again later, when a user far below their share is waiting");
+  word(command, "--grace", "DURATION", flags_.grace,
+       "When it is stopped, the time from SIGTERM to SIGKILL, up to an hour (default: 2s)");
   word(command, "--chdir", "DIR", flags_.folder,
        "Where it runs (default: here); '' for wherever its worker is");
 }
@@ -185,7 +189,9 @@ void QueueCommands::add_changing(CLI::App& app) {
   CLI::App& cancel = add(app, "cancel", "Cancel jobs, and stop those that are running", cancel_jobs);
   CLI::App& boost = add(app, "boost", "Put jobs first among their user's", boost_jobs);
   CLI::App& retry = add(app, "retry", "Queue failed jobs again", retry_jobs);
-  for (CLI::App* command : {&wait, &cancel, &boost, &retry}) {
+  CLI::App& requeue =
+      add(app, "requeue", "Stop running jobs and queue them again, with no retry spent", requeue_jobs);
+  for (CLI::App* command : {&wait, &cancel, &boost, &retry, &requeue}) {
     command->add_option("JOB", flags_.ids, "Their ids")->type_name("");
     word(*command, "--batch", "BATCH", flags_.batch, "All of this batch");
     word(*command, "--user", "USER", flags_.user, "All of this user");

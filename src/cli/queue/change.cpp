@@ -1,4 +1,4 @@
-// `fairfeed wait`, `cancel`, `boost` and `retry`
+// `fairfeed wait`, `cancel`, `boost`, `retry` and `requeue`
 #include <algorithm>
 #include <thread>
 
@@ -113,6 +113,9 @@ int cancel_jobs(const QueueFlags& flags) {
 }
 int retry_jobs(const QueueFlags& flags) {
   return change(flags, "/v1/retry", "queued again", "had not failed", {{"cancelled", flags.cancelled}});
+}
+int requeue_jobs(const QueueFlags& flags) {
+  return change(flags, "/v1/requeue", "requeued", "not running, or already being stopped", Json::object());
 }
 int boost_jobs(const QueueFlags& flags) {
   return change(flags, "/v1/boost", "boosted", "had already finished",

@@ -20,9 +20,10 @@ struct QueueFlags {
   // These flags select jobs, or describe a job to submit.
   Words ids;
   Word user, batch, state, after_id, offset, limit, attempt, priority;
-  Word file, payload, key, at, timeout, retries, folder;
+  Word file, payload, key, at, timeout, retries, grace, folder;
   Words command, labels, needs, after;
   bool shell = false;
+  bool preemptible = false;
   bool dry_run = false;
   bool follow = false;
   bool watch = false;
@@ -64,6 +65,7 @@ int await_jobs(const QueueFlags& flags);
 int cancel_jobs(const QueueFlags& flags);
 int boost_jobs(const QueueFlags& flags);
 int retry_jobs(const QueueFlags& flags);
+int requeue_jobs(const QueueFlags& flags);
 
 // admin.cpp
 int pause_queue(const QueueFlags& flags);

@@ -62,10 +62,12 @@ class Submitter {
                                       {"priority", &flags.priority},
                                       {"timeout", &flags.timeout},
                                       {"retries", &flags.retries},
+                                      {"grace", &flags.grace},
                                       {"key", &flags.key}}) {
       if (*value && (*value)->empty()) refuse_flag(fmt::format("--{}", name), "''", "this is empty");
       if (*value) common_[name] = **value;
     }
+    if (flags.preemptible) common_["preemptible"] = true;
     if (!flags.labels.empty()) common_["labels"] = pairs_in("--label", flags.labels);
     if (!flags.needs.empty()) common_["need"] = pairs_in("--need", flags.needs);
     if (!flags.after.empty()) common_["after"] = ids_listed(flags.after);

@@ -14,6 +14,7 @@ struct TraceFlags {
   std::vector<std::string> columns;
   std::optional<std::string> workers;
   std::vector<std::string> machines;
+  std::optional<std::string> preempt;
   bool ignore_estimates = false;
   PolicyFlags policy;
   bool json = false;

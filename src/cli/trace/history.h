@@ -1,32 +1,16 @@
-// Turns the jobs that a queue has run into a trace to simulate.
+// Reads a queue's history for `simulate --from-queue`.
 #pragma once
 
-#include <span>
-#include <vector>
+#include <memory>
 
 #include "cli/trace/flags.h"
-#include "os/folder.h"
-#include "queue/peak_use.h"
-#include "sim/job.h"
+#include "queue/past.h"
 
 namespace fairfeed::cli {
 
-class History {
- public:
-  /// Reads the queue that `flags.from_queue` names, without changing it, and sets `flags.trace` to a
-  /// temporary trace of its jobs. Flags that were not given are filled in from the queue: its policy, its
-  /// shares, and the most jobs that ran at once. Throws text::InputError.
-  explicit History(SimulateFlags& flags);
-
-  [[nodiscard]] const queue::PeakUse& peak() const { return peak_; }
-
-  /// Returns the time at which each of `jobs` really started.
-  [[nodiscard]] std::vector<core::Duration> starts_of(std::span<const sim::Job> jobs) const;
-
- private:
-  os::Folder scratch_ = os::Folder::temporary();
-  queue::PeakUse peak_;
-  std::vector<core::Duration> starts_;  // in the order of the trace
-};
+/// Reads the queue that `flags.from_queue` names, without changing it. The history's first policy is the one
+/// in force. The others are `policies` with the flags applied, or if there are none, the one in force
+/// likewise. Throws text::InputError.
+std::unique_ptr<queue::Past> read_past(const SimulateFlags& flags, std::vector<policy::Spec> policies);
 
 }  // namespace fairfeed::cli

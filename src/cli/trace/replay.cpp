@@ -24,7 +24,7 @@ Replay::Replay(const workload::Trace& trace, policy::Spec spec, const Conditions
   std::string joined;
   std::uint32_t kind = 0;
   const policy::JobLabels labels{[&](std::string_view name) { return std::string{trace.label(kind, name)}; },
-                                 trace.mark};
+                                 trace.mark, conditions.preempts};
   for (; kind < placings_.size(); ++kind) {
     try {
       policy::Classified job = classifier.classify(labels);
@@ -32,7 +32,8 @@ Replay::Replay(const workload::Trace& trace, policy::Spec spec, const Conditions
       for (const std::string& key : job.keys) joined.append(key).push_back('\0');
       const auto [stream, is_new] = known.insert(joined);
       if (is_new) streams_.push_back(std::move(job.keys));
-      placings_[kind] = {{streams_[stream], job.sort, need_of(labels)}, job.cost, job.outlook};
+      placings_[kind] = {
+          {streams_[stream], job.sort, need_of(labels)}, job.cost, job.outlook, job.max_runtime};
       fits_[kind] = true;
     } catch (const policy::NeverFits& refusal) {
       if (why_unfit_.empty()) why_unfit_ = refusal.shortage;
@@ -66,15 +67,24 @@ std::vector<std::string> Replay::warnings() const {
 }
 
 // In a log that has estimates, the timeouts are the same figures, so they are hidden with them.
-sim::Schedule Replay::run(std::span<const sim::Job> jobs, std::function<void(std::size_t)> progress,
-                          std::span<const core::Duration> given_starts) const {
+sim::Schedule Replay::run(std::span<const sim::Job> jobs, std::function<void(std::size_t)> progress) const {
   const auto task_of = [&](const sim::Job& job) {
     const workload::Trace::Job& recorded = trace_.jobs[job.source];
     const Placing& placing = placings_[recorded.kind];
-    core::Outlook outlook{recorded.estimate, placing.outlook.timeout, placing.outlook.kind};
-    if (conditions_.ignores_estimates && recorded.estimate > core::Duration::zero())
-      outlook = {{}, {}, outlook.kind};
-    return sim::Task{&placing.subject, trace_.kinds[recorded.kind].priority, placing.cost, outlook};
+    core::Outlook outlook = placing.outlook;
+    outlook.estimate = recorded.estimate;
+    if (conditions_.ignores_estimates && recorded.estimate > core::Duration::zero()) {
+      outlook.estimate = {};
+      outlook.timeout = placing.max_runtime;
+    }
+    if (placing.max_runtime > core::Duration::zero())
+      outlook.estimate = std::min(outlook.estimate, placing.max_runtime);
+    return sim::Task{.subject = &placing.subject,
+                     .priority = trace_.kinds[recorded.kind].priority,
+                     .cost = placing.cost,
+                     .outlook = outlook,
+                     .max_runtime = placing.max_runtime,
+                     .is_preemptible = conditions_.preempts};
   };
   const bool has_machines = !conditions_.machines.empty();
   try {
@@ -84,10 +94,10 @@ sim::Schedule Replay::run(std::span<const sim::Job> jobs, std::function<void(std
                           .shares = conditions_.shares,
                           .max_running = conditions_.workers,
                           .progress = std::move(progress),
-                          .given_starts = given_starts,
                           .knows_runtimes = spec_.backfills_by_estimate() && !conditions_.ignores_estimates,
                           .machines = conditions_.machines,
                           .takers = {has_machines ? core::need_of : nullptr, spec_.backfill()},
+                          .preemption = spec_.preemption,
                           .weighs_slots = spec_.balances()});
   } catch (const std::invalid_argument& error) {
     throw text::InputError(std::string{"fairfeed: "} + error.what() + "; check the units of the run times");

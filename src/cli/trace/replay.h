@@ -22,6 +22,7 @@ struct Conditions {
   std::size_t workers = 0;          ///< 0 for no limit
   std::vector<sim::MachineSpec> machines;
   bool ignores_estimates = false;
+  bool preempts = false;
 };
 
 class Replay {
@@ -38,14 +39,15 @@ class Replay {
   [[nodiscard]] std::vector<std::string> warnings() const;
 
   /// Simulates `jobs`. Each job's `source` must be its index in the trace, and its kind must fit.
-  [[nodiscard]] sim::Schedule run(std::span<const sim::Job> jobs, std::function<void(std::size_t)> progress,
-                                  std::span<const core::Duration> given_starts = {}) const;
+  [[nodiscard]] sim::Schedule run(std::span<const sim::Job> jobs,
+                                  std::function<void(std::size_t)> progress) const;
 
  private:
   struct Placing {
     core::Subject subject;
     core::Cost cost;
     core::Outlook outlook;
+    core::Duration max_runtime{};
   };
 
   /// Returns what a job needs of its machine. Throws policy::NeverFits if no machine has that.

@@ -42,37 +42,70 @@ void open_output(std::optional<OutputFile>& file, std::string_view flag,
   file.emplace(flag, *path);
 }
 
-void write_jobs(OutputFile& file, const std::string& policy, const workload::Trace& trace,
-                const sim::Schedule& schedule, Progress& progress) {
-  std::string rows;
-  std::size_t written = 0;
-  for (const sim::JobId id : schedule.by_start) {
-    const sim::Job& job = schedule.jobs[id];
-    report::append_row(
-        rows, {policy, trace.ids[job.source], trace.users[job.user], job.arrival, schedule.runs[id].start,
-               schedule.finish(id), schedule.machines.empty() ? 0 : schedule.machines[id] + 1});
-    if (++written % 4'096 != 0) continue;
-    file.write(rows);
-    rows.clear();
-    progress.show("writing", written,
-                  static_cast<double>(written) / static_cast<double>(schedule.jobs.size()));
+// Runs the same jobs under each policy, and writes the results in the forms that the flags ask for.
+class Comparison {
+ public:
+  struct Jobs {
+    std::span<const sim::Job> all;
+    std::function<std::string(const sim::Job&)> id_of;
+    std::function<sim::Schedule(std::size_t policy, std::function<void(std::size_t)> progress)> run;
+  };
+
+  // The output files are opened first, so that a bad path is refused before the trace is read.
+  explicit Comparison(const SimulateFlags& flags) : flags_(flags) {
+    open_output(jobs_file_, "--jobs-out", flags.jobs_out, flags);
+    open_output(page_file_, "--report", flags.report, flags);
   }
-  file.write(rows);
-}
 
-report::Results blank_results(const Study& study) {
-  const workload::Trace& trace = study.trace();
-  report::Results results{.trace = std::filesystem::path{trace.file}.filename(), .remarks = study.remarks()};
-  for (std::size_t user = 0; user < trace.users.size(); ++user) results.users.push_back(trace.users[user]);
-  return results;
-}
+  void run(const std::vector<std::string>& names, const Jobs& jobs, report::Results& results) {
+    results.preempts = flags_.preempt.has_value();
+    std::optional<report::Page> page;
+    if (page_file_) page.emplace(jobs.all, results.users.size());
+    if (jobs_file_) jobs_file_->write(report::jobs_header(!flags_.machines.empty()));
+    std::vector<bool> heavy;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      const std::string label = label_among(names, names[i]);
+      const sim::Schedule schedule = jobs.run(i, [&](std::size_t started) { show(label, started, jobs); });
+      if (i == 0) heavy = sim::heavy_users(schedule);
+      results.policies.push_back({names[i], label, sim::measure(schedule, heavy)});
+      if (jobs_file_) write_jobs(*jobs_file_, jobs, results, schedule);
+      if (page) page->add(schedule);
+    }
+    progress.erase();
+    if (page && page_file_) page_file_->write(page->html(results));
+    if (jobs_file_) jobs_file_->commit();
+    if (page_file_) page_file_->commit();
+    os::write_all(STDOUT_FILENO, flags_.json ? report::as_json(results) : report::as_tables(results));
+  }
 
-std::vector<Replay> replays_of(const Study& study, std::size_t policies) {
-  std::vector<Replay> replays;
-  replays.reserve(policies);
-  for (std::size_t i = 0; i < policies; ++i) replays.push_back(study.replay(i));
-  return replays;
-}
+  Progress progress;
+
+ private:
+  void show(const std::string& label, std::size_t count, const Jobs& jobs) {
+    progress.show(label, count, static_cast<double>(count) / static_cast<double>(jobs.all.size()));
+  }
+
+  void write_jobs(OutputFile& file, const Jobs& jobs, const report::Results& results,
+                  const sim::Schedule& schedule) {
+    std::string rows;
+    std::size_t written = 0;
+    for (const sim::JobId id : schedule.by_start) {
+      const sim::Job& job = schedule.jobs[id];
+      report::append_row(rows, {results.policies.back().name, jobs.id_of(job), results.users[job.user],
+                                job.arrival, schedule.runs[id].start, schedule.finish(id),
+                                flags_.machines.empty() ? 0 : schedule.machines[id] + 1});
+      if (++written % 4'096 != 0) continue;
+      file.write(rows);
+      rows.clear();
+      show("writing", written, jobs);
+    }
+    file.write(rows);
+  }
+
+  const SimulateFlags& flags_;
+  std::optional<OutputFile> jobs_file_;
+  std::optional<OutputFile> page_file_;
+};
 
 // Returns each user's mean work for a job, or nothing if no job waited.
 std::vector<double> mean_sizes_in(const sim::Metrics& metrics) {
@@ -93,62 +126,54 @@ void check_files_named(const SimulateFlags& flags) {
   if (flags.jobs_out && flags.report) refuse_if_same("--report", *flags.report, *flags.jobs_out);
 }
 
-}  // namespace
-
-void simulate(SimulateFlags flags) {
-  check_files_named(flags);
-  const bool are_named = !flags.policies.empty();
-  const std::optional<History> history =
-      flags.from_queue ? std::optional<History>{std::in_place, flags} : std::nullopt;
-  std::vector<std::string> names = policies_named(flags);
-  std::vector<policy::Spec> specs(names.size());
-  std::ranges::transform(names, specs.begin(), load_policy);
-
-  if (history) {
-    names.insert(names.begin(), "actual");
-    specs.insert(specs.begin(), load_policy("fair"));
-    for (policy::Spec& spec : specs) spec = history->peak().as_limit_on(std::move(spec));
-  }
-
-  Progress progress;
-  std::optional<OutputFile> jobs_file;
-  std::optional<OutputFile> page_file;
-  open_output(jobs_file, "--jobs-out", flags.jobs_out, flags);
-  open_output(page_file, "--report", flags.report, flags);
-
-  Study study{flags, std::move(specs), jobs_file.has_value(), progress};
+void replay_trace(const SimulateFlags& flags, const std::vector<std::string>& names,
+                  std::vector<policy::Spec> specs) {
+  Comparison comparison{flags};
+  Study study{flags, std::move(specs), flags.jobs_out.has_value(), comparison.progress};
   const workload::Trace& trace = study.trace();
-  std::vector<Replay> replays = replays_of(study, names.size());
+  std::vector<Replay> replays;
+  replays.reserve(names.size());
+  for (std::size_t i = 0; i < names.size(); ++i) replays.push_back(study.replay(i));
   const std::vector<sim::Job> jobs = study.jobs_for(replays);
 
-  report::Results results = blank_results(study);
-  std::optional<report::Page> page;
-  if (page_file) page.emplace(jobs, trace.users.size());
-  if (jobs_file) jobs_file->write(report::jobs_header(!flags.machines.empty()));
-
-  std::vector<bool> heavy;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    const std::string label = label_among(names, names[i]);
-    const std::string& name = are_named ? names[i] : label;
-    const sim::Schedule schedule = replays[i].run(
-        jobs,
-        [&](std::size_t started) {
-          progress.show(label, started, static_cast<double>(started) / static_cast<double>(jobs.size()));
-        },
-        history && i == 0 ? history->starts_of(jobs) : std::vector<core::Duration>{});
-    if (i == 0) heavy = sim::heavy_users(schedule);
-    results.policies.push_back({name, label, sim::measure(schedule, heavy)});
-    if (jobs_file) write_jobs(*jobs_file, name, trace, schedule, progress);
-    if (page) page->add(schedule);
-  }
-
-  progress.erase();
-  if (page && page_file) page_file->write(page->html(results));
-  if (jobs_file) jobs_file->commit();
-  if (page_file) page_file->commit();
-  os::write_all(STDOUT_FILENO, flags.json ? report::as_json(results) : report::as_tables(results));
-  if (!are_named && !history && !flags.policy.charge && !flags.json)
+  report::Results results{.trace = std::filesystem::path{trace.file}.filename(), .remarks = study.remarks()};
+  for (std::size_t user = 0; user < trace.users.size(); ++user) results.users.push_back(trace.users[user]);
+  comparison.run(
+      names,
+      {jobs, [&](const sim::Job& job) { return std::string{trace.ids[job.source]}; },
+       [&](std::size_t policy, auto progress) { return replays[policy].run(jobs, std::move(progress)); }},
+      results);
+  if (flags.policies.empty() && !flags.policy.charge && !flags.json)
     suggest_balanced(mean_sizes_in(results.policies[0].metrics));
+}
+
+void replay_queue(const SimulateFlags& flags, std::vector<std::string> names,
+                  std::vector<policy::Spec> specs) {
+  if (flags.policies.empty()) {
+    names = {"in-force"};
+    specs.clear();
+  }
+  names.insert(names.begin(), "actual");
+  const std::unique_ptr<queue::Past> past = read_past(flags, std::move(specs));
+  report::Results results{.trace = "history", .users = past->users(), .remarks = past->remarks()};
+  const auto id_of = [&](const sim::Job& job) {
+    return std::to_string(static_cast<std::int64_t>(past->id_of(job)));
+  };
+  const auto run = [&](std::size_t policy, auto progress) {
+    return policy == 0 ? past->actual(std::move(progress)) : past->replay(policy, std::move(progress));
+  };
+  Comparison{flags}.run(names, {past->jobs(), id_of, run}, results);
+}
+
+}  // namespace
+
+void simulate(const SimulateFlags& flags) {
+  check_files_named(flags);
+  const std::vector<std::string> names = policies_named(flags);
+  std::vector<policy::Spec> specs(names.size());
+  std::ranges::transform(names, specs.begin(), load_policy);
+  flags.from_queue ? replay_queue(flags, names, std::move(specs))
+                   : replay_trace(flags, names, std::move(specs));
 }
 
 }  // namespace fairfeed::cli

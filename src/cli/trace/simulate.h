@@ -6,6 +6,6 @@
 namespace fairfeed::cli {
 
 /// Runs the command. Throws text::InputError for bad input, or Interrupted after Ctrl-C.
-void simulate(SimulateFlags flags);
+void simulate(const SimulateFlags& flags);
 
 }  // namespace fairfeed::cli

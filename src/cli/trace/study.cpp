@@ -33,30 +33,6 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 7> skip_reas
     {"too_wide", "wider than the machine"},
 }};
 
-// Parses the --column flags, each of which is OURS=THEIRS or OURS=THEIRS:UNIT.
-std::map<std::string, workload::Column> parse_columns(const std::vector<std::string>& flags) {
-  constexpr std::array<std::string_view, 11> units{"us", "ms", "s", "m", "h", "d", "K", "M", "G", "T", "P"};
-  std::map<std::string, workload::Column> columns;
-  for (const std::string& flag : flags) {
-    const std::size_t equals = flag.find('=');
-    const std::string ours = text::folded(flag.substr(0, equals));
-    if (equals == std::string::npos || ours.empty())
-      refuse_flag("--column", flag, "write OURS=THEIRS, like --column user=groupId");
-    std::string theirs = flag.substr(equals + 1);
-    std::string unit;
-    if (const std::size_t colon = theirs.rfind(':');
-        colon != std::string::npos && std::ranges::find(units, theirs.substr(colon + 1)) != units.end()) {
-      unit = theirs.substr(colon + 1);
-      theirs.erase(colon);
-    }
-    if (text::folded(theirs).empty() && (ours == "user" || ours == "runtime"))
-      refuse_flag("--column", flag, "every job needs this, so name a column");
-    if (!columns.try_emplace(ours, workload::Column{text::folded(theirs), unit}).second)
-      refuse_flag("--column", flag, "this has a column already");
-  }
-  return columns;
-}
-
 // Parses a --machine flag. The name `jobs` is not a resource, but how many jobs the machine runs at once.
 sim::MachineSpec parse_machine(const std::string& flag) {
   std::vector<std::string> pairs{""};
@@ -72,22 +48,6 @@ sim::MachineSpec parse_machine(const std::string& flag) {
     }
   }
   return machine;
-}
-
-// Applies the flags to each policy. --share is never an error here, as it also sets the users' entitlements.
-std::vector<policy::Spec> adjusted(std::vector<policy::Spec> policies, const PolicyFlags& flags) {
-  const bool any_fair_share = std::ranges::any_of(policies, has_fair_share);
-  for (policy::Spec& spec : policies) {
-    PolicyFlags own{.limits = flags.limits};
-    if (gives_users_shares(spec)) own.shares = flags.shares;
-    if (has_fair_share(spec) || !any_fair_share) {
-      own.backfill = flags.backfill;
-      own.burst = flags.burst;
-      own.charge = flags.charge;
-    }
-    spec = PolicyOptions{std::move(spec), own}.spec;
-  }
-  return policies;
 }
 
 workload::Trace load_trace(const TraceFlags& flags, std::span<const policy::Spec> policies,
@@ -130,14 +90,60 @@ workload::Trace load_trace(const TraceFlags& flags, std::span<const policy::Spec
 
 }  // namespace
 
+std::map<std::string, workload::Column> parse_columns(const std::vector<std::string>& flags) {
+  constexpr std::array<std::string_view, 11> units{"us", "ms", "s", "m", "h", "d", "K", "M", "G", "T", "P"};
+  std::map<std::string, workload::Column> columns;
+  for (const std::string& flag : flags) {
+    const std::size_t equals = flag.find('=');
+    const std::string ours = text::folded(flag.substr(0, equals));
+    if (equals == std::string::npos || ours.empty())
+      refuse_flag("--column", flag, "write OURS=THEIRS, like --column user=groupId");
+    std::string theirs = flag.substr(equals + 1);
+    std::string unit;
+    if (const std::size_t colon = theirs.rfind(':');
+        colon != std::string::npos && std::ranges::find(units, theirs.substr(colon + 1)) != units.end()) {
+      unit = theirs.substr(colon + 1);
+      theirs.erase(colon);
+    }
+    if (text::folded(theirs).empty() && (ours == "user" || ours == "runtime"))
+      refuse_flag("--column", flag, "every job needs this, so name a column");
+    if (!columns.try_emplace(ours, workload::Column{text::folded(theirs), unit}).second)
+      refuse_flag("--column", flag, "this has a column already");
+  }
+  return columns;
+}
+
+// --share is never an error here, as it also sets the users' entitlements.
+std::vector<policy::Spec> adjusted(std::vector<policy::Spec> policies, const TraceFlags& given) {
+  const PolicyFlags& flags = given.policy;
+  const bool any_fair_share = std::ranges::any_of(policies, has_fair_share);
+  for (policy::Spec& spec : policies) {
+    PolicyFlags own{.limits = flags.limits};
+    if (gives_users_shares(spec)) own.shares = flags.shares;
+    if (has_fair_share(spec) || !any_fair_share) {
+      own.backfill = flags.backfill;
+      own.burst = flags.burst;
+      own.charge = flags.charge;
+    }
+    spec = PolicyOptions{std::move(spec), own}.spec;
+    if (given.preempt) spec.preemption.restart_cost = duration_flag("--preempt", *given.preempt);
+  }
+  return policies;
+}
+
+std::size_t workers_of(const TraceFlags& flags) {
+  return flags.workers
+             ? static_cast<std::size_t>(whole_flag("-j", *flags.workers, 1, limits::max_simulated_jobs))
+             : 0;
+}
+
 Study::Study(const TraceFlags& flags, std::vector<policy::Spec> policies, bool keep_ids, Progress& progress)
     : shares_(parse_shares(flags.policy.shares)),
       limits_(parse_limits(flags.policy.limits)),
-      policies_(adjusted(std::move(policies), flags.policy)) {
-  if (flags.workers)
-    conditions_.workers =
-        static_cast<std::size_t>(whole_flag("-j", *flags.workers, 1, limits::max_simulated_jobs));
+      policies_(adjusted(std::move(policies), flags)) {
   for (const std::string& machine : flags.machines) conditions_.machines.push_back(parse_machine(machine));
+  conditions_.workers = workers_of(flags);
+  conditions_.preempts = flags.preempt.has_value();
   conditions_.ignores_estimates = flags.ignore_estimates;
   trace_ = load_trace(flags, policies_, conditions_.machines, keep_ids, progress);
   fit_to_machine();

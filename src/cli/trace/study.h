@@ -14,10 +14,19 @@
 
 namespace fairfeed::cli {
 
+/// Parses the --column flags, each of which is OURS=THEIRS or OURS=THEIRS:UNIT.
+std::map<std::string, workload::Column> parse_columns(const std::vector<std::string>& flags);
+
+/// Applies to each policy the flags that are relevant to it.
+std::vector<policy::Spec> adjusted(std::vector<policy::Spec> policies, const TraceFlags& given);
+
+/// Returns the value of -j, or zero if it is not given.
+std::size_t workers_of(const TraceFlags& flags);
+
 /// Each method throws text::InputError for a mistake in the user's input.
 class Study {
  public:
-  /// Applies to each policy the flags that are relevant to it, and reads the trace once for all of them.
+  /// Applies the flags to the policies, and reads the trace once for all of them.
   Study(const TraceFlags& flags, std::vector<policy::Spec> policies, bool keep_ids, Progress& progress);
 
   [[nodiscard]] const workload::Trace& trace() const { return trace_; }

@@ -146,7 +146,14 @@ ALTER TABLE waiting ADD kind bigint NOT NULL DEFAULT 0, ADD timeout_us bigint NO
   ADD since_us bigint NOT NULL DEFAULT 0;
 )sql";
 
-constexpr std::array steps_so_far{version_1, version_2, version_3, version_4};
+// This is SQLite's version 7.
+constexpr const char* version_5 = R"sql(
+CREATE TABLE machine (
+  id bigint PRIMARY KEY, worker bigint NOT NULL, has word NOT NULL, slots bigint NOT NULL, from_us bigint NOT NULL,
+  until_us bigint);
+)sql";
+
+constexpr std::array steps_so_far{version_1, version_2, version_3, version_4, version_5};
 
 [[noreturn]] void refuse(Database& database, std::string_view cause) {
   throw text::InputError(

@@ -207,7 +207,20 @@ ALTER TABLE waiting ADD timeout_us INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE waiting ADD since_us INTEGER NOT NULL DEFAULT 0;
 )sql";
 
-constexpr std::array steps_so_far{version_1, version_2, version_3, version_4, version_5, version_6};
+// store/machines.h explains the table. From here on, an attempt may have the ending 6, preempted.
+constexpr const char* version_7 = R"sql(
+CREATE TABLE machine (
+  id       INTEGER PRIMARY KEY,
+  worker   INTEGER NOT NULL,
+  has      TEXT NOT NULL,  -- a JSON object
+  slots    INTEGER NOT NULL,
+  from_us  INTEGER NOT NULL,
+  until_us INTEGER
+);
+)sql";
+
+constexpr std::array steps_so_far{version_1, version_2, version_3, version_4,
+                                  version_5, version_6, version_7};
 
 }  // namespace
 
