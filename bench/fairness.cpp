@@ -68,9 +68,11 @@ void bench_fairness() {
       {"fair", {"--policy=fair"}},
       {"fair by work", {"--charge=work"}},
       {"balanced", {"--policy=balanced"}},
-      {"balanced, no estimates", {"--policy=balanced", "--ignore-estimates"}}};
+      {"balanced, no estimates", {"--policy=balanced", "--ignore-estimates"}},
+      {"balanced, preempting", {"--policy=balanced", "--preempt=2m"}}};
   std::vector<std::vector<std::string>> rows{{"log", "policy", "light mean", "light p99", "heavy mean",
-                                              "heavy p99", "mean", "longest", "slowdown", "deviation"}};
+                                              "heavy p99", "mean", "longest", "slowdown", "deviation",
+                                              "work lost"}};
   for (const Log& log : logs) {
     const nlohmann::json easy = simulated(log, {"--policy=easy"});
     const auto add = [&](const std::string& name, const nlohmann::json& result) {
@@ -80,6 +82,9 @@ void bench_fairness() {
         row.push_back(wait_of(result, easy, figure));
       row.push_back(fmt::format("{:.1f}", result.at("mean_bounded_slowdown").get<double>()));
       row.push_back(worst_deviation(result.at("users")));
+      row.push_back(result.contains("lost_work")
+                        ? fmt::format("{:.2f}%", 100 * result.at("lost_work").get<double>())
+                        : "");
     };
     add("easy", easy);
     for (const auto& [name, flags] : policies) add(name, simulated(log, flags));

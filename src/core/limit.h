@@ -63,10 +63,12 @@ class Limit {
   /// Counts a waiting job's demand as used, or with a `sign` of -1 no longer.
   void set_aside(const Shape& shape, Amount sign);
 
-  /// Returns whether a job whose demand is set aside fits. Unless `is_due`, it must leave the other promises theirs.
+  /// Returns whether a job whose demand is set aside fits. Unless `is_due`, it must leave the other promises
+  /// theirs.
   [[nodiscard]] bool has_promised_room_for(const Shape& shape, bool is_due) const {
     return all([&](const Stock& stock) {
-      return shape[stock.id] == 0 || stock.used - (is_due ? stock.aside - shape[stock.id] : 0) <= stock.capacity;
+      return shape[stock.id] == 0 ||
+             stock.used - (is_due ? stock.aside - shape[stock.id] : 0) <= stock.capacity;
     });
   }
 

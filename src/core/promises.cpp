@@ -78,7 +78,8 @@ Assignment Tree::keep_a_promise(bool on_machines) {
     const bool is_due = promises_[index].victims.empty();
     bool has_room = !on_machines || machines_.can_keep_promise(machine, shape, is_due);
     for_each_limit(line, [&](Limit& limit) {
-      has_room = has_room && (limit.pool() != nullptr ? search_.has_room(limit, shape) : limit.has_promised_room_for(shape, is_due));
+      has_room = has_room && (limit.pool() != nullptr ? search_.has_room(limit, shape)
+                                                      : limit.has_promised_room_for(shape, is_due));
     });
     if (!has_room) {
       ++index;

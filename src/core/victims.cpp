@@ -149,6 +149,7 @@ class Preemption::Planner {
       // A job that is not first must not hold its room for longer than the job that it replaces would have.
       if (choice.position > 0 && !victim->is_borrowed && !ends_before(line, *running.job, tree_.now))
         continue;
+      if (!victim->is_borrowed && is_too_wide(*running.job, line)) continue;
       const double left = victim->holding - lost[victim->key] - weight_in(*victim->key, *running.job->line);
       if (!must_yield(*victim, left, key, line)) continue;
       lost[victim->key] = victim->holding - left;
@@ -169,6 +170,14 @@ class Preemption::Planner {
       loss += owner_.loss_of(*victim->running->job);
     }
     return choice;
+  }
+
+  // Stopping a wide job for a narrow one leaves machines idle, and the wide job must then wait for them all
+  // to drain again. So it must first have run for a time that grows with the room that would go unused.
+  [[nodiscard]] bool is_too_wide(const Job& victim, const Node& line) const {
+    const Node& root = tree_.nodes.root();
+    const double unused = owner_.part_of_job(*victim.line, root) - owner_.part_of_job(line, root);
+    return tree_.now - victim.started() < unused * owner_.rules_.min_runtime_wide;
   }
 
   // `left` is what the victim's key would still hold. Neither rule lets the victim take its place back: it

@@ -56,9 +56,12 @@ std::string described(const FairShareOptions& sharing) {
 }
 
 std::string described(const core::PreemptionRules& rules) {
-  return fmt::format("preemption: min_runtime {}, min_wait {}, restart_cost {}, max_stops {}, max_lost {}",
-                     text::format_duration(rules.min_runtime), text::format_duration(rules.min_wait),
-                     text::format_duration(rules.restart_cost), rules.max_stops, shown(rules.max_lost));
+  return fmt::format(
+      "preemption: min_runtime {}, min_runtime_wide {}, min_wait {}, restart_cost {}, max_stops {}, max_lost "
+      "{}",
+      text::format_duration(rules.min_runtime), text::format_duration(rules.min_runtime_wide),
+      text::format_duration(rules.min_wait), text::format_duration(rules.restart_cost), rules.max_stops,
+      shown(rules.max_lost));
 }
 
 class Drawing {

@@ -114,9 +114,11 @@ core::Duration read_duration(const Document& document, const toml::node& value) 
 
 core::PreemptionRules read_preemption(const Document& document, const toml::node& value) {
   const toml::table& table = document.table(value, "[preemption]");
-  document.allow_only(table, {"min_runtime", "min_wait", "restart_cost", "max_stops", "max_lost"});
+  document.allow_only(
+      table, {"min_runtime", "min_runtime_wide", "min_wait", "restart_cost", "max_stops", "max_lost"});
   core::PreemptionRules rules;
   for (const auto& [key, time] : {std::pair{"min_runtime", &rules.min_runtime},
+                                  {"min_runtime_wide", &rules.min_runtime_wide},
                                   {"min_wait", &rules.min_wait},
                                   {"restart_cost", &rules.restart_cost}}) {
     if (const toml::node* given = table.get(key)) *time = read_duration(document, *given);

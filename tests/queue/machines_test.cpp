@@ -37,7 +37,7 @@ TEST_P(MachinesUnder, TheQueueStartsWhatTheSimulatorDoesAtTheSameTimesOnTheSameM
 TEST_F(Machines, TheQueuePreemptsWhatTheSimulatorDoes) {
   write("policy.toml",
         R"(node.users = { order = "fair_share", by = "user", charge = "work", backfill = "easy" }
-    preemption = { min_runtime = "20s", min_wait = "3s", restart_cost = "10s" })");
+    preemption = { min_runtime = "20s", min_runtime_wide = "4m", min_wait = "3s", restart_cost = "10s" })");
   restart();
   apply("policy.toml");
   std::mt19937 random{1};

@@ -140,6 +140,13 @@ TEST(Preemption, NothingIsStoppedForAJobThatSoonFindsRoomAnyway) {
   EXPECT_TRUE(lab.result.pauses.empty());
 }
 
+TEST(Preemption, AWideJobGivesWayToANarrowOneOnlyAfterRunningForLonger) {
+  const Lab lab{balanced, {4}, {{0, 4, 72h}, {1, 1, 10min, 1h}}};
+  EXPECT_GE(lab.start(1), 3h);
+  EXPECT_LT(lab.start(1), 4h + 30min);
+  EXPECT_EQ(Lab(balanced, {4}, {{0, 4, 72h}, {1, 1, 10min, 5h}}).start(1), 5h + 10s);
+}
+
 TEST(Preemption, TheRoomIsKeptWhileTheVictimsEndOneByOne) {
   std::vector<Work> work = then(then({}, 3, {0, 1, 72h, 0s, true, 10min}), 1, {0, 1, 72h, 0s, true, 1s});
   work = then(then(work, 1, {1, 2, 1h, 1h}), 3, {2, 1, 5h, 1h + 1min, false});
@@ -168,7 +175,7 @@ TEST(Preemption, AUsersOwnBorrowersDoNotHoldUpTheirOtherJobs) {
   const Lab lab{
       fair + lending, {4}, then(then(then({}, 2, {0, 1, 30min}), 4, {0, 1, 72h}), 1, {0, 1, 1h, 1h, false})};
   EXPECT_EQ(lab.held_by(0, 45min), 4);
-  EXPECT_EQ(lab.start(6), 72h) << "two of the long jobs count against the cap";
+  EXPECT_EQ(lab.start(6), 72h + 30min) << "two of the long jobs count against the cap";
   const Lab freed{
       fair + lending, {4}, then(then(then({}, 2, {0, 1, 30min}), 2, {0, 1, 72h}), 1, {0, 2, 1h, 1h, false})};
   EXPECT_EQ(freed.start(4), 1h);
@@ -216,7 +223,8 @@ TEST(Preemption, KeepsItsBoundsOnRandomHistories) {
                       1s * (1 + random() % (100U << random() % 9)), arrival, random() % 4 > 0,
                       1s * (random() % 3 * 20)});
     }
-    const Lab lab{text + "\n[preemption]\nmax_stops = 2\nmax_lost = 0.002", machines, work};
+    const Lab lab{text + "\n[preemption]\nmax_stops = 2\nmin_runtime_wide = 0\nmax_lost = 0.002", machines,
+                  work};
     ASSERT_EQ(lab.result.by_finish.size(), work.size());
     EXPECT_LE(lab.most_held([](const Work&) { return true; }), 8);
     for (UserId user = 0; user < 6 && text.ends_with(lending); ++user)
