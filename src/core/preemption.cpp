@@ -6,8 +6,8 @@
 namespace fairfeed::core {
 namespace {
 
-// A look reads every job that may be stopped, so there is at most one in this time.
-constexpr Duration between_looks = std::chrono::seconds{1};
+// A look reads every job that may be stopped, so there is one only at a whole second. This returns the next.
+Time whole_second(Time time) { return std::chrono::ceil<std::chrono::seconds>(time); }
 
 // The allowance for lost work can be saved up for this long.
 constexpr Duration allowance_kept = std::chrono::days{1};
@@ -33,7 +33,7 @@ double largest_part(const Nodes& nodes, const Node& top, double part_of_slots, A
 void Preemption::add(Job& job, const Stoppable& terms) {
   if (terms.stops >= rules_.max_stops) return;
   const Time old_enough = std::max(job.started() + rules_.min_runtime, tree_.now);
-  next_look_ = std::min(next_look(), old_enough);
+  next_look_ = std::min(next_look(), whole_second(old_enough));
   running_.emplace(&job, Running{terms, &job});
 }
 
@@ -57,23 +57,23 @@ bool Preemption::begin_look(const FreeSlots& free_slots) {
     changed_at_ = tree_.now;
   if (root.waiting == 0) {
     short_since_.clear();
+    next_look_ = Time::max();
     return false;
   }
-  if (tree_.now >= looked_at_ + between_looks) return true;
-  next_look_ = looked_at_ + between_looks;
-  return false;
+  next_look_ = std::min(next_look_, whole_second(tree_.now));
+  return next_look_ <= tree_.now;
 }
 
 // History and the allowance change with time alone, so the looks go on while nothing else happens. They grow
 // further apart, so that a quiet month takes only a few dozen.
 void Preemption::end_look() {
   const Time now = tree_.now;
-  looked_at_ = now;
   short_since_ = std::exchange(still_short_, {});
   next_look_ = now + std::max<Duration>(std::chrono::minutes{1}, (now - changed_at_) / 2);
   const auto wake_at = [&](Time time) { next_look_ = time > now ? std::min(next_look_, time) : next_look_; };
   for (const auto& [job, running] : running_) wake_at(job->started() + rules_.min_runtime);
   for (const auto& [line, since] : short_since_) wake_at(since + rules_.min_wait);
+  next_look_ = whole_second(next_look_);
 }
 
 double Preemption::full_budget() const {

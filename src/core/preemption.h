@@ -89,7 +89,6 @@ class Preemption {
   std::unordered_map<const Node*, Time> short_since_;
   std::unordered_map<const Node*, Time> still_short_;
 
-  Time looked_at_ = Time::min();
   Time next_look_ = Time::max();
   Time changed_at_;  // when the counts below were last seen to differ
   std::tuple<std::uint64_t, std::size_t, std::size_t> counts_;

@@ -9,6 +9,7 @@
 #include "queue/workers.h"
 #include "store/logs.h"
 #include "store/lookup.h"
+#include "store/machines.h"
 
 namespace fairfeed::queue {
 
@@ -65,6 +66,9 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   /// Makes the leases agree with the stored claims, before a new feeder starts. It drops each lease that has
   /// no claim, and restores one for each claim that has no lease.
   void reconcile(const std::vector<store::Claim>& claims, const store::Lookup& lookup);
+  /// Takes from these records what the workers of restored leases have. A busy worker does not poll, so it
+  /// may not say so again for as long as its jobs run.
+  void recall(const std::vector<store::MachineRecord>& records);
 
   /// Takes back the jobs that wait unstarted in the slots, because the scheduler might now pick others.
   void reconsider();

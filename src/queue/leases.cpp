@@ -117,6 +117,17 @@ void Dispatcher::reconcile(const std::vector<store::Claim>& claims, const store:
   }
 }
 
+void Dispatcher::recall(const std::vector<store::MachineRecord>& records) {
+  std::unordered_map<std::int64_t, const store::MachineRecord*> latest;
+  for (const store::MachineRecord& record : records) latest[record.worker] = &record;
+  for (auto& [key, worker] : workers_) {
+    const auto known = latest.find(worker.stored_id());
+    if (worker.outlet || worker.said_slots > 0 || known == latest.end()) continue;
+    worker.capacity.set(known->second->has, {});
+    worker.said_slots = std::min(known->second->slots, worker.leases);
+  }
+}
+
 Lease& Dispatcher::add_lease(JobId job, WorkerState& worker, Lease lease) {
   worker.capacity.take(lease.need, lease.devices);
   ++worker.leases;

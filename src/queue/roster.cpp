@@ -1,7 +1,5 @@
 #include "queue/roster.h"
 
-#include "core/hashed_set.h"
-
 namespace fairfeed::queue {
 
 // A worker's arrival is seen at once, from its request. Its leaving is seen only at a roll call of all
@@ -34,9 +32,8 @@ void Roster::note(const WorkerState& worker, Now now) {
           takes_jobs || worker.outlet ? now.wall : now.wall - (now.steady - worker.last_active));
   }
   if (!takes_jobs || is_closed_) return;
-  const auto name = static_cast<std::int64_t>(core::mix(core::mix(1, worker.caller), worker.name) >> 1U);
-  const Open& open =
-      open_[worker.machine] = {++last_id_.value(), {name, worker.capacity.total(), slots, now.wall}};
+  const Open& open = open_[worker.machine] = {++last_id_.value(),
+                                              {worker.stored_id(), worker.capacity.total(), slots, now.wall}};
   store::open_machine(transaction(), open.id, open.record);
 }
 

@@ -184,7 +184,10 @@ void Service::start_feeding() {
 
   const std::vector<store::Claim> claims = store_.claims.all();
   dispatcher_.reconcile(claims, store_.lookup);
-  has_read_leases_ = true;
+  if (!std::exchange(has_read_leases_, true) && !claims.empty()) {
+    const WallTime oldest = std::ranges::min(claims, {}, &store::Claim::since).since.value_or(WallTime{});
+    dispatcher_.recall(store::read_machines(store_.transaction.database(), oldest));
+  }
   const std::vector<store::JobRecord> running = store_.lookup.jobs(jobs_in(claims));
   std::deque<store::Placement> placements;  // the adopted jobs point into these
   std::vector<feeder::RunningJob> adopted;

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 
+#include "core/hashed_set.h"
 #include "core/limits.h"
 #include "core/machines.h"
 #include "queue/capacity.h"
@@ -29,6 +30,10 @@ struct Poll;
 struct WorkerState {
   [[nodiscard]] std::size_t slots() const {
     return outlet ? outlet->workers() : std::max(said_slots, leases);
+  }
+  /// Returns the number by which the table `machine` knows it.
+  [[nodiscard]] std::int64_t stored_id() const {
+    return static_cast<std::int64_t>(core::mix(core::mix(1, caller), name) >> 1U);
   }
   [[nodiscard]] bool is_present() const {
     return leases > 0 || polls > 0 || (outlet && outlet->workers() > 0);

@@ -51,7 +51,10 @@ TEST_F(Machines, TheQueuePreemptsWhatTheSimulatorDoes) {
          arrival,
          {{"labels", {{"estimate", is_heavy ? "120s" : "25s"}}}, {"preemptible", true}, {"grace", 0}}});
   }
-  EXPECT_EQ(run(jobs, {4, 4}), simulate(jobs, {4, 4}, "policy.toml --preempt 10s"));
+  const std::vector<Start> simulated = simulate(jobs, {4, 4}, "policy.toml --preempt 10s");
+  const std::vector<Start> real = run(jobs, {4, 4});
+  ASSERT_EQ(real.size(), simulated.size());
+  for (std::size_t index = 0; index < real.size(); ++index) ASSERT_EQ(real[index], simulated[index]);
   EXPECT_GT(stops, 10);
 }
 

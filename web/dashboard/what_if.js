@@ -41,7 +41,7 @@ export function drawReplay() {
   byId("what-if").hidden = replayed === null;
   if (replayed === null) return;
   const { policies, users, others, remarks } = replayed;
-  const size = `${plural(policies[0].jobs, "job")} of ${plural(users.length + others, "user")} that have ended.`;
+  const size = `${plural(policies[0].jobs, "job")} of ${plural(users.length + others, "user")}, with each attempt as one.`;
   byId("replay-about").textContent = [size, ...remarks].join(" ");
   byId("replay-summary").replaceChildren(policyTable(policies));
   new UserTable(replayed).draw(byId("replay-users"), "");
