@@ -93,7 +93,8 @@ Diagnosis behind(const Job& job, Job& next) {
 Diagnosis Tree::explain(const Job& waiting, const Resources* room) {
   ++search_.pick;
   Job* next = room != nullptr ? peek_for(*room) : peek();
-  if (next == &waiting) return at(*waiting.line, Kind::next, "it is next");
+  if (next == &waiting || std::ranges::count(promises_, waiting.line, &Promise::line) > 0)
+    return at(*waiting.line, Kind::next, "it is next");
   if (std::optional<Diagnosis> gate = gate_holding(waiting)) return *gate;
   if (next != nullptr) return behind(waiting, *next);
   return at(*waiting.line, Kind::limit, "it waits for a running task to end");

@@ -166,7 +166,9 @@ bool Tree::adopt(Job& job, Node& line, const Entry& entry, Duration age, Duratio
   }
   if (machine) machines_.take(job, *machine, started, 0);
   job.cost = entry.cost;
-  job.billed = std::max(entry.estimate, age);
+  job.billed = entry.estimate;
+  if (learns(line) && entry.estimate > Duration::zero()) job.billed = time_to_charge(job);
+  job.billed = std::max(job.billed, age);
   job.rank.tie = entry.number;
   job.rank = running_rank(job, started);
   line.size = nodes_.size_now(line);

@@ -73,6 +73,7 @@ class Preemption::Planner {
   // Returns the jobs that have run for long enough, the youngest first, and notes those that are stopping.
   std::map<MachineId, std::vector<const Running*>> by_machine() {
     std::vector<const Running*> all;
+    all.reserve(owner_.running_.size());
     for (const auto& [job, running] : owner_.running_) all.push_back(&running);
     std::ranges::sort(all, std::greater{}, [](const Running* each) {
       return std::pair{each->job->started(), each->job->number()};
@@ -160,14 +161,15 @@ class Preemption::Planner {
 
     // A large victim may have made some of the earlier ones needless.
     auto& [is_within_caps, poorest, loss] = choice.harm = {false, -taken[0].holding, 0};
-    for (auto victim = taken.rbegin(); victim != taken.rend(); ++victim) {
-      count_as_free(*victim->running, lacks, -1);
+    std::ranges::reverse(taken);
+    for (const Victim& victim : taken) {
+      count_as_free(*victim.running, lacks, -1);
       if (is_met()) continue;
-      count_as_free(*victim->running, lacks, 1);
-      choice.promise.victims.push_back(victim->running->job);
-      is_within_caps = is_within_caps || !victim->is_borrowed;
-      poorest = std::max(poorest, -victim->holding);
-      loss += owner_.loss_of(*victim->running->job);
+      count_as_free(*victim.running, lacks, 1);
+      choice.promise.victims.push_back(victim.running->job);
+      is_within_caps = is_within_caps || !victim.is_borrowed;
+      poorest = std::max(poorest, -victim.holding);
+      loss += owner_.loss_of(*victim.running->job);
     }
     return choice;
   }

@@ -102,24 +102,27 @@ Devices devices_in(const rapidjson::Value& object) {
   return devices;
 }
 
+void read_member(std::string_view name, const rapidjson::Value& value, Work& work) {
+  if (name == "user") work.user = text_of(value);
+  if (name == "command" || name == "payload") work.command = text_of(value);
+  work.is_payload |= name == "payload";
+  if (name == "batch") work.batch = text_of(value);
+  if (name == "account") work.account = text_of(value);
+  if (name == "folder") work.folder = text_of(value);
+  if (name == "timeout") work.timeout = duration_of(value.GetDouble(), limits::max_timeout);
+  if (name == "grace") work.grace = duration_of(value.GetDouble(), limits::max_grace);
+  if (name == "labels") work.labels = labels_in(value);
+}
+
 Launch launch_in(const rapidjson::Value& lease) {
   Launch launch;
-  Work& work = launch.work;
   for (const auto& [key, value] : members_of(lease)) {
     const std::string_view name = key.GetString();
     if (name == "id") launch.job = JobId{value.GetInt64()};
     if (name == "lease") launch.lease = text_of(value);
     if (name == "attempt") launch.attempt = value.GetInt();
-    if (name == "user") work.user = text_of(value);
-    if (name == "command" || name == "payload") work.command = text_of(value);
-    work.is_payload |= name == "payload";
-    if (name == "batch") work.batch = text_of(value);
-    if (name == "account") work.account = text_of(value);
-    if (name == "folder") work.folder = text_of(value);
-    if (name == "timeout") work.timeout = duration_of(value.GetDouble(), limits::max_timeout);
-    if (name == "grace") work.grace = duration_of(value.GetDouble(), limits::max_grace);
-    if (name == "labels") work.labels = labels_in(value);
     if (name == "devices") launch.devices = devices_in(value);
+    read_member(name, value, launch.work);
   }
   launch.id = std::to_string(static_cast<std::int64_t>(launch.job));
   return launch;

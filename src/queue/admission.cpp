@@ -9,6 +9,7 @@
 #include "job/codec.h"
 #include "job/fields.h"
 #include "queue/capacity.h"
+#include "queue/run_times.h"
 #include "text/display.h"
 #include "text/numbers.h"
 #include "text/spelling.h"
@@ -42,6 +43,17 @@ void check_size(const job::Spec& job) {
   }
 }
 
+// Refuses a job that says it needs longer than the policy would let it run.
+void check_length(const job::Spec& job, Duration most) {
+  if (most == Duration::zero()) return;
+  const Duration length = job.timeout > Duration::zero() ? job.timeout : stated_estimate(job);
+  if (length <= most) return;
+  throw Refusal(
+      Fault::invalid,
+      fmt::format("its {} is over the policy's max_runtime of {}; shorten it, or split the job",
+                  job.timeout > Duration::zero() ? "timeout" : "estimate", text::format_duration(most)));
+}
+
 }  // namespace
 
 void Admission::permit(job::Spec& job, const Caller& caller) const {
@@ -69,6 +81,7 @@ void Admission::permit(job::Spec& job, const Caller& caller) const {
                                                   text::quote(label.first), text::quote(label.second)));
     }
   }
+  check_length(job, configuration_.rules().max_runtime_of(job));
 }
 
 void Admission::guard(const job::Spec& job) const {
@@ -84,10 +97,6 @@ void Admission::guard(const job::Spec& job) const {
 
 store::Placement Admission::place(const job::Spec& job) try {
   store::Placement placed = configuration_.rules().place(job);
-  if (const Duration most = placed.outlook.timeout; most > Duration::zero() && job.timeout > most)
-    throw std::invalid_argument(
-        fmt::format("its timeout is over the policy's max_runtime of {}; shorten it, or leave it out",
-                    text::format_duration(most)));
   const auto [queued, fresh] = queued_.try_emplace(job.user);
   if (const store::Tally tally = fresh ? store_.tallies.of(job.user) : store::Tally{}; fresh)
     queued->second = tally.staged + tally.unfinished;

@@ -78,6 +78,8 @@ Rules::Rules(const std::string& name, std::string text, std::string owner)
     for (const auto& [key, child] : node.children) ahead.push_back(child);
   }
   guarded_.erase("user");
+  for (const auto& [key, node] : spec_.nodes)
+    has_max_runtime_ = has_max_runtime_ || node.max_runtime > Duration::zero();
 }
 
 // A run refuses a job that can never fit, so its signature also includes the sizes of the limits.
@@ -103,6 +105,12 @@ std::optional<store::Placement> Rules::try_to_place(const job::Spec& job) const 
   } catch (const std::invalid_argument&) {
     return std::nullopt;
   }
+}
+
+Duration Rules::max_runtime_of(const job::Spec& job) const try {
+  return has_max_runtime_ ? classifier_.classify(labels_of(job)).max_runtime : Duration{};
+} catch (const std::invalid_argument&) {
+  return {};
 }
 
 void Rules::guard(const job::Spec& job, const std::set<std::string>& open) const {

@@ -39,6 +39,8 @@ class Rules {
   void guard(const job::Spec& job, const std::set<std::string>& open) const;
   void guard_priority(std::int64_t priority, const std::set<std::string>& open) const;
 
+  /// Returns how long the policy lets the job run. It is zero for no limit, or if the job cannot be placed.
+  [[nodiscard]] Duration max_runtime_of(const job::Spec& job) const;
   [[nodiscard]] bool may_borrow(const std::vector<std::string>& keys) const {
     return layout_.may_borrow(keys);
   }
@@ -62,6 +64,7 @@ class Rules {
   std::optional<Resources> run_has_;
   std::set<std::string> guarded_;
   bool has_common_line_ = false;
+  bool has_max_runtime_ = false;
 };
 
 /// Returns the value that a policy sees for one of the job's labels, or empty text if it has no such label.

@@ -33,8 +33,9 @@ std::vector<JobId> jobs_in(std::span<const store::Claim> claims) {
 
 }  // namespace
 
-// When a command runs without a server, this first requeues the jobs that died with the last server. If that
-// fails, as on a full disk, it is left for the next server.
+// This first ends the last server's record of its workers, before any new event could pass for its last. A
+// command that runs without a server also requeues the jobs that died with that one. If either fails, as on a
+// full disk, it is left for a server's first turn.
 Service::Service(store::Database& database, Options options, Now now)
     : options_(std::move(options)),
       store_(database, options_.run ? store::Mode::run : store::Mode::shared,
@@ -42,10 +43,13 @@ Service::Service(store::Database& database, Options options, Now now)
       logs_(logs_of(options_, store_.transaction)),
       dispatcher_(dispatching(options_)) {
   set_time(now);
-  if (options_.serving || !store::is_shared(database)) return;
+  if (options_.run || !store::is_shared(database)) return;
   try {
-    make_shared();
-    return_dead_jobs();
+    store::close_old_machines(store_.transaction);
+    if (!options_.serving) {
+      make_shared();
+      return_dead_jobs();
+    }
     store_.transaction.commit();
   } catch (const store::DatabaseError&) {
     store_.transaction.roll_back();

@@ -41,8 +41,7 @@ void Ledger::replay_until(Duration time) {
   const std::size_t runs = all.by_start.size();
   constexpr Duration never = Duration::max();
   for (;;) {
-    while (arrived_ < all.jobs.size() && !all.runs[arrived_].happened()) ++arrived_;
-    const Duration arrival = arrived_ < all.jobs.size() ? all.jobs[arrived_].arrival : never;
+    const Duration arrival = next_arrival();
     const Duration start = started_ < runs ? all.runs[all.by_start[started_]].start : never;
     const Duration finish = finished_ < runs ? all.finish(all.by_finish[finished_]) : never;
     const Duration pause = paused_ < all.pauses.size() ? all.pauses[paused_].time : never;
@@ -53,17 +52,32 @@ void Ledger::replay_until(Duration time) {
       if (all.runs[arrived_].start > arrival) change(arrived_, 1, 0);
       ++arrived_;
     } else if (next == start) {
-      const JobId job = all.by_start[started_++];
-      if (started_ + starts_ahead < runs) all.fetch_ahead(all.by_start[started_ + starts_ahead]);
-      serve(job);
-      change(job, start > all.jobs[job].arrival ? -1 : 0, 1);
+      start_next();
     } else if (next == pause) {
-      const auto& [when, job, resumes] = all.pauses[paused_++];
-      change(job, resumes ? -1 : 1, resumes ? 1 : -1);
+      pause_or_resume(all.pauses[paused_++]);
     } else {
       change(all.by_finish[finished_++], 0, -1);
     }
   }
+}
+
+// Passes over the jobs that never ran.
+Duration Ledger::next_arrival() {
+  while (arrived_ < schedule_.jobs.size() && !schedule_.runs[arrived_].happened()) ++arrived_;
+  return arrived_ < schedule_.jobs.size() ? schedule_.jobs[arrived_].arrival : Duration::max();
+}
+
+void Ledger::start_next() {
+  const Schedule& all = schedule_;
+  const JobId job = all.by_start[started_++];
+  if (started_ + starts_ahead < all.by_start.size()) all.fetch_ahead(all.by_start[started_ + starts_ahead]);
+  serve(job);
+  change(job, now_ > all.jobs[job].arrival ? -1 : 0, 1);
+}
+
+void Ledger::pause_or_resume(const Schedule::Pause& pause) {
+  const int running = pause.resumes ? 1 : -1;
+  change(pause.job, -running, running);
 }
 
 void Ledger::serve(JobId job) {

@@ -45,6 +45,9 @@ class Ledger {
   };
 
   void replay_until(Duration time);
+  Duration next_arrival();
+  void start_next();
+  void pause_or_resume(const Schedule::Pause& pause);
   void serve(JobId job);
   void change(JobId job, int waiting, int running);
   void settle(AccountId id);

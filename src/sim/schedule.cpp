@@ -71,12 +71,7 @@ class Loop {
       if ((now_ = next) > limits::max_simulated_time) {
         throw std::invalid_argument("the simulation would last over the limit of 100,000 years");
       }
-      tree_.advance(core::Time{now_});
-      fleet_.change_until(now_);
-      while (!endings_.empty() && endings_[0].time == now_) end_one();
-      while (arrived_ < setup_.jobs.size() && setup_.jobs[arrived_].arrival == now_) admit(arrived_++);
-      for (; !leaving_.empty() && std::get<0>(leaving_.top()) == now_; leaving_.pop()) cancel_if_waiting();
-      for (; !given_.empty() && given_.top().first == now_; given_.pop()) start_as_given(given_.top().second);
+      catch_up();
       if (now_ < setup_.horizon) continue;
       if (!fleet_.empty()) start_on_machines();
       while (fleet_.empty() && has_idle_worker() && start_one()) continue;
@@ -112,6 +107,16 @@ class Loop {
     if (has_preemptible_) next = std::min(next, tree_.next_look().time_since_epoch());
     const std::optional<core::Time> token = has_idle_worker() ? tree_.next_token() : std::nullopt;
     return token ? std::min(next, token->time_since_epoch()) : next;
+  }
+
+  // Does all that happens at this instant, except for what the policy decides.
+  void catch_up() {
+    tree_.advance(core::Time{now_});
+    fleet_.change_until(now_);
+    while (!endings_.empty() && endings_[0].time == now_) end_one();
+    while (arrived_ < setup_.jobs.size() && setup_.jobs[arrived_].arrival == now_) admit(arrived_++);
+    for (; !leaving_.empty() && std::get<0>(leaving_.top()) == now_; leaving_.pop()) cancel_if_waiting();
+    for (; !given_.empty() && given_.top().first == now_; given_.pop()) start_as_given(given_.top().second);
   }
 
   [[nodiscard]] Task task_of(const Job& job) const {

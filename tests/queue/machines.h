@@ -66,36 +66,25 @@ class Machines : public User {
     std::vector<Start> starts(jobs.size());
     std::multimap<core::Duration, json> running;
     const core::Duration origin = clock_;
-    const auto job_of = [&](const json& leased) { return std::stoul(leased["payload"].get<std::string>()); };
     for (std::size_t arrived = 0; arrived < jobs.size() || service().tallies().total().unfinished > 0;) {
       const core::Time timer = heeds_timers ? service_->next_timer() : service().feeder()->next_timer();
       core::Duration next = arrived < jobs.size() ? origin + jobs[arrived].arrival : core::Duration::max();
       if (!running.empty()) next = std::min(next, running.begin()->first);
       clock_ = std::min(next, clock_ + std::max(timer - now().steady, core::Duration{1}));
-      for (; !running.empty() && running.begin()->first == clock_; running.erase(running.begin())) {
-        const json& leased = running.begin()->second;
-        call("POST", jobs[job_of(leased)].failures-- > 0 ? "/v1/fail" : "/v1/complete",
-             {{"leases", {leased["lease"]}}});
-      }
+      for (; !running.empty() && running.begin()->first == clock_; running.erase(running.begin()))
+        report_end(running.begin()->second, jobs);
       for (; arrived < jobs.size() && origin + jobs[arrived].arrival == clock_; ++arrived)
         submit(jobs[arrived], arrived);
-      const auto is_stopped = [&](const auto& entry) {
-        const auto& [end, leased] = entry;
-        const queue::Lease& lease = service().dispatcher().leases().at(leased["id"]);
-        if (!lease.stop) return false;
-        jobs[job_of(leased)].runtime = end - clock_ + std::min(now().steady - lease.since, restart_cost);
-        call("POST", "/v1/fail", {{"leases", {leased["lease"]}}});
-        ++stops;
-        return true;
-      };
       do {
         for (const auto& [machine, leased] : lease_on(machines)) {
-          Start& start = starts[job_of(leased)];
-          start = {job_of(leased) + 1, start.job == 0 ? job::seconds(clock_ - origin) : start.second,
+          Start& start = starts[index_of(leased)];
+          start = {index_of(leased) + 1, start.job == 0 ? job::seconds(clock_ - origin) : start.second,
                    machine + 1};
-          running.emplace(clock_ + jobs[job_of(leased)].runtime, leased);
+          running.emplace(clock_ + jobs[index_of(leased)].runtime, leased);
         }
-      } while (std::erase_if(running, is_stopped) > 0);
+      } while (std::erase_if(running, [&](const auto& entry) {
+                 return stop_if_told(entry.second, entry.first, jobs);
+               }) > 0);
     }
     return starts;
   }
@@ -153,6 +142,22 @@ class Machines : public User {
                        EXPECT_EQ(given.status, 200) << given.body;
                        reply = json::parse(given.body);
                      });
+  }
+
+  static std::size_t index_of(const json& leased) { return std::stoul(leased["payload"].get<std::string>()); }
+
+  bool stop_if_told(const json& leased, core::Duration end, std::vector<Job>& jobs) {
+    const queue::Lease& lease = service().dispatcher().leases().at(leased["id"]);
+    if (!lease.stop) return false;
+    jobs[index_of(leased)].runtime = end - clock_ + std::min(now().steady - lease.since, restart_cost);
+    call("POST", "/v1/fail", {{"leases", {leased["lease"]}}});
+    ++stops;
+    return true;
+  }
+
+  void report_end(const json& leased, std::vector<Job>& jobs) {
+    call("POST", jobs[index_of(leased)].failures-- > 0 ? "/v1/fail" : "/v1/complete",
+         {{"leases", {leased["lease"]}}});
   }
 
   void submit(const Job& one, std::size_t index) {

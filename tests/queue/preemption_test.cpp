@@ -42,7 +42,8 @@ TEST_P(Stopping, ABorrowerSavesItsCheckpointGivesWayAndResumesWithNoRetrySpent) 
   ok("fairfeed submit --user ann --need gpus=1 --preemptible --grace 30s -- sh train.sh");
   ASSERT_TRUE(has_started());
   ok("fairfeed submit --user bob --need gpus=1 -- test -e saved");
-  EXPECT_THAT(ok("fairfeed why 2"), HasSubstr("It is being stopped"));
+  EXPECT_TRUE(
+      eventually([&] { return why(2)["text"].dump().find("It is being stopped") != std::string::npos; }));
   EXPECT_LE(why(3)["starts_in"], 30);
   ok("fairfeed wait 3");
 

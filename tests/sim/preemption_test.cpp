@@ -94,7 +94,7 @@ class Lab {
       if (name == "team") return std::to_string(one.user % 2);
       return name == "gpus" ? std::to_string(one.gpus) : "";
     };
-    placed_ = policy::Classifier{spec_}.classify({label, {}, one.is_preemptible});
+    placed_ = policy::Classifier{spec_}.classify({label, text::DecimalMark::point, one.is_preemptible});
     need_ = {{"gpus", static_cast<double>(one.gpus)}};
     subject_ = {placed_.keys, 0, &need_};
     return {.subject = &subject_,
