@@ -26,7 +26,10 @@ std::chrono::microseconds duration_flag(std::string_view flag, std::string_view 
       throw std::invalid_argument("is not from 0 to a hundred years");
     return std::chrono::round<std::chrono::microseconds>(seconds);
   } catch (const std::invalid_argument& error) {
-    refuse_flag(flag, value, fmt::format("this {}; write seconds, or a duration like 30m", error.what()));
+    const std::string_view cause = error.what();
+    refuse_flag(
+        flag, value,
+        fmt::format("this {}; write seconds, or a duration like 30m", cause.substr(0, cause.find(';'))));
   }
 }
 

@@ -183,6 +183,8 @@ class Reader {
     Names all = keys_for(Order::fair_share);
     all.emplace_back("priority");
     for (const auto& [key, value] : table) {
+      if (key.str() == "min_runtime")
+        document_.refuse(key, "min_runtime is a setting of preemption", "move it under [preemption]");
       if (key.str() != "root" && key.str() != "demand") continue;
       document_.refuse(key, fmt::format("{} is a key of the whole policy", quote(key.str())),
                        "move it above the first table");

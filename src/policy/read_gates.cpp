@@ -114,6 +114,9 @@ core::Duration read_duration(const Document& document, const toml::node& value) 
 
 core::PreemptionRules read_preemption(const Document& document, const toml::node& value) {
   const toml::table& table = document.table(value, "[preemption]");
+  if (const auto misplaced = table.find("max_runtime"); misplaced != table.end())
+    document.refuse(misplaced->first, "max_runtime is a key of a node",
+                    "move it to the root, or to the node whose jobs it is for");
   document.allow_only(
       table, {"min_runtime", "min_runtime_wide", "min_wait", "restart_cost", "max_stops", "max_lost"});
   core::PreemptionRules rules;

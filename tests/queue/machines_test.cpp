@@ -128,6 +128,24 @@ TEST_P(Forecasts, SaySoWhenTheyDoNotKnow) {
   EXPECT_EQ(call("POST", "/v1/forecast", job_of("bob", 0, ""))["starts_in"], nullptr);
 }
 
+TEST_F(Machines, AForecastSaysWhenAWideJobWillPreempt) {
+  restart();
+  const json held{{"payload", ""},
+                  {"user", "ann"},
+                  {"need", {{"gpus", 1}}},
+                  {"preemptible", true},
+                  {"labels", {{"estimate", "3d"}}}};
+  call("POST", "/v1/jobs", {{"jobs", std::vector(4, held)}});
+  lease_on({4});
+  pass(5min);
+  lease_on({4});
+  const json wide{
+      {"payload", ""}, {"user", "bob"}, {"need", {{"gpus", 4}}}, {"labels", {{"estimate", "2h"}}}};
+  const double wait = call("POST", "/v1/forecast", wide)["starts_in"];
+  EXPECT_GT(wait, 3 * 3'600) << "ann must first have had twice its work";
+  EXPECT_LT(wait, 6 * 3'600);
+}
+
 TEST_F(Machines, AForecastCountsAReservation) {
   restart();
   const auto add = [&](const std::string& user, int gpus, const char* estimate) {

@@ -44,7 +44,9 @@ TEST_P(Stopping, ABorrowerSavesItsCheckpointGivesWayAndResumesWithNoRetrySpent) 
   ok("fairfeed submit --user bob --need gpus=1 -- test -e saved");
   EXPECT_TRUE(
       eventually([&] { return why(2)["text"].dump().find("It is being stopped") != std::string::npos; }));
-  EXPECT_LE(why(3)["starts_in"], 30);
+  const Json waiting = why(3);
+  EXPECT_LE(waiting["starts_in"], 30);
+  EXPECT_NE(waiting["cause"], "limit") << "the room that is kept for it does not count against it";
   ok("fairfeed wait 3");
 
   // It has had its one stop, so it no longer borrows.
@@ -89,6 +91,7 @@ TEST_P(Stopping, ThePolicysMaxRuntimeEndsAJobAndRefusesALongerTimeout) {
   write("policy.toml", R"(node.users = { order = "fair_share", by = "user", max_runtime = "300ms" })");
   serve("-j 1 --policy policy.toml");
   expect_refused("fairfeed submit --timeout 1s -- true", "over the policy's max_runtime of 300ms");
+  expect_refused("fairfeed submit --dry-run --label estimate=1s -- true", "its estimate is over");
   expect_refused("fairfeed submit --grace 2h -- true", "grace");
   EXPECT_EQ(sh("fairfeed wait $(fairfeed submit -- sleep 60)").code, 1);
   EXPECT_EQ(job(1)["reason"], "it ran past the policy's max_runtime");

@@ -92,6 +92,19 @@ TEST_P(History, RetriesAddNoWorkers) {
               HasSubstr("The replay has up to 2 slots."));
 }
 
+TEST_P(History, HasNoWorkerWhileTheServerWasDead) {
+  serve("-j 1");
+  ok("fairfeed submit -- true && fairfeed wait 1 && fairfeed submit -- sleep 60");
+  ASSERT_TRUE(becomes(2, "running"));
+  kill_server();
+  const job::WallTime died = job::wall_now();
+  ok("fairfeed submit -- true && fairfeed export copy && fairfeed import copy --queue moved");
+  store::Database database = store::open_queue(path() / "moved");
+  const std::vector<store::MachineRecord> machines = store::read_machines(database, {});
+  ASSERT_EQ(machines.size(), 1);
+  EXPECT_LT(machines[0].until.value_or(died), died);
+}
+
 TEST(PeakOf, RunsThatFollowEachOtherDoNotOverlapByAClocksError) {
   const Resources two{{"gpus", 2}};
   const job::WallTime zero;
