@@ -67,6 +67,11 @@ Nodes::~Nodes() {
 }
 
 Node& Nodes::hold_line(Node& leaf, const Shape& shape, const Outlook& outlook) {
+  // Most jobs are like the first that their leaf has waiting, and then no table need be searched.
+  if (Node* first = leaf.ready.first(); first != nullptr && *shape_as_routed(*first) == shape &&
+                                        (!first->balance || first->balance->outlook == outlook))
+    return hold(*first);
+
   const auto release = [this](Shape* used) { shapes_.release(*used); };
   std::unique_ptr<Shape, decltype(release)> kept{&shapes_.use(shape), release};
   std::uint64_t long_hash = mix(reinterpret_cast<std::uintptr_t>(&leaf), kept->hash);

@@ -45,10 +45,8 @@ Shape& Shapes::use(const Shape& like) {
   for (const Amount amount : like.demand) hash = mix(hash + 1, static_cast<std::uint64_t>(amount));
   for (const Limit* pool : like.pools) hash = mix(hash, reinterpret_cast<std::uintptr_t>(pool));
 
-  Shape* shape = shapes_.find(static_cast<std::uint32_t>(hash), [&](const Shape& kept) {
-    return kept.estimate == like.estimate && kept.demand == like.demand && kept.pools == like.pools &&
-           kept.may_borrow == like.may_borrow;
-  });
+  Shape* shape =
+      shapes_.find(static_cast<std::uint32_t>(hash), [&](const Shape& kept) { return kept == like; });
   if (shape == nullptr) {
     spares_.reserve(limits::spare_nodes);
     if (spares_.empty()) spares_.push_back(std::make_unique<Shape>());

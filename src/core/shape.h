@@ -31,6 +31,11 @@ struct Shape {
 
   [[nodiscard]] Amount operator[](ResourceId id) const { return id < demand.size() ? demand[id] : 0; }
 
+  bool operator==(const Shape& other) const {
+    return estimate == other.estimate && demand == other.demand && pools == other.pools &&
+           may_borrow == other.may_borrow;
+  }
+
   /// Returns whether neither its estimate nor its demand for any resource exceeds that of `other`, and it
   /// may borrow if `other` may.
   [[nodiscard]] bool is_within(const Shape& other) const {

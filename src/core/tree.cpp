@@ -32,6 +32,23 @@ bool ask_pools(const Shape& shape) {
   return true;
 }
 
+template <class Object>
+[[gnu::always_inline]] inline void prefetch(const Object* object) {
+  constexpr std::size_t cache_line = 64;
+  for (std::size_t at = 0; object != nullptr && at < sizeof(Object); at += cache_line)
+    __builtin_prefetch(reinterpret_cast<const char*>(object) + at);
+}
+
+// With many keys, a balanced pick spends most of its time waiting for memory. So the next key's node is
+// fetched after a start, and what that points to after an end.
+constexpr std::size_t keys_that_stay_cached = 1'000;
+
+[[gnu::always_inline]] inline void prefetch_parts_of(const Node& key) {
+  prefetch(key.memory.get());
+  prefetch(key.charges.get());
+  prefetch(key.ready.first());
+}
+
 void add_held(Node& line, Amount sign) {
   const std::vector<Amount>& demand = line.shape->demand;
   for (Node* node = line.parent; node != nullptr; node = node->parent) {
@@ -260,6 +277,7 @@ Job* Tree::peek() {
   if (line.balance) count_held(line, line.size);
   refresh_served(line);
   if (line.is_charged) move_floors_after_start(line);
+  if (line.balance && waiting() > keys_that_stay_cached) prefetch(root().ready.first());
 }
 
 // Returns false if a shared pool refuses, as another thread may have emptied it since the search read it.
@@ -326,6 +344,8 @@ inline void Tree::end(Job& job) {
   for (Node* node = &line; node != nullptr; node = node->parent) --node->running;
   if (line.balance) count_held(line, -line.size);
   if (line.counts_matter) refresh(line);
+  if (line.balance && waiting() > keys_that_stay_cached && !root().ready.empty())
+    prefetch_parts_of(*root().ready.first());
   nodes_.let_go(line);
 }
 
