@@ -171,19 +171,21 @@ Json describe(const Spec& job) {
 }
 
 std::string encode_details(const Spec& job) {
-  Json details;
-  if (job.account) details["account"] = *job.account;
-  if (job.trusted) details["trusted"] = true;
-  if (job.is_payload) details["payload"] = true;
-  if (!job.folder.empty()) details["folder"] = job.folder;
-  if (job.decimal_comma) details["decimal_comma"] = true;
-  if (!job.need.empty()) details["need"] = json_of(job.need);
-  if (job.at) details["at_us"] = job.at->time_since_epoch().count();
-  if (!job.after.empty()) details["after"] = job.after;
-  if (job.grace != limits::kill_grace) details["grace_us"] = job.grace.count();
-  if (job.preemptible) details["preemptible"] = true;
-  if (job.stops > 0) details["stops"] = job.stops;
-  return details.is_null() ? "" : details.dump();
+  text::JsonWriter json;
+  json.begin_object();
+  if (job.account) json.member("account", *job.account);
+  if (job.trusted) json.member("trusted", true);
+  if (job.is_payload) json.member("payload", true);
+  if (!job.folder.empty()) json.member("folder", job.folder);
+  if (job.decimal_comma) json.member("decimal_comma", true);
+  if (!job.need.empty()) json.key("need").raw(encode_resources(job.need));
+  if (job.at) json.member("at_us", job.at->time_since_epoch().count());
+  if (!job.after.empty()) json.key("after").raw(Json(job.after).dump());
+  if (job.grace != limits::kill_grace) json.member("grace_us", job.grace.count());
+  if (job.preemptible) json.member("preemptible", true);
+  if (job.stops > 0) json.member("stops", job.stops);
+  std::string details = json.end_object().take();
+  return details == "{}" ? "" : std::move(details);
 }
 
 void decode_details(std::string_view json, Spec& job) {

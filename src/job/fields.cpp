@@ -71,8 +71,12 @@ Fields::Fields(const Json& object, std::initializer_list<std::string_view> known
 }
 
 const Json* Fields::find(const char* name) const {
-  const auto found = object_.find(name);
-  return found == object_.end() || found->is_null() ? nullptr : &*found;
+  const std::string_view wanted = name;
+  for (const auto& [key, value] :
+       object_.get_ref<const Json::object_t&>()) {  // there are few, and most are absent
+    if (key == wanted) return value.is_null() ? nullptr : &value;
+  }
+  return nullptr;
 }
 
 std::string Fields::text(const char* name, std::size_t most) const {

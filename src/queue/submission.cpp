@@ -33,6 +33,7 @@ UploadState state_of_upload(const store::Uploads& uploads, const Caller& caller,
 
 // Each dependency is looked up once per request, and a slice ends early if it has collected many to look up.
 bool Submission::check_some(std::size_t count, const std::function<job::Spec(std::size_t)>& read) {
+  jobs_.reserve(count);
   std::vector<JobId> awaited;
   std::size_t weight = 0;
   while (jobs_.size() < count && weight <= weight_checked_at_once) {

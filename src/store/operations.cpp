@@ -27,7 +27,7 @@ namespace fairfeed::store::op {
 // Jobs
 
 const Operation insert_job{"job",
-    R"(INSERT INTO job (id, "user", command, timeout_us, retries, priority, stream, sort, cost, estimate_us,
+    R"(INSERT OR FAIL INTO job (id, "user", command, timeout_us, retries, priority, stream, sort, cost, estimate_us,
         batch, labels, key, submitter, submitted_us, details, name, submission, file, line)
       VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20))",
     R"(INSERT INTO job (id, "user", command, timeout_us, retries, priority, stream, sort, cost, estimate_us,
@@ -96,7 +96,7 @@ const Operation delete_job{"job",
 // Queued jobs and their streams
 
 const Operation join_line{"waiting",
-    "INSERT INTO waiting VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+    "INSERT OR FAIL INTO waiting VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
     R"(INSERT INTO waiting SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
         unnest($8), unnest($9), unnest($10), unnest($11), unnest($12))"};
 
@@ -119,7 +119,7 @@ const Operation locate_job{"",
       UNION ALL SELECT 1, blockers, attempts, failures, losses FROM held WHERE job = d)")};
 
 const Operation insert_stream{"stream",
-    "INSERT INTO stream VALUES ($1, $2, $3, $4, $5)",
+    "INSERT OR FAIL INTO stream VALUES ($1, $2, $3, $4, $5)",
     "INSERT INTO stream SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5)"};
 
 const Operation read_stream{"",

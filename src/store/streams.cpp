@@ -90,6 +90,7 @@ std::vector<feeder::News> Streams::take_news() {
   streams.reserve(noted.size());
   for (const auto& [stream, news] : noted) streams.push_back(stream);
   std::vector<feeder::News> all;
+  transaction().begin();  // or SQLite would lock and unlock the file for each stream
   transaction().read(op::read_stream).each_of(streams, [&](std::size_t index, const Statement& row) {
     if (row.is_null(2) || row.integer(2) != grouping_) return;
     feeder::News& news = all.emplace_back(std::move(noted.at(streams[index])));

@@ -1,5 +1,6 @@
 #include "text/json.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <utility>
@@ -37,6 +38,8 @@ inline void PutUnsafe(JsonOutput& output, char letter) { output.Put(letter); }
 
 namespace {
 
+constexpr std::size_t usual_size = 120;
+
 std::string with_bad_bytes_replaced(std::string_view text) {
   std::string valid;
   while (!text.empty()) {
@@ -61,7 +64,10 @@ struct JsonWriter::State {
   Writer writer{output};
 };
 
-JsonWriter::JsonWriter(Style style) : state_(std::make_unique<State>()) { state_->style = style; }
+JsonWriter::JsonWriter(Style style) : state_(std::make_unique<State>()) {
+  state_->style = style;
+  state_->output.text.reserve(usual_size);
+}
 JsonWriter::~JsonWriter() = default;
 
 JsonWriter& JsonWriter::begin_object() { return state_->next_token().StartObject(), *this; }
@@ -73,6 +79,12 @@ JsonWriter& JsonWriter::value(std::nullptr_t) { return state_->next_token().Null
 JsonWriter& JsonWriter::whole(std::int64_t number) { return state_->next_token().Int64(number), *this; }
 
 JsonWriter& JsonWriter::value(std::string_view text) {
+  // Most text needs no escape, and is appended whole instead of a letter at a time.
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; })) {
+    state_->next_token().RawValue("\"", 1, rapidjson::kStringType);
+    state_->output.text.append(text).push_back('"');
+    return *this;
+  }
   std::string valid;
   if (!is_ascii(text)) text = valid = with_bad_bytes_replaced(text);
   state_->next_token().String(text.empty() ? "" : text.data(), static_cast<rapidjson::SizeType>(text.size()));
