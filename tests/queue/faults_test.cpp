@@ -34,7 +34,7 @@ class World {
       : database_(database), random_(seed), by_time_(seed % 2 == 0) {
     for (const char* table :
          {"job", "waiting", "claim", "attempt", "held", "dependency", "ended", "stream", "standing", "tally",
-          "journal", "member", "event", "setting WHERE name = 'tallied'"}) {
+          "journal", "member", "event", "machine", "setting WHERE name = 'tallied'"}) {
       database.execute(fmt::format("DELETE FROM {}", table).c_str());
     }
     sqlite3_progress_handler(
