@@ -248,6 +248,13 @@ void Balance::count(Node& key, Cost cost) {
   key.parent->fair_share->crowd->history.add(added, now_, settings.half_life);
 }
 
+void Balance::scale_history(Node& key, double factor) {
+  const Balancing& settings = key.parent->rule->balancing;
+  if (!settings.has_history()) return;
+  const double added = key.memory->history.add(history_of(key) * (factor - 1), now_, settings.half_life);
+  key.parent->fair_share->crowd->history.add(added, now_, settings.half_life);
+}
+
 Cost Balance::note_end(Node& key, Cost whole) {
   key.memory->charge.add(whole.millionths());
   return Cost::from_millionths(

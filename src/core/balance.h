@@ -45,6 +45,9 @@ class Balance {
   /// Adds a charge, or with a negative cost a refund, to the key's history.
   void count(Node& key, Cost cost);
 
+  /// Multiplies the key's history by `factor`, for a change of its share.
+  void scale_history(Node& key, double factor);
+
   /// Records what a job was charged in all, and returns the surcharge for the key's history.
   Cost note_end(Node& key, Cost whole);
 

@@ -44,6 +44,18 @@ Duration Tree::time_to_charge(const Job& job) const {
   });
 }
 
+void Tree::pass_nobody(Node& line) {
+  for_each_account(line, [](Node& /*child*/, Node& parent) { parent.fair_share->picked = competing_rank; });
+}
+
+void Tree::charge(Node& line, Cost cost) { correct(line, {Cost{}, Bill::nothing, cost, Bill::nothing}); }
+
+void Tree::settle(Job& released) {
+  if (!released.line->balance) return;
+  charge_history(released, released.billed);
+  correct(*released.line, {Bill::nothing, Bill::nothing, Bill::nothing, Bill::nothing});
+}
+
 void Tree::move_floors_after_start(Node& line) {
   for_each_account(line, [&](Node& child, Node& parent) {
     if (floors_.after_start(child)) refresh(parent);

@@ -36,6 +36,24 @@ void Tree::refresh_in_use(Node& node) {
   if (node.state != Node::State::idle) refresh(node);
 }
 
+// One job at a share of 1 puts a child as far ahead as a thousand jobs at a share of 1,000. So when its share
+// is raised, its lead over the first competing child is counted as if it had always had the new share.
+void Tree::rescale_past(Node& child, Share to) {
+  FairShare& order = *child.parent->fair_share;
+  Account& account = child.account;
+  const double factor =
+      static_cast<double>(account.share.millionths()) / static_cast<double>(to.millionths());
+  if (child.memory) balance_.scale_history(child, factor);
+
+  const Node* first = child.parent->ready.first_from(competing_rank);
+  const Usage level = first == nullptr ? order.floor() : std::max(order.floor(), first->account.usage);
+  if (account.share < to && level < account.usage) {
+    account.usage = level + Usage::near((account.usage - level).value() * factor);
+    if (child.state == Node::State::retired) order.retired.rerank(child, rank_by(account.usage, child.turn));
+  }
+  if (saving_ && child.state != Node::State::idle) nodes_.mark_unsaved(child);
+}
+
 void Tree::set_share(const Path& path, Share share) {
   if (path.empty()) refuse(path, "has no share");
   const Path above{std::vector(path.begin(), path.end() - 1)};
@@ -50,6 +68,7 @@ void Tree::set_share(const Path& path, Share share) {
   }
   for (Node* node : nodes_.at(path)) {
     FairShare* order = node->parent->fair_share.get();
+    if (order != nullptr && node->account.share != share) rescale_past(*node, share);
     if (order != nullptr && node->is_ready()) order->change_ready_share(node->account, share);
     if (std::exchange(node->account.share, share) != share) node->account.carry = 0;
     refresh_in_use(*node);

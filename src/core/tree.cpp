@@ -121,6 +121,14 @@ Job* Tree::next(Herald* herald) {
   return nullptr;
 }
 
+bool Tree::start_out_of_turn(Job& waiting) {
+  ++search_.pick;
+  begin_search();
+  if (gate_holding(waiting) || !take_turn(waiting)) return false;
+  start(waiting, false);
+  return true;
+}
+
 Job* Tree::peek_for(const Resources& room) {
   room_.clear();
   for (const auto& [name, id] : nodes_.shapes().needs()) room_.emplace_back(id, to_amount(room[name]));
@@ -257,12 +265,13 @@ Job* Tree::peek() {
   return job.line->shape == nullptr || take_resources(job);
 }
 
-[[gnu::always_inline]] inline void Tree::start(Job& job) {
+[[gnu::always_inline]] inline void Tree::start(Job& job, bool is_in_turn) {
   Node& line = *job.line;
   if (line.meter != nullptr) job.billed = time_to_charge(job);
   if (line.meter != nullptr || line.balance) line.size = nodes_.size_now(line);
 
   if (line.is_charged) charge_start(job);
+  if (!is_in_turn) pass_nobody(line);
   if (line.shape != nullptr) for_each_limit(line, [&](Limit& limit) { count_pass(limit, line); });
   leave_line(job);
   for (Node* node = &line; node != nullptr; node = node->parent) {

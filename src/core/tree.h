@@ -80,6 +80,10 @@ class Tree {
   /// Starts the next job and returns it. Returns null if no job can start.
   Job* next(Herald* herald = nullptr);
 
+  /// Starts this job, whatever its place in the order, unless a gate holds it. It is charged as usual, and
+  /// the jobs that it goes before do not count as passed over, so their keys get their turns back.
+  bool start_out_of_turn(Job& waiting);
+
   [[nodiscard]] Machines& machines() { return machines_; }
   [[nodiscard]] const Nodes::Fleet& fleet() const { return nodes_.fleet; }
 
@@ -117,9 +121,14 @@ class Tree {
   void refund(Job& job);
 
   /// `release` ends a started job, and keeps its charge. If the job then turns out never to have run,
-  /// `give_back` refunds it, provided that the caller has kept the returned Destination.
+  /// `give_back` refunds it, provided that the caller has kept the returned Destination. If it did run,
+  /// `settle` adds what history charges at a job's end.
   Destination release(Job& job);
   void give_back(Job& released);
+  void settle(Job& released);
+
+  /// Charges for a job that would have gone in `line`, but was started without the tree.
+  void charge(Node& line, Cost cost);
 
   [[nodiscard]] const Node& root() const { return nodes_.root(); }
   [[nodiscard]] std::size_t waiting() const { return nodes_.root().waiting; }
@@ -169,7 +178,7 @@ class Tree {
   Job* peek_for(const Resources& room);
   void begin_search();
   bool take_turn(Job& job);
-  void start(Job& job);
+  void start(Job& job, bool is_in_turn = true);
   bool take_resources(Job& job);
   void count_pass(Limit& limit, Node& passer);
   void count_pass_of(Node& head);
@@ -199,9 +208,11 @@ class Tree {
   void update_needs(Node& node);
   void look_for_resized_pools();
   void reweigh(const Node& resized);
+  void rescale_past(Node& child, Share to);
 
   // charges.cpp
   void charge_start(const Job& job);
+  static void pass_nobody(Node& line);
   void move_floors_after_start(Node& line);
   void charge_adopted(Job& job, Duration age, Duration paid);
   void charge_end(Job& job, Duration ran);

@@ -163,6 +163,20 @@ TEST(FairShare, ANewShareGovernsTheNextPicksOfALongBacklog) {
   EXPECT_EQ(order, "ABABABBBABBB");
 }
 
+TEST(FairShare, ARaisedShareActsAtOnceThoughAJobAtTheOldOneWentFarAhead) {
+  for (const bool stays_busy : {true, false}) {
+    Scheduler<char> tasks{fair_share(std::identity{}, {.shares = {{"A", 1'000'000}}})};
+    for (int i = 0; i < 3'000; ++i) tasks.put('A');
+    for (int i = 0; i < (stays_busy ? 3'000 : 1); ++i) tasks.put('B');
+    for (int i = 0; i < 10; ++i) ASSERT_TRUE(tasks.next());
+    tasks.set_share("B", 1'000'000);
+    for (int i = 0; i < 3'000; ++i) tasks.put('B');
+    int of_b = 0;
+    for (int i = 0; i < 1'500; ++i) of_b += static_cast<int>(tasks.next().value().task() == 'B');
+    EXPECT_NEAR(of_b, 750, 2) << stays_busy;
+  }
+}
+
 TEST(FairShare, CostsOfOneAndFiftyGiveFiftyTasksToOne) {
   Backlog jobs{{.charge = Charge::cost}, {"A"}};
   jobs.join({"B", 50});

@@ -107,6 +107,16 @@ void Model::advance(int seconds) {
 
 void Model::set_share(const std::string& path, double share) {
   for (Node* node : all_nodes()) {
+    if (node->path == path && share_of(*node) < core::Share{share} &&
+        node->parent->plan->order == Order::fair_share) {
+      Usage level = node->parent->floor;
+      const std::vector<Node*> ready = ready_children(*node->parent);
+      const auto first = std::ranges::find(ready, false, &Node::lagging);
+      if (first != ready.end()) level = std::max(level, (*first)->usage);
+      const double factor = static_cast<double>(share_of(*node).millionths()) /
+                            static_cast<double>(core::Share{share}.millionths());
+      if (level < node->usage) node->usage = level + Usage::near((node->usage - level).value() * factor);
+    }
     if (node->path == path && share_of(*node) != core::Share{share}) node->carry = 0;
     if (node->path == path && node->ready) node->parent->ceiling = {};
   }
