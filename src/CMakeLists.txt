@@ -163,14 +163,16 @@ fairfeed_part(boinc
           segment/debug_info.cpp segment/find_layout.cpp segment/layout.cpp segment/layout_file.cpp
           segment/record.cpp segment/segment.cpp
           database/connection.cpp database/results.cpp database/scales.cpp database/tables.cpp
-          feed/array.cpp feed/catalog.cpp feed/slot_quota.cpp feed/feed.cpp feed/header.cpp feed/change_poller.cpp
-          feed/forecast.cpp feed/quotas.cpp feed/router.cpp feed/supply.cpp
+          classes/evidence.cpp classes/groups.cpp classes/host_classes.cpp
+          feed/array.cpp feed/catalog.cpp feed/change_poller.cpp feed/feed.cpp feed/filler.cpp feed/forecast.cpp
+          feed/gates.cpp feed/header.cpp feed/history_file.cpp feed/probes.cpp feed/quotas.cpp feed/report.cpp
+          feed/router.cpp feed/slot_quota.cpp feed/supply.cpp
   USES fairfeed_feeder fairfeed_os fairfeed_policy fairfeed_boinc_data absl::btree ${fmt}
-  PRIVATE fairfeed_document PkgConfig::libdw PkgConfig::mariadb pugixml::pugixml)
+  PRIVATE fairfeed_document nlohmann_json::nlohmann_json PkgConfig::libdw PkgConfig::mariadb pugixml::pugixml)
 fairfeed_optimize_sanitized(fairfeed_boinc)
 
 add_executable(fairfeed-boinc cli/boinc/check.cpp cli/boinc/daemon.cpp cli/boinc/main.cpp cli/boinc/metrics.cpp
-                              cli/boinc/options.cpp cli/boinc/status.cpp cli/boinc/users.cpp)
+                              cli/boinc/options.cpp cli/boinc/pause.cpp cli/boinc/status.cpp cli/boinc/users.cpp)
 target_link_libraries(fairfeed-boinc PRIVATE fairfeed_boinc fairfeed_cli CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(fairfeed-boinc PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
 set_target_properties(fairfeed-boinc PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

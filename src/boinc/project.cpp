@@ -5,8 +5,11 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <pugixml.hpp>
 #include <system_error>
 
@@ -24,6 +27,8 @@ namespace fairfeed::boinc {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view pause_prefix = "fairfeed_pause_";
 
 bool is_project(const fs::path& folder) {
   std::error_code unreadable;
@@ -165,6 +170,30 @@ Project Project::find(const std::optional<std::string>& folder) {
 }
 
 bool Project::has(const char* file) const { return ::access((folder / file).c_str(), F_OK) == 0; }
+
+fs::path Project::pause_file(std::int64_t user) const {
+  return folder / fmt::format("{}{}", pause_prefix, user);
+}
+
+std::set<std::int64_t> Project::paused_users() const {
+  std::set<std::int64_t> users;
+  for (const fs::directory_entry& entry : fs::directory_iterator{folder}) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(pause_prefix)) continue;
+    std::int64_t user = 0;
+    std::from_chars(name.data() + pause_prefix.size(), name.data() + name.size(), user);
+    if (entry.path() == pause_file(user)) users.insert(user);
+  }
+  return users;
+}
+
+bool replace_file(const fs::path& path, std::string_view contents) {
+  const std::string draft = path.string() + ".new";
+  std::ofstream file{draft};
+  file << contents;
+  file.close();
+  return file && std::rename(draft.c_str(), path.c_str()) == 0;
+}
 
 std::string read_small_file(const fs::path& path, std::size_t most) {
   std::string bytes;

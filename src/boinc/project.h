@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
+#include <string_view>
 
 namespace fairfeed::boinc {
 
@@ -24,6 +27,10 @@ struct Project {
   /// Returns whether a trigger file, such as stop_daemons, exists in the project's folder.
   [[nodiscard]] bool has(const char* file) const;
 
+  /// Returns the trigger file that keeps a user paused while it exists, and the users who have one.
+  [[nodiscard]] std::filesystem::path pause_file(std::int64_t user) const;
+  [[nodiscard]] std::set<std::int64_t> paused_users() const;
+
   std::filesystem::path folder;  ///< absolute
   Login login;
   int shmem_key = 0;
@@ -39,5 +46,9 @@ inline constexpr int last_redundancy_type = 2;
 
 /// Returns the file's contents. Throws text::InputError if it cannot be read or has more than `most` bytes.
 std::string read_small_file(const std::filesystem::path& path, std::size_t most);
+
+/// Replaces the file, so that a reader sees either all of the old contents or all of the new. Returns false
+/// if it cannot.
+bool replace_file(const std::filesystem::path& path, std::string_view contents);
 
 }  // namespace fairfeed::boinc

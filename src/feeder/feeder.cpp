@@ -17,6 +17,7 @@ Feeder::Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outl
       next_survey_(now + options_.survey_every),
       next_checkpoint_(now) {
   tree_.advance(now);
+  for (const auto& [path, share] : std::exchange(options_.shares, {})) tree_.set_share(path, share);
   tree_.restore(source_.standings());
   // Running jobs are charged first, or their users would be lifted to the fair-share floor and then charged.
   for (const RunningJob& job : running) adopt(job);
@@ -24,7 +25,7 @@ Feeder::Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outl
   commit();
 }
 
-void Feeder::turn(core::Time now) {
+void Feeder::turn(core::Time now, std::span<const StreamId> out_of_turn) {
   tree_.advance(now);
   for (const Outcome& outcome : outlet_.collect()) record(outcome);
 
@@ -35,7 +36,14 @@ void Feeder::turn(core::Time now) {
   }
   listen(now);
 
-  for (std::size_t room = outlet_.room(); room > 0; --room) {
+  std::size_t room = outlet_.room();
+  for (const StreamId stream : out_of_turn) {
+    Held* first = streams_.first_of(stream);
+    if (room == 0 || first == nullptr || !tree_.start_out_of_turn(*first)) continue;
+    claim(*first);
+    --room;
+  }
+  for (; room > 0; --room) {
     core::Job* picked = tree_.next();
     if (picked == nullptr) break;
     claim(*picked);
@@ -135,7 +143,7 @@ void Feeder::record(const Outcome& outcome) {
   if (out->held().line == nullptr) {
     // It was never in the tree.
   } else if (out->vacated) {
-    if (withdrawn) tree_.give_back(out->held());
+    withdrawn ? tree_.give_back(out->held()) : tree_.settle(out->held());
   } else if (withdrawn) {
     tree_.refund(out->held());
   } else {

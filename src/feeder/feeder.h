@@ -49,6 +49,9 @@ struct Options {
   /// How far the clock of Likeness::since is ahead of the feeder's.
   core::Duration wall_clock_ahead{};
 
+  /// The shares to set before any node is made, since saved usage was counted at them.
+  std::vector<std::pair<Path, core::Share>> shares{};
+
   /// This is called with each result, just before it is committed.
   std::function<void(const Result&)> on_result;
 
@@ -63,8 +66,9 @@ class Feeder : private Picker {
   Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outlet, core::Time now,
          Options options = {}, std::span<const RunningJob> running = {});
 
-  /// Records the attempts that have ended and fills the outlet, usually in one commit.
-  void turn(core::Time now);
+  /// Records the attempts that have ended and fills the outlet, usually in one commit. The first jobs of
+  /// the streams `out_of_turn` go first; see core::Tree::start_out_of_turn.
+  void turn(core::Time now, std::span<const StreamId> out_of_turn = {});
 
   /// Saves the usage that is not yet saved. Call it after the last turn.
   void checkpoint();
@@ -88,7 +92,12 @@ class Feeder : private Picker {
   /// Stops counting the job as running, and frees its resources. Its outcome is still expected.
   void vacate(JobId job);
 
+  /// Charges for a job that was started without the feeder. Throws Refused if the policy has no place for it.
+  void charge(const core::Subject& job, core::Cost cost) { tree_.charge(tree_.route(&job).node(), cost); }
+
   void set_share(const Path& path, core::Share share) { tree_.set_share(path, share); }
+  void set_limit(const Path& path, const Resources& capacity) { tree_.set_limit(path, capacity); }
+  void set_rate(const Path& path, const Rate& rate) { tree_.set_rate(path, rate); }
   void set_paused(const Path& path, bool paused) { tree_.set_paused(path, paused); }
 
   [[nodiscard]] core::Time next_timer() const;

@@ -84,7 +84,7 @@ OutJob& Streams::adopt(const Row& row, const core::Subject* subject, core::Durat
   return out;
 }
 
-const Held* Streams::first_of(StreamId stream) const {
+Held* Streams::first_of(StreamId stream) {
   const auto found = streams_.find(stream);
   return found == streams_.end() || found->second.page.empty() ? nullptr
                                                                : &found->second.page.begin()->second;

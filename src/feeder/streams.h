@@ -57,7 +57,7 @@ class Streams {
                 std::optional<core::MachineId> machine);
 
   /// Returns the first job in the stream's page, or null if the stream is not open or its page is empty.
-  [[nodiscard]] const Held* first_of(StreamId stream) const;
+  Held* first_of(StreamId stream);
   [[nodiscard]] std::shared_ptr<const Resources> need_of(StreamId stream) const {
     return streams_.at(stream).need;
   }

@@ -8,7 +8,6 @@
 #include <gmock/gmock.h>
 
 #include "feeder/feeder.h"
-#include "policy/build.h"
 #include "policy/read.h"
 
 namespace fairfeed::test {
@@ -41,6 +40,7 @@ class Churn {
                            .priority = priority,
                            .workunit = id * 7 % 50,
                            .app = 1,
+                           .batch = id % 5,
                            .user = (id + kind / 3) % 3};
       catalog_.update(job);
       unsent_.erase(id);
@@ -80,9 +80,10 @@ class Churn {
   boinc::Log log_{0};
   policy::Spec spec_ = policy::read_policy("fair", policy::built_in_text("fair").value_or(""));
   boinc::Router router_{spec_, {}, log_};
-  boinc::Catalog catalog_{router_};
+  boinc::Groups groups_{0};
+  boinc::Catalog catalog_{router_, groups_};
   OneAtATime outlet_;
-  feeder::Feeder feeder_{policy::build(spec_), catalog_, outlet_, {}};
+  feeder::Feeder feeder_{boinc::build_for_classes(spec_), catalog_, outlet_, {}};
   std::map<boinc::Id, boinc::Job> unsent_;
   std::set<boinc::Id> out_;
 };

@@ -9,21 +9,40 @@ class BoincCrowding : public Admin {
   static bool only_y(const Slot& slot) { return slot.app == 2; }
 };
 
-TEST_F(BoincCrowding, AUserWhoseJobsNoHostTakesIsCappedWhileOthersWait) {
+TEST_F(BoincCrowding, JobsThatNoHostTakesKeepFewSlotsAndTheAdminIsToldOfThem) {
   site.add_user(1, 1'000);
-  const std::int64_t unwanted = site.submit({.user = 1, .jobs = 5'000});
+  const std::int64_t unwanted = site.submit({.user = 1, .jobs = 5'000, .memory = 64.0 * (1U << 30U)});
   site.submit({.user = 2, .jobs = 3'000, .app = 2});
-  site.start_feeder();
-  {
-    const Hosts hosts{site, {.jobs = 1'000, .can_run = only_y}};
-    EXPECT_TRUE(eventually([&] { return slots_of(unwanted) == 50; }));
-    EXPECT_TRUE(eventually([&] { return hosts.so_far().sent == 1'000; }));
-  }
-  EXPECT_TRUE(logs("no host takes the jobs of user 1;"));
-  EXPECT_EQ(status_of(1)["sent"], 0);
+  const std::string address = fmt::format("127.0.0.1:{}", free_port());
+  site.start_feeder({"--listen", address});
+  take({.jobs = 1'000, .can_run = only_y});
+  EXPECT_TRUE(eventually([&] { return slots_of(unwanted) == 5 && status_of(1)["untaken"] == 5'000; }));
+
+  const std::string whose = "user 1 (app x; batch 1; memory bound 64 GB)";
+  EXPECT_TRUE(logs("no host takes the jobs of " + whose));
+  EXPECT_THAT(sh("fairfeed-boinc status").out, HasSubstr(", no host has taken the jobs of " + whose));
+  const auto untaken = nlohmann::json::parse(sh("fairfeed-boinc status --json").out)["classes"][1];
+  EXPECT_EQ(untaken["common"]["batch"], "1");
+  EXPECT_GE(untaken["untaken_since"], std::time(nullptr) - 300);
+  const std::string metrics = sh("curl -s " + address + "/metrics").out;
+  for (const std::string& line : std::vector<std::string>{
+           "user_untaken_jobs{user=\"1\"} 5000", "user_backlog_jobs{user=\"1\"} 5000",
+           "class_untaken{class=\"1\"} 1", "class_info{class=\"1\",jobs_of=\"" + whose + "\"} 1"})
+    EXPECT_THAT(metrics, HasSubstr("fairfeed_boinc_" + line));
 
   take({.jobs = 2'000, .can_run = only_y});
   EXPECT_TRUE(eventually([&] { return slots_of(unwanted) == 100; })) << "as nobody else is waiting";
+}
+
+TEST_F(BoincCrowding, WithAppsThenUsersAppsDivideTheSlotsAndUsersEachAppsPart) {
+  site.sql("update app set weight = 3 where id = 2");
+  site.add_user(1, 4);
+  const Ids batches{site.submit({.user = 1, .jobs = 200}), site.submit({.user = 2, .jobs = 200}),
+                    site.submit({.user = 1, .jobs = 200, .app = 2}),
+                    site.submit({.user = 2, .jobs = 200, .app = 2})};
+  site.start_feeder({"--policy", "apps-then-users"});
+  EXPECT_THAT((Ids{slots_of(batches[0]), slots_of(batches[1]), slots_of(batches[2]), slots_of(batches[3])}),
+              ElementsAre(20, 5, 60, 15));
 }
 
 TEST_F(BoincCrowding, WithUsersThenAppsHostsThatRunOnlyYFindWorkBehindX) {
@@ -67,8 +86,8 @@ TEST_F(BoincLimits, AnAppThatNoHostRunsCannotHoldAllOfItsUsersLimit) {
   site.submit({.user = 1, .jobs = 5'000, .app = 2});
   site.start_feeder({"--policy", "limit.toml"});
   const Hosts hosts{site, {.per_second = 500, .can_run = only_y}};
-  EXPECT_TRUE(logs("no host takes the jobs of app 1/x"));
-  EXPECT_TRUE(eventually([&] { return slots_of(unwanted) == 20 && hosts.so_far().sent > 200; }));
+  EXPECT_TRUE(logs("no host takes the jobs of user 1 (app x"));
+  EXPECT_TRUE(eventually([&] { return slots_of(unwanted) == 2 && hosts.so_far().sent > 200; }));
 }
 
 TEST_F(BoincLimits, PurgedJobsRestAndBoostedOnesComeIn) {

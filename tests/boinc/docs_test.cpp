@@ -23,7 +23,7 @@ TEST_F(BoincDocs, ExamplesDoWhatTheyShow) {
     site.start_feeder({"-d", "3"});
     ASSERT_TRUE(eventually([&] { return status_of(2)["slots"] > 0; }));
   }
-  EXPECT_EQ(examples, 3);
+  EXPECT_EQ(examples, 4);
 }
 
 }  // namespace

@@ -95,6 +95,39 @@ TEST_F(BoincShares, AQuotaChangesWhileItRuns) {
   EXPECT_NEAR(static_cast<double>(sent_of(1)), 550 + 190, 20);
 }
 
+TEST_F(BoincShares, AUserIsPausedAndResumedAlsoAcrossARestart) {
+  users(1, 1, 1'000);
+  site.start_feeder();
+  EXPECT_THAT(sh("fairfeed-boinc pause 2").out, HasSubstr("user 2 is paused"));
+  EXPECT_TRUE(eventually([&] { return slots_of(1) == 100; }));
+  site.start_feeder();
+  take({.jobs = 500});
+  EXPECT_EQ(sent_of(2), 0);
+  EXPECT_EQ(status_of(2)["paused"], true);
+  EXPECT_THAT(sh("fairfeed-boinc check --layout master").out, HasSubstr("note: user 2 is paused"));
+
+  EXPECT_EQ(sh("fairfeed-boinc resume 2").out, "user 2 is resumed\n");
+  ASSERT_TRUE(logs("user 2 is resumed"));
+  take({.jobs = 700});
+  EXPECT_NEAR(static_cast<double>(sent_of(2)), 320, 40)
+      << "half of what was not in the array, and no arrears";
+  for (const char* wrong : {"99", "ann", ""})
+    EXPECT_EQ(sh(std::string{"fairfeed-boinc pause "} + wrong).code, 2);
+}
+
+TEST_F(BoincShares, TheAdminIsToldWhoIsLeftOutAndOfANewQuota) {
+  users(1, 1, 150);
+  site.start_feeder({"--user", "1"});
+  EXPECT_TRUE(logs("user 2 has 150 unsent jobs, but is left out by --user"));
+  site.sql("update user_submit set quota = 9 where user_id = 1");
+  EXPECT_TRUE(logs("the quota of user 1 changed from 1 to 9"));
+  ASSERT_TRUE(eventually([&] { return status_of(1)["share"] == 9; }));
+  EXPECT_EQ(status_of(2)["left_out"], true);
+  EXPECT_THAT(
+      sh("fairfeed-boinc status").out,
+      testing::AllOf(HasSubstr("--user leaves out the jobs of user 2"), HasSubstr("changed from 1 to 9, ")));
+}
+
 TEST_F(BoincShares, QuotasMayBeHugeOrZero) {
   users(3e15, 1e15, 200);
   site.start_feeder();

@@ -77,14 +77,17 @@ std::int64_t Site::submit(const Batch& batch) {
   const std::string ids = fmt::format("seq_{}_to_{}", last + 1, last + batch.jobs);
   sql(fmt::format(
       "insert into workunit (id, name, appid, batch, priority, rsc_fpops_est, rsc_fpops_bound, delay_bound, "
-      "target_nresults, xml_doc) "
-      "select seq, concat('w', seq), {}, {}, {}, {}, 1e18, 864000, 1, '<workunit>\\n</workunit>\\n' from {}",
-      batch.app, id, batch.priority, batch.flops, ids));
+      "rsc_memory_bound, target_nresults, xml_doc) "
+      "select seq, concat('w', seq), {}, {}, {}, {}, 1e18, 864000, {}, {}, '<workunit>\\n</workunit>\\n' "
+      "from {}",
+      batch.app, id, batch.priority, batch.flops, batch.memory, batch.copies, ids));
+  const std::int64_t first = std::max(last, number("select max(id) from result"));
   sql(fmt::format(
       "insert into result (id, name, workunitid, appid, batch, priority, server_state, random, xml_doc_in) "
-      "select seq, concat('w', seq, '_0'), seq, {}, {}, {}, 2, crc32(seq) >> 1, '<result>\\n</result>\\n' "
-      "from {}",
-      batch.app, id, batch.priority, ids));
+      "select {0} + seq + 1, concat('w', {1} + seq div {2} + 1, '_', seq % {2}), {1} + seq div {2} + 1, {3}, "
+      "{4}, {5}, "
+      "2, crc32({0} + seq + 1) >> 1, '<result>\\n</result>\\n' from seq_0_to_{6}",
+      first, last, batch.copies, batch.app, id, batch.priority, batch.jobs * batch.copies - 1));
   return id;
 }
 

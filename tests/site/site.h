@@ -17,6 +17,8 @@ struct Batch {
   std::int64_t app = 1;
   std::int64_t priority = 0;
   double flops = 1e12;
+  double memory = 0;
+  std::int64_t copies = 1;  ///< results of each workunit
 };
 
 /// It has one platform, and the apps 1 "x" and 2 "y", with a version each.
@@ -41,7 +43,7 @@ class Site {
 
   void add_user(std::int64_t id, double quota, const std::string& name = "");
 
-  /// Returns the batch's id. A workunit and its one result have the same id.
+  /// Returns the batch's id. A workunit and its result have the same id, until one has had several copies.
   std::int64_t submit(const Batch& batch);
 
   enum class Until : std::uint8_t { made, ready };

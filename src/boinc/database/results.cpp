@@ -20,7 +20,9 @@ constexpr int outcome_not_needed = 5;
 constexpr std::string_view job_columns =
     "r.id res_id, r.server_state res_state, r.outcome res_outcome, r.priority res_priority, r.random "
     "res_random, "
-    "w.id, w.appid, w.batch, b.user_id, w.rsc_fpops_est, w.hr_class, w.error_mask, w.transitioner_flags";
+    "w.id, w.appid, w.batch, b.user_id, w.rsc_fpops_est, w.hr_class, w.error_mask, w.transitioner_flags, "
+    "w.app_version_id, w.app_version_num, w.size_class, w.priority, w.rsc_memory_bound, w.rsc_disk_bound, "
+    "w.rsc_bandwidth_bound, w.delay_bound";
 constexpr std::string_view job_joins =
     "left join workunit w on w.id = r.workunitid left join batch b on b.id = w.batch";
 
@@ -48,7 +50,9 @@ std::vector<Job> jobs_in(const Rows& rows) {
                     .flops = row.real(9U),
                     .hr_class = small(10),
                     .cancelled = small(11) != 0,
-                    .targeted = small(12) != 0});
+                    .targeted = small(12) != 0,
+                    .asks = {row.whole(13U), small(14), small(15), small(16), row.real(17U), row.real(18U),
+                             row.real(19U), row.real(20U)}});
   }
   return jobs;
 }
@@ -231,6 +235,15 @@ std::map<Id, double> read_quotas(Connection& database) {
   const Rows rows = database.query("select user_id, quota from user_submit");
   for (const Rows::Row& row : rows.all()) quotas[row.whole(0U)] = row.real(1U);
   return quotas;
+}
+
+bool is_known_user(Connection& database, Id user) {
+  return database
+             .query(fmt::format(
+                 "select 1 from user where id = {0} union select 1 from user_submit where user_id = {0} "
+                 "union select 1 from batch where user_id = {0}",
+                 user))
+             .size() > 0;
 }
 
 std::map<Id, std::string> user_names(Connection& database, std::span<const Id> users) {

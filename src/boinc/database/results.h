@@ -21,6 +21,18 @@ inline constexpr int state_unsent = 2;
 
 enum class Fate : std::uint8_t { unsent, sent, dropped };
 
+/// The columns of a workunit by which a scheduler may find that a host cannot take it.
+struct Requirements {
+  Id app_version = 0;  ///< the one that it is committed to, under homogeneous app version
+  int version_number = 0;
+  int size_class = 0;
+  int workunit_priority = 0;
+  double memory = 0;
+  double disk = 0;
+  double bandwidth = 0;
+  double seconds = 0;  ///< its delay bound
+};
+
 /// A BOINC result, with the columns that decide whether it is fed and in what order.
 struct Job {
   Id id = 0;
@@ -35,6 +47,7 @@ struct Job {
   int hr_class = 0;
   bool cancelled = false;  ///< its workunit has an error
   bool targeted = false;   ///< its workunit has transitioner flags, so it is not for just any host
+  Requirements asks{};
 };
 
 /// A job's entry in the index of unsent results.
@@ -114,6 +127,9 @@ std::map<Id, std::int64_t> backlogs(Connection& database);
 
 /// Returns each submitter's `user_submit.quota`, unadjusted.
 std::map<Id, double> read_quotas(Connection& database);
+
+/// Returns whether the user has an account, a quota or a batch.
+bool is_known_user(Connection& database, Id user);
 
 std::map<Id, std::string> user_names(Connection& database, std::span<const Id> users);
 

@@ -45,6 +45,11 @@ std::vector<Occupant> Array::scan(core::Time now) {
       log_(Level::normal, "slot {} was held by process {}, which is dead; resetting it", slot, state);
     }
   }
+  for (std::optional<Occupant>& occupant : occupants_) {
+    if (occupant) occupant->outlasted += taken.size();
+  }
+  // Schedulers break ties by position, so a run of like jobs in neighbouring slots would bias the evidence.
+  if (empty_.size() < occupants_.size()) std::ranges::shuffle(empty_, random_);
   return taken;
 }
 
@@ -57,6 +62,7 @@ void Array::confirm_sent() {
     ids.push_back(due->second.occupant.job.id);
   const std::map<Id, Fate> fates = results_.fates(ids);
 
+  std::set<Id> sent_workunits;
   while (!leaving_.empty() && leaving_.begin()->first <= now_) {
     auto due = leaving_.extract(leaving_.begin());
     const auto& [occupant, left] = due.mapped();
@@ -69,29 +75,48 @@ void Array::confirm_sent() {
     if (fate == Fate::unsent)
       log_(Level::normal, "[RESULT#{}] left its slot but was not sent", occupant.job.id);
     if (fate == Fate::dropped) catalog_.update({occupant.job.id});
+    if (fate == Fate::sent) sent_workunits.insert(occupant.job.workunit);
     report(occupant, fate);
   }
+  recheck_copies(sent_workunits);
+}
+
+// Sending one copy of a workunit may commit the others to that host's class, or to its app version.
+void Array::recheck_copies(const std::set<Id>& workunits) {
+  std::map<Id, std::size_t> slots;
+  for (std::size_t slot = 0; slot < occupants_.size(); ++slot) {
+    const std::optional<Occupant>& one = occupants_[slot];
+    if (one && one->job.hr_class == 0 && workunits.contains(one->job.workunit)) slots[one->job.id] = slot;
+  }
+  recheck(slots);
 }
 
 void Array::audit() {
   std::map<Id, std::size_t> slots;
-  std::vector<Id> ids;
   for (std::size_t count = std::min(occupants_.size(), most_in_a_turn); count > 0; --count) {
     const std::size_t slot = next_audit_++ % occupants_.size();
     const std::optional<Occupant>& occupant = occupants_[slot];
-    if (!occupant || now_ - occupant->since < 500ms) continue;
-    slots[occupant->job.id] = slot;
-    ids.push_back(occupant->job.id);
+    if (occupant && now_ - occupant->since >= 500ms) slots[occupant->job.id] = slot;
   }
+  recheck(slots);
+}
+
+void Array::recheck(const std::map<Id, std::size_t>& slots) {
+  std::vector<Id> ids;
+  ids.reserve(slots.size());
+  for (const auto& [id, slot] : slots) ids.push_back(id);
   const std::vector<Job> jobs = results_.look_up(ids);
   supply_.absorb(jobs);
 
   for (const Job& job : jobs) {
     const std::size_t slot = slots.at(job.id);
-    if (catalog_.find(job.id)) {
-      std::optional<Occupant>& occupant = occupants_[slot];
-      if (occupant && (occupant->job.priority != job.priority || occupant->job.hr_class != job.hr_class))
-        describe(slot, occupant->job = job);
+    if (const std::optional<feeder::Row> row = catalog_.find(job.id)) {
+      Occupant& occupant = occupants_[slot].value();
+      occupant.group = catalog_.about(row->stream).value().group;
+      if (occupant.job.priority == job.priority && occupant.job.hr_class == job.hr_class) continue;
+      occupant.job = job;
+      occupant.shown_priority = job.priority;
+      describe(slot, occupant);
     } else if (const std::optional<Occupant> gone = take_back(slot)) {
       log_(Level::normal, "removing result [RESULT#{}] from slot {}, as it is no longer to be sent", job.id,
            slot);
@@ -123,6 +148,14 @@ bool Array::withdraw(std::size_t slot) {
   return true;
 }
 
+void Array::withdraw_misplaced() {
+  for (std::size_t slot = 0; slot < occupants_.size(); ++slot) {
+    const std::optional<Occupant>& one = occupants_[slot];
+    if (one && (one->host_class != one->group->host_class() || catalog_.paused().contains(one->job.user)))
+      withdraw(slot);
+  }
+}
+
 std::size_t Array::room() const { return std::min(empty_.size() + offered_.size(), most_in_a_turn); }
 
 void Array::hand_over(std::span<job::Launch> launches) {
@@ -136,6 +169,7 @@ void Array::hand_over(std::span<job::Launch> launches) {
     }
   }
   std::ranges::reverse(offered_);
+  if (!launches.empty()) probes_.clear();
   if (project_.job_size_matching && !launches.empty()) rank_sizes();
 }
 
@@ -165,18 +199,26 @@ void Array::fill(std::size_t slot, const Fetched& work, int attempt) {
   record["res_report_deadline"].set_real(work.row.real("res_report_deadline"));
   record["time_added_to_shared_memory"].set(std::time(nullptr));
   record["fpops_size"].set_real(0);
-  describe(slot, work.job);
+  Occupant& occupant = occupants_[slot].emplace(
+      Occupant{work.job, attempt, work.stream.route, work.stream.group, class_of(work.stream.id), now_});
+  if (const auto probe = probes_.find(work.job.id); probe != probes_.end()) {
+    occupant.is_probe = true;
+    const std::int64_t lowered =
+        occupant.shown_priority - std::max<std::int64_t>(occupant.score() - probe->second, 0);
+    occupant.shown_priority = static_cast<std::int32_t>(std::max<std::int64_t>(lowered, INT32_MIN));
+  }
+  describe(slot, occupant);
   segment_.state(slot).store(slot_present);  // must be last, as schedulers may now take the job
-  occupants_[slot] = Occupant{work.job, attempt, work.stream, work.route, now_};
   log_(Level::normal, "adding result [RESULT#{}] in slot {}", work.job.id, slot);
 }
 
 // Writes the members that can change while a job is in its slot. A job that is committed to a class of host
 // is marked as infeasible, because schedulers prefer such jobs and it should not be kept waiting.
-void Array::describe(std::size_t slot, const Job& job) const {
+void Array::describe(std::size_t slot, const Occupant& occupant) const {
+  const Job& job = occupant.job;
   const Record record = segment_.slot(slot);
   const int reliable_from = project_.reliable_on_priority;
-  record["res_priority"].set(job.priority);
+  record["res_priority"].set(occupant.shown_priority);
   record["need_reliable"].set(reliable_from != 0 && job.priority >= reliable_from ? 1 : 0);
   record["infeasible_count"].set(job.hr_class > 0 ? 1 : 0);
 }

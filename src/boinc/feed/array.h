@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <random>
+#include <set>
 #include <span>
 #include <vector>
 
-#include "boinc/feed/occupant.h"
+#include "boinc/classes/occupant.h"
 #include "boinc/feed/supply.h"
 #include "boinc/project.h"
 #include "boinc/segment/segment.h"
@@ -35,6 +37,15 @@ class Array : public feeder::Outlet {
   /// Removes and refunds the job in `slot`. Returns false if the slot is empty or a scheduler holds it.
   bool withdraw(std::size_t slot);
 
+  /// Withdraws the jobs that have changed class, and those of paused users.
+  void withdraw_misplaced();
+
+  /// Makes the job a probe when the next `hand_over` places it, and shows it with no higher a score than
+  /// this.
+  void expect_probe(Id job, std::int64_t score) { probes_[job] = score; }
+
+  void count_as_sent(Id user) { ++sent_[user]; }
+
   /// Allows `hand_over` to evict the jobs in these slots, in this order, once no slot is empty.
   void offer(Slots slots) { offered_ = std::move(slots); }
 
@@ -53,10 +64,12 @@ class Array : public feeder::Outlet {
     core::Time left;
   };
 
+  void recheck(const std::map<Id, std::size_t>& slots);
+  void recheck_copies(const std::set<Id>& workunits);
   std::optional<Occupant> take_back(std::size_t slot);
   std::optional<std::size_t> free_slot();
   void fill(std::size_t slot, const Fetched& work, int attempt);
-  void describe(std::size_t slot, const Job& job) const;
+  void describe(std::size_t slot, const Occupant& occupant) const;
   void rank_sizes() const;
   void report(const Occupant& occupant, Fate fate);
 
@@ -70,6 +83,8 @@ class Array : public feeder::Outlet {
   Occupants occupants_;
   Slots empty_;
   Slots offered_;
+  std::map<Id, std::int64_t> probes_;
+  std::minstd_rand random_{1};                  // NOLINT(cert-msc32-c,cert-msc51-cpp): any mixing will do
   std::multimap<core::Time, Leaving> leaving_;  // taken jobs, by when to check next if they were sent
   std::size_t next_audit_ = 0;
   std::vector<job::Outcome> outcomes_;

@@ -15,6 +15,7 @@ constexpr std::size_t entries_in_a_step = 8'000;
 
 constexpr std::size_t top_levels = 4;  // this many of the highest priorities are checked in every round
 constexpr std::size_t levels_in_a_round = 32;
+constexpr std::size_t targeted_in_a_round = 200;
 constexpr std::size_t edge_width = 4;
 constexpr std::size_t first_chase = 64;
 constexpr std::size_t most_chases = 256;
@@ -43,6 +44,7 @@ void ChangePoller::step(core::Time now) {
     find_released();
   }
   sweep(whole_);
+  find_targeted();
 }
 
 void ChangePoller::go_on_surveying(IndexEntry from) {
@@ -130,6 +132,13 @@ void ChangePoller::find_released() {
     compare(entries);
     released_to_[id] = entries.size() < jobs_in_a_step ? 0 : entries.back().id;
   }
+}
+
+// A targeted job leaves the index when it is sent, so it has to be looked up to be counted.
+void ChangePoller::find_targeted() {
+  const std::vector<Id> ids = catalog_.targeted_after(last_targeted_, targeted_in_a_round);
+  supply_.absorb(results_.look_up(ids));
+  last_targeted_ = ids.size() < targeted_in_a_round ? 0 : ids.back();
 }
 
 // mod_time is the statement's start time in whole seconds, so the query looks back 2 seconds further.

@@ -61,6 +61,7 @@ class ChangePoller {
   void chase();
   void sweep(Sweep& sweep);
   void find_released();
+  void find_targeted();
   void find_changed(core::Time now);
   bool compare(std::span<const IndexEntry> entries);
 
@@ -76,6 +77,7 @@ class ChangePoller {
   std::deque<Gap> gaps_;
   std::deque<Chase> chases_;
   std::map<Id, Id> released_to_;  // for each app, the job id at which find_released resumes
+  Id last_targeted_ = 0;
   std::int32_t last_level_ = 0;
   Sweep top_{200, 4'000};
   Sweep whole_{400, SIZE_MAX};

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 
-#include "policy/build.h"
 #include "text/input_error.h"
 #include "text/numbers.h"
 
@@ -15,6 +14,7 @@ using namespace std::chrono_literals;
 constexpr core::Duration shortest_pause = 1ms;
 constexpr core::Duration longest_pause = 20ms;
 constexpr core::Duration longest_first_survey = 10s;  // then feeding starts with the jobs found so far
+constexpr core::Duration least_time_untaken = 10s;    // before the admin is told
 
 // Validates the tables, so that any error comes before the segment is touched, and returns a blank header.
 HeaderImage checked_blank(const Project& project, const Layout& layout, Connection& database,
@@ -37,22 +37,26 @@ Feed::Feed(const Project& project, const Layout& layout, const Settings& setting
       database_(project.login, log),
       results_(database_),
       router_(settings.spec, settings.selection, log),
-      catalog_(router_),
+      groups_(project.reliable_on_priority),
+      catalog_(router_, groups_),
       supply_(catalog_, results_, log),
       poller_(catalog_, supply_, results_, settings.look_every),
       speeds_(HostSpeeds::read(database_)),
       header_(checked_blank(project, layout, database_, results_)),
       segment_(project, layout),
       array_(segment_, project, catalog_, supply_, results_, log),
-      slot_quota_(
-          array_.occupants(),
-          [this](const Path& path, bool paused) { feeder_.value().set_paused(path, paused); }, log, now),
+      classes_(groups_, array_.occupants(), now),
+      history_(project, settings.spec, log),
       quotas_(router_,
-              [this](const Path& path, core::Share share) { feeder_.value().set_share(path, share); }),
+              [this](const Path& path, core::Share share) {
+                if (filler_) return filler_->feeder().set_share(path, share);
+                first_shares_.emplace_back(path, share);
+              }),
       now_(now),
       started_(now),
       pause_(longest_pause) {
   load_tables();
+  set_paused(project.paused_users());
   quotas_.update(read_quotas(database_));
   poller_.survey(ChangePoller::Survey::of_jobs);
   const Record header = segment_.header();
@@ -66,10 +70,11 @@ Feed::Feed(const Project& project, const Layout& layout, const Settings& setting
 // fifth of the slots empty between two scans.
 core::Time Feed::step(core::Time now) {
   now_ = now;
-  const bool was_jammed = is_jammed();
   const std::vector<Occupant> taken = array_.scan(now);
-  for (const Occupant& one : taken) feeder_.value().vacate(job::JobId{one.job.id});
-  slot_quota_.see(taken, was_jammed && !outage_, now);
+  if (filler_) {
+    if (const std::optional<HostClasses::Change> change = classes_.see(taken, now)) follow(*change);
+    filler_->see(taken, now);
+  }
   if (taken.size() * 4 > project_.slots) pause_ = std::max(pause_ / 2, shortest_pause);
   if (taken.size() * 8 <= project_.slots) pause_ = std::min(pause_ + pause_ / 8, longest_pause);
 
@@ -83,14 +88,52 @@ core::Time Feed::step(core::Time now) {
   return now + pause_;
 }
 
+void Feed::set_paused(const std::set<Id>& users) {
+  if (users == catalog_.paused()) return;
+  for (const Id user : users) {
+    if (!catalog_.paused().contains(user)) log_(Level::warning, "user {} is paused", user);
+  }
+  for (const Id user : catalog_.paused()) {
+    if (!users.contains(user)) log_(Level::warning, "user {} is resumed", user);
+  }
+  catalog_.set_paused(users);
+}
+
+void Feed::save_history() {
+  if (filler_ && history_.is_kept()) history_.save(filler_->feeder().tree().standings());
+}
+
 std::map<Id, UserState> Feed::users() const {
   std::map<Id, UserState> all;
   for (const auto& [user, sent] : array_.sent_by_user()) all[user].sent = sent;
   for (const std::optional<Occupant>& occupant : array_.occupants()) {
     if (occupant) ++all[occupant->job.user].slots;
   }
+  catalog_.for_each_stream([&](const StreamInfo& stream) {
+    all[stream.group->user].backlog += static_cast<std::int64_t>(stream.jobs);
+  });
+  for (const auto& [user, jobs] : catalog_.unfed()) all[user].backlog += static_cast<std::int64_t>(jobs);
+  for (const auto& [id, one] : classes()) {
+    for (const auto& [user, jobs] : one.users) all[user].untaken += one.is_untaken ? jobs : 0;
+  }
+  for (const auto& [user, change] : quota_changes_) all[user].last_change = change;
+  for (const Id user : catalog_.paused()) all[user].is_paused = true;
   for (const Id user : quotas_.users()) all.try_emplace(user);
-  for (auto& [user, state] : all) state.share = quotas_.share_of(user);
+  for (auto& [user, state] : all) {
+    state.share = quotas_.share_of(user);
+    state.is_left_out = router_.leaves_out(user);
+  }
+  return all;
+}
+
+std::map<ClassId, ClassState> Feed::classes() const {
+  std::map<ClassId, ClassState> all = describe_classes(classes_, catalog_, array_.occupants());
+  for (auto& [id, one] : all) {
+    const bool others_are_taken = classes_.all().size() > 1 && classes_.is_idle(id);
+    const bool is_still =
+        filler_ && now_ - one.untaken_since >= std::max(least_time_untaken, filler_->probes().patience(id));
+    one.is_untaken = one.slots > 0 && (others_are_taken || is_still);
+  }
   return all;
 }
 
@@ -113,11 +156,15 @@ bool Feed::work() {
   if (is_due(next_audit_, 1s)) {
     array_.audit();
     if (settings_.purge_after) array_.purge_older_than(*settings_.purge_after);
+    log_news();
   }
+  if (is_due(next_save_, 10s)) save_history();
+  if (is_due(next_sweep_, 1min)) groups_.sweep();
   supply_.wake(now_);
   const bool reviewing = supply_.review();
   keep_quotas();
-  if (!project_.dont_send_jobs) fill();
+  count_jobs_sent_directly();
+  if (!project_.dont_send_jobs) filler_.value().fill(now_);
   if (segment_.header()["ready"].whole() == 0) segment_.set_ready(true);
   supply_.check();
   return reviewing || poller_.is_busy();
@@ -170,117 +217,77 @@ bool Feed::load_tables() {
 }
 
 // An unknown submitter makes it reread the quotas at once, so that they do not start on the default share.
+// Otherwise they are read every second, or as seldom as every five if there are many.
 void Feed::keep_quotas() {
-  std::vector<std::shared_ptr<const Route>> routes;
-  for (const feeder::StreamId stream : catalog_.take_opened()) {
-    if (auto route = catalog_.route_of(stream)) {
-      routes.push_back(std::move(route));
-      newcomers_.insert(stream);
-    }
-  }
+  const std::vector<std::shared_ptr<const Route>> routes = catalog_.take_opened();
   const bool strangers =
       std::ranges::any_of(routes, [&](const auto& route) { return quotas_.lacks(*route); });
-  for (const auto& route : routes) quotas_.add(*route);
-  if (is_due(next_quotas_, 5s) || strangers) quotas_.update(read_quotas(database_));
+  for (const auto& route : routes) {
+    quotas_.add(*route);
+    if (filler_) filler_->add_newcomer(route);
+  }
+  if (now_ < next_quotas_ && !strangers) return;
+
+  const std::map<Id, double> quotas = read_quotas(database_);
+  next_quotas_ = now_ + std::clamp<core::Duration>(std::ssize(quotas) * 50ms, 1s, 5s);
+  for (const Quotas::Change& change : quotas_.update(quotas)) {
+    log_(Level::warning, "{}", describe(change));
+    quota_changes_[change.user] = {change, now_};
+  }
 }
 
 void Feed::start_feeding() {
-  const auto claimed = [this](const feeder::Row& row) {
-    ++picks_;
-    newcomers_.erase(row.stream);
-    if (!welcomed_.empty() && !welcomed_.contains(row.stream)) feeder_.value().set_paused({}, true);
-    slot_quota_.claimed(id_of(row.place.job), *catalog_.route_of(row.stream));
-  };
-  catalog_.news();  // discarded, because the new feeder's survey finds every stream
-  feeder_.emplace(policy::build(settings_.spec), supply_, array_, now_, feeder::Options{.on_claim = claimed});
   keep_quotas();
-  newcomers_.clear();
+  catalog_.news();  // discarded, because the new feeder's survey finds every stream
+  supply_.recall(history_.histories());
+  filler_.emplace(settings_.spec, catalog_, supply_, array_, classes_, std::exchange(first_shares_, {}),
+                  now_);
   log_(Level::normal, "found {}{}",
        text::format_count(static_cast<std::int64_t>(catalog_.size()), "unsent job"),
        poller_.is_surveying() ? " so far" : "");
 }
 
-// Withdraws jobs that a waiting job of their own stream outranks. The refund gives that stream the slot back.
-void Feed::make_way_for_boosts() {
-  std::map<feeder::StreamId, std::map<feeder::Place, std::size_t, std::greater<>>> worst_first;
-  for (std::size_t slot = 0; slot < project_.slots && !catalog_.untold().empty(); ++slot) {
-    const std::optional<Occupant>& occupant = array_.occupants()[slot];
-    if (!occupant || !catalog_.untold().contains(occupant->stream)) continue;
-    if (const auto row = catalog_.find(occupant->job.id))
-      worst_first[occupant->stream].emplace(row->place, slot);
+void Feed::follow(const HostClasses::Change& change) {
+  quotas_.add_class(change.to);
+  catalog_.follow_groups();
+  logged_as_untaken_.erase(change.from);
+  if (change.is_join) {
+    log_(Level::normal, "class {} is part of class {} again", change.from, change.to);
+  } else {
+    log_(Level::normal, "other hosts take the jobs of {}, if any do; they are now in class {}",
+         classes()[change.to].whose(), change.to);
   }
-  for (const auto& [stream, held] : worst_first) {
-    auto worst = held.begin();
-    for (const feeder::Place& waiting : catalog_.head_of(stream, held.size())) {
-      if (waiting.priority <= worst->first.priority) break;
-      array_.withdraw(worst++->second);
+}
+
+void Feed::count_jobs_sent_directly() {
+  for (const SentDirectly& job : catalog_.take_sent_directly()) {
+    array_.count_as_sent(job.user);
+    try {
+      filler_.value().feeder().charge({job.keys}, job.cost);
+    } catch (const Refused& refusal) {
+      log_(Level::warning, "cannot charge user {} for a targeted job: {}", job.user, refusal.what());
     }
   }
 }
 
-// Returns whether no job can enter until one leaves: the array is full, or a gate blocks all waiting jobs.
-bool Feed::is_jammed() const {
-  return feeder_ &&
-         (array_.is_full() || (gated_ && feeder_->has_waiting() && array_.empty_count() < project_.slots));
-}
-
-// An offered slot is emptied only after the next pick. Under a gate, the job in that slot may be what blocks
-// the pick, so after a new stall the excess jobs are withdrawn first.
-void Feed::fill() {
-  if (array_.is_full() || gated_) make_way_for_boosts();
-  Slots over = slot_quota_.cap();
-  if (slot_quota_.take_fresh_stall() && gated_) {
-    for (const std::size_t slot : std::exchange(over, {})) array_.withdraw(slot);
+void Feed::log_news() {
+  std::set<ClassId> untaken;
+  for (const auto& [id, one] : classes()) {
+    if (one.is_untaken && untaken.insert(id).second && !logged_as_untaken_.contains(id)) {
+      log_(Level::warning, "no host takes the jobs of {}; none of these {} has been taken for {}",
+           one.whose(), text::format_count(one.jobs), text::format_duration(now_ - one.untaken_since));
+    } else if (!one.is_untaken && logged_as_untaken_.contains(id)) {
+      log_(Level::normal, "hosts take the jobs of {} again", one.whose());
+    }
   }
-  const std::size_t wanted = std::min(array_.empty_count(), Array::most_in_a_turn);
+  logged_as_untaken_ = std::move(untaken);
 
-  // If slots stay empty, nobody else needs them, so stalled nodes and purged jobs may have them.
-  if (turn(std::move(over)) < wanted) {
-    const bool woken = !feeder_.value().has_waiting() && supply_.wake(core::Time::max());
-    if (slot_quota_.lift() || woken) turn({});
+  for (const auto& [user, jobs] : catalog_.unfed()) {
+    if (router_.leaves_out(user) && !poller_.is_surveying() && logged_as_left_out_.insert(user).second) {
+      log_(Level::warning, "user {} has {}, but is left out by --user", user,
+           text::format_count(static_cast<std::int64_t>(jobs), "unsent job"));
+    }
   }
-  if (!is_jammed()) return;
-
-  if (!newcomers_.empty() && slot_quota_.is_still()) {
-    welcome();
-    slot_quota_.probe_sooner();
-  } else if (slot_quota_.wants_probes()) {
-    probe();
-  }
-}
-
-// Offers occupied slots to new streams, so that they need not wait for slots to empty. The policy still
-// decides whose turn it is, and the first pick from any other stream ends the offer.
-void Feed::welcome() {
-  welcomed_ = std::exchange(newcomers_, {});
-  std::size_t waiting = 0;
-  for (const feeder::StreamId stream : welcomed_) waiting += catalog_.head_of(stream, project_.slots).size();
-  turn(slot_quota_.spare(waiting));
-  welcomed_.clear();
-  feeder_.value().set_paused({}, false);
-}
-
-// Places probes (see slot_quota.h) at the shallowest depth of the tree where a node with jobs has no slot.
-void Feed::probe() {
-  bool any = false;
-  for (std::size_t depth = 1; !any; ++depth) {
-    std::optional<Slots> slots = slot_quota_.begin_probes(depth);
-    if (!slots) break;
-    any = turn(std::move(*slots)) > 0;
-    if (any || !gated_) continue;
-    for (const std::size_t slot : slot_quota_.one_of_each(depth)) array_.withdraw(slot);
-    any = turn({}) > 0;
-  }
-  slot_quota_.end_probes(any);
-}
-
-// Returns how many jobs were picked.
-std::size_t Feed::turn(Slots offered) {
-  picks_ = 0;
-  array_.offer(std::move(offered));
-  feeder_.value().turn(now_);
-  array_.offer({});
-  return picks_;
 }
 
 bool Feed::is_due(core::Time& next, core::Duration period) const {

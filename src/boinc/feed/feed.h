@@ -7,12 +7,12 @@
 #include <optional>
 #include <set>
 
-#include "boinc/feed/array.h"
 #include "boinc/feed/change_poller.h"
+#include "boinc/feed/filler.h"
 #include "boinc/feed/header.h"
+#include "boinc/feed/history_file.h"
 #include "boinc/feed/quotas.h"
-#include "boinc/feed/slot_quota.h"
-#include "feeder/feeder.h"
+#include "boinc/feed/report.h"
 
 namespace fairfeed::boinc {
 
@@ -21,12 +21,6 @@ struct Settings {
   Selection selection;
   std::optional<core::Duration> purge_after;
   core::Duration look_every = std::chrono::milliseconds{250};  ///< how often to poll for new jobs
-};
-
-struct UserState {
-  std::optional<double> share;
-  std::int64_t slots = 0;
-  std::int64_t sent = 0;
 };
 
 /// Throws text::InputError unless the workunit table has a column for every member of the struct WORKUNIT.
@@ -45,13 +39,23 @@ class Feed {
   /// Makes the next step start reloading the tables and all unsent jobs.
   void reread() { reread_ = true; }
 
-  [[nodiscard]] bool is_ready() const { return feeder_.has_value(); }
+  /// Stops feeding these users' jobs, and resumes any others who were paused.
+  void set_paused(const std::set<Id>& users);
+
+  /// Saves the users' history, if the policy keeps one. `step` does so too, every ten seconds.
+  void save_history();
+
+  [[nodiscard]] bool is_ready() const { return filler_.has_value(); }
   [[nodiscard]] bool has_database() const { return !outage_; }
   [[nodiscard]] const Segment& segment() const { return segment_; }
   [[nodiscard]] const Occupants& occupants() const { return array_.occupants(); }
 
-  /// Returns the users who have a quota, hold a slot, or have had a job sent.
+  /// Returns the users who have a quota or a job, have had a job sent, or are paused.
   [[nodiscard]] std::map<Id, UserState> users() const;
+
+  /// Returns the classes that have jobs.
+  [[nodiscard]] std::map<ClassId, ClassState> classes() const;
+  [[nodiscard]] core::Time now() const { return now_; }
 
   /// Returns the reason why no jobs are being fed, or an empty string if they are.
   [[nodiscard]] std::string_view unreadiness() const {
@@ -65,21 +69,18 @@ class Feed {
   bool load_tables();
   void keep_quotas();
   void start_feeding();
-  void make_way_for_boosts();
-  [[nodiscard]] bool is_jammed() const;
-  void fill();
-  void welcome();
-  void probe();
-  std::size_t turn(Slots offered);
+  void follow(const HostClasses::Change& change);
+  void count_jobs_sent_directly();
+  void log_news();
   bool is_due(core::Time& next, core::Duration period) const;
 
   const Project& project_;
   const Settings& settings_;
-  bool gated_ = settings_.spec.has_gates();
   Log& log_;
   Connection database_;
   Results results_;
   Router router_;
+  Groups groups_;
   Catalog catalog_;
   Supply supply_;
   ChangePoller poller_;
@@ -87,9 +88,11 @@ class Feed {
   HeaderImage header_;
   Segment segment_;
   Array array_;
-  SlotQuota slot_quota_;
+  HostClasses classes_;
+  HistoryFile history_;
   Quotas quotas_;
-  std::optional<feeder::Feeder> feeder_;  // created once the initial scan of the jobs ends or times out
+  std::vector<std::pair<Path, core::Share>> first_shares_;
+  std::optional<Filler> filler_;  // created once the initial scan of the jobs ends or times out
 
   core::Time now_;
   core::Time started_;
@@ -97,14 +100,16 @@ class Feed {
   core::Time next_scales_;
   core::Time next_quotas_;
   core::Time next_audit_;
+  core::Time next_save_;
+  core::Time next_sweep_;
   core::Time next_try_;
   core::Duration pause_;
   std::optional<std::string> outage_;
   std::string bad_tables_;
   bool reread_ = false;
-  std::size_t picks_ = 0;
-  std::set<feeder::StreamId> newcomers_;  // new streams that have not had a job picked yet
-  std::set<feeder::StreamId> welcomed_;
+  std::map<Id, std::pair<Quotas::Change, core::Time>> quota_changes_;
+  std::set<ClassId> logged_as_untaken_;
+  std::set<Id> logged_as_left_out_;
 };
 
 }  // namespace fairfeed::boinc

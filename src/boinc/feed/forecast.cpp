@@ -3,8 +3,6 @@
 #include <utility>
 #include <vector>
 
-#include "policy/build.h"
-
 namespace fairfeed::boinc {
 namespace {
 
@@ -29,10 +27,13 @@ class EagerHosts : public feeder::Outlet {
 }  // namespace
 
 std::map<Id, UserForecast> forecast(Connection& database, Results& results, const Settings& settings,
-                                    const Apps& apps, std::int64_t count, Log& log) {
+                                    const Apps& apps, const std::set<Id>& paused, std::int64_t count,
+                                    Log& log) {
   Router router{settings.spec, settings.selection, log};
   router.set_apps(apps);
-  Catalog catalog{router};
+  Groups groups{0};
+  Catalog catalog{router, groups};
+  catalog.set_paused(paused);
   std::map<Id, UserForecast> users;
   absl::btree_map<Id, Id> owners;
   for (IndexEntry from = above_all;;) {
@@ -50,12 +51,10 @@ std::map<Id, UserForecast> forecast(Connection& database, Results& results, cons
   EagerHosts hosts;
   core::Time now;
   catalog.news();
-  feeder::Feeder feeder{policy::build(settings.spec), catalog, hosts, now};
+  feeder::Feeder feeder{build_for_classes(settings.spec), catalog, hosts, now};
   Quotas quotas{router, [&](const Path& path, core::Share share) { feeder.set_share(path, share); }};
   quotas.update(read_quotas(database));
-  for (const feeder::StreamId stream : catalog.take_opened()) {
-    if (const auto route = catalog.route_of(stream)) quotas.add(*route);
-  }
+  for (const auto& route : catalog.take_opened()) quotas.add(*route);
 
   // A turn that picks nothing is waiting for a rate limit, so the clock jumps to the next timer.
   for (std::int64_t turns = 0; std::ssize(hosts.taken) < count && !feeder.drained() && turns < 4 * count;

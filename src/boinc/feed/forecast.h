@@ -19,6 +19,7 @@ struct UserForecast {
 
 /// Divides the next `count` jobs among the users, assuming that hosts take every job. Throws DatabaseError.
 std::map<Id, UserForecast> forecast(Connection& database, Results& results, const Settings& settings,
-                                    const Apps& apps, std::int64_t count, Log& log);
+                                    const Apps& apps, const std::set<Id>& paused, std::int64_t count,
+                                    Log& log);
 
 }  // namespace fairfeed::boinc

@@ -7,7 +7,7 @@
 namespace fairfeed::boinc {
 
 // Some projects give quotas in FLOPS. Only ratios matter, so all are scaled down if one exceeds max_share.
-void Quotas::update(const std::map<Id, double>& quotas) {
+std::vector<Quotas::Change> Quotas::update(const std::map<Id, double>& quotas) {
   users_.clear();
   double largest = limits::max_share;
   for (const auto& [user, quota] : quotas)
@@ -19,6 +19,21 @@ void Quotas::update(const std::map<Id, double>& quotas) {
       std::ranges::any_of(router_.apps(), [](const auto& app) { return app.second.weight > 0; });
   for (const auto& [id, app] : router_.apps()) apps_[app.name] = weighted ? app.weight : 1;
   for (auto& [path, given] : given_) give(path, given);
+
+  std::vector<Change> changes;
+  std::map<Id, double> before = std::exchange(quotas_, quotas).value_or(quotas);
+  for (const auto& [user, quota] : quotas) {
+    const auto old = before.extract(user);
+    if (!old || old.mapped() != quota)
+      changes.push_back({user, old ? std::optional{old.mapped()} : std::nullopt, quota});
+  }
+  for (const auto& [user, quota] : before) changes.push_back({user, quota, std::nullopt});
+  return changes;
+}
+
+void Quotas::add_class(ClassId id) {
+  if (!classes_.insert(id).second) return;
+  for (const auto& [path, given] : given_) set_share_(in_class(id, path), given.share.value());
 }
 
 void Quotas::add(const Route& route) {
@@ -65,7 +80,8 @@ void Quotas::give(const Path& path, Given& given) {
   const double value = found == known.end() ? given.parent->sharing.default_share : found->second;
   const core::Share share{
       std::clamp(value * (by_user ? user_scale_ : 1), limits::min_share, limits::max_share)};
-  if (std::exchange(given.share, share) != share) set_share_(path, share);
+  if (std::exchange(given.share, share) == share) return;
+  for (const ClassId id : classes_) set_share_(in_class(id, path), share);
 }
 
 }  // namespace fairfeed::boinc

@@ -4,7 +4,9 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "boinc/database/results.h"
 #include "boinc/feed/router.h"
@@ -22,8 +24,18 @@ class Quotas {
 
   Quotas(const Router& router, SetShare set_share) : router_(router), set_share_(std::move(set_share)) {}
 
-  /// Applies new quotas, and the current weights of the router's apps.
-  void update(const std::map<Id, double>& quotas);
+  struct Change {
+    Id user = 0;
+    std::optional<double> from;  ///< absent if the user had no quota
+    std::optional<double> to;
+  };
+
+  /// Applies new quotas, and the current weights of the router's apps. Returns the quotas that differ from
+  /// those of the last call, if there was one.
+  std::vector<Change> update(const std::map<Id, double>& quotas);
+
+  /// Sets the shares in one more class too, from now on.
+  void add_class(ClassId id);
 
   /// Sets the shares of the nodes on `route`. Call it before the stream's first job enters the tree.
   void add(const Route& route);
@@ -50,6 +62,8 @@ class Quotas {
   SetShare set_share_;
   std::map<std::string, double> users_;
   std::map<std::string, double> apps_;
+  std::optional<std::map<Id, double>> quotas_;
+  std::set<ClassId> classes_{0};
   double user_scale_ = 1;
   std::map<Path, Given> given_;
 };

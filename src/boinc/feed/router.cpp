@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "core/limits.h"
+#include "policy/build.h"
 #include "text/display.h"
 #include "text/input_error.h"
 #include "text/spelling.h"
@@ -56,6 +57,16 @@ policy::Spec adapt_policy(policy::Spec spec, const std::string& name) {
     if (node.cost_label == "flops" && !spec.labels.contains("flops")) node.cost_label = charged_flops;
   }
   return spec;
+}
+
+Policy<core::Subject> build_for_classes(const policy::Spec& spec) {
+  return partitioned([](const core::Subject& job) -> const std::string& { return job.keys.back(); },
+                     policy::build(spec));
+}
+
+Path in_class(ClassId id, Path path) {
+  path.insert(path.begin(), std::to_string(id));
+  return path;
 }
 
 Router::Router(const policy::Spec& spec, Selection selection, Log& log)
@@ -121,8 +132,8 @@ std::int64_t Router::sort_of(const Job& job) const {
 
 bool Router::is_selected(const Job& job) const {
   return !job.targeted && selection_.results.takes(job.id) && selection_.workunits.takes(job.workunit) &&
-         (selection_.users.empty() || selection_.users.contains(job.user)) &&
-         (selection_.apps.empty() || selection_.apps.contains(job.app)) && !weightless_.contains(job.app);
+         !leaves_out(job.user) && (selection_.apps.empty() || selection_.apps.contains(job.app)) &&
+         !weightless_.contains(job.app);
 }
 
 std::string Router::label(const Job& job, std::string_view name) const {

@@ -8,9 +8,12 @@
 #include <tuple>
 #include <vector>
 
+#include "boinc/classes/occupant.h"
 #include "boinc/database/results.h"
 #include "boinc/database/tables.h"
 #include "boinc/log.h"
+#include "core/subject.h"
+#include "fairfeed/policy.h"
 #include "policy/classifier.h"
 #include "policy/spec.h"
 
@@ -35,11 +38,15 @@ struct Selection {
   JobOrder order = JobOrder::priority;
 };
 
-using policy::Step;
-using Route = std::vector<Step>;
-
 /// Returns the policy adjusted for BOINC. Throws text::InputError if it uses something that BOINC jobs lack.
 policy::Spec adapt_policy(policy::Spec spec, const std::string& name);
+
+/// Builds a tree in which each class has its own copy of the policy, so that users share each class's hosts
+/// apart from the others'. A job's last key is its class.
+Policy<core::Subject> build_for_classes(const policy::Spec& spec);
+
+/// Returns where a class has the policy's node `path` in that tree.
+Path in_class(ClassId id, Path path = {});
 
 class Router {
  public:
@@ -50,6 +57,9 @@ class Router {
   bool set_apps(Apps apps);
   [[nodiscard]] const Apps& apps() const { return apps_; }
   [[nodiscard]] const policy::Spec& spec() const { return spec_; }
+  [[nodiscard]] bool leaves_out(Id user) const {
+    return !selection_.users.empty() && !selection_.users.contains(user);
+  }
 
   /// Returns the job's keys and cost, valid until the next call, or null if the job is not to be fed.
   const policy::Classified* classify(const Job& job);

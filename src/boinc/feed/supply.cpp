@@ -20,8 +20,22 @@ std::optional<Fetched> Supply::fetched(Id job) const {
   const auto index = in_work_.find(job);
   const std::optional<feeder::Row> row = catalog_.find(job);
   if (index == in_work_.end() || !row) return std::nullopt;
-  return Fetched{work_.jobs[index->second], work_.rows[index->second], work_.rows.columns(), row->stream,
-                 catalog_.route_of(row->stream)};
+  return Fetched{work_.jobs[index->second], work_.rows[index->second], work_.rows.columns(),
+                 catalog_.about(row->stream).value()};
+}
+
+std::vector<core::Standing> Supply::standings() {
+  std::vector<core::Standing> all = catalog_.standings();
+  // A node adds up its children's histories only if it has a standing of its own.
+  for (const auto& [path, history] : std::map{histories_}) {
+    if (!path.empty()) histories_.try_emplace(Path{std::vector(path.begin(), path.end() - 1)});
+  }
+  for (core::Standing& standing : all) {
+    if (const auto saved = histories_.extract(standing.path)) standing.history = saved.mapped();
+  }
+  for (const auto& [path, history] : std::exchange(histories_, {}))
+    all.push_back({.path = path, .history = history});
+  return all;
 }
 
 void Supply::check() {
@@ -97,7 +111,9 @@ void Supply::fetch(std::span<const feeder::Row> claims) {
   for (const feeder::Row& claim : claims) {
     const Id id = id_of(claim.place.job);
     if (!in_work_.contains(id)) catalog_.update({id});
-    if (!catalog_.find(id)) suspects_.insert(claim.stream);
+    const std::optional<feeder::Row> row = catalog_.find(id);
+    if (!row) suspects_.insert(claim.stream);
+    if (row && class_of(row->stream) != class_of(claim.stream)) in_work_.erase(id);
   }
 }
 

@@ -21,8 +21,7 @@ struct Fetched {
   const Job& job;
   Rows::Row row;
   const std::vector<std::string>& columns;
-  feeder::StreamId stream;
-  std::shared_ptr<const Route> route;
+  StreamInfo stream;
 };
 
 /// Database errors never propagate through the feeder. If one occurs during `commit`, `fetched` returns
@@ -34,10 +33,14 @@ class Supply : public feeder::Source {
   /// Retires the cancelled jobs, and updates the catalog. Returns how many of the jobs changed the catalog.
   std::size_t absorb(std::span<const Job> jobs);
 
+  /// Sets the saved histories, which `standings` adds to the catalog's.
+  void recall(std::map<Path, core::Fading> histories) { histories_ = std::move(histories); }
+
   /// Lets `absorb` retire jobs again. It stops trying after an attempt fails.
   void resume_retiring() { may_retire_ = true; }
 
-  /// Returns a job that the last commit claimed, or nothing if it proved to be sent, cancelled or deleted.
+  /// Returns a job that the last commit claimed, or nothing if it proved to be sent, cancelled, deleted or
+  /// of another class.
   [[nodiscard]] std::optional<Fetched> fetched(Id job) const;
 
   /// Rethrows the DatabaseError that `commit` has caught since the last call, if any.
@@ -54,7 +57,7 @@ class Supply : public feeder::Source {
 
   std::vector<feeder::News> survey() override { return catalog_.survey(); }
   std::vector<feeder::News> news() override { return catalog_.news(); }
-  std::vector<core::Standing> standings() override { return catalog_.standings(); }
+  std::vector<core::Standing> standings() override;
   std::vector<job::Launch> commit(const feeder::Changes& changes) override;
   std::vector<feeder::Row> page(feeder::StreamId stream, feeder::Place from, std::size_t limit) override {
     return catalog_.page(stream, from, limit);
@@ -67,6 +70,7 @@ class Supply : public feeder::Source {
   Catalog& catalog_;
   Results& results_;
   Log& log_;
+  std::map<Path, core::Fading> histories_;
   Work work_;
   std::map<Id, std::size_t> in_work_;
   std::exception_ptr failure_;

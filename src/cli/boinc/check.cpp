@@ -35,6 +35,7 @@ std::vector<std::string> notes_on(const boinc::Project& project, const boinc::Se
   if (project.has("stop_daemons"))
     notes.emplace_back(
         "the file stop_daemons is there, so a feeder would stop at once; bin/start removes it");
+  for (const boinc::Id user : project.paused_users()) notes.push_back(fmt::format("user {} is paused", user));
   if (project.dont_send_jobs) notes.emplace_back("<dont_send_jobs> is set, so the array will stay empty");
   const std::map<boinc::Id, double> quotas = boinc::read_quotas(database);
   for (const boinc::Id user : settings.selection.users) {
@@ -84,8 +85,8 @@ void check_project(const BoincFlags& flags) {
   UserTable table{{"unsent", "skipped", "next"}};
   std::int64_t next = 0;
   std::vector<double> mean_sizes;
-  for (const auto& [user, row] :
-       boinc::forecast(database, results, settings, tables.app_list(), jobs_forecast, log)) {
+  for (const auto& [user, row] : boinc::forecast(database, results, settings, tables.app_list(),
+                                                 project.paused_users(), jobs_forecast, log)) {
     table.rows[user] = {row.share, {row.unsent, row.skipped, row.next}};
     next += row.next;
     if (row.unsent > 0) mean_sizes.push_back(row.flops / static_cast<double>(row.unsent));
@@ -98,9 +99,9 @@ void check_project(const BoincFlags& flags) {
         {{"slots", project.slots}, {"layout", layout.origin}, {"users", table.json()}, {"notes", notes}});
 
   std::string text = "\n" + policy::draw(settings.spec) + "\n";
-  text += table.rows.empty()
-              ? "No job is waiting.\n"
-              : fmt::format("Who would get the next {}:\n{}", text::format_count(next, "job"), table.text());
+  text += table.rows.empty() ? "No job is waiting.\n"
+                             : fmt::format("Who would get the next {}, if hosts can take them all:\n{}",
+                                           text::format_count(next, "job"), table.text());
   if (!notes.empty()) text += "\n";
   for (const std::string& note : notes) text += "note: " + note + "\n";
   os::write_all(STDOUT_FILENO, text);

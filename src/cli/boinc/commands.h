@@ -11,6 +11,8 @@ void feed_project(const BoincFlags& flags, boinc::Log& log);
 
 void check_project(const BoincFlags& flags);
 
+void set_paused(const BoincFlags& flags, const std::string& user, bool paused);
+
 /// Prints the status. Returns false if no fairfeed-boinc is feeding the project.
 bool show_status(const BoincFlags& flags);
 

@@ -27,7 +27,7 @@ core::Time steady_now() { return std::chrono::floor<core::Duration>(os::Clock::n
 
 void dump_slots(const boinc::Feed& feed, boinc::Log& log) {
   std::vector<std::vector<std::string>> rows{
-      {"slot", "result", "workunit", "user", "batch", "app", "priority", "seconds"}};
+      {"slot", "result", "workunit", "user", "batch", "app", "priority", "seconds", "class"}};
   std::size_t slot = 0;
   for (const std::optional<boinc::Occupant>& occupant : feed.occupants()) {
     std::vector<std::string>& row = rows.emplace_back(1, std::to_string(slot++));
@@ -35,7 +35,8 @@ void dump_slots(const boinc::Feed& feed, boinc::Log& log) {
       const boinc::Job& job = occupant->job;
       const std::int64_t age = (steady_now() - occupant->since) / 1s;
       for (const std::int64_t cell :
-           {job.id, job.workunit, job.user, job.batch, job.app, std::int64_t{job.priority}, age}) {
+           {job.id, job.workunit, job.user, job.batch, job.app, std::int64_t{job.priority}, age,
+            static_cast<std::int64_t>(occupant->host_class)}) {
         row.push_back(std::to_string(cell));
       }
     }
@@ -73,6 +74,7 @@ bool heed_files(const boinc::Project& project, boinc::Feed& feed, boinc::Log& lo
     log(Level::normal, "Found trigger file reread_db; reading the tables and the jobs again");
     feed.reread();
   }
+  feed.set_paused(project.paused_users());
   if (!feed.segment().is_intact()) {
     throw std::runtime_error(
         "the segment or the semaphore has been removed, by another feeder or by logind's RemoveIPC; start "
@@ -123,7 +125,7 @@ void feed_project(const BoincFlags& flags, boinc::Log& log) {
     const core::Time next_step = feed.step(steady_now());
     if (steady_now() >= next_look) {
       next_look = steady_now() + 500ms;
-      if (!heed_files(project, feed, log)) return;
+      if (!heed_files(project, feed, log)) break;
       status.update(feed);
     }
     log.flush();
@@ -133,9 +135,10 @@ void feed_project(const BoincFlags& flags, boinc::Log& log) {
       dump_slots(feed, log);
     } else if (signal) {
       log(Level::normal, "Quitting due to SIG{}", ::sigabbrev_np(*signal));
-      return;
+      break;
     }
   }
+  feed.save_history();
 }
 
 }  // namespace fairfeed::cli

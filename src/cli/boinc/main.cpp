@@ -34,7 +34,8 @@ void add_own_flags(CLI::App& app, BoincFlags& flags) {
       ->type_name("ID")
       ->allow_extra_args(false);
   app.add_option("--policy", flags.policy,
-                 "fair (default), balanced, computing, users-then-apps, allapps, by-batch, or a policy file")
+                 "fair (default), balanced, computing, users-then-apps, apps-then-users, allapps, by-batch, "
+                 "or a file")
       ->type_name("POLICY");
   app.add_option("--purge_stale", flags.purge_stale,
                  "Take a job out of the array after this long; 30m works too")
@@ -112,7 +113,12 @@ int dispatch(std::vector<std::string> words, std::optional<boinc::Log>& log) {
   add_stock_flags(app, flags);
   CLI::App* check = app.add_subcommand(
       "check", "Test the project with these flags, and show who would get what; changes nothing");
-  CLI::App* status = app.add_subcommand("status", "Show each user's share, slots, jobs sent and backlog");
+  CLI::App* status = app.add_subcommand(
+      "status", "Show each user's share, slots, jobs sent and backlog, and the jobs that no host takes");
+  CLI::App* pause = app.add_subcommand("pause", "Stop feeding a user's jobs, also after a restart");
+  CLI::App* resume = app.add_subcommand("resume", "Feed a paused user's jobs again");
+  std::string user;
+  for (CLI::App* command : {pause, resume}) command->add_option("USER", user, "The user's id")->required();
   const CLI::App* layout = app.add_subcommand("layout", "Print the segment's layout, as a file for --layout");
   for (CLI::App* command : {check, status})
     command->add_flag("--json", flags.json, "Print the result as JSON");
@@ -130,6 +136,8 @@ int dispatch(std::vector<std::string> words, std::optional<boinc::Log>& log) {
   if (*status) return show_status(flags) ? exit_ok : exit_not_running;
   if (*check) {
     check_project(flags);
+  } else if (*pause || *resume) {
+    set_paused(flags, user, pause->parsed());
   } else if (*layout) {
     const bool needs_project = flags.project || (!flags.layout.name && !flags.layout.program);
     const std::filesystem::path folder = needs_project ? boinc::Project::find(flags.project).folder : ".";

@@ -122,7 +122,7 @@ boinc::Settings settings_from(const BoincFlags& flags, const boinc::Project& pro
                                          .apps = ids_in("--appids", flags.appids),
                                          .results = modulus_in("--mod", flags.mod),
                                          .workunits = modulus_in("--wmod", flags.wmod),
-                                         .only_weighted_apps = name == "allapps",
+                                         .only_weighted_apps = name == "allapps" || name == "apps-then-users",
                                          .order = order_in(flags).value_or(JobOrder::priority)},
                            .purge_after = purge_in(flags)};
   if (flags.sleep_interval) {
