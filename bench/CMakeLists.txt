@@ -17,7 +17,7 @@ target_compile_definitions(fairfeed-bench PRIVATE FAIRFEED_PROGRAM="$<TARGET_FIL
 set_target_properties(fairfeed-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(fairfeed-bench fairfeed fairfeed-no-ops python_core)
 if(FAIRFEED_BOINC)
-  target_sources(fairfeed-bench PRIVATE boinc.cpp)
+  target_sources(fairfeed-bench PRIVATE boinc.cpp boinc_hosts.cpp)
   target_link_libraries(fairfeed-bench PRIVATE test_site)
   target_compile_definitions(fairfeed-bench PRIVATE FAIRFEED_BOINC)
 endif()

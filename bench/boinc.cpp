@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <cmath>
 #include <csignal>
-#include <cstdlib>
 #include <thread>
 
 #include "goals.h"
 #include "harness.h"
 #include "site/hosts.h"
+#include "site/scheduler.h"
 #include "support/scratch.h"
 #include "text/numbers.h"
 
@@ -177,8 +177,7 @@ class Bench {
 };
 
 void bench_with(std::initializer_list<int> submitters) {
-  const char* tree = std::getenv("BOINC_BUILD");  // NOLINT(concurrency-mt-unsafe): one thread
-  Bench bench{tree == nullptr ? std::nullopt : std::optional{std::filesystem::absolute(tree)}};
+  Bench bench{test::boinc_build()};
   if (!bench.has_stock())
     heading("BOINC_BUILD does not name a tree with sched/feeder_user, so that is left out");
   for (const int users : submitters) bench.run(users);

@@ -72,6 +72,7 @@ void bench_postgres();
 void bench_failover();
 void bench_endurance();
 void bench_boinc();
+void bench_boinc_hosts();
 
 /// Throws if a job is lost.
 void soak();

@@ -37,6 +37,7 @@ int main(int argc, char** argv) {
 #ifdef FAIRFEED_BOINC
       {"boinc", bench_boinc},
       {"boinc", bench_boinc_crowd, true},
+      {"hosts", bench_boinc_hosts},
 #endif
       {"simulator", bench_kth, true},
       {"simulator", bench_simulator},

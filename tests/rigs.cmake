@@ -10,7 +10,7 @@ target_compile_definitions(test_basics PUBLIC FAIRFEED_BUILD="${PROJECT_BINARY_D
 
 if(FAIRFEED_BOINC)
   add_library(test_site STATIC ${tests}/site/hosts.cpp ${tests}/site/server.cpp ${tests}/site/site.cpp
-                               ${tests}/site/volunteers.cpp)
+                               ${tests}/site/scheduler.cpp ${tests}/site/volunteers.cpp)
   target_link_libraries(test_site PUBLIC test_basics fairfeed_boinc)
   set_target_properties(test_site PROPERTIES UNITY_BUILD ON)
   add_dependencies(test_site fairfeed-boinc)

@@ -1,18 +1,13 @@
 // Against BOINC's own programs, if BOINC_BUILD names a tree in which they are built. docs/boinc.md says how.
-#include <cstdlib>
 #include <regex>
+#include <thread>
 
 #include "admin.h"
 #include "boinc/segment/find_layout.h"
-#include "os/host.h"
+#include "site/volunteers.h"
 
 namespace fairfeed::test {
 namespace {
-
-std::optional<std::filesystem::path> boinc_build() {
-  const char* tree = std::getenv("BOINC_BUILD");  // NOLINT(concurrency-mt-unsafe): one thread
-  return tree == nullptr || *tree == '\0' ? std::nullopt : std::optional{std::filesystem::absolute(tree)};
-}
 
 class RealBoinc : public Admin {
  protected:
@@ -40,36 +35,6 @@ class RealBoinc : public Admin {
       std::fill_n(&bytes.at(slots.offset_of(slot) + 66'344), 4, std::byte{});
     return bytes;
   }
-
-  /// The reply to a host's request for that many seconds of work.
-  std::string request(int seconds) {
-    write("request", fmt::format(R"(<scheduler_request>
-<authenticator>key1</authenticator>
-<core_client_major_version>8</core_client_major_version>
-<core_client_minor_version>0</core_client_minor_version>
-<platform_name>x86_64-pc-linux-gnu</platform_name>
-<work_req_seconds>{0}</work_req_seconds>
-<cpu_req_secs>{0}</cpu_req_secs>
-<cpu_req_instances>1</cpu_req_instances>
-<host_info>
-<host_cpid>{1}</host_cpid>
-<domain_name>host{1}</domain_name>
-<p_ncpus>8</p_ncpus>
-<p_fpops>1e10</p_fpops>
-<m_nbytes>8e9</m_nbytes>
-<d_total>1e12</d_total>
-<d_free>1e12</d_free>
-</host_info>
-</scheduler_request>
-)",
-                                 seconds, ++hosts_));
-    return sh("cd cgi-bin && REQUEST_METHOD=POST REMOTE_ADDR=127.0.0.1 CONTENT_LENGTH=$(wc -c < ../request) "
-              "./cgi < ../request")
-        .out;
-  }
-
- private:
-  int hosts_ = 0;
 };
 
 TEST_F(RealBoinc, HasAShippedLayout) { EXPECT_EQ(sh("fairfeed-boinc layout --layout master").code, 0); }
@@ -133,24 +98,16 @@ TEST_F(RealBoinc, ShowsTheSameSegmentAsTheStockFeeders) {
 }
 
 TEST_F(RealBoinc, ItsSchedulerSendsWhatWeFeedInTheRightShares) {
-  site.configure(
-      fmt::format("<master_url>http://127.0.0.1/</master_url><upload_url>http://127.0.0.1/u</"
-                  "upload_url><key_dir>{0}</key_dir>"
-                  "<log_dir>{0}</log_dir><ignore_upload_certificates/><max_wus_to_send>20</max_wus_to_send>"
-                  "<daily_result_quota>1000</daily_result_quota>",
-                  path().string()));
-  write("code_sign_public", "1024\n.\n");
-  std::filesystem::create_directory(path() / ("log_" + os::host_name().substr(0, os::host_name().find('.'))));
+  RealScheduler scheduler{site, 20};
   site.submit({.user = 1, .jobs = 2'000});
   site.submit({.user = 2, .jobs = 2'000});
   site.start_feeder();
 
-  const std::string reply = request(10);
-  ASSERT_THAT(reply, HasSubstr("<result>")) << sh("cat log_*/* scheduler.log").out;
+  ASSERT_EQ(scheduler.request({}).size(), 20) << sh("cat log_*/* scheduler.log").out;
   const std::int64_t first = site.number("select min(id) from result where server_state = 4");
-  EXPECT_THAT(reply, HasSubstr(fmt::format("<name>w{}_0</name>", first)));
+  EXPECT_THAT(scheduler.reply(), HasSubstr(fmt::format("<name>w{}_0</name>", first)));
 
-  ASSERT_TRUE(eventually([&] { return !request(100'000).empty() && sent_of(1) + sent_of(2) >= 1'400; }));
+  ASSERT_TRUE(eventually([&] { return !scheduler.request({}).empty() && sent_of(1) + sent_of(2) >= 1'400; }));
   const auto all = static_cast<double>(sent_of(1) + sent_of(2));
   EXPECT_NEAR(static_cast<double>(sent_of(1)), all * 4 / 14, 75);  // the array may be all one user's
   EXPECT_TRUE(
@@ -158,6 +115,29 @@ TEST_F(RealBoinc, ItsSchedulerSendsWhatWeFeedInTheRightShares) {
   EXPECT_THAT(site.log(), Not(HasSubstr("was not sent")));
   RecordProperty("sent", fmt::format("{}:{}", sent_of(1), sent_of(2)));
 }
+
+class RealBoincCases : public RealBoinc, public testing::WithParamInterface<std::size_t> {};
+
+TEST_P(RealBoincCases, HostsOfEveryKindFindWork) {
+  const Case chosen = crowding_cases(5'000).at(GetParam());
+  SCOPED_TRACE(chosen.name);
+  constexpr std::size_t each = 10;
+  RealScheduler scheduler{site, each, chosen.config};
+  chosen.submit(site);
+  site.start_feeder();
+  Volunteers hosts{site, chosen.hosts, 1, &scheduler};
+  const auto request = [&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds{50});
+    hosts.request(each);
+  };
+  for (int requests = 0; hosts.all.jobs < 500 && requests < 500; ++requests) request();
+  hosts.reset_counts();
+  while (hosts.all.requests < 300) request();
+  EXPECT_LT(hosts.all.short_percent(), 2) << sh("tail -n 30 log_*/* scheduler.log").out;
+  for (const auto& [kind, served] : hosts.by_kind) EXPECT_LT(served.short_percent(), 10) << kind;
+}
+
+INSTANTIATE_TEST_SUITE_P(Five, RealBoincCases, testing::Range<std::size_t>(0, 5));
 
 }  // namespace
 }  // namespace fairfeed::test

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <mutex>
+#include <stdexcept>
 
 #include <fmt/ranges.h>
 
 namespace fairfeed::test {
 
-Volunteers::Volunteers(Site& site, std::vector<HostKind> host_kinds, unsigned seed)
-    : kinds(std::move(host_kinds)), site_(site), slots_(site), random_(seed) {
+Volunteers::Volunteers(Site& site, std::vector<HostKind> host_kinds, unsigned seed, RealScheduler* real)
+    : kinds(std::move(host_kinds)), site_(site), slots_(site), real_(real), random_(seed) {
   reread();
 }
 
@@ -31,34 +32,18 @@ void Volunteers::request(std::size_t jobs) {
   const HostKind& kind =
       kinds.at(std::discrete_distribution<std::size_t>{weights.begin(), weights.end()}(random_));
 
-  const std::lock_guard locked{slots_};
-  std::vector<Slot> listed = slots_.present();
-  std::erase_if(listed, [&](const Slot& slot) { return !unsent_.contains(slot.result); });
-  if (!listed.empty())
-    std::ranges::rotate(listed, listed.begin() + static_cast<std::ptrdiff_t>(random_() % listed.size()));
-  std::ranges::stable_sort(listed, std::greater{}, [&](const Slot& slot) {
-    return slot.priority + static_cast<int>(committed_.contains(unsent_.at(slot.result).workunit));
-  });
-
-  std::vector<std::int64_t> results;
+  const std::vector<std::int64_t> results =
+      real_ != nullptr ? real_->request(kind.computer) : take(kind, jobs);
   std::vector<std::int64_t> workunits;
-  for (const Slot& slot : listed) {
-    const UnsentJob job = unsent_.at(slot.result);
-    std::int32_t present = 1;
-    if (results.size() == jobs || !may_send(job, kind) || std::ranges::count(workunits, job.workunit) > 0 ||
-        !slots_.state(slot.index).compare_exchange_strong(present, 0))
-      continue;
-    results.push_back(slot.result);
+  for (const std::int64_t result : results) {
+    const UnsentJob job = unsent_.at(result);
+    unsent_.erase(result);
+    if (!may_send(job, kind))
+      throw std::logic_error(fmt::format("a host of kind {} got result {}", kind.name, result));
     workunits.push_back(job.workunit);
     if (kind.hr_class != 0) committed_[job.workunit] = kind.hr_class;
     ++sent_by_user[job.user];
-    unsent_.erase(slot.result);
   }
-  if (!results.empty() && kind.hr_class != 0)
-    site_.sql(fmt::format("update workunit set hr_class = {} where id in ({})", kind.hr_class,
-                          fmt::join(workunits, ",")));
-  if (!results.empty())
-    site_.sql(fmt::format("update result set server_state = 4 where id in ({})", fmt::join(results, ",")));
 
   const bool was_short =
       results.size() < jobs && std::ranges::any_of(unsent_, [&](const auto& one) {
@@ -77,9 +62,38 @@ void Volunteers::reset_counts() {
   sent_by_user.clear();
 }
 
+std::vector<std::int64_t> Volunteers::take(const HostKind& kind, std::size_t jobs) {
+  const std::lock_guard locked{slots_};
+  std::vector<Slot> listed = slots_.present();
+  std::erase_if(listed, [&](const Slot& slot) { return !unsent_.contains(slot.result); });
+  if (!listed.empty())
+    std::ranges::rotate(listed, listed.begin() + static_cast<std::ptrdiff_t>(random_() % listed.size()));
+  std::ranges::stable_sort(listed, std::greater{}, [&](const Slot& slot) {
+    return slot.priority + static_cast<int>(committed_.contains(unsent_.at(slot.result).workunit));
+  });
+
+  std::vector<std::int64_t> results;
+  std::vector<std::int64_t> workunits;
+  for (const Slot& slot : listed) {
+    const UnsentJob& job = unsent_.at(slot.result);
+    std::int32_t present = 1;
+    if (results.size() == jobs || !may_send(job, kind) || std::ranges::count(workunits, job.workunit) > 0 ||
+        !slots_.state(slot.index).compare_exchange_strong(present, 0))
+      continue;
+    results.push_back(slot.result);
+    workunits.push_back(job.workunit);
+  }
+  if (results.empty()) return results;
+  if (kind.hr_class != 0)
+    site_.sql(fmt::format("update workunit set hr_class = {} where id in ({})", kind.hr_class,
+                          fmt::join(workunits, ",")));
+  site_.sql(fmt::format("update result set server_state = 4 where id in ({})", fmt::join(results, ",")));
+  return results;
+}
+
 bool Volunteers::may_send(const UnsentJob& job, const HostKind& kind) const {
   const auto committed = committed_.find(job.workunit);
-  if (committed != committed_.end() && (committed->second != kind.hr_class || kind.is_one_volunteer))
+  if (committed != committed_.end() && (committed->second != kind.hr_class || kind.computer.is_one_volunteer))
     return false;
   return kind.can_take(job);
 }
@@ -94,13 +108,16 @@ std::vector<Case> crowding_cases(std::int64_t jobs) {
              site.submit({.user = 2, .jobs = jobs, .app = 2});
            },
            {{"cpu", 9, [](const UnsentJob& job) { return job.app == 1; }},
-            {"gpu", 1, [](const UnsentJob& job) { return job.app == 2; }}}},
+            {"gpu", 1, [](const UnsentJob& job) { return job.app == 2; }, 0, {.asks_for_gpu_jobs = true}}}},
           {"boosted",
            [=](Site& site) {
+             site.sql("update app set n_size_classes = 1");  // which marks an app for acceleration
              site.submit({.user = 1, .jobs = jobs});
              site.submit({.user = 2, .jobs = 450, .priority = 1});
            },
-           {{"ordinary", 9, [](const UnsentJob& job) { return job.priority <= 0; }}, {"low_turnaround", 1}}},
+           {{"ordinary", 9, [](const UnsentJob& job) { return job.priority <= 0; }},
+            {.name = "low_turnaround", .computer = {.has_low_turnaround = true}}},
+           "<batch_accel/>"},
           {"untakeable",
            [=](Site& site) {
              site.submit({.user = 1, .jobs = jobs});
@@ -119,7 +136,11 @@ std::vector<Case> crowding_cases(std::int64_t jobs) {
              site.submit({.user = 1, .jobs = jobs, .copies = 2});
            },
            {{.name = "linux", .weight = 9, .hr_class = 128},
-            {.name = "windows", .weight = 1, .hr_class = 256, .is_one_volunteer = true}}}};
+            {.name = "windows",
+             .weight = 1,
+             .hr_class = 256,
+             .computer = {.system = "Windows", .is_one_volunteer = true}}},
+           "<one_result_per_user_per_wu/>"}};
 }
 
 }  // namespace fairfeed::test

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "site/hosts.h"
+#include "site/scheduler.h"
 
 namespace fairfeed::test {
 
@@ -25,8 +26,8 @@ struct HostKind {
   std::string name;
   double weight = 1;  ///< of its requests
   std::function<bool(const UnsentJob&)> can_take = [](const UnsentJob&) { return true; };
-  int hr_class = 0;               ///< if set, it commits a workunit to this class, and takes no other class's
-  bool is_one_volunteer = false;  ///< it takes only one copy of a workunit
+  int hr_class = 0;   ///< if set, it commits a workunit to this class, and takes no other class's
+  Computer computer;  ///< what makes BOINC's own scheduler send it just those jobs
 };
 
 struct Served {
@@ -40,10 +41,11 @@ struct Served {
 };
 
 /// Takes jobs as BOINC's scheduler does: it lists the array once for a request, from a random slot on, and
-/// takes the jobs of the highest score. It reads the unsent jobs when it is made, and on `reread`.
+/// takes the jobs of the highest score. Given BOINC's own scheduler, it asks that instead. It reads the
+/// unsent jobs when it is made, and on `reread`.
 class Volunteers {
  public:
-  Volunteers(Site& site, std::vector<HostKind> host_kinds, unsigned seed);
+  Volunteers(Site& site, std::vector<HostKind> host_kinds, unsigned seed, RealScheduler* real = nullptr);
 
   void reread();
 
@@ -59,10 +61,12 @@ class Volunteers {
   std::map<std::int64_t, std::int64_t> sent_by_user;
 
  private:
+  std::vector<std::int64_t> take(const HostKind& kind, std::size_t jobs);
   [[nodiscard]] bool may_send(const UnsentJob& job, const HostKind& kind) const;
 
   Site& site_;
   Slots slots_;
+  RealScheduler* real_;
   std::mt19937 random_;
   std::map<std::int64_t, UnsentJob> unsent_;
   std::map<std::int64_t, int> committed_;  // by workunit
@@ -72,6 +76,7 @@ struct Case {
   std::string name;
   std::function<void(Site&)> submit;
   std::vector<HostKind> hosts;  ///< the common kind first
+  std::string config;           ///< what BOINC's own scheduler needs in config.xml
 };
 
 /// Returns the cases in which jobs that few hosts or none can take would fill a plain feeder's array. Their
