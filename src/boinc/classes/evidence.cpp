@@ -16,6 +16,10 @@ constexpr double factor = 4;
 // The jobs that one request takes are not independent, so a contest counts as at most this many.
 constexpr double most_counted = 2;
 
+// A scheduler scans from a random slot on, so it seldom reaches some slots first. A group's being taken late
+// therefore counts in full only if it has this many slots.
+constexpr double slots_to_even_out = 4;
+
 // Each job that is taken wears evidence down by this much, so that a faint bias never adds up.
 constexpr double wear = 0.005;
 
@@ -83,8 +87,9 @@ void Witness::weigh_contest(std::int64_t score, std::span<const Occupant> taken,
     const double part = real(own.entered) / real(all.entered);
     const double weight =
         std::min(1.0, most_counted / real(all.won)) * real(all.entered - all.won) / real(all.entered - 1);
-    evidence.later =
-        std::max(0.0, evidence.later + weight * log_odds(1 / factor, part, real(own.won), real(all.won)));
+    const double late_weight = weight * std::min(1.0, real(own.entered) / slots_to_even_out);
+    evidence.later = std::max(
+        0.0, evidence.later + late_weight * log_odds(1 / factor, part, real(own.won), real(all.won)));
     evidence.own_taken += static_cast<std::int64_t>(own.won);
     evidence.others_taken += static_cast<std::int64_t>(all.won - own.won);
     evidence.sooner += weight * log_odds(factor, part, real(own.won), real(all.won));
@@ -95,10 +100,7 @@ void Witness::weigh_contest(std::int64_t score, std::span<const Occupant> taken,
   weigh_matches(tallies);
 }
 
-// Two kinds of host can take their classes' jobs at the same rate. They then give themselves away by taking
-// many jobs of one class and none of the other, so that starts the match again.
 void Witness::weigh_matches(const ByClass<Tally>& tallies) {
-  constexpr double too_unlikely = 1e-3;
   for (ClassId first = 0; first < most_classes; ++first) {
     for (ClassId second = first + 1; second < most_classes; ++second) {
       const Tally& a = tallies.at(first);
@@ -107,10 +109,10 @@ void Witness::weigh_matches(const ByClass<Tally>& tallies) {
       if (a.entered == 0 || b.entered == 0 || won == 0) continue;
       const double part = static_cast<double>(a.entered) / static_cast<double>(a.entered + b.entered);
       Match& match = matches[{first, second}];
-      match.surplus += static_cast<double>(a.won) - won * part;
+      const double surplus = static_cast<double>(a.won) - won * part;
+      match.surplus += surplus;
+      match.squares += surplus * surplus;
       match.variance += won * part * (1 - part);
-      if (std::min(a.won, b.won) == 0 && std::pow(a.won == 0 ? 1 - part : part, won) < too_unlikely)
-        match = {};
     }
   }
 }

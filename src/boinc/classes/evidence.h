@@ -28,8 +28,9 @@ class Witness {
 
   /// How the jobs of two classes have fared against each other.
   struct Match {
-    double surplus = 0;  ///< how many more of the first's were taken than chance would give
-    double variance = 0;
+    double surplus = 0;   ///< how many more of the first's were taken than chance would give
+    double squares = 0;   ///< the sum of the squares of each contest's surplus
+    double variance = 0;  ///< what chance would make that sum
   };
 
   /// The lower class comes first. The caller resets a match that it has judged.

@@ -11,10 +11,12 @@ namespace {
 constexpr double arrays_recent = 10;
 
 // Two classes are alike if, over a match of this variance, the odds of one's jobs being taken were within
-// half as much again of the other's.
+// two thirds as much again of the other's. Two kinds of host can do that too, but if they ask for several
+// jobs they give themselves away by taking first many of one class and then many of the other.
 constexpr double variance_of_a_match = 20;
-constexpr double most_log_odds_if_alike = 0.4;
-constexpr double weight_on_trial = 3;
+constexpr double most_log_odds_if_alike = 0.5;
+constexpr double most_dispersion_if_alike = 2;
+constexpr double weight_on_trial = 5;
 constexpr double longest_trial = 50;  // in arrays
 
 // Each attempt at joining two classes that proves wrong makes the next take four times as long.
@@ -143,9 +145,10 @@ std::optional<HostClasses::Change> HostClasses::join_alike() {
     const int moves = std::max(classes_.at(pair.first).moves, classes_.at(pair.second).moves);
     // A group may well be set apart twice while the classes settle, so only every third time counts.
     const double needed =
-        variance_of_a_match * (is_on_trial ? 1 : reluctance(moves / 3 + failed_trials_[pair]));
+        variance_of_a_match * (is_on_trial ? 2 : reluctance(moves / 3 + failed_trials_[pair]));
     if (match.variance < needed) continue;
-    const bool is_alike = std::abs(match.surplus) <= most_log_odds_if_alike * match.variance;
+    const bool is_alike = std::abs(match.surplus) <= most_log_odds_if_alike * match.variance &&
+                          match.squares <= most_dispersion_if_alike * match.variance;
     if (is_alike && (is_on_trial || share_a_kind(pair.first, pair.second)))
       return join(pair.first, pair.second);
     if (is_alike && trial_) continue;
@@ -182,7 +185,8 @@ std::optional<HostClasses::Change> HostClasses::join_outranked() {
 
 HostClasses::Change HostClasses::set_apart(ClassId from, const std::vector<Group*>& groups) {
   assert(!groups.empty());
-  const Change change{from, class_for_newcomers(from), false};
+  const Change change{from, class_of_siblings(from, *groups.front()).value_or(class_for_newcomers(from)),
+                      false};
   HostClass& to = classes_.try_emplace(change.to, HostClass{classes_.at(from).untaken_since}).first->second;
   for (Group* group : groups) {
     group->placed = change.to;
@@ -210,6 +214,23 @@ HostClasses::Change HostClasses::join(ClassId first, ClassId second) {
   const Change change{second, first, true};
   start_afresh(change);
   return change;
+}
+
+// A batch may be found out before the rest of its kind, which the same hosts nearly always take. So the first
+// time that the rest is set apart, it follows that batch.
+std::optional<ClassId> HostClasses::class_of_siblings(ClassId from, const Group& group) const {
+  if (group.moves > 0 || group.level == Group::Level::batch) return std::nullopt;
+  std::set<const Group*> kinds;
+  for (const std::optional<Occupant>& one : occupants_) {
+    if (one && one->group->host_class() == from && group.contains(*one->group))
+      kinds.insert(one->group->parent.get());
+  }
+  for (const std::optional<Occupant>& one : occupants_) {
+    if (one && one->group->host_class() != from && kinds.contains(one->group->parent.get()) &&
+        is_recent(one->group->last_taken))
+      return one->group->host_class();
+  }
+  return std::nullopt;
 }
 
 // Returns a number that is not in use, or else the class that has gone longest without a job being taken.

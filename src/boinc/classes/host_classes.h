@@ -64,6 +64,7 @@ class HostClasses {
   [[nodiscard]] std::vector<Group*> blame_for_sooner(Group& group) const;
   Change set_apart(ClassId from, const std::vector<Group*>& groups);
   Change join(ClassId first, ClassId second);
+  [[nodiscard]] std::optional<ClassId> class_of_siblings(ClassId from, const Group& group) const;
   [[nodiscard]] ClassId class_for_newcomers(ClassId from) const;
   void start_afresh(const Change& change);
   [[nodiscard]] bool is_recent(std::optional<std::int64_t> last_taken) const;

@@ -48,8 +48,6 @@ std::vector<Occupant> Array::scan(core::Time now) {
   for (std::optional<Occupant>& occupant : occupants_) {
     if (occupant) occupant->outlasted += taken.size();
   }
-  // Schedulers break ties by position, so a run of like jobs in neighbouring slots would bias the evidence.
-  if (empty_.size() < occupants_.size()) std::ranges::shuffle(empty_, random_);
   return taken;
 }
 
@@ -159,6 +157,8 @@ void Array::withdraw_misplaced() {
 std::size_t Array::room() const { return std::min(empty_.size() + offered_.size(), most_in_a_turn); }
 
 void Array::hand_over(std::span<job::Launch> launches) {
+  // Schedulers break ties by position, so a run of like jobs in neighbouring slots would bias the evidence.
+  if (!launches.empty() && empty_.size() < occupants_.size()) std::ranges::shuffle(empty_, random_);
   std::ranges::reverse(offered_);
   for (const job::Launch& launch : launches) {
     const std::optional<Fetched> work = supply_.fetched(id_of(launch.job));

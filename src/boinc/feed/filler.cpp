@@ -57,8 +57,10 @@ void Filler::fill(core::Time now) {
 
 void Filler::claimed(const feeder::Row& row) {
   quota_.claimed(class_of(row.stream));
-  if (!to_probe_.empty() && std::erase(to_probe_, row.stream) > 0)
+  if (const auto probe = std::ranges::find(to_probe_, row.stream); probe != to_probe_.end()) {
+    to_probe_.erase(probe);
     array_.expect_probe(id_of(row.place.job), probes_.usual_score(class_of(row.stream)));
+  }
   if (newcomers_.empty() && welcomed_.empty()) return;
   const std::shared_ptr<const Route> route = catalog_.about(row.stream).value().route;
   newcomers_.erase(route);

@@ -21,6 +21,9 @@ constexpr std::int64_t most_arrays_between_probes = 20;
 // A group whose last job was taken soon enough to give these log odds gets another probe at once.
 constexpr double odds_worth_following = 0.5;
 
+// From these odds on, a probe is followed by two.
+constexpr double odds_worth_doubling = 2;
+
 }  // namespace
 
 void Probes::see(std::span<const Occupant> taken, core::Time now) {
@@ -32,12 +35,24 @@ void Probes::see(std::span<const Occupant> taken, core::Time now) {
           std::max(std::min(now - pace.last_event, patience(one.host_class)), pace.lull - pace.lull / 16);
     pace.last_event = now;
     pace.rounds = 0;
+    one.group->standstill_probed = {};
 
-    if (!is_worth_following(one)) continue;
+    const bool is_doubled = is_worth_doubling(one);
+    if (!is_doubled && !is_worth_following(one)) continue;
     const std::optional<feeder::Row> row = catalog_.find(one.job.id);
     const std::optional<StreamInfo> stream = row ? catalog_.about(row->stream) : std::nullopt;
-    if (stream && stream->waiting > 0 && std::ranges::count(chosen_, stream->id) == 0) add(*stream);
+    if (!stream || stream->waiting == 0 || std::ranges::count(chosen_, stream->id) > 0) continue;
+    add(*stream);
+    if (is_doubled && stream->waiting > 1) add(*stream);
   }
+}
+
+// Where few hosts ask, one probe at a time would take long to show that a batch is good.
+bool Probes::is_worth_doubling(const Occupant& taken) const {
+  if (!taken.is_probe || taken.group->evidence.sooner < odds_worth_doubling) return false;
+  const auto left = std::ranges::count_if(
+      occupants_, [&](const std::optional<Occupant>& other) { return other && other->group == taken.group; });
+  return static_cast<std::size_t>(left) + 2 <= most_in(taken.host_class);
 }
 
 // A job is followed by a probe if it was taken suspiciously soon, and has left none like it to be compared.

@@ -49,6 +49,7 @@ class Probes {
     std::int64_t next_levelled = 0;  // as in Group::last_taken
   };
 
+  [[nodiscard]] bool is_worth_doubling(const Occupant& taken) const;
   [[nodiscard]] bool is_worth_following(const Occupant& taken);
   [[nodiscard]] std::size_t most_in(ClassId id) const;
   [[nodiscard]] bool is_round_due(ClassId id, core::Time now);

@@ -6,12 +6,17 @@
 
 namespace fairfeed::boinc {
 
-Slots most_crowded_first(const Occupants& occupants, const std::function<bool(const Occupant&)>& is_wanted) {
+Slots most_crowded_first(const Occupants& occupants, const std::function<bool(const Occupant&)>& is_wanted,
+                         Tie tie) {
   std::map<const Route*, std::vector<std::tuple<bool, std::int64_t, Id, core::Time, std::size_t>>> leaves;
   for (std::size_t slot = 0; slot < occupants.size(); ++slot) {
     if (const std::optional<Occupant>& one = occupants[slot]; one && is_wanted(*one)) {
-      leaves[one->route.get()].emplace_back(!one->is_probe, -std::int64_t{one->job.priority},
-                                            one->job.workunit, one->since, slot);
+      constexpr std::uint32_t golden_step =
+          0x9e3779b9;  // its multiples spread evenly, however many are taken
+      const Id age =
+          tie == Tie::scattered ? static_cast<std::uint32_t>(slot) * golden_step : one->job.workunit;
+      leaves[one->route.get()].emplace_back(!one->is_probe, -std::int64_t{one->job.priority}, age, one->since,
+                                            slot);
     }
   }
   std::set<std::tuple<std::ptrdiff_t, core::Time, std::size_t>> ranked;
@@ -53,8 +58,10 @@ Slots SlotQuota::divide(const Weights& weights) {
   Slots excess;
   for (const auto& [id, part] : parts_) {
     if (held_by(id) <= part) continue;
-    const Slots held =
-        most_crowded_first(occupants_, [of = id](const Occupant& one) { return one.host_class == of; });
+    // A class's newest jobs lie side by side, where the last request emptied the slots. Giving up just those
+    // would leave the classes in clumps, which would bias the evidence.
+    const Slots held = most_crowded_first(
+        occupants_, [of = id](const Occupant& one) { return one.host_class == of; }, Tie::scattered);
     excess.insert(excess.end(), held.begin(), held.end() - static_cast<std::ptrdiff_t>(part));
   }
   return excess;

@@ -11,9 +11,13 @@
 
 namespace fairfeed::boinc {
 
+/// Which of a leaf's jobs of equal priority to evict first.
+enum class Tie : std::uint8_t { newest, scattered };
+
 /// Returns the slots whose jobs `is_wanted` accepts, in the order in which to evict them. That is each time
 /// the lowest-ranked job of the leaf that has the most left, and on a tie the one that came first.
-Slots most_crowded_first(const Occupants& occupants, const std::function<bool(const Occupant&)>& is_wanted);
+Slots most_crowded_first(const Occupants& occupants, const std::function<bool(const Occupant&)>& is_wanted,
+                         Tie tie = Tie::newest);
 
 /// A class that holds its part is paused, so that the next pick is another's.
 class SlotQuota {
