@@ -103,7 +103,7 @@ std::vector<Case> crowding_cases(std::int64_t jobs) {
   const HostKind ordinary{"ordinary", 1, [](const UnsentJob& job) { return job.memory < too_much; }};
   return {{"gpu",
            [=](Site& site) {
-             site.sql("update app_version set plan_class = 'cuda' where appid = 2");
+             site.sql("update app_version set plan_class = 'cuda_fermi' where appid = 2");
              site.submit({.user = 1, .jobs = jobs});
              site.submit({.user = 2, .jobs = jobs, .app = 2});
            },
