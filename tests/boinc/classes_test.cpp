@@ -246,6 +246,18 @@ TEST_F(BoincClasses, RareHostsFindTheJobsThatWaitBehindTheirUsersOthers) {
   expect_hosts_to_find_work();
 }
 
+TEST_F(BoincClasses, NewcomersKeepTheirSlotsWhileOtherBatchesAreProbed) {
+  for (int batch = 0; batch < 150; ++batch) site.submit({.user = 1, .jobs = 10});
+  start({{"any"}});
+  Ids newcomers;
+  for (int user = 2; user < 10; ++user) {
+    pass(400ms);
+    newcomers.push_back(site.submit({.user = user}));
+    pass(300ms);
+    for (const std::int64_t batch : newcomers) ASSERT_EQ(slots_of(batch), 1) << "after user " << user;
+  }
+}
+
 TEST_F(BoincClasses, ALimitAndARateHoldAcrossClasses) {
   add_users({1});
   site.submit({.user = 1, .jobs = 5'000});

@@ -64,6 +64,7 @@ std::vector<std::int64_t> RealScheduler::request(const Computer& computer) {
 <rpc_seqno>1</rpc_seqno>
 <core_client_major_version>8</core_client_major_version>
 <core_client_minor_version>0</core_client_minor_version>
+<client_cap_plan_class>1</client_cap_plan_class>
 <platform_name>x86_64-pc-linux-gnu</platform_name>
 <work_req_seconds>{2}</work_req_seconds>
 <cpu_req_secs>{2}</cpu_req_secs>

@@ -42,8 +42,10 @@ void Filler::fill(core::Time now) {
   if (gated_) {
     for (const std::size_t slot : gates_.divide(weights, feeder_, now)) array_.withdraw(slot);
   }
-  const std::vector<feeder::StreamId> probes = probes_.choose(now);
   for (const std::size_t slot : quota_.divide(weights)) array_.withdraw(slot);
+  // This comes before the probes, or a newcomer's job would enter as one and soon make way for another.
+  if (!newcomers_.empty() && is_jammed() && now - last_moved_ >= longest_wait_for_a_slot) welcome();
+  const std::vector<feeder::StreamId> probes = probes_.choose(now);
   make_way_for(probes);
   turn({}, probes);
 
@@ -52,7 +54,6 @@ void Filler::fill(core::Time now) {
     for (const std::size_t slot : quota_.divide(weights)) array_.withdraw(slot);
     turn({});
   }
-  if (!newcomers_.empty() && is_jammed() && now - last_moved_ >= longest_wait_for_a_slot) welcome();
 }
 
 void Filler::claimed(const feeder::Row& row) {
