@@ -87,8 +87,8 @@ void Connection::connect() {
   mysql_options(mysql_in(handle_), MYSQL_OPT_READ_TIMEOUT, &answer_seconds);
   mysql_options(mysql_in(handle_), MYSQL_OPT_WRITE_TIMEOUT, &answer_seconds);
   mysql_options(mysql_in(handle_), MYSQL_OPT_LOCAL_INFILE, &off);
-  // From version 3.4, Connector/C by default refuses a server on another machine unless it has a certificate
-  // that can be verified. config.xml has no way to name one, and earlier versions asked for none.
+  // From version 3.4, Connector/C may by default refuse a server that lacks TLS or a certificate that it can
+  // verify. config.xml has no way to name one, and earlier versions asked for none.
   mysql_options(mysql_in(handle_), MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &off);
   const char* socket = std::getenv("MYSQL_UNIX_PORT");  // NOLINT(concurrency-mt-unsafe): one thread
   const auto given = [](const std::string& text) { return text.empty() ? nullptr : text.c_str(); };
