@@ -3,13 +3,13 @@ add_library(fairfeed_public INTERFACE)
 target_include_directories(fairfeed_public INTERFACE ${PROJECT_SOURCE_DIR}/include)
 
 fairfeed_part(core
-  SOURCES amount.cpp balance.cpp bucket.cpp charges.cpp controls.cpp fair_share.cpp floors.cpp inspect.cpp
-          lending.cpp limit.cpp machines.cpp needs.cpp node.cpp nodes.cpp orders.cpp overrides.cpp pool.cpp
+  SOURCES amount.cpp balance.cpp bounds.cpp bucket.cpp charges.cpp controls.cpp fair_share.cpp floors.cpp
+          inspect.cpp lending.cpp limit.cpp machines.cpp needs.cpp node.cpp nodes.cpp orders.cpp overrides.cpp pool.cpp
           preemption.cpp promises.cpp resources.cpp routing.cpp rule.cpp run_times.cpp search.cpp shape.cpp
-          throttles.cpp tree.cpp units.cpp victims.cpp
+          succession.cpp throttles.cpp tree.cpp units.cpp victims.cpp
   USES fairfeed_public)
 
-fairfeed_part(library SOURCES engine.cpp slab.cpp USES fairfeed_core Threads::Threads)
+fairfeed_part(library SOURCES controls.cpp engine.cpp slab.cpp tallies.cpp USES fairfeed_core Threads::Threads)
 
 fairfeed_part(sim
   SOURCES accounts.cpp fleet.cpp job.cpp ledger.cpp machine.cpp metrics.cpp schedule.cpp simulate.cpp tuning.cpp

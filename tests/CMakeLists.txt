@@ -72,7 +72,7 @@ if(FAIRFEED_SANITIZE MATCHES address)
                   OUTPUT_VARIABLE asan OUTPUT_STRIP_TRAILING_WHITESPACE)
   set(python_sanitized "LD_PRELOAD=${asan}:libstdc++.so.6;ASAN_OPTIONS=detect_leaks=0")
 endif()
-foreach(part scheduler sharing simulate)
+foreach(part scheduler sharing overload simulate)
   fairfeed_pytest(Python.${part} python python/tests/test_${part}.py)
 endforeach()
 

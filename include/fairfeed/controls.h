@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -26,6 +27,10 @@ class Controls {
   /// Returns the state of the root, and of each node that has tasks or remembered usage, sorted by path.
   [[nodiscard]] std::vector<NodeState> snapshot() const { return engine_->snapshot(); }
 
+  /// Returns what has happened at or below the node, in a time that does not depend on the number of tasks or
+  /// keys. Throws std::logic_error for a scheduler that was made without SchedulerOptions::counters.
+  [[nodiscard]] Counters counters(const Path& path = {}) const { return engine_->counters(path); }
+
   /// Sets the share of the node at `path`. Its parent must be a fair_share, drf or ranked node.
   void set_share(const Path& path, double share) { engine_->set_share(path, share); }
 
@@ -33,8 +38,13 @@ class Controls {
   /// queued task that no longer fits waits until it does.
   void set_limit(const Path& path, const Resources& capacity) { engine_->set_limit(path, capacity); }
 
-  /// Replaces all of the node's rate limits with `rate`. The node need not have had one.
+  /// Replaces the node's rate limits that count what `rate` does, starts or cost. It need not have had one.
   void set_rate(const Path& path, const Rate& rate) { engine_->set_rate(path, rate); }
+
+  /// These undo the calls above, so that the node follows the policy again.
+  void unset_share(const Path& path) { engine_->set_share(path, std::nullopt); }
+  void unset_limit(const Path& path) { engine_->set_limit(path, std::nullopt); }
+  void unset_rate(const Path& path) { engine_->set_rate(path, std::nullopt); }
 
   /// Stops tasks at or below the node from starting, until `resume`. Running tasks go on. The default path is
   /// the root.

@@ -47,11 +47,24 @@ class Lease {
   }
 
   /// Returns the resources that the task holds. The result is empty once the lease is closed.
-  [[nodiscard]] Resources resources() const {
-    return open_ ? detail::Engine::resources_of(slot_) : Resources{};
+  [[nodiscard]] Resources resources() const { return open_ ? engine_->resources_of(slot_) : Resources{}; }
+
+  /// Returns what the task has cost so far. At its start, that is Terms::cost.
+  [[nodiscard]] double cost() const { return engine_->cost_of(slot_); }
+
+  /// Adds to the task's cost while it runs, for Charge::cost and for rates that count cost. Throws
+  /// std::invalid_argument if the lease is closed, or if the cost would be out of range.
+  void charge(double more) { engine_->set_cost(slot_, cost() + more); }
+
+  /// Sets the task's whole cost, which refunds or charges the difference, and closes the lease. It throws as
+  /// `charge` does, and then leaves the lease open.
+  void settle(double cost) {
+    engine_->set_cost(slot_, cost);
+    close();
   }
 
   [[nodiscard]] bool is_open() const { return open_; }
+
   /// Ends the task and frees its resources. A second call does nothing.
   void close() noexcept {
     if (std::exchange(open_, false)) engine_->close(slot_);

@@ -41,7 +41,8 @@ struct Partition {
   std::string key;
   /// For `partitioned` only: a higher level always goes first, and a key has a separate node at each level.
   int level = 0;
-  /// Replaces the builder's `each` for this key, and is read only when the key has no tasks yet.
+  /// Replaces the builder's `each` for this key. It is read only when the key has no tasks, and no rate limit
+  /// that is still refilling. The key keeps its usage.
   std::optional<Policy<Task>> policy{};
 };
 
@@ -146,6 +147,16 @@ template <class Inner>
 auto rate_limited(Inner policy, Rate rate) {
   return detail::Recipe{
       [=]<class Task>(detail::For<Task>) { return detail::with_rate(rule_of(Policy<Task>{policy}), rate); }};
+}
+
+/// Lets at most `max_waiting` tasks wait in each node made from the result. When one more is put, a task is
+/// *shed* from the key that has the most waiting for its share, and within that key the task that is last in
+/// order. If that is the new task, it is refused instead.
+template <class Inner>
+auto bounded(Inner policy, std::size_t max_waiting) {
+  return detail::Recipe{[=]<class Task>(detail::For<Task>) {
+    return detail::with_bound(rule_of(Policy<Task>{policy}), max_waiting);
+  }};
 }
 
 }  // namespace fairfeed

@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "fairfeed/controls.h"
+#include "fairfeed/detail/given_terms.h"
 #include "fairfeed/detail/staged.h"
 #include "fairfeed/lease.h"
 #include "fairfeed/policy.h"
@@ -28,12 +29,39 @@ namespace fairfeed {
 
 template <class Task>
 struct SchedulerOptions {
-  /// Returns the Terms of a task that is put without any.
+  /// Returns the Terms of a task. Those that are passed to `put` override them, field by field.
   std::function<Terms(const Task&)> terms{};
 
-  /// Replaces Clock::now. The clock is read only if the policy has a rate limit, easy backfill or a charge
-  /// for run time.
+  /// Replaces Clock::now. The clock is read only for a rate limit, easy backfill, a charge for run time, a
+  /// deadline or the counters.
   std::function<Clock::time_point()> clock{};
+
+  /// Is given each task that is shed or expires, by the `put`, `next` or `drop_expired` that drops it. It may
+  /// call the scheduler, and must not throw.
+  std::function<void(Task&&, Drop)> on_drop{};
+
+  /// Is called when `next` may have a task to start, for an event loop. It is called at most once until the
+  /// next pick, on whichever thread made the change, and with locks held. So it must only signal the loop, as
+  /// by writing to an eventfd, and must not throw.
+  std::function<void()> wake{};
+
+  /// Whether to keep what `counters` returns. That costs a reading of the clock for each put and start.
+  bool counters = false;
+};
+
+/// The result of `try_put`. It is true if the task was queued.
+template <class Id>
+struct PutResult {
+  explicit operator bool() const { return id.has_value(); }
+
+  std::optional<Id> id;
+  Refused::Cause cause = Refused::Cause::full;  ///< why not, if there is no id
+};
+
+/// Says what `set_policy` does with the tasks that are running.
+enum class RunningTasks : std::uint8_t {
+  keep_keys,  ///< they count under the keys that they have, with the demand that they hold
+  route,      ///< the new policy reads them too, so their leases must not be changing them or have moved them
 };
 
 /// The base class of Scheduler and ConcurrentScheduler. A call that throws leaves the scheduler unchanged,
@@ -48,25 +76,43 @@ class BasicScheduler : public Controls {
 
   /// Queues a task. If Task has no `id`, returns the number that the scheduler gave it. Throws Refused if the
   /// task is not accepted, and then has not moved from it.
-  auto put(const Task& task) { return put_one(task, nullptr); }
-  auto put(Task&& task) { return put_one(std::move(task), nullptr); }
-  auto put(const Task& task, const Terms& terms) { return put_one(task, &terms); }
-  auto put(Task&& task, const Terms& terms) { return put_one(std::move(task), &terms); }
+  auto put(const Task& task) { return put_one(task, {}); }
+  auto put(Task&& task) { return put_one(std::move(task), {}); }
+
+  /// `terms` is a Terms, or braces for one such as `{.priority = 1}`.
+  template <class Given = detail::GivenTerms>
+  auto put(const Task& task, const Given& terms) {
+    return put_one(task, given(terms));
+  }
+  template <class Given = detail::GivenTerms>
+  auto put(Task&& task, const Given& terms) {
+    return put_one(std::move(task), given(terms));
+  }
+
+  /// Works like `put`, but returns the cause of a refusal instead of throwing Refused.
+  template <class Given = detail::GivenTerms>
+  [[nodiscard]] PutResult<Id> try_put(const Task& task, const Given& terms = {}) {
+    return try_one(task, given(terms));
+  }
+  template <class Given = detail::GivenTerms>
+  [[nodiscard]] PutResult<Id> try_put(Task&& task, const Given& terms = {}) {
+    return try_one(std::move(task), given(terms));
+  }
 
   /// Queues all of the tasks, or none if one is refused. If Task has no `id`, returns their numbers. The
   /// tasks of an rvalue container are moved from, and are moved back if the call throws.
   template <detail::RangeOf<Task> Range>
   auto put(Range&& tasks) {
-    return put_all(std::forward<Range>(tasks), nullptr);
+    return put_all(std::forward<Range>(tasks), {});
   }
 
-  template <detail::RangeOf<Task> Range>
-  auto put(Range&& tasks, const Terms& terms) {
-    return put_all(std::forward<Range>(tasks), &terms);
+  template <detail::RangeOf<Task> Range, class Given = detail::GivenTerms>
+  auto put(Range&& tasks, const Given& terms) {
+    return put_all(std::forward<Range>(tasks), given(terms));
   }
 
   auto put(std::initializer_list<Task> tasks) requires std::copy_constructible<Task> {
-    return put_all(tasks, nullptr);
+    return put_all(tasks, {});
   }
 
   /// Returns whether a task with this id is queued. It is false for a running task, though that task's id is
@@ -85,6 +131,37 @@ class BasicScheduler : public Controls {
       engine().remove(slot);
     }
     return task;
+  }
+
+  /// Removes every task that is queued at or below the node, and returns them, oldest first.
+  std::vector<Task> remove_all(const Path& path) {
+    std::vector<Task> tasks;
+    const auto lock = engine().lock();
+    const std::vector<detail::Slot*> slots = engine().waiting_at(path);
+    tasks.reserve(slots.size());
+    for (detail::Slot* slot : slots) {
+      tasks.push_back(std::move(*static_cast<Task*>(engine().task_in(slot))));
+      engine().remove(slot);
+    }
+    return tasks;
+  }
+
+  /// Drops the tasks whose deadlines have passed. `put` and `next` do that too, so this is only for a time
+  /// when nobody calls those.
+  void drop_expired() { engine().drop_expired(); }
+
+  /// Returns when time alone will next change something, which is the time to call `next` again: a rate limit
+  /// lets a task through, or a task expires. Returns nullopt if there is no such time.
+  [[nodiscard]] std::optional<Clock::time_point> next_token() const { return engine().next_token(); }
+
+  /// Replaces the policy. Queued tasks are routed again, and keep their terms and age. Running tasks count
+  /// against the new limits. Settings are kept, and so is each key's usage if it is still charged for the
+  /// same thing. Throws Refused, and keeps the old policy, if the new one could never run a queued task.
+  void set_policy(const Policy<Task>& policy, RunningTasks running = RunningTasks::keep_keys) {
+    engine().set_policy(rule_of(policy), [&](detail::Slot* slot) -> const void* {
+      const bool is_read = running == RunningTasks::route || detail::Engine::run_of(slot) == 0;
+      return is_read ? engine().task_in(slot) : nullptr;
+    });
   }
 
   /// Changes the priority of a queued task, which keeps its age for breaking ties. Returns false if the task
@@ -109,7 +186,8 @@ class BasicScheduler : public Controls {
  protected:
   BasicScheduler(const Policy<Task>& policy, SchedulerOptions<Task> options, bool thread_safe)
       : Controls({rule_of(policy), std::make_unique<detail::TaskTypeOf<Task>>(), std::move(options.clock),
-                  thread_safe}),
+                  thread_safe, erased(std::move(options.on_drop)), std::move(options.wake),
+                  options.counters}),
         terms_(std::move(options.terms)) {}
 
   std::optional<Lease<Task>> lease(detail::Slot* slot) {
@@ -118,22 +196,43 @@ class BasicScheduler : public Controls {
   }
 
  private:
+  static std::function<void(void*, Drop)> erased(std::function<void(Task&&, Drop)> on_drop) {
+    if (!on_drop) return {};
+    return [on_drop = std::move(on_drop)](void* task, Drop why) {
+      on_drop(std::move(*static_cast<Task*>(task)), why);
+    };
+  }
+
+  static const detail::GivenTerms& given(const detail::GivenTerms& terms) { return terms; }
+  static detail::GivenTerms given(const Terms& terms) { return detail::GivenTerms::of(terms); }
+
   template <class Source>
-  detail::Staged<Task> stage(Source&& task, const Terms* terms) {
+  detail::Staged<Task> stage(Source&& task, const detail::GivenTerms& given, bool is_a_try = false) {
     if constexpr (requires {
                     *task;
                     task == nullptr;
                   }) {
       if (task == nullptr) throw Refused(Refused::Cause::bad_value, "the task is null");
     }
-    if (terms != nullptr) return {engine(), std::addressof(task), std::forward<Source>(task), *terms};
-    const Terms usual = terms_ ? terms_(task) : Terms{};
-    return {engine(), std::addressof(task), std::forward<Source>(task), usual};
+    const Terms terms = given.over(terms_ ? terms_(task) : Terms{});
+    return {engine(), std::addressof(task), std::forward<Source>(task), terms, is_a_try};
   }
 
   template <class Source>
-  auto put_one(Source&& task, const Terms* terms) {
-    const auto lock = engine().lock();
+  PutResult<Id> try_one(Source&& task, const detail::GivenTerms& terms) try {
+    const detail::ReportingLock lock{engine()};
+    detail::Staged<Task> staged = stage(std::forward<Source>(task), terms, true);
+    if (staged.was_refused()) return {};
+    PutResult<Id> result{staged.id()};
+    staged.commit();
+    return result;
+  } catch (const Refused& refusal) {
+    return {std::nullopt, refusal.cause()};
+  }
+
+  template <class Source>
+  auto put_one(Source&& task, const detail::GivenTerms& terms) {
+    const detail::ReportingLock lock{engine()};
     detail::Staged<Task> staged = stage(std::forward<Source>(task), terms);
     if constexpr (detail::has_own_id<Task>) {
       staged.commit();
@@ -145,11 +244,11 @@ class BasicScheduler : public Controls {
   }
 
   template <class Range>
-  auto put_all(Range&& tasks, const Terms* terms) {
+  auto put_all(Range&& tasks, const detail::GivenTerms& terms) {
     constexpr bool owned = !std::is_lvalue_reference_v<Range> &&
                            !std::ranges::view<std::remove_cvref_t<Range>> &&
                            std::same_as<std::ranges::range_reference_t<Range>, Task&>;
-    const auto lock = engine().lock();
+    const detail::ReportingLock lock{engine()};
     std::vector<detail::Staged<Task>> batch;
     std::vector<std::uint64_t> numbers;
     try {
@@ -186,10 +285,6 @@ class Scheduler : public BasicScheduler<Task> {
 
   /// Starts the next task and returns its lease. Returns nullopt if no task can start now.
   [[nodiscard]] std::optional<Lease<Task>> next() { return this->lease(this->engine().try_next()); }
-
-  /// Returns when a rate limit will next let a task through, which is the time to call `next` again. Returns
-  /// nullopt if no rate limit is holding a task back.
-  [[nodiscard]] std::optional<Clock::time_point> next_token() const { return this->engine().next_token(); }
 };
 
 /// A thread-safe scheduler, whose `next` blocks. No thread may be inside one of its calls when it is

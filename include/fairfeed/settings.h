@@ -101,6 +101,10 @@ struct Rate {
   double count = 1;
   std::chrono::duration<double> per{1};
   std::int64_t burst = 0;  ///< the most starts at one instant; 0 means `count`
+
+  /// If true, a task takes as many tokens as it costs. It may start while one token is left, and the tasks
+  /// after it then wait until the debt is paid.
+  bool counts_cost = false;
 };
 
 /// What a scheduler is told of a task, besides its keys. The terms are passed to `put`.
@@ -109,6 +113,14 @@ struct Terms {
   double cost = 1;             ///< the charge under Charge::cost, from 0 to 10^12
   Clock::duration estimate{};  ///< the expected run time, for Backfill::easy and time charges; 0 if unknown
   std::uint64_t kind = 0;      ///< any number that similar tasks share; see FairShareOptions::learn_runtimes
+  Clock::time_point deadline = Clock::time_point::max();  ///< it expires if it has not started by then
+};
+
+/// Why a queued task will never run.
+enum class Drop : std::uint8_t {
+  shed,       ///< a bounded queue was full, and gave its place to another task
+  expired,    ///< its deadline passed
+  cancelled,  ///< a ThreadPool was told to cancel it
 };
 
 /// The state of one key, as passed to the rank function of a `ranked` node. A key with no tasks is forgotten,
@@ -158,6 +170,7 @@ class Refused : public std::invalid_argument {
     duplicate_id,  ///< a task with this id is queued or running
     never_fits,    ///< the task needs more than a pool on its path has, or a resource that no pool there has
     bad_value,     ///< a value is invalid, such as a negative demand or cost
+    full,          ///< a bounded queue is full, and no other task should be shed for this one
   };
 
   Refused(Cause cause, const std::string& message) : invalid_argument(message), cause_(cause) {}

@@ -1,6 +1,7 @@
 // The results of a scheduler's `explain` and `snapshot`.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -45,6 +46,22 @@ struct NodeState {
   double share = 1;  ///< its weight among its siblings
   double usage = 0;  ///< under fair_share, its charges / share; under drf, its dominant fraction / share
   bool paused = false;
+};
+
+/// What has happened at or below one node.
+struct Counters {
+  std::size_t waiting = 0;
+  std::size_t running = 0;
+  std::uint64_t started = 0;
+  std::uint64_t refused = 0;  ///< because a queue was full
+  std::uint64_t shed = 0;
+  std::uint64_t expired = 0;
+  double cost = 0;  ///< of the tasks that have started, as charged so far
+
+  // These are of the tasks that have started, from `put` until their start.
+  std::chrono::duration<double> total_wait{};
+  std::chrono::duration<double> longest_wait{};
+  std::chrono::duration<double> recent_wait{};  ///< a moving average of about the last eight
 };
 
 }  // namespace fairfeed

@@ -6,23 +6,24 @@
 """
 
 from . import _core
-from ._core import Refused
+from ._core import QueueFull, Refused
 from ._executor import Call, FairExecutor
 from ._limiter import Limiter, Request
 from ._link import QueueError
 from ._policy import (
-    Policy, SharedPool, balanced, drf, fair_share, fifo, ordered_by, partitioned, rate_limited, resource_managed
+    Policy, SharedPool, balanced, bounded, drf, fair_share, fifo, ordered_by, partitioned, rate_limited,
+    resource_managed,
 )
 from ._queue import Handler, JobFailed, JobOptions, Queue, Status
-from ._scheduler import Controls, Explanation, Lease, NodeState, Scheduler
+from ._scheduler import Controls, Counters, Dropped, Explanation, Lease, NodeState, Scheduler
 from ._simulate import Simulation, simulate
 from ._worker import GiveUp, Job, current_job
 
 __version__: str = _core.version
 
 __all__ = [
-    "Call", "Controls", "Explanation", "FairExecutor", "GiveUp", "Handler", "Job", "JobFailed", "JobOptions",
-    "Lease", "Limiter", "NodeState", "Policy", "Queue", "QueueError", "Refused", "Request", "Scheduler",
-    "SharedPool", "Simulation", "Status", "balanced", "current_job", "drf", "fair_share", "fifo",
-    "ordered_by", "partitioned", "rate_limited", "resource_managed", "simulate",
+    "Call", "Controls", "Counters", "Dropped", "Explanation", "FairExecutor", "GiveUp", "Handler", "Job",
+    "JobFailed", "JobOptions", "Lease", "Limiter", "NodeState", "Policy", "Queue", "QueueError", "QueueFull",
+    "Refused", "Request", "Scheduler", "SharedPool", "Simulation", "Status", "balanced", "bounded", "current_job",
+    "drf", "fair_share", "fifo", "ordered_by", "partitioned", "rate_limited", "resource_managed", "simulate",
 ]

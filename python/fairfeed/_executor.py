@@ -14,8 +14,8 @@ from typing import Any, ParamSpec, TypeVar
 
 from ._future import LightFuture
 from ._policy import Policy, fair_share
-from ._scheduler import Controls, Scheduler
-from ._values import Key
+from ._scheduler import Controls, Dropped, Scheduler, Why
+from ._values import Key, Path, Seconds, seconds_or_for_ever
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -55,6 +55,10 @@ class Call:
             error.__cause__ = cause
             self._future.set_exception(error)
 
+    def _drop(self, why: Why) -> None:
+        if self._future.set_running_or_notify_cancel():
+            self._future.set_exception(Dropped(why))
+
 
 class _QueuedFuture(LightFuture[_Result]):
     """Cancelling it takes its call out of the queue, so that its user is not charged."""
@@ -79,11 +83,38 @@ def by_user(shares: Mapping[Any, float] | None, policy: Policy | None) -> Policy
     return policy
 
 
-def _cancel_queued(calls: Scheduler[Call]) -> None:
-    for id, call in calls._tasks.copy().items():
-        if calls.remove(id):
-            call._future.cancel()
-            call._future.set_running_or_notify_cancel()
+def _cancel_queued(calls: Scheduler[Call], path: Path = ()) -> int:
+    queued = calls.remove_all(path)
+    for call in queued:
+        call._future.cancel()
+        call._future.set_running_or_notify_cancel()
+    return len(queued)
+
+
+class _Alarm:
+    """Drops expired calls while all the threads are busy. Its own thread runs only while a deadline is to come."""
+
+    def __init__(self, calls: Scheduler[Call]) -> None:
+        self._calls = calls
+        self._moved = threading.Condition()
+        self._is_running = False
+
+    def set(self) -> None:
+        with self._moved:
+            self._moved.notify()
+            if not self._is_running:
+                threading.Thread(target=self._run, name="FairExecutor_alarm", daemon=True).start()
+                self._is_running = True
+
+    def _run(self) -> None:
+        while True:
+            with self._moved:
+                delay = self._calls.next_token()
+                if delay is None:
+                    self._is_running = False
+                    return
+                self._moved.wait(delay)
+            self._calls.drop_expired()
 
 
 def _serve(calls: Scheduler[Call], prepare: Callable[[], object]) -> None:
@@ -93,7 +124,11 @@ def _serve(calls: Scheduler[Call], prepare: Callable[[], object]) -> None:
         prepare()
     except BaseException as error:
         run = functools.partial(Call._refuse, cause=error)
-    while lease := wait(math.inf, False):
+    while (lease := wait(math.inf, False)) is not None:
+        if calls._has_deadlines or lease is False:
+            calls._report_drops()
+        if lease is False:
+            continue
         try:
             run(take(lease.id()))
         finally:
@@ -139,10 +174,11 @@ class FairExecutor(Executor, Controls):
         self._max_workers = max_workers or min(32, (os.cpu_count() or 1) + 4)
         self._prefix = thread_name_prefix
         self._prepare = functools.partial(initializer or (lambda *args: None), *initargs)
-        self._calls = Scheduler[Call](by_user(shares, policy))
+        self._calls = Scheduler[Call](by_user(shares, policy), on_drop=Call._drop)
+        self._alarm = _Alarm(self._calls)
         self._core = self._calls._core
         self._threads: list[threading.Thread] = []
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # the callback of a future that is shed may submit another
         self._is_shut = False
         weakref.finalize(self, self._calls.drain).atexit = False
 
@@ -150,6 +186,9 @@ class FairExecutor(Executor, Controls):
         self, user: Key, fn: Callable[_Arguments, _Result], /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
     ) -> Future[_Result]:
         """Queues `fn(*args, **kwargs)`, and charges `user` for it."""
+        return self._submit(user, fn, args, kwargs, math.inf)
+
+    def _submit(self, user: Key, fn: Callable[..., _Result], args: Any, kwargs: Any, max_wait: float) -> Future[_Result]:
         calls = self._calls
         id = next(calls._ids)
         future: _QueuedFuture[_Result] = _QueuedFuture()
@@ -159,7 +198,9 @@ class FairExecutor(Executor, Controls):
                 raise RuntimeError("cannot schedule new futures after shutdown")
             if len(self._threads) < self._max_workers and len(calls._tasks) + self.running >= len(self._threads):
                 self._add_thread()
-            calls._put(id, Call(user, fn, args, kwargs, future), 0, 1.0, 0.0)
+            calls._put(id, Call(user, fn, args, kwargs, future), 0, 1.0, 0.0, 0, max_wait)
+        if max_wait != math.inf:
+            self._alarm.set()
         return future
 
     def submit(
@@ -168,12 +209,20 @@ class FairExecutor(Executor, Controls):
         """The same, for the user whose name is empty."""
         return self.submit_as("", fn, *args, **kwargs)
 
-    def for_user(self, user: Key) -> Executor:
+    def for_user(self, user: Key, *, max_wait: Seconds | None = None) -> Executor:
         """An executor on the same threads, whose tasks are all this user's: for `map` or `run_in_executor`.
 
-        Shutting it down does nothing.
+        The future of a task that has not started within `max_wait` raises Dropped. Shutting it down does nothing.
         """
-        return _AsUser(self, user)
+        return _AsUser(self, user, seconds_or_for_ever(max_wait))
+
+    def cancel_all(self, path: Path) -> int:
+        """Cancels every task that is queued at or below the node, and returns how many there were."""
+        return _cancel_queued(self._calls, path)
+
+    def set_policy(self, policy: Policy) -> None:
+        """As `Scheduler.set_policy`."""
+        self._calls.set_policy(policy)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         with self._lock:
@@ -194,11 +243,12 @@ class FairExecutor(Executor, Controls):
 
 
 class _AsUser(Executor):
-    def __init__(self, executor: FairExecutor, user: Key) -> None:
+    def __init__(self, executor: FairExecutor, user: Key, max_wait: float) -> None:
         self._executor = executor
         self._user = user
+        self._max_wait = max_wait
 
     def submit(
         self, fn: Callable[_Arguments, _Result], /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
     ) -> Future[_Result]:
-        return self._executor.submit_as(self._user, fn, *args, **kwargs)
+        return self._executor._submit(self._user, fn, args, kwargs, self._max_wait)

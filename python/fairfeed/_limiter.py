@@ -8,10 +8,8 @@ from typing import Any
 
 from ._executor import by_user
 from ._policy import Policy, resource_managed
-from ._scheduler import Controls, Lease, Scheduler
+from ._scheduler import Controls, Dropped, Lease, Scheduler, Why
 from ._values import Key, Seconds
-
-_SHARED_POOL_POLL = 0.005  # others free it with no word to this loop
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +20,10 @@ class Request:
     size: float
     labels: Mapping[str, Any]
     _granted: "asyncio.Future[Lease[Request]]"
+
+    def _drop(self, why: Why) -> None:
+        if not self._granted.cancelled():
+            self._granted.set_exception(Dropped(why))
 
 
 class Limiter(Controls):
@@ -35,9 +37,17 @@ class Limiter(Controls):
     def __init__(
         self, slots: float, *, shares: Mapping[Any, float] | None = None, policy: Policy | None = None
     ) -> None:
-        self._requests = Scheduler[Request](resource_managed(by_user(shares, policy), {"slots": slots}, "size"))
+        self._slots = {"slots": slots}
+        limited = resource_managed(by_user(shares, policy), self._slots, "size")
+        self._requests = Scheduler[Request](limited, on_drop=Request._drop)
         self._core = self._requests._core
         self._timer: asyncio.TimerHandle | None = None
+        self._listener: asyncio.AbstractEventLoop | None = None
+
+    def set_policy(self, policy: Policy) -> None:
+        """As `Scheduler.set_policy`. The number of slots stays the same."""
+        self._requests.set_policy(resource_managed(policy, self._slots, "size"))
+        self._changed()
 
     @contextlib.asynccontextmanager
     async def slot(
@@ -49,20 +59,22 @@ class Limiter(Controls):
         cost: float = 1,
         estimate: Seconds = 0,
         labels: Mapping[str, Any] | None = None,
-    ) -> AsyncIterator[None]:
+        max_wait: Seconds | None = None,
+    ) -> AsyncIterator[Lease[Request]]:
         """Waits for `size` slots, and holds them for the block. A wait that is cancelled costs nothing.
 
-        Raises Refused if they could never be free. The other arguments are as for `Scheduler.put`.
+        It gives the lease, which the block can `charge` or `settle`. Raises Refused if the slots could never be
+        free or the queue is full, and Dropped if the wait is shed or expires. The other arguments are as for
+        `Scheduler.put`.
         """
         granted: asyncio.Future[Lease[Request]] = asyncio.get_running_loop().create_future()
         request = Request(user, size, labels or {}, granted)
-        id = self._requests.put(request, priority=priority, cost=cost, estimate=estimate)
+        id = self._requests.put(request, priority=priority, cost=cost, estimate=estimate, max_wait=max_wait)
         try:
             self._changed()
-            await granted
-            yield
+            yield await granted
         finally:
-            if granted.done() and not granted.cancelled():
+            if granted.done() and not granted.cancelled() and granted.exception() is None:
                 granted.result().close()
             else:
                 self._requests.remove(id)
@@ -78,8 +90,13 @@ class Limiter(Controls):
         if self._timer is not None:
             self._timer.cancel()
             self._timer = None
-        if not requests._tasks:
-            return
-        delay = _SHARED_POOL_POLL if requests._policy._has_shared_pool else requests.next_token()
-        if delay is not None:
+        if (delay := requests.next_token()) is not None:
             self._timer = asyncio.get_running_loop().call_later(delay, self._changed)
+
+        # While anyone waits, a lease or a shared pool may free room with no other word to this loop.
+        if requests._tasks and self._listener is None:
+            self._listener = next(iter(requests._tasks.values()))._granted.get_loop()
+            self._listener.add_reader(requests, self._changed)
+        elif not requests._tasks and self._listener is not None:
+            self._listener.remove_reader(requests)
+            self._listener = None

@@ -22,7 +22,6 @@ class Policy:
 
     _build: Callable[[int], _core.Policy]  # given how many values the nodes above it read
     _read: Callable[[Any, Values], None]  # adds those that it reads of a task
-    _has_shared_pool: bool = False
 
 
 class SharedPool:
@@ -74,7 +73,7 @@ def _keyed(
     def build_at(at: int) -> _core.Policy:
         return build(at, usual._build(at + 1), {name: child._build(at + 1) for name, child in own.items()})
 
-    return _tried(Policy(build_at, read, any(child._has_shared_pool for child in (usual, *own.values()))))
+    return _tried(Policy(build_at, read))
 
 
 def fifo() -> Policy:
@@ -193,11 +192,8 @@ def resource_managed(
     if passing is None:
         raise ValueError(f'the backfill is "off", "bounded" or "easy", not {backfill!r}')
     mode = passing
-    is_shared = inner._has_shared_pool or isinstance(pool, SharedPool)
     if demand is None:
-        return _tried(Policy(
-            lambda at: _core.resource_managed(inner._build(at), room, None, False, mode), inner._read, is_shared
-        ))
+        return _tried(Policy(lambda at: _core.resource_managed(inner._build(at), room, None, False, mode), inner._read))
 
     demand_of = _demand_reader(demand)
 
@@ -208,7 +204,7 @@ def resource_managed(
     def build_at(at: int) -> _core.Policy:
         return _core.resource_managed(inner._build(at + 1), room, at, isinstance(demand, Mapping), mode)
 
-    return _tried(Policy(build_at, read, is_shared))
+    return _tried(Policy(build_at, read))
 
 
 def _demand_reader(demand: Field | Mapping[str, Field]) -> Callable[[Any], float | dict[str, float]]:
@@ -219,12 +215,23 @@ def _demand_reader(demand: Field | Mapping[str, Field]) -> Callable[[Any], float
     return lambda task: number(only(task))
 
 
-def rate_limited(policy: Policy, count: float, per: Seconds = 1, *, burst: int = 0) -> Policy:
+def rate_limited(
+    policy: Policy, count: float, per: Seconds = 1, *, burst: int = 0, counts_cost: bool = False
+) -> Policy:
     """`policy`, but no more than `count` starts in `per` seconds, and `burst` at one instant (0 for `count`).
 
-    Each node made from this has a bucket of its own, which starts full.
+    With `counts_cost`, the tasks' costs are counted instead of their starts. Each node made from this has a
+    bucket of its own, which starts full.
     """
-    inner, rate = checked(policy), (number(count), number(per), whole(burst))
-    return _tried(
-        Policy(lambda at: _core.rate_limited(inner._build(at), *rate), inner._read, inner._has_shared_pool)
-    )
+    inner, rate = checked(policy), (number(count), number(per), whole(burst), bool(counts_cost))
+    return _tried(Policy(lambda at: _core.rate_limited(inner._build(at), *rate), inner._read))
+
+
+def bounded(policy: Policy, max_waiting: int) -> Policy:
+    """`policy`, but at most `max_waiting` tasks wait in each node made from this.
+
+    When one more is put, the last task of the key that has the most waiting for its share is shed. If that is
+    the new task, it is refused with QueueFull.
+    """
+    inner, most = checked(policy), max(whole(max_waiting), 0)
+    return _tried(Policy(lambda at: _core.bounded(inner._build(at), most), inner._read))

@@ -72,6 +72,13 @@ def number(value: Any) -> float:
     return float(value)
 
 
+def seconds_or_for_ever(time: Seconds | None) -> float:
+    seconds = math.inf if time is None else number(time)
+    if math.isnan(seconds):
+        raise ValueError("the timeout is not a number")
+    return seconds
+
+
 def whole(value: Any) -> int:
     if isinstance(value, float) and value.is_integer():  # as in a column that once had a gap
         value = int(value)

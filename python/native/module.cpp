@@ -27,8 +27,11 @@ Terms terms_from(std::int64_t priority, double cost, double estimate) {
 PYBIND11_MODULE(_core, module) {
   using namespace fairfeed::python;
   module.attr("version") = FAIRFEED_VERSION;
-  py::register_exception<fairfeed::Refused>(module, "Refused", PyExc_ValueError).doc() =
+  const auto& refused = py::register_exception<fairfeed::Refused>(module, "Refused", PyExc_ValueError);
+  refused.doc() =
       "A task was not taken: it can never fit a pool on its path, or one of its numbers is out of range.";
+  py::register_exception<QueueFull>(module, "QueueFull", refused).doc() =
+      "A task was not taken, because a bounded queue is full.";
   bind_policies(module);
   bind_scheduler(module);
   bind_simulator(module);

@@ -83,9 +83,12 @@ void bind_gates(py::module_& module) {
                                     bool is_whole, Backfill backfill) {
     return managed(inner, Pool{resources_from(pool)}, at, is_whole, backfill);
   });
-  module.def("rate_limited", [](const Tree& inner, double count, double per, std::int64_t burst) -> Tree {
-    return rate_limited(inner, {count, std::chrono::duration<double>{per}, burst});
-  });
+  module.def("rate_limited",
+             [](const Tree& inner, double count, double per, std::int64_t burst, bool counts_cost) -> Tree {
+               return rate_limited(inner, {count, std::chrono::duration<double>{per}, burst, counts_cost});
+             });
+  module.def("bounded",
+             [](const Tree& inner, std::size_t max_waiting) -> Tree { return bounded(inner, max_waiting); });
 }
 
 }  // namespace

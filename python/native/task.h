@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <exception>
 #include <map>
+#include <stdexcept>
 #include <string>
 #include <variant>
 #include <vector>
@@ -27,6 +28,10 @@ struct Task {
 };
 using Values = decltype(Task::values);
 using Amounts = std::map<std::string, double>;
+
+struct QueueFull : std::runtime_error {
+  using runtime_error::runtime_error;
+};
 
 Resources resources_from(const Amounts& amounts);
 py::dict dict_from(const Resources& resources);

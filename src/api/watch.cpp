@@ -51,7 +51,9 @@ Json node_json(const NodeState& state, const policy::Spec& spec, const policy::N
   for (const std::string& name : spec.resources()) held.set(name, state.held[name]);
   const auto pool = spec.pools.find(rule.pool);
   Json rates = Json::array();
-  for (const Rate& rate : rule.rates) rates.push_back(rate.count / rate.per.count());
+  for (const Rate& rate : rule.rates) {
+    if (!rate.counts_cost) rates.push_back(rate.count / rate.per.count());
+  }
   const bool has_share = above != nullptr && above->has_shares();
   return {{"path", static_cast<const std::vector<std::string>&>(state.path)},
           {"order", policy::name_of(rule.order)},

@@ -125,6 +125,11 @@ void suggest_balanced(const std::vector<double>& mean_sizes) {
   text::say("fairfeed: these users' jobs differ much in size, so --policy balanced may serve them better");
 }
 
+void warn_of_bounds(const policy::Spec& spec) {
+  if (!spec.has_bounds()) return;
+  text::say("fairfeed: warning: only the proxy obeys max_waiting; here any number of jobs may wait");
+}
+
 bool gives_users_shares(const policy::Spec& spec) {
   return std::ranges::any_of(spec.nodes, [](const auto& node) { return node.second.gives_users_shares(); });
 }

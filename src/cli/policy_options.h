@@ -38,6 +38,9 @@ inline Resources parse_limits(const std::vector<std::string>& flags) {
 /// another's.
 void suggest_balanced(const std::vector<double>& mean_sizes);
 
+/// Warns that `max_waiting` is ignored, if the policy has it. Only the proxy may turn a job away.
+void warn_of_bounds(const policy::Spec& spec);
+
 bool gives_users_shares(const policy::Spec& spec);
 bool has_fair_share(const policy::Spec& spec);
 

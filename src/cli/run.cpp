@@ -56,6 +56,7 @@ void keep_queue(const RunFlags& flags, os::Folder& folder) {
 }
 
 void warn_of_unused(store::Database& queue, const PolicyOptions& options) {
+  warn_of_bounds(options.spec);
   policy::UnusedNames unused{options.spec};
   std::map<std::string, double> jobless = options.shares;
   store::for_each_stream(queue, [&](const std::vector<std::string>& keys, bool has_jobs) {

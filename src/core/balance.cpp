@@ -81,6 +81,13 @@ std::uint64_t Balance::sort_key_for(const Node& line, std::uint64_t sort_key, Ti
   return static_cast<std::uint64_t>(since.time_since_epoch().count()) ^ sign_bit;
 }
 
+std::optional<Time> Balance::arrival_of(const Job& waiting) {
+  const Node& line = *waiting.line;
+  if (!line.balance || line.balance->aging == Duration::zero() || line.parent->rule->sort_key)
+    return std::nullopt;
+  return Time{Duration{static_cast<std::int64_t>(waiting.rank.low ^ sign_bit)}};
+}
+
 // In a leaf that has a sort key of its own, jobs age from when their line last became busy or started one.
 Shape* Balance::update_line(Node& line) {
   LineState& state = *line.balance;

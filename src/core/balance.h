@@ -19,6 +19,9 @@ class Balance {
   /// Returns the sort key with which a job that arrived at `since` is put in `line`.
   static std::uint64_t sort_key_for(const Node& line, std::uint64_t sort_key, Time since);
 
+  /// Returns the `since` that went into the job's sort key, if any did.
+  static std::optional<Time> arrival_of(const Job& waiting);
+
   /// Updates a line's age, rank and learned estimate. Call it before the line is ranked. If the line's shape
   /// is replaced, this returns the old one, which the caller releases once it has ranked the nodes above.
   Shape* update_line(Node& line);

@@ -1,5 +1,6 @@
 #include "core/bucket.h"
 
+#include <cassert>
 #include <cmath>
 #include <stdexcept>
 
@@ -7,7 +8,7 @@
 
 namespace fairfeed::core {
 
-Bucket::Bucket(const Rate& rate) {
+Bucket::Bucket(const Rate& rate) : counts_cost_(rate.counts_cost) {
   const double interval = rate.per.count() / rate.count;
   const double burst =
       rate.burst == 0 ? std::max(std::floor(rate.count), 1.0) : static_cast<double>(rate.burst);
@@ -19,6 +20,26 @@ Bucket::Bucket(const Rate& rate) {
   }
   interval_ = static_cast<Int128>(std::round(interval * 1e12));
   depth_ = interval_ * static_cast<Int128>(burst);
+}
+
+// A debt is capped at what a hundred years would pay, so that its end is still a Time.
+void Bucket::correct(Time now, Cost more) {
+  assert(counts_cost_);
+  const Int128 longest = Int128{Duration{limits::max_estimate}.count()} * million;
+  const Int128 most_tokens = longest * million / interval_;
+  const Int128 time = std::clamp<Int128>(more.millionths(), -most_tokens, most_tokens) * interval_ / million;
+  full_at_ = std::min(std::max(full_at_, picoseconds_of(now)) + time, picoseconds_of(now) + longest);
+}
+
+void Bucket::take_over_from(std::span<const Bucket> old, Time now) {
+  const Bucket* emptiest = nullptr;
+  for (const Bucket& bucket : old) {
+    if (bucket.counts_cost_ == counts_cost_ &&
+        (emptiest == nullptr || emptiest->token_at() < bucket.token_at()))
+      emptiest = &bucket;
+  }
+  if (emptiest == nullptr) return;
+  full_at_ = counts_cost_ ? emptiest->full_at_ : std::min(emptiest->full_at_, picoseconds_of(now) + depth_);
 }
 
 }  // namespace fairfeed::core

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <span>
 
 #include "core/units.h"
 #include "fairfeed/settings.h"
@@ -20,17 +21,27 @@ class Bucket {
   [[nodiscard]] Time token_at() const { return rounded_up(full_at_ - depth_ + interval_); }
   [[nodiscard]] Time full_at() const { return rounded_up(full_at_); }
 
-  void take(Time now) {
-    full_at_ = std::max(full_at_, Int128{now.time_since_epoch().count()} * million) + interval_;
-  }
-  void give_back() { full_at_ -= interval_; }
+  [[nodiscard]] bool counts_cost() const { return counts_cost_; }
 
-  /// Makes this bucket become full when `old` would have, but no later than it would if it were empty now.
-  void take_over_from(const Bucket& old, Time now) {
-    full_at_ = std::min(old.full_at_, Int128{now.time_since_epoch().count()} * million + depth_);
+  /// Takes the tokens for a job that starts.
+  void take(Time now, Cost cost) {
+    if (counts_cost_) return correct(now, cost);
+    full_at_ = std::max(full_at_, picoseconds_of(now)) + interval_;
   }
+  void give_back(Time now, Cost cost) {
+    if (counts_cost_) return correct(now, -cost);
+    full_at_ -= interval_;
+  }
+
+  /// Takes `more` tokens, or gives them back if that is negative. The bucket must count cost.
+  void correct(Time now, Cost more);
+
+  /// Makes this bucket become full when the emptiest of those in `old` that count the same would have. Unless
+  /// it counts cost, and so may be in debt, that is no later than it would if it were empty now.
+  void take_over_from(std::span<const Bucket> old, Time now);
 
  private:
+  static Int128 picoseconds_of(Time time) { return Int128{time.time_since_epoch().count()} * million; }
   static Time rounded_up(Int128 picoseconds) {
     const Int128 toward_zero = picoseconds / million;
     return Time{
@@ -40,6 +51,7 @@ class Bucket {
   Int128 interval_;
   Int128 depth_;
   Int128 full_at_ = -(Int128{1} << 81);  // far in the past, so a new bucket is full
+  bool counts_cost_;
 };
 
 }  // namespace fairfeed::core

@@ -1,4 +1,7 @@
 // Charging the nodes on a job's path: as it starts, while it runs, and when it ends.
+#include <algorithm>
+#include <utility>
+
 #include "core/tree.h"
 
 namespace fairfeed::core {
@@ -49,6 +52,19 @@ void Tree::pass_nobody(Node& line) {
 }
 
 void Tree::charge(Node& line, Cost cost) { correct(line, {Cost{}, Bill::nothing, cost, Bill::nothing}); }
+
+void Tree::set_cost(Job& running, Cost cost) {
+  const Cost more = Cost::from_millionths(cost.millionths() - std::exchange(running.cost, cost).millionths());
+  if (more == Bill::nothing) return;
+  if (running.line->is_charged) correct(*running.line, {Bill::nothing, Bill::nothing, more, Bill::nothing});
+  for (Node* node = running.line; node != nullptr; node = node->parent) {
+    if (!node->throttle || std::ranges::none_of(node->throttle->buckets, &Bucket::counts_cost)) continue;
+    for (Bucket& bucket : node->throttle->buckets) {
+      if (bucket.counts_cost()) bucket.correct(now_, more);
+    }
+    retime(*node->throttle);
+  }
+}
 
 void Tree::settle(Job& released) {
   if (!released.line->balance) return;

@@ -54,7 +54,7 @@ void Tree::rescale_past(Node& child, Share to) {
   if (saving_ && child.state != Node::State::idle) nodes_.mark_unsaved(child);
 }
 
-void Tree::set_share(const Path& path, Share share) {
+void Tree::set_share(const Path& path, std::optional<Share> setting) {
   if (path.empty()) refuse(path, "has no share");
   const Path above{std::vector(path.begin(), path.end() - 1)};
   const Rule* rule = rule_at(nodes_, above);
@@ -62,11 +62,13 @@ void Tree::set_share(const Path& path, Share share) {
     refuse(path, "has no share, since " + describe(above) + " is not a fair_share, drf or ranked node");
   }
 
-  nodes_.overrides().at(above).set_share_of(path.back(), share);
+  nodes_.overrides().at(above).set_share_of(path.back(), setting);
+  nodes_.overrides().prune(path);
   for (Node* parent : nodes_.at(above)) {
     if (parent->fair_share) parent->fair_share->set_largest_share(nodes_.largest_share_under(*parent));
   }
   for (Node* node : nodes_.at(path)) {
+    const Share share = setting ? *setting : node->parent->rule->shares.of(node->key);
     FairShare* order = node->parent->fair_share.get();
     if (order != nullptr && node->account.share != share) rescale_past(*node, share);
     if (order != nullptr && node->is_ready()) order->change_ready_share(node->account, share);
@@ -86,33 +88,43 @@ void Tree::set_limit(const Path& path, const Resources& capacity) {
   std::unique_ptr<Resources>& limit = nodes_.overrides().at(path).limit;
   if (!limit) limit = std::make_unique<Resources>();
   for (const auto& [name, amount] : capacity) limit->set(name, amount);
+  resize_limits(path);
+}
+
+void Tree::unset_limit(const Path& path) {
+  rule_at(nodes_, path);
+  nodes_.overrides().at(path).limit.reset();
+  nodes_.overrides().prune(path);
+  resize_limits(path);
+}
+
+void Tree::resize_limits(const Path& path) {
   const std::vector<Node*> resized = nodes_.at(path);
-  for (Node* node : resized) {
-    if (node->limit) node->limit->resize(capacity);
-  }
+  for (Node* node : resized) nodes_.set_capacity(*node);
   for (Node* node : resized) {
     reweigh(*node);
     refresh_in_use(*node);
   }
 }
 
-void Tree::set_rate(const Path& path, const Rate& rate) {
-  const Bucket fresh{rate};
+void Tree::set_rate(const Path& path, const std::optional<Rate>& rate) {
+  const std::optional<Bucket> fresh = rate ? std::optional{Bucket{*rate}} : std::nullopt;
   rule_at(nodes_, path);
-  nodes_.overrides().at(path).rate = fresh;
-  nodes_.features.clock = true;
+  std::vector<Bucket>& set = nodes_.overrides().at(path).rates;
+  std::erase_if(set, [&](const Bucket& old) { return !fresh || old.counts_cost() == fresh->counts_cost(); });
+  if (fresh) set.push_back(*fresh);
+  nodes_.overrides().prune(path);
+  nodes_.features.clock = nodes_.features.clock || fresh;
 
   std::vector<Destination> in_use;  // held, since retiming may forget a node and so evict an idle one
   for (Node* node : nodes_.at(path)) {
-    if (!node->throttle) node->throttle = std::make_unique<Throttle>(Throttle{.node = node});
-    Bucket bucket = fresh;
-    std::vector<Bucket>& buckets = node->throttle->buckets;
-    if (!buckets.empty())
-      bucket.take_over_from(*std::ranges::max_element(buckets, {}, &Bucket::token_at), now_);
-    buckets.assign(1, bucket);
-    if (node->holds > 0) in_use.emplace_back(nodes_, nodes_.hold(*node));
+    if (node->holds > 0) {
+      in_use.emplace_back(nodes_, nodes_.hold(*node));
+    } else {
+      renew_buckets(*node, buckets_of(*node));
+    }
   }
-  for (const Destination& to : in_use) retime(*to.node().throttle);
+  for (const Destination& to : in_use) renew_buckets(to.node(), buckets_of(to.node()));
 }
 
 void Tree::set_paused(const Path& path, bool paused) {

@@ -139,6 +139,20 @@ std::optional<Duration> Tree::learned_runtime(const void* task, const Outlook& o
   return learns(to.node()) ? std::optional{balance_.learned_runtime(to.node())} : std::nullopt;
 }
 
+std::vector<Job*> Tree::waiting_at(const Path& path) const {
+  std::vector<Job*> jobs;
+  for (Node* top : nodes_.at(path)) {
+    const auto add = [&](const Node& node) {
+      if (node.jobs.empty() || !node.is_at_or_below(*top)) return;
+      for (Job* job = node.jobs.first(); job != nullptr; job = RankedSet<Job>::after(*job))
+        jobs.push_back(job);
+    };
+    if (top->waiting > 0) top->is_line ? add(*top) : nodes_.for_each(add);
+  }
+  std::ranges::sort(jobs, {}, &Job::number);
+  return jobs;
+}
+
 std::vector<NodeState> Tree::snapshot() const {
   std::vector<NodeState> states;
   nodes_.for_each([&](const Node& node) {

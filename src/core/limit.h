@@ -41,7 +41,7 @@ class Limit {
   [[nodiscard]] const std::vector<Stock>& stocks() const { return stocks_; }
   [[nodiscard]] const Backfill& backfill() const { return backfill_; }
   [[nodiscard]] Node* owner() const { return owner_; }  ///< null for a shared pool
-  [[nodiscard]] ResourcePool* pool() const { return pool_.get(); }
+  [[nodiscard]] const std::shared_ptr<ResourcePool>& pool() const { return pool_; }
 
   /// Returns whether this shared pool is checked before `other`. They nest around the root, oldest innermost.
   [[nodiscard]] bool is_inside(const Limit& other) const { return serial_ < other.serial_; }

@@ -27,6 +27,9 @@ inline constexpr std::chrono::hours max_estimate{24 * 36525};
 inline constexpr std::size_t idle_nodes = 1'000;
 inline constexpr std::size_t spare_nodes = 16;
 
+// The counters of an idle key last at least until this many new keys have come
+inline constexpr std::size_t counted_keys = 10'000;
+
 // How much a tree remembers under the policy `balanced`
 inline constexpr std::size_t remembered_keys = 4'096;  // that have no jobs
 inline constexpr std::size_t remembered_kinds = 16;    // of job, for each key

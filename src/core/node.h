@@ -3,8 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -54,6 +56,16 @@ struct Throttle : Ranked {
   bool awaited = false;  ///< a bucket is empty, and jobs wait below the node
 };
 
+/// How many jobs wait in a node that is at or below a bounded one; see bounds.cpp. Its Ranked base links it
+/// into its parent's `children`.
+struct Backlog : Ranked {
+  Node* node = nullptr;
+  std::ptrdiff_t planned = 0;   ///< the jobs that are about to be put, less those about to be shed
+  Job* last_to_shed = nullptr;  ///< in a line, the first in order of those about to be shed
+  bool is_ranked = false;
+  RankedSet<Backlog> children;
+};
+
 struct SubtreeNeeds {
   static bool update(Node& node);
 };
@@ -67,6 +79,9 @@ struct SubtreeNeeds {
 /// retired set, or the set of remembered or of idle nodes.
 struct Node : Ranked {
   enum class State : std::uint8_t { in_use, ready, retired, remembered, idle };
+
+  /// The level of a node whose key has been given a new one, so that no task finds it again.
+  static constexpr int superseded = std::numeric_limits<int>::min();
 
   [[nodiscard]] bool is_ready() const { return state == State::ready; }
   [[nodiscard]] bool is_open() const {
@@ -88,6 +103,7 @@ struct Node : Ranked {
   std::uint32_t heap_id = not_in_a_heap;
   Order order = Order::fifo;
   State state = State::idle;
+  bool is_guess = false;  ///< no task has said yet whether its rule is right; see Nodes::hold_guess
   bool is_line = false;
   bool paused = false;
   bool findable = false;
@@ -117,6 +133,7 @@ struct Node : Ranked {
   RecentMean runtime;
   double size = 1;  ///< each job's fraction of the machine, for Charge::work; see Nodes::size_of
   std::optional<std::uint32_t> unsaved_at;
+  std::unique_ptr<Backlog> backlog;
   std::unique_ptr<RunningCharges> charges;  ///< allocated when its first job is charged for run time
 
   // The members in this group are used only if there is a limit on the path.
@@ -129,6 +146,10 @@ struct Node : Ranked {
 };
 
 inline const Shape& shape_of(const Node& line) { return line.shape != nullptr ? *line.shape : no_demand(); }
+
+inline std::span<const Bucket> buckets_of(const Node& node) {
+  return node.throttle ? std::span<const Bucket>{node.throttle->buckets} : std::span<const Bucket>{};
+}
 
 /// Returns the job that is first in order below a ready node.
 inline const Job& first_job_under(const Node& node) {

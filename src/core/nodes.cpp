@@ -30,6 +30,11 @@ void drop_saved_below(Overrides& overrides) {  // NOLINT(misc-no-recursion): as 
   }
 }
 
+void give_backlog(Node& node, bool is_bounded) {
+  if (!is_bounded) return node.backlog.reset();
+  if (!node.backlog) node.backlog = std::make_unique<Backlog>(Backlog{.node = &node});
+}
+
 Shape* shape_as_routed(const Node& line) { return line.balance ? line.balance->asked : line.shape; }
 
 std::unique_ptr<LineState> state_for(Node& line, const Node& leaf, const Shape& shape,
@@ -96,6 +101,7 @@ Node& Nodes::hold_line(Node& leaf, const Shape& shape, const Outlook& outlook) {
   made->counts_matter = true;
   made->meter = leaf.meter;
   made->needs = Needs{*kept};
+  give_backlog(*made, leaf.backlog != nullptr);
   if (leaf.is_balanced) {
     made->balance = state_for(*made, leaf, shape, outlook);
     made->balance->asked = &shapes_.use(shape);
@@ -142,20 +148,33 @@ void Nodes::for_each_shared_pool(const std::function<void(Limit&)>& visit) const
 
 void Nodes::configure(Node& node) {
   const Overrides* overrides = overrides_of(node);
-  const Rule& rule = *node.rule;
   node.paused = overrides != nullptr && overrides->paused;
   if (node.parent != nullptr) {
     node.account.share =
         overrides != nullptr && overrides->share ? *overrides->share : node.parent->rule->shares.of(node.key);
   }
   if (node.fair_share) node.fair_share->set_largest_share(largest_share_under(node));
-  if (node.limit) node.limit->resize(rule.limit->capacity);
-  if (node.limit && overrides != nullptr && overrides->limit) node.limit->resize(*overrides->limit);
+  set_capacity(node);
+  set_buckets(node);
+}
 
-  const std::span buckets =
-      overrides != nullptr && overrides->rate ? std::span{&*overrides->rate, 1} : std::span{rule.buckets};
-  if (!buckets.empty() && !node.throttle) node.throttle = std::make_unique<Throttle>(Throttle{.node = &node});
-  if (node.throttle) node.throttle->buckets.assign(buckets.begin(), buckets.end());
+void Nodes::set_capacity(Node& node) {
+  if (!node.limit) return;
+  node.limit->resize(node.rule->limit->capacity);
+  const Overrides* overrides = overrides_of(node);
+  if (overrides != nullptr && overrides->limit) node.limit->resize(*overrides->limit);
+}
+
+void Nodes::set_buckets(Node& node) {
+  const Overrides* overrides = overrides_of(node);
+  const std::span set = overrides != nullptr ? std::span{overrides->rates} : std::span<const Bucket>{};
+  if (!node.throttle && set.empty() && node.rule->buckets.empty()) return;
+  if (!node.throttle) node.throttle = std::make_unique<Throttle>(Throttle{.node = &node});
+  std::vector<Bucket>& buckets = node.throttle->buckets;
+  buckets.assign(set.begin(), set.end());
+  for (const Bucket& bucket : node.rule->buckets) {
+    if (std::ranges::count(set, bucket.counts_cost(), &Bucket::counts_cost) == 0) buckets.push_back(bucket);
+  }
   features.clock = features.clock || !buckets.empty();
 }
 
@@ -211,6 +230,32 @@ void Nodes::mark_unsaved(Node& node) {
 std::vector<Node*> Nodes::take_unsaved() {
   for (Node* node : unsaved_) node->unsaved_at.reset();
   return std::exchange(unsaved_, {});
+}
+
+Node& Nodes::hold_guess(Node& parent, std::string_view key, int level) {
+  if (Node* known = find_child(parent, key, level)) return hold(*known);
+  Node& made = hold(make_child(parent, key, level, parent.rule->each, nullptr));
+  made.is_guess = parent.rule->router.picks_rule;
+  return made;
+}
+
+// `old`, if not null, is the key's node, whose rule may be wrong. The new node takes over its usage. Any jobs
+// that are running in it stay there.
+Node& Nodes::hold_anew(Node& parent, std::string_view key, int level, const RulePtr& rule, Node* old) {
+  if (old != nullptr) old->is_guess = false;
+  if (old != nullptr && old->rule == rule) return hold(*old);
+  if (old == nullptr || old->state == Node::State::idle)
+    return hold(make_child(parent, key, level, rule, old));
+
+  Node& fresh = hold(make_child(parent, key, level, rule, nullptr));
+  hold(*old).level = Node::superseded;
+  if (parent.fair_share) {
+    fresh.account.usage = std::exchange(old->account.usage, parent.fair_share->floor());
+    fresh.account.carry = old->account.carry;
+  }
+  if (fresh.memory) fresh.memory->history = std::exchange(old->memory->history, {});
+  let_go(*old);
+  return fresh;
 }
 
 // `stale`, if not null, is an idle node for this key that was made from another rule.
@@ -279,6 +324,8 @@ void Nodes::inherit(Node& node) {
   node.meter = nullptr;
   if (parent != nullptr) node.meter = is_for_time(parent->rule->charge) ? &node : parent->meter;
   node.needs = {};
+  node.is_guess = false;
+  give_backlog(node, node.rule->max_waiting || (parent != nullptr && parent->backlog));
   for (Node* above = &node; node.order == Order::drf && above != nullptr; above = above->parent)
     above->has_drf = true;
   configure(node);
@@ -398,6 +445,8 @@ void Nodes::forget(Node& node) {  // NOLINT(misc-no-recursion): as deep as the p
     node.parent->fair_share->crowd->forget(node);
   }
   node.started = 0;
+  if (node.backlog && std::exchange(node.backlog->is_ranked, false))
+    node.parent->backlog->children.erase(*node.backlog);
   if (node.unsaved_at) {
     unsaved_.back()->unsaved_at = node.unsaved_at;
     unsaved_[*std::exchange(node.unsaved_at, std::nullopt)] = unsaved_.back();

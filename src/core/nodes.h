@@ -30,21 +30,21 @@ class Nodes {
   [[nodiscard]] Node& root() const { return *root_; }
   [[nodiscard]] Shapes& shapes() { return shapes_; }
   [[nodiscard]] const Shapes& shapes() const { return shapes_; }
+  [[nodiscard]] const detail::PoolListener& listener() const { return listener_; }
   [[nodiscard]] Overrides& overrides() { return overrides_; }
 
   /// Finds or makes the child for `key`, and adds a hold (a counted reference) to it. The caller must hold
-  /// `parent`. `rule` is ignored unless the child is new or idle.
+  /// `parent`. `rule` is ignored while anything else holds the child.
   [[gnu::always_inline]] Node& hold_child(Node& parent, std::string_view key, int level,
                                           const RulePtr& rule) {
-    const std::uint32_t hash = hash_of(parent, key);
-    Node* child = table_.find(hash, [&](const Node& node) {
-      return node.parent == &parent && node.level == level && same_text(node.key, key);
-    });
-    if (child == nullptr || (child->state == Node::State::idle && child->rule != rule)) {
-      child = &make_child(parent, key, level, rule, child);
-    }
+    Node* child = find_child(parent, key, level);
+    if (child == nullptr || child->is_guess || (child->rule != rule && child->holds == 0))
+      return hold_anew(parent, key, level, rule, child);
     return hold(*child);
   }
+
+  /// Does the same with no task to choose the rule. If a task then chooses another, that gets a new node.
+  Node& hold_guess(Node& parent, std::string_view key, int level);
 
   Node& hold_root() {
     ++root_->holds;
@@ -77,6 +77,11 @@ class Nodes {
   void for_each_shared_pool(const std::function<void(Limit&)>& visit) const;
 
   [[nodiscard]] Share largest_share_under(const Node& node);
+
+  // These apply the node's rule, and the settings that were made for its path.
+  void configure(Node& node);
+  void set_capacity(Node& node);
+  void set_buckets(Node& node);
 
   /// Returns the largest fraction that a job in `line` takes of the root's limit, of the machines' resources
   /// or of their slots. If the root has no limit, the result is scaled so that one slot counts as 1.
@@ -118,11 +123,18 @@ class Nodes {
     return static_cast<std::uint32_t>(mix(reinterpret_cast<std::uintptr_t>(&parent), key));
   }
 
+  [[nodiscard, gnu::always_inline]] Node* find_child(const Node& parent, std::string_view key,
+                                                     int level) const {
+    return table_.find(hash_of(parent, key), [&](const Node& node) {
+      return node.parent == &parent && node.level == level && same_text(node.key, key);
+    });
+  }
+
+  Node& hold_anew(Node& parent, std::string_view key, int level, const RulePtr& rule, Node* old);
   Node& make_child(Node& parent, std::string_view key, int level, const RulePtr& rule, Node* stale);
   std::unique_ptr<Node> blank(const RulePtr& rule);
   Node& enrol(std::unique_ptr<Node> node, std::uint32_t hash);
   void inherit(Node& node);
-  void configure(Node& node);
   void take_saved(Node& node);
   std::shared_ptr<Limit> gate_for(const SharedLimit& rule);
   Overrides* overrides_of(const Node& node);

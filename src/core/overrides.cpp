@@ -21,17 +21,27 @@ void Overrides::prune(std::span<const std::string> path) {
   Overrides* child = path.empty() ? nullptr : find(path.front());
   if (child == nullptr) return;
   child->prune(path.subspan(1));
-  if (!child->share && !child->paused && !child->limit && !child->rate && !child->saved &&
+  if (!child->share && !child->paused && !child->limit && child->rates.empty() && !child->saved &&
       child->below.empty()) {
     below.erase(path.front());
   }
 }
 
-void Overrides::set_share_of(const std::string& key, Share value) {
+void Overrides::set_share_of(const std::string& key, std::optional<Share> value) {
   Overrides& child = at({&key, 1});
-  shares_below.insert(value);
+  if (value) shares_below.insert(*value);
   if (child.share) shares_below.erase(shares_below.find(*child.share));
   child.share = value;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the policy
+void Overrides::copy_settings(const Overrides& other) {
+  share = other.share;
+  paused = other.paused;
+  if (other.limit) limit = std::make_unique<Resources>(*other.limit);
+  rates = other.rates;
+  shares_below = other.shares_below;
+  for (const auto& [key, child] : other.below) at({&key, 1}).copy_settings(*child);
 }
 
 }  // namespace fairfeed::core

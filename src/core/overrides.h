@@ -37,12 +37,15 @@ struct Overrides {
   /// Removes the entries along `path` that hold no setting.
   void prune(std::span<const std::string> path);
 
-  void set_share_of(const std::string& key, Share value);
+  void set_share_of(const std::string& key, std::optional<Share> value);
+
+  /// Copies the settings of `other`, and of all below it.
+  void copy_settings(const Overrides& other);
 
   std::optional<Share> share;
   bool paused = false;
   std::unique_ptr<Resources> limit;
-  std::optional<Bucket> rate;
+  std::vector<Bucket> rates;      ///< each replaces the rule's rates that count what it does
   std::optional<Standing> saved;  ///< kept until the node is made
   std::map<std::string, std::unique_ptr<Overrides>> below;
   std::multiset<Share> shares_below;

@@ -45,6 +45,7 @@ class RankedSet {
  public:
   [[nodiscard]] bool empty() const { return root_ == nullptr; }
   [[nodiscard]] Item* first() const { return item(first_); }
+  [[nodiscard]] Item* last() const { return empty() ? nullptr : item(last_); }
   [[nodiscard]] Item* root() const { return item(root_); }
   [[nodiscard]] bool is_summarised() const { return summarised_; }
   [[nodiscard]] bool is_chain() const { return chain_ && !summarised_; }
@@ -53,6 +54,7 @@ class RankedSet {
   }
 
   static Item* item(Ranked* link) { return static_cast<Item*>(link); }
+  static Item* before(const Ranked& link) { return item(neighbour(link, &Ranked::left, &Ranked::right)); }
   static Item* after(const Ranked& link) { return item(neighbour(link, &Ranked::right, &Ranked::left)); }
 
   [[gnu::always_inline]] void insert(Ranked& link, Rank rank) {

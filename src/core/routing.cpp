@@ -40,7 +40,7 @@ Cost checked_cost(const Terms& terms) {
   }
 }
 
-[[gnu::always_inline]] inline Destination Routing::find_leaf(const void* task, const Outlook& outlook) {
+[[gnu::always_inline]] inline Destination Routing::descend(const void* task) {
   Destination to{nodes_, nodes_.hold_root()};
   for (std::size_t depth = 1; to.node().order != Order::fifo; ++depth) {
     Node& node = to.node();
@@ -54,7 +54,11 @@ Cost checked_cost(const Terms& terms) {
     to.descend_to(nodes_.hold_child(node, {route_.key.data(), route_.key.size()}, route_.level,
                                     route_.rule ? route_.rule : rule.each));
   }
+  return to;
+}
 
+[[gnu::always_inline]] inline Destination Routing::find_leaf(const void* task, const Outlook& outlook) {
+  Destination to = descend(task);
   Node& leaf = to.node();
   if (leaf.rule->sort_key) to.sort_key = leaf.rule->sort_key(task);
   if (!leaf.is_line) {
@@ -68,8 +72,7 @@ Cost checked_cost(const Terms& terms) {
 
 Destination Routing::route_to_leaf(const void* task) { return find_leaf(task, {}); }
 
-Destination Routing::route(const void* task, const Outlook& outlook) {
-  Destination to = find_leaf(task, outlook);
+[[gnu::always_inline]] inline void Routing::go_to_line(Destination& to, const Outlook& outlook) {
   if (Node& leaf = to.node(); !leaf.is_line) {
     const auto estimate = static_cast<std::uint64_t>(outlook.estimate.count());
     to.descend_to(
@@ -77,7 +80,41 @@ Destination Routing::route(const void* task, const Outlook& outlook) {
     if (const Node& line = to.node(); learns(line))
       line.meter->memory->run_times.make_room(line.balance->kind);
   }
+}
+
+Destination Routing::route(const void* task, const Outlook& outlook) {
+  Destination to = find_leaf(task, outlook);
+  go_to_line(to, outlook);
   return to;
+}
+
+Destination Routing::follow(const Node& like) {  // NOLINT(misc-no-recursion): as deep as the policy
+  if (like.parent == nullptr) return {nodes_, nodes_.hold_root()};
+  Destination to = follow(*like.parent);
+  const Rule& rule = *to.node().rule;
+  if (!like.rule || rule.order == Order::fifo) return to;
+  const bool has_levels = rule.order == Order::partitioned && rule.router.picks_rule;
+  to.descend_to(
+      nodes_.hold_guess(to.node(), like.key, has_levels && like.level != Node::superseded ? like.level : 0));
+  return to;
+}
+
+Destination Routing::route_running(const Job& job, const void* task, const Outlook& outlook) {
+  Destination to = task != nullptr ? descend(task) : follow(*job.line);
+  while (to.node().order != Order::fifo) to.descend_to(nodes_.hold_guess(to.node(), "", 0));
+  if (const Node& leaf = to.node(); !leaf.is_line) {
+    task != nullptr ? work_out_demand(leaf, task) : keep_demand(leaf, shape_of(*job.line).named);
+    note_limits(leaf, outlook);
+    shape_.pools.clear();
+  }
+  go_to_line(to, outlook);
+  return to;
+}
+
+void Routing::keep_demand(const Node& leaf, const Resources& held) {
+  shape_.demand.clear();
+  for (const auto& [resource, amount] : held) demand_for(nodes_.shapes().id_of(resource)) = to_amount(amount);
+  fill_in_demand(leaf);
 }
 
 // An amount from a demand function wins. Otherwise a job needs 0 of a resource whose pool has a demand
@@ -85,6 +122,10 @@ Destination Routing::route(const void* task, const Outlook& outlook) {
 void Routing::work_out_demand(const Node& leaf, const void* task) {
   shape_.demand.clear();
   for_each_claim(leaf, [&](const Claim& claim) { ask(claim, task); });
+  fill_in_demand(leaf);
+}
+
+void Routing::fill_in_demand(const Node& leaf) {
   for (const bool asked : {true, false}) {
     for_each_claim(leaf, [&](const Claim& claim) {
       if (has_function(claim) != asked || claim.demand.amount) return;

@@ -52,7 +52,19 @@ class Routing {
   /// Does the same, but stops at the leaf, and so makes no line below it.
   Destination route_to_leaf(const void* task);
 
+  /// Finds or makes the node that has the keys of `like`, a node of another tree, or as many as fit the
+  /// policy.
+  Destination follow(const Node& like);
+
+  /// Finds a line for a job that is running in another tree. It goes by `task` or, if that is null, by the
+  /// job's keys and demand there. No limit refuses it, and the line has none of the shared pools on its path.
+  Destination route_running(const Job& job, const void* task, const Outlook& outlook);
+
  private:
+  Destination descend(const void* task);
+  void go_to_line(Destination& to, const Outlook& outlook);
+  void keep_demand(const Node& leaf, const Resources& held);
+  void fill_in_demand(const Node& leaf);
   Destination find_leaf(const void* task, const Outlook& outlook);
   void work_out_demand(const Node& leaf, const void* task);
   void note_limits(const Node& leaf, const Outlook& outlook);

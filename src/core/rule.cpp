@@ -120,6 +120,13 @@ RulePtr with_rate(const RulePtr& rule, Rate rate) {
   return limited;
 }
 
+RulePtr with_bound(const RulePtr& rule, std::size_t max_waiting) {
+  if (max_waiting == 0) throw std::invalid_argument("a bounded queue needs room for at least one task");
+  auto limited = std::make_shared<Rule>(*rule);
+  limited->max_waiting = std::min(max_waiting, rule->max_waiting.value_or(max_waiting));
+  return limited;
+}
+
 std::uint64_t sortable(double number) {
   if (std::isnan(number)) throw Refused(Refused::Cause::bad_value, "the key to order it by is NaN");
   constexpr std::uint64_t sign = std::uint64_t{1} << 63U;

@@ -92,6 +92,7 @@ struct fairfeed::detail::Rule {
   std::vector<core::SharedLimit> pools;
   std::vector<core::Claim> claims;
   std::vector<core::Bucket> buckets;
+  std::optional<std::size_t> max_waiting;
 };
 
 namespace fairfeed::core {

@@ -5,8 +5,8 @@
 
 namespace fairfeed::core {
 
-void Tree::take_token(Throttle& throttle) {
-  for (Bucket& bucket : throttle.buckets) bucket.take(now_);
+void Tree::take_tokens(Throttle& throttle, Cost cost) {
+  for (Bucket& bucket : throttle.buckets) bucket.take(now_, cost);
   reschedule(throttle);
 }
 
@@ -44,6 +44,15 @@ void Tree::refile(Throttle& throttle) {
   (throttle.awaited ? awaited_ : refilling_).erase(throttle);
   (awaited ? awaited_ : refilling_).insert(throttle, throttle.rank);
   throttle.awaited = awaited;
+}
+
+// Gives the node the buckets that its rule and settings now call for, as empty as those in `old`.
+void Tree::renew_buckets(Node& node, std::span<const Bucket> old) {
+  const std::vector<Bucket> before(old.begin(), old.end());
+  nodes_.set_buckets(node);
+  if (!node.throttle) return;
+  for (Bucket& bucket : node.throttle->buckets) bucket.take_over_from(before, now_);
+  if (node.holds > 0) retime(*node.throttle);
 }
 
 void Tree::retime(Throttle& throttle) {

@@ -229,7 +229,7 @@ void Tree::give_back(Job& released) {
   correct(*released.line, -Bill::of(released));
   for (Node* node = released.line; node != nullptr; node = node->parent) {
     if (!node->throttle) continue;
-    for (Bucket& bucket : node->throttle->buckets) bucket.give_back();
+    for (Bucket& bucket : node->throttle->buckets) bucket.give_back(now_, released.cost);
     retime(*node->throttle);
   }
 }
@@ -279,7 +279,7 @@ Job* Tree::peek() {
     ++node->running;
     ++node->started;
     if (node->parent != nullptr && node->parent->order != Order::fair_share) node->turn = nodes_.next_turn();
-    if (node->throttle) take_token(*node->throttle);
+    if (node->throttle) take_tokens(*node->throttle, job.cost);
   }
   job.rank = running_rank(job, now_);
   if (line.meter != nullptr) start_meter(job);
@@ -345,6 +345,7 @@ inline void Tree::leave_line(Job& job) {
 inline void Tree::end(Job& job) {
   Node& line = *job.line;
   if (!preemption_.empty()) forget_stoppable(job);
+  if (!debts_.empty()) pay_debts(job);
   if (line.shape != nullptr) {
     give_back_limits(job);
     machines_.give_back(job);

@@ -4,8 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <memory>
 #include <optional>
 #include <span>
+#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -33,6 +36,19 @@ struct Entry {
 struct Takers {
   NeedOf need_of = nullptr;
   Backfill backfill;
+};
+
+/// The answer to whether a job may be queued under the bounds on its path.
+struct Admission {
+  const Node* full = nullptr;  ///< the node whose bound the job would exceed, if any
+  Job* to_shed = nullptr;      ///< the job that makes room there; if null, the new job is refused
+};
+
+/// A job that passes from one tree to the next. `task` may be null if it is running.
+struct CarriedJob {
+  Job* job;
+  const void* task;
+  bool is_running;
 };
 
 struct Diagnosis {
@@ -64,6 +80,14 @@ class Tree {
 
   /// Drops a hold on `line`, when no job will be put there after all.
   void let_go(Node& line) { nodes_.let_go(line); }
+
+  // These are in bounds.cpp, and are only for a line that has a `backlog`. An owner that does not call them
+  // ignores the bounds.
+
+  /// Plans for a job with this rank to be put in `line`, unless it is refused. Several jobs can be planned
+  /// together. Call `end_plan` for each one and for each job to shed, before any of them is put or removed.
+  Admission plan_put(Node& line, const Entry& entry);
+  void end_plan(Node& line, bool was_to_shed);
 
   /// Queues `job` in `line`. The job takes over the caller's hold on the line, as from Destination::release.
   void put(Job& job, Node& line, const Entry& entry);
@@ -127,6 +151,9 @@ class Tree {
   void give_back(Job& released);
   void settle(Job& released);
 
+  /// Corrects what a running job costs, for its keys' usage and for the rates that count cost.
+  void set_cost(Job& running, Cost cost);
+
   /// Charges for a job that would have gone in `line`, but was started without the tree.
   void charge(Node& line, Cost cost);
 
@@ -138,10 +165,17 @@ class Tree {
   [[nodiscard]] bool can_go_on() const;
 
   // These are in controls.cpp. Each throws std::invalid_argument if the policy cannot have that node or gate.
-  void set_share(const Path& path, Share share);
+  // A share or rate of nullopt goes back to the policy's.
+  void set_share(const Path& path, std::optional<Share> setting);
   void set_limit(const Path& path, const Resources& capacity);
-  void set_rate(const Path& path, const Rate& rate);
+  void unset_limit(const Path& path);
+  void set_rate(const Path& path, const std::optional<Rate>& rate);
   void set_paused(const Path& path, bool paused);
+
+  /// Takes over all the jobs of `old`, its settings, and the usage that this policy charges alike. This tree
+  /// must be new, at the same time, and like `old` without machines. Afterwards `old` may only be destroyed.
+  /// If a task is refused, this throws, and only this tree must be discarded. It is in succession.cpp.
+  void take_over(Tree& old, std::span<const CarriedJob> jobs);
 
   /// Loads saved usage, and starts tracking which nodes change. Call it before any job is routed. History
   /// carries on from the latest that was saved, so it does not fade while no tree is running.
@@ -163,6 +197,12 @@ class Tree {
 
   /// Returns how long such a task should take, going by earlier jobs, or nullopt if its line learns nothing.
   std::optional<Duration> learned_runtime(const void* task, const Outlook& outlook);
+
+  /// Returns the nodes at `path`. A key can have one at each priority level.
+  [[nodiscard]] std::vector<Node*> nodes_at(const Path& path) const { return nodes_.at(path); }
+
+  /// Returns the jobs that wait at or below `path`, oldest first.
+  [[nodiscard]] std::vector<Job*> waiting_at(const Path& path) const;
 
   /// Returns the state of every node that is not forgotten, sorted by path.
   [[nodiscard]] std::vector<NodeState> snapshot() const;
@@ -209,6 +249,16 @@ class Tree {
   void look_for_resized_pools();
   void reweigh(const Node& resized);
   void rescale_past(Node& child, Share to);
+  void resize_limits(const Path& path);
+
+  // bounds.cpp
+  void add_planned(Node& line, std::ptrdiff_t jobs);
+  Node* heaviest_child(Node& node);
+
+  // succession.cpp
+  void inherit_usage(Node& node, const Tree& old, Node& like);
+  void take_on_debts(Tree& old, const Job& job, const Node& line);
+  void pay_debts(const Job& job);
 
   // charges.cpp
   void charge_start(const Job& job);
@@ -227,7 +277,8 @@ class Tree {
   void stop_meter(Job& job);
   void count_prepaid(const Job& job, int sign);
 
-  void take_token(Throttle& throttle);
+  void take_tokens(Throttle& throttle, Cost cost);
+  void renew_buckets(Node& node, std::span<const Bucket> old);
   void reschedule(Throttle& throttle);
   void refile(Throttle& throttle);
   void retime(Throttle& throttle);
@@ -257,6 +308,9 @@ class Tree {
   std::vector<Node*> lent_to_;    // those of them whose limits are lifted for this pick
   std::unordered_set<const Job*> borrowed_;
   Preemption preemption_;
+
+  // What the jobs that started in an earlier tree hold of shared pools.
+  std::unordered_map<const Job*, std::map<std::shared_ptr<ResourcePool>, Resources>> debts_;
 };
 
 }  // namespace fairfeed::core

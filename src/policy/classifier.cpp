@@ -135,7 +135,7 @@ Classified Classifier::classify(const JobLabels& job) const {
     lends = lends || node.lends;
     result.max_runtime = shorter(result.max_runtime, node.max_runtime);
     if (!node.pool.empty()) take_demand(job, spec_.pools.at(node.pool), "pool", node.pool, result);
-    if (!node.cost_label.empty()) {
+    if (!node.label_of_cost().empty()) {
       const std::string value = label(job, cost_label_);
       result.cost = read(cost_label_, value, [&] { return cost_of(text::parse_quantity(value, job.mark)); });
     }
@@ -172,8 +172,8 @@ std::string Classifier::signature(bool sizes) const {
       fmt::format("{} {} {}", spec_.root, to_string(spec_.demand), fmt::join(estimate_labels_, " "));
   if (balances_) text += learns_ ? " learns" : " balances";
   for (const auto& [name, node] : spec_.nodes) {
-    text += fmt::format("\n{} {} {} {} {} {} {}", name, node.is_leaf(), node.by, node.cost_label, node.each,
-                        node.pool, shown(node.limit.capacity));
+    text += fmt::format("\n{} {} {} {} {} {} {}", name, node.is_leaf(), node.by, node.label_of_cost(),
+                        node.each, node.pool, shown(node.limit.capacity));
     for (const auto& [key, child] : node.children) text += fmt::format(" {}={}", key, child);
     if (node.lends) text += fmt::format(" lends for {} stops", spec_.preemption.max_stops);
     if (node.max_runtime > core::Duration::zero()) text += fmt::format(" up to {}", node.max_runtime.count());

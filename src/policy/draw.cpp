@@ -38,9 +38,9 @@ std::string described(const LimitSpec& limit) {
   return to_string(limit.capacity) + "; " + described(limit.backfill);
 }
 
-std::string described(const Rate& rate) {
+std::string described(const Rate& rate, const std::string& cost_label) {
   const std::string period = rate.per.count() == 1 ? "" : shown(rate.per.count());
-  return fmt::format("rate {}/{}s{}", shown(rate.count), period,
+  return fmt::format("rate {}{}/{}s{}", shown(rate.count), rate.counts_cost ? " " + cost_label : "", period,
                      rate.burst == 0 ? "" : fmt::format(", at most {} at once", rate.burst));
 }
 
@@ -127,7 +127,8 @@ class Drawing {
       lines.push_back("max_runtime " + text::format_duration(node.max_runtime));
     if (!node.pool.empty())
       lines.push_back("shared pool " + node.pool + ": " + described(spec_.pools.at(node.pool)));
-    for (const Rate& rate : node.rates) lines.push_back(described(rate));
+    for (const Rate& rate : node.rates) lines.push_back(described(rate, node.rate_label));
+    if (node.max_waiting > 0) lines.push_back(fmt::format("max_waiting {}", node.max_waiting));
     return lines;
   }
 

@@ -22,8 +22,8 @@ namespace {
 using text::quote;
 
 Names keys_for(Order order) {
-  Names keys{"order", "limit", "backfill",   "max_bypass", "borrow",
-             "pool",  "rate",  "rate_burst", "max_runtime"};
+  Names keys{"order", "limit", "backfill",   "max_bypass",  "borrow",
+             "pool",  "rate",  "rate_burst", "max_runtime", "max_waiting"};
   const auto add_if = [&](bool wanted, const Names& more) {
     if (wanted) keys.insert(keys.end(), more.begin(), more.end());
   };
@@ -175,7 +175,11 @@ class Reader {
     if (const toml::node* given = table.get("max_runtime"))
       node.max_runtime = read_duration(document_, *given);
     if (const toml::node* pool = table.get("pool")) node.pool = reference(*pool, "pool", pools_);
-    node.rates = read_rates(document_, table);
+    if (const toml::node* given = table.get("max_waiting"))
+      node.max_waiting = static_cast<std::size_t>(document_.whole(*given, 1, limits::max_whole));
+    std::string cost_label = node.cost_label.empty() ? spec_.cost_label() : node.cost_label;
+    node.rates = read_rates(document_, table, cost_label);
+    if (std::ranges::any_of(node.rates, &Rate::counts_cost)) node.rate_label = cost_label;
     return node;
   }
 

@@ -1,5 +1,7 @@
 #include "policy/read_gates.h"
 
+#include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <limits>
 
@@ -14,25 +16,32 @@
 namespace fairfeed::policy {
 namespace {
 
-Rate read_rate(const Document& document, const toml::node& value, std::int64_t burst) {
-  constexpr std::string_view advice = R"(write one like "100/s", "5/m" or "1/30s")";
+// If the rate names a label, as in "1000 tokens/m", that is stored in `label`.
+Rate read_rate(const Document& document, const toml::node& value, std::string& label) {
+  constexpr std::string_view advice = R"(write one like "100/s", "5/m", "1/30s" or "1000 tokens/m")";
   const std::string written = document.string(value, "100/s");
   const std::size_t slash = written.find('/');
-  Rate rate{.burst = burst};
+  Rate rate;
+  std::string unit;
   try {
     if (slash == std::string::npos) throw std::invalid_argument("has no period");
+    std::string count{text::trimmed(written.substr(0, slash))};
+    if (const std::size_t space = count.rfind(' ');
+        space != std::string::npos && std::isalpha(static_cast<unsigned char>(count[space + 1])) != 0) {
+      unit = text::folded(count.substr(space + 1));
+      count.resize(space);
+    }
     const std::string period{text::trimmed(written.substr(slash + 1))};
-    rate.count = text::parse_number(written.substr(0, slash));
+    rate.count = text::parse_number(count);
     rate.per = text::parse_duration(
         period.empty() || period.find_first_of("0123456789") != std::string::npos ? period : "1" + period);
   } catch (const std::invalid_argument&) {
     document.refuse(value, text::quote(written) + " is not a rate", advice);
   }
-  try {
-    static_cast<void>(core::Bucket{rate});
-  } catch (const std::invalid_argument& error) {
-    document.refuse(value, "this rate is impossible", error.what());
-  }
+  rate.counts_cost = !unit.empty() && unit != "jobs";
+  if (rate.counts_cost && !label.empty() && label != unit)
+    document.refuse(value, "a job has one cost, and that is " + text::quote(label), "count that, or jobs");
+  if (rate.counts_cost) label = unit;
   return rate;
 }
 
@@ -87,7 +96,7 @@ LimitSpec read_limit(const Document& document, const toml::table& table) {
   return limit;
 }
 
-std::vector<Rate> read_rates(const Document& document, const toml::table& table) {
+std::vector<Rate> read_rates(const Document& document, const toml::table& table, std::string& cost_label) {
   const toml::node* value = table.get("rate");
   std::int64_t burst = 0;
   if (const auto found = table.find("rate_burst"); found != table.end()) {
@@ -96,10 +105,24 @@ std::vector<Rate> read_rates(const Document& document, const toml::table& table)
     burst = document.whole(found->second, 1, limits::max_burst);
   }
   if (value == nullptr) return {};
-  if (!value->is_array() || value->as_array()->empty()) return {read_rate(document, *value, burst)};
-
+  std::vector<const toml::node*> values{value};
+  if (value->is_array() && !value->as_array()->empty()) {
+    values.clear();
+    for (const toml::node& each : *value->as_array()) values.push_back(&each);
+  }
   std::vector<Rate> rates;
-  for (const toml::node& each : *value->as_array()) rates.push_back(read_rate(document, each, burst));
+  rates.reserve(values.size());
+  for (const toml::node* each : values) rates.push_back(read_rate(document, *each, cost_label));
+
+  const bool burst_is_of_cost = std::ranges::all_of(rates, &Rate::counts_cost);
+  for (std::size_t index = 0; index < rates.size(); ++index) {
+    if (rates[index].counts_cost == burst_is_of_cost) rates[index].burst = burst;
+    try {
+      static_cast<void>(core::Bucket{rates[index]});
+    } catch (const std::invalid_argument& error) {
+      document.refuse(*values[index], "this rate is impossible", error.what());
+    }
+  }
   return rates;
 }
 

@@ -18,7 +18,7 @@ Resources read_amounts(const Document& document, const toml::node& value);
 LimitSpec read_limit(const Document& document, const toml::table& table);
 
 /// Reads the keys `rate` and `rate_burst`.
-std::vector<Rate> read_rates(const Document& document, const toml::table& table);
+std::vector<Rate> read_rates(const Document& document, const toml::table& table, std::string& cost_label);
 
 /// Reads a duration, which is no longer than the longest timeout.
 core::Duration read_duration(const Document& document, const toml::node& value);

@@ -59,7 +59,7 @@ std::set<std::string> Spec::resources() const {
 std::set<std::string> Spec::columns() const {
   std::set<std::string> names = resources();
   for (const auto& [name, spec] : nodes) {
-    for (const std::string& label : {spec.by, spec.cost_label}) {
+    for (const std::string& label : {spec.by, spec.label_of_cost()}) {
       if (!label.empty()) names.insert(labels.contains(label) ? labels.at(label).from : label);
     }
   }
@@ -68,7 +68,7 @@ std::set<std::string> Spec::columns() const {
 
 std::string Spec::cost_label() const {
   for (const auto& [name, spec] : nodes) {
-    if (!spec.cost_label.empty()) return spec.cost_label;
+    if (!spec.label_of_cost().empty()) return spec.label_of_cost();
   }
   return "";
 }
@@ -95,6 +95,10 @@ bool Spec::balances() const {
 
 bool Spec::lends() const {
   return any(nodes, [](const NodeSpec& spec) { return spec.lends; });
+}
+
+bool Spec::has_bounds() const {
+  return any(nodes, [](const NodeSpec& spec) { return spec.max_waiting > 0; });
 }
 
 bool Spec::has_gates() const {

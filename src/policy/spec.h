@@ -41,6 +41,11 @@ struct NodeSpec {
   void set_charge(const std::string& what);
   [[nodiscard]] std::string charge() const;
 
+  /// Returns the label that the node reads as a job's cost, for its charge or a rate, or an empty string.
+  [[nodiscard]] const std::string& label_of_cost() const {
+    return cost_label.empty() ? rate_label : cost_label;
+  }
+
   Order order = Order::fifo;
   std::string by;
   std::string each;
@@ -53,6 +58,8 @@ struct NodeSpec {
   core::Duration max_runtime{};  ///< zero for no limit
   std::string pool;
   std::vector<Rate> rates;
+  std::string rate_label;       ///< the label that is the cost, if a rate counts cost
+  std::size_t max_waiting = 0;  ///< zero for no bound
 };
 
 /// A label derived from another. Its value is the name of the highest threshold that the other one reaches.
@@ -80,7 +87,7 @@ struct Spec {
   /// Returns the job columns that the policy reads, apart from the priority and the estimate.
   [[nodiscard]] std::set<std::string> columns() const;
 
-  /// Returns the label that a node charges as the cost, or an empty string if no node does.
+  /// Returns the label that a node reads as the cost, or an empty string if no node does.
   [[nodiscard]] std::string cost_label() const;
   [[nodiscard]] bool charges_runtime() const;  ///< true if any node charges "runtime" or "work"
   [[nodiscard]] bool backfills_by_estimate() const;
@@ -94,6 +101,9 @@ struct Spec {
 
   /// Returns whether any node lets preemptible jobs go past its limit.
   [[nodiscard]] bool lends() const;
+
+  /// Returns whether any node has a `max_waiting`.
+  [[nodiscard]] bool has_bounds() const;
 
   /// Returns whether the policy has a limit or a rate anywhere.
   [[nodiscard]] bool has_gates() const;

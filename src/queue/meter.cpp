@@ -24,7 +24,8 @@ constexpr double negligible = 0.01;  // as a fraction of the mean job
 std::string unit_of(const policy::Spec& spec) {
   const auto is_drf = [](const auto& node) { return node.second.order == policy::Order::drf; };
   if (spec.charges_runtime() || std::ranges::any_of(spec.nodes, is_drf)) return "runtime";
-  return spec.cost_label().empty() ? "jobs" : spec.cost_label();
+  const auto charges_cost = [](const auto& node) { return !node.second.cost_label.empty(); };
+  return std::ranges::any_of(spec.nodes, charges_cost) ? spec.cost_label() : "jobs";
 }
 
 // Returns the fraction of all service that each account is entitled to. A parent must precede its children.

@@ -68,7 +68,7 @@ Rules::Rules(const std::string& name, std::string text, std::string owner)
     ahead.pop_back();
     if (!seen.insert(at).second) continue;
     const policy::NodeSpec& node = spec_.node(at);
-    for (const std::string& label : {node.by, node.cost_label}) {
+    for (const std::string& label : {node.by, node.label_of_cost()}) {
       const auto derived = spec_.labels.find(label);
       if (!label.empty()) guarded_.insert(derived == spec_.labels.end() ? label : derived->second.from);
     }

@@ -51,6 +51,14 @@ TEST_F(Docs, ExamplesDoWhatTheyShow) {
   EXPECT_GT(examples, 0);
 }
 
+TEST_F(Docs, TheLibrarysFirstExampleCompilesAsShown) {
+  std::string source;
+  const std::vector<Block> blocks = blocks_in("docs/library.md");
+  for (const std::string& line : blocks.at(0).lines) source += line + '\n';
+  write("first.cpp", source);
+  EXPECT_EQ(sh("c++ -std=c++20 -fsyntax-only -I'" FAIRFEED_SOURCE "/include' first.cpp").code, 0);
+}
+
 TEST_F(Docs, AnExampleInTheWrongOrderFails) {
   EXPECT_NONFATAL_FAILURE(follow({"$ seq 2", "2", "1"}), "seq 2");
   follow({"$ seq 2  # in any order", "2", "1"});

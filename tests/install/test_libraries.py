@@ -31,6 +31,9 @@ def test_pkg_config(installed):
     for name, package in (("connections", "fairfeed"), ("queue", "fairfeed-client"), ("worker", "fairfeed-worker")):
         flags = f"$(PKG_CONFIG_PATH=$(dirname $(find prefix -name fairfeed.pc)) pkg-config --cflags --libs {package})"
         sh.elsewhere(f"g++ {name}.cpp {flags} -o {name}")
+    (sh.folder / "later.cpp").write_text("#include <fairfeed/scheduler.h>\nstatic_assert(__cplusplus > 202002);\n")
+    for compiler in ("g++", "clang++"):
+        sh.elsewhere(f"{compiler} -std=c++2b -fsyntax-only later.cpp {flags.replace(' --libs', '')}")
     assert sh.elsewhere("./connections") == sh(f"'{sh.build}/example-connections'") != ""
     assert sh.elsewhere(SERVED + "./queue") == HANDLED
 

@@ -31,7 +31,11 @@ struct Job {
 /// A scheduler on a clock that the test drives.
 class Jobs : public Scheduler<Job> {
  public:
-  explicit Jobs(const Policy<Job>& policy) : Scheduler(policy, {.clock = [this] { return now; }}) {}
+  explicit Jobs(const Policy<Job>& policy, bool counts = false)
+      : Scheduler(policy, {.clock = [this] { return now; },
+                           .on_drop = [this](Job&& job,
+                                             Drop why) { (why == Drop::shed ? shed : expired) += job.user; },
+                           .counters = counts}) {}
 
   void add(int count, const Job& job, const Terms& terms = {}) {
     for (int i = 0; i < count; ++i) put(job, terms);
@@ -72,6 +76,8 @@ class Jobs : public Scheduler<Job> {
 
   Clock::time_point now;
   std::vector<Lease<Job>> leases;
+  std::string shed;  ///< the users of those tasks
+  std::string expired;
 };
 
 /// Of users whose names are one letter.

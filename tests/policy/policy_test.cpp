@@ -97,6 +97,25 @@ TEST(PolicyFile, LevelsChildrenPoolsAndSortKeysAreWhatTheBuildersGive) {
   expect_same_order(spec, partitioned(team, pooled(drf(&Row::user, {{{"0", 3}}, 2}))));
 }
 
+TEST(PolicyFile, ARateCanCountALabelAndAQueueCanBeBounded) {
+  const Spec spec = read_policy(
+      "p", R"(node.jobs = { rate = ["100 Tokens/m", "9 jobs/s"], rate_burst = 5, max_waiting = 3 })");
+  EXPECT_EQ(classify(spec, {{"tokens", "60"}}).cost, core::Cost{60});
+  Scheduler<core::Subject> jobs{build(spec), {.clock = [] { return Clock::time_point{}; }}};
+  int queued = 0;
+  while (jobs.try_put({}, {.cost = 60})) ++queued;
+  EXPECT_EQ(queued, 3);
+  while (jobs.next()) --queued;
+  EXPECT_EQ(queued, 1);
+  EXPECT_THAT(
+      [] {
+        read_policy(
+            "p", R"(node.a = { order = "fair_share", by = "user", charge = "rows", rate = "9 tokens/s" })");
+      },
+      testing::ThrowsMessage<std::exception>(
+          testing::HasSubstr(R"(a job has one cost, and that is "rows")")));
+}
+
 TEST(Classifier, JobsThatThePolicyCannotTellApartAreOneStream) {
   EXPECT_THAT(
       classify(read_policy("fair", built_in_text("fair").value()), {{"user", "ann"}, {"cpus", "9"}}).keys,

@@ -1,5 +1,6 @@
 // ConcurrentScheduler and ThreadPool. A missed wake-up shows as a test that never ends.
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <latch>
 #include <thread>
@@ -152,6 +153,82 @@ TEST(ThreadPool, WhatIsPausedAtItsEndIsABrokenPromise) {
     never = pool.submit("ann", [] {});
   }
   EXPECT_THROW(never.get(), std::future_error);
+}
+
+template <class Result>
+std::optional<Drop> why_dropped(std::future<Result>& future) try {
+  future.get();
+  return std::nullopt;
+} catch (const Dropped& dropped) {
+  return dropped.why();
+}
+
+TEST(Pool, FuturesTellOfCancellingSheddingAndExpiryWhileEveryThreadIsBusy) {
+  ThreadPool<std::string> pool{1, bounded(partitioned(std::identity{}), 4)};
+  std::latch started{1};
+  std::latch may_end{1};
+  auto busy = pool.submit_cancellable("ann", [&] {
+    started.count_down();
+    may_end.wait();
+  });
+  started.wait();
+  EXPECT_FALSE(pool.cancel(busy.id));
+
+  std::future<int> distant = pool.submit("cy", [] { return 1; }, {.deadline = Clock::now() + 1h});
+  std::future<int> late = pool.submit("cy", [] { return 1; }, {.deadline = Clock::now() + 5ms});
+  EXPECT_EQ(why_dropped(late), Drop::expired);
+  std::array<Submission<int>, 3> queued;
+  for (Submission<int>& one : queued) one = pool.submit_cancellable("ann", [] { return 1; });
+  std::future<int> newcomer = pool.submit("bob", [] { return 2; });
+  EXPECT_EQ(why_dropped(queued[2].future), Drop::shed);
+  EXPECT_TRUE(pool.cancel(queued[0].id));
+  EXPECT_EQ(why_dropped(queued[0].future), Drop::cancelled);
+  pool.set_policy(fair_share(std::identity{}));
+  EXPECT_EQ(pool.cancel_all("ann"), 1);
+  EXPECT_EQ(why_dropped(queued[1].future), Drop::cancelled);
+  EXPECT_EQ(pool.counters("ann").running, 1);
+  may_end.count_down();
+  EXPECT_EQ(newcomer.get() + distant.get(), 3);
+}
+
+TEST(Concurrent, AWaitingThreadReportsATaskThatExpires) {
+  std::stop_source stop;
+  ConcurrentScheduler<int> tasks{fifo(), {.on_drop = [&](int&&, Drop) { stop.request_stop(); }}};
+  tasks.pause();
+  tasks.put(1, {.deadline = Clock::now() + 5ms});
+  EXPECT_TRUE(tasks.next_token());
+  EXPECT_FALSE(tasks.next(stop.get_token()));
+  EXPECT_TRUE(tasks.empty());
+}
+
+// One thread picks only when it is woken. Others end its leases, use its shared pool and replace its policy.
+TEST(Concurrent, AnEventLoopMissesNoWake) {
+  constexpr int count = 2'000;
+  const SharedPool shared{{"licences", 2}};
+  std::atomic<bool> is_woken = false;
+  const auto wake = [&] {
+    is_woken = true;
+    is_woken.notify_one();
+  };
+  const Policy<int> policy =
+      resource_managed(fair_share([](int task) { return task % 3; }, {.charge = Charge::cost}), shared);
+  ConcurrentScheduler<int> tasks{policy, {.wake = wake, .counters = true}};
+  ThreadPool<int> enders{2};
+  ThreadPool<int> rival{1, policy};
+  const std::jthread producer{[&] {
+    for (int task = 0; task < count; ++task) {
+      tasks.put(task);
+      rival.submit(task, [] {});
+      if (task % 100 == 0) tasks.set_policy(policy);
+    }
+  }};
+  for (int started = 0; started < count;) {
+    is_woken.wait(false);
+    is_woken = false;
+    for (; auto lease = tasks.try_next(); ++started)
+      enders.submit(0, [own = std::move(*lease)]() mutable { own.settle(own.resources()["licences"]); });
+  }
+  EXPECT_EQ(tasks.counters().started, count);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // The type-erased functions behind the builders in policy.h. Not for use by programs.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -48,6 +49,7 @@ RulePtr with_pool(const RulePtr& rule, const Pool& pool, Demander demand, Backfi
 RulePtr with_pool(const RulePtr& rule, std::shared_ptr<ResourcePool> pool, Demander demand,
                   Backfill backfill);
 RulePtr with_rate(const RulePtr& rule, Rate rate);
+RulePtr with_bound(const RulePtr& rule, std::size_t max_waiting);
 
 /// Maps a number to an unsigned integer that sorts in the same order. Throws Refused for NaN.
 std::uint64_t sortable(double number);

@@ -21,14 +21,17 @@ concept RangeOf = std::ranges::input_range<Range> && !std::convertible_to<Range,
 template <class Task>
 class Staged {
  public:
-  /// Routes `subject` and stores `task`. If the policy refuses `subject`, `task` is not moved from.
+  /// Routes `subject` and stores `task`. If the policy refuses `subject`, `task` is not moved from. See
+  /// Engine::stage for `is_a_try`.
   template <class Source>
-  Staged(Engine& engine, const void* subject, Source&& task, const Terms& terms) : engine_(engine) {
+  Staged(Engine& engine, const void* subject, Source&& task, const Terms& terms, bool is_a_try = false)
+      : engine_(engine) {
     if constexpr (has_own_id<Task>) {
-      slot_ = engine.stage(subject, refer_to<Task>(own_id(task)), terms);
+      slot_ = engine.stage(subject, refer_to<Task>(own_id(task)), terms, is_a_try);
     } else {
-      slot_ = engine.stage(subject, {}, terms);
+      slot_ = engine.stage(subject, {}, terms, is_a_try);
     }
+    if (is_a_try && slot_ == nullptr) return;
     try {
       ::new (engine.task_in(slot_)) Task(std::forward<Source>(task));
     } catch (...) {
@@ -46,6 +49,7 @@ class Staged {
     engine_.abandon(slot_);
   }
 
+  [[nodiscard]] bool was_refused() const { return slot_ == nullptr; }
   [[nodiscard]] Task& task() const { return *static_cast<Task*>(engine_.task_in(slot_)); }
   [[nodiscard]] IdOf<Task> id() const { return TaskTypeOf<Task>::id_in(engine_, slot_); }
   void commit() noexcept { engine_.commit(std::exchange(slot_, nullptr)); }

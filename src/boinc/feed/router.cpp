@@ -54,6 +54,8 @@ policy::Spec adapt_policy(policy::Spec spec, const std::string& name) {
     }
   }
   for (auto& [node_name, node] : spec.nodes) {
+    if (node.max_waiting > 0) refuse("a feeder cannot turn jobs away; remove max_waiting");
+    if (!node.rate_label.empty()) refuse("a rate can count only jobs here; remove the label from it");
     if (node.cost_label == "flops" && !spec.labels.contains("flops")) node.cost_label = charged_flops;
   }
   return spec;

@@ -43,7 +43,9 @@ int set_share(const QueueFlags& flags) {
 
 int apply_policy(const QueueFlags& flags) {
   const PolicyText policy = load_policy_text(flags.policy.value_or(""));
-  const std::string tree = policy::draw(policy::read_policy(policy.name, policy.text));
+  const policy::Spec spec = policy::read_policy(policy.name, policy.text);
+  warn_of_bounds(spec);
+  const std::string tree = policy::draw(spec);
   const std::string body =
       client::encoded({{"name", std::filesystem::path{policy.name}.filename()}, {"text", policy.text}});
   return print_either(

@@ -103,7 +103,7 @@ rlimit allow_many_files() {
 std::optional<queue::PolicyFile> policy_of(const QueueFlags& flags) {
   if (!flags.policy) return std::nullopt;
   const PolicyText policy = load_policy_text(*flags.policy);
-  policy::read_policy(policy.name, policy.text);
+  warn_of_bounds(policy::read_policy(policy.name, policy.text));
   return queue::PolicyFile{std::filesystem::path{policy.name}.filename(), policy.text};
 }
 

@@ -126,6 +126,7 @@ std::vector<policy::Spec> adjusted(std::vector<policy::Spec> policies, const Tra
       own.charge = flags.charge;
     }
     spec = PolicyOptions{std::move(spec), own}.spec;
+    warn_of_bounds(spec);
     if (given.preempt) spec.preemption.restart_cost = duration_flag("--preempt", *given.preempt);
   }
   return policies;
