@@ -246,6 +246,50 @@ TEST_F(BoincClasses, RareHostsFindTheJobsThatWaitBehindTheirUsersOthers) {
   expect_hosts_to_find_work();
 }
 
+TEST_F(BoincClasses, ABatchWhoseJobsAreOnlyPartlyTooLargeGoesOn) {
+  add_users({1});
+  site.submit({.user = 1, .jobs = 6'000});
+  site.sql("update workunit set rsc_memory_bound = 9e9 + crc32(id) % 8000 * 1e6");
+  start({{"any", 1, [](const UnsentJob& job) { return job.memory <= 14.4e9; }}});
+  warm_up(1'000, 4);
+  request(500, 4);
+  expect_hosts_to_find_work();
+  for (const auto& [id, one] : feed().classes()) {
+    if (one.is_untaken) {
+      EXPECT_THAT(one.whose(), testing::ContainsRegex("memory bound 1[345][.0-9]* GB to 1[345]"));
+    }
+  }
+}
+
+TEST_F(BoincClasses, VeryRareHostsFindWorkAmongManyBadBatchesAndRaiseNoAlarm) {
+  add_users({1, 1, 1});
+  site.submit({.user = 1, .jobs = 20'000});
+  const HostKind ordinary{"ordinary", 9,
+                          [](const UnsentJob& job) { return job.app == 1 && job.memory < 1e10; }};
+  start({ordinary});
+  for (int batch = 0; batch < 9; ++batch) {
+    site.submit({.user = 100 + batch, .jobs = 50, .memory = 1e11 * (batch + 1)});
+    hosts().reread();
+    request(60, 10);
+  }
+  site.submit({.user = 3, .jobs = 2'000, .app = 2});
+  hosts().reread();
+  hosts().kinds = {ordinary, running(2, 1)};
+  request(100, 10);
+  for (int visit = 0; visit < 3; ++visit) {
+    hosts().kinds = {ordinary};
+    request(200, 10);
+    for (const auto& [id, one] : feed().classes()) EXPECT_FALSE(one.is_untaken && one.users.contains(3));
+    hosts().kinds = {running(2, 1)};
+    hosts().reset_counts();
+    request(1, 10);
+    EXPECT_EQ(hosts().all.jobs, 10);
+  }
+  pass(5min + 1s);
+  for (const auto& [id, one] : feed().classes())
+    EXPECT_TRUE(one.is_untaken) << "now no host has asked for long";
+}
+
 TEST_F(BoincClasses, NewcomersKeepTheirSlotsWhileOtherBatchesAreProbed) {
   for (int batch = 0; batch < 150; ++batch) site.submit({.user = 1, .jobs = 10});
   start({{"any"}});
@@ -290,6 +334,16 @@ TEST_F(BoincClasses, BalancedRemembersFlopsAcrossARestart) {
   start({{"any"}}, 1, "balanced");
   request(160, 20);
   pass(11s);
+  const auto remembered = [&] {
+    feed().stop();
+    const std::string saved = contents_of(path() / ("fairfeed_history_" + os::host_name()));
+    return nlohmann::json::parse(saved).at("histories").at(0).at("amount").get<double>();
+  };
+  const double before = remembered();
+  site.submit({.user = 1, .jobs = 100, .flops = 1e15});
+  start({{"any"}}, 1, "balanced");
+  EXPECT_NEAR(remembered(), before, before / 1'000)
+      << "jobs that were in the array but not sent cost nothing";
 
   // The first user has had a thousand times what either gets from here on.
   const auto part_of_the_first = [&] {

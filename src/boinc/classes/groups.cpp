@@ -20,7 +20,7 @@ Traits traits_of(const Job& job, int reliable_on_priority) {
           .size_class = asks.size_class,
           .is_boosted = job.priority > 0 || asks.workunit_priority > 0,
           .needs_reliable_host = reliable_on_priority != 0 && job.priority >= reliable_on_priority,
-          .memory = bits_of(asks.memory),
+          .memory = bits_of(std::pow(std::clamp(asks.memory, 0.0, 1e30), 8)),
           .disk = (bits_of(asks.disk) + 1) / 2,
           .bandwidth = (bits_of(asks.bandwidth) + 1) / 2,
           .speed = (bits_of(job.flops / std::max(asks.seconds, 1.0)) + 1) / 2};
@@ -59,13 +59,12 @@ const std::shared_ptr<Group>& Groups::of(const Job& job) {
     if (!kind) kind = std::make_shared<Group>(Group{Group::Level::kind, app, job.app, traits});
     std::shared_ptr<Group>& batch = batches_[{kind.get(), job.user, job.batch}];
     if (!batch)
-      batch = std::make_shared<Group>(
-          Group{Group::Level::batch, kind, job.app, traits, 0, 0, job.user, job.batch});
+      batch = std::make_shared<Group>(Group{Group::Level::batch, kind, job.app, traits, job.user, job.batch});
     last_ = batch;
   }
-  Group& kind = *last_->parent;
-  kind.memory_bound = std::max(kind.memory_bound, job.asks.memory);
-  kind.disk_bound = std::max(kind.disk_bound, job.asks.disk);
+  last_->memory_bound.add({job.asks.memory, job.asks.memory});
+  last_->disk_bound.add({job.asks.disk, job.asks.disk});
+  last_->delay_bound.add({job.asks.seconds, job.asks.seconds});
   return last_;
 }
 

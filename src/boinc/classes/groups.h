@@ -1,9 +1,11 @@
 // Sorts jobs into groups by what BOINC's scheduler looks at when it decides whether a host can take a job.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
@@ -18,7 +20,8 @@ namespace fairfeed::boinc {
 using ClassId = std::size_t;
 inline constexpr ClassId most_classes = 8;
 
-/// What a job asks of a host, besides its app. Amounts are rounded up to a power of 2 or 4.
+/// What a job asks of a host, besides its app. Memory is rounded up to a step of 9%, since a batch's jobs
+/// often lie on both sides of what hosts have. The other amounts are rounded up to a power of 4.
 struct Traits {
   friend bool operator==(const Traits&, const Traits&) = default;
   friend std::strong_ordering operator<=>(const Traits&, const Traits&) = default;
@@ -33,6 +36,14 @@ struct Traits {
   int disk = 0;
   int bandwidth = 0;
   int speed = 0;  ///< the FLOPS that it takes to meet the deadline
+};
+
+/// The least and the most of some amounts.
+struct Range {
+  void add(const Range& other) { *this = {std::min(least, other.least), std::max(most, other.most)}; }
+
+  double least = std::numeric_limits<double>::infinity();
+  double most = 0;
 };
 
 /// What has been seen of how hosts take a group's jobs, beside the other jobs of its class.
@@ -64,10 +75,13 @@ struct Group {
   std::shared_ptr<Group> parent;
   Id app = 0;
   Traits traits;
-  double memory_bound = 0;  ///< the largest that a kind's jobs have had
-  double disk_bound = 0;    ///< likewise
   Id user = 0;
   Id batch = 0;
+
+  // These are of the jobs that a batch has had, for the admin.
+  Range memory_bound;
+  Range disk_bound;
+  Range delay_bound;
 
   std::optional<ClassId> placed;  ///< its class, if that is not its parent's
   int moves = 0;                  ///< how often it has been set apart

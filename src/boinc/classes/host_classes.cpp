@@ -57,17 +57,38 @@ std::map<ClassId, std::size_t> apportion(std::size_t total, const Weights& weigh
 std::optional<HostClasses::Change> HostClasses::see(std::span<const Occupant> taken, core::Time now) {
   if (taken.empty()) return std::nullopt;
   count(taken, now);
-  const std::optional<Change> change = split(witness_.see(taken, now));
-  if (change) return change;
-  const std::optional<Change> joined = join_alike();
-  return joined ? joined : join_outranked();
+  std::optional<Change> change = split(witness_.see(taken, now));
+  if (!change) change = join_alike();
+  if (!change) change = join_outranked();
+  return change ? change : join_to_make_room();
+}
+
+void HostClasses::excuse_the_absent(core::Time now) {
+  std::set<ClassId> present;
+  for (const std::optional<Occupant>& one : occupants_) {
+    if (one) present.insert(one->group->host_class());
+  }
+  for (auto& [id, one] : classes_) {
+    if (!present.contains(id)) one.untaken_since = now;
+  }
+}
+
+bool HostClasses::is_shunned(ClassId id) const {
+  const HostClass& one = classes_.at(id);
+  return !one.last_taken && static_cast<double>(taken_ - one.made) >= arrays(arrays_recent / 2);
 }
 
 Weights HostClasses::weights() const {
-  const auto idle = std::ranges::count_if(classes_, [&](const auto& one) { return is_idle(one.first); });
+  double unwanted = 0;
+  double dormant = 0;
+  for (const auto& [id, one] : classes_) {
+    if (!is_recent(one.last_taken)) ++(one.last_taken ? dormant : unwanted);
+  }
   Weights weights;
-  for (const auto& [id, one] : classes_)
-    weights[id] = is_idle(id) ? 0.1 / static_cast<double>(idle) : (id == busiest_ ? 2 : 1);
+  for (const auto& [id, one] : classes_) {
+    weights[id] = id == busiest_ ? 2 : 1;
+    if (!is_recent(one.last_taken)) weights[id] = one.last_taken ? 0.5 / dormant : 0.1 / unwanted;
+  }
   if (trial_) weights.at(trial_->enlarged) *= weight_on_trial;
   return weights;
 }
@@ -183,11 +204,26 @@ std::optional<HostClasses::Change> HostClasses::join_outranked() {
   return std::nullopt;
 }
 
+// Bad batches could use up the classes. So that one number stays free, two that no host wants are joined.
+std::optional<HostClasses::Change> HostClasses::join_to_make_room() {
+  if (classes_.size() < most_classes) return std::nullopt;
+  std::vector<std::pair<std::optional<std::int64_t>, ClassId>> idle;
+  for (const auto& [id, one] : classes_) {
+    if (one.last_taken ? !is_recent(one.last_taken) : is_shunned(id)) idle.emplace_back(one.last_taken, id);
+  }
+  if (idle.size() < 2) return std::nullopt;
+  std::ranges::sort(idle);
+  return join(std::min(idle[0].second, idle[1].second), std::max(idle[0].second, idle[1].second));
+}
+
 HostClasses::Change HostClasses::set_apart(ClassId from, const std::vector<Group*>& groups) {
   assert(!groups.empty());
   const Change change{from, class_of_siblings(from, *groups.front()).value_or(class_for_newcomers(from)),
                       false};
-  HostClass& to = classes_.try_emplace(change.to, HostClass{classes_.at(from).untaken_since}).first->second;
+  HostClass& to =
+      classes_
+          .try_emplace(change.to, HostClass{.untaken_since = classes_.at(from).untaken_since, .made = taken_})
+          .first->second;
   for (Group* group : groups) {
     group->placed = change.to;
     to.moves = std::max(to.moves, ++group->moves);
@@ -205,8 +241,12 @@ HostClasses::Change HostClasses::join(ClassId first, ClassId second) {
   assert(first < second);
   const HostClass gone = classes_.extract(second).mapped();
   HostClass& kept = classes_.at(first);
-  kept = {std::max(kept.untaken_since, gone.untaken_since), std::max(kept.last_taken, gone.last_taken),
-          kept.taken + gone.taken, kept.recent + gone.recent, 0};
+  kept = {std::max(kept.untaken_since, gone.untaken_since),
+          std::max(kept.last_taken, gone.last_taken),
+          std::min(kept.made, gone.made),
+          0,
+          kept.recent + gone.recent,
+          0};
   if (busiest_ == second) busiest_ = first;
   groups_.for_each([&](Group& group) {
     if (group.placed == second) group.placed = first;
@@ -244,6 +284,9 @@ ClassId HostClasses::class_for_newcomers(ClassId from) const {
 }
 
 void HostClasses::start_afresh(const Change& change) {
+  for (auto& [id, one] : classes_) {
+    if (id == change.from || id == change.to) one.taken = 0;
+  }
   groups_.for_each([&](Group& group) {
     if (group.placed == (group.parent ? group.parent->host_class() : 0)) group.placed.reset();
     if (group.host_class() == change.from || group.host_class() == change.to) group.evidence = {};

@@ -17,9 +17,10 @@ namespace fairfeed::boinc {
 struct HostClass {
   core::Time untaken_since;
   std::optional<std::int64_t> last_taken;  ///< as in Group
-  std::int64_t taken = 0;
-  double recent = 0;  ///< the jobs taken of late
-  int moves = 0;      ///< the most that any of its groups has been set apart
+  std::int64_t made = 0;                   ///< on that same clock
+  std::int64_t taken = 0;                  ///< since its groups last changed
+  double recent = 0;                       ///< the jobs taken of late
+  int moves = 0;                           ///< the most that any of its groups has been set apart
 };
 
 /// Each class's weight in the division of the array.
@@ -44,14 +45,20 @@ class HostClasses {
   /// Records the jobs that a scan found taken, if any. Returns the change that they led to.
   std::optional<Change> see(std::span<const Occupant> taken, core::Time now);
 
+  /// Notes which classes have no job in the array, as no host can be said to refuse those.
+  void excuse_the_absent(core::Time now);
+
   [[nodiscard]] const std::map<ClassId, HostClass>& all() const { return classes_; }
   [[nodiscard]] std::int64_t taken() const { return taken_; }
+  [[nodiscard]] ClassId busiest() const { return busiest_; }
 
-  /// Returns whether none of the class's jobs was among the last ten arrays' worth that were taken.
-  [[nodiscard]] bool is_idle(ClassId id) const { return !is_recent(classes_.at(id).last_taken); }
+  /// Returns whether five arrays' worth of other jobs have been taken since the class was made, and none of
+  /// its.
+  [[nodiscard]] bool is_shunned(ClassId id) const;
 
-  /// The class from which most is taken weighs 2, the idle ones 0.1 together, and each of the others 1.
-  /// A class weighs more while it is on trial for being joined to another.
+  /// The class from which most is taken weighs 2, and each other that is in use weighs 1. Those that had none
+  /// of the last ten arrays' worth weigh 0.5 together, and those that never had a job taken 0.1 together. A
+  /// class weighs more while it is on trial for being joined to another.
   [[nodiscard]] Weights weights() const;
 
  private:
@@ -59,6 +66,7 @@ class HostClasses {
   std::optional<Change> split(const std::vector<Group*>& changed);
   std::optional<Change> join_alike();
   std::optional<Change> join_outranked();
+  std::optional<Change> join_to_make_room();
   [[nodiscard]] bool share_a_kind(ClassId first, ClassId second) const;
   [[nodiscard]] std::vector<Group*> blame_for_later(Group& group) const;
   [[nodiscard]] std::vector<Group*> blame_for_sooner(Group& group) const;

@@ -14,7 +14,10 @@ using namespace std::chrono_literals;
 constexpr core::Duration shortest_pause = 1ms;
 constexpr core::Duration longest_pause = 20ms;
 constexpr core::Duration longest_first_survey = 10s;  // then feeding starts with the jobs found so far
-constexpr core::Duration least_time_untaken = 10s;    // before the admin is told
+
+// The admin is told once no job of a class has been taken for this long, or longer if its hosts are rare.
+constexpr core::Duration least_time_untaken = 5min;
+constexpr core::Duration least_time_never_taken = 1min;
 
 // Validates the tables, so that any error comes before the segment is touched, and returns a blank header.
 HeaderImage checked_blank(const Project& project, const Layout& layout, Connection& database,
@@ -99,6 +102,11 @@ void Feed::set_paused(const std::set<Id>& users) {
   catalog_.set_paused(users);
 }
 
+void Feed::stop() {
+  if (filler_ && history_.is_kept()) filler_->refund_all(now_);
+  save_history();
+}
+
 void Feed::save_history() {
   if (filler_ && history_.is_kept()) history_.save(filler_->feeder().tree().standings());
 }
@@ -129,10 +137,11 @@ std::map<Id, UserState> Feed::users() const {
 std::map<ClassId, ClassState> Feed::classes() const {
   std::map<ClassId, ClassState> all = describe_classes(classes_, catalog_, array_.occupants());
   for (auto& [id, one] : all) {
-    const bool others_are_taken = classes_.all().size() > 1 && classes_.is_idle(id);
-    const bool is_still =
-        filler_ && now_ - one.untaken_since >= std::max(least_time_untaken, filler_->probes().patience(id));
-    one.is_untaken = one.slots > 0 && (others_are_taken || is_still);
+    const core::Duration usual_gap = filler_ ? filler_->probes().patience(id) : core::Duration{};
+    const core::Duration too_long = classes_.all().at(id).last_taken
+                                        ? std::max(least_time_untaken, 2 * usual_gap)
+                                        : least_time_never_taken;
+    one.is_untaken = one.slots > 0 && (classes_.is_shunned(id) || now_ - one.untaken_since >= too_long);
   }
   return all;
 }
@@ -155,8 +164,9 @@ bool Feed::work() {
   array_.confirm_sent();
   if (is_due(next_audit_, 1s)) {
     array_.audit();
-    if (settings_.purge_after) array_.purge_older_than(*settings_.purge_after);
+    classes_.excuse_the_absent(now_);
     log_news();
+    if (settings_.purge_after) array_.purge_older_than(*settings_.purge_after);
   }
   if (is_due(next_save_, 10s)) save_history();
   if (is_due(next_sweep_, 1min)) groups_.sweep();
@@ -252,9 +262,9 @@ void Feed::follow(const HostClasses::Change& change) {
   catalog_.follow_groups();
   logged_as_untaken_.erase(change.from);
   if (change.is_join) {
-    log_(Level::normal, "class {} is part of class {} again", change.from, change.to);
+    log_(Level::normal, "class {} is now part of class {}", change.from, change.to);
   } else {
-    log_(Level::normal, "other hosts take the jobs of {}, if any do; they are now in class {}",
+    log_(Level::normal, "the jobs of {} do not go to the same hosts as the rest, so they are now in class {}",
          classes()[change.to].whose(), change.to);
   }
 }
@@ -276,7 +286,7 @@ void Feed::log_news() {
     if (one.is_untaken && untaken.insert(id).second && !logged_as_untaken_.contains(id)) {
       log_(Level::warning, "no host takes the jobs of {}; none of these {} has been taken for {}",
            one.whose(), text::format_count(one.jobs), text::format_duration(now_ - one.untaken_since));
-    } else if (!one.is_untaken && logged_as_untaken_.contains(id)) {
+    } else if (!one.is_untaken && logged_as_untaken_.contains(id) && classes_.all().at(id).last_taken) {
       log_(Level::normal, "hosts take the jobs of {} again", one.whose());
     }
   }

@@ -42,8 +42,8 @@ class Feed {
   /// Stops feeding these users' jobs, and resumes any others who were paused.
   void set_paused(const std::set<Id>& users);
 
-  /// Saves the users' history, if the policy keeps one. `step` does so too, every ten seconds.
-  void save_history();
+  /// Call after the last `step`. If the policy keeps a history, this empties the array and saves that.
+  void stop();
 
   [[nodiscard]] bool is_ready() const { return filler_.has_value(); }
   [[nodiscard]] bool has_database() const { return !outage_; }
@@ -72,6 +72,7 @@ class Feed {
   void follow(const HostClasses::Change& change);
   void count_jobs_sent_directly();
   void log_news();
+  void save_history();
   bool is_due(core::Time& next, core::Duration period) const;
 
   const Project& project_;

@@ -56,6 +56,12 @@ void Filler::fill(core::Time now) {
   }
 }
 
+void Filler::refund_all(core::Time now) {
+  feeder_.set_paused({}, true);
+  for (std::size_t slot = 0; slot < array_.occupants().size(); ++slot) array_.withdraw(slot);
+  feeder_.turn(now);
+}
+
 void Filler::claimed(const feeder::Row& row) {
   quota_.claimed(class_of(row.stream));
   if (const auto probe = std::ranges::find(to_probe_, row.stream); probe != to_probe_.end()) {

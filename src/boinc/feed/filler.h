@@ -34,6 +34,9 @@ class Filler {
 
   void fill(core::Time now);
 
+  /// Empties the array for good, so that nobody stays charged for a job that was not sent.
+  void refund_all(core::Time now);
+
   [[nodiscard]] feeder::Feeder& feeder() { return feeder_; }
   [[nodiscard]] const Probes& probes() const { return probes_; }
 

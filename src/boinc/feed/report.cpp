@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <span>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "text/display.h"
+#include "text/numbers.h"
 
 namespace fairfeed::boinc {
 namespace {
@@ -29,17 +31,36 @@ std::string size_of(double bytes) {
   return fmt::format("{:.3g} {}", bytes, units.at(unit));
 }
 
+// The numbers are those of BOINC's sched/hr.cpp, in which the system counts in steps of 128.
+std::string name_of_hr_class(int hr_class) {
+  constexpr std::array systems{"", "", " on Linux", " on Windows", " on macOS", " on FreeBSD", " on Android"};
+  const auto system = static_cast<std::size_t>(hr_class / 128);
+  return std::to_string(hr_class) + (system < systems.size() ? systems.at(system) : "");
+}
+
+std::string time_of(double seconds) {
+  return text::format_duration(std::chrono::seconds{std::llround(std::clamp(seconds, 0.0, 1e10))});
+}
+
+Range range_of(const std::vector<const Group*>& batches, Range Group::*bound) {
+  Range range;
+  for (const Group* one : batches) range.add(one->*bound);
+  return range;
+}
+
+std::string shown(const Range& range, std::string (*format)(double)) {
+  const std::string least = format(range.least);
+  return least == format(range.most) ? least : least + " to " + format(range.most);
+}
+
+// A bound is named only if it asks more of a host than the `usual` batches do, which hosts are taking.
 std::vector<std::pair<std::string, std::string>> common_to(const std::vector<const Group*>& batches,
+                                                           const std::vector<const Group*>& usual,
                                                            const Apps& apps) {
   const Group& first = *batches.front();
   const auto share = [&](auto Traits::*trait) {
     return std::ranges::all_of(batches,
                                [&](const Group* one) { return one->traits.*trait == first.traits.*trait; });
-  };
-  const auto largest = [&](double Group::*bound) {
-    double most = 0;
-    for (const Group* one : batches) most = std::max(most, *one->parent.*bound);
-    return most;
   };
   std::set<Id> ids;
   for (const Group* one : batches) ids.insert(one->batch);
@@ -48,14 +69,17 @@ std::vector<std::pair<std::string, std::string>> common_to(const std::vector<con
   if (std::ranges::all_of(batches, [&](const Group* one) { return one->app == first.app; }) &&
       apps.contains(first.app))
     common.emplace_back("app", text::printable(apps.at(first.app).name));
-  if (ids.size() <= most_named && !ids.contains(0))
-    common.emplace_back("batch", list_of(std::vector(ids.begin(), ids.end())));
-  if (share(&Traits::memory) && first.traits.memory > 0)
-    common.emplace_back("memory_bound", size_of(largest(&Group::memory_bound)));
-  if (share(&Traits::disk) && first.traits.disk > 0)
-    common.emplace_back("disk_bound", size_of(largest(&Group::disk_bound)));
+  if (!ids.contains(0)) common.emplace_back("batch", list_of(std::vector(ids.begin(), ids.end())));
+  for (const auto& [name, bound] :
+       {std::pair{"memory_bound", &Group::memory_bound}, {"disk_bound", &Group::disk_bound}}) {
+    if (range_of(batches, bound).most > range_of(usual, bound).most)
+      common.emplace_back(name, shown(range_of(batches, bound), size_of));
+  }
+  if (!usual.empty() &&
+      range_of(batches, &Group::delay_bound).least < range_of(usual, &Group::delay_bound).least)
+    common.emplace_back("delay_bound", shown(range_of(batches, &Group::delay_bound), time_of));
   if (share(&Traits::hr_class) && first.traits.hr_class != 0)
-    common.emplace_back("host_class", std::to_string(first.traits.hr_class));
+    common.emplace_back("redundancy_class", name_of_hr_class(first.traits.hr_class));
   if (share(&Traits::app_version) && first.traits.app_version != 0)
     common.emplace_back("app_version", std::to_string(first.traits.app_version));
   if (share(&Traits::version_number) && first.traits.version_number != 0)
@@ -66,7 +90,7 @@ std::vector<std::pair<std::string, std::string>> common_to(const std::vector<con
   if (share(&Traits::needs_reliable_host) && first.traits.needs_reliable_host) {
     common.emplace_back("priority", "for reliable hosts");
   } else if (share(&Traits::is_boosted) && first.traits.is_boosted) {
-    common.emplace_back("priority", "above 0");
+    common.emplace_back("priority", "boosted");
   }
   return common;
 }
@@ -96,20 +120,16 @@ std::map<ClassId, ClassState> describe_classes(const HostClasses& classes, const
     state.users[stream.group->user] += static_cast<std::int64_t>(stream.jobs);
     batches[class_of(stream.id)].push_back(stream.group.get());
   });
+  for (const std::optional<Occupant>& one : occupants) {
+    if (one && states.contains(one->host_class)) ++states[one->host_class].slots;
+  }
+  const std::vector<const Group*> none;
+  const bool has_usual = states.size() > 1 && batches.contains(classes.busiest());
   for (auto& [id, state] : states) {
-    std::optional<core::Time> first_in;
-    for (const std::optional<Occupant>& one : occupants) {
-      if (!one || one->host_class != id) continue;
-      ++state.slots;
-      first_in = std::min(first_in.value_or(one->since), one->since);
-    }
-    const HostClass& known = classes.all().at(id);
-    state.taken = known.taken;
-    // A class that ran out of jobs was not being refused meanwhile.
-    const bool was_set_apart = id != 0 && !known.last_taken;
-    state.untaken_since =
-        was_set_apart ? known.untaken_since : std::max(known.untaken_since, first_in.value_or(core::Time{}));
-    state.common = common_to(batches.at(id), catalog.apps());
+    state.taken = classes.all().at(id).taken;
+    state.untaken_since = classes.all().at(id).untaken_since;
+    state.common =
+        common_to(batches.at(id), has_usual ? batches.at(classes.busiest()) : none, catalog.apps());
   }
   return states;
 }

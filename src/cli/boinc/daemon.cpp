@@ -138,7 +138,7 @@ void feed_project(const BoincFlags& flags, boinc::Log& log) {
       break;
     }
   }
-  feed.save_history();
+  feed.stop();
 }
 
 }  // namespace fairfeed::cli

@@ -90,7 +90,7 @@ std::string describe_classes(const Json& classes) {
                               ago(one.at("untaken_since")), whose);
     }
   }
-  std::string lines = classes.size() > 1 ? "\nThe same hosts take the jobs of one class:\n" : "";
+  std::string lines = classes.size() > 1 ? "\nThese classes of jobs go to different hosts:\n" : "";
   if (classes.size() > 1) {
     for (const std::string& line : text::align(rows, 2)) lines += line + "\n";
   }
@@ -203,7 +203,10 @@ bool show_status(const BoincFlags& flags) {
     for (const auto& [user, quota] : boinc::read_quotas(database))
       users[user].share = boinc::share_for(quota);
   }
-  for (const auto& [user, jobs] : unsent) users[user].backlog = jobs;
+  for (const auto& [user, jobs] : unsent) {
+    users[user].backlog = jobs;
+    if (!running && !users[user].share) users[user].share = boinc::share_for(0);
+  }
   for (const boinc::Id user : project.paused_users()) users[user].is_paused = true;
 
   UserTable table{{"slots", "sent", "backlog"}};
