@@ -23,6 +23,7 @@ int main(int argc, char** argv) {
       {"library", bench_orders, true},
       {"library", bench_library},
       {"python", bench_python},
+      {"proxy", bench_proxy},
       {"slots", bench_slots, true},
       {"commands", bench_commands, true},
       {"commands", bench_shell_loop},

@@ -1,4 +1,4 @@
-// FairExecutor beside Python's own ThreadPoolExecutor.
+// The benchmarks that are written in Python: FairExecutor beside ThreadPoolExecutor, and the proxy's.
 #include <fmt/core.h>
 
 #include "harness.h"
@@ -17,6 +17,12 @@ double executor_rate(const char* kind, int threads, int users) {
 }
 
 }  // namespace
+
+void bench_proxy() {
+  Child{{FAIRFEED_PYTHON, "-B", FAIRFEED_SOURCE "/bench/proxy.py", FAIRFEED_PROGRAM,
+         FAIRFEED_TRACES "/vtc-requests.csv"}}
+      .wait();
+}
 
 void bench_python() {
   for (const int threads : {1, 8}) {

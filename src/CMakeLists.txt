@@ -121,18 +121,26 @@ fairfeed_part(server
   PRIVATE fairfeed_web ${fmt})
 target_include_directories(fairfeed_server SYSTEM PRIVATE ${microhttpd_INCLUDE_DIRS})
 
+fairfeed_part(proxy
+  SOURCES admission.cpp balancer.cpp body.cpp clients.cpp forwarding.cpp identity.cpp keys.cpp message.cpp proxy.cpp
+          records.cpp tokens.cpp upstreams.cpp
+  USES fairfeed::scheduler fairfeed_policy fairfeed_server
+  PRIVATE fairfeed_document ${fmt} PkgConfig::sodium)
+target_include_directories(fairfeed_proxy SYSTEM PRIVATE ${curl_INCLUDE_DIRS} ${microhttpd_INCLUDE_DIRS})
+
 fairfeed_part(run
   SOURCES run.cpp
   USES fairfeed_queue fairfeed_worker fairfeed_workload
   PRIVATE ${fmt})
 
 fairfeed_part(cli
-  SOURCES bars.cpp flag.cpp forecast.cpp input.cpp machine.cpp output.cpp policy_check.cpp policy_options.cpp run.cpp
-          run_options.cpp summary.cpp terminal.cpp help/completions.cpp help/manual.cpp queue/admin.cpp
+  SOURCES bars.cpp flag.cpp forecast.cpp input.cpp listening.cpp machine.cpp output.cpp policy_check.cpp
+          policy_options.cpp proxy.cpp run.cpp run_options.cpp
+          summary.cpp terminal.cpp help/completions.cpp help/manual.cpp queue/admin.cpp
           queue/change.cpp queue/move.cpp queue/print.cpp queue/serve.cpp queue/session.cpp queue/show.cpp
           queue/submit.cpp queue/work.cpp trace/grid.cpp trace/history.cpp trace/progress.cpp trace/replay.cpp
           trace/simulate.cpp trace/study.cpp trace/tune.cpp
-  USES fairfeed_report fairfeed_run fairfeed_server
+  USES fairfeed_proxy fairfeed_report fairfeed_run
   PRIVATE ${fmt})
 
 # With glibc's, a busy feeder spends a quarter of its time allocating. A sanitizer brings its own, and the libraries

@@ -76,6 +76,11 @@ foreach(part scheduler sharing overload simulate)
   fairfeed_pytest(Python.${part} python python/tests/test_${part}.py)
 endforeach()
 
+foreach(part http sharing)
+  fairfeed_pytest(Proxy.${part} proxy tests/proxy/test_${part}.py)
+  set_tests_properties(Proxy.${part} PROPERTIES ENVIRONMENT FAIRFEED_BUILD=${PROJECT_BINARY_DIR})
+endforeach()
+
 # The sanitizers would see nothing in these that the others do not show them.
 if(FAIRFEED_SANITIZE)
   return()

@@ -13,6 +13,7 @@
 #include "cli/exit_code.h"
 #include "cli/help/from_app.h"
 #include "cli/policy_check.h"
+#include "cli/proxy_arguments.h"
 #include "cli/queue/arguments.h"
 #include "cli/run.h"
 #include "cli/trace/simulate.h"
@@ -185,6 +186,7 @@ int dispatch(int argc, char** argv) {
       ->type_name("");
 
   QueueCommands queue_commands{app, *policy_command};
+  ProxyCommands proxy_commands{app};
 
   help::Helpers helpers{app};
 
@@ -202,6 +204,7 @@ int dispatch(int argc, char** argv) {
   if (*tune_command) tune(tune_flags);
   if (const std::optional<int> code = queue_commands.run()) return *code;
   if (*policy_command) check_policy(policy);
+  proxy_commands.run();
   if (*worker) {
     ::prctl(PR_SET_NAME, "fairfeed-worker");
     worker::run_jobs(process);

@@ -79,7 +79,11 @@ PolicyText load_policy_text(const std::string& name) {
         fmt::format("fairfeed: there is no policy file {}, and none of that name is built in; {}",
                     text::quote(name), text::suggestion(name, policy::built_in_names())));
   }
-  Input input{name, nullptr};
+  return load_text(name);
+}
+
+PolicyText load_text(const std::string& path) {
+  Input input{path, nullptr};
   workload::Problems problems;
   workload::Lines lines{input.name(), [&](std::span<char> buffer) { return input.read(buffer); }, problems};
   return {input.name(), lines.rest(limits::max_policy_bytes)};

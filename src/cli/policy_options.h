@@ -24,6 +24,9 @@ struct PolicyText {
   std::string text;
 };
 
+/// Reads a file of settings, in any usual encoding, as UTF-8. Throws text::InputError if it cannot.
+PolicyText load_text(const std::string& path);
+
 // These throw text::InputError. `name` is the name of a built-in policy, or else the path of a file.
 PolicyText load_policy_text(const std::string& name);
 policy::Spec load_policy(const std::string& name);

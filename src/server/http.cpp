@@ -1,6 +1,5 @@
 #include "server/http.h"
 
-#include <microhttpd.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -16,9 +15,9 @@
 #include "api/bodies.h"
 #include "core/limits.h"
 #include "os/account.h"
-#include "os/lazy.h"
 #include "os/local_socket.h"
 #include "server/listen.h"
+#include "server/microhttpd.h"
 #include "store/tokens.h"
 #include "text/utf8.h"
 
@@ -41,24 +40,6 @@ struct Exchange {
 
 namespace {
 
-constexpr const char* libmicrohttpd = "libmicrohttpd.so.12";
-FAIRFEED_LAZY(libmicrohttpd, MHD_add_connection);
-FAIRFEED_LAZY(libmicrohttpd, MHD_add_response_header);
-FAIRFEED_LAZY(libmicrohttpd, MHD_create_response_from_buffer);
-FAIRFEED_LAZY(libmicrohttpd, MHD_destroy_response);
-FAIRFEED_LAZY(libmicrohttpd, MHD_get_connection_info);
-FAIRFEED_LAZY(libmicrohttpd, MHD_get_connection_values);
-FAIRFEED_LAZY(libmicrohttpd, MHD_get_daemon_info);
-FAIRFEED_LAZY(libmicrohttpd, MHD_get_timeout);
-FAIRFEED_LAZY(libmicrohttpd, MHD_lookup_connection_value);
-FAIRFEED_LAZY(libmicrohttpd, MHD_queue_response);
-FAIRFEED_LAZY(libmicrohttpd, MHD_resume_connection);
-FAIRFEED_LAZY(libmicrohttpd, MHD_run);
-FAIRFEED_LAZY(libmicrohttpd, MHD_set_connection_option);
-FAIRFEED_LAZY(libmicrohttpd, MHD_start_daemon);
-FAIRFEED_LAZY(libmicrohttpd, MHD_stop_daemon);
-FAIRFEED_LAZY(libmicrohttpd, MHD_suspend_connection);
-
 using namespace std::chrono_literals;
 using job::Fault;
 using job::Refusal;
@@ -67,32 +48,29 @@ constexpr unsigned seconds_to_say_who = 10;
 constexpr unsigned seconds_idle = 120;
 constexpr std::size_t spare_descriptors = 256;
 
-int socket_of(MHD_Connection* connection) {
-  return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-}
-
 std::string_view header_of(MHD_Connection* connection, const char* name) {
-  const char* value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+  const char* value = mhd::MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
   return value != nullptr ? value : "";
 }
 
 MHD_Result send_reply(const Exchange& exchange, api::Reply& reply) {
   MHD_Connection* connection = exchange.connection;
   MHD_Response* response =
-      MHD_create_response_from_buffer(reply.body.size(), reply.body.data(), MHD_RESPMEM_MUST_COPY);
-  MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
-                          reply.is_json ? "application/json" : exchange.type);
-  MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-  MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+      mhd::MHD_create_response_from_buffer(reply.body.size(), reply.body.data(), MHD_RESPMEM_MUST_COPY);
+  mhd::MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+                               reply.is_json ? "application/json" : exchange.type);
+  mhd::MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+  mhd::MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
   if (!reply.is_json) {
-    MHD_add_response_header(response, "Content-Security-Policy", content_security_policy);
-    MHD_add_response_header(response, "Cross-Origin-Opener-Policy", "same-origin");
-    MHD_add_response_header(response, "Cross-Origin-Resource-Policy", "same-origin");
+    mhd::MHD_add_response_header(response, "Content-Security-Policy", content_security_policy);
+    mhd::MHD_add_response_header(response, "Cross-Origin-Opener-Policy", "same-origin");
+    mhd::MHD_add_response_header(response, "Cross-Origin-Resource-Policy", "same-origin");
   }
   if (reply.status == static_cast<int>(Fault::unknown_caller))
-    MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
-  const MHD_Result result = MHD_queue_response(connection, static_cast<unsigned>(reply.status), response);
-  MHD_destroy_response(response);
+    mhd::MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+  const MHD_Result result =
+      mhd::MHD_queue_response(connection, static_cast<unsigned>(reply.status), response);
+  mhd::MHD_destroy_response(response);
   return result;
 }
 
@@ -111,22 +89,15 @@ class Http::State {
   State(api::Handler& handler, os::Descriptor listener, std::optional<Tls> tls, Site site)
       : handler_(handler), listener_(std::move(listener)), tls_(std::move(tls)), site_(std::move(site)) {
     if (::listen(listener_.get(), SOMAXCONN) != 0) os::throw_errno("cannot listen");
-    std::string versions = "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1";
-    std::array<MHD_OptionItem, 4> secure{};
-    if (tls_)
-      secure = {{{MHD_OPTION_HTTPS_MEM_CERT, 0, tls_->certificate.data()},
-                 {MHD_OPTION_HTTPS_MEM_KEY, 0, tls_->key.data()},
-                 {MHD_OPTION_HTTPS_PRIORITIES, 0, versions.data()}}};
+    std::array secure = mhd::options_for(tls_);
     const unsigned flags =
         MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | (tls_ ? MHD_USE_TLS : 0);
-    daemon_ = MHD_start_daemon(flags, 0, nullptr, nullptr, on_request, this, MHD_OPTION_NOTIFY_COMPLETED,
-                               on_completed, this, MHD_OPTION_NOTIFY_CONNECTION, on_connection, this,
-                               MHD_OPTION_CONNECTION_TIMEOUT, seconds_to_say_who, MHD_OPTION_CONNECTION_LIMIT,
-                               static_cast<unsigned>(2 * limits::max_connections), MHD_OPTION_ARRAY,
-                               secure.data(), MHD_OPTION_END);
-    if (daemon_ == nullptr)
-      throw std::runtime_error(tls_ ? "cannot start TLS; give a certificate and its own key, both in PEM"
-                                    : "cannot start HTTP");
+    daemon_ = mhd::MHD_start_daemon(
+        flags, 0, nullptr, nullptr, on_request, this, MHD_OPTION_NOTIFY_COMPLETED, on_completed, this,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, this, MHD_OPTION_CONNECTION_TIMEOUT, seconds_to_say_who,
+        MHD_OPTION_CONNECTION_LIMIT, static_cast<unsigned>(2 * limits::max_connections), MHD_OPTION_ARRAY,
+        secure.data(), MHD_OPTION_END);
+    if (daemon_ == nullptr) mhd::fail_to_start(tls_);
   }
   State(const State&) = delete;
   State& operator=(const State&) = delete;
@@ -135,27 +106,24 @@ class Http::State {
     listener_.close();
     while (!waiting_.empty()) answer(**waiting_.begin(), stopping_);
     flush();
-    MHD_stop_daemon(daemon_);
+    mhd::MHD_stop_daemon(daemon_);
   }
 
   os::Clock::time_point before_sleep(std::vector<pollfd>& events) {
     const bool resting = os::Clock::now() < accept_from_;
     events.push_back({resting ? -1 : listener_.get(), POLLIN, 0});
-    events.push_back({MHD_get_daemon_info(daemon_, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0});
-    MHD_UNSIGNED_LONG_LONG milliseconds = 0;
-    due_ = MHD_get_timeout(daemon_, &milliseconds) == MHD_YES
-               ? os::Clock::now() + std::chrono::milliseconds{milliseconds}
-               : os::Clock::time_point::max();
+    events.push_back({mhd::MHD_get_daemon_info(daemon_, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0});
+    due_ = mhd::due_time(daemon_);
     return resting ? std::min(due_, accept_from_) : due_;
   }
 
   void after_sleep(std::span<const pollfd> events) {
     for (int accepted = 0; events[0].revents != 0 && accepted < 64 && accept(); ++accepted) continue;
-    if (events[0].revents != 0 || events[1].revents != 0 || os::Clock::now() >= due_) MHD_run(daemon_);
+    if (events[0].revents != 0 || events[1].revents != 0 || os::Clock::now() >= due_) mhd::MHD_run(daemon_);
   }
 
   void flush() {
-    if (std::exchange(answered_, false)) MHD_run(daemon_);
+    if (std::exchange(answered_, false)) mhd::MHD_run(daemon_);
   }
 
  private:
@@ -181,7 +149,7 @@ class Http::State {
     }
     ++connections_[peer.counted_as];
     peers_[socket] = std::move(peer);
-    if (MHD_add_connection(daemon_, socket, plain, size) != MHD_YES) forget(socket);
+    if (mhd::MHD_add_connection(daemon_, socket, plain, size) != MHD_YES) forget(socket);
     return true;
   }
 
@@ -231,7 +199,7 @@ class Http::State {
       ++connections_[caller.id];
       uncount(std::exchange(peer.counted_as, caller.id));
     }
-    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, seconds_idle);
+    mhd::MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, seconds_idle);
     return caller;
   }
 
@@ -278,7 +246,7 @@ class Http::State {
       (*static_cast<std::map<std::string, std::string>*>(query))[key] = value != nullptr ? value : "";
       return MHD_YES;
     };
-    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add, &exchange.request.query);
+    mhd::MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add, &exchange.request.query);
     return MHD_YES;
   }
 
@@ -300,7 +268,7 @@ class Http::State {
   }
 
   void hand_on(const Held& exchange) {
-    MHD_suspend_connection(exchange->connection);
+    mhd::MHD_suspend_connection(exchange->connection);
     waiting_.insert(exchange.get());
     api::Request request = std::move(exchange->request);
     request.is_there = [exchange] {
@@ -315,7 +283,7 @@ class Http::State {
   void answer(Exchange& exchange, api::Reply reply) {
     if (waiting_.erase(&exchange) == 0) return;
     exchange.reply = std::move(reply);
-    MHD_resume_connection(exchange.connection);
+    mhd::MHD_resume_connection(exchange.connection);
     answered_ = true;
   }
 
@@ -326,7 +294,7 @@ class Http::State {
     State& state = *static_cast<State*>(self);
     if (*context == nullptr) {
       auto fresh = std::make_unique<Held>(
-          std::make_shared<Exchange>(Exchange{connection, socket_of(connection), {method, path}}));
+          std::make_shared<Exchange>(Exchange{connection, mhd::socket_of(connection), {method, path}}));
       Exchange& exchange = **fresh;
       *context = fresh.release();
       return state.begin(exchange);
@@ -354,7 +322,7 @@ class Http::State {
 
   static void on_connection(void* self, MHD_Connection* connection, void** /*context*/,
                             MHD_ConnectionNotificationCode code) {
-    if (code == MHD_CONNECTION_NOTIFY_CLOSED) static_cast<State*>(self)->forget(socket_of(connection));
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED) static_cast<State*>(self)->forget(mhd::socket_of(connection));
   }
 
   [[nodiscard]] bool is_stopping() const { return !listener_; }

@@ -7,8 +7,8 @@
 
 #include "api/bodies.h"
 #include "cli/flag.h"
-#include "cli/input.h"
 #include "cli/interrupt.h"
+#include "cli/listening.h"
 #include "cli/policy_options.h"
 #include "cli/queue/session.h"
 #include "policy/read.h"
@@ -51,30 +51,11 @@ queue::Options serving_options(const QueueFlags& flags, const std::string& queue
   return options;
 }
 
-std::string read_pem(std::string_view flag, const std::string& path) {
-  Input input{path, nullptr};
-  std::string bytes(limits::max_pem_bytes + 1, '\0');
-  std::size_t size = 0;
-  while (const std::size_t count = input.read(std::span{bytes}.subspan(size))) {
-    if ((size += count) > limits::max_pem_bytes)
-      refuse_flag(flag, path, "this is over 1 MB; name a file in PEM");
-  }
-  return bytes.substr(0, size);
-}
-
 std::optional<server::Port> port_of(const QueueFlags& flags) {
   if (!flags.listen) return std::nullopt;
   if (flags.public_url && server::origin_of(*flags.public_url).empty())
     refuse_flag("--public-url", *flags.public_url, "write a URL like https://jobs.example.org");
-  try {
-    server::Port port = server::bind_port(*flags.listen);
-    if (port.site.reach == server::Site::Reach::loopback || flags.tls_cert || flags.allow_plain) return port;
-  } catch (const std::invalid_argument& error) {
-    refuse_flag("--listen", *flags.listen, error.what());
-  }
-  refuse_flag("--listen", *flags.listen,
-              "beyond this machine, tokens and commands would travel in the clear; give --tls-cert and "
-              "--tls-key, or on a network that you trust, --allow-plain");
+  return listen_at(*flags.listen, flags.tls_cert || flags.allow_plain);
 }
 
 // With PostgreSQL, the server's own workers are one `fairfeed work` process, which ends with the server.
@@ -107,12 +88,6 @@ std::optional<queue::PolicyFile> policy_of(const QueueFlags& flags) {
   return queue::PolicyFile{std::filesystem::path{policy.name}.filename(), policy.text};
 }
 
-std::optional<server::Tls> tls_of(const QueueFlags& flags) {
-  if (!flags.tls_cert) return std::nullopt;
-  return server::Tls{read_pem("--tls-cert", *flags.tls_cert),
-                     read_pem("--tls-key", flags.tls_key.value_or(""))};
-}
-
 }  // namespace
 
 int serve(const QueueFlags& flags) try {
@@ -123,7 +98,7 @@ int serve(const QueueFlags& flags) try {
                 queue::kinds_for(true, false, plan.options.runs_others)};
   const std::size_t workers = parse_workers(flags.workers, 0);
   plan.policy = policy_of(flags);
-  plan.tls = tls_of(flags);
+  plan.tls = tls_from(flags.tls_cert, flags.tls_key);
   plan.port = port_of(flags);
   plan.workers = own_workers(flags, plan, workers);
   plan.workers.open_files = allow_many_files();
