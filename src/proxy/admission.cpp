@@ -136,7 +136,7 @@ Exchange* Admission::next() {
 
 void Admission::count(Exchange& exchange, std::string_view bytes) {
   if (!exchange.tokens || !exchange.lease) return;
-  exchange.tokens->read(bytes, exchange.reply.header("Content-Type").starts_with("text/event-stream"));
+  exchange.tokens->read(bytes, exchange.reply.is_event_stream());
   const double more =
       std::min(exchange.tokens->weighted(settings_.weights), most_cost) - exchange.lease->cost();
   if (more > 0) exchange.lease->charge(more);

@@ -55,6 +55,9 @@ struct Reply {
   static Reply to(const Refusal& refusal);
 
   [[nodiscard]] std::string_view header(std::string_view name) const;
+  [[nodiscard]] bool is_event_stream() const {
+    return header("Content-Type").starts_with("text/event-stream");
+  }
 
   State state = State::awaited;
   int status = 0;

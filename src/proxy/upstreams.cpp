@@ -99,6 +99,8 @@ std::size_t on_header(char* bytes, std::size_t /*one*/, std::size_t size, void* 
   reply.status = static_cast<int>(status);
   reply.state = Reply::State::flowing;
   prepare_for_client(reply, *transfer.settings);
+  // llama.cpp closes the connection after a stream without saying so, and the next request could meet that.
+  if (reply.is_event_stream()) curl_easy_setopt(transfer.handle.get(), CURLOPT_FORBID_REUSE, 1L);
   transfer.last_heard = Clock::now();
   transfer.listener->on_progress(*transfer.exchange, {});
   return size;
@@ -221,6 +223,7 @@ class Upstreams::State {
     spare_.pop_back();
     curl_easy_setopt(transfer.handle.get(), CURLOPT_CUSTOMREQUEST, nullptr);
     curl_easy_setopt(transfer.handle.get(), CURLOPT_HTTPGET, 1L);
+    curl_easy_setopt(transfer.handle.get(), CURLOPT_FORBID_REUSE, 0L);
     transfer.headers.reset();
     transfer.tried.clear();
     transfer.redaction = {};

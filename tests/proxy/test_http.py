@@ -156,6 +156,13 @@ def test_a_request_that_may_have_arrived_is_never_sent_again(start, upstreams):
     assert sum(one.paths().count("/drop") for one in pair) == 2
 
 
+def test_a_connection_is_not_used_again_after_a_stream(start, upstream):
+    upstream.routes["stream"] = lambda it: (it.begin_stream(), it.chunk(b"x"), it.chunk(b""))
+    proxy = start()
+    assert [proxy.ask(path).status for path in ("/stream", "/", "/")] == [200] * 3
+    assert upstream.seen[0].socket is not upstream.seen[1].socket is upstream.seen[2].socket
+
+
 def test_a_reply_that_breaks_off_or_never_comes_is_not_passed_off_as_whole(start, upstream):
     upstream.routes["broken"] = lambda it: (it.begin_stream(), it.chunk(b"part"), it.connection.shutdown(2))
     proxy = start("--upstream-timeout=1s")
