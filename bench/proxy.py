@@ -1,4 +1,4 @@
-"""`fairfeed proxy` beside nginx, with many requests waiting, and on a real trace. It takes the program and the trace."""
+"""`fairfeed proxy` beside nginx, with many requests waiting, and on a trace. It takes the program and the trace."""
 
 import asyncio
 import contextlib

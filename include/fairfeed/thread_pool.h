@@ -50,6 +50,12 @@ struct Submission {
   std::future<Result> future;
 };
 
+/// Whether a ThreadPool keeps a copy of each label, which its `set_policy` needs. To have that for a label
+/// type of your own, specialize this as true. A copy must own all that the policy reads of it.
+template <class Label>
+inline constexpr bool keep_labels =
+    std::same_as<Label, std::string> || std::is_arithmetic_v<Label> || std::is_enum_v<Label>;
+
 /// A thread-safe pool of threads. Each function is submitted with a `Label`, which the policy's functions
 /// read as their task.
 template <class Label = std::string>
@@ -105,7 +111,7 @@ class ThreadPool : public Controls {
         }};
     Submission<Result> submission{0, task.get_future()};
     Work work{Run{std::move(task)}};
-    if constexpr (std::copy_constructible<Label>) work.label.emplace(label);
+    if constexpr (keep_labels<Label>) work.label.emplace(label);
     {
       const detail::ReportingLock lock{engine()};
       detail::Staged<Work> staged{engine(), std::addressof(label), std::move(work), terms};
@@ -135,7 +141,7 @@ class ThreadPool : public Controls {
 
   /// Replaces the policy, as a scheduler's `set_policy` does. The new one reads the running functions' labels
   /// too.
-  void set_policy(const Policy<Label>& policy) requires std::copy_constructible<Label> {
+  void set_policy(const Policy<Label>& policy) requires keep_labels<Label> {
     engine().set_policy(rule_of(policy), [&](detail::Slot* slot) -> const void* {
       return std::addressof(static_cast<Work*>(engine().task_in(slot))->label.value());
     });
@@ -145,7 +151,7 @@ class ThreadPool : public Controls {
   using Run = std::packaged_task<void(std::optional<Drop>)>;
   struct Work {
     Run run;
-    std::optional<Label> label{};  // for `set_policy`
+    std::optional<std::conditional_t<keep_labels<Label>, Label, bool>> label{};
   };
 
   void serve(const std::stop_token& stop) {

@@ -125,8 +125,7 @@ def _serve(calls: Scheduler[Call], prepare: Callable[[], object]) -> None:
     except BaseException as error:
         run = functools.partial(Call._refuse, cause=error)
     while (lease := wait(math.inf, False)) is not None:
-        if calls._has_deadlines or lease is False:
-            calls._report_drops()
+        calls._report_drops()
         if lease is False:
             continue
         try:
@@ -188,7 +187,9 @@ class FairExecutor(Executor, Controls):
         """Queues `fn(*args, **kwargs)`, and charges `user` for it."""
         return self._submit(user, fn, args, kwargs, math.inf)
 
-    def _submit(self, user: Key, fn: Callable[..., _Result], args: Any, kwargs: Any, max_wait: float) -> Future[_Result]:
+    def _submit(
+        self, user: Key, fn: Callable[..., _Result], args: Any, kwargs: Any, max_wait: float
+    ) -> Future[_Result]:
         calls = self._calls
         id = next(calls._ids)
         future: _QueuedFuture[_Result] = _QueuedFuture()

@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import math
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -192,7 +191,6 @@ class Scheduler(Controls, Generic[Task]):
         self._tasks: dict[int, Task] = {}
         self._ids = itertools.count(1)
         self._on_drop = on_drop
-        self._has_deadlines = False
         self._replacing = threading.Lock()
 
     def put(
@@ -248,7 +246,7 @@ class Scheduler(Controls, Generic[Task]):
         built = checked(policy)._build(0)
         values: dict[int, Values] = {}
         with self._replacing:
-            while not self._core.set_policy(built, values):  # it lacks some, as other threads may be putting
+            while not self._core.set_policy(built, values):  # a put that had begun may have added one
                 for id, task in self._tasks.copy().items():
                     if id not in values:
                         policy._read(task, values.setdefault(id, []))
@@ -291,10 +289,11 @@ class Scheduler(Controls, Generic[Task]):
     def _put(
         self, id: int, task: Task, priority: int, cost: float, estimate: float, kind: int, max_wait: float
     ) -> int:
-        if max_wait != math.inf:
-            self._has_deadlines = True
         outcome = _STALE
         while outcome == _STALE:
+            if self._replacing.locked():  # or `set_policy` might never catch up with the new tasks
+                with self._replacing:
+                    pass
             policy, age = self._current
             values: Values = []
             try:
@@ -302,7 +301,8 @@ class Scheduler(Controls, Generic[Task]):
                 self._tasks[id] = task  # first, as another thread may start it at once
                 outcome = self._core.put(age, id, values, priority, cost, estimate, kind, max_wait)
             except Exception:
-                self._tasks.pop(id, None)
+                if id in self._tasks:
+                    del self._tasks[id]
                 self._report_drops()
                 raise
         if outcome == _QUEUED_WITH_DROPS:
@@ -320,8 +320,7 @@ class Scheduler(Controls, Generic[Task]):
                 logging.getLogger("fairfeed").exception("on_drop raised an error")
 
     def _wrap(self, lease: _core.Lease | None) -> Lease[Task] | None:
-        if self._has_deadlines:
-            self._report_drops()
+        self._report_drops()
         if lease is None:
             return None
         id = lease.id()

@@ -46,7 +46,8 @@ def test_a_rate_counts_cost_until_it_is_unset():
 
 def test_the_heaviest_user_is_shed(caplog):
     dropped = []
-    tasks = Scheduler(bounded(partitioned(lambda task: task[0]), 3), on_drop=lambda *drop: dropped.append(drop) or 1 / 0)
+    policy = bounded(partitioned(lambda task: task[0]), 3)
+    tasks = Scheduler(policy, on_drop=lambda *drop: dropped.append(drop) or 1 / 0)
     ids = [tasks.put(task) for task in ("a1", "a2", "a3", "b1")]
     assert dropped == [("a3", "shed")] and ids[2] not in tasks
     assert "ZeroDivisionError" in caplog.text

@@ -40,14 +40,20 @@ bool is_visible_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](char c) { return c > ' ' && c < 0x7f; });
 }
 
-double number_flag(std::string_view flag, const std::string& value, double least, double most) {
+double number_flag(std::string_view flag, const std::string& value, double least, double most,
+                   bool is_a_size = false) {
   try {
-    const double number = flag == "--max-body" ? text::parse_size(value) : text::parse_number(value);
+    const double number = is_a_size ? text::parse_size(value) : text::parse_number(value);
     if (number >= least && number <= most) return number;
   } catch (const std::invalid_argument& error) {
-    refuse_flag(flag, value, fmt::format("this {}", error.what()));
+    refuse_flag(flag, value,
+                fmt::format("this {}{}", error.what(), is_a_size ? "; write a size like 32K or 10M" : ""));
   }
   refuse_flag(flag, value, fmt::format("this is not from {:g} to {:g}", least, most));
+}
+
+void warn(const std::string& message) {
+  text::say_lines("fairfeed: warning: " + message, text::Severity::warning);
 }
 
 std::string upstream_of(std::string url) {
@@ -58,9 +64,7 @@ std::string upstream_of(std::string url) {
     refuse_flag("--upstream", url, "write a URL like http://127.0.0.1:8000");
   while (url.ends_with('/')) url.pop_back();
   if (url.ends_with("/v1")) {
-    text::say("fairfeed: each request's path is added to " + url +
-                  ", so a client's base URL must not end in /v1 too",
-              text::Severity::warning);
+    warn("each request's path is added to " + url + ", so a client's base URL must not end in /v1 too");
   }
   return url;
 }
@@ -72,7 +76,8 @@ std::string upstream_key_of(const ProxyFlags& flags) {
   const std::string_view key = text::trimmed(given);
   if (!is_visible_ascii(key) || (key.empty() && flags.upstream_key_file))
     throw text::InputError(
-        "fairfeed: the upstream's key must be one word of ASCII, with nothing else beside it");
+        "fairfeed: the upstream's key, in --upstream-key-file or FAIRFEED_UPSTREAM_KEY, must be one word in "
+        "plain ASCII");
   return std::string{key};
 }
 
@@ -92,10 +97,10 @@ void check_labels(const proxy::Rules& rules) {
   }
   for (const std::string& column : rules.policy.columns()) {
     if (known.contains(column) || rules.policy.demand.contains(column)) continue;
-    text::say_lines(fmt::format("fairfeed: warning: the policy reads {}, which is neither a label of any key "
-                                "nor user, method, path or tokens",
-                                text::quote(column)),
-                    text::Severity::warning);
+    warn(
+        fmt::format("the policy reads {}, which is neither a label of any key "
+                    "nor user, method, path or tokens",
+                    text::quote(column)));
   }
 }
 
@@ -124,6 +129,9 @@ proxy::Rules read_rules(const ProxyFlags& flags) {
   }
   spec = PolicyOptions{std::move(spec), {.shares = flags.shares}}.spec;
   check_labels(rules);
+  if (rules.keys && rules.keys->empty()) warn("the file of keys has none, so every request will be refused");
+  if (!rules.counts_tokens && (flags.input_weight || flags.output_weight))
+    warn("tokens are not counted, so their weights do nothing; add --charge tokens");
   return rules;
 }
 
@@ -136,14 +144,15 @@ proxy::Settings settings_of(const ProxyFlags& flags) {
   for (const std::string& url : flags.upstreams) settings.upstreams.push_back(upstream_of(url));
   settings.upstream_key = upstream_key_of(flags);
   settings.upstream_cacert = flags.upstream_cacert.value_or("");
-  if (flags.upstream_cacert) load_text(*flags.upstream_cacert);
+  if (flags.upstream_cacert && load_text(*flags.upstream_cacert).text.find("-----BEGIN") == std::string::npos)
+    refuse_flag("--upstream-cacert", *flags.upstream_cacert, "this file has no certificate in PEM");
   settings.user_header = flags.user_header.value_or("");
   if (flags.user_header && (settings.user_header.empty() || !is_visible_ascii(settings.user_header) ||
                             settings.user_header.ends_with(':')))
     refuse_flag("--user-header", settings.user_header, "write the name of a header, like X-User");
   settings.bypass = flags.bypass;
   for (const std::string& path : flags.bypass) {
-    if (!path.starts_with('/'))
+    if (!path.starts_with('/') || path.find('*') < path.size() - 1)
       refuse_flag("--bypass", path, "write a path like /health, or /v1/models* for all that start so");
   }
   settings.access_log = flags.access_log.value_or("");
@@ -156,7 +165,10 @@ proxy::Settings settings_of(const ProxyFlags& flags) {
     settings.max_waiting =
         static_cast<std::size_t>(whole_flag("--max-waiting", *flags.max_waiting, 1, 1'000'000));
   if (flags.max_body)
-    settings.max_body = static_cast<std::size_t>(number_flag("--max-body", *flags.max_body, 0, 1e12));
+    settings.max_body = static_cast<std::size_t>(number_flag("--max-body", *flags.max_body, 0, 1e12, true));
+  if (flags.max_headers)
+    settings.max_headers =
+        static_cast<std::size_t>(number_flag("--max-headers", *flags.max_headers, 4'096, 1 << 20, true));
   for (const auto& [name, given, time] :
        {std::tuple{"--max-wait", &flags.max_wait, &settings.max_wait},
         {"--client-timeout", &flags.client_timeout, &settings.client_timeout},
@@ -179,10 +191,9 @@ void run_proxy(const ProxyFlags& flags) {
   const std::optional<server::Tls> tls = tls_from(flags.tls_cert, flags.tls_key);
   server::Port port = listen_at(*flags.listen, tls || flags.allow_plain);
   if (port.site.reach != server::Site::Reach::loopback && !flags.keys) {
-    text::say(
-        "fairfeed: warning: with no --keys, anyone who can reach this port can use the upstream, under any "
-        "name",
-        text::Severity::warning);
+    warn(
+        "with no --keys, anyone who can reach this port can use the upstream, under any "
+        "name");
   }
   const std::string url = (tls ? "https://" : "http://") + port.address;
   proxy::serve(settings, std::move(port), tls, signals, [&] {
@@ -207,7 +218,9 @@ void add_key(const KeyFlags& flags) {
   const std::string key = store::make_token();
   const std::string entry = proxy::entry_for(holder, key);
   const std::string before = std::filesystem::exists(flags.keys) ? load_text(flags.keys).text : "";
-  proxy::read_keys(flags.keys, before + entry);
+  proxy::read_keys(flags.keys, before);
+  proxy::read_keys("the new entry", entry);
+  proxy::read_keys(flags.keys + " with the new entry", before + entry);
 
   const os::Descriptor file = os::open_file(flags.keys, O_RDWR | O_CREAT | O_APPEND);
   std::array<char, 64> start{};

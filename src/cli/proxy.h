@@ -26,6 +26,7 @@ struct ProxyFlags {
   Word max_waiting;
   Word max_wait;
   Word max_body;
+  Word max_headers;
   Word client_timeout;
   Word upstream_timeout;
   Word access_log;

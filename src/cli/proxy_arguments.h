@@ -42,6 +42,8 @@ class ProxyCommands {
     word("--max-waiting", "N", flags_.max_waiting, "Most requests in the queue (default: 10,000)");
     word("--max-wait", "DURATION", flags_.max_wait, "Longest wait in the queue (default: 10m)");
     word("--max-body", "SIZE", flags_.max_body, "Largest body of a request (default: 100M)");
+    word("--max-headers", "SIZE", flags_.max_headers,
+         "Room for the headers of a request and its reply (default: 14K)");
     word("--client-timeout", "DURATION", flags_.client_timeout,
          "How long a client may be idle or slow (default: 1m)");
     word("--upstream-timeout", "DURATION", flags_.upstream_timeout,

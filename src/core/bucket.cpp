@@ -39,7 +39,19 @@ void Bucket::take_over_from(std::span<const Bucket> old, Time now) {
       emptiest = &bucket;
   }
   if (emptiest == nullptr) return;
-  full_at_ = counts_cost_ ? emptiest->full_at_ : std::min(emptiest->full_at_, picoseconds_of(now) + depth_);
+  if (!counts_cost_) {
+    full_at_ = std::min(emptiest->full_at_, picoseconds_of(now) + depth_);
+    return;
+  }
+  const auto tokens_in = [](Int128 time, Int128 interval) {
+    return static_cast<double>(time) / static_cast<double>(interval);
+  };
+  const double missing =
+      tokens_in(std::max<Int128>(emptiest->full_at_ - picoseconds_of(now), 0), emptiest->interval_);
+  const double debt = std::max(missing - tokens_in(emptiest->depth_, emptiest->interval_), 0.0);
+  full_at_ = picoseconds_of(now);
+  const double tokens = std::min(missing, tokens_in(depth_, interval_) + debt);
+  if (tokens > 0) correct(now, Cost{std::min(tokens, limits::max_cost)});
 }
 
 }  // namespace fairfeed::core

@@ -36,8 +36,9 @@ class Bucket {
   /// Takes `more` tokens, or gives them back if that is negative. The bucket must count cost.
   void correct(Time now, Cost more);
 
-  /// Makes this bucket become full when the emptiest of those in `old` that count the same would have. Unless
-  /// it counts cost, and so may be in debt, that is no later than it would if it were empty now.
+  /// Starts from the emptiest of the buckets in `old` that count the same. One that counts starts becomes
+  /// full when that would have, but no later than if it were empty now. One that counts cost lacks as many
+  /// tokens as that did, and has no more debt.
   void take_over_from(std::span<const Bucket> old, Time now);
 
  private:

@@ -73,6 +73,7 @@ void Tree::set_share(const Path& path, std::optional<Share> setting) {
     if (order != nullptr && node->account.share != share) rescale_past(*node, share);
     if (order != nullptr && node->is_ready()) order->change_ready_share(node->account, share);
     if (std::exchange(node->account.share, share) != share) node->account.carry = 0;
+    if (node->backlog && node->waiting > 0) add_planned(*node, 0);
     refresh_in_use(*node);
   }
 }

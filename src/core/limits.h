@@ -109,7 +109,6 @@ inline constexpr std::chrono::minutes link_lasts{10};
 inline constexpr std::chrono::hours session_lasts{12};
 
 // The proxy
-inline constexpr std::size_t proxy_bytes_for_headers = 14'336;  // of a request and its reply together
 inline constexpr std::size_t proxy_user_name_bytes = 256;
 inline constexpr std::size_t proxy_body_in_memory = 256'000;       // a larger one goes to a file
 inline constexpr std::size_t proxy_bodies_in_memory = 16'000'000;  // likewise, for all bodies together

@@ -79,8 +79,8 @@ Slot* Engine::State::look_up(IdRef id) const {
     const core::Time now = tree->now();
     std::memcpy(time_of_put(slot), &now, sizeof now);
   }
-  if (terms.deadline != Clock::time_point::max()) {
-    is_timed = true;
+  if (terms.deadline < Clock::time_point::max() - std::chrono::seconds{1}) {  // so that it can be rounded up
+    if (!std::exchange(is_timed, true)) read_clock();
     deadlines.add(slot, std::chrono::ceil<core::Duration>(terms.deadline));
   }
   if (!line.backlog) return true;
@@ -89,7 +89,13 @@ Slot* Engine::State::look_up(IdRef id) const {
   make_room_in(planned);
   make_room_in(to_shed);
   const core::Admission admission = tree->plan_put(line, {slot.number(), slot.rank.high, slot.rank.low});
-  if (admission.full != nullptr && admission.to_shed == nullptr) {
+  const bool is_late =
+      terms.deadline <= Clock::time_point{tree->now()};  // then no other task should go for it
+  if (admission.to_shed != nullptr && is_late) {
+    tree->end_plan(*admission.to_shed->line, true);
+    tree->end_plan(line, false);
+  }
+  if (admission.full != nullptr && (admission.to_shed == nullptr || is_late)) {
     if (tallies) tallies->count(line, [](Counters& counters) { ++counters.refused; });
     if (is_a_try) return false;
     refuse_as_full(*admission.full);

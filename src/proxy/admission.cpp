@@ -23,17 +23,17 @@ Refusal overloaded(const char* code, const std::string& cause) {
   return {429, code, cause + "; send fewer requests at once"};
 }
 
+Refusal waited_too_long(const Settings& settings) {
+  return {429, "waited_too_long",
+          "the request could not start within " + text::format_duration(settings.max_wait) +
+              ", as the server is busy or you are at a limit or rate of your own"};
+}
+
 // Exchanges these values with the request's, and points its Subject at them.
 void swap_in(Exchange& exchange, policy::Classified& classified) {
   std::swap(exchange.classified, classified);
   exchange.keys = exchange.classified.keys;
   exchange.sort = exchange.classified.sort;
-}
-
-std::int64_t priority_of(const KeyHolder* holder) {
-  if (holder == nullptr) return 0;
-  const auto found = holder->labels.find("priority");
-  return found == holder->labels.end() ? 0 : text::parse_whole(found->second, -1'000'000'000, 1'000'000'000);
 }
 
 }  // namespace
@@ -43,18 +43,16 @@ Admission::Admission(const Settings& settings, Rules rules,
     : settings_(settings),
       rules_(std::make_unique<const Rules>(std::move(rules))),
       classifier_(std::make_unique<const policy::Classifier>(rules_->policy)),
-      scheduler_(
-          policy_for(*rules_),
-          {.on_drop =
-               [this, on_drop = std::move(on_drop)](core::Subject* subject, Drop why) {
-                 Exchange& exchange = leave_queue(subject);
-                 on_drop(exchange,
-                         why == Drop::shed
-                             ? overloaded("shed", "the queue is full, and you have the most in it")
-                             : overloaded("waited_too_long", "no slot was free for " +
-                                                                 text::format_duration(settings_.max_wait)));
-               },
-           .counters = true}),
+      scheduler_(policy_for(*rules_),
+                 {.on_drop =
+                      [this, on_drop = std::move(on_drop)](core::Subject* subject, Drop why) {
+                        Exchange& exchange = leave_queue(subject);
+                        on_drop(exchange,
+                                why == Drop::shed
+                                    ? overloaded("shed", "the queue is full, and you have the most in it")
+                                    : waited_too_long(settings_));
+                      },
+                  .counters = true}),
       slots_(settings.slots) {}
 
 Policy<core::Subject*> Admission::policy_for(const Rules& rules) const {
@@ -101,11 +99,11 @@ policy::Classified Admission::classify(const Exchange& exchange, const KeyHolder
 
 void Admission::add(Exchange& exchange) {
   exchange.queued = Clock::now();
-  Terms terms{.deadline = exchange.queued.value() + settings_.max_wait};
+  Terms terms{.priority = exchange.holder ? exchange.holder->priority : 0,
+              .deadline = exchange.queued.value() + settings_.max_wait};
   try {
     policy::Classified classified = classify(exchange, exchange.holder.get(), *classifier_);
     swap_in(exchange, classified);
-    terms.priority = priority_of(exchange.holder.get());
   } catch (const std::invalid_argument& error) {
     throw Refusal(403, "refused_by_policy",
                   fmt::format("the proxy's policy cannot place this request: {}", error.what()));
@@ -144,25 +142,28 @@ void Admission::count(Exchange& exchange, std::string_view bytes) {
 
 // A client that hangs up before a reply that does not stream has had the model working unseen. It pays for
 // what recent requests have written in that time.
-double Admission::final_cost(Exchange& exchange) {
+double Admission::final_cost(Exchange& exchange, bool has_hung_up) {
   if (exchange.upstream.empty()) return 0;
   if (!exchange.tokens) return exchange.lease.value().cost();
   TokenCount& tokens = *exchange.tokens;
   tokens.finish();
+  if (exchange.reply.status >= 400 && !tokens.is_exact())
+    return settings_.weights.input;  // the model did no work
   const double seconds = Seconds{exchange.ended.value() - exchange.started.value()}.count();
   if (tokens.is_exact() && tokens.output() > 0 && seconds > 0) {
     output_a_second_ += (tokens.output() / seconds - output_a_second_) / (output_a_second_ == 0 ? 1 : 8);
   }
-  const double unseen = exchange.reply.state == Reply::State::awaited ? output_a_second_ * seconds : 0;
+  const double unseen =
+      has_hung_up && exchange.reply.state == Reply::State::awaited ? output_a_second_ * seconds : 0;
   return std::min(tokens.weighted(settings_.weights) + settings_.weights.output * std::round(unseen),
                   most_cost);
 }
 
-void Admission::release(Exchange& exchange) {
+void Admission::release(Exchange& exchange, bool has_hung_up) {
   if (exchange.id) scheduler_.remove(exchange.id.value());
   if (exchange.lease) {
     exchange.ended = Clock::now();
-    exchange.cost = final_cost(exchange);
+    exchange.cost = final_cost(exchange, has_hung_up);
     exchange.lease->settle(exchange.cost);
     exchange.lease.reset();
   }

@@ -31,7 +31,7 @@ class Admission {
   void count(Exchange& exchange, std::string_view bytes);
 
   /// Takes the request out of the queue, or settles its cost and frees its slot, if it has either.
-  void release(Exchange& exchange);
+  void release(Exchange& exchange, bool has_hung_up);
 
   /// Takes all the waiting requests out of the queue, and returns them.
   std::vector<Exchange*> release_waiting();
@@ -46,7 +46,7 @@ class Admission {
   [[nodiscard]] Policy<core::Subject*> policy_for(const Rules& rules) const;
   [[nodiscard]] policy::Classified classify(const Exchange& exchange, const KeyHolder* holder,
                                             const policy::Classifier& classifier) const;
-  [[nodiscard]] double final_cost(Exchange& exchange);
+  [[nodiscard]] double final_cost(Exchange& exchange, bool has_hung_up);
   Exchange& leave_queue(core::Subject* subject);
 
   const Settings& settings_;

@@ -1,5 +1,7 @@
 #include "proxy/clients.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -38,6 +40,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // A client that is still sending could miss a refusal, so a body up to this size is read and discarded first.
+// If it is refused midway, so is the rest of any that is within the limit.
 constexpr std::size_t most_discarded = 16'000'000;
 constexpr std::size_t reply_block = 16'384;
 
@@ -59,7 +62,7 @@ class Clients::State {
         this, MHD_OPTION_LISTEN_SOCKET, listener_.get(), MHD_OPTION_URI_LOG_CALLBACK, on_target, this,
         MHD_OPTION_NOTIFY_COMPLETED, on_completed, this, MHD_OPTION_NOTIFY_CONNECTION, on_connection, this,
         MHD_OPTION_CONNECTION_LIMIT, static_cast<unsigned>(most), MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-        limits::proxy_bytes_for_headers, MHD_OPTION_STRICT_FOR_CLIENT, 1, MHD_OPTION_ARRAY, secure.data(),
+        settings.max_headers, MHD_OPTION_STRICT_FOR_CLIENT, 1, MHD_OPTION_ARRAY, secure.data(),
         MHD_OPTION_END);
     if (daemon_ == nullptr) mhd::fail_to_start(tls_);
   }
@@ -94,8 +97,8 @@ class Clients::State {
       const Clock::duration earned =
           std::chrono::seconds{connection.bytes / limits::proxy_slowest_bytes_a_second};
       const Clock::duration allowed = is_crowded && !connection.exchange ? 1s : settings_.client_timeout;
-      connection.slow += passed;
-      connection.slow -= std::min(connection.slow, earned);
+      connection.slow =
+          std::max<Clock::duration>(connection.slow + passed - earned, -settings_.client_timeout);
       connection.bytes %= limits::proxy_slowest_bytes_a_second;
       if (connection.slow <= allowed) continue;
       if (connection.exchange) connection.exchange->outcome = "slow_client";
@@ -179,7 +182,8 @@ class Clients::State {
       handler_.on_body(exchange, bytes);
       return MHD_YES;
     }
-    return (connection.discarded += bytes.size()) <= most_discarded ? MHD_YES : MHD_NO;
+    return (connection.discarded += bytes.size()) <= std::max(most_discarded, settings_.max_body) ? MHD_YES
+                                                                                                  : MHD_NO;
   }
 
   MHD_Result answer(Connection& connection) {
@@ -257,9 +261,15 @@ class Clients::State {
     return MHD_NO;
   }
 
+  // A reply of known length can be delivered before its upstream has been seen to finish.
   static void on_completed(void* self, MHD_Connection* /*handle*/, void** context,
-                           MHD_RequestTerminationCode /*why*/) {
-    if (*context != nullptr) static_cast<State*>(self)->end(*static_cast<Connection*>(*context));
+                           MHD_RequestTerminationCode why) {
+    auto* connection = static_cast<Connection*>(*context);
+    if (connection == nullptr || !connection->exchange) return;
+    if (why == MHD_REQUEST_TERMINATED_COMPLETED_OK &&
+        connection->exchange->reply.state == Reply::State::flowing)
+      connection->exchange->outcome = "served";
+    static_cast<State*>(self)->end(*connection);
   }
 
   // The library does not watch a suspended connection, so each is also watched here for its client's going.
@@ -271,6 +281,9 @@ class Clients::State {
       if (auto gone = state.connections_.extract(socket)) state.end(gone.mapped());
       return;
     }
+    // Otherwise the kernel takes megabytes at once, and a slow reader then seems to make no progress.
+    const int unsent = limits::proxy_unsent_reply;
+    ::setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent, sizeof unsent);
     sockaddr_storage address{};
     socklen_t size = sizeof address;
     ::getpeername(socket, reinterpret_cast<sockaddr*>(&address), &size);

@@ -65,6 +65,16 @@ std::vector<std::string> headers_to_forward(const Exchange& exchange, const Sett
   return lines;
 }
 
+// libmicrohttpd keeps a record for each of the request's headers, and a second copy of its cookies.
+bool has_room_for_headers(const Exchange& exchange, const Settings& settings) {
+  constexpr std::size_t record = 64;
+  const Request& request = exchange.request;
+  std::size_t bytes = 8 * record + request.target.size() + request.header("Cookie").value_or("").size();
+  for (const auto& [name, value] : request.headers) bytes += name.size() + value.size() + record;
+  for (const auto& [name, value] : exchange.reply.headers) bytes += name.size() + value.size() + 4;
+  return bytes <= settings.max_headers;
+}
+
 void prepare_for_client(Reply& reply, const Settings& settings) {
   const std::string_view written = reply.header("Content-Length");
   std::uint64_t length = 0;

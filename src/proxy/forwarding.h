@@ -16,6 +16,9 @@ std::string_view key_in(const Request& request);
 std::vector<std::string> headers_to_forward(const Exchange& exchange, const Settings& settings,
                                             bool checks_keys);
 
+/// Returns whether the reply's headers fit in the connection's memory, beside the request's.
+bool has_room_for_headers(const Exchange& exchange, const Settings& settings);
+
 /// Removes the upstream's headers that are not for the client, and sets the reply's length from them.
 void prepare_for_client(Reply& reply, const Settings& settings);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -47,6 +48,13 @@ KeyHolder read_holder(const Document& document, const toml::table& entry) {
       const std::string folded = text::folded(label.str());
       if (std::ranges::count(labels_of_requests, folded) > 0)
         document.refuse(label, "the proxy gives each request this label itself", "choose another name");
+      if (folded == "priority") {
+        const double priority = document.number(
+            value, [](auto& text) { return text::parse_number(text); }, "write a whole number");
+        if (priority != std::round(priority) || std::abs(priority) > limits::max_level)
+          document.refuse(value, "this priority is impossible", "write a whole number of at most a billion");
+        holder.priority = std::llround(priority);
+      }
       holder.labels[folded] =
           value.is_number() ? fmt::to_string(value.value_or(0.0)) : document.string(value, "physics");
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
@@ -20,6 +21,7 @@ struct KeyHolder {
   std::string name;
   std::optional<double> share;
   std::map<std::string, std::string, std::less<>> labels;
+  std::int64_t priority = 0;  ///< its label of that name
 };
 
 /// The holders by the hash of their key.

@@ -148,7 +148,9 @@ class Proxy final : Clients::Handler, Upstreams::Listener, os::Waitable {
     exchange.outcome = why.code;
     exchange.request.body.reset();
     if (why.status == 429 || why.status == 503) {
-      const double seconds = std::clamp(std::ceil(admission_.counters().recent_wait.count()), 1.0, 60.0);
+      const std::chrono::duration<double> waited = Clock::now() - exchange.queued.value_or(Clock::now());
+      const double seconds =
+          std::clamp(std::ceil(std::max(waited, admission_.counters().recent_wait).count()), 1.0, 60.0);
       exchange.reply.headers.emplace_back("Retry-After", fmt::to_string(seconds));
     }
     clients_.wake(exchange);
@@ -164,13 +166,14 @@ class Proxy final : Clients::Handler, Upstreams::Listener, os::Waitable {
                         text::format_count(static_cast<std::int64_t>(settings_.max_body), "byte"))};
   }
 
-  // A health check has no key, so reading a path that bypasses the queue needs none.
+  // A health check has no key, and nor has the request with which a browser asks whether it may send one.
   void on_headers(Exchange& exchange) override try {
     Request& request = exchange.request;
     request.check();
-    const bool only_reads = request.method == "GET" || request.method == "HEAD";
+    const bool is_preflight = request.method == "OPTIONS" && request.header("Access-Control-Request-Method");
+    const bool only_reads = request.method == "GET" || request.method == "HEAD" || is_preflight;
     const bool is_for_metrics = only_reads && request.path() == "/metrics";
-    exchange.bypasses = is_bypassed(request.path(), settings_);
+    exchange.bypasses = is_preflight || is_bypassed(request.path(), settings_);
     try {
       identify(exchange, settings_, admission_.rules());
     } catch (const Refusal&) {
@@ -207,6 +210,9 @@ class Proxy final : Clients::Handler, Upstreams::Listener, os::Waitable {
   } catch (const Refusal& why) {
     refuse(exchange, why);
   } catch (const std::system_error& error) {
+    if (std::exchange(storage_error_, error.code()) != error.code())
+      text::say_lines(fmt::format("fairfeed: a body does not fit in $TMPDIR: {}", error.what()),
+                      text::Severity::warning);
     refuse(exchange,
            {503, "no_room", fmt::format("the proxy cannot store this body: {}", error.code().message())});
   }
@@ -232,7 +238,7 @@ class Proxy final : Clients::Handler, Upstreams::Listener, os::Waitable {
 
   void on_finished(Exchange& exchange, const std::optional<Refusal>& failure) override {
     bypassing_ -= exchange.bypasses ? 1 : 0;
-    admission_.release(exchange);
+    admission_.release(exchange, false);
     has_freed_slots_ = true;
     if (failure && exchange.reply.state == Reply::State::awaited) return refuse(exchange, *failure);
     exchange.request.body.reset();
@@ -244,7 +250,7 @@ class Proxy final : Clients::Handler, Upstreams::Listener, os::Waitable {
   void on_end(Exchange& exchange) override {
     bypassing_ -= exchange.bypasses && exchange.transfer != nullptr ? 1 : 0;
     upstreams_.cancel(exchange);
-    admission_.release(exchange);
+    admission_.release(exchange, true);
     records_.add(exchange);
   }
 
@@ -255,6 +261,7 @@ class Proxy final : Clients::Handler, Upstreams::Listener, os::Waitable {
   int stops_ = 0;
   std::size_t bypassing_ = 0;
   BodySpace bodies_;
+  std::error_code storage_error_;  // the last that was reported
   FileWatch watch_;
   Admission admission_;
   Records records_;

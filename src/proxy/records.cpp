@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <system_error>
 
+#include <climits>
 #include <fmt/format.h>
 
 #include "core/limits.h"
@@ -65,16 +66,27 @@ void Records::log(const Exchange& exchange, double wait, double time) {
   unwritten_.append(json_.end_object().take()).append("\n");
 }
 
+// A pipe whose reader has stopped must not stop the proxy. One that has room takes PIPE_BUF bytes without
+// waiting.
 void Records::flush() {
-  if (unwritten_.empty()) return;
+  constexpr std::size_t most_unwritten = 8'000'000;
+  std::string_view left = unwritten_;
+  std::string trouble;
   try {
-    os::write_all(file_.get(), std::exchange(unwritten_, ""));
-    has_failed_ = false;
+    for (pollfd room{file_.get(), POLLOUT, 0}; !left.empty() && ::poll(&room, 1, 0) > 0;
+         has_failed_ = false) {
+      os::write_all(file_.get(), left.substr(0, PIPE_BUF));
+      left.remove_prefix(std::min<std::size_t>(left.size(), PIPE_BUF));
+    }
+    if (left.size() > most_unwritten) trouble = "nothing is reading it";
   } catch (const std::system_error& error) {
-    if (!std::exchange(has_failed_, true))
-      text::say_lines(fmt::format("fairfeed: lines of the access log are being lost: {}", error.what()),
-                      text::Severity::warning);
+    trouble = error.what();
   }
+  unwritten_.erase(0, unwritten_.size() - left.size());
+  if (trouble.empty()) return;
+  unwritten_.resize(unwritten_.find('\n') + 1);
+  if (!std::exchange(has_failed_, true))
+    text::say_lines("fairfeed: lines of the access log are being lost: " + trouble, text::Severity::warning);
 }
 
 void Records::forget_old_users() {

@@ -46,6 +46,7 @@ struct Settings {
 
   std::size_t slots = 1;
   std::size_t max_waiting = 10'000;
+  std::size_t max_headers = 14'336;  ///< of a request and its reply together; each connection takes this much
   std::size_t max_body = usual_max_body;
   std::chrono::microseconds max_wait = std::chrono::minutes{10};
   std::chrono::microseconds client_timeout = std::chrono::minutes{1};

@@ -46,7 +46,7 @@ class TokenCount::Reader final : public nlohmann::json::json_sax_t {
     if (open_.empty() || open_.size() > 3 || open_.back() != "usage") return true;
     const double tokens = std::min(static_cast<double>(number), most_stated);
     if (key_ == "prompt_tokens" || key_ == "input_tokens") count_.stated_input_ = tokens;
-    if (key_ == "completion_tokens" || key_ == "output_tokens") count_.stated_output_ = tokens;
+    if (key_ == "completion_tokens" || key_ == "output_tokens") stated_output = tokens;
     return true;
   }
 
@@ -72,6 +72,8 @@ class TokenCount::Reader final : public nlohmann::json::json_sax_t {
     return false;
   }
 
+  std::optional<double> stated_output;
+
  private:
   TokenCount& count_;
   std::string key_;
@@ -84,8 +86,9 @@ double estimated_input(std::size_t bytes) {
 
 // An event usually has one token, but a busy server may put several in it.
 double TokenCount::output() const {
-  return stated_output_.value_or(std::max(static_cast<double>(pieces_),
-                                          std::floor(static_cast<double>(text_bytes_) / bytes_in_a_token)));
+  return stated_output_.value_or(0) +
+         std::max(static_cast<double>(pieces_),
+                  std::floor(static_cast<double>(text_bytes_) / bytes_in_a_token));
 }
 
 void TokenCount::read(std::string_view bytes, bool is_stream) {
@@ -119,6 +122,9 @@ void TokenCount::finish() {
 void TokenCount::read_json(std::string_view text, bool is_usage) {
   Reader reader{*this, is_usage};
   nlohmann::json::sax_parse(text, &reader, nlohmann::json::input_format_t::json, false);
+  if (!reader.stated_output) return;
+  stated_output_ = reader.stated_output;
+  pieces_ = text_bytes_ = 0;
 }
 
 }  // namespace fairfeed::proxy

@@ -38,7 +38,7 @@ class TokenCount {
   double estimated_input_;
   std::optional<double> stated_input_;
   std::optional<double> stated_output_;
-  std::size_t pieces_ = 0;  // of text that the model has written
+  std::size_t pieces_ = 0;  // of text that the model has written since it last stated its output
   std::size_t text_bytes_ = 0;
   std::string kept_;  // the unfinished line of a stream, or else the end of the reply
   bool is_stream_ = false;

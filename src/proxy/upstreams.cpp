@@ -96,9 +96,11 @@ std::size_t on_header(char* bytes, std::size_t /*one*/, std::size_t size, void* 
     reply.headers.clear();
     return size;
   }
+  prepare_for_client(reply, *transfer.settings);
+  if (!has_room_for_headers(*transfer.exchange, *transfer.settings))
+    return 0;  // it ends in CURLE_WRITE_ERROR
   reply.status = static_cast<int>(status);
   reply.state = Reply::State::flowing;
-  prepare_for_client(reply, *transfer.settings);
   // llama.cpp closes the connection after a stream without saying so, and the next request could meet that.
   if (reply.is_event_stream()) curl_easy_setopt(transfer.handle.get(), CURLOPT_FORBID_REUSE, 1L);
   transfer.last_heard = Clock::now();
@@ -295,7 +297,7 @@ class Upstreams::State {
     long status = 0;
     curl_easy_getinfo(transfer.handle.get(), CURLINFO_RESPONSE_CODE, &status);
     detach(transfer);
-    if (result == CURLE_OK && !is_failure(status)) {
+    if ((result == CURLE_OK || result == CURLE_WRITE_ERROR) && !is_failure(status)) {
       Balancer::note_success(upstream);
     } else {
       const bool was_closed = result == CURLE_ABORTED_BY_CALLBACK;
@@ -321,6 +323,9 @@ class Upstreams::State {
   [[nodiscard]] std::optional<Refusal> failure_of(const Transfer& transfer, CURLcode result) const {
     if (!transfer.was_sent)
       return Refusal{502, "upstream_down", "no upstream can be reached; the request was not sent"};
+    if (result == CURLE_WRITE_ERROR)
+      return Refusal{502, "headers_too_large",
+                     "the reply's headers and the request's are over --max-headers together"};
     if (result == CURLE_OPERATION_TIMEDOUT)
       return Refusal{504, "upstream_silent",
                      "the upstream sent nothing for " + text::format_duration(settings_.upstream_timeout)};

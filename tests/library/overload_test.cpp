@@ -57,6 +57,15 @@ TEST(LateCost, ARateOfCostGoesIntoDebtAndTakesRefunds) {
   EXPECT_LE(jobs.next_token(), jobs.now + std::chrono::years{101});
 }
 
+TEST(LateCost, ADebtIsPaidAtTheRateThatNowApplies) {
+  Jobs jobs{rate_limited(fifo(), {.count = 100, .per = 1s, .counts_cost = true})};
+  jobs.set_rate({}, {.count = 10, .per = 1h, .counts_cost = true});
+  jobs.add(2, {"A"}, {.cost = 499});
+  EXPECT_EQ(jobs.take(), "A");
+  jobs.unset_rate({});
+  EXPECT_EQ(jobs.next_token(), jobs.now + 4s);
+}
+
 TEST(Bounds, TheHeaviestUserIsShedAndNotTheNewcomer) {
   Jobs jobs{bounded(partitioned(&Job::user), 6)};
   jobs.add(6, {"A"});
@@ -86,6 +95,17 @@ TEST(Bounds, SharesLevelsAndPrioritiesCount) {
   priorities.put({"H", 1}, {.priority = 1});
   EXPECT_FALSE(priorities.try_put({"M", 3}));
   EXPECT_EQ(priorities.shed + priorities.take(), "LHM");
+}
+
+TEST(Bounds, ALoweredShareCountsAtOnceAndALateTaskShedsNone) {
+  Jobs jobs{bounded(fair_share(&Job::user), 10)};
+  jobs.add(4, {"A"});
+  jobs.add(6, {"B"}, {.deadline = Clock::time_point::max() - 1ns});
+  EXPECT_EQ(jobs.next_token(), std::nullopt);
+  jobs.set_share("A", 0.01);
+  EXPECT_FALSE(jobs.try_put({"C"}, {.deadline = jobs.now}));
+  jobs.put({"C"});
+  EXPECT_EQ(jobs.shed, "A");
 }
 
 TEST(Bounds, ABatchShedsOthersOnlyIfAllOfItIsTaken) {

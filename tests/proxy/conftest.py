@@ -201,7 +201,8 @@ def start(tmp_path, upstream):
     started = []
 
     def start_one(*flags, slots=1, to=None):
-        started.append(Proxy(tmp_path, [f"--slots={slots}", *(f"--upstream={url}" for url in to or [upstream.url]), *flags]))
+        urls = [f"--upstream={url}" for url in to or [upstream.url]]
+        started.append(Proxy(tmp_path, [f"--slots={slots}", *urls, *flags]))
         return started[-1]
 
     yield start_one

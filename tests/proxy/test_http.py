@@ -5,6 +5,7 @@ import socket
 import ssl
 import subprocess
 import threading
+import time
 import urllib.request
 
 import pytest
@@ -18,7 +19,8 @@ def all_from(client):
 
 def test_requests_and_replies_pass_unchanged_on_one_connection(start, upstream):
     upstream.routes["none"] = lambda it: (it.send_response(204), it.end_headers())
-    upstream.routes["moved"] = lambda it: it.reply(b"", 302, [("Location", "/"), ("Set-Cookie", "a"), ("Set-Cookie", "b")])
+    moved = [("Location", "/"), ("Set-Cookie", "a"), ("Set-Cookie", "b")]
+    upstream.routes["moved"] = lambda it: it.reply(b"", 302, moved)
     connection = start(to=[upstream.url + "/base/"]).connect()
     large = random.Random(1).randbytes(30_000_000)
     for method, path, body, status, answer in [
@@ -48,7 +50,8 @@ def test_hop_by_hop_headers_go_no_further(start, upstream):
     )
     reply = start().ask("/hop", headers={
         "Connection": "keep-alive, X-Private", "X-Private": "1", "TE": "trailers", "Upgrade": "h2c", "X-Empty": "",
-        "Proxy-Authorization": "Basic x", "X-Forwarded-For": "192.0.2.1", "Accept": "text/x", "Authorization": "Bearer k",
+        "Proxy-Authorization": "Basic x", "X-Forwarded-For": "192.0.2.1", "Accept": "text/x",
+        "Authorization": "Bearer k",
     })
     got = upstream.seen[0].headers
     assert not {"X-Private", "TE", "Upgrade", "Proxy-Authorization", "Connection"} & set(got)
@@ -67,6 +70,35 @@ def test_expect_continue_and_bodies_over_the_limit(start, upstream):
     assert all_from(proxy.raw(head % 2000)).startswith(b"HTTP/1.1 413")
     assert proxy.ask("/", b"x" * 1_000_000).status == proxy.ask("/", iter([b"x" * 600] * 2)).status == 413
     assert len(upstream.seen) == 1
+
+
+def test_long_replies_are_logged_as_served_and_a_refusal_midway_reaches_its_client(start, upstream, monkeypatch):
+    upstream.routes["long"] = lambda it: it.reply(b"x" * 150_000)
+    monkeypatch.setenv("TMPDIR", "/absent")
+    proxy = start(slots=8)
+    assert set(proxy.threads.map(lambda _: len(proxy.ask("/long").body), range(100))) == {150_000}
+    assert {line["outcome"] for line in proxy.log(100)} == {"served"}
+    assert proxy.ask("/", b"x" * 30_000_000).status == 503
+
+
+def test_headers_either_fit_or_are_refused_with_the_cause(start, upstream):
+    upstream.routes["tall"] = lambda it: it.reply(b"ok", headers=[("X-Tall", "x" * int(it.path.split("?")[1]))])
+    proxy = start()
+    cookie = {"Cookie": "a=" + "b" * 2000}
+    replies = [proxy.ask(f"/tall?{size}", headers=cookie) for size in range(8000, 12_000, 50)]
+    assert {reply.status for reply in replies} == {200, 502} and b"--max-headers" in replies[-1].body
+    assert start("--max-headers=64K").ask("/tall?20000", headers={"Cookie": "a=" + "b" * 15_000}).status == 200
+
+
+def test_a_slow_but_steady_reader_is_not_cut_off(start, upstream):
+    upstream.routes["long"] = lambda it: it.reply(b"x" * 20_000_000)
+    connection = start("--client-timeout=2s").connect()
+    connection.request("GET", "/long")
+    reply = connection.getresponse()
+    for _ in range(50):
+        reply.read(20_000)
+        time.sleep(0.1)
+    assert len(reply.read()) == 19_000_000
 
 
 def test_pipelined_requests_and_http_1_0(start):
@@ -192,8 +224,8 @@ def test_an_upstream_that_is_down_is_left_out_until_it_is_back(start, upstream, 
 
 def test_tls_on_both_sides(start, upstreams, tmp_path, run):
     subprocess.run(
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -subj /CN=a "
-        "-addext subjectAltName=IP:127.0.0.1".split(), cwd=tmp_path, check=True, capture_output=True,
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem "
+        "-subj /CN=a -addext subjectAltName=IP:127.0.0.1".split(), cwd=tmp_path, check=True, capture_output=True,
     )
     secure = upstreams()
     serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

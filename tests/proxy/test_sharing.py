@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,31 @@ def test_tokens_are_counted_from_usage_or_else_from_the_stream(start, upstream):
     proxy.ask("/v1/embeddings", "{}")
     assert [line["tokens"] for line in proxy.log(4)] == [160, 160, -(-len(bare) // 4) + 150, 77]
     assert "Accept-Encoding" not in upstream.seen[0].headers
+
+
+def test_text_after_an_early_usage_is_charged_and_an_upstreams_silence_is_not(start, upstream):
+    def early(it):
+        it.begin_stream()
+        it.chunk(b'data: {"message": {"usage": {"input_tokens": 5, "output_tokens": 1}}}\n\n')
+        it.chunk(b'data: {"delta": {"text": "x"}}\n\n' * 100)
+        it.chunk(b"")
+
+    upstream.routes["early"] = early
+    proxy = start("--charge=tokens", "--upstream-timeout=1s")
+    assert [proxy.ask(path).status for path in ("/early", "/hold")] == [200, 504]
+    waiting = proxy.raw(b"GET /hold HTTP/1.1\r\nHost: a\r\n\r\n")
+    eventually(lambda: len(upstream.seen) == 3)
+    time.sleep(0.1)
+    waiting.close()
+    streamed, silent, left = (line["tokens"] for line in proxy.log(3))
+    assert (streamed, silent) == (207, 1) and left > 1
+
+
+def test_a_log_that_nobody_reads_holds_nothing_up(start, tmp_path):
+    os.mkfifo(tmp_path / "access.log")
+    with open(os.open(tmp_path / "access.log", os.O_RDONLY | os.O_NONBLOCK)):
+        proxy = start()
+        assert {proxy.ask("/" + "x" * 5000).status for _ in range(40)} == {200}
 
 
 def test_users_share_tokens_by_their_shares(start, upstream):
@@ -101,11 +127,13 @@ def test_keys_name_users_and_no_key_leaks(start, upstream, run, tmp_path):
     proxy = start("--keys=keys.toml", "--upstream-key-file=upstream.key", "--bypass=/health")
     assert [proxy.ask("/", b"x" * 99_999, key=wrong).status for wrong in (None, "wrong", secret)] == [401] * 3
     assert (proxy.ask("/health").status, proxy.ask("/health", b"").status) == (200, 401)
-    assert "Authorization" not in upstream.seen[0].headers
+    assert proxy.ask("/", method="OPTIONS", headers={"Access-Control-Request-Method": "POST"}).status == 200
+    assert not any("Authorization" in upstream.seen.pop().headers for _ in range(2))
 
     reply = proxy.ask(f"/quote?key={key}", headers={"X-Api-Key": key})
     assert (reply.body, reply.headers["X-Your-Key"]) == (b"bad key ******************, sk", None)
-    assert (upstream.seen[1].headers["Authorization"], upstream.seen[1].headers["X-Api-Key"]) == (f"Bearer {secret}", None)
+    sent = upstream.seen[0].headers
+    assert (sent["Authorization"], sent["X-Api-Key"]) == (f"Bearer {secret}", None)
     assert (proxy.log(1)[0]["user"], proxy.log(1)[0]["team"]) == ('zoë "z"', "a b")
     written = "".join((tmp_path / name).read_text() for name in ("keys.toml", "access.log", "errors"))
     assert key not in written and secret not in written + str(proxy.metrics())
@@ -167,6 +195,7 @@ def test_the_log_is_a_trace_and_the_metrics_are_well_formed(start, upstream, run
     ('[[key]]\nname = "ann"\nsha256 = "hunter2"\n', "--keys=k.toml", "k.toml:3: sha256 is not a hash"),
     ('[[key]]\nname = "ann"\nshares = 2\n', "--keys=k.toml", "k.toml:3"),
     ('[[key]]\nname = "ann"\nlabels.user = "bob"\n', "--keys=k.toml", "this label itself"),
+    ('[[key]]\nname = "ann"\nlabels.priority = "high"\n', "--keys=k.toml", "write a whole number"),
 ])
 def test_mistakes_are_named(run, tmp_path, keys, flag, cause):
     (tmp_path / "k.toml").write_text(keys or "")

@@ -191,6 +191,15 @@ TEST(Pool, FuturesTellOfCancellingSheddingAndExpiryWhileEveryThreadIsBusy) {
   EXPECT_EQ(newcomer.get() + distant.get(), 3);
 }
 
+TEST(Pool, ALabelNeedNotBeCopyable) {
+  struct Label {
+    std::string user;
+    std::vector<std::unique_ptr<int>> parts;
+  };
+  ThreadPool<Label> pool{1, partitioned(&Label::user)};
+  EXPECT_EQ(pool.submit({"ann"}, [] { return 1; }).get(), 1);
+}
+
 TEST(Concurrent, AWaitingThreadReportsATaskThatExpires) {
   std::stop_source stop;
   ConcurrentScheduler<int> tasks{fifo(), {.on_drop = [&](int&&, Drop) { stop.request_stop(); }}};
