@@ -19,9 +19,9 @@ double executor_rate(const char* kind, int threads, int users) {
 }  // namespace
 
 void bench_proxy() {
-  Child{{FAIRFEED_PYTHON, "-B", FAIRFEED_SOURCE "/bench/proxy.py", FAIRFEED_PROGRAM,
-         FAIRFEED_TRACES "/vtc-requests.csv"}}
-      .wait();
+  const std::string script = FAIRFEED_SOURCE "/bench/proxy.py";
+  const std::string trace = FAIRFEED_TRACES "/vtc-requests.csv";
+  Child{{FAIRFEED_PYTHON, "-B", script, FAIRFEED_PROGRAM, trace}}.wait();
 }
 
 void bench_python() {

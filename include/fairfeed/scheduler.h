@@ -185,10 +185,7 @@ class BasicScheduler : public Controls {
 
  protected:
   BasicScheduler(const Policy<Task>& policy, SchedulerOptions<Task> options, bool thread_safe)
-      : Controls({rule_of(policy), std::make_unique<detail::TaskTypeOf<Task>>(), std::move(options.clock),
-                  thread_safe, erased(std::move(options.on_drop)), std::move(options.wake),
-                  options.counters}),
-        terms_(std::move(options.terms)) {}
+      : Controls(setup_of(policy, options, thread_safe)), terms_(std::move(options.terms)) {}
 
   std::optional<Lease<Task>> lease(detail::Slot* slot) {
     if (slot == nullptr) return std::nullopt;
@@ -196,14 +193,23 @@ class BasicScheduler : public Controls {
   }
 
  private:
-  static std::function<void(void*, Drop)> erased(std::function<void(Task&&, Drop)> on_drop) {
-    if (!on_drop) return {};
-    return [on_drop = std::move(on_drop)](void* task, Drop why) {
+  static detail::Engine::Setup setup_of(const Policy<Task>& policy, SchedulerOptions<Task>& options,
+                                        bool thread_safe) {
+    detail::Engine::Setup setup;
+    setup.policy = rule_of(policy);
+    setup.type = std::make_unique<detail::TaskTypeOf<Task>>();
+    setup.clock = std::move(options.clock);
+    setup.thread_safe = thread_safe;
+    setup.wake = std::move(options.wake);
+    setup.counts = options.counters;
+    if (!options.on_drop) return setup;
+    setup.on_drop = [on_drop = std::move(options.on_drop)](void* task, Drop why) {
       on_drop(std::move(*static_cast<Task*>(task)), why);
     };
+    return setup;
   }
 
-  static const detail::GivenTerms& given(const detail::GivenTerms& terms) { return terms; }
+  static detail::GivenTerms given(const detail::GivenTerms& terms) { return terms; }
   static detail::GivenTerms given(const Terms& terms) { return detail::GivenTerms::of(terms); }
 
   template <class Source>
@@ -215,7 +221,8 @@ class BasicScheduler : public Controls {
       if (task == nullptr) throw Refused(Refused::Cause::bad_value, "the task is null");
     }
     const Terms terms = given.over(terms_ ? terms_(task) : Terms{});
-    return {engine(), std::addressof(task), std::forward<Source>(task), terms, is_a_try};
+    return {engine(), static_cast<const void*>(std::addressof(task)), std::forward<Source>(task), terms,
+            is_a_try};
   }
 
   template <class Source>

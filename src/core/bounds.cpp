@@ -20,6 +20,24 @@ Rank heaviness_of(const Node& child) {
   return {child.level, ~std::bit_cast<std::uint64_t>(weight)};
 }
 
+Node* heaviest_child(Node& node) {
+  RankedSet<Backlog>& children = node.backlog->children;
+  for (;;) {
+    assert(!children.empty());
+    Backlog& first = *children.first();
+    Rank rank = heaviness_of(*first.node);
+    rank.tie = first.rank.tie;
+    if (backlog_of(*first.node) == 0) {
+      children.erase(first);
+      first.is_ranked = false;
+    } else if (rank == first.rank) {
+      return first.node;
+    } else {
+      children.rerank(first, rank);
+    }
+  }
+}
+
 Node* child_above(const Node& ancestor, Node* line) {
   while (line != nullptr && line->parent != &ancestor) line = line->parent;
   return line;
@@ -93,24 +111,6 @@ void Tree::add_planned(Node& line, std::ptrdiff_t jobs) {
       siblings.insert(backlog, rank);
     } else if (rank < backlog.rank) {
       siblings.rerank(backlog, rank);
-    }
-  }
-}
-
-Node* Tree::heaviest_child(Node& node) {
-  RankedSet<Backlog>& children = node.backlog->children;
-  for (;;) {
-    assert(!children.empty());
-    Backlog& first = *children.first();
-    Rank rank = heaviness_of(*first.node);
-    rank.tie = first.rank.tie;
-    if (backlog_of(*first.node) == 0) {
-      children.erase(first);
-      first.is_ranked = false;
-    } else if (rank == first.rank) {
-      return first.node;
-    } else {
-      children.rerank(first, rank);
     }
   }
 }

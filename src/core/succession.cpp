@@ -35,17 +35,7 @@ void Tree::take_over(Tree& old, std::span<const CarriedJob> jobs) {
     }
   }
 
-  std::vector<std::pair<Path, Node*>> known;
-  old.nodes_.for_each([&](Node& node) {
-    if (node.rule && node.level != Node::superseded) known.emplace_back(path_of(node), &node);
-  });
-  std::ranges::sort(known, {}, [](const auto& entry) { return std::tie(entry.first, entry.second->level); });
-  std::vector<Destination> heirs;
-  for (const auto& [path, like] : known) {
-    Node& node = heirs.emplace_back(routing_.follow(*like)).node();
-    if (path_of(node).size() == path.size()) inherit_usage(node, old, *like);
-  }
-  nodes_.runtime = old.nodes_.runtime;
+  const std::vector<Destination> heirs = inherit_from(old);
 
   for (std::size_t index = 0; index < jobs.size(); ++index) {
     Job& job = *jobs[index].job;
@@ -62,6 +52,22 @@ void Tree::take_over(Tree& old, std::span<const CarriedJob> jobs) {
       if (line.backlog) add_planned(line, 0);
     }
   }
+}
+
+// Returns a hold on each node that has inherited, so that none is forgotten before its jobs are in it.
+std::vector<Destination> Tree::inherit_from(const Tree& old) {
+  std::vector<std::pair<Path, Node*>> known;
+  old.nodes_.for_each([&](Node& node) {
+    if (node.rule && node.level != Node::superseded) known.emplace_back(path_of(node), &node);
+  });
+  std::ranges::sort(known, {}, [](const auto& entry) { return std::tie(entry.first, entry.second->level); });
+  std::vector<Destination> heirs;
+  for (const auto& [path, like] : known) {
+    Node& node = heirs.emplace_back(routing_.follow(*like)).node();
+    if (path_of(node).size() == path.size()) inherit_usage(node, old, *like);
+  }
+  nodes_.runtime = old.nodes_.runtime;
+  return heirs;
 }
 
 // The node's parent has had its turn at this, and no job is in the node yet.

@@ -253,9 +253,9 @@ class Tree {
 
   // bounds.cpp
   void add_planned(Node& line, std::ptrdiff_t jobs);
-  Node* heaviest_child(Node& node);
 
   // succession.cpp
+  std::vector<Destination> inherit_from(const Tree& old);
   void inherit_usage(Node& node, const Tree& old, Node& like);
   void take_on_debts(Tree& old, const Job& job, const Node& line);
   void pay_debts(const Job& job);

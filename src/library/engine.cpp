@@ -59,7 +59,7 @@ std::unique_ptr<core::Tree> Engine::State::make_tree(const RulePtr& policy) {
                                       thread_safe_ || waker ? on_pool_change : std::function<void()>{});
 }
 
-[[gnu::noinline]] void Engine::State::read_clock() {
+[[gnu::noinline]] void Engine::State::read_clock() const {
   tree->advance(std::chrono::floor<core::Duration>(clock ? clock() : Clock::now()));
 }
 

@@ -31,10 +31,10 @@ class Engine::State final : public Engine, public core::Tree::Herald {
 
   [[nodiscard]] std::unique_ptr<core::Tree> make_tree(const RulePtr& policy);
 
-  void tell_time() {
+  void tell_time() const {
     if (tree->needs_clock() || is_timed) read_clock();
   }
-  void read_clock();
+  void read_clock() const;
 
   /// Wakes a waiting thread. One is enough: a thread that leaves `next` with tasks still queued wakes
   /// another.

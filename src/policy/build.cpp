@@ -22,8 +22,8 @@ double number_in(const std::string& key) {
   return amount;
 }
 
-const Subject& subject_of(const Subject& job) { return job; }
-const Subject& subject_of(const Subject* job) { return *job; }
+const Subject* subject_of(const Subject& job) { return &job; }
+const Subject* subject_of(const Subject* job) { return job; }
 
 // Returns the policy with its limit marked as one that lends. A library's tasks cannot be stopped, so no
 // public builder does this.
@@ -51,19 +51,19 @@ class Builder {
   Policy<Task> ordered(const NodeSpec& node) {
     if (node.order == Order::fifo) return fifo();
     if (node.order == Order::ordered_by)
-      return ordered_by([](const Task& job) { return subject_of(job).sort; });
+      return ordered_by([](const Task& job) { return subject_of(job)->sort; });
     const std::size_t at = layout_.label(node.by);
     if (node.children.empty() && node.levels.empty()) {
-      return branch(node, [at](const Task& job) -> const std::string& { return subject_of(job).keys[at]; });
+      return branch(node, [at](const Task& job) -> const std::string& { return subject_of(job)->keys[at]; });
     }
 
     std::map<std::string, Partition<Task>> special;
     for (const auto& [key, level] : node.levels) special[key].level = level;
     for (const auto& [key, child] : node.children) special[key].policy = policy_of(child);
     return branch(node, [at, special](const Task& job) {
-      const auto found = special.find(subject_of(job).keys[at]);
+      const auto found = special.find(subject_of(job)->keys[at]);
       Partition<Task> partition = found == special.end() ? Partition<Task>{} : found->second;
-      partition.key = subject_of(job).keys[at];
+      partition.key = subject_of(job)->keys[at];
       return partition;
     });
   }
@@ -95,7 +95,7 @@ class Builder {
     for (const Resources::Item& item : capacity) places.emplace_back(item.name, layout_.resource(item.name));
     return [places](const Task& job) {
       Resources demand;
-      for (const auto& [name, at] : places) demand.set(name, number_in(subject_of(job).keys[at]));
+      for (const auto& [name, at] : places) demand.set(name, number_in(subject_of(job)->keys[at]));
       return demand;
     };
   }

@@ -196,7 +196,7 @@ class Clients::State {
     return MHD_YES;
   }
 
-  MHD_Result send_headers(Connection& connection) {
+  static MHD_Result send_headers(Connection& connection) {
     begin_step(connection);
     Reply& reply = connection.exchange->reply;
     const bool is_all_here = reply.state == Reply::State::complete &&

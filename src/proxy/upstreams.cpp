@@ -285,7 +285,8 @@ class Upstreams::State {
   }
 
   void collect() {
-    for (int left = 0; const CURLMsg* message = curl_multi_info_read(multi_, &left);) {
+    int left = 0;
+    while (const CURLMsg* message = curl_multi_info_read(multi_, &left)) {
       Transfer* transfer = nullptr;
       curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
       finish(*transfer, message->data.result);

@@ -82,8 +82,8 @@ class BoincClasses : public Admin {
   Volunteers& hosts() { return hosts_.value(); }
 
  private:
-  boinc::Log log_{std::getenv("FAIRFEED_LOG") != nullptr ? 3
-                                                         : 1};  // NOLINT(concurrency-mt-unsafe): one thread
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): one thread
+  boinc::Log log_{std::getenv("FAIRFEED_LOG") != nullptr ? 3 : 1};
   boinc::Layout layout_ = boinc::find_layout({.name = "master"}, path());
   boinc::Project project_;
   boinc::Settings settings_;

@@ -148,7 +148,7 @@ TEST(Bounds, TheyHoldUnderRandomUse) {
                         .deadline = random() % 4 == 0 ? jobs.now + 30ms : Clock::time_point::max()};
       const bool is_taken =
           static_cast<bool>(jobs.try_put({name, 1.0 + static_cast<double>(random() % 2)}, terms));
-      taken += is_taken ? 1 : 0;
+      taken += static_cast<std::uint64_t>(is_taken);
       const std::size_t own = jobs.counters(name).waiting;
       if (!jobs.shed.empty() && jobs.shed != name) {
         ASSERT_GE(jobs.counters(jobs.shed).waiting, own);

@@ -10,6 +10,12 @@ Policy<Job> with_cpus(const Policy<Job>& policy, double cpus) {
   return resource_managed(policy, Pool{{"cpus", cpus}}, &Job::cpus);
 }
 
+double cpus_held_by(const std::vector<Lease<Job>>& leases) {
+  double cpus = 0;
+  for (const Lease<Job>& lease : leases) cpus += lease.task().cpus;
+  return cpus;
+}
+
 TEST(SetPolicy, TasksKeepTheirTermsAndLeasesCountAgainstTheNewLimits) {
   Jobs jobs{with_cpus(fifo(), 4)};
   jobs.add(4, {"A", 2});
@@ -131,8 +137,7 @@ TEST(SetPolicy, AnyPolicyCanFollowAnyOther) {
         ++left;
       left -= jobs.start().size() + std::exchange(jobs.shed, "").size();
       ASSERT_EQ(jobs.size(), left);
-      double cpus = 0;
-      for (const Lease<Job>& lease : jobs.leases) cpus += lease.task().cpus;
+      const double cpus = cpus_held_by(jobs.leases);
       ASSERT_LE(cpus, 6);
       ASSERT_EQ(jobs.at({}).held["cpus"], cpus);
       if (!jobs.leases.empty() && below(2) == 0) {

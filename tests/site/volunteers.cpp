@@ -67,7 +67,8 @@ std::vector<std::int64_t> Volunteers::take(const HostKind& kind, std::size_t job
   std::vector<Slot> listed = slots_.present();
   std::erase_if(listed, [&](const Slot& slot) { return !unsent_.contains(slot.result); });
   if (!listed.empty())
-    std::ranges::rotate(listed, listed.begin() + static_cast<std::ptrdiff_t>(random_() % listed.size()));
+    std::rotate(listed.begin(), listed.begin() + static_cast<std::ptrdiff_t>(random_() % listed.size()),
+                listed.end());
   std::ranges::stable_sort(listed, std::greater{}, [&](const Slot& slot) {
     return slot.priority + static_cast<int>(committed_.contains(unsent_.at(slot.result).workunit));
   });

@@ -155,12 +155,16 @@ TEST(ThreadPool, WhatIsPausedAtItsEndIsABrokenPromise) {
   EXPECT_THROW(never.get(), std::future_error);
 }
 
+// TSan cannot see libstdc++ count the references to an exception, so the future outlasts the handler.
 template <class Result>
-std::optional<Drop> why_dropped(std::future<Result>& future) try {
-  future.get();
-  return std::nullopt;
-} catch (const Dropped& dropped) {
-  return dropped.why();
+std::optional<Drop> why_dropped(std::future<Result>& future) {
+  const std::shared_future<Result> kept = future.share();
+  try {
+    kept.get();
+    return std::nullopt;
+  } catch (const Dropped& dropped) {
+    return dropped.why();
+  }
 }
 
 TEST(Pool, FuturesTellOfCancellingSheddingAndExpiryWhileEveryThreadIsBusy) {

@@ -14,7 +14,7 @@ Slots most_crowded_first(const Occupants& occupants, const std::function<bool(co
       constexpr std::uint32_t golden_step =
           0x9e3779b9;  // its multiples spread evenly, however many are taken
       const Id age =
-          tie == Tie::scattered ? static_cast<std::uint32_t>(slot) * golden_step : one->job.workunit;
+          tie == Tie::scattered ? Id{static_cast<std::uint32_t>(slot * golden_step)} : one->job.workunit;
       leaves[one->route.get()].emplace_back(!one->is_probe, -std::int64_t{one->job.priority}, age, one->since,
                                             slot);
     }
