@@ -110,11 +110,11 @@ inline constexpr std::chrono::hours session_lasts{12};
 
 // The proxy
 inline constexpr std::size_t proxy_user_name_bytes = 256;
-inline constexpr std::size_t proxy_body_in_memory = 256'000;       // a larger one goes to a file
-inline constexpr std::size_t proxy_bodies_in_memory = 16'000'000;  // likewise, for all bodies together
-inline constexpr std::size_t proxy_bodies_of_a_user = 10;          // as a multiple of the largest body
-inline constexpr std::size_t proxy_bodies_in_all = 100;            // likewise
-inline constexpr std::size_t proxy_unsent_reply = 65'536;          // then the upstream has to wait
+inline constexpr std::size_t proxy_body_in_memory = 256'000;      // a larger one goes to a file
+inline constexpr std::size_t proxy_bodies_in_memory = 4'000'000;  // likewise, for all bodies together
+inline constexpr std::size_t proxy_bodies_of_a_user = 10;         // as a multiple of the largest body
+inline constexpr std::size_t proxy_bodies_in_all = 100;           // likewise
+inline constexpr std::size_t proxy_unsent_reply = 65'536;         // then the upstream has to wait
 inline constexpr std::size_t proxy_slowest_bytes_a_second = 10'000;
 inline constexpr std::size_t proxy_spare_connections = 4'096;  // besides those that wait or have a slot
 inline constexpr std::size_t proxy_bypassing = 256;            // requests at once
