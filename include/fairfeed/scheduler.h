@@ -29,7 +29,7 @@ namespace fairfeed {
 
 template <class Task>
 struct SchedulerOptions {
-  /// Returns the Terms of a task. Those that are passed to `put` override them, field by field.
+  /// Returns the Terms of a task. Braces that are passed to `put` override the fields that they name.
   std::function<Terms(const Task&)> terms{};
 
   /// Replaces Clock::now. The clock is read only for a rate limit, easy backfill, a charge for run time, a
@@ -76,43 +76,44 @@ class BasicScheduler : public Controls {
 
   /// Queues a task. If Task has no `id`, returns the number that the scheduler gave it. Throws Refused if the
   /// task is not accepted, and then has not moved from it.
-  auto put(const Task& task) { return put_one(task, {}); }
-  auto put(Task&& task) { return put_one(std::move(task), {}); }
+  auto put(const Task& task) { return put_one(task, detail::NoTerms{}); }
+  auto put(Task&& task) { return put_one(std::move(task), detail::NoTerms{}); }
 
-  /// `terms` is a Terms, or braces for one such as `{.priority = 1}`.
+  /// `terms` may be braces such as `{.priority = 1}`, whose other fields come from SchedulerOptions::terms. It
+  /// may also be a Terms object, which is used as it is.
   template <class Given = detail::GivenTerms>
   auto put(const Task& task, const Given& terms) {
-    return put_one(task, given(terms));
+    return put_one(task, terms);
   }
   template <class Given = detail::GivenTerms>
   auto put(Task&& task, const Given& terms) {
-    return put_one(std::move(task), given(terms));
+    return put_one(std::move(task), terms);
   }
 
   /// Works like `put`, but returns the cause of a refusal instead of throwing Refused.
   template <class Given = detail::GivenTerms>
   [[nodiscard]] PutResult<Id> try_put(const Task& task, const Given& terms = {}) {
-    return try_one(task, given(terms));
+    return try_one(task, terms);
   }
   template <class Given = detail::GivenTerms>
   [[nodiscard]] PutResult<Id> try_put(Task&& task, const Given& terms = {}) {
-    return try_one(std::move(task), given(terms));
+    return try_one(std::move(task), terms);
   }
 
   /// Queues all of the tasks, or none if one is refused. If Task has no `id`, returns their numbers. The
   /// tasks of an rvalue container are moved from, and are moved back if the call throws.
   template <detail::RangeOf<Task> Range>
   auto put(Range&& tasks) {
-    return put_all(std::forward<Range>(tasks), {});
+    return put_all(std::forward<Range>(tasks), detail::NoTerms{});
   }
 
   template <detail::RangeOf<Task> Range, class Given = detail::GivenTerms>
   auto put(Range&& tasks, const Given& terms) {
-    return put_all(std::forward<Range>(tasks), given(terms));
+    return put_all(std::forward<Range>(tasks), terms);
   }
 
   auto put(std::initializer_list<Task> tasks) requires std::copy_constructible<Task> {
-    return put_all(tasks, {});
+    return put_all(tasks, detail::NoTerms{});
   }
 
   /// Returns whether a task with this id is queued. It is false for a running task, though that task's id is
@@ -209,24 +210,27 @@ class BasicScheduler : public Controls {
     return setup;
   }
 
-  static detail::GivenTerms given(const detail::GivenTerms& terms) { return terms; }
-  static detail::GivenTerms given(const Terms& terms) { return detail::GivenTerms::of(terms); }
+  Terms terms_of(const Task& task, detail::NoTerms /*none*/) const { return terms_ ? terms_(task) : Terms{}; }
+  Terms terms_of(const Task& task, const detail::GivenTerms& given) const {
+    return given.over(terms_of(task, detail::NoTerms{}));
+  }
+  static Terms terms_of(const Task& /*task*/, const Terms& whole) { return whole; }
 
-  template <class Source>
-  detail::Staged<Task> stage(Source&& task, const detail::GivenTerms& given, bool is_a_try = false) {
+  template <class Source, class Given>
+  detail::Staged<Task> stage(Source&& task, const Given& given, bool is_a_try = false) {
     if constexpr (requires {
                     *task;
                     task == nullptr;
                   }) {
       if (task == nullptr) throw Refused(Refused::Cause::bad_value, "the task is null");
     }
-    const Terms terms = given.over(terms_ ? terms_(task) : Terms{});
+    const Terms terms = terms_of(task, given);
     return {engine(), static_cast<const void*>(std::addressof(task)), std::forward<Source>(task), terms,
             is_a_try};
   }
 
-  template <class Source>
-  PutResult<Id> try_one(Source&& task, const detail::GivenTerms& terms) try {
+  template <class Source, class Given>
+  PutResult<Id> try_one(Source&& task, const Given& terms) try {
     const detail::ReportingLock lock{engine()};
     detail::Staged<Task> staged = stage(std::forward<Source>(task), terms, true);
     if (staged.was_refused()) return {};
@@ -237,8 +241,8 @@ class BasicScheduler : public Controls {
     return {std::nullopt, refusal.cause()};
   }
 
-  template <class Source>
-  auto put_one(Source&& task, const detail::GivenTerms& terms) {
+  template <class Source, class Given>
+  auto put_one(Source&& task, const Given& terms) {
     const detail::ReportingLock lock{engine()};
     detail::Staged<Task> staged = stage(std::forward<Source>(task), terms);
     if constexpr (detail::has_own_id<Task>) {
@@ -250,8 +254,8 @@ class BasicScheduler : public Controls {
     }
   }
 
-  template <class Range>
-  auto put_all(Range&& tasks, const detail::GivenTerms& terms) {
+  template <class Range, class Given>
+  auto put_all(Range&& tasks, const Given& terms) {
     constexpr bool owned = !std::is_lvalue_reference_v<Range> &&
                            !std::ranges::view<std::remove_cvref_t<Range>> &&
                            std::same_as<std::ranges::range_reference_t<Range>, Task&>;

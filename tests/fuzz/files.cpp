@@ -1,4 +1,4 @@
-// Job files, traces, policies, and the values in them.
+// Job files, traces, policies, the values in them, and what the proxy reads.
 #include <algorithm>
 #include <cmath>
 #include <deque>
@@ -9,6 +9,8 @@
 #include "policy/classifier.h"
 #include "policy/draw.h"
 #include "policy/read.h"
+#include "proxy/keys.h"
+#include "proxy/tokens.h"
 #include "sim/metrics.h"
 #include "targets.h"
 #include "text/dates.h"
@@ -159,6 +161,29 @@ void policy_file(std::string_view bytes) try {
   trial.run(3);
 } catch (const text::InputError& error) {
   check_refusal(error);
+}
+
+void keys_file(std::string_view bytes) try {
+  workload::Problems problems;
+  const std::string text = workload::Lines{"input", in_pieces(bytes, 4'096), problems}.rest(1'000'000);
+  for (const auto& [hash, holder] : proxy::read_keys("input", text))
+    require(hash.size() == proxy::hash_of_key("").size() && !holder->name.empty(), "a key is incomplete");
+} catch (const text::InputError& error) {
+  check_refusal(error);
+}
+
+void model_reply(std::string_view bytes) {
+  const auto cost_of = [&](std::size_t piece, bool is_stream) {
+    proxy::TokenCount tokens{100};
+    for (std::size_t at = 0; at < bytes.size(); at += piece) tokens.read(bytes.substr(at, piece), is_stream);
+    tokens.finish();
+    return tokens.weighted({});
+  };
+  for (const bool is_stream : {false, true}) {
+    const double cost = cost_of(65'536, is_stream);
+    require(std::isfinite(cost) && cost >= 0, "a cost is no amount");
+    require(cost == cost_of(3, is_stream), "the cost depends on how the reply was cut up");
+  }
 }
 
 }  // namespace fairfeed::fuzz

@@ -229,10 +229,18 @@ TEST(Counting, CountersOutlastAnIdleKeyButNotForEver) {
               throws_with<std::logic_error>(".counters = true"));
 }
 
+TEST(Terms, AnObjectGivenToPutIsUsedWhole) {
+  Scheduler<int> tasks{fifo(), {.terms = [](const int&) -> Terms { throw std::logic_error("it was asked"); }}};
+  Terms terms;
+  terms.cost = 1;
+  tasks.put(1, terms);
+  EXPECT_EQ(tasks.next().value().cost(), 1);
+}
+
 TEST(Terms, ThoseGivenToPutOverrideOnlyTheFieldsThatTheyName) {
   Scheduler<int> tasks{fifo(), {.terms = [](const int&) { return Terms{.priority = 5, .cost = 9}; }}};
   tasks.put(1, {.priority = 0});
-  tasks.put(2, Terms{.priority = 7});
+  tasks.put(2, {.priority = 7});
   tasks.put(std::vector{3}, {.cost = 1});
   for (const auto& expected : {std::pair{2, 9.0}, {3, 1.0}, {1, 9.0}}) {
     const Lease<int> lease = tasks.next().value();

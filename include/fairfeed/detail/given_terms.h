@@ -11,17 +11,6 @@ namespace fairfeed::detail {
 /// Braces such as `{.priority = 1}` initialize this rather than Terms, so that a field which they leave out
 /// can be told from one that they set to its default.
 struct GivenTerms {
-  /// In a Terms object, a field that has its default value counts as left out.
-  static GivenTerms of(const Terms& terms) {
-    const auto unless = [](auto value, auto usual) {
-      return value == usual ? std::nullopt : std::optional{value};
-    };
-    const Terms usual;
-    return {unless(terms.priority, usual.priority), unless(terms.cost, usual.cost),
-            unless(terms.estimate, usual.estimate), unless(terms.kind, usual.kind),
-            unless(terms.deadline, usual.deadline)};
-  }
-
   [[nodiscard]] Terms over(const Terms& usual) const {
     return {priority.value_or(usual.priority), cost.value_or(usual.cost), estimate.value_or(usual.estimate),
             kind.value_or(usual.kind), deadline.value_or(usual.deadline)};
@@ -33,5 +22,8 @@ struct GivenTerms {
   std::optional<std::uint64_t> kind{};
   std::optional<Clock::time_point> deadline{};
 };
+
+/// Stands for the terms of a call that names none.
+struct NoTerms {};
 
 }  // namespace fairfeed::detail
