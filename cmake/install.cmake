@@ -58,7 +58,7 @@ if(FAIRFEED_PROGRAM)
     LINKS installed_scheduler fmt sodium sqlite3 utf8proc
     REQUIRES fairfeed fmt libsodium sqlite3 libutf8proc)
   fairfeed_install_program(fairfeed)
-  install(FILES ${packaging}/fairfeed.service DESTINATION lib/systemd/system)
+  install(FILES ${packaging}/fairfeed.service ${packaging}/fairfeed-work.service DESTINATION lib/systemd/system)
   install(FILES README.md TYPE DOC)
   install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN CMakeLists.txt EXCLUDE)
 endif()
@@ -80,7 +80,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are loaded only when they are needed, so dpkg cannot find them in the program.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4t64 | libcurl4, libmicrohttpd12t64 | libmicrohttpd12, libpam0g, libpq5")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4t64 | libcurl4, libmicrohttpd12t64 | libmicrohttpd12, libpam0g, libpq5, tzdata")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
     "libfmt-dev,  libsodium-dev, libsqlite3-dev, libutf8proc-dev")
 include(CPack)

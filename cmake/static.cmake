@@ -12,6 +12,15 @@ endif()
 # Debian has no archive of fmt or of toml++, so those two are compiled from their headers.
 set(fmt $<IF:$<BOOL:${FAIRFEED_STATIC}>,fmt::fmt-header-only,fmt::fmt>)
 
+# Abseil gives the time zones. It is many small archives, of which the linker takes what it needs.
+find_library(absl_archive libabsl_time.a)
+set(time_zones absl::time)
+if(FAIRFEED_STATIC AND absl_archive)
+  get_filename_component(absl_folder ${absl_archive} DIRECTORY)
+  file(GLOB absl_archives ${absl_folder}/libabsl_*.a)
+  set(time_zones -Wl,--start-group ${absl_archives} -Wl,--end-group)
+endif()
+
 # The archives come first and define every symbol, so the linker finds no need for the shared libraries.
 function(fairfeed_link_statically program)
   if(NOT FAIRFEED_STATIC)

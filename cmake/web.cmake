@@ -37,7 +37,7 @@ set(shared format.js dom.js charts.js replay.js tables.js)
 read_script(report_script ${shared} timeline.js report.js)
 read_script(dashboard_script ${shared} dashboard/api.js dashboard/widgets.js dashboard/activity.js dashboard/job.js
             dashboard/jobs.js dashboard/users.js dashboard/answers.js dashboard/tree.js dashboard/what_if.js
-            dashboard/main.js)
+            dashboard/usage.js dashboard/main.js)
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/web_assets.h @ONLY CONTENT [[
 #pragma once

@@ -3,10 +3,10 @@ add_library(fairfeed_public INTERFACE)
 target_include_directories(fairfeed_public INTERFACE ${PROJECT_SOURCE_DIR}/include)
 
 fairfeed_part(core
-  SOURCES amount.cpp balance.cpp bounds.cpp bucket.cpp charges.cpp controls.cpp fair_share.cpp floors.cpp
+  SOURCES amount.cpp balance.cpp bounds.cpp bucket.cpp budgets.cpp charges.cpp controls.cpp fair_share.cpp floors.cpp
           inspect.cpp lending.cpp limit.cpp machines.cpp needs.cpp node.cpp nodes.cpp orders.cpp overrides.cpp pool.cpp
           preemption.cpp promises.cpp resources.cpp routing.cpp rule.cpp run_times.cpp search.cpp shape.cpp
-          succession.cpp throttles.cpp tree.cpp units.cpp victims.cpp
+          spending.cpp succession.cpp throttles.cpp tree.cpp units.cpp victims.cpp
   USES fairfeed_public)
 
 fairfeed_part(library SOURCES controls.cpp engine.cpp slab.cpp tallies.cpp USES fairfeed_core Threads::Threads)
@@ -29,7 +29,7 @@ endif()
 
 # libcurl, libpq, libmicrohttpd and PAM are not linked. src/os/lazy.h loads each when it is first needed.
 fairfeed_part(os
-  SOURCES account.cpp capped_file.cpp descendants.cpp descriptor.cpp disk.cpp folder.cpp lazy.cpp local_socket.cpp
+  SOURCES account.cpp descendants.cpp descriptor.cpp disk.cpp folder.cpp lazy.cpp local_socket.cpp log_file.cpp
           machine.cpp service_manager.cpp signals.cpp wait.cpp
   PRIVATE ${CMAKE_DL_LIBS})
 
@@ -49,7 +49,7 @@ fairfeed_part(policy
   PRIVATE fairfeed_document ${fmt})
 
 fairfeed_part(job
-  SOURCES codec.cpp fields.cpp
+  SOURCES codec.cpp environment.cpp fields.cpp spool.cpp
   USES fairfeed_core fairfeed_os fairfeed_text nlohmann_json::nlohmann_json
   PRIVATE ${fmt} PkgConfig::RapidJSON)
 
@@ -64,7 +64,8 @@ fairfeed_part(feeder
   USES fairfeed_job)
 
 fairfeed_part(store
-  SOURCES archive.cpp arrivals.cpp claims.cpp copy.cpp deferred_writes.cpp dependencies.cpp earlier_jobs.cpp
+  SOURCES accounting.cpp archive.cpp arrivals.cpp barriers.cpp casualties.cpp environments.cpp schedules.cpp spending.cpp
+          claims.cpp copy.cpp deferred_writes.cpp dependencies.cpp earlier_jobs.cpp
           encoding.cpp events.cpp folder.cpp history.cpp import.cpp import_after.cpp kinds.cpp lifecycle.cpp lines.cpp
           lock.cpp logs.cpp lookup.cpp machines.cpp maintenance.cpp operations.cpp queue.cpp receipts.cpp sessions.cpp
           settings.cpp source.cpp store.cpp streams.cpp summary.cpp tallies.cpp tokens.cpp transaction.cpp transition.cpp
@@ -89,16 +90,17 @@ fairfeed_part(report
   PRIVATE fairfeed_web ${fmt})
 
 fairfeed_part(queue
-  SOURCES admission.cpp caller.cpp capacity.cpp commands.cpp configuration.cpp dispatch.cpp dispatcher.cpp
+  SOURCES admission.cpp caller.cpp capacity.cpp commands.cpp configuration.cpp cron.cpp dispatch.cpp dispatcher.cpp
           estimate.cpp health.cpp leases.cpp meter.cpp options.cpp past.cpp past_machines.cpp resource_names.cpp
-          roster.cpp rules.cpp run_times.cpp service.cpp shortage.cpp submission.cpp what_if.cpp
+          recurring.cpp roster.cpp rules.cpp run_times.cpp service.cpp shortage.cpp submission.cpp what_if.cpp
   USES fairfeed_policy fairfeed_report fairfeed_slots fairfeed_store
-  PRIVATE ${fmt})
+  PRIVATE ${fmt} ${time_zones})
 
 include(${PROJECT_SOURCE_DIR}/cmake/openapi.cmake)
 fairfeed_part(api
-  SOURCES access.cpp admin.cpp bodies.cpp change.cpp frontend.cpp inboxes.cpp metrics.cpp receipt.cpp routes.cpp
-          show.cpp sign_in.cpp submit.cpp watch.cpp why.cpp work.cpp
+  SOURCES access.cpp admin.cpp bodies.cpp change.cpp events.cpp frontend.cpp inboxes.cpp logs.cpp metrics.cpp ps.cpp
+          receipt.cpp routes.cpp schedules.cpp show.cpp sign_in.cpp submit.cpp usage.cpp watch.cpp why.cpp work.cpp
+          workers.cpp
   USES fairfeed_queue
   PRIVATE fairfeed_openapi ${fmt})
 target_compile_definitions(fairfeed_api PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
@@ -111,9 +113,10 @@ target_include_directories(fairfeed_client SYSTEM PRIVATE ${curl_INCLUDE_DIRS})
 fairfeed_api(client fairfeed_client fairfeed::scheduler)
 
 fairfeed_part(worker
-  SOURCES attempt.cpp devices.cpp guard.cpp login.cpp output.cpp pool.cpp process.cpp shell.cpp supervisor.cpp
-          work.cpp
-  USES fairfeed_client fairfeed_slots)
+  SOURCES attempt.cpp cgroup.cpp devices.cpp environment.cpp gpus.cpp guard.cpp home.cpp login.cpp output.cpp pool.cpp
+          pool_keeper.cpp process.cpp shell.cpp terminal.cpp watch.cpp work.cpp
+  USES fairfeed_client fairfeed_slots
+  PRIVATE ${fmt})
 
 fairfeed_part(server
   SOURCES browser.cpp coordinator.cpp http.cpp listen.cpp listeners.cpp node.cpp serve.cpp session.cpp
@@ -136,7 +139,9 @@ fairfeed_part(run
 fairfeed_part(cli
   SOURCES bars.cpp flag.cpp forecast.cpp input.cpp listening.cpp machine.cpp output.cpp policy_check.cpp
           policy_options.cpp proxy.cpp run.cpp run_options.cpp
-          summary.cpp terminal.cpp help/completions.cpp help/manual.cpp queue/admin.cpp
+          summary.cpp terminal.cpp help/completions.cpp help/manual.cpp queue/admin.cpp queue/array.cpp
+          queue/follow.cpp queue/events.cpp queue/job_flags.cpp queue/pipeline.cpp queue/schedule.cpp queue/shell.cpp
+          queue/usage.cpp queue/workers.cpp
           queue/change.cpp queue/move.cpp queue/print.cpp queue/serve.cpp queue/session.cpp queue/show.cpp
           queue/submit.cpp queue/work.cpp trace/grid.cpp trace/history.cpp trace/progress.cpp trace/replay.cpp
           trace/simulate.cpp trace/study.cpp trace/tune.cpp

@@ -76,10 +76,18 @@ class Queue {
     std::map<std::string, std::string> labels{};
     Resources need{};                                           ///< the resources that it needs of its worker
     std::optional<std::chrono::system_clock::time_point> at{};  ///< the earliest time at which it may start
-    std::vector<Id> after{};                                    ///< the jobs that must succeed first
+    std::vector<Id>
+        after{};  ///< the jobs that must succeed first; -N is the job N places earlier in the same submit
     bool preemptible = false;  ///< it may be stopped, and run again later, for a user far below their share
     std::optional<Seconds>
-        grace{};  ///< how long it has to end once it is told to stop; by default two seconds
+        grace{};                  ///< how long it has to end once it is told to stop; by default two seconds
+    std::vector<Id> after_any{};  ///< the jobs that must have ended first, in any way
+    std::vector<std::string> after_batch{};      ///< your batches that must succeed first
+    std::vector<std::string> after_any_batch{};  ///< your batches that must have ended first
+    std::int64_t max_running = 0;                ///< the most jobs of its batch that run at once
+    std::map<std::string, std::string> env{};    ///< environment variables for a command
+    std::string output{};                        ///< a file for a command's output, in place of its log
+    std::string on_end{};                        ///< a line for sh, to run when it has ended in any way
   };
 
   struct Status {
@@ -124,6 +132,10 @@ class Queue {
   /// stored. If a reply is lost, it retries for up to ten seconds, and no job is stored twice.
   Id submit(const Job& job);
   std::vector<Id> submit(std::span<const Job> jobs);
+
+  /// From now on, submitted commands get this process's environment and umask as they are now, as under
+  /// `fairfeed submit`. They never get a fairfeed token.
+  void carry_environment();
 
   /// Returns the job's current state.
   Status status(Id id);

@@ -79,8 +79,8 @@ class BasicScheduler : public Controls {
   auto put(const Task& task) { return put_one(task, detail::NoTerms{}); }
   auto put(Task&& task) { return put_one(std::move(task), detail::NoTerms{}); }
 
-  /// `terms` may be braces such as `{.priority = 1}`, whose other fields come from SchedulerOptions::terms. It
-  /// may also be a Terms object, which is used as it is.
+  /// `terms` may be braces such as `{.priority = 1}`, whose other fields come from SchedulerOptions::terms.
+  /// It may also be a Terms object, which is used as it is.
   template <class Given = detail::GivenTerms>
   auto put(const Task& task, const Given& terms) {
     return put_one(task, terms);

@@ -5,6 +5,7 @@ import functools
 import json
 import math
 import os
+import re
 import secrets
 import socket
 import threading
@@ -28,7 +29,10 @@ _BYTES_IN_A_PART = 1_000_000
 
 
 class JobOptions(TypedDict, total=False):
-    """As the flags of `fairfeed submit`. `at` is a datetime, or a timedelta from now."""
+    """As the flags of `fairfeed submit`, where `folder` is --chdir. `at` is a datetime, or a timedelta from now.
+
+    In `after` and `after_any`, -N is the job N places earlier in the same `submit_many`.
+    """
 
     user: str | int
     key: str
@@ -42,6 +46,13 @@ class JobOptions(TypedDict, total=False):
     need: Mapping[str, float | str]
     at: datetime | timedelta
     after: Sequence[int]
+    after_any: Sequence[int]
+    after_batch: Sequence[str]
+    after_any_batch: Sequence[str]
+    max_running: int
+    env: Mapping[str, str]
+    output: str | os.PathLike[str]
+    on_end: str
     folder: str | os.PathLike[str]
 
 
@@ -76,23 +87,49 @@ def _job_json(job: Mapping[str, Any]) -> bytes:
         "labels": dict,
         "need": dict,
         "after": list,
+        "after_any": list,
+        "env": dict,
+        "output": os.fspath,
     }
     given = {name: value for name, value in job.items() if value is not None}
     return encoded({name: converters[name](value) if name in converters else value for name, value in given.items()})
 
 
-def _in_parts(jobs: Iterable[Mapping[str, Any]]) -> Iterator[tuple[list[bytes], bool]]:
-    """Each with whether it is the last."""
+def _with_ids_of_sent(job: Mapping[str, Any], unsent: int, ids: Sequence[int]) -> Mapping[str, Any]:
+    """The server reads -N as the job N places earlier in its request, so one in an earlier part needs its id."""
+
+    def resolved(other: Any) -> Any:
+        return ids[other + unsent] if isinstance(other, int) and -len(ids) <= other + unsent < 0 else other
+
+    lists = {name: [resolved(other) for other in job[name]] for name in ("after", "after_any") if job.get(name)}
+    return {**job, **lists} if lists else job
+
+
+def _in_parts(jobs: Iterable[Mapping[str, Any]], ids: Sequence[int]) -> Iterator[tuple[list[bytes], bool]]:
+    """Each with whether it is the last. The caller adds a part's ids to `ids` before it asks for the next."""
     part: list[bytes] = []
     size = 0
     for job in jobs:
         if len(part) == _JOBS_IN_A_PART or size > _BYTES_IN_A_PART:
             yield part, False
             part, size = [], 0
-        part.append(_job_json(job))
+        part.append(_job_json(_with_ids_of_sent(job, len(part), ids) if ids else job))
         size += len(part[-1])
     if part:
         yield part, True
+
+
+def _own_environment() -> dict[str, Any]:
+    """It leaves out what is only about this process, and what is not UTF-8. The server drops any fairfeed token."""
+    own = re.compile(r"_|(OLD)?PWD|SHLVL|HOSTNAME|FAIRFEED_(TOKEN|ARRAY_INDEX|ENDED_.*|DEVICES_.*)")
+    undecoded = re.compile("[\ud800-\udfff]")
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if not own.fullmatch(name) and not undecoded.search(name + value)
+    }
+    status = Path("/proc/self/status").read_bytes().split()  # os.umask reads the mask only by changing it
+    return {"variables": variables, "umask": int(status[status.index(b"Umask:") + 1], 8)}
 
 
 class Queue:
@@ -100,6 +137,8 @@ class Queue:
 
     What is not given comes from FAIRFEED_SERVER, FAIRFEED_QUEUE, FAIRFEED_TOKEN and FAIRFEED_CACERT, as for the
     commands. It connects when first used, any thread may use it, and any call may raise QueueError.
+
+    With `carry_environment`, commands get this process's variables, umask and folder, as under `fairfeed submit`.
     """
 
     def __init__(
@@ -109,7 +148,9 @@ class Queue:
         server: str | None = None,
         token: str | None = None,
         cacert: str | None = None,
+        carry_environment: bool = False,
     ) -> None:
+        self._carries_environment = carry_environment
         self._link = Link(folder, server, token, cacert)
         self._handlers: dict[str, Callable[..., Any]] = {}
 
@@ -128,11 +169,15 @@ class Queue:
         """Stores all the jobs or none. Each is a mapping of the arguments of `submit`."""
         ids: list[int] = []
         upload = None
+        environment = b""
+        if self._carries_environment:
+            environment = b'"environment":%b,' % encoded(_own_environment())
+            jobs = (job if job.get("payload") is not None else {"folder": os.getcwd(), **job} for job in jobs)
         try:
-            for part, is_last in _in_parts(jobs):
+            for part, is_last in _in_parts(jobs, ids):
                 if upload is None and not is_last:
                     upload = self._link.post_once("/v1/uploads", b"{}")["upload"]
-                body = b'{"upload":%b,"jobs":[%b]}' % (encoded(upload), b",".join(part))
+                body = b'{"upload":%b,%b"jobs":[%b]}' % (encoded(upload), environment, b",".join(part))
                 ids += self._link.post_once("/v1/jobs", body)["ids"]
         except BaseException as error:
             if isinstance(error, QueueError) and error.index is not None:

@@ -41,6 +41,29 @@ def test_commands_arrive_intact(server):
     assert (queue.cancel(later), queue.cancel(later), queue.status(later).state) == (True, False, "cancelled")
 
 
+def test_a_command_runs_where_and_how_it_is_told(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("COLOUR", "red")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sub").mkdir()
+    line = 'echo "$PWD,$COLOUR,$SIZE"'
+    plain, carrying = Queue(), Queue(carry_environment=True)
+    jobs = [
+        plain.submit(command=line, folder=tmp_path / "sub", env={"SIZE": "9"}),
+        carrying.submit(command=line),
+        carrying.submit(command=line, output="out-%j", on_end="echo $FAIRFEED_ENDED_STATE >ended"),
+    ]
+    assert [plain.wait(job).state for job in jobs] == ["done"] * 3
+    assert [plain.log(job) for job in jobs[:2]] == [f"{tmp_path}/sub,,9\n", f"{tmp_path},red,\n"]
+    assert (tmp_path / f"out-{jobs[2]}").read_text() == f"{tmp_path},red,\n"
+    eventually(lambda: (tmp_path / "ended").exists() and (tmp_path / "ended").read_text() == "done\n")
+
+
+def test_a_job_may_come_after_one_in_an_earlier_part(server):
+    queue = Queue()
+    ids = queue.submit_many([{"payload": "p"}] * 2001 + [{"payload": "p", "after": [-2001], "after_any": [-1]}])
+    assert queue.why(ids[-1]).endswith(f"after job {ids[0]} (queued), job {ids[-2]} (queued).")
+
+
 def test_many_jobs_go_in_whole_or_not_at_all(server):
     queue = Queue(server.folder)
     jobs = [{"payload": "p", "user": number % 3} for number in range(4500)]

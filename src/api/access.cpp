@@ -8,6 +8,7 @@
 
 #include "job/codec.h"
 #include "text/display.h"
+#include "text/numbers.h"
 
 namespace fairfeed::api {
 namespace {
@@ -23,7 +24,10 @@ Json attempt_json(const job::Spec& job, const store::AttemptRecord& attempt) {
           {"exit_code", outcome.ending == Ending::exited ? Json(outcome.code) : Json{}},
           {"reason", reason_of(job, attempt)},
           {"started", time_or_null(outcome.started)},
-          {"runtime", seconds(outcome.runtime)}};
+          {"runtime", seconds(outcome.runtime)},
+          {"cpu_time", outcome.used ? Json(seconds(outcome.used->cpu_time)) : Json{}},
+          {"peak_memory", outcome.used ? Json(outcome.used->peak_memory) : Json{}},
+          {"signal", outcome.ending == Ending::signalled ? Json(outcome.code) : Json{}}};
 }
 
 Json job_json(const store::JobRecord& job, job::State state, std::span<const store::AttemptRecord> attempts,
@@ -85,12 +89,6 @@ store::Filter filter_from(const Call& call, const Fields& fields) {
   return filter;
 }
 
-std::string_view name_of(job::State state) {
-  constexpr std::array<std::string_view, 7> names{"staged", "held",   "queued",   "running",
-                                                  "done",   "failed", "cancelled"};
-  return names.at(static_cast<std::size_t>(state));
-}
-
 std::string reason_of(const job::Spec& job, const store::AttemptRecord& attempt) {
   const job::Outcome& outcome = attempt.outcome;
   if (!outcome.reason.empty()) return outcome.reason;
@@ -99,6 +97,8 @@ std::string reason_of(const job::Spec& job, const store::AttemptRecord& attempt)
   if (outcome.ending == Ending::timed_out)
     return job.timeout > Duration::zero() ? "it ran past its timeout"
                                           : "it ran past the policy's max_runtime";
+  if (outcome.ending == Ending::out_of_memory)
+    return "it ran out of memory, past the " + text::format_size(job.need["memory"]) + " that it asked for";
   if (outcome.ending == Ending::preempted) return "it was preempted, to make room for another job";
   if (outcome.ending == Ending::lost) {
     return attempt.verdict == job::Verdict::failed

@@ -20,8 +20,6 @@ store::Filter filter_from(const Call& call, const Fields& fields);
 inline constexpr std::array<std::string_view, 3> role_names{"user", "worker", "admin"};
 inline std::string_view name_of(Role role) { return role_names.at(static_cast<std::size_t>(role)); }
 
-std::string_view name_of(job::State state);
-
 /// Returns a phrase that says how the attempt ended, such as "it exited with 1".
 std::string reason_of(const job::Spec& job, const store::AttemptRecord& attempt);
 

@@ -33,7 +33,7 @@ struct Changing {
   Result operator()(Call& call) {
     store::JobIds left = store::JobIds{scan.jobs}.subspan(reached);
     try {
-      changed += change_some(call, left);
+      if (!left.empty() || scan.jobs.empty()) changed += change_some(call, left);
       reached = scan.jobs.size() - left.size();
     } catch (const Refusal&) {
       if (reached == 0) throw;
@@ -42,7 +42,7 @@ struct Changing {
       scan.jobs.resize(reached);
       scan.next = scan.jobs.back();
     }
-    if (reached < scan.jobs.size()) {
+    if (reached < scan.jobs.size() || (awaits_revivals && call.service.is_reviving())) {
       return Step{
           std::move(*this),
           {},
@@ -61,6 +61,7 @@ struct Changing {
   std::function<std::size_t(const Call&, store::JobIds&)> change_some;  // returns how many it changed
   Json result = Json::object();
   std::optional<Receipt> receipt;
+  bool awaits_revivals = false;  // the reply waits until the jobs that failed with these are back too
   std::size_t reached = 0;
   std::size_t changed = 0;
 };
@@ -109,7 +110,7 @@ Result retry_jobs(Call& call) {
   const auto retry = [=](const Call& step, store::JobIds& ids) {
     return step.service.retry(ids, also_cancelled);
   };
-  return Changing{select(call, fields), retry, Json::object(), receipt}(call);
+  return Changing{select(call, fields), retry, Json::object(), receipt, true}(call);
 }
 
 Result requeue_jobs(Call& call) {

@@ -98,8 +98,32 @@ Result discard_upload(Call& call);
 Result show_status(Call& call);
 Result list_jobs(Call& call);
 Result show_job(Call& call);
-Result read_log(Call& call);
 Json status_json(const Call& call, std::vector<store::UserTotals> users);
+
+// logs.cpp
+Result read_log(Call& call);
+Result read_log_part(Call& call);
+Result type_to_job(Call& call);
+
+// events.cpp
+Result list_events(Call& call);
+
+// ps.cpp
+Result list_activity(Call& call);
+
+// usage.cpp
+Result report_usage(Call& call);
+
+// workers.cpp
+Result list_workers(Call& call);
+Result drain_worker(Call& call);
+Result resume_worker(Call& call);
+Result declare_dead(Call& call);
+
+// schedules.cpp
+Result list_schedules(Call& call);
+Result add_schedule(Call& call);
+Result remove_schedule(Call& call);
 
 // watch.cpp
 Result show_activity(Call& call);
@@ -118,6 +142,9 @@ Result end_session(Call& call);
 // why.cpp
 Result explain_job(Call& call);
 Result forecast_job(Call& call);
+/// Returns the members `cause` and `starts_in` of the reply to `explain_job`, which give nothing of the job
+/// away.
+Json cause_json(const Service& service, const store::JobRecord& job, job::State state, bool with_time);
 
 // change.cpp
 Result cancel_jobs(Call& call);

@@ -1,4 +1,4 @@
-// The routes that show the queue's status, its jobs and their logs.
+// The routes that show the queue's status and its jobs.
 #include <algorithm>
 
 #include "api/access.h"
@@ -37,7 +37,7 @@ Json workers_json(const queue::Dispatcher& dispatcher) {
     for (const auto& [name, amount] : worker.capacity.free()) {
       if (queue::is_kind(name)) continue;
       has[name] += worker.capacity.total()[name];
-      free[name] += amount;
+      free[name] += worker.mark == queue::Mark::none ? amount : 0;
     }
   }
   return {{"count", workers}, {"seats", slots}, {"has", has}, {"free", free}};
@@ -98,9 +98,19 @@ auto unless_damaged(const Call& call, Read read) -> decltype(read()) try {
   return {};
 }
 
-Json named_job_json(const Call& call) {
-  const store::JobRecord job = visible_job(call, JobId{number_in_path(call)});
-  return jobs_json(call.service, {&job, 1}).at(0);
+// Returns the devices that each user's running jobs hold.
+std::map<std::string, std::map<std::string, double>> devices_by_user(const Service& service) {
+  std::vector<JobId> ids;
+  for (const auto& [id, lease] : service.dispatcher().leases()) {
+    if (lease.worker != nullptr && !lease.devices.empty()) ids.push_back(id);
+  }
+  std::map<std::string, std::map<std::string, double>> held;
+  for (const store::JobRecord& job : service.lookup().jobs(ids)) {
+    for (const auto& [name, amount] : job.need) {
+      if (queue::is_device(name)) held[job.user][name] += amount;
+    }
+  }
+  return held;
 }
 
 }  // namespace
@@ -123,6 +133,7 @@ Json status_json(const Call& call, std::vector<store::UserTotals> users) {
   std::ranges::transform(users, names.begin(), &store::UserTotals::user);
   const auto oldest = unless_damaged(call, [&] { return service.lookup().oldest_waiting(names); });
 
+  auto devices = unless_damaged(call, [&] { return devices_by_user(service); });
   Json rows = Json::array();
   for (store::UserTotals& user : users) {
     const store::Running now = running.contains(user.user) ? running.at(user.user) : store::Running{};
@@ -134,6 +145,7 @@ Json status_json(const Call& call, std::vector<store::UserTotals> users) {
     row.update({{"user", user.user},
                 {"share", usual ? Json(member.share.value_or(*usual)) : Json{}},
                 {"paused", member.paused},
+                {"devices", devices[user.user]},
                 {"recent", {{"service", recent.service}, {"entitlement", recent.entitlement}}},
                 {"oldest_wait", nullptr},
                 {"oldest_job", nullptr}});
@@ -194,14 +206,9 @@ Result list_jobs(Call& call) {
       {{"jobs", jobs_json(call.service, jobs)}, {"next", scan.next ? Json(*scan.next) : Json{}}});
 }
 
-Result show_job(Call& call) { return json_reply(named_job_json(call)); }
-
-Result read_log(Call& call) {
-  const Fields fields{call.input, {"attempt", "offset"}};
-  const Json job = named_job_json(call);
-  const auto attempt = static_cast<int>(fields.whole("attempt", 1, INT_MAX).value_or(job.at("attempt")));
-  const std::int64_t offset = fields.whole("offset", 0, limits::max_whole).value_or(0);
-  return Reply{200, call.service.logs().read({job.at("id"), attempt}, offset, limits::max_log_chunk), false};
+Result show_job(Call& call) {
+  const store::JobRecord job = visible_job(call, JobId{number_in_path(call)});
+  return json_reply(jobs_json(call.service, {&job, 1}).at(0));
 }
 
 }  // namespace fairfeed::api

@@ -26,7 +26,13 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
         is_part_of_an_upload_(upload.has_value()),
         body_(std::move(body)),
         objects_(std::move(body_.top["jobs"])),
-        receipt_(call) {}
+        receipt_(call) {
+    if (Json& environment = body_.top["environment"]; !environment.is_null()) {
+      if (environment.is_object() && environment.contains("variables"))
+        environment["variables"] = body_.take(call.request, environment["variables"]);
+      submission_.set_environment(job::environment_from_request(environment));
+    }
+  }
 
   Result step(Call& call) {
     const auto read = [&](std::size_t index) {
@@ -43,7 +49,9 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
       if (!submission_.abandon()) throw;
       return reply_to(refusal);
     }
-    Reply reply = json_reply({{"ids", submission_.ids()}, {"added", submission_.added()}});
+    Json result{{"ids", submission_.ids()}, {"added", submission_.added()}};
+    if (submission_.is_paused()) result["paused"] = true;
+    Reply reply = json_reply(result);
     receipt_.keep(reply);
     if (!submission_.is_admitted_later()) return reply;
     return once_admitted(call, std::ranges::max(submission_.ids()), reply);
@@ -72,7 +80,7 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
 
 Result submit(Call& call) {
   Outline body{call.request};
-  const Fields fields{body.top, {"jobs", "upload"}};
+  const Fields fields{body.top, {"jobs", "upload", "environment"}};
   if (!fields.has("jobs")) refuse_field("jobs", "is missing");
   const std::optional<std::int64_t> upload = fields.whole("upload", 1, limits::max_whole);
   static_cast<void>(fields.list("jobs", limits::max_batch));

@@ -66,12 +66,26 @@ Why why_held(const Service& service, const store::JobRecord& job, const store::H
   constexpr std::size_t most_named = 5;
   std::vector<std::string> named;
   std::size_t awaited = 0;
+  std::size_t open_barriers = 0;
   for (const auto& [other, state] : service.lookup().states(job.after)) {
-    if (state != State::done && ++awaited <= most_named)
+    if (state == State::done || (job::is_final(state) && std::ranges::binary_search(job.after_any, other)))
+      continue;
+    if (store::is_barrier(other)) {
+      ++open_barriers;
+    } else if (++awaited <= most_named) {
       named.push_back(fmt::format("job {} ({})", static_cast<std::int64_t>(other), name_of(state)));
+    }
   }
   if (awaited > most_named) named.push_back(fmt::format("and {} more", awaited - most_named));
-  if (awaited > 0) return {"after", fmt::format("It comes after {}.", fmt::join(named, ", "))};
+  if (open_barriers > (job.max_running > 0 ? 1 : 0)) {
+    for (const auto* batches : {&job.after_batch, &job.after_any_batch}) {
+      for (const std::string& batch : *batches) named.push_back("the batch " + text::quote(batch));
+    }
+  }
+  if (!named.empty()) return {"after", fmt::format("It comes after {}.", fmt::join(named, ", "))};
+  if (job.max_running > 0 && hold.blockers > 0)
+    return {"max_running", fmt::format("Its batch runs at most {} at once, and it waits its turn.",
+                                       text::format_count(job.max_running, "job"))};
   const Duration wait = std::max(hold.until - service.now().wall, Duration{});
   if (hold.tries.failures == 0) return {"at", "It was submitted to start later.", {wait, true}};
   return {
@@ -81,14 +95,39 @@ Why why_held(const Service& service, const store::JobRecord& job, const store::H
       {wait, true}};
 }
 
+std::string amount_of(const std::string& resource, double amount) {
+  return resource.ends_with("memory") || resource == "disk" ? text::format_size(amount) : core::shown(amount);
+}
+
+// Returns nothing unless workers are taking such jobs, and all of them have too little of one resource.
+std::optional<Why> why_too_large(const Service& service, const store::JobRecord& job,
+                                 const store::Placement& placed) {
+  Resources kind;
+  for (const auto& [name, amount] : placed.need) {
+    if (queue::is_kind(name)) kind.set(name, amount);
+  }
+  const std::vector<const queue::WorkerState*> workers = queue::workers_for(service, kind);
+  for (const auto& [name, amount] : job.need) {
+    double most = 0;
+    for (const queue::WorkerState* worker : workers) most = std::max(most, worker->capacity.total()[name]);
+    if (most == 0 || amount <= most) continue;
+    return Why{"no_worker",
+               fmt::format("It needs {} {}, and the largest machine that is taking jobs has {}. A job runs "
+                           "on one machine, so it waits for a larger one.",
+                           amount_of(name, amount), text::printable(name), amount_of(name, most))};
+  }
+  return std::nullopt;
+}
+
 Why why_no_worker(const Service& service, const store::JobRecord& job, const store::Placement& placed) {
   if (placed.need.contains(queue::runs_guests) && !service.options().runs_others) {
     return {"no_worker",
             "It is another account's command, and the server is neither root nor started with --run-others."};
   }
+  if (std::optional<Why> larger = why_too_large(service, job, placed)) return std::move(*larger);
   const std::string needs = job.need.empty() ? "" : " and has " + text::printable(to_string(job.need));
   return {"no_worker",
-          fmt::format("No worker that {}{} is connected and taking jobs; see `fairfeed work --help`.",
+          fmt::format("No worker that {}{} is connected and taking jobs; see `fairfeed workers`.",
                       job.is_payload ? "takes payloads" : "runs commands", needs)};
 }
 
@@ -128,9 +167,11 @@ Why why_in_line(const Service& service, const store::JobRecord& job, const store
   why.text += held + ".";
   if (kind == Kind::limit || kind == Kind::set_aside) why.cause = "limit";
   if (kind == Kind::rate) why.cause = "rate";
+  if (kind == Kind::limit && first->reason.until) why.cause = "budget";
   if (!lack.empty()) why.text += " " + lack;
 
-  // The simulation starts with every rate's bucket full, so it misses a wait for a rate that is in force now.
+  // The simulation starts with every rate and budget unused, so it misses a wait for one that is in force
+  // now.
   if (const auto token = first->reason.until) {
     why.start.wait = std::max(why.start.wait.value_or(Duration{}),
                               std::chrono::ceil<Duration>(*token - service.now().steady));
@@ -167,7 +208,7 @@ Why why_queued(const Service& service, const store::JobRecord& job, bool with_ti
 std::string where_running(const Service& service, JobId job) {
   const auto lease = service.dispatcher().leases().find(job);
   if (lease == service.dispatcher().leases().end() || lease->second.worker == nullptr) return "";
-  const std::string& worker = lease->second.worker->name;
+  const std::string& worker = lease->second.worker->alias;
   std::string where = worker.empty() ? "" : ", on " + text::printable(worker);
   for (const auto& [name, indexes] : lease->second.devices) {
     if (!indexes.empty())
@@ -218,7 +259,8 @@ std::string when(const queue::Estimate& start) {
 
 // Gives the job the sort key and the stream that it would have, if that stream has jobs queued.
 Why why_if_submitted(const Service& service, store::JobRecord job) {
-  if (!job.after.empty()) return {"after", "It would be held until the jobs that it comes after are done."};
+  if (!job.after.empty() || !job.after_batch.empty() || !job.after_any_batch.empty())
+    return {"after", "It would be held until the jobs that it comes after are done."};
   if (const Duration wait = job.at.value_or(WallTime{}) - service.now().wall; wait > Duration::zero())
     return {"at", "It would be held until its time.", {wait, true}};
   store::Placement placed;
@@ -245,6 +287,11 @@ Json json_of(const Why& why, const std::string& opening) {
 }
 
 }  // namespace
+
+Json cause_json(const Service& service, const store::JobRecord& job, State state, bool with_time) {
+  const Why why = why_of(service, job, state, with_time);
+  return {{"cause", why.cause}, {"starts_in", why.start.wait ? Json(seconds(*why.start.wait)) : Json{}}};
+}
 
 Result explain_job(Call& call) {
   const store::JobRecord job = visible_job(call, JobId{number_in_path(call)});

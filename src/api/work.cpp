@@ -27,6 +27,9 @@ queue::Offer offer_from(const Call& call, const Fields& fields) {
   queue::Offer offer{
       call.caller().id, fields.text("worker"), fields.resources("has"),
       queue::kinds_for(takes != "payloads", takes != "commands", call.service.options().runs_others)};
+  offer.slots = static_cast<std::size_t>(fields.whole("seats", 1, limits::max_slots_of_a_worker).value_or(0));
+  offer.alias = fields.text("name");
+  offer.in_use = fields.devices("in_use");
   if (offer.name.empty() && !offer.has.empty())
     refuse_field("worker", R"(is needed with "has", to keep count of what is in use)");
   queue::check_devices(offer.has);
@@ -42,8 +45,23 @@ std::vector<std::string> tokens_in(const Fields& fields) {
   return tokens;
 }
 
+std::vector<queue::Measured> measurements_in(const Fields& fields) {
+  std::vector<queue::Measured> all;
+  for (const Json& item : fields.list("measured", limits::max_batch)) {
+    const Fields measured{item, {"runtime", "cpu_time", "peak_memory"}};
+    all.push_back({measured.duration("runtime", limits::max_timeout).value_or(limits::max_timeout)});
+    if (const std::optional<Duration> time = measured.duration("cpu_time", Duration{limits::max_whole}))
+      all.back().used = {*time, measured.whole("peak_memory", 0, limits::max_whole).value_or(0)};
+  }
+  if (!all.empty() && all.size() != fields.list("leases", limits::max_batch).size())
+    refuse_field("measured", "must have one item for each lease");
+  return all;
+}
+
 Reply reply_with(const queue::LeaseNews& news) {
-  return json_reply({{"stale", news.stale}, {"cancelled", news.to_stop}});
+  Json reply{{"stale", news.stale}, {"cancelled", news.to_stop}};
+  if (!news.typed.empty()) reply["typed"] = news.typed;
+  return json_reply(reply);
 }
 
 Reply reply_with(std::span<const job::Launch> launches) {
@@ -59,22 +77,22 @@ Reply reply_with(std::span<const job::Launch> launches) {
 
 Result lease_jobs(Call& call) {
   const Fields fields{call.input,
-                      {"worker", "has", "takes", "seats", "max", "wait", "duration", "poll", "unanswered"}};
+                      {"worker", "has", "takes", "seats", "max", "wait", "duration", "poll", "unanswered",
+                       "name", "in_use", "grows", "holding"}};
   check_serving(call, false);
   queue::Poll poll{
       static_cast<std::size_t>(fields.whole("max", 1, limits::max_leases_at_once).value_or(1)),
-      fields.duration("duration", limits::max_lease).value_or(30s),
+      {fields.duration("duration", limits::max_lease).value_or(30s), fields.flag("grows")},
       call.service.now().steady + fields.duration("wait", limits::max_long_poll).value_or(0s),
       call.request.is_there,
       [answer = call.answer](std::span<const job::Launch> launches) { answer(reply_with(launches)); },
       [answer = call.answer](const Refusal& refusal) { answer(reply_to(refusal)); },
       fields.whole("poll", 1, limits::max_whole).value_or(0)};
   const std::vector<std::int64_t> unanswered = fields.wholes("unanswered", limits::max_unanswered_polls);
-  if (poll.length < limits::min_lease) refuse_field("duration", "must be at least 0.1 seconds");
-  const auto slots =
-      static_cast<std::size_t>(fields.whole("seats", 1, limits::max_slots_of_a_worker).value_or(0));
-  queue::Offer offer = offer_from(call, fields);
-  offer.slots = slots;
+  if (poll.terms.length < limits::min_lease) refuse_field("duration", "must be at least 0.1 seconds");
+  const queue::Offer offer = offer_from(call, fields);
+  if (fields.has("holding") && offer.name.empty()) refuse_field("worker", R"(is needed with "holding")");
+  if (fields.has("holding")) poll.holding = fields.names("holding", limits::max_batch);
   call.service.poll(offer, std::move(poll), unanswered);
   return Taken{};
 }
@@ -88,42 +106,50 @@ Result renew_leases(Call& call) {
 Result complete_leases(Call& call) {
   check_serving(call, true);
   const bool in_time = in_query(call, "in_time") == "true";
-  return reply_with(call.service.complete(call.caller(), tokens_in({call.input, {"leases"}}), in_time));
+  const Fields fields{call.input, {"leases", "measured"}};
+  return reply_with(
+      call.service.complete(call.caller(), tokens_in(fields), in_time, measurements_in(fields)));
 }
 
 Result fail_leases(Call& call) {
-  const Fields fields{call.input, {"leases", "ending", "code", "reason", "final"}};
+  const Fields fields{call.input, {"leases", "ending", "code", "reason", "final", "measured"}};
   check_serving(call, true);
   const auto* ending =
       std::ranges::find(job::ending_names, fields.has("ending") ? fields.text("ending") : "exited");
   if (!job::is_reportable(static_cast<Ending>(ending - job::ending_names.begin())))
-    refuse_field("ending", "must be exited, signalled, timed_out, lost, interrupted or withdrawn");
+    refuse_field("ending",
+                 "must be exited, signalled, timed_out, lost, interrupted, withdrawn or out_of_memory");
   const job::Outcome outcome{.ending = static_cast<Ending>(ending - job::ending_names.begin()),
                              .code = static_cast<int>(fields.whole("code", 1, 255).value_or(1)),
                              .is_final = fields.flag("final"),
                              .reason = fields.text("reason", limits::max_reason_bytes)};
-  return reply_with(call.service.fail_leases(call.caller(), tokens_in(fields), outcome));
+  return reply_with(
+      call.service.fail_leases(call.caller(), tokens_in(fields), outcome, measurements_in(fields)));
 }
 
 Result append_log(Call& call) {
-  const std::optional<std::int64_t> offset =
-      Fields{call.input, {"offset"}}.whole("offset", 0, limits::max_whole);
-  return json_reply({{"size", call.service.append_log(call.caller(), call.part, offset, call.request.body)}});
+  const Fields fields{call.input, {"offset", "skip"}};
+  const std::optional<std::int64_t> offset = fields.whole("offset", 0, limits::max_whole);
+  return json_reply({{"size", call.service.append_log(call.caller(), call.part, offset, call.request.body,
+                                                      fields.flag("skip"))}});
 }
 
 Result open_slots(Call& call) {
-  const Fields fields{call.input, {"worker", "has", "takes"}};
+  const Fields fields{call.input, {"worker", "has", "takes", "name", "seats", "in_use"}};
   check_serving(call, false);
   if (!call.caller().is_local || call.caller().account != call.service.options().owner) {
     throw Refusal(Fault::forbidden,
                   "the slots are only for a folder's owner, on its machine; lease jobs instead");
   }
   const queue::Offer offer = offer_from(call, fields);
+  const std::filesystem::path spool = queue::spool_in(call.service.options().folder);
+  if (const auto open = call.service.reopen_slots(offer))
+    return json_reply({{"folder", *open}, {"spool", spool}});
   os::Folder folder =
       os::Folder::at(call.service.options().folder / "boards" / store::make_token().substr(3, 16));
   call.service.open_slots(folder.path(), offer, limits::slots_of_a_server, true);
   folder.keep();
-  return json_reply({{"folder", folder.path()}});
+  return json_reply({{"folder", folder.path()}, {"spool", spool}});
 }
 
 Result close_slots(Call& call) {

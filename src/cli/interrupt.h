@@ -9,9 +9,10 @@
 
 namespace fairfeed::cli {
 
-/// Starts watching the signals that end a command, and also SIGCHLD for commands that have workers.
-inline os::Signals watch_signals() {
-  std::vector<int> watched{SIGCHLD, SIGINT, SIGTERM};
+/// Starts watching the signals that end a command, and SIGCHLD for commands that have workers, and any others
+/// given.
+inline os::Signals watch_signals(std::vector<int> watched = {}) {
+  watched.insert(watched.end(), {SIGCHLD, SIGINT, SIGTERM});
   if (!os::is_ignored(SIGHUP)) watched.push_back(SIGHUP);  // a command under nohup keeps running
   return os::Signals{watched};
 }

@@ -10,7 +10,10 @@
 #include "queue/admission.h"
 #include "queue/capacity.h"
 #include "text/display.h"
+#include "text/numbers.h"
+#include "text/say.h"
 #include "text/utf8.h"
+#include "worker/cgroup.h"
 #include "worker/devices.h"
 
 namespace fairfeed::cli {
@@ -26,9 +29,33 @@ std::map<std::string, std::string> pairs_in(std::string_view flag, const std::ve
   return all;
 }
 
-Resources parse_has(const std::vector<std::string>& flags, const Resources& usual) try {
+void warn_of_idle_gpus(const Machine& machine, std::size_t slots) {
+  if (slots == 0 || static_cast<double>(slots) >= machine.has["gpus"]) return;
+  text::say(fmt::format("fairfeed: this machine has {0} GPUs but runs only {1} at once, so jobs that need "
+                        "one GPU will leave some idle; give -j {0} or more",
+                        machine.has["gpus"], text::format_count(static_cast<std::int64_t>(slots), "job")),
+            text::Severity::warning);
+}
+
+worker::ProcessOptions enforcing(bool is_wanted) {
+  if (!is_wanted) return {};
+  const worker::Enforcement enforcement = worker::prepare_to_enforce();
+  text::say("fairfeed: " + text::printable(enforcement.description));
+  return {.enforces = true, .cgroup = enforcement.cgroup};
+}
+
+Machine parse_has(const std::vector<std::string>& flags, const Resources& usual) try {
   job::Json written = job::json_of(usual);
   written.update(job::Json(pairs_in("--has", flags)));
+  std::vector<worker::Card> cards;
+  try {
+    if (written.value("gpus", job::Json{}) == "auto") written["gpus"] = (cards = worker::find_gpus()).size();
+  } catch (const std::invalid_argument& error) {
+    refuse_flag("--has", "gpus=auto", error.what());
+  }
+  // CUDA otherwise puts the fastest card first, and nvidia-smi does not.
+  if (!cards.empty())
+    ::setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);  // NOLINT(concurrency-mt-unsafe): one thread so far
   Resources has = job::Fields{job::Json{{"has", written}}, {"has"}}.resources("has");
   queue::check_devices(has);
   for (const auto& [name, amount] : has) {
@@ -38,7 +65,7 @@ Resources parse_has(const std::vector<std::string>& flags, const Resources& usua
       refuse_flag("--has", fmt::format("{}={}", name, amount), error.what());
     }
   }
-  return has;
+  return {has, cards};
 } catch (const job::Refusal& refusal) {
   throw text::InputError("fairfeed: " + text::printable(refusal.what()));
 }

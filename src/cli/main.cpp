@@ -1,5 +1,4 @@
 // Reads the command line, and turns what a command throws into a message and an exit code.
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -30,8 +29,8 @@ namespace {
 constexpr const char* policy_help = "fair (default), balanced, round-robin, fifo, easy, or a policy file";
 
 constexpr const char* run_footer =
-    R"(A job file has the columns user and command, and may have id, priority, batch,
-timeout, retries, after and at. Any other column is a label.
+    R"(A job file has the column command, and may have user, id, priority, batch, timeout,
+retries, after and at. Any other column is a label, and a variable for the command.
 
   user,command
   ann,gzip -k big.log
@@ -74,12 +73,17 @@ CLI::App* add_run(CLI::App& app, RunFlags& flags) {
   CLI::App* run = app.add_subcommand("run", "Run the jobs in some files, giving each user their share");
   run->add_option("JOBS", flags.files, "Job files: CSV, TSV or JSON Lines; - for standard input")
       ->type_name("FILE");
+  add_repeated(*run, "--commands", "FILE", flags.lists,
+               "A plain list with one command on each line; - for standard input");
   run->add_option("-j,--jobs", flags.workers, "Jobs to run at once (default: one for each core)")
       ->type_name("N");
   run->add_option("--policy", flags.policy.policy, policy_help)->type_name("POLICY");
   add_policy_flags(*run, flags.policy);
-  add_repeated(*run, "--has", "RESOURCE=N", flags.has,
-               "What this machine has, like gpus=2; a job needs what its column of that name says");
+  add_repeated(
+      *run, "--has", "RESOURCE=N", flags.has,
+      "What this machine has, like gpus=2 or gpus=auto; a job needs what its column of that name says");
+  run->add_flag("--enforce", flags.enforce,
+                "Keep each job to what it needs of the memory, cpus and gpus in --has");
   run->add_option("--queue", flags.queue,
                   "Keep the queue in this folder or postgresql:// URL; the same command resumes it")
       ->type_name("QUEUE");
@@ -194,21 +198,21 @@ int dispatch(int argc, char** argv) {
   CLI::App* worker = app.add_subcommand(worker::worker_command)->group("");
   worker->add_option("--queue", process.slots)->required();
   worker->add_flag("--under-bars", process.under_bars);
-
+  worker->add_option("--spool", process.spool);
+  worker->add_flag("--enforce", process.enforces);
+  worker->add_option("--cgroup", process.cgroup);
   worker->add_option("--exec", process.program);
   help::add_log_format(*worker);
 
-  if (!parse(app, argc, argv) || helpers.run(FAIRFEED_VERSION)) return exit_ok;
+  if (!parse(app, queue_commands.set_aside_command(argc, argv), argv) || helpers.run(FAIRFEED_VERSION))
+    return exit_ok;
   if (*run_command) return run_jobs(argv[0], RunOptions{flags});
   if (*simulate_command) simulate(simulate_flags);
   if (*tune_command) tune(tune_flags);
   if (const std::optional<int> code = queue_commands.run()) return *code;
   if (*policy_command) check_policy(policy);
   proxy_commands.run();
-  if (*worker) {
-    ::prctl(PR_SET_NAME, "fairfeed-worker");
-    worker::run_jobs(process);
-  }
+  if (*worker) worker::run_jobs(process);
   if (!app.get_subcommands().empty()) return exit_ok;
   text::say(app.help());
   return exit_bad_input;

@@ -68,17 +68,21 @@ void warn_of_unused(store::Database& queue, const PolicyOptions& options) {
 }
 
 std::unique_ptr<run::Run> load(store::Database& queue, const RunOptions& options, os::Signals& signals) {
-  auto loaded = std::make_unique<run::Run>(queue, queue::RunSettings{options.policy.spec, options.has},
-                                           options.workers);
-  for (const std::string& path : options.flags.files) {
-    Input input{path, &signals};
-    loaded->read({input.name(), [&](std::span<char> buffer) { return input.read(buffer); }});
+  auto loaded = std::make_unique<run::Run>(
+      queue, queue::RunSettings{options.policy.spec, options.machine.has}, options.workers);
+  for (const std::vector<std::string>* paths : {&options.flags.files, &options.flags.lists}) {
+    for (const std::string& path : *paths) {
+      Input input{path, &signals};
+      loaded->read({.name = input.name(),
+                    .read = [&](std::span<char> buffer) { return input.read(buffer); },
+                    .is_a_list = paths == &options.flags.lists});
+    }
   }
   const auto [added, known, unlisted] = loaded->commit();
   if (known > 0)
     text::say(fmt::format("fairfeed: the queue had {} of these jobs already; {} new",
                           text::format_count(known), text::format_count(added)));
-  if (unlisted > 0 && !options.flags.files.empty())
+  if (unlisted > 0 && options.flags.has_files())
     text::say(fmt::format("fairfeed: the queue also has {} from before; any that are unfinished run too",
                           text::format_count(unlisted, "other job")));
   warn_of_unused(queue, options.policy);
@@ -120,10 +124,13 @@ run::Drained drain(std::unique_ptr<run::Run> loaded, store::Database& queue,
   std::optional<Bars> bars;
   if (Bars::wanted(options))
     loaded->watch(std::bind_front(&Bars::count, &bars.emplace(options, folder, store::count_users(queue))));
-  worker::PoolOptions pool =
-      worker::pool_of({.slots = folder, .under_bars = bars.has_value()}, options.workers);
+  worker::ProcessOptions process = enforcing(options.flags.enforce);
+  process.slots = folder;
+  process.under_bars = bars.has_value();
+  warn_of_idle_gpus(options.machine, options.workers);
+  worker::PoolOptions pool = worker::pool_of(process, options.workers);
   pool.output_to_stderr = options.flags.json;
-  return loaded->drain(folder, pool, signals,
+  return loaded->drain(folder, pool, options.machine.watched_gpus, signals,
                        [&] { return bars ? bars->draw() : os::Clock::time_point::max(); });
 }
 
@@ -149,7 +156,7 @@ int run_and_report(std::unique_ptr<run::Run> loaded, store::Database& queue, os:
 int run_jobs(const std::string& program, const RunOptions& options) {
   const RunFlags& flags = options.flags;
   store::check_queue_name("--queue", flags.queue.value_or(""));
-  if (flags.files.empty() && !store::holds_a_queue(*flags.queue)) {
+  if (!flags.has_files() && !store::holds_a_queue(*flags.queue)) {
     refuse_queue(*flags.queue, "there is no queue here to resume; name a job file too");
   }
   os::Signals signals = watch_signals();

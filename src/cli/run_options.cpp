@@ -14,11 +14,13 @@ namespace fairfeed::cli {
 namespace {
 
 RunFlags checked(RunFlags flags) {
-  if (flags.files.empty() && !flags.queue) {
+  if (!flags.has_files() && !flags.queue) {
     throw text::InputError("fairfeed: name a job file, or - for standard input; see fairfeed run --help");
   }
   if (flags.queue && flags.queue->empty()) refuse_flag("--queue", "''", "name a folder");
-  if (std::ranges::count(flags.files, "-") + (flags.policy.policy == "-" ? 1 : 0) > 1) {
+  if (std::ranges::count(flags.files, "-") + std::ranges::count(flags.lists, "-") +
+          (flags.policy.policy == "-" ? 1 : 0) >
+      1) {
     refuse_flag("run", "- -", "standard input can be read only once");
   }
   return flags;
@@ -30,7 +32,7 @@ RunOptions::RunOptions(RunFlags typed)
     : flags(checked(std::move(typed))),
       workers(parse_workers(flags.workers, 1)),
       policy(load_policy(flags.policy.policy.value_or("fair")), flags.policy),
-      has(parse_has(flags.has)) {}
+      machine(parse_has(flags.has)) {}
 
 std::string RunOptions::resume_command(const std::string& program,
                                        const std::filesystem::path& folder) const {
@@ -47,6 +49,7 @@ std::string RunOptions::resume_command(const std::string& program,
   add("--charge", flags.policy.charge);
   add("--backfill", flags.policy.backfill);
   for (const std::string& resource : flags.has) add("--has", resource);
+  if (flags.enforce) command += " --enforce";
   return flags.json ? command + " --json" : command;
 }
 

@@ -7,16 +7,21 @@
 #include <string>
 #include <vector>
 
+#include "cli/machine.h"
 #include "cli/policy_options.h"
 
 namespace fairfeed::cli {
 
 struct RunFlags {
+  [[nodiscard]] bool has_files() const { return !files.empty() || !lists.empty(); }
+
   std::vector<std::string> files;
+  std::vector<std::string> lists;  ///< The files of --commands.
   std::optional<std::string> workers;
   PolicyFlags policy;
   std::vector<std::string> has;
   std::optional<std::string> queue;
+  bool enforce = false;
   bool dry_run = false;
   bool json = false;
 };
@@ -32,7 +37,7 @@ struct RunOptions {
   RunFlags flags;
   std::size_t workers;
   PolicyOptions policy;
-  Resources has;
+  Machine machine;
 };
 
 }  // namespace fairfeed::cli

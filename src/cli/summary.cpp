@@ -30,6 +30,7 @@ std::string reason(const store::Failure& failure) {
   if (failure.ending == Ending::timed_out && failure.timeout == core::Duration::zero())
     return "ran past the policy's max_runtime";
   if (failure.ending == Ending::timed_out) return "timed out after " + text::format_duration(failure.timeout);
+  if (failure.ending == Ending::out_of_memory) return "out of memory";
   if (failure.ending == Ending::lost)
     return fmt::format("its worker died {} times", limits::max_lost_workers);
   if (failure.ending == Ending::signalled) {

@@ -18,14 +18,15 @@ std::string variable(const char* name) {
 
 }  // namespace
 
-std::filesystem::path own_queue() {
-  if (::geteuid() == 0) return system_queue;
-  if (const std::filesystem::path state = variable("XDG_STATE_HOME"); state.is_absolute())
-    return state / "fairfeed";
+std::filesystem::path state_folder() {
+  if (std::filesystem::path state = variable("XDG_STATE_HOME"); state.is_absolute()) return state;
+  if (::geteuid() == 0) return std::filesystem::path{system_queue}.parent_path();
   std::filesystem::path home = variable("HOME");
   if (home.empty()) home = os::find_account(os::name_of(::geteuid())).value_or(os::Account{}).home;
-  return home / ".local/state/fairfeed";
+  return home / ".local/state";
 }
+
+std::filesystem::path own_queue() { return ::geteuid() == 0 ? system_queue : state_folder() / "fairfeed"; }
 
 Queue::Address resolved(Queue::Address address) {
   if (address.server.empty() && address.queue.empty()) {

@@ -7,6 +7,9 @@
 
 namespace fairfeed::client {
 
+/// Returns the folder in which this account's programs keep their state, such as ~/.local/state.
+std::filesystem::path state_folder();
+
 inline std::filesystem::path socket_in(const std::filesystem::path& queue) { return queue / "api.sock"; }
 
 /// Returns this account's default queue: /var/lib/fairfeed for root, and otherwise the folder `fairfeed` in

@@ -2,12 +2,15 @@
 // their logs and outcomes.
 #pragma once
 
+#include <deque>
 #include <future>
 #include <thread>
 
 #include "client/link.h"
 #include "job/executor.h"
+#include "job/spool.h"
 #include "os/bell.h"
+#include "os/log_file.h"
 
 namespace fairfeed::client {
 
@@ -17,11 +20,12 @@ namespace fairfeed::client {
 class Agent final : public os::Waitable {
  public:
   struct Options {
-    Json offer;              ///< The worker's description of itself, which is sent in each request for jobs.
-    core::Duration lease{};  ///< How long each lease is asked to last. This must be positive.
-    core::Duration wait{};   ///< How long one request waits for a job.
-    /// If this is set, each job's output goes to a file here, and on to the server.
-    std::filesystem::path logs;
+    Json offer;             ///< The worker's description of itself, which is sent in each request for jobs.
+    job::LeaseTerms lease;  ///< How long each lease is asked to last. The length must be positive.
+    core::Duration wait{};  ///< How long one request waits for a job.
+    /// If this is set, the executor's jobs have their records and logs here. The agent then takes over the
+    /// jobs that an earlier one left, and leaves its own when it is destroyed.
+    std::filesystem::path spool;
     std::function<void(const std::string&)> warn = [](const std::string&) {};
   };
 
@@ -31,6 +35,11 @@ class Agent final : public os::Waitable {
   void after_sleep(std::span<const pollfd> events) override;
   void turn();
 
+  /// Tells the server that something else is using these devices.
+  void pass_over(const job::Devices& in_use);
+  /// Stops the jobs that were taken over, which the executor does not know of.
+  void stop_adopted();
+
   /// Stops asking for jobs. The agent is drained once it has sent the last job's outcome.
   void drain() { is_draining_ = true; }
   [[nodiscard]] bool is_drained() const { return is_draining_ && jobs_.empty() && !reply_.valid(); }
@@ -38,18 +47,28 @@ class Agent final : public os::Waitable {
  private:
   struct Job {
     std::string lease;
-    std::filesystem::path log;
-    os::Clock::time_point confirmed;  // when the server last said that the lease was held
+    int attempt = 0;
+    bool has_terminal = false;
+    bool is_adopted = false;
+    os::Clock::time_point started = os::Clock::now();
+    os::Clock::time_point confirmed = started;  // when the server last said that the lease was held
+    std::deque<std::string> typed;              // what its terminal has yet to take
     std::int64_t log_sent = 0;
+    bool has_more_log = false;
     bool is_lost = false;
     std::optional<job::Outcome> outcome;
   };
 
+  void adopt();
+  void look_at_adopted();
+  void interrupt(job::JobId number, job::Stop how);
+  [[nodiscard]] core::Duration heartbeat_interval() const;
+  [[nodiscard]] os::LogFile log_of(job::JobId number) const;
   void ask_for_more();
-  void start(std::string reply);
+  void take_reply();
   void tell_server();
   void heartbeat();
-  bool send_log(Job& job);
+  bool send_log(job::JobId number, Job& job);
   void give_up_lapsed();  // stops the jobs whose leases may expire before the server can be reached
   void forget(job::JobId number);
   void note(const QueueError& error);  // throws a refusal, and warns once of any other error
@@ -57,10 +76,12 @@ class Agent final : public os::Waitable {
   Link link_;
   Options options_;
   job::Executor& executor_;
+  std::optional<job::Spool> spool_;
   // A job may be leased again while its old attempt is ending. So the executor does not get the queue's id,
   // but a new JobId for each lease, which is counted by `started_`. These are the keys here.
   std::map<job::JobId, Job> jobs_;
-  std::int64_t started_ = 0;
+  std::int64_t started_ = job::wall_now().time_since_epoch().count();  // past any earlier agent's numbers
+  os::Clock::time_point next_look_ = os::Clock::time_point::max();     // at the adopted jobs
   os::Clock::time_point next_heartbeat_;
   os::Clock::time_point next_try_;
   bool has_more_to_send_ = false;

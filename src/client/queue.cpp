@@ -6,6 +6,7 @@
 #include "client/handler.h"
 #include "client/upload.h"
 #include "job/codec.h"
+#include "job/environment.h"
 
 namespace fairfeed {
 namespace {
@@ -21,7 +22,9 @@ Json job_to_json(const Queue::Job& given) {
   for (const auto& [key, text] : {std::pair{"user", &given.user},
                                   {"folder", &given.folder},
                                   {"key", &given.key},
-                                  {"batch", &given.batch}}) {
+                                  {"batch", &given.batch},
+                                  {"output", &given.output},
+                                  {"on_end", &given.on_end}}) {
     if (!text->empty()) object[key] = *text;
   }
   if (given.priority != 0) object["priority"] = given.priority;
@@ -31,6 +34,11 @@ Json job_to_json(const Queue::Job& given) {
   if (!given.need.empty()) object["need"] = job::json_of(given.need);
   if (given.at) object["at"] = Queue::Seconds{given.at->time_since_epoch()}.count();
   if (!given.after.empty()) object["after"] = given.after;
+  if (!given.after_any.empty()) object["after_any"] = given.after_any;
+  if (!given.after_batch.empty()) object["after_batch"] = given.after_batch;
+  if (!given.after_any_batch.empty()) object["after_any_batch"] = given.after_any_batch;
+  if (given.max_running != 0) object["max_running"] = given.max_running;
+  if (!given.env.empty()) object["env"] = given.env;
   if (given.preemptible) object["preemptible"] = true;
   if (given.grace) object["grace"] = given.grace->count();
   return object;
@@ -56,6 +64,8 @@ Json offer_json(const Queue::Offer& offer) {
 
 struct Queue::State : client::Link {
   explicit State(Link link) : Link(std::move(link)) {}
+
+  std::optional<job::Environment> environment;
 };
 
 Queue::Queue() : Queue(Address{}) {}
@@ -70,9 +80,15 @@ Queue::Id Queue::submit(const Job& job) { return submit({&job, 1}).at(0); }
 std::vector<Queue::Id> Queue::submit(std::span<const Job> jobs) {
   if (jobs.empty()) return {};
   client::Upload upload{*state_};
+  if (state_->environment) upload.set_environment(*state_->environment);
   for (const Job& job : jobs) upload.add(job_to_json(job));
   upload.finish();
   return upload.ids();
+}
+
+void Queue::carry_environment() {
+  std::vector<std::string> unreadable;
+  state_->environment = job::own_environment(unreadable);
 }
 
 Queue::Status Queue::status(Id id) {
@@ -133,7 +149,7 @@ void Queue::work(const std::function<void(const Lease&)>& handle, const std::sto
   client::HandlerExecutor executor;
   client::Agent agent{
       state_->twin(),
-      {offer_json(offer), round<core::Duration>(offer.lease), round<core::Duration>(offer.wait)},
+      {offer_json(offer), {round<core::Duration>(offer.lease)}, round<core::Duration>(offer.wait)},
       executor};
   std::exception_ptr refusal;
   // `abandon` is requested only if `handle` throws something that is not a std::exception.

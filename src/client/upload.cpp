@@ -1,5 +1,6 @@
 #include "client/upload.h"
 
+#include "job/codec.h"
 #include "text/json.h"
 
 namespace fairfeed::client {
@@ -25,7 +26,24 @@ void Upload::add(const Json& job) {
     if (!number_) number_ = channel_.post_once("/v1/uploads", "{}").at("upload").dump();
     send_part();
   }
-  bytes_ += listed_.emplace_back(encoded(job)).size() + 1;
+  const bool may_name_sent = !ids_.empty() && (job.contains("after") || job.contains("after_any"));
+  bytes_ += listed_.emplace_back(may_name_sent ? encoded(with_ids_of_sent(job)) : encoded(job)).size() + 1;
+}
+
+Json Upload::with_ids_of_sent(Json job) const {
+  for (const char* name : {"after", "after_any"}) {
+    if (!job.contains(name)) continue;
+    for (Json& other : job[name]) {
+      const std::int64_t back =
+          other.is_number_integer() ? -other.get<std::int64_t>() - std::ssize(listed_) : 0;
+      if (back > 0 && back <= std::ssize(ids_)) other = *(ids_.end() - back);
+    }
+  }
+  return job;
+}
+
+void Upload::set_environment(const job::Environment& environment) {
+  environment_ = job::encode_environment(environment);
 }
 
 void Upload::finish() {
@@ -37,11 +55,14 @@ void Upload::finish() {
 
 void Upload::send_part() try {
   text::JsonWriter json;
-  json.begin_object().key("upload").raw(number_.value_or("null")).key("jobs").begin_array();
+  json.begin_object().key("upload").raw(number_.value_or("null"));
+  if (!environment_.empty()) json.key("environment").raw(environment_);
+  json.key("jobs").begin_array();
   for (const std::string& job : listed_) json.raw(job);
   const Json reply = channel_.post_once("/v1/jobs", json.end_array().end_object().take());
   ids_.insert(ids_.end(), reply.at("ids").begin(), reply.at("ids").end());
   added_ += reply.at("added").get<std::int64_t>();
+  is_paused_ = is_paused_ || reply.contains("paused");
   listed_.clear();
   bytes_ = 0;
 } catch (const QueueError& error) {

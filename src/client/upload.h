@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/link.h"
+#include "job/job.h"
 
 namespace fairfeed::client {
 
@@ -20,8 +21,14 @@ class Upload {
 
   /// Returns whether the next `add` will first send the buffered jobs.
   [[nodiscard]] bool is_full() const;
+  /// Gives every command this environment. Call it before `add`.
+  void set_environment(const job::Environment& environment);
+  /// In `after` and `after_any`, the number -N stands for the job that was added N calls earlier.
   void add(const Json& job);
   void finish();
+
+  /// Returns whether the server said that the queue, or a user of the jobs, is paused.
+  [[nodiscard]] bool is_paused() const { return is_paused_; }
 
   [[nodiscard]] const std::vector<Queue::Id>& ids() const { return ids_; }
 
@@ -30,9 +37,12 @@ class Upload {
 
  private:
   void send_part();
+  [[nodiscard]] Json with_ids_of_sent(Json job) const;
 
   Channel& channel_;
   std::vector<std::string> listed_;  // the buffered jobs, as JSON text
+  std::string environment_;
+  bool is_paused_ = false;
   std::size_t bytes_ = 0;
   std::optional<std::string> number_;
   bool may_discard_ = true;

@@ -116,6 +116,20 @@ std::optional<Diagnosis> Tree::gate_holding(const Job& job) {
     return found;
   }
 
+  for (const Node* node = line.parent; node != nullptr; node = node->parent) {
+    for (const Budget& budget : node->rule->budgets) {
+      const std::optional<Time> until = budgets_.spent_until(path_of(*node), budget.resource);
+      if (!until || demand_under(*node, budget, line) == 0) continue;
+      Diagnosis spent =
+          at(*node, Kind::limit,
+             "the budget of " + name_of(*node) + " is spent: " + rounded(budget.seconds / 3'600) +
+                 " hours of " + budget.resource + " in " +
+                 rounded(std::chrono::duration<double, std::ratio<86'400>>{budget.period}.count()) + " days");
+      spent.reason.until = until;
+      return spent;
+    }
+  }
+
   std::optional<Diagnosis> found;
   for_each_limit(line, [&](Limit& limit) {
     if (found || search_.lets_through(limit, line)) return;

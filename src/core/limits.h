@@ -85,7 +85,14 @@ inline constexpr std::int64_t max_listed = 1'000;                 // jobs, users
 inline constexpr std::int64_t max_slots_of_a_worker = 1'000'000;  // the jobs that one worker can run at once
 inline constexpr std::size_t max_pem_bytes = 1'000'000;
 inline constexpr std::size_t max_labels = 32;
-inline constexpr std::size_t max_dependencies = 1'000;  // of one job
+inline constexpr std::size_t max_job_and_environment_bytes = 126'000;  // these too must fit in a slot
+inline constexpr std::size_t max_awaited_batches = 32;                 // of one job
+inline constexpr std::int64_t max_array = 10'000'000;
+inline constexpr std::int64_t max_schedules_of_a_user = 100;
+inline constexpr std::size_t max_usage_rows = 100'000;
+inline constexpr std::size_t max_typed_bytes = 1'024;         // in one request to a job's terminal
+inline constexpr std::chrono::seconds terminal_patience{60};  // then a terminal whose user is silent hangs up
+inline constexpr std::size_t max_dependencies = 1'000;        // of one job
 inline constexpr std::size_t max_resource_names = 32;
 inline constexpr std::int64_t max_devices = 1'024;  // of one kind, on one worker
 inline constexpr std::int64_t max_streams_of_a_user = 1'000;
@@ -100,6 +107,7 @@ inline constexpr std::size_t max_log_chunk = 1'000'000;
 inline constexpr std::chrono::seconds max_long_poll{60};
 inline constexpr std::chrono::milliseconds min_lease{100};
 inline constexpr std::chrono::hours max_lease{24};
+inline constexpr std::chrono::minutes lease_of_a_command{15};  // at first; see job::LeaseTerms
 inline constexpr std::chrono::hours max_backoff{1};
 inline constexpr std::size_t max_users_in_metrics = 50;
 inline constexpr std::size_t max_replayed_attempts = 20'000;    // in a simulation that the server runs

@@ -163,6 +163,8 @@ void Nodes::set_capacity(Node& node) {
   node.limit->resize(node.rule->limit->capacity);
   const Overrides* overrides = overrides_of(node);
   if (overrides != nullptr && overrides->limit) node.limit->resize(*overrides->limit);
+  if (overrides == nullptr) return;
+  for (const std::string& resource : overrides->out_of_budget) node.limit->resize({{resource, 0}});
 }
 
 void Nodes::set_buckets(Node& node) {

@@ -21,8 +21,8 @@ void Overrides::prune(std::span<const std::string> path) {
   Overrides* child = path.empty() ? nullptr : find(path.front());
   if (child == nullptr) return;
   child->prune(path.subspan(1));
-  if (!child->share && !child->paused && !child->limit && child->rates.empty() && !child->saved &&
-      child->below.empty()) {
+  if (!child->share && !child->paused && !child->limit && child->out_of_budget.empty() &&
+      child->rates.empty() && !child->saved && child->below.empty()) {
     below.erase(path.front());
   }
 }

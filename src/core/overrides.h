@@ -45,8 +45,9 @@ struct Overrides {
   std::optional<Share> share;
   bool paused = false;
   std::unique_ptr<Resources> limit;
-  std::vector<Bucket> rates;      ///< each replaces the rule's rates that count what it does
-  std::optional<Standing> saved;  ///< kept until the node is made
+  std::vector<std::string> out_of_budget;  ///< the resources of its limit that it may have none of for now
+  std::vector<Bucket> rates;               ///< each replaces the rule's rates that count what it does
+  std::optional<Standing> saved;           ///< kept until the node is made
   std::map<std::string, std::unique_ptr<Overrides>> below;
   std::multiset<Share> shares_below;
 };

@@ -205,7 +205,10 @@ void Routing::check_fit(const Node& leaf) {
     for (const Limit::Stock& stock : limit.stocks()) {
       if (shape_[stock.id] == 0) continue;
       limited_[stock.id] = true;
-      const Amount capacity = limit.capacity_now(stock);
+      const bool has_budget = &limit == node.limit.get() && !node.rule->budgets.empty();  // it may be closed
+      const Amount capacity = has_budget
+                                  ? to_amount(node.rule->limit->capacity[nodes_.shapes().name_of(stock.id)])
+                                  : limit.capacity_now(stock);
       if (shape_[stock.id] <= capacity) continue;
       refuse(stock.id, "the limit at " + describe(path_of(node)) + " is " + shown(from_amount(capacity)));
     }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/bucket.h"
+#include "core/budgets.h"
 #include "core/units.h"
 #include "fairfeed/detail/rules.h"
 
@@ -92,6 +93,7 @@ struct fairfeed::detail::Rule {
   std::vector<core::SharedLimit> pools;
   std::vector<core::Claim> claims;
   std::vector<core::Bucket> buckets;
+  std::vector<core::Budget> budgets;  ///< each is for a resource of `limit`
   std::optional<std::size_t> max_waiting;
 };
 

@@ -70,6 +70,7 @@ void Tree::advance(Time now) {
   now_ = std::max(now_, now);
   while (!awaited_.empty() && time_of(*awaited_.first()) <= now_) retime(*awaited_.first());
   while (!refilling_.empty() && time_of(*refilling_.first()) <= now_) retime(*refilling_.first());
+  if (budgets_.next_change() <= now_) apply_budgets();
   while (!metered_.empty() && time_of(*metered_.first()) < now_) charge_overrun(*metered_.first());
   while (Node* line = balance_.aged_line()) refresh(*line);
   if (search_.replan_at <= now_) search_.replan_at = Time::max();
@@ -77,7 +78,8 @@ void Tree::advance(Time now) {
 }
 
 std::optional<Time> Tree::next_token() const {
-  const Time next = std::min(awaited_.empty() ? Time::max() : time_of(*awaited_.first()), search_.replan_at);
+  const Time next = std::min({awaited_.empty() ? Time::max() : time_of(*awaited_.first()), search_.replan_at,
+                              budgets_.next_change()});
   return next == Time::max() || waiting() == 0 ? std::nullopt : std::optional{next};
 }
 
@@ -188,6 +190,7 @@ bool Tree::adopt(Job& job, Node& line, const Entry& entry, Duration age, Duratio
   if (line.shape != nullptr) {
     take_limits(job, started, 0);
     add_held(line, 1);
+    count_in_budgets(line, 1, started);
   }
   if (machine) machines_.take(job, *machine, started, 0);
   job.cost = entry.cost;
@@ -209,7 +212,7 @@ void Tree::finish(Job& job, Duration ran, bool is_whole) {
   if (job.line->balance) charge_history(job, ran);
   if (job.line->meter != nullptr && is_whole) learn_runtime(*job.line, ran);
   if (job.line->meter != nullptr) charge_end(job, ran);
-  end(job);
+  end(job, std::min(job.started() + ran, now_));
 }
 
 void Tree::refund(Job& job) {
@@ -303,6 +306,7 @@ bool Tree::take_resources(Job& job) {
   }
   take_limits(job, now_, nodes_.root().started);
   add_held(line, 1);
+  count_in_budgets(line, 1, now_);
   return true;
 }
 
@@ -342,7 +346,7 @@ inline void Tree::leave_line(Job& job) {
   line.jobs.erase(job);
 }
 
-inline void Tree::end(Job& job) {
+inline void Tree::end(Job& job, std::optional<Time> ended) {
   Node& line = *job.line;
   if (!preemption_.empty()) forget_stoppable(job);
   if (!debts_.empty()) pay_debts(job);
@@ -350,6 +354,7 @@ inline void Tree::end(Job& job) {
     give_back_limits(job);
     machines_.give_back(job);
     add_held(line, -1);
+    count_in_budgets(line, -1, ended.value_or(now_));
   }
   for (Node* node = &line; node != nullptr; node = node->parent) --node->running;
   if (line.balance) count_held(line, -line.size);

@@ -141,6 +141,10 @@ class Tree {
   std::vector<Job*> preempt(const FreeSlots& free_slots);
   [[nodiscard]] Time next_look() const;
 
+  /// These two keep what has been spent of the budgets across a restart. Restore it before adopting any job.
+  std::vector<Spent> take_unsaved_spending() { return budgets_.take_unsaved(now_); }
+  void restore_spending(Spent spent, const Budget& budget);
+
   /// Ends a started job that never ran, and refunds its charge and its rate tokens.
   void refund(Job& job);
 
@@ -224,7 +228,7 @@ class Tree {
   void count_pass_of(Node& head);
   void leave_line(Job& job);
   void finish(Job& job, Duration ran, bool is_whole);
-  void end(Job& job);
+  void end(Job& job, std::optional<Time> ended = {});
 
   // promises.cpp
   Assignment keep_a_promise(bool on_machines);
@@ -287,6 +291,11 @@ class Tree {
 
   std::optional<Diagnosis> gate_holding(const Job& job);
 
+  // These are defined in spending.cpp.
+  [[nodiscard]] double demand_under(const Node& node, const Budget& budget, const Node& line) const;
+  void count_in_budgets(const Node& line, double sign, Time since);
+  void apply_budgets();
+
   Nodes nodes_;
   Routing routing_;
   Search search_;
@@ -295,6 +304,7 @@ class Tree {
   Floors floors_{nodes_, now_};
   Balance balance_{nodes_, now_};
   Machines machines_;
+  Budgets budgets_;
   RankedSet<Throttle> awaited_;    // empty buckets with jobs waiting, by the time of their next token
   RankedSet<Throttle> refilling_;  // the other buckets that are not full, by when their state changes
   RankedSet<Job> metered_;         // running jobs that are charged for run time, by when they overrun

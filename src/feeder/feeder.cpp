@@ -19,6 +19,8 @@ Feeder::Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outl
   tree_.advance(now);
   for (const auto& [path, share] : std::exchange(options_.shares, {})) tree_.set_share(path, share);
   tree_.restore(source_.standings());
+  for (auto& [spent, budget] : std::exchange(options_.spending, {}))
+    tree_.restore_spending(std::move(spent), budget);
   // Running jobs are charged first, or their users would be lifted to the fair-share floor and then charged.
   for (const RunningJob& job : running) adopt(job);
   streams_.hear(source_.survey());

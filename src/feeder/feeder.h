@@ -52,6 +52,9 @@ struct Options {
   /// The shares to set before any node is made, since saved usage was counted at them.
   std::vector<std::pair<Path, core::Share>> shares{};
 
+  /// What has been spent of each budget so far.
+  std::vector<std::pair<core::Spent, core::Budget>> spending{};
+
   /// This is called with each result, just before it is committed.
   std::function<void(const Result&)> on_result;
 
@@ -94,6 +97,8 @@ class Feeder : private Picker {
 
   /// Charges for a job that was started without the feeder. Throws Refused if the policy has no place for it.
   void charge(const core::Subject& job, core::Cost cost) { tree_.charge(tree_.route(&job).node(), cost); }
+
+  std::vector<core::Spent> take_unsaved_spending() { return tree_.take_unsaved_spending(); }
 
   void set_share(const Path& path, core::Share share) { tree_.set_share(path, share); }
   void set_limit(const Path& path, const Resources& capacity) { tree_.set_limit(path, capacity); }

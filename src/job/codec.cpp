@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 #include <iterator>
 #include <map>
 #include <sstream>
@@ -66,18 +67,30 @@ Duration duration_of(double time, Duration most) {
   return std::chrono::round<Duration>(std::chrono::duration<double>{std::clamp(time, 0.0, seconds(most))});
 }
 
-// Writes the account, folder, devices and grace, which both a lease and a slot carry.
+void write_pairs(text::JsonWriter& json, const Labels& pairs) {
+  json.begin_object();
+  for (const auto& [name, value] : pairs) json.member(name, value);
+  json.end_object();
+}
+
+void write_environment(text::JsonWriter& json, const Environment& environment) {
+  write_pairs(json.begin_object().key("variables"), environment.variables);
+  if (environment.umask) json.member("umask", *environment.umask);
+  json.end_object();
+}
+
+// Writes how a job is to be run, which both a lease and a slot carry.
 void write_setting(text::JsonWriter& json, const Launch& launch) {
+  write_pairs(json.key("labels"), launch.work.labels);
+  if (launch.environment) write_environment(json.key("environment"), *launch.environment);
+  if (!launch.work.variables.empty()) write_pairs(json.key("env"), launch.work.variables);
+  if (!launch.work.output.empty()) json.member("output", launch.work.output);
+  if (launch.work.has_terminal) json.member("terminal", true);
+  if (launch.cpus > 0) json.member("cpus", launch.cpus);
+  if (launch.memory > 0) json.member("memory", launch.memory);
   if (launch.work.account) json.member("account", *launch.work.account);
   if (launch.work.grace != limits::kill_grace) json.key("grace").raw(Json(seconds(launch.work.grace)).dump());
   write_devices(json.member("folder", launch.work.folder).key("devices"), launch.devices);
-}
-
-void read_setting(const Json& object, Launch& launch) {
-  if (object.contains("account")) launch.work.account = object.at("account");
-  if (object.contains("grace")) launch.work.grace = duration_of(object.at("grace"), limits::max_grace);
-  object.at("folder").get_to(launch.work.folder);
-  object.at("devices").get_to(launch.devices);
 }
 
 std::string text_of(const rapidjson::Value& value) { return {value.GetString(), value.GetStringLength()}; }
@@ -102,6 +115,15 @@ Devices devices_in(const rapidjson::Value& object) {
   return devices;
 }
 
+Environment environment_in(const rapidjson::Value& object) {
+  Environment environment;
+  for (const auto& [name, value] : members_of(object)) {
+    if (text_of(name) == "variables") environment.variables = labels_in(value);
+    if (text_of(name) == "umask") environment.umask = value.GetInt();
+  }
+  return environment;
+}
+
 void read_member(std::string_view name, const rapidjson::Value& value, Work& work) {
   if (name == "user") work.user = text_of(value);
   if (name == "command" || name == "payload") work.command = text_of(value);
@@ -112,28 +134,134 @@ void read_member(std::string_view name, const rapidjson::Value& value, Work& wor
   if (name == "timeout") work.timeout = duration_of(value.GetDouble(), limits::max_timeout);
   if (name == "grace") work.grace = duration_of(value.GetDouble(), limits::max_grace);
   if (name == "labels") work.labels = labels_in(value);
+  if (name == "env") work.variables = labels_in(value);
+  if (name == "output") work.output = text_of(value);
+  work.has_terminal |= name == "terminal";
 }
 
-Launch launch_in(const rapidjson::Value& lease) {
-  Launch launch;
-  for (const auto& [key, value] : members_of(lease)) {
+void read_launch(const rapidjson::Value& object, Launch& launch) {
+  for (const auto& [key, value] : members_of(object)) {
     const std::string_view name = key.GetString();
     if (name == "id") launch.job = JobId{value.GetInt64()};
     if (name == "lease") launch.lease = text_of(value);
     if (name == "attempt") launch.attempt = value.GetInt();
     if (name == "devices") launch.devices = devices_in(value);
+    if (name == "environment") launch.environment = std::make_shared<Environment>(environment_in(value));
+    if (name == "cpus") launch.cpus = value.GetDouble();
+    if (name == "memory") launch.memory = value.GetDouble();
     read_member(name, value, launch.work);
   }
+}
+
+Launch launch_in(const rapidjson::Value& lease) {
+  Launch launch;
+  read_launch(lease, launch);
   launch.id = std::to_string(static_cast<std::int64_t>(launch.job));
   return launch;
+}
+
+std::vector<JobId> ids_in(const rapidjson::Value& list) {
+  std::vector<JobId> ids;
+  for (const rapidjson::Value& id : list.GetArray()) ids.push_back(JobId{id.GetInt64()});
+  return ids;
+}
+
+std::vector<std::string> texts_in(const rapidjson::Value& list) {
+  std::vector<std::string> texts;
+  for (const rapidjson::Value& text : list.GetArray()) texts.push_back(text_of(text));
+  return texts;
+}
+
+void read_detail(std::string_view name, const rapidjson::Value& value, Spec& job) {
+  if (name == "account") job.account = text_of(value);
+  if (name == "folder") job.folder = text_of(value);
+  if (name == "output") job.output = text_of(value);
+  if (name == "env") job.variables = labels_in(value);
+  if (name == "environment") job.environment = value.GetInt64();
+  if (name == "at_us") job.at = WallTime{Duration{value.GetInt64()}};
+  if (name == "grace_us") job.grace = Duration{value.GetInt64()};
+  if (name == "stops") job.stops = value.GetInt();
+  if (name == "after") job.after = ids_in(value);
+  if (name == "after_any") job.after_any = ids_in(value);
+  if (name == "after_batch") job.after_batch = texts_in(value);
+  if (name == "after_any_batch") job.after_any_batch = texts_in(value);
+  if (name == "max_running") job.max_running = value.GetInt64();
+  job.trusted |= name == "trusted";
+  job.is_payload |= name == "payload";
+  job.decimal_comma |= name == "decimal_comma";
+  job.preemptible |= name == "preemptible";
+  job.has_terminal |= name == "terminal";
+  if (name != "need") return;
+  for (const auto& [resource, amount] : members_of(value))
+    job.need.set(text_of(resource), amount.GetDouble());
+}
+
+// Throws std::invalid_argument unless the text is JSON.
+rapidjson::Document document_in(std::string_view json) {
+  rapidjson::Document document;
+  if (document
+          .Parse<rapidjson::kParseIterativeFlag | rapidjson::kParseFullPrecisionFlag>(json.data(),
+                                                                                      json.size())
+          .HasParseError())
+    throw std::invalid_argument("unexpected JSON");
+  return document;
+}
+
+void read_dependencies(const Fields& fields, Spec& job) {
+  job.after = fields.references("after", limits::max_dependencies);
+  job.after_any = fields.references("after_any", limits::max_dependencies);
+  std::erase_if(job.after_any, [&](JobId id) { return std::ranges::binary_search(job.after, id); });
+  job.after.insert(job.after.end(), job.after_any.begin(), job.after_any.end());
+  if (!job.after_any.empty()) sort_ids(job.after);
+  if (job.after.size() > limits::max_dependencies)
+    refuse_field("after_any", R"(and "after" together name too many jobs; name their batch instead)");
+  job.after_batch = fields.names("after_batch", limits::max_awaited_batches);
+  job.after_any_batch = fields.names("after_any_batch", limits::max_awaited_batches);
+  job.max_running = fields.whole("max_running", 1, limits::max_array).value_or(0);
+  if (job.max_running > 0 && job.batch.empty()) refuse_field("max_running", R"(needs a "batch")");
+}
+
+// A payload runs as its worker's account, so its submitter has no say in how.
+void read_how_to_run(const Fields& fields, Spec& job) {
+  job.variables = fields.variables("env");
+  job.output = fields.text("output", limits::max_folder_bytes);
+  job.has_terminal = fields.flag("terminal");
+  job.on_end = fields.text("on_end", limits::max_job_bytes);
+  if (job.has_terminal && !job.output.empty()) refuse_field("output", R"(cannot go with "terminal")");
+  if (job.is_payload && (!job.variables.empty() || !job.output.empty() || job.has_terminal))
+    throw Refusal(Fault::invalid, R"("env", "output" and "terminal" are for commands, and not for payloads)");
+}
+
+std::vector<JobId> without_barriers(std::vector<JobId> ids, const std::vector<JobId>& left_out = {}) {
+  std::erase_if(ids, [&](JobId id) { return id < JobId{} || std::ranges::binary_search(left_out, id); });
+  return ids;
+}
+
+// Returns the next time at which the local clock shows `value`, such as 22:00.
+std::optional<WallTime> next_time_of_day(std::string_view value, WallTime now) {
+  const std::time_t today = std::chrono::system_clock::to_time_t(now);
+  for (int days = 0; days < 3; ++days) {
+    std::tm local{};
+    ::localtime_r(&today, &local);
+    const std::string written{value};
+    const char* rest = ::strptime(written.c_str(), "%H:%M", &local);
+    if (rest == nullptr || *rest != '\0') break;
+    local.tm_mday += days;
+    local.tm_sec = 0;
+    local.tm_isdst = -1;
+    if (const WallTime time{std::chrono::seconds{std::mktime(&local)}}; time > now) return time;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
 Spec spec_from_request(const Json& object) {
-  const Fields fields{object,
-                      {"command", "args", "payload", "user", "folder", "key", "batch", "priority", "timeout",
-                       "retries", "labels", "decimal_comma", "need", "at", "after", "preemptible", "grace"}};
+  const Fields fields{object, {"command",     "args",          "payload",   "user",        "folder",
+                               "key",         "batch",         "priority",  "timeout",     "retries",
+                               "labels",      "decimal_comma", "need",      "at",          "after",
+                               "preemptible", "grace",         "after_any", "after_batch", "after_any_batch",
+                               "max_running", "env",           "output",    "terminal",    "on_end"}};
   Spec job;
   job.user = text::trimmed(fields.text("user"));
   job.folder = fields.text("folder", limits::max_folder_bytes);
@@ -148,10 +276,26 @@ Spec spec_from_request(const Json& object) {
   job.decimal_comma = fields.flag("decimal_comma");
   job.need = fields.resources("need");
   job.at = fields.time("at");
-  job.after = fields.ids("after", limits::max_dependencies);
+  read_dependencies(fields, job);
   read_work(fields, job);
+  read_how_to_run(fields, job);
   return job;
 }
+
+Environment environment_from_request(const Json& object) {
+  const Fields fields{object, {"variables", "umask"}};
+  Environment environment{fields.variables("variables")};
+  if (const auto mask = fields.whole("umask", 0, 0777)) environment.umask = static_cast<int>(*mask);
+  return environment;
+}
+
+std::string encode_environment(const Environment& environment) {
+  text::JsonWriter json;
+  write_environment(json, environment);
+  return json.take();
+}
+
+Environment decode_environment(std::string_view json) { return environment_in(document_in(json)); }
 
 Json describe(const Spec& job) {
   return {{"user", job.user},
@@ -167,7 +311,13 @@ Json describe(const Spec& job) {
           {"labels", json_of(job.labels)},
           {"need", json_of(job.need)},
           {"at", job.at ? Json(seconds(*job.at)) : Json{}},
-          {"after", job.after}};
+          {"after", without_barriers(job.after, job.after_any)},
+          {"after_any", without_barriers(job.after_any)},
+          {"after_batch", job.after_batch},
+          {"after_any_batch", job.after_any_batch},
+          {"max_running", job.max_running > 0 ? Json(job.max_running) : Json{}},
+          {"output", job.output},
+          {"terminal", job.has_terminal}};
 }
 
 std::string encode_details(const Spec& job) {
@@ -184,24 +334,22 @@ std::string encode_details(const Spec& job) {
   if (job.grace != limits::kill_grace) json.member("grace_us", job.grace.count());
   if (job.preemptible) json.member("preemptible", true);
   if (job.stops > 0) json.member("stops", job.stops);
+  if (job.environment != 0) json.member("environment", job.environment);
+  if (!job.variables.empty()) write_pairs(json.key("env"), job.variables);
+  if (!job.output.empty()) json.member("output", job.output);
+  if (job.has_terminal) json.member("terminal", true);
+  if (!job.after_any.empty()) json.key("after_any").raw(Json(job.after_any).dump());
+  if (!job.after_batch.empty()) json.key("after_batch").raw(Json(job.after_batch).dump());
+  if (!job.after_any_batch.empty()) json.key("after_any_batch").raw(Json(job.after_any_batch).dump());
+  if (job.max_running > 0) json.member("max_running", job.max_running);
   std::string details = json.end_object().take();
   return details == "{}" ? "" : std::move(details);
 }
 
 void decode_details(std::string_view json, Spec& job) {
   if (json.empty()) return;
-  const Json details = Json::parse(json);
-  if (details.contains("account")) job.account = details["account"];
-  job.trusted = details.contains("trusted");
-  job.is_payload = details.contains("payload");
-  job.folder = details.value("folder", "");
-  job.decimal_comma = details.contains("decimal_comma");
-  if (details.contains("need")) job.need = amounts_in(details["need"]);
-  if (details.contains("at_us")) job.at = WallTime{Duration{details["at_us"].get<std::int64_t>()}};
-  if (details.contains("after")) details["after"].get_to(job.after);
-  if (details.contains("grace_us")) job.grace = Duration{details["grace_us"].get<std::int64_t>()};
-  job.preemptible = details.contains("preemptible");
-  job.stops = details.value("stops", 0);
+  const rapidjson::Document details = document_in(json);
+  for (const auto& [key, value] : members_of(details)) read_detail(key.GetString(), value, job);
 }
 
 std::string encode_labels(const Labels& labels) { return labels.empty() ? "" : json_of(labels).dump(); }
@@ -232,9 +380,7 @@ void write_lease(text::JsonWriter& json, const Launch& launch) {
   json.member("attempt", launch.attempt).member("user", work.user);
   json.member(work.is_payload ? "payload" : "command", work.command).member("batch", work.batch);
   json.key("timeout").raw(work.timeout == Duration{} ? "0.0" : Json(seconds(work.timeout)).dump());
-  json.key("labels").begin_object();
-  for (const auto& [name, value] : work.labels) json.member(name, value);
-  write_setting(json.end_object(), launch);
+  write_setting(json, launch);
   json.end_object();
 }
 
@@ -256,24 +402,34 @@ std::optional<std::vector<Launch>> launches_in(std::string reply) try {
 }
 
 std::string encode_slot_details(const Launch& launch) {
-  if (launch.log.empty() && launch.devices.empty()) return "";
+  const Work& work = launch.work;
+  if (launch.log.empty() && launch.devices.empty() && work.labels.empty() && work.variables.empty())
+    return "";
   text::JsonWriter json;
-  write_setting(json.begin_object(), launch);
+  write_setting(json.begin_object().member("id", static_cast<std::int64_t>(launch.job)), launch);
+  if (!launch.lease.empty()) {
+    json.member("lease", launch.lease).member("lease_us", launch.terms.length.count());
+    json.member("lease_grows", launch.terms.grows);
+  }
   return json.member("log", launch.log).member("log_limit", launch.log_limit).end_object().take();
 }
 
 void decode_slot_details(std::string_view json, Launch& launch) {
   if (json.empty()) return;
-  const Json details = Json::parse(json);
-  read_setting(details, launch);
-  details.at("log").get_to(launch.log);
-  details.at("log_limit").get_to(launch.log_limit);
+  const rapidjson::Document details = document_in(json);
+  read_launch(details, launch);
+  for (const auto& [key, value] : members_of(details)) {
+    const std::string_view name = key.GetString();
+    if (name == "lease_us") launch.terms.length = Duration{value.GetInt64()};
+    if (name == "lease_grows") launch.terms.grows = value.GetBool();
+    if (name == "log") launch.log = text_of(value);
+    if (name == "log_limit") launch.log_limit = value.GetInt64();
+  }
 }
 
-// "1:30" could be a time of day or a duration, so it is refused.
 std::optional<WallTime> parse_start_time(std::string_view value, WallTime now) try {
   const bool is_date = text::looks_like_date(value);
-  if (!is_date && value.find(':') != std::string_view::npos) return std::nullopt;
+  if (!is_date && value.find(':') != std::string_view::npos) return next_time_of_day(value, now);
   const std::chrono::duration<double> time =
       is_date ? std::chrono::duration<double>{text::parse_date(value)}
               : std::chrono::duration<double>{now.time_since_epoch()} +

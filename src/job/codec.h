@@ -18,6 +18,11 @@ using Json = nlohmann::json;
 /// Parses one job of a submit request, leaving its submitter unset. Throws a Refusal that names a bad field.
 Spec spec_from_request(const Json& object);
 
+/// Parses the member `environment` of a submit request. Throws a Refusal that names a bad field.
+Environment environment_from_request(const Json& object);
+std::string encode_environment(const Environment& environment);
+Environment decode_environment(std::string_view json);
+
 /// Returns the fields of a job that the API shows.
 Json describe(const Spec& job);
 
@@ -43,8 +48,8 @@ std::optional<std::vector<Launch>> launches_in(std::string reply);
 std::string encode_slot_details(const Launch& launch);
 void decode_slot_details(std::string_view json, Launch& launch);
 
-/// Parses the value of `--at` or of a column `at`, which is a date or a duration from `now`. Returns nothing
-/// for any other text.
+/// Parses the value of `--at` or of a column `at`, which is a date, a duration from `now`, or a time of day
+/// such as 22:00, which is the next one in local time. Returns nothing for any other text.
 std::optional<WallTime> parse_start_time(std::string_view value, WallTime now);
 
 /// Splits the value of `--after` or of a column `after`: ids separated by commas or spaces, or a JSON list.

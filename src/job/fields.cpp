@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/amount.h"
+#include "job/environment.h"
 #include "text/dates.h"
 #include "text/display.h"
 #include "text/numbers.h"
@@ -147,8 +148,56 @@ std::vector<std::int64_t> Fields::wholes(const char* name, std::size_t most) con
 std::vector<JobId> Fields::ids(const char* name, std::size_t most) const {
   std::vector<JobId> all;
   for (const std::int64_t id : wholes(name, most)) all.push_back(JobId{id});
-  std::ranges::sort(all);
-  all.erase(std::unique(all.begin(), all.end()), all.end());
+  sort_ids(all);
+  return all;
+}
+
+std::vector<JobId> Fields::references(const char* name, std::size_t most) const {
+  std::vector<JobId> all;
+  for (const Json& number : list(name, most)) {
+    const bool is_relative = number.is_number_integer() && number < 0;
+    all.push_back(JobId{is_relative ? whole_in(number, name, -limits::max_whole, -1)
+                                    : whole_in(number, name, 1, limits::max_whole)});
+  }
+  sort_ids(all);
+  return all;
+}
+
+std::vector<std::string> Fields::names(const char* name, std::size_t most) const {
+  std::vector<std::string> all;
+  for (const Json& item : list(name, most)) {
+    if (all.emplace_back(text_in(item, name, limits::max_name_bytes)).empty())
+      refuse_field(name, "has an empty name");
+  }
+  return all;
+}
+
+Labels Fields::variables(const char* name) const {
+  const Json* object = find(name);
+  if (object == nullptr) return {};
+  if (!object->is_object()) refuse_field(name, "must be an object of strings");
+  Labels all;
+  for (const auto& [key, given] : object->get_ref<const Json::object_t&>()) {
+    if (key.empty() || key.find_first_of(std::string_view{"=\0", 2}) != std::string::npos)
+      refuse_field(name, fmt::format("has {}, which cannot be a variable's name", text::quote(key)));
+    std::string value = text_in(given, key, limits::max_job_bytes);
+    if (!is_a_credential(key, value)) all.emplace_back(key, std::move(value));
+  }
+  return all;
+}
+
+Devices Fields::devices(const char* name) const {
+  const Json* object = find(name);
+  if (object == nullptr) return {};
+  if (!object->is_object() || object->size() > limits::max_resource_names)
+    refuse_field(name, "must be an object of lists of indexes");
+  Devices all;
+  for (const auto& [resource, indexes] : object->get_ref<const Json::object_t&>()) {
+    if (!indexes.is_array()) refuse_field(name, "must be an object of lists of indexes");
+    std::vector<int>& listed = all[name_in(resource, name)];
+    for (const Json& index : indexes)
+      listed.push_back(static_cast<int>(whole_in(index, name, 0, limits::max_devices - 1)));
+  }
   return all;
 }
 

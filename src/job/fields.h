@@ -45,7 +45,13 @@ class Fields {
   [[nodiscard]] const Json& list(const char* name, std::size_t most) const;
   [[nodiscard]] std::vector<std::int64_t> wholes(const char* name, std::size_t most) const;  ///< each >= 1
   [[nodiscard]] std::vector<JobId> ids(const char* name, std::size_t most) const;
+  /// Reads ids, in ascending order. The number -N stands for the job N places earlier in the same request.
+  [[nodiscard]] std::vector<JobId> references(const char* name, std::size_t most) const;
+  [[nodiscard]] std::vector<std::string> names(const char* name, std::size_t most) const;
   [[nodiscard]] Labels labels(const char* name) const;
+  /// Reads environment variables, and leaves out any that holds a credential.
+  [[nodiscard]] Labels variables(const char* name) const;
+  [[nodiscard]] Devices devices(const char* name) const;
   [[nodiscard]] Resources resources(const char* name) const;
 
   [[nodiscard]] const Json* find(const char* name) const;

@@ -2,10 +2,12 @@
 // attempt ended (Outcome), and a change of its state (Event).
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,6 +22,12 @@ namespace fairfeed::job {
 
 enum class JobId : std::int64_t {};
 
+/// Sorts the ids, and removes the repeats.
+inline void sort_ids(std::vector<JobId>& ids) {
+  std::ranges::sort(ids);
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+}
+
 using WallTime = std::chrono::time_point<std::chrono::system_clock, core::Duration>;
 
 inline WallTime wall_now() { return std::chrono::floor<core::Duration>(std::chrono::system_clock::now()); }
@@ -30,6 +38,12 @@ using Labels = std::vector<std::pair<std::string, std::string>>;
 
 /// For each resource, the indexes of the devices that a job holds.
 using Devices = std::map<std::string, std::vector<int>>;
+
+/// What a job takes with it from its submitter's shell. All the jobs of one submit share one.
+struct Environment {
+  Labels variables;
+  std::optional<int> umask;
+};
 
 /// The fields of a job that are sent to its worker.
 struct Work {
@@ -47,7 +61,10 @@ struct Work {
   int retries = 0;
   core::Duration grace = limits::kill_grace;  ///< How long it has to end, once it is told to stop.
   bool preemptible = false;
-  int stops = 0;  ///< How often it has been preempted.
+  bool has_terminal = false;  ///< It runs on a terminal, to which its submitter types.
+  int stops = 0;              ///< How often it has been preempted.
+  Labels variables;           ///< Its own environment variables, which override those of its Environment.
+  std::string output;         ///< The file that it writes its output to, in place of its log.
 };
 
 /// All that a job's submitter asked for. A new field goes here or in Work, and in codec.cpp.
@@ -62,10 +79,40 @@ struct Spec : Work {
   std::string key;       ///< A second submit with the same user and key adds nothing.
   std::string name;      ///< The column `id` of a job file.
   std::int64_t priority = 0;
-  bool decimal_comma = false;  ///< The numbers in its labels are written with a decimal comma.
-  Resources need;              ///< The resources that it needs from its worker.
-  std::optional<WallTime> at;  ///< It starts no sooner than this.
-  std::vector<JobId> after;    ///< It starts only when these jobs are done. The ids are in ascending order.
+  bool decimal_comma = false;    ///< The numbers in its labels are written with a decimal comma.
+  Resources need;                ///< The resources that it needs from its worker.
+  std::optional<WallTime> at;    ///< It starts no sooner than this.
+  std::int64_t environment = 0;  ///< The id of its Environment, or zero if it has none.
+
+  /// It starts only when these jobs are done. The ids are in ascending order, and a negative one is that of a
+  /// barrier, which stands for a whole batch; see store/barriers.h.
+  std::vector<JobId> after;
+  std::vector<JobId> after_any;  ///< Those in `after` that need only have ended, in any way.
+
+  // The queue turns these into barriers.
+  std::vector<std::string> after_batch;
+  std::vector<std::string> after_any_batch;
+  std::int64_t max_running = 0;  ///< The most jobs of its batch that run at once, or zero for no limit.
+
+  std::string on_end;  ///< A command to run when it has ended. The queue makes that a job of its own.
+};
+
+/// How long a lease lasts after each renewal. A server and its worker each work this out for themselves, so
+/// that the worker has ended a job before the server gives it to another.
+struct LeaseTerms {
+  /// A lease that grows lasts as long as its job has run, since waiting then costs no more than starting
+  /// over.
+  [[nodiscard]] core::Duration length_at(core::Duration age) const {
+    return grows ? std::max(length, std::min<core::Duration>(age, limits::max_lease)) : length;
+  }
+
+  /// Returns how long after its last renewal a worker must stop a job. The Python worker has the same rule.
+  [[nodiscard]] core::Duration longest_silence_at(core::Duration age) const {
+    return length_at(age) - std::min<core::Duration>(length_at(age) / 2, std::chrono::seconds{8});
+  }
+
+  core::Duration length{};  ///< This is zero for a job that has no lease.
+  bool grows = false;
 };
 
 /// What a worker needs to run one attempt.
@@ -78,6 +125,10 @@ struct Launch {
   std::string lease;  ///< The token of its lease, if it has one.
   std::string log;    ///< The file for its output. If this is empty, it shares the worker's output.
   std::int64_t log_limit = 0;
+  std::shared_ptr<const Environment> environment;
+  double cpus = 0;    ///< What it asked for, or zero.
+  double memory = 0;  ///< Likewise, in bytes.
+  LeaseTerms terms;
 };
 
 /// How a running job is told to stop. The numbers are stored in slots, so they never change.
@@ -91,23 +142,35 @@ enum class Ending : std::uint8_t {
   exited = 0,     ///< Outcome::code is the exit status.
   signalled = 1,  ///< Outcome::code is the signal.
   timed_out = 2,
-  lost = 3,         ///< Its worker died.
-  interrupted = 4,  ///< Its worker was told to stop.
-  withdrawn = 5,    ///< It was taken back before any worker had it.
-  preempted = 6,    ///< It was stopped to make room for another job.
+  lost = 3,           ///< Its worker died.
+  interrupted = 4,    ///< Its worker was told to stop.
+  withdrawn = 5,      ///< It was taken back before any worker had it.
+  preempted = 6,      ///< It was stopped to make room for another job.
+  out_of_memory = 7,  ///< It was killed for using more memory than it asked for.
 };
 
 /// The API's name for each Ending.
-inline constexpr std::array<std::string_view, 7> ending_names{"exited",      "signalled", "timed_out", "lost",
-                                                              "interrupted", "withdrawn", "preempted"};
+inline constexpr std::array<std::string_view, 8> ending_names{
+    "exited", "signalled", "timed_out", "lost", "interrupted", "withdrawn", "preempted", "out_of_memory"};
 
 inline std::string_view name_of(Ending ending) { return ending_names.at(static_cast<std::size_t>(ending)); }
 
 /// Returns whether a worker may report this ending. Only the queue knows that a job was preempted.
-inline bool is_reportable(Ending ending) { return ending <= Ending::withdrawn; }
+inline bool is_reportable(Ending ending) {
+  return ending <= Ending::withdrawn || ending == Ending::out_of_memory;
+}
+
+/// Returns whether such an ending is the job's own doing, and not its worker's or the queue's.
+inline bool is_its_own(Ending ending) { return ending < Ending::lost || ending == Ending::out_of_memory; }
 
 /// The exit code of a job that could not be started. It is the one that sh uses.
 inline constexpr int cannot_run = 126;
+
+/// What all the processes of one attempt used together.
+struct Consumption {
+  core::Duration cpu_time{};
+  std::int64_t peak_memory = 0;  ///< In bytes.
+};
 
 /// What a worker reports of one attempt.
 struct Outcome {
@@ -121,6 +184,7 @@ struct Outcome {
   core::Duration runtime{};
   bool is_final = false;  ///< The worker says that a retry would not help.
   std::string reason;
+  std::optional<Consumption> used;
 };
 
 /// What becomes of a job after an attempt. The numbers are stored in queues, so they never change.
@@ -138,6 +202,13 @@ enum class State : std::int8_t {
   failed = 5,
   cancelled = 6,
 };
+
+/// Returns the API's name for a state. The API shows no job in a state before `staged`.
+inline std::string_view name_of(State state) {
+  constexpr std::array<std::string_view, 7> names{"staged", "held",   "queued",   "running",
+                                                  "done",   "failed", "cancelled"};
+  return names.at(static_cast<std::size_t>(state));
+}
 
 inline bool is_final(State state) { return state >= State::done; }
 inline bool is_unfinished(State state) { return state >= State::held && state <= State::running; }

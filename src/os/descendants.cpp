@@ -4,10 +4,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cctype>
 #include <csignal>
 #include <fstream>
 #include <map>
+#include <optional>
 #include <set>
 #include <sstream>
 #include <vector>
@@ -21,6 +23,8 @@ struct ProcessEntry {
   pid_t pid = 0;
   pid_t group = 0;
   bool is_zombie = false;
+  std::int64_t ticks = 0;  // of CPU time
+  std::int64_t resident_pages = 0;
 };
 
 std::multimap<pid_t, ProcessEntry> processes_by_parent() {
@@ -33,9 +37,13 @@ std::multimap<pid_t, ProcessEntry> processes_by_parent() {
     // The fields follow the program's name, which is in parentheses and may hold any character.
     std::istringstream fields{stat.substr(stat.rfind(')') + 1)};
     char state = 0;
-    pid_t parent = 0;
-    pid_t group = 0;
-    if (fields >> state >> parent >> group) all.insert({parent, {std::stoi(name), group, state == 'Z'}});
+    std::array<std::int64_t, 25> field{};  // numbered as in proc(5)
+    fields >> state;
+    for (std::size_t number = 4; number < field.size(); ++number) fields >> field.at(number);
+    if (state == 0) continue;
+    all.insert({static_cast<pid_t>(field[4]),
+                {std::stoi(name), static_cast<pid_t>(field[5]), state == 'Z',
+                 field[14] + field[15] + field[16] + field[17], field[24]}});
   }
   return all;
 }
@@ -49,7 +57,32 @@ std::vector<ProcessEntry> list_descendants() {
   return {found.begin() + 1, found.end()};
 }
 
+// Returns a process's resident bytes, with each shared page divided among those that share it.
+std::optional<std::int64_t> proportional_size_of(pid_t pid) {
+  std::ifstream totals{"/proc/" + std::to_string(pid) + "/smaps_rollup"};
+  std::int64_t kibibytes = 0;
+  for (std::string word; totals >> word;) {
+    if (word == "Pss:" && totals >> kibibytes) return kibibytes * 1'024;
+  }
+  return errno == EACCES ? std::nullopt : std::optional<std::int64_t>{0};  // or else it has just ended
+}
+
 }  // namespace
+
+Load load_of_descendants(std::int64_t exact_above) {
+  const std::int64_t page = ::sysconf(_SC_PAGE_SIZE);
+  const std::vector<ProcessEntry> processes = list_descendants();
+  Load load;
+  for (const ProcessEntry& process : processes) {
+    load.cpu_time += std::chrono::microseconds{process.ticks * 1'000'000 / ::sysconf(_SC_CLK_TCK)};
+    load.memory += process.resident_pages * page;
+  }
+  if (load.memory <= exact_above || processes.size() < 2) return load;
+  load.memory = 0;
+  for (const ProcessEntry& process : processes)
+    load.memory += proportional_size_of(process.pid).value_or(process.resident_pages * page);
+  return load;
+}
 
 void adopt_orphans() {
   if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) throw_errno("cannot adopt the jobs' processes");

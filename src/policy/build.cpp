@@ -25,12 +25,12 @@ double number_in(const std::string& key) {
 const Subject* subject_of(const Subject& job) { return &job; }
 const Subject* subject_of(const Subject* job) { return job; }
 
-// Returns the policy with its limit marked as one that lends. A library's tasks cannot be stopped, so no
-// public builder does this.
+// Returns the policy with what only policy files have: budgets, and a limit that lends.
 template <class Task>
-Policy<Task> lending(const Policy<Task>& policy) {
+Policy<Task> with_extras(const Policy<Task>& policy, const NodeSpec& node) {
   auto rule = std::make_shared<core::Rule>(*rule_of(policy));
-  if (rule->limit) rule->limit->lends = true;
+  if (rule->limit) rule->limit->lends = node.lends;
+  rule->budgets = node.budgets;
   return detail::Recipe{[rule](auto) { return core::RulePtr{rule}; }};
 }
 
@@ -79,7 +79,7 @@ class Builder {
   Policy<Task> gated(const NodeSpec& node, Policy<Task> policy) {
     if (const auto& [capacity, backfill] = node.limit; !capacity.empty()) {
       policy = resource_managed(policy, Pool{capacity}, demand_for(capacity), backfill);
-      if (node.lends) policy = lending(policy);
+      if (node.lends || !node.budgets.empty()) policy = with_extras(policy, node);
     }
     if (!node.pool.empty()) {
       const auto& [capacity, backfill] = spec_.pools.at(node.pool);

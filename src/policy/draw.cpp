@@ -117,8 +117,15 @@ class Drawing {
     if (node.order == Order::fair_share)
       lines.push_back(fmt::format("charge {}, burst {}", node.charge(), sharing.burst));
     if (const std::string balancing = described(sharing); !balancing.empty()) lines.push_back(balancing);
-    if (!node.limit.capacity.empty()) {
-      lines.push_back("limit " + described(node.limit));
+    LimitSpec limit{{}, node.limit.backfill};  // without what is there only for a budget
+    for (const auto& [resource, most] : node.limit.capacity) {
+      if (most < limits::max_amount || node.budgets.empty()) limit.capacity.set(resource, most);
+    }
+    for (const auto& [resource, seconds, period] : node.budgets)
+      lines.push_back(fmt::format("budget of {} hours of {} in {}", shown(seconds / 3'600), resource,
+                                  text::format_duration(period)));
+    if (!limit.capacity.empty()) {
+      lines.push_back("limit " + described(limit));
     } else if (name == spec_.root && node.limit.backfill.mode != Backfill::Mode::bounded) {
       lines.push_back("under --limit and on machines, " + described(node.limit.backfill));
     }

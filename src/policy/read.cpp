@@ -22,8 +22,8 @@ namespace {
 using text::quote;
 
 Names keys_for(Order order) {
-  Names keys{"order", "limit", "backfill",   "max_bypass",  "borrow",
-             "pool",  "rate",  "rate_burst", "max_runtime", "max_waiting"};
+  Names keys{"order", "limit",      "backfill",    "max_bypass",  "borrow", "pool",
+             "rate",  "rate_burst", "max_runtime", "max_waiting", "budget"};
   const auto add_if = [&](bool wanted, const Names& more) {
     if (wanted) keys.insert(keys.end(), more.begin(), more.end());
   };
@@ -174,6 +174,12 @@ class Reader {
     }
     if (const toml::node* given = table.get("max_runtime"))
       node.max_runtime = read_duration(document_, *given);
+    if (const toml::node* given = table.get("budget")) {
+      if (name.str() == spec_.root)
+        document_.refuse(*given, "a budget is for a node below the root",
+                         "move it to the node of each user or team");
+      node.budgets = read_budgets(document_, *given, node.limit.capacity);
+    }
     if (const toml::node* pool = table.get("pool")) node.pool = reference(*pool, "pool", pools_);
     if (const toml::node* given = table.get("max_waiting"))
       node.max_waiting = static_cast<std::size_t>(document_.whole(*given, 1, limits::max_whole));

@@ -135,6 +135,30 @@ core::Duration read_duration(const Document& document, const toml::node& value) 
   return std::chrono::ceil<core::Duration>(time);
 }
 
+std::vector<core::Budget> read_budgets(const Document& document, const toml::node& value, Resources& limit) {
+  constexpr std::string_view example = R"({ gpus = "500h", per = "30d" })";
+  const std::string advice = fmt::format("write one like {}", example);
+  const toml::table& table = document.table(value, example);
+  if (!table.contains("per") || table.size() < 2 || table.size() > limits::max_policy_resources)
+    document.refuse(value, "a budget has a period, and a time for some resources", advice);
+  const core::Duration period = read_duration(document, table.find("per")->second);
+  if (period < limits::min_period) document.refuse(value, "this budget's period is under a second", advice);
+  std::vector<core::Budget> budgets;
+  for (const auto& [key, entry] : table) {
+    if (key.str() == "per") continue;
+    if (!entry.is_string()) document.refuse(entry, "this time needs a unit", advice);
+    const double seconds = document.number(
+        entry, [](auto& text) { return text::parse_duration(text).count(); }, advice);
+    const std::string name = text::folded(key.str());
+    if (seconds <= 0 || seconds > limits::max_amount || name.empty() ||
+        std::ranges::count(budgets, name, &core::Budget::resource) > 0)
+      document.refuse(entry, "this budget is impossible", advice);
+    budgets.push_back({name, seconds, period});
+    if (!limit.contains(name)) limit.set(name, limits::max_amount);
+  }
+  return budgets;
+}
+
 core::PreemptionRules read_preemption(const Document& document, const toml::node& value) {
   const toml::table& table = document.table(value, "[preemption]");
   if (const auto misplaced = table.find("max_runtime"); misplaced != table.end())

@@ -26,4 +26,7 @@ core::Duration read_duration(const Document& document, const toml::node& value);
 /// Reads the table `[preemption]`.
 core::PreemptionRules read_preemption(const Document& document, const toml::node& value);
 
+/// Reads a node's `budget`, and adds to its `limit` each resource that that lacks.
+std::vector<core::Budget> read_budgets(const Document& document, const toml::node& value, Resources& limit);
+
 }  // namespace fairfeed::policy

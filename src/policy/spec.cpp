@@ -101,6 +101,20 @@ bool Spec::has_bounds() const {
   return any(nodes, [](const NodeSpec& spec) { return spec.max_waiting > 0; });
 }
 
+const core::Budget* Spec::budget_at(const Path& path, const std::string& resource) const {
+  const NodeSpec* spec = &node(root);
+  for (const std::string& key : path) {
+    if (spec->is_leaf()) return nullptr;
+    spec = &node(spec->child_for(key));
+  }
+  const auto found = std::ranges::find(spec->budgets, resource, &core::Budget::resource);
+  return found == spec->budgets.end() ? nullptr : &*found;
+}
+
+bool Spec::has_budgets() const {
+  return any(nodes, [](const NodeSpec& spec) { return !spec.budgets.empty(); });
+}
+
 bool Spec::has_gates() const {
   return !resources().empty() || any(nodes, [](const NodeSpec& spec) { return !spec.rates.empty(); });
 }

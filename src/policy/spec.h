@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/budgets.h"
 #include "core/preemption_rules.h"
 #include "fairfeed/resources.h"
 #include "fairfeed/settings.h"
@@ -58,8 +59,9 @@ struct NodeSpec {
   core::Duration max_runtime{};  ///< zero for no limit
   std::string pool;
   std::vector<Rate> rates;
-  std::string rate_label;       ///< the label that is the cost, if a rate counts cost
-  std::size_t max_waiting = 0;  ///< zero for no bound
+  std::vector<core::Budget> budgets;  ///< `limit` has each of their resources, if only at limits::max_amount
+  std::string rate_label;             ///< the label that is the cost, if a rate counts cost
+  std::size_t max_waiting = 0;        ///< zero for no bound
 };
 
 /// A label derived from another. Its value is the name of the highest threshold that the other one reaches.
@@ -104,6 +106,10 @@ struct Spec {
 
   /// Returns whether any node has a `max_waiting`.
   [[nodiscard]] bool has_bounds() const;
+
+  [[nodiscard]] bool has_budgets() const;
+  /// Returns the budget for that resource of the node at `path`, or null if it has none.
+  [[nodiscard]] const core::Budget* budget_at(const Path& path, const std::string& resource) const;
 
   /// Returns whether the policy has a limit or a rate anywhere.
   [[nodiscard]] bool has_gates() const;

@@ -36,6 +36,8 @@ void check_size(const job::Spec& job) {
   std::size_t bytes = job.command.size() +
                       (job.folder.size() > 100 ? job::Json(job.folder).dump().size() : job.folder.size());
   for (const auto& [name, value] : job.labels) bytes += name.size() + value.size();
+  for (const auto& [name, value] : job.variables) bytes += name.size() + value.size();
+  bytes += job.output.size();
   if (bytes > limits::max_job_bytes) {
     throw Refusal(Fault::too_large,
                   fmt::format("this job has {} bytes, over the limit of {}; put its data in a file", bytes,
@@ -59,7 +61,7 @@ void check_length(const job::Spec& job, Duration most) {
 void Admission::permit(job::Spec& job, const Caller& caller) const {
   check_size(job);
   check_labels(job.labels);
-  check_devices(job.need);
+  check_devices(job.need, Fractions::allowed);
   if (job.user != caller.name && !caller.chooses_user()) {
     throw Refusal(
         Fault::forbidden,
@@ -148,15 +150,17 @@ void check_labels(const job::Labels& labels) {
   }
 }
 
-void check_devices(const Resources& resources) {
+void check_devices(const Resources& resources, Fractions fractions) {
   double devices = 0;
   for (const auto& [name, amount] : resources) {
     if (!is_device(name)) continue;
-    if (amount != std::floor(amount) || (devices += amount) > static_cast<double>(limits::max_devices)) {
-      job::refuse_field(name,
-                        fmt::format("is a device, so it must be whole, with at most {} in all; an amount is "
-                                    "named cpus, memory, disk or *_memory",
-                                    limits::max_devices));
+    const bool is_a_share = fractions == Fractions::allowed && amount < 1;
+    if ((amount != std::floor(amount) && !is_a_share) ||
+        (devices += amount) > static_cast<double>(limits::max_devices)) {
+      job::refuse_field(
+          name, fmt::format("is a device, so it must be whole{}, with at most {} in all; an amount is "
+                            "named cpus, memory, disk or *_memory",
+                            fractions == Fractions::allowed ? " or below 1" : "", limits::max_devices));
     }
   }
 }

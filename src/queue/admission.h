@@ -51,7 +51,10 @@ void admit_arrivals(store::Store& store, Configuration& configuration);
 /// Throws a Refusal if a label has the name of one of a job's own fields, such as `user`.
 void check_labels(const job::Labels& labels);
 
-/// Throws a Refusal if a number of devices is fractional, or their total is over limits::max_devices.
-void check_devices(const Resources& resources);
+enum class Fractions : std::uint8_t { refused, allowed };
+
+/// Throws a Refusal if a number of devices is not whole, or their total is over limits::max_devices. A job
+/// may also need a fraction of one device.
+void check_devices(const Resources& resources, Fractions fractions = Fractions::refused);
 
 }  // namespace fairfeed::queue

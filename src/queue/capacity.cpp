@@ -1,6 +1,10 @@
 #include "queue/capacity.h"
 
 #include <algorithm>
+#include <cassert>
+#include <cmath>
+#include <set>
+#include <span>
 
 #include "core/amount.h"
 #include "core/machines.h"
@@ -29,8 +33,16 @@ bool fits(const Resources& amounts, const Resources& within) {
                              [&](const Resources::Item& item) { return item.amount <= within[item.name]; });
 }
 
-void Capacity::set(const Resources& has, const std::vector<std::string_view>& kinds) {
+void Capacity::set(const Resources& has, const std::vector<std::string_view>& kinds, const Devices& in_use) {
   total_ = has;
+  passed_over_.clear();
+  for (const auto& [name, indexes] : in_use) {
+    for (const int index : std::set<int>{indexes.begin(), indexes.end()}) {
+      if (!is_device(name) || index >= has[name] || used_of(name, index) > 0) continue;
+      passed_over_[name].push_back(index);
+      total_.set(name, total_[name] - 1);
+    }
+  }
   for (const std::string_view kind : kinds) total_.set(kind, core::inexhaustible);
 }
 
@@ -41,39 +53,47 @@ Resources Capacity::free() const {
   return left;
 }
 
-Devices Capacity::choose(const Resources& need) const {
+std::int64_t Capacity::used_of(const std::string& name, int index) const {
+  const auto busy = busy_.find(name);
+  return busy == busy_.end() || index >= std::ssize(busy->second)
+             ? 0
+             : busy->second[static_cast<std::size_t>(index)];
+}
+
+std::optional<Devices> Capacity::choose(const Resources& need) const {
+  const std::int64_t whole = core::to_amount(1);
   Devices chosen;
   for (const auto& [name, amount] : total_) {
     if (!is_device(name)) continue;
+    const auto skipped = passed_over_.find(name);
+    const std::span<const int> others =
+        skipped == passed_over_.end() ? std::span<const int>{} : skipped->second;
+    const std::int64_t each = std::min(core::to_amount(need[name]), whole);
     std::vector<int>& indexes = chosen[name];
-    const auto busy = busy_.find(name);
-    for (std::size_t index = 0; static_cast<double>(indexes.size()) < need[name]; ++index) {
-      if (busy == busy_.end() || index >= busy->second.size() || !busy->second[index])
-        indexes.push_back(static_cast<int>(index));
+    for (int index = 0; each > 0 && index < amount + static_cast<double>(others.size()); ++index) {
+      if (used_of(name, index) + each <= whole && std::ranges::count(others, index) == 0)
+        indexes.push_back(index);
     }
+    std::ranges::stable_sort(indexes, std::greater{},
+                             [&, &kind = name](int index) { return used_of(kind, index); });
+    const auto count = static_cast<std::size_t>(std::ceil(need[name]));
+    if (indexes.size() < count) return std::nullopt;
+    indexes.resize(count);
   }
   return chosen;
 }
 
-void Capacity::take(const Resources& need, const Devices& devices) {
+void Capacity::add(const Resources& need, const Devices& devices, std::int64_t sign) {
   for (const auto& [name, amount] : need) {
-    if (!is_kind(name)) used_[name] += core::to_amount(amount);
+    if (!is_kind(name) && (used_[name] += sign * core::to_amount(amount)) == 0) used_.erase(name);
   }
   for (const auto& [name, indexes] : devices) {
-    std::vector<bool>& busy = busy_[name];
+    std::vector<std::int64_t>& busy = busy_[name];
     for (const int index : indexes) {
       busy.resize(std::max(busy.size(), static_cast<std::size_t>(index) + 1));
-      busy[static_cast<std::size_t>(index)] = true;
+      busy[static_cast<std::size_t>(index)] += sign * core::to_amount(std::min(need[name], 1.0));
+      assert(used_of(name, index) >= 0);
     }
-  }
-}
-
-void Capacity::give_back(const Resources& need, const Devices& devices) {
-  for (const auto& [name, amount] : need) {
-    if (!is_kind(name) && (used_[name] -= core::to_amount(amount)) == 0) used_.erase(name);
-  }
-  for (const auto& [name, indexes] : devices) {
-    for (const int index : indexes) busy_[name].at(static_cast<std::size_t>(index)) = false;
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,29 +26,38 @@ using job::Devices;
 std::vector<std::string_view> kinds_for(bool commands, bool payloads, bool runs_others);
 bool is_kind(std::string_view resource);
 
-/// Returns whether the resource is counted in whole devices, such as GPUs, which are assigned by index.
+/// Returns whether the resource is counted in devices, such as GPUs, which are assigned by index.
 bool is_device(std::string_view resource);
 
 bool fits(const Resources& amounts, const Resources& within);
 
 class Capacity {
  public:
-  /// Sets the worker's resources, and the kinds of job that it takes. A kind is never used up.
-  void set(const Resources& has, const std::vector<std::string_view>& kinds);
+  /// Sets the worker's resources, and the kinds of job that it takes. A kind is never used up. A device
+  /// that is `in_use`, and not by one of its jobs, is left out.
+  void set(const Resources& has, const std::vector<std::string_view>& kinds, const Devices& in_use = {});
 
   [[nodiscard]] const Resources& total() const { return total_; }
   [[nodiscard]] Resources free() const;
   [[nodiscard]] bool is_unused() const { return used_.empty(); }
 
-  /// Returns the free devices with the lowest indexes that meet `need`. It does not reserve them.
-  [[nodiscard]] Devices choose(const Resources& need) const;
-  void take(const Resources& need, const Devices& devices);
-  void give_back(const Resources& need, const Devices& devices);
+  [[nodiscard]] const Devices& passed_over() const { return passed_over_; }
+
+  /// Returns the free devices with the lowest indexes that meet `need`, or for a fraction the fullest device
+  /// that has room. It does not reserve them. It returns nothing if what is free is in pieces that are too
+  /// small.
+  [[nodiscard]] std::optional<Devices> choose(const Resources& need) const;
+  void take(const Resources& need, const Devices& devices) { add(need, devices, 1); }
+  void give_back(const Resources& need, const Devices& devices) { add(need, devices, -1); }
 
  private:
+  [[nodiscard]] std::int64_t used_of(const std::string& name, int index) const;
+  void add(const Resources& need, const Devices& devices, std::int64_t sign);
+
   Resources total_;
-  std::map<std::string, std::int64_t> used_;  // in thousandths
-  std::map<std::string, std::vector<bool>> busy_;
+  std::map<std::string, std::int64_t> used_;               // in thousandths
+  std::map<std::string, std::vector<std::int64_t>> busy_;  // the thousandths in use of each device
+  Devices passed_over_;
 };
 
 }  // namespace fairfeed::queue

@@ -3,7 +3,6 @@
 
 #include <fmt/format.h>
 
-#include "os/capped_file.h"
 #include "os/disk.h"
 #include "queue/service.h"
 
@@ -125,7 +124,16 @@ std::size_t Service::requeue(store::JobIds& ids, const Caller& caller) {
   }));
 }
 
+void Service::mark_worker(const std::string& alias, Mark mark, const Caller& caller) {
+  configuration_.set_mark(alias, mark);
+  store_.transaction.after_commit([this, alias, mark, by = caller.name] {
+    dispatcher_.set_marks(configuration_.marks());
+    if (mark == Mark::dead) dispatcher_.revoke_leases_of(alias, "its worker was declared dead by " + by);
+  });
+}
+
 void Service::turn_away(const std::string& caller) {
+  recurring_.remove_those_of(caller);
   dispatcher_.refuse_polls_of(caller, {Fault::unknown_caller, "this token has been revoked"});
 }
 
@@ -133,6 +141,11 @@ void Service::open_slots(const std::filesystem::path& folder, const Offer& offer
                          bool temporary) {
   learn_of(offer);
   dispatcher_.open_slots(folder, offer, count, temporary);
+}
+
+std::optional<std::filesystem::path> Service::reopen_slots(const Offer& offer) {
+  learn_of(offer);
+  return dispatcher_.reopen_slots(offer);
 }
 
 void Service::poll(const Offer& offer, Poll poll, std::span<const std::int64_t> unanswered) {
@@ -148,15 +161,15 @@ void Service::learn_of(const Offer& offer) {
 }
 
 std::int64_t Service::append_log(const Caller& caller, const std::string& token,
-                                 std::optional<std::int64_t> offset, std::string_view bytes) {
+                                 std::optional<std::int64_t> offset, std::string_view bytes, bool skips) {
   const Lease* lease = known_leases().find(caller.id, token);
   if (lease == nullptr) throw Refusal(Fault::conflict, "that lease is over, so its log is closed");
   const store::LogId log{job_of(token), lease->attempt};
-  const std::int64_t size = logs_->size(log);
+  const std::int64_t stored = logs_->extent(log).size;
+  const std::int64_t size = skips ? std::max(stored, offset.value_or(0)) : stored;
   const std::int64_t written = size - offset.value_or(size);
-  if (written < 0 || written >= std::ssize(bytes)) return size;
-  std::string kept =
-      os::within_limit(bytes.substr(static_cast<std::size_t>(written)), size, options_.log_limit);
+  if (written < 0 || written >= std::ssize(bytes)) return stored;
+  std::string kept{bytes.substr(static_cast<std::size_t>(written))};
   if (!kept.empty() && !options_.folder.empty()) {
     const os::DiskRoom room{options_.folder};
     // A payload's log may be its result, so it is refused, not cut, and may use half the disk's reserve.
@@ -166,8 +179,8 @@ std::int64_t Service::append_log(const Caller& caller, const std::string& token,
       throw Refusal(Fault::internal, "the server's disk is nearly full, so it takes no more logs for now");
     }
   }
-  if (!kept.empty()) logs_->append(log, size, kept);
-  return size + std::ssize(kept);
+  if (!kept.empty()) logs_->append(log, size, kept, options_.log_limit);
+  return kept.empty() ? stored : size + std::ssize(kept);
 }
 
 }  // namespace fairfeed::queue

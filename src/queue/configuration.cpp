@@ -1,6 +1,7 @@
 #include "queue/configuration.h"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "policy/read.h"
 #include "store/usages.h"
@@ -40,6 +41,7 @@ void Configuration::read() {
 
   members_ = store::read_members(tables_.transaction.database());
   paused_ = get("paused") == "1";
+  marks_ = nlohmann::json::parse(get("worker_marks").value_or("{}")).get<Marks>();
   resource_names_.read();
   const std::vector<std::string> open = store::decode_keys(get("open_labels").value_or("[]"));
   open_labels_ = options_.serving ? options_.open_labels : std::set<std::string>{open.begin(), open.end()};
@@ -106,6 +108,13 @@ void Configuration::set_member(const std::string& user, const store::Member& mem
 void Configuration::set_paused(bool paused) {
   set("paused", paused ? "1" : "0");
   tables_.transaction.on_rollback([this, before = std::exchange(paused_, paused)] { paused_ = before; });
+}
+
+void Configuration::set_mark(const std::string& worker, Mark mark) {
+  tables_.transaction.on_rollback([this, before = marks_] { marks_ = before; });
+  marks_[worker] = mark;
+  if (mark == Mark::none) marks_.erase(worker);
+  set("worker_marks", nlohmann::json(marks_).dump());
 }
 
 const store::Member& Configuration::member(const std::string& user) const {

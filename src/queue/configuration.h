@@ -6,6 +6,7 @@
 #include "queue/options.h"
 #include "queue/resource_names.h"
 #include "queue/rules.h"
+#include "queue/workers.h"
 #include "store/settings.h"
 #include "store/tables.h"
 
@@ -32,12 +33,14 @@ class Configuration {
   bool apply(const PolicyFile& policy);
   void set_member(const std::string& user, const store::Member& member);
   void set_paused(bool paused);
+  void set_mark(const std::string& worker, Mark mark);
 
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const Rules& rules() const { return *rules_; }
   [[nodiscard]] const std::string& policy_name() const { return policy_name_; }
   [[nodiscard]] const store::Member& member(const std::string& user) const;
   [[nodiscard]] const std::map<std::string, store::Member>& members() const { return members_; }
+  [[nodiscard]] const Marks& marks() const { return marks_; }
   [[nodiscard]] bool is_paused() const { return paused_; }
   [[nodiscard]] const std::set<std::string>& open_labels() const { return open_labels_; }
   [[nodiscard]] std::int64_t max_queued() const { return max_queued_; }
@@ -56,6 +59,7 @@ class Configuration {
   std::string policy_name_;
   std::map<std::string, store::Member> members_;
   bool paused_ = false;
+  Marks marks_;
   std::set<std::string> open_labels_;
   std::int64_t max_queued_ = 0;
   Duration keep_{};

@@ -27,6 +27,7 @@ std::vector<job::Outcome> Dispatcher::collect() {
         keep_outcome(lease->second, std::move(outcome));
     }
   }
+  if (now_.steady >= next_look_) look_at_adopted();
   if (now_.steady >= next_expiry_) expire();
   std::vector<job::Outcome> outcomes;
   outcomes.reserve(ended_.size() - collected_);
@@ -42,6 +43,7 @@ void Dispatcher::pick(feeder::Picker& picker) {
   if (std::exchange(has_a_new_feeder_, false)) {
     for (const auto& [key, worker] : workers_) describe(worker, machines);
   }
+  next_rest_end_ = Time::max();
   if (draining_ || !picker.may_pick()) return;
 
   offer_workers(machines);
@@ -51,40 +53,69 @@ void Dispatcher::pick(feeder::Picker& picker) {
         poll != nullptr && poll->picked.empty() && !poll->is_there()) {
       poll->until = {};
       machines.withdraw(worker.machine, poll->most);
+      worker.offered -= poll->most;
       worker.asking.pop_front();
+    } else if (std::optional<Devices> devices = worker.capacity.choose(*pick->need); !devices) {
+      hide_pieces(worker, machines);
     } else if (picker.claim()) {
-      give(*pick, worker, picker);
+      give(*pick, std::move(*devices), worker, picker);
     }
   }
   machines.withdraw_all();
 }
 
 void Dispatcher::offer_workers(core::Machines& machines) {
+  const auto offer = [&](WorkerState& worker, std::size_t count) {
+    if (worker.rests_until > now_.steady) next_rest_end_ = std::min(next_rest_end_, worker.rests_until);
+    if (worker.rests_until > now_.steady || worker.mark != Mark::none) return;
+    worker.has_hidden_pieces = false;
+    worker.offered += count;
+    machines.offer(worker.machine, count);
+  };
   for (WorkerState* worker : local_) {
     describe(*worker, machines);
-    machines.offer(worker->machine, worker->outlet->room());
+    worker->offered = 0;
+    offer(*worker, worker->room());
   }
-  for (const Poll& poll : polls_) poll.worker->asking.clear();
+  for (const Poll& poll : polls_) {
+    poll.worker->asking.clear();
+    poll.worker->offered = 0;
+  }
   for (Poll& poll : polls_) {
     WorkerState& worker = *poll.worker;
     assert(poll.picked.empty() && poll.most > 0);
     if (worker.asking.empty()) describe(worker, machines);
     worker.asking.push_back(&poll);
-    machines.offer(worker.machine, poll.most);
+    offer(worker, poll.most);
   }
 }
 
-void Dispatcher::give(const feeder::Picker::Pick& pick, WorkerState& worker, feeder::Picker& picker) {
+// The core adds up what is free of a machine's devices, but a job cannot use pieces of several. If it has
+// picked such a job, the pieces are hidden from it for this turn, which also keeps later jobs from refilling
+// them.
+void Dispatcher::hide_pieces(WorkerState& worker, core::Machines& machines) {
+  machines.withdraw(worker.machine, SIZE_MAX);
+  if (std::exchange(worker.has_hidden_pieces, true)) return;
+  Resources has = worker.capacity.total();
+  for (const auto& [name, free] : worker.capacity.free()) {
+    if (is_device(name)) has.set(name, has[name] - free);
+  }
+  machines.set(worker.machine, has, worker.slots());
+  machines.offer(worker.machine, worker.offered);
+}
+
+void Dispatcher::give(const feeder::Picker::Pick& pick, Devices devices, WorkerState& worker,
+                      feeder::Picker& picker) {
   assert(fits(*pick.need, worker.capacity.free()));
-  Lease& lease =
-      add_lease(pick.job, worker,
-                {.need = *pick.need, .devices = worker.capacity.choose(*pick.need), .timeout = pick.timeout});
-  if (worker.outlet) return picker.name_holder("");
+  Lease& lease = add_lease(pick.job, worker,
+                           {.need = *pick.need, .devices = std::move(devices), .timeout = pick.timeout});
+  --worker.offered;
+  if (worker.outlet) return picker.name_holder(spool_ ? holder_of(lease) : "");
 
   Poll& poll = *worker.asking.front();
   lease.token = fmt::format("{}-{:x}", static_cast<std::int64_t>(pick.job), next_token_++);
   lease.caller = worker.caller;
-  lease.length = poll.length;
+  lease.terms = poll.terms;
   lease.poll = poll.number;
   poll.picked.push_back(pick.job);
   picker.name_holder(holder_of(lease));
@@ -95,7 +126,10 @@ void Dispatcher::give(const feeder::Picker::Pick& pick, WorkerState& worker, fee
 // The feeder calls this after each commit, so the collected outcomes are stored and their leases can go.
 void Dispatcher::hand_over(std::span<job::Launch> launches) {
   progress_ += collected_ + launches.size();
-  for (const JobId job : std::span{ended_}.first(collected_)) leases_.erase(job);
+  for (const JobId job : std::span{ended_}.first(collected_)) {
+    const auto lease = leases_.extract(job);
+    if (spool_ && lease.mapped().token.empty()) spool_->remove({job, lease.mapped().attempt});
+  }
   ended_.erase(ended_.begin(), ended_.begin() + static_cast<std::ptrdiff_t>(std::exchange(collected_, 0)));
 
   std::size_t leased = 0;
@@ -106,6 +140,8 @@ void Dispatcher::hand_over(std::span<job::Launch> launches) {
     start_clock(lease, launch.work, {});
     launch.devices = lease.devices;
     launch.lease = lease.token;
+    launch.cpus = lease.need["cpus"];
+    launch.memory = lease.need["memory"];
     launch.log_limit = options_.log_limit;
     if (!launch.work.account) launch.work.account = options_.owner;
     if (lease.token.empty() && options_.logs)

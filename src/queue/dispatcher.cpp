@@ -15,6 +15,10 @@ constexpr Duration time_to_return = 30s;  // a worker that has not polled for th
 
 }  // namespace
 
+Dispatcher::Dispatcher(Options options) : options_(std::move(options)), next_token_(options_.first_token) {
+  if (!options_.spool.empty()) spool_.emplace(options_.spool);
+}
+
 Dispatcher::~Dispatcher() {
   while (!local_.empty()) close_slots(*local_.back());
 }
@@ -32,14 +36,39 @@ void Dispatcher::set_time(Now now) {
 void Dispatcher::open_slots(const std::filesystem::path& folder, const Offer& offer, std::size_t count,
                             bool temporary) {
   auto outlet = std::make_unique<slots::SlotOutlet>(folder, count);
-  WorkerState& worker = worker_for(folder, offer.name);
+  WorkerState& worker = worker_for("", offer.name.empty() ? folder.string() : offer.name);
   assert(!worker.outlet);
-  worker.capacity.set(offer.has, offer.kinds);
+  set_alias(worker, offer.alias);
+  worker.capacity.set(offer.has, offer.kinds, offer.in_use);
+  worker.said_slots = offer.slots;
   worker.outlet = std::move(outlet);
   if (temporary) worker.own_folder = folder;
   if (draining_) worker.outlet->stop();
   local_.push_back(&worker);
   outlets_.add(*worker.outlet);
+}
+
+std::optional<std::filesystem::path> Dispatcher::reopen_slots(const Offer& offer) {
+  const auto found = std::ranges::find(local_, offer.name, &WorkerState::name);
+  if (found == local_.end()) return std::nullopt;
+  WorkerState& worker = **found;
+  worker.capacity.set(offer.has, offer.kinds, offer.in_use);
+  worker.said_slots = offer.slots;
+  worker.seen = now_.steady;
+  if (std::exchange(worker.retiring, false) && !draining_) worker.outlet->resume();
+  return worker.own_folder;
+}
+
+void Dispatcher::set_marks(const Marks& marks) {
+  marks_ = marks;
+  for (auto& [key, worker] : workers_) set_alias(worker, worker.alias);
+  reconsider();
+}
+
+void Dispatcher::set_alias(WorkerState& worker, const std::string& alias) {
+  if (!alias.empty()) worker.alias = alias;
+  const auto found = marks_.find(worker.alias);
+  worker.mark = found == marks_.end() ? Mark::none : found->second;
 }
 
 void Dispatcher::retire_slots(const std::string& name) {
@@ -67,7 +96,10 @@ void Dispatcher::add_poll(const Offer& offer, Poll poll) {
                   fmt::format("the queue has {} workers, its limit; give each worker one name",
                               limits::max_named_workers));
   WorkerState& worker = worker_for(offer.caller, name);
-  worker.capacity.set(offer.has, offer.kinds);
+  set_alias(worker, offer.alias);
+  if (poll.holding) give_up_all_but(worker, *poll.holding);
+  worker.heard = now_.steady;
+  worker.capacity.set(offer.has, offer.kinds, offer.in_use);
   worker.said_slots =
       offer.slots > 0 ? offer.slots : std::max(worker.said_slots, worker.leases + worker.polls + 1);
   worker.most_asked_for = offer.slots > 0 ? 0 : std::max(worker.most_asked_for, worker.leases + poll.most);
@@ -147,7 +179,8 @@ void Dispatcher::tidy() {
 }
 
 Time Dispatcher::next_timer() const {
-  Time next = ended_.size() > collected_ ? Time{} : std::min(next_expiry_, next_sweep_);
+  Time next =
+      ended_.size() > collected_ ? Time{} : std::min({next_expiry_, next_sweep_, next_look_, next_rest_end_});
   if (options_.notices_stalls && next_expiry_ != Time::max() && !leases_.empty())
     next = std::min(next, now_.steady + tick);
   for (const Poll& poll : polls_) next = std::min(next, poll.until);

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "feeder/outlet.h"
+#include "job/spool.h"
 #include "queue/workers.h"
 #include "store/logs.h"
 #include "store/lookup.h"
@@ -21,10 +22,12 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
     std::optional<std::string> owner;  ///< The account for a job that names none.
     std::uint64_t first_token = 0;
     bool notices_stalls = false;  ///< Set this if turns follow `next_timer`, so a long gap means a stall.
+    std::filesystem::path spool;  ///< If set, local jobs have their records here, and outlive this process.
   };
   using Tokens = std::span<const std::string>;
+  using Measurements = std::span<const Measured>;  ///< One for each token, or none.
 
-  explicit Dispatcher(Options options) : options_(std::move(options)), next_token_(options_.first_token) {}
+  explicit Dispatcher(Options options);
   Dispatcher(const Dispatcher&) = delete;
   Dispatcher& operator=(const Dispatcher&) = delete;
   ~Dispatcher() override;
@@ -36,6 +39,8 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   /// Opens `count` slots in `folder`, for a worker on this machine. If they are `temporary`, they and their
   /// folder are removed soon after the worker has gone.
   void open_slots(const std::filesystem::path& folder, const Offer& offer, std::size_t count, bool temporary);
+  /// If that worker's slots are open already, updates what it has, and returns their folder.
+  std::optional<std::filesystem::path> reopen_slots(const Offer& offer);
   /// Stops giving jobs to the temporary slots in the folder of that name, and closes them once empty.
   void retire_slots(const std::string& name);
 
@@ -54,8 +59,9 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   LeaseNews renew(const std::string& caller, Tokens tokens);
   /// Ends the leases as successes, or as timeouts if they are late. With `in_time`, the worker vouches that
   /// the jobs met their timeouts, so a delayed request still counts.
-  LeaseNews complete(const std::string& caller, Tokens tokens, bool in_time);
-  LeaseNews fail(const std::string& caller, Tokens tokens, const job::Outcome& outcome);
+  LeaseNews complete(const std::string& caller, Tokens tokens, bool in_time, Measurements measured);
+  LeaseNews fail(const std::string& caller, Tokens tokens, const job::Outcome& outcome,
+                 Measurements measured);
   /// Ends a job's lease with this outcome. It fills in the attempt, and the start and run time if missing.
   void end(JobId job, job::Outcome outcome);
   /// Asks the job's worker to end it.
@@ -63,12 +69,24 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   /// Does the same, and has the attempt end in this way unless it succeeds. Returns false if the job is not
   /// running, or is already being stopped.
   bool put_back(JobId job, job::Ending ending, std::string reason);
+  /// Passes a line of job::encode_typing to a job's terminal. Returns false if the job cannot take it yet.
+  bool type(JobId job, std::string line);
+  /// Takes back the jobs of the workers with that alias. One that may still be alive gets time to stop them.
+  void revoke_leases_of(const std::string& alias, const std::string& reason);
+  /// Stops the jobs that an earlier server left on this machine, so that they run again.
+  void stop_adopted();
   /// Makes the leases agree with the stored claims, before a new feeder starts. It drops each lease that has
   /// no claim, and restores one for each claim that has no lease.
   void reconcile(const std::vector<store::Claim>& claims, const store::Lookup& lookup);
   /// Takes from these records what the workers of restored leases have. A busy worker does not poll, so it
   /// may not say so again for as long as its jobs run.
   void recall(const std::vector<store::MachineRecord>& records);
+
+  /// Gives no jobs to the workers that have a mark.
+  void set_marks(const Marks& marks);
+  /// If set, a slot that a long job leaves stays free for a moment, so that a job that came after it can
+  /// compete.
+  void set_patient(bool is_patient) { is_patient_ = is_patient; }
 
   /// Takes back the jobs that wait unstarted in the slots, because the scheduler might now pick others.
   void reconsider();
@@ -108,6 +126,7 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
 
  private:
   WorkerState& worker_for(const std::string& caller, const std::string& name);
+  void set_alias(WorkerState& worker, const std::string& alias);
   void close_slots(WorkerState& worker);
   Poll close_poll(std::list<Poll>::iterator poll);
 
@@ -119,17 +138,27 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   static std::string holder_of(const Lease& lease);
   void restore(const store::Claim& claim, const store::JobRecord& job);
   void start_clock(Lease& lease, const job::Work& work, Duration age);
-  void extend(Lease& lease) const { lease.expires = std::min(now_.steady + lease.length, lease.overdue); }
+  void extend(Lease& lease) const;
+  void end_as_measured(JobId job, job::Outcome outcome, const Measured* measured);
+  void give_up_all_but(const WorkerState& worker, const std::vector<std::string>& held);
+  void look_at_adopted();
   void keep_outcome(Lease& lease, job::Outcome outcome);
   void expire();
 
   // These are defined in dispatch.cpp.
   void offer_workers(core::Machines& machines);
-  void give(const feeder::Picker::Pick& pick, WorkerState& worker, feeder::Picker& picker);
+  static void hide_pieces(WorkerState& worker, core::Machines& machines);
+  void give(const feeder::Picker::Pick& pick, Devices devices, WorkerState& worker, feeder::Picker& picker);
   void answer_polls(std::span<job::Launch> launches);
 
   Options options_;
   std::uint64_t next_token_;
+  std::optional<job::Spool> spool_;
+  Marks marks_;
+  bool is_patient_ = false;
+  bool has_swept_spool_ = false;
+  Time next_look_ = Time::max();  // at the adopted jobs
+  Time next_rest_end_ = Time::max();
   Now now_;
   bool draining_ = false;
   std::map<std::string, WorkerState> workers_;

@@ -10,6 +10,7 @@
 namespace fairfeed::queue {
 
 using job::Ending;
+using namespace std::chrono_literals;
 
 JobId job_of(std::string_view token) {
   std::int64_t id = 0;
@@ -32,7 +33,8 @@ LeaseNews Dispatcher::for_each_lease(const std::string& caller, Tokens tokens, A
   for (const std::string& token : tokens) {
     const JobId job = job_of(token);
     Lease* lease = find(caller, token) != nullptr ? &leases_.at(job) : nullptr;
-    if (lease == nullptr || lease->outcome || !act(job, *lease)) {
+    const auto index = static_cast<std::size_t>(&token - tokens.data());
+    if (lease == nullptr || lease->outcome || !act(job, *lease, index)) {
       news.stale.push_back(token);
     } else if (lease->stop || lease->was_told_of_timeout) {
       news.to_stop.push_back(token);
@@ -42,27 +44,53 @@ LeaseNews Dispatcher::for_each_lease(const std::string& caller, Tokens tokens, A
 }
 
 LeaseNews Dispatcher::renew(const std::string& caller, Tokens tokens) {
-  return for_each_lease(caller, tokens, [&](JobId, Lease& lease) {
+  std::map<std::string, std::vector<std::string>> typed;
+  LeaseNews news = for_each_lease(caller, tokens, [&](JobId, Lease& lease, std::size_t /*index*/) {
+    if (lease.is_revoked) return false;
     extend(lease);
+    lease.worker->heard = now_.steady;
     lease.was_told_of_timeout = now_.steady >= lease.deadline;
+    if (!lease.typed.empty()) typed[lease.token] = std::exchange(lease.typed, {});
     return true;
   });
+  news.typed = std::move(typed);
+  return news;
 }
 
-LeaseNews Dispatcher::complete(const std::string& caller, Tokens tokens, bool in_time) {
-  return for_each_lease(caller, tokens, [&](JobId job, const Lease& lease) {
+void Dispatcher::extend(Lease& lease) const {
+  lease.renewed = now_.steady;
+  lease.expires = std::min(now_.steady + lease.terms.length_at(now_.steady - lease.since), lease.overdue);
+}
+
+LeaseNews Dispatcher::complete(const std::string& caller, Tokens tokens, bool in_time,
+                               Measurements measured) {
+  return for_each_lease(caller, tokens, [&](JobId job, const Lease& lease, std::size_t index) {
     const bool counts = in_time || !(lease.was_told_of_timeout || lease.is_late(now_.steady));
-    end(job, {.ending = counts ? Ending::exited : Ending::timed_out});
+    end_as_measured(job, {.ending = counts ? Ending::exited : Ending::timed_out},
+                    measured.empty() ? nullptr : &measured[index]);
     return counts;
   });
 }
 
-LeaseNews Dispatcher::fail(const std::string& caller, Tokens tokens, const job::Outcome& outcome) {
-  return for_each_lease(caller, tokens, [&](JobId job, const Lease& lease) {
+LeaseNews Dispatcher::fail(const std::string& caller, Tokens tokens, const job::Outcome& outcome,
+                           Measurements measured) {
+  return for_each_lease(caller, tokens, [&](JobId job, const Lease& lease, std::size_t index) {
     const bool was_stopped_for_time = lease.was_told_of_timeout && outcome.ending == Ending::interrupted;
-    end(job, was_stopped_for_time ? job::Outcome{.ending = Ending::timed_out} : outcome);
+    end_as_measured(job, was_stopped_for_time ? job::Outcome{.ending = Ending::timed_out} : outcome,
+                    measured.empty() ? nullptr : &measured[index]);
     return true;
   });
+}
+
+// No attempt ran for longer than its lease has been held.
+void Dispatcher::end_as_measured(JobId job, job::Outcome outcome, const Measured* measured) {
+  if (measured != nullptr) {
+    const Lease& lease = leases_.at(job);
+    outcome.started = lease.started;
+    outcome.runtime = std::min(measured->runtime, now_.steady - lease.since);
+    outcome.used = measured->used;
+  }
+  end(job, std::move(outcome));
 }
 
 void Dispatcher::end(JobId job, job::Outcome outcome) {
@@ -81,8 +109,66 @@ void Dispatcher::stop(JobId job) {
   if (found == leases_.end() || found->second.worker == nullptr) return;
   found->second.stop = true;
   found->second.put_back.reset();
+  if (found->second.is_adopted)
+    return spool_.value().ask_to_stop({job, found->second.attempt}, job::Stop::with_its_grace);
   if (slots::SlotOutlet* outlet = found->second.worker->outlet.get())
     outlet->interrupt(job, job::Stop::with_its_grace);
+}
+
+void Dispatcher::stop_adopted() {
+  for (const auto& [job, lease] : leases_) {
+    if (lease.is_adopted && lease.worker != nullptr && lease.worker->own_folder.empty() &&
+        lease.worker->outlet)
+      spool_.value().ask_to_stop({job, lease.attempt}, job::Stop::soon);
+  }
+}
+
+bool Dispatcher::type(JobId job, std::string line) {
+  constexpr std::size_t most_waiting = 64;
+  const auto found = leases_.find(job);
+  if (found == leases_.end() || found->second.outcome) return false;
+  Lease& lease = found->second;
+  if (lease.token.empty()) return spool_ && spool_->type({job, lease.attempt}, line);
+  if (lease.typed.size() >= most_waiting) return false;
+  lease.typed.push_back(std::move(line));
+  return true;
+}
+
+// A worker that is alive after all hears at its next heartbeat, a second later, and kills the job in two
+// more.
+void Dispatcher::revoke_leases_of(const std::string& alias, const std::string& reason) {
+  for (auto& [job, lease] : leases_) {
+    if (lease.worker == nullptr || lease.worker->alias != alias) continue;
+    put_back(job, Ending::lost, reason);
+    if (lease.token.empty()) continue;
+    lease.is_revoked = true;
+    lease.expires = std::min(lease.expires, lease.renewed + 5s);
+    next_expiry_ = std::min(next_expiry_, lease.expires);
+  }
+}
+
+// The polls of the worker's last process may seem to be waiting still.
+void Dispatcher::give_up_all_but(const WorkerState& worker, const std::vector<std::string>& held) {
+  for (Poll& poll : polls_) {
+    if (poll.worker == &worker) poll.is_there = [] { return false; };
+  }
+  const std::set<std::string_view> tokens{held.begin(), held.end()};
+  for (const auto& [job, lease] : leases_) {
+    if (lease.worker == &worker && !tokens.contains(lease.token))
+      end(job, {.ending = Ending::lost, .started = lease.started, .runtime = lease.renewed - lease.since});
+  }
+}
+
+void Dispatcher::look_at_adopted() {
+  next_look_ = Time::max();
+  for (auto& [job, lease] : leases_) {
+    if (!lease.is_adopted || lease.outcome) continue;
+    if (std::optional<job::Outcome> outcome = spool_.value().outcome_of({job, lease.attempt})) {
+      keep_outcome(lease, std::move(*outcome));
+    } else {
+      next_look_ = now_.steady + 100ms;
+    }
+  }
 }
 
 bool Dispatcher::put_back(JobId job, Ending ending, std::string reason) {
@@ -115,6 +201,11 @@ void Dispatcher::reconcile(const std::vector<store::Claim>& claims, const store:
   for (const store::Claim& claim : claims) {
     if (claim.cancelled) stop(claim.job);
   }
+  if (!spool_ || std::exchange(has_swept_spool_, true)) return;
+  for (const job::Spool::Entry& entry : spool_->entries()) {
+    const auto lease = leases_.find(entry.id.job);
+    if (lease == leases_.end() || lease->second.attempt != entry.id.attempt) spool_->remove(entry.id);
+  }
 }
 
 void Dispatcher::recall(const std::vector<store::MachineRecord>& records) {
@@ -131,6 +222,7 @@ void Dispatcher::recall(const std::vector<store::MachineRecord>& records) {
 Lease& Dispatcher::add_lease(JobId job, WorkerState& worker, Lease lease) {
   worker.capacity.take(lease.need, lease.devices);
   ++worker.leases;
+  if (lease.is_adopted) ++worker.adopted;
   lease.worker = &worker;
   const auto [added, is_new] = leases_.emplace(job, std::move(lease));
   assert(is_new);
@@ -143,6 +235,7 @@ void Dispatcher::release(Lease& lease) {
   assert(worker->leases > 0);
   worker->capacity.give_back(lease.need, lease.devices);
   --worker->leases;
+  if (lease.is_adopted) --worker->adopted;
 }
 
 // Returns the JSON that is stored with the job's claim, from which `restore` rebuilds the lease. The members
@@ -150,30 +243,41 @@ void Dispatcher::release(Lease& lease) {
 std::string Dispatcher::holder_of(const Lease& lease) {
   text::JsonWriter json;
   json.begin_object().member("caller", lease.caller).member("name", lease.worker->name);
-  json.member("length_us", lease.length.count()).member("poll", lease.poll).member("token", lease.token);
+  if (lease.worker->alias != lease.worker->name) json.member("alias", lease.worker->alias);
+  if (lease.terms.grows) json.member("grows", true);
+  json.member("length_us", lease.terms.length.count())
+      .member("poll", lease.poll)
+      .member("token", lease.token);
   if (lease.timeout > Duration::zero()) json.member("timeout_us", lease.timeout.count());
   job::write_devices(json.key("devices"), lease.devices);
   return json.end_object().take();
 }
 
-// Rebuilds the lease for a stored claim. A job that was in the slots died with its server, and counts as
-// interrupted. A remote worker's job may still be running, so its lease is renewed.
+// Rebuilds the lease for a stored claim. A job that was in the slots is looked for in the spool. If there is
+// none, it died with its server, and counts as interrupted. A remote worker's lease is renewed.
 void Dispatcher::restore(const store::Claim& claim, const store::JobRecord& job) {
-  if (claim.holder.empty()) {
+  const job::Json holder = claim.holder.empty() ? job::Json::object() : job::Json::parse(claim.holder);
+  const bool is_local = holder.value("token", "").empty();
+  if (claim.holder.empty() || (is_local && !spool_)) {
     return keep_outcome(
         leases_[claim.job] = {.attempt = claim.tries.attempts, .has_died_with_its_server = true},
         {.job = claim.job, .attempt = claim.tries.attempts, .ending = Ending::interrupted});
   }
-  const job::Json holder = job::Json::parse(claim.holder);
-  Lease& lease = add_lease(claim.job, worker_for(holder.at("caller"), holder.at("name")),
-                           {.caller = holder.at("caller"),
-                            .token = holder.at("token"),
-                            .attempt = claim.tries.attempts,
-                            .need = job.need,
-                            .devices = holder.at("devices"),
-                            .length = Duration{holder.at("length_us").get<std::int64_t>()},
-                            .poll = holder.value("poll", std::int64_t{}),
-                            .timeout = Duration{holder.value("timeout_us", std::int64_t{})}});
+  WorkerState& worker = worker_for(holder.at("caller"), holder.at("name"));
+  if (!worker.outlet) set_alias(worker, holder.value("alias", ""));
+  worker.heard = now_.steady;
+  if (is_local) next_look_ = {};
+  Lease& lease = add_lease(
+      claim.job, worker,
+      {.caller = holder.at("caller"),
+       .token = holder.at("token"),
+       .attempt = claim.tries.attempts,
+       .need = job.need,
+       .devices = holder.at("devices"),
+       .terms = {Duration{holder.at("length_us").get<std::int64_t>()}, holder.value("grows", false)},
+       .poll = holder.value("poll", std::int64_t{}),
+       .timeout = Duration{holder.value("timeout_us", std::int64_t{})},
+       .is_adopted = is_local});
   start_clock(lease, job,
               std::clamp<Duration>(now_.wall - claim.since.value_or(now_.wall), {}, limits::max_timeout));
 }
@@ -195,12 +299,16 @@ void Dispatcher::start_clock(Lease& lease, const job::Work& work, Duration age) 
 void Dispatcher::keep_outcome(Lease& lease, job::Outcome outcome) {
   if (lease.outcome) return;
   // A worker's own program may report a job that it was told to stop as having failed.
-  const bool was_stopped =
-      outcome.ending == Ending::interrupted || (outcome.ending < Ending::timed_out && !outcome.is_success());
+  const bool was_stopped = outcome.ending == Ending::interrupted ||
+                           (outcome.ending < Ending::timed_out && !outcome.is_success()) ||
+                           (lease.is_revoked && outcome.ending == Ending::lost);
   if (lease.put_back && was_stopped)
-    outcome = {outcome.job,     outcome.attempt, lease.put_back->first, 0, outcome.started,
-               outcome.runtime, false,           lease.put_back->second};
+    outcome = {outcome.job,     outcome.attempt, lease.put_back->first,  0,           outcome.started,
+               outcome.runtime, false,           lease.put_back->second, outcome.used};
   if (lease.worker != nullptr && outcome.ending != Ending::lost) lease.worker->last_active = now_.steady;
+  if (is_patient_ && lease.worker != nullptr && outcome.runtime >= 1s &&
+      lease.worker->rests_until <= now_.steady)
+    lease.worker->rests_until = now_.steady + 20ms;
   release(lease);
   ended_.push_back(outcome.job);
   lease.outcome = std::move(outcome);
@@ -218,8 +326,13 @@ void Dispatcher::expire() {
     }
   }
   std::ranges::sort(expired);
-  for (const JobId job : expired)
-    end(job, {.ending = leases_.at(job).overdue <= now_.steady ? Ending::timed_out : Ending::lost});
+  for (const JobId job : expired) {
+    const Lease& lease = leases_.at(job);
+    job::Outcome outcome{.ending = lease.overdue <= now_.steady ? Ending::timed_out : Ending::lost};
+    if (lease.terms.grows)  // its user is not charged for so long a silence
+      outcome = {.ending = outcome.ending, .started = lease.started, .runtime = lease.renewed - lease.since};
+    end(job, outcome);
+  }
 }
 
 }  // namespace fairfeed::queue

@@ -22,6 +22,7 @@ struct Options {
   std::string name;              ///< This server's name among the servers on its database.
   std::string owner;             ///< The account that the service runs as.
   bool serving = false;          ///< If false, the service carries out commands but starts no job.
+  bool has_spool = false;        ///< Whether the jobs on this machine outlive the service.
   bool runs_others = false;      ///< Whether it runs the commands of accounts other than the owner's.
   /// The labels that users may set although the policy shares by them. It is ignored unless `serving`.
   std::set<std::string> open_labels;
@@ -45,6 +46,9 @@ struct Options {
 
 /// Returns the options of a service that this process runs on that queue, which is a folder or a URL.
 Options options_for(const std::string& queue);
+
+/// Returns the folder of a queue that has the records of the jobs running on its machine; see job/spool.h.
+inline std::filesystem::path spool_in(const std::filesystem::path& queue) { return queue / "running"; }
 
 struct PolicyFile {
   std::string name;

@@ -33,8 +33,8 @@ Resources need_in_columns(const job::Spec& job, const Resources& has) {
     try {
       const double amount = text::parse_size(value, mark_of(job));
       if (amount < 0) throw std::invalid_argument("is below zero");
-      if (is_device(name) && amount != std::floor(amount))
-        throw std::invalid_argument("is not a whole number of devices");
+      if (is_device(name) && amount > 1 && amount != std::floor(amount))
+        throw std::invalid_argument("is not a whole number of devices, or a fraction of one");
       if (amount > most)
         throw std::invalid_argument(fmt::format(
             "is more than the {} that --has gives, so this job could never run", core::shown(most)));

@@ -39,6 +39,12 @@ class Rules {
   void guard(const job::Spec& job, const std::set<std::string>& open) const;
   void guard_priority(std::int64_t priority, const std::set<std::string>& open) const;
 
+  /// Returns the priority for a command that runs when a job of this priority ends. It goes ahead of its
+  /// user's other jobs, unless that would pass other users' too.
+  [[nodiscard]] std::int64_t priority_of_a_hook(std::int64_t priority) const {
+    return has_common_line_ || guarded_.contains("priority") ? priority : limits::max_priority;
+  }
+
   /// Returns how long the policy lets the job run. It is zero for no limit, or if the job cannot be placed.
   [[nodiscard]] Duration max_runtime_of(const job::Spec& job) const;
   [[nodiscard]] bool may_borrow(const std::vector<std::string>& keys) const {

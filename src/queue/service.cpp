@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "policy/build.h"
+#include "store/spending.h"
 
 namespace fairfeed::queue {
 namespace {
@@ -20,8 +21,12 @@ std::unique_ptr<store::Logs> logs_of(const Options& options, store::Transaction&
 
 Dispatcher::Options dispatching(const Options& options) {
   if (options.run) return {};
-  return {store::FileLogs{options.folder}, options.log_limit, options.owner, options.first_token,
-          options.stopwatch != nullptr};
+  return {store::FileLogs{options.folder},
+          options.log_limit,
+          options.owner,
+          options.first_token,
+          options.stopwatch != nullptr,
+          options.has_spool ? spool_in(options.folder) : std::filesystem::path{}};
 }
 
 std::vector<JobId> jobs_in(std::span<const store::Claim> claims) {
@@ -56,7 +61,7 @@ Service::Service(store::Database& database, Options options, Now now)
   }
 }
 
-// Requeues the jobs that were in the slots, since they died with the last server or run.
+// Requeues the jobs that died with the last run, or with a server of a release that kept no spool.
 void Service::return_dead_jobs() {
   std::vector<store::Claim> dead = store_.claims.all();
   std::erase_if(dead, [](const store::Claim& claim) { return !claim.holder.empty(); });
@@ -81,6 +86,7 @@ void Service::turn(bool with_maintenance) {
   if (is_active()) sample_if_due();
   if (feeder_) {
     if (!options_.run) roster_.update(dispatcher_, now_, configuration_.is_paused());
+    dispatcher_.set_patient(!options_.run && store_.lifecycle.dependencies().may_have_any());
     feeder_->turn(now_.steady);
   } else {
     store_.transaction.commit();
@@ -94,7 +100,10 @@ void Service::turn(bool with_maintenance) {
 void Service::maintain() {
   if (store_.arrivals.may_have_more() && !must_restart_) admit_arrivals(store_, configuration_);
   store_.maintenance.work();
+  if (feeder_ && now_.steady >= next_saving_of_spending_) save_spending();
   if (!feeder_ || options_.run) return;
+  if (now_.wall >= recurring_.next_time() && !must_restart_) recurring_.fire_one(now_);
+  if (deletion_holds_.use_count() > 1) next_deletion_ = std::max(next_deletion_, now_.steady + 100ms);
   if (now_.steady >= next_deletion_ && store_.maintenance.may_delete()) {
     next_deletion_ = now_.steady + std::clamp<Duration>(configuration_.keep() / 10, 100ms, 1h);
     const auto remove_logs = [&](JobId job, int attempts) { logs_->remove(job, attempts); };
@@ -105,6 +114,12 @@ void Service::maintain() {
     next_expiry_of_uploads_ = now_.steady + 1min;
     store_.uploads.expire(now_.wall - upload_patience);
   }
+}
+
+// What is not saved at a crash is only that of the jobs that ended since, as running jobs are counted again.
+void Service::save_spending() {
+  next_saving_of_spending_ = now_.steady + 10s;
+  store::write_spending(store_.transaction, feeder_->take_unsaved_spending(), wall_clock_ahead_);
 }
 
 void Service::fail(const std::exception& error) {
@@ -138,10 +153,13 @@ Time Service::next_timer() const {
   if (!feeder_) return Time::max();
   Time next = std::min(feeder_->next_timer(), health_.next_timer());
   if (!options_.run) next = std::min(next, next_deletion_);
+  if (rules().spec().has_budgets()) next = std::min(next, next_saving_of_spending_);
   if (is_active()) next = std::min(next, meter_.next_sample());
   // Sleep for at most 10 seconds, since the wall clock may be changed meanwhile.
   if (const std::optional<WallTime> release = store_.lifecycle.next_release())
     next = std::min(next, now_.steady + std::min<Duration>(*release - now_.wall, 10s));
+  if (!options_.run && recurring_.next_time() != WallTime::max())
+    next = std::min(next, now_.steady + std::clamp<Duration>(recurring_.next_time() - now_.wall, {}, 10s));
   return next;
 }
 
@@ -153,6 +171,7 @@ os::Clock::time_point Service::before_sleep(std::vector<pollfd>& events) {
 void Service::checkpoint() {
   if (!feeder_) return;
   store_.lifecycle.fold();
+  save_spending();
   feeder_->checkpoint();
 }
 
@@ -187,6 +206,7 @@ void Service::start_feeding() {
   options_.run ? store_.lifecycle.defer_writes() : store_.tallies.read_all();
 
   const std::vector<store::Claim> claims = store_.claims.all();
+  dispatcher_.set_marks(configuration_.marks());
   dispatcher_.reconcile(claims, store_.lookup);
   if (!std::exchange(has_read_leases_, true) && !claims.empty()) {
     const WallTime oldest = std::ranges::min(claims, {}, &store::Claim::since).since.value_or(WallTime{});
@@ -216,6 +236,11 @@ void Service::start_feeding() {
                           .backfill = rules().spec().backfill(),
                           .preemption = rules().spec().preemption,
                           .wall_clock_ahead = now_.wall.time_since_epoch() - now_.steady.time_since_epoch()};
+  wall_clock_ahead_ = feeding.wall_clock_ahead;
+  for (core::Spent& spent : store::read_spending(store_.transaction, wall_clock_ahead_)) {
+    if (const core::Budget* budget = rules().spec().budget_at(spent.path, spent.resource))
+      feeding.spending.emplace_back(std::move(spent), *budget);
+  }
   if (!options_.run) feeding.on_result = [this](const feeder::Result& result) { meter_.count(result); };
   feeder_ = std::make_unique<feeder::Feeder>(policy::build(rules().with_shares(configuration_.members())),
                                              *source_, dispatcher_, now_.steady, std::move(feeding), adopted);
@@ -234,8 +259,9 @@ void Service::stop_feeding() {
   feeder_.reset();
 }
 
-// Describes a running job for a new feeder. The saved usage includes none of a remote job's time, and a local
-// job's only up to the last checkpoint. A job that died with an earlier server is charged no more.
+// Describes a running job for a new feeder. The saved usage includes none of the time of a job with a
+// holder, and any other's only up to the last checkpoint. A job that died with an earlier server is charged
+// no more.
 feeder::RunningJob Service::running_job_of(const store::Claim& claim, const store::JobRecord& job,
                                            const store::Placement* placement) const {
   const Lease& lease = dispatcher_.leases().at(job.id);

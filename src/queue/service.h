@@ -6,6 +6,7 @@
 #include "queue/dispatcher.h"
 #include "queue/health.h"
 #include "queue/meter.h"
+#include "queue/recurring.h"
 #include "queue/roster.h"
 #include "queue/submission.h"
 #include "store/import.h"
@@ -62,6 +63,12 @@ class Service final : public os::Waitable {
   std::size_t cancel(store::JobIds& ids, const Caller& caller);
   std::size_t boost(store::JobIds& ids, std::int64_t priority);
   std::size_t retry(store::JobIds& ids, bool also_cancelled);
+  /// Returns whether jobs that failed with a job that has been retried have yet to be retried too.
+  [[nodiscard]] bool is_reviving() { return store_.lifecycle.casualties().may_have_due(); }
+  [[nodiscard]] Recurring& recurring() { return recurring_; }
+  bool type(JobId job, std::string line) { return known_leases().type(job, std::move(line)); }
+  /// No job is deleted for as long as the result is kept.
+  [[nodiscard]] std::shared_ptr<const void> hold_deletion() const { return deletion_holds_; }
 
   // The commands of admins.
 
@@ -72,12 +79,16 @@ class Service final : public os::Waitable {
   /// Stops those of the jobs that are running, so that they run again. It empties `ids`, and returns how
   /// many.
   std::size_t requeue(store::JobIds& ids, const Caller& caller);
-  /// Refuses the polls of a caller whose token is revoked.
+  /// Drains a worker, resumes it or declares it dead, which also takes back its jobs.
+  void mark_worker(const std::string& alias, Mark mark, const Caller& caller);
+  /// Refuses the polls of a caller whose token is revoked, and removes their schedules.
   void turn_away(const std::string& caller);
 
   // The commands of workers. Most only forward to Dispatcher, which describes them.
 
   void open_slots(const std::filesystem::path& folder, const Offer& offer, std::size_t count, bool temporary);
+  std::optional<std::filesystem::path> reopen_slots(const Offer& offer);
+  void update_slots(const Offer& offer) { dispatcher_.reopen_slots(offer); }
   void retire_slots(const std::string& name) { dispatcher_.retire_slots(name); }
   /// Requeues the jobs of the `unanswered` polls, and adds this one. That cannot be rolled back, so it
   /// releases the request's savepoint.
@@ -86,16 +97,21 @@ class Service final : public os::Waitable {
   LeaseNews renew(const Caller& caller, Dispatcher::Tokens tokens) {
     return known_leases().renew(caller.id, tokens);
   }
-  LeaseNews complete(const Caller& caller, Dispatcher::Tokens tokens, bool in_time) {
-    return known_leases().complete(caller.id, tokens, in_time);
+  LeaseNews complete(const Caller& caller, Dispatcher::Tokens tokens, bool in_time,
+                     Dispatcher::Measurements measured = {}) {
+    return known_leases().complete(caller.id, tokens, in_time, measured);
   }
-  LeaseNews fail_leases(const Caller& caller, Dispatcher::Tokens tokens, const job::Outcome& outcome) {
-    return known_leases().fail(caller.id, tokens, outcome);
+  LeaseNews fail_leases(const Caller& caller, Dispatcher::Tokens tokens, const job::Outcome& outcome,
+                        Dispatcher::Measurements measured = {}) {
+    return known_leases().fail(caller.id, tokens, outcome, measured);
   }
-  /// Appends to an attempt's log, and returns its new size. With an offset, a resend adds nothing twice.
+  /// Appends to an attempt's log, and returns its new size. With an offset, a resend adds nothing twice. An
+  /// offset past the end adds nothing either, unless `skips` says that the worker has dropped what lies
+  /// between.
   std::int64_t append_log(const Caller& caller, const std::string& token, std::optional<std::int64_t> offset,
-                          std::string_view bytes);
+                          std::string_view bytes, bool skips);
   void drain() { dispatcher_.drain(); }
+  void stop_adopted() { dispatcher_.stop_adopted(); }
   void dismiss_slots() { dispatcher_.dismiss_slots(); }
   /// Answers the polls whose time is up, and forgets the workers that have gone. Call it after each turn.
   void tidy_workers() { dispatcher_.tidy(); }
@@ -152,6 +168,7 @@ class Service final : public os::Waitable {
                                                   const store::Placement* placement) const;
   void give_share(const std::vector<std::string>& keys);
   void maintain();
+  void save_spending();
   void try_to_recover();
   void learn_of(const Offer& offer);
 
@@ -161,6 +178,7 @@ class Service final : public os::Waitable {
   Configuration configuration_{store_, options_};
   const std::unique_ptr<store::Logs> logs_;
   Dispatcher dispatcher_;
+  Recurring recurring_{store_, configuration_};
   Roster roster_{store_.transaction};
   Meter meter_;
   Health health_{options_.tell, options_.warn};
@@ -172,6 +190,9 @@ class Service final : public os::Waitable {
   std::map<std::string, core::Share> new_shares_;  // the shares set since the feeder was built
   Time last_checkpoint_;                           // when the previous feeder last saved the usage
   std::uint64_t writes_sampled_ = 0;
+  Duration wall_clock_ahead_{};  // of the feeder's clock
+  Time next_saving_of_spending_;
+  const std::shared_ptr<const void> deletion_holds_ = std::make_shared<bool>();
   Time next_deletion_;
   Time next_expiry_of_uploads_;
   JobId logs_removed_to_{};

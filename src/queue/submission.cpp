@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "core/limits.h"
+#include "job/codec.h"
+#include "job/fields.h"
 #include "text/display.h"
 
 namespace fairfeed::queue {
@@ -14,15 +16,19 @@ using store::UploadState;
 constexpr std::size_t weight_checked_at_once = 6 * store::weight_of_a_slice;
 constexpr Duration idle_for_an_upload = std::chrono::seconds{2};
 
-template <class Act>
-void for_job(std::size_t index, Act act) try {
-  act();
-} catch (Refusal& refusal) {
-  refusal.index = index;
-  throw;
-}
+// A job that comes after more others than this has its rows written later, which a limit's barrier cannot
+// follow.
+constexpr std::size_t most_after_with_a_limit = 64;
 
 }  // namespace
+
+template <class Act>
+void Submission::for_job(std::size_t index, Act act) const try {
+  act();
+} catch (Refusal& refusal) {
+  refusal.index = index < count_ ? index : hooks_.at(index - count_);
+  throw;
+}
 
 UploadState state_of_upload(const store::Uploads& uploads, const Caller& caller, std::int64_t upload) {
   const std::optional<UploadState> state = uploads.state(upload, caller.name);
@@ -31,30 +37,74 @@ UploadState state_of_upload(const store::Uploads& uploads, const Caller& caller,
                 "that upload is unknown, or was discarded; none of its jobs is stored, so begin again");
 }
 
+void Submission::set_environment(const job::Environment& environment) {
+  environment_ = job::encode_environment(environment);
+  environment_id_ = store::Environments::id_of(caller_.name, environment_);
+}
+
 // Each dependency is looked up once per request, and a slice ends early if it has collected many to look up.
 bool Submission::check_some(std::size_t count, const std::function<job::Spec(std::size_t)>& read) {
-  jobs_.reserve(count);
+  jobs_.reserve(count_ = count);
   std::vector<JobId> awaited;
   std::size_t weight = 0;
-  while (jobs_.size() < count && weight <= weight_checked_at_once) {
-    for_job(jobs_.size(), [&] { check(jobs_.emplace_back(store::JobRecord{read(jobs_.size())})); });
+  while (jobs_.size() < count + hooks_.size() && weight <= weight_checked_at_once) {
+    const std::size_t index = jobs_.size();
+    for_job(index, [&] {
+      store::JobRecord& job =
+          jobs_.emplace_back(store::JobRecord{index < count ? read(index) : hook_at(index)});
+      check(job);
+      if (!job.after.empty() && static_cast<std::int64_t>(job.after[0]) < -static_cast<std::int64_t>(index))
+        job::refuse_field("after", "goes back past the first job of this request");
+    });
     const store::JobRecord& job = jobs_.back();
+    if (!job.on_end.empty()) hooks_.push_back(index);
     for (const JobId other : job.after) {
-      if (looked_up_.insert(other).second) awaited.push_back(other);
+      if (other > JobId{} && looked_up_.insert(other).second) awaited.push_back(other);
     }
     if (job.key.empty() || keys_.emplace(job.user, job.key).second) ++jobs_of_user_[job.user];
     dependencies_ += job.after.size();
     weight += store::weight_of(job);
     if (awaited.size() > store::weight_of_a_slice) weight += weight_checked_at_once;
   }
-  const std::set<JobId> visible = visible_among(store_.lookup, caller_, awaited);
+  std::set<JobId> visible = visible_among(store_.lookup, caller_, awaited);
+  if (upload_ && visible.size() < awaited.size())
+    visible.merge(store_.uploads.staged_among(*upload_, awaited));
   for (const JobId other : awaited) {
     if (!visible.contains(other)) unseen_.insert(other);
   }
   return weight <= weight_checked_at_once;
 }
 
+// A hook is a job that comes after another, however that ends. It is in no batch, so that cancelling or
+// awaiting the batch leaves it out.
+job::Spec Submission::hook_at(std::size_t index) const {
+  const std::size_t parent = hooks_.at(index - count_);
+  const job::Spec& job = jobs_[parent];
+  job::Spec hook{{.user = job.user, .command = job.on_end, .folder = job.folder, .labels = job.labels}};
+  std::erase_if(hook.labels, [](const auto& label) { return label.first == "estimate"; });
+  hook.decimal_comma = job.decimal_comma;
+  hook.variables = job.variables;
+  hook.priority = configuration_.rules().priority_of_a_hook(job.priority);
+  if (!job.key.empty()) hook.key = job.key + "/on-end";
+  hook.after = hook.after_any = {JobId{-static_cast<std::int64_t>(index - parent)}};
+  return hook;
+}
+
+bool Submission::is_paused() const {
+  return configuration_.is_paused() || std::ranges::any_of(jobs_of_user_, [&](const auto& entry) {
+           return configuration_.member(entry.first).paused;
+         });
+}
+
 void Submission::check(job::Spec& job) const {
+  if (!job.is_payload) job.environment = environment_id_;
+  if (job.environment != 0 &&
+      environment_.size() + job.command.size() + job.folder.size() > limits::max_job_and_environment_bytes) {
+    throw Refusal(
+        Fault::too_large,
+        fmt::format("this job and its environment have over {} bytes; unset some variables, or use --no-env",
+                    limits::max_job_and_environment_bytes));
+  }
   if (job.user.empty()) job.user = caller_.name;
   job.submitter = caller_.name;
   job.account = caller_.account;
@@ -84,10 +134,16 @@ bool Submission::store_some() {
   fresh.reserve(plan.fresh.size());
   for (const std::size_t index : plan.fresh) fresh.push_back(std::move(jobs_[index]));
   store_.streams.assign(fresh, plan.placements);
+  store_.lifecycle.give_ids(fresh);
+  resolve_references(plan, fresh);
+  add_barriers(plan, fresh);
   store_.lifecycle.insert(fresh);
+  if (const auto count = std::ranges::count(fresh, environment_id_, &job::Spec::environment);
+      environment_id_ != 0 && count > 0)
+    store_.environments.add(environment_id_, environment_, count);
   for (const auto& origin : plan.origins)
     ids_.push_back(origin.index() == 0 ? std::get<JobId>(origin) : fresh[std::get<std::size_t>(origin)].id);
-  added_ += fresh.size();
+  added_ += static_cast<std::size_t>(std::ranges::lower_bound(plan.fresh, count_) - plan.fresh.begin());
 
   std::optional<std::int64_t> into = upload();
   if (!into && needs_an_upload && !fresh.empty()) into = store_.uploads.begin(caller_.name);
@@ -100,6 +156,66 @@ bool Submission::store_some() {
   if (end < jobs_.size()) return false;
   if (own_upload_) store_.uploads.set_state(*own_upload_, UploadState::committed);
   return true;
+}
+
+// Replaces each reference to an earlier job of the request by that job's id.
+void Submission::resolve_references(const Plan& plan, std::span<store::JobRecord> fresh) const {
+  for (std::size_t at = 0; at < fresh.size(); ++at) {
+    store::JobRecord& job = fresh[at];
+    if (job.after.empty() || job.after[0] > JobId{}) continue;
+    const auto id_of = [&](JobId other) {
+      if (other > JobId{}) return other;
+      const std::size_t index = plan.fresh[at] - static_cast<std::size_t>(-static_cast<std::int64_t>(other));
+      if (index < ids_.size()) return ids_[index];
+      const auto& origin = plan.origins[index - ids_.size()];
+      return origin.index() == 0 ? std::get<JobId>(origin) : fresh[std::get<std::size_t>(origin)].id;
+    };
+    for (std::vector<JobId>* ids : {&job.after, &job.after_any}) {
+      std::ranges::transform(*ids, ids->begin(), id_of);
+      job::sort_ids(*ids);
+    }
+  }
+}
+
+// A job comes after the jobs of a batch that were stored before it. If it is in that batch itself, the jobs
+// of its own submit are left out, or each would wait for the one before.
+void Submission::add_barriers(const Plan& plan, std::span<store::JobRecord> fresh) {
+  using Kind = store::Barrier::Kind;
+  store::Barriers& barriers = store_.lifecycle.barriers();
+  std::map<std::string_view, JobId> latest;  // each batch's latest job among `fresh`
+  std::map<std::tuple<Kind, std::string, bool, std::int64_t>, JobId> known;
+  const auto barrier_for = [&](const job::Spec& job, Kind kind, const std::string& batch) {
+    const bool is_own = batch == job.batch;
+    store::Barrier like{kind, caller_.name, batch, kind == Kind::limit ? job.max_running : 0};
+    if (!is_own && latest.contains(batch)) like.bound = static_cast<std::int64_t>(latest.at(batch));
+    const auto [barrier, is_new] = known.try_emplace({kind, batch, is_own, like.bound});
+    if (is_new && like.bound == 0) {
+      const JobId first = (is_own && upload() ? store_.uploads.first_job(upload().value_or(0)) : std::nullopt)
+                              .value_or(fresh[0].id);
+      const std::optional<JobId> last = barriers.last_of(like, first);
+      if (!last)
+        throw Refusal(Fault::not_found,
+                      fmt::format("you have submitted no job in the batch {}", text::quote(batch)));
+      like.bound = static_cast<std::int64_t>(*last);
+    }
+    if (is_new) barrier->second = barriers.find_or_make(like);
+    return barrier->second;
+  };
+  for (std::size_t at = 0; at < fresh.size(); ++at) {
+    store::JobRecord& job = fresh[at];
+    for_job(plan.fresh[at], [&] {
+      for (const std::string& batch : job.after_batch)
+        job.after.push_back(barrier_for(job, Kind::all_succeed, batch));
+      for (const std::string& batch : job.after_any_batch)
+        job.after.push_back(job.after_any.emplace_back(barrier_for(job, Kind::all_end, batch)));
+      if (job.max_running > 0) job.after.push_back(barrier_for(job, Kind::limit, job.batch));
+      if (job.max_running > 0 && job.after.size() > most_after_with_a_limit)
+        job::refuse_field("max_running",
+                          "cannot go with so many jobs to come after; name their batch instead");
+    });
+    for (std::vector<JobId>* ids : {&job.after, &job.after_any}) job::sort_ids(*ids);
+    if (!job.batch.empty()) latest[job.batch] = job.id;
+  }
 }
 
 // An upload left by a killed client is discarded if the caller's new jobs would then fit the quota. One that

@@ -24,6 +24,9 @@ class Submission {
         upload_(upload),
         asked_(now) {}
 
+  /// Gives each of the commands this environment. Call it first.
+  void set_environment(const job::Environment& environment);
+
   /// Checks the next slice of the `count` jobs, which `read` returns by index. Returns true once all are
   /// checked and this turn has time left to store them.
   bool check_some(std::size_t count, const std::function<job::Spec(std::size_t)>& read);
@@ -43,7 +46,9 @@ class Submission {
   bool abandon();
 
   /// Returns the id of each job. A job whose key was already in the queue has the id of the earlier job.
-  [[nodiscard]] const std::vector<JobId>& ids() const { return ids_; }
+  [[nodiscard]] std::vector<JobId> ids() const { return {ids_.begin(), ids_.end() - std::ssize(hooks_)}; }
+  /// Returns whether the queue, or the user of any of the jobs, is paused.
+  [[nodiscard]] bool is_paused() const;
   [[nodiscard]] std::size_t added() const { return added_; }
   /// Returns whether the jobs are in an internal upload, and so become visible only in later turns.
   [[nodiscard]] bool is_admitted_later() const { return own_upload_.has_value(); }
@@ -62,6 +67,11 @@ class Submission {
 
   [[nodiscard]] std::optional<std::int64_t> upload() const { return upload_ ? upload_ : own_upload_; }
   void check(job::Spec& job) const;
+  [[nodiscard]] job::Spec hook_at(std::size_t index) const;
+  void resolve_references(const Plan& plan, std::span<store::JobRecord> fresh) const;
+  void add_barriers(const Plan& plan, std::span<store::JobRecord> fresh);
+  template <class Act>
+  void for_job(std::size_t index, Act act) const;
   std::map<Key, store::Keyed> stored_with_same_keys(std::span<const store::JobRecord> jobs);
   void add_to(Plan& plan, std::size_t index, Admission& admission) const;
   static bool is_a_repeat(Plan& plan, const store::JobRecord& job);
@@ -74,6 +84,10 @@ class Submission {
   Now asked_;
   std::vector<store::JobRecord> jobs_;  // the jobs checked so far
   std::vector<JobId> ids_;              // the ids of the jobs stored so far
+  std::size_t count_ = 0;               // the jobs in the request; the hooks follow them in `jobs_`
+  std::vector<std::size_t> hooks_;      // the index of each job that has an `on_end`
+  std::string environment_;
+  std::int64_t environment_id_ = 0;
   std::size_t added_ = 0;
   std::set<Key> keys_;
   std::map<std::string, std::int64_t> jobs_of_user_;  // each key counts once

@@ -22,14 +22,27 @@ struct Offer {
   Resources has;
   std::vector<std::string_view> kinds;
   std::size_t slots = 0;  ///< How many jobs it runs at once, or zero if it does not say.
+  std::string alias;      ///< The name by which people know it, if that is not `name`.
+  Devices in_use;         ///< Its devices that some other program is using.
 };
+
+/// What an admin has said of a worker. The numbers are stored in queues, so they never change.
+enum class Mark : std::uint8_t { none = 0, drained = 1, dead = 2 };
+using Marks = std::map<std::string, Mark>;  ///< by alias
 
 struct Poll;
 
 /// One worker, such as a `fairfeed work`. It takes its jobs from shared-memory slots, or polls for leases.
 struct WorkerState {
   [[nodiscard]] std::size_t slots() const {
-    return outlet ? outlet->workers() : std::max(said_slots, leases);
+    if (!outlet) return std::max(said_slots, leases);
+    return said_slots > 0 ? std::min(outlet->workers(), said_slots) : outlet->workers();
+  }
+  /// Returns how many more jobs its shared-memory slots should get. Jobs that an earlier process started
+  /// count against the slots too, so none are then picked in advance.
+  [[nodiscard]] std::size_t room() const {
+    if (adopted == 0 && outlet->workers() == slots()) return outlet->room();
+    return std::min(outlet->room(), slots() - std::min(slots(), leases));
   }
   /// Returns the number by which the table `machine` knows it.
   [[nodiscard]] std::int64_t stored_id() const {
@@ -41,6 +54,7 @@ struct WorkerState {
 
   /// Returns whether it will take more jobs. One that has a free slot and has stopped asking is leaving.
   [[nodiscard]] bool takes_jobs(Time now) const {
+    if (mark != Mark::none) return false;
     if (outlet) return outlet->workers() > 0 && !retiring;
     return said_slots > 0 &&
            (polls > 0 || leases >= said_slots || now < last_active + std::chrono::seconds{5});
@@ -49,6 +63,8 @@ struct WorkerState {
   std::string caller;
   std::string name;
   core::MachineId machine{};
+  std::string alias = name;
+  Mark mark = Mark::none;
   Capacity capacity;
   std::unique_ptr<slots::SlotOutlet> outlet;
   std::filesystem::path own_folder;  ///< The folder of its slots, if they are temporary.
@@ -57,22 +73,29 @@ struct WorkerState {
   std::size_t most_asked_for =
       0;  ///< The most leases that it has wanted at once, if it does not say its slots.
   std::size_t leases = 0;
+  std::size_t adopted = 0;  ///< Those of its leases that are known only from the spool.
   std::size_t polls = 0;
+  Time heard;        ///< When it last asked for jobs, or renewed a lease.
+  Time rests_until;  ///< It gets no job before this.
   Time seen;
   Time last_active;          ///< When a poll or a lease of its last ended.
   std::deque<Poll*> asking;  ///< Its polls that want more jobs. This is valid only while jobs are picked.
+  std::size_t offered = 0;   ///< How many more jobs it may be given. This is valid likewise.
+  bool has_hidden_pieces = false;
 };
 
 /// A worker's request for leases, which waits until there are jobs for it or its time is up.
 struct Poll {
   std::size_t most = 1;
-  Duration length{};  ///< How long each lease lasts.
+  job::LeaseTerms terms;
   Time until;
   std::function<bool()> is_there;  ///< Whether the worker is still listening.
   /// Exactly one of these two callbacks is called, and only once.
   std::function<void(std::span<const job::Launch>)> answer;
   std::function<void(const Refusal&)> refuse;
   std::int64_t number = 0;  ///< The number that the worker gave this poll, or zero.
+  /// All the leases that the worker holds, if it has just started. It has lost any others.
+  std::optional<std::vector<std::string>> holding;
 
   WorkerState* worker = nullptr;
   std::vector<JobId> picked;
@@ -91,8 +114,9 @@ struct Lease {
   int attempt = 0;
   Resources need;
   Devices devices;
-  Duration length{};
+  job::LeaseTerms terms;
   std::int64_t poll = 0;
+  Time renewed;
   Time expires = Time::max();
   Time deadline = Time::max();  ///< The end of the job's timeout.
   Time overdue = Time::max();   ///< The deadline plus a grace period. No renewal goes past it.
@@ -105,6 +129,9 @@ struct Lease {
   std::optional<std::pair<job::Ending, std::string>> put_back;
   bool was_told_of_timeout = false;
   bool has_died_with_its_server = false;
+  bool is_adopted = false;              ///< An earlier server gave its job to a process on this machine.
+  bool is_revoked = false;              ///< Its worker was declared dead, so it is not renewed.
+  std::vector<std::string> typed;       ///< What its worker has yet to be sent for its terminal.
   std::optional<job::Outcome> outcome;  ///< This is kept until it is committed.
 };
 
@@ -112,6 +139,13 @@ struct Lease {
 struct LeaseNews {
   std::vector<std::string> stale;    ///< These have expired, have already ended, or are not the caller's.
   std::vector<std::string> to_stop;  ///< Their jobs are cancelled, or past their timeouts.
+  std::map<std::string, std::vector<std::string>> typed;
+};
+
+/// What a worker measured of an attempt.
+struct Measured {
+  Duration runtime{};
+  std::optional<job::Consumption> used;
 };
 
 /// Returns the id of the job, with which a lease's token starts.

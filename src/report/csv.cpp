@@ -12,16 +12,6 @@ bool is_formula(std::string_view text) {
   return text[0] != '-' || text.find_first_not_of("0123456789", 1) != std::string_view::npos;
 }
 
-// A spreadsheet may split at a semicolon or a tab instead, so those are quoted too.
-void append_text(std::string& csv, std::string_view text) {
-  const bool quoted = std::ranges::any_of(
-      text, [](char c) { return c == ',' || c == '"' || c == '\n' || c == '\r' || c == ';' || c == '\t'; });
-  if (quoted) csv += '"';
-  if (is_formula(text)) csv += '\'';
-  for (const char c : text) csv.append(c == '"' ? 2 : 1, c);
-  csv += quoted ? "\"," : ",";
-}
-
 void append_seconds(std::string& csv, core::Duration time, char end) {
   csv += fmt::format_int{time.count() / core::million}.c_str();
   if (const std::int64_t fraction = time.count() % core::million; fraction != 0) {
@@ -32,6 +22,16 @@ void append_seconds(std::string& csv, core::Duration time, char end) {
 }
 
 }  // namespace
+
+// A spreadsheet may split at a semicolon or a tab instead, so those are quoted too.
+void append_text(std::string& csv, std::string_view text) {
+  const bool quoted = std::ranges::any_of(
+      text, [](char c) { return c == ',' || c == '"' || c == '\n' || c == '\r' || c == ';' || c == '\t'; });
+  if (quoted) csv += '"';
+  if (is_formula(text)) csv += '\'';
+  for (const char c : text) csv.append(c == '"' ? 2 : 1, c);
+  csv += quoted ? "\"," : ",";
+}
 
 void append_row(std::string& csv, const JobRow& row) {
   for (const std::string_view text : {row.policy, row.id, row.user}) append_text(csv, text);

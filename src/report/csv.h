@@ -22,7 +22,8 @@ struct JobRow {
   std::uint32_t machine = 0;  ///< counted from 1, or 0 if there are no machines
 };
 
-/// Appends one row. Text that a spreadsheet would take for a formula gets an apostrophe in front.
+/// Appends a cell and a comma. Text that a spreadsheet would take for a formula gets an apostrophe in front.
+void append_text(std::string& csv, std::string_view text);
 void append_row(std::string& csv, const JobRow& row);
 
 }  // namespace fairfeed::report

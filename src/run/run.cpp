@@ -1,17 +1,20 @@
 #include "run/run.h"
 
+#include <unistd.h>
+
 #include <fmt/format.h>
 
+#include "os/account.h"
 #include "text/display.h"
 #include "text/input_error.h"
 #include "text/numbers.h"
 #include "text/say.h"
-#include "worker/supervisor.h"
+#include "worker/pool_keeper.h"
 
 namespace fairfeed::run {
 namespace {
 
-using Phase = worker::Supervisor::Phase;
+using Phase = worker::PoolKeeper::Phase;
 
 // The slots beyond one per worker hold jobs picked in advance. No shell command is quick enough to need more.
 constexpr std::size_t spare_slots = 64;
@@ -39,6 +42,7 @@ Run::Run(store::Database& queue, queue::RunSettings settings, std::size_t worker
                                      .pass_over = std::bind_front(&Run::pass_over, this)})) {}
 
 void Run::read(workload::JobFile file) {
+  file.usual_user = os::name_of(::geteuid());
   const policy::Spec& spec = service_.rules().spec();
   const std::string& cost = spec.node(spec.root).cost_label;
   if (!cost.empty() && !spec.labels.contains(cost)) file.required.push_back(cost);
@@ -72,26 +76,29 @@ void Run::pass_over(store::Import::Row row, std::string_view column, std::string
 
 // A job that is picked in advance counts as running, which changes the order under some policies. One worker
 // must run the jobs in exactly the order that the simulator predicts, so it then gets no spare slots.
-Drained Run::drain(const std::filesystem::path& folder, worker::PoolOptions pool, os::Signals& signals,
+Drained Run::drain(const std::filesystem::path& folder, worker::PoolOptions pool,
+                   std::vector<worker::Card> watched_gpus, os::Signals& signals,
                    const std::function<os::Clock::time_point()>& on_idle) {
-  service_.open_slots(folder, offer(), workers_ == 1 && depends_on_timing() ? 1 : workers_ + spare_slots,
-                      false);
+  worker::GpuWatch gpus{std::move(watched_gpus)};
+  service_.open_slots(folder, offer(gpus.in_use()),
+                      workers_ == 1 && depends_on_timing() ? 1 : workers_ + spare_slots, false);
   pool.size = std::min(workers_, static_cast<std::size_t>(service_.tallies().total().unfinished));
-  worker::Supervisor supervisor{signals, worker::Supervisor::Manner::stops_at_once};
-  supervisor.start(std::move(pool));
+  worker::PoolKeeper keeper{signals, worker::PoolKeeper::Manner::stops_at_once};
+  keeper.start(std::move(pool));
   service_.turn();
-  for (os::WaitGroup waits{&supervisor, &service_};
-       supervisor.phase() == Phase::working ? !service_.is_finished() : service_.feeder()->out() > 0;
+  for (os::WaitGroup waits{&keeper, &gpus, &service_};
+       keeper.phase() == Phase::working ? !service_.is_finished() : service_.feeder()->out() > 0;
        service_.turn()) {
     waits.sleep(std::min(queue::wake_time(service_.next_timer()), on_idle()));
     service_.set_time(queue::Now::read());
-    if (supervisor.phase() != Phase::working && !service_.dispatcher().is_draining()) service_.drain();
-    if (supervisor.phase() != Phase::overdue) continue;
-    supervisor.pool().kill();
+    if (gpus.take_news()) service_.update_slots(offer(gpus.in_use()));
+    if (keeper.phase() != Phase::working && !service_.dispatcher().is_draining()) service_.drain();
+    if (keeper.phase() != Phase::overdue) continue;
+    keeper.pool().kill();
     service_.dismiss_slots();  // a worker outside the pool cannot be killed, so its job is given up
   }
   service_.checkpoint();
-  return {supervisor.first_signal(), service_.feeder()->counts()};
+  return {keeper.first_signal(), service_.feeder()->counts()};
 }
 
 bool Run::depends_on_timing() const {
@@ -108,7 +115,7 @@ void Run::dry_run(const std::function<void(std::span<const job::Launch>)>& visit
   };
   for (service_.turn(); !service_.is_finished(); leases.clear()) {
     const queue::Now now = service_.now();
-    service_.poll(offer(), {at_once, limits::max_lease, now.steady, [] { return true; }, take});
+    service_.poll(offer(), {at_once, {limits::max_lease}, now.steady, [] { return true; }, take});
     service_.turn();
     service_.tidy_workers();
     service_.fail_leases({}, leases, {.started = now.wall, .runtime = core::first_guess});

@@ -3,6 +3,7 @@
 
 #include "os/signals.h"
 #include "queue/service.h"
+#include "worker/gpus.h"
 #include "worker/pool.h"
 #include "workload/job_file.h"
 
@@ -31,7 +32,8 @@ class Run {
   /// Runs the jobs on a pool of workers, through slots in `folder`. Before each sleep it calls `on_idle`,
   /// which returns when to wake. A signal ends the running jobs and requeues them. Whether it returns or
   /// throws, no worker or job is left running.
-  Drained drain(const std::filesystem::path& folder, worker::PoolOptions pool, os::Signals& signals,
+  Drained drain(const std::filesystem::path& folder, worker::PoolOptions pool,
+                std::vector<worker::Card> watched_gpus, os::Signals& signals,
                 const std::function<os::Clock::time_point()>& on_idle);
 
   /// Returns whether the order of the jobs depends on how long they take.
@@ -48,7 +50,9 @@ class Run {
   };
 
   void pass_over(store::Import::Row row, std::string_view column, std::string_view value);
-  [[nodiscard]] queue::Offer offer() const { return {"", "this run", service_.options().run.value().has}; }
+  [[nodiscard]] queue::Offer offer(job::Devices in_use = {}) const {
+    return {.name = "this run", .has = service_.options().run.value().has, .in_use = std::move(in_use)};
+  }
 
   std::size_t workers_;
   queue::Service service_;

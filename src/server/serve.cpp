@@ -11,13 +11,13 @@
 #include "store/queue.h"
 #include "store/sqlite/queue.h"
 #include "text/input_error.h"
-#include "worker/supervisor.h"
+#include "worker/pool_keeper.h"
 
 namespace fairfeed::server {
 namespace {
 
 using namespace std::chrono_literals;
-using Phase = worker::Supervisor::Phase;
+using Phase = worker::PoolKeeper::Phase;
 namespace fs = std::filesystem;
 
 // The server's event loop. `Host` is api::Frontend for a queue in a folder, or Node for one in PostgreSQL.
@@ -29,30 +29,34 @@ class Loop {
         plan_(plan),
         manager_(manager),
         listeners_(host, plan),
-        supervisor_(signals, worker::Supervisor::Manner::drains) {}
+        keeper_(signals, worker::PoolKeeper::Manner::drains) {}
 
   Listeners& listeners() { return listeners_; }
-  worker::Pool& pool() { return supervisor_.pool(); }
-  [[nodiscard]] bool is_working() const { return supervisor_.phase() == Phase::working; }
+  void add(os::Waitable& part) { waits_.add(part); }
+  [[nodiscard]] bool is_stopping() const { return keeper_.phase() == Phase::stopping; }
+  worker::Pool& pool() { return keeper_.pool(); }
+  [[nodiscard]] bool is_working() const { return keeper_.phase() == Phase::working; }
 
   void step(os::Clock::time_point until = os::Clock::time_point::max()) {
     waits_.sleep(until);
-    if (!is_working() && drain_) std::exchange(drain_, {})();
+    if (!is_working() && keeper_.phase() != Phase::leaving && drain_) std::exchange(drain_, {})();
     host_.turn(queue::Now::read());
     listeners_.flush();
   }
 
   // Serves until a signal, then calls `drain`, and goes on until `is_drained` or the grace period ends.
-  void run(const std::string& policy, const std::function<void()>& drain,
-           const std::function<bool()>& is_drained) {
+  void run(
+      const std::string& policy, const std::function<void()>& drain, const std::function<bool()>& is_drained,
+      const std::function<void()>& after_step = [] {}) {
     plan_.announce(policy);
     manager_.tell("READY=1");
-    supervisor_.start(plan_.workers);
+    keeper_.start(plan_.workers);
     drain_ = [&] {
       manager_.tell("STOPPING=1");
       drain();
     };
-    while (is_working() || (!is_drained() && supervisor_.phase() != Phase::overdue)) step();
+    for (; is_working() || (!is_drained() && keeper_.phase() < Phase::overdue); after_step()) step();
+    if (keeper_.phase() == Phase::overdue) pool().kill();
   }
 
  private:
@@ -60,8 +64,8 @@ class Loop {
   Plan& plan_;
   const os::ServiceManager& manager_;
   Listeners listeners_;
-  worker::Supervisor supervisor_;
-  os::WaitGroup waits_{&supervisor_, &listeners_, &host_};
+  worker::PoolKeeper keeper_;
+  os::WaitGroup waits_{&keeper_, &listeners_, &host_};
   std::function<void()> drain_;
 };
 
@@ -90,6 +94,7 @@ void serve_folder(Plan& plan, os::Signals& signals, const os::ServiceManager& ma
 
   Listeners* listeners = nullptr;
   plan.options.dashboard_url = [&] { return listeners->dashboard_url(); };
+  plan.options.has_spool = true;
   api::Frontend frontend{database, plan.options, queue::Now::read()};
   store::sqlite::prefetch_streams(folder);
   Loop loop{frontend, plan, signals, manager};
@@ -98,11 +103,22 @@ void serve_folder(Plan& plan, os::Signals& signals, const os::ServiceManager& ma
 
   queue::Service& service = frontend.service();
   if (plan.policy) service.apply(*plan.policy);
+  worker::GpuWatch gpus{plan.gpus};
+  loop.add(gpus);
+  plan.offer.in_use = gpus.in_use();
   service.open_slots(folder, plan.offer, limits::slots_of_a_server, false);
   frontend.turn(queue::Now::read());
   loop.run(
       service.configuration().policy_name(), [&] { service.drain(); },
-      [&] { return service.dispatcher().in_slots() == 0 || service.feeder() == nullptr; });
+      [&] { return service.dispatcher().in_slots() == 0 || service.feeder() == nullptr; },
+      [&] {
+        if (loop.is_stopping()) service.stop_adopted();
+        if (!gpus.take_news()) return;
+        plan.offer.in_use = gpus.in_use();
+        service.update_slots(plan.offer);
+        frontend.turn(queue::Now::read());
+        listeners->flush();
+      });
   service.checkpoint();
 }
 

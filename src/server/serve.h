@@ -6,6 +6,7 @@
 #include "queue/workers.h"
 #include "server/http.h"
 #include "server/listen.h"
+#include "worker/gpus.h"
 #include "worker/pool.h"
 
 namespace fairfeed::server {
@@ -17,6 +18,7 @@ struct Plan {
   queue::Offer offer;  ///< The resources of the server's own workers.
   worker::PoolOptions
       workers;  ///< The pool holds worker processes for a folder, or one `fairfeed work` for PostgreSQL.
+  std::vector<worker::Card> gpus;  ///< The cards to pass over while something else uses them.
   std::optional<Port> port;
   std::optional<Tls> tls;
   std::optional<std::string> public_url;
@@ -24,7 +26,7 @@ struct Plan {
   std::function<void(const std::string&)> announce;
 };
 
-/// Runs the server. Returns once signals have drained or stopped it.
+/// Runs the server. Returns once signals have drained or stopped it, or told it to leave its jobs running.
 void serve(Plan plan, os::Signals& signals);
 
 }  // namespace fairfeed::server

@@ -45,13 +45,14 @@ bool is_anothers(const std::string& queue) {
 }  // namespace
 
 std::string Session::deliver(const client::Message& message) {
+  const auto give_up = std::chrono::steady_clock::now() + patience_;
   for (bool told = false;; std::this_thread::sleep_for(200ms)) {
     try {
       std::string body = deliver_once(message);
       answered_ = true;
       return body;
     } catch (const QueueError& error) {
-      if (error.is_refusal() || !outlasts_restarts_ || !answered_) throw;
+      if (error.is_refusal() || std::chrono::steady_clock::now() >= give_up || !answered_) throw;
       if (!std::exchange(told, true)) text::say("fairfeed: the queue does not answer; trying again");
     }
   }

@@ -17,7 +17,11 @@ class Session : public client::Channel {
   std::string deliver(const client::Message& message) override;
 
   /// If set, then after one request succeeds, later ones retry until answered. Use it only for reads.
-  void outlast_restarts(bool outlasts) { outlasts_restarts_ = outlasts; }
+  void outlast_restarts(bool outlasts) {
+    outlast_restarts(outlasts ? std::chrono::seconds{INT_MAX} : std::chrono::seconds{});
+  }
+  /// Likewise, but each request is given up after that long.
+  void outlast_restarts(std::chrono::seconds patience) { patience_ = patience; }
   /// Returns whether a server answered the last request.
   [[nodiscard]] bool is_served() const { return served_; }
 
@@ -26,7 +30,7 @@ class Session : public client::Channel {
 
   client::Link link_;
   IfAbsent if_absent_;
-  bool outlasts_restarts_ = false;
+  std::chrono::seconds patience_{};
   bool served_ = false;
   bool answered_ = false;
 };

@@ -32,6 +32,7 @@ class Connection {
   /// Marks the job as ended, so that it cannot time out before a delayed `finish`. Returns its run time.
   core::Duration stop_clock();
 
+  void report(const job::Consumption& used) { segment_.report(slot_.value(), used); }
   void finish(job::Ending ending, int code, core::Duration runtime);
 
  private:

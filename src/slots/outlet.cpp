@@ -76,10 +76,14 @@ void SlotOutlet::start(std::span<job::Launch> launches) {
   if (launches.empty()) return;
   lookahead_.saw_commit(since(last_collect_));
   last_progress_ = Clock::now();
-  for (const job::Launch& launch : launches) {
-    const std::string details = job::encode_slot_details(launch);
-    const JobView job{launch.id,      launch.work.user,    launch.work.command,
-                      launch.attempt, launch.work.timeout, details};
+  for (job::Launch& launch : launches) {
+    std::string details = job::encode_slot_details(launch);
+    JobView job{launch.id,      launch.work.user,    launch.work.command,
+                launch.attempt, launch.work.timeout, details};
+    if (!Segment::fits(job)) {  // it is better run without its labels as variables than not at all
+      launch.work.labels.clear();
+      job.details = details = job::encode_slot_details(launch);
+    }
     if (!Segment::fits(job)) {
       unsent_.push_back({.job = launch.job,
                          .attempt = launch.attempt,

@@ -42,6 +42,7 @@ class SlotOutlet final : public feeder::Outlet, public job::Executor {
 
   /// Takes back the jobs that have not started, and asks for no more.
   void stop();
+  void resume() { stopped_ = false; }
 
   /// Disconnects every worker, and reports their jobs as interrupted. Call `stop` first.
   void dismiss_all();

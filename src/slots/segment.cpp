@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -75,6 +76,7 @@ struct alignas(cache_line) Segment::Slot {
   job::Ending ending;
   std::atomic<std::uint8_t> stop;
   std::array<char, 196> text;
+  std::uint8_t has_consumption;  // the job has ended, and its Consumption has taken the place of the text
 };
 
 namespace {
@@ -143,6 +145,7 @@ void Segment::post(SlotId slot, job::JobId job, const JobView& view) {
   place.attempt = attempt;
   place.timeout = timeout;
   place.started = {};
+  place.has_consumption = 0;
   place.runtime.store({}, std::memory_order_relaxed);
   place.id_size = static_cast<std::uint32_t>(id.size());
   place.user_size = static_cast<std::uint32_t>(user.size());
@@ -205,6 +208,14 @@ job::Outcome Segment::release(SlotId slot) {
   Slot& place = at(slot);
   const auto [job, attempt, is_long, timeout] = posted_[static_cast<std::size_t>(slot)];
   job::Outcome outcome{job, attempt, place.ending, place.code, started(slot), place.runtime};
+  if (place.has_consumption != 0) {
+    std::array<std::int64_t, 2> used{};
+    std::memcpy(used.data(), place.text.data(), sizeof used);
+    const auto bounded = [](std::int64_t number) {
+      return std::clamp<std::int64_t>(number, 0, limits::max_whole);
+    };
+    outcome.used = {core::Duration{bounded(used[0])}, bounded(used[1])};
+  }
   if (!job::is_reportable(outcome.ending) || outcome.runtime < core::Duration{} ||
       outcome.runtime > limits::max_timeout)
     outcome = {job, attempt, job::Ending::lost};
@@ -261,6 +272,13 @@ std::optional<job::WallTime> Segment::started(SlotId slot) const {
 }
 
 void Segment::stop_clock(SlotId slot, core::Duration runtime) { at(slot).runtime = runtime; }
+
+void Segment::report(SlotId slot, const job::Consumption& used) {
+  static_assert(sizeof(Slot) == 4 * cache_line, "the layout is released");
+  const std::array<std::int64_t, 2> numbers{used.cpu_time.count(), used.peak_memory};
+  std::memcpy(at(slot).text.data(), numbers.data(), sizeof numbers);
+  at(slot).has_consumption = 1;
+}
 
 void Segment::finish(SlotId slot, job::Ending ending, int code, core::Duration runtime) {
   Slot& place = at(slot);

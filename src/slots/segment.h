@@ -93,6 +93,8 @@ class Segment {
   [[nodiscard]] JobView job(SlotId slot) const;
   [[nodiscard]] std::optional<job::WallTime> started(SlotId slot) const;
   void stop_clock(SlotId slot, core::Duration runtime);
+  /// Records what the job used. This overwrites its text, so call it just before `finish`.
+  void report(SlotId slot, const job::Consumption& used);
   void finish(SlotId slot, job::Ending ending, int code, core::Duration runtime);
 
  private:

@@ -26,10 +26,15 @@ constexpr std::size_t log_part = 256'000;
 void take_in_logs(const FileLogs& files, Database& archive) {
   files.for_each([&](LogId log) {
     if (!archive("SELECT 1 FROM job WHERE id = $1").with(log.job).number()) return;
+    const std::int64_t head = files.extent(log).head;
     std::int64_t size = 0;
-    for (std::string part; !(part = files.read(log, size, log_part)).empty();)
+    for (os::LogPart part; !(part = files.read(log, size, log_part)).bytes.empty();) {
+      if (part.offset > size)  // the job is running, and what was copied of its end has been dropped since
+        archive("DELETE FROM log WHERE job = $1 AND attempt = $2").post(log.job, -log.attempt);
+      size = part.offset + std::ssize(part.bytes);
       archive("INSERT INTO log VALUES ($1, $2, $3, $4)")
-          .post(log.job, log.attempt, size += std::ssize(part), Blob{part});
+          .post(log.job, part.offset < head ? log.attempt : -log.attempt, size, Blob{part.bytes});
+    }
   });
 }
 
@@ -37,10 +42,12 @@ void write_out_logs(Database& archive, const std::filesystem::path& folder) {
   std::filesystem::remove_all(folder / "logs");
   os::Folder made = os::Folder::at(folder / "logs");
   FileLogs files{folder};
-  archive.scan("SELECT job, attempt, bytes FROM log ORDER BY job, attempt, up_to")
+  archive.scan("SELECT job, abs(attempt), bytes, up_to FROM log ORDER BY job, abs(attempt), up_to")
       .with()
       .each([&](const Statement& row) {
-        files.append({row.as<JobId>(0), row.as<int>(1)}, 0, row.text(2));
+        const std::string_view bytes = row.text(2);
+        files.append({row.as<JobId>(0), row.as<int>(1)}, row.integer(3) - std::ssize(bytes), bytes,
+                     INT64_MAX);
       });
   if (::syncfs(os::open_file(made.path(), O_RDONLY).get()) != 0) os::throw_errno("cannot write the logs");
   made.keep();

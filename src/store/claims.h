@@ -16,7 +16,8 @@ namespace fairfeed::store {
 struct Claim {
   job::JobId job{};
   feeder::Tries tries;
-  std::string holder;  ///< A JSON object that says who has the lease. It is empty for a job in the slots.
+  std::string holder;  ///< A JSON object that says who has the lease. It is empty for a job that dies with
+                       ///< its feeder.
   /// When the job was claimed. It is absent for a claim that a run left in the table `claim`.
   std::optional<job::WallTime> since;
   bool cancelled = false;

@@ -15,7 +15,7 @@ using job::WallTime;
 constexpr std::chrono::seconds fold_every{1};
 
 // The numbers are stored in queues, so they never change.
-enum class RunEntry : std::uint8_t { claimed = 0, ended = 1 };
+enum class RunEntry : std::uint8_t { claimed = 0, ended = 1, ended_and_measured = 2 };
 
 struct Claimed {
   feeder::StreamId stream{};
@@ -32,7 +32,15 @@ struct Ended {
   WallTime started;  // zero if it never started
   core::Duration runtime{};
   WallTime at;
+  std::optional<job::Consumption> used{};
 };
+
+std::optional<core::Duration> cpu_time_in(const std::optional<job::Consumption>& used) {
+  return used ? std::optional{used->cpu_time} : std::nullopt;
+}
+std::optional<std::int64_t> peak_memory_in(const std::optional<job::Consumption>& used) {
+  return used ? std::optional{used->peak_memory} : std::nullopt;
+}
 
 template <class... Numbers>
 void pack_each(std::string& bytes, Numbers... numbers) {
@@ -51,7 +59,8 @@ void unpack_all(std::string_view bytes, std::vector<Claimed>& claims, std::vecto
   const auto count = [&] { return static_cast<int>(entry.number()); };
   const auto time = [&] { return core::Duration{entry.number()}; };
   while (!entry.is_done()) {
-    if (static_cast<RunEntry>(entry.number()) == RunEntry::claimed) {
+    const auto kind = static_cast<RunEntry>(entry.number());
+    if (kind == RunEntry::claimed) {
       claims.push_back({feeder::StreamId{entry.number()},
                         {entry.number(), JobId{entry.number()}, entry.number()},
                         {count(), count(), count()}});
@@ -61,6 +70,7 @@ void unpack_all(std::string_view bytes, std::vector<Claimed>& claims, std::vecto
                                          static_cast<job::Ending>(count()), count(), WallTime{time()}, time(),
                                          WallTime{time()}});
     end.at += end.started.time_since_epoch();
+    if (kind == RunEntry::ended_and_measured) end.used = {time(), entry.number()};
   }
 }
 
@@ -89,10 +99,18 @@ void store_claims(Database& database, std::span<const Claimed> claims, std::span
 void store_ends(Database& database, std::vector<Ended> ends) {
   std::erase_if(ends, [](const Ended& end) { return end.ending == job::Ending::withdrawn; });
   database(op::insert_attempt).post_each(ends.size(), [&](std::size_t index) {
-    const auto& [job, attempt, verdict, ending, code, started, runtime, at] = ends[index];
-    return std::tuple{job,     attempt, verdict,
-                      ending,  code,    started == WallTime{} ? std::nullopt : std::optional{started},
-                      runtime, at,      unless_empty("")};
+    const auto& [job, attempt, verdict, ending, code, started, runtime, at, used] = ends[index];
+    return std::tuple{job,
+                      attempt,
+                      verdict,
+                      ending,
+                      code,
+                      started == WallTime{} ? std::nullopt : std::optional{started},
+                      runtime,
+                      at,
+                      unless_empty(""),
+                      cpu_time_in(used),
+                      peak_memory_in(used)};
   });
 }
 
@@ -145,8 +163,9 @@ void DeferredWrites::note_start(const feeder::Row& row) {
 
 void DeferredWrites::note_end(const job::Outcome& outcome, job::Verdict verdict, WallTime now) {
   const WallTime started = outcome.started.value_or(WallTime{});
-  pack_each(entries_, RunEntry::ended, outcome.job, outcome.attempt, verdict, outcome.ending, outcome.code,
-            started, outcome.runtime, now - started);
+  pack_each(entries_, outcome.used ? RunEntry::ended_and_measured : RunEntry::ended, outcome.job,
+            outcome.attempt, verdict, outcome.ending, outcome.code, started, outcome.runtime, now - started);
+  if (outcome.used) pack_each(entries_, outcome.used->cpu_time, outcome.used->peak_memory);
   now_ = now;
 }
 
@@ -185,7 +204,8 @@ void apply_deferred_writes(Database& database) {
 void store_attempt(Database& database, const job::Outcome& outcome, job::Verdict verdict, WallTime ended) {
   database(op::insert_attempt)
       .post(outcome.job, outcome.attempt, verdict, outcome.ending, outcome.code, outcome.started,
-            outcome.runtime, ended, unless_empty(outcome.reason));
+            outcome.runtime, ended, unless_empty(outcome.reason), cpu_time_in(outcome.used),
+            peak_memory_in(outcome.used));
 }
 
 }  // namespace fairfeed::store

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "store/operations.h"
+#include "text/display.h"
 
 namespace fairfeed::store {
 namespace {
@@ -43,6 +44,12 @@ void Dependencies::remove(JobId job, JobIds after) {
   for (const JobId other : after) transaction().write(op::delete_dependency).post(other, job);
 }
 
+void Dependencies::watch(JobId job, JobId barrier) {
+  assert(is_barrier(barrier));
+  has_any_ = true;
+  transaction().write(op::insert_dependency).post(job, barrier);
+}
+
 void Dependencies::mark(JobId job) {
   transaction().write(op::insert_dependency).post(marker, job);
   may_have_marked_ = true;
@@ -52,7 +59,11 @@ void Dependencies::mark(JobId job) {
 void Dependencies::note_ends(JobIds jobs) {
   if (jobs.empty()) return;
   if (!has_any_) {
-    has_any_ = lookup_.has_held() && transaction().read("SELECT 1 FROM dependency LIMIT 1").with().number();
+    const auto finds = [&](const char* query) {
+      return transaction().read(query).with().number().has_value();
+    };
+    has_any_ = (lookup_.has_held() || finds("SELECT 1 FROM barrier WHERE running > 0 LIMIT 1")) &&
+               finds("SELECT 1 FROM dependency LIMIT 1");
     transaction().on_rollback([this] { has_any_.reset(); });
   }
   if (!*has_any_) return;
@@ -62,6 +73,13 @@ void Dependencies::note_ends(JobIds jobs) {
 
 // In a run, the message names the job by the id from its job file.
 std::string Dependencies::failure_of(JobId job) const {
+  if (is_barrier(job)) {
+    std::string batch;
+    transaction().read("SELECT batch FROM barrier WHERE id = $1").with(job).first([&](const Statement& row) {
+      batch = row.text(0);
+    });
+    return fmt::format("a job of the batch {}, which it comes after, did not succeed", text::quote(batch));
+  }
   const std::string name = tables_.mode == Mode::run ? lookup_.job(job).value().name : "";
   return fmt::format("job {}, which it comes after, did not succeed",
                      name.empty() ? std::to_string(static_cast<std::int64_t>(job)) : name);

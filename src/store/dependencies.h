@@ -26,6 +26,10 @@ class Dependencies final : Transaction::Participant {
   std::int64_t add(JobId job, JobIds awaited, std::size_t comes_after);
   /// Deletes the job's rows, or marks it. Call this when a job that has blockers stops being held.
   void remove(JobId job, JobIds after);
+  /// Records that a barrier comes after a job, which has not ended.
+  void watch(JobId job, JobId barrier);
+  /// Returns whether any job may be waiting for another. It does not query the database.
+  [[nodiscard]] bool may_have_any() const { return has_any_.value_or(true); }
   /// Adds to the table `ended` each of these jobs that another job is waiting for.
   void note_ends(JobIds jobs);
   /// Returns the failure reason for a job that comes after `job`, when `job` did not succeed.

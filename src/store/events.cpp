@@ -63,10 +63,11 @@ std::int64_t Events::last() {
   return *last_;
 }
 
-void read_events(Database& database, std::int64_t after, const VisitEvent& visit) {
-  Statement query =
-      database.scan("SELECT last - count, at_us, entries FROM event WHERE last > $1 ORDER BY last");
-  query.with(after).each([&](const Statement& row) {
+void read_events(Database& database, std::int64_t after, const VisitEvent& visit, std::int64_t up_to) {
+  Statement query = database.scan(R"sql(
+    SELECT last - count, at_us, entries FROM event
+    WHERE last > $1 AND last <= coalesce((SELECT min(last) FROM event WHERE last >= $2), $2) ORDER BY last)sql");
+  query.with(after, up_to).each([&](const Statement& row) {
     job::Event event{.number = row.integer(0)};
     for (Unpacker entry{row.text(2)}; !entry.is_done();) {
       event.job = job::JobId{static_cast<std::int64_t>(event.job) + entry.number()};

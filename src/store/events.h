@@ -10,9 +10,11 @@
 
 namespace fairfeed::store {
 
-/// Visits the stored events whose numbers are over `after`, each with the time of its commit.
+/// Visits the stored events whose numbers are over `after`, each with the time of its commit. It stops after
+/// the row that has the event `up_to`.
 using VisitEvent = std::function<void(const job::Event&, job::WallTime)>;
-void read_events(Database& database, std::int64_t after, const VisitEvent& visit);
+void read_events(Database& database, std::int64_t after, const VisitEvent& visit,
+                 std::int64_t up_to = INT64_MAX);
 
 class Events final : Transaction::Participant {
  public:

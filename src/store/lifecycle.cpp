@@ -23,14 +23,18 @@ core::Duration backoff_after(int failures, core::Duration first) {
 
 }  // namespace
 
+void Lifecycle::give_ids(std::span<JobRecord> jobs) {
+  if (jobs.empty() || jobs[0].id != JobId{}) return;
+  Database& database = transaction().begin();
+  const std::vector<std::int64_t> ids = database.driver().take_job_ids(database, jobs.size());
+  for (std::size_t index = 0; index < jobs.size(); ++index) jobs[index].id = JobId{ids[index]};
+}
+
 // A job from a file stores no submit time, because it shares the one in its row of `submission`.
 void Lifecycle::insert(std::span<JobRecord> jobs) {
   if (jobs.empty()) return;
   Database& database = transaction().begin();
-  if (jobs[0].id == JobId{}) {
-    const std::vector<std::int64_t> ids = database.driver().take_job_ids(database, jobs.size());
-    for (std::size_t index = 0; index < jobs.size(); ++index) jobs[index].id = JobId{ids[index]};
-  }
+  give_ids(jobs);
   for (JobRecord& job : jobs) {
     assert(job.stream != StreamId{});
     job.submitted = now_;
@@ -66,8 +70,7 @@ void Lifecycle::locate(std::span<JobRecord> jobs) const {
 std::optional<std::string> Lifecycle::admit(std::span<JobRecord> jobs, Streams streams) {
   std::vector<JobId> awaited;
   for (const JobRecord& job : jobs) awaited.insert(awaited.end(), job.after.begin(), job.after.end());
-  std::ranges::sort(awaited);
-  awaited.erase(std::unique(awaited.begin(), awaited.end()), awaited.end());
+  job::sort_ids(awaited);
   std::map<JobId, State> others = lookup_.states(awaited);
   // The tables still show a job that is being retried in its final state.
   for (const JobRecord& job : jobs) {
@@ -95,14 +98,17 @@ Lifecycle::Move Lifecycle::first_move_of(const JobRecord& job, const std::map<Jo
   for (const JobId other : job.after) {
     const auto known = others.find(other);
     const bool is_gone = known == others.end();
-    if (is_gone ? job.tries.attempts == 0 : known->second > State::done) {
+    const bool may_fail = std::ranges::binary_search(job.after_any, other);
+    if (!may_fail && (is_gone ? job.tries.attempts == 0 : known->second > State::done)) {
+      const std::string what =
+          is_barrier(other) ? "the batch" : fmt::format("job {}", static_cast<std::int64_t>(other));
       move.to = State::failed;
-      move.reason = is_gone ? fmt::format("job {}, which it comes after, is no longer kept; submit it anew",
-                                          static_cast<std::int64_t>(other))
+      move.cause = is_gone ? JobId{} : other;
+      move.reason = is_gone ? what + ", which it comes after, is no longer kept; submit it anew"
                             : dependencies_.failure_of(other);
       return move;
     }
-    if (!is_gone && known->second != State::done) move.awaited.push_back(other);
+    if (!is_gone && !job::is_final(known->second)) move.awaited.push_back(other);
   }
   if (!move.awaited.empty() || job.at.value_or(now_) > now_) move.to = State::held;
   move.until = job.at.value_or(WallTime{});
@@ -136,6 +142,18 @@ void Lifecycle::end(std::span<const JobRecord> jobs, State state,
   transition(moves);
 }
 
+void Lifecycle::fail_with(std::span<const JobRecord> jobs, const std::map<JobId, JobId>& causes) {
+  std::map<JobId, std::string> reasons;
+  std::vector<Move> moves;
+  for (const JobRecord& job : jobs) {
+    Move& move = moves.emplace_back(move_of(job, State::failed));
+    move.cause = causes.at(job.id);
+    if (!reasons.contains(move.cause)) reasons[move.cause] = dependencies_.failure_of(move.cause);
+    move.reason = reasons[move.cause];
+  }
+  transition(moves);
+}
+
 void Lifecycle::start(std::span<const feeder::Row> claims, std::span<const std::string> holders) {
   std::vector<Move> moves;
   moves.reserve(claims.size());
@@ -163,7 +181,7 @@ void Lifecycle::finish(std::span<const feeder::Result> results, core::Duration b
       move.to = State::cancelled;
     } else if (verdict != job::Verdict::again) {
       move.to = job::state_after(verdict);
-    } else if (outcome.ending < job::Ending::lost && backoff > core::Duration::zero()) {
+    } else if (job::is_its_own(outcome.ending) && backoff > core::Duration::zero()) {
       move.to = State::held;
       move.until = now_ + backoff_after(row.tries.failures, backoff);
     } else {

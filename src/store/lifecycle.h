@@ -8,8 +8,8 @@
 // cancelled can be retried. Each call reads what it needs of all its jobs, and then writes.
 #pragma once
 
+#include "store/barriers.h"
 #include "store/deferred_writes.h"
-#include "store/dependencies.h"
 #include "store/kinds.h"
 #include "store/tables.h"
 
@@ -27,6 +27,7 @@ class Lifecycle final : Transaction::Participant {
   /// Stores jobs that have been assigned their streams, and gives them ids if they have none. Their state is
   /// `absent` until `admit` or `stage` is called.
   void insert(std::span<JobRecord> jobs);
+  void give_ids(std::span<JobRecord> jobs);
   /// Reads where each job is now into its `was`, and its counts of attempts into its `tries`. The jobs must
   /// be held, queued or arriving.
   void locate(std::span<JobRecord> jobs) const;
@@ -46,6 +47,8 @@ class Lifecycle final : Transaction::Participant {
   /// Ends each job without running it. `reason_for` says why.
   void end(std::span<const JobRecord> jobs, State state,
            const std::function<std::string(const JobRecord&)>& reason_for);
+  /// Fails held jobs. `causes` has, for each, the job that it comes after and that did not succeed.
+  void fail_with(std::span<const JobRecord> jobs, const std::map<JobId, JobId>& causes);
 
   /// Moves queued jobs to the state `running`. `holders` describes each job's remote lease, so that the next
   /// server can restore it. It may be empty if all the jobs go to local slots.
@@ -79,6 +82,8 @@ class Lifecycle final : Transaction::Participant {
 
   [[nodiscard]] Kinds& kinds() { return kinds_; }
   [[nodiscard]] Dependencies& dependencies() { return dependencies_; }
+  [[nodiscard]] Casualties& casualties() { return casualties_; }
+  [[nodiscard]] Barriers& barriers() { return barriers_; }
 
  private:
   struct Move;
@@ -100,6 +105,8 @@ class Lifecycle final : Transaction::Participant {
   Placer place_;
   Kinds kinds_{tables_};
   Dependencies dependencies_{tables_};
+  Casualties casualties_{tables_.transaction, lookup_};
+  Barriers barriers_{tables_, dependencies_, casualties_};
   std::optional<DeferredWrites> deferred_;
   WallTime now_;
   std::optional<WallTime> next_release_ = WallTime{};

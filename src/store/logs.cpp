@@ -1,11 +1,10 @@
 #include "store/logs.h"
 
-#include <fcntl.h>
-
 #include <charconv>
 
-#include "os/capped_file.h"
+#include "core/limits.h"
 #include "store/operations.h"
+#include "text/numbers.h"
 
 namespace fairfeed::store {
 namespace {
@@ -15,6 +14,49 @@ namespace fs = std::filesystem;
 constexpr std::int64_t jobs_in_a_folder = 10'000;
 
 }  // namespace
+
+std::string notice_of_dropped(std::int64_t bytes) {
+  return "\n[fairfeed: " + text::format_count(bytes, "byte") +
+         " left out here, as the log is over its limit; --output FILE has no limit]\n";
+}
+
+std::int64_t Logs::start_of_last(LogId log, std::int64_t lines) const {
+  constexpr std::int64_t step = 65'536;
+  const os::LogExtent kept = extent(log);
+  const std::int64_t first = kept.dropped() > 0 ? kept.tail_from : 0;
+  if (lines == 0) return kept.size;
+  for (std::int64_t end = kept.size - 1; end > first; end -= step) {  // the last byte starts no line
+    const std::int64_t from = std::max(end - step, first);
+    std::string bytes;
+    while (from + std::ssize(bytes) < end) {
+      const os::LogPart part =
+          read(log, from + std::ssize(bytes), static_cast<std::size_t>(end - from) - bytes.size());
+      if (part.bytes.empty() || part.offset != from + std::ssize(bytes)) return end;  // it was just dropped
+      bytes += part.bytes;
+    }
+    for (std::size_t at = bytes.size(); at-- > 0;) {
+      if (bytes[at] == '\n' && --lines == 0) return from + static_cast<std::int64_t>(at) + 1;
+    }
+  }
+  return first;
+}
+
+std::string Logs::read_abridged(LogId log, std::int64_t offset, std::size_t most) const {
+  const os::LogExtent kept = extent(log);
+  const std::string notice = kept.dropped() > 0 ? notice_of_dropped(kept.dropped()) : "";
+  std::string text;
+  for (std::string more; text.size() < most; text += more, offset += std::ssize(more)) {
+    const std::int64_t past_head = offset - kept.head;
+    if (past_head >= 0 && past_head < std::ssize(notice)) {
+      more = notice.substr(static_cast<std::size_t>(past_head));
+    } else {
+      const std::int64_t skipped = past_head < 0 ? 0 : kept.dropped() - std::ssize(notice);
+      more = read(log, offset + skipped, most - text.size()).bytes;
+    }
+    if (more.empty()) break;
+  }
+  return text;
+}
 
 fs::path FileLogs::path_of(LogId log) const {
   const auto id = static_cast<std::int64_t>(log.job);
@@ -47,51 +89,77 @@ void FileLogs::for_each(const std::function<void(LogId)>& visit, JobId after) co
   }
 }
 
-std::int64_t FileLogs::size(LogId log) const { return os::size_or_zero(path_of(log)); }
+os::LogExtent FileLogs::extent(LogId log) const { return os::LogFile{path_of(log)}.extent(); }
 
-void FileLogs::append(LogId log, std::int64_t /*at*/, std::string_view bytes) {
-  fs::create_directories(path_of(log).parent_path());
-  os::write_all(os::open_file(path_of(log), O_WRONLY | O_CREAT | O_APPEND).get(), bytes);
+os::LogPart FileLogs::read(LogId log, std::int64_t offset, std::size_t most) const {
+  return os::LogFile{path_of(log)}.read(offset, most);
 }
 
-std::string FileLogs::read(LogId log, std::int64_t offset, std::size_t most) const {
-  return os::read_part(path_of(log), offset, most);
+void FileLogs::append(LogId log, std::int64_t offset, std::string_view bytes, std::int64_t limit) {
+  os::LogFile{path_of(log)}.append(offset, bytes, limit);
 }
 
 void FileLogs::remove(JobId job, int attempts) {
-  std::error_code absent_or_not_empty;
+  std::error_code not_empty;
   bool any = false;
   for (int attempt = 1; attempt <= attempts; ++attempt)
-    any = fs::remove(path_of({job, attempt}), absent_or_not_empty) || any;
-  if (any) fs::remove(path_of({job, 0}).parent_path(), absent_or_not_empty);
+    any = os::LogFile{path_of({job, attempt})}.remove() || any;
+  if (any) fs::remove(path_of({job, 0}).parent_path(), not_empty);
 }
 
-std::int64_t TableLogs::size(LogId log) const {
-  return transaction_.read("SELECT max(up_to) FROM log WHERE job = $1 AND attempt = $2")
-      .with(log.job, log.attempt)
-      .number()
-      .value_or(0);
+os::LogExtent TableLogs::extent(LogId log) const {
+  os::LogExtent kept;
+  transaction_
+      .read(R"sql(
+    SELECT (SELECT max(up_to) FROM log WHERE job = $1 AND attempt = $2),
+           (SELECT up_to - length(bytes) FROM log WHERE job = $1 AND attempt = $3 ORDER BY up_to LIMIT 1),
+           (SELECT max(up_to) FROM log WHERE job = $1 AND attempt = $3))sql")
+      .with(log.job, log.attempt, -log.attempt)
+      .first([&](const Statement& row) {
+        kept.head = kept.tail_from = kept.size = row.is_null(0) ? 0 : row.integer(0);
+        if (!row.is_null(1)) kept = {kept.head, row.integer(1), row.integer(2)};
+      });
+  return kept;
 }
 
-void TableLogs::append(LogId log, std::int64_t at, std::string_view bytes) {
-  transaction_.write("INSERT INTO log VALUES ($1, $2, $3, $4)")
-      .post(log.job, log.attempt, at + std::ssize(bytes), Blob{bytes});
-}
-
-// Reads the rows that end within `most` bytes of `offset`, or else part of the one row that ends later.
-std::string TableLogs::read(LogId log, std::int64_t offset, std::size_t most) const {
-  std::string bytes;
+// Reads the rows that end within `most` bytes of the start, or else part of the one row that ends later.
+os::LogPart TableLogs::read(LogId log, std::int64_t offset, std::size_t most) const {
+  const os::LogExtent kept = extent(log);
+  const bool is_in_head = offset < kept.head;
+  os::LogPart part{is_in_head ? offset : std::max(offset, kept.tail_from)};
+  if (part.offset >= kept.size) return part;
   const auto take = [&](const Statement& row) {
-    const std::string_view part = row.text(1);
-    bytes += part.substr(
-        part.size() - std::min(part.size(), static_cast<std::size_t>(row.integer(0) - offset)), most);
+    const std::string_view bytes = row.text(1);
+    const auto wanted = static_cast<std::size_t>(row.integer(0) - part.offset);
+    part.bytes += bytes.substr(bytes.size() - std::min(bytes.size(), wanted), most);
   };
-  Statement& query = transaction_.read(
-      "SELECT up_to, bytes FROM log WHERE job = $1 AND attempt = $2 AND up_to > $3 AND up_to <= $4 ORDER BY "
-      "up_to LIMIT $5");
-  query.with(log.job, log.attempt, offset, offset + static_cast<std::int64_t>(most), 10'000).each(take);
-  if (bytes.empty()) query.with(log.job, log.attempt, offset, INT64_MAX, 1).each(take);
-  return bytes;
+  Statement& query = transaction_.read(R"sql(
+    SELECT up_to, bytes FROM log WHERE job = $1 AND attempt = $2 AND up_to > $3 AND up_to <= $4 ORDER BY up_to LIMIT $5)sql");
+  const int attempt = is_in_head ? log.attempt : -log.attempt;
+  query.with(log.job, attempt, part.offset, part.offset + static_cast<std::int64_t>(most), 10'000).each(take);
+  if (part.bytes.empty()) query.with(log.job, attempt, part.offset, INT64_MAX, 1).each(take);
+  return part;
+}
+
+void TableLogs::append(LogId log, std::int64_t offset, std::string_view bytes, std::int64_t limit) {
+  const os::LogExtent kept = extent(log);
+  const auto insert = [&](int attempt, std::string_view part) {
+    offset += std::ssize(part);
+    transaction_.write("INSERT INTO log VALUES ($1, $2, $3, $4)").post(log.job, attempt, offset, Blob{part});
+    bytes.remove_prefix(part.size());
+  };
+  if (offset == kept.head && offset < limit / 2)
+    insert(log.attempt, bytes.substr(0, static_cast<std::size_t>(limit / 2 - offset)));
+  if (bytes.empty()) return;
+
+  const std::int64_t most = limit / 2 + 1;
+  const std::int64_t surplus = std::max<std::int64_t>(std::ssize(bytes) - most, 0);
+  offset += surplus;
+  bytes.remove_prefix(static_cast<std::size_t>(surplus));
+  const std::int64_t dropped_to = offset > kept.size ? offset : offset + std::ssize(bytes) - most;
+  transaction_.write("DELETE FROM log WHERE job = $1 AND attempt = $2 AND up_to <= $3")
+      .post(log.job, -log.attempt, dropped_to);
+  insert(-log.attempt, bytes);
 }
 
 void TableLogs::remove(JobId job, int /*attempts*/) { transaction_.write(op::delete_logs).post(job); }

@@ -128,6 +128,12 @@ std::map<JobId, State> Lookup::states(JobIds ids) const {
   for (auto& [id, state] : found) {
     if (state == State::queued && claims_.find(id) != nullptr) state = State::running;
   }
+  std::vector<JobId> barriers;
+  std::ranges::copy_if(ids, std::back_inserter(barriers), is_barrier);
+  if (barriers.empty()) return found;
+  transaction_.read(op::read_barrier_state).each_of(barriers, [&](std::size_t index, const Statement& row) {
+    found[barriers[index]] = row.as<State>(0);
+  });
   return found;
 }
 
@@ -137,6 +143,7 @@ std::map<JobId, std::vector<AttemptRecord>> Lookup::attempts(JobIds ids) const {
     job::Outcome outcome{ids[index],     row.as<int>(0),          row.as<job::Ending>(2),
                          row.as<int>(3), time_or_null(row, 4),    row.as<core::Duration>(5),
                          false,          std::string{row.text(6)}};
+    if (!row.is_null(8)) outcome.used = {row.as<core::Duration>(8), row.integer(9)};
     all[ids[index]].push_back({std::move(outcome), row.as<job::Verdict>(1), time_or_null(row, 7)});
   });
   return all;
@@ -144,6 +151,14 @@ std::map<JobId, std::vector<AttemptRecord>> Lookup::attempts(JobIds ids) const {
 
 bool Lookup::has_held() const {
   return transaction_.read("SELECT 1 FROM held LIMIT 1").with().number().has_value();
+}
+
+std::vector<JobId> Lookup::first_held(std::int64_t most) const {
+  std::vector<JobId> ids;
+  transaction_.read("SELECT job FROM held ORDER BY job LIMIT $1").with(most).each([&](const Statement& row) {
+    ids.push_back(row.as<JobId>(0));
+  });
+  return ids;
 }
 
 std::optional<Hold> Lookup::hold(JobId id) const {

@@ -69,6 +69,7 @@ class Lookup {
   [[nodiscard]] std::map<std::pair<std::string, std::string>, Keyed> with_keys_of(
       std::span<const JobRecord> jobs) const;
 
+  /// A barrier has a state too: it is held until it is done or has failed.
   [[nodiscard]] std::map<JobId, State> states(JobIds ids) const;
   [[nodiscard]] std::map<JobId, std::vector<AttemptRecord>> attempts(JobIds ids) const;
   [[nodiscard]] const Claim* claim(JobId id) const { return claims_.find(id); }
@@ -78,6 +79,7 @@ class Lookup {
   [[nodiscard]] std::optional<Hold> hold(JobId id) const;
 
   [[nodiscard]] bool has_held() const;
+  [[nodiscard]] std::vector<JobId> first_held(std::int64_t most) const;
   /// Returns each user's number of running jobs, and their total run time so far.
   [[nodiscard]] std::map<std::string, Running> running(WallTime now) const;
 

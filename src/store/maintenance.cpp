@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "store/accounting.h"
 #include "store/ids.h"
 #include "store/machines.h"
 #include "store/operations.h"
@@ -29,14 +30,20 @@ void Maintenance::work() {
   } else {
     uploads_.work(rows_at_once);
   }
+  if (casualties_.may_have_due()) revive_some();
   if (dependencies_.may_have_ended()) tell_dependents();
+  if (barriers_.may_have_due()) {
+    barriers_.work();
+    lifecycle_.release_soon();
+  }
   if (lifecycle_.next_release().value_or(WallTime::max()) <= lifecycle_.now()) lifecycle_.release_due();
   if (!old_streams_.empty()) regroup();
 }
 
 bool Maintenance::has_work() const {
   return !old_streams_.empty() || dependencies_.may_have_ended() || dependencies_.may_have_marked() ||
-         uploads_.may_have_work() || lifecycle_.next_release().value_or(WallTime::max()) <= lifecycle_.now();
+         barriers_.may_have_due() || casualties_.may_have_due() || uploads_.may_have_work() ||
+         lifecycle_.next_release().value_or(WallTime::max()) <= lifecycle_.now();
 }
 
 // Unblocks or fails the jobs that wait for those in the table `ended`.
@@ -63,25 +70,33 @@ void Maintenance::tell_dependents() {
       of_failures.insert(of_failures.end(), dependents[index].begin(), dependents[index].end());
   }
   std::map<JobId, State> held = lookup_.states(of_failures);
-  std::erase_if(held, [](const auto& entry) { return entry.second != State::held; });
+  std::erase_if(held,
+                [](const auto& entry) { return entry.second != State::held || is_barrier(entry.first); });
+  std::set<std::pair<JobId, JobId>> may_fail;  // a held job, and one that it comes after however that ends
+  for (const JobRecord& job : lookup_.jobs(of_failures)) {
+    for (const JobId other : job.after_any) may_fail.emplace(job.id, other);
+  }
 
   std::map<JobId, std::int64_t> freed;
   std::map<JobId, JobId> doomed;  // each job that must fail, and the awaited job that is the cause
   for (std::size_t index = 0; index < ended.size(); ++index) {
     const State state = states.at(ended[index]);
     bool all_are_told = dependents[index].size() < each;
-    for (const JobId job : job::is_final(state) ? dependents[index] : JobIds{}) {
-      if (state != State::done && held.contains(job)) {
+    for (const JobId job : dependents[index]) {
+      if (!job::is_final(state) && !is_barrier(job)) continue;
+      const bool frees = state == State::done || may_fail.contains({job, ended[index]});
+      if (!frees && held.contains(job)) {
         doomed.emplace(job, ended[index]);
         all_are_told = false;
         continue;
       }
       transaction().write(op::delete_dependency).post(ended[index], job);
-      if (state == State::done) ++freed[job];
+      if (frees || is_barrier(job)) ++freed[job];
     }
     if (!job::is_final(state) || all_are_told) transaction().write(op::forget_end).post(ended[index]);
   }
-  for (const auto& [job, count] : freed) transaction().write(op::reduce_blockers).post(job, count);
+  for (const auto& [job, count] : freed)
+    is_barrier(job) ? barriers_.wake(job, count) : transaction().write(op::reduce_blockers).post(job, count);
   fail_some(doomed);
   lifecycle_.release_soon();
 }
@@ -93,8 +108,20 @@ void Maintenance::fail_some(const std::map<JobId, JobId>& doomed) {
   JobIds left = ids;
   std::vector<JobRecord> jobs = lookup_.take_slice(left);
   lifecycle_.locate(jobs);
-  lifecycle_.end(jobs, State::failed,
-                 [&](const JobRecord& job) { return dependencies_.failure_of(doomed.at(job.id)); });
+  lifecycle_.fail_with(jobs, doomed);
+}
+
+// A row that names a job which has not failed, as a salvage may leave, is dropped.
+void Maintenance::revive_some() {
+  std::vector<JobId> due = casualties_.find_due();
+  const auto first_job = std::ranges::partition_point(due, is_barrier);
+  std::for_each(due.begin(), first_job, [&](JobId barrier) { barriers_.reopen(barrier); });
+  JobIds left{first_job, due.end()};
+  std::vector<JobId> passed_over{first_job, due.end()};
+  const std::vector<JobId> revived = ids_of(lifecycle_.retry(left, false).jobs);
+  passed_over.resize(passed_over.size() - left.size());
+  std::erase_if(passed_over, [&](JobId job) { return std::ranges::find(revived, job) != revived.end(); });
+  casualties_.note_deletions(passed_over);
 }
 
 void Maintenance::begin_regrouping() {
@@ -154,11 +181,18 @@ bool Maintenance::delete_old(WallTime before, const std::function<void(JobId, in
   const std::vector<Old> old = find_old(before, reached);
   jobs_cleared_to_ = std::max(jobs_cleared_to_, reached);
   if (!old.empty()) note_last_job(transaction().begin(), last_job_id(transaction().database()));
+  std::vector<JobId> ids(old.size());
+  std::ranges::transform(old, ids.begin(), &Old::job);
+  const std::vector<JobRecord> jobs = lookup_.jobs(ids);
+  add_to_daily_usage(transaction(), jobs, lookup_.attempts(ids));
+  tables_.environments.release(jobs);
+  casualties_.note_deletions(ids);
   for (const auto& [job, attempts] : old) {
     transaction().write(op::delete_attempts).post(job);
     transaction().write(op::delete_job).post(job);
     deleted(job, attempts);
   }
+  barriers_.delete_old();
   return delete_old_events(before) || reached != JobId{} || delete_empty_streams() ||
          delete_old_machines(transaction(), before);
 }

@@ -34,12 +34,14 @@ class Maintenance final : Transaction::Participant {
   /// Returns whether it is safe to call `delete_old` now.
   [[nodiscard]] bool may_delete() const;
   /// Deletes a slice of the jobs and events that are older than `before`, or of the empty streams. It calls
-  /// `deleted` with each job and its number of attempts, and returns whether there may be more.
+  /// `deleted` with each job and its number of attempts, and returns whether there may be more. What the jobs
+  /// used is added to the daily usage.
   bool delete_old(WallTime before, const std::function<void(JobId, int)>& deleted);
 
  private:
   void forget() noexcept override { old_streams_.clear(); }
   void tell_dependents();
+  void revive_some();
   void fail_some(const std::map<JobId, JobId>& doomed);
   bool delete_old_events(WallTime before);
   bool delete_empty_streams();
@@ -49,6 +51,8 @@ class Maintenance final : Transaction::Participant {
   Uploads& uploads_;
   const Lookup& lookup_ = tables_.lookup;
   Dependencies& dependencies_ = lifecycle_.dependencies();
+  Barriers& barriers_ = lifecycle_.barriers();
+  Casualties& casualties_ = lifecycle_.casualties();
   bool marked_go_next_ = false;  // marked jobs and uploads take turns
   std::deque<PageWanted> old_streams_;
   JobId jobs_cleared_to_{};

@@ -16,6 +16,7 @@ struct Lifecycle::Move {
 
   State to{};
   const job::Outcome* outcome = nullptr;  ///< The attempt that has ended, if it was running.
+  JobId cause{};                          ///< The job that it comes after, if it fails because that one did.
   std::string reason;                     ///< Why it ends, if it was not running.
   std::string_view holder;                ///< The holder of its lease, if it starts.
   WallTime until;                         ///< A held job waits for this time and for the `awaited` jobs.

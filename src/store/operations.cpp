@@ -183,6 +183,31 @@ const Operation forget_end{"ended",
     "DELETE FROM ended WHERE job = $1",
     DELETE_EACH("ended", "unnest($1) a", "job = a")};
 
+const Operation read_barrier_state{"",
+    "SELECT state FROM barrier WHERE id = $1",
+    FOR_EACH("unnest($1) a, unnest($2) i", "SELECT state FROM barrier WHERE id = a")};
+
+const Operation insert_casualty{"casualty",
+    "INSERT INTO casualty VALUES ($1, $2) ON CONFLICT DO NOTHING",
+    "INSERT INTO casualty SELECT unnest($1), unnest($2) ON CONFLICT DO NOTHING"};
+
+const Operation delete_casualty{"casualty",
+    "DELETE FROM casualty WHERE job = $1",
+    DELETE_EACH("casualty", "unnest($1) a", "job = a")};
+
+const Operation find_casualties{"",
+    "SELECT job FROM casualty WHERE cause = $1 ORDER BY job LIMIT $2",
+    FOR_EACH("unnest($1) a, unnest($2) b, unnest($3) i", "SELECT job FROM casualty WHERE cause = a ORDER BY job LIMIT b")};
+
+const Operation note_retried_cause{"",
+    "INSERT INTO retried_cause SELECT cause FROM casualty WHERE cause = $1 LIMIT 1 ON CONFLICT DO NOTHING",
+    R"(INSERT INTO retried_cause SELECT cause FROM (SELECT unnest($1) a) given,
+        LATERAL (SELECT cause FROM casualty WHERE cause = a LIMIT 1) found ON CONFLICT DO NOTHING)"};
+
+const Operation forget_retried_cause{"retried_cause",
+    "DELETE FROM retried_cause WHERE job = $1",
+    DELETE_EACH("retried_cause", "unnest($1) a", "job = a")};
+
 const Operation find_arrivals{"",
     "SELECT job FROM arrival WHERE xid = $1 AND job > $2 ORDER BY job LIMIT $3",
     FOR_EACH("unnest($1) a, unnest($2) b, unnest($3) c, unnest($4) i",
@@ -202,17 +227,17 @@ const Operation find_open_upload{"",
 // Attempts
 
 const Operation insert_attempt{"attempt",
-    "INSERT OR FAIL INTO attempt VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+    "INSERT OR FAIL INTO attempt VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
     R"(INSERT INTO attempt SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
-        unnest($8), unnest($9))",
-    "INSERT OR FAIL INTO attempt VALUES " BLOCK_OF("(?, ?, ?, ?, ?, ?, ?, ?, ?)")};
+        unnest($8), unnest($9), unnest($10), unnest($11))",
+    "INSERT OR FAIL INTO attempt VALUES " BLOCK_OF("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")};
 
 const Operation read_attempts{"",
-    R"(SELECT number, abs(verdict), ending, code, started_us, runtime_us, reason, coalesce(ended_us, started_us + runtime_us)
-      FROM attempt WHERE job = $1 ORDER BY number)",
+    R"(SELECT number, abs(verdict), ending, code, started_us, runtime_us, reason, coalesce(ended_us, started_us + runtime_us),
+        cpu_us, peak_memory FROM attempt WHERE job = $1 ORDER BY number)",
     FOR_EACH("unnest($1) a, unnest($2) i",
-      R"(SELECT number, abs(verdict), ending, code, started_us, runtime_us, reason, coalesce(ended_us, started_us + runtime_us)
-      FROM attempt WHERE job = a ORDER BY number)")};
+      R"(SELECT number, abs(verdict), ending, code, started_us, runtime_us, reason, coalesce(ended_us, started_us + runtime_us),
+        cpu_us, peak_memory FROM attempt WHERE job = a ORDER BY number)")};
 
 const Operation delete_unstarted_attempt{"attempt",
     "DELETE FROM attempt WHERE job = $1 AND ending = 5",
@@ -242,6 +267,17 @@ const Operation add_to_tally{"tally",
       SET staged = tally.staged + excluded.staged, unfinished = tally.unfinished + excluded.unfinished,
           done = tally.done + excluded.done, failed = tally.failed + excluded.failed, ran = tally.ran + excluded.ran,
           cancelled = tally.cancelled + excluded.cancelled, service_us = tally.service_us + excluded.service_us)"};
+
+#define OR_ADD_TO_DAILY_USAGE " ON CONFLICT (day, \"user\", team, batch) DO UPDATE" \
+    " SET jobs = daily_usage.jobs + excluded.jobs, waited = daily_usage.waited + excluded.waited," \
+    " ran = daily_usage.ran + excluded.ran, gpus = daily_usage.gpus + excluded.gpus," \
+    " cpus = daily_usage.cpus + excluded.cpus, cpu_time = daily_usage.cpu_time + excluded.cpu_time, "
+const Operation add_to_daily_usage{"daily_usage",
+    "INSERT INTO daily_usage VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"
+      OR_ADD_TO_DAILY_USAGE "longest_wait = max(daily_usage.longest_wait, excluded.longest_wait)",
+    R"(INSERT INTO daily_usage SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
+        unnest($8), unnest($9), unnest($10), unnest($11))"
+      OR_ADD_TO_DAILY_USAGE "longest_wait = greatest(daily_usage.longest_wait, excluded.longest_wait)"};
 
 const Operation insert_standing{"standing",
     "INSERT INTO standing VALUES ($1, $2, $3, $4, $5)",

@@ -29,18 +29,24 @@ extern const Operation find_busy_streams;   ///< user
 extern const Operation find_next_priority;  ///< stream, rank
 
 // Held jobs, and those that are still being submitted
-extern const Operation hold_job;           ///< its columns
-extern const Operation release_job;        ///< job
-extern const Operation set_blockers;       ///< job, number
-extern const Operation reduce_blockers;    ///< job, number
-extern const Operation insert_dependency;  ///< awaited job, job
-extern const Operation delete_dependency;  ///< awaited job, job
-extern const Operation find_dependents;    ///< awaited job, limit
-extern const Operation note_end;           ///< job; it does nothing if no other job comes after it
-extern const Operation forget_end;         ///< job
-extern const Operation find_arrivals;      ///< transaction, last job seen, limit
-extern const Operation delete_arrival;     ///< job
-extern const Operation find_open_upload;   ///< job
+extern const Operation hold_job;              ///< its columns
+extern const Operation release_job;           ///< job
+extern const Operation set_blockers;          ///< job, number
+extern const Operation reduce_blockers;       ///< job, number
+extern const Operation insert_dependency;     ///< awaited job, job
+extern const Operation delete_dependency;     ///< awaited job, job
+extern const Operation find_dependents;       ///< awaited job, limit
+extern const Operation note_end;              ///< job; it does nothing if no other job comes after it
+extern const Operation forget_end;            ///< job
+extern const Operation read_barrier_state;    ///< id
+extern const Operation insert_casualty;       ///< job, cause
+extern const Operation delete_casualty;       ///< job
+extern const Operation find_casualties;       ///< cause, limit
+extern const Operation note_retried_cause;    ///< job; it does nothing if the job has no casualties
+extern const Operation forget_retried_cause;  ///< job
+extern const Operation find_arrivals;         ///< transaction, last job seen, limit
+extern const Operation delete_arrival;        ///< job
+extern const Operation find_open_upload;      ///< job
 
 // Attempts
 extern const Operation insert_attempt;            ///< its columns
@@ -52,6 +58,7 @@ extern const Operation delete_logs;               ///< job
 
 // Users
 extern const Operation add_to_tally;              ///< its columns
+extern const Operation add_to_daily_usage;        ///< its columns
 extern const Operation insert_standing;           ///< its columns
 extern const Operation delete_standing;           ///< path
 extern const Operation delete_standings_between;  ///< lower path, higher path

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "os/capped_file.h"
 #include "store/copy.h"
 #include "store/deferred_writes.h"
 #include "store/ids.h"
@@ -29,7 +28,8 @@ void refuse_logs_after(const std::string& folder, std::int64_t last_job) {
 }
 
 Database open_folder(const std::string& folder) {
-  if (os::size_or_zero(sqlite::file_in(folder)) == 0) refuse_logs_after(folder, 0);
+  std::error_code absent;
+  if (std::filesystem::is_empty(sqlite::file_in(folder), absent) || absent) refuse_logs_after(folder, 0);
   Database database = sqlite::open_queue(folder);
   refuse_logs_after(folder, last_job_id(database));
   return database;

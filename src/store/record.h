@@ -17,6 +17,9 @@ using job::State;
 using job::WallTime;
 using JobIds = std::span<const JobId>;
 
+/// Returns whether the id is that of a barrier, and not of a job. barriers.h describes those.
+inline bool is_barrier(JobId id) { return id < JobId{}; }
+
 /// Estimates how many rows it takes to move the job from one state to another. Long work is cut into slices
 /// by this weight, and not by a count of jobs, since one job may come after a thousand others.
 inline std::size_t weight_of(const job::Spec& job) {

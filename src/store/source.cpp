@@ -68,6 +68,8 @@ std::vector<job::Launch> Source::launches_for(std::span<const feeder::Row> claim
   std::string labels;
   job::Spec decoded;
   std::size_t found = 0;
+  std::vector<std::pair<std::size_t, std::int64_t>> environments;  // each with the index of its launch
+  std::vector<std::pair<std::size_t, std::vector<JobId>>> ended;
   store_.lines->read_work(claims, [&](std::size_t index, const StoredWork& stored) {
     if (stored.details != details) {
       decoded = {{.labels = std::move(decoded.labels)}};
@@ -87,10 +89,37 @@ std::vector<job::Launch> Source::launches_for(std::span<const feeder::Row> claim
     const core::Duration timeout = claims[index].likeness.timeout;
     work.timeout = timeout > core::Duration::zero() ? timeout : stored.timeout;
     work.retries = stored.retries;
+    if (decoded.environment != 0) environments.emplace_back(index, decoded.environment);
+    if (!decoded.after_any.empty()) ended.emplace_back(index, decoded.after_any);
     ++found;
   });
   if (found != claims.size()) throw meddled_with();
+  for (const auto& [index, id] : environments) launches[index].environment = store_.environments.find(id);
+  for (const auto& [index, ids] : ended)
+    std::ranges::move(variables_about(ids), std::back_inserter(launches[index].work.variables));
   return launches;
+}
+
+// Tells a job that comes after others, however they end, how they did.
+job::Labels Source::variables_about(JobIds ended) const {
+  std::map<std::string, std::string> variables;
+  const auto list = [&](const char* name, const std::string& item) {
+    std::string& items = variables[name];
+    if (items.size() < limits::max_name_bytes) items += (items.empty() ? "" : " ") + item;
+  };
+  State worst = State::done;
+  for (auto [id, state] : store_.lookup.states(ended)) {
+    if (const std::optional<Barrier> barrier =
+            is_barrier(id) ? store_.lifecycle.barriers().find(id) : std::nullopt) {
+      list("FAIRFEED_ENDED_BATCH", barrier->batch);
+      state = barrier->worst;
+    } else {
+      list("FAIRFEED_ENDED_JOB", std::to_string(static_cast<std::int64_t>(id)));
+    }
+    if (state > State::done && worst != State::failed) worst = state;
+  }
+  variables["FAIRFEED_ENDED_STATE"] = job::name_of(worst);
+  return {variables.begin(), variables.end()};
 }
 
 }  // namespace fairfeed::store

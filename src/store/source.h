@@ -30,6 +30,7 @@ class Source final : public feeder::Source {
 
  private:
   void hear(const feeder::News& news);
+  [[nodiscard]] job::Labels variables_about(JobIds ended) const;
   std::vector<job::Launch> launches_for(std::span<const feeder::Row> claims);
 
   Store& store_;

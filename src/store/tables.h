@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "store/claims.h"
+#include "store/environments.h"
 #include "store/lines.h"
 #include "store/lookup.h"
 #include "store/streams.h"
@@ -22,6 +23,7 @@ struct Tables {
   const std::unique_ptr<Lines> lines = transaction.database().driver().make_lines(transaction);
   Streams streams{transaction, mode == Mode::shared};
   Claims claims{transaction};
+  Environments environments{transaction};
   Events events{transaction};
   Tallies tallies{transaction, events};
   const Lookup lookup{transaction, claims};

@@ -65,6 +65,7 @@ void Lifecycle::leave(std::span<const Move> moves) {
   // The placeholder row of a job that ended without running is deleted, as the next attempt needs its number.
   for (const JobId job : retried) transaction().write(op::delete_unstarted_attempt).post(job);
   for (const JobId job : retried) transaction().write(op::overturn_verdict).post(job);
+  casualties_.note_retries(retried);
 }
 
 // A job's final state is the verdict of its last row in `attempt`, so one that ends without running gets a
@@ -88,6 +89,7 @@ void Lifecycle::record_attempt(const Move& move) {
 
 void Lifecycle::enter(std::span<const Move> moves) {
   std::vector<JobId> ended;
+  std::set<JobId> barriers;
   for (const Move& move : moves) {
     const auto& [stream, place, cost, estimate, tries, likeness, size] = move.row;
     if (move.to == State::queued) {
@@ -103,19 +105,22 @@ void Lifecycle::enter(std::span<const Move> moves) {
       transaction()
           .write(op::hold_job)
           .post(place.job, move.until, blockers, tries.attempts, tries.failures, tries.losses, stream);
+      std::ranges::copy_if(move.awaited, std::inserter(barriers, barriers.end()), is_barrier);
       if (blockers == 0) next_release_ = std::min(next_release_.value_or(move.until), move.until);
     } else if (move.to == State::arriving) {
       transaction().write("INSERT INTO arrival (job) VALUES ($1)").post(place.job);
     } else if (job::is_final(move.to)) {
       ended.push_back(place.job);
+      if (move.cause != JobId{}) casualties_.add({place.job, move.cause});
     }
   }
   dependencies_.note_ends(ended);
+  for (const JobId barrier : barriers) barriers_.wake(barrier);
 }
 
 void Lifecycle::defer_writes() {
   assert(tables_.claims.all().empty());
-  if (!deferred_ && !lookup_.has_held()) deferred_.emplace(transaction());
+  if (!deferred_ && !lookup_.has_held() && casualties_.find_due().empty()) deferred_.emplace(transaction());
 }
 
 void Lifecycle::fold() {

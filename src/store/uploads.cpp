@@ -35,6 +35,20 @@ bool Uploads::has_staged(std::int64_t upload) const {
   return transaction().read("SELECT 1 FROM staged WHERE upload = $1").with(upload).number().has_value();
 }
 
+std::set<JobId> Uploads::staged_among(std::int64_t upload, JobIds jobs) const {
+  std::set<JobId> staged;
+  transaction().read(op::find_open_upload).each_of(jobs, [&](std::size_t index, const Statement& row) {
+    if (row.as<bool>(1) && row.integer(0) == upload) staged.insert(jobs[index]);
+  });
+  return staged;
+}
+
+std::optional<JobId> Uploads::first_job(std::int64_t upload) const {
+  const auto first =
+      transaction().read("SELECT min(first) FROM staged WHERE upload = $1").with(upload).number();
+  return first ? std::optional{JobId{*first}} : std::nullopt;
+}
+
 void Uploads::set_state(std::int64_t upload, UploadState state) {
   transaction()
       .write("UPDATE upload SET state = $1, touched_us = $2 WHERE id = $3")
@@ -116,6 +130,7 @@ bool Uploads::work(std::int64_t most) {
     lifecycle_.admit(jobs);
   } else {
     lifecycle_.discard(jobs);
+    tables_.environments.release(jobs);
     note_last_job(transaction().database(), last_job_id(transaction().database()));
     transaction().write("DELETE FROM job WHERE id >= $1 AND id < $2").post(first, end);
   }

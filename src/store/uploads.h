@@ -25,6 +25,9 @@ class Uploads final : Transaction::Participant {
   /// Returns the upload's state, or nothing if the submitter has no such upload.
   [[nodiscard]] std::optional<UploadState> state(std::int64_t upload, const std::string& submitter) const;
   [[nodiscard]] bool has_staged(std::int64_t upload) const;
+  /// These two are about the jobs of an upload that is open.
+  [[nodiscard]] std::set<JobId> staged_among(std::int64_t upload, JobIds jobs) const;
+  [[nodiscard]] std::optional<JobId> first_job(std::int64_t upload) const;
   void set_state(std::int64_t upload, UploadState state);
 
   /// Adds newly inserted jobs to an upload. If that would give a user too many kinds of job, it returns that

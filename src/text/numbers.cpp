@@ -179,6 +179,12 @@ std::string format_count(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
 }
 
+std::string format_size(double bytes) {
+  std::string_view units = " KMGTP";
+  for (; bytes >= 1'000 && units.size() > 1; units.remove_prefix(1)) bytes /= 1'024;
+  return fmt::format("{:.3g}{}", std::round(bytes * 10) / 10, units[0] == ' ' ? "" : units.substr(0, 1));
+}
+
 std::string format_duration(std::chrono::microseconds duration) {
   const double seconds = std::chrono::duration<double>(duration).count();
   if (seconds < 0.00995) return fmt::format("{:.1f}ms", seconds * 1'000);

@@ -34,6 +34,9 @@ std::string format_count(std::int64_t count);
 /// Formats a count and its noun, as in "1 job" or "12,345 jobs".
 std::string format_count(std::int64_t count, std::string_view noun);
 
+/// Formats a number of bytes briefly, as in "512", "1.5K" or "64G".
+std::string format_size(double bytes);
+
 /// Formats a duration briefly, as in "0.4ms", "35ms", "1.2s", "3m05s", "2h10m" or "3d04h".
 std::string format_duration(std::chrono::microseconds duration);
 

@@ -62,7 +62,9 @@ void check_visible_devices(const std::string& resource, std::size_t count) {
   }
 }
 
-std::vector<std::string> device_variables(const job::Devices& devices) {
+std::optional<std::vector<std::string>> visible_gpus() { return listed_in(cuda_devices); }
+
+std::map<std::string, std::string> device_variables(const job::Devices& devices) {
   std::map<std::string, std::string> values;
   for (char** variable = environ; *variable != nullptr; ++variable) {
     const std::string_view whole = *variable;
@@ -80,10 +82,7 @@ std::vector<std::string> device_variables(const job::Devices& devices) {
                  (own ? own->at(static_cast<std::size_t>(index)) : std::to_string(index));
     }
   }
-  std::vector<std::string> variables;
-  variables.reserve(values.size());
-  for (const auto& [name, value] : values) variables.emplace_back(name).append("=").append(value);
-  return variables;
+  return values;
 }
 
 }  // namespace fairfeed::worker

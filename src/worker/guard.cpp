@@ -15,7 +15,7 @@ int watch_over(pid_t worker, const sigset_t& watched) {
   for (;;) {
     const int signal = ::sigwaitinfo(&watched, nullptr);
     if (signal == abort_signal) return 0;
-    if (signal == SIGTERM || signal == SIGINT) ::kill(worker, signal);
+    if (signal == SIGTERM || signal == SIGINT || signal == leave_signal) ::kill(worker, signal);
     int status = 0;
     if (::waitpid(worker, &status, WNOHANG | WUNTRACED) != worker) continue;
     if (!WIFSTOPPED(status)) return WIFEXITED(status) ? WEXITSTATUS(status) : 0;
@@ -28,7 +28,7 @@ int watch_over(pid_t worker, const sigset_t& watched) {
 void fork_under_guard() {
   sigset_t watched;
   sigemptyset(&watched);
-  for (const int signal : {SIGCHLD, SIGTERM, SIGINT, abort_signal}) sigaddset(&watched, signal);
+  for (const int signal : {SIGCHLD, SIGTERM, SIGINT, abort_signal, leave_signal}) sigaddset(&watched, signal);
   ::pthread_sigmask(SIG_BLOCK, &watched, nullptr);
   os::adopt_orphans();
 

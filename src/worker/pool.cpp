@@ -17,6 +17,10 @@ namespace fairfeed::worker {
 Pool::Pool(PoolOptions options) : options_(std::move(options)) {}
 
 Pool::~Pool() {
+  if (options_.parting_signal != options_.kill_signal && !is_killed_) {
+    stop(options_.parting_signal);
+    return;
+  }
   kill();
   for (const pid_t pid : workers_) ::waitpid(pid, nullptr, 0);
 }
@@ -65,6 +69,7 @@ void Pool::stop(int signal) {
 }
 
 void Pool::kill() {
+  is_killed_ = true;
   stop(options_.kill_signal);
   stop(SIGCONT);
 }

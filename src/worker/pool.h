@@ -19,14 +19,14 @@ struct PoolOptions {
   std::vector<std::string> arguments;  ///< the argv with which this same program is run
   std::size_t size = 1;
   bool output_to_stderr = false;
-  int parting_signal = abort_signal;  ///< sent to each worker if this process dies
+  int parting_signal = abort_signal;  ///< sent to each worker if this process dies, or destroys the pool
   int kill_signal = abort_signal;     ///< ends a worker at once
   std::optional<rlimit> open_files;   ///< the workers' limit, if this process has raised its own
 };
 
 /// Each worker has its own session, so the terminal's signals reach only this process, and a job that asks
 /// for a password fails rather than hangs. A worker starts with only the three standard descriptors, and with
-/// default signal handling. Destroying the pool kills the workers.
+/// default signal handling. Destroying the pool waits for the workers only if that kills them.
 class Pool {
  public:
   explicit Pool(PoolOptions options);
@@ -62,6 +62,7 @@ class Pool {
   PoolOptions options_;
   std::vector<pid_t> workers_;
   bool stopped_ = false;
+  bool is_killed_ = false;
   os::Clock::time_point grow_from_;
 };
 

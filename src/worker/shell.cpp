@@ -1,6 +1,8 @@
 #include "worker/shell.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,18 +28,40 @@ void complain(std::string_view text) {
   [[maybe_unused]] const ssize_t said = ::write(STDERR_FILENO, text.data(), text.size());
 }
 
-// Applies the job's input, account and folder. The account must own the pipes to reopen them as /dev/stdout.
+// The file is opened with the job's own account and umask, so it can be only one that the job could write.
+void open_output(const Setting& setting) {
+  const int file = ::open(setting.output.c_str(),
+                          O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (setting.appends ? 0 : O_TRUNC), 0666);
+  const char* cause = file < 0 ? ::strerrordesc_np(errno) : nullptr;
+  complain(file < 0 ? "fairfeed: cannot write the output to " : "fairfeed: the output goes to ");
+  complain(setting.output);
+  for (const char* part : {file < 0 ? ": " : "", file < 0 ? cause : "", "\n"}) complain(part);
+  if (file < 0 || ::dup2(file, STDOUT_FILENO) < 0 || ::dup2(file, STDERR_FILENO) < 0)
+    ::_exit(job::cannot_run);
+}
+
+bool take_terminal() {
+  return ::ioctl(STDOUT_FILENO, TIOCSCTTY, 0) == 0 && ::dup2(STDOUT_FILENO, STDIN_FILENO) >= 0;
+}
+
+// Applies the job's setting. The account must own the pipes to reopen them as /dev/stdout.
 bool take_on(const Launch& launch) {
   const Setting& setting = launch.setting;
   if (setting.input >= 0 && ::dup2(setting.input, STDIN_FILENO) < 0) return false;
+  if (setting.has_terminal && !take_terminal()) return false;
+  if (setting.cgroup >= 0 && ::write(setting.cgroup, "0", 1) != 1) return false;
   if (const std::optional<os::Account>& account = setting.account) {
     if (::fchown(STDOUT_FILENO, account->uid, account->gid) != 0 ||
         ::fchown(STDERR_FILENO, account->uid, account->gid) != 0 || !setting.login->become(*account))
       return false;
   }
-  if (setting.folder.empty() || ::chdir(setting.folder.c_str()) == 0) return true;
-  complain(launch.no_folder);
-  ::_exit(job::cannot_run);
+  if (setting.umask) ::umask(static_cast<mode_t>(*setting.umask));
+  if (!setting.folder.empty() && ::chdir(setting.folder.c_str()) != 0) {
+    complain(launch.no_folder);
+    ::_exit(job::cannot_run);
+  }
+  if (!setting.output.empty()) open_output(setting);
+  return true;
 }
 
 // Runs in the child of vfork, so it makes only system calls unless it changes its account. The child holds
@@ -46,7 +70,8 @@ bool take_on(const Launch& launch) {
   sigset_t none;
   sigemptyset(&none);
   const pid_t group = -::getpid();
-  if (::setpgid(0, 0) == 0 && ::fcntl(launch.tripwire[0], F_SETOWN, group) == 0 &&
+  const bool has_group = launch.setting.has_terminal ? ::setsid() >= 0 : ::setpgid(0, 0) == 0;
+  if (has_group && ::fcntl(launch.tripwire[0], F_SETOWN, group) == 0 &&
       ::fcntl(launch.tripwire[1], F_SETOWN, group) == 0 && ::dup2(launch.out, STDOUT_FILENO) >= 0 &&
       ::dup2(launch.err, STDERR_FILENO) >= 0 && ::pthread_sigmask(SIG_SETMASK, &none, nullptr) == 0 &&
       take_on(launch)) {
@@ -63,7 +88,8 @@ pid_t spawn(const Launch& launch) {
   if (launch.setting.account) {
     const pid_t child = ::fork();
     if (child == 0) become_shell(launch);
-    if (child > 0) ::setpgid(child, child);  // the child does this too; either may run first
+    // The child does this too, and either may run first.
+    if (child > 0 && !launch.setting.has_terminal) ::setpgid(child, child);
     return child;
   }
   const pid_t pid = ::vfork();         // NOLINT(clang-analyzer-security.insecureAPI.vfork)
@@ -82,20 +108,19 @@ Shell::Shell() : tripwire_(os::make_pipe()) {
 }
 
 // FAIRFEED_TOKEN is left out of the environment, so that no job gets its worker's token.
-pid_t Shell::start(const slots::JobView& job, const Setting& setting, int out, int err) const {
-  std::vector<std::string> own = setting.variables;
-  own.insert(own.end(), {"FAIRFEED_JOB_ID=" + std::string{job.id}, "FAIRFEED_USER=" + std::string{job.user},
-                         "FAIRFEED_ATTEMPT=" + std::to_string(job.attempt)});
+pid_t Shell::start(const Setting& setting, int out, int err) const {
+  std::vector<std::string> own;
+  own.reserve(setting.variables.size());
+  for (const auto& [name, value] : setting.variables) own.emplace_back(name).append("=").append(value);
   std::vector<char*> environment;
   for (char** variable = environ; *variable != nullptr && !setting.account; ++variable) {
-    const std::string_view name{*variable, std::strcspn(*variable, "=") + 1};
-    const auto replaces = [&](const std::string& ours) { return ours.starts_with(name); };
-    if (name != "FAIRFEED_TOKEN=" && std::ranges::none_of(own, replaces)) environment.push_back(*variable);
+    const std::string_view name{*variable, std::strcspn(*variable, "=")};
+    if (name != "FAIRFEED_TOKEN" && !setting.variables.contains(name)) environment.push_back(*variable);
   }
   for (std::string& variable : own) environment.push_back(variable.data());
   environment.push_back(nullptr);
 
-  std::array<std::string, 4> words{"sh", "-c", "--", setting.command.value_or(std::string{job.command})};
+  std::array<std::string, 4> words{"sh", "-c", "--", std::string{setting.command}};
   const std::array<char*, 5> arguments{words[0].data(), words[1].data(), words[2].data(), words[3].data(),
                                        nullptr};
   const pid_t pid =

@@ -9,20 +9,24 @@
 
 #include "os/account.h"
 #include "os/descriptor.h"
-#include "slots/segment.h"
+#include "worker/environment.h"
 #include "worker/login.h"
 
 namespace fairfeed::worker {
 
-/// How a job's process differs from its worker's: its command, input, folder, account, variables and grace.
+/// How a job's process differs from its worker's.
 struct Setting {
-  std::optional<std::string> command;  ///< is run in place of the job's own command
+  std::string_view command;
   int input = -1;
   std::string folder;
   std::optional<os::Account> account;  ///< if set, the job inherits none of the worker's environment
   const Login* login = nullptr;        ///< required if `account` is set
-  std::vector<std::string> variables;  ///< each NAME=VALUE
-  core::Duration grace = limits::kill_grace;
+  Variables variables;
+  std::optional<int> umask;
+  std::string output;  ///< a file that the job opens itself, for its standard output and error
+  bool appends = false;
+  bool has_terminal = false;  ///< its output is a terminal, which is also its input and controls it
+  int cgroup = -1;            ///< the file `cgroup.procs` of the group that it joins
 };
 
 /// A Shell keeps an unused pipe, the tripwire, with both ends set to send SIGKILL to the job's process group
@@ -33,7 +37,7 @@ class Shell {
   Shell();
 
   /// Starts `/bin/sh -c` with its output on `out` and `err`. Returns its pid, which is also its group id.
-  pid_t start(const slots::JobView& job, const Setting& setting, int out, int err) const;
+  pid_t start(const Setting& setting, int out, int err) const;
 
  private:
   os::Pipe tripwire_;

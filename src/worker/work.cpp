@@ -2,36 +2,40 @@
 
 #include "client/agent.h"
 #include "core/limits.h"
-#include "os/folder.h"
 #include "os/local_socket.h"
 #include "slots/outlet.h"
 #include "text/say.h"
-#include "worker/supervisor.h"
+#include "worker/home.h"
+#include "worker/pool_keeper.h"
 
 namespace fairfeed::worker {
 namespace {
 
 using namespace std::chrono_literals;
-using Phase = Supervisor::Phase;
+using Phase = PoolKeeper::Phase;
 
 // Asks the server to open slots, and again after each restart. The worker processes exit when those close.
+// The jobs' records are in the server's spool, so it is the server that finds them again.
 class ServersSlots final : public os::Waitable {
  public:
-  ServersSlots(const WorkPlan& plan, Supervisor& supervisor)
-      : plan_(plan), supervisor_(supervisor), link_(plan.address) {}
+  ServersSlots(const WorkPlan& plan, client::Json offer, PoolKeeper& keeper)
+      : plan_(plan), offer_(std::move(offer)), keeper_(keeper), link_(plan.address) {}
 
   os::Clock::time_point before_sleep(std::vector<pollfd>& /*events*/) override {
-    return folder_.empty() ? next_try_ : os::Clock::time_point::max();
+    return folder_.empty() ? next_try_ : os::Clock::now() + 1s;
   }
   void after_sleep(std::span<const pollfd> /*events*/) override {}
 
   void turn() try {
-    const Pool& pool = supervisor_.pool();
-    if (!folder_.empty() && (pool.is_short() || pool.is_empty()) && !are_open()) forget();
-    if (!folder_.empty() || is_draining_ || os::Clock::now() < next_try_) return;
-    folder_ = link_.post("/internal/boards", plan_.offer).at("folder").get<std::string>();
-    supervisor_.start(pool_of({folder_, plan_.program}, plan_.workers));
-    has_warned_ = false;
+    if (!folder_.empty() && !are_open()) forget();
+    if ((!folder_.empty() && !has_news_) || is_draining_ || os::Clock::now() < next_try_) return;
+    const client::Json reply = link_.post("/internal/boards", offer_);
+    has_warned_ = has_news_ = false;
+    if (folder_ == reply.at("folder").get<std::string>()) return;
+    ProcessOptions process = plan_.process;
+    process.slots = folder_ = reply.at("folder").get<std::string>();
+    process.spool = reply.at("spool").get<std::string>();
+    keeper_.start(pool_of(process, plan_.workers));
   } catch (const QueueError& error) {
     if (error.is_refusal()) throw;
     next_try_ = os::Clock::now() + 250ms;
@@ -40,66 +44,93 @@ class ServersSlots final : public os::Waitable {
                       text::Severity::warning);
   }
 
+  void pass_over(const job::Devices& in_use) {
+    offer_["in_use"] = in_use;
+    has_news_ = true;
+  }
+
   void drain() try {
     if (std::exchange(is_draining_, true) || folder_.empty()) return;
-    supervisor_.pool().stop_growing();
+    keeper_.pool().stop_growing();
     link_.send("DELETE", "/internal/boards/" + folder_.filename().string());
   } catch (const QueueError& error) {
     if (error.is_refusal()) throw;
     forget();
   }
-  [[nodiscard]] bool is_drained() const { return is_draining_ && supervisor_.pool().is_empty(); }
+  [[nodiscard]] bool is_drained() const { return is_draining_ && keeper_.pool().is_empty(); }
+  void stop_adopted() {}
 
  private:
+  // A worker process exits when the server does. If all are busy, the folder shows that there is a new
+  // server.
   [[nodiscard]] bool are_open() const {
+    const Pool& pool = keeper_.pool();
     std::error_code gone;
-    return std::filesystem::exists(folder_, gone) && os::connect_to(slots::socket_in(folder_));
+    return std::filesystem::exists(folder_, gone) &&
+           (!(pool.is_short() || pool.is_empty()) || os::connect_to(slots::socket_in(folder_)));
   }
   void forget() {
-    supervisor_.start({.size = 0});
+    keeper_.start({.size = 0});
     folder_.clear();
   }
 
   const WorkPlan& plan_;
-  Supervisor& supervisor_;
+  client::Json offer_;
+  PoolKeeper& keeper_;
   client::Link link_;
   std::filesystem::path folder_;
   os::Clock::time_point next_try_;
+  bool has_news_ = false;
   bool has_warned_ = false;
   bool is_draining_ = false;
 };
 
+// A worker that the server refuses, as when its token is revoked, could never report its jobs, so it ends
+// them.
 template <class Supply>
-void work_on(Supply& supply, Supervisor& supervisor) {
-  for (os::WaitGroup waits{&supervisor, &supply};
-       supervisor.phase() != Phase::overdue && !supply.is_drained();) {
+void work_on(Supply& supply, PoolKeeper& keeper, const Home& home, GpuWatch gpus) try {
+  for (os::WaitGroup waits{&keeper, &gpus, &supply}; !supply.is_drained(); supply.turn()) {
+    if (gpus.take_news()) supply.pass_over(gpus.in_use());
     waits.sleep();
-    if (supervisor.phase() != Phase::working) supply.drain();
-    supply.turn();
+    if (keeper.phase() == Phase::leaving) return;
+    if (keeper.phase() == Phase::overdue) return keeper.pool().kill();
+    if (keeper.phase() == Phase::working) continue;
+    supply.drain();
+    keeper.phase() == Phase::draining ? home.offer_to_a_successor() : supply.stop_adopted();
   }
+} catch (const QueueError&) {
+  supply.stop_adopted();
+  keeper.pool().kill();
+  throw;
 }
 
 }  // namespace
 
+// The server's own machine has its name already.
 void work(const WorkPlan& plan, os::Signals& signals) {
-  const auto manner = plan.is_of_a_server ? Supervisor::Manner::drains_quietly : Supervisor::Manner::drains;
+  const Home home{{plan.address, plan.name, plan.state, plan.process.program.has_value(),
+                   plan.uses_servers_slots ? 2 : 1}};
+  client::Json offer = plan.offer;
+  offer.update({{"worker", home.id()}, {"name", home.name()}, {"seats", plan.workers}});
+  const auto manner = plan.is_of_a_server ? PoolKeeper::Manner::drains_quietly : PoolKeeper::Manner::drains;
   if (plan.uses_servers_slots) {
-    Supervisor supervisor{signals, manner};
-    ServersSlots slots{plan, supervisor};
-    return work_on(slots, supervisor);
+    PoolKeeper keeper{signals, manner};
+    ServersSlots slots{plan, offer, keeper};
+    return work_on(slots, keeper, home, GpuWatch{plan.gpus});
   }
-  const os::Folder folder = os::Folder::temporary();
-  slots::SlotOutlet outlet{folder.path(), 2 * limits::max_workers};
-  Supervisor supervisor{signals, manner};
-  supervisor.start(pool_of({folder.path(), plan.program}, plan.workers));
-  client::Agent::Options options{plan.offer, plan.lease, 25s, folder.path()};
-  options.offer["seats"] = plan.workers;
+  slots::SlotOutlet outlet{home.folder(), 2 * limits::max_workers};
+  client::Agent::Options options{offer, plan.lease, 25s, home.folder() / "running"};
   if (!plan.is_of_a_server)
     options.warn = [](const std::string& message) {
       text::say_lines("fairfeed: " + message, text::Severity::warning);
     };
+  ProcessOptions process = plan.process;
+  process.slots = home.folder();
+  process.spool = options.spool;
+  PoolKeeper keeper{signals, manner};
   client::Agent agent{client::Link{plan.address}, std::move(options), outlet};
-  work_on(agent, supervisor);
+  keeper.start(pool_of(process, plan.workers));
+  work_on(agent, keeper, home, GpuWatch{plan.gpus});
 }
 
 }  // namespace fairfeed::worker

@@ -48,11 +48,13 @@ class JobMaker {
   JobMaker(const std::vector<std::string>& required, DecimalMark mark, Problems& problems)
       : required_(required), mark_(mark), problems_(problems) {}
 
-  bool make(const Record& record, JobRow& job) {
+  bool make(const Record& record, JobRow& job, const std::string& usual_user) {
     job = {};
     job.where = record.where;
     job.decimal_comma = mark_ == DecimalMark::comma;
-    bool good = true;
+    job.user = usual_user;
+    const bool names_users = std::ranges::find(record.fields, "user", &Field::name) != record.fields.end();
+    bool good = usual_user.empty() || !names_users || has(record, "user");
     for (const std::string& name : required_) good = has(record, name) && good;
     for (const Field& field : record.fields) {
       if (is_filled(field)) good = set(job, field) && good;
@@ -84,6 +86,29 @@ class JobMaker {
   Problems& problems_;
 };
 
+void read_commands(Lines& lines, const std::string& user, const std::function<void(const JobRow&)>& take) {
+  JobRow job;
+  job.user = user;
+  for (std::string line; lines.next(line);) {
+    const std::string_view start = text::trimmed(line);
+    if (start.empty() || start.starts_with('#')) continue;
+    job.where = lines.where();
+    job.command = line.substr(line.find_first_not_of(' '));
+    take(job);
+  }
+}
+
+// A job gets each label as a variable, in lower case. It also gets one as its column is spelled, such as LR,
+// unless that would replace a variable such as PATH.
+std::vector<std::string> unset_variables(std::vector<std::string> names) {
+  std::erase_if(names, [](const std::string& name) {
+    const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+    return !std::ranges::all_of(name, is_plain) ||
+           std::getenv(name.c_str()) != nullptr;  // NOLINT(concurrency-mt-unsafe): nothing sets one
+  });
+  return names;
+}
+
 }  // namespace
 
 std::int64_t parse_priority(std::string_view value, DecimalMark mark) {
@@ -99,16 +124,26 @@ core::Duration parse_timeout(std::string_view value, DecimalMark mark) {
 }
 
 void read_jobs(const JobFile& file, Problems& problems, const std::function<void(const JobRow&)>& take) {
-  std::vector<std::string> required{"user", "command"};
-  if (!file.needs_user) required.erase(required.begin());
-  required.insert(required.end(), file.required.begin(), file.required.end());
-
   Lines lines{file.name, file.read, problems};
-  const std::unique_ptr<Records> records = open_records(lines, {required}, problems);
+  if (file.is_a_list) return read_commands(lines, file.usual_user, take);
+
+  std::vector<std::string> required{"command"};
+  required.insert(required.end(), file.required.begin(), file.required.end());
+  const std::unique_ptr<Records> records = open_records(
+      lines,
+      {required, "Name each column in the first row, or give a plain list of commands with --commands"},
+      problems);
   JobMaker maker{required, records->decimal_mark(), problems};
+  const std::vector<std::string> spellings = unset_variables(records->spellings());
   JobRow job;
   for (Record record; records->next(record);) {
-    if (maker.make(record, job)) take(job);
+    if (!maker.make(record, job, file.usual_user)) continue;
+    for (const std::string& spelling : spellings) {
+      const auto label =
+          std::ranges::find(job.labels, text::folded(spelling), &job::Labels::value_type::first);
+      if (label != job.labels.end()) job.variables.emplace_back(spelling, label->second);
+    }
+    take(job);
   }
 }
 

@@ -25,9 +25,12 @@ struct JobRow : job::Spec {
 struct JobFile {
   std::string name;  ///< for messages
   ReadBytes read;
-  /// The columns that every job must fill besides user and command, as text::folded gives their names.
+  /// The columns that every job must fill besides command, as text::folded gives their names.
   std::vector<std::string> required;
-  bool needs_user = true;
+  /// The user of every job if the file has no such column. If this is set, no row of that column may be
+  /// empty.
+  std::string usual_user;
+  bool is_a_list = false;  ///< Each line is a command, except for blank ones and those that start with #.
 };
 
 // These throw std::invalid_argument with a phrase about the value.

@@ -30,6 +30,9 @@ class Records {
   /// Reads the next record, or returns false at the end. Skips blank ones, and reports and skips bad ones.
   virtual bool next(Record& record) = 0;
 
+  /// Returns the column names that the header has in another case than `Field::name`, as they are written.
+  [[nodiscard]] virtual std::vector<std::string> spellings() const { return {}; }
+
   [[nodiscard]] virtual text::DecimalMark decimal_mark() const { return text::DecimalMark::point; }
 };
 

@@ -63,12 +63,16 @@ struct Header {
   char separator = ',';
   std::vector<std::string> names;
   std::vector<std::string> missing;
+  std::vector<std::string> spellings;  // see Records::spellings
 };
 
 Header as_header(std::string_view line, char separator, const std::vector<std::string>& required) {
   Header header{.separator = separator};
   split(line, separator, header.names);
-  for (std::string& name : header.names) name = text::folded(name);
+  for (std::string& name : header.names) {
+    const std::string written{text::trimmed(name)};
+    if ((name = text::folded(name)) != written) header.spellings.push_back(written);
+  }
   while (!header.names.empty() && header.names.back().empty()) header.names.pop_back();
   for (const std::string& name : required) {
     if (std::ranges::find(header.names, name) == header.names.end())
@@ -140,6 +144,8 @@ class Table final : public Records {
     }
     return false;
   }
+
+  [[nodiscard]] std::vector<std::string> spellings() const override { return header_.spellings; }
 
   [[nodiscard]] text::DecimalMark decimal_mark() const override {
     return header_.separator == ';' ? text::DecimalMark::comma : text::DecimalMark::point;

@@ -27,7 +27,7 @@ inline constexpr std::array targets{
     Target{"jobs", job_file},     Target{"swf", trace_file},      Target{"sacct", trace_file},
     Target{"traces", trace_file}, Target{"values", single_value}, Target{"policy", policy_file},
     Target{"api", api_requests},  Target{"leases", lease_reply},  Target{"slots", slot_damage},
-    Target{"keys", keys_file}, Target{"replies", model_reply}};
+    Target{"keys", keys_file},    Target{"replies", model_reply}};
 
 inline void require(bool holds, std::string_view what) {
   if (!holds) throw std::runtime_error(std::string{what});

@@ -230,7 +230,8 @@ TEST(Counting, CountersOutlastAnIdleKeyButNotForEver) {
 }
 
 TEST(Terms, AnObjectGivenToPutIsUsedWhole) {
-  Scheduler<int> tasks{fifo(), {.terms = [](const int&) -> Terms { throw std::logic_error("it was asked"); }}};
+  Scheduler<int> tasks{fifo(),
+                       {.terms = [](const int&) -> Terms { throw std::logic_error("it was asked"); }}};
   Terms terms;
   terms.cost = 1;
   tasks.put(1, terms);

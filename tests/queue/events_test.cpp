@@ -65,8 +65,8 @@ TEST_F(Events, LeadEachJobToItsStateAndAddUpToTheCounts) {
   ASSERT_EQ(states.size(), jobs);
   std::map<std::string, int> counts;
   for (const auto& [job, state] : states) {
-    EXPECT_EQ(call("GET", "/v1/jobs/" + std::to_string(static_cast<int>(job)))["state"], api::name_of(state));
-    ++counts[std::string{api::name_of(state == State::held ? State::queued : state)}];
+    EXPECT_EQ(call("GET", "/v1/jobs/" + std::to_string(static_cast<int>(job)))["state"], job::name_of(state));
+    ++counts[std::string{job::name_of(state == State::held ? State::queued : state)}];
   }
   const json total = call("GET", "/v1/status")["total"];
   for (const char* state : {"queued", "running", "done", "failed", "cancelled"})

@@ -40,8 +40,8 @@ void User::become_shell(const std::string& script, const std::string& log) const
   std::filesystem::create_directory("tmp");
   const std::string whole =
       "unset FAIRFEED_SERVER FAIRFEED_TOKEN; export FAIRFEED_QUEUE=" + text::shell_word(queue_name) +
-      " TMPDIR=\"$PWD/tmp\" PATH=" + text::shell_word(FAIRFEED_BUILD) + ":\"$PATH\"; exec </dev/null >" +
-      log + ".out 2>" + log + ".err\n" + script;
+      " TMPDIR=\"$PWD/tmp\" XDG_STATE_HOME=\"$PWD/state\" PATH=" + text::shell_word(FAIRFEED_BUILD) +
+      ":\"$PATH\"; exec </dev/null >" + log + ".out 2>" + log + ".err\n" + script;
   ::execl("/bin/sh", "sh", "-c", whole.c_str(), nullptr);
   os::throw_errno("cannot run sh");
 }

@@ -1,6 +1,6 @@
 // One job: what holds it, its attempts and its log, and what can be done to it.
 import { byId, element } from "../dom.js";
-import { duration, label, plain } from "../format.js";
+import { duration, figure, label, plain } from "../format.js";
 import { ask, send } from "./api.js";
 import { attempt, button, facts, openDialog, paragraph, redraw } from "./widgets.js";
 
@@ -45,9 +45,10 @@ function jobFacts(job) {
     );
   const tries = job.attempts
     .slice(-5)
-    .map(({ number, runtime, reason }) => [
+    .map(({ number, runtime, reason, cpu_time, peak_memory }) => [
       `attempt ${number}`,
-      `${duration(runtime)}; ${label(reason, 1000)}`,
+      `${duration(runtime)}; ${label(reason, 1000)}` +
+        (cpu_time === null ? "" : `; ${duration(cpu_time)} of CPU time and ${figure(peak_memory / 2 ** 20)} MiB at most`),
     ]);
   return facts({
     user: label(job.user, 256),

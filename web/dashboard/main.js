@@ -7,6 +7,7 @@ import { ask, isSignedOut, signIn, signOut, viewer } from "./api.js";
 import { refreshJob } from "./job.js";
 import { readJobFilter, refreshJobs } from "./jobs.js";
 import { refreshTree } from "./tree.js";
+import { forgetUsage, refreshUsage } from "./usage.js";
 import { drawUsers, refreshUser, usersAsked } from "./users.js";
 import { drawReplay, refreshPolicy } from "./what_if.js";
 import { attempt, button, quiet, redraw, refreshSoon } from "./widgets.js";
@@ -21,6 +22,7 @@ const views = {
     await Promise.all([drawWaiting(status, activity), drawFailures(status, activity)]);
   },
   jobs: refreshJobs,
+  usage: refreshUsage,
   policy: () => Promise.all([refreshPolicy(), refreshTree()]),
 };
 let view = null;
@@ -36,6 +38,7 @@ function showView() {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   byId("outside").hidden = isSignedIn;
   if (view === "jobs") readJobFilter(new URLSearchParams(query));
+  forgetUsage();
 }
 
 function drawStanding({ paused, policy, workers, total, user_count, leader }) {

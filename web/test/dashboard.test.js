@@ -112,6 +112,26 @@ test("an admin steers jobs and users, by keyboard alone", async (context) => {
   assert.match(run(["why", "1"]), /The queue is paused/);
 });
 
+test("the usage view counts each user's GPU-hours, and groups them as asked", async (context) => {
+  const { open, submit, run } = await serve(context, "-j2", "--has=gpus=4");
+  run(["share", "bob", "1", "--label=team=<b>vision</b>"]);
+  submit([
+    { user: "ann", command: "sleep 0.2", batch: "b" },
+    { user: "bob", command: "sleep 0.2", batch: "b", gpus: 4 },
+  ]);
+  run(["wait", "1", "2"]);
+  const { total } = JSON.parse(run(["usage", "--json"]));
+  const page = await open();
+  await page.getByRole("link", { name: "Usage" }).click();
+  await page.getByLabel("From").fill("2001-01-01");
+  await shows(page, "#usage tbody tr:first-child", `bob${Number(total.gpu_hours.toPrecision(3))}`);
+  await shows(page, "#usage tbody tr:nth-child(2) td:nth-child(2)", /^0$/);
+  await page.selectOption("#usage-filter select", "team");
+  await shows(page, "#usage tbody tr:first-child", "<b>vision</b>");
+  await page.getByLabel("To", { exact: true }).fill("2001-12-31");
+  await shows(page, "#usage tbody tr:first-child", /^total0000--$/);
+});
+
 test("a user sees their own jobs, and none of an admin's controls", async (context) => {
   const { open, submit, run, url } = await serve(context, "-j0");
   submit([

@@ -17,15 +17,30 @@ CLI::Option* word(CLI::App& command, const std::string& name, const std::string&
       ->type_name(type);
 }
 
-constexpr const char* has_help =
-    "What this machine has for jobs that --need it, like gpus=2 (default: its cpus and memory)";
+// Refuses a command that is given without `--`.
+void add_command_after_dashes(CLI::App& command) {
+  command
+      .add_option_function<Words>(
+          "COMMAND",
+          [&command](const Words&) {
+            // The value of an unknown flag ends up here too, and then that flag is the mistake.
+            if (command.remaining_size() > 0) throw CLI::ExtrasError(command.remaining());
+            throw CLI::ValidationError("put -- before the command");
+          },
+          "After --, a program and its arguments")
+      ->type_name("");
+}
 
 }  // namespace
 
 QueueCommands::QueueCommands(CLI::App& app, CLI::App& policy) {
   add_serve(app);
   add_submit(app);
+  add_shell(app);
+  add_schedules(app);
   add_work(app);
+  add_machines(app);
+  add_history(app);
   add_looking(app);
   add_changing(app);
   add_admin(app, policy);
@@ -35,7 +50,8 @@ QueueCommands::QueueCommands(CLI::App& app, CLI::App& policy) {
 int QueueCommands::set_aside_command(int argc, char** argv) {
   const std::span all{argv, static_cast<std::size_t>(argc)};
   const auto dashes = std::ranges::find(all, std::string_view{"--"});
-  if (dashes == all.end()) return argc;
+  const auto is = [&](std::string_view name) { return argc > 1 && all[1] == name; };
+  if (dashes == all.end() || !(is("submit") || is("shell") || is("schedule"))) return argc;
   flags_.command.assign(dashes + 1, all.end());
   return static_cast<int>(dashes - all.begin());
 }
@@ -71,7 +87,8 @@ CLI::App& QueueCommands::add(CLI::App& parent, const std::string& name, const st
         ->type_name("FILE")
         ->group(where);
   }
-  if (command != work) app.add_flag("--json", flags_.json, "Print the result as JSON");
+  if (command != work && command != open_shell)
+    app.add_flag("--json", flags_.json, "Print the result as JSON");
   return app;
 }
 
@@ -81,7 +98,7 @@ void QueueCommands::add_serve(CLI::App& app) {
        "A built-in policy or a file (default: the queue's last, or balanced)");
   word(command, "-j,--jobs", "N", flags_.workers,
        "Commands to run at once here; may be 0 (default: one for each core)");
-  add_repeated(command, "--has", "RESOURCE=N", flags_.has, has_help);
+  add_machine_flags(command);
   CLI::Option* listen =
       word(command, "--listen", "HOST:PORT", flags_.listen, "Also take requests over TCP, each with a token");
   CLI::Option* certificate =
@@ -111,9 +128,14 @@ void QueueCommands::add_work(CLI::App& app) {
   word(command, "-j,--jobs", "N", flags_.workers, "Jobs to run at once (default: one for each core)");
   word(command, "--exec", "PROGRAM", flags_.exec,
        "Take payloads, not commands, and run this with each as its standard input");
-  add_repeated(command, "--has", "RESOURCE=N", flags_.has, has_help);
+  add_machine_flags(command);
   word(command, "--lease", "DURATION", flags_.lease,
-       "Over HTTP or a database, how long the server waits if this falls silent (default: 30s)");
+       "Over HTTP or a database, how long a job goes on while this and the server are out of touch (default: "
+       "15m, or as long as "
+       "the job has run, up to a day; with --exec, 30s)");
+  word(command, "--state", "DIR", flags_.state_folder,
+       "Where it keeps track of its jobs (default: ~/.local/state/fairfeed-work, or for root "
+       "/var/lib/fairfeed-work)");
   help::add_log_format(command);
 }
 
@@ -122,22 +144,34 @@ void QueueCommands::add_submit(CLI::App& app) {
   command.footer(
       "  fairfeed submit --need gpus=1 -- python train.py --epochs 3\n  fairfeed submit --batch sweep --file "
       "jobs.csv");
-  command
-      .add_option_function<Words>(
-          "COMMAND",
-          [&command](const Words&) {
-            // The value of an unknown flag ends up here too, and then that flag is the mistake.
-            if (command.remaining_size() > 0) throw CLI::ExtrasError(command.remaining());
-            throw CLI::ValidationError("put -- before the command");
-          },
-          "After --, a program and its arguments")
-      ->type_name("");
+  add_job_flags(command);
   word(command, "--file", "JOBS", flags_.file,
        "A job file, which goes in whole or not at all; - for standard input");
+  word(command, "--commands", "FILE", flags_.commands,
+       "Likewise, a plain list with one command on each line");
   word(command, "--payload", "DATA", flags_.payload,
        "Text for a program that takes jobs, as under work --exec");
+  word(command, "--array", "INDEXES", flags_.array,
+       "A job for each $FAIRFEED_ARRAY_INDEX, like 0-199, 1,5,9 or 0-99:10; add %8 for at most 8 at once")
+      ->excludes("--file", "--commands", "--payload");
   command.add_flag("--dry-run", flags_.dry_run, "Say when the job would start, and submit nothing")
-      ->excludes("--file");
+      ->excludes("--file", "--commands");
+  command.add_flag("--wait", flags_.wait, "Print the job's output as it comes, and exit with its code")
+      ->excludes("--dry-run", "--json");
+  word(command, "--at", "TIME", flags_.at,
+       "Not before this date (UTC with no zone), this long from now, or the next 22:00 here");
+  add_repeated(command, "--after", "ID", flags_.after, "Not before that job has succeeded");
+  add_repeated(command, "--after-any", "ID", flags_.after_any, "Not before that job has ended, in any way");
+  add_repeated(command, "--after-batch", "BATCH", flags_.after_batch,
+               "Not before all of your batch or array has succeeded");
+  add_repeated(command, "--after-any-batch", "BATCH", flags_.after_any_batch,
+               "Not before all of it has ended, in any way");
+  word(command, "--key", "KEY", flags_.key, "The same key twice is one job");
+}
+
+// These are the flags that `submit`, `shell` and `schedule add` share.
+void QueueCommands::add_job_flags(CLI::App& command) {
+  add_command_after_dashes(command);
   command.add_flag("--shell", flags_.shell, "The command is a line for sh");
   word(command, "--user", "USER", flags_.user, "Who is charged, if you may choose (default: you)");
   word(command, "--priority", "N", flags_.priority,
@@ -145,18 +179,96 @@ void QueueCommands::add_submit(CLI::App& app) {
   word(command, "--batch", "BATCH", flags_.batch, "A name, to wait for or cancel them together");
   add_repeated(command, "--label", "NAME=VALUE", flags_.labels, "For the policy, or for yourself");
   add_repeated(command, "--need", "RESOURCE=N", flags_.needs,
-               "What it needs of its worker, like gpus=1 or memory=8G");
-  word(command, "--at", "TIME", flags_.at, "Not before this date, or this long from now");
-  add_repeated(command, "--after", "ID", flags_.after, "Not before that job has succeeded");
-  word(command, "--key", "KEY", flags_.key, "The same key twice is one job");
+               "What it needs of its worker, like gpus=1, gpus=0.5 or memory=8G");
   word(command, "--timeout", "DURATION", flags_.timeout, "End an attempt after this long");
+  word(command, "--chdir", "DIR", flags_.folder,
+       "Where it runs (default: here); '' for wherever its worker is");
+  command
+      .add_option_function<std::string>(
+          "--env", [this](const std::string& given) { flags_.variables.push_back(given); },
+          "Set a variable for it")
+      ->type_name("NAME=VALUE")
+      ->trigger_on_parse();
+  command.add_flag("--no-env", flags_.no_env, "Do not give it your environment and umask");
+  if (command.get_name() == "shell") return;
   word(command, "--retries", "N", flags_.retries, "Times to try again if it fails (default: 0)");
   command.add_flag("--preemptible", flags_.preemptible,
                    "It may be stopped, and run again later, when a user far below their share is waiting");
   word(command, "--grace", "DURATION", flags_.grace,
        "When it is stopped, the time from SIGTERM to SIGKILL, up to an hour (default: 2s)");
-  word(command, "--chdir", "DIR", flags_.folder,
-       "Where it runs (default: here); '' for wherever its worker is");
+  word(command, "--output", "FILE", flags_.output,
+       "Write its output here, with no limit, in place of its log; %j is its id, and %a its index");
+  word(command, "--on-end", "COMMAND", flags_.on_end,
+       "A line for sh, to run when the job, or all the jobs, have ended in any way");
+}
+
+void QueueCommands::add_machine_flags(CLI::App& command) {
+  add_repeated(command, "--has", "RESOURCE=N", flags_.has,
+               "What this machine has for jobs that --need it, like gpus=2 or gpus=auto (default: its cpus "
+               "and memory)");
+  word(command, "--name", "NAME", flags_.name,
+       "This machine's name in `fairfeed workers` (default: its host name)");
+  command.add_flag("--enforce", flags_.enforce,
+                   "Keep each job to the memory, CPUs and GPUs that it asked for");
+}
+
+void QueueCommands::add_shell(CLI::App& app) {
+  CLI::App& command = add(app, "shell", "Wait your turn, and open a terminal on a worker", open_shell);
+  command.footer("  fairfeed shell --need gpus=1 --timeout 2h");
+  add_job_flags(command);
+}
+
+void QueueCommands::add_schedules(CLI::App& app) {
+  CLI::App& schedule = *app.add_subcommand("schedule", "Work with jobs that recur")->require_subcommand(1);
+  CLI::App& adding =
+      add(schedule, "add", "Submit a job at set times, or replace your schedule of that name", add_schedule);
+  adding.footer("  fairfeed schedule add backup --cron '0 2 * * *' --zone Europe/Paris -- ./backup.sh");
+  word(adding, "NAME", "", flags_.name, "Its name, which is also its jobs' batch")->required();
+  word(adding, "--cron", "TIMES", flags_.cron,
+       "Minute, hour, day, month and day of the week, as in a crontab")
+      ->required();
+  word(adding, "--zone", "ZONE", flags_.zone, "The time zone of those times (default: this machine's)");
+  add_job_flags(adding);
+  add(schedule, "list", "List your schedules, or as an admin everyone's", list_schedules);
+  CLI::App& removing =
+      add(schedule, "remove", "Remove a schedule; a job that it has submitted goes on", remove_schedule);
+  word(removing, "NAME", "", flags_.name, "Its name")->required();
+  word(removing, "--user", "USER", flags_.user, "Whose it is, if you are an admin (default: yours)");
+}
+
+// A subcommand comes first in `commands_`, since its parent counts as given too.
+void QueueCommands::add_machines(CLI::App& app) {
+  word(add(app, "ps", "List what is running and waiting, for all users", show_activity), "--limit", "N",
+       flags_.limit, "About how many queued jobs to show, and as many held ones (default: 20)");
+  CLI::App& workers =
+      add(app, "workers", "List the machines, or drain one, resume it or declare it dead", list_workers);
+  const auto parent = commands_.back();
+  commands_.pop_back();
+  for (CLI::App* command :
+       {&add(workers, "drain", "Give it no more jobs; those that are running go on", drain_worker),
+        &add(workers, "resume", "Give it jobs again", resume_worker),
+        &add(workers, "dead", "Queue its jobs again now, and give it no more", declare_dead)})
+    word(*command, "NAME", "", flags_.name, "As `fairfeed workers` shows it")->required();
+  commands_.push_back(parent);
+}
+
+void QueueCommands::add_history(CLI::App& app) {
+  CLI::App& events = add(app, "events", "Print each change of a job's state, in order", show_events);
+  events.add_flag("-f,--follow", flags_.follow, "Go on as they happen");
+  word(events, "--after", "NUMBER", flags_.after_id,
+       "Go on after this event (default: from the start, or with --follow from now)");
+  word(events, "--user", "USER", flags_.user, "Only this user's");
+  word(events, "--batch", "BATCH", flags_.batch, "Only this batch's");
+
+  CLI::App& usage =
+      add(app, "usage", "Report the GPU-hours, CPU-hours, jobs and waits of a period", show_usage);
+  word(usage, "--since", "TIME", flags_.since,
+       "A date (UTC with no zone), or a time ago like 30d (default: the start)");
+  word(usage, "--until", "TIME", flags_.until, "Up to, and not including, this time (default: now)");
+  add_repeated(usage, "--by", "WHAT", flags_.by,
+               "user (default), team, batch, month or day; repeat to combine");
+  word(usage, "--user", "USER", flags_.user, "Only this user's");
+  usage.add_flag("--csv", flags_.csv, "Print the result as CSV")->excludes("--json");
 }
 
 void QueueCommands::add_looking(CLI::App& app) {
@@ -177,6 +289,7 @@ void QueueCommands::add_looking(CLI::App& app) {
 
   CLI::App& logs = add(app, "logs", "Print a job's output", show_logs);
   logs.add_flag("-f,--follow", flags_.follow, "Go on until the job ends");
+  word(logs, "-n,--tail", "N", flags_.tail, "Only the last so many lines");
   word(logs, "--attempt", "N", flags_.attempt, "Of that attempt (default: the latest)");
   for (CLI::App* command :
        {&logs, &add(app, "why", "Say what holds a job, and when it should start", show_why)}) {

@@ -19,8 +19,8 @@ class QueueCommands {
   /// Adds `submit` alone.
   explicit QueueCommands(CLI::App& app) { add_submit(app); }
 
-  /// Hides the arguments after `--` in `submit` from CLI11, which would treat brackets in them as lists.
-  /// Returns the new `argc`.
+  /// Hides the arguments after `--`, which are a job's command, from CLI11, which would treat brackets in
+  /// them as lists. Returns the new `argc`.
   int set_aside_command(int argc, char** argv);
 
   /// Runs the queue command that was parsed, and returns its exit code. Returns nothing if there was none.
@@ -33,6 +33,12 @@ class QueueCommands {
   void add_serve(CLI::App& app);
   void add_work(CLI::App& app);
   void add_submit(CLI::App& app);
+  void add_job_flags(CLI::App& command);
+  void add_machine_flags(CLI::App& command);
+  void add_shell(CLI::App& app);
+  void add_schedules(CLI::App& app);
+  void add_machines(CLI::App& app);
+  void add_history(CLI::App& app);
   void add_looking(CLI::App& app);
   void add_changing(CLI::App& app);
   void add_admin(CLI::App& app, CLI::App& policy);

@@ -22,6 +22,10 @@ struct QueueFlags {
   Word user, batch, state, after_id, offset, limit, attempt, priority;
   Word file, payload, key, at, timeout, retries, grace, folder;
   Words command, labels, needs, after;
+  Word commands, array, output, on_end, tail;
+  Words variables, after_any, after_batch, after_any_batch;
+  bool no_env = false;
+  bool wait = false;
   bool shell = false;
   bool preemptible = false;
   bool dry_run = false;
@@ -30,15 +34,19 @@ struct QueueFlags {
   bool cancelled = false;
 
   // These flags belong to the administrative commands.
-  Word share, policy, role, account;
+  Word share, policy, role, account, name, cron, zone, since, until;
+  Words by;
+  bool csv = false;
   bool any_user = false;
   bool salvage = false;
 
   // These flags belong to `serve` and `work`.
-  Word workers, listen, public_url, tls_cert, tls_key, keep, backoff, log_limit, max_queued, exec, lease;
+  Word workers, listen, public_url, tls_cert, tls_key, keep, backoff, log_limit, max_queued, exec, lease,
+      state_folder;
   Words has, open_labels;
   bool allow_plain = false;
   bool run_others = false;
+  bool enforce = false;
 };
 
 /// A server passes the queue's URL to its own `fairfeed work` in this environment variable, because other
@@ -48,6 +56,22 @@ inline constexpr const char* queue_of_server = "FAIRFEED_QUEUE_OF_SERVER";
 int serve(const QueueFlags& flags);
 int work(const QueueFlags& flags);
 int submit(const QueueFlags& flags);
+
+int open_shell(const QueueFlags& flags);
+int show_events(const QueueFlags& flags);
+int show_usage(const QueueFlags& flags);
+
+// workers.cpp
+int show_activity(const QueueFlags& flags);
+int list_workers(const QueueFlags& flags);
+int drain_worker(const QueueFlags& flags);
+int resume_worker(const QueueFlags& flags);
+int declare_dead(const QueueFlags& flags);
+
+// schedule.cpp
+int add_schedule(const QueueFlags& flags);
+int list_schedules(const QueueFlags& flags);
+int remove_schedule(const QueueFlags& flags);
 
 // move.cpp
 int export_queue(const QueueFlags& flags);

@@ -2,8 +2,12 @@
 
 #include <unistd.h>
 
+#include <fmt/chrono.h>
+
 #include "os/descriptor.h"
 #include "text/display.h"
+#include "text/numbers.h"
+#include "text/table.h"
 
 namespace fairfeed::cli {
 
@@ -16,6 +20,27 @@ int print_either(const QueueFlags& flags, const Json& result, const std::string&
 
 std::string shown(const Json& text) {
   return text.is_null() ? "-" : text::printable(text.get<std::string>());
+}
+
+std::string table_of(const Cells& cells, std::size_t left_aligned) {
+  std::string lines;
+  for (const std::string& line : text::align(cells, left_aligned))
+    lines += (lines.empty() ? "" : "\n") + line.substr(0, line.find_last_not_of(' ') + 1);
+  return lines;
+}
+
+std::string time_cell(const Json& seconds) {
+  return seconds.is_null() ? "-"
+                           : text::format_duration(std::chrono::round<std::chrono::microseconds>(
+                                 std::chrono::duration<double>{seconds.get<double>()}));
+}
+
+std::string local_time(double seconds) {
+  return fmt::format("{:%F %T %Z}", fmt::localtime(static_cast<std::time_t>(seconds)));
+}
+
+std::string command_cell(const std::string& command, std::size_t columns) {
+  return text::clipped(command.starts_with("exec ") ? command.substr(5) : command, columns);
 }
 
 }  // namespace fairfeed::cli

@@ -18,4 +18,17 @@ int print_either(const QueueFlags& flags, const Json& result, const std::string&
 /// Returns a JSON string escaped for a terminal, or "-" if the value is null.
 std::string shown(const Json& text);
 
+using Cells = std::vector<Words>;
+
+/// Returns the rows as lines, with no last line end. Columns after the first `left_aligned` are
+/// right-aligned.
+std::string table_of(const Cells& cells, std::size_t left_aligned);
+
+/// Returns a number of seconds as a duration, or "-" if the value is null.
+std::string time_cell(const Json& seconds);
+/// Returns a time since 1970 by this machine's clock, as in "2027-01-31 09:30:00 CET".
+std::string local_time(double seconds);
+/// Returns the start of a job's command, as its user typed it.
+std::string command_cell(const std::string& command, std::size_t columns);
+
 }  // namespace fairfeed::cli

@@ -11,6 +11,7 @@
 #include "cli/listening.h"
 #include "cli/policy_options.h"
 #include "cli/queue/session.h"
+#include "os/host.h"
 #include "policy/read.h"
 #include "store/queue.h"
 #include "text/input_error.h"
@@ -58,15 +59,21 @@ std::optional<server::Port> port_of(const QueueFlags& flags) {
   return listen_at(*flags.listen, flags.tls_cert || flags.allow_plain);
 }
 
-// With PostgreSQL, the server's own workers are one `fairfeed work` process, which ends with the server.
+// With PostgreSQL, the server's own workers are one `fairfeed work` process. If the server dies, that
+// finishes its jobs and exits, unless the next server's takes them over first.
 worker::PoolOptions own_workers(const QueueFlags& flags, const server::Plan& plan, std::size_t count) {
-  if (!store::is_url(plan.queue)) return worker::pool_of({plan.options.folder}, count);
+  worker::ProcessOptions process = enforcing(flags.enforce && count > 0);
+  process.slots = plan.options.folder;
+  process.spool = queue::spool_in(plan.options.folder);
+  if (!store::is_url(plan.queue)) return worker::pool_of(process, count);
   ::setenv(queue_of_server, plan.queue.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): one thread so far
   worker::PoolOptions pool{.arguments = {"fairfeed", "work", "--jobs=" + std::to_string(count)},
                            .size = std::min<std::size_t>(count, 1),
                            .parting_signal = SIGHUP,
                            .kill_signal = SIGKILL};
   for (const std::string& resource : flags.has) pool.arguments.push_back("--has=" + resource);
+  if (flags.name) pool.arguments.push_back("--name=" + *flags.name);
+  if (flags.enforce) pool.arguments.emplace_back("--enforce");
   if (text::says_in_json()) pool.arguments.emplace_back("--log-format=json");
   return pool;
 }
@@ -91,12 +98,16 @@ std::optional<queue::PolicyFile> policy_of(const QueueFlags& flags) {
 }  // namespace
 
 int serve(const QueueFlags& flags) try {
-  os::Signals signals = watch_signals();
+  os::Signals signals = watch_signals({worker::leave_signal});
   server::Plan plan{.queue = queue_named(flags), .public_url = flags.public_url};
   plan.options = serving_options(flags, plan.queue);
-  plan.offer = {"", "the server", parse_has(flags.has, usual_resources()),
-                queue::kinds_for(true, false, plan.options.runs_others)};
   const std::size_t workers = parse_workers(flags.workers, 0);
+  const Machine machine = parse_has(flags.has, usual_resources());
+  warn_of_idle_gpus(machine, workers);
+  plan.offer = {"",          "the server",
+                machine.has, queue::kinds_for(true, false, plan.options.runs_others),
+                0,           machine_name(flags).value_or(os::host_name())};
+  plan.gpus = machine.watched_gpus;
   plan.policy = policy_of(flags);
   plan.tls = tls_from(flags.tls_cert, flags.tls_key);
   plan.port = port_of(flags);

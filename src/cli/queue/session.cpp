@@ -1,5 +1,6 @@
 #include "cli/queue/session.h"
 
+#include <algorithm>
 #include <array>
 
 #include "cli/flag.h"
@@ -19,6 +20,17 @@ Queue::Address address_of(const QueueFlags& flags) {
   address = client::resolved(address);
   store::check_queue_name("--queue", address.queue);
   return address;
+}
+
+std::optional<std::string> machine_name(const QueueFlags& flags) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
+  };
+  if (flags.name && (flags.name->empty() || flags.name->size() > 64 || flags.name->starts_with('.') ||
+                     !std::ranges::all_of(*flags.name, is_plain)))
+    refuse_flag("--name", *flags.name,
+                "write up to 64 letters, digits, dots, dashes and underscores, like gpu-box-2");
+  return flags.name;
 }
 
 std::string queue_named(const QueueFlags& flags) {

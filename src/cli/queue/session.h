@@ -16,6 +16,9 @@ Queue::Address address_of(const QueueFlags& flags);
 /// it never falls back to the system-wide queue.
 std::string queue_named(const QueueFlags& flags);
 
+/// Returns the value of --name, once it is checked as the name of a machine.
+std::optional<std::string> machine_name(const QueueFlags& flags);
+
 struct Session final : server::Session {
   explicit Session(const QueueFlags& flags, IfAbsent if_absent = IfAbsent::refuse)
       : server::Session(address_of(flags), if_absent) {}

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "cli/flag.h"
+#include "cli/queue/follow.h"
 #include "cli/queue/session.h"
 #include "queue/capacity.h"
 #include "text/numbers.h"
@@ -16,16 +17,11 @@ namespace fairfeed::cli {
 namespace {
 
 using namespace std::chrono_literals;
-using Cells = std::vector<std::vector<std::string>>;
-
-std::string time_cell(const Json& seconds) {
-  return seconds.is_null() ? "-"
-                           : text::format_duration(std::chrono::round<core::Duration>(
-                                 std::chrono::duration<double>{seconds.get<double>()}));
-}
 
 std::string status_text(const Json& status) {
   Cells cells{{"user", "share", "service", "queued", "running", "done", "failed", "oldest wait"}};
+  const bool has_gpus = status.at("workers").at("has").contains("gpus");
+  if (has_gpus) cells[0].emplace_back("gpus");
   for (const Json& user : status.at("users")) {
     const auto count = [&](const char* key) { return text::format_count(user.at(key).get<std::int64_t>()); };
     cells.push_back({text::clipped(user.at("user").get<std::string>(), 32) +
@@ -33,6 +29,8 @@ std::string status_text(const Json& status) {
                      user.at("share").is_null() ? "-" : fmt::format("{}", user.at("share").get<double>()),
                      time_cell(user.at("service")), count("queued"), count("running"), count("done"),
                      count("failed"), time_cell(user.at("oldest_wait"))});
+    if (has_gpus)
+      cells.back().push_back(fmt::format("{:g}", user.value("devices", Json::object()).value("gpus", 0.0)));
   }
   std::string lines;
   for (const std::string& line : cells.size() > 1 ? text::align(cells, 1) : Words{}) lines += line + '\n';
@@ -69,19 +67,14 @@ std::string jobs_text(const Json& jobs) {
     Json took = job.at("attempts").empty() ? Json{} : job.at("attempts").back().at("runtime");
     if (job.at("state") == "running" && !job.at("started").is_null())
       took = std::max(now - job.at("started").get<double>(), 0.0);
-    std::string what = job.contains("payload") ? job.at("payload") : job.at("command");
-    what = text::clipped(what.starts_with("exec ") ? what.substr(5) : what, 60);
+    std::string what = command_cell(job.at(job.contains("payload") ? "payload" : "command"), 60);
     if (job.at("state") == "failed")
       what += "  (" + text::clipped(job.at("reason").get<std::string>(), 80) + ")";
     cells.push_back({job.at("id").dump(), shown(job.at("user")),
                      shown(job.at("batch")).empty() ? "-" : shown(job.at("batch")), shown(job.at("state")),
                      time_cell(took), what});
   }
-  std::string lines;
-  for (const std::string& line : text::align(cells, cells[0].size()))
-    lines += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
-  lines.pop_back();
-  return lines;
+  return table_of(cells, cells[0].size());
 }
 
 // A log may be another user's, so on a terminal all control characters but line ends and tabs are escaped.
@@ -140,33 +133,22 @@ int list_jobs(const QueueFlags& flags) {
   return 0;
 }
 
-// The state is read before the log, so that the last read of a job that has ended has all of it.
 int show_logs(const QueueFlags& flags) {
   Session session{flags};
   session.outlast_restarts(flags.follow);
-  const std::string path = job_path(flags);
-  std::int64_t attempt = flags.attempt
-                             ? whole_flag("--attempt", *flags.attempt, 1, INT_MAX)
-                             : std::max(session.get(path).at("attempt").get<std::int64_t>(), std::int64_t{1});
-  if (flags.attempt && !flags.follow && session.get(path).at("attempt") < attempt)
+  LogReader log{session, whole_flag("JOB", flags.ids.at(0), 1, limits::max_whole)};
+  const int latest = log.job().at("attempt");
+  if (flags.attempt) log.keep_to(static_cast<int>(whole_flag("--attempt", *flags.attempt, 1, INT_MAX)));
+  if (flags.attempt && !flags.follow && latest < log.attempt())
     refuse_flag("--attempt", *flags.attempt, "the job has not had so many");
+  if (flags.tail) log.start_at_last(whole_flag("--tail", *flags.tail, 0, limits::max_whole));
   std::string kept;
-  for (std::size_t offset = 0;;) {
-    const Json job = session.get(path);
-    const std::string bytes = session.send(
-        "GET", path + "/log", {{"attempt", std::to_string(attempt)}, {"offset", std::to_string(offset)}});
-    offset += bytes.size();
+  const auto take = [&](std::string_view bytes) {
     flags.json ? static_cast<void>(kept += bytes) : print_log(bytes);
-    if (!bytes.empty()) continue;
-    const bool superseded = job.at("attempt") > attempt;
-    if (!flags.follow || (superseded ? flags.attempt.has_value() : !job.at("ended").is_null())) break;
-    if (superseded) {
-      text::say(fmt::format("fairfeed: attempt {}", ++attempt));
-      offset = 0;
-    }
-    std::this_thread::sleep_for(100ms);
-  }
-  return flags.json ? print_either(flags, {{"attempt", attempt}, {"text", kept}}, "") : 0;
+  };
+  if (flags.follow) log.follow(take);
+  for (std::string bytes; !flags.follow && !(bytes = log.read()).empty();) take(bytes);
+  return flags.json ? print_either(flags, {{"attempt", log.attempt()}, {"text", kept}}, "") : 0;
 }
 
 int show_why(const QueueFlags& flags) {

@@ -1,176 +1,189 @@
 // `fairfeed submit`
+#include <random>
+#include <set>
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include "cli/flag.h"
 #include "cli/input.h"
 #include "cli/interrupt.h"
 #include "cli/output.h"
-#include "cli/queue/session.h"
+#include "cli/queue/array.h"
+#include "cli/queue/follow.h"
+#include "cli/queue/job_flags.h"
+#include "cli/queue/pipeline.h"
 #include "client/upload.h"
 #include "job/codec.h"
-#include "text/input_error.h"
+#include "text/dates.h"
 #include "text/numbers.h"
 #include "text/say.h"
-#include "text/utf8.h"
 #include "workload/job_file.h"
 
 namespace fairfeed::cli {
 namespace {
 
-// Quotes a word for the shell. JSON carries only UTF-8, so any other byte is written as a call of printf.
-std::string word_for_shell(std::string_view word) {
-  std::string whole;
-  std::string run;
-  while (!word.empty()) {
-    const text::Character next = text::take_character(word);
-    if (next.valid) {
-      text::append_utf8(run, next.code);
-    } else {
-      whole += text::shell_word(std::exchange(run, "")) +
-               fmt::format(R"sh("$(printf '\{:o}')")sh", next.code & 0xFF);
-    }
-  }
-  return whole + text::shell_word(run);
-}
+// So many kinds of need are checked against the workers, after the jobs are stored.
+constexpr std::size_t needs_checked = 4;
 
-Words ids_listed(const Words& lists) {
-  Words ids;
-  for (const std::string& list : lists) {
-    const Words listed = job::split_ids(list);
-    if (listed.empty() && list != "[]") refuse_flag("--after", "''", "this is empty");
-    ids.insert(ids.end(), listed.begin(), listed.end());
-  }
-  return ids;
-}
-
-double time_in(const std::string& value, const std::string& where) {
-  if (const std::optional<job::WallTime> time = job::parse_start_time(value, job::wall_now()))
-    return job::seconds(*time);
-  throw text::InputError(
-      text::printable(where) + " " + text::quote(value) + ": " +
-      "write a date like 2027-01-31T09:30+01:00 (UTC if it has no zone), or a time from now like 90m");
+// A time from now can be read in only one way, so nothing is said of it.
+void say_how_it_was_read(const std::string& written, double time) {
+  if (!text::looks_like_date(written) && written.find(':') == std::string::npos) return;
+  const double wait = time - job::seconds(job::wall_now());
+  const std::string local = local_time(time);
+  const std::string utc = fmt::format("{:%F %T} UTC", fmt::gmtime(static_cast<std::time_t>(time)));
+  const std::string read = fmt::format("fairfeed: --at {} is {}", text::printable(written),
+                                       local == utc ? utc : local + " (" + utc + ")");
+  if (wait >= 0) return text::say(fmt::format("{}, in {}", read, time_cell(wait)));
+  text::say(fmt::format("{}, which was {} ago, so the job does not wait", read, time_cell(-wait)),
+            text::Severity::warning);
 }
 
 class Submitter {
  public:
   explicit Submitter(const QueueFlags& flags)
       : flags_(flags),
+        job_(flags),
         session_(flags, flags.dry_run ? Session::IfAbsent::refuse : Session::IfAbsent::create) {
-    for (const auto& [name, value] : {std::pair{"user", &flags.user},
-                                      {"batch", &flags.batch},
-                                      {"priority", &flags.priority},
-                                      {"timeout", &flags.timeout},
-                                      {"retries", &flags.retries},
-                                      {"grace", &flags.grace},
-                                      {"key", &flags.key}}) {
-      if (*value && (*value)->empty()) refuse_flag(fmt::format("--{}", name), "''", "this is empty");
-      if (*value) common_[name] = **value;
-    }
-    if (flags.preemptible) common_["preemptible"] = true;
-    if (!flags.labels.empty()) common_["labels"] = pairs_in("--label", flags.labels);
-    if (!flags.needs.empty()) common_["need"] = pairs_in("--need", flags.needs);
-    if (!flags.after.empty()) common_["after"] = ids_listed(flags.after);
-    if (flags.at) common_["at"] = time_in(*flags.at, "fairfeed: --at");
-    if (flags.payload) return;
-    const std::string folder =
-        flags.folder ? (flags.folder->empty() ? "" : std::filesystem::absolute(*flags.folder).string())
-                     : std::filesystem::current_path().string();
-    if (text::is_utf8(folder)) {
-      common_["folder"] = folder;
-    } else {
-      enter_ = fmt::format("cd {} || exit 126\n", word_for_shell(folder));
-    }
+    if (const std::optional<job::Environment> environment = job_.environment())
+      upload_.set_environment(*environment);
   }
 
-  void add_one() { add(one_job(), 0); }
-
   int forecast() {
-    const Json reply = session_.post("/v1/forecast", one_job());
+    const Json reply = session_.post("/v1/forecast", job_.as_given());
     return print_either(flags_, reply, shown(reply.at("text")));
   }
 
-  [[nodiscard]] Json one_job() const {
-    Json job = common_;
-    std::string command = enter_ + (flags_.shell ? "" : "exec ");
-    for (const std::string& word : flags_.command)
-      command += (&word == flags_.command.data() ? "" : " ") + (flags_.shell ? word : word_for_shell(word));
-    job[flags_.payload ? "payload" : "command"] = flags_.payload.value_or(command);
-    return job;
+  void add_one() { add(job_.as_given()); }
+
+  void add_array(const Array& array) {
+    if (array.indexes.size() > 1) check_output("%a");
+    Json job = job_.as_given();
+    job["batch"] = *batches_.insert(own_batch("array")).first;
+    if (array.at_once > 0) job["max_running"] = array.at_once;
+    os::Signals signals = watch_signals();
+    for (const std::int64_t index : array.indexes) {
+      job["env"]["FAIRFEED_ARRAY_INDEX"] = std::to_string(index);
+      if (flags_.key) job["key"] = fmt::format("{}/{}", *flags_.key, index);
+      if (upload_.is_full()) heed(signals);
+      add(job);
+    }
+    add_hook();
   }
 
-  void add_file() {
+  void add_file(const std::string& path) {
+    check_output("%j");
     os::Signals signals = watch_signals();
-    Input input{flags_.file.value_or(""), &signals};
+    Input input{path, &signals};
     file_ = input.name();
     workload::Problems problems;
-    std::int64_t count = 0;
-    workload::read_jobs({file_, [&](std::span<char> buffer) { return input.read(buffer); }, {}, false},
-                        problems, [&](const workload::JobRow& row) {
-                          if (upload_.is_full()) {
-                            heed(signals);
-                            problems.throw_if_any();
-                          }
-                          add(job_from(row, ++count), row.where.line);
-                        });
+    Pipeline pipeline{file_, [&](const Pipeline::Row& row) {
+                        if (upload_.is_full()) {
+                          heed(signals);
+                          problems.throw_if_any();
+                        }
+                        rows_.emplace_back(row.number, row.line);
+                        add(row.job);
+                      }};
+    std::size_t count = 0;
+    workload::read_jobs({.name = file_,
+                         .read = [&](std::span<char> buffer) { return input.read(buffer); },
+                         .is_a_list = flags_.commands.has_value()},
+                        problems, [&](const workload::JobRow& row) { pipeline.add(row_from(row, count++)); });
     problems.throw_if_any();
+    pipeline.finish();
+    add_hook();
   }
 
-  void finish() {
+  // The ids are in the order of the file's rows.
+  int finish() {
     with_lines([&] { upload_.finish(); });
-    const std::vector<Queue::Id>& ids = upload_.ids();
-    const std::int64_t added = upload_.added();
+    std::vector<Queue::Id> ids{upload_.ids().begin(), upload_.ids().begin() + count_};
+    for (std::size_t sent = 0; sent < rows_.size(); ++sent) ids.at(rows_[sent].first) = upload_.ids()[sent];
+    const std::int64_t added =
+        std::max<std::int64_t>(upload_.added() - (std::ssize(upload_.ids()) - count_), 0);
     if (flags_.json) {
-      print(Json{{"ids", ids}, {"added", added}}.dump() + '\n');
-    } else {
+      Json result{{"ids", ids}, {"added", added}};
+      if (!own_batch_.empty()) result["batch"] = own_batch_;
+      print(result.dump() + '\n');
+    } else if (!flags_.wait) {
       BufferedOutput output;
       for (const std::int64_t id : ids) output.write(std::to_string(id) + '\n');
       output.flush();
     }
-    if (added < std::ssize(ids))
+    if (added < count_)
       text::say(fmt::format("fairfeed: the queue had {} with the same key already",
-                            text::format_count(std::ssize(ids) - added, "job")));
-    if (!session_.is_served() && added > 0)
-      text::say("fairfeed: stored; nothing runs until you start `fairfeed serve`");
-    if (!session_.is_served() || flags_.needs.empty() || ids.empty()) return;
-    try {
-      const Json why = session_.get(fmt::format("/v1/jobs/{}/why", ids[0]), {{"brief", "true"}});
-      if (why.at("cause") == "no_worker") text::say("fairfeed: " + shown(why.at("text")));
-    } catch (const QueueError&) {
-      // The jobs are stored, and this was only a hint.
-    }
+                            text::format_count(count_ - added, "job")));
+    if (!ids.empty()) remark(added);
+    return flags_.wait ? follow(ids) : exit_ok;
   }
 
  private:
+  void check_output(const char* advised) const {
+    const std::string output = flags_.output.value_or("%j");
+    if (output.find("%j") == std::string::npos && output.find(advised) == std::string::npos &&
+        !output.starts_with("/dev/"))
+      refuse_flag("--output", output,
+                  fmt::format("each job would overwrite the others' output; put {} in the name", advised));
+  }
+
+  // Returns --batch, or else makes up a name. With --key it is the same each time.
+  const std::string& own_batch(std::string_view kind) {
+    if (own_batch_.empty())
+      own_batch_ = flags_.batch.value_or(fmt::format(
+          "{}-{}", kind,
+          flags_.key.value_or(fmt::format("{:06x}", std::random_device{}() >> 8U)).substr(0, 200)));
+    return own_batch_;
+  }
+
   // A row's own values win over the flags.
-  [[nodiscard]] Json job_from(const workload::JobRow& row, std::int64_t number) const {
-    Json job = common_;
-    job["command"] = enter_ + row.command;
-    if (flags_.key) job["key"] = fmt::format("{}/{}", *flags_.key, number);
+  [[nodiscard]] Pipeline::Row row_from(const workload::JobRow& row, std::size_t number) {
+    Pipeline::Row made{job_.with_command(row.command), row.name, "", "", row.where.line, number};
+    Json& job = made.job;
+    if (flags_.key) job["key"] = fmt::format("{}/{}", *flags_.key, number + 1);
     if (!row.user.empty()) job["user"] = row.user;
     if (!row.batch.empty()) job["batch"] = row.batch;
+    if (flags_.on_end)
+      job["batch"] = *batches_.insert(row.batch.empty() ? own_batch("jobs") : row.batch).first;
     if (!row.name.empty()) job["labels"]["name"] = row.name;
     if (row.has_priority) job["priority"] = row.priority;
     if (row.has_retries) job["retries"] = row.retries;
     if (row.has_timeout) job["timeout"] = job::seconds(row.timeout);
     if (row.decimal_comma) job["decimal_comma"] = true;
+    for (const auto& [name, value] : row.variables) job["env"][name] = value;
     for (const auto& [name, value] : row.labels) {
       if (name == "key") {
         job["key"] = value;
-      } else if (name == "after") {
-        job["after"] = ids_listed({value});
+      } else if (name == "after" || name == "after_any") {
+        (name == "after" ? made.after : made.after_any) = value;
+      } else if (name == "after_batch" || name == "after_any_batch") {
+        job[name] = Json::array({value});
       } else if (name == "at") {
         job["at"] = time_in(value, fmt::format("{}:{}: at", file_, row.where.line));
+      } else if (name == "cpus" || name == "gpus" || name == "memory") {
+        job["need"][name] = job["env"][name] = value;
       } else {
-        job[name == "cpus" || name == "gpus" || name == "memory" ? "need" : "labels"][name] = value;
+        job["labels"][name] = value;
       }
     }
-    return job;
+    return made;
   }
 
-  void add(const Json& job, std::int64_t line) {
-    lines_.push_back(line);
+  void add(const Json& job) {
+    if (needs_.size() < needs_checked && job.contains("need")) needs_.try_emplace(job["need"], count_);
+    ++count_;
     with_lines([&] { upload_.add(job); });
+  }
+
+  // The hook of many jobs comes after their batches.
+  void add_hook() {
+    if (!flags_.on_end || batches_.empty()) return;
+    const Json whole = job_.with_command(*flags_.on_end);
+    Json hook{{"after_any_batch", batches_}};
+    for (const char* name : {"command", "folder", "user", "labels", "priority"}) {
+      if (whole.contains(name)) hook[name] = whole[name];
+    }
+    if (flags_.key) hook["key"] = *flags_.key + "/on-end";
+    with_lines([&] { upload_.add(hook); });
   }
 
   template <class Step>
@@ -178,33 +191,84 @@ class Submitter {
     step();
   } catch (const QueueError& error) {
     const std::optional<std::size_t> index = error.index();
-    if (!index || file_.empty()) throw;
-    throw text::InputError(text::printable(fmt::format("{}:{}: {}", file_, lines_.at(*index), error.what())));
+    if (!index || *index >= rows_.size()) throw;
+    throw text::InputError(
+        text::printable(fmt::format("{}:{}: {}", file_, rows_[*index].second, error.what())));
+  }
+
+  // Says what would otherwise come as a surprise later.
+  void remark(std::int64_t added) try {
+    if (!own_batch_.empty() && !flags_.batch && !flags_.json)
+      text::say("fairfeed: these jobs are the batch " + text::printable(own_batch_));
+    if (flags_.at) say_how_it_was_read(*flags_.at, job_.common().at("at"));
+    if (upload_.is_paused())
+      text::say(
+          "fairfeed: stored, but the queue or this user is paused, so nothing starts until an admin runs "
+          "`fairfeed resume`");
+    if (!session_.is_served() && added > 0)
+      text::say("fairfeed: stored; nothing runs until you start `fairfeed serve`");
+    if (!session_.is_served()) return;
+    for (const auto& [need, sent] : needs_) {
+      const Queue::Id id = upload_.ids().at(static_cast<std::size_t>(sent));
+      const Json why = session_.get(fmt::format("/v1/jobs/{}/why", id), {{"brief", "true"}});
+      if (why.at("cause") == "no_worker") text::say("fairfeed: " + shown(why.at("text")));
+    }
+  } catch (const QueueError&) {
+    // The jobs are stored, and this was only a hint.
+  }
+
+  // Returns the exit code of the first job that did not succeed.
+  int follow(const std::vector<Queue::Id>& ids) {
+    if (ids.empty()) return exit_ok;
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) os::set_blocked(signal, false);
+    text::say(
+        ids.size() == 1
+            ? fmt::format(
+                  "fairfeed: job {0}; if you leave, it goes on, and `fairfeed logs -f {0}` follows it again",
+                  ids[0])
+            : fmt::format("fairfeed: jobs {} to {}, each one's output in turn; if you leave, they go on",
+                          std::ranges::min(ids), std::ranges::max(ids)));
+    session_.outlast_restarts(true);
+    int code = exit_ok;
+    for (const Queue::Id id : ids) {
+      LogReader log{session_, id};
+      log.follow(print);
+      if (const int own = exit_code_of(log.job()); code == exit_ok) code = own;
+    }
+    return code;
   }
 
   const QueueFlags& flags_;
+  JobFlags job_;
   Session session_;
-  Json common_ = Json::object();
-  std::string enter_;
   std::string file_;
-  std::vector<std::int64_t> lines_;  // each job's line number in the file
+  std::vector<std::pair<std::size_t, std::int64_t>> rows_;  // each job's place in the file, and its line
+  std::int64_t count_ = 0;                                  // the jobs so far, without a hook
+  std::map<Json, std::int64_t> needs_;                      // the first job that has each
+  std::string own_batch_;
+  std::set<std::string> batches_;
   client::Upload upload_{session_};
 };
 
 }  // namespace
 
 int submit(const QueueFlags& flags) {
-  if (static_cast<int>(!flags.command.empty()) + static_cast<int>(flags.file.has_value()) +
-          static_cast<int>(flags.payload.has_value()) !=
-      1) {
+  const std::array given{!flags.command.empty(), flags.file.has_value(), flags.commands.has_value(),
+                         flags.payload.has_value()};
+  if (std::ranges::count(given, true) != 1) {
     throw text::InputError(
-        "fairfeed: give one of -- COMMAND, --file JOBS and --payload DATA; see fairfeed submit --help");
+        "fairfeed: give one of -- COMMAND, --file JOBS, --commands FILE and --payload DATA; see fairfeed "
+        "submit --help");
   }
+  const std::optional<Array> array = flags.array ? std::optional{parse_array(*flags.array)} : std::nullopt;
   Submitter submitter{flags};
   if (flags.dry_run) return submitter.forecast();
-  flags.file ? submitter.add_file() : submitter.add_one();
-  submitter.finish();
-  return exit_ok;
+  if (const Word path = flags.file ? flags.file : flags.commands) {
+    submitter.add_file(*path);
+  } else {
+    array ? submitter.add_array(*array) : submitter.add_one();
+  }
+  return submitter.finish();
 }
 
 }  // namespace fairfeed::cli

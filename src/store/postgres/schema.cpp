@@ -153,7 +153,31 @@ CREATE TABLE machine (
   until_us bigint);
 )sql";
 
-constexpr std::array steps_so_far{version_1, version_2, version_3, version_4, version_5};
+// This is SQLite's version 8.
+constexpr const char* version_6 = R"sql(
+ALTER TABLE attempt ADD cpu_us bigint, ADD peak_memory bigint;
+CREATE TABLE environment (id bigint PRIMARY KEY, jobs bigint NOT NULL, json word NOT NULL);
+CREATE TABLE barrier (
+  id bigint PRIMARY KEY, kind integer NOT NULL, submitter word NOT NULL, batch word NOT NULL, bound bigint NOT NULL,
+  state integer NOT NULL, is_due integer NOT NULL, passed bigint NOT NULL, worst integer NOT NULL, running bigint NOT NULL);
+CREATE INDEX barrier_by_batch ON barrier (batch, bound);
+CREATE INDEX barrier_due ON barrier (id) WHERE is_due = 1;
+CREATE TABLE casualty (job bigint PRIMARY KEY, cause bigint NOT NULL);
+CREATE INDEX casualty_by_cause ON casualty (cause, job);
+CREATE TABLE retried_cause (job bigint PRIMARY KEY);
+CREATE TABLE daily_usage (
+  day bigint, "user" word, team word, batch word, jobs bigint NOT NULL, waited double precision NOT NULL,
+  longest_wait double precision NOT NULL, ran double precision NOT NULL, gpus double precision NOT NULL,
+  cpus double precision NOT NULL, cpu_time double precision NOT NULL, PRIMARY KEY (day, "user", team, batch));
+CREATE TABLE schedule (
+  submitter word, name word, next_us bigint NOT NULL, last_job bigint NOT NULL, note word NOT NULL,
+  definition word NOT NULL, PRIMARY KEY (submitter, name));
+CREATE TABLE spending (budget word NOT NULL, marks bytea NOT NULL);
+CREATE INDEX spending_by_budget ON spending USING spgist (budget);
+ALTER TABLE spending REPLICA IDENTITY FULL;
+)sql";
+
+constexpr std::array steps_so_far{version_1, version_2, version_3, version_4, version_5, version_6};
 
 [[noreturn]] void refuse(Database& database, std::string_view cause) {
   throw text::InputError(

@@ -148,7 +148,10 @@ constexpr const char* requeue_adrift = R"sql(
 )sql";
 
 constexpr const char* settle_dependencies = R"sql(
-  DELETE FROM dependency WHERE after NOT IN (SELECT id FROM job) OR job NOT IN (SELECT job FROM held);
+  UPDATE barrier SET state = 1, is_due = 1, passed = 0, worst = 4, running = 0;
+  DELETE FROM casualty WHERE job < 0;
+  DELETE FROM dependency
+    WHERE after NOT IN (SELECT id FROM job UNION ALL SELECT id FROM barrier) OR job NOT IN (SELECT job FROM held);
   UPDATE held SET blockers = 0;
   UPDATE held SET blockers = counts.count FROM (SELECT job, count(*) AS count FROM dependency GROUP BY job) AS counts
     WHERE counts.job = held.job;
@@ -161,7 +164,7 @@ std::int64_t mark_failed(Database& queue, std::string_view jobs, std::string_vie
   return queue
       .prepare(fmt::format(R"sql(
         WITH marked (job, attempts) AS ({})
-        INSERT OR REPLACE INTO attempt SELECT job, attempts + 1, 2, 5, 0, NULL, 0, $1, $2 FROM marked)sql",
+        INSERT OR REPLACE INTO attempt SELECT job, attempts + 1, 2, 5, 0, NULL, 0, $1, $2, NULL, NULL FROM marked)sql",
                            jobs))
       .run(job::wall_now(), reason);
 }
@@ -205,10 +208,11 @@ void mend(Database& queue, const std::filesystem::path& from, Salvaged& salvaged
     queue.execute("DELETE FROM adrift WHERE NOT was_unfinished");
   }
   queue.execute(requeue_adrift);
-  if (damaged.contains("job")) {
-    failed +=
-        mark_failed(queue, "SELECT DISTINCT job, 0 FROM dependency WHERE after NOT IN (SELECT id FROM job)",
-                    "a job that it comes after was lost when the queue's file was damaged");
+  if (damaged.contains("job") || damaged.contains("barrier")) {
+    failed += mark_failed(queue,
+                          "SELECT DISTINCT job, 0 FROM dependency WHERE after NOT IN (SELECT id FROM job "
+                          "UNION ALL SELECT id FROM barrier)",
+                          "a job that it comes after was lost when the queue's file was damaged");
     queue.execute("DELETE FROM held WHERE job IN (SELECT job FROM attempt WHERE verdict > 0)");
   }
   queue.execute(settle_dependencies);

@@ -219,8 +219,49 @@ CREATE TABLE machine (
 );
 )sql";
 
+// The headers of the same names explain the tables, and accounting.h `daily_usage`. From here on, an attempt
+// may have the ending 7, out of memory, and a row of `log` a negative attempt.
+constexpr const char* version_8 = R"sql(
+ALTER TABLE attempt ADD cpu_us INTEGER;
+ALTER TABLE attempt ADD peak_memory INTEGER;
+
+CREATE TABLE environment (id INTEGER PRIMARY KEY, jobs INTEGER NOT NULL, json TEXT NOT NULL);
+
+CREATE TABLE barrier (
+  id        INTEGER PRIMARY KEY,  -- negative
+  kind      INTEGER NOT NULL,
+  submitter TEXT NOT NULL,
+  batch     TEXT NOT NULL,
+  bound     INTEGER NOT NULL,
+  state     INTEGER NOT NULL,
+  is_due    INTEGER NOT NULL,
+  passed    INTEGER NOT NULL,
+  worst     INTEGER NOT NULL,
+  running   INTEGER NOT NULL
+);
+CREATE INDEX barrier_by_batch ON barrier (batch, bound);
+CREATE INDEX barrier_due ON barrier (id) WHERE is_due = 1;
+
+CREATE TABLE casualty (job INTEGER PRIMARY KEY, cause INTEGER NOT NULL);
+CREATE INDEX casualty_by_cause ON casualty (cause, job);
+CREATE TABLE retried_cause (job INTEGER PRIMARY KEY);
+
+CREATE TABLE daily_usage (
+  day INTEGER NOT NULL, user TEXT NOT NULL, team TEXT NOT NULL, batch TEXT NOT NULL, jobs INTEGER NOT NULL,
+  waited REAL NOT NULL, longest_wait REAL NOT NULL, ran REAL NOT NULL, gpus REAL NOT NULL, cpus REAL NOT NULL,
+  cpu_time REAL NOT NULL, PRIMARY KEY (day, user, team, batch)
+) WITHOUT ROWID;
+
+CREATE TABLE schedule (
+  submitter TEXT NOT NULL, name TEXT NOT NULL, next_us INTEGER NOT NULL, last_job INTEGER NOT NULL, note TEXT NOT NULL,
+  definition TEXT NOT NULL, PRIMARY KEY (submitter, name)
+);
+
+CREATE TABLE spending (budget TEXT PRIMARY KEY, marks BLOB NOT NULL);
+)sql";
+
 constexpr std::array steps_so_far{version_1, version_2, version_3, version_4,
-                                  version_5, version_6, version_7};
+                                  version_5, version_6, version_7, version_8};
 
 }  // namespace
 

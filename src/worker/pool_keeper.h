@@ -10,13 +10,14 @@
 namespace fairfeed::worker {
 
 /// While its owner sleeps on it, it keeps the pool full. Each signal to stop moves it on to the next phase.
-class Supervisor final : public os::Waitable {
+class PoolKeeper final : public os::Waitable {
  public:
   enum class Phase : std::uint8_t {
     working,
     draining,  ///< The owner should start no more jobs, and let the running ones finish.
     stopping,  ///< The jobs have been told to end, and are in their grace period.
     overdue,   ///< The grace period is over, and the owner should give up on the jobs.
+    leaving,   ///< The owner should exit at once, and leave the jobs running.
   };
   enum class Manner : std::uint8_t {
     drains,
@@ -24,9 +25,9 @@ class Supervisor final : public os::Waitable {
     stops_at_once,   ///< It skips draining, and also stops if a worker process exits with an error.
   };
 
-  Supervisor(os::Signals& signals, Manner manner) : signals_(signals), manner_(manner) {}
+  PoolKeeper(os::Signals& signals, Manner manner) : signals_(signals), manner_(manner) {}
 
-  /// Starts a new pool, after killing any earlier one.
+  /// Starts a new pool, after destroying any earlier one.
   void start(PoolOptions options) { pool_ = std::make_unique<Pool>(std::move(options)); }
   [[nodiscard]] Pool& pool() { return *pool_; }
 

@@ -1,0 +1,57 @@
+// The routes for recurring jobs.
+#include <fmt/format.h>
+
+#include "api/access.h"
+#include "job/codec.h"
+#include "text/display.h"
+
+namespace fairfeed::api {
+namespace {
+
+Json schedule_json(const store::ScheduleRecord& schedule) {
+  const Json definition = Json::parse(schedule.definition);
+  const job::Spec job = job::spec_from_request(definition.at("job"));
+  return {{"name", schedule.name},
+          {"owner", schedule.submitter},
+          {"cron", definition.at("cron")},
+          {"zone", definition.at("zone")},
+          {job.is_payload ? "payload" : "command", job.command},
+          {"next", seconds(schedule.next)},
+          {"last_job", schedule.last_job == JobId{} ? Json{} : Json(schedule.last_job)},
+          {"note", schedule.note.empty() ? Json{} : Json(schedule.note)}};
+}
+
+}  // namespace
+
+Result list_schedules(Call& call) {
+  Json all = Json::array();
+  for (const store::ScheduleRecord& schedule :
+       store::read_schedules(call.service.transaction(), call.caller().is_admin() ? "" : call.caller().name))
+    all.push_back(schedule_json(schedule));
+  return json_reply({{"schedules", all}});
+}
+
+Result add_schedule(Call& call) {
+  const Fields fields{call.input, {"name", "cron", "zone", "job", "environment"}};
+  if (!fields.has("job")) refuse_field("job", "is missing");
+  const Json definition{{"cron", fields.required("cron")},
+                        {"zone", fields.has("zone") ? fields.text("zone") : "UTC"},
+                        {"job", call.input.at("job")},
+                        {"environment", call.input.value("environment", Json{})}};
+  return json_reply(schedule_json(
+      call.service.recurring().add(call.caller(), fields.required("name"), definition, call.service.now())));
+}
+
+Result remove_schedule(Call& call) {
+  const Fields fields{call.input, {"name", "owner"}};
+  const std::string name = fields.required("name");
+  const std::string owner = fields.has("owner") ? fields.required("owner") : call.caller().name;
+  if (owner != call.caller().name && !call.caller().is_admin())
+    throw Refusal(Fault::forbidden, "only an admin may remove another's schedule");
+  if (!store::delete_schedule(call.service.transaction(), owner, name))
+    throw Refusal(Fault::not_found, fmt::format("{} has no schedule {}; see `fairfeed schedule list`",
+                                                text::quote(owner), text::quote(name)));
+  return json_reply({{"removed", name}});
+}
+
+}  // namespace fairfeed::api

@@ -1,0 +1,91 @@
+// The routes that list the workers, and drain them, resume them or declare them dead.
+#include <fmt/format.h>
+
+#include "api/access.h"
+#include "job/codec.h"
+#include "text/display.h"
+#include "text/spelling.h"
+
+namespace fairfeed::api {
+namespace {
+
+using namespace std::chrono_literals;
+using queue::Mark;
+using queue::WorkerState;
+
+// A worker with jobs renews their leases every second, and most others every ten.
+constexpr Duration silence = 15s;
+
+bool is_listed(const WorkerState& worker, Time now) {
+  return worker.is_present() || (!worker.outlet && now < worker.last_active + 1s);
+}
+
+std::string_view state_of(const WorkerState& worker, Time now) {
+  if (worker.mark == Mark::dead) return "dead";
+  if (!worker.caller.empty() && worker.leases > 0 && now > worker.heard + silence) return "silent";
+  if (worker.mark == Mark::drained || worker.retiring) return worker.leases > 0 ? "draining" : "drained";
+  return worker.leases > 0 ? "busy" : "idle";
+}
+
+Json without_kinds(const Resources& resources) {
+  Json object = Json::object();
+  for (const auto& [name, amount] : resources) {
+    if (!queue::is_kind(name)) object[name] = amount;
+  }
+  return object;
+}
+
+Json worker_json(const WorkerState& worker, Time now) {
+  return {{"name", worker.alias},
+          {"state", state_of(worker, now)},
+          {"seats", worker.slots()},
+          {"running", worker.leases},
+          {"has", without_kinds(worker.capacity.total())},
+          {"free", without_kinds(worker.capacity.free())},
+          {"passed_over", worker.capacity.passed_over()},
+          {"silent_for", state_of(worker, now) == "silent" ? Json(seconds(now - worker.heard)) : Json{}}};
+}
+
+// A worker that has a mark is listed even if it is not connected.
+std::vector<Json> all_workers(const Service& service) {
+  std::vector<Json> all;
+  queue::Marks absent = service.configuration().marks();
+  for (const auto& [key, worker] : service.dispatcher().workers()) {
+    if (!is_listed(worker, service.now().steady)) continue;
+    all.push_back(worker_json(worker, service.now().steady));
+    absent.erase(worker.alias);
+  }
+  for (const auto& [name, mark] : absent) all.push_back(worker_json({.name = name, .mark = mark}, {}));
+  std::ranges::stable_sort(all, {}, [](const Json& worker) { return worker.at("name").get<std::string>(); });
+  return all;
+}
+
+Result set_mark(Call& call, Mark mark) {
+  const std::string name = Fields{call.input, {"name"}}.required("name");
+  if (!call.service.options().serving && mark != Mark::none)
+    throw Refusal(Fault::unavailable, "no server is running on this queue; start `fairfeed serve`");
+  const std::vector<Json> workers = all_workers(call.service);
+  std::vector<std::string_view> names;
+  std::size_t running = 0;
+  for (const Json& worker : workers) {
+    if (names.emplace_back(worker.at("name").get_ref<const std::string&>()) == name)
+      running += worker.at("running").get<std::size_t>();
+  }
+  if (std::ranges::count(names, name) == 0) {
+    throw Refusal(Fault::not_found,
+                  fmt::format("there is no worker {}; {}", text::quote(name),
+                              names.empty() ? "none is connected" : text::suggestion(name, names)));
+  }
+  call.service.mark_worker(name, mark, call.caller());
+  return json_reply({{"name", name}, {"running", running}});
+}
+
+}  // namespace
+
+Result list_workers(Call& call) { return json_reply({{"workers", all_workers(call.service)}}); }
+
+Result drain_worker(Call& call) { return set_mark(call, Mark::drained); }
+Result resume_worker(Call& call) { return set_mark(call, Mark::none); }
+Result declare_dead(Call& call) { return set_mark(call, Mark::dead); }
+
+}  // namespace fairfeed::api
