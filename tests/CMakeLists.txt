@@ -35,8 +35,11 @@ fairfeed_tests(worker fairfeed_store fairfeed_slots fairfeed::worker)
 fairfeed_tests(cli fairfeed_cli fmt::fmt nlohmann_json::nlohmann_json)
 add_dependencies(cli_test fairfeed examples)
 
-fairfeed_tests(queue fairfeed_api fairfeed_client SQLite::SQLite3 fmt::fmt)
+fairfeed_tests(queue fairfeed_api fairfeed_client SQLite::SQLite3 fmt::fmt absl::time)
 add_dependencies(queue_test fairfeed examples)
+
+fairfeed_tests(lab fairfeed_client fmt::fmt)
+add_dependencies(lab_test fairfeed)
 
 fairfeed_tests(postgres fairfeed_client fairfeed_api fmt::fmt)
 add_dependencies(postgres_test fairfeed)

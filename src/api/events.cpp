@@ -32,7 +32,7 @@ Result list_events(Call& call) {
   const Fields fields{call.input, {"after", "user", "batch", "wait"}};
   const store::Filter filter = filter_from(call, fields);
   store::Database& database = call.service.transaction().database();
-  const std::int64_t latest = database.integer("SELECT max(last) FROM event");
+  const std::int64_t latest = store::last_stored_event(database);
   const std::int64_t after = fields.whole("after", 0, limits::max_whole).value_or(latest);
   if (after > latest) refuse_field("after", "is past the latest event, " + std::to_string(latest));
   const Duration wait = fields.duration("wait", limits::max_long_poll).value_or(Duration{});

@@ -6,6 +6,7 @@
 
 #include "api/access.h"
 #include "store/accounting.h"
+#include "text/dates.h"
 #include "text/spelling.h"
 
 namespace fairfeed::api {
@@ -27,6 +28,13 @@ std::vector<std::string> groupings_in(const Fields& fields) {
   return by;
 }
 
+// A query has only texts, so here seconds since 1970 are one too.
+std::optional<WallTime> time_in(const Fields& fields, const char* name) {
+  constexpr std::chrono::seconds latest{10'000'000'000};
+  if (!fields.has(name) || text::looks_like_date(fields.text(name))) return fields.time(name);
+  return WallTime{fields.duration(name, latest).value_or(Duration{})};
+}
+
 Json figures_json(const store::UsageFigures& sum) {
   constexpr double hour = 3'600;
   return {{"gpu_hours", sum.gpus / hour},
@@ -43,8 +51,8 @@ class Report : public std::enable_shared_from_this<Report> {
  public:
   Report(const Call& call, const Fields& fields)
       : by_(groupings_in(fields)),
-        period_{fields.time("since").value_or(WallTime{}),
-                std::min(fields.time("until").value_or(WallTime::max()), call.service.now().wall)},
+        period_{time_in(fields, "since").value_or(WallTime{}),
+                std::min(time_in(fields, "until").value_or(WallTime::max()), call.service.now().wall)},
         user_(fields.text("user")),
         viewer_(call.caller().is_admin() ? "" : call.caller().name),
         hold_(call.service.hold_deletion()),

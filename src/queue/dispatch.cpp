@@ -65,9 +65,10 @@ void Dispatcher::pick(feeder::Picker& picker) {
 }
 
 void Dispatcher::offer_workers(core::Machines& machines) {
-  const auto offer = [&](WorkerState& worker, std::size_t count) {
-    if (worker.rests_until > now_.steady) next_rest_end_ = std::min(next_rest_end_, worker.rests_until);
-    if (worker.rests_until > now_.steady || worker.mark != Mark::none) return;
+  const auto offer = [&](WorkerState& worker, std::size_t count, Time asks_until) {
+    const bool rests = worker.rests_until > now_.steady && worker.rests_until < asks_until;
+    if (rests) next_rest_end_ = std::min(next_rest_end_, worker.rests_until);
+    if (rests || worker.mark != Mark::none) return;
     worker.has_hidden_pieces = false;
     worker.offered += count;
     machines.offer(worker.machine, count);
@@ -75,7 +76,7 @@ void Dispatcher::offer_workers(core::Machines& machines) {
   for (WorkerState* worker : local_) {
     describe(*worker, machines);
     worker->offered = 0;
-    offer(*worker, worker->room());
+    offer(*worker, worker->room(), Time::max());
   }
   for (const Poll& poll : polls_) {
     poll.worker->asking.clear();
@@ -86,7 +87,7 @@ void Dispatcher::offer_workers(core::Machines& machines) {
     assert(poll.picked.empty() && poll.most > 0);
     if (worker.asking.empty()) describe(worker, machines);
     worker.asking.push_back(&poll);
-    offer(worker, poll.most);
+    offer(worker, poll.most, poll.until);
   }
 }
 

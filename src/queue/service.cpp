@@ -82,7 +82,7 @@ void Service::set_time(Now now) {
 
 void Service::turn(bool with_maintenance) {
   if (health_.should_try_again(now_.steady)) try_to_recover();
-  if (with_maintenance && health_.failure().empty() && configuration_.is_installed()) maintain();
+  if (with_maintenance && may_maintain()) maintain();
   if (is_active()) sample_if_due();
   if (feeder_) {
     if (!options_.run) roster_.update(dispatcher_, now_, configuration_.is_paused());

@@ -64,7 +64,7 @@ class Service final : public os::Waitable {
   std::size_t boost(store::JobIds& ids, std::int64_t priority);
   std::size_t retry(store::JobIds& ids, bool also_cancelled);
   /// Returns whether jobs that failed with a job that has been retried have yet to be retried too.
-  [[nodiscard]] bool is_reviving() { return store_.lifecycle.casualties().may_have_due(); }
+  [[nodiscard]] bool is_reviving() { return may_maintain() && store_.lifecycle.casualties().may_have_due(); }
   [[nodiscard]] Recurring& recurring() { return recurring_; }
   bool type(JobId job, std::string line) { return known_leases().type(job, std::move(line)); }
   /// No job is deleted for as long as the result is kept.
@@ -167,6 +167,7 @@ class Service final : public os::Waitable {
   [[nodiscard]] feeder::RunningJob running_job_of(const store::Claim& claim, const store::JobRecord& job,
                                                   const store::Placement* placement) const;
   void give_share(const std::vector<std::string>& keys);
+  [[nodiscard]] bool may_maintain() const { return health_.failure().empty() && configuration_.is_installed(); }
   void maintain();
   void save_spending();
   void try_to_recover();

@@ -58,6 +58,8 @@ void Events::record(std::span<job::Event> events, job::WallTime now) {
   if (row.bytes.size() > most_bytes_in_a_row && !transaction().has_savepoint()) save();
 }
 
+std::int64_t last_stored_event(Database& database) { return database.integer("SELECT max(last) FROM event"); }
+
 std::int64_t Events::last() {
   if (!last_) last_ = transaction().read("SELECT max(last) FROM event").with().number().value_or(0);
   return *last_;

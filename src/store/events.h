@@ -16,6 +16,9 @@ using VisitEvent = std::function<void(const job::Event&, job::WallTime)>;
 void read_events(Database& database, std::int64_t after, const VisitEvent& visit,
                  std::int64_t up_to = INT64_MAX);
 
+/// Returns the number of the latest stored event, or zero if there is none.
+std::int64_t last_stored_event(Database& database);
+
 class Events final : Transaction::Participant {
  public:
   explicit Events(Transaction& transaction) : Participant(transaction) {}

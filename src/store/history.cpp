@@ -22,7 +22,7 @@ struct Moves {
 
 Moves read_moves(Database& database, const Period& period) {
   const std::int64_t after =
-      period.most_attempts ? database.integer("SELECT max(last) FROM event") -
+      period.most_attempts ? last_stored_event(database) -
                                  events_for_an_attempt * static_cast<std::int64_t>(*period.most_attempts)
                            : 0;
   Moves moves;

@@ -15,7 +15,7 @@ std::vector<std::string> pages() {
   std::vector<std::string> found{"README.md"};
   for (const auto& page : fs::directory_iterator{fs::path{FAIRFEED_SOURCE} / "docs"}) {
     if (page.path().extension() == ".md" && page.path().stem() != "boinc" &&
-        page.path().stem() != "postgresql")
+        page.path().stem() != "postgresql" && page.path().stem() != "lab")
       found.push_back("docs" / page.path().filename());
   }
   return found;
@@ -49,6 +49,14 @@ TEST_F(Docs, ExamplesDoWhatTheyShow) {
     }
   }
   EXPECT_GT(examples, 0);
+}
+
+// It needs a queue of its own.
+TEST_F(Docs, TheGuideForALabDoesWhatItShows) {
+  for (const Block& block : blocks_in("docs/lab.md")) {
+    if (block.language == "console") follow(block.lines);
+  }
+  EXPECT_TRUE(has("usage.csv"));
 }
 
 TEST_F(Docs, TheLibrarysFirstExampleCompilesAsShown) {

@@ -45,9 +45,9 @@ def test_the_program_needs_only_the_c_library_to_start(sh):
     assert needed == {"libc.so.6", "libm.so.6"}
 
 
-def test_systemd_accepts_the_unit(sh):
-    sh(f"sed 's|^ExecStart=|&{sh.build}/|' '{sh.source}/packaging/fairfeed.service' >fairfeed.service")
-    checked = subprocess.run(
-        ["systemd-analyze", "verify", "--man=no", sh.folder / "fairfeed.service"], text=True, capture_output=True
-    )
-    assert checked.returncode == 0 and "fairfeed" not in checked.stderr, checked.stderr
+@pytest.mark.parametrize("unit", ["fairfeed.service", "fairfeed-work.service"])
+def test_systemd_accepts_the_unit(sh, unit):
+    sh(f"sed 's|^ExecStart=|&{sh.build}/|' '{sh.source}/packaging/{unit}' >{unit}")
+    checked = subprocess.run(["systemd-analyze", "verify", "--man=no", sh.folder / unit], text=True, capture_output=True)
+    said = [line for line in checked.stderr.splitlines() if "DelegateSubgroup" not in line]  # it is new in version 254
+    assert checked.returncode == 0 and "fairfeed" not in "".join(said), checked.stderr

@@ -92,7 +92,7 @@ TEST_F(SqlSubmit, WhatIsWrongIsAnErrorOrFailsAloneWithItsReason) {
 
   for (const char* arguments :
        {R"(labels => '{"size": "big"}')", R"(labels => '{"size": 1, "user": "x"}')", R"(labels => '{"": 1}')",
-        R"(labels => '{"size": 1}', need => '{"gpus": 0.5}')", R"(need => '{"": 1}')"}) {
+        R"(labels => '{"size": 1}', need => '{"gpus": 1.5}')", R"(need => '{"": 1}')"}) {
     const int id = submit(database, fmt::format("'p', {}", arguments));
     ASSERT_TRUE(becomes(id, "failed")) << arguments;
     EXPECT_THAT(job(id)["reason"].get<std::string>(), HasSubstr("it was refused: "));

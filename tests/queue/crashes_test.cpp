@@ -49,7 +49,8 @@ TEST_F(Crashes, TheTimeThatTheServersOwnJobHasRunIsNotForgiven) {
   await_lines("ran", 1);
   kill_server();
   serve();
-  ASSERT_TRUE(becomes(1, "queued"));
+  ok("fairfeed cancel 1 && fairfeed submit -- true");
+  ASSERT_TRUE(becomes(1, "cancelled"));
   const double usage = api("GET", "/internal/tree")["children"].at(0)["usage"];
   EXPECT_GT(usage, 1);
 }

@@ -31,11 +31,11 @@ TEST_F(Details, ARowsZeroWinsOverTheFlags) {
 }
 
 TEST_F(Details, StatusAndWhyShowWhoHasWhichDevice) {
-  serve("-j 2 --has gpus=2");
+  serve("-j 2 --has gpus=2 --name alpha");
   ok("fairfeed submit --need gpus=1 -- sleep 500");
   ASSERT_TRUE(becomes(1, "running"));
   EXPECT_THAT(ok("fairfeed status"), HasSubstr("1 of 2 gpus free"));
-  EXPECT_THAT(ok("fairfeed why 1"), HasSubstr("on the server, with gpus [0]"));
+  EXPECT_THAT(ok("fairfeed why 1"), HasSubstr("on alpha, with gpus [0]"));
 }
 
 TEST_F(Details, AWaitThatTimesOutStillAnswers) {

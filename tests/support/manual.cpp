@@ -8,7 +8,7 @@ namespace {
 
 std::vector<std::string> comparable(const std::string& text, bool in_any_order) {
   static const std::regex varying{
-      R"re([0-9.]+m?s\b|[0-9]+\.[0-9]{6}|"(commits|reads|empty_reads|rows_read)": [0-9]+|process [0-9]+|0x[0-9a-f]+)re"};
+      R"re([0-9]+d[0-9]+h|[0-9.]+m?s\b|[0-9]+\.[0-9]{6}|"(commits|reads|empty_reads|rows_read)": [0-9]+|process [0-9]+|0x[0-9a-f]+)re"};
   static const std::regex spaces{"[ \t]+"};
   std::vector<std::string> lines =
       lines_of(std::regex_replace(std::regex_replace(text, varying, "?"), spaces, " "));

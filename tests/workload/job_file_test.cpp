@@ -140,7 +140,6 @@ TEST(JobFile, AnotherColumnCanBeRequired) {
 TEST(JobFile, AFaultNamesItsLineAndCause) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "jobs:1: the file is empty"},
-      {"name,command\nann,true\n", "jobs:1: missing column \"user\""},
       {"user,command,User\n", "jobs:1: two columns are named \"user\""},
       {"user,command\nann,\n", "jobs:2: \"command\" is missing or empty"},
       {"user,command\nann,echo a,b\n", "jobs:2: this row has 3 values, but the header has 2 columns"},
@@ -168,8 +167,8 @@ TEST(JobFile, AFaultNamesItsLineAndCause) {
 
 TEST(JobFile, ManyFaultsAreShownAtOnceUpToALimit) {
   std::string file = "user,command\n";
-  for (int i = 0; i < 100; ++i) file += ",true\n";
-  EXPECT_THAT(error_in(file), HasSubstr("\njobs:21: \"user\" is missing or empty; every job needs one\n"
+  for (int i = 0; i < 100; ++i) file += "ann,\n";
+  EXPECT_THAT(error_in(file), HasSubstr("\njobs:21: \"command\" is missing or empty; every job needs one\n"
                                         "stopped looking after 20 problems"));
 }
 

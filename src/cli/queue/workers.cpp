@@ -42,7 +42,7 @@ std::string devices_cell(const Json& worker) {
   for (const auto& [name, amount] : worker.at("has").items()) {
     if (!queue::is_device(name)) continue;
     const std::vector<int> others = worker.at("passed_over").value(name, std::vector<int>{});
-    parts.push_back(fmt::format("{} of {} {}", worker.at("free").value(name, 0.0), amount.get<double>(),
+    parts.push_back(fmt::format("{} of {} {}", worker.at("free").value(name, 0.0), amount.get<double>() + static_cast<double>(others.size()),
                                 text::printable(name)));
     if (!others.empty()) parts.back() += fmt::format(" (something else is using {})", fmt::join(others, ","));
   }
