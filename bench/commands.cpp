@@ -66,4 +66,18 @@ void bench_shell_loop() {
   at_least("fairfeed submit, jobs/s", rates[0], 300);
 }
 
+void bench_array() {
+  heading("An array of a million jobs, with the submitter's environment");
+  const Served served;
+  for (const std::string indexes : {"1-1000000", "1-1000000%8"}) {
+    const std::vector<std::string> command{"sh",
+                                           "-ec",
+                                           R"("$0" submit --queue "$1" --array "$2" -- true >/dev/null 2>&1)",
+                                           FAIRFEED_PROGRAM,
+                                           served.address().queue,
+                                           indexes};
+    at_most("submit --array " + indexes + ", seconds", seconds_of([&] { Child{command}.wait(); }), 10);
+  }
+}
+
 }  // namespace fairfeed::bench

@@ -61,6 +61,7 @@ void bench_boinc_crowd();
 
 void bench_library();
 void bench_shell_loop();
+void bench_array();
 void bench_python();
 void bench_backlog();
 void bench_simulator();

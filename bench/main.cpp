@@ -11,6 +11,7 @@
 
 #include "goals.h"
 #include "harness.h"
+#include "os/folder.h"
 
 int main(int argc, char** argv) {
   using namespace fairfeed::bench;
@@ -27,6 +28,7 @@ int main(int argc, char** argv) {
       {"slots", bench_slots, true},
       {"commands", bench_commands, true},
       {"commands", bench_shell_loop},
+      {"commands", bench_array},
       {"backlog", bench_backlog},
       {"forecasts", bench_forecasts},
       {"queue", bench_queue},
@@ -47,6 +49,9 @@ int main(int argc, char** argv) {
   };
 
   try {
+    const auto state = fairfeed::os::Folder::temporary();  // for the workers that benchmarks start
+    ::setenv("XDG_STATE_HOME", state.path().c_str(),
+             /*replace=*/1);  // NOLINT(concurrency-mt-unsafe): one thread yet
     const std::set<std::string_view> asked(argv + 1, argv + argc);
     for (const std::string_view name : asked) {
       if (name == "goals" || std::ranges::find(all, name, &Benchmark::name) != all.end()) continue;

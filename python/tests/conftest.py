@@ -45,6 +45,7 @@ def server(tmp_path, monkeypatch):
     for name in ("SERVER", "TOKEN", "CACERT"):
         monkeypatch.delenv("FAIRFEED_" + name, raising=False)
     monkeypatch.setenv("FAIRFEED_QUEUE", str(started.folder))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     started.start()
     yield started
     started.kill()

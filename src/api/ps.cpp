@@ -39,6 +39,7 @@ void add_running(const Call& call, std::size_t most, Json& rows) {
     const auto lease = service.dispatcher().leases().find(job.id);
     if (lease == service.dispatcher().leases().end() || lease->second.worker == nullptr) continue;
     row.update({{"worker", lease->second.worker->alias}, {"devices", lease->second.devices}});
+    if (lease->second.worker->is_silent(service.now().steady)) row["cause"] = "silent";
   }
 }
 

@@ -49,8 +49,10 @@ Result remove_schedule(Call& call) {
   if (owner != call.caller().name && !call.caller().is_admin())
     throw Refusal(Fault::forbidden, "only an admin may remove another's schedule");
   if (!store::delete_schedule(call.service.transaction(), owner, name))
-    throw Refusal(Fault::not_found, fmt::format("{} has no schedule {}; see `fairfeed schedule list`",
-                                                text::quote(owner), text::quote(name)));
+    throw Refusal(
+        Fault::not_found,
+        fmt::format("{} has no schedule {}; see `fairfeed schedule list`, and for another's give --user",
+                    text::quote(owner), text::quote(name)));
   return json_reply({{"removed", name}});
 }
 

@@ -142,6 +142,22 @@ const char* cause_of_first(bool is_short, bool starts_at_once) {
   return starts_at_once ? "none" : "behind";
 }
 
+// This is for a job that has no stream yet, about which the tree cannot be asked.
+std::optional<Why> why_over_budget(const Service& service, const store::Placement& placed) {
+  Path path;
+  for (const std::string& key : placed.keys) {
+    path.push_back(key);
+    for (const auto& [name, amount] : placed.need) {
+      const std::optional<Time> until = service.feeder()->budgets().spent_until(path, name);
+      if (!until || amount == 0) continue;
+      return Why{"budget",
+                 fmt::format("The budget of {} for {} is spent.", text::quote(key), text::printable(name)),
+                 {std::chrono::ceil<Duration>(*until - service.now().steady), true}};
+    }
+  }
+  return std::nullopt;
+}
+
 // A job that is not stored comes after the jobs of its stream that have as high a priority.
 Why why_in_line(const Service& service, const store::JobRecord& job, const store::Placement& placed,
                 const Resources& room, bool with_time) {
@@ -149,6 +165,9 @@ Why why_in_line(const Service& service, const store::JobRecord& job, const store
   const std::optional<feeder::Feeder::Explained> first = service.explain(job.stream, room);
   const bool is_first = job.id == queue::unstored_job && ahead == 0;
   if (!first && !is_first) return {"regrouping", "It is about to be moved to its line under the new policy."};
+
+  if (std::optional<Why> spent = is_first ? why_over_budget(service, placed) : std::nullopt)
+    return std::move(*spent);
 
   Why why{"own_line", "", with_time ? queue::estimate_start(service, job, placed, ahead) : queue::Estimate{}};
   const std::optional<queue::Shortage> shortage = queue::shortage_of(service, placed.need);
@@ -224,6 +243,18 @@ const char* stop_of(const Service& service, const store::Claim& claim) {
   return is_put_back ? " It is being stopped, and will then be queued again." : "";
 }
 
+// Returns nothing unless the job's worker is silent.
+std::string silence_of(const Service& service, JobId job) {
+  const auto found = service.dispatcher().leases().find(job);
+  const Time now = service.now().steady;
+  if (found == service.dispatcher().leases().end() || found->second.worker == nullptr ||
+      !found->second.worker->is_silent(now))
+    return "";
+  return fmt::format(" That worker has been silent for {}. Unless it is back in {}, the job is queued again.",
+                     after(now - found->second.worker->heard),
+                     after(std::chrono::ceil<Duration>(found->second.expires - now)));
+}
+
 Why why_of(const Service& service, const store::JobRecord& job, State state, bool with_time) {
   if (state == State::queued) return why_queued(service, job, with_time);
   if (const std::optional<store::Hold> hold = service.lookup().hold(job.id))
@@ -232,8 +263,9 @@ Why why_of(const Service& service, const store::JobRecord& job, State state, boo
   if (state == State::running) {
     const store::Claim& claim = *service.lookup().claim(job.id);
     const std::string age = after(service.now().wall - claim.since.value_or(service.now().wall));
-    return {"none", fmt::format("Attempt {} started {} ago{}.{}", claim.tries.attempts, age,
-                                where_running(service, job.id), stop_of(service, claim))};
+    return {"none", fmt::format("Attempt {} started {} ago{}.{}{}", claim.tries.attempts, age,
+                                where_running(service, job.id), stop_of(service, claim),
+                                silence_of(service, job.id))};
   }
   std::string reason =
       text::printable(reason_of(job, service.lookup().attempts({&job.id, 1}).at(job.id).back()));

@@ -13,16 +13,13 @@ using namespace std::chrono_literals;
 using queue::Mark;
 using queue::WorkerState;
 
-// A worker with jobs renews their leases every second, and most others every ten.
-constexpr Duration silence = 15s;
-
 bool is_listed(const WorkerState& worker, Time now) {
   return worker.is_present() || (!worker.outlet && now < worker.last_active + 1s);
 }
 
 std::string_view state_of(const WorkerState& worker, Time now) {
   if (worker.mark == Mark::dead) return "dead";
-  if (!worker.caller.empty() && worker.leases > 0 && now > worker.heard + silence) return "silent";
+  if (worker.is_silent(now)) return "silent";
   if (worker.mark == Mark::drained || worker.retiring) return worker.leases > 0 ? "draining" : "drained";
   return worker.leases > 0 ? "busy" : "idle";
 }
@@ -46,16 +43,23 @@ Json worker_json(const WorkerState& worker, Time now) {
           {"silent_for", state_of(worker, now) == "silent" ? Json(seconds(now - worker.heard)) : Json{}}};
 }
 
-// A worker that has a mark is listed even if it is not connected.
+// A machine that has a mark, or that has lately gone, is listed even though it is not connected.
 std::vector<Json> all_workers(const Service& service) {
   std::vector<Json> all;
   queue::Marks absent = service.configuration().marks();
+  for (const auto& [name, since] : service.dispatcher().departed()) absent.emplace(name, Mark::none);
+  for (const auto& [key, worker] : service.dispatcher().workers()) {
+    if (worker.is_a_machine()) absent.emplace(worker.alias, Mark::none);
+  }
   for (const auto& [key, worker] : service.dispatcher().workers()) {
     if (!is_listed(worker, service.now().steady)) continue;
     all.push_back(worker_json(worker, service.now().steady));
     absent.erase(worker.alias);
   }
-  for (const auto& [name, mark] : absent) all.push_back(worker_json({.name = name, .mark = mark}, {}));
+  for (const auto& [name, mark] : absent) {
+    all.push_back(worker_json({.name = name, .mark = mark}, {}));
+    if (mark == Mark::none) all.back()["state"] = "gone";
+  }
   std::ranges::stable_sort(all, {}, [](const Json& worker) { return worker.at("name").get<std::string>(); });
   return all;
 }

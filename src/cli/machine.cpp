@@ -23,6 +23,8 @@ std::map<std::string, std::string> pairs_in(std::string_view flag, const std::ve
   for (const std::string& pair : pairs) {
     const std::size_t equals = pair.find('=');
     if (equals == std::string::npos || equals == 0) refuse_flag(flag, pair, "write NAME=VALUE");
+    if (flag != "--label" && pair.find('=', equals + 1) != std::string::npos)
+      refuse_flag(flag, pair, "repeat the flag for each resource");
     if (!all.emplace(text::folded(pair.substr(0, equals)), pair.substr(equals + 1)).second)
       refuse_flag(flag, pair, "this name is given twice");
   }

@@ -144,6 +144,7 @@ class Tree {
   /// These two keep what has been spent of the budgets across a restart. Restore it before adopting any job.
   std::vector<Spent> take_unsaved_spending() { return budgets_.take_unsaved(now_); }
   void restore_spending(Spent spent, const Budget& budget);
+  [[nodiscard]] const Budgets& budgets() const { return budgets_; }
 
   /// Ends a started job that never ran, and refunds its charge and its rate tokens.
   void refund(Job& job);

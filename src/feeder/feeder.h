@@ -98,6 +98,7 @@ class Feeder : private Picker {
   /// Charges for a job that was started without the feeder. Throws Refused if the policy has no place for it.
   void charge(const core::Subject& job, core::Cost cost) { tree_.charge(tree_.route(&job).node(), cost); }
 
+  [[nodiscard]] const core::Budgets& budgets() const { return tree_.budgets(); }
   std::vector<core::Spent> take_unsaved_spending() { return tree_.take_unsaved_spending(); }
 
   void set_share(const Path& path, core::Share share) { tree_.set_share(path, share); }

@@ -122,7 +122,7 @@ class Drawing {
       if (most < limits::max_amount || node.budgets.empty()) limit.capacity.set(resource, most);
     }
     for (const auto& [resource, seconds, period] : node.budgets)
-      lines.push_back(fmt::format("budget of {} hours of {} in {}", shown(seconds / 3'600), resource,
+      lines.push_back(fmt::format("budget of {:g} hours of {} in {}", seconds / 3'600, resource,
                                   text::format_duration(period)));
     if (!limit.capacity.empty()) {
       lines.push_back("limit " + described(limit));

@@ -6,6 +6,7 @@
 #include "policy/read.h"
 #include "store/usages.h"
 #include "text/input_error.h"
+#include "text/spelling.h"
 
 namespace fairfeed::queue {
 namespace {
@@ -21,6 +22,21 @@ constexpr std::string_view policy_of_new_queues = "balanced";
 // A run stores its grouping number under another name, since `grouping_number` marks a queue as shared.
 constexpr std::string_view shared_grouping = "grouping_number";
 constexpr std::string_view run_grouping = "run_grouping_number";
+
+// Such a budget would limit nothing. A name that is like no other may be of a worker that has yet to come.
+void refuse_misspelt_budgets(const policy::Spec& spec, const std::set<std::string>& offered) {
+  std::vector<std::string_view> known{"gpus", "cpus", "memory"};
+  known.insert(known.end(), offered.begin(), offered.end());
+  for (const auto& [name, node] : spec.nodes) {
+    for (const core::Budget& budget : node.budgets) {
+      const std::string advice = text::suggestion(budget.resource, known);
+      if (std::ranges::count(known, budget.resource) == 0 && advice.starts_with("did you mean"))
+        throw Refusal(Fault::invalid,
+                      fmt::format("there is a budget for {}, which no worker has ever had; {}",
+                                  text::quote(budget.resource), advice));
+    }
+  }
+}
 
 }  // namespace
 
@@ -75,6 +91,7 @@ bool Configuration::apply(const PolicyFile& policy) try {
   if (policy.text == rules_->text() && policy.name == policy_name_ && get("policy") == policy.text)
     return false;
   const Rules fresh{policy.name, policy.text, options_.owner};
+  refuse_misspelt_budgets(fresh.spec(), resource_names_.offered());
   const store::Lookup& lookup = tables_.lookup;
   std::vector<feeder::PageWanted> heads;
   for (const store::StreamRecord& stream : lookup.streams(tables_.streams.grouping(), "", lines_sampled))

@@ -172,9 +172,13 @@ void Dispatcher::tidy() {
     }
     assert(worker.leases == 0 && worker.polls == 0 && worker.capacity.is_unused());
     if (worker.outlet) close_slots(worker);
+    if (worker.is_a_machine() && departed_.size() < limits::max_named_workers)
+      departed_[worker.alias] = now_.steady;
     by_machine_.erase(gone_.emplace_back(worker.machine));
     entry = workers_.erase(entry);
   }
+  std::erase_if(departed_,
+                [&](const auto& entry) { return now_.steady > entry.second + std::chrono::days{7}; });
   next_sweep_ = workers_.empty() ? Time::max() : now_.steady + time_to_return / 3;
 }
 

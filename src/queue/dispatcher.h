@@ -112,6 +112,9 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   [[nodiscard]] std::size_t in_slots() const;
   /// Returns the names of the resources that the connected workers have.
   [[nodiscard]] std::set<std::string> resource_names() const;
+  /// Returns the names of the machines that were forgotten in the last week, each with when. Some may be
+  /// back.
+  [[nodiscard]] const std::map<std::string, Time>& departed() const { return departed_; }
   /// Returns a counter that goes up whenever jobs are handed out or their outcomes are stored.
   [[nodiscard]] std::uint64_t progress() const { return progress_; }
 
@@ -163,6 +166,7 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   bool draining_ = false;
   std::map<std::string, WorkerState> workers_;
   std::unordered_map<core::MachineId, WorkerState*> by_machine_;
+  std::map<std::string, Time> departed_;
   std::vector<core::MachineId> gone_;  // the machines that the feeder has yet to be told are gone
   std::set<core::MachineId> heard_from_;
   std::uint64_t machines_made_ = 0;

@@ -290,7 +290,9 @@ void Dispatcher::start_clock(Lease& lease, const job::Work& work, Duration age) 
   if (const Duration timeout = lease.timeout > Duration::zero() ? lease.timeout : work.timeout;
       timeout > Duration::zero()) {
     lease.deadline = lease.since + timeout;
-    lease.overdue = std::max(lease.deadline, now_.steady) + lease.grace + limits::report_patience;
+    // The supervisor of such a job keeps its time, and may have a success to report once its worker is back.
+    if (!lease.terms.grows)
+      lease.overdue = std::max(lease.deadline, now_.steady) + lease.grace + limits::report_patience;
   }
   extend(lease);
   next_expiry_ = std::min(next_expiry_, lease.expires);

@@ -208,6 +208,9 @@ void Service::start_feeding() {
   const std::vector<store::Claim> claims = store_.claims.all();
   dispatcher_.set_marks(configuration_.marks());
   dispatcher_.reconcile(claims, store_.lookup);
+  for (const auto& [alias, mark] : configuration_.marks()) {
+    if (mark == Mark::dead) dispatcher_.revoke_leases_of(alias, "its worker was declared dead");
+  }
   if (!std::exchange(has_read_leases_, true) && !claims.empty()) {
     const WallTime oldest = std::ranges::min(claims, {}, &store::Claim::since).since.value_or(WallTime{});
     dispatcher_.recall(store::read_machines(store_.transaction.database(), oldest));

@@ -167,7 +167,9 @@ class Service final : public os::Waitable {
   [[nodiscard]] feeder::RunningJob running_job_of(const store::Claim& claim, const store::JobRecord& job,
                                                   const store::Placement* placement) const;
   void give_share(const std::vector<std::string>& keys);
-  [[nodiscard]] bool may_maintain() const { return health_.failure().empty() && configuration_.is_installed(); }
+  [[nodiscard]] bool may_maintain() const {
+    return health_.failure().empty() && configuration_.is_installed();
+  }
   void maintain();
   void save_spending();
   void try_to_recover();

@@ -98,8 +98,9 @@ bool Submission::is_paused() const {
 
 void Submission::check(job::Spec& job) const {
   if (!job.is_payload) job.environment = environment_id_;
-  if (job.environment != 0 &&
-      environment_.size() + job.command.size() + job.folder.size() > limits::max_job_and_environment_bytes) {
+  std::size_t bytes = environment_.size() + job.command.size() + job.folder.size() + job.output.size();
+  for (const auto& [name, value] : job.variables) bytes += name.size() + value.size();
+  if ((job.environment != 0 || !job.variables.empty()) && bytes > limits::max_job_and_environment_bytes) {
     throw Refusal(
         Fault::too_large,
         fmt::format("this job and its environment have over {} bytes; unset some variables, or use --no-env",
@@ -183,12 +184,17 @@ void Submission::add_barriers(const Plan& plan, std::span<store::JobRecord> fres
   using Kind = store::Barrier::Kind;
   store::Barriers& barriers = store_.lifecycle.barriers();
   std::map<std::string_view, JobId> latest;  // each batch's latest job among `fresh`
-  std::map<std::tuple<Kind, std::string, bool, std::int64_t>, JobId> known;
+  std::map<std::tuple<Kind, std::string, std::string, bool, std::int64_t>, JobId> known;
   const auto barrier_for = [&](const job::Spec& job, Kind kind, const std::string& batch) {
     const bool is_own = batch == job.batch;
     store::Barrier like{kind, caller_.name, batch, kind == Kind::limit ? job.max_running : 0};
+    // A job that awaits its own batch must not hold a place that a retry of an earlier job there would need.
+    const bool awaits_own =
+        std::ranges::count(job.after_batch, batch) + std::ranges::count(job.after_any_batch, batch) > 0;
+    if (kind == Kind::limit && awaits_own)
+      like.submitter += fmt::format("\n{}", static_cast<std::int64_t>(std::ranges::min(job.after)));
     if (!is_own && latest.contains(batch)) like.bound = static_cast<std::int64_t>(latest.at(batch));
-    const auto [barrier, is_new] = known.try_emplace({kind, batch, is_own, like.bound});
+    const auto [barrier, is_new] = known.try_emplace({kind, batch, like.submitter, is_own, like.bound});
     if (is_new && like.bound == 0) {
       const JobId first = (is_own && upload() ? store_.uploads.first_job(upload().value_or(0)) : std::nullopt)
                               .value_or(fresh[0].id);

@@ -48,6 +48,12 @@ struct WorkerState {
   [[nodiscard]] std::int64_t stored_id() const {
     return static_cast<std::int64_t>(core::mix(core::mix(1, caller), name) >> 1U);
   }
+  /// A `fairfeed work` has a name for people as well as its id, and keeps that name when it restarts.
+  [[nodiscard]] bool is_a_machine() const { return alias != name; }
+  /// A remote worker with jobs renews their leases every second, or at least every ten.
+  [[nodiscard]] bool is_silent(Time now) const {
+    return !caller.empty() && leases > 0 && now > heard + std::chrono::seconds{15};
+  }
   [[nodiscard]] bool is_present() const {
     return leases > 0 || polls > 0 || (outlet && outlet->workers() > 0);
   }

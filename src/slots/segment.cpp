@@ -95,6 +95,7 @@ constexpr std::size_t long_texts_at(std::size_t slots) {
 Segment::Segment(std::size_t slots) : file_(os::memory_file("fairfeed-slots")) {
   if (slots == 0 || slots > limits::max_slots) throw std::invalid_argument("too many slots, or none");
   const std::size_t bytes = long_texts_at<Header, Slot>(slots) + slots * long_text_bytes;
+  if (::fchmod(file_.get(), S_IRUSR | S_IWUSR) != 0) os::throw_errno("cannot make the slots private");
   if (::ftruncate(file_.get(), static_cast<off_t>(bytes)) != 0)
     os::throw_errno("cannot make the slots, whose " + std::to_string(bytes / 1024) +
                     " kB must fit `ulimit -f`");

@@ -39,13 +39,28 @@ std::optional<Barrier> Barriers::find(JobId id) const {
   return found;
 }
 
+// If many jobs of others hide the submitter's, any later job will do, since the barrier passes over those.
 std::optional<JobId> Barriers::last_of(const Barrier& like, JobId before) const {
-  const std::optional<std::int64_t> last =
-      transaction()
-          .read("SELECT id FROM job WHERE batch = $1 AND id < $2 AND submitter = $3 ORDER BY id DESC LIMIT 1")
-          .with(like.batch, before, like.submitter)
-          .number();
-  return last ? std::optional{JobId{*last}} : std::nullopt;
+  constexpr std::size_t most_read = 512;
+  std::vector<JobId> ids;
+  std::optional<JobId> own;
+  transaction()
+      .read("SELECT id, submitter FROM job WHERE batch = $1 AND id < $2 ORDER BY id DESC LIMIT $3")
+      .with(like.batch, before, most_read)
+      .each([&](const Statement& row) {
+        ids.push_back(row.as<JobId>(0));
+        if (!own && row.text(1) == like.submitter) own = ids.back();
+      });
+  return own || ids.size() < most_read ? own : ids.back();
+}
+
+bool Barriers::has_yet_to_see(const JobRecord& job) const {
+  return !job.batch.empty() && transaction()
+                                   .read(
+                                       "SELECT 1 FROM barrier WHERE batch = $1 AND bound >= $2 AND passed < "
+                                       "$2 AND kind < 2 AND state = 1 LIMIT 1")
+                                   .with(job.batch, job.id)
+                                   .number();
 }
 
 void Barriers::wake(JobId id, std::int64_t ends) {

@@ -16,7 +16,7 @@ struct Barrier {
   enum class Kind : std::uint8_t { all_succeed = 0, all_end = 1, limit = 2 };
 
   Kind kind{};
-  std::string submitter;  ///< Only their jobs count as part of the batch.
+  std::string submitter;  ///< Only their jobs count as part of the batch. For a limit it is just a key.
   std::string batch;
   std::int64_t bound = 0;  ///< The last job that it awaits, or for a limit the most that run at once.
 
@@ -39,6 +39,9 @@ class Barriers final : Transaction::Participant {
   [[nodiscard]] std::optional<Barrier> find(JobId id) const;
   /// Returns the submitter's last job of the batch that is older than `before`.
   [[nodiscard]] std::optional<JobId> last_of(const Barrier& like, JobId before) const;
+
+  /// Returns whether an open barrier will need to know how this job ended.
+  [[nodiscard]] bool has_yet_to_see(const JobRecord& job) const;
 
   /// Has a barrier look again, because a job has begun to wait for it, or `ends` that it came after have
   /// ended.

@@ -78,7 +78,9 @@ std::string Dependencies::failure_of(JobId job) const {
     transaction().read("SELECT batch FROM barrier WHERE id = $1").with(job).first([&](const Statement& row) {
       batch = row.text(0);
     });
-    return fmt::format("a job of the batch {}, which it comes after, did not succeed", text::quote(batch));
+    return fmt::format(
+        "a job of the batch {}, which it comes after, did not succeed; retry that, or use a new batch",
+        text::quote(batch));
   }
   const std::string name = tables_.mode == Mode::run ? lookup_.job(job).value().name : "";
   return fmt::format("job {}, which it comes after, did not succeed",

@@ -178,13 +178,22 @@ bool Maintenance::may_delete() const {
 bool Maintenance::delete_old(WallTime before, const std::function<void(JobId, int)>& deleted) {
   assert(may_delete());
   JobId reached = jobs_cleared_to_;
-  const std::vector<Old> old = find_old(before, reached);
+  std::vector<Old> old = find_old(before, reached);
   jobs_cleared_to_ = std::max(jobs_cleared_to_, reached);
   if (!old.empty()) note_last_job(transaction().begin(), last_job_id(transaction().database()));
   std::vector<JobId> ids(old.size());
   std::ranges::transform(old, ids.begin(), &Old::job);
-  const std::vector<JobRecord> jobs = lookup_.jobs(ids);
-  add_to_daily_usage(transaction(), jobs, lookup_.attempts(ids));
+  std::vector<JobRecord> jobs = lookup_.jobs(ids);
+  const auto attempts_of = lookup_.attempts(ids);
+  // A barrier would take a failure that had been deleted for a success.
+  std::erase_if(jobs, [&](const JobRecord& job) {
+    const bool stays =
+        attempts_of.at(job.id).back().verdict != job::Verdict::done && barriers_.has_yet_to_see(job);
+    if (stays) std::erase(ids, job.id);
+    return stays;
+  });
+  std::erase_if(old, [&](const Old& one) { return !std::ranges::binary_search(ids, one.job); });
+  add_to_daily_usage(transaction(), jobs, attempts_of);
   tables_.environments.release(jobs);
   casualties_.note_deletions(ids);
   for (const auto& [job, attempts] : old) {

@@ -116,6 +116,7 @@ job::Labels Source::variables_about(JobIds ended) const {
     } else {
       list("FAIRFEED_ENDED_JOB", std::to_string(static_cast<std::int64_t>(id)));
     }
+    if (!job::is_final(state)) state = State::failed;  // it has been retried since
     if (state > State::done && worst != State::failed) worst = state;
   }
   variables["FAIRFEED_ENDED_STATE"] = job::name_of(worst);

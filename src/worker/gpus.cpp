@@ -91,7 +91,8 @@ std::vector<Card> find_gpus() {
   std::vector<Card> all;
   for (const auto& [uuid, index] : rows_in(answer)) all.push_back({static_cast<std::size_t>(index), uuid});
   if (all.empty())
-    throw std::invalid_argument("nvidia-smi is not installed, or lists no GPU; give their number instead");
+    throw std::invalid_argument(
+        "nvidia-smi is not installed, or lists no GPU; run it to see why, or give their number instead");
   const std::optional<std::vector<std::string>> visible = visible_gpus();
   if (!visible) return all;
   std::vector<Card> own;

@@ -28,18 +28,6 @@ void complain(std::string_view text) {
   [[maybe_unused]] const ssize_t said = ::write(STDERR_FILENO, text.data(), text.size());
 }
 
-// The file is opened with the job's own account and umask, so it can be only one that the job could write.
-void open_output(const Setting& setting) {
-  const int file = ::open(setting.output.c_str(),
-                          O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (setting.appends ? 0 : O_TRUNC), 0666);
-  const char* cause = file < 0 ? ::strerrordesc_np(errno) : nullptr;
-  complain(file < 0 ? "fairfeed: cannot write the output to " : "fairfeed: the output goes to ");
-  complain(setting.output);
-  for (const char* part : {file < 0 ? ": " : "", file < 0 ? cause : "", "\n"}) complain(part);
-  if (file < 0 || ::dup2(file, STDOUT_FILENO) < 0 || ::dup2(file, STDERR_FILENO) < 0)
-    ::_exit(job::cannot_run);
-}
-
 bool take_terminal() {
   return ::ioctl(STDOUT_FILENO, TIOCSCTTY, 0) == 0 && ::dup2(STDOUT_FILENO, STDIN_FILENO) >= 0;
 }
@@ -60,7 +48,6 @@ bool take_on(const Launch& launch) {
     complain(launch.no_folder);
     ::_exit(job::cannot_run);
   }
-  if (!setting.output.empty()) open_output(setting);
   return true;
 }
 
@@ -80,6 +67,20 @@ bool take_on(const Launch& launch) {
   for (const char* part : {"fairfeed: cannot start the command: ", ::strerrordesc_np(errno), "\n"})
     complain(part);
   ::_exit(job::cannot_run);
+}
+
+// An output file is opened by a shell that is already the job's. So it can be only a file that the job could
+// write, and none of this process's descriptors, and an open that blocks is stopped as any job is.
+std::vector<std::string> words_for(const Setting& setting) {
+  if (setting.output.empty()) return {"sh", "-c", "--", std::string{setting.command}};
+  const std::string redirection = setting.appends ? ">>" : ">";
+  return {"sh",
+          "-c",
+          R"(printf 'fairfeed: the output goes to %s\n' "$1"; command exec )" + redirection +
+              R"("$1" || exit 126; exec /bin/sh -c -- "$2" sh 2>&1)",
+          "fairfeed",
+          setting.output,
+          std::string{setting.command}};
 }
 
 // This uses vfork, because posix_spawn cannot arm the tripwire before the command runs. A child that changes
@@ -120,9 +121,9 @@ pid_t Shell::start(const Setting& setting, int out, int err) const {
   for (std::string& variable : own) environment.push_back(variable.data());
   environment.push_back(nullptr);
 
-  std::array<std::string, 4> words{"sh", "-c", "--", std::string{setting.command}};
-  const std::array<char*, 5> arguments{words[0].data(), words[1].data(), words[2].data(), words[3].data(),
-                                       nullptr};
+  std::vector<std::string> words = words_for(setting);
+  std::vector<char*> arguments(words.size() + 1);
+  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
   const pid_t pid =
       spawn({arguments.data(),
              environment.data(),

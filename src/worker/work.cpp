@@ -92,7 +92,7 @@ void work_on(Supply& supply, PoolKeeper& keeper, const Home& home, GpuWatch gpus
   for (os::WaitGroup waits{&keeper, &gpus, &supply}; !supply.is_drained(); supply.turn()) {
     if (gpus.take_news()) supply.pass_over(gpus.in_use());
     waits.sleep();
-    if (keeper.phase() == Phase::leaving) return;
+    if (keeper.phase() == Phase::leaving) return home.offer_to_a_successor();
     if (keeper.phase() == Phase::overdue) return keeper.pool().kill();
     if (keeper.phase() == Phase::working) continue;
     supply.drain();

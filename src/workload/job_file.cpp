@@ -7,6 +7,7 @@
 
 #include "core/limits.h"
 #include "text/display.h"
+#include "text/say.h"
 #include "text/utf8.h"
 #include "workload/records.h"
 
@@ -103,8 +104,15 @@ void read_commands(Lines& lines, const std::string& user, const std::function<vo
 std::vector<std::string> unset_variables(std::vector<std::string> names) {
   std::erase_if(names, [](const std::string& name) {
     const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-    return !std::ranges::all_of(name, is_plain) ||
-           std::getenv(name.c_str()) != nullptr;  // NOLINT(concurrency-mt-unsafe): nothing sets one
+    if (!std::ranges::all_of(name, is_plain)) return true;
+    const bool is_set =
+        std::getenv(name.c_str()) != nullptr;  // NOLINT(concurrency-mt-unsafe): nothing sets one
+    if (is_set && name != "USER" && name != text::folded(name)) {
+      text::say("fairfeed: you have a variable " + name + ", which jobs keep; the column of that name is $" +
+                    text::folded(name),
+                text::Severity::warning);
+    }
+    return is_set;
   });
   return names;
 }

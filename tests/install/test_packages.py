@@ -48,6 +48,7 @@ def test_the_program_needs_only_the_c_library_to_start(sh):
 @pytest.mark.parametrize("unit", ["fairfeed.service", "fairfeed-work.service"])
 def test_systemd_accepts_the_unit(sh, unit):
     sh(f"sed 's|^ExecStart=|&{sh.build}/|' '{sh.source}/packaging/{unit}' >{unit}")
-    checked = subprocess.run(["systemd-analyze", "verify", "--man=no", sh.folder / unit], text=True, capture_output=True)
-    said = [line for line in checked.stderr.splitlines() if "DelegateSubgroup" not in line]  # it is new in version 254
+    verify = ["systemd-analyze", "verify", "--man=no", sh.folder / unit]
+    checked = subprocess.run(verify, text=True, capture_output=True)
+    said = [line for line in checked.stderr.splitlines() if "DelegateSubgroup" not in line]  # new in version 254
     assert checked.returncode == 0 and "fairfeed" not in "".join(said), checked.stderr

@@ -12,10 +12,12 @@ using testing::StartsWith;
 template <class Fixture>
 class WithALab : public Fixture {
  protected:
-  /// The end of a submit. The job adds a line to `name`.runs, and prints one before and after `name`.go appears.
+  /// The end of a submit. The job adds a line to `name`.runs, and prints one before and after `name`.go
+  /// appears.
   static std::string gated(const std::string& name) {
     return fmt::format(
-        " --shell -- 'echo $$ >>{0}.runs; echo before; until [ -e {0}.go ]; do sleep 0.02; done; echo after'", name);
+        " --shell -- 'echo $$ >>{0}.runs; echo before; until [ -e {0}.go ]; do sleep 0.02; done; echo after'",
+        name);
   }
 
   /// Waits for a gated job's latest run, and returns its process.
@@ -30,10 +32,11 @@ class WithALab : public Fixture {
   /// Starts a worker of the server of `serve_by_tcp`, and waits until it is listed.
   Process& add_box(const std::string& name, const std::string& flags = "-j 2") {
     if (!this->has("worker.token")) this->ok("fairfeed token create --role worker >worker.token");
-    Process& box = this->spawn(
-        fmt::format("fairfeed work --server {} --token-file worker.token --name {} {}", this->url, name, flags),
-        name + ".log");
-    EXPECT_TRUE(eventually([&] { return !worker(name).is_null(); })) << this->read(name + ".log");
+    Process& box = this->spawn(fmt::format("fairfeed work --server {} --token-file worker.token --name {} {}",
+                                           this->url, name, flags),
+                               name + ".log");
+    EXPECT_TRUE(eventually([&] { return !worker(name).is_null() && worker(name).at("state") != "gone"; }))
+        << this->read(name + ".log");
     return box;
   }
 

@@ -66,7 +66,8 @@ TEST_P(LabOnEitherStore, AJobComesAfterAWholeBatchAndComesBackWhenItsCauseIsRetr
   const std::string me = ok("id -un");
   add(me, 2'500, {{"batch", "big"}});
   ok("fairfeed submit --after-batch big --payload good; fairfeed submit --after 2501 --payload next;"
-     "fairfeed submit --after-any-batch big --payload any; fairfeed submit --after 2501 --payload dropped; fairfeed cancel 2504");
+     "fairfeed submit --after-any-batch big --payload any; fairfeed submit --after 2501 --payload dropped; "
+     "fairfeed cancel 2504");
   EXPECT_THAT(why(2'501)["text"], HasSubstr("the batch \"big\""));
   Json leases;
   while (leases.size() < 2'500) {
@@ -92,9 +93,44 @@ TEST_P(LabOnEitherStore, AJobComesAfterAWholeBatchAndComesBackWhenItsCauseIsRetr
   expect_refused("fairfeed submit --after-batch bgi -- true", "bgi");
 }
 
+TEST_P(LabOnEitherStore, ABatchThatOutlastsItsFailedJobsStillCountsAsFailed) {
+  serve("-j 2 --keep 1s");
+  ok("fairfeed submit --batch b" + gated("a") +
+     "; fairfeed submit --batch b -- false; fairfeed submit --after-batch b -- touch ran");
+  ok("fairfeed wait 2; fairfeed submit -- true");
+  ASSERT_TRUE(eventually([&] { return status_of("GET", "/v1/jobs/4", "") == 404; }));
+  write("a.go", "");
+  EXPECT_TRUE(eventually([&] { return total()["failed"] == 2; }));
+  EXPECT_FALSE(has("ran"));
+}
+
+TEST_F(Lab, AnArrayAfterItsOwnBatchLeavesRoomForARetry) {
+  serve("-j 2");
+  ok("fairfeed submit --batch b" + gated("a") +
+     "; fairfeed submit --batch b --array 1-1%1 -- test -e a.go;"
+     "fairfeed submit --batch b --after-batch b --array 1-1%1 -- true");
+  ASSERT_TRUE(becomes(2, "failed"));
+  ok("fairfeed pause && fairfeed retry 2 && touch a.go && fairfeed resume");
+  EXPECT_TRUE(becomes(3, "done"));
+}
+
+TEST_P(LabOnEitherStore, AQueueMovesWithItsEnvironmentsArraysAndSchedules) {
+  ok("COLOUR=red fairfeed submit --batch b --array 1-3%1 --shell -- 'echo $COLOUR >>seen'; fairfeed submit "
+     "--after-batch b -- cat seen;"
+     "fairfeed schedule add nightly --cron @daily -- true; fairfeed export copy");
+  queue_name = path() / "moved";
+  ok("fairfeed import copy");
+  serve("-j 2");
+  ASSERT_TRUE(becomes(4, "done"));
+  EXPECT_EQ(log_of(4), "red\nred\nred");
+  EXPECT_THAT(ok("fairfeed schedule list"), HasSubstr("nightly"));
+}
+
 TEST_F(LabWithAccounts, AHookRunsOnceAsItsSubmitterWhateverTheOutcome) {
   serve("-j 2");
-  const std::string submit = as("daemon") + "./fairfeed submit --on-end 'echo $(id -un) $FAIRFEED_ENDED_STATE $FAIRFEED_ENDED_BATCH >>open/told' ";
+  const std::string submit =
+      as("daemon") +
+      "./fairfeed submit --on-end 'echo $(id -un) $FAIRFEED_ENDED_STATE $FAIRFEED_ENDED_BATCH >>open/told' ";
   ok(submit + "-- true");
   await_lines("open/told", 1);
   ok(submit + "--batch b --array 0-9 --shell -- 'exit $FAIRFEED_ARRAY_INDEX'");
@@ -105,7 +141,8 @@ TEST_F(LabWithAccounts, AHookRunsOnceAsItsSubmitterWhateverTheOutcome) {
 
 TEST_P(LabOnEitherStore, SchedulesAreAddedListedAndRemovedByTheirOwners) {
   serve();
-  EXPECT_THAT(ok("fairfeed schedule add nightly --cron '0 2 * * *' --zone Asia/Tokyo -- echo hi"), HasSubstr("Asia/Tokyo"));
+  EXPECT_THAT(ok("fairfeed schedule add nightly --cron '0 2 * * *' --zone Asia/Tokyo -- echo hi"),
+              HasSubstr("Asia/Tokyo"));
   EXPECT_EQ(api("GET", "/v1/schedules")["schedules"].at(0)["next"].get<std::int64_t>() % 86'400, 17 * 3'600);
   EXPECT_THAT(ok("fairfeed schedule list"), HasSubstr("echo hi"));
   const std::string ann = ok("fairfeed token create --role user --user ann");
@@ -128,9 +165,11 @@ TEST_P(LabOnEitherStore, EventsAreFollowedAcrossARestartAndResumeFromANumber) {
   serve("-j 1");
   ok("fairfeed cancel 2");
   std::vector<std::string> states;
-  for (const std::string& line : await_lines(".start.out", 2)) states.push_back(Json::parse(line).at("state"));
+  for (const std::string& line : await_lines(".start.out", 2))
+    states.push_back(Json::parse(line).at("state"));
   EXPECT_THAT(states, ElementsAre("held", "cancelled"));
-  const Json anns = api("GET", "/v1/events?after=0", {}, ok("fairfeed token create --role user --user ann"))["events"];
+  const Json anns =
+      api("GET", "/v1/events?after=0", {}, ok("fairfeed token create --role user --user ann"))["events"];
   ASSERT_EQ(anns.size(), 3);
   EXPECT_EQ(anns[2]["state"], "done");
 }

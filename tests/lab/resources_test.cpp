@@ -24,7 +24,8 @@ TEST_F(Enforcing, AJobPastItsMemoryEndsForThatReasonAndNoOtherDoes) {
   EXPECT_THAT(over["reason"], HasSubstr("out of memory, past the 20M"));
   const Json within = attempt("--need memory=200M" + holding);
   EXPECT_EQ(within["exit_code"], 0);
-  EXPECT_THAT(within["peak_memory"].get<double>(), testing::AllOf(testing::Ge(60 << 20), testing::Le(100 << 20)));
+  EXPECT_THAT(within["peak_memory"].get<double>(),
+              testing::AllOf(testing::Ge(60 << 20), testing::Le(100 << 20)));
 }
 
 TEST_F(Enforcing, AJobGetsNoMoreCpuTimeThanItAskedFor) {
@@ -34,7 +35,8 @@ TEST_F(Enforcing, AJobGetsNoMoreCpuTimeThanItAskedFor) {
 }
 
 TEST_F(Enforcing, UnderADelegatedCgroupEachJobHasItsOwn) {
-  if (read("serve.log").find("uses cgroup v2") == std::string::npos) GTEST_SKIP() << "this needs a delegated cgroup";
+  if (read("serve.log").find("uses cgroup v2") == std::string::npos)
+    GTEST_SKIP() << "this needs a delegated cgroup";
   EXPECT_EQ(ok("fairfeed submit --wait --need memory=64M --need cpus=0.5 --shell -- "
                "'cd /sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup) && cat memory.max cpu.max'"),
             "67108864\n50000 100000");
@@ -49,7 +51,8 @@ TEST_F(Lab, WithoutEnforceAJobIsMeasuredAndLeftAlone) {
 
 TEST_F(Lab, GpusAreFoundAndOneThatSomethingElseUsesIsPassedOver) {
   expect_refused("PATH=/nowhere $(command -v fairfeed) serve --has gpus=auto", "nvidia-smi");
-  write("nvidia-smi", "#!/bin/sh\ncase $1 in *apps*) cat " + (path() / "apps").string() + ";; *) printf 'GPU-a, 0\\nGPU-b, 1\\n';; esac\n");
+  write("nvidia-smi", "#!/bin/sh\ncase $1 in *apps*) cat " + (path() / "apps").string() +
+                          ";; *) printf 'GPU-a, 0\\nGPU-b, 1\\n';; esac\n");
   ok("chmod +x nvidia-smi");
   write("apps", fmt::format("GPU-a, {}\n", ::getpid()));
   serve("-j 2 --has gpus=auto --name alpha", "env -u CUDA_VISIBLE_DEVICES PATH=$PWD:$PATH fairfeed");

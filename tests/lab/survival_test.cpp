@@ -64,10 +64,37 @@ TEST_F(Lab, AKilledWorkerComesBackAsItselfWithItsJobs) {
   EXPECT_EQ(lines_of(read("a.runs")).size(), 1);
 }
 
+TEST_F(Lab, AJobThatEndedInTimeHasSucceededHoweverLateItsWorkerIsBack) {
+  serve_by_tcp("-j 0");
+  Process& box = add_box("beta");
+  ok("fairfeed submit --timeout 2s --grace 0" + gated("a"));
+  await_run("a");
+  box.send(SIGKILL);
+  write("a.go", "");
+  ASSERT_TRUE(eventually([&] { return worker("beta")["state"] == "silent"; }));
+  EXPECT_THAT(why(1)["text"], testing::ContainsRegex("silent for .* back in 14m"));
+  EXPECT_THAT(ok("fairfeed ps"), HasSubstr("beta, which is silent"));
+  Process& again = add_box("beta");
+  EXPECT_TRUE(becomes(1, "done"));
+  again.send(SIGKILL);
+  EXPECT_TRUE(eventually([&] { return worker("beta")["state"] == "gone"; }));
+}
+
+TEST_F(Lab, AnExportWarnsOfJobsThatItsCopyWouldRunAgain) {
+  serve("-j 1");
+  ok("fairfeed submit" + gated("a"));
+  const pid_t process = await_run("a");
+  kill_server();
+  EXPECT_THAT(sh("fairfeed export copy").err, HasSubstr("left 1 job running"));
+  ok("rm -r shared/running");
+  EXPECT_TRUE(eventually([&] { return !is_running(process); }));
+}
+
 TEST_F(Lab, TheJobOfASilentWorkerHasEndedBeforeItRunsElsewhere) {
   serve_by_tcp("-j 0");
   Process& silent = add_box("beta", "-j 1 --lease 3s");
-  ok("fairfeed submit --shell -- 'for old in $(cat a.runs); do kill -0 $old && touch beside; done; echo $$ >>a.runs; sleep 600'");
+  ok("fairfeed submit --shell -- 'for old in $(cat a.runs); do kill -0 $old && touch beside; done; echo $$ "
+     ">>a.runs; sleep 600'");
   await_run("a");
   add_box("gamma");
   silent.send(SIGKILL);
@@ -84,11 +111,15 @@ TEST_P(LabOnEitherStore, MachinesAreDrainedResumedAndDeclaredDeadByName) {
   EXPECT_THAT(why(1)["text"], HasSubstr("on beta"));
   kill_server();
   serve_by_tcp("-j 1 --name alpha");
-  EXPECT_TRUE(eventually([&] { return worker("alpha")["state"] == "drained" && worker("beta")["state"] == "busy"; })) << workers();
+  EXPECT_TRUE(eventually([&] {
+    return worker("alpha")["state"] == "drained" && worker("beta")["state"] == "busy";
+  })) << workers();
 
   ok("fairfeed workers resume alpha");
   beta.send(SIGSTOP);
   EXPECT_EQ(api("POST", "/v1/workers/dead", {{"name", "beta"}})["running"], 1);
+  kill_server();
+  serve_by_tcp("-j 1 --name alpha");
   await_run("a", 2);
   EXPECT_THAT(why(1)["text"], HasSubstr("on alpha"));
   beta.send(SIGCONT);
@@ -96,7 +127,9 @@ TEST_P(LabOnEitherStore, MachinesAreDrainedResumedAndDeclaredDeadByName) {
   EXPECT_EQ(worker("beta")["state"], "dead");
   ok("fairfeed workers resume beta && fairfeed submit --wait -- true");
   expect_refused("fairfeed workers drain btea", "did you mean \"beta\"");
-  EXPECT_EQ(status_of("POST", "/v1/workers/drain", R"({"name": "beta"})", ok("fairfeed token create --role user --user ann")), 403);
+  EXPECT_EQ(status_of("POST", "/v1/workers/drain", R"({"name": "beta"})",
+                      ok("fairfeed token create --role user --user ann")),
+            403);
 }
 
 // Each job prints its own clock as it starts and as it ends, with numbered lines in between.
@@ -108,7 +141,8 @@ TEST_F(LabWithAccounts, AMonthInMiniature) {
   const std::string box = "-j 4 --has gpus=4";
   serve_by_tcp(box + " --name alpha");
   Process* beta = &add_box("beta", box);
-  const std::vector<std::pair<std::string, int>> jobs{{"daemon", 4}, {"bin", 1}, {"bin", 1}, {"sys", 2}, {"daemon", 2}, {"sys", 1}};
+  const std::vector<std::pair<std::string, int>> jobs{{"daemon", 4}, {"bin", 1},    {"bin", 1},
+                                                      {"sys", 2},    {"daemon", 2}, {"sys", 1}};
   for (const auto& [account, gpus] : jobs)
     ok(fmt::format("cd open && {}../fairfeed submit --need gpus={} -- sh ../train", as(account), gpus));
   await_lines("open/runs", 4);
@@ -117,7 +151,9 @@ TEST_F(LabWithAccounts, AMonthInMiniature) {
     beta->send(signal);
     beta->wait();
     ok("sleep 0.3");
-    beta = &spawn(fmt::format("./fairfeed work --server {} --token-file worker.token --name beta {}", url, box), "beta.log");
+    beta =
+        &spawn(fmt::format("./fairfeed work --server {} --token-file worker.token --name beta {}", url, box),
+               "beta.log");
   };
   kill_server();
   replace_beta(SIGKILL);

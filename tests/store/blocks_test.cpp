@@ -17,8 +17,8 @@ class Blocks : public testing::TestWithParam<std::size_t> {
   // Stores an attempt for each of the jobs. Its reason is a temporary string that names the job.
   void store_attempts(const std::vector<std::int64_t>& jobs) {
     queue.database(op::insert_attempt).post_each(jobs.size(), [&](std::size_t index) {
-      return std::tuple{
-          jobs[index], 1, 1, 0, 0, 5, 6, 11, "the reason of job " + std::to_string(jobs[index]), 2, 3};
+      return std::tuple{jobs[index], 1, 1, 0, 0, 5, 6, 11, "the reason of job " + std::to_string(jobs[index]),
+                        2,           3};
     });
   }
 

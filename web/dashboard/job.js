@@ -48,7 +48,9 @@ function jobFacts(job) {
     .map(({ number, runtime, reason, cpu_time, peak_memory }) => [
       `attempt ${number}`,
       `${duration(runtime)}; ${label(reason, 1000)}` +
-        (cpu_time === null ? "" : `; ${duration(cpu_time)} of CPU time and ${figure(peak_memory / 2 ** 20)} MiB at most`),
+        (cpu_time === null
+          ? ""
+          : `; ${duration(cpu_time)} of CPU time and ${figure(peak_memory / 2 ** 20)} MiB at most`),
     ]);
   return facts({
     user: label(job.user, 256),

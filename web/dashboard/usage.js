@@ -19,7 +19,8 @@ const usageColumns = {
 };
 let reportedAt = 0;
 
-const usageRow = (name, sum) => row(td(name, "text"), ...Object.values(usageColumns).map((of) => td(of(sum))));
+const usageRow = (name, sum) =>
+  row(td(name, "text"), ...Object.values(usageColumns).map((of) => td(of(sum))));
 
 /** Returns the time at which a day begins in UTC, or the day so many days later. */
 const startOfDay = (date, later = 0) => (date ? Date.parse(date) / 1000 + later * 86400 : null);
@@ -43,7 +44,10 @@ export async function refreshUsage() {
   });
   if (by === "month" || by === "day") rows.reverse();
   else rows.sort((a, b) => b.gpu_hours - a.gpu_hours || b.cpu_hours - a.cpu_hours);
-  const head = row(heading(by, { className: "text" }), ...Object.keys(usageColumns).map((title) => heading(title)));
+  const head = row(
+    heading(by, { className: "text" }),
+    ...Object.keys(usageColumns).map((title) => heading(title)),
+  );
   const body = rows.slice(0, usageRowsShown).map((sum) => usageRow(label(sum[by]) || "-", sum));
   const more = rows.length - body.length;
   redraw(

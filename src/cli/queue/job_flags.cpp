@@ -64,6 +64,10 @@ JobFlags::JobFlags(const QueueFlags& flags) : flags_(flags) {
   if (flags.preemptible) common_["preemptible"] = true;
   if (!flags.labels.empty()) common_["labels"] = pairs_in("--label", flags.labels);
   if (!flags.needs.empty()) common_["need"] = pairs_in("--need", flags.needs);
+  if (const std::string memory = common_.value("need", Json::object()).value("memory", "0");
+      memory.size() < 5 && memory.find_first_not_of("0123456789") == std::string::npos && memory != "0")
+    text::say(fmt::format("fairfeed: memory={0} is {0} bytes; for gigabytes, write {0}G", memory),
+              text::Severity::warning);
   if (!flags.after.empty()) common_["after"] = ids_listed("--after", flags.after);
   if (!flags.after_any.empty()) common_["after_any"] = ids_listed("--after-any", flags.after_any);
   if (!flags.after_batch.empty()) common_["after_batch"] = flags.after_batch;
@@ -102,6 +106,11 @@ std::optional<job::Environment> JobFlags::environment() const {
   if ((flags_.no_env && flags_.variables.empty()) || (flags_.payload && !flags_.on_end)) return std::nullopt;
   Words unreadable;
   job::Environment environment = flags_.no_env ? job::Environment{} : job::own_environment(unreadable);
+  // Python would otherwise hold back what it prints, as it does not in a shell, and lose that if it is
+  // killed.
+  if (!flags_.no_env &&
+      std::ranges::count(environment.variables, "PYTHONUNBUFFERED", &job::Labels::value_type::first) == 0)
+    environment.variables.emplace_back("PYTHONUNBUFFERED", "1");
   for (const std::string& pair : flags_.variables) {
     const std::size_t equals = pair.find('=');
     if (equals == std::string::npos || equals == 0 || !text::is_utf8(pair))

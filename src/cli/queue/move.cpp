@@ -11,7 +11,11 @@
 #include "cli/interrupt.h"
 #include "cli/output.h"
 #include "cli/queue/session.h"
+#include "client/address.h"
+#include "job/spool.h"
 #include "os/folder.h"
+#include "os/local_socket.h"
+#include "queue/options.h"
 #include "store/archive.h"
 #include "store/folder.h"
 #include "store/lock.h"
@@ -23,6 +27,22 @@
 
 namespace fairfeed::cli {
 namespace {
+
+// Only a server of this same folder can take over the jobs that the last one left running.
+void warn_of_orphans(const std::string& queue) {
+  const std::filesystem::path folder = queue::spool_in(queue);
+  std::error_code absent;
+  if (!std::filesystem::exists(folder, absent) || os::connect_to(client::socket_in(queue))) return;
+  const job::Spool spool{folder};
+  const auto count = std::ranges::count_if(
+      spool.entries(), [&](const job::Spool::Entry& entry) { return !spool.outcome_of(entry.id); });
+  if (count == 0) return;
+  text::say(text::printable(
+                fmt::format("fairfeed: this queue's last server left {} running, which a copy of the queue "
+                            "would run again; before you serve a copy, end them by removing the folder {}",
+                            text::format_count(count, "job"), folder.string())),
+            text::Severity::warning);
+}
 
 // Refuses to guess when $FAIRFEED_SERVER is set, because the other commands would then use a different queue.
 std::string queue_to_move(const QueueFlags& flags) {
@@ -106,6 +126,7 @@ int export_queue(const QueueFlags& flags) {
        [&](std::string_view bytes) { output.write(bytes); });
   output.commit();
 
+  warn_of_orphans(queue);
   const std::string said = "exported " + text::format_count(result.at("jobs"), "job");
   if (!to_stdout) return print_either(flags, result, said);
   text::say("fairfeed: " + said);

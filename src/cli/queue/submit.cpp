@@ -211,7 +211,8 @@ class Submitter {
     for (const auto& [need, sent] : needs_) {
       const Queue::Id id = upload_.ids().at(static_cast<std::size_t>(sent));
       const Json why = session_.get(fmt::format("/v1/jobs/{}/why", id), {{"brief", "true"}});
-      if (why.at("cause") == "no_worker") text::say("fairfeed: " + shown(why.at("text")));
+      if (why.at("cause") == "no_worker" || why.at("cause") == "budget")
+        text::say("fairfeed: " + shown(why.at("text")));
     }
   } catch (const QueueError&) {
     // The jobs are stored, and this was only a hint.

@@ -14,15 +14,23 @@ namespace {
 
 constexpr std::array<const char*, 4> hours_columns{"gpu_hours", "cpu_hours", "cpu_hours_used", "run_hours"};
 
+// A whole day or month is part of the report, so --until means its end.
 std::string moment(std::string_view flag, const std::string& value) try {
+  using namespace std::chrono;
   const double now = job::seconds(job::wall_now());
+  const bool is_a_month = value.size() == std::size("2027-01") - 1 && value[4] == '-';
+  if (is_a_month || (value.size() <= std::size("2027-01-31") - 1 && text::looks_like_date(value))) {
+    sys_days day{floor<days>(text::parse_date(is_a_month ? value + "-01" : value))};
+    if (flag == "--until") day = is_a_month ? sys_days{year_month_day{day} + months{1}} : day + days{1};
+    return std::to_string(std::max<std::int64_t>(std::chrono::seconds{day.time_since_epoch()}.count(), 0));
+  }
   if (text::looks_like_date(value))
     return fmt::format("{:.6f}", std::max(text::parse_date(value).count(), 0.0));
   if (std::isdigit(static_cast<unsigned char>(value.empty() ? '0' : value.back())) != 0)
     throw std::invalid_argument("");
   return fmt::format("{:.6f}", std::max(now - text::parse_duration(value).count(), 0.0));
 } catch (const std::invalid_argument&) {
-  refuse_flag(flag, value, "write a date like 2027-01-31, or a time ago like 30d");
+  refuse_flag(flag, value, "write a date like 2027-01-31, a month like 2027-01, or a time ago like 30d");
 }
 
 std::string usage_csv(const Json& report) {

@@ -42,7 +42,8 @@ std::string devices_cell(const Json& worker) {
   for (const auto& [name, amount] : worker.at("has").items()) {
     if (!queue::is_device(name)) continue;
     const std::vector<int> others = worker.at("passed_over").value(name, std::vector<int>{});
-    parts.push_back(fmt::format("{} of {} {}", worker.at("free").value(name, 0.0), amount.get<double>() + static_cast<double>(others.size()),
+    parts.push_back(fmt::format("{} of {} {}", worker.at("free").value(name, 0.0),
+                                amount.get<double>() + static_cast<double>(others.size()),
                                 text::printable(name)));
     if (!others.empty()) parts.back() += fmt::format(" (something else is using {})", fmt::join(others, ","));
   }
@@ -81,7 +82,9 @@ int show_activity(const QueueFlags& flags) {
   for (const Json& job : reply.at("jobs")) {
     cells.push_back({job.at("id").dump(), text::clipped(job.at("user").get<std::string>(), 32),
                      shown(job.at("state")), gpus_cell(job), time_cell(job.at("time")),
-                     job.at("state") == "running" ? shown(job.at("worker")) : waits_for(job),
+                     job.at("state") == "running"
+                         ? shown(job.at("worker")) + (job.at("cause") == "silent" ? ", which is silent" : "")
+                         : waits_for(job),
                      job.at("command").is_null() ? "-" : command_cell(job.at("command"), 40)});
   }
   const std::int64_t more = reply.at("more");
