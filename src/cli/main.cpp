@@ -159,7 +159,8 @@ bool parse(CLI::App& app, int argc, char** argv) try {
   std::string help = "fairfeed ";
   for (const CLI::App* command : app.get_subcommands()) help += command->get_name() + " ";
   // The flags of a program that has no -- before it are taken for ours.
-  const bool lacks_dashes = std::find(argv, argv + argc, std::string_view{"--"}) == argv + argc &&
+  const bool lacks_dashes = argv[argc] == nullptr &&
+                            std::find(argv, argv + argc, std::string_view{"--"}) == argv + argc &&
                             error.get_name() == "ExtrasError" && help == "fairfeed submit ";
   throw text::InputError("fairfeed: " + text::printable(text::without_password(error.what())) +
                          (lacks_dashes ? "; put -- before the command, or see " : "; see ") + help +

@@ -49,7 +49,7 @@ struct WorkerState {
     return static_cast<std::int64_t>(core::mix(core::mix(1, caller), name) >> 1U);
   }
   /// A `fairfeed work` has a name for people as well as its id, and keeps that name when it restarts.
-  [[nodiscard]] bool is_a_machine() const { return alias != name; }
+  [[nodiscard]] bool is_a_machine() const { return alias != name && said_slots > 0; }
   /// A remote worker with jobs renews their leases every second, or at least every ten.
   [[nodiscard]] bool is_silent(Time now) const {
     return !caller.empty() && leases > 0 && now > heard + std::chrono::seconds{15};
