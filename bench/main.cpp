@@ -50,8 +50,8 @@ int main(int argc, char** argv) {
 
   try {
     const auto state = fairfeed::os::Folder::temporary();  // for the workers that benchmarks start
-    ::setenv("XDG_STATE_HOME", state.path().c_str(),
-             /*replace=*/1);  // NOLINT(concurrency-mt-unsafe): one thread yet
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): one thread yet
+    ::setenv("XDG_STATE_HOME", state.path().c_str(), /*replace=*/1);
     const std::set<std::string_view> asked(argv + 1, argv + argc);
     for (const std::string_view name : asked) {
       if (name == "goals" || std::ranges::find(all, name, &Benchmark::name) != all.end()) continue;

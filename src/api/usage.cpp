@@ -61,6 +61,7 @@ class Report : public std::enable_shared_from_this<Report> {
     const store::Lookup& lookup = call.service.lookup();
     for (const store::Claim& claim : lookup.all_claims()) running_[claim.job] = claim.tries.attempts;
     std::vector<JobId> ids;
+    ids.reserve(running_.size());
     for (const auto& [id, attempt] : running_) ids.push_back(id);
     for (const store::JobRecord& job : lookup.jobs(ids)) {
       const WallTime now = call.service.now().wall;

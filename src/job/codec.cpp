@@ -196,9 +196,13 @@ void read_detail(std::string_view name, const rapidjson::Value& value, Spec& job
     job.need.set(text_of(resource), amount.GetDouble());
 }
 
-// Throws std::invalid_argument unless the text is JSON.
+// Throws std::invalid_argument unless the text is JSON. The result lasts until the thread's next call, as
+// making a pool of memory for each would take longer than the parsing.
 rapidjson::Document document_in(std::string_view json) {
-  rapidjson::Document document;
+  alignas(std::max_align_t) thread_local std::array<char, 4'096> memory;
+  thread_local rapidjson::Document::AllocatorType pool{memory.data(), memory.size()};
+  pool.Clear();
+  rapidjson::Document document{&pool};
   if (document
           .Parse<rapidjson::kParseIterativeFlag | rapidjson::kParseFullPrecisionFlag>(json.data(),
                                                                                       json.size())

@@ -30,12 +30,12 @@ constexpr std::array<CronField, 5> cron_fields{
      {"month", 1, 12, "jan feb mar apr may jun jul aug sep oct nov dec"},
      {"day of the week", 0, 7, "sun mon tue wed thu fri sat"}}};
 
-std::string spelled_out(std::string expression) {
+std::string spelled_out(const std::string& expression) {
   const std::map<std::string, std::string> words{{"@hourly", "0 * * * *"},   {"@daily", "0 0 * * *"},
                                                  {"@midnight", "0 0 * * *"}, {"@weekly", "0 0 * * 0"},
                                                  {"@monthly", "0 0 1 * *"},  {"@yearly", "0 0 1 1 *"},
                                                  {"@annually", "0 0 1 1 *"}};
-  return words.contains(expression) ? words.at(expression) : std::move(expression);
+  return words.contains(expression) ? words.at(expression) : expression;
 }
 
 std::optional<unsigned> value_of(std::string_view word, const CronField& field) {

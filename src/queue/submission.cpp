@@ -20,6 +20,76 @@ constexpr Duration idle_for_an_upload = std::chrono::seconds{2};
 // follow.
 constexpr std::size_t most_after_with_a_limit = 64;
 
+void check_references(const job::Spec& job, std::size_t index) {
+  if (!job.after.empty() && static_cast<std::int64_t>(job.after[0]) < -static_cast<std::int64_t>(index))
+    job::refuse_field("after", "goes back past the first job of this request");
+}
+
+// Adds to each new job the barriers that it comes after. Call it for the jobs in order.
+//
+// A job comes after the jobs of a batch that were stored before it. If it is in that batch itself, the jobs
+// of its own submit are left out, or each would wait for the one before.
+class BarrierAdder {
+ public:
+  BarrierAdder(store::Store& store, std::string submitter, std::optional<std::int64_t> upload, JobId first)
+      : store_(store), submitter_(std::move(submitter)), upload_(upload), first_(first) {}
+
+  void add_to(store::JobRecord& job) {
+    for (const std::string& batch : job.after_batch)
+      job.after.push_back(awaiting(job, Kind::all_succeed, batch));
+    for (const std::string& batch : job.after_any_batch)
+      job.after.push_back(job.after_any.emplace_back(awaiting(job, Kind::all_end, batch)));
+    if (job.max_running > 0) job.after.push_back(limiting(job));
+    if (job.max_running > 0 && job.after.size() > most_after_with_a_limit)
+      job::refuse_field("max_running", "cannot go with so many jobs to come after; name their batch instead");
+    for (std::vector<JobId>* ids : {&job.after, &job.after_any}) job::sort_ids(*ids);
+    if (!job.batch.empty()) latest_[job.batch] = job.id;
+  }
+
+ private:
+  using Kind = store::Barrier::Kind;
+
+  JobId awaiting(const job::Spec& job, Kind kind, const std::string& batch) {
+    const bool is_own = batch == job.batch;
+    const JobId latest = !is_own && latest_.contains(batch) ? latest_.at(batch) : JobId{};
+    return find({kind, submitter_, batch, static_cast<std::int64_t>(latest)}, is_own);
+  }
+
+  // A job that awaits its own batch must not hold a place that a retry of an earlier job there would need.
+  JobId limiting(const job::Spec& job) {
+    store::Barrier like{Kind::limit, submitter_, job.batch, job.max_running};
+    if (std::ranges::count(job.after_batch, job.batch) + std::ranges::count(job.after_any_batch, job.batch) >
+        0)
+      like.submitter += fmt::format("\n{}", static_cast<std::int64_t>(std::ranges::min(job.after)));
+    return find(std::move(like), true);
+  }
+
+  // With no bound, the barrier is for the jobs that were stored before these.
+  JobId find(store::Barrier like, bool is_own) {
+    store::Barriers& barriers = store_.lifecycle.barriers();
+    const auto [known, is_new] =
+        known_.try_emplace({like.kind, like.batch, like.submitter, is_own, like.bound});
+    if (!is_new) return known->second;
+    if (like.bound == 0) {
+      const std::optional<JobId> first =
+          is_own && upload_ ? store_.uploads.first_job(*upload_) : std::nullopt;
+      const std::optional<JobId> last = barriers.last_of(like, first.value_or(first_));
+      if (!last)
+        throw Refusal(Fault::not_found,
+                      fmt::format("you have submitted no job in the batch {}", text::quote(like.batch)));
+      like.bound = static_cast<std::int64_t>(*last);
+    }
+    return known->second = barriers.find_or_make(like);
+  }
+
+  store::Store& store_;
+  std::string submitter_;
+  std::optional<std::int64_t> upload_;
+  JobId first_;
+  std::map<std::string_view, JobId> latest_;  // each batch's latest job so far
+  std::map<std::tuple<Kind, std::string, std::string, bool, std::int64_t>, JobId> known_;
+};
+
 }  // namespace
 
 template <class Act>
@@ -50,11 +120,8 @@ bool Submission::check_some(std::size_t count, const std::function<job::Spec(std
   while (jobs_.size() < count + hooks_.size() && weight <= weight_checked_at_once) {
     const std::size_t index = jobs_.size();
     for_job(index, [&] {
-      store::JobRecord& job =
-          jobs_.emplace_back(store::JobRecord{index < count ? read(index) : hook_at(index)});
-      check(job);
-      if (!job.after.empty() && static_cast<std::int64_t>(job.after[0]) < -static_cast<std::int64_t>(index))
-        job::refuse_field("after", "goes back past the first job of this request");
+      check(jobs_.emplace_back(store::JobRecord{index < count ? read(index) : hook_at(index)}));
+      check_references(jobs_.back(), index);
     });
     const store::JobRecord& job = jobs_.back();
     if (!job.on_end.empty()) hooks_.push_back(index);
@@ -178,50 +245,11 @@ void Submission::resolve_references(const Plan& plan, std::span<store::JobRecord
   }
 }
 
-// A job comes after the jobs of a batch that were stored before it. If it is in that batch itself, the jobs
-// of its own submit are left out, or each would wait for the one before.
 void Submission::add_barriers(const Plan& plan, std::span<store::JobRecord> fresh) {
-  using Kind = store::Barrier::Kind;
-  store::Barriers& barriers = store_.lifecycle.barriers();
-  std::map<std::string_view, JobId> latest;  // each batch's latest job among `fresh`
-  std::map<std::tuple<Kind, std::string, std::string, bool, std::int64_t>, JobId> known;
-  const auto barrier_for = [&](const job::Spec& job, Kind kind, const std::string& batch) {
-    const bool is_own = batch == job.batch;
-    store::Barrier like{kind, caller_.name, batch, kind == Kind::limit ? job.max_running : 0};
-    // A job that awaits its own batch must not hold a place that a retry of an earlier job there would need.
-    const bool awaits_own =
-        std::ranges::count(job.after_batch, batch) + std::ranges::count(job.after_any_batch, batch) > 0;
-    if (kind == Kind::limit && awaits_own)
-      like.submitter += fmt::format("\n{}", static_cast<std::int64_t>(std::ranges::min(job.after)));
-    if (!is_own && latest.contains(batch)) like.bound = static_cast<std::int64_t>(latest.at(batch));
-    const auto [barrier, is_new] = known.try_emplace({kind, batch, like.submitter, is_own, like.bound});
-    if (is_new && like.bound == 0) {
-      const JobId first = (is_own && upload() ? store_.uploads.first_job(upload().value_or(0)) : std::nullopt)
-                              .value_or(fresh[0].id);
-      const std::optional<JobId> last = barriers.last_of(like, first);
-      if (!last)
-        throw Refusal(Fault::not_found,
-                      fmt::format("you have submitted no job in the batch {}", text::quote(batch)));
-      like.bound = static_cast<std::int64_t>(*last);
-    }
-    if (is_new) barrier->second = barriers.find_or_make(like);
-    return barrier->second;
-  };
-  for (std::size_t at = 0; at < fresh.size(); ++at) {
-    store::JobRecord& job = fresh[at];
-    for_job(plan.fresh[at], [&] {
-      for (const std::string& batch : job.after_batch)
-        job.after.push_back(barrier_for(job, Kind::all_succeed, batch));
-      for (const std::string& batch : job.after_any_batch)
-        job.after.push_back(job.after_any.emplace_back(barrier_for(job, Kind::all_end, batch)));
-      if (job.max_running > 0) job.after.push_back(barrier_for(job, Kind::limit, job.batch));
-      if (job.max_running > 0 && job.after.size() > most_after_with_a_limit)
-        job::refuse_field("max_running",
-                          "cannot go with so many jobs to come after; name their batch instead");
-    });
-    for (std::vector<JobId>* ids : {&job.after, &job.after_any}) job::sort_ids(*ids);
-    if (!job.batch.empty()) latest[job.batch] = job.id;
-  }
+  if (fresh.empty()) return;
+  BarrierAdder barriers{store_, caller_.name, upload(), fresh[0].id};
+  for (std::size_t at = 0; at < fresh.size(); ++at)
+    for_job(plan.fresh[at], [&] { barriers.add_to(fresh[at]); });
 }
 
 // An upload left by a killed client is discarded if the caller's new jobs would then fit the quota. One that

@@ -9,8 +9,8 @@ namespace fairfeed::store {
 
 std::int64_t Environments::id_of(const std::string& submitter, const std::string& json) {
   std::uint64_t id = 0;
-  for (const char byte : hash_of(submitter + '\n' + json).substr(0, sizeof id))
-    id = id << 8U | static_cast<unsigned char>(byte);
+  const std::string hash = hash_of(submitter + '\n' + json);
+  for (const char byte : hash.substr(0, sizeof id)) id = id << 8U | static_cast<unsigned char>(byte);
   return static_cast<std::int64_t>(id >> 1U | 1U);
 }
 

@@ -35,17 +35,37 @@ void Lifecycle::insert(std::span<JobRecord> jobs) {
   if (jobs.empty()) return;
   Database& database = transaction().begin();
   give_ids(jobs);
+  std::vector<std::pair<std::string, std::string>> encoded;  // each job's labels and details
+  encoded.reserve(jobs.size());
   for (JobRecord& job : jobs) {
     assert(job.stream != StreamId{});
     job.submitted = now_;
-    const auto& [submission, file, line] = job.origin;
-    database(op::insert_job)
-        .post(job.id, job.user, Bytes{job.command}, job.timeout, job.retries, job.priority, job.stream,
-              job.sort, job.cost.millionths(), job.outlook.estimate, unless_empty(job.batch),
-              unless_empty(job::encode_labels(job.labels)), unless_empty(job.key),
-              unless_empty(job.submitter), submission == 0 ? std::optional{now_} : std::nullopt,
-              unless_empty(job::encode_details(job)), unless_empty(job.name), submission, file, line);
+    encoded.emplace_back(job::encode_labels(job.labels), job::encode_details(job));
   }
+  database(op::insert_job).post_each(jobs.size(), [&](std::size_t index) {
+    const JobRecord& job = jobs[index];
+    const auto& [submission, file, line] = job.origin;
+    return std::tuple{job.id,
+                      std::string_view{job.user},
+                      Bytes{job.command},
+                      job.timeout,
+                      job.retries,
+                      job.priority,
+                      job.stream,
+                      job.sort,
+                      job.cost.millionths(),
+                      job.outlook.estimate,
+                      unless_empty(job.batch),
+                      unless_empty(encoded[index].first),
+                      unless_empty(job.key),
+                      unless_empty(job.submitter),
+                      submission == 0 ? std::optional{now_} : std::nullopt,
+                      unless_empty(encoded[index].second),
+                      unless_empty(job.name),
+                      submission,
+                      file,
+                      line};
+  });
   // An application's open transaction may hold one of the keys, so fail quickly instead of waiting for it.
   if (std::ranges::any_of(jobs, [](const JobRecord& job) { return !job.key.empty(); })) database.flush(false);
 }

@@ -21,6 +21,29 @@ std::vector<JobId> ids_from(Statement& query) {
   return ids;
 }
 
+// The jobs that come after some that did not succeed.
+struct Exposed {
+  std::map<JobId, State> held;
+  std::set<std::pair<JobId, JobId>> may_fail;  // a job, and one that it comes after however that ends
+};
+
+// A marked job may have rows although it is no longer held.
+Exposed exposed_among(const Lookup& lookup, JobIds ended, const std::map<JobId, State>& states,
+                      const std::vector<std::vector<JobId>>& dependents) {
+  std::vector<JobId> of_failures;
+  for (std::size_t index = 0; index < ended.size(); ++index) {
+    if (states.at(ended[index]) > State::done)
+      of_failures.insert(of_failures.end(), dependents[index].begin(), dependents[index].end());
+  }
+  Exposed exposed{lookup.states(of_failures), {}};
+  std::erase_if(exposed.held,
+                [](const auto& entry) { return entry.second != State::held || is_barrier(entry.first); });
+  for (const JobRecord& job : lookup.jobs(of_failures)) {
+    for (const JobId other : job.after_any) exposed.may_fail.emplace(job.id, other);
+  }
+  return exposed;
+}
+
 }  // namespace
 
 void Maintenance::work() {
@@ -28,7 +51,7 @@ void Maintenance::work() {
   if ((marked_go_next_ || !uploads_.may_have_work()) && dependencies_.update_marked()) {
     lifecycle_.release_soon();
   } else {
-    uploads_.work(rows_at_once);
+    uploads_.work(4 * rows_at_once);
   }
   if (casualties_.may_have_due()) revive_some();
   if (dependencies_.may_have_ended()) tell_dependents();
@@ -63,20 +86,7 @@ void Maintenance::tell_dependents() {
           },
           [&](std::size_t index, const Statement& row) { dependents[index].push_back(row.as<JobId>(0)); });
 
-  // A marked job may have rows although it is no longer held.
-  std::vector<JobId> of_failures;
-  for (std::size_t index = 0; index < ended.size(); ++index) {
-    if (states.at(ended[index]) > State::done)
-      of_failures.insert(of_failures.end(), dependents[index].begin(), dependents[index].end());
-  }
-  std::map<JobId, State> held = lookup_.states(of_failures);
-  std::erase_if(held,
-                [](const auto& entry) { return entry.second != State::held || is_barrier(entry.first); });
-  std::set<std::pair<JobId, JobId>> may_fail;  // a held job, and one that it comes after however that ends
-  for (const JobRecord& job : lookup_.jobs(of_failures)) {
-    for (const JobId other : job.after_any) may_fail.emplace(job.id, other);
-  }
-
+  const Exposed exposed = exposed_among(lookup_, ended, states, dependents);
   std::map<JobId, std::int64_t> freed;
   std::map<JobId, JobId> doomed;  // each job that must fail, and the awaited job that is the cause
   for (std::size_t index = 0; index < ended.size(); ++index) {
@@ -84,8 +94,8 @@ void Maintenance::tell_dependents() {
     bool all_are_told = dependents[index].size() < each;
     for (const JobId job : dependents[index]) {
       if (!job::is_final(state) && !is_barrier(job)) continue;
-      const bool frees = state == State::done || may_fail.contains({job, ended[index]});
-      if (!frees && held.contains(job)) {
+      const bool frees = state == State::done || exposed.may_fail.contains({job, ended[index]});
+      if (!frees && exposed.held.contains(job)) {
         doomed.emplace(job, ended[index]);
         all_are_told = false;
         continue;
@@ -95,10 +105,13 @@ void Maintenance::tell_dependents() {
     }
     if (!job::is_final(state) || all_are_told) transaction().write(op::forget_end).post(ended[index]);
   }
-  for (const auto& [job, count] : freed)
-    is_barrier(job) ? barriers_.wake(job, count) : transaction().write(op::reduce_blockers).post(job, count);
+  for (const auto& [job, count] : freed) unblock(job, count);
   fail_some(doomed);
   lifecycle_.release_soon();
+}
+
+void Maintenance::unblock(JobId job, std::int64_t count) {
+  is_barrier(job) ? barriers_.wake(job, count) : transaction().write(op::reduce_blockers).post(job, count);
 }
 
 void Maintenance::fail_some(const std::map<JobId, JobId>& doomed) {

@@ -42,6 +42,7 @@ class Maintenance final : Transaction::Participant {
   void forget() noexcept override { old_streams_.clear(); }
   void tell_dependents();
   void revive_some();
+  void unblock(JobId job, std::int64_t count);
   void fail_some(const std::map<JobId, JobId>& doomed);
   bool delete_old_events(WallTime before);
   bool delete_empty_streams();

@@ -34,7 +34,10 @@ const Operation insert_job{"job",
         batch, labels, key, submitter, submitted_us, details, name, submission, file, line)
       SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
         unnest($8), unnest($9), unnest($10), unnest($11), unnest($12), unnest($13), unnest($14),
-        unnest($15), unnest($16), unnest($17), unnest($18), unnest($19), unnest($20))"};
+        unnest($15), unnest($16), unnest($17), unnest($18), unnest($19), unnest($20))",
+    R"(INSERT OR FAIL INTO job (id, "user", command, timeout_us, retries, priority, stream, sort, cost, estimate_us,
+        batch, labels, key, submitter, submitted_us, details, name, submission, file, line)
+      VALUES )" BLOCK_OF("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")};
 
 const Operation read_job{"",
     R"(SELECT "user", submitter, command, key, batch, priority, timeout_us, retries, labels, details, stream, sort,

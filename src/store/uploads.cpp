@@ -116,6 +116,7 @@ bool Uploads::work(std::int64_t most) {
   may_have_work_ = found;
   if (!found) return false;
   kinds_.erase(last_served_);
+  transaction().begin();  // or each row that is read would take a lock of its own
 
   std::vector<JobId> ids;
   for (std::int64_t id = first; id < std::min(last + 1, first + most); ++id) ids.push_back(JobId{id});

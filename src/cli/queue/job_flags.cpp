@@ -28,6 +28,12 @@ std::string word_for_shell(std::string_view word) {
   return whole + text::shell_word(run);
 }
 
+void warn_of_mere_bytes(const std::string& memory) {
+  if (memory.size() < 5 && memory.find_first_not_of("0123456789") == std::string::npos && memory != "0")
+    text::say(fmt::format("fairfeed: memory={0} is {0} bytes; for gigabytes, write {0}G", memory),
+              text::Severity::warning);
+}
+
 }  // namespace
 
 Words ids_listed(std::string_view flag, const Words& lists) {
@@ -64,10 +70,7 @@ JobFlags::JobFlags(const QueueFlags& flags) : flags_(flags) {
   if (flags.preemptible) common_["preemptible"] = true;
   if (!flags.labels.empty()) common_["labels"] = pairs_in("--label", flags.labels);
   if (!flags.needs.empty()) common_["need"] = pairs_in("--need", flags.needs);
-  if (const std::string memory = common_.value("need", Json::object()).value("memory", "0");
-      memory.size() < 5 && memory.find_first_not_of("0123456789") == std::string::npos && memory != "0")
-    text::say(fmt::format("fairfeed: memory={0} is {0} bytes; for gigabytes, write {0}G", memory),
-              text::Severity::warning);
+  if (!flags.needs.empty()) warn_of_mere_bytes(common_["need"].value("memory", "0"));
   if (!flags.after.empty()) common_["after"] = ids_listed("--after", flags.after);
   if (!flags.after_any.empty()) common_["after_any"] = ids_listed("--after-any", flags.after_any);
   if (!flags.after_batch.empty()) common_["after_batch"] = flags.after_batch;

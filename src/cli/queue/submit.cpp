@@ -150,22 +150,25 @@ class Submitter {
     if (row.has_timeout) job["timeout"] = job::seconds(row.timeout);
     if (row.decimal_comma) job["decimal_comma"] = true;
     for (const auto& [name, value] : row.variables) job["env"][name] = value;
-    for (const auto& [name, value] : row.labels) {
-      if (name == "key") {
-        job["key"] = value;
-      } else if (name == "after" || name == "after_any") {
-        (name == "after" ? made.after : made.after_any) = value;
-      } else if (name == "after_batch" || name == "after_any_batch") {
-        job[name] = Json::array({value});
-      } else if (name == "at") {
-        job["at"] = time_in(value, fmt::format("{}:{}: at", file_, row.where.line));
-      } else if (name == "cpus" || name == "gpus" || name == "memory") {
-        job["need"][name] = job["env"][name] = value;
-      } else {
-        job["labels"][name] = value;
-      }
-    }
+    for (const auto& [name, value] : row.labels) set_column(made, name, value);
     return made;
+  }
+
+  void set_column(Pipeline::Row& row, const std::string& name, const std::string& value) const {
+    Json& job = row.job;
+    if (name == "key") {
+      job["key"] = value;
+    } else if (name == "after" || name == "after_any") {
+      (name == "after" ? row.after : row.after_any) = value;
+    } else if (name == "after_batch" || name == "after_any_batch") {
+      job[name] = Json::array({value});
+    } else if (name == "at") {
+      job["at"] = time_in(value, fmt::format("{}:{}: at", file_, row.line));
+    } else if (name == "cpus" || name == "gpus" || name == "memory") {
+      job["need"][name] = job["env"][name] = value;
+    } else {
+      job["labels"][name] = value;
+    }
   }
 
   void add(const Json& job) {
