@@ -35,7 +35,7 @@ Json without_kinds(const Resources& resources) {
 Json worker_json(const WorkerState& worker, Time now) {
   return {{"name", worker.alias},
           {"state", state_of(worker, now)},
-          {"seats", worker.slots()},
+          {"seats", std::max(worker.slots(), worker.said_slots)},
           {"running", worker.leases},
           {"has", without_kinds(worker.capacity.total())},
           {"free", without_kinds(worker.capacity.free())},
