@@ -28,6 +28,11 @@ std::string word_for_shell(std::string_view word) {
   return whole + text::shell_word(run);
 }
 
+std::string folder_from(const Word& given) {
+  if (!given) return std::filesystem::current_path();
+  return given->empty() ? "" : std::filesystem::absolute(*given).string();
+}
+
 void warn_of_mere_bytes(const std::string& memory) {
   if (memory.size() < 5 && memory.find_first_not_of("0123456789") == std::string::npos && memory != "0")
     text::say(fmt::format("fairfeed: memory={0} is {0} bytes; for gigabytes, write {0}G", memory),
@@ -79,9 +84,7 @@ JobFlags::JobFlags(const QueueFlags& flags) : flags_(flags) {
   if (flags.payload && !flags.variables.empty())
     refuse_flag("--env", flags.variables[0], "a payload has no environment");
   if (flags.payload && !flags.on_end) return;
-  const std::string folder =
-      flags.folder ? (flags.folder->empty() ? "" : std::filesystem::absolute(*flags.folder).string())
-                   : std::filesystem::current_path().string();
+  const std::string folder = folder_from(flags.folder);
   if (text::is_utf8(folder)) {
     common_["folder"] = folder;
   } else {
