@@ -114,11 +114,18 @@ class Upstream(ThreadingHTTPServer):
         self.routes = {"completions": Handler.completions}
         self.go_on = threading.Semaphore(0)
         self.status = 200
+        self.is_started = False
 
     def start(self):
         self.server_activate()
+        self.is_started = True
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
         return self
+
+    def server_close(self):
+        if self.is_started:
+            self.shutdown()  # or its thread would spin on the closed socket until Python exits
+        super().server_close()
 
     def handle_error(self, request, address):
         pass  # the proxy hangs up on purpose

@@ -4,7 +4,6 @@ import random
 import socket
 import ssl
 import subprocess
-import threading
 import time
 import urllib.request
 
@@ -230,9 +229,8 @@ def test_tls_on_both_sides(start, upstreams, tmp_path, run):
     secure = upstreams()
     serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     serving.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
-    secure.server_activate()
     secure.socket = serving.wrap_socket(secure.socket, server_side=True)
-    threading.Thread(target=secure.serve_forever, daemon=True).start()
+    secure.start()
     url = secure.url.replace("http", "https")
 
     assert start(to=[url]).ask("/").status == 502, "its certificate is not trusted"
