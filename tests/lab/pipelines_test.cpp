@@ -139,6 +139,20 @@ TEST_F(LabWithAccounts, AHookRunsOnceAsItsSubmitterWhateverTheOutcome) {
   EXPECT_THAT(await_lines("open/told", 3), ElementsAre("daemon done", "daemon failed b", "daemon cancelled"));
 }
 
+TEST_P(LabOnEitherStore, UsageByBatchNamesOnlyTheCallersOwnAndOutlastsTheJobs) {
+  serve("-j 2 --keep 1s");
+  ok("fairfeed submit --user ann --batch anns --array 1-2 -- true; fairfeed submit --user bob --batch bobs "
+     "-- true");
+  ASSERT_TRUE(eventually([&] { return api("GET", "/v1/jobs")["jobs"].empty(); }));
+  std::map<std::string, int> jobs;
+  const Json report =
+      api("GET", "/v1/usage?by=batch", {}, ok("fairfeed token create --role user --user ann"));
+  for (const Json& row : report["rows"]) jobs[row["batch"]] = row["jobs"];
+  EXPECT_THAT(jobs, ElementsAre(testing::Pair("(other users')", 1), testing::Pair("anns", 2)));
+  EXPECT_THAT(api("GET", "/v1/usage?by=month")["rows"].at(0)["month"],
+              testing::MatchesRegex("2[0-9]{3}-[01][0-9]"));
+}
+
 TEST_P(LabOnEitherStore, SchedulesAreAddedListedAndRemovedByTheirOwners) {
   serve();
   EXPECT_THAT(ok("fairfeed schedule add nightly --cron '0 2 * * *' --zone Asia/Tokyo -- echo hi"),

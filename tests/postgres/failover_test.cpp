@@ -97,6 +97,21 @@ TEST_F(Servers, UsageAndLimitsPassToTheNextLeader) {
   EXPECT_EQ(next_users(6), "bbbbbb");
 }
 
+TEST_F(Servers, AScheduleThatIsDueAsItsLeaderDiesFiresOnce) {
+  const Process& first = serve();
+  const Process& second = serve();
+  ok("fairfeed schedule add yearly --cron @yearly -- true");
+  ok("psql -q $FAIRFEED_QUEUE -c 'UPDATE fairfeed.schedule SET next_us = 0'");
+  first.send(SIGKILL);
+  ASSERT_TRUE(eventually([&] { return total()["queued"] == 1; }));
+  ok("fairfeed cancel 1");  // or the next would be skipped for overlapping it
+  serve();
+  second.send(SIGKILL);
+  ok("fairfeed submit -- true");
+  EXPECT_EQ(api("GET", "/v1/schedules")["schedules"].at(0)["last_job"], 1);
+  EXPECT_EQ(api("GET", "/v1/jobs?batch=yearly")["jobs"].size(), 1);
+}
+
 TEST_F(Servers, AJobThatOutlastsItsLeaderIsChargedOnce) {
   write("time.toml", R"(node.users = { order = "fair_share", by = "user", charge = "runtime" })");
   const Process& leader = serve("-j 0 --policy time.toml");

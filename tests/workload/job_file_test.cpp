@@ -29,7 +29,7 @@ std::vector<JobRow> jobs_in(std::string_view bytes, const std::vector<std::strin
   };
   std::vector<JobRow> jobs;
   Problems problems;
-  read_jobs({"jobs", read, required}, problems, [&](const JobRow& job) { jobs.push_back(job); });
+  read_jobs({"jobs", read, required, "me"}, problems, [&](const JobRow& job) { jobs.push_back(job); });
   problems.throw_if_any();
   return jobs;
 }
@@ -167,8 +167,8 @@ TEST(JobFile, AFaultNamesItsLineAndCause) {
 
 TEST(JobFile, ManyFaultsAreShownAtOnceUpToALimit) {
   std::string file = "user,command\n";
-  for (int i = 0; i < 100; ++i) file += "ann,\n";
-  EXPECT_THAT(error_in(file), HasSubstr("\njobs:21: \"command\" is missing or empty; every job needs one\n"
+  for (int i = 0; i < 100; ++i) file += ",true\n";
+  EXPECT_THAT(error_in(file), HasSubstr("\njobs:21: \"user\" is missing or empty; every job needs one\n"
                                         "stopped looking after 20 problems"));
 }
 
