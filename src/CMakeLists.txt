@@ -49,7 +49,7 @@ fairfeed_part(policy
   PRIVATE fairfeed_document ${fmt})
 
 fairfeed_part(job
-  SOURCES codec.cpp environment.cpp fields.cpp spool.cpp
+  SOURCES codec.cpp environment.cpp fields.cpp request.cpp spool.cpp
   USES fairfeed_core fairfeed_os fairfeed_text nlohmann_json::nlohmann_json
   PRIVATE ${fmt} PkgConfig::RapidJSON)
 

@@ -10,10 +10,7 @@ using job::State;
 // Each start that is predicted takes a simulation.
 constexpr std::size_t most_predicted = 16;
 
-// What a job runs, and its batch, are shown only to those who may see the job.
 Json row_json(const Call& call, const store::JobRecord& job, State state, WallTime since) {
-  const Caller& caller = call.caller();
-  const bool is_visible = caller.is_admin() || caller.name == job.user || caller.name == job.submitter;
   return {{"id", job.id},
           {"user", job.user},
           {"state", name_of(state)},
@@ -23,8 +20,8 @@ Json row_json(const Call& call, const store::JobRecord& job, State state, WallTi
           {"devices", Json::object()},
           {"cause", nullptr},
           {"starts_in", nullptr},
-          {"batch", is_visible ? Json(job.batch) : Json{}},
-          {"command", is_visible ? Json(job.command.substr(0, 1'000)) : Json{}}};
+          {"batch", job.batch},
+          {"command", job.command.substr(0, 1'000)}};
 }
 
 void add_running(const Call& call, std::size_t most, Json& rows) {
@@ -36,10 +33,10 @@ void add_running(const Call& call, std::size_t most, Json& rows) {
   for (const store::JobRecord& job : service.lookup().jobs(ids)) {
     const WallTime since = service.lookup().claim(job.id)->since.value_or(service.now().wall);
     Json& row = rows.emplace_back(row_json(call, job, State::running, since));
-    const auto lease = service.dispatcher().leases().find(job.id);
-    if (lease == service.dispatcher().leases().end() || lease->second.worker == nullptr) continue;
-    row.update({{"worker", lease->second.worker->alias}, {"devices", lease->second.devices}});
-    if (lease->second.worker->is_silent(service.now().steady)) row["cause"] = "silent";
+    const queue::Lease* lease = service.dispatcher().held_lease(job.id);
+    if (lease == nullptr) continue;
+    row.update({{"worker", lease->worker->alias}, {"devices", lease->devices}});
+    if (lease->worker->is_silent(service.now().steady)) row["cause"] = "silent";
   }
 }
 
@@ -64,6 +61,16 @@ void add_queued(const Call& call, std::size_t most, Json& rows) {
   }
 }
 
+// What a job runs, and its batch, are shown only to those who may see the job.
+void hide_others_work(const Call& call, Json& rows) {
+  std::vector<JobId> ids;
+  for (const Json& row : rows) ids.push_back(row.at("id"));
+  const std::set<JobId> visible = visible_among(call.service.lookup(), call.caller(), ids);
+  for (Json& row : rows) {
+    if (!visible.contains(row.at("id"))) row["batch"] = row["command"] = nullptr;
+  }
+}
+
 }  // namespace
 
 Result list_activity(Call& call) {
@@ -77,6 +84,7 @@ Result list_activity(Call& call) {
        service.lookup().jobs(service.lookup().first_held(static_cast<std::int64_t>(most))))
     rows.emplace_back(row_json(call, job, State::held, job.submitted))
         .update(cause_json(service, job, State::held, false));
+  hide_others_work(call, rows);
   return json_reply(
       {{"jobs", rows},
        {"more", std::max<std::int64_t>(service.tallies().total().unfinished - std::ssize(rows), 0)}});

@@ -225,11 +225,11 @@ Why why_queued(const Service& service, const store::JobRecord& job, bool with_ti
 }
 
 std::string where_running(const Service& service, JobId job) {
-  const auto lease = service.dispatcher().leases().find(job);
-  if (lease == service.dispatcher().leases().end() || lease->second.worker == nullptr) return "";
-  const std::string& worker = lease->second.worker->alias;
+  const queue::Lease* lease = service.dispatcher().held_lease(job);
+  if (lease == nullptr) return "";
+  const std::string& worker = lease->worker->alias;
   std::string where = worker.empty() ? "" : ", on " + text::printable(worker);
-  for (const auto& [name, indexes] : lease->second.devices) {
+  for (const auto& [name, indexes] : lease->devices) {
     if (!indexes.empty())
       where += fmt::format(", with {} [{}]", text::printable(name), fmt::join(indexes, ", "));
   }
@@ -245,14 +245,12 @@ const char* stop_of(const Service& service, const store::Claim& claim) {
 
 // Returns nothing unless the job's worker is silent.
 std::string silence_of(const Service& service, JobId job) {
-  const auto found = service.dispatcher().leases().find(job);
+  const queue::Lease* lease = service.dispatcher().held_lease(job);
   const Time now = service.now().steady;
-  if (found == service.dispatcher().leases().end() || found->second.worker == nullptr ||
-      !found->second.worker->is_silent(now))
-    return "";
+  if (lease == nullptr || !lease->worker->is_silent(now)) return "";
   return fmt::format(" That worker has been silent for {}. Unless it is back in {}, the job is queued again.",
-                     after(now - found->second.worker->heard),
-                     after(std::chrono::ceil<Duration>(found->second.expires - now)));
+                     after(now - lease->worker->heard),
+                     after(std::chrono::ceil<Duration>(lease->expires - now)));
 }
 
 Why why_of(const Service& service, const store::JobRecord& job, State state, bool with_time) {

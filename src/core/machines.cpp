@@ -28,10 +28,12 @@ void Machines::set(MachineId id, const Resources& has, std::size_t slots) {
   count_in_fleet(machine, -1);
   machine.has = has;
   machine.slots = slots;
+  const std::size_t known = nodes_.shapes().needs().size();
   for (const auto& [name, amount] : has) nodes_.shapes().id_of_need(name);
   fill_stocks(machine);
   count_in_fleet(machine, 1);
-  // This machine may have a resource that is new to those that are on offer already.
+  if (nodes_.shapes().needs().size() == known) return;
+  // This machine has a resource that is new to those that are on offer already.
   for (const auto& [state, group] : open_) {
     for (Machine* other : group) add_missing_stocks(*other);
   }

@@ -32,7 +32,6 @@ class Spool {
   /// Creates the folder if it is absent.
   explicit Spool(std::filesystem::path folder);
 
-  [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
   [[nodiscard]] std::filesystem::path path_of(AttemptId id) const;
   [[nodiscard]] std::vector<Entry> entries() const;
 

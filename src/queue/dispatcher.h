@@ -106,6 +106,11 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
 
   [[nodiscard]] const std::map<std::string, WorkerState>& workers() const { return workers_; }
   [[nodiscard]] const std::unordered_map<JobId, Lease>& leases() const { return leases_; }
+  /// Returns the job's lease, or null unless a worker still has the job.
+  [[nodiscard]] const Lease* held_lease(JobId job) const {
+    const auto found = leases_.find(job);
+    return found == leases_.end() || found->second.worker == nullptr ? nullptr : &found->second;
+  }
   /// Visits the local workers, and those that have polled since the last call.
   void for_each_heard_from(const std::function<void(const WorkerState&)>& visit);
   /// Returns the number of jobs that are in the slots of local workers.

@@ -12,6 +12,15 @@ namespace fairfeed::queue {
 using job::Ending;
 using namespace std::chrono_literals;
 
+namespace {
+
+// Its user is not charged for the time for which its worker was silent.
+job::Outcome lost_at_its_last_renewal(const Lease& lease) {
+  return {.ending = Ending::lost, .started = lease.started, .runtime = lease.renewed - lease.since};
+}
+
+}  // namespace
+
 JobId job_of(std::string_view token) {
   std::int64_t id = 0;
   std::from_chars(token.data(), token.data() + token.size(), id);
@@ -154,8 +163,7 @@ void Dispatcher::give_up_all_but(const WorkerState& worker, const std::vector<st
   }
   const std::set<std::string_view> tokens{held.begin(), held.end()};
   for (const auto& [job, lease] : leases_) {
-    if (lease.worker == &worker && !tokens.contains(lease.token))
-      end(job, {.ending = Ending::lost, .started = lease.started, .runtime = lease.renewed - lease.since});
+    if (lease.worker == &worker && !tokens.contains(lease.token)) end(job, lost_at_its_last_renewal(lease));
   }
 }
 
@@ -330,10 +338,8 @@ void Dispatcher::expire() {
   std::ranges::sort(expired);
   for (const JobId job : expired) {
     const Lease& lease = leases_.at(job);
-    job::Outcome outcome{.ending = lease.overdue <= now_.steady ? Ending::timed_out : Ending::lost};
-    if (lease.terms.grows)  // its user is not charged for so long a silence
-      outcome = {.ending = outcome.ending, .started = lease.started, .runtime = lease.renewed - lease.since};
-    end(job, outcome);
+    const Ending ending = lease.overdue <= now_.steady ? Ending::timed_out : Ending::lost;
+    end(job, lease.terms.grows ? lost_at_its_last_renewal(lease) : job::Outcome{.ending = ending});
   }
 }
 

@@ -167,7 +167,7 @@ void Submission::check(job::Spec& job) const {
   if (!job.is_payload) job.environment = environment_id_;
   std::size_t bytes = environment_.size() + job.command.size() + job.folder.size() + job.output.size();
   for (const auto& [name, value] : job.variables) bytes += name.size() + value.size();
-  if ((job.environment != 0 || !job.variables.empty()) && bytes > limits::max_job_and_environment_bytes) {
+  if (job.environment != 0 && bytes > limits::max_job_and_environment_bytes) {
     throw Refusal(
         Fault::too_large,
         fmt::format("this job and its environment have over {} bytes; unset some variables, or use --no-env",

@@ -61,7 +61,7 @@ void Events::record(std::span<job::Event> events, job::WallTime now) {
 std::int64_t last_stored_event(Database& database) { return database.integer("SELECT max(last) FROM event"); }
 
 std::int64_t Events::last() {
-  if (!last_) last_ = transaction().read("SELECT max(last) FROM event").with().number().value_or(0);
+  if (!last_) last_ = last_stored_event(transaction().database());
   return *last_;
 }
 

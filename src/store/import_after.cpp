@@ -5,6 +5,7 @@
 
 #include "core/limits.h"
 #include "job/codec.h"
+#include "job/order.h"
 #include "store/import.h"
 #include "store/operations.h"
 
@@ -88,32 +89,18 @@ std::optional<JobId> Import::job_called(const std::string& id) {
   return exists ? std::optional{JobId{number}} : std::nullopt;
 }
 
-// This is a depth-first search, with its own stack since a chain of jobs may be very long.
 bool Import::refuse_a_cycle(const Graph& graph) {
-  enum class Seen : std::uint8_t { no, on_the_path, done };
-  std::map<JobId, Seen> seen;
-  for (const auto& [start, awaited] : graph) {
-    for (std::vector<JobId> stack{start}; !stack.empty();) {
-      const JobId job = stack.back();
-      if (seen[job] != Seen::no) {
-        seen[job] = Seen::done;
-        stack.pop_back();
-        continue;
-      }
-      seen[job] = Seen::on_the_path;
-      for (const JobId other : graph.at(job)) {
-        if (!graph.contains(other) || seen[other] == Seen::done) continue;
-        if (seen[other] == Seen::on_the_path) {
-          options_.refuse(row_of(store_.lookup.job(job).value()),
-                          "this job comes after itself, directly or through others, so it could never start; "
-                          "change its \"after\"");
-          return true;
-        }
-        stack.push_back(other);
-      }
-    }
-  }
-  return false;
+  std::vector<JobId> jobs;
+  jobs.reserve(graph.size());
+  for (const auto& [id, awaited] : graph) jobs.push_back(id);
+  const auto awaited_by = [&](JobId id) {
+    std::vector<JobId> others = graph.at(id);
+    std::erase_if(others, [&](JobId other) { return !graph.contains(other); });
+    return others;
+  };
+  const std::optional<JobId> in_a_cycle = job::visit_in_order(jobs, awaited_by, [](JobId /*id*/) {});
+  if (in_a_cycle) options_.refuse(row_of(store_.lookup.job(*in_a_cycle).value()), job::comes_after_itself);
+  return in_a_cycle.has_value();
 }
 
 }  // namespace fairfeed::store

@@ -264,7 +264,7 @@ void QueueCommands::add_history(CLI::App& app) {
       add(app, "usage", "Report the GPU-hours, CPU-hours, jobs and waits of a period", show_usage);
   word(usage, "--since", "TIME", flags_.since,
        "A date (UTC with no zone), or a time ago like 30d (default: the start)");
-  word(usage, "--until", "TIME", flags_.until, "Up to, and not including, this time (default: now)");
+  word(usage, "--until", "TIME", flags_.until, "Likewise; a day or a month is included (default: now)");
   add_repeated(usage, "--by", "WHAT", flags_.by,
                "user (default), team, batch, month or day; repeat to combine");
   word(usage, "--user", "USER", flags_.user, "Only this user's");

@@ -39,8 +39,6 @@ void warn_of_mere_bytes(const std::string& memory) {
               text::Severity::warning);
 }
 
-}  // namespace
-
 Words ids_listed(std::string_view flag, const Words& lists) {
   Words ids;
   for (const std::string& list : lists) {
@@ -50,6 +48,8 @@ Words ids_listed(std::string_view flag, const Words& lists) {
   }
   return ids;
 }
+
+}  // namespace
 
 double time_in(const std::string& value, const std::string& where) {
   if (const std::optional<job::WallTime> time = job::parse_start_time(value, job::wall_now()))

@@ -27,9 +27,6 @@ class JobFlags {
   std::string enter_;  // the shell's way into a folder whose name JSON cannot carry
 };
 
-/// Returns the ids in the values of a flag such as --after.
-Words ids_listed(std::string_view flag, const Words& lists);
-
 /// Parses a start time, to seconds since 1970. `where` begins the message if it is wrong.
 double time_in(const std::string& value, const std::string& where);
 

@@ -1,8 +1,11 @@
 #include "cli/queue/pipeline.h"
 
+#include <numeric>
+
 #include <fmt/format.h>
 
 #include "job/codec.h"
+#include "job/order.h"
 #include "text/display.h"
 #include "text/input_error.h"
 
@@ -37,30 +40,21 @@ void Pipeline::add(Row row) {
   std::ranges::all_of(names_awaited_by(row), is_known) ? pass_on(row) : waiting_.push_back(std::move(row));
 }
 
-// This is a depth-first search, with its own stack since a chain of rows may be very long.
 void Pipeline::finish() {
-  enum class Seen : std::uint8_t { no, on_the_path, done };
-  std::vector<Seen> seen(waiting_.size());
-  for (std::size_t start = 0; start < waiting_.size(); ++start) {
-    for (std::vector<std::size_t> stack{start}; !stack.empty();) {
-      const std::size_t at = stack.back();
-      if (seen[at] != Seen::no) {
-        if (std::exchange(seen[at], Seen::done) == Seen::on_the_path) pass_on(waiting_[at]);
-        stack.pop_back();
-        continue;
-      }
-      seen[at] = Seen::on_the_path;
-      for (const std::string& name : names_awaited_by(waiting_[at])) {
-        const auto other = named_.find(name);
-        if (other == named_.end() || other->second.passed_as || other->second.is_repeated) continue;
-        if (seen[other->second.waiting_at] == Seen::on_the_path)
-          refuse(
-              waiting_[at],
-              R"(this job comes after itself, directly or through others, so it could never start; change its "after")");
-        stack.push_back(other->second.waiting_at);
-      }
+  std::vector<std::size_t> rows(waiting_.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  const auto awaited_by = [&](std::size_t at) {
+    std::vector<std::size_t> others;
+    for (const std::string& name : names_awaited_by(waiting_[at])) {
+      const auto other = named_.find(name);
+      if (other != named_.end() && !other->second.passed_as && !other->second.is_repeated)
+        others.push_back(other->second.waiting_at);
     }
-  }
+    return others;
+  };
+  if (const auto in_a_cycle =
+          job::visit_in_order(rows, awaited_by, [&](std::size_t at) { pass_on(waiting_[at]); }))
+    refuse(waiting_[*in_a_cycle], job::comes_after_itself);
 }
 
 void Pipeline::pass_on(Row& row) {
