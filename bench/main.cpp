@@ -25,6 +25,7 @@ int main(int argc, char** argv) {
       {"library", bench_library},
       {"python", bench_python},
       {"proxy", bench_proxy},
+      {"slurm", bench_slurm},
       {"slots", bench_slots, true},
       {"commands", bench_commands, true},
       {"commands", bench_shell_loop},

@@ -1,4 +1,5 @@
-// The benchmarks that are written in Python: FairExecutor beside ThreadPoolExecutor, and the proxy's.
+// The benchmarks that are written in Python: FairExecutor beside ThreadPoolExecutor, the proxy's, and sbatch
+// beside Slurm's.
 #include <fmt/core.h>
 
 #include "harness.h"
@@ -22,6 +23,12 @@ void bench_proxy() {
   const std::string script = FAIRFEED_SOURCE "/bench/proxy.py";
   const std::string trace = FAIRFEED_TRACES "/vtc-requests.csv";
   Child{{FAIRFEED_PYTHON, "-B", script, FAIRFEED_PROGRAM, trace}}.wait();
+}
+
+void bench_slurm() {
+  Child{{"env", "FAIRFEED_BUILD=" + std::string{FAIRFEED_BUILD}, FAIRFEED_PYTHON, "-B",
+         FAIRFEED_SOURCE + std::string{"/bench/slurm.py"}}}
+      .wait();
 }
 
 void bench_python() {

@@ -30,7 +30,7 @@ endif()
 # libcurl, libpq, libmicrohttpd and PAM are not linked. src/os/lazy.h loads each when it is first needed.
 fairfeed_part(os
   SOURCES account.cpp descendants.cpp descriptor.cpp disk.cpp folder.cpp lazy.cpp local_socket.cpp log_file.cpp
-          machine.cpp service_manager.cpp signals.cpp wait.cpp
+          machine.cpp program.cpp service_manager.cpp signals.cpp wait.cpp
   PRIVATE ${CMAKE_DL_LIBS})
 
 fairfeed_part(text
@@ -49,7 +49,7 @@ fairfeed_part(policy
   PRIVATE fairfeed_document ${fmt})
 
 fairfeed_part(job
-  SOURCES codec.cpp environment.cpp fields.cpp request.cpp spool.cpp
+  SOURCES array.cpp codec.cpp environment.cpp fields.cpp request.cpp spool.cpp
   USES fairfeed_core fairfeed_os fairfeed_text nlohmann_json::nlohmann_json
   PRIVATE ${fmt} PkgConfig::RapidJSON)
 
@@ -90,8 +90,9 @@ fairfeed_part(report
   PRIVATE fairfeed_web ${fmt})
 
 fairfeed_part(queue
-  SOURCES admission.cpp caller.cpp capacity.cpp commands.cpp configuration.cpp cron.cpp dispatch.cpp dispatcher.cpp
-          estimate.cpp health.cpp leases.cpp meter.cpp options.cpp past.cpp past_machines.cpp resource_names.cpp
+  SOURCES admission.cpp caller.cpp capacity.cpp commands.cpp configuration.cpp cron.cpp demand.cpp
+          dispatch.cpp dispatcher.cpp
+          estimate.cpp health.cpp leases.cpp meter.cpp options.cpp past.cpp past_machines.cpp pools.cpp resource_names.cpp
           recurring.cpp roster.cpp rules.cpp run_times.cpp service.cpp shortage.cpp submission.cpp what_if.cpp
   USES fairfeed_policy fairfeed_report fairfeed_slots fairfeed_store
   PRIVATE ${fmt} ${time_zones})
@@ -106,7 +107,8 @@ fairfeed_part(api
 target_compile_definitions(fairfeed_api PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")
 
 fairfeed_part(client
-  SOURCES address.cpp agent.cpp by_database.cpp by_http.cpp by_socket.cpp handler.cpp link.cpp queue.cpp upload.cpp
+  SOURCES address.cpp agent.cpp attachment.cpp by_database.cpp by_http.cpp by_socket.cpp handler.cpp link.cpp
+          log_reader.cpp queue.cpp upload.cpp
   USES fairfeed_public fairfeed_job
   PRIVATE fairfeed_store ${fmt} Threads::Threads)
 target_include_directories(fairfeed_client SYSTEM PRIVATE ${curl_INCLUDE_DIRS})
@@ -131,6 +133,18 @@ fairfeed_part(proxy
   PRIVATE fairfeed_document ${fmt} PkgConfig::sodium)
 target_include_directories(fairfeed_proxy SYSTEM PRIVATE ${curl_INCLUDE_DIRS} ${microhttpd_INCLUDE_DIRS})
 
+fairfeed_part(slurm
+  SOURCES columns.cpp commands.cpp dependencies.cpp flags.cpp jobs.cpp launch.cpp options.cpp relay.cpp request.cpp
+          runner.cpp sacct.cpp sbatch.cpp scancel.cpp scontrol.cpp script.cpp sinfo.cpp squeue.cpp srun.cpp step.cpp
+          values.cpp
+  USES fairfeed_client
+  PRIVATE ${fmt})
+
+fairfeed_part(pilot
+  SOURCES controller.cpp kubernetes.cpp slurm.cpp tool.cpp
+  USES fairfeed_client
+  PRIVATE ${fmt})
+
 fairfeed_part(run
   SOURCES run.cpp
   USES fairfeed_queue fairfeed_worker fairfeed_workload
@@ -139,13 +153,13 @@ fairfeed_part(run
 fairfeed_part(cli
   SOURCES bars.cpp flag.cpp forecast.cpp input.cpp listening.cpp machine.cpp output.cpp policy_check.cpp
           policy_options.cpp proxy.cpp run.cpp run_options.cpp
-          summary.cpp terminal.cpp help/completions.cpp help/manual.cpp queue/admin.cpp queue/array.cpp
-          queue/follow.cpp queue/events.cpp queue/job_flags.cpp queue/pipeline.cpp queue/schedule.cpp queue/shell.cpp
+          summary.cpp terminal.cpp help/completions.cpp help/manual.cpp queue/admin.cpp
+          queue/pilot.cpp queue/events.cpp queue/job_flags.cpp queue/pipeline.cpp queue/schedule.cpp queue/shell.cpp
           queue/usage.cpp queue/workers.cpp
           queue/change.cpp queue/move.cpp queue/print.cpp queue/serve.cpp queue/session.cpp queue/show.cpp
           queue/submit.cpp queue/work.cpp trace/grid.cpp trace/history.cpp trace/progress.cpp trace/replay.cpp
           trace/simulate.cpp trace/study.cpp trace/tune.cpp
-  USES fairfeed_proxy fairfeed_report fairfeed_run
+  USES fairfeed_pilot fairfeed_proxy fairfeed_report fairfeed_run fairfeed_slurm
   PRIVATE ${fmt})
 
 # With glibc's, a busy feeder spends a quarter of its time allocating. A sanitizer brings its own, and the libraries
@@ -163,7 +177,7 @@ set_target_properties(fairfeed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BIN
 fairfeed_link_statically(fairfeed)
 
 # Little time is spent in flags, printing and TOML, and they build sooner so.
-fairfeed_optimize(1 fairfeed fairfeed_cli fairfeed_document)
+fairfeed_optimize(1 fairfeed fairfeed_cli fairfeed_document fairfeed_pilot fairfeed_slurm)
 fairfeed_optimize_sanitized(fairfeed_api fairfeed_client fairfeed_feeder fairfeed_job fairfeed_queue fairfeed_store
                             fairfeed_text fairfeed_workload)
 if(NOT FAIRFEED_BOINC)

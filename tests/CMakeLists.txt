@@ -84,6 +84,12 @@ foreach(part http sharing)
   set_tests_properties(Proxy.${part} PROPERTIES ENVIRONMENT FAIRFEED_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
 
+# `./dev clusters` runs the rest of this folder.
+foreach(part commands clients pilots)
+  fairfeed_pytest(Clusters.${part} clusters tests/clusters/test_${part}.py -m "not slow")
+  set_tests_properties(Clusters.${part} PROPERTIES ENVIRONMENT FAIRFEED_BUILD=${PROJECT_BINARY_DIR})
+endforeach()
+
 # The sanitizers would see nothing in these that the others do not show them.
 if(FAIRFEED_SANITIZE)
   return()

@@ -41,6 +41,8 @@ Json job_json(const store::JobRecord& job, job::State state, std::span<const sto
                 {"exit_code", nullptr},
                 {"reason", nullptr},
                 {"attempt", 0},
+                {"worker", nullptr},
+                {"cancelling", claim != nullptr && claim->cancelled},
                 {"attempts", Json::array()}});
   for (const store::AttemptRecord& attempt : attempts) {
     shown["reason"] = reason_of(job, attempt);
@@ -116,8 +118,11 @@ Json jobs_json(const Service& service, std::span<const store::JobRecord> jobs) {
   const std::map<JobId, job::State> states = service.lookup().states(ids);
   std::map<JobId, std::vector<store::AttemptRecord>> attempts = service.lookup().attempts(ids);
   Json all = Json::array();
-  for (const store::JobRecord& job : jobs)
+  for (const store::JobRecord& job : jobs) {
     all.push_back(job_json(job, states.at(job.id), attempts[job.id], service.lookup().claim(job.id)));
+    if (const queue::Lease* lease = service.dispatcher().held_lease(job.id))
+      all.back()["worker"] = lease->worker->alias;
+  }
   return all;
 }
 

@@ -1,9 +1,10 @@
-// The routes that cancel, boost, retry, requeue or wait for many jobs. One request covers at most 1,000 jobs,
-// and its reply has a cursor, `next`, from which the caller continues.
+// The routes that cancel, boost, retry, requeue, signal or wait for many jobs. One request covers at most
+// 1,000 jobs, and its reply has a cursor, `next`, from which the caller continues.
 #include <fmt/core.h>
 
 #include "api/access.h"
 #include "api/receipt.h"
+#include "os/signals.h"
 
 namespace fairfeed::api {
 namespace {
@@ -121,6 +122,19 @@ Result requeue_jobs(Call& call) {
     return step.service.requeue(ids, step.caller());
   };
   return Changing{select(call, fields), requeue, Json::object(), receipt}(call);
+}
+
+Result signal_jobs(Call& call) {
+  const Fields fields{call.input, {"ids", "user", "batch", "after", "signal", "all"}};
+  const Json* given = fields.find("signal");
+  const std::optional<int> number =
+      os::signal_named(given != nullptr && given->is_number() ? given->dump() : fields.required("signal"));
+  if (!number) refuse_field("signal", "is unknown; write a name like USR1, or its number");
+  const Receipt receipt{call};
+  if (std::optional<Reply> earlier = receipt.earlier_reply()) return std::move(*earlier);
+  const auto send = [signal = job::Signal{*number, fields.flag("all")}](
+                        const Call& step, store::JobIds& ids) { return step.service.signal(ids, signal); };
+  return Changing{select(call, fields), send, Json::object(), receipt}(call);
 }
 
 // Counts the jobs that have ended, oldest first, and stops or waits at the first that has not.

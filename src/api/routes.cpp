@@ -29,6 +29,7 @@ constexpr std::array routes{
     Route{"GET", "/v1/jobs", users, scans, list_jobs},
     Route{"GET", "/v1/jobs/{}", users, reads, show_job},
     Route{"GET", "/v1/jobs/{}/log", users, reads, read_log},
+    Route{"GET", "/v1/jobs/{}/output", users, reads, read_log_part},
     Route{"GET", "/v1/jobs/{}/why", users, scans, explain_job},
     Route{"POST", "/v1/jobs/{}/input", users, reads, type_to_job},
     Route{"GET", "/v1/ps", users, scans, list_activity},
@@ -38,6 +39,7 @@ constexpr std::array routes{
     Route{"POST", "/v1/workers/drain", admins, writes, drain_worker},
     Route{"POST", "/v1/workers/resume", admins, writes, resume_worker},
     Route{"POST", "/v1/workers/dead", admins, writes, declare_dead},
+    Route{"POST", "/v1/pilots", admins, writes, report_pilots},
     Route{"GET", "/v1/schedules", users, scans, list_schedules},
     Route{"POST", "/v1/schedules", users, writes, add_schedule},
     Route{"DELETE", "/v1/schedules", users, writes, remove_schedule},
@@ -45,7 +47,8 @@ constexpr std::array routes{
     Route{"POST", "/v1/cancel", users, writes_many, cancel_jobs},
     Route{"POST", "/v1/boost", users, writes_many, boost_jobs},
     Route{"POST", "/v1/retry", users, writes_many, retry_jobs},
-    Route{"POST", "/v1/requeue", admins, writes_many, requeue_jobs},
+    Route{"POST", "/v1/requeue", users, writes_many, requeue_jobs},
+    Route{"POST", "/v1/signal", users, writes_many, signal_jobs},
     Route{"POST", "/v1/wait", users, scans, await_jobs},
     Route{"POST", "/v1/pause", admins, writes, pause_queue},
     Route{"POST", "/v1/resume", admins, writes, resume_queue},
@@ -62,7 +65,6 @@ constexpr std::array routes{
     Route{"POST", "/v1/leases/{}/log", workers, writes_bytes, append_log},
 
     // These routes are for the dashboard and the commands of the same release. They are not a public API.
-    Route{"GET", "/internal/jobs/{}/log", users, reads, read_log_part},
     Route{"GET", "/internal/activity", users, scans, show_activity},
     Route{"GET", "/internal/tree", users, scans, show_tree},
     Route{"POST", "/internal/what-if", admins, scans, try_policy},

@@ -151,6 +151,7 @@ Result cancel_jobs(Call& call);
 Result boost_jobs(Call& call);
 Result retry_jobs(Call& call);
 Result requeue_jobs(Call& call);
+Result signal_jobs(Call& call);
 Result await_jobs(Call& call);
 
 // admin.cpp
@@ -164,6 +165,7 @@ Result create_token(Call& call);
 Result revoke_token(Call& call);
 
 // work.cpp
+Result report_pilots(Call& call);
 Result lease_jobs(Call& call);
 Result renew_leases(Call& call);
 Result complete_leases(Call& call);

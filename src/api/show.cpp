@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "api/access.h"
+#include "job/codec.h"
 #include "text/spelling.h"
 
 namespace fairfeed::api {
@@ -64,11 +65,38 @@ store::Scan scan_running(const store::Lookup& lookup, const store::Filter& filte
   return {lookup.matching(ids, filter)};
 }
 
+std::vector<JobId> listed_ids(const Fields& fields) {
+  if (fields.has("before")) refuse_field("before", R"(cannot go with "ids")");
+  const Json listed{{"ids", job::split_ids(fields.text("ids", limits::max_body_bytes))}};
+  std::vector<JobId> ids = Fields{listed, {"ids"}}.ids("ids", limits::max_listed);
+  std::erase_if(ids, [after = JobId{fields.whole("after", 0, limits::max_whole).value_or(0)}](JobId id) {
+    return id <= after;
+  });
+  return ids;
+}
+
+// Returns those of the jobs that are visible, are in the `wanted` state, and had not ended by `since`.
+std::vector<JobId> passing(const store::Lookup& lookup, store::JobIds ids, std::optional<State> wanted,
+                           std::optional<WallTime> since) {
+  const std::map<JobId, State> states = lookup.states(ids);
+  std::map<JobId, std::vector<store::AttemptRecord>> attempts;
+  if (since) attempts = lookup.attempts(ids);
+  std::vector<JobId> found;
+  std::ranges::copy_if(ids, std::back_inserter(found), [&](JobId id) {
+    const State state = states.at(id);
+    const bool is_past =
+        since && job::is_final(state) && (attempts[id].empty() || attempts[id].back().ended < since);
+    return state != State::staged && state == wanted.value_or(state) && !is_past;
+  });
+  return found;
+}
+
 // Returns the ids to consider for a listing. The newest jobs are mostly still waiting, so a backward search
 // for ended jobs scans the attempts instead.
 store::Scan candidates_for(const Call& call, const Fields& fields, std::optional<State> wanted) {
   const store::Lookup& lookup = call.service.lookup();
   const store::Filter filter = filter_from(call, fields);
+  if (fields.has("ids")) return {lookup.matching(listed_ids(fields), filter)};
   const bool backwards = fields.has("before");
   if (backwards && fields.has("after")) refuse_field("before", R"(cannot go with "after")");
   const JobId from{fields.whole(backwards ? "before" : "after", 0, limits::max_whole).value_or(0)};
@@ -167,6 +195,7 @@ Json status_json(const Call& call, std::vector<store::UserTotals> users) {
           {"paused", service.configuration().is_paused()},
           {"failure", service.health().failure().empty() ? Json{} : Json(service.health().failure())},
           {"damage", service.health().damage().empty() ? Json{} : Json(service.health().damage())},
+          {"caller", call.caller().name},
           {"uploading", total.staged},
           {"policy", service.configuration().policy_name()},
           {"workers", workers_json(service.dispatcher())},
@@ -176,20 +205,19 @@ Json status_json(const Call& call, std::vector<store::UserTotals> users) {
 }
 
 Result list_jobs(Call& call) {
-  const Fields fields{call.input, {"user", "batch", "state", "search", "after", "before", "limit"}};
+  const Fields fields{call.input,
+                      {"user", "batch", "state", "search", "after", "before", "limit", "ids", "since"}};
   const store::Lookup& lookup = call.service.lookup();
   const std::optional<State> wanted = state_from(fields);
   const auto limit = static_cast<std::size_t>(fields.whole("limit", 1, limits::max_listed).value_or(100));
+  const std::optional<WallTime> since = fields.time("since");
   store::Scan scan = candidates_for(call, fields, wanted);
   if (!fields.text("search").empty()) scan.jobs = lookup.mentioning(scan.jobs, fields.text("search"));
 
   std::vector<JobId> found;
   for (std::size_t at = 0; at < scan.jobs.size() && found.size() <= limit; at += 5 * jobs_read_at_once) {
-    const store::JobIds ids = part_of(scan.jobs, at, 5 * jobs_read_at_once);
-    const std::map<JobId, State> states = lookup.states(ids);
-    std::ranges::copy_if(ids, std::back_inserter(found), [&](JobId id) {
-      return states.at(id) != State::staged && states.at(id) == wanted.value_or(states.at(id));
-    });
+    std::ranges::copy(passing(lookup, part_of(scan.jobs, at, 5 * jobs_read_at_once), wanted, since),
+                      std::back_inserter(found));
   }
   std::vector<store::JobRecord> jobs;
   for (std::size_t bytes = 0; jobs.size() < std::min(found.size(), limit) && bytes <= bytes_listed;) {

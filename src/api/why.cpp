@@ -104,7 +104,7 @@ std::optional<Why> why_too_large(const Service& service, const store::JobRecord&
                                  const store::Placement& placed) {
   Resources kind;
   for (const auto& [name, amount] : placed.need) {
-    if (queue::is_kind(name)) kind.set(name, amount);
+    if (queue::is_kind(name) && name != core::time_needed) kind.set(name, amount);
   }
   const std::vector<const queue::WorkerState*> workers = queue::workers_for(service, kind);
   for (const auto& [name, amount] : job.need) {
@@ -125,10 +125,37 @@ Why why_no_worker(const Service& service, const store::JobRecord& job, const sto
             "It is another account's command, and the server is neither root nor started with --run-others."};
   }
   if (std::optional<Why> larger = why_too_large(service, job, placed)) return std::move(*larger);
+  Resources at_any_time = placed.need;
+  at_any_time.set(core::time_needed, 0);
+  if (!queue::workers_for(service, at_any_time).empty()) {
+    const std::chrono::duration<double> length{placed.need[core::time_needed]};
+    return {"no_worker",
+            fmt::format("It needs a worker that will stay for {}, and all that it fits leave sooner.",
+                        after(std::chrono::ceil<Duration>(length)))};
+  }
   const std::string needs = job.need.empty() ? "" : " and has " + text::printable(to_string(job.need));
   return {"no_worker",
           fmt::format("No worker that {}{} is connected and taking jobs; see `fairfeed workers`.",
                       job.is_payload ? "takes payloads" : "runs commands", needs)};
+}
+
+// Returns a sentence for each pool whose pilots could run the job, but have yet to come.
+std::string awaited_pilots(const Service& service, const Resources& need) {
+  std::string text;
+  for (const queue::Pool* pool : service.pools().all(service.now().steady)) {
+    if (!pool->could_run(need)) continue;
+    const std::string name = text::quote(pool->name);
+    if (!pool->pending.empty()) {
+      text += fmt::format(" The pool {} has {} pending ({}).", name,
+                          text::format_count(std::ssize(pool->pending), "pilot"),
+                          text::printable(pool->pending.begin()->second));
+    }
+    if (!pool->failure.empty())
+      text += fmt::format(" The pilots of {} are failing: {}.", name, text::printable(pool->failure));
+    if (pool->pending.empty() && pool->failure.empty() && pool->most > 0)
+      text += fmt::format(" It fits a pilot of the pool {}, which runs up to {}.", name, pool->most);
+  }
+  return text;
 }
 
 std::string jobs_ahead(std::int64_t ahead, const std::string& user) {
@@ -220,8 +247,12 @@ Why why_queued(const Service& service, const store::JobRecord& job, bool with_ti
   if (service.dispatcher().is_draining())
     return {"no_server", "The server is stopping, so it starts no more jobs."};
   const std::vector<const queue::WorkerState*> workers = queue::workers_for(service, placed.need);
+  const std::string pilots = awaited_pilots(service, placed.need);
+  if (workers.empty() && !pilots.empty()) return {"pilots", "It waits for a pilot." + pilots};
   if (workers.empty()) return why_no_worker(service, job, placed);
-  return why_in_line(service, job, placed, workers[0]->capacity.total(), with_time);
+  Why why = why_in_line(service, job, placed, workers[0]->capacity.total(), with_time);
+  if (!why.text.empty()) why.text += pilots;
+  return why;
 }
 
 std::string where_running(const Service& service, JobId job) {

@@ -1,9 +1,11 @@
-// The routes for workers: leasing jobs, renewing and ending leases, sending logs, and opening slots.
+// The routes for workers: leasing jobs, renewing and ending leases, sending logs, opening slots, and
+// reporting on pilots.
 #include <fmt/core.h>
 
 #include "api/routes.h"
 #include "job/codec.h"
 #include "os/folder.h"
+#include "queue/demand.h"
 #include "store/tokens.h"
 
 namespace fairfeed::api {
@@ -13,8 +15,7 @@ using namespace std::chrono_literals;
 using job::Ending;
 
 void check_serving(const Call& call, bool to_write) {
-  if (!call.service.options().serving)
-    throw Refusal(Fault::unavailable, "no server is running on this queue; start `fairfeed serve`");
+  call.service.check_serving();
   if (to_write && call.service.feeder() == nullptr)
     throw Refusal(Fault::unavailable,
                   "the queue cannot be written just now; try again: " + call.service.health().failure());
@@ -30,10 +31,17 @@ queue::Offer offer_from(const Call& call, const Fields& fields) {
   offer.slots = static_cast<std::size_t>(fields.whole("seats", 1, limits::max_slots_of_a_worker).value_or(0));
   offer.alias = fields.text("name");
   offer.in_use = fields.devices("in_use");
+  offer.time_left = fields.duration("time_left", limits::max_timeout);
+  offer.is_evictable = fields.flag("evictable");
+  queue::check_devices(offer.has);
+  return offer;
+}
+
+queue::Offer worker_from(const Call& call, const Fields& fields) {
+  queue::Offer offer = offer_from(call, fields);
   if (offer.name.empty() && !offer.has.empty())
     refuse_field("worker", R"(is needed with "has", to keep count of what is in use)");
-  queue::check_devices(offer.has);
-
+  if (offer.name.empty() && offer.time_left) refuse_field("worker", R"(is needed with "time_left")");
   return offer;
 }
 
@@ -61,6 +69,10 @@ std::vector<queue::Measured> measurements_in(const Fields& fields) {
 Reply reply_with(const queue::LeaseNews& news) {
   Json reply{{"stale", news.stale}, {"cancelled", news.to_stop}};
   if (!news.typed.empty()) reply["typed"] = news.typed;
+  for (const auto& [lease, signals] : news.signals) {
+    for (const job::Signal& signal : signals)
+      reply["signals"][lease].push_back({{"signal", signal.number}, {"all", signal.is_for_all}});
+  }
   return json_reply(reply);
 }
 
@@ -75,10 +87,32 @@ Reply reply_with(std::span<const job::Launch> launches) {
 
 }  // namespace
 
+Result report_pilots(Call& call) {
+  const Fields fields{call.input,
+                      {"pool", "controller", "duration", "max", "has", "takes", "seats", "time_left",
+                       "pending", "ended", "failure"}};
+  check_serving(call, true);
+  queue::Pool pool{fields.required("pool"), fields.required("controller"),
+                   call.service.now().steady + fields.duration("duration", limits::max_lease).value_or(1min),
+                   offer_from(call, fields), fields.whole("max", 0, limits::max_pilots).value_or(1)};
+  pool.offer.slots = std::max<std::size_t>(pool.offer.slots, 1);
+  pool.failure = fields.text("failure", limits::max_reason_bytes);
+  for (const Json& item : fields.list("pending", limits::max_pilots)) {
+    const Fields pilot{item, {"name", "reason"}};
+    pool.pending[pilot.required("name")] = pilot.text("reason", limits::max_reason_bytes);
+  }
+  std::vector<std::string> connected;
+  for (const auto& [key, worker] : call.service.dispatcher().workers()) {
+    if (pool.pending.erase(worker.alias) > 0) connected.push_back(worker.alias);
+  }
+  call.service.report_pool(pool, fields.names("ended", limits::max_pilots));
+  return json_reply({{"wanted", queue::demand_for(call.service, pool)}, {"connected", connected}});
+}
+
 Result lease_jobs(Call& call) {
   const Fields fields{call.input,
                       {"worker", "has", "takes", "seats", "max", "wait", "duration", "poll", "unanswered",
-                       "name", "in_use", "grows", "holding"}};
+                       "name", "in_use", "grows", "holding", "time_left", "evictable"}};
   check_serving(call, false);
   queue::Poll poll{
       static_cast<std::size_t>(fields.whole("max", 1, limits::max_leases_at_once).value_or(1)),
@@ -90,7 +124,7 @@ Result lease_jobs(Call& call) {
       fields.whole("poll", 1, limits::max_whole).value_or(0)};
   const std::vector<std::int64_t> unanswered = fields.wholes("unanswered", limits::max_unanswered_polls);
   if (poll.terms.length < limits::min_lease) refuse_field("duration", "must be at least 0.1 seconds");
-  const queue::Offer offer = offer_from(call, fields);
+  const queue::Offer offer = worker_from(call, fields);
   if (fields.has("holding") && offer.name.empty()) refuse_field("worker", R"(is needed with "holding")");
   if (fields.has("holding")) poll.holding = fields.names("holding", limits::max_batch);
   call.service.poll(offer, std::move(poll), unanswered);
@@ -141,7 +175,7 @@ Result open_slots(Call& call) {
     throw Refusal(Fault::forbidden,
                   "the slots are only for a folder's owner, on its machine; lease jobs instead");
   }
-  const queue::Offer offer = offer_from(call, fields);
+  const queue::Offer offer = worker_from(call, fields);
   const std::filesystem::path spool = queue::spool_in(call.service.options().folder);
   if (const auto open = call.service.reopen_slots(offer))
     return json_reply({{"folder", *open}, {"spool", spool}});

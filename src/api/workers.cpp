@@ -40,6 +40,7 @@ Json worker_json(const WorkerState& worker, Time now) {
           {"has", without_kinds(worker.capacity.total())},
           {"free", without_kinds(worker.capacity.free())},
           {"passed_over", worker.capacity.passed_over()},
+          {"time_left", worker.leaves ? Json(std::max(seconds(*worker.leaves - now), 0.0)) : Json{}},
           {"silent_for", state_of(worker, now) == "silent" ? Json(seconds(now - worker.heard)) : Json{}}};
 }
 
@@ -49,7 +50,7 @@ std::vector<Json> all_workers(const Service& service) {
   queue::Marks absent = service.configuration().marks();
   for (const auto& [name, since] : service.dispatcher().departed()) absent.emplace(name, Mark::none);
   for (const auto& [key, worker] : service.dispatcher().workers()) {
-    if (worker.is_a_machine()) absent.emplace(worker.alias, Mark::none);
+    if (worker.is_a_machine() && !worker.is_evictable) absent.emplace(worker.alias, Mark::none);
   }
   for (const auto& [key, worker] : service.dispatcher().workers()) {
     if (!is_listed(worker, service.now().steady)) continue;
@@ -66,8 +67,7 @@ std::vector<Json> all_workers(const Service& service) {
 
 Result set_mark(Call& call, Mark mark) {
   const std::string name = Fields{call.input, {"name"}}.required("name");
-  if (!call.service.options().serving && mark != Mark::none)
-    throw Refusal(Fault::unavailable, "no server is running on this queue; start `fairfeed serve`");
+  if (mark != Mark::none) call.service.check_serving();
   const std::vector<Json> workers = all_workers(call.service);
   std::vector<std::string_view> names;
   std::size_t running = 0;
@@ -86,7 +86,24 @@ Result set_mark(Call& call, Mark mark) {
 
 }  // namespace
 
-Result list_workers(Call& call) { return json_reply({{"workers", all_workers(call.service)}}); }
+Result list_workers(Call& call) {
+  std::vector<Json> workers = all_workers(call.service);
+  std::set<std::string> connected;
+  for (const auto& [key, worker] : call.service.dispatcher().workers()) connected.insert(worker.alias);
+  Json pools = Json::array();
+  for (const queue::Pool* pool : call.service.pools().all(call.service.now().steady)) {
+    pools.push_back({{"name", pool->name},
+                     {"max", pool->most},
+                     {"failure", pool->failure.empty() ? Json{} : Json(pool->failure)}});
+    for (const auto& [name, reason] : pool->pending) {
+      if (connected.contains(name)) continue;
+      WorkerState pilot{.name = name, .said_slots = pool->offer.slots};
+      pilot.capacity.set(pool->offer.has, {});
+      workers.emplace_back(worker_json(pilot, {})).update({{"state", "pending"}, {"reason", reason}});
+    }
+  }
+  return json_reply({{"workers", workers}, {"pools", pools}});
+}
 
 Result drain_worker(Call& call) { return set_mark(call, Mark::drained); }
 Result resume_worker(Call& call) { return set_mark(call, Mark::none); }

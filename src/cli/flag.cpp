@@ -33,4 +33,11 @@ std::chrono::microseconds duration_flag(std::string_view flag, std::string_view 
   }
 }
 
+std::chrono::microseconds span_flag(std::string_view flag, std::string_view value) {
+  const std::chrono::microseconds span = duration_flag(flag, value);
+  if (span < std::chrono::seconds{1} || span > limits::max_timeout)
+    refuse_flag(flag, value, "this must be from a second to ten years");
+  return span;
+}
+
 }  // namespace fairfeed::cli

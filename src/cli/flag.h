@@ -16,4 +16,7 @@ std::int64_t whole_flag(std::string_view flag, std::string_view value, std::int6
 /// Parses a number of seconds, or a duration with units such as 30m, of at most a hundred years.
 std::chrono::microseconds duration_flag(std::string_view flag, std::string_view value);
 
+/// Likewise, but from a second to ten years.
+std::chrono::microseconds span_flag(std::string_view flag, std::string_view value);
+
 }  // namespace fairfeed::cli

@@ -17,6 +17,17 @@
 #include "worker/devices.h"
 
 namespace fairfeed::cli {
+namespace {
+
+Resources amounts_in(const job::Json& written) try {
+  Resources has = job::Fields{job::Json{{"has", written}}, {"has"}}.resources("has");
+  queue::check_devices(has);
+  return has;
+} catch (const job::Refusal& refusal) {
+  throw text::InputError("fairfeed: " + text::printable(refusal.what()));
+}
+
+}  // namespace
 
 std::map<std::string, std::string> pairs_in(std::string_view flag, const std::vector<std::string>& pairs) {
   std::map<std::string, std::string> all;
@@ -46,7 +57,11 @@ worker::ProcessOptions enforcing(bool is_wanted) {
   return {.enforces = true, .cgroup = enforcement.cgroup};
 }
 
-Machine parse_has(const std::vector<std::string>& flags, const Resources& usual) try {
+Resources parse_amounts(const std::vector<std::string>& flags) {
+  return amounts_in(job::Json(pairs_in("--has", flags)));
+}
+
+Machine parse_has(const std::vector<std::string>& flags, const Resources& usual) {
   job::Json written = job::json_of(usual);
   written.update(job::Json(pairs_in("--has", flags)));
   std::vector<worker::Card> cards;
@@ -58,8 +73,7 @@ Machine parse_has(const std::vector<std::string>& flags, const Resources& usual)
   // CUDA otherwise puts the fastest card first, and nvidia-smi does not.
   if (!cards.empty())
     ::setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);  // NOLINT(concurrency-mt-unsafe): one thread so far
-  Resources has = job::Fields{job::Json{{"has", written}}, {"has"}}.resources("has");
-  queue::check_devices(has);
+  const Resources has = amounts_in(written);
   for (const auto& [name, amount] : has) {
     try {
       if (queue::is_device(name)) worker::check_visible_devices(name, static_cast<std::size_t>(amount));
@@ -68,8 +82,6 @@ Machine parse_has(const std::vector<std::string>& flags, const Resources& usual)
     }
   }
   return {has, cards};
-} catch (const job::Refusal& refusal) {
-  throw text::InputError("fairfeed: " + text::printable(refusal.what()));
 }
 
 Resources usual_resources() {

@@ -34,4 +34,7 @@ Resources usual_resources();
 /// Parses `-j`. The default is one worker for each core.
 std::size_t parse_workers(const std::optional<std::string>& flag, std::int64_t least);
 
+/// Parses --has for some other machine than this.
+Resources parse_amounts(const std::vector<std::string>& flags);
+
 }  // namespace fairfeed::cli

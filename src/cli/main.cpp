@@ -14,10 +14,12 @@
 #include "cli/policy_check.h"
 #include "cli/proxy_arguments.h"
 #include "cli/queue/arguments.h"
+#include "cli/queue/session.h"
 #include "cli/run.h"
 #include "cli/trace/simulate.h"
 #include "cli/trace/tune.h"
 #include "fairfeed/queue.h"
+#include "slurm/commands.h"
 #include "text/display.h"
 #include "text/input_error.h"
 #include "text/say.h"
@@ -167,8 +169,26 @@ bool parse(CLI::App& app, int argc, char** argv) try {
                          "--help");
 }
 
+int run_as_slurm(std::string_view name, const Words& arguments) {
+  std::optional<Session> session;
+  return slurm::run(name, arguments, [&]() -> client::Channel& {
+    return session ? *session
+                   : session.emplace(QueueFlags{}, name == "sbatch" ? Session::IfAbsent::create
+                                                                    : Session::IfAbsent::refuse);
+  });
+}
+
+void install_slurm_commands(const std::filesystem::path& folder) {
+  slurm::install(folder);
+  print("export PATH=" + text::shell_word(std::filesystem::canonical(folder).string()) + ":\"$PATH\"\n");
+}
+
 int dispatch(int argc, char** argv) {
   os::ensure_standard_descriptors();
+  const std::string called = argc > 0 ? std::filesystem::path{argv[0]}.filename() : "";
+  if (slurm::is_command(called)) return run_as_slurm(called, {argv + 1, argv + argc});
+  if (argc == 2 && argv[1] == slurm::runner_command) return run_as_slurm(argv[1], {});
+
   CLI::App app{"fairfeed: a fair job scheduler", "fairfeed"};
   app.set_version_flag("--version", "fairfeed " FAIRFEED_VERSION);
   app.require_subcommand(0, 1);
@@ -197,6 +217,14 @@ int dispatch(int argc, char** argv) {
   QueueCommands queue_commands{app, *policy_command};
   ProxyCommands proxy_commands{app};
 
+  std::string slurm_folder;
+  CLI::App* slurm_command = app.add_subcommand(
+      "slurm-commands",
+      "Put sbatch, srun, squeue and the like in a folder, and print the line that adds it to your PATH");
+  slurm_command->add_option("DIR", slurm_folder, "The folder, which is made if need be")
+      ->required()
+      ->type_name("");
+
   help::Helpers helpers{app};
 
   worker::ProcessOptions process;
@@ -216,6 +244,7 @@ int dispatch(int argc, char** argv) {
   if (*tune_command) tune(tune_flags);
   if (const std::optional<int> code = queue_commands.run()) return *code;
   if (*policy_command) check_policy(policy);
+  if (*slurm_command) install_slurm_commands(slurm_folder);
   proxy_commands.run();
   if (*worker) worker::run_jobs(process);
   if (!app.get_subcommands().empty()) return exit_ok;

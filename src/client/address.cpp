@@ -2,19 +2,15 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
-
 #include "os/account.h"
+#include "os/program.h"
 
 namespace fairfeed::client {
 namespace {
 
 constexpr const char* system_queue = "/var/lib/fairfeed";
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets one
-  return value != nullptr ? value : "";
-}
+std::string variable(const char* name) { return os::variable(name).value_or(""); }
 
 }  // namespace
 

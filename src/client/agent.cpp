@@ -74,6 +74,7 @@ void Agent::interrupt(job::JobId number, job::Stop how) {
 }
 
 void Agent::stop_adopted() {
+  is_stopping_ = true;
   for (const auto& [number, job] : jobs_) {
     if (job.is_adopted) interrupt(number, job::Stop::soon);
   }
@@ -101,6 +102,7 @@ Clock::time_point Agent::before_sleep(std::vector<pollfd>& events) {
   Clock::time_point until = std::min(executor_.before_sleep(events), next_look_);
   if (!jobs_.empty())
     until = std::min(until, std::max(has_more_to_send_ ? Clock::time_point{} : next_heartbeat_, next_try_));
+  for (const auto& [number, job] : jobs_) until = std::min(until, job.held_until.value_or(until));
   return is_waiting_to_try_ ? std::min(until, next_try_) : until;
 }
 
@@ -109,8 +111,22 @@ void Agent::after_sleep(std::span<const pollfd> events) {
   executor_.after_sleep(events.subspan(1));
 }
 
+void Agent::collect() {
+  for (job::Outcome& outcome : executor_.collect()) {
+    Job& job = jobs_.at(outcome.job);
+    if (options_.hold_of_a_failure > 0s && outcome.ending < job::Ending::timed_out && !outcome.is_success())
+      job.held_until = Clock::now() + options_.hold_of_a_failure;
+    job.outcome = std::move(outcome);
+  }
+  for (auto& [number, job] : jobs_) {
+    if (!job.held_until || (!is_stopping_ && Clock::now() < *job.held_until)) continue;
+    if (is_stopping_) job.outcome.value().ending = job::Ending::interrupted;
+    job.held_until.reset();
+  }
+}
+
 void Agent::turn() {
-  for (job::Outcome& outcome : executor_.collect()) jobs_.at(outcome.job).outcome = std::move(outcome);
+  collect();
   if (Clock::now() >= next_look_) look_at_adopted();
   try {
     if (std::exchange(is_answered_, false)) {
@@ -130,6 +146,9 @@ void Agent::ask_for_more() {
   if (is_draining_) poller_.request_stop();
   if (is_draining_ || reply_.valid() || is_waiting_to_try_ || executor_.workers() <= jobs_.size()) return;
   options_.offer["max"] = std::min(executor_.workers() - jobs_.size(), limits::max_leases_at_once);
+  if (options_.leaves)
+    options_.offer["time_left"] =
+        std::max(std::chrono::duration<double>{*options_.leaves - Clock::now()}.count(), 0.0);
   if (options_.offer.contains("holding")) {
     Json& held = options_.offer["holding"] = Json::array();
     for (const auto& [number, job] : jobs_) held.push_back(job.lease);
@@ -152,7 +171,7 @@ void Agent::take_reply() {
     if (polling_.stop.stop_requested() && !error.is_refusal()) return;
     throw;
   }
-  has_warned_ = false;
+  failure_.clear();
   options_.offer.erase("holding");
   if (jobs_.empty()) next_heartbeat_ = Clock::time_point::max();
   for (job::Launch& launch : launches) {
@@ -177,7 +196,7 @@ void Agent::tell_server() {
     if (!is_heartbeat_due && !job.outcome && !job.has_more_log) continue;
     const bool log_goes_on = job.has_more_log = !job.is_lost && send_log(number, job);
     has_more = has_more || log_goes_on;
-    if (log_goes_on || !job.outcome) continue;
+    if (log_goes_on || !job.outcome || job.held_until) continue;
     if (!job.is_lost && !job.outcome->is_success()) {
       Json failure = failure_of(job.lease, *job.outcome);
       if (spool_) failure["measured"].push_back(measurement_of(*job.outcome));
@@ -207,13 +226,21 @@ void Agent::heartbeat() {
     job.is_lost = job.is_lost || lists("stale");
     if (job.is_lost || lists("cancelled"))
       interrupt(number, job.is_lost ? job::Stop::soon : job::Stop::with_its_grace);
-    if (!job.has_terminal || !spool_) continue;
-    for (const Json& line : reply.value("typed", Json::object()).value(job.lease, Json::array()))
-      job.typed.push_back(line);
-    while (!job.typed.empty() && spool_->type({number, job.attempt}, job.typed.front()))
-      job.typed.pop_front();
+    if (spool_) pass_on(reply, number, job);
   }
   if (spool_) spool_->confirm_leases(std::chrono::ceil<core::Duration>(Clock::now() - asked));
+}
+
+// Gives a job's supervisor the signals and the typing that a heartbeat's reply has for it.
+void Agent::pass_on(const Json& reply, job::JobId number, Job& job) {
+  const auto its = [&](const char* key) {
+    return reply.contains(key) ? reply.at(key).value(job.lease, Json::array()) : Json::array();
+  };
+  const job::Spool& spool = spool_.value();
+  for (const Json& signal : its("signals"))
+    spool.signal({number, job.attempt}, {signal.at("signal"), signal.at("all")});
+  for (const Json& line : its("typed")) job.typed.push_back(line);
+  while (!job.typed.empty() && spool.type({number, job.attempt}, job.typed.front())) job.typed.pop_front();
 }
 
 // Sends the next chunk of the job's log, and returns whether there may be more.
@@ -259,7 +286,7 @@ void Agent::forget(job::JobId number) {
 void Agent::note(const QueueError& error) {
   if (error.is_refusal() && error.status() != static_cast<int>(job::Fault::too_many)) throw error;
   next_try_ = Clock::now() + 250ms;
-  if (!is_draining_ && !std::exchange(has_warned_, true))
+  if (!is_draining_ && std::exchange(failure_, error.what()).empty())
     options_.warn(error.what() + std::string{"; trying again"});
 }
 

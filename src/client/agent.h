@@ -27,6 +27,10 @@ class Agent final : public os::Waitable {
     /// jobs that an earlier one left, and leaves its own when it is destroyed.
     std::filesystem::path spool;
     std::function<void(const std::string&)> warn = [](const std::string&) {};
+    std::optional<os::Clock::time_point> leaves;  ///< When its jobs will be stopped, if it has a time limit.
+    /// A cluster that evicts a worker signals its jobs too, and they may die first. So a failure is reported
+    /// only after this long, and counts as an interruption if `stop_adopted` has been called by then.
+    core::Duration hold_of_a_failure{};
   };
 
   Agent(Link link, Options options, job::Executor& executor);
@@ -37,12 +41,18 @@ class Agent final : public os::Waitable {
 
   /// Tells the server that something else is using these devices.
   void pass_over(const job::Devices& in_use);
-  /// Stops the jobs that were taken over, which the executor does not know of.
+  /// Call this when the worker is stopping its jobs. It stops those that were taken over, which the executor
+  /// does not know of.
   void stop_adopted();
 
   /// Stops asking for jobs. The agent is drained once it has sent the last job's outcome.
   void drain() { is_draining_ = true; }
   [[nodiscard]] bool is_drained() const { return is_draining_ && jobs_.empty() && !reply_.valid(); }
+
+  [[nodiscard]] bool has_jobs() const { return !jobs_.empty(); }
+  [[nodiscard]] bool is_polling() const { return reply_.valid(); }
+  /// Returns why a request has failed, unless the server has answered a poll since.
+  [[nodiscard]] const std::string& failure() const { return failure_; }
 
  private:
   struct Job {
@@ -57,10 +67,13 @@ class Agent final : public os::Waitable {
     bool has_more_log = false;
     bool is_lost = false;
     std::optional<job::Outcome> outcome;
+    std::optional<os::Clock::time_point> held_until;  // see Options::hold_of_a_failure
   };
 
   void adopt();
   void look_at_adopted();
+  void collect();
+  void pass_on(const Json& reply, job::JobId number, Job& job);
   void interrupt(job::JobId number, job::Stop how);
   [[nodiscard]] core::Duration heartbeat_interval() const;
   [[nodiscard]] os::LogFile log_of(job::JobId number) const;
@@ -86,7 +99,8 @@ class Agent final : public os::Waitable {
   os::Clock::time_point next_try_;
   bool has_more_to_send_ = false;
   bool is_waiting_to_try_ = false;
-  bool has_warned_ = false;
+  std::string failure_;
+  bool is_stopping_ = false;
   bool is_draining_ = false;
 
   // A request for jobs blocks on its own thread, so that the running jobs' leases are still renewed.

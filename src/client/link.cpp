@@ -103,6 +103,18 @@ std::string encoded(const Json& body) {
   }
 }
 
+std::pair<std::int64_t, std::int64_t> Channel::change(const std::string& path, Json& request) {
+  std::pair<std::int64_t, std::int64_t> counts;
+  do {
+    const Json reply = post_once(path, encoded(request));
+    counts.first += reply.at("matched").get<std::int64_t>();
+    counts.second += reply.at("changed").get<std::int64_t>();
+    for (const auto& [key, value] : request.items()) value = reply.value(key, value);
+    request["after"] = reply.at("next");
+  } while (!request["after"].is_null());
+  return counts;
+}
+
 Json Channel::post_once(const std::string& path, std::string body) {
   // The process id keeps the ids unique after a fork, which copies the prefix and the count.
   if (id_prefix_.empty()) id_prefix_ = store::make_token().substr(3, 20);

@@ -6,6 +6,7 @@
 #include <random>
 #include <vector>
 
+#include <climits>
 #include <nlohmann/json.hpp>
 
 #include "client/address.h"
@@ -40,6 +41,17 @@ class Channel {
   /// Posts a request that must take effect only once. It adds a `request_id`, which makes it safe to send
   /// again if the reply is lost.
   Json post_once(const std::string& path, std::string body);
+
+  /// Posts a change of many jobs page by page, and returns how many jobs it matched and how many it changed.
+  /// A member of `request` that a reply has too, such as a boost's priority, is updated from it.
+  std::pair<std::int64_t, std::int64_t> change(const std::string& path, Json& request);
+
+  /// Once a request has succeeded, later ones are tried again for this long. Use it only for reads.
+  virtual void outlast_restarts(std::chrono::seconds /*patience*/) {}
+  static constexpr std::chrono::seconds for_ever{INT_MAX};
+
+  /// Returns whether it was a server that answered the last request.
+  [[nodiscard]] virtual bool is_served() const { return true; }
 
  private:
   std::string id_prefix_;

@@ -21,11 +21,13 @@ Upload::~Upload() {
 
 bool Upload::is_full() const { return listed_.size() == jobs_in_a_part || bytes_ > bytes_in_a_part; }
 
+void Upload::flush() {
+  if (!number_) number_ = channel_.post_once("/v1/uploads", "{}").at("upload").dump();
+  send_part();
+}
+
 void Upload::add(const Json& job) {
-  if (is_full()) {
-    if (!number_) number_ = channel_.post_once("/v1/uploads", "{}").at("upload").dump();
-    send_part();
-  }
+  if (is_full()) flush();
   const bool may_name_sent = !ids_.empty() && (job.contains("after") || job.contains("after_any"));
   bytes_ += listed_.emplace_back(may_name_sent ? encoded(with_ids_of_sent(job)) : encoded(job)).size() + 1;
 }

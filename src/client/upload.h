@@ -25,6 +25,8 @@ class Upload {
   void set_environment(const job::Environment& environment);
   /// In `after` and `after_any`, the number -N stands for the job that was added N calls earlier.
   void add(const Json& job);
+  /// Sends the jobs so far, so that `ids` has theirs. Nobody sees them before `finish`.
+  void flush();
   void finish();
 
   /// Returns whether the server said that the queue, or a user of the jobs, is paused.

@@ -74,7 +74,7 @@ void Limit::plan(const Node& head_line, bool is_overdue, Time now) {
   if (backfill_.mode == Backfill::Mode::easy) return look_ahead(head_line, now);
   for (Stock& stock : stocks_) {
     stock.spare =
-        is_overdue ? std::max<Amount>(stock.free() - shape_of(head_line)[stock.id], 0) : stock.free();
+        is_overdue ? std::max<Amount>(stock.free() - stock.taken_by(shape_of(head_line)), 0) : stock.free();
   }
 }
 
@@ -88,7 +88,7 @@ void Limit::look_ahead(const Node& head_line, Time now) {
     return all([&](const Stock& stock) { return head_shape[stock.id] <= std::max<Amount>(stock.spare, 0); });
   };
   const auto count_as_free = [&](const Ending& ending) {
-    for (Stock& stock : stocks_) stock.spare += shape_of(*ending.job->line)[stock.id];
+    for (Stock& stock : stocks_) stock.spare += stock.taken_by(shape_of(*ending.job->line));
   };
   const bool is_far_behind = head_line.balance && head_line.balance->is_far_behind;
   const bool is_overdue =
@@ -113,7 +113,7 @@ void Limit::look_ahead(const Node& head_line, Time now) {
   window_ = head_fits() && start > now ? start - now : Duration{-1};
   for (Stock& stock : stocks_) {
     const bool keeps_all = is_far_behind && head_shape[stock.id] > stock.free();
-    stock.spare = keeps_all ? 0 : std::max<Amount>(stock.spare - head_shape[stock.id], 0);
+    stock.spare = keeps_all ? 0 : std::max<Amount>(stock.spare - stock.taken_by(head_shape), 0);
   }
 }
 
@@ -142,15 +142,17 @@ void Limit::expect(const Ending& ending) {
 
 void Limit::set_aside(const Shape& shape, Amount sign) {
   for (Stock& stock : stocks_) {
-    stock.used += sign * shape[stock.id];
-    stock.aside += sign * shape[stock.id];
+    stock.used += sign * stock.taken_by(shape);
+    stock.aside += sign * stock.taken_by(shape);
     assert(stock.aside >= 0);
   }
 }
 
-void Limit::set_capacity(ResourceId id, Amount capacity) {
+void Limit::set_capacity(ResourceId id, Amount capacity, bool is_threshold) {
   const auto known = std::ranges::find(stocks_, id, &Stock::id);
-  (known == stocks_.end() ? stocks_.emplace_back(Stock{id}) : *known).capacity = capacity;
+  Stock& stock = known == stocks_.end() ? stocks_.emplace_back(Stock{id}) : *known;
+  stock.capacity = capacity;
+  stock.is_threshold = is_threshold;
 }
 
 void Limit::resize(const Resources& capacity) {
@@ -180,13 +182,13 @@ void Limit::reserve() {
 
 void Limit::take(const Job& job, Time now, std::uint64_t serial) {
   const Shape& shape = shape_of(*job.line);
-  for (Stock& stock : stocks_) stock.used += shape[stock.id];
+  for (Stock& stock : stocks_) stock.used += stock.taken_by(shape);
   if (backfill_.mode == Backfill::Mode::easy) expect({expected_end(shape, now), &job, serial});
 }
 
 void Limit::give_back(const Job& job) {
   const Shape& shape = shape_of(*job.line);
-  for (Stock& stock : stocks_) stock.used -= shape[stock.id];
+  for (Stock& stock : stocks_) stock.used -= stock.taken_by(shape);
   if (pool_) return_to_pool(shape);
   if (backfill_.mode != Backfill::Mode::easy) return;
   const auto from = learns(*job.line) ? endings_.begin()

@@ -24,10 +24,12 @@ class Limit {
     ResourceId id = 0;
     Amount capacity = 0;
     Amount used = 0;
-    Amount spare = 0;  ///< how much a job that passes the head may hold indefinitely
-    Amount aside = 0;  ///< the part of `used` that is only promised to waiting jobs
+    Amount spare = 0;           ///< how much a job that passes the head may hold indefinitely
+    Amount aside = 0;           ///< the part of `used` that is only promised to waiting jobs
+    bool is_threshold = false;  ///< a job's demand must be within the capacity, but takes none of it
 
     [[nodiscard]] Amount free() const { return std::max<Amount>(capacity - used, 0); }
+    [[nodiscard]] Amount taken_by(const Shape& shape) const { return is_threshold ? 0 : shape[id]; }
   };
 
   Limit(Node& node, const OwnLimit& rule, Shapes& shapes);
@@ -89,7 +91,7 @@ class Limit {
   [[nodiscard]] Time next_overrun() const { return next_overrun_; }
 
   /// Sets the capacity of one resource, which it adds to the limit if need be.
-  void set_capacity(ResourceId id, Amount capacity);
+  void set_capacity(ResourceId id, Amount capacity, bool is_threshold);
 
   /// Sets the capacity of the named resources, and ignores names that this limit does not have.
   void resize(const Resources& capacity);

@@ -100,6 +100,8 @@ inline constexpr std::int64_t max_open_uploads = 64;  // for each submitter
 inline constexpr std::size_t max_leases_at_once = 1'000;
 inline constexpr std::size_t max_unanswered_polls = 16;  // earlier polls that one poll may report as lost
 inline constexpr std::size_t max_named_workers = 10'000;
+inline constexpr std::size_t max_pools = 100;      // of pilots
+inline constexpr std::int64_t max_pilots = 5'000;  // in one pool
 inline constexpr std::size_t max_connections = 8'000;
 inline constexpr std::size_t max_connections_of_a_user = 256;   // also for an address that has sent no token
 inline constexpr std::size_t max_bytes_of_a_user = 64'000'000;  // in requests not yet answered
@@ -140,6 +142,7 @@ inline constexpr std::size_t max_slots = 4'096;
 inline constexpr std::size_t max_output_in_memory = std::size_t{256} * 1024;
 inline constexpr std::chrono::seconds kill_grace{2};  // between SIGTERM and SIGKILL, unless the job sets it
 inline constexpr std::chrono::hours max_grace{1};
+inline constexpr int max_signal = 64;
 // A success that is reported up to this long after the job's timeout still counts, since reports take time.
 inline constexpr std::chrono::milliseconds timeout_slack{500};
 // A job is taken from its worker if the worker has not reported on it this long after its timeout and grace.

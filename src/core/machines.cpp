@@ -11,7 +11,7 @@ constexpr std::int64_t bypass_divisor = 8;
 
 bool is_counted(const Limit::Stock& stock) {
   static const Amount never_used_up = to_amount(inexhaustible);
-  return stock.capacity < never_used_up;
+  return stock.capacity < never_used_up && !stock.is_threshold;
 }
 
 }  // namespace
@@ -199,8 +199,11 @@ void Machines::count_in_fleet(const Machine& machine, int sign) {
 // A limit ignores the resources that it has no stock of, so a machine has an empty stock of each that it
 // lacks.
 void Machines::fill_stocks(Machine& machine) {
-  for (const auto& [name, resource] : nodes_.shapes().needs())
-    machine.limit.set_capacity(resource, to_amount(machine.has[name]));
+  for (const auto& [name, resource] : nodes_.shapes().needs()) {
+    const bool is_time = name == time_needed;
+    const double amount = is_time && !machine.has.contains(name) ? inexhaustible : machine.has[name];
+    machine.limit.set_capacity(resource, to_amount(amount), is_time);
+  }
 }
 
 void Machines::add_missing_stocks(Machine& machine) {

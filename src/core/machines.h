@@ -23,6 +23,10 @@ enum class MachineId : std::uint64_t {};
 /// job.
 inline constexpr double inexhaustible = limits::max_amount;
 
+/// A job's need of this is how long it will run, and what a machine has of it is how long it will stay. Jobs
+/// do not use it up, and a machine that does not name it stays for ever.
+inline constexpr std::string_view time_needed = "Seconds";
+
 /// The job that goes next, and where.
 struct Assignment {
   Job* job = nullptr;

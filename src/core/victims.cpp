@@ -68,6 +68,7 @@ class Preemption::Planner {
     const Limit* limit;
     ResourceId id;
     Amount amount;
+    bool is_of_a_threshold = false;  // stopping a job frees none of it
   };
 
   // Returns the jobs that have run for long enough, the youngest first, and notes those that are stopping.
@@ -208,7 +209,8 @@ class Preemption::Planner {
       if (limit.pool() != nullptr && tree_.search.has_room(limit, shape)) return;
       for (const Limit::Stock& stock : limit.stocks()) {
         if (shape[stock.id] > 0)
-          lacks.push_back({&limit, stock.id, shape[stock.id] + stock.used - stock.capacity});
+          lacks.push_back(
+              {&limit, stock.id, shape[stock.id] + stock.used - stock.capacity, stock.is_threshold});
       }
     };
     for_each_limit(line, add);
@@ -220,6 +222,7 @@ class Preemption::Planner {
 
   [[nodiscard]] Amount frees(const Running& running, const Lack& lack) const {
     if (lack.limit == nullptr) return running.machine == machine_ ? 1 : 0;
+    if (lack.is_of_a_threshold) return 0;
     const Node& line = *running.job->line;
     const Node* owner = lack.limit->owner();
     const bool counts = owner != nullptr ? line.is_at_or_below(*owner) &&

@@ -57,6 +57,7 @@ void write_setting(text::JsonWriter& json, const Launch& launch) {
   if (!launch.work.variables.empty()) write_pairs(json.key("env"), launch.work.variables);
   if (!launch.work.output.empty()) json.member("output", launch.work.output);
   if (launch.work.has_terminal) json.member("terminal", true);
+  if (launch.work.requeue_on != 0) json.member("requeue_on", launch.work.requeue_on);
   if (launch.cpus > 0) json.member("cpus", launch.cpus);
   if (launch.memory > 0) json.member("memory", launch.memory);
   if (launch.work.account) json.member("account", *launch.work.account);
@@ -107,6 +108,7 @@ void read_member(std::string_view name, const rapidjson::Value& value, Work& wor
   if (name == "labels") work.labels = labels_in(value);
   if (name == "env") work.variables = labels_in(value);
   if (name == "output") work.output = text_of(value);
+  if (name == "requeue_on") work.requeue_on = value.GetInt();
   work.has_terminal |= name == "terminal";
 }
 
@@ -152,6 +154,8 @@ void read_detail(std::string_view name, const rapidjson::Value& value, Spec& job
   if (name == "at_us") job.at = WallTime{Duration{value.GetInt64()}};
   if (name == "grace_us") job.grace = Duration{value.GetInt64()};
   if (name == "stops") job.stops = value.GetInt();
+  if (name == "requeue_on") job.requeue_on = value.GetInt();
+  if (name == "outlasted_us") job.outlasted = Duration{value.GetInt64()};
   if (name == "after") job.after = ids_in(value);
   if (name == "after_any") job.after_any = ids_in(value);
   if (name == "after_batch") job.after_batch = texts_in(value);
@@ -216,6 +220,7 @@ Json describe(const Spec& job) {
           {"after_batch", job.after_batch},
           {"after_any_batch", job.after_any_batch},
           {"max_running", job.max_running > 0 ? Json(job.max_running) : Json{}},
+          {"requeue_on", job.requeue_on != 0 ? Json(job.requeue_on) : Json{}},
           {"output", job.output},
           {"terminal", job.has_terminal}};
 }
@@ -234,6 +239,8 @@ std::string encode_details(const Spec& job) {
   if (job.grace != limits::kill_grace) json.member("grace_us", job.grace.count());
   if (job.preemptible) json.member("preemptible", true);
   if (job.stops > 0) json.member("stops", job.stops);
+  if (job.requeue_on != 0) json.member("requeue_on", job.requeue_on);
+  if (job.outlasted > Duration::zero()) json.member("outlasted_us", job.outlasted.count());
   if (job.environment != 0) json.member("environment", job.environment);
   if (!job.variables.empty()) write_pairs(json.key("env"), job.variables);
   if (!job.output.empty()) json.member("output", job.output);

@@ -14,18 +14,22 @@ namespace fairfeed::job {
 namespace {
 
 bool is_about_this_shell(std::string_view name) {
-  constexpr std::array<std::string_view, 9> names{"_",
-                                                  "PWD",
-                                                  "OLDPWD",
-                                                  "SHLVL",
-                                                  "HOSTNAME",
-                                                  "FAIRFEED_JOB_ID",
-                                                  "FAIRFEED_USER",
-                                                  "FAIRFEED_ATTEMPT",
-                                                  "FAIRFEED_ARRAY_INDEX"};
+  constexpr std::array<std::string_view, 11> names{"_",
+                                                   "PWD",
+                                                   "OLDPWD",
+                                                   "SHLVL",
+                                                   "HOSTNAME",
+                                                   "FAIRFEED_JOB_ID",
+                                                   "FAIRFEED_USER",
+                                                   "FAIRFEED_ATTEMPT",
+                                                   "FAIRFEED_PROGRAM",
+                                                   "FAIRFEED_TIMEOUT",
+                                                   "FAIRFEED_ARRAY_INDEX"};
   return std::ranges::count(names, name) > 0 || name.starts_with("FAIRFEED_ENDED_") ||
          name.starts_with("FAIRFEED_DEVICES_");
 }
+
+}  // namespace
 
 // The call umask can read the mask only by changing it, which another thread might notice.
 std::optional<int> own_umask() {
@@ -36,8 +40,6 @@ std::optional<int> own_umask() {
   }
   return std::nullopt;
 }
-
-}  // namespace
 
 bool is_a_credential(std::string_view name, std::string_view value) {
   constexpr std::string_view prefix = "ff_";

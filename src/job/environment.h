@@ -16,4 +16,6 @@ bool is_a_credential(std::string_view name, std::string_view value);
 /// The names of variables that are left out because they are not UTF-8 are added to `unreadable`.
 Environment own_environment(std::vector<std::string>& unreadable);
 
+std::optional<int> own_umask();
+
 }  // namespace fairfeed::job

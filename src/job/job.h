@@ -6,6 +6,7 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <cstdlib>
 #include <map>
 #include <memory>
 #include <optional>
@@ -60,6 +61,8 @@ struct Work {
   core::Duration timeout{};  ///< Zero means no timeout.
   int retries = 0;
   core::Duration grace = limits::kill_grace;  ///< How long it has to end, once it is told to stop.
+  /// If it exits with this code, it is queued again with no retry spent. -N stands for dying of signal N.
+  int requeue_on = 0;
   bool preemptible = false;
   bool has_terminal = false;  ///< It runs on a terminal, to which its submitter types.
   int stops = 0;              ///< How often it has been preempted.
@@ -83,6 +86,9 @@ struct Spec : Work {
   Resources need;                ///< The resources that it needs from its worker.
   std::optional<WallTime> at;    ///< It starts no sooner than this.
   std::int64_t environment = 0;  ///< The id of its Environment, or zero if it has none.
+
+  /// The longest that it has run before its worker's time ran out. It needs a worker with more time left.
+  core::Duration outlasted{};
 
   /// It starts only when these jobs are done. The ids are in ascending order, and a negative one is that of a
   /// barrier, which stands for a whole batch; see store/barriers.h.
@@ -137,6 +143,12 @@ enum class Stop : std::uint8_t {
   soon = 2,  ///< It gets no more than the default grace, as when another worker may be given the job.
 };
 
+/// A signal that a user sends to a running job.
+struct Signal {
+  int number = 0;
+  bool is_for_all = false;  ///< It goes to all the job's processes, and not only to the first.
+};
+
 /// How an attempt ended. The numbers are stored in queues and slots, so they never change.
 enum class Ending : std::uint8_t {
   exited = 0,     ///< Outcome::code is the exit status.
@@ -163,6 +175,12 @@ inline bool is_reportable(Ending ending) {
 /// Returns whether such an ending is the job's own doing, and not its worker's or the queue's.
 inline bool is_its_own(Ending ending) { return ending < Ending::lost || ending == Ending::out_of_memory; }
 
+/// Returns whether an attempt that ended so has asked to be queued again; see Work::requeue_on.
+inline bool asks_to_run_again(int requeue_on, Ending ending, int code) {
+  return requeue_on != 0 && ending == (requeue_on > 0 ? Ending::exited : Ending::signalled) &&
+         code == std::abs(requeue_on);
+}
+
 /// The exit code of a job that could not be started. It is the one that sh uses.
 inline constexpr int cannot_run = 126;
 
@@ -185,6 +203,7 @@ struct Outcome {
   bool is_final = false;  ///< The worker says that a retry would not help.
   std::string reason;
   std::optional<Consumption> used;
+  bool has_outlasted_its_worker = false;  ///< It was interrupted because its worker's time ran out.
 };
 
 /// What becomes of a job after an attempt. The numbers are stored in queues, so they never change.

@@ -89,7 +89,8 @@ Spec spec_from_request(const Json& object) {
                                "key",         "batch",         "priority",  "timeout",     "retries",
                                "labels",      "decimal_comma", "need",      "at",          "after",
                                "preemptible", "grace",         "after_any", "after_batch", "after_any_batch",
-                               "max_running", "env",           "output",    "terminal",    "on_end"}};
+                               "max_running", "env",           "output",    "terminal",    "on_end",
+                               "requeue_on"}};
   Spec job;
   job.user = text::trimmed(fields.text("user"));
   job.folder = fields.text("folder", limits::max_folder_bytes);
@@ -100,6 +101,7 @@ Spec spec_from_request(const Json& object) {
   job.retries = static_cast<int>(fields.whole("retries", 0, limits::max_retries).value_or(0));
   job.grace = fields.duration("grace", limits::max_grace).value_or(limits::kill_grace);
   job.preemptible = fields.flag("preemptible");
+  job.requeue_on = static_cast<int>(fields.whole("requeue_on", -limits::max_signal, 255).value_or(0));
   job.labels = fields.labels("labels");
   job.decimal_comma = fields.flag("decimal_comma");
   job.need = fields.resources("need");

@@ -46,6 +46,9 @@ struct flock lock_on(std::int64_t byte) {
 
 fs::path keyboard_of(fs::path record) { return record += ".keys"; }
 
+// This file has one byte for each signal, which is its number, and is negative if it is for all processes.
+fs::path signals_of(fs::path record) { return record += ".signals"; }
+
 // Returns the record's complete lines.
 std::vector<nlohmann::json> lines_in(const fs::path& record) {
   std::ifstream file{record};
@@ -127,7 +130,16 @@ bool Spool::type(AttemptId id, std::string_view line) const {
   return keyboard >= 0 && append_line({keyboard, ""}, std::string{line} + '\n');
 }
 
-void Spool::remove(AttemptId id) const { ::unlink(path_of(id).c_str()); }
+void Spool::signal(AttemptId id, Signal signal) const {
+  std::ofstream{signals_of(path_of(id)), std::ios::app}.put(
+      static_cast<char>(signal.is_for_all ? -signal.number : signal.number));
+}
+
+void Spool::remove(AttemptId id) const {
+  const fs::path record = path_of(id);
+  ::unlink(record.c_str());
+  ::unlink(signals_of(record).c_str());
+}
 
 void Spool::confirm_leases(Duration ago) const {
   const Duration time = since_boot() - ago;
@@ -147,6 +159,7 @@ bool Supervision::begin(const Launch& launch) {
   id_ = {launch.job, launch.attempt};
   terms_ = launch.terms;
   began_ = touched_ = since_boot();
+  signals_taken_ = 0;
   const int file =
       ::open(spool_.path_of(id_).c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
   if (file < 0) return false;
@@ -172,6 +185,17 @@ std::optional<Stop> Supervision::look_for_orders() {
   char order = no_order;
   if (::pread(record_.get(), &order, 1, 0) != 1 || order == no_order) return std::nullopt;
   return order == no_order + static_cast<int>(Stop::with_its_grace) ? Stop::with_its_grace : Stop::soon;
+}
+
+std::vector<Signal> Supervision::take_signals() {
+  std::ifstream file{signals_of(spool_.path_of(id_))};
+  file.seekg(static_cast<std::streamoff>(signals_taken_));
+  std::vector<Signal> signals;
+  for (char byte = 0; file.get(byte); ++signals_taken_) {
+    const auto number = static_cast<std::int8_t>(byte);
+    signals.push_back({std::abs(number), number < 0});
+  }
+  return signals;
 }
 
 os::Descriptor Supervision::open_keyboard() const {

@@ -40,6 +40,8 @@ class Spool {
   [[nodiscard]] std::optional<Outcome> outcome_of(AttemptId id) const;
 
   void ask_to_stop(AttemptId id, Stop how) const;
+  /// Leaves a signal for the supervisor to send. One for an attempt that has ended is dropped.
+  void signal(AttemptId id, Signal signal) const;
   /// Passes a line from job::encode_typing to the attempt's terminal. Returns false if that cannot take it
   /// yet.
   [[nodiscard]] bool type(AttemptId id, std::string_view line) const;
@@ -68,6 +70,9 @@ class Supervision {
   /// Call it several times a second. It also notes in the record that the attempt was still running.
   std::optional<Stop> look_for_orders();
 
+  /// Returns the signals that have been left for the attempt since the last call.
+  std::vector<Signal> take_signals();
+
   /// Returns a descriptor from which to read what is typed to the attempt's terminal.
   [[nodiscard]] os::Descriptor open_keyboard() const;
 
@@ -84,6 +89,7 @@ class Supervision {
   LeaseTerms terms_;
   core::Duration began_{};  // since the machine started
   core::Duration touched_{};
+  std::size_t signals_taken_ = 0;
 };
 
 /// What a user sends to a job's terminal. With no keys, it only says that they are still there.

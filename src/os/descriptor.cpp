@@ -39,6 +39,27 @@ void sync_name(const std::filesystem::path& path) {
     throw_errno("cannot write " + path.string());
 }
 
+bool lock_byte(const Descriptor& file, off_t byte) {
+  struct flock lock {
+    .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1
+  };
+  return ::fcntl(file.get(), F_SETLK, &lock) == 0;
+}
+
+void unlock_byte(const Descriptor& file, off_t byte) {
+  struct flock lock {
+    .l_type = F_UNLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1
+  };
+  ::fcntl(file.get(), F_SETLK, &lock);
+}
+
+pid_t holder_of_byte(const Descriptor& file, off_t byte) {
+  struct flock lock {
+    .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1
+  };
+  return ::fcntl(file.get(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : 0;
+}
+
 void ensure_standard_descriptors() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(fd, F_GETFD) < 0 && ::open("/dev/null", O_RDWR) != fd) throw_errno("cannot open /dev/null");

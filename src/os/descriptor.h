@@ -53,6 +53,12 @@ void sync_name(const std::filesystem::path& path);
 /// perhaps a queue, would take that number and receive stray output.
 void ensure_standard_descriptors();
 
+/// Locks one byte of a file until this process closes the file. Returns false if another process has it.
+bool lock_byte(const Descriptor& file, off_t byte);
+void unlock_byte(const Descriptor& file, off_t byte);
+/// Returns the other process that has locked the byte, or zero.
+pid_t holder_of_byte(const Descriptor& file, off_t byte);
+
 struct Pipe {
   Descriptor read;
   Descriptor write;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstring>
 
 namespace fairfeed::os {
 
@@ -25,7 +26,18 @@ Signals::Signals(const std::vector<int>& watched) {
 std::optional<int> Signals::take() {
   signalfd_siginfo info{};
   if (::read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
+  sender_ = static_cast<pid_t>(info.ssi_pid);
   return static_cast<int>(info.ssi_signo);
+}
+
+std::optional<int> signal_named(std::string name) {
+  if (::strncasecmp(name.c_str(), "SIG", 3) == 0) name.erase(0, 3);
+  for (int signal = 1; signal < NSIG; ++signal) {
+    const char* known = ::sigabbrev_np(signal);
+    if (name == std::to_string(signal) || (known != nullptr && ::strcasecmp(name.c_str(), known) == 0))
+      return signal;
+  }
+  return std::nullopt;
 }
 
 bool is_ignored(int signal) {

@@ -1,7 +1,10 @@
 // Signals as events on a descriptor, so that no code runs in a handler.
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "os/descriptor.h"
@@ -19,10 +22,16 @@ class Signals {
 
   /// Takes a pending signal, if there is one. It never waits.
   std::optional<int> take();
+  /// Returns the process that sent the signal last taken, or zero if the kernel did.
+  [[nodiscard]] pid_t sender() const { return sender_; }
 
  private:
   Descriptor fd_;
+  pid_t sender_ = 0;
 };
+
+/// Returns the number of a signal that is written like USR1, sigusr1 or 10, or nothing if there is none.
+std::optional<int> signal_named(std::string name);
 
 bool is_ignored(int signal);
 

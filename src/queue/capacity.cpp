@@ -1,6 +1,7 @@
 #include "queue/capacity.h"
 
 #include <algorithm>
+#include <bit>
 #include <cassert>
 #include <cmath>
 #include <set>
@@ -20,7 +21,22 @@ std::vector<std::string_view> kinds_for(bool commands, bool payloads, bool runs_
 }
 
 bool is_kind(std::string_view resource) {
-  return resource == runs_commands || resource == runs_guests || resource == takes_payloads;
+  return resource == runs_commands || resource == runs_guests || resource == takes_payloads ||
+         resource == core::time_needed;
+}
+
+double length_in_steps(core::Duration length) {
+  const auto whole = static_cast<std::uint64_t>(std::chrono::ceil<std::chrono::seconds>(length).count());
+  const std::uint64_t step = std::max<std::uint64_t>(std::bit_floor(whole) / 8, 1);
+  const std::uint64_t steps = (whole + step - 1) / step;
+  return static_cast<double>(steps * step);
+}
+
+// No job of known length fits in half a second, and a machine with none at all would count as staying.
+double time_left_in_steps(core::Duration left) {
+  if (left < std::chrono::seconds{1}) return 0.5;
+  const auto whole = static_cast<std::uint64_t>(left / std::chrono::seconds{1});
+  return static_cast<double>(whole - whole % std::max<std::uint64_t>(std::bit_floor(whole) / 8, 1));
 }
 
 bool is_device(std::string_view resource) {
@@ -29,8 +45,9 @@ bool is_device(std::string_view resource) {
 }
 
 bool fits(const Resources& amounts, const Resources& within) {
-  return std::ranges::all_of(amounts,
-                             [&](const Resources::Item& item) { return item.amount <= within[item.name]; });
+  return std::ranges::all_of(amounts, [&](const Resources::Item& item) {
+    return item.amount <= within[item.name] || item.name == core::time_needed;
+  });
 }
 
 void Capacity::set(const Resources& has, const std::vector<std::string_view>& kinds, const Devices& in_use) {

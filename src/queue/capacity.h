@@ -24,11 +24,18 @@ using job::Devices;
 
 /// Returns the kinds of job for a worker that runs commands, takes payloads, or both.
 std::vector<std::string_view> kinds_for(bool commands, bool payloads, bool runs_others);
+/// Returns whether the name is one of those, or core::time_needed. No job uses up any of them.
 bool is_kind(std::string_view resource);
+
+/// These round a job's length up, and a worker's time left down, by less than an eighth, and give seconds. So
+/// jobs of about the same length share a stream, and a worker's description seldom changes.
+double length_in_steps(core::Duration length);
+double time_left_in_steps(core::Duration left);
 
 /// Returns whether the resource is counted in devices, such as GPUs, which are assigned by index.
 bool is_device(std::string_view resource);
 
+/// It ignores core::time_needed, which is not among the resources of a worker.
 bool fits(const Resources& amounts, const Resources& within);
 
 class Capacity {

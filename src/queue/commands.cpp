@@ -117,11 +117,28 @@ void Service::set_paused(bool paused) {
 
 // Nothing is stored until a job has ended, so there is no commit to wait for.
 std::size_t Service::requeue(store::JobIds& ids, const Caller& caller) {
-  if (!options_.serving)
-    throw Refusal(Fault::unavailable, "no server is running on this queue; start `fairfeed serve`");
+  check_serving();
   return static_cast<std::size_t>(std::ranges::count_if(std::exchange(ids, {}), [&](JobId job) {
     return known_leases().put_back(job, job::Ending::interrupted, "it was requeued by " + caller.name);
   }));
+}
+
+std::size_t Service::signal(store::JobIds& ids, job::Signal signal) {
+  check_serving();
+  return static_cast<std::size_t>(std::ranges::count_if(
+      std::exchange(ids, {}), [&](JobId job) { return known_leases().signal(job, signal); }));
+}
+
+void Service::check_serving() const {
+  if (!options_.serving)
+    throw Refusal(Fault::unavailable, "no server is running on this queue; start `fairfeed serve`");
+}
+
+void Service::report_pool(Pool pool, std::span<const std::string> ended) {
+  check_serving();
+  learn_of(pool.offer);
+  pools_.report(std::move(pool), now_.steady);
+  for (const std::string& name : ended) known_leases().revoke_leases_of(name, "its pilot ended");
 }
 
 void Service::mark_worker(const std::string& alias, Mark mark, const Caller& caller) {
@@ -156,8 +173,11 @@ void Service::poll(const Offer& offer, Poll poll, std::span<const std::int64_t> 
 }
 
 void Service::learn_of(const Offer& offer) {
-  if (!options_.run)
-    configuration_.resource_names().offer(offer.has, [this] { return dispatcher_.resource_names(); });
+  if (options_.run) return;
+  configuration_.resource_names().offer(offer.has, [this] { return dispatcher_.resource_names(); });
+  if (!offer.time_left || rules().is_by_length()) return;
+  configuration_.group_by_length();
+  must_restart_ = true;
 }
 
 std::int64_t Service::append_log(const Caller& caller, const std::string& token,

@@ -45,8 +45,9 @@ void Configuration::read() {
     const std::string_view usual = get("grouping") ? policy_of_old_queues : policy_of_new_queues;
     std::string text = get("policy").value_or(std::string{policy::built_in_text(usual).value_or("")});
     policy_name_ = get("policy_name").value_or(std::string{usual});
-    if (!rules_ || rules_->text() != text)
-      rules_ = std::make_unique<Rules>(policy_name_, std::move(text), options_.owner);
+    const bool by_length = get("by_length") == "1";
+    if (!rules_ || rules_->text() != text || rules_->is_by_length() != by_length)
+      rules_ = std::make_unique<Rules>(policy_name_, std::move(text), options_.owner, by_length);
   } else if (!rules_) {
     rules_ = std::make_unique<Rules>(options_.run->policy, options_.run->has);
   }

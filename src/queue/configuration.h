@@ -31,6 +31,9 @@ class Configuration {
   /// Stores a policy, and returns whether it differs from the current one. Throws a Refusal if it is invalid,
   /// or cannot place the first job of some stream.
   bool apply(const PolicyFile& policy);
+  /// Stores that jobs are to be grouped by their lengths, as workers with a time limit need. Like a policy,
+  /// that takes effect at the next `read`.
+  void group_by_length() { set("by_length", "1"); }
   void set_member(const std::string& user, const store::Member& member);
   void set_paused(bool paused);
   void set_mark(const std::string& worker, Mark mark);

@@ -11,9 +11,11 @@ namespace fairfeed::queue {
 namespace {
 
 // A local worker whose processes have all gone adds nothing to the machines.
-void describe(const WorkerState& worker, core::Machines& machines) {
+void describe(const WorkerState& worker, core::Machines& machines, Time now) {
   static const Resources nothing;
   const std::size_t slots = worker.outlet ? worker.slots() : worker.said_slots;
+  if (worker.leaves)
+    return machines.set(worker.machine, worker.with_time_left(worker.capacity.total(), now), slots);
   machines.set(worker.machine, slots > 0 ? worker.capacity.total() : nothing, slots);
 }
 
@@ -41,7 +43,7 @@ void Dispatcher::pick(feeder::Picker& picker) {
   core::Machines& machines = picker.machines();
   for (const core::MachineId machine : std::exchange(gone_, {})) machines.remove(machine);
   if (std::exchange(has_a_new_feeder_, false)) {
-    for (const auto& [key, worker] : workers_) describe(worker, machines);
+    for (const auto& [key, worker] : workers_) describe(worker, machines, now_.steady);
   }
   next_rest_end_ = Time::max();
   if (draining_ || !picker.may_pick()) return;
@@ -68,13 +70,13 @@ void Dispatcher::offer_workers(core::Machines& machines) {
   const auto offer = [&](WorkerState& worker, std::size_t count, Time asks_until) {
     const bool rests = worker.rests_until > now_.steady && worker.rests_until < asks_until;
     if (rests) next_rest_end_ = std::min(next_rest_end_, worker.rests_until);
-    if (rests || worker.mark != Mark::none) return;
+    if (rests || worker.mark != Mark::none || (worker.leaves && !knows_lengths_)) return;
     worker.has_hidden_pieces = false;
     worker.offered += count;
     machines.offer(worker.machine, count);
   };
   for (WorkerState* worker : local_) {
-    describe(*worker, machines);
+    describe(*worker, machines, now_.steady);
     worker->offered = 0;
     offer(*worker, worker->room(), Time::max());
   }
@@ -85,7 +87,7 @@ void Dispatcher::offer_workers(core::Machines& machines) {
   for (Poll& poll : polls_) {
     WorkerState& worker = *poll.worker;
     assert(poll.picked.empty() && poll.most > 0);
-    if (worker.asking.empty()) describe(worker, machines);
+    if (worker.asking.empty()) describe(worker, machines, now_.steady);
     worker.asking.push_back(&poll);
     offer(worker, poll.most, poll.until);
   }
@@ -94,10 +96,10 @@ void Dispatcher::offer_workers(core::Machines& machines) {
 // The core adds up what is free of a machine's devices, but a job cannot use pieces of several. If it has
 // picked such a job, the pieces are hidden from it for this turn, which also keeps later jobs from refilling
 // them.
-void Dispatcher::hide_pieces(WorkerState& worker, core::Machines& machines) {
+void Dispatcher::hide_pieces(WorkerState& worker, core::Machines& machines) const {
   machines.withdraw(worker.machine, SIZE_MAX);
   if (std::exchange(worker.has_hidden_pieces, true)) return;
-  Resources has = worker.capacity.total();
+  Resources has = worker.with_time_left(worker.capacity.total(), now_.steady);
   for (const auto& [name, free] : worker.capacity.free()) {
     if (is_device(name)) has.set(name, has[name] - free);
   }

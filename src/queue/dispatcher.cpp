@@ -99,6 +99,8 @@ void Dispatcher::add_poll(const Offer& offer, Poll poll) {
   set_alias(worker, offer.alias);
   if (poll.holding) give_up_all_but(worker, *poll.holding);
   worker.heard = now_.steady;
+  worker.is_evictable = offer.is_evictable;
+  worker.leaves = offer.time_left ? std::optional{now_.steady + *offer.time_left} : std::nullopt;
   worker.capacity.set(offer.has, offer.kinds, offer.in_use);
   worker.said_slots =
       offer.slots > 0 ? offer.slots : std::max(worker.said_slots, worker.leases + worker.polls + 1);
@@ -172,7 +174,7 @@ void Dispatcher::tidy() {
     }
     assert(worker.leases == 0 && worker.polls == 0 && worker.capacity.is_unused());
     if (worker.outlet) close_slots(worker);
-    if (worker.is_a_machine() && departed_.size() < limits::max_named_workers)
+    if (worker.is_a_machine() && !worker.is_evictable && departed_.size() < limits::max_named_workers)
       departed_[worker.alias] = now_.steady;
     by_machine_.erase(gone_.emplace_back(worker.machine));
     entry = workers_.erase(entry);

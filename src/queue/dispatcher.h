@@ -36,8 +36,9 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   /// since no worker could renew one meanwhile.
   void set_time(Now now);
 
-  /// Opens `count` slots in `folder`, for a worker on this machine. If they are `temporary`, they and their
-  /// folder are removed soon after the worker has gone.
+  /// Opens shared-memory slots in `folder`, for a worker on this machine. `count` is the most jobs that they
+  /// can hold, running or picked in advance. If they are `temporary`, they and their folder are removed soon
+  /// after the worker has gone.
   void open_slots(const std::filesystem::path& folder, const Offer& offer, std::size_t count, bool temporary);
   /// If that worker's slots are open already, updates what it has, and returns their folder.
   std::optional<std::filesystem::path> reopen_slots(const Offer& offer);
@@ -66,14 +67,19 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   void end(JobId job, job::Outcome outcome);
   /// Asks the job's worker to end it.
   void stop(JobId job);
-  /// Does the same, and has the attempt end in this way unless it succeeds. Returns false if the job is not
+  /// Does the same, and has the attempt end in this way, with no retry spent, unless its worker reports a
+  /// success. `fairfeed work` reports none for a job that it has signalled. Returns false if the job is not
   /// running, or is already being stopped.
   bool put_back(JobId job, job::Ending ending, std::string reason);
   /// Passes a line of job::encode_typing to a job's terminal. Returns false if the job cannot take it yet.
   bool type(JobId job, std::string line);
-  /// Takes back the jobs of the workers with that alias. One that may still be alive gets time to stop them.
+  /// Passes a signal on to a job. Returns false if the job is not running, or has too many on their way.
+  bool signal(JobId job, job::Signal signal);
+  /// Takes back the jobs of the workers that `fairfeed workers` lists under that name, which is their alias.
+  /// One that may still be alive gets time to stop them.
   void revoke_leases_of(const std::string& alias, const std::string& reason);
-  /// Stops the jobs that an earlier server left on this machine, so that they run again.
+  /// Stops the jobs that an earlier server left running on this machine. They otherwise go on, so this is
+  /// only for a server that has been told to stop all its jobs.
   void stop_adopted();
   /// Makes the leases agree with the stored claims, before a new feeder starts. It drops each lease that has
   /// no claim, and restores one for each claim that has no lease.
@@ -82,13 +88,18 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   /// may not say so again for as long as its jobs run.
   void recall(const std::vector<store::MachineRecord>& records);
 
-  /// Gives no jobs to the workers that have a mark.
+  /// Gives no jobs to the workers that an admin has drained or declared dead.
   void set_marks(const Marks& marks);
-  /// If set, a slot that a long job leaves stays free for a moment, so that a job that came after it can
+  /// If set, a slot that a long job leaves stays free for a moment, so that a job that depended on it can
   /// compete.
   void set_patient(bool is_patient) { is_patient_ = is_patient; }
 
-  /// Takes back the jobs that wait unstarted in the slots, because the scheduler might now pick others.
+  /// Says whether the jobs' needs include their lengths. Until they do, a worker with a time limit gets no
+  /// job.
+  void set_knows_lengths(bool knows) { knows_lengths_ = knows; }
+
+  /// Takes back the jobs that wait unstarted in the slots, because the scheduler might now pick others. Their
+  /// charges are refunded, and they have had no attempt.
   void reconsider();
   /// Stops handing out jobs, and lets the running ones finish.
   void drain();
@@ -123,7 +134,9 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   /// Returns a counter that goes up whenever jobs are handed out or their outcomes are stored.
   [[nodiscard]] std::uint64_t progress() const { return progress_; }
 
-  // These implement feeder::Outlet, and are defined in dispatch.cpp.
+  // These implement feeder::Outlet, and are defined in dispatch.cpp. In each turn the feeder calls `collect`
+  // for the outcomes, `pick` to choose jobs and their workers, and after its commit `hand_over`. `room` is
+  // for outlets whose workers are all alike, so here it is zero.
 
   std::vector<job::Outcome> collect() override;
   [[nodiscard]] std::size_t room() const override { return 0; }
@@ -155,7 +168,7 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
 
   // These are defined in dispatch.cpp.
   void offer_workers(core::Machines& machines);
-  static void hide_pieces(WorkerState& worker, core::Machines& machines);
+  void hide_pieces(WorkerState& worker, core::Machines& machines) const;
   void give(const feeder::Picker::Pick& pick, Devices devices, WorkerState& worker, feeder::Picker& picker);
   void answer_polls(std::span<job::Launch> launches);
 
@@ -164,6 +177,7 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   std::optional<job::Spool> spool_;
   Marks marks_;
   bool is_patient_ = false;
+  bool knows_lengths_ = false;
   bool has_swept_spool_ = false;
   Time next_look_ = Time::max();  // at the adopted jobs
   Time next_rest_end_ = Time::max();

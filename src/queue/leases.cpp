@@ -14,6 +14,8 @@ using namespace std::chrono_literals;
 
 namespace {
 
+constexpr std::size_t most_waiting = 64;  // lines for a terminal, or signals, until the next heartbeat
+
 // Its user is not charged for the time for which its worker was silent.
 job::Outcome lost_at_its_last_renewal(const Lease& lease) {
   return {.ending = Ending::lost, .started = lease.started, .runtime = lease.renewed - lease.since};
@@ -53,16 +55,18 @@ LeaseNews Dispatcher::for_each_lease(const std::string& caller, Tokens tokens, A
 }
 
 LeaseNews Dispatcher::renew(const std::string& caller, Tokens tokens) {
-  std::map<std::string, std::vector<std::string>> typed;
+  LeaseNews passed_on;
   LeaseNews news = for_each_lease(caller, tokens, [&](JobId, Lease& lease, std::size_t /*index*/) {
     if (lease.is_revoked) return false;
     extend(lease);
     lease.worker->heard = now_.steady;
     lease.was_told_of_timeout = now_.steady >= lease.deadline;
-    if (!lease.typed.empty()) typed[lease.token] = std::exchange(lease.typed, {});
+    if (!lease.typed.empty()) passed_on.typed[lease.token] = std::exchange(lease.typed, {});
+    if (!lease.signals.empty()) passed_on.signals[lease.token] = std::exchange(lease.signals, {});
     return true;
   });
-  news.typed = std::move(typed);
+  news.typed = std::move(passed_on.typed);
+  news.signals = std::move(passed_on.signals);
   return news;
 }
 
@@ -133,13 +137,20 @@ void Dispatcher::stop_adopted() {
 }
 
 bool Dispatcher::type(JobId job, std::string line) {
-  constexpr std::size_t most_waiting = 64;
   const auto found = leases_.find(job);
   if (found == leases_.end() || found->second.outcome) return false;
   Lease& lease = found->second;
   if (lease.token.empty()) return spool_ && spool_->type({job, lease.attempt}, line);
   if (lease.typed.size() >= most_waiting) return false;
   lease.typed.push_back(std::move(line));
+  return true;
+}
+
+bool Dispatcher::signal(JobId job, job::Signal signal) {
+  if (held_lease(job) == nullptr) return false;
+  Lease& lease = leases_.at(job);
+  if (lease.token.empty() ? !spool_ : lease.signals.size() >= most_waiting) return false;
+  lease.token.empty() ? spool_.value().signal({job, lease.attempt}, signal) : lease.signals.push_back(signal);
   return true;
 }
 
@@ -292,6 +303,7 @@ void Dispatcher::restore(const store::Claim& claim, const store::JobRecord& job)
 
 void Dispatcher::start_clock(Lease& lease, const job::Work& work, Duration age) {
   lease.grace = work.grace;
+  lease.requeue_on = work.requeue_on;
   lease.since = now_.steady - age;
   lease.started = now_.wall - age;
   if (lease.token.empty()) return;
@@ -308,6 +320,15 @@ void Dispatcher::start_clock(Lease& lease, const job::Work& work, Duration age) 
 
 void Dispatcher::keep_outcome(Lease& lease, job::Outcome outcome) {
   if (lease.outcome) return;
+  if (outcome.ending == Ending::interrupted && lease.worker != nullptr &&
+      lease.worker->leaves.value_or(Time::max()) - 1s <= now_.steady) {
+    outcome.has_outlasted_its_worker = true;
+    outcome.reason = "its worker's time ran out";
+  } else if (job::asks_to_run_again(lease.requeue_on, outcome.ending, outcome.code)) {
+    outcome.ending = Ending::interrupted;
+    outcome.code = 0;
+    outcome.reason = "it asked to be queued again";
+  }
   // A worker's own program may report a job that it was told to stop as having failed.
   const bool was_stopped = outcome.ending == Ending::interrupted ||
                            (outcome.ending < Ending::timed_out && !outcome.is_success()) ||

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "core/amount.h"
+#include "core/machines.h"
 #include "policy/label_of.h"
 #include "policy/read.h"
 #include "queue/capacity.h"
@@ -47,6 +48,15 @@ Resources need_in_columns(const job::Spec& job, const Resources& has) {
   return need;
 }
 
+// Returns how long a worker must stay for the job, or zero if nothing is known of that.
+Duration length_of(const job::Spec& job) {
+  Duration length = stated_estimate(job);
+  if (length == Duration::zero()) length = job.timeout;
+  if (job.outlasted > Duration::zero())
+    length = std::max<Duration>(length, job.outlasted + std::chrono::seconds{1});
+  return job.timeout > Duration::zero() ? std::min(length, job.timeout) : length;
+}
+
 }  // namespace
 
 std::string label_of(const job::Spec& job, std::string_view name) {
@@ -60,8 +70,19 @@ policy::JobLabels labels_of(const job::Spec& job) {
           job.stops};
 }
 
-Rules::Rules(const std::string& name, std::string text, std::string owner)
-    : text_(std::move(text)), owner_(std::move(owner)), spec_(policy::read_policy(name, text_)) {
+Duration stated_estimate(const job::Spec& job) try {
+  const policy::JobLabels labels = labels_of(job);
+  const std::string value = labels.value_of("estimate");
+  return value.empty() ? Duration{} : policy::duration_in("estimate", value, labels.mark);
+} catch (const std::invalid_argument&) {
+  return {};
+}
+
+Rules::Rules(const std::string& name, std::string text, std::string owner, bool by_length)
+    : text_(std::move(text)),
+      owner_(std::move(owner)),
+      spec_(policy::read_policy(name, text_)),
+      is_by_length_(by_length) {
   std::set<std::string> seen;
   for (std::vector<std::string> ahead{spec_.root}; !ahead.empty();) {
     const std::string at = std::move(ahead.back());
@@ -85,7 +106,7 @@ Rules::Rules(const std::string& name, std::string text, std::string owner)
 // A run refuses a job that can never fit, so its signature also includes the sizes of the limits.
 std::string Rules::grouping() const {
   return run_has_ ? fmt::format("run with {}\n{}", to_string(*run_has_), classifier_.signature())
-                  : "shared\n" + classifier_.signature(false);
+                  : (is_by_length_ ? "shared by length\n" : "shared\n") + classifier_.signature(false);
 }
 
 store::Placement Rules::place(const job::Spec& job) const {
@@ -96,6 +117,8 @@ store::Placement Rules::place(const job::Spec& job) const {
   std::string_view kind = job.trusted || job.account.value_or(owner_) == owner_ ? runs_commands : runs_guests;
   if (job.is_payload) kind = takes_payloads;
   placed.need.set(kind, 1);
+  if (const Duration length = is_by_length_ ? length_of(job) : Duration{}; length > Duration::zero())
+    placed.need.set(core::time_needed, length_in_steps(length));
   return placed;
 }
 

@@ -17,13 +17,15 @@ namespace fairfeed::queue {
 class Rules {
  public:
   /// Parses a policy, or throws text::InputError. `owner` is the account that the queue belongs to.
-  Rules(const std::string& name, std::string text, std::string owner);
+  /// With `by_length`, a job's needs include how long it runs, if that is known.
+  Rules(const std::string& name, std::string text, std::string owner, bool by_length = false);
   /// Makes the rules of a run, whose one worker has the resources `has`.
   Rules(policy::Spec spec, Resources has) : spec_(std::move(spec)), run_has_(std::move(has)) {}
   Rules(const Rules&) = delete;
   Rules& operator=(const Rules&) = delete;
 
   [[nodiscard]] const std::string& text() const { return text_; }
+  [[nodiscard]] bool is_by_length() const { return is_by_length_; }
   [[nodiscard]] const policy::Spec& spec() const { return spec_; }
 
   /// Returns a signature of how jobs are grouped into streams. Rules with equal signatures group them alike.
@@ -69,6 +71,7 @@ class Rules {
   policy::KeyLayout layout_{spec_};
   std::optional<Resources> run_has_;
   std::set<std::string> guarded_;
+  bool is_by_length_ = false;
   bool has_common_line_ = false;
   bool has_max_runtime_ = false;
 };
@@ -76,5 +79,8 @@ class Rules {
 /// Returns the value that a policy sees for one of the job's labels, or empty text if it has no such label.
 std::string label_of(const job::Spec& job, std::string_view name);
 policy::JobLabels labels_of(const job::Spec& job);
+
+/// Returns the job's label `estimate`, which a policy may not read, or zero if it has no valid one.
+Duration stated_estimate(const job::Spec& job);
 
 }  // namespace fairfeed::queue

@@ -31,12 +31,4 @@ std::optional<Duration> ExpectedTimes::left_of(const store::JobRecord& job, cons
   return std::max(left, Duration{1});
 }
 
-Duration stated_estimate(const job::Spec& job) try {
-  const policy::JobLabels labels = labels_of(job);
-  const std::string value = labels.value_of("estimate");
-  return value.empty() ? Duration{} : policy::duration_in("estimate", value, labels.mark);
-} catch (const std::invalid_argument&) {
-  return {};
-}
-
 }  // namespace fairfeed::queue

@@ -27,9 +27,6 @@ class ExpectedTimes {
   std::map<std::string, std::optional<Duration>> means_;  // by user
 };
 
-/// Returns the job's label `estimate`, which a policy may not read, or zero if it has no valid one.
-Duration stated_estimate(const job::Spec& job);
-
 /// Returns the mean run time of the attempts that have ended, or nothing if none has.
 std::optional<Duration> mean_runtime(const store::Tally& tally);
 

@@ -207,6 +207,7 @@ void Service::start_feeding() {
 
   const std::vector<store::Claim> claims = store_.claims.all();
   dispatcher_.set_marks(configuration_.marks());
+  dispatcher_.set_knows_lengths(rules().is_by_length());
   dispatcher_.reconcile(claims, store_.lookup);
   for (const auto& [alias, mark] : configuration_.marks()) {
     if (mark == Mark::dead) dispatcher_.revoke_leases_of(alias, "its worker was declared dead");

@@ -6,6 +6,7 @@
 #include "queue/dispatcher.h"
 #include "queue/health.h"
 #include "queue/meter.h"
+#include "queue/pools.h"
 #include "queue/recurring.h"
 #include "queue/roster.h"
 #include "queue/submission.h"
@@ -67,6 +68,10 @@ class Service final : public os::Waitable {
   [[nodiscard]] bool is_reviving() { return may_maintain() && store_.lifecycle.casualties().may_have_due(); }
   [[nodiscard]] Recurring& recurring() { return recurring_; }
   bool type(JobId job, std::string line) { return known_leases().type(job, std::move(line)); }
+  /// Each acts on those of the jobs that are running, empties `ids`, and returns how many those were.
+  /// `requeue` stops them, so that they run again.
+  std::size_t requeue(store::JobIds& ids, const Caller& caller);
+  std::size_t signal(store::JobIds& ids, job::Signal signal);
   /// No job is deleted for as long as the result is kept.
   [[nodiscard]] std::shared_ptr<const void> hold_deletion() const { return deletion_holds_; }
 
@@ -76,9 +81,8 @@ class Service final : public os::Waitable {
   void apply(const PolicyFile& policy);
   void set_member(const std::string& user, const store::Member& member);
   void set_paused(bool paused);
-  /// Stops those of the jobs that are running, so that they run again. It empties `ids`, and returns how
-  /// many.
-  std::size_t requeue(store::JobIds& ids, const Caller& caller);
+  /// Keeps what the controller of a pool says of it, and takes back the jobs of the pilots that have `ended`.
+  void report_pool(Pool pool, std::span<const std::string> ended);
   /// Drains a worker, resumes it or declares it dead, which also takes back its jobs.
   void mark_worker(const std::string& alias, Mark mark, const Caller& caller);
   /// Refuses the polls of a caller whose token is revoked, and removes their schedules.
@@ -118,6 +122,8 @@ class Service final : public os::Waitable {
 
   // Queries.
 
+  /// Throws a Refusal if this is only a command that has opened the queue, and no server.
+  void check_serving() const;
   [[nodiscard]] Now now() const { return now_; }
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const Configuration& configuration() const { return configuration_; }
@@ -126,6 +132,7 @@ class Service final : public os::Waitable {
   [[nodiscard]] const store::Tallies& tallies() const { return store_.tallies; }
   [[nodiscard]] const store::Logs& logs() const { return *logs_; }
   [[nodiscard]] const Dispatcher& dispatcher() const { return dispatcher_; }
+  [[nodiscard]] const Pools& pools() const { return pools_; }
   [[nodiscard]] const Health& health() const { return health_; }
   [[nodiscard]] const Meter& meter() const { return meter_; }
   /// Takes the meter's next sample if it is due. Turns skip this on an idle queue, so call it before reading.
@@ -183,6 +190,7 @@ class Service final : public os::Waitable {
   Dispatcher dispatcher_;
   Recurring recurring_{store_, configuration_};
   Roster roster_{store_.transaction};
+  Pools pools_;
   Meter meter_;
   Health health_{options_.tell, options_.warn};
 

@@ -14,7 +14,7 @@ constexpr std::size_t most_holders_read = 1'000;
 std::optional<std::string> lack_of(const WorkerState& worker, const Resources& need) {
   const Resources free = worker.capacity.free();
   for (const auto& [name, amount] : need) {
-    if (amount > free[name]) return name;
+    if (amount > free[name] && !is_kind(name)) return name;
   }
   return worker.leases >= worker.slots() ? std::optional<std::string>{""} : std::nullopt;
 }
@@ -24,7 +24,7 @@ std::optional<std::string> lack_of(const WorkerState& worker, const Resources& n
 std::vector<const WorkerState*> workers_for(const Service& service, const Resources& need) {
   std::vector<const WorkerState*> found;
   for (const auto& [key, worker] : service.dispatcher().workers()) {
-    if (worker.takes_jobs(service.now().steady) && fits(need, worker.capacity.total()))
+    if (worker.takes_jobs(service.now().steady) && worker.could_run(need, service.now().steady))
       found.push_back(&worker);
   }
   return found;

@@ -21,9 +21,11 @@ struct Offer {
   std::string name;    ///< This is empty for a worker that is not tracked between requests.
   Resources has;
   std::vector<std::string_view> kinds;
-  std::size_t slots = 0;  ///< How many jobs it runs at once, or zero if it does not say.
-  std::string alias;      ///< The name by which people know it, if that is not `name`.
-  Devices in_use;         ///< Its devices that some other program is using.
+  std::size_t slots = 0;              ///< How many jobs it runs at once, or zero if it does not say.
+  std::string alias;                  ///< The name by which people know it, if that is not `name`.
+  Devices in_use;                     ///< Its devices that some other program is using.
+  std::optional<Duration> time_left;  ///< How long it will stay, if it has a time limit.
+  bool is_evictable = false;          ///< It is a pilot or the like, which nobody misses once it has gone.
 };
 
 /// What an admin has said of a worker. The numbers are stored in queues, so they never change.
@@ -58,6 +60,16 @@ struct WorkerState {
     return leases > 0 || polls > 0 || (outlet && outlet->workers() > 0);
   }
 
+  /// Returns its resources, and as core::time_needed the time for which it will stay.
+  [[nodiscard]] Resources with_time_left(Resources has, Time now) const {
+    if (leaves) has.set(core::time_needed, time_left_in_steps(*leaves - now));
+    return has;
+  }
+  [[nodiscard]] bool could_run(const Resources& need, Time now) const {
+    return fits(need, capacity.total()) &&
+           (!leaves || need[core::time_needed] <= time_left_in_steps(*leaves - now));
+  }
+
   /// Returns whether it will take more jobs. One that has a free slot and has stopped asking is leaving.
   [[nodiscard]] bool takes_jobs(Time now) const {
     if (mark != Mark::none) return false;
@@ -75,6 +87,8 @@ struct WorkerState {
   std::unique_ptr<slots::SlotOutlet> outlet;
   std::filesystem::path own_folder;  ///< The folder of its slots, if they are temporary.
   bool retiring = false;
+  bool is_evictable = false;
+  std::optional<Time> leaves;  ///< When its time runs out, if it has a limit.
   std::size_t said_slots = 0;
   std::size_t most_asked_for =
       0;  ///< The most leases that it has wanted at once, if it does not say its slots.
@@ -127,6 +141,7 @@ struct Lease {
   Time deadline = Time::max();  ///< The end of the job's timeout.
   Time overdue = Time::max();   ///< The deadline plus a grace period. No renewal goes past it.
   Duration grace{};
+  int requeue_on = 0;
   Duration timeout{};  ///< The timeout that the policy gave the job in place of its own, or zero.
   Time since;
   WallTime started;
@@ -138,6 +153,7 @@ struct Lease {
   bool is_adopted = false;              ///< An earlier server gave its job to a process on this machine.
   bool is_revoked = false;              ///< Its worker was declared dead, so it is not renewed.
   std::vector<std::string> typed;       ///< What its worker has yet to be sent for its terminal.
+  std::vector<job::Signal> signals;     ///< Likewise, for its processes.
   std::optional<job::Outcome> outcome;  ///< This is kept until it is committed.
 };
 
@@ -146,6 +162,7 @@ struct LeaseNews {
   std::vector<std::string> stale;    ///< These have expired, have already ended, or are not the caller's.
   std::vector<std::string> to_stop;  ///< Their jobs are cancelled, or past their timeouts.
   std::map<std::string, std::vector<std::string>> typed;
+  std::map<std::string, std::vector<job::Signal>> signals;
 };
 
 /// What a worker measured of an attempt.

@@ -16,14 +16,8 @@ class Session : public client::Channel {
   /// Sends a request, and returns the reply's body. Throws QueueError or text::InputError.
   std::string deliver(const client::Message& message) override;
 
-  /// If set, then after one request succeeds, later ones retry until answered. Use it only for reads.
-  void outlast_restarts(bool outlasts) {
-    outlast_restarts(outlasts ? std::chrono::seconds{INT_MAX} : std::chrono::seconds{});
-  }
-  /// Likewise, but each request is given up after that long.
-  void outlast_restarts(std::chrono::seconds patience) { patience_ = patience; }
-  /// Returns whether a server answered the last request.
-  [[nodiscard]] bool is_served() const { return served_; }
+  void outlast_restarts(std::chrono::seconds patience) override { patience_ = patience; }
+  [[nodiscard]] bool is_served() const override { return served_; }
 
  private:
   std::string deliver_once(const client::Message& message);

@@ -192,7 +192,7 @@ void Lifecycle::finish(std::span<const feeder::Result> results, core::Duration b
   std::vector<Move> moves;
   moves.reserve(results.size());
   std::vector<JobId> again;
-  std::set<JobId> preempted;
+  std::map<JobId, const job::Outcome*> remembered;  // these outcomes change how their jobs are placed
   for (const auto& [row, outcome, verdict, user] : results) {
     Move& move = moves.emplace_back(
         Move{.user = user, .row = row, .from = State::running, .to = State::queued, .outcome = &outcome});
@@ -206,13 +206,16 @@ void Lifecycle::finish(std::span<const feeder::Result> results, core::Duration b
       move.until = now_ + backoff_after(row.tries.failures, backoff);
     } else {
       again.push_back(outcome.job);
-      if (outcome.ending == job::Ending::preempted) preempted.insert(outcome.job);
+      if (outcome.ending == job::Ending::preempted || outcome.has_outlasted_its_worker)
+        remembered[outcome.job] = &outcome;
     }
   }
   std::vector<JobRecord> jobs = lookup_.jobs(again);
   for (JobRecord& job : jobs) {
-    if (!preempted.contains(job.id)) continue;
-    ++job.stops;
+    if (!remembered.contains(job.id)) continue;
+    const job::Outcome& outcome = *remembered.at(job.id);
+    if (outcome.ending == job::Ending::preempted) ++job.stops;
+    if (outcome.has_outlasted_its_worker) job.outlasted = std::max(job.outlasted, outcome.runtime);
     transaction().write("UPDATE job SET details = $2 WHERE id = $1").post(job.id, job::encode_details(job));
   }
   place_afresh(jobs);

@@ -328,4 +328,11 @@ std::int64_t Lookup::ahead_in_stream(const JobRecord& job, std::int64_t most) co
       .value_or(0);
 }
 
+std::int64_t Lookup::count_in_stream(StreamId stream, std::int64_t most) const {
+  return transaction_.read("SELECT count(*) FROM (SELECT 1 FROM waiting WHERE stream = $1 LIMIT $2) AS part")
+      .with(stream, most)
+      .number()
+      .value_or(0);
+}
+
 }  // namespace fairfeed::store

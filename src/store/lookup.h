@@ -113,7 +113,9 @@ class Lookup {
   /// Returns the names of the resources that any queued or held job needs.
   [[nodiscard]] std::set<std::string> needed_resources() const;
 
+  /// These count queued jobs, but no more than `most`.
   [[nodiscard]] std::int64_t ahead_in_stream(const JobRecord& job, std::int64_t most) const;
+  [[nodiscard]] std::int64_t count_in_stream(StreamId stream, std::int64_t most) const;
 
  private:
   // Visits the row of each job that exists, with the job's index in `ids`.

@@ -32,6 +32,7 @@ class Attempt {
         signals_(around.signals),
         supervision_(around.supervision),
         grace_(bounds.grace),
+        requeue_on_(bounds.requeue_on),
         watch_(bounds.watched) {
     if (setting.has_terminal) terminal_.emplace(supervision_->open_keyboard());
     std::array<os::Descriptor, 2> write_ends;
@@ -52,9 +53,12 @@ class Attempt {
     for (std::size_t channel = 0; channel < pipes_.size(); ++channel) drain(channel);
 
     const std::int64_t peak = std::max(largest_process_, watch_.peak_memory());
-    if (cut_short_) return {*cut_short_, *cut_short_ == Ending::signalled ? SIGHUP : 0, ends_worker_, peak};
-    if (WIFSIGNALED(*status_)) return {Ending::signalled, WTERMSIG(*status_), ends_worker_, peak};
-    return {Ending::exited, WEXITSTATUS(*status_), ends_worker_, peak};
+    const Exit own = WIFSIGNALED(*status_) ? Exit{Ending::signalled, WTERMSIG(*status_), ends_worker_, peak}
+                                           : Exit{Ending::exited, WEXITSTATUS(*status_), ends_worker_, peak};
+    if (!cut_short_ ||
+        (cut_short_ == Ending::timed_out && job::asks_to_run_again(requeue_on_, own.ending, own.code)))
+      return own;
+    return {*cut_short_, *cut_short_ == Ending::signalled ? SIGHUP : 0, ends_worker_, peak};
   }
 
  private:
@@ -84,10 +88,18 @@ class Attempt {
     next_tick_ = Clock::now() + tick;
     if (const auto stop = supervision_ != nullptr ? supervision_->look_for_orders() : std::nullopt)
       heed(*stop == job::Stop::soon ? Order::stop_soon : Order::stop);
+    if (supervision_ != nullptr) pass_on_signals();
     if (terminal_ && terminal_->is_deserted() && !cut_short_) escalate(Ending::signalled);
     if (watch_.look() || status_) return;
     if (!cut_short_) cut_short_ = Ending::out_of_memory;
     escalate(Ending::out_of_memory);
+  }
+
+  void pass_on_signals() {
+    for (const auto& [number, is_for_all] : supervision_->take_signals()) {
+      if (is_for_all) os::signal_descendants(number);
+      if (!is_for_all && !status_) ::kill(shell_, number);
+    }
   }
 
   // If the feeder has gone, a job with no record is killed with no grace period, because the next feeder will
@@ -177,6 +189,7 @@ class Attempt {
   os::Signals& signals_;
   job::Supervision* supervision_;
   core::Duration grace_;
+  int requeue_on_;
   Watch watch_;
   std::optional<Terminal> terminal_;
   Clock::time_point next_tick_ = Clock::now() + tick;

@@ -21,6 +21,7 @@ struct Exit {
 struct Bounds {
   core::Duration timeout{};
   core::Duration grace = limits::kill_grace;
+  int requeue_on = 0;
   Allowance watched;  ///< what is enforced by watching its processes
 };
 

@@ -2,17 +2,14 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cstdlib>
 
+#include <fmt/format.h>
+
+#include "os/program.h"
 #include "worker/devices.h"
 
 namespace fairfeed::worker {
 namespace {
-
-std::string variable_or(const char* name, const char* otherwise) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): one thread
-  return value != nullptr ? value : otherwise;
-}
 
 // A submitter who has a token may run as some other account, to which their own home and name do not apply.
 void add_submitters(const job::Environment& environment, const std::optional<os::Account>& account,
@@ -20,7 +17,7 @@ void add_submitters(const job::Environment& environment, const std::optional<os:
   const auto user = std::ranges::find(environment.variables, "USER", &job::Labels::value_type::first);
   const bool is_someone_else =
       account && user != environment.variables.end() && user->second != account->name;
-  const std::string workers_path = account ? variables.at("PATH") : variable_or("PATH", "");
+  const std::string workers_path = account ? variables.at("PATH") : os::variable("PATH").value_or("");
   for (const auto& [name, value] : environment.variables) {
     if (is_someone_else && (name == "HOME" || name == "USER" || name == "LOGNAME")) continue;
     std::string& set = variables[name] = value;
@@ -45,7 +42,7 @@ Variables variables_of(const slots::JobView& job, const job::Launch& launch,
                  {"USER", account->name},
                  {"LOGNAME", account->name},
                  {"PATH", "/usr/local/bin:/usr/bin:/bin"},
-                 {"LANG", variable_or("LANG", "C.UTF-8")}};
+                 {"LANG", os::variable("LANG").value_or("C.UTF-8")}};
   }
   if (launch.environment) add_submitters(*launch.environment, account, variables);
   for (const auto& [name, value] : launch.work.labels) variables[variable_for(name)] = value;
@@ -57,6 +54,10 @@ Variables variables_of(const slots::JobView& job, const job::Launch& launch,
   variables["FAIRFEED_JOB_ID"] = job.id;
   variables["FAIRFEED_USER"] = job.user;
   variables["FAIRFEED_ATTEMPT"] = std::to_string(job.attempt);
+  if (!launch.work.account) return variables;  // it is the job of a run
+  variables["FAIRFEED_PROGRAM"] = os::own_program();
+  variables["FAIRFEED_TIMEOUT"] =
+      job.timeout > core::Duration::zero() ? fmt::format("{}", job::seconds(job.timeout)) : "";
   return variables;
 }
 

@@ -28,20 +28,6 @@ using namespace std::chrono_literals;
 constexpr off_t owned = 0;
 constexpr off_t on_offer = 1;
 
-bool lock_byte(const os::Descriptor& file, off_t byte) {
-  struct flock lock {
-    .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1
-  };
-  return ::fcntl(file.get(), F_SETLK, &lock) == 0;
-}
-
-pid_t holder_of(const os::Descriptor& file, off_t byte) {
-  struct flock lock {
-    .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1
-  };
-  return ::fcntl(file.get(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : 0;
-}
-
 // Machines may share a home folder, and one machine may work for several queues.
 fs::path usual_parent(const Home::Wanted& wanted) {
   const Queue::Address& address = wanted.queue;
@@ -60,7 +46,13 @@ fs::path usual_parent(const Home::Wanted& wanted) {
 }  // namespace
 
 Home::Home(const Wanted& wanted) try {
-  const fs::path parent = fs::absolute(wanted.parent ? *wanted.parent : usual_parent(wanted));
+  std::optional<fs::path> given = wanted.parent;
+  if (!given && wanted.is_temporary) {
+    temporary_.reset(
+        new const os::Folder{os::Folder::temporary()});  // NOLINT(modernize-make-unique): it cannot move
+    given = temporary_->path();
+  }
+  const fs::path parent = fs::absolute(given ? *given : usual_parent(wanted));
   if (wanted.name && !try_to_take(parent, *wanted.name))
     text::refuse_flag("--name", *wanted.name, "another worker on this machine has this name; choose another");
   for (int number = wanted.first_number; !lock_; ++number)
@@ -79,8 +71,10 @@ Home::Home(const Wanted& wanted) try {
 bool Home::try_to_take(const fs::path& parent, const std::string& name) {
   os::Folder::at(parent / name).keep();
   os::Descriptor lock = os::open_file(parent / name / "lock", O_RDWR | O_CREAT);
-  for (auto give_up = os::Clock::now() + 200ms; !lock_byte(lock, owned); std::this_thread::sleep_for(10ms)) {
-    if (const pid_t draining = holder_of(lock, on_offer); draining > 0 && ::kill(draining, leave_signal) == 0)
+  for (auto give_up = os::Clock::now() + 200ms; !os::lock_byte(lock, owned);
+       std::this_thread::sleep_for(10ms)) {
+    if (const pid_t draining = os::holder_of_byte(lock, on_offer);
+        draining > 0 && ::kill(draining, leave_signal) == 0)
       give_up = os::Clock::now() + 200ms;
     if (os::Clock::now() >= give_up) return false;
   }
@@ -90,6 +84,6 @@ bool Home::try_to_take(const fs::path& parent, const std::string& name) {
   return true;
 }
 
-void Home::offer_to_a_successor() const { lock_byte(lock_, on_offer); }
+void Home::offer_to_a_successor() const { os::lock_byte(lock_, on_offer); }
 
 }  // namespace fairfeed::worker

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "fairfeed/queue.h"
 #include "os/descriptor.h"
+#include "os/folder.h"
 
 namespace fairfeed::worker {
 
@@ -18,7 +20,8 @@ class Home {
     std::optional<std::string> name;
     std::optional<std::filesystem::path> parent;  ///< By default it is in this account's state folder.
     bool takes_payloads = false;
-    int first_number = 1;  ///< With no name, it tries HOST, HOST-2 and so on, starting from this one.
+    bool is_temporary = false;  ///< With no `parent`, it is then a folder that goes when the worker does.
+    int first_number = 1;       ///< With no name, it tries HOST, HOST-2 and so on, starting from this one.
   };
 
   /// Takes the folder of that name, from a worker that is only finishing its jobs if need be. Throws
@@ -36,6 +39,7 @@ class Home {
  private:
   bool try_to_take(const std::filesystem::path& parent, const std::string& name);
 
+  std::unique_ptr<const os::Folder> temporary_;
   std::filesystem::path folder_;
   std::string name_;
   std::string id_;

@@ -22,6 +22,7 @@ class PoolKeeper final : public os::Waitable {
   enum class Manner : std::uint8_t {
     drains,
     drains_quietly,  ///< It drains without a message, as suits a worker that a server started.
+    gives_back,      ///< It skips draining, and takes no notice of further signals.
     stops_at_once,   ///< It skips draining, and also stops if a worker process exits with an error.
   };
 
@@ -30,6 +31,9 @@ class PoolKeeper final : public os::Waitable {
   /// Starts a new pool, after destroying any earlier one.
   void start(PoolOptions options) { pool_ = std::make_unique<Pool>(std::move(options)); }
   [[nodiscard]] Pool& pool() { return *pool_; }
+
+  /// Tells the jobs to end.
+  void stop();
 
   [[nodiscard]] Phase phase() const { return phase_; }
   /// Returns the first signal to stop that it received, or zero.
@@ -40,7 +44,6 @@ class PoolKeeper final : public os::Waitable {
 
  private:
   void heed(int signal);
-  void stop();
 
   os::Signals& signals_;
   Manner manner_;

@@ -116,7 +116,9 @@ class Process {
 
   Exit run_one(const slots::JobView& job, job::Launch& launch, Sink& sink) {
     // A payload's program runs as this account, so its submitter sets none of its variables.
-    if (options_.program) launch.work = {.account = launch.work.account, .grace = launch.work.grace};
+    if (options_.program)
+      launch.work = {
+          .account = launch.work.account, .grace = launch.work.grace, .requeue_on = launch.work.requeue_on};
     const job::Work& work = launch.work;
     const os::Descriptor input = options_.program ? file_with(job.command) : os::Descriptor{};
     Setting setting{options_.program ? *options_.program : job.command, input.get(), work.folder};
@@ -135,7 +137,7 @@ class Process {
     setting.output = output_path(work.output, setting.variables);
     setting.appends = job.attempt > 1;
     setting.has_terminal = work.has_terminal;
-    return run_within_allowance(launch, setting, {job.timeout, work.grace},
+    return run_within_allowance(launch, setting, {job.timeout, work.grace, work.requeue_on},
                                 {feeder_, shell_, sink, signals_, record});
   }
 

@@ -24,9 +24,9 @@ os::Pipe Terminal::open() const {
 }
 
 void Terminal::pass_on_keys() {
-  constexpr std::size_t most_unwritten = 1'000'000;
   std::array<char, 4'096> buffer{};
-  const ssize_t count = ::read(keyboard_.get(), buffer.data(), buffer.size());
+  if (is_full()) last_heard_ = os::Clock::now();
+  const ssize_t count = is_full() ? 0 : ::read(keyboard_.get(), buffer.data(), buffer.size());
   if (count > 0) partial_line_.append(buffer.data(), static_cast<std::size_t>(count));
   for (std::size_t end = 0; (end = partial_line_.find('\n')) != std::string::npos;
        partial_line_.erase(0, end + 1)) {
@@ -36,7 +36,7 @@ void Terminal::pass_on_keys() {
     const winsize size{static_cast<unsigned short>(typing->rows),
                        static_cast<unsigned short>(typing->columns)};
     if (typing->rows > 0) ::ioctl(master_.get(), TIOCSWINSZ, &size);
-    if (unwritten_.size() < most_unwritten) unwritten_ += typing->keys;
+    unwritten_ += typing->keys;
   }
   const ssize_t written =
       unwritten_.empty() ? 0 : ::write(master_.get(), unwritten_.data(), unwritten_.size());

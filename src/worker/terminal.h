@@ -17,13 +17,16 @@ class Terminal {
   [[nodiscard]] os::Pipe open() const;
 
   /// Returns a descriptor that is readable when the user has typed. Then call `pass_on_keys`.
-  [[nodiscard]] int keyboard() const { return keyboard_.get(); }
+  [[nodiscard]] int keyboard() const { return is_full() ? -1 : keyboard_.get(); }
   void pass_on_keys();
 
   /// Returns whether the user has been silent for so long that they must have gone.
   [[nodiscard]] bool is_deserted() const;
 
  private:
+  // While the job does not read what is typed, neither does this, so that no key is lost.
+  [[nodiscard]] bool is_full() const { return unwritten_.size() > 65'536; }
+
   os::Descriptor keyboard_;
   os::Descriptor master_;
   std::string partial_line_;

@@ -85,6 +85,65 @@ class ServersSlots final : public os::Waitable {
   bool is_draining_ = false;
 };
 
+// Drives an agent, and ends its work when the worker has been idle for too long, or its time is up.
+class Leasing final : public os::Waitable {
+ public:
+  Leasing(const WorkPlan& plan, client::Agent::Options options, job::Executor& executor, PoolKeeper& keeper)
+      : max_idle_(plan.max_idle),
+        keeper_(keeper),
+        agent_(client::Link{plan.address}, with_limits(plan, std::move(options)), executor) {}
+
+  os::Clock::time_point before_sleep(std::vector<pollfd>& events) override {
+    return std::min({agent_.before_sleep(events), drains_at_, stops_at_});
+  }
+  void after_sleep(std::span<const pollfd> events) override { agent_.after_sleep(events); }
+
+  // An idle worker leaves between two polls, so that no job is on its way to it.
+  void turn() {
+    const os::Clock::time_point now = os::Clock::now();
+    if (agent_.has_jobs()) last_busy_ = now;
+    agent_.turn();
+    if (now >= drains_at_) drain();
+    if (now >= stops_at_) {
+      stops_at_ = os::Clock::time_point::max();
+      keeper_.stop();
+    }
+    if (!max_idle_ || now < last_busy_ + *max_idle_ || agent_.has_jobs() || agent_.is_polling()) return;
+    if (!agent_.failure().empty()) throw QueueError(0, agent_.failure());
+    drain();
+  }
+
+  void pass_over(const job::Devices& in_use) { agent_.pass_over(in_use); }
+  void drain() {
+    drains_at_ = os::Clock::time_point::max();
+    agent_.drain();
+  }
+  [[nodiscard]] bool is_drained() const { return agent_.is_drained(); }
+  void stop_adopted() { agent_.stop_adopted(); }
+
+ private:
+  // The jobs are stopped early enough to end and be reported. One of unknown length that started shortly
+  // before then would most likely be cut short, so no job is taken in the last minutes.
+  client::Agent::Options with_limits(const WorkPlan& plan, client::Agent::Options options) {
+    if (plan.max_idle) options.wait = std::min(options.wait, *plan.max_idle / 2);
+    if (plan.is_evictable) options.offer["evictable"] = true;
+    if (plan.is_evictable) options.hold_of_a_failure = 500ms;
+    if (!plan.max_time) return options;
+    stops_at_ =
+        last_busy_ + *plan.max_time - std::min<core::Duration>(*plan.max_time / 10, limits::kill_grace + 2s);
+    drains_at_ = stops_at_ - std::min<core::Duration>(*plan.max_time / 20, 5min);
+    options.leaves = stops_at_;
+    return options;
+  }
+
+  std::optional<core::Duration> max_idle_;
+  PoolKeeper& keeper_;
+  os::Clock::time_point last_busy_ = os::Clock::now();
+  os::Clock::time_point drains_at_ = os::Clock::time_point::max();
+  os::Clock::time_point stops_at_ = os::Clock::time_point::max();
+  client::Agent agent_;
+};
+
 // A worker that the server refuses, as when its token is revoked, could never report its jobs, so it ends
 // them.
 template <class Supply>
@@ -108,11 +167,13 @@ void work_on(Supply& supply, PoolKeeper& keeper, const Home& home, GpuWatch gpus
 
 // The server's own machine has its name already.
 void work(const WorkPlan& plan, os::Signals& signals) {
-  const Home home{{plan.address, plan.name, plan.state, plan.process.program.has_value(),
+  const Home home{{plan.address, plan.name, plan.state, plan.process.program.has_value(), plan.is_evictable,
                    plan.uses_servers_slots ? 2 : 1}};
   client::Json offer = plan.offer;
   offer.update({{"worker", home.id()}, {"name", home.name()}, {"seats", plan.workers}});
-  const auto manner = plan.is_of_a_server ? PoolKeeper::Manner::drains_quietly : PoolKeeper::Manner::drains;
+  using Manner = PoolKeeper::Manner;
+  const Manner usual = plan.is_of_a_server ? Manner::drains_quietly : Manner::drains;
+  const Manner manner = plan.is_evictable ? Manner::gives_back : usual;
   if (plan.uses_servers_slots) {
     PoolKeeper keeper{signals, manner};
     ServersSlots slots{plan, offer, keeper};
@@ -128,9 +189,9 @@ void work(const WorkPlan& plan, os::Signals& signals) {
   process.slots = home.folder();
   process.spool = options.spool;
   PoolKeeper keeper{signals, manner};
-  client::Agent agent{client::Link{plan.address}, std::move(options), outlet};
+  Leasing leasing{plan, std::move(options), outlet, keeper};
   keeper.start(pool_of(process, plan.workers));
-  work_on(agent, keeper, home, GpuWatch{plan.gpus});
+  work_on(leasing, keeper, home, GpuWatch{plan.gpus});
 }
 
 }  // namespace fairfeed::worker

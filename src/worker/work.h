@@ -21,11 +21,15 @@ struct WorkPlan {
   std::optional<std::string> name;
   std::optional<std::filesystem::path> state;  ///< See Home::Wanted::parent.
   std::vector<Card> gpus;                      ///< The cards to pass over while something else uses them.
+  std::optional<core::Duration> max_idle;      ///< It exits when it has had no job for this long.
+  std::optional<core::Duration>
+      max_time;                 ///< It exits within this time, and takes no job that would outlast it.
+  bool is_evictable = false;    ///< The first signal gives its jobs back.
   bool is_of_a_server = false;  ///< A server started this worker, so it leaves messages to the server.
 };
 
-/// Runs jobs until signals drain or stop it. It keeps going across restarts of the server, and takes
-/// over the jobs that an earlier worker of its name left running.
+/// Runs jobs until signals drain or stop it, or it has had its time. It keeps going across restarts of the
+/// server, and takes over the jobs that an earlier worker of its name left running.
 void work(const WorkPlan& plan, os::Signals& signals);
 
 }  // namespace fairfeed::worker

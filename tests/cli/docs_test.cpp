@@ -15,7 +15,7 @@ std::vector<std::string> pages() {
   std::vector<std::string> found{"README.md"};
   for (const auto& page : fs::directory_iterator{fs::path{FAIRFEED_SOURCE} / "docs"}) {
     if (page.path().extension() == ".md" && page.path().stem() != "boinc" &&
-        page.path().stem() != "postgresql" && page.path().stem() != "lab")
+        page.path().stem() != "postgresql" && page.path().stem() != "lab" && page.path().stem() != "slurm")
       found.push_back("docs" / page.path().filename());
   }
   return found;
@@ -57,6 +57,13 @@ TEST_F(Docs, TheGuideForALabDoesWhatItShows) {
     if (block.language == "console") follow(block.lines);
   }
   EXPECT_TRUE(has("usage.csv"));
+}
+
+TEST_F(Docs, TheGuideForUsersOfSlurmDoesWhatItShows) {
+  for (const Block& block : blocks_in("docs/slurm.md")) {
+    if (block.language == "console") follow(block.lines);
+  }
+  EXPECT_TRUE(has("slurm/sbatch"));
 }
 
 TEST_F(Docs, TheLibrarysFirstExampleCompilesAsShown) {

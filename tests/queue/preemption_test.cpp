@@ -79,7 +79,7 @@ TEST_P(Stopping, AnAdminRequeuesAnyRunningJob) {
   ASSERT_TRUE(has_started());
   EXPECT_EQ(
       status_of("POST", "/v1/requeue", R"({"ids": [1]})", ok("fairfeed token create --role user --user ann")),
-      403);
+      404);  // a user may requeue only their own
   EXPECT_EQ(ok("fairfeed requeue 1 2"), "requeued 1 job; 1 not running, or already being stopped");
   ok("fairfeed wait 1");
   EXPECT_EQ(ok("fairfeed logs 1"), "resumed");

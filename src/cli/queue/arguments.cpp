@@ -39,6 +39,7 @@ QueueCommands::QueueCommands(CLI::App& app, CLI::App& policy) {
   add_shell(app);
   add_schedules(app);
   add_work(app);
+  add_pilot(app);
   add_machines(app);
   add_history(app);
   add_looking(app);
@@ -51,7 +52,7 @@ int QueueCommands::set_aside_command(int argc, char** argv) {
   const std::span all{argv, static_cast<std::size_t>(argc)};
   const auto dashes = std::ranges::find(all, std::string_view{"--"});
   const auto is = [&](std::string_view name) { return argc > 1 && all[1] == name; };
-  if (dashes == all.end() || !(is("submit") || is("shell") || is("schedule"))) return argc;
+  if (dashes == all.end() || !(is("submit") || is("shell") || is("schedule") || is("pilot"))) return argc;
   flags_.command.assign(dashes + 1, all.end());
   return static_cast<int>(dashes - all.begin());
 }
@@ -87,7 +88,7 @@ CLI::App& QueueCommands::add(CLI::App& parent, const std::string& name, const st
         ->type_name("FILE")
         ->group(where);
   }
-  if (command != work && command != open_shell)
+  if (command != work && command != keep_pilots && command != open_shell)
     app.add_flag("--json", flags_.json, "Print the result as JSON");
   return app;
 }
@@ -136,6 +137,45 @@ void QueueCommands::add_work(CLI::App& app) {
   word(command, "--state", "DIR", flags_.state_folder,
        "Where it keeps track of its jobs (default: ~/.local/state/fairfeed-work, or for root "
        "/var/lib/fairfeed-work)");
+  word(command, "--max-idle", "DURATION", flags_.max_idle, "Exit after this long with no job");
+  word(command, "--max-time", "DURATION", flags_.max_time,
+       "Exit within this time, and take no job that would outlast it");
+  command.add_flag("--evictable", flags_.evictable, "At the first signal, give the jobs back and exit");
+  help::add_log_format(command);
+}
+
+void QueueCommands::add_pilot(CLI::App& app) {
+  CLI::App& command =
+      add(app, "pilot", "Keep as many workers on a Slurm or Kubernetes cluster as the backlog needs",
+          keep_pilots);
+  command.footer(
+      "Flags after -- go to sbatch, or to kubectl.\n\n"
+      "  fairfeed pilot --on slurm --max 20 --has cpus=8 --connect https://login:7700 -- --partition=short");
+  word(command, "--on", "CLUSTER", flags_.cluster, "slurm or kubernetes")->required();
+  word(command, "--max", "N", flags_.most, "Most pilots at once, pending or running")->required();
+  word(command, "--name", "POOL", flags_.name,
+       "The name of these pilots, if there are several pools (default: that of --on)");
+  add_repeated(command, "--has", "RESOURCE=N", flags_.has,
+               "The size of a pilot, in cpus, memory and gpus (default: one CPU, and 2G for each)");
+  word(command, "-j,--jobs", "N", flags_.workers,
+       "Jobs that a pilot runs at once (default: one for each CPU)");
+  word(command, "--max-time", "DURATION", flags_.max_time,
+       "A pilot's time limit (default: 4h on Slurm, and none on Kubernetes)");
+  word(command, "--max-idle", "DURATION", flags_.max_idle,
+       "A pilot leaves after this long with no job (default: 1m)");
+  word(command, "--connect", "URL", flags_.connect,
+       "Where the cluster's machines reach the server (default: --server)");
+  word(command, "--template", "FILE", flags_.pod_template,
+       "On Kubernetes, a pod in YAML or JSON, whose first container has fairfeed");
+  word(command, "--program", "PATH", flags_.program,
+       "fairfeed's path there (default: the same as here on Slurm, and the PATH's on Kubernetes)");
+  word(command, "--logs", "DIR", flags_.logs,
+       "On Slurm, a shared folder for the pilots' messages (default: ~/.local/state/fairfeed-pilots)");
+  word(command, "--exec", "PROGRAM", flags_.exec, "Have the pilots take payloads, as under work --exec");
+  command.add_flag("--enforce", flags_.enforce,
+                   "Keep each job to the memory, CPUs and GPUs that it asked for");
+  word(command, "--interval", "DURATION", flags_.interval,
+       "How often to look at the queue and the cluster (default: 10s)");
   help::add_log_format(command);
 }
 
@@ -196,6 +236,8 @@ void QueueCommands::add_job_flags(CLI::App& command) {
                    "It may be stopped, and run again later, when a user far below their share is waiting");
   word(command, "--grace", "DURATION", flags_.grace,
        "When it is stopped, the time from SIGTERM to SIGKILL, up to an hour (default: 2s)");
+  word(command, "--requeue-on", "CODE", flags_.requeue_on,
+       "If it exits with this code, as after a checkpoint, queue it again with no retry spent");
   word(command, "--output", "FILE", flags_.output,
        "Write its output here, with no limit, in place of its log; %j is its id, and %a its index");
   word(command, "--on-end", "COMMAND", flags_.on_end,
@@ -304,7 +346,10 @@ void QueueCommands::add_changing(CLI::App& app) {
   CLI::App& retry = add(app, "retry", "Queue failed jobs again", retry_jobs);
   CLI::App& requeue =
       add(app, "requeue", "Stop running jobs and queue them again, with no retry spent", requeue_jobs);
-  for (CLI::App* command : {&wait, &cancel, &boost, &retry, &requeue}) {
+  CLI::App& signal = add(app, "signal", "Send a signal to running jobs", signal_jobs);
+  word(signal, "-s,--signal", "SIGNAL", flags_.signal, "Its name, like USR1, or its number")->required();
+  signal.add_flag("--all", flags_.to_all, "To all of each job's processes, and not only to its first");
+  for (CLI::App* command : {&wait, &cancel, &boost, &retry, &requeue, &signal}) {
     command->add_option("JOB", flags_.ids, "Their ids")->type_name("");
     word(*command, "--batch", "BATCH", flags_.batch, "All of this batch");
     word(*command, "--user", "USER", flags_.user, "All of this user");

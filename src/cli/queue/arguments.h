@@ -32,6 +32,7 @@ class QueueCommands {
   CLI::App& add(CLI::App& parent, const std::string& name, const std::string& help, Command command);
   void add_serve(CLI::App& app);
   void add_work(CLI::App& app);
+  void add_pilot(CLI::App& app);
   void add_submit(CLI::App& app);
   void add_job_flags(CLI::App& command);
   void add_machine_flags(CLI::App& command);

@@ -1,4 +1,4 @@
-// `fairfeed wait`, `cancel`, `boost`, `retry` and `requeue`
+// `fairfeed wait`, `cancel`, `boost`, `retry`, `requeue` and `signal`
 #include <algorithm>
 #include <thread>
 
@@ -42,14 +42,11 @@ int change(const QueueFlags& flags, const char* path, std::string_view verb, std
   std::int64_t matched = 0;
   std::int64_t changed = 0;
   for (Json request : selections(flags)) {
-    do {
-      request.update(extra);
-      const Json reply = session.post_once(path, client::encoded(request));
-      matched += reply.at("matched").get<std::int64_t>();
-      changed += reply.at("changed").get<std::int64_t>();
-      for (const auto& [key, value] : extra.items()) value = reply.value(key, value);
-      request["after"] = reply.at("next");
-    } while (!request["after"].is_null());
+    request.update(extra);
+    const auto [found, done] = session.change(path, request);
+    matched += found;
+    changed += done;
+    for (const auto& [key, value] : extra.items()) value = request.at(key);
   }
   if (matched == 0) throw text::InputError("fairfeed: no job matches; see `fairfeed jobs`");
   std::string said = fmt::format("{} {}", verb, text::format_count(changed, "job"));
@@ -116,6 +113,10 @@ int retry_jobs(const QueueFlags& flags) {
 }
 int requeue_jobs(const QueueFlags& flags) {
   return change(flags, "/v1/requeue", "requeued", "not running, or already being stopped", Json::object());
+}
+int signal_jobs(const QueueFlags& flags) {
+  return change(flags, "/v1/signal", "signalled", "not running",
+                {{"signal", flags.signal.value_or("")}, {"all", flags.to_all}});
 }
 int boost_jobs(const QueueFlags& flags) {
   return change(flags, "/v1/boost", "boosted", "had already finished",

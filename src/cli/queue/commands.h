@@ -22,7 +22,7 @@ struct QueueFlags {
   Word user, batch, state, after_id, offset, limit, attempt, priority;
   Word file, payload, key, at, timeout, retries, grace, folder;
   Words command, labels, needs, after;
-  Word commands, array, output, on_end, tail;
+  Word commands, array, output, on_end, tail, requeue_on, signal;
   Words variables, after_any, after_batch, after_any_batch;
   bool no_env = false;
   bool wait = false;
@@ -32,6 +32,7 @@ struct QueueFlags {
   bool follow = false;
   bool watch = false;
   bool cancelled = false;
+  bool to_all = false;
 
   // These flags belong to the administrative commands.
   Word share, policy, role, account, name, cron, zone, since, until;
@@ -42,11 +43,15 @@ struct QueueFlags {
 
   // These flags belong to `serve` and `work`.
   Word workers, listen, public_url, tls_cert, tls_key, keep, backoff, log_limit, max_queued, exec, lease,
-      state_folder;
+      state_folder, max_idle, max_time;
   Words has, open_labels;
   bool allow_plain = false;
   bool run_others = false;
   bool enforce = false;
+  bool evictable = false;
+
+  // These flags belong to `pilot`, which has some of the others too.
+  Word cluster, most, interval, connect, program, logs, pod_template;
 };
 
 /// A server passes the queue's URL to its own `fairfeed work` in this environment variable, because other
@@ -55,6 +60,7 @@ inline constexpr const char* queue_of_server = "FAIRFEED_QUEUE_OF_SERVER";
 
 int serve(const QueueFlags& flags);
 int work(const QueueFlags& flags);
+int keep_pilots(const QueueFlags& flags);
 int submit(const QueueFlags& flags);
 
 int open_shell(const QueueFlags& flags);
@@ -90,6 +96,7 @@ int cancel_jobs(const QueueFlags& flags);
 int boost_jobs(const QueueFlags& flags);
 int retry_jobs(const QueueFlags& flags);
 int requeue_jobs(const QueueFlags& flags);
+int signal_jobs(const QueueFlags& flags);
 
 // admin.cpp
 int pause_queue(const QueueFlags& flags);

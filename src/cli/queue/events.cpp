@@ -24,7 +24,7 @@ std::string event_text(const Json& event) {
 int show_events(const QueueFlags& flags) {
   using namespace std::chrono_literals;
   Session session{flags};
-  session.outlast_restarts(flags.follow);
+  if (flags.follow) session.outlast_restarts(Session::for_ever);
   client::Query query;
   if (flags.user) query["user"] = *flags.user;
   if (flags.batch) query["batch"] = *flags.batch;

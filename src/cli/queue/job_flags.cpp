@@ -66,6 +66,7 @@ JobFlags::JobFlags(const QueueFlags& flags) : flags_(flags) {
                                     {"timeout", &flags.timeout},
                                     {"retries", &flags.retries},
                                     {"grace", &flags.grace},
+                                    {"requeue_on", &flags.requeue_on},
                                     {"key", &flags.key},
                                     {"output", &flags.output}}) {
     if (*value && (*value)->empty()) refuse_flag(fmt::format("--{}", name), "''", "this is empty");

@@ -2,11 +2,14 @@
 
 #include <unistd.h>
 
+#include <csignal>
+
 #include <fmt/chrono.h>
 
 #include "os/descriptor.h"
 #include "text/display.h"
 #include "text/numbers.h"
+#include "text/say.h"
 #include "text/table.h"
 
 namespace fairfeed::cli {
@@ -40,7 +43,23 @@ std::string local_time(double seconds) {
 }
 
 std::string command_cell(const std::string& command, std::size_t columns) {
+  if (command.starts_with(": s"))
+    return text::clipped(command.substr(2, command.find(';') - 2), columns);  // of sbatch
   return text::clipped(command.starts_with("exec ") ? command.substr(5) : command, columns);
+}
+
+int exit_code_of(const Json& job) {
+  constexpr int timed_out = 124;  // as from timeout(1)
+  if (job.at("state") == "done") return exit_ok;
+  const Json last = job.at("attempts").empty() ? Json::object() : job.at("attempts").back();
+  const std::string ending = job.at("state") == "failed" ? last.value("ending", "") : "";
+  if (ending == "exited") return last.at("exit_code");
+  text::say(fmt::format("fairfeed: job {} is {}: {}", job.at("id").dump(), shown(job.at("state")),
+                        shown(job.at("reason"))));
+  if (ending == "signalled") return exit_after_signal(last.at("signal"));
+  if (ending == "out_of_memory") return exit_after_signal(SIGKILL);
+  if (ending == "timed_out") return timed_out;
+  return job.at("state") == "cancelled" ? exit_after_signal(SIGTERM) : exit_job_failed;
 }
 
 }  // namespace fairfeed::cli

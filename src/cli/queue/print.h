@@ -31,4 +31,8 @@ std::string local_time(double seconds);
 /// Returns the start of a job's command, as its user typed it.
 std::string command_cell(const std::string& command, std::size_t columns);
 
+/// Returns the exit code that a shell would give for a job that has ended, and says why unless the job
+/// exited.
+int exit_code_of(const Json& job);
+
 }  // namespace fairfeed::cli

@@ -5,19 +5,22 @@
 
 #include "cli/flag.h"
 #include "cli/input.h"
+#include "os/program.h"
 #include "store/lock.h"
 #include "text/utf8.h"
 
 namespace fairfeed::cli {
 
 Queue::Address address_of(const QueueFlags& flags) {
-  Queue::Address address = flags.address;
-  if (flags.token_file) {
+  Queue::Address address = client::resolved(flags.address);
+  const bool lacks_a_token = !address.server.empty() && address.token.empty();
+  const Word file =
+      flags.token_file || !lacks_a_token ? flags.token_file : os::variable("FAIRFEED_TOKEN_FILE");
+  if (file) {
     std::array<char, 1'024> bytes{};
-    address.token = text::trimmed({bytes.data(), Input{*flags.token_file, nullptr}.read(bytes)});
-    if (address.token.empty()) refuse_flag("--token-file", *flags.token_file, "this file is empty");
+    address.token = text::trimmed({bytes.data(), Input{*file, nullptr}.read(bytes)});
+    if (address.token.empty()) refuse_flag("--token-file", *file, "this file is empty");
   }
-  address = client::resolved(address);
   store::check_queue_name("--queue", address.queue);
   return address;
 }

@@ -6,8 +6,8 @@
 #include <fmt/core.h>
 
 #include "cli/flag.h"
-#include "cli/queue/follow.h"
 #include "cli/queue/session.h"
+#include "client/log_reader.h"
 #include "queue/capacity.h"
 #include "text/numbers.h"
 #include "text/say.h"
@@ -96,7 +96,7 @@ std::string job_path(const QueueFlags& flags) {
 
 int show_queue(const QueueFlags& flags) {
   Session session{flags};
-  session.outlast_restarts(flags.watch);
+  if (flags.watch) session.outlast_restarts(Session::for_ever);
   client::Query query;
   if (flags.user) query["user"] = *flags.user;
   if (flags.limit) query["limit"] = *flags.limit;
@@ -135,8 +135,8 @@ int list_jobs(const QueueFlags& flags) {
 
 int show_logs(const QueueFlags& flags) {
   Session session{flags};
-  session.outlast_restarts(flags.follow);
-  LogReader log{session, whole_flag("JOB", flags.ids.at(0), 1, limits::max_whole)};
+  if (flags.follow) session.outlast_restarts(Session::for_ever);
+  client::LogReader log{session, whole_flag("JOB", flags.ids.at(0), 1, limits::max_whole)};
   const int latest = log.job().at("attempt");
   if (flags.attempt) log.keep_to(static_cast<int>(whole_flag("--attempt", *flags.attempt, 1, INT_MAX)));
   if (flags.attempt && !flags.follow && latest < log.attempt())

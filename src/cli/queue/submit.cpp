@@ -8,12 +8,13 @@
 #include "cli/input.h"
 #include "cli/interrupt.h"
 #include "cli/output.h"
-#include "cli/queue/array.h"
-#include "cli/queue/follow.h"
 #include "cli/queue/job_flags.h"
 #include "cli/queue/pipeline.h"
+#include "client/log_reader.h"
 #include "client/upload.h"
+#include "job/array.h"
 #include "job/codec.h"
+#include "slurm/commands.h"
 #include "text/dates.h"
 #include "text/numbers.h"
 #include "text/say.h"
@@ -55,7 +56,7 @@ class Submitter {
 
   void add_one() { add(job_.as_given()); }
 
-  void add_array(const Array& array) {
+  void add_array(const job::Array& array) {
     if (array.indexes.size() > 1) check_output("%a");
     Json job = job_.as_given();
     job["batch"] = *batches_.insert(own_batch("array")).first;
@@ -232,10 +233,10 @@ class Submitter {
                   ids[0])
             : fmt::format("fairfeed: jobs {} to {}, each one's output in turn; if you leave, they go on",
                           std::ranges::min(ids), std::ranges::max(ids)));
-    session_.outlast_restarts(true);
+    session_.outlast_restarts(Session::for_ever);
     int code = exit_ok;
     for (const Queue::Id id : ids) {
-      LogReader log{session_, id};
+      client::LogReader log{session_, id};
       log.follow(print);
       if (const int own = exit_code_of(log.job()); code == exit_ok) code = own;
     }
@@ -264,7 +265,9 @@ int submit(const QueueFlags& flags) {
         "fairfeed: give one of -- COMMAND, --file JOBS, --commands FILE and --payload DATA; see fairfeed "
         "submit --help");
   }
-  const std::optional<Array> array = flags.array ? std::optional{parse_array(*flags.array)} : std::nullopt;
+  const std::optional<job::Array> array =
+      flags.array ? std::optional{job::parse_array(*flags.array)} : std::nullopt;
+  slurm::warn_of_directives(flags.command, flags.folder.value_or(""));
   Submitter submitter{flags};
   if (flags.dry_run) return submitter.forecast();
   if (const Word path = flags.file ? flags.file : flags.commands) {

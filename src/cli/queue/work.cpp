@@ -29,7 +29,10 @@ int work(const QueueFlags& flags) {
       .name = machine_name(flags),
       .state = flags.state_folder,
       .gpus = machine.watched_gpus,
+      .is_evictable = flags.evictable,
       .is_of_a_server = servers_queue != nullptr};
+  if (flags.max_idle) plan.max_idle = span_flag("--max-idle", *flags.max_idle);
+  if (flags.max_time) plan.max_time = span_flag("--max-time", *flags.max_time);
   if (flags.lease || flags.exec) plan.lease = {duration_flag("--lease", flags.lease.value_or("30s"))};
   if (!plan.is_of_a_server) warn_of_idle_gpus(machine, plan.workers);
   plan.process = plan.is_of_a_server && flags.enforce  // the server has said how
@@ -38,8 +41,8 @@ int work(const QueueFlags& flags) {
   plan.process.program = flags.exec;
   const Queue::Address& address = plan.address;
   std::error_code hidden;
-  plan.uses_servers_slots = address.server.empty() && address.token.empty() &&
-                            !store::is_url(address.queue) &&
+  plan.uses_servers_slots = address.server.empty() && address.token.empty() && !plan.max_idle &&
+                            !plan.max_time && !plan.is_evictable && !store::is_url(address.queue) &&
                             (store::is_own(address.queue) || !std::filesystem::exists(address.queue, hidden));
   if (!plan.uses_servers_slots && plan.lease.length < std::chrono::seconds{1})
     refuse_flag("--lease", flags.lease.value_or(""), "this is under a second");

@@ -22,6 +22,7 @@ std::string waits_for(const Json& job) {
                                                    {"no_worker", "no machine can take it"},
                                                    {"own_line", "behind its user's other jobs"},
                                                    {"paused", "paused"},
+                                                   {"pilots", "waits for a pilot"},
                                                    {"rate", "at a rate of the policy"},
                                                    {"workers_busy", "next, when there is room"}};
   const std::string cause = shown(job.at("cause"));
@@ -57,9 +58,15 @@ Words worker_cells(const Json& worker) {
                ? show(worker.at("free").value(name, 0.0)) + " of " + show(has.at(name).get<double>())
                : "-";
   };
-  const Json& silence = worker.at("silent_for");
+  std::string state = shown(worker.at("state"));
+  if (const Json& silence = worker.at("silent_for"); !silence.is_null())
+    state += " for " + time_cell(silence);
+  if (const Json left = worker.value("time_left", Json{}); !left.is_null())
+    state += ", " + time_cell(left) + " left";
+  if (worker.contains("reason"))
+    state += " (" + text::clipped(worker.at("reason").get<std::string>(), 60) + ")";
   return {shown(worker.at("name")),
-          shown(worker.at("state")) + (silence.is_null() ? "" : " for " + time_cell(silence)),
+          state,
           worker.at("running").dump() + " of " + worker.at("seats").dump(),
           free_of("cpus", [](double count) { return fmt::format("{}", count); }),
           free_of("memory", text::format_size),
@@ -99,8 +106,13 @@ int list_workers(const QueueFlags& flags) {
   const Json reply = session.get("/v1/workers");
   Cells cells{{"name", "state", "jobs", "free cpus", "free memory", "free devices"}};
   for (const Json& worker : reply.at("workers")) cells.push_back(worker_cells(worker));
-  return print_either(
-      flags, reply, table_of(cells, cells[0].size()) + (session.is_served() ? "" : "\nno server is running"));
+  std::string remarks = session.is_served() ? "" : "\nno server is running";
+  for (const Json& pool : reply.value("pools", Json::array())) {
+    remarks += fmt::format("\nthe pool {} runs up to {}", shown(pool.at("name")),
+                           text::format_count(pool.at("max"), "pilot"));
+    if (!pool.at("failure").is_null()) remarks += ", which are failing: " + shown(pool.at("failure"));
+  }
+  return print_either(flags, reply, table_of(cells, cells[0].size()) + remarks);
 }
 
 int drain_worker(const QueueFlags& flags) {

@@ -1,11 +1,11 @@
-// The value of `submit --array`.
+// The value of the flag --array.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <vector>
 
-namespace fairfeed::cli {
+namespace fairfeed::job {
 
 struct Array {
   std::vector<std::int64_t> indexes;
@@ -15,4 +15,4 @@ struct Array {
 /// Parses a list of indexes and ranges, such as "1,5,10-99:2%8". Throws text::InputError if it is wrong.
 Array parse_array(const std::string& written);
 
-}  // namespace fairfeed::cli
+}  // namespace fairfeed::job

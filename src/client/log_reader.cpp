@@ -1,20 +1,18 @@
-#include "cli/queue/follow.h"
+#include "client/log_reader.h"
 
-#include <csignal>
 #include <thread>
 
 #include <fmt/core.h>
 
-#include "cli/exit_code.h"
 #include "store/logs.h"
 #include "text/say.h"
 
-namespace fairfeed::cli {
+namespace fairfeed::client {
 
-LogReader::LogReader(Session& session, std::int64_t job)
-    : session_(session),
-      path_(fmt::format("/jobs/{}", job)),
-      job_(session.get("/v1" + path_)),
+LogReader::LogReader(Channel& channel, std::int64_t job)
+    : channel_(channel),
+      path_(fmt::format("/v1/jobs/{}", job)),
+      job_(channel.get(path_)),
       attempt_(std::max(job_.at("attempt").get<int>(), 1)) {}
 
 void LogReader::keep_to(int attempt) {
@@ -25,7 +23,7 @@ void LogReader::keep_to(int attempt) {
 std::string LogReader::read() {
   const std::optional<std::int64_t> lines = std::exchange(last_lines_, {});
   const std::string reply =
-      session_.send("GET", "/internal" + path_ + "/log",
+      channel_.send("GET", path_ + "/output",
                     {{"attempt", std::to_string(attempt_)},
                      {lines ? "tail" : "offset", std::to_string(lines.value_or(offset_))}});
   const std::int64_t start = std::stoll(reply);
@@ -42,7 +40,7 @@ bool LogReader::is_over() {
     text::say(fmt::format("fairfeed: attempt {}", ++attempt_));
     offset_ = 0;
   }
-  job_ = session_.get("/v1" + path_);
+  job_ = channel_.get(path_);
   return false;
 }
 
@@ -59,18 +57,4 @@ void LogReader::follow(const std::function<void(std::string_view)>& take) {
   }
 }
 
-int exit_code_of(const Json& job) {
-  constexpr int timed_out = 124;  // as from timeout(1)
-  if (job.at("state") == "done") return exit_ok;
-  const Json last = job.at("attempts").empty() ? Json::object() : job.at("attempts").back();
-  const std::string ending = job.at("state") == "failed" ? last.value("ending", "") : "";
-  if (ending == "exited") return last.at("exit_code");
-  text::say(fmt::format("fairfeed: job {} is {}: {}", job.at("id").dump(), shown(job.at("state")),
-                        shown(job.at("reason"))));
-  if (ending == "signalled") return exit_after_signal(last.at("signal"));
-  if (ending == "out_of_memory") return exit_after_signal(SIGKILL);
-  if (ending == "timed_out") return timed_out;
-  return job.at("state") == "cancelled" ? exit_after_signal(SIGTERM) : exit_job_failed;
-}
-
-}  // namespace fairfeed::cli
+}  // namespace fairfeed::client

@@ -3,14 +3,14 @@
 
 #include <functional>
 
-#include "cli/queue/session.h"
+#include "client/link.h"
 
-namespace fairfeed::cli {
+namespace fairfeed::client {
 
 class LogReader {
  public:
   /// It starts at the beginning of the latest attempt.
-  LogReader(Session& session, std::int64_t job);
+  LogReader(Channel& channel, std::int64_t job);
 
   /// Reads that attempt, and no later one.
   void keep_to(int attempt);
@@ -30,7 +30,7 @@ class LogReader {
   [[nodiscard]] const Json& job() const { return job_; }
 
  private:
-  Session& session_;
+  Channel& channel_;
   std::string path_;
   Json job_;
   int attempt_;
@@ -39,8 +39,4 @@ class LogReader {
   std::optional<std::int64_t> last_lines_;
 };
 
-/// Returns the exit code that a shell would give for a job that has ended, and says why unless the job
-/// exited.
-int exit_code_of(const Json& job);
-
-}  // namespace fairfeed::cli
+}  // namespace fairfeed::client
