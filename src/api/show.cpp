@@ -3,6 +3,7 @@
 
 #include "api/access.h"
 #include "job/codec.h"
+#include "text/dates.h"
 #include "text/spelling.h"
 
 namespace fairfeed::api {
@@ -73,6 +74,16 @@ std::vector<JobId> listed_ids(const Fields& fields) {
     return id <= after;
   });
   return ids;
+}
+
+// In a query even a number is text.
+std::optional<WallTime> since_from(const Fields& fields) {
+  const Json* given = fields.find("since");
+  const bool is_a_date =
+      given != nullptr && given->is_string() && text::looks_like_date(fields.text("since"));
+  return given == nullptr || is_a_date
+             ? fields.time("since")
+             : Fields{Json{{"since", fields.real("since").value_or(0)}}, {"since"}}.time("since");
 }
 
 // Returns those of the jobs that are visible, are in the `wanted` state, and had not ended by `since`.
@@ -210,7 +221,7 @@ Result list_jobs(Call& call) {
   const store::Lookup& lookup = call.service.lookup();
   const std::optional<State> wanted = state_from(fields);
   const auto limit = static_cast<std::size_t>(fields.whole("limit", 1, limits::max_listed).value_or(100));
-  const std::optional<WallTime> since = fields.time("since");
+  const std::optional<WallTime> since = since_from(fields);
   store::Scan scan = candidates_for(call, fields, wanted);
   if (!fields.text("search").empty()) scan.jobs = lookup.mentioning(scan.jobs, fields.text("search"));
 

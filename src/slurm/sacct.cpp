@@ -94,7 +94,11 @@ const std::vector<Field<Record>>& record_fields() {
       {{0, "ReqTRES", "", 10}, [](const Record& row) { return row.unless_script(row.job.resources()); }},
       {{0, "Start", "", 19}, [](const Record& row) { return date_of(row.job.started(), "Unknown"); }},
       {{0, "State", "", 10},
-       [](const Record& row) { return row.was_stopped() ? "CANCELLED" : row.state_of_job(); }},
+       [](const Record& row) {
+         return row.was_stopped() || (row.is_script && row.job.exit_status().second != 0)
+                    ? "CANCELLED"
+                    : row.state_of_job();
+       }},
       {{0, "Submit", "", 19}, [](const Record& row) { return date_of(row.job.at("submitted"), "Unknown"); }},
       {{0, "Timelimit", "", 10},
        [](const Record& row) { return row.unless_script(row.job.time_limit(false)); }},

@@ -1,11 +1,13 @@
 // The states of a job, and every change between them.
 //
-//   absent, staged or arriving --> held --> queued <--> running --> done, failed or cancelled
+//   absent, staged or arriving --> (held -->) queued <--> running --> done, failed or cancelled
 //
-// A new job is `absent` until it is admitted, `staged` while its upload is open, or `arriving` if an
-// application inserted it through SQL. A running job is held again for the pause before a retry. A job that
-// is held or queued can also be cancelled, or fail with a job that it comes after. One that has failed or was
-// cancelled can be retried. Each call reads what it needs of all its jobs, and then writes.
+// A new job has its row but is `absent` until it is admitted. It is `staged` while it is part of an open
+// upload, which is a submit that takes several requests or turns, and `arriving` if an application inserted
+// it through SQL. It is held only if it must wait for a time or for other jobs. A running job is held again
+// for the pause before a retry. A job that is held or queued can also be cancelled, or fail with a job that
+// it comes after. One that has failed or was cancelled can be retried. Each call reads what it needs of all
+// its jobs, and then writes.
 #pragma once
 
 #include "store/barriers.h"

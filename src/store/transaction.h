@@ -9,7 +9,8 @@
 namespace fairfeed::store {
 
 /// The transaction begins at the first write. Every in-memory copy of the tables registers as a Participant,
-/// so that a rollback resets them all. Actions that must follow a commit are registered here too.
+/// so that a full rollback resets them all. A request is undone by a savepoint instead, so it registers an
+/// undo for each change that it makes to a copy. Actions that must follow a commit are registered here too.
 class Transaction {
  public:
   /// State in memory that mirrors the tables.

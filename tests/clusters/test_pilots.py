@@ -43,7 +43,7 @@ class Queue(Ours):
         return self.json("status")["total"][state]
 
     def until(self, holds):
-        return eventually(holds, lambda: self.log("pilot") + self.ok("fairfeed workers; fairfeed ps"), 200)
+        return eventually(holds, lambda: self.log("pilot") + self.ok("fairfeed workers; fairfeed ps"))
 
     def is_clean(self):
         return self.json("token list")["tokens"] == [] and not self.workers("pending", "idle", "busy", "gone")

@@ -144,7 +144,7 @@ TEST_F(Lab, AWorkerLeavesWhenIdleAndFailsIfItNeverReachedItsServer) {
 
 TEST_P(LabOnEitherStore, AJobOfUnknownLengthIsNotGivenTwiceToWorkersThatItOutlasts) {
   serve("-j 0");
-  ok("fairfeed submit" + gated("a") + " && fairfeed work --max-time 3s");
+  ok("fairfeed submit" + gated("a") + " && fairfeed work --max-time 5s");
   EXPECT_EQ(job(1)["state"], "queued");
   EXPECT_EQ(job(1)["reason"], "its worker's time ran out");
   ok("fairfeed submit -- true && fairfeed work --max-time 3s --max-idle 1s");

@@ -39,7 +39,8 @@ void Reader::follow(const std::vector<std::string>& lines) {
     std::string shown;
     for (++line; line != lines.end() && !line->starts_with("$ "); ++line) shown += *line + '\n';
     if (command.starts_with("cat ") && !has(command.substr(4))) write(command.substr(4), shown);
-    const std::string printed = sh("exec 2>&1; " + command).out;
+    const std::string printed = sh("exec 2>&1; " + prelude_ + command).out;
+    if (command.starts_with("eval ")) prelude_ += command + "; ";
     if (command.find("simulate") != std::string::npos || command.find(" tune ") != std::string::npos) {
       EXPECT_EQ(printed, shown) << command;
     } else {

@@ -24,6 +24,9 @@ std::vector<Block> blocks_in(const std::filesystem::path& page);
 class Reader : public User {
  protected:
   void follow(const std::vector<std::string>& lines);
+
+ private:
+  std::string prelude_;  // each command has a shell of its own, so an `eval` is repeated in the later ones
 };
 
 }  // namespace fairfeed::test
