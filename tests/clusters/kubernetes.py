@@ -16,7 +16,7 @@ IMAGE = "fairfeed"  # the one image that the stand-in can pull
 class Kubernetes(Daemons):
     def __init__(self, folder):
         super().__init__(folder)
-        self.env |= {"PATH": f"{BUILD}:{self.env['PATH']}:{BUILD}/conda-clusters/bin", "HOME": str(folder),
+        self.env |= {"PATH": f"{BUILD}:{BUILD}/conda-clusters/bin:{self.env['PATH']}", "HOME": str(folder),
                      "KUBECONFIG": str(folder / "admin.json")}
         self.port = free_port()
         self.room = 100  # pods that the node can hold
@@ -48,7 +48,7 @@ class Kubernetes(Daemons):
         super().__exit__()
 
     def write_config(self, name, token):
-        cluster = {"server": f"https://127.0.0.1:{self.port}", "tls-server-name": "localhost",
+        cluster = {"server": f"https://127.0.0.1:{self.port}", "tls-server-name": "kubernetes",
                    "certificate-authority": f"{self.folder}/certs/apiserver.crt"}
         (self.folder / name).write_text(json.dumps({
             "apiVersion": "v1", "kind": "Config", "current-context": "c", "clusters": [{"name": "c", "cluster": cluster}],

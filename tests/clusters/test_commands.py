@@ -103,7 +103,7 @@ def test_what_is_obeyed_only_in_part_is_warned_of(ours):
 def test_the_guide_lists_every_flag_that_is_ignored_or_refused(ours):
     guide = (Path(__file__).parents[2] / "docs/slurm.md").read_text()
     for command in ("sbatch", "srun"):
-        flags = re.findall(r"--[\w-]+", ours.ok(f"{command} --help").split("These are ignored")[1])
+        flags = re.findall(r"--[\w-]+", ours.ok(f"{command} --help | sed '1,/are ignored/d; /^These/d'"))
         assert len(flags) > 30 and [flag for flag in flags if f"`{flag}`" not in guide] == []
 
 

@@ -21,8 +21,11 @@ class StandIn(Ours):
         super().start()
         (self.folder / "wrappers").mkdir()
         for name in ("sbatch", "squeue", "scancel"):
+            # Our sbatch stores no script that has a token, so that goes in a file.
+            saving = f'file=$(mktemp -p {self.folder}); cat >$file; set -- "$@" --wrap "exec sh $file"\n'
             (self.folder / "wrappers" / name).write_text(
-                f'#!/bin/sh\nFAIRFEED_QUEUE={self.folder}/queue exec {self.folder}/bin/{name} "$@"\n')
+                f'#!/bin/sh\n{saving if name == "sbatch" else ""}'
+                f'FAIRFEED_QUEUE={self.folder}/queue exec {self.folder}/bin/{name} "$@"\n')
             (self.folder / "wrappers" / name).chmod(0o755)
 
 

@@ -110,7 +110,7 @@ int list_workers(const QueueFlags& flags) {
   for (const Json& pool : reply.value("pools", Json::array())) {
     remarks += fmt::format("\nthe pool {} runs up to {}", shown(pool.at("name")),
                            text::format_count(pool.at("max"), "pilot"));
-    if (!pool.at("failure").is_null()) remarks += ", which are failing: " + shown(pool.at("failure"));
+    if (!pool.at("failure").is_null()) remarks += "; they are failing: " + shown(pool.at("failure"));
   }
   return print_either(flags, reply, table_of(cells, cells[0].size()) + remarks);
 }
