@@ -158,6 +158,19 @@ std::string awaited_pilots(const Service& service, const Resources& need) {
   return text;
 }
 
+// Returns a sentence for each pool whose pilots fit the job in all but their time.
+std::string brief_pools(const Service& service, Resources need) {
+  std::string text;
+  need.set(core::time_needed, 0);
+  for (const queue::Pool* pool : service.pools().all(service.now().steady)) {
+    if (!pool->could_run(need) || !pool->offer.time_left) continue;
+    const std::chrono::duration<double> most{queue::time_left_in_steps(*pool->offer.time_left)};
+    text += fmt::format(" It is too long for the pilots of {}, which take jobs of up to {}.",
+                        text::quote(pool->name), after(std::chrono::floor<Duration>(most)));
+  }
+  return text;
+}
+
 std::string jobs_ahead(std::int64_t ahead, const std::string& user) {
   return fmt::format(
       "{}{} of {} {} ahead of it. For the first of those: ", ahead == most_counted ? "At least " : "",
@@ -249,7 +262,11 @@ Why why_queued(const Service& service, const store::JobRecord& job, bool with_ti
   const std::vector<const queue::WorkerState*> workers = queue::workers_for(service, placed.need);
   const std::string pilots = awaited_pilots(service, placed.need);
   if (workers.empty() && !pilots.empty()) return {"pilots", "It waits for a pilot." + pilots};
-  if (workers.empty()) return why_no_worker(service, job, placed);
+  if (workers.empty()) {
+    Why why = why_no_worker(service, job, placed);
+    why.text += brief_pools(service, placed.need);
+    return why;
+  }
   Why why = why_in_line(service, job, placed, workers[0]->capacity.total(), with_time);
   if (!why.text.empty()) why.text += pilots;
   return why;

@@ -184,6 +184,11 @@ void Agent::take_reply() {
   executor_.start(launches);
 }
 
+// While a poll is being given up, a job that goes back to the queue could be leased to that very poll.
+bool Agent::is_ready_to_report(const Job& job) const {
+  return job.outcome && !job.held_until && (job.outcome->is_success() || !is_draining_ || !reply_.valid());
+}
+
 // Sends the heartbeat, logs and outcomes that are due. A job's outcome is sent only after all of its log.
 void Agent::tell_server() {
   const bool is_heartbeat_due = Clock::now() >= next_heartbeat_;
@@ -196,7 +201,7 @@ void Agent::tell_server() {
     if (!is_heartbeat_due && !job.outcome && !job.has_more_log) continue;
     const bool log_goes_on = job.has_more_log = !job.is_lost && send_log(number, job);
     has_more = has_more || log_goes_on;
-    if (log_goes_on || !job.outcome || job.held_until) continue;
+    if (log_goes_on || !is_ready_to_report(job)) continue;
     if (!job.is_lost && !job.outcome->is_success()) {
       Json failure = failure_of(job.lease, *job.outcome);
       if (spool_) failure["measured"].push_back(measurement_of(*job.outcome));

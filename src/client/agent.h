@@ -79,6 +79,7 @@ class Agent final : public os::Waitable {
   [[nodiscard]] os::LogFile log_of(job::JobId number) const;
   void ask_for_more();
   void take_reply();
+  [[nodiscard]] bool is_ready_to_report(const Job& job) const;
   void tell_server();
   void heartbeat();
   bool send_log(job::JobId number, Job& job);

@@ -57,7 +57,8 @@ class RemoteShell {
     std::optional<RawTerminal> raw;
     if (!attachment_.encode) raw.emplace();
     while (show_output()) {
-      sleep(Clock::now() < last_activity_ + 3s ? 10ms : 100ms, true);
+      const Clock::duration pause = Clock::now() < last_activity_ + 3s ? 10ms : 100ms;
+      sleep(has_more_ ? 0ms : pause, true);
       send_keys();
     }
     return log_.job();
@@ -80,7 +81,12 @@ class RemoteShell {
   // Returns false once the job has ended, and all its output is shown.
   bool show_output() {
     const std::string bytes = log_.read();
+    if (attachment_.encode && log_.has_missed_some())
+      throw QueueError(0,
+                       "the job printed faster than its output was read, and some was lost past the server's "
+                       "--log-limit; have it write to a file");
     attachment_.show(bytes);
+    has_more_ = bytes.size() > 4'096;
     if (!bytes.empty()) last_activity_ = Clock::now();
     return !bytes.empty() || !log_.is_over();
   }
@@ -91,6 +97,9 @@ class RemoteShell {
     os::wait_for(events, Clock::now() + most);
     if (const int signal = signals_.take().value_or(SIGCHLD); signal == SIGWINCH) {
       next_sending_ = {};
+    } else if (signal == SIGINT && reads_keys && attachment_.interrupt &&
+               !std::exchange(was_interrupted_, true)) {
+      attachment_.interrupt();
     } else if (signal != SIGCHLD) {
       throw Signalled{signal};
     }
@@ -124,6 +133,8 @@ class RemoteShell {
   LogReader log_{channel_, job_};
   std::vector<unsigned char> keys_;
   bool has_ended_input_ = false;
+  bool has_more_ = false;
+  bool was_interrupted_ = false;
   Clock::time_point last_activity_ = Clock::now();
   Clock::time_point next_sending_;
 };

@@ -10,9 +10,11 @@ namespace fairfeed::client {
 struct Attachment {
   std::function<void(std::string_view)> show;
   /// If this is set, it turns what is read into what is typed, which may be up to `growth` times as long, and
-  /// this process's own terminal is left as it is.
+  /// this process's own terminal is left as it is. Output that is lost past the log's limit is then an error.
   std::function<std::string(std::string_view)> encode;
   static constexpr std::size_t growth = 3;
+  /// If this is set, the first SIGINT while the job runs calls it, and does not cancel the job.
+  std::function<void()> interrupt;
 };
 
 struct Parting {

@@ -29,6 +29,7 @@ std::string LogReader::read() {
   const std::int64_t start = std::stoll(reply);
   const std::string bytes = reply.substr(reply.find('\n') + 1);
   const std::int64_t dropped = start - std::exchange(offset_, start + std::ssize(bytes));
+  has_missed_some_ = has_missed_some_ || (dropped > 0 && !lines);
   return dropped > 0 && !lines ? store::notice_of_dropped(dropped) + bytes : bytes;
 }
 

@@ -25,6 +25,7 @@ class LogReader {
   /// Passes on the log until it is complete.
   void follow(const std::function<void(std::string_view)>& take);
 
+  [[nodiscard]] bool has_missed_some() const { return has_missed_some_; }
   [[nodiscard]] int attempt() const { return attempt_; }
   /// Returns the job as the server last showed it.
   [[nodiscard]] const Json& job() const { return job_; }
@@ -35,6 +36,7 @@ class LogReader {
   Json job_;
   int attempt_;
   bool keeps_to_attempt_ = false;
+  bool has_missed_some_ = false;
   std::int64_t offset_ = 0;
   std::optional<std::int64_t> last_lines_;
 };

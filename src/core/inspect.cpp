@@ -210,4 +210,21 @@ std::pair<std::vector<NodeState>, std::size_t> Tree::children_of(const Path& pat
   return {states, children.size()};
 }
 
+Tree::Vacancies Tree::vacancies_for(const Job& waiting) {
+  const Shape& shape = shape_of(*waiting.line);
+  std::vector<const Limit*> limits{shape.pools.begin(), shape.pools.end()};
+  for (const Node* node = waiting.line; node != nullptr; node = node->parent) {
+    if (node->limit && !(shape.may_borrow && node->limit->lends())) limits.push_back(node->limit.get());
+  }
+  Vacancies all;
+  for (const Limit* limit : limits) {
+    for (const Limit::Stock& stock : limit->stocks()) {
+      if (shape[stock.id] == 0) continue;
+      Amount& count = all.try_emplace(limit, stock.free() / shape[stock.id]).first->second;
+      count = std::min(count, stock.free() / shape[stock.id]);
+    }
+  }
+  return all;
+}
+
 }  // namespace fairfeed::core

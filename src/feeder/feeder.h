@@ -84,6 +84,7 @@ class Feeder : private Picker {
   struct Explained {
     Reason reason;
     std::optional<JobId> ahead;
+    core::Tree::Vacancies vacancies;
   };
   std::optional<Explained> explain(StreamId stream, const Resources& room);
 

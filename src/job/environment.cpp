@@ -7,6 +7,7 @@
 #include <array>
 #include <fstream>
 
+#include "os/program.h"
 #include "text/display.h"
 #include "text/utf8.h"
 
@@ -26,7 +27,15 @@ bool is_about_this_shell(std::string_view name) {
                                                    "FAIRFEED_TIMEOUT",
                                                    "FAIRFEED_ARRAY_INDEX"};
   return std::ranges::count(names, name) > 0 || name.starts_with("FAIRFEED_ENDED_") ||
-         name.starts_with("FAIRFEED_DEVICES_");
+         name.starts_with("FAIRFEED_DEVICES_") || name.starts_with("FAIRFEED_SLURM_");
+}
+
+// A job of sbatch has a temporary folder on its PATH. Once that has gone, anyone could make one of its name.
+std::string without_own_folder(std::string path) {
+  const std::string folder = os::variable("FAIRFEED_SLURM_FOLDER").value_or("");
+  for (std::size_t at = 0; !folder.empty() && (at = path.find(folder + ':')) != std::string::npos;)
+    path.erase(at, folder.size() + 1);
+  return path;
 }
 
 }  // namespace
@@ -62,7 +71,7 @@ Environment own_environment(std::vector<std::string>& unreadable) {
     const std::string_view value = whole.substr(equals + 1);
     if (is_about_this_shell(name) || is_a_credential(name, value)) continue;
     if (text::is_utf8(whole)) {
-      own.variables.emplace_back(name, value);
+      own.variables.emplace_back(name, name == "PATH" ? without_own_folder(std::string{value}) : value);
     } else {
       unreadable.emplace_back(name);
     }

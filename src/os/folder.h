@@ -14,6 +14,7 @@ class Folder {
   /// Creates a private folder at `path` if there is none. A folder that already existed is always kept.
   static Folder at(const std::filesystem::path& path);
 
+  Folder(Folder&& other) noexcept : path_(std::move(other.path_)), kept_(std::exchange(other.kept_, true)) {}
   Folder(const Folder&) = delete;
   Folder& operator=(const Folder&) = delete;
   ~Folder();

@@ -58,7 +58,6 @@ pid_t start(const Command& command) {
   reset_signals();
   for (int stream = 0; const int from : command.streams) ::dup2(from, stream++);
   environ = environment.data();
-  ::alarm(command.seconds);
   ::execvp(arguments[0], arguments.data());
   const int error = errno;
   const std::string message = "fairfeed: cannot run " + words[0] + ": " + ::strerrordesc_np(error) + "\n";

@@ -23,7 +23,6 @@ struct Command {
   std::vector<std::string> words;  ///< The first is looked for on the PATH of `variables`.
   std::map<std::string, std::string> variables;
   std::array<int, 3> streams{0, 1, 2};  ///< Its standard input, output and error.
-  unsigned seconds = 0;                 ///< If this is not zero, it gets SIGALRM after so long.
 };
 
 /// Starts a child with no signal blocked or ignored. This process must have one thread. If the program cannot

@@ -27,6 +27,7 @@ std::optional<int> Signals::take() {
   signalfd_siginfo info{};
   if (::read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
   sender_ = static_cast<pid_t>(info.ssi_pid);
+  was_queued_ = info.ssi_code == SI_QUEUE;
   return static_cast<int>(info.ssi_signo);
 }
 

@@ -24,10 +24,13 @@ class Signals {
   std::optional<int> take();
   /// Returns the process that sent the signal last taken, or zero if the kernel did.
   [[nodiscard]] pid_t sender() const { return sender_; }
+  /// Returns whether that signal was sent with sigqueue.
+  [[nodiscard]] bool was_queued() const { return was_queued_; }
 
  private:
   Descriptor fd_;
   pid_t sender_ = 0;
+  bool was_queued_ = false;
 };
 
 /// Returns the number of a signal that is written like USR1, sigusr1 or 10, or nothing if there is none.

@@ -79,16 +79,19 @@ class Controller {
     }
   }
 
-  // Updates each pilot's status, and returns those that are over. One that the cluster has forgotten has
-  // failed if it is known never to have reached the queue.
+  // Updates each pilot's status, and returns those that are over. One that never reached the queue has
+  // failed, whatever the cluster says.
   Words compare(const std::map<std::string, Status>& listed) {
     using enum Status::State;
+    // The server remembers a worker for half a minute after it has left.
+    const bool may_miss_a_pilot = plan_.interval > plan_.max_idle + 20s;
     Words over;
     for (auto& [name, pilot] : pilots_) {
       const bool may_have_worked =
-          pilot.connected || pilot.is_inherited || pilot.is_cancelled || !pilot.status;
-      const Status gone{may_have_worked ? ended : failed, "it ended before it reached the queue"};
-      pilot.status = listed.contains(name) ? listed.at(name) : gone;
+          pilot.connected || pilot.is_inherited || pilot.is_cancelled || !pilot.status || may_miss_a_pilot;
+      pilot.status = listed.contains(name) ? listed.at(name) : Status{ended, "the cluster no longer has it"};
+      if (pilot.status->state == ended && !may_have_worked)
+        pilot.status = {failed, "it ended before it reached the queue (" + pilot.status->reason + ")"};
       if (pilot.status->state >= ended) over.push_back(name);
       if (pilot.status->state == running && pilot.connected &&
           Clock::now() > *pilot.connected + 6 * plan_.interval)
@@ -259,7 +262,7 @@ void keep_pool(client::Channel& queue, Cluster& cluster, const Plan& plan, os::S
   do {
     try {
       controller.look();
-      trouble.clear();
+      if (!std::exchange(trouble, "").empty()) text::say("fairfeed: keeping the pool again");
     } catch (const QueueError& error) {
       if (error.is_refusal() && error.status() != static_cast<int>(job::Fault::conflict)) throw;
       if (std::exchange(trouble, error.what()) != error.what())

@@ -37,7 +37,14 @@ Json state_of_pilot(const Json& pod) {
   return Json::object();
 }
 
-// A kubelet tries for ever to start a pod whose image or settings are wrong, so such a pod counts as failed.
+// A kubelet tries for ever to start a container whose image or settings are wrong, so its pod counts as
+// failed.
+bool is_stuck(const Json& waiting) {
+  const std::string reason = waiting.value("reason", "");
+  return reason.find("Err") != std::string::npos || reason.ends_with("BackOff") ||
+         reason.starts_with("Invalid");
+}
+
 Status status_of(const Json& pod) {
   using enum Status::State;
   const Json state = state_of_pilot(pod);
@@ -58,14 +65,12 @@ Status status_of(const Json& pod) {
   }
   if (phase == "Succeeded" || phase == "Failed")
     return {is_evicted || phase == "Succeeded" ? ended : failed, explained(pod.at("status"))};
-  if (state.contains("waiting")) {
-    const std::string reason = state.at("waiting").value("reason", "");
-    return {reason.find("Err") != std::string::npos || reason.ends_with("BackOff") ||
-                    reason.starts_with("Invalid")
-                ? failed
-                : pending,
-            explained(state.at("waiting"))};
+  for (const Json& container : part_of(pod, "/status/initContainerStatuses")) {
+    if (const Json waiting = part_of(container, "/state/waiting"); waiting.is_object() && is_stuck(waiting))
+      return {failed, explained(waiting)};
   }
+  if (state.contains("waiting"))
+    return {is_stuck(state.at("waiting")) ? failed : pending, explained(state.at("waiting"))};
   return {phase == "Pending" ? pending : running, waits_for};
 }
 
@@ -105,7 +110,7 @@ class Kubernetes final : public Cluster {
     pod["metadata"]["name"] = name;
     Json& container = pod["spec"]["containers"][0];
     for (const std::string& word : plan_.arguments_of(name, certificate_folder + std::string{"/ca.pem"})) {
-      std::string& literal = container["args"].emplace_back("").get_ref<std::string&>();
+      auto& literal = container["args"].emplace_back("").get_ref<std::string&>();
       for (const char letter : word) literal.append(letter == '$' ? 2 : 1, letter);
     }
     container["env"].push_back(

@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <sstream>
+#include <thread>
 
 #include <fmt/format.h>
 
@@ -17,7 +18,19 @@
 namespace fairfeed::pilot {
 namespace {
 
-constexpr unsigned seconds_of_patience = 120;
+constexpr std::chrono::minutes patience{2};
+
+// Returns the child's status, or nothing if it had to be killed.
+std::optional<int> await_child(pid_t child) {
+  const os::Clock::time_point deadline = os::Clock::now() + patience;
+  int status = 0;
+  for (; os::Clock::now() < deadline; std::this_thread::sleep_for(std::chrono::milliseconds{10})) {
+    if (::waitpid(child, &status, WNOHANG) != 0) return status;
+  }
+  ::kill(child, SIGKILL);
+  ::waitpid(child, nullptr, 0);
+  return std::nullopt;
+}
 
 std::string contents_of(const os::Descriptor& file) {
   std::string bytes(static_cast<std::size_t>(::lseek(file.get(), 0, SEEK_END)), '\0');
@@ -46,20 +59,18 @@ std::string Tool::operator()(Words arguments, std::string_view input) const {
   os::write_all(files[0].get(), input);
   ::lseek(files[0].get(), 0, SEEK_SET);
   arguments.insert(arguments.begin(), path_);
-  os::Command command{std::move(arguments),
-                      os::all_variables(),
-                      {files[0].get(), files[1].get(), files[2].get()},
-                      seconds_of_patience};
+  os::Command command{
+      std::move(arguments), os::all_variables(), {files[0].get(), files[1].get(), files[2].get()}};
   std::erase_if(command.variables, [](const auto& variable) {
-    return std::ranges::any_of(std::array{"FAIRFEED_", "PGPASS", "SQUEUE_", "SCANCEL_"},
+    return std::ranges::any_of(std::array{"FAIRFEED_", "PGPASS", "SQUEUE_", "SCANCEL_", "SBATCH_ARRAY",
+                                          "SBATCH_CLUSTERS", "SBATCH_WAIT"},
                                [&](const char* start) { return variable.first.starts_with(start); });
   });
-  int status = 0;
-  ::waitpid(os::start(command), &status, 0);
+  const std::optional<int> status = await_child(os::start(command));
+  if (!status) throw ClusterError(name_ + " did not answer");
   if (status == 0) return contents_of(files[1]);
   const std::string said = last_words(contents_of(files[2]));
-  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM) throw ClusterError(name_ + " did not answer");
-  throw ClusterError(said.empty() ? fmt::format("{} exited with {}", name_, os::shell_code_of(status))
+  throw ClusterError(said.empty() ? fmt::format("{} exited with {}", name_, os::shell_code_of(*status))
                                   : said);
 }
 

@@ -12,7 +12,8 @@ class Tool {
   explicit Tool(const std::string& name);
 
   /// Returns what it prints, or throws a ClusterError. It gets no variable of fairfeed or PostgreSQL, since
-  /// sbatch would hand those to the pilot, nor any that makes squeue or scancel choose other jobs.
+  /// sbatch would hand those to the pilot, nor any that would hide a pilot from squeue or make several of
+  /// one.
   std::string operator()(Words arguments, std::string_view input = "") const;
 
  private:

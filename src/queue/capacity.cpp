@@ -27,7 +27,7 @@ bool is_kind(std::string_view resource) {
 
 double length_in_steps(core::Duration length) {
   const auto whole = static_cast<std::uint64_t>(std::chrono::ceil<std::chrono::seconds>(length).count());
-  const std::uint64_t step = std::max<std::uint64_t>(std::bit_floor(whole) / 8, 1);
+  const std::uint64_t step = std::max<std::uint64_t>(std::bit_floor(whole) / 16, 1);
   const std::uint64_t steps = (whole + step - 1) / step;
   return static_cast<double>(steps * step);
 }
@@ -36,7 +36,7 @@ double length_in_steps(core::Duration length) {
 double time_left_in_steps(core::Duration left) {
   if (left < std::chrono::seconds{1}) return 0.5;
   const auto whole = static_cast<std::uint64_t>(left / std::chrono::seconds{1});
-  return static_cast<double>(whole - whole % std::max<std::uint64_t>(std::bit_floor(whole) / 8, 1));
+  return static_cast<double>(whole - whole % std::max<std::uint64_t>(std::bit_floor(whole) / 16, 1));
 }
 
 bool is_device(std::string_view resource) {

@@ -27,7 +27,7 @@ std::vector<std::string_view> kinds_for(bool commands, bool payloads, bool runs_
 /// Returns whether the name is one of those, or core::time_needed. No job uses up any of them.
 bool is_kind(std::string_view resource);
 
-/// These round a job's length up, and a worker's time left down, by less than an eighth, and give seconds. So
+/// These round a job's length up, and a worker's time left down, by at most a sixteenth, and give seconds. So
 /// jobs of about the same length share a stream, and a worker's description seldom changes.
 double length_in_steps(core::Duration length);
 double time_left_in_steps(core::Duration left);

@@ -165,6 +165,9 @@ void Dispatcher::tidy() {
   }
   const auto is_retired = [](const WorkerState* worker) { return worker->retiring && worker->leases == 0; };
   if (now_.steady < next_sweep_ && std::ranges::none_of(local_, is_retired)) return;
+  for (Poll& poll : polls_) {
+    if (poll.worker->is_evictable && !poll.is_there()) poll.until = {};
+  }
   for (auto entry = workers_.begin(); entry != workers_.end();) {
     WorkerState& worker = entry->second;
     if (worker.is_present() || (worker.outlet && worker.own_folder.empty())) worker.seen = now_.steady;

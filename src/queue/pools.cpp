@@ -17,9 +17,9 @@ void Pools::report(Pool pool, Time now) {
   std::erase_if(pools_, [&](const auto& entry) { return entry.second.until <= now; });
   const auto known = pools_.find(pool.name);
   if (known != pools_.end() && known->second.controller != pool.controller)
-    throw Refusal(Fault::conflict,
-                  fmt::format("another `fairfeed pilot` is keeping the pool {}, or was a moment ago",
-                              text::quote(pool.name)));
+    throw Refusal(Fault::conflict, fmt::format("another `fairfeed pilot` is keeping the pool {}; if it was "
+                                               "killed, the pool is free after three of its intervals",
+                                               text::quote(pool.name)));
   if (known == pools_.end() && pools_.size() >= limits::max_pools)
     throw Refusal(Fault::too_many, fmt::format("a queue has at most {} pools of pilots", limits::max_pools));
   Pool& kept = pools_[pool.name];

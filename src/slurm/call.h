@@ -35,6 +35,9 @@ class Failure : public std::runtime_error {
 
 void print(std::string_view text);
 
+/// Makes a link to this program for each command.
+void link_commands(const std::filesystem::path& folder);
+
 // Each returns its exit code, or throws.
 int sbatch(const Call& call);
 int srun(const Call& call);

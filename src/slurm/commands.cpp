@@ -63,6 +63,11 @@ int run(std::string_view name, const Words& arguments, const Connect& connect) t
   return failure != nullptr ? failure->code : 1;
 }
 
+void link_commands(const std::filesystem::path& folder) {
+  for (const auto& [name, command] : commands)
+    std::filesystem::create_symlink(os::own_program(), folder / name);
+}
+
 void install(const std::filesystem::path& folder) try {
   std::filesystem::create_directories(folder);
   std::vector<std::filesystem::path> replaced;
@@ -74,8 +79,7 @@ void install(const std::filesystem::path& folder) try {
                       replaced.back().string())));
   }
   for (const std::filesystem::path& link : replaced) std::filesystem::remove(link);
-  for (const auto& [name, command] : commands)
-    std::filesystem::create_symlink(os::own_program(), folder / name);
+  link_commands(folder);
 } catch (const std::filesystem::filesystem_error& error) {
   throw text::InputError(text::printable(
       fmt::format("fairfeed: cannot put the commands in {}: {}", folder.string(), error.code().message())));

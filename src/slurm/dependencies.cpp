@@ -10,20 +10,18 @@
 #include "text/display.h"
 
 namespace fairfeed::slurm {
-namespace {
 
-// Returns the ids of the caller's unfinished jobs of that name. An admin sees the jobs of others too.
-std::set<std::int64_t> namesakes(client::Channel& queue, const std::string& name) {
-  const Jobs jobs = unfinished_jobs(queue);
+// An admin sees the jobs of others too.
+void Dependencies::add_namesakes(client::Channel& queue, const std::string& name) {
   const std::string user = own_user(queue);
-  std::set<std::int64_t> ids;
-  for (const Job& job : jobs) {
-    if (job.name() == name && job.at("user") == user) ids.insert(job.id());
+  std::set<std::string> arrays;
+  for (const Job& job : unfinished_jobs(queue)) {
+    if (job.name() != name || job.at("user") != user) continue;
+    if (!job.index()) fields_["after_any"].push_back(job.id());
+    if (job.index() && arrays.insert(job.at("batch")).second)
+      fields_["after_any_batch"].push_back(job.at("batch"));
   }
-  return ids;
 }
-
-}  // namespace
 
 Dependencies::Dependencies(client::Channel& queue, const std::string& list, const std::string& name) {
   if (list.find('?') != std::string::npos)
@@ -31,7 +29,7 @@ Dependencies::Dependencies(client::Channel& queue, const std::string& list, cons
   std::size_t any_ending = 0;
   for (const std::string& item : split(list, ',')) {
     if (item == "singleton") {
-      for (const std::int64_t id : namesakes(queue, name)) fields_["after_any"].push_back(id);
+      add_namesakes(queue, name);
       ++any_ending;
       continue;
     }

@@ -21,6 +21,7 @@ class Dependencies {
   [[nodiscard]] bool needs_a_failure() const { return needs_a_failure_; }
 
  private:
+  void add_namesakes(client::Channel& queue, const std::string& name);
   void add(client::Channel& queue, const std::string& kind, const std::string& id);
 
   Json fields_ = Json::object();

@@ -69,6 +69,65 @@ Json job_of_another(const Json& row) {
   return job;
 }
 
+Json activity_of(client::Channel& queue) {
+  return queue.get("/v1/ps", {{"limit", std::to_string(limits::max_listed)}});
+}
+
+Jobs merge(const Json& activity, Jobs& jobs) {
+  std::map<std::int64_t, const Json*> causes;
+  Jobs others;
+  for (const Json& row : activity.at("jobs")) {
+    if (row.at("command").is_null()) others.emplace_back(job_of_another(row));
+    if (!row.at("cause").is_null()) causes[row.at("id")] = &row.at("cause");
+  }
+  for (Jobs* list : {&jobs, &others}) {
+    for (Job& job : *list) {
+      if (causes.contains(job.id())) job.set_cause(*causes.at(job.id()));
+    }
+  }
+  return others;
+}
+
+constexpr std::int64_t every_index = -1;
+
+std::map<std::int64_t, std::set<std::int64_t>> indexes_by_id(const Words& ids) {
+  std::map<std::int64_t, std::set<std::int64_t>> wanted;
+  for (const std::string& id : ids) {
+    const std::size_t mark = id.find('_');
+    const std::optional<std::int64_t> number = whole_in(id.substr(0, mark));
+    std::string indexes = mark == std::string::npos ? "*" : id.substr(mark + 1);
+    if (indexes.starts_with('[') && indexes.ends_with(']')) indexes = indexes.substr(1, indexes.size() - 2);
+    if (!number || *number < 1 || *number > limits::max_whole ||
+        (indexes != "*" && !whole_in(indexes.substr(0, 1))))
+      throw Failure("Invalid job id " + text::printable(id));
+    for (const std::int64_t index :
+         indexes == "*" ? std::vector{every_index} : job::parse_array(indexes).indexes)
+      wanted[*number].insert(index);
+  }
+  return wanted;
+}
+
+// An array's ids and indexes mostly go up together, so a few of its jobs can be found without reading them
+// all.
+Jobs tasks_of(client::Channel& queue, const Job& first, const std::set<std::int64_t>& indexes) {
+  const auto is_unwanted = [&](const Job& job) {
+    return job.array_id() != first.id() ||
+           !(indexes.contains(every_index) || indexes.contains(job.index().value_or(every_index)));
+  };
+  std::vector<std::int64_t> guesses;
+  for (const std::int64_t index : indexes) {
+    if (index >= first.index() && indexes.size() <= ids_at_once)
+      guesses.push_back(std::min(first.id() + index - first.index().value_or(0), limits::max_whole));
+  }
+  Jobs jobs;
+  for (Json& job : jobs_by_number(queue, guesses)) jobs.emplace_back(std::move(job));
+  std::erase_if(jobs, is_unwanted);
+  if (jobs.size() == indexes.size()) return jobs;
+  jobs = list_jobs(queue, {{"batch", first.at("batch")}});
+  std::erase_if(jobs, is_unwanted);
+  return jobs;
+}
+
 }  // namespace
 
 Job::Job(Json json) : json_(std::move(json)) {
@@ -111,7 +170,7 @@ std::string Job::state() const {
   if (last.empty() || last.at("signal") == unmet_signal) return "CANCELLED";
   if (last.at("ending") == "timed_out") return "TIMEOUT";
   if (last.at("ending") == "out_of_memory") return "OUT_OF_MEMORY";
-  return last.at("ending") == "lost" ? "NODE_FAIL" : "FAILED";
+  return last.at("ending") == "lost" || (runs_once() && at("attempt") > 1) ? "NODE_FAIL" : "FAILED";
 }
 
 std::string Job::reason() const {
@@ -207,20 +266,7 @@ Jobs list_jobs(client::Channel& queue, client::Query query) {
 }
 
 Jobs jobs_named(client::Channel& queue, const Words& ids) {
-  constexpr std::int64_t every_index = -1;
-  std::map<std::int64_t, std::set<std::int64_t>> wanted;
-  for (const std::string& id : ids) {
-    const std::size_t mark = id.find('_');
-    const std::optional<std::int64_t> number = whole_in(id.substr(0, mark));
-    std::string indexes = mark == std::string::npos ? "*" : id.substr(mark + 1);
-    if (indexes.starts_with('[') && indexes.ends_with(']')) indexes = indexes.substr(1, indexes.size() - 2);
-    if (!number || *number < 1 || *number > limits::max_whole ||
-        (indexes != "*" && !whole_in(indexes.substr(0, 1))))
-      throw Failure("Invalid job id " + text::printable(id));
-    for (const std::int64_t index :
-         indexes == "*" ? std::vector{every_index} : job::parse_array(indexes).indexes)
-      wanted[*number].insert(index);
-  }
+  const std::map<std::int64_t, std::set<std::int64_t>> wanted = indexes_by_id(ids);
   std::vector<std::int64_t> numbers;
   numbers.reserve(wanted.size());
   for (const auto& [number, indexes] : wanted) numbers.push_back(number);
@@ -229,38 +275,32 @@ Jobs jobs_named(client::Channel& queue, const Words& ids) {
     const Job first{std::move(json)};
     const std::set<std::int64_t>& indexes = wanted.at(first.id());
     const bool is_an_array = first.index() && first.array_id() == first.id();
-    for (Job& job : is_an_array ? list_jobs(queue, {{"batch", first.at("batch")}}) : Jobs{first}) {
-      if (indexes.contains(every_index) ||
-          (is_an_array && indexes.contains(job.index().value_or(every_index))))
-        found.emplace(job.id(), job);
-    }
+    if (!is_an_array && indexes.contains(every_index)) found.emplace(first.id(), first);
+    for (const Job& job : is_an_array ? tasks_of(queue, first, indexes) : Jobs{})
+      found.emplace(job.id(), job);
   }
   Jobs jobs;
   for (auto& [id, job] : found) jobs.push_back(std::move(job));
   return jobs;
 }
 
+Jobs look_at_activity(client::Channel& queue, Jobs& jobs) { return merge(activity_of(queue), jobs); }
+
 // A listing has to pass over all the jobs that have ended, so it is used only if ps does not show all the
 // others.
 Jobs unfinished_jobs(client::Channel& queue) {
-  const Json activity = queue.get("/v1/ps", {{"limit", std::to_string(limits::max_listed)}});
+  const Json activity = activity_of(queue);
   std::vector<std::int64_t> visible;
-  std::map<std::int64_t, Json> by_id;
   for (const Json& row : activity.at("jobs")) {
-    row.at("command").is_null() ? static_cast<void>(by_id[row.at("id")] = job_of_another(row))
-                                : visible.push_back(row.at("id"));
-  }
-  for (Json& job : activity.at("more") == 0 ? jobs_by_number(queue, visible)
-                                            : all_pages(queue, {{"since", std::to_string(seconds_now())}}))
-    by_id[job.at("id")].swap(job);
-  for (const Json& row : activity.at("jobs")) {
-    if (by_id.contains(row.at("id")) && !row.at("cause").is_null())
-      by_id.at(row.at("id"))["cause"] = row.at("cause");
+    if (!row.at("command").is_null()) visible.push_back(row.at("id"));
   }
   Jobs jobs;
-  for (auto& [id, job] : by_id) {
+  for (Json& job : activity.at("more") == 0 ? jobs_by_number(queue, visible)
+                                            : all_pages(queue, {{"since", std::to_string(seconds_now())}})) {
     if (job.at("ended").is_null()) jobs.emplace_back(std::move(job));
   }
+  std::ranges::move(merge(activity, jobs), std::back_inserter(jobs));
+  std::ranges::sort(jobs, {}, &Job::id);
   return jobs;
 }
 

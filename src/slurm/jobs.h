@@ -18,6 +18,9 @@ class Job {
   [[nodiscard]] std::string label(const char* name, std::string_view otherwise = "") const;
   [[nodiscard]] bool has_a_runner() const { return !label("slurm_tasks").empty(); }
 
+  [[nodiscard]] bool runs_once() const { return !label("slurm_once").empty(); }
+  [[nodiscard]] bool is_anothers() const { return at("timeout").is_null(); }
+
   [[nodiscard]] std::int64_t id() const { return at("id"); }
   [[nodiscard]] std::int64_t array_id() const;
   [[nodiscard]] std::optional<std::int64_t> index() const;
@@ -48,6 +51,8 @@ class Job {
   /// Returns the path of its output or its error, given the label that has the pattern.
   [[nodiscard]] std::string file(const char* pattern) const;
 
+  void set_cause(const Json& cause) { json_["cause"] = cause; }
+
   std::vector<std::int64_t>
       indexes;  ///< There are several if it stands for all the pending jobs of its array.
 
@@ -72,6 +77,10 @@ Jobs jobs_named(client::Channel& queue, const Words& ids);
 /// Returns everyone's unfinished jobs. Of those that the caller may not see it has only what `fairfeed ps`
 /// shows.
 Jobs unfinished_jobs(client::Channel& queue);
+
+/// Adds to these jobs why each one waits, and returns the jobs of others that `ps` shows. It is quick however
+/// long the queue is.
+Jobs look_at_activity(client::Channel& queue, Jobs& jobs);
 
 /// Replaces the pending jobs of each array by one.
 void gather_arrays(Jobs& jobs);

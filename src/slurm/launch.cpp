@@ -39,7 +39,7 @@ std::optional<std::string> replacement_for(char letter, const Variables& variabl
   const auto value = [&](const char* name, const std::string& otherwise = "") {
     return variables.contains(name) ? variables.at(name) : otherwise;
   };
-  const std::string job = value("SLURM_JOB_ID");
+  std::string job = value("SLURM_JOB_ID");
   const std::string step = value("SLURM_STEP_ID");
   switch (letter) {
     case '%': return "%";
@@ -105,13 +105,15 @@ std::optional<Allocation> Allocation::of_this_process() {
   std::istringstream words{os::variable(allocation_variable).value_or("")};
   Allocation found;
   std::string job;
-  words >> job >> found.runner >> found.supervisor >> found.folder;
+  words >> job >> found.runner >> found.supervisor >> found.runs_once >> found.is_an_srun >> found.folder;
   return words && os::variable("FAIRFEED_JOB_ID") == job ? std::optional{found} : std::nullopt;
 }
 
 void Allocation::set_in(Variables& variables) const {
   std::ostringstream words;
-  words << variables.at("FAIRFEED_JOB_ID") << ' ' << runner << ' ' << supervisor << ' ' << folder;
+  words << variables.at("FAIRFEED_JOB_ID") << ' ' << runner << ' ' << supervisor << ' ' << runs_once << ' '
+        << is_an_srun << ' ' << folder;
+  variables["FAIRFEED_SLURM_FOLDER"] = folder;
   variables[allocation_variable] = words.str();
 }
 

@@ -44,6 +44,9 @@ std::optional<std::pair<int, bool>> meaning_of(int order);
 /// second if its job's dependency can never be met.
 inline constexpr int requeue_signal = 64;
 inline constexpr int unmet_signal = 63;
+/// This order has it send SIGTERM to all of the job. A plain SIGTERM from the worker would mean that the job
+/// is being stopped.
+inline constexpr int order_to_terminate_all = 34;
 
 inline constexpr std::chrono::seconds kill_wait{30};  ///< From SIGTERM to SIGKILL, as by default in Slurm.
 
@@ -59,6 +62,8 @@ struct Allocation {
   std::filesystem::path folder;
   pid_t runner = 0;
   pid_t supervisor = 0;
+  bool runs_once = false;
+  bool is_an_srun = false;  ///< The job is one step, whose flags have already been applied to the job.
 };
 
 /// Fills in a name such as slurm-%A_%a.out from a job's or a task's variables.

@@ -13,6 +13,7 @@ struct Node {
   std::int64_t megabytes = 0;
   std::int64_t free_megabytes = 0;
   std::string gres;
+  std::string gres_in_use;
 };
 
 /// A pilot that is pending is not among them.

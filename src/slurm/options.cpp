@@ -46,11 +46,19 @@ void check_one_node(const std::string& nodes) {
         fmt::format("--nodes={} is not supported, as a job runs on one machine", text::printable(nodes)));
 }
 
+// A count may end in K, M, G or T, for a power of 1,024.
+std::optional<std::int64_t> count_in(std::string_view text) {
+  const std::size_t power = std::string_view{"kKmMgGtT"}.find(text.back());
+  if (power == std::string_view::npos) return whole_in(text);
+  const std::optional<std::int64_t> count = whole_in(text.substr(0, text.size() - 1));
+  return count && *count < 1'000'000 ? std::optional{*count << (10 * (power / 2 + 1))} : std::nullopt;
+}
+
 // Reads the end of a device's name, such as 2, a100:2 or a100.
 std::int64_t count_of_devices(const Call& call, const std::string& flag, const Words& parts) {
-  const std::optional<std::int64_t> count = parts.empty() ? std::nullopt : whole_in(parts.back());
+  const std::optional<std::int64_t> count = parts.empty() ? std::nullopt : count_in(parts.back());
   const std::size_t types = parts.size() - (count ? 1 : 0);
-  if (types > 1 || count > 1'000'000 || (types == 0 && !count && flag != "gres"))
+  if (types > 1 || (count > 1'000'000 && flag != "gres") || (types == 0 && !count && flag != "gres"))
     refuse_value(flag, fmt::format("{}", fmt::join(parts, ":")), "a count, or TYPE:COUNT");
   if (types == 1)
     call.warn(fmt::format("the type {} in --{} is not checked, so the job may get any type",
@@ -85,7 +93,7 @@ const Grammar& run_grammar() {
                         "cpu-bind= cpu_bind= X,disable-status exact external-launcher E,preserve-env "
                         "quit-on-interrupt r,relative= slurmd-debug= T,threads= u,unbuffered W,wait= whole",
                         "bcast=? epilog= het-group= I,immediate=? multi-prog Z,no-allocate prolog= "
-                        "resv-ports=? task-epilog= task-prolog=");
+                        "resv-ports=? task-epilog= task-prolog= x11=?");
   return grammar;
 }
 
@@ -146,6 +154,7 @@ Size::Size(const Call& call, const Flags& flags)
   }
   std::erase_if(devices, [](const auto& entry) { return entry.second == 0; });
   const std::int64_t gpus = devices.contains("gpus") ? devices.at("gpus") : 0;
+  if (gpus > 1'000'000) throw Failure("no machine has so many GPUs");
   if (const auto each = flags.number("ntasks-per-gpu"); each && !tasks && gpus > 0) tasks = *each * gpus;
 
   cpus = cpus_per_task.value_or(1) * (flags.has("overcommit") ? 1 : tasks.value_or(1));
@@ -159,7 +168,8 @@ Size::Size(const Call& call, const Flags& flags)
   const std::int64_t unless_by_cpu = memory == "mem" ? 1 : gpus;
   const std::int64_t each = megabytes_in(memory, flags.value(memory).value_or(""));
   const std::int64_t count = memory == "mem-per-cpu" ? cpus : unless_by_cpu;
-  if (each > 1'000'000'000 / count) refuse_value(memory, flags.value(memory).value_or(""), "less");
+  if (each > 1'000'000'000 / std::max<std::int64_t>(count, 1))
+    refuse_value(memory, flags.value(memory).value_or(""), "less");
   megabytes = each * count;
 }
 

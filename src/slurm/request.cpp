@@ -16,19 +16,24 @@
 namespace fairfeed::slurm {
 namespace {
 
-// Returns what the largest machine that is taking jobs has.
-Json largest_machine(client::Channel& queue, std::string_view flag) {
+// Returns what the largest machine has, among those that are taking jobs and have the devices.
+Json largest_machine(client::Channel& queue, std::string_view flag, const Size& size) {
   Json largest;
   const Json workers = queue.get("/v1/workers").at("workers");
   for (const Json& worker : workers) {
     const Json& has = worker.at("has");
-    const bool takes_jobs = worker.at("state") == "idle" || worker.at("state") == "busy";
-    if (takes_jobs && has.contains("cpus") && (largest.is_null() || has.at("cpus") > largest.at("cpus")))
+    const auto has_enough = [&](const auto& device) {
+      return has.value(device.first, 0.0) >= static_cast<double>(device.second);
+    };
+    const bool takes_jobs =
+        worker.at("state") == "idle" || worker.at("state") == "busy" || worker.at("state") == "pending";
+    if (takes_jobs && has.contains("cpus") && std::ranges::all_of(size.devices, has_enough) &&
+        (largest.is_null() || has.at("cpus") > largest.at("cpus")))
       largest = has;
   }
   if (largest.is_null())
-    throw Failure(
-        fmt::format("{} asks for all of a machine, and none is taking jobs; ask for an amount", flag));
+    throw Failure(fmt::format(
+        "{} asks for all of a machine, and none that would do is taking jobs; ask for an amount", flag));
   return largest;
 }
 
@@ -57,6 +62,7 @@ Request::Request(const Call& call, const Flags& flags, Launch launch, const std:
     call.warn("--mail-type is ignored, as fairfeed sends no mail");
   launch_.runs_once = launch_.runs_once || flags.last_of({"requeue", "no-requeue"}) == "no-requeue";
   job_ = {{"grace", kill_wait.count()}, {"requeue_on", -requeue_signal}};
+  if (launch_.runs_once) set_label("slurm_once", "1");
   read_names(command);
   read_size();
   read_times();
@@ -103,11 +109,10 @@ void Request::read_names(const std::string& command) {
 void Request::read_size() {
   Size size{call_, flags_};
   Json& need = job_["need"] = size.devices;
-  if (flags_.has("exclusive")) need = largest_machine(call_.queue(), "--exclusive");
-  for (const auto& [name, count] : size.devices)
-    need[name] = std::max(need[name].get<double>(), static_cast<double>(count));
+  if (flags_.has("exclusive")) need = largest_machine(call_.queue(), "--exclusive", size);
   need["cpus"] = size.cpus = std::max(size.cpus, need.value("cpus", std::int64_t{}));
-  if (size.megabytes == 0) need["memory"] = largest_machine(call_.queue(), "--mem=0").value("memory", 0.0);
+  if (size.megabytes == 0)
+    need["memory"] = largest_machine(call_.queue(), "--mem=0", size).value("memory", 0.0);
   if (size.megabytes > 0)
     need["memory"] = std::max(static_cast<double>(*size.megabytes) * megabyte, need.value("memory", 0.0));
   set_label("slurm_tasks", std::to_string(size.tasks.value_or(1)));
@@ -184,22 +189,29 @@ void Request::read_array() {
        {"SLURM_ARRAY_TASK_STEP", std::to_string(is_even ? indexes[1] - indexes[0] : 1)}});
 }
 
-// Returns the variables that the job gets from this shell. It tells the runner of those that a label would
-// hide.
+// Returns the variables that the job gets from this shell. The runner sets those that would be lost on their
+// way to it: the ones that a label hides, Slurm's own, and those whose names sh drops, as of an exported
+// function.
 Variables Request::carried_variables() {
   Words unreadable;
-  const job::Labels own = job::own_environment(unreadable).variables;
+  const job::Labels pairs = job::own_environment(unreadable).variables;
   for (const std::string& name : unreadable)
     call_.warn("the job does not get " + name + ", which is not UTF-8");
-  Variables variables = exported(flags_.value("export").value_or("ALL"), {own.begin(), own.end()});
-  std::erase_if(variables, [](const auto& variable) {
-    return (variable.first.starts_with("SLURM") && variable.first != "SLURM_CONF") ||
-           variable.first.starts_with("FAIRFEED_SLURM_");
+  Variables own{pairs.begin(), pairs.end()};
+  std::erase_if(own, [](const auto& variable) {
+    return variable.first.starts_with("SLURM") && variable.first != "SLURM_CONF";
   });
-  for (const char* label : {"name", "account", "partition", "qos"}) {
-    launch_.labels.emplace_back(label);
-    if (variables.contains(label)) launch_.variables[label] = variables.at(label);
-  }
+  Variables variables = exported(flags_.value("export").value_or("ALL"), own);
+  launch_.labels = {"slurm_array", "slurm_index"};
+  for (const auto& [label, value] : job_.at("labels").items()) launch_.labels.push_back(label);
+  std::erase_if(variables, [&](const auto& variable) {
+    const std::string& name = variable.first;
+    const bool is_plain = std::ranges::all_of(
+        name, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; });
+    if (is_plain && !name.starts_with("SLURM") && std::ranges::count(launch_.labels, name) == 0) return false;
+    launch_.variables.insert(variable);
+    return true;
+  });
   return variables;
 }
 
@@ -225,7 +237,7 @@ std::int64_t Request::submit() {
   upload.finish();
   if (upload.is_paused())
     call_.warn("the queue or this user is paused, so the job waits for `fairfeed resume`");
-  remark(upload.ids().at(0));
+  if (!launch_.script.empty()) remark(upload.ids().at(0));
   return upload.ids().at(0);
 }
 

@@ -50,6 +50,7 @@ void add_variables_of_the_machine(Variables& variables) {
   variables["SLURM_JOB_USER"] = os::name_of(::geteuid());
   variables["SLURM_JOB_UID"] = std::to_string(::geteuid());
   variables["SLURM_JOB_GID"] = std::to_string(::getegid());
+  for (const char* name : {"USER", "LOGNAME"}) variables.try_emplace(name, variables["SLURM_JOB_USER"]);
   if (variables.contains("SLURM_GPUS_ON_NODE"))
     variables["SLURM_JOB_GPUS"] = variables["CUDA_VISIBLE_DEVICES"];
   if (::access(variables["TMPDIR"].c_str(), W_OK) != 0) variables["TMPDIR"] = "/tmp";
@@ -62,7 +63,7 @@ Variables variables_for(const Launch& launch) {
   std::erase_if(variables, [&](const auto& variable) {
     const std::string& name = variable.first;
     return (name.starts_with("SLURM") && name != "SLURM_CONF") || name.starts_with("FAIRFEED_SLURM_") ||
-           name.starts_with("slurm_") || std::ranges::count(launch.labels, name) > 0;
+           std::ranges::count(launch.labels, name) > 0;
   });
   for (const auto& [name, value] : launch.variables) variables[name] = value;
   variables["SLURM_JOB_ID"] = variables["SLURM_JOBID"] = given.at("FAIRFEED_JOB_ID");
@@ -116,6 +117,8 @@ class Runner {
       if (Clock::now() >= gives_up_at_) kill_all();
     }
     take_signals();
+    if (launch_.streams == Launch::Streams::relayed)
+      os::kill_descendants();  // the one that passes on the input
     pipes_.drain();
     return is_requeued_ ? requeue_signal : *status_;
   }
@@ -123,18 +126,20 @@ class Runner {
  private:
   static constexpr Clock::time_point never = Clock::time_point::max();
 
-  // The job's own folder comes first on its PATH, so that it finds our srun whatever was exported.
+  // The job's own folder comes first on its PATH, so that it finds our commands whatever was exported.
   void start() {
     os::adopt_orphans();
-    const Allocation allocation{folder_.path(), ::getpid(), ::getppid()};
+    const Allocation allocation{folder_.path(), ::getpid(), ::getppid(), launch_.runs_once,
+                                launch_.script.empty()};
     locks_ = allocation.locks();
     os::Command command{{"srun"}, variables_};
     allocation.set_in(command.variables);
-    for (const char* name : {"srun", "scontrol"})
-      std::filesystem::create_symlink(os::own_program(), folder_.path() / name);
+    link_commands(folder_.path());
     command.variables["PATH"] = folder_.path().string() + ":" + command.variables["PATH"];
     if (!launch_.script.empty()) {
       command.words = interpreter_of(launch_.script);
+      if (command.words.size() > 1 && command.words[0].ends_with("bash"))
+        keep_path_after_a_login(command.variables);
       const std::string& script = command.words.emplace_back(folder_.path() / "slurm_script");
       const os::Descriptor file = os::open_file(script, O_WRONLY | O_CREAT);
       os::write_all(file.get(), launch_.script);
@@ -150,6 +155,15 @@ class Runner {
     child_ = os::start(command);
   }
 
+  // `bash -l` sets the PATH afresh, and then reads the file that BASH_ENV names.
+  void keep_path_after_a_login(Variables& variables) const {
+    const std::string own = variables["BASH_ENV"];
+    os::write_all(
+        os::open_file(variables["BASH_ENV"] = folder_.path() / "bash_env", O_WRONLY | O_CREAT).get(),
+        fmt::format("BASH_ENV={}\nif [ -r \"$BASH_ENV\" ]; then . \"$BASH_ENV\"; fi\nPATH={}:$PATH\n",
+                    text::shell_word(own), text::shell_word(folder_.path().string())));
+  }
+
   void open_files() const {
     const os::Descriptor output = open_output(launch_.output, variables_);
     const os::Descriptor error = open_output(launch_.error, variables_);
@@ -159,12 +173,16 @@ class Runner {
       ::dup2(os::open_file(file_named(launch_.input, variables_), O_RDONLY).get(), STDIN_FILENO);
   }
 
-  // The worker sends its SIGTERM to all the job's processes, so that one is not passed on.
+  // The worker sends its SIGTERM to all the job's processes, so that one is not passed on. One
+  // that a user has sent to the job's first process is for the script.
   void take_signals() {
     while (const std::optional<int> signal = signals_.take()) {
       if (signal == requeue_signal && !std::exchange(is_requeued_, true) && !is_stopping_)
         stops_at_ = Clock::now() + 500ms;
-      if (signal == SIGTERM && signals_.sender() == ::getppid())
+      if (signal == order_to_terminate_all) os::signal_descendants(SIGTERM);
+      if (signals_.was_queued() && *signal < order_to_terminate_all)
+        obey(order_for(*signal, true).value_or(0));
+      if (signal == SIGTERM && !signals_.was_queued() && signals_.sender() == ::getppid())
         note_stop(Clock::now() + 1s >= ends_at_ ? " DUE TO TIME LIMIT" : "");
       if (signal == SIGSYS) throw Failure("some of the job's input was lost on its way");
       obey(*signal);
@@ -241,9 +259,15 @@ int run_job(const Call& /*call*/) {
     text::say("fairfeed: this job was to run only after a failure, and there was none");
     die_of(unmet_signal);
   }
-  const Variables variables = variables_for(launch);
-  if (launch.runs_once && variables.contains("SLURM_RESTART_COUNT"))
-    throw Failure("this job was cut short, and it is not run again, as it is an srun or has --no-requeue");
+  Variables variables = variables_for(launch);
+  if (launch.runs_once && variables.contains("SLURM_RESTART_COUNT")) {
+    const std::string cause =
+        "this job was cut short, and it is not run again, as it is an srun or has --no-requeue";
+    variables["SLURM_OPEN_MODE"] = "a";
+    if (!launch.script.empty())
+      os::write_all(open_output(launch.error, variables).get(), "fairfeed: " + cause + "\n");
+    throw Failure(cause);
+  }
   ::setenv("TMPDIR", variables.at("TMPDIR").c_str(), 1);  // NOLINT(concurrency-mt-unsafe): one thread
   const int status = Runner{launch, variables}.run();
   if (WIFSIGNALED(status)) die_of(WTERMSIG(status));

@@ -54,8 +54,8 @@ struct Record {
   bool is_script = false;
 };
 
-const std::vector<Field<Record>>& record_fields() {
-  static const std::vector<Field<Record>> fields{
+std::vector<Field<Record>> record_fields() {
+  std::vector<Field<Record>> fields{
       {{0, "Account", "", 10}, [](const Record& row) { return row.job.label("account"); }},
       {{0, "AllocCPUS", "", 10}, [](const Record& row) { return std::to_string(row.job.cpus()); }},
       {{0, "AllocNodes", "", 10}, [](const Record&) { return "1"; }},
@@ -78,7 +78,6 @@ const std::vector<Field<Record>>& record_fields() {
        [](const Record& row) { return std::to_string(row.job.id()) + row.suffix(); }},
       {{0, "JobName", "", 10}, [](const Record& row) { return row.is_script ? "batch" : row.job.name(); }},
       {{0, "MaxRSS", "", 10}, [](const Record& row) { return row.peak_memory(); }},
-      {{0, "MaxVMSize", "", 10}, [](const Record&) { return ""; }},
       {{0, "NCPUS", "", 10}, [](const Record& row) { return std::to_string(row.job.cpus()); }},
       {{0, "NNodes", "", 8}, [](const Record&) { return "1"; }},
       {{0, "NodeList", "", 15}, [](const Record& row) { return row.node(); }},
@@ -111,7 +110,19 @@ const std::vector<Field<Record>>& record_fields() {
       {{0, "TotalCPU", "", 10}, [](const Record& row) { return row.cpu_time(); }},
       {{0, "User", "", 9}, [](const Record& row) { return row.unless_script(row.job.at("user")); }},
       {{0, "WorkDir", "", 20}, [](const Record& row) { return row.unless_script(row.job.at("folder")); }},
+      {{0, "Eligible", "", 19},
+       [](const Record& row) {
+         return date_of(std::max(row.job.at("submitted"), row.job.at("at")), "Unknown");
+       }},
+      {{0, "Priority", "", 10},
+       [](const Record& row) { return row.unless_script(row.job.at("priority").dump()); }},
   };
+  // These are not measured. They are blank, as on a cluster that does not gather them, so that a habitual
+  // list of fields still works.
+  for (const char* name :
+       {"AveCPU", "AveDiskRead", "AveDiskWrite", "AveRSS", "AveVMSize", "Group", "MaxDiskRead",
+        "MaxDiskWrite", "MaxVMSize", "Planned", "SubmitLine", "SystemCPU", "UserCPU"})
+    fields.push_back({{0, name, "", 10}, [](const Record&) { return ""; }});
   return fields;
 }
 
@@ -182,7 +193,7 @@ int sacct(const Call& call) {
                      {{"json yaml", "`fairfeed jobs --json` has the JSON"},
                       {"l,long N,nodelist=", "fairfeed does not keep all that it needs"}}}};
   flags.refuse_words();
-  const std::vector<Field<Record>>& fields = record_fields();
+  const std::vector<Field<Record>> fields = record_fields();
   if (flags.has("helpformat")) {
     for (const Heading& heading : fields) print(heading.name + '\n');
     return 0;

@@ -19,15 +19,32 @@ void send_signal(const Call& call, const Flags& flags, int signal, Jobs jobs) {
   const bool has_pending =
       std::erase_if(jobs, [](const Job& job) { return job.at("state") != "running"; }) > 0;
   if (jobs.empty() && has_pending) throw Failure("the job has not started, so it cannot be signalled");
-  const std::optional<int> order = order_for(signal, flags.has("batch"));
-  if (!order && !flags.has("full"))
+  const bool is_for_all = flags.has("full");
+  std::optional<int> order = order_for(signal, flags.has("batch"));
+  if (is_for_all) order = signal == SIGTERM ? std::optional{order_to_terminate_all} : std::nullopt;
+  if (!order && !is_for_all)
     throw Failure("that signal can be sent only to all of a job's processes, with --full");
+  const auto is_plain = [&](const Job& job) { return !order || !job.has_a_runner(); };
   Jobs plain;
-  std::ranges::copy_if(jobs, std::back_inserter(plain),
-                       [&](const Job& job) { return flags.has("full") || !job.has_a_runner(); });
-  std::erase_if(jobs, [&](const Job& job) { return flags.has("full") || !job.has_a_runner(); });
+  std::ranges::copy_if(jobs, std::back_inserter(plain), is_plain);
+  std::erase_if(jobs, is_plain);
   change_jobs(call.queue(), "/v1/signal", plain, {{"signal", signal}, {"all", flags.has("full")}});
   change_jobs(call.queue(), "/v1/signal", jobs, {{"signal", order.value_or(0)}});
+}
+
+Jobs jobs_to_cancel(const Call& call, const Flags& flags, const Words& ids, const Selection& selection) {
+  Jobs jobs = ids.empty() ? unfinished_jobs(call.queue()) : jobs_named(call.queue(), ids);
+  for (const Job& job : jobs.size() < ids.size() ? look_at_activity(call.queue(), jobs) : jobs) {
+    const bool is_meant = ids.empty() ? !selection.users().empty() && selection.has(job)
+                                      : std::ranges::count(ids, job.shown_id()) > 0;
+    if (job.is_anothers() && is_meant)
+      throw Failure(fmt::format("Kill job error on job id {}: Access/permission denied", job.id()));
+  }
+  std::erase_if(jobs, [&](const Job& job) {
+    return job.is_anothers() || job.has_ended() || !selection.has(job) ||
+           (flags.has("state") && !is_among_states(job.state(), flags.list("state")));
+  });
+  return jobs;
 }
 
 }  // namespace
@@ -50,24 +67,7 @@ int scancel(const Call& call) {
   if (ids.empty() && selection.is_of_all() && !flags.has("state"))
     throw Failure("No job identification provided");
 
-  Jobs jobs = jobs_named(call.queue(), ids);
-  const bool has_unknown = std::ranges::any_of(ids, [&](const std::string& id) {
-    return std::ranges::none_of(jobs, [number = whole_in(id.substr(0, id.find('_')))](const Job& job) {
-      return number == job.id() || number == job.array_id();
-    });
-  });
-  for (Job& job : ids.empty() || has_unknown ? unfinished_jobs(call.queue()) : Jobs{}) {
-    const bool is_anothers = job.at("timeout").is_null();
-    const bool is_meant = ids.empty() ? !selection.users().empty() && selection.has(job)
-                                      : std::ranges::count(ids, job.shown_id()) > 0;
-    if (is_anothers && is_meant)
-      throw Failure(fmt::format("Kill job error on job id {}: Access/permission denied", job.id()));
-    if (!is_anothers && ids.empty()) jobs.push_back(std::move(job));
-  }
-  std::erase_if(jobs, [&](const Job& job) {
-    return job.has_ended() || !selection.has(job) ||
-           (flags.has("state") && !is_among_states(job.state(), flags.list("state")));
-  });
+  const Jobs jobs = jobs_to_cancel(call, flags, ids, selection);
   for (const Job& job : flags.has("verbose") ? jobs : Jobs{})
     text::say(
         fmt::format("scancel: {} job {}", signal == SIGKILL ? "Terminating" : "Signalling", job.shown_id()));

@@ -125,15 +125,19 @@ void show(const Call& call, const Flags& flags, const std::string& what, const W
 
 // A job asks its own runner, since it may have no token with which to ask the server.
 void requeue(const Call& call, const Words& ids) {
+  constexpr const char* runs_once = "a job of srun, or with --no-requeue, cannot be requeued";
   const std::optional<Allocation> own = Allocation::of_this_process();
   const std::string in_array = os::variable("SLURM_ARRAY_JOB_ID").value_or("") + "_" +
                                os::variable("SLURM_ARRAY_TASK_ID").value_or("");
   if (own && ids.size() == 1 && (ids[0] == os::variable("SLURM_JOB_ID") || ids[0] == in_array)) {
+    if (own->runs_once) throw Failure(runs_once);
     os::set_blocked(SIGTERM, true);
     if (::kill(own->runner, requeue_signal) != 0) os::throw_errno("cannot requeue this job");
     return;
   }
   const Jobs jobs = jobs_meant(call, ids);
+  if (std::ranges::any_of(jobs, [](const Job& job) { return job.runs_once() && job.at("attempt") > 0; }))
+    throw Failure(runs_once);
   const std::int64_t ended = change_jobs(call.queue(), "/v1/retry", jobs);
   Jobs running;
   std::ranges::copy_if(jobs, std::back_inserter(running),

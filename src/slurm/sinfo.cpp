@@ -68,6 +68,7 @@ const std::vector<Field<Group>>& node_fields() {
       {{'e', "FreeMem", "FREE_MEM"},
        [](const Group& row) { return std::to_string(row.first().free_megabytes); }},
       {{'G', "Gres", "GRES"}, [](const Group& row) { return row.first().gres; }},
+      {{0, "GresUsed", "GRES_USED"}, [](const Group& row) { return row.first().gres_in_use; }},
       {{'f', "Features", "AVAIL_FEATURES"}, [](const Group&) { return "(null)"; }},
       {{'E', "Reason", "REASON"}, [](const Group&) { return "none"; }},
       {{'V', "Cluster", "CLUSTER"}, [](const Group&) { return std::string{cluster_name}; }},
@@ -112,6 +113,8 @@ std::vector<Node> all_nodes(client::Channel& queue) {
              whole("has", "memory", megabyte), whole("free", "memory", megabyte),
              has.contains("gpus") ? fmt::format("gpu:{}", whole("has", "gpus")) : "(null)"});
     node.state = state_of_node(worker, node);
+    node.gres_in_use =
+        has.contains("gpus") ? fmt::format("gpu:{}", whole("has", "gpus") - whole("free", "gpus")) : "(null)";
   }
   return nodes;
 }

@@ -91,13 +91,14 @@ Jobs jobs_to_show(const Call& call, const Flags& flags) {
   const bool wants_ended =
       std::ranges::any_of(Words{"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "OUT_OF_MEMORY"},
                           [&](const std::string& state) { return is_among_states(state, states); });
-  const Jobs named = jobs_named(call.queue(), ids);
+  Jobs named = ids.empty() ? unfinished_jobs(call.queue()) : jobs_named(call.queue(), ids);
+  const bool lacks_something =
+      named.size() < ids.size() || std::ranges::count(named, "PENDING", &Job::state) > 0;
   std::map<std::int64_t, Job> all;
-  for (const Job& job : named) all.emplace(job.id(), job);
-  for (const Job& job : unfinished_jobs(call.queue())) {
-    if (ids.empty() || all.contains(job.id()) || std::ranges::count(ids, job.shown_id()) > 0)
-      all.insert_or_assign(job.id(), job);
+  for (const Job& job : !ids.empty() && lacks_something ? look_at_activity(call.queue(), named) : Jobs{}) {
+    if (std::ranges::count(ids, job.shown_id()) > 0) all.emplace(job.id(), job);
   }
+  for (Job& job : named) all.emplace(job.id(), std::move(job));
   if (ids.size() == 1 && all.empty()) throw Failure("Invalid job id specified");
   if (ids.empty() && wants_ended) {
     for (const Job& job :

@@ -39,10 +39,15 @@ int run_as_a_job(const Call& call, const Flags& given) {
   if (!os::is_ignored(SIGHUP)) watched.push_back(SIGHUP);
   os::Signals signals{watched};
   RelayEnd relay;
+  const std::int64_t id = request.submit();
+  const auto interrupt = [&] {
+    text::say("srun: the job is sent SIGINT; press Ctrl-C again to cancel it");
+    call.queue().post("/v1/signal", {{"ids", {id}}, {"signal", order_for(SIGINT, false).value()}});
+  };
   const client::Attachment relayed{[&](std::string_view bytes) { relay.show(bytes); },
-                                   [&](std::string_view bytes) { return relay.encode(bytes); }};
-  const client::Parting parting = client::attach(call.queue(), request.submit(), signals,
-                                                 has_terminal ? client::Attachment{print} : relayed);
+                                   [&](std::string_view bytes) { return relay.encode(bytes); }, interrupt};
+  const client::Parting parting =
+      client::attach(call.queue(), id, signals, has_terminal ? client::Attachment{print} : relayed);
   relay.finish();
   if (parting.signal != 0) return 128 + parting.signal;
 

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <deque>
 #include <fstream>
+#include <set>
 #include <thread>
 
 #include <fmt/format.h>
@@ -31,12 +32,12 @@ constexpr off_t first_gpu_byte = 1;
 constexpr off_t first_cpu_byte = 1'000'000;
 
 // Waits until it has locked `count` of the `total` bytes from `first`, and returns their places among those.
-std::vector<std::size_t> lock_some(const os::Descriptor& file, off_t first, std::int64_t total,
-                                   std::int64_t count) {
+std::set<std::size_t> lock_some(const os::Descriptor& file, off_t first, std::int64_t total,
+                                std::int64_t count) {
+  std::set<std::size_t> held;
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds{20})) {
-    std::vector<std::size_t> held;
     for (off_t place = 0; place < total && std::ssize(held) < count; ++place) {
-      if (os::lock_byte(file, first + place)) held.push_back(static_cast<std::size_t>(place));
+      if (os::lock_byte(file, first + place)) held.insert(static_cast<std::size_t>(place));
     }
     if (std::ssize(held) == count) return held;
   }
@@ -64,6 +65,12 @@ class Step {
     if (tasks_ > 1 && uses_mpi(flags.words()[0], job_["PATH"]))
       throw Failure(
           "srun cannot connect the tasks of an MPI program; start it with mpirun, which works within a job");
+    if (allocation.is_an_srun && !is_nested()) return;
+    minutes_ = minutes_in("time", flags.value("time").value_or("0"));
+    for (const std::string name : {"begin", "dependency", "signal", "test-only"}) {
+      if (flags.has(name))
+        throw Failure("--" + name + " is not supported for a step within a job; give it to sbatch");
+    }
   }
 
   int run() {
@@ -76,8 +83,10 @@ class Step {
     const off_t id = ::lseek(locks_.get(), 0, SEEK_CUR) - 1;
     if (!is_nested()) os::lock_byte(locks_, Allocation::first_step + id);
     start_tasks(id);
+    if (minutes_ > 0) deadline_ = os::Clock::now() + std::chrono::minutes{minutes_};
     while (!running_.empty()) {
-      pipes_.wait(signals.fd());
+      pipes_.wait(signals.fd(), deadline_);
+      if (deadline_ && os::Clock::now() >= *deadline_) stop_for_time();
       while (const std::optional<int> signal = signals.take()) pass_on(*signal, signals.sender());
       reap();
     }
@@ -215,6 +224,13 @@ class Step {
     }
   }
 
+  void stop_for_time() {
+    if (!is_out_of_time_) text::say("srun: error: *** STEP CANCELLED DUE TO TIME LIMIT ***");
+    os::signal_descendants(std::exchange(is_out_of_time_, true) ? SIGKILL : SIGTERM);
+    deadline_ = os::Clock::now() + kill_wait;
+    code_ = std::max(code_, 1);
+  }
+
   void reap() {
     int status = 0;
     for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG)) > 0;) {
@@ -241,6 +257,9 @@ class Step {
   std::deque<Labelled> labelled_;
   Pipes pipes_;
   std::map<pid_t, std::int64_t> running_;
+  std::int64_t minutes_ = 0;
+  std::optional<os::Clock::time_point> deadline_;
+  bool is_out_of_time_ = false;
   int code_ = 0;
 };
 

@@ -95,10 +95,11 @@ class Attempt {
     escalate(Ending::out_of_memory);
   }
 
+  // A signal for the first process alone is queued, so that a wrapper can tell that it should pass it on.
   void pass_on_signals() {
     for (const auto& [number, is_for_all] : supervision_->take_signals()) {
       if (is_for_all) os::signal_descendants(number);
-      if (!is_for_all && !status_) ::kill(shell_, number);
+      if (!is_for_all && !status_) ::sigqueue(shell_, number, {});
     }
   }
 

@@ -48,8 +48,7 @@ fs::path usual_parent(const Home::Wanted& wanted) {
 Home::Home(const Wanted& wanted) try {
   std::optional<fs::path> given = wanted.parent;
   if (!given && wanted.is_temporary) {
-    temporary_.reset(
-        new const os::Folder{os::Folder::temporary()});  // NOLINT(modernize-make-unique): it cannot move
+    temporary_.emplace(os::Folder::temporary());
     given = temporary_->path();
   }
   const fs::path parent = fs::absolute(given ? *given : usual_parent(wanted));

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -39,7 +38,7 @@ class Home {
  private:
   bool try_to_take(const std::filesystem::path& parent, const std::string& name);
 
-  std::unique_ptr<const os::Folder> temporary_;
+  std::optional<os::Folder> temporary_;
   std::filesystem::path folder_;
   std::string name_;
   std::string id_;

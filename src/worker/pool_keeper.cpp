@@ -21,10 +21,9 @@ void PoolKeeper::after_sleep(std::span<const pollfd> events) {
 }
 
 void PoolKeeper::heed(int signal) {
+  if (signal != SIGCHLD && manner_ == Manner::gives_back) return stop();
   if (signal == SIGCHLD) {
     if (!pool_->reap() && manner_ == Manner::stops_at_once) stop();
-  } else if (manner_ == Manner::gives_back) {
-    stop();
   } else if (signal == leave_signal) {
     phase_ = Phase::leaving;
     pool_->stop(leave_signal);

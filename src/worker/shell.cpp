@@ -11,6 +11,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "text/display.h"
+
 namespace fairfeed::worker {
 namespace {
 
@@ -69,10 +71,28 @@ bool take_on(const Launch& launch) {
   ::_exit(job::cannot_run);
 }
 
+// Bash exports a function, such as `module`, as a variable whose name Debian's sh drops. So a command that
+// only starts a program sets those again.
+std::string with_functions(const Setting& setting) {
+  constexpr std::string_view exec = "exec ";
+  constexpr std::string_view prefix = "BASH_FUNC_";
+  const std::string_view rest =
+      setting.command.substr(setting.command.starts_with(exec) ? exec.size() : setting.command.size());
+  const std::string_view program = rest.substr(0, rest.find(' '));
+  std::string functions;
+  for (auto variable = setting.variables.lower_bound(prefix);
+       variable != setting.variables.end() && variable->first.starts_with(prefix); ++variable)
+    functions += text::shell_word(variable->first + "=" + variable->second) + ' ';
+  if (functions.empty() || program.empty() || program.find_first_of("<>=") != std::string_view::npos ||
+      program.starts_with('-'))
+    return std::string{setting.command};
+  return "exec /usr/bin/env " + functions.append(rest);
+}
+
 // An output file is opened by a shell that is already the job's. So it can be only a file that the job could
 // write, and none of this process's descriptors, and an open that blocks is stopped as any job is.
 std::vector<std::string> words_for(const Setting& setting) {
-  if (setting.output.empty()) return {"sh", "-c", "--", std::string{setting.command}};
+  if (setting.output.empty()) return {"sh", "-c", "--", with_functions(setting)};
   const std::string redirection = setting.appends ? ">>" : ">";
   return {"sh",
           "-c",
@@ -80,7 +100,7 @@ std::vector<std::string> words_for(const Setting& setting) {
               R"("$1" || exit 126; exec /bin/sh -c -- "$2" sh 2>&1)",
           "fairfeed",
           setting.output,
-          std::string{setting.command}};
+          with_functions(setting)};
 }
 
 // This uses vfork, because posix_spawn cannot arm the tripwire before the command runs. A child that changes

@@ -6,7 +6,7 @@ import subprocess
 import time
 
 
-def eventually(holds, what="", patience=int(os.environ.get("P", 90))):
+def eventually(holds, what="", patience=90):
     """Returns the first true result. `what` is a text or a function, and is shown if none comes."""
     deadline = time.monotonic() + patience
     while not (result := holds()):

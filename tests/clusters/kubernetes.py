@@ -51,8 +51,8 @@ class Kubernetes(Daemons):
         cluster = {"server": f"https://127.0.0.1:{self.port}", "tls-server-name": "kubernetes",
                    "certificate-authority": f"{self.folder}/certs/apiserver.crt"}
         (self.folder / name).write_text(json.dumps({
-            "apiVersion": "v1", "kind": "Config", "current-context": "c", "clusters": [{"name": "c", "cluster": cluster}],
-            "users": [{"name": "c", "user": {"token": token}}],
+            "apiVersion": "v1", "kind": "Config", "current-context": "c",
+            "clusters": [{"name": "c", "cluster": cluster}], "users": [{"name": "c", "user": {"token": token}}],
             "contexts": [{"name": "c", "context": {"cluster": "c", "user": "c"}}]}))
         return self.folder / name
 

@@ -1,5 +1,6 @@
 """Slurm's commands on our queue. test_comparison.py holds what they print to a real Slurm's."""
 
+import itertools
 import json
 import os
 import random
@@ -56,7 +57,8 @@ echo too far
     ("--gres=gpu:2 --gpus-per-node=a100:1 --time 1:00:00", {"cpus": 1, "gpus": 1}, 3600),
     ("--gres gpu -n 8 -O -tUNLIMITED", {"cpus": 1, "gpus": 1}, 0),
     ("--gres=gpu:0 --mem=0", {"cpus": 1, "memory": 2**34}, 0),
-    ("--exclusive", {"cpus": 4, "gpus": 2, "memory": 2**34}, 0),
+    ("--gres=disk:2G", {"cpus": 1, "disk": 2**31}, 0),
+    ("--exclusive -G 1", {"cpus": 4, "gpus": 2, "memory": 2**34}, 0),
 ])
 def test_sizes_and_times(ours, flags, need, timeout):
     ours.ok(f"sbatch {flags} --wrap true")
@@ -82,6 +84,7 @@ def test_what_cannot_be_done_is_refused_by_name_and_stores_nothing(ours):
             ("-t 5:", "--time"), ("--mem 1.5G", "--mem"), ("-a 5-1", "--array"), ("--signal=KILL", "--signal"),
             ("-d after:1", '"after" is not supported'), ("-d afterok:1?afterok:2", "?"), ("-d afterok:9", "no job 9"),
             ("-b someday", "--begin"), ("-c 0", "--cpus-per-task"), ("-t", "needs a value")]),
+        ("sbatch --exclusive -G 3 --wrap true", "none that would do"),
         ("srun --mpi=pmix true", "mpirun"), ("scontrol hold 1", "`scontrol hold` is not supported"),
         ("squeue -o %9z", "%z is not supported"), ("sacct -o Energy", '"Energy"'), ("scancel -u ''", "empty"),
     ]:
@@ -128,6 +131,17 @@ def test_export(ours):
         assert ours.read("out") == wanted + "\n"
 
 
+def test_functions_and_our_commands_reach_the_job_even_through_a_login_shell(ours):
+    write(ours, "login.sh", "#!/bin/bash -l\nmodule x; srun bash -c 'module y'; echo $SLURM_MINE $slurm_mine\n"
+          "squeue -V; echo $FAIRFEED_SLURM_FOLDER >outer; sbatch -W -Q -o inner --wrap 'echo $PATH'")
+    ours.ok('module() { echo "loaded $1"; }; export -f module; '
+            'sbatch -W --export=ALL,SLURM_MINE=1,slurm_mine=2 login.sh')
+    assert ours.read("slurm-1.out").endswith("loaded x\nloaded y\n1 2\nslurm 22.05.0 (fairfeed)\n")
+    assert ours.read("outer").strip() not in ours.read("inner")
+    ours.ok("sbatch -W -o out --export=NONE --wrap 'echo $USER; scancel -V'")
+    assert ours.read("out") == ours.ok("id -un") + "\nslurm 22.05.0 (fairfeed)\n"
+
+
 def test_an_array_has_one_id_however_long_it_is(ours):
     ours.ok("fairfeed submit -- true; fairfeed pause; sbatch -a 0-8998:2%3 --wrap "
             f"'echo $SLURM_ARRAY_JOB_ID $SLURM_ARRAY_TASK_ID $SLURM_ARRAY_TASK_COUNT; {GATE}'")
@@ -157,8 +171,8 @@ def test_dependencies(ours):
 
 
 LISTENER = """#!/bin/bash
-echo 'trap "echo step >>got" USR1; echo >up; while :; do sleep 9 & wait; done' >step.sh
-trap 'echo script >>got' USR1
+echo 'trap "echo step >>got" USR1 TERM; echo >up; while :; do sleep 9 & wait; done' >step.sh
+trap 'echo script >>got' USR1 TERM
 srun bash step.sh &
 while :; do wait; done
 """
@@ -168,10 +182,13 @@ def test_a_signal_goes_to_the_steps_or_the_script_or_both(ours):
     write(ours, "listen.sh", LISTENER)
     ours.ok("sbatch listen.sh")
     ours.await_text("up", "\n")
-    for flags, wanted in [("", ["step"]), ("--batch", ["script"]), ("--full", ["script", "step"])]:
-        ours.ok(f": >got; scancel 1 --signal SIGUSR1 {flags}")
+    for (command, wanted), name in itertools.product([
+            ("scancel", ["step"]), ("scancel --batch", ["script"]), ("scancel --full", ["script", "step"]),
+            ("fairfeed signal", ["script"])], ["SIGUSR1", "TERM"]):
+        ours.ok(f": >got; {command} 1 --signal {name}")
         eventually(lambda: len(ours.read("got").split()) >= len(wanted))
         assert sorted(ours.ok("sleep 0.3; cat got").split()) == wanted
+    assert "CANCELLED" not in ours.read("slurm-1.out")
 
 
 def test_a_job_with_no_token_requeues_itself_when_warned_of_its_limit(tmp_path):
@@ -195,10 +212,11 @@ def test_requeue_from_outside_and_no_requeue(ours):
     ours.ok(f"sbatch --wrap 'echo run $SLURM_RESTART_COUNT; {GATE}'; sbatch --no-requeue --wrap 'echo once; {GATE}'")
     ours.await_text("slurm-1.out", "run")
     ours.await_text("slurm-2.out", "once")
-    ours.ok("scontrol requeue 1,2")
+    assert "cannot be requeued" in ours.sh("scontrol requeue 2").stderr
+    ours.ok("scontrol requeue 1; fairfeed requeue 2")
     ours.await_text("slurm-1.out", "run 1")
-    ours.await_states(2, "FAILED")
-    assert ours.read("slurm-2.out").count("once") == 1 and "--no-requeue" in ours.ok("fairfeed logs 2")
+    ours.await_states(2, "NODE_FAIL")
+    assert ours.read("slurm-2.out").count("once") == 1 and "--no-requeue" in ours.read("slurm-2.out")
 
 
 def test_a_time_limit_and_a_cancel_show_as_in_slurm(ours):
@@ -225,6 +243,30 @@ srun -n 5 true
     assert re.fullmatch(r"0: 0\n1: 1\n0\n1\n2\n3\nsrun: error: Unable to create .*\n", ours.read("slurm-1.out"))
 
 
+def test_a_waiting_step_takes_no_more_than_it_asked_for_and_a_step_refuses_a_jobs_flags(ours):
+    write(ours, "steps.sh", f"""#!/bin/sh
+srun -n3 sh -c 'touch first; sleep 1' &
+until [ -e first ]; do sleep 0.02; done
+srun -n2 sh -c 'touch second; {GATE}' &
+until [ -e second ]; do sleep 0.02; done
+srun -n2 touch go
+srun --test-only echo ran
+""")
+    ours.ok("sbatch -n 4 steps.sh")
+    ours.await_text("slurm-1.out", "--test-only is not supported for a step")
+
+
+@pytest.mark.slow
+def test_a_step_has_its_own_time_limit(ours):
+    ours.ok("sbatch -W --wrap 'srun -t 1 sleep 200; echo $?'")
+    assert re.search("TIME LIMIT.*\n143\n$", ours.read("slurm-1.out"), re.S)
+
+
+def test_singleton_comes_after_an_array_of_any_size(ours):
+    ours.ok("fairfeed pause; sbatch -a 5-1505 --wrap true; sbatch -d singleton --wrap true; scancel 1_7")
+    assert ours.ok("squeue -h -o '%i %r'") == "1_[5-6,8-1505] JobHeldAdmin\n1502 Dependency"
+
+
 def test_srun_passes_any_bytes_both_ways_and_keeps_the_streams_apart(ours):
     data = random.Random(1).randbytes(150_000) + b"\x1b_fairfeed"
     done = subprocess.run(["srun", "sh", "-c", "echo before >&2; sleep 1; cat; exit 5"], input=data, env=ours.env,
@@ -236,11 +278,21 @@ def test_srun_passes_any_bytes_both_ways_and_keeps_the_streams_apart(ours):
 def test_srun_gives_a_terminal_and_ctrl_c_cancels(ours):
     assert re.search(r"/dev/pts/\d+\s+got 0 1", ours.ok(
         "srun --gres=gpu:1 --pty bash --norc", input="tty; echo got $CUDA_VISIBLE_DEVICES $SLURM_JOB_ID; exit\n"))
-    client = ours.spawn("srun", "srun", "sh", "-c", "echo up; sleep 100")
+    write(ours, "loop.sh", "trap 'echo interrupted' INT; echo up; while :; do sleep 9; done")
+    client = ours.spawn("srun", "sh", "-c", "mkfifo open; exec srun sh loop.sh <>open")
     ours.await_text("srun.log", "up")
     client.send_signal(signal.SIGINT)
+    ours.await_text("srun.log", "interrupted")
+    client.send_signal(signal.SIGINT)
     assert client.wait() == 130
+    eventually(lambda: ours.ok("squeue -h") == "", "it waited out its grace", 25)
     ours.await_states(2, "CANCELLED")
+
+
+def test_srun_fails_rather_than_lose_output(tmp_path):
+    with Ours(tmp_path, "-j 1 --log-limit 100K") as ours:
+        done = ours.sh("set -o pipefail; srun head -c 9M /dev/zero | (sleep 2; wc -c)")
+        assert done.returncode == 1 and "some was lost" in done.stderr
 
 
 def test_users_see_that_others_have_jobs_and_cannot_cancel_them(ours):

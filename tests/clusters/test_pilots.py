@@ -2,7 +2,6 @@
 
 import collections
 import re
-import shutil
 import time
 from pathlib import Path
 
@@ -122,12 +121,14 @@ def test_jobs_come_back_with_no_retry_spent_from_a_pilot_that_is_cancelled_or_ki
     queue.until(lambda: len(queue.read("runs").split()) == 6)
     (queue.folder / "go").touch()
     queue.until(lambda: queue.total("done") == 2)
+    assert sorted(queue.read("runs").split()) == list("112233")
     assert [job["attempts"][0]["ending"] for job in queue.json("jobs")["jobs"]] == ["interrupted"] * 2
 
 
-def test_failing_pilots_are_tried_ever_more_slowly_and_the_cause_is_shown(slurm, queue):
+@pytest.mark.parametrize("code", [0, 1])
+def test_failing_pilots_are_tried_ever_more_slowly_and_the_cause_is_shown(slurm, queue, code):
     program = queue.folder / "program"
-    program.write_text("#!/bin/sh\necho no such module >&2; exit 1\n")
+    program.write_text(f"#!/bin/sh\necho no such module >&2; exit {code}\n")
     program.chmod(0o755)
     queue.ok("fairfeed submit --array 1-9 -- true")
     queue.pilot("slurm", f"--max 3 --max-idle 1s --program {program}")
@@ -178,11 +179,11 @@ def test_pilots_on_kubernetes_with_the_rights_of_the_example(tmp_path):
         cluster.ok("openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=x -addext subjectAltName=IP:127.0.0.1 "
                    "-keyout key.pem -out cert.pem")
 
-        with Queue(tmp_path / "ours", f"--tls-cert {cluster.folder}/cert.pem --tls-key {cluster.folder}/key.pem") as queue:
+        tls = f"--tls-cert {cluster.folder}/cert.pem --tls-key {cluster.folder}/key.pem"
+        with Queue(tmp_path / "ours", tls) as queue:
             queue.url = queue.url.replace("http", "https")
             queue.env |= {"KUBECONFIG": str(config), "HOME": str(queue.folder), "PATH": cluster.env["PATH"]}
             flags = f"--max 3 --has cpus=2 --max-idle 3s --template pod.yaml --cacert {cluster.folder}/cert.pem"
-            assert shutil.which("kubectl", path=queue.env["PATH"])
 
             def pods():
                 return {pod["metadata"]["name"]: pod for pod in cluster.get("pods -n fairfeed-pilots")["items"]}

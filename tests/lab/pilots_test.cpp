@@ -6,7 +6,7 @@
 namespace fairfeed::test {
 namespace {
 
-Json pool(Json more = Json::object()) {
+Json pool(const Json& more = Json::object()) {
   Json all{{"pool", "p"},       {"controller", "c"},   {"max", 10},
            {"seats", 4},        {"takes", "payloads"}, {"has", {{"cpus", 4}, {"gpus", 1}}},
            {"time_left", 3'600}};
@@ -55,6 +55,9 @@ TEST_F(Lab, AWorkerWithNoLimitTakesWhatIsTooLongForTheOthers) {
   add("ann", 1, {{"timeout", "3d"}});
   EXPECT_THAT(lease({{"worker", "brief"}, {"time_left", "1h"}, {"wait", 0.2}}), IsEmpty());
   EXPECT_THAT(why(1)["text"].get<std::string>(), HasSubstr("It needs a worker that will stay for 3d"));
+  api("POST", "/v1/pilots", pool());
+  EXPECT_THAT(why(1)["text"].get<std::string>(),
+              HasSubstr("too long for the pilots of \"p\", which take jobs of up to 59m"));
   EXPECT_EQ(lease().at(0)["id"], 1);
 }
 
@@ -104,8 +107,10 @@ TEST_F(Lab, JobsThatALimitHoldsBackAreNoDemand) {
       "root = 'u'\n[demand]\njobs = 1\n[node.u]\norder = 'fair_share'\nby = 'user'\nlimit = { jobs = 2 }\n");
   serve("-j 0 --policy p.toml");
   add("ann", 100);
-  ASSERT_EQ(lease({{"max", 5}, {"wait", 30}}).size(), 2);
+  add("bob", 100);
   api("POST", "/v1/pilots", pool());
+  EXPECT_EQ(api("POST", "/v1/pilots", pool({{"seats", 1}}))["wanted"], 2);
+  ASSERT_EQ(lease({{"max", 5}, {"wait", 30}}).size(), 2);
   EXPECT_EQ(api("POST", "/v1/pilots", pool())["wanted"], 0);
 }
 
@@ -156,7 +161,7 @@ TEST_P(LabOnEitherStore, AJobOfUnknownLengthIsNotGivenTwiceToWorkersThatItOutlas
 
 TEST_F(Lab, AnEvictedWorkerGivesItsJobsBackEvenIfTheyAreSignalledFirst) {
   serve_by_tcp("-j 0");
-  Process& box = add_box("pilot", "-j 2 --evictable");
+  Process& box = add_box("pilot", "-j 3 --evictable");
   ok("fairfeed submit" + gated("a") + "; fairfeed submit" + gated("b"));
   const pid_t first = await_run("a");
   await_run("b");
@@ -168,6 +173,7 @@ TEST_F(Lab, AnEvictedWorkerGivesItsJobsBackEvenIfTheyAreSignalledFirst) {
   for (const int id : {1, 2}) {
     EXPECT_TRUE(becomes(id, "queued"));
     EXPECT_EQ(job(id)["attempts"][0]["ending"], "interrupted");
+    EXPECT_EQ(job(id)["attempt"], 1);
   }
   EXPECT_TRUE(eventually([&] { return worker("pilot").is_null(); }));
 }
@@ -203,6 +209,13 @@ TEST_P(LabOnEitherStore, AJobAsksToRunAgainByItsExitCodeEvenAtItsTimeout) {
   EXPECT_EQ(job(1)["attempt"], 3);
   EXPECT_EQ(job(1)["attempts"][1]["reason"], "it asked to be queued again");
   expect_refused("fairfeed submit --requeue-on 256 -- true", "to 255");
+}
+
+TEST_F(Lab, AnExportedFunctionOfBashReachesTheJob) {
+  serve("-j 1");
+  EXPECT_EQ(
+      ok(R"(bash -c 'module() { echo "loaded $1"; }; export -f module; fairfeed submit --wait -- bash -c "module x"')"),
+      "loaded x");
 }
 
 TEST_F(Lab, AUserRequeuesTheirOwnJob) {

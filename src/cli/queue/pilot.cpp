@@ -75,9 +75,16 @@ int keep_pilots(const QueueFlags& flags) {
   const std::unique_ptr<pilot::Cluster> cluster =
       is_slurm ? pilot::on_slurm(plan, flags.logs.value_or(client::state_folder() / "fairfeed-pilots"))
                : pilot::on_kubernetes(plan, flags.pod_template.value_or(""));
-  text::say(fmt::format("fairfeed: keeping up to {} in the pool {}, each with {} CPUs and {} of memory",
+  text::say(fmt::format("fairfeed: keeping up to {} in the pool {}, each with cpus={} and memory={}",
                         text::format_count(plan.most, "pilot"), plan.pool, plan.has["cpus"],
                         text::format_size(plan.has["memory"])));
+  for (const auto& [name, amount] : plan.has) {
+    if (name != "cpus" && name != "memory" && name != "gpus")
+      text::say(fmt::format(
+                    "fairfeed: pilots will offer {}, which the cluster is not asked for; see that your {} it",
+                    text::printable(name), is_slurm ? "flags for sbatch give them" : "template gives them"),
+                text::Severity::warning);
+  }
   client::Link link{address};
   link.patience = std::chrono::seconds{30};
   pilot::keep_pool(link, *cluster, plan, signals);
