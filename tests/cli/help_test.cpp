@@ -20,7 +20,7 @@ TEST_F(Help, EveryFlagOfEveryCommandIsOnAPageThatGroffAccepts) {
   const Printed checked = sh(R"sh(fairfeed manual man && cd man && ls | wc -l && for page in *.1; do
       groff -man -ww -z "$page" 2>&1
       groff -man -Tascii -P-cbou -rLL=300n "$page" >../page
-      for flag in $($(echo "${page%.1}" | sed 's,-, ,; s,-, ,') --help | grep -oE '^  (-.,)?--[a-z-]+' | grep -oE -e '--.*'); do
+      for flag in $($(echo "${page%.1}" | sed 's,-, ,; /slurm/!s,-, ,') --help | grep -oE '^  (-.,)?--[a-z-]+' | grep -oE -e '--.*'); do
         grep -qe "$flag" ../page || echo "$page lacks $flag"
       done
     done)sh");
