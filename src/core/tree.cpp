@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/orders.h"
+#include "core/prefetch.h"
 
 namespace fairfeed::core {
 namespace {
@@ -30,13 +31,6 @@ bool ask_pools(const Shape& shape) {
     return false;
   }
   return true;
-}
-
-template <class Object>
-[[gnu::always_inline]] inline void prefetch(const Object* object) {
-  constexpr std::size_t cache_line = 64;
-  for (std::size_t at = 0; object != nullptr && at < sizeof(Object); at += cache_line)
-    __builtin_prefetch(reinterpret_cast<const char*>(object) + at);
 }
 
 // With many keys, a balanced pick spends most of its time waiting for memory. So the next key's node is

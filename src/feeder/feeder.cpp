@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/prefetch.h"
+
 namespace fairfeed::feeder {
 
 Feeder::Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outlet, core::Time now,
@@ -29,7 +31,11 @@ Feeder::Feeder(const Policy<core::Subject>& policy, Source& source, Outlet& outl
 
 void Feeder::turn(core::Time now, std::span<const StreamId> out_of_turn) {
   tree_.advance(now);
-  for (const Outcome& outcome : outlet_.collect()) record(outcome);
+  const std::vector<Outcome> outcomes = outlet_.collect();
+  for (const Outcome& outcome : outcomes) {
+    if (const OutJob* out = streams_.find_out(outcome.job)) core::prefetch(&out->held());
+  }
+  for (const Outcome& outcome : outcomes) record(outcome);
 
   // A job that will be retried must be back in its stream before the next pick.
   if (std::ranges::any_of(changes_.results, [](const Result& r) { return r.verdict == Verdict::again; })) {
@@ -107,8 +113,8 @@ std::optional<Feeder::Explained> Feeder::explain(StreamId stream, const Resource
 std::optional<Picker::Pick> Feeder::peek() {
   peeked_ = tree_.assign();
   if (peeked_.job == nullptr) return std::nullopt;
-  const Row& row = static_cast<const Held*>(peeked_.job)->row;
-  return Pick{row.place.job, peeked_.machine, streams_.need_of(row.stream), row.likeness.timeout};
+  const Held& held = *static_cast<const Held*>(peeked_.job);
+  return Pick{held.row.place.job, peeked_.machine, held.stream->need, held.row.likeness.timeout};
 }
 
 bool Feeder::claim() {
@@ -168,8 +174,14 @@ void Feeder::listen(core::Time now) {
   next_survey_ = now + options_.survey_every;
 }
 
+// With many streams, most of a pick is spent waiting for memory. So the likeliest next key is fetched
+// meanwhile, and then its first job.
 void Feeder::claim(core::Job& picked) {
+  const core::Node* next = tree_.root().ready.first();
+  core::prefetch(next);
   OutJob& out = streams_.send(picked);
+  next = tree_.root().ready.first();
+  if (next != nullptr && next->is_line) core::prefetch(static_cast<const Held*>(next->jobs.first()));
   out.machine = peeked_.machine;
   Row& row = out.held().row;
   ++row.tries.attempts;

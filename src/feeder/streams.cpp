@@ -58,8 +58,10 @@ void Streams::hear_one(const News& news) {
 
 OutJob& Streams::send(core::Job& picked) {
   const Row& row = static_cast<Held&>(picked).row;
-  Stream& stream = streams_.at(row.stream);
-  const auto [out, fresh] = out_.emplace(row.place.job, OutJob{stream.page.extract(row.place)});
+  Stream& stream = *static_cast<Held&>(picked).stream;
+  const auto place =
+      &stream.page.begin()->second == &picked ? stream.page.begin() : stream.page.find(row.place);
+  const auto [out, fresh] = out_.emplace(row.place.job, OutJob{stream.page.extract(place)});
   assert(fresh);
   ++stream.sent;
   ++stream.out;
@@ -70,8 +72,7 @@ OutJob& Streams::send(core::Job& picked) {
 OutJob& Streams::adopt(const Row& row, const core::Subject* subject, core::Duration age, core::Duration paid,
                        std::optional<core::MachineId> machine) {
   Page alone{{row.place, Held{{}, row}}};
-  OutJob& out = out_.emplace(row.place.job, OutJob{.storage = alone.extract(alone.begin()), .adopted = true})
-                    .first->second;
+  OutJob& out = out_.emplace(row.place.job, OutJob{alone.extract(alone.begin())}).first->second;
   try {
     if (subject == nullptr) return out;
     core::Destination to = tree_.route(subject, outlook_of(row));
@@ -97,10 +98,10 @@ OutJob* Streams::find_out(JobId job) {
 
 void Streams::forget_out(JobId job) {
   const auto out = out_.extract(job);
-  if (out.mapped().adopted) return;
-  Stream& stream = streams_.at(out.mapped().held().row.stream);
-  --stream.out;
-  close_if_spent(stream);
+  Stream* stream = out.mapped().held().stream;
+  if (stream == nullptr) return;
+  --stream->out;
+  close_if_spent(*stream);
 }
 
 // Returns false if the tree refuses the stream, as when a limit was lowered below its jobs' need. They wait.
@@ -168,7 +169,7 @@ bool Streams::hold(Stream& stream, const Row& row) {
   if (out_.contains(row.place.job) || stream.page.contains(row.place)) return false;
   const core::Subject subject{stream.keys, row.place.sort, stream.need.get()};
   core::Destination to = tree_.route(&subject, outlook_of(row));
-  Held& held = stream.page.emplace_hint(stream.page.end(), row.place, Held{{}, row})->second;
+  Held& held = stream.page.emplace_hint(stream.page.end(), row.place, Held{{}, row, &stream})->second;
   std::optional<core::Time> since;
   if (row.likeness.since != WallTime{})
     since.emplace(row.likeness.since.time_since_epoch() - wall_clock_ahead_);

@@ -20,11 +20,27 @@ struct ReadCounts {
   std::int64_t rows = 0;
 };
 
+struct Stream;
+
 /// A job of a page, as the tree holds it.
 struct Held : core::Job {
   Row row;
+  Stream* stream = nullptr;  ///< It is null for a job that an earlier feeder sent.
 };
 using Page = std::map<Place, Held>;
+
+/// A stream that is open. It stays so for as long as it has a job in its page or out.
+struct Stream {
+  StreamId id;
+  std::vector<std::string> keys;
+  core::Destination in_tree;  // so that its nodes last while it is open
+  std::shared_ptr<const Resources> need;
+  Page page;
+  Place unread;
+  bool paused = false;  // the last read reached the end of the stream
+  std::size_t sent = 0;
+  std::size_t out = 0;
+};
 
 /// A job that is "out": it has been picked, and its result is not yet committed.
 struct OutJob {
@@ -35,7 +51,6 @@ struct OutJob {
   std::string user;
   core::MachineId machine{};
   std::optional<core::Destination> vacated;  ///< it has left the tree, but can still be refunded
-  bool adopted = false;                      ///< an earlier feeder sent it, so no open stream counts it
   bool has_holder = false;                   ///< it is leased, so it would outlast this feeder
   bool has_ended = false;                    ///< its outcome has come, and it has left the tree
 };
@@ -58,9 +73,6 @@ class Streams {
 
   /// Returns the first job in the stream's page, or null if the stream is not open or its page is empty.
   Held* first_of(StreamId stream);
-  [[nodiscard]] std::shared_ptr<const Resources> need_of(StreamId stream) const {
-    return streams_.at(stream).need;
-  }
 
   /// Returns null if the job is not out.
   OutJob* find_out(JobId job);
@@ -85,18 +97,6 @@ class Streams {
   [[nodiscard]] const ReadCounts& counts() const { return counts_; }
 
  private:
-  struct Stream {
-    StreamId id;
-    std::vector<std::string> keys;
-    core::Destination in_tree;  // so that its nodes last while it is open
-    std::shared_ptr<const Resources> need;
-    Page page;
-    Place unread;
-    bool paused = false;  // the last read reached the end of the stream
-    std::size_t sent = 0;
-    std::size_t out = 0;
-  };
-
   void hear_one(const News& news);
   bool open(const News& news);
   void refill(Stream& stream);

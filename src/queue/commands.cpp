@@ -193,7 +193,7 @@ std::int64_t Service::append_log(const Caller& caller, const std::string& token,
   if (!kept.empty() && !options_.folder.empty()) {
     const os::DiskRoom room{options_.folder};
     // A payload's log may be its result, so it is refused, not cut, and may use half the disk's reserve.
-    if (!lease->need.contains(takes_payloads)) {
+    if (!lease->need->contains(takes_payloads)) {
       kept = os::within_room(std::move(kept), room);
     } else if (!room.has_in_half_its_reserve(kept.size())) {
       throw Refusal(Fault::internal, "the server's disk is nearly full, so it takes no more logs for now");

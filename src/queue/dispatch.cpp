@@ -111,7 +111,7 @@ void Dispatcher::give(const feeder::Picker::Pick& pick, Devices devices, WorkerS
                       feeder::Picker& picker) {
   assert(fits(*pick.need, worker.capacity.free()));
   Lease& lease = add_lease(pick.job, worker,
-                           {.need = *pick.need, .devices = std::move(devices), .timeout = pick.timeout});
+                           {.need = pick.need, .devices = std::move(devices), .timeout = pick.timeout});
   --worker.offered;
   if (worker.outlet) return picker.name_holder(spool_ ? holder_of(lease) : "");
 
@@ -143,8 +143,8 @@ void Dispatcher::hand_over(std::span<job::Launch> launches) {
     start_clock(lease, launch.work, {});
     launch.devices = lease.devices;
     launch.lease = lease.token;
-    launch.cpus = lease.need["cpus"];
-    launch.memory = lease.need["memory"];
+    launch.cpus = (*lease.need)["cpus"];
+    launch.memory = (*lease.need)["memory"];
     launch.log_limit = options_.log_limit;
     if (!launch.work.account) launch.work.account = options_.owner;
     if (lease.token.empty() && options_.logs)

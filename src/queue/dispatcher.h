@@ -154,7 +154,7 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   // These are defined in leases.cpp.
   template <class Act>
   LeaseNews for_each_lease(const std::string& caller, Tokens tokens, Act act);
-  Lease& add_lease(JobId job, WorkerState& worker, Lease lease);
+  Lease& add_lease(JobId job, WorkerState& worker, Lease&& lease);
   static void release(Lease& lease);
   static std::string holder_of(const Lease& lease);
   void restore(const store::Claim& claim, const store::JobRecord& job);

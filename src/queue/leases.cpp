@@ -238,8 +238,8 @@ void Dispatcher::recall(const std::vector<store::MachineRecord>& records) {
   }
 }
 
-Lease& Dispatcher::add_lease(JobId job, WorkerState& worker, Lease lease) {
-  worker.capacity.take(lease.need, lease.devices);
+Lease& Dispatcher::add_lease(JobId job, WorkerState& worker, Lease&& lease) {
+  worker.capacity.take(*lease.need, lease.devices);
   ++worker.leases;
   if (lease.is_adopted) ++worker.adopted;
   lease.worker = &worker;
@@ -252,7 +252,7 @@ void Dispatcher::release(Lease& lease) {
   WorkerState* worker = std::exchange(lease.worker, nullptr);
   if (worker == nullptr) return;
   assert(worker->leases > 0);
-  worker->capacity.give_back(lease.need, lease.devices);
+  worker->capacity.give_back(*lease.need, lease.devices);
   --worker->leases;
   if (lease.is_adopted) --worker->adopted;
 }
@@ -291,7 +291,7 @@ void Dispatcher::restore(const store::Claim& claim, const store::JobRecord& job)
       {.caller = holder.at("caller"),
        .token = holder.at("token"),
        .attempt = claim.tries.attempts,
-       .need = job.need,
+       .need = std::make_shared<const Resources>(job.need),
        .devices = holder.at("devices"),
        .terms = {Duration{holder.at("length_us").get<std::int64_t>()}, holder.value("grows", false)},
        .poll = holder.value("poll", std::int64_t{}),

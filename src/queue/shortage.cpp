@@ -53,7 +53,7 @@ std::optional<Shortage> shortage_of(const Service& service, const Resources& nee
   std::vector<JobId> holding;
   for (const auto& [id, lease] : service.dispatcher().leases()) {
     if (holding.size() < most_holders_read && workers.contains(lease.worker) &&
-        (resource.empty() || lease.need[resource] > 0))
+        (resource.empty() || (*lease.need)[resource] > 0))
       holding.push_back(id);
   }
   ExpectedTimes times{service};

@@ -132,7 +132,7 @@ struct Lease {
   std::string caller;
   std::string token;
   int attempt = 0;
-  Resources need;
+  std::shared_ptr<const Resources> need;  ///< Its stream's, or null if the job died with its server.
   Devices devices;
   job::LeaseTerms terms;
   std::int64_t poll = 0;

@@ -18,12 +18,16 @@ struct JsonOutput {
   using Ch = char;
 
   void Put(char letter) {  // NOLINT(readability-identifier-naming): the library's name
-    if (is_before_a_token && (letter == ',' || letter == ':')) {
+    if (is_before_a_token) add_space_before(letter);
+    text += letter;
+  }
+  [[gnu::noinline]] void add_space_before(char letter) {
+    if (letter == ',' || letter == ':') {
       if (gap.empty()) gap = " ";
-    } else if (std::exchange(is_before_a_token, false)) {
+    } else {
+      is_before_a_token = false;
       text += std::exchange(gap, {});
     }
-    text += letter;
   }
   void Flush() {}  // NOLINT(readability-identifier-naming)
 
