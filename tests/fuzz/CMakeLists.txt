@@ -1,5 +1,6 @@
-add_library(fuzz_targets STATIC files.cpp requests.cpp slots.cpp)
-target_link_libraries(fuzz_targets PRIVATE test_basics fairfeed_client fairfeed_proxy fairfeed_sim fairfeed_workload fmt::fmt)
+add_library(fuzz_targets STATIC files.cpp requests.cpp scripts.cpp slots.cpp)
+target_link_libraries(fuzz_targets PRIVATE test_basics fairfeed_client fairfeed_proxy fairfeed_sim fairfeed_slurm
+                                           fairfeed_workload fmt::fmt)
 
 add_executable(fuzz_test inputs_test.cpp)
 target_link_libraries(fuzz_test PRIVATE fuzz_targets test_support)

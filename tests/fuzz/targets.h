@@ -14,6 +14,7 @@ void single_value(std::string_view bytes);
 void policy_file(std::string_view bytes);
 void keys_file(std::string_view bytes);
 void model_reply(std::string_view bytes);
+void batch_script(std::string_view bytes);
 void api_requests(std::string_view bytes);
 void lease_reply(std::string_view bytes);
 void slot_damage(std::string_view bytes);
@@ -27,7 +28,7 @@ inline constexpr std::array targets{
     Target{"jobs", job_file},     Target{"swf", trace_file},      Target{"sacct", trace_file},
     Target{"traces", trace_file}, Target{"values", single_value}, Target{"policy", policy_file},
     Target{"api", api_requests},  Target{"leases", lease_reply},  Target{"slots", slot_damage},
-    Target{"keys", keys_file},    Target{"replies", model_reply}};
+    Target{"keys", keys_file},    Target{"replies", model_reply}, Target{"scripts", batch_script}};
 
 inline void require(bool holds, std::string_view what) {
   if (!holds) throw std::runtime_error(std::string{what});
