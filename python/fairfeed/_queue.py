@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, overload
 
 from ._link import PATIENCE, Link, QueueError, encoded
+from ._registry import Registered, Registry
 from ._values import Seconds, key_text, number, whole
 from ._worker import Job, Worker
 
@@ -43,6 +44,7 @@ class JobOptions(TypedDict, total=False):
     timeout: Seconds
     grace: Seconds
     preemptible: bool
+    requeue_on: int
     labels: Mapping[str, str]
     need: Mapping[str, float | str]
     at: datetime | timedelta
@@ -122,7 +124,7 @@ def _in_parts(jobs: Iterable[Mapping[str, Any]], ids: Sequence[int]) -> Iterator
 
 def _own_environment() -> dict[str, Any]:
     """It leaves out what is only about this process, and what is not UTF-8. The server drops any fairfeed token."""
-    own = re.compile(r"_|(OLD)?PWD|SHLVL|HOSTNAME|FAIRFEED_(TOKEN|ARRAY_INDEX|ENDED_.*|DEVICES_.*)")
+    own = re.compile(r"_|(OLD)?PWD|SHLVL|HOSTNAME|FAIRFEED_(TOKEN|ARRAY_INDEX|(ENDED|DEVICES|SLURM)_.*)")
     undecoded = re.compile("[\ud800-\udfff]")
     variables = {
         name: value
@@ -153,7 +155,7 @@ class Queue:
     ) -> None:
         self._carries_environment = carry_environment
         self._link = Link(folder, server, token, cacert)
-        self._handlers: dict[str, Callable[..., Any]] = {}
+        self._handlers = Registry()
 
     def submit(
         self,
@@ -249,16 +251,11 @@ class Queue:
     def handler(self, function: Any = None, /, *, name: str | None = None, **options: Any) -> Any:
         """Decorates a function, so that it can be submitted and `work` runs it. Its jobs get `options`.
 
-        Jobs find it by `name`, which is the function's own by default.
+        Jobs find it by `name`, or by default by the function's own name and its module.
         """
         if function is None:
             return functools.partial(self.handler, name=name, **options)
-        name = name or str(function.__name__)
-        other = self._handlers.get(name, function)
-        if (other.__module__, other.__qualname__) != (function.__module__, function.__qualname__):
-            raise ValueError(f"there is a handler {name!r} already; give this one another name=")
-        self._handlers[name] = function
-        return Handler(self, name, function, options)
+        return Handler(self, self._handlers.add(function, name), options)
 
     def work(
         self,
@@ -273,7 +270,8 @@ class Queue:
 
         A job is done if its handler returns, and has failed if that raises. It sends heartbeats, and outlasts a
         restart of the server. On Ctrl-C or SIGTERM it finishes the jobs in hand and returns; on a second it
-        gives them back, and raises KeyboardInterrupt.
+        gives them back, and raises KeyboardInterrupt. It raises RuntimeError if every thread is stuck in a job that
+        the queue has given up on.
         """
         if handle is None and not self._handlers:
             raise ValueError("there is nothing to run jobs with; decorate a function with @queue.handler")
@@ -293,26 +291,17 @@ class Queue:
         return Status(job["id"], job["state"], job["attempt"], job["reason"])
 
     def _dispatch(self, job: Job) -> Any:
-        try:
-            call = json.loads(job.payload)
-            name, args, kwargs = call["handler"], call.get("args", []), call.get("kwargs", {})
-        except (ValueError, LookupError, TypeError):
-            raise ValueError('its payload is not like {"handler": NAME, "args": [], "kwargs": {}}') from None
-        if name not in self._handlers:
-            raise LookupError(f"this worker has no handler {name!r}")
-        return self._handlers[name](*args, **kwargs)
+        return self._handlers.call(job.payload)
 
 
 class Handler(Generic[_Arguments, _Result]):
     """A function that `Queue.handler` has decorated. Calling it runs it here, as before."""
 
-    def __init__(
-        self, queue: Queue, name: str, function: Callable[_Arguments, _Result], options: Mapping[str, Any]
-    ) -> None:
-        functools.update_wrapper(self, function)
+    def __init__(self, queue: Queue, registered: Registered, options: Mapping[str, Any]) -> None:
+        functools.update_wrapper(self, registered.function)
         self._queue = queue
-        self._name = name
-        self._function = function
+        self._registered = registered
+        self._function: Callable[_Arguments, _Result] = registered.function
         self._options = options
 
     def __call__(self, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
@@ -327,9 +316,8 @@ class Handler(Generic[_Arguments, _Result]):
 
     def job(self, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> dict[str, Any]:
         """The same job, not yet stored: for `Queue.submit_many`."""
-        payload = encoded({"handler": self._name, "args": args, "kwargs": kwargs})
-        return {**self._options, "payload": payload.decode()}
+        return {**self._options, "payload": self._registered.payload(args, kwargs)}
 
     def options(self, **options: "Unpack[JobOptions]") -> "Handler[_Arguments, _Result]":
         """The same function, with these for its jobs: `resize.options(user="ann").submit(path)`."""
-        return Handler(self._queue, self._name, self._function, {**self._options, **options})
+        return Handler(self._queue, self._registered, {**self._options, **options})

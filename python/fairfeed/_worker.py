@@ -4,15 +4,17 @@ import asyncio
 import contextlib
 import contextvars
 import logging
+import math
 import os
 import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from . import _event_loop
 from ._link import Link, QueueError, encoded
 
 _log = logging.getLogger("fairfeed")
@@ -60,15 +62,6 @@ def current_job() -> Job:
     return _current.get()
 
 
-async def _until_stopped(work: Coroutine[Any, Any, Any], stop: threading.Event) -> Any:
-    task = asyncio.create_task(work)
-    while not (await asyncio.wait([task], timeout=0.1))[0]:
-        if stop.is_set():
-            task.cancel()
-            break
-    return await task
-
-
 def _failure_from(error: BaseException, is_final: bool) -> tuple[bytes, dict[str, Any]]:
     said = traceback.TracebackException(type(error), error, None, compact=True)
     reason = f"{type(error).__name__}: {said}".replace("\0", "")[:1000].encode(errors="replace").decode()
@@ -91,6 +84,8 @@ class _Running:
     job: Job
     overdue: float
     confirmed: float
+    thread: threading.Thread = field(default_factory=threading.current_thread)
+    lost: float = math.inf  # when the queue was found to have given up on it
 
 
 class Worker:
@@ -112,7 +107,7 @@ class Worker:
             with self._signals_caught():
                 for thread in threads:
                     thread.start()
-                while busy := [thread for thread in threads if thread.is_alive()]:
+                while busy := self._worth_waiting_for(threads):
                     busy[0].join(min(self._duration / 4, 1))
                     self._beat()
         except BaseException:
@@ -120,6 +115,16 @@ class Worker:
             raise
         if self._failure is not None:
             raise self._failure
+
+    # Python cannot end a thread, so one that is stuck in a job is left behind, and ends with the process.
+    def _worth_waiting_for(self, threads: list[threading.Thread]) -> list[threading.Thread]:
+        patience = 2 * self._duration if self._goes_on() else _PATIENCE
+        stuck = {held.thread: held.job.id for held in self._running.copy().values()
+                 if time.monotonic() > held.lost + patience}
+        others = [thread for thread in threads if thread.is_alive() and thread not in stuck]
+        if stuck and not others and self._goes_on():
+            raise RuntimeError(f"each thread is stuck in a job that the queue gave up on: {sorted(stuck.values())}")
+        return others
 
     def _goes_on(self) -> bool:
         return not (self._is_stopping or self._stop.is_set())
@@ -158,7 +163,8 @@ class Worker:
             lease["id"], lease["attempt"], lease["user"], lease["payload"], lease["labels"], lease["devices"], stop
         )
         running = self._running[token] = _Running(job, now + (lease["timeout"] or float("inf")), now)
-        output, failure = self._outcome_of(job, log_limit)
+        # A context of its own keeps what one job sets in a ContextVar from the next.
+        output, failure = contextvars.copy_context().run(self._outcome_of, job, log_limit)
         if time.monotonic() > running.overdue:
             failure = {"ending": "timed_out"}
         elif stop.was_seen:
@@ -177,7 +183,7 @@ class Worker:
         try:
             result = self._handle(job)
             if asyncio.iscoroutine(result):
-                result = asyncio.run(_until_stopped(result, job.stop))
+                result = _event_loop.run(result, job.stop)
             has_returned = True
             output = b"" if result is None else encoded(result)
             if len(output) > log_limit:
@@ -209,6 +215,8 @@ class Worker:
                 held.confirmed = asked
                 if token in reply["stale"] or token in reply["cancelled"]:
                     held.job.stop.set()
+                if token in reply["stale"]:
+                    held.lost = min(held.lost, asked)
         for held in running.values():
             if asked > held.overdue or time.monotonic() - held.confirmed > self._longest_silence:
                 held.job.stop.set()

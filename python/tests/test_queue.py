@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import contextvars
 import re
 import signal
 import socket
@@ -115,6 +116,100 @@ def test_a_handler_is_retried_and_gives_its_result(server):
         assert "payload is not like" in queue.wait(queue.submit(payload="text")).reason
     with pytest.raises(ValueError, match="already"):
         queue.handler(name="flaky")(print)
+
+
+def sender_in(module, queue, **options):
+    scope = {"__name__": module}
+    exec("def send(): return __name__", scope)
+    return queue.handler(**options)(scope["send"])
+
+
+def test_a_job_runs_the_handler_of_its_own_module_or_none(server):
+    web, worker = Queue(), Queue()
+    mail, sms, push = (sender_in(f"app.{name}", web) for name in ("mail", "sms", "push"))
+    sender_in("sms", worker)
+    with working(worker):
+        assert web.result(sms.submit()) == web.result(web.submit(payload='{"handler": "send"}')) == "sms"
+        assert "is in sms, and the job is for the one in app.mail" in web.wait(mail.submit()).reason
+        assert web.result(sender_in("stand_ins", Queue(), name="send").submit()) == "sms"
+        assert web.result(sender_in("__main__", Queue()).submit()) == "sms"
+        sender_in("app.push", worker)
+        assert [web.result(each.submit()) for each in (push, sms)] == ["app.push", "sms"]
+        assert "does not say which" in web.wait(web.submit(payload='{"handler": "send"}')).reason
+
+
+def test_a_worker_that_is_a_script_runs_the_jobs_of_those_that_import_it(server, tmp_path):
+    queue = Queue()
+    (tmp_path / "mail.py").write_text(
+        "import fairfeed\nqueue = fairfeed.Queue()\n@queue.handler\ndef send(): return 'sent'\nqueue.work()")
+    with subprocess.Popen([sys.executable, tmp_path / "mail.py"]) as worker:
+        try:
+            assert queue.result(sender_in("mail", queue).submit()) == "sent"
+            assert queue.wait(sender_in("sms", queue).submit()).state == "failed"
+        finally:
+            worker.kill()
+
+
+def test_handlers_from_one_factory_do_not_share_a_name_in_silence(server):
+    queue = Queue()
+
+    def scaler(factor, **options):
+        @queue.handler(**options)
+        def scale(number):
+            return factor * number
+        return scale
+
+    double = scaler(2)
+    with pytest.warns(UserWarning, match="displaces another 'scale'"):
+        triple = scaler(3)
+    with pytest.raises(ValueError, match="would run another function"):
+        double.options(user="ann").submit(1)
+    named = scaler(4, name="quadruple")
+    with working(queue):
+        assert [queue.result(each.submit(1)) for each in (triple, named)] == [3, 4]
+
+
+def test_async_jobs_share_a_connection_and_no_job_sees_anothers_context(server):
+    queue, tenant, kept = Queue(), contextvars.ContextVar("tenant", default=None), []
+
+    @queue.handler
+    async def ask():
+        if not kept:
+            kept.extend([await asyncio.open_connection(sock=end) for end in socket.socketpair()])
+        (_, writer), (reader, _) = kept
+        asyncio.get_running_loop().call_later(0.01, writer.write, b"x")
+        return (await asyncio.wait_for(reader.read(1), 30)).decode(), plain()
+
+    @queue.handler
+    def plain():
+        before = tenant.get()
+        tenant.set(current_job().user)
+        return before
+
+    @queue.handler
+    async def leave():
+        sys.exit(3)
+
+    for _ in range(2):
+        with working(queue):
+            assert queue.wait(leave.submit()).reason == "SystemExit: 3"
+            for _ in range(2):
+                assert [queue.result(each.submit()) for each in (ask, plain)] == [["x", None], None]
+
+
+@pytest.mark.parametrize("is_told_to_stop", [True, False])
+def test_a_worker_whose_threads_all_hang_ends(server, python, is_told_to_stop):
+    queue = Queue()
+    id = queue.submit(payload="p", timeout=0.1, grace=0)
+    worker = python(f"""
+        import time, fairfeed
+        fairfeed.Queue().work(lambda job: time.sleep(600), lease={600 if is_told_to_stop else 1})
+    """)
+    assert queue.wait(id).reason == "it ran past its timeout"
+    if is_told_to_stop:
+        worker.terminate()
+    assert worker.wait(60) == (0 if is_told_to_stop else 1)
+    assert ("each thread is stuck" in worker.stdout.read()) != is_told_to_stop
 
 
 def test_heartbeats_keep_a_long_job_and_a_cancel_or_timeout_stops_it(server):

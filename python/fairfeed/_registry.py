@@ -1,0 +1,92 @@
+"""Finds the function that a job's payload names."""
+
+import inspect
+import json
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ._link import encoded
+
+_MAIN = ("__main__", "__mp_main__")
+
+
+@dataclass
+class Registered:
+    name: str
+    module: str | None
+    """It is None if the function was given a name, which is then all that jobs know it by."""
+    function: Callable[..., Any]
+    is_displaced: bool = False
+
+    def payload(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+        if self.is_displaced:
+            raise ValueError(f"a job for {self.name!r} would run another function of that name; give each a name=")
+        # A script may be another program's stand-in for a handler, so its own name says nothing.
+        where = {} if self.module is None or self.module in _MAIN else {"module": self.module}
+        return encoded({"handler": self.name, **where, "args": args, "kwargs": kwargs}).decode()
+
+    def is_in(self, module: str) -> bool:
+        """One module may be imported as both `app.mail` and `mail`, or be run as a script."""
+        own = self.module
+        if own is not None and own in _MAIN:
+            main = sys.modules[own]
+            file = getattr(main, "__file__", None)
+            own = main.__spec__.name if main.__spec__ else file and Path(file).stem
+        return own is None or f".{own}".endswith(f".{module}") or f".{module}".endswith(f".{own}")
+
+
+def _code_of(function: Callable[..., Any]) -> object:
+    return getattr(inspect.unwrap(function), "__code__", None)
+
+
+class Registry:
+    def __init__(self) -> None:
+        self._by_name: dict[str, dict[str | None, Registered]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._by_name)
+
+    def add(self, function: Callable[..., Any], name: str | None) -> Registered:
+        """A function that is defined again, as in a notebook, takes the place of the old one."""
+        added = Registered(name or function.__name__, None if name else function.__module__, function)
+        namesakes = self._by_name.setdefault(added.name, {})
+        for other in list(namesakes.values()):
+            if None not in (other.module, added.module) and other.module != added.module:
+                continue
+            old = other.function
+            if (old.__module__, old.__qualname__) != (function.__module__, function.__qualname__):
+                raise ValueError(f"there is a handler {added.name!r} already; give this one another name=")
+            if old == function and other.module == added.module:
+                return other
+            if old != function and _code_of(old) is _code_of(function):  # both come from one factory or class
+                other.is_displaced = True
+                warnings.warn(f"this handler displaces another {added.name!r}; give each a name=", stacklevel=3)
+            del namesakes[other.module]
+        namesakes[added.module] = added
+        return added
+
+    def call(self, payload: str) -> Any:
+        try:
+            call = json.loads(payload)
+            name, args, kwargs = call["handler"], call.get("args", []), call.get("kwargs", {})
+        except (ValueError, LookupError, TypeError):
+            raise ValueError('its payload is not like {"handler": NAME, "args": [], "kwargs": {}}') from None
+        return self._find(name, call.get("module")).function(*args, **kwargs)
+
+    def _find(self, name: str, module: str | None) -> Registered:
+        namesakes = self._by_name.get(name, {})
+        if module in namesakes:
+            return namesakes[module]
+        found = [each for each in namesakes.values() if module is None or each.is_in(module)]
+        if len(found) == 1:
+            return found[0]
+        modules = " and ".join(map(str, namesakes))
+        if found:
+            raise LookupError(f'{modules} each have a handler {name!r}, and the payload\'s "module" does not say which')
+        if namesakes:
+            raise LookupError(f"this worker's handler {name!r} is in {modules}, and the job is for the one in {module}")
+        raise LookupError(f"this worker has no handler {name!r}")
