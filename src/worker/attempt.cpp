@@ -55,8 +55,7 @@ class Attempt {
     const std::int64_t peak = std::max(largest_process_, watch_.peak_memory());
     const Exit own = WIFSIGNALED(*status_) ? Exit{Ending::signalled, WTERMSIG(*status_), ends_worker_, peak}
                                            : Exit{Ending::exited, WEXITSTATUS(*status_), ends_worker_, peak};
-    if (!cut_short_ ||
-        (cut_short_ == Ending::timed_out && job::asks_to_run_again(requeue_on_, own.ending, own.code)))
+    if (!cut_short_ || (was_out_of_time_ && job::asks_to_run_again(requeue_on_, own.ending, own.code)))
       return own;
     return {*cut_short_, *cut_short_ == Ending::signalled ? SIGHUP : 0, ends_worker_, peak};
   }
@@ -162,6 +161,8 @@ class Attempt {
       deadline_.reset();
     } else if (!status_) {
       cut_short_ = why;
+      // A server times a job from its lease, so its order to stop may come just before the deadline here.
+      was_out_of_time_ = deadline_ && Clock::now() + limits::kill_grace >= *deadline_;
       watch_.let_run();
       os::signal_descendants(terminal_ ? SIGHUP : SIGTERM);
       os::signal_descendants(SIGCONT);
@@ -201,6 +202,7 @@ class Attempt {
   std::optional<Ending> cut_short_;
   std::optional<int> status_;
   bool all_ended_ = false;
+  bool was_out_of_time_ = false;  // when it was cut short
   bool ends_worker_ = false;
 };
 
