@@ -6,6 +6,7 @@
 """
 
 from . import _core
+from ._attempt import GiveUp, Job, current_job
 from ._core import QueueFull, Refused
 from ._executor import Call, FairExecutor
 from ._limiter import Limiter, Request
@@ -17,7 +18,6 @@ from ._policy import (
 from ._queue import Handler, JobFailed, JobOptions, Queue, Status
 from ._scheduler import Controls, Counters, Dropped, Explanation, Lease, NodeState, Scheduler
 from ._simulate import Simulation, simulate
-from ._worker import GiveUp, Job, current_job
 
 __version__: str = _core.version
 

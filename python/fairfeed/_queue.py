@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import json
 import math
 import os
@@ -10,24 +11,29 @@ import secrets
 import socket
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, overload
 
+from ._attempt import Hook, InThread, Job
 from ._link import PATIENCE, Link, QueueError, encoded
 from ._registry import Registered, Registry
 from ._values import Seconds, key_text, number, whole
-from ._worker import Job, Worker
+from ._worker import Seat, Worker
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+_Hook = TypeVar("_Hook", bound=Hook | Callable[[Job], Iterator[Any]])
 
 _JOBS_IN_A_PART = 2_000
 _BYTES_IN_A_PART = 1_000_000
+
+queues_with_handlers: "weakref.WeakSet[Queue]" = weakref.WeakSet()
 
 
 class JobOptions(TypedDict, total=False):
@@ -156,6 +162,7 @@ class Queue:
         self._carries_environment = carry_environment
         self._link = Link(folder, server, token, cacert)
         self._handlers = Registry()
+        self._hooks: list[Hook] = []
 
     def submit(
         self,
@@ -255,7 +262,19 @@ class Queue:
         """
         if function is None:
             return functools.partial(self.handler, name=name, **options)
+        queues_with_handlers.add(self)
         return Handler(self, self._handlers.add(function, name), options)
+
+    def around(self, hook: _Hook, /) -> _Hook:
+        """Decorates a generator function that takes a `Job`, and yields once while the job runs.
+
+        It may instead be a function that gives a context manager. The hook that was added first is the outermost.
+        """
+        function: Any = hook
+        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(inspect.unwrap(function)):
+            raise TypeError("a hook cannot be async; an ordinary one also surrounds an async handler")
+        self._hooks.append(contextlib.contextmanager(function) if inspect.isgeneratorfunction(function) else function)
+        return hook
 
     def work(
         self,
@@ -277,13 +296,20 @@ class Queue:
             raise ValueError("there is nothing to run jobs with; decorate a function with @queue.handler")
         if whole(threads) < 1:
             raise ValueError("threads must be greater than 0")
+        self._work([self._seat(handle)] * threads, has, lease, stop)
+
+    def _seat(self, handle: Callable[[Job], Any] | None) -> InThread:
+        return InThread(handle or self._dispatch, self._hooks)
+
+    def _work(
+        self, seats: Sequence[Seat], has: Mapping[str, float | str] | None, lease: Seconds, stop: threading.Event | None
+    ) -> None:
         offer = {
             "worker": f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}",
             "has": dict(has or {}),
-            "seats": threads,
             "duration": number(lease),
         }
-        Worker(self._link, handle or self._dispatch, offer, stop or threading.Event()).run()
+        Worker(self._link, seats, offer, stop or threading.Event()).run()
 
     def _status(self, id: int, deadline: float) -> Status:
         patience = min(max(deadline - time.monotonic(), 1), PATIENCE)

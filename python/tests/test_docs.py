@@ -1,5 +1,6 @@
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,12 +12,28 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_each_example_prints_the_text_that_follows_it(page, server, python):
+def test_each_example_prints_the_text_that_follows_it(page, server, python, tmp_path, monkeypatch):
     examples = re.findall(r"```python\n(.*?)```\s*(?:```text\n(.*?)```)?", (ROOT / page).read_text(), re.DOTALL)
     assert examples
+    monkeypatch.chdir(tmp_path)
     for script, shown in examples:
+        if named := re.match(r"# (\w+\.py)\n", script):
+            Path(named[1]).write_text(script)
         program = python(script)
         assert (program.communicate(timeout=60)[0], program.returncode) == (shown, 0), script
+
+
+def test_the_manuals_worker_runs_the_manuals_handler(server, tmp_path):
+    manual = (ROOT / "docs/python.md").read_text()
+    (tmp_path / "tasks.py").write_text(re.search(r"```python\n(# tasks.py.*?)```", manual, re.DOTALL)[1])
+    words = re.search(r"```sh\npython (.*)", manual)[1].split()
+    queue = fairfeed.Queue()
+    with subprocess.Popen([sys.executable, *words], cwd=tmp_path) as worker:
+        try:
+            job = queue.submit(payload='{"handler": "welcome", "args": ["ann"]}')
+            assert queue.result(job, timeout=60) == "sent to ann"
+        finally:
+            worker.terminate()
 
 
 def test_every_public_name_is_documented():

@@ -212,6 +212,52 @@ def test_a_worker_whose_threads_all_hang_ends(server, python, is_told_to_stop):
     assert ("each thread is stuck" in worker.stdout.read()) != is_told_to_stop
 
 
+def test_hooks_surround_each_job_and_cannot_hide_its_failure(server):
+    queue, seen, span = Queue(), [], contextvars.ContextVar("span")
+
+    @queue.around
+    def reported(job):
+        try:
+            yield
+        except Exception as error:
+            seen.append((job.handler, str(error)))
+
+    @queue.around
+    @contextlib.contextmanager
+    def traced(job):
+        if job.user == "early":
+            raise OSError("no tracer")
+        span.set(job.user)
+        yield
+
+    @queue.handler(name="divide")
+    async def divide(by):
+        return span.get(), 6 // by
+
+    with working(queue):
+        assert queue.result(divide.options(user="ann").submit(2)) == ["ann", 3]
+        with pytest.raises(JobFailed, match="ZeroDivisionError"):
+            queue.result(divide.submit(0))
+        with pytest.raises(JobFailed, match="no tracer"):
+            queue.result(divide.options(user="early").submit(2))
+    assert [(handler, "zero" in said) for handler, said in seen] == [("divide", True), ("divide", False)]
+    with pytest.raises(TypeError, match="cannot be async"):
+        queue.around(asyncio.sleep)
+
+
+def test_a_hook_that_fails_after_its_handler_fails_that_attempt(server):
+    queue = Queue()
+
+    @queue.around
+    def committed(job):
+        yield
+        if job.attempt == 1:
+            raise OSError("could not commit")
+
+    with working(queue, lambda job: [job.attempt, job.handler]):
+        assert queue.result(queue.submit(payload="p", retries=1)) == [2, None]
+
+
 def test_heartbeats_keep_a_long_job_and_a_cancel_or_timeout_stops_it(server):
     queue = Queue()
     with working(queue, lambda job: job.stop.wait(float(job.payload)) or job.devices, lease=2, has={"gpus": 1}):

@@ -1,0 +1,236 @@
+"""Tests with no server: record what an application submits, and run it in the test's own thread."""
+
+import collections
+import contextlib
+import itertools
+import json
+import math
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ._attempt import InThread, Job, Stop
+from ._link import PATIENCE, Link, QueueError, encoded
+from ._queue import JobFailed, JobOptions, Queue, Status
+
+__all__ = ["Offline", "Submitted", "offline"]
+
+_FIELDS = {*JobOptions.__annotations__, "args", "command", "payload"}
+_LOG_LIMIT = 10 << 20
+_ENDED = ("done", "failed", "cancelled")
+
+
+class Submitted(NamedTuple):
+    """A job as it was sent, after a trip through JSON. `handler` is the name alone, or None if it calls none."""
+
+    id: int
+    handler: str | None
+    args: list[Any]
+    kwargs: dict[str, Any]
+    options: dict[str, Any]
+
+
+@dataclass
+class _Stored:
+    id: int
+    fields: dict[str, Any]
+    user: str
+    after: list[int]
+    after_any: list[int]
+    state: Any = "queued"
+    attempt: int = 0
+    reason: str | None = None
+    log: bytes = b""
+    error: BaseException | None = None
+
+    def as_submitted(self) -> Submitted:
+        options = dict(self.fields)
+        with contextlib.suppress(ValueError, LookupError, TypeError):
+            call = json.loads(options["payload"])
+            name = call["handler"]
+            del options["payload"]
+            return Submitted(self.id, name, call.get("args", []), call.get("kwargs", {}), options)
+        return Submitted(self.id, None, [], {}, options)
+
+
+class Offline:
+    """The jobs of a queue inside `offline`."""
+
+    def __init__(self, queue: Queue) -> None:
+        self._seat = InThread(queue._dispatch, [*queue._hooks, self._keeping_errors])
+        self._lock = threading.RLock()
+        self._ids = itertools.count(1)
+        self._jobs: dict[int, _Stored] = {}
+        self._queued: dict[int, _Stored] = {}
+
+    @property
+    def submitted(self) -> list[Submitted]:
+        """Every job so far, in order, whether or not it has run."""
+        with self._lock:
+            return [job.as_submitted() for job in self._jobs.values()]
+
+    def run(self, *, early: bool = False) -> None:
+        """Runs the handlers' jobs, and those that they submit. Raises JobFailed when one has failed for good.
+
+        With `early`, the jobs that are now waiting for their `at` run too.
+        """
+        last_early = max(self._jobs, default=0) if early else 0
+        while job := self._run_one(last_early):
+            if job.state == "failed":
+                raise JobFailed(Status(job.id, job.state, job.attempt, job.reason)) from job.error
+
+    def _add(self, jobs: list[dict[str, Any]], staged: list[_Stored]) -> list[int]:
+        """Checks the jobs, appends the new ones to `staged`, and gives the ids of all."""
+        ids: list[int] = []
+        for index, fields in enumerate(jobs):
+            if unknown := sorted(fields.keys() - _FIELDS):
+                raise QueueError(f'"{unknown[0]}" is not an option of a job', 400, index)
+            user = fields.get("user", "test")
+            own = (job for job in itertools.chain(self._jobs.values(), staged) if job.user == user)
+            if fields.get("key") and (same := next((j for j in own if j.fields.get("key") == fields["key"]), None)):
+                ids.append(same.id)
+                continue
+            job = _Stored(next(self._ids), fields, user, [], [])
+            for name, earlier in (("after", job.after), ("after_any", job.after_any)):
+                for other in fields.get(name, ()):
+                    if other not in self._jobs and not -len(ids) <= other < 0 and all(j.id != other for j in staged):
+                        raise QueueError(f"it comes after job {other}, and there is no such job", 400, index)
+                    earlier.append(ids[other] if other < 0 else other)
+                for batch in fields.get(f"{name}_batch", ()):
+                    everyone = itertools.chain(self._jobs.values(), staged)
+                    earlier += (j.id for j in everyone if j.user == user and j.fields.get("batch") == batch)
+            staged.append(job)
+            ids.append(job.id)
+        return ids
+
+    def _admit(self, staged: list[_Stored]) -> None:
+        for job in staged:
+            self._jobs[job.id] = self._queued[job.id] = job
+
+    def _is_doomed(self, job: _Stored) -> bool:
+        return any(self._jobs[other].state in ("failed", "cancelled") for other in job.after)
+
+    def _is_held(self, job: _Stored, last_early: int = 0) -> bool:
+        is_due = job.id <= last_early or job.fields.get("at", -math.inf) <= time.time()
+        return not is_due or any(self._jobs[other].state not in _ENDED for other in job.after + job.after_any)
+
+    def _end(self, job: _Stored, state: str, reason: str | None) -> None:
+        job.state, job.reason = state, reason
+        self._queued.pop(job.id, None)
+
+    def _run_one(self, last_early: int = 0) -> _Stored | None:
+        with self._lock:
+            for job in self._queued.values():
+                if self._is_doomed(job):
+                    self._end(job, "failed", "a job that it comes after did not succeed")
+                    return job
+                if "payload" in job.fields and not self._is_held(job, last_early):
+                    self._end(job, "running", None)
+                    break
+            else:
+                return None
+        while job.state == "running":
+            job.attempt += 1
+            lease = {"labels": {}, **job.fields, "id": job.id, "attempt": job.attempt, "user": job.user, "devices": {}}
+            job.log, failure = self._seat.run(lease, _LOG_LIMIT, Stop())
+            if failure is None:
+                self._end(job, "done", None)
+            elif failure.get("final") or job.attempt > job.fields.get("retries", 0):
+                self._end(job, "failed", failure.get("reason"))
+        return job
+
+    @contextlib.contextmanager
+    def _keeping_errors(self, job: Job) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self._jobs[job.id].error = error
+            raise
+
+
+class _Routes(Link):
+    """Answers the requests that a `Queue` makes, in place of a server."""
+
+    def __init__(self, jobs: Offline, is_inline: bool) -> None:
+        super().__init__("offline", None, None, None)
+        self._offline = jobs
+        self._is_inline = is_inline
+        self._uploads: dict[int | None, list[_Stored]] = collections.defaultdict(list)
+        self._upload_ids = itertools.count(1)
+
+    def send(
+        self, method: str, path: str, body: bytes | None = None, *, must_know: bool = False, patience: float = PATIENCE
+    ) -> bytes:
+        path, _, query = path.partition("?")
+        request = json.loads(body or "{}")
+        match [method, *path.split("/")[2:]]:
+            case ["POST", "uploads"]:
+                return encoded({"upload": next(self._upload_ids)})
+            case ["POST", "jobs"]:
+                staged = [] if request["upload"] is None else self._uploads[request["upload"]]
+                with self._offline._lock:
+                    ids = self._offline._add(request["jobs"], staged)
+                    if request["upload"] is None:
+                        self._offline._admit(staged)
+                self._run_inline()
+                return encoded({"ids": ids})
+            case ["POST", "uploads", upload, "commit"]:
+                with self._offline._lock:
+                    self._offline._admit(self._uploads.pop(int(upload)))
+                self._run_inline()
+                return encoded({"admitted": True})
+            case ["DELETE", "uploads", upload]:
+                self._uploads.pop(int(upload), None)
+                return b"{}"
+            case ["GET", "jobs", id]:
+                job = self._job(id)
+                return encoded({"id": job.id, "state": self._state(job), "attempt": job.attempt, "reason": job.reason})
+            case ["GET", "jobs", id, "log"]:
+                return self._job(id).log[int(query.removeprefix("offset=")):]
+            case ["GET", "jobs", id, "why"]:
+                return encoded({"text": f"Job {id} is {self._state(self._job(id))}, and the queue is offline."})
+            case ["POST", "wait"]:
+                job = self._job(request["ids"][0])
+                while job.state not in _ENDED:
+                    if not self._offline._run_one():
+                        raise QueueError(f"job {job.id} is {self._state(job)}, and cannot end while offline", 409)
+                return b"{}"
+            case ["POST", "cancel"]:
+                with self._offline._lock:
+                    job = self._job(request["ids"][0])
+                    if is_queued := job.state == "queued":
+                        self._offline._end(job, "cancelled", None)
+                return encoded({"changed": int(is_queued)})
+        raise QueueError(f"a queue that is offline does not answer {method} {path}", 404)
+
+    def lease(self, offer: dict[str, Any], patience: float) -> Any:
+        raise QueueError("a queue that is offline has no workers; call run() on what offline() gave", 404)
+
+    def _job(self, id: int | str) -> _Stored:
+        if int(id) not in self._offline._jobs:
+            raise QueueError(f"there is no job {id}", 404)
+        return self._offline._jobs[int(id)]
+
+    def _state(self, job: _Stored) -> str:
+        return "held" if job.state == "queued" and self._offline._is_held(job) else str(job.state)
+
+    # A job that a handler submits runs after that handler, so that its failure is not taken for the handler's.
+    def _run_inline(self) -> None:
+        if self._is_inline and all(job.state != "running" for job in reversed(self._offline._jobs.values())):
+            self._offline.run()
+
+
+@contextlib.contextmanager
+def offline(queue: Queue, *, inline: bool = False) -> Iterator[Offline]:
+    """Within the block, the queue reaches no server. Its jobs run on `run`, `wait` and `result`.
+
+    With `inline`, each submit also calls `run`.
+    """
+    jobs, link = Offline(queue), queue._link
+    queue._link = _Routes(jobs, inline)
+    try:
+        yield jobs
+    finally:
+        queue._link = link
