@@ -219,9 +219,10 @@ Tree::Vacancies Tree::vacancies_for(const Job& waiting) {
   Vacancies all;
   for (const Limit* limit : limits) {
     for (const Limit::Stock& stock : limit->stocks()) {
-      if (shape[stock.id] == 0) continue;
-      Amount& count = all.try_emplace(limit, stock.free() / shape[stock.id]).first->second;
-      count = std::min(count, stock.free() / shape[stock.id]);
+      const Amount need = shape[stock.id];
+      if (need == 0) continue;
+      Amount& count = all.try_emplace(limit, stock.free() / need).first->second;
+      count = std::min(count, stock.free() / need);
     }
   }
   return all;

@@ -84,13 +84,8 @@ const std::vector<Field<Job>>& queue_fields() {
   return fields;
 }
 
-Jobs jobs_to_show(const Call& call, const Flags& flags) {
-  Words ids = flags.list("jobs");
-  for (const std::string& word : flags.words()) std::ranges::move(split(word, ','), std::back_inserter(ids));
-  const Words states = flags.has("states") ? flags.list("states") : Words{"PD", "R", "CG"};
-  const bool wants_ended =
-      std::ranges::any_of(Words{"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "OUT_OF_MEMORY"},
-                          [&](const std::string& state) { return is_among_states(state, states); });
+// With no ids, these are all the jobs that have not ended.
+std::map<std::int64_t, Job> jobs_with_ids(const Call& call, const Words& ids) {
   Jobs named = ids.empty() ? unfinished_jobs(call.queue()) : jobs_named(call.queue(), ids);
   const bool lacks_something =
       named.size() < ids.size() || std::ranges::count(named, "PENDING", &Job::state) > 0;
@@ -100,6 +95,17 @@ Jobs jobs_to_show(const Call& call, const Flags& flags) {
   }
   for (Job& job : named) all.emplace(job.id(), std::move(job));
   if (ids.size() == 1 && all.empty()) throw Failure("Invalid job id specified");
+  return all;
+}
+
+Jobs jobs_to_show(const Call& call, const Flags& flags) {
+  Words ids = flags.list("jobs");
+  for (const std::string& word : flags.words()) std::ranges::move(split(word, ','), std::back_inserter(ids));
+  const Words states = flags.has("states") ? flags.list("states") : Words{"PD", "R", "CG"};
+  const bool wants_ended =
+      std::ranges::any_of(Words{"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "OUT_OF_MEMORY"},
+                          [&](const std::string& state) { return is_among_states(state, states); });
+  std::map<std::int64_t, Job> all = jobs_with_ids(call, ids);
   if (ids.empty() && wants_ended) {
     for (const Job& job :
          list_jobs(call.queue(), {{"since", std::to_string(seconds_now() - seconds_shown_after_ending)}})) {

@@ -74,9 +74,12 @@ JsonWriter::JsonWriter(Style style) : state_(std::make_unique<State>()) {
 }
 JsonWriter::~JsonWriter() = default;
 
+// RapidJSON's stack has both of its pointers null or neither, which the analyzer cannot see.
+// NOLINTBEGIN(clang-analyzer-core.NullPointerArithm)
 JsonWriter& JsonWriter::begin_object() { return state_->next_token().StartObject(), *this; }
 JsonWriter& JsonWriter::end_object() { return state_->next_token().EndObject(), *this; }
 JsonWriter& JsonWriter::begin_array() { return state_->next_token().StartArray(), *this; }
+// NOLINTEND(clang-analyzer-core.NullPointerArithm)
 JsonWriter& JsonWriter::end_array() { return state_->next_token().EndArray(), *this; }
 JsonWriter& JsonWriter::key(std::string_view name) { return value(name); }
 JsonWriter& JsonWriter::value(std::nullptr_t) { return state_->next_token().Null(), *this; }
