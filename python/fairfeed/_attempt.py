@@ -4,8 +4,6 @@ import asyncio
 import contextlib
 import contextvars
 import functools
-import json
-import logging
 import math
 import threading
 import time
@@ -16,8 +14,8 @@ from typing import Any, NamedTuple
 
 from . import _event_loop
 from ._link import encoded
+from ._registry import handler_named_in
 
-log = logging.getLogger("fairfeed")
 _current: contextvars.ContextVar["Job"] = contextvars.ContextVar("job")
 
 
@@ -60,11 +58,7 @@ class Job:
     @property
     def handler(self) -> str | None:
         """The handler that its payload names, with the module if that is named too, as in `app.mail.send`."""
-        try:
-            call = json.loads(self.payload)
-            return f"{call['module']}.{call['handler']}" if "module" in call else str(call["handler"])
-        except (ValueError, LookupError, TypeError):
-            return None
+        return handler_named_in(self.payload)
 
 
 Hook = Callable[[Job], contextlib.AbstractContextManager[Any]]
@@ -132,6 +126,5 @@ def _output_of(result: Any, log_limit: int) -> bytes:
 def _failure_from(error: BaseException, is_final: bool) -> Outcome:
     said = traceback.TracebackException(type(error), error, None, compact=True)
     reason = f"{type(error).__name__}: {said}".replace("\0", "")[:1000].encode(errors="replace").decode()
-    log.warning("job %d failed: %r", current_job().id, reason)
     trace = "".join(traceback.format_exception(error)).encode(errors="replace")
     return Outcome(trace, {"reason": reason, "final": is_final})

@@ -1,5 +1,6 @@
 """Requests to a queue's servers: finding them, and moving on from one that fails."""
 
+import copy
 import http.client
 import json
 import os
@@ -134,6 +135,12 @@ class _Line:
             raise _Unreachable(f"{self._absence}: {error.strerror or error}") from error
 
 
+def _checked(token: str) -> str:
+    if not all(" " < letter <= "~" for letter in token.strip()):
+        raise ValueError("a token is one word, with no spaces")
+    return token.strip()
+
+
 class Link:
     """Each thread, and each forked process, has connections of its own."""
 
@@ -151,14 +158,17 @@ class Link:
         self._servers = [urllib.parse.urlsplit(url.strip()) for url in server.split(",")] if server else []
         if any(url.scheme not in ("http", "https") or not url.hostname or url.username for url in self._servers):
             raise ValueError("the server's address is not like https://HOST:PORT")
-        self._token = (token or (server and os.environ.get("FAIRFEED_TOKEN")) or "").strip()
-        if not all(" " < letter <= "~" for letter in self._token):
-            raise ValueError("a token is one word, with no spaces")
+        self._token = _checked(token or (server and os.environ.get("FAIRFEED_TOKEN")) or "")
         self._tls = None
         if any(url.scheme == "https" for url in self._servers):
             self._tls = ssl.create_default_context(cafile=cacert or os.environ.get("FAIRFEED_CACERT") or None)
         self._chosen = 0
         self._own = threading.local()
+
+    def with_token(self, token: str) -> "Link":
+        other = copy.copy(self)
+        other._token, other._own = _checked(token), threading.local()
+        return other
 
     def get(self, path: str) -> Any:
         return json.loads(self.send("GET", path))
@@ -166,9 +176,11 @@ class Link:
     def post(self, path: str, body: Any, *, patience: float = PATIENCE) -> Any:
         return json.loads(self.send("POST", path, encoded(body), patience=patience))
 
-    def post_once(self, path: str, body: bytes) -> Any:
+    def post_once(self, path: str, body: bytes, **query: str) -> Any:
         """For a request that must take effect only once. Its id makes it safe to ask again if the answer is lost."""
-        path += f"?request_id={time.time_ns():x}{secrets.token_hex(8)}"
+        path += "?" + urllib.parse.urlencode(
+            {"request_id": f"{time.time_ns():x}{secrets.token_hex(8)}", **query}, quote_via=urllib.parse.quote
+        )
         return json.loads(self.send("POST", path, body, must_know=True))
 
     def lease(self, offer: dict[str, Any], patience: float) -> Any:

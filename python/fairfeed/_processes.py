@@ -5,6 +5,7 @@ job in hand, and the child answers with the job's outcome.
 """
 
 import contextlib
+import faulthandler
 import fcntl
 import multiprocessing
 import os
@@ -17,21 +18,23 @@ from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from typing import Any
 
-from ._attempt import InThread, Outcome, Stop, log
+from ._attempt import InThread, Outcome, Stop
 from ._worker import catch_signals
 
 _TICK = 0.05
+_SHOW_STACK = signal.SIGRTMAX
 _TIME_TO_EXIT = 10.0  # an application's exit handlers may have reports to send
 
 
 class _Child:
-    """A process that runs `command` with the numbers of two descriptors added, and the processes that it starts."""
+    """A process that runs `command` with the numbers of three descriptors added, and those that it starts."""
 
     def __init__(self, command: Sequence[str], folder: str) -> None:
         self.connection, theirs = multiprocessing.Pipe()
         lifeline, self._lifeline = multiprocessing.Pipe(duplex=False)
+        self._stack = open(os.memfd_create("stack"), "rb", buffering=0)
         with theirs, lifeline:
-            passed = [theirs.fileno(), lifeline.fileno()]
+            passed = [theirs.fileno(), lifeline.fileno(), self._stack.fileno()]
             self._process = subprocess.Popen(
                 [*command, *map(str, passed)], cwd=folder, stdin=subprocess.DEVNULL, pass_fds=passed,
                 start_new_session=True,
@@ -68,6 +71,13 @@ class _Child:
         while not self.has_ended() and time.monotonic() < deadline:
             time.sleep(_TICK / 5)
 
+    def last_stack(self, most: int) -> bytes:
+        """Where it crashed, or else where it is now."""
+        if not self.has_ended():
+            os.kill(self._process.pid, _SHOW_STACK)
+            self.wait(2 * _TICK)
+        return os.pread(self._stack.fileno(), min(most, 100_000), 0)
+
     def kill(self) -> str:
         """Says how it ended."""
         if self._process.returncode is None:
@@ -76,6 +86,7 @@ class _Child:
         status = self._process.wait()
         self.connection.close()
         self._lifeline.close()
+        self._stack.close()
         return f"exited with {status}" if status >= 0 else f"died of signal {-status} ({signal.strsignal(-status)})"
 
 
@@ -103,12 +114,8 @@ class InProcess:
         outcome: Outcome | None = self._child.receive(stop)
         if outcome is not None:
             return outcome
-        ending = self._child.kill()
-        if stop.is_set():
-            log.warning("job %d was told to stop, and its process %s", lease["id"], ending)
-            return Outcome(b"", {"ending": "interrupted"})
-        log.warning("job %d failed: its process %s", lease["id"], ending)
-        return Outcome(b"", {"reason": f"its process {ending}"})
+        stack, ending = self._child.last_stack(log_limit), self._child.kill()
+        return Outcome(stack, {"ending": "interrupted"} if stop.is_set() else {"reason": f"its process {ending}"})
 
     def hang_up(self) -> None:
         """Tells an idle child to exit."""
@@ -121,13 +128,16 @@ class InProcess:
             self._child.kill()
 
 
-def serve_parent(connection_number: int, lifeline: int, load: Callable[[], InThread]) -> None:
+def serve_parent(descriptors: Sequence[int], load: Callable[[], InThread]) -> None:
     """The work of a child, which runs the jobs on its main thread."""
-    os.set_inheritable(connection_number, False)
-    os.set_inheritable(lifeline, False)
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    connection_number, lifeline, stack = descriptors
     _die_with_parent(lifeline)
     catch_signals(lambda number, frame: None)  # systemd signals every process, and the parent decides what follows
     seat, connection = load(), Connection(connection_number)
+    faulthandler.enable(stack)
+    faulthandler.register(_SHOW_STACK, stack)
     jobs: queue.SimpleQueue[tuple[dict[str, Any], int, Stop] | None] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -145,6 +155,8 @@ def serve_parent(connection_number: int, lifeline: int, load: Callable[[], InThr
     with contextlib.suppress(BrokenPipeError):  # the parent has gone
         connection.send("ready")
         while job := jobs.get():
+            os.ftruncate(stack, 0)  # it may hold the crash of a process that an earlier job forked
+            os.lseek(stack, 0, os.SEEK_SET)
             connection.send(seat.run(*job))
 
 

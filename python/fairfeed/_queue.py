@@ -7,8 +7,6 @@ import json
 import math
 import os
 import re
-import secrets
-import socket
 import threading
 import time
 import weakref
@@ -17,11 +15,11 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, overload
 
-from ._attempt import Hook, InThread, Job
+from ._attempt import Hook, InThread, Job, current_job
 from ._link import PATIENCE, Link, QueueError, encoded
 from ._registry import Registered, Registry
 from ._values import Seconds, key_text, number, whole
-from ._worker import Seat, Worker
+from ._worker import Worker
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -179,7 +177,9 @@ class Queue:
         """Stores all the jobs or none. Each is a mapping of the arguments of `submit`."""
         ids: list[int] = []
         upload = None
-        environment = b""
+        environment, query = b"", {}
+        with contextlib.suppress(LookupError):
+            query["default_user"] = current_job().user
         if self._carries_environment:
             environment = b'"environment":%b,' % encoded(_own_environment())
             jobs = (job if job.get("payload") is not None else {"folder": os.getcwd(), **job} for job in jobs)
@@ -188,7 +188,7 @@ class Queue:
                 if upload is None and not is_last:
                     upload = self._link.post_once("/v1/uploads", b"{}")["upload"]
                 body = b'{"upload":%b,%b"jobs":[%b]}' % (encoded(upload), environment, b",".join(part))
-                ids += self._link.post_once("/v1/jobs", body)["ids"]
+                ids += self._link.post_once("/v1/jobs", body, **query)["ids"]
         except BaseException as error:
             if isinstance(error, QueueError) and error.index is not None:
                 error.index += len(ids)
@@ -296,20 +296,10 @@ class Queue:
             raise ValueError("there is nothing to run jobs with; decorate a function with @queue.handler")
         if whole(threads) < 1:
             raise ValueError("threads must be greater than 0")
-        self._work([self._seat(handle)] * threads, has, lease, stop)
+        Worker(self._link, [self._seat(handle)] * threads, has or {}, number(lease), stop or threading.Event()).run()
 
     def _seat(self, handle: Callable[[Job], Any] | None) -> InThread:
         return InThread(handle or self._dispatch, self._hooks)
-
-    def _work(
-        self, seats: Sequence[Seat], has: Mapping[str, float | str] | None, lease: Seconds, stop: threading.Event | None
-    ) -> None:
-        offer = {
-            "worker": f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}",
-            "has": dict(has or {}),
-            "duration": number(lease),
-        }
-        Worker(self._link, seats, offer, stop or threading.Event()).run()
 
     def _status(self, id: int, deadline: float) -> Status:
         patience = min(max(deadline - time.monotonic(), 1), PATIENCE)

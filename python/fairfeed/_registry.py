@@ -1,5 +1,6 @@
 """Finds the function that a job's payload names."""
 
+import contextlib
 import inspect
 import json
 import sys
@@ -39,6 +40,14 @@ class Registered:
         return own is None or f".{own}".endswith(f".{module}") or f".{module}".endswith(f".{own}")
 
 
+def handler_named_in(payload: str) -> str | None:
+    try:
+        call = json.loads(payload)
+        return f"{call['module']}.{call['handler']}" if "module" in call else str(call["handler"])
+    except (ValueError, LookupError, TypeError):
+        return None
+
+
 def _code_of(function: Callable[..., Any]) -> object:
     return getattr(inspect.unwrap(function), "__code__", None)
 
@@ -70,12 +79,23 @@ class Registry:
         return added
 
     def call(self, payload: str) -> Any:
+        function, args, kwargs = self._call_in(payload)
+        return function(*args, **kwargs)
+
+    def check_arguments(self, payload: str) -> None:
+        """Raises TypeError if the payload calls one of these handlers with arguments that it does not take."""
+        with contextlib.suppress(ValueError, LookupError):
+            function, args, kwargs = self._call_in(payload)
+            # A decorator may supply some of the arguments of the function that it wraps.
+            inspect.signature(function, follow_wrapped=False).bind(*args, **kwargs)
+
+    def _call_in(self, payload: str) -> tuple[Callable[..., Any], Any, Any]:
         try:
             call = json.loads(payload)
             name, args, kwargs = call["handler"], call.get("args", []), call.get("kwargs", {})
         except (ValueError, LookupError, TypeError):
             raise ValueError('its payload is not like {"handler": NAME, "args": [], "kwargs": {}}') from None
-        return self._find(name, call.get("module")).function(*args, **kwargs)
+        return self._find(name, call.get("module")).function, args, kwargs
 
     def _find(self, name: str, module: str | None) -> Registered:
         namesakes = self._by_name.get(name, {})

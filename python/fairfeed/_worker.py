@@ -1,17 +1,23 @@
 """Takes jobs from a queue, keeps their leases alive, and reports on them."""
 
 import contextlib
+import logging
 import math
 import os
+import secrets
 import signal
+import socket
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from ._attempt import Outcome, Stop, log
+from ._attempt import Outcome, Stop
 from ._link import Link, QueueError
+from ._registry import handler_named_in
+
+log = logging.getLogger("fairfeed")
 
 _POLL = 1.0  # short, so that a worker stops soon without abandoning a poll that may be answered
 _PATIENCE = 3.0
@@ -54,18 +60,37 @@ class _Running:
     lost: float = math.inf  # when the queue was found to have given up on it
 
 
+def _log_failure(lease: dict[str, Any], failure: dict[str, Any]) -> None:
+    endings = {"timed_out": "ran past its timeout", "interrupted": "was told to stop"}
+    what = f"failed: {failure['reason']!r}" if "reason" in failure else endings[failure["ending"]]
+    log.warning(
+        "job %d %s (handler %r, user %r, attempt %d)",
+        lease["id"], what, handler_named_in(lease["payload"]), lease["user"], lease["attempt"],
+    )
+
+
 class Worker:
-    def __init__(self, link: Link, seats: Sequence[Seat], offer: dict[str, Any], stop: threading.Event):
+    def __init__(
+        self, link: Link, seats: Sequence[Seat], has: Mapping[str, float | str], duration: float, stop: threading.Event
+    ) -> None:
         self._link = link
         self._seats = seats
-        self._offer: dict[str, Any] = {**offer, "seats": len(seats), "takes": "payloads", "wait": _POLL}
-        self._duration: float = offer["duration"]
+        self._offer = {
+            "worker": f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}",
+            "has": dict(has),
+            "seats": len(seats),
+            "takes": "payloads",
+            "duration": duration,
+            "wait": _POLL,
+        }
+        self._duration = duration
         # A job must be over here before the server gives it to another worker. The C++ agent keeps the same rule.
         self._longest_silence = self._duration - min(self._duration / 2, 8)
         self._short_grace = min(_GRACE, self._duration / 8)
         self._stop = stop
         self._is_stopping = False  # a signal handler cannot safely set an Event
         self._running: dict[str, _Running] = {}
+        self._is_cut_off = False
         self._failure: BaseException | None = None
 
     def run(self) -> None:
@@ -138,6 +163,8 @@ class Worker:
             raise
         if time.monotonic() > running.overdue:
             failure = {"ending": "timed_out"}
+        if failure is not None:
+            _log_failure(lease, failure)
 
         # A server that is down gives the lease its full time again when it is back.
         until = time.monotonic() + self._duration
@@ -187,18 +214,18 @@ class Worker:
             if running:
                 self._link.post("/v1/fail", {"leases": list(running), "ending": "interrupted"}, patience=_PATIENCE)
 
-    @staticmethod
-    def _persist(ask: Callable[[], Any], is_worth_it: Callable[[], bool]) -> Any:
-        has_said = False
+    def _persist(self, ask: Callable[[], Any], is_worth_it: Callable[[], bool]) -> Any:
         while True:
             try:
-                return ask()
+                answer = ask()
+                self._is_cut_off = False
+                return answer
             except QueueError as error:
                 if error.is_refusal:
                     raise
                 if not is_worth_it():
                     return None
-                if not has_said:
+                was_cut_off, self._is_cut_off = self._is_cut_off, True
+                if not was_cut_off:
                     log.warning("%s; trying again until it answers", error)
-                has_said = True
                 time.sleep(0.25)

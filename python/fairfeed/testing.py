@@ -1,5 +1,6 @@
 """Tests with no server: record what an application submits, and run it in the test's own thread."""
 
+import asyncio
 import collections
 import contextlib
 import itertools
@@ -7,6 +8,7 @@ import json
 import math
 import threading
 import time
+import urllib.parse
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,6 +16,7 @@ from typing import Any, NamedTuple
 from ._attempt import InThread, Job, Stop
 from ._link import PATIENCE, Link, QueueError, encoded
 from ._queue import JobFailed, JobOptions, Queue, Status
+from ._registry import handler_named_in
 
 __all__ = ["Offline", "Submitted", "offline"]
 
@@ -23,7 +26,7 @@ _ENDED = ("done", "failed", "cancelled")
 
 
 class Submitted(NamedTuple):
-    """A job as it was sent, after a trip through JSON. `handler` is the name alone, or None if it calls none."""
+    """A job as it was sent, after a trip through JSON. `handler` is spelled as in `Job`."""
 
     id: int
     handler: str | None
@@ -47,10 +50,8 @@ class _Stored:
 
     def as_submitted(self) -> Submitted:
         options = dict(self.fields)
-        with contextlib.suppress(ValueError, LookupError, TypeError):
-            call = json.loads(options["payload"])
-            name = call["handler"]
-            del options["payload"]
+        if name := handler_named_in(options.get("payload", "")):
+            call = json.loads(options.pop("payload"))
             return Submitted(self.id, name, call.get("args", []), call.get("kwargs", {}), options)
         return Submitted(self.id, None, [], {}, options)
 
@@ -60,6 +61,7 @@ class Offline:
 
     def __init__(self, queue: Queue) -> None:
         self._seat = InThread(queue._dispatch, [*queue._hooks, self._keeping_errors])
+        self._handlers = queue._handlers
         self._lock = threading.RLock()
         self._ids = itertools.count(1)
         self._jobs: dict[int, _Stored] = {}
@@ -81,13 +83,14 @@ class Offline:
             if job.state == "failed":
                 raise JobFailed(Status(job.id, job.state, job.attempt, job.reason)) from job.error
 
-    def _add(self, jobs: list[dict[str, Any]], staged: list[_Stored]) -> list[int]:
+    def _add(self, jobs: list[dict[str, Any]], default_user: str, staged: list[_Stored]) -> list[int]:
         """Checks the jobs, appends the new ones to `staged`, and gives the ids of all."""
         ids: list[int] = []
         for index, fields in enumerate(jobs):
             if unknown := sorted(fields.keys() - _FIELDS):
                 raise QueueError(f'"{unknown[0]}" is not an option of a job', 400, index)
-            user = fields.get("user", "test")
+            self._handlers.check_arguments(fields.get("payload", ""))
+            user = fields.get("user") or default_user
             own = (job for job in itertools.chain(self._jobs.values(), staged) if job.user == user)
             if fields.get("key") and (same := next((j for j in own if j.fields.get("key") == fields["key"]), None)):
                 ids.append(same.id)
@@ -135,6 +138,9 @@ class Offline:
             job.attempt += 1
             lease = {"labels": {}, **job.fields, "id": job.id, "attempt": job.attempt, "user": job.user, "devices": {}}
             job.log, failure = self._seat.run(lease, _LOG_LIMIT, Stop())
+            if job.error is not None and not isinstance(job.error, (Exception, SystemExit, asyncio.CancelledError)):
+                self._end(job, "failed", repr(job.error))
+                raise job.error  # Ctrl-C, or a test framework's way to fail or skip
             if failure is None:
                 self._end(job, "done", None)
             elif failure.get("final") or job.attempt > job.fields.get("retries", 0):
@@ -164,14 +170,14 @@ class _Routes(Link):
         self, method: str, path: str, body: bytes | None = None, *, must_know: bool = False, patience: float = PATIENCE
     ) -> bytes:
         path, _, query = path.partition("?")
-        request = json.loads(body or "{}")
+        request, parameters = json.loads(body or "{}"), dict(urllib.parse.parse_qsl(query))
         match [method, *path.split("/")[2:]]:
             case ["POST", "uploads"]:
                 return encoded({"upload": next(self._upload_ids)})
             case ["POST", "jobs"]:
                 staged = [] if request["upload"] is None else self._uploads[request["upload"]]
                 with self._offline._lock:
-                    ids = self._offline._add(request["jobs"], staged)
+                    ids = self._offline._add(request["jobs"], parameters.get("default_user", "test"), staged)
                     if request["upload"] is None:
                         self._offline._admit(staged)
                 self._run_inline()
@@ -188,7 +194,7 @@ class _Routes(Link):
                 job = self._job(id)
                 return encoded({"id": job.id, "state": self._state(job), "attempt": job.attempt, "reason": job.reason})
             case ["GET", "jobs", id, "log"]:
-                return self._job(id).log[int(query.removeprefix("offset=")):]
+                return self._job(id).log[int(parameters["offset"]):]
             case ["GET", "jobs", id, "why"]:
                 return encoded({"text": f"Job {id} is {self._state(self._job(id))}, and the queue is offline."})
             case ["POST", "wait"]:

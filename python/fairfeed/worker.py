@@ -5,12 +5,14 @@ import importlib
 import io
 import os
 import sys
+import threading
 from collections.abc import Sequence
+from pathlib import Path
 
 from ._link import QueueError
 from ._processes import InProcess, serve_parent
 from ._queue import Queue, queues_with_handlers
-from ._worker import Seat
+from ._worker import Seat, Worker
 
 __all__: list[str] = []
 
@@ -43,7 +45,9 @@ def _parser() -> argparse.ArgumentParser:
                         help="what this worker offers to jobs that need it; may be repeated")
     parser.add_argument("--lease", type=float, default=30, metavar="SECONDS",
                         help="how long the queue waits for a silent worker (default: 30)")
-    parser.add_argument("--child", type=int, nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--token-file", type=Path, metavar="FILE",
+                        help="take jobs with the worker's token in this file; handlers submit with the queue's own")
+    parser.add_argument("--child", type=int, nargs=3, help=argparse.SUPPRESS)
     return parser
 
 
@@ -76,7 +80,7 @@ def _main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)  # what a job printed is not lost when it is killed
     if flags.child:
-        serve_parent(flags.child[0], flags.child[1], lambda: _queue_of(flags.modules)._seat(None))
+        serve_parent(flags.child, lambda: _queue_of(flags.modules)._seat(None))
         return
 
     queue = _queue_of(flags.modules)
@@ -84,10 +88,11 @@ def _main() -> None:
     count = 0 if flags.threads else flags.processes or len(os.sched_getaffinity(0))
     processes = [InProcess(command, folder) for _ in range(count)]
     seats: list[Seat] = [*processes] or [queue._seat(None)] * flags.threads
-    print(f"fairfeed.worker: taking jobs, {len(seats)} at once", file=sys.stderr)
+    print(f"fairfeed.worker: starting, to run {len(seats)} at once", file=sys.stderr)
     try:
-        queue._work(seats, dict(flags.has), flags.lease, None)
-    except (QueueError, RuntimeError, ValueError) as error:
+        link = queue._link.with_token(flags.token_file.read_text("utf-8-sig")) if flags.token_file else queue._link
+        Worker(link, seats, dict(flags.has), flags.lease, threading.Event()).run()
+    except (OSError, QueueError, RuntimeError, ValueError) as error:
         sys.exit(f"fairfeed.worker: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

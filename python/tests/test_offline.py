@@ -27,12 +27,12 @@ def test_it_records_jobs_and_runs_them_only_when_asked(queue):
         note.options(user="ann").submit((1, 2), twice=True)
         command = queue.submit(["false"])
         assert jobs.submitted == [
-            Submitted(1, "note", [[1, 2]], {"twice": True}, {"retries": 2, "user": "ann"}),
+            Submitted(1, "test_offline.note", [[1, 2]], {"twice": True}, {"retries": 2, "user": "ann"}),
             Submitted(2, None, [], {}, {"args": ["false"]}),
         ]
         assert ran == []
         jobs.run()
-        assert [what for _, what in ran] == [[1, 2], "again"] and ran[0][0] == "ann"
+        assert ran == [("ann", [1, 2]), ("ann", "again")]
         with pytest.raises(QueueError, match="cannot end while offline"):
             queue.wait(command)
         with pytest.raises(QueueError, match="has no workers"):
@@ -55,6 +55,21 @@ def test_inline_a_failure_is_raised_with_its_cause_and_is_not_its_parents(queue)
             parent.submit()
         assert isinstance(failed.value.__cause__, ZeroDivisionError)
         assert queue.status(1).state == "done"
+
+
+def test_wrong_arguments_are_refused_and_ctrl_c_is_not_retried(queue):
+    @queue.handler(retries=5)
+    def interrupted(needed):
+        raise KeyboardInterrupt
+
+    with offline(queue) as jobs:
+        with pytest.raises(TypeError, match="needed"):
+            interrupted.submit()
+        assert jobs.submitted == []
+        job = interrupted.submit(1)
+        with pytest.raises(KeyboardInterrupt):
+            jobs.run()
+        assert queue.status(job).attempts == 1
 
 
 def test_a_job_that_schedules_itself_runs_once_for_each_early_run(queue):

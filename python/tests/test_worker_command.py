@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from conftest import eventually
 from fairfeed import JobFailed, Queue
 
 TASKS = """
-import atexit, os, re, signal, subprocess, sys, time
+import atexit, os, re, resource, signal, subprocess, sys, time
 from pathlib import Path
 from fairfeed import Queue, current_job
 
@@ -36,6 +37,19 @@ def crash(how):
     if how == "forked" and os.fork() == 0:
         time.sleep(600)
     os._exit(3) if how == "exit" else os.kill(os.getpid(), signal.SIGKILL)
+
+@queue.handler
+def segfault():
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.kill(os.getpid(), signal.SIGSEGV)
+
+@queue.handler
+def whose():
+    return current_job().user
+
+@queue.handler
+async def fan_out():
+    return [whose.submit(), whose.options(user="named").submit()]
 
 @queue.handler
 def until_released():
@@ -121,12 +135,39 @@ def test_a_job_that_crashes_fails_alone_and_spends_its_own_retries(app, how, rea
     assert app.queue.status(innocent).attempts == 1
 
 
+def test_a_segfault_leaves_its_stack_in_the_log(app):
+    app.start("tasks", "--processes=1")
+    job = app.submit("segfault")
+    assert "signal 11" in app.queue.wait(job, timeout=60).reason
+    assert "in segfault" in app.queue.log(job)
+
+
+@pytest.mark.parametrize("may_choose", [True, False])
+def test_what_a_handler_submits_is_its_own_users_if_the_token_may_choose(app, server, monkeypatch, may_choose):
+    server.kill()
+    monkeypatch.setenv("FAIRFEED_SERVER", re.search("http://[^,]+", server.start("--listen=127.0.0.1:0"))[0])
+    (app.folder / "token").write_text(server.run("token", "create", "--role=worker") + "\n")
+    flags = ["--any-user"] if may_choose else []
+    monkeypatch.setenv("FAIRFEED_TOKEN", server.run("token", "create", "--role=user", "--user=app", *flags))
+    app.start("tasks", "--processes=1", "--token-file=token")
+    parent = app.submit("fan_out", user="é & co+1")
+    if may_choose:
+        children = app.queue.result(parent, timeout=60)
+    else:
+        assert 'may submit as "named"' in app.queue.wait(parent, timeout=60).reason
+        children = [parent + 1]
+    users = [app.queue.result(child, timeout=60) for child in children]
+    assert users == (["é & co+1", "named"] if may_choose else ["app"])
+
+
 def test_a_timeout_ends_a_job_that_holds_the_gil_and_all_that_it_started(app):
     app.start("tasks", "--processes=1")
     job = app.submit("hold_the_gil", timeout=2, grace=0.1)
     processes = app.processes_of(job)
     status = app.queue.wait(job, timeout=60)
     assert status.state == "failed" and "time" in status.reason
+    assert "in hold_the_gil" in app.queue.log(job)
+    assert f"job {job} ran past its timeout (handler 'hold_the_gil'" in app.said()
     eventually(lambda: not any(map(is_alive, processes)))
     assert app.queue.result(app.submit("pid"), timeout=60) not in processes
 
@@ -221,6 +262,7 @@ def test_one_of_several_queues_is_chosen_by_name(app):
     (["tasks", "--processes=1", "--threads=1"], 2, "not allowed with"),
     (["tasks", "--has=gpus"], 2, "not like gpus=2"),
     (["tasks", "--threads=1", "--has=gpus=many"], 1, "gpus"),
+    (["tasks", "--token-file=absent"], 1, "No such file or directory: 'absent'"),
     (["tasks", "--threads=1", "--lease=0"], 1, "duration"),
     (["tasks", "--threads=1", "--lease=nan"], 1, "fairfeed.worker: "),
 ])

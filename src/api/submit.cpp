@@ -4,6 +4,7 @@
 #include "api/access.h"
 #include "api/receipt.h"
 #include "job/codec.h"
+#include "text/utf8.h"
 
 namespace fairfeed::api {
 namespace {
@@ -18,6 +19,13 @@ Result once_admitted(const Call& call, JobId last, Reply reply) {
   return Step{[=](Call& later) { return once_admitted(later, last, reply); }, 10ms, reply};
 }
 
+// A job that submits others gives its own user here. For a caller who may not choose, it has no effect.
+std::string default_user_of(Call& call) {
+  const Json query = parse_request({.query = {{"default_user", in_query(call, "default_user")}}});
+  const std::string user{text::trimmed(Fields{query, {"default_user"}}.text("default_user"))};
+  return call.caller().chooses_user() ? user : "";
+}
+
 // Carries a submit request through its turns. It parses each job only when that job is about to be checked.
 class Submitting : public std::enable_shared_from_this<Submitting> {
  public:
@@ -26,6 +34,7 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
         is_part_of_an_upload_(upload.has_value()),
         body_(std::move(body)),
         objects_(std::move(body_.top["jobs"])),
+        default_user_(default_user_of(call)),
         receipt_(call) {
     if (Json& environment = body_.top["environment"]; !environment.is_null()) {
       if (environment.is_object() && environment.contains("variables"))
@@ -36,7 +45,9 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
 
   Result step(Call& call) {
     const auto read = [&](std::size_t index) {
-      return job::spec_from_request(body_.take(call.request, objects_[index]));
+      job::Spec spec = job::spec_from_request(body_.take(call.request, objects_[index]));
+      if (spec.user.empty()) spec.user = default_user_;
+      return spec;
     };
     if (!submission_.check_some(objects_.size(), read)) return next_step({});
     try {
@@ -73,6 +84,7 @@ class Submitting : public std::enable_shared_from_this<Submitting> {
   bool is_part_of_an_upload_;
   Outline body_;
   Json objects_;
+  std::string default_user_;
   Receipt receipt_;
 };
 
