@@ -1,7 +1,7 @@
 """Runs a worker's jobs in processes of their own, so that one can crash or be killed without harm to another.
 
 The parent keeps the leases and sends the heartbeats. Over a connection it sends a child each job, or None to stop the
-job in hand, and the child answers with the job's outcome.
+job in hand, and the child answers when it begins the job, and then with its outcome.
 """
 
 import contextlib
@@ -23,7 +23,7 @@ from ._worker import catch_signals
 
 _TICK = 0.05
 _SHOW_STACK = signal.SIGRTMAX
-_TIME_TO_EXIT = 10.0  # an application's exit handlers may have reports to send
+_PATIENCE = 10.0  # for an idle child to take a job, or to run its exit handlers
 
 
 class _Child:
@@ -65,6 +65,13 @@ class _Child:
             if self.has_ended() and not self.connection.poll():  # a process that it forked holds the connection
                 break
         return None
+
+    def hand_over(self, lease: dict[str, Any], log_limit: int) -> bool:
+        """False if it has ended, or if a thread that an earlier job left behind holds the GIL."""
+        self.send((lease, log_limit))
+        patience = Stop()
+        patience.deadline = time.monotonic() + _PATIENCE
+        return self.receive(patience) is not None
 
     def wait(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -108,9 +115,12 @@ class InProcess:
             raise RuntimeError(f"a process {self._child.kill()} before it could take a job")
 
     def run(self, lease: dict[str, Any], log_limit: int, stop: Stop) -> Outcome:
-        self.prepare()  # a job is not blamed for a child that ended while it was idle
         assert self._child is not None
-        self._child.send((lease, log_limit))
+        if not self._child.hand_over(lease, log_limit):  # a job is not blamed for a child that ended while idle
+            self._child.kill()
+            self.prepare()
+            if not self._child.hand_over(lease, log_limit):
+                return Outcome(b"", {"reason": f"its process never began it, and {self._child.kill()}"})
         outcome: Outcome | None = self._child.receive(stop)
         if outcome is not None:
             return outcome
@@ -124,7 +134,7 @@ class InProcess:
 
     def close(self) -> None:
         if self._child is not None:
-            self._child.wait(_TIME_TO_EXIT)
+            self._child.wait(_PATIENCE)
             self._child.kill()
 
 
@@ -157,6 +167,7 @@ def serve_parent(descriptors: Sequence[int], load: Callable[[], InThread]) -> No
         while job := jobs.get():
             os.ftruncate(stack, 0)  # it may hold the crash of a process that an earlier job forked
             os.lseek(stack, 0, os.SEEK_SET)
+            connection.send("begun")
             connection.send(seat.run(*job))
 
 

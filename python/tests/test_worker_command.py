@@ -201,10 +201,10 @@ def test_a_job_is_killed_when_its_server_stays_silent(app, server):
 
 def test_a_process_that_dies_while_idle_costs_no_job_an_attempt(app):
     app.start("tasks", "--processes=1")
-    first = app.queue.result(app.submit("pid"), timeout=60)
-    os.kill(first, signal.SIGKILL)
-    eventually(lambda: not is_alive(first) and not Path(f"/proc/{first}/fd/0").exists())
-    assert app.queue.wait(app.submit("pid"), timeout=60)[1:3] == ("done", 1)
+    for _ in range(4):
+        job = app.submit("pid")
+        assert app.queue.wait(job, timeout=60)[1:3] == ("done", 1)
+        os.kill(app.queue.result(job), signal.SIGKILL)
 
 
 def test_no_job_outlives_a_killed_worker(app):
