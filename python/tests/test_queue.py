@@ -258,6 +258,13 @@ def test_a_hook_that_fails_after_its_handler_fails_that_attempt(server):
         assert queue.result(queue.submit(payload="p", retries=1)) == [2, None]
 
 
+@pytest.mark.parametrize("user", [b"\xff", b"a\0b", b"a" * 1000])
+def test_a_default_user_is_checked_as_a_user_is(server, user):
+    with pytest.raises(QueueError, match="default_user|not UTF-8") as refused:
+        Queue()._link.post_once("/v1/jobs", b'{"jobs": [{"payload": "p"}]}', default_user=user)
+    assert refused.value.is_refusal and Queue().submit(payload="p") == 1
+
+
 def test_heartbeats_keep_a_long_job_and_a_cancel_or_timeout_stops_it(server):
     queue = Queue()
     with working(queue, lambda job: job.stop.wait(float(job.payload)) or job.devices, lease=2, has={"gpus": 1}):

@@ -134,6 +134,10 @@ void prepare(Call& call, const Route* route) {
   check_pass(*route, call);
   check_role(*route, request.caller);
   if (request.body.size() > limits::max_body_bytes) throw body_too_large();
+  for (const auto& [name, value] : request.query) {
+    if (name.find('\0') != std::string::npos || value.find('\0') != std::string::npos)
+      refuse_field(name, "has a NUL character");
+  }
   call.part = match(route->path, request.path).value_or("");
   if (route->handler != submit)  // `submit` parses its own body, a job at a time
     call.input = parse_request(route->effect == writes_bytes ? Request{.query = request.query} : request);

@@ -242,11 +242,13 @@ class Http::State {
                                       ? *exchange.reply
                                       : exchange.reply.emplace(api::reply_to(api::body_too_large())));
 
-    const auto add = [](void* query, MHD_ValueKind, const char* key, const char* value) {
-      (*static_cast<std::map<std::string, std::string>*>(query))[key] = value != nullptr ? value : "";
+    const auto add = [](void* query, MHD_ValueKind, const char* key, std::size_t key_size, const char* value,
+                        std::size_t value_size) {
+      (*static_cast<std::map<std::string, std::string>*>(query))[{key, key_size}] =
+          std::string_view{value, value_size};
       return MHD_YES;
     };
-    mhd::MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add, &exchange.request.query);
+    mhd::MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add, &exchange.request.query);
     return MHD_YES;
   }
 

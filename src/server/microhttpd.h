@@ -22,6 +22,7 @@ FAIRFEED_LAZY(libmicrohttpd, MHD_create_response_from_callback);
 FAIRFEED_LAZY(libmicrohttpd, MHD_destroy_response);
 FAIRFEED_LAZY(libmicrohttpd, MHD_get_connection_info);
 FAIRFEED_LAZY(libmicrohttpd, MHD_get_connection_values);
+FAIRFEED_LAZY(libmicrohttpd, MHD_get_connection_values_n);
 FAIRFEED_LAZY(libmicrohttpd, MHD_get_daemon_info);
 FAIRFEED_LAZY(libmicrohttpd, MHD_get_timeout);
 FAIRFEED_LAZY(libmicrohttpd, MHD_lookup_connection_value);
