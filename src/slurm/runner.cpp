@@ -111,8 +111,7 @@ class Runner {
     while (!status_ || (is_stopping_ && has_children_ && Clock::now() < gives_up_at_)) {
       pipes_.wait(signals_.fd(), std::min({warns_at_, stops_at_, gives_up_at_}));
       take_signals();
-      if (Clock::now() >= warns_at_) obey(launch_.warning);
-      if (Clock::now() >= warns_at_) warns_at_ = never;
+      if (Clock::now() >= warns_at_) warn();
       if (Clock::now() >= stops_at_) stop_for_a_requeue();
       if (Clock::now() >= gives_up_at_) kill_all();
     }
@@ -206,6 +205,11 @@ class Runner {
     for (off_t step = 0, count = ::lseek(locks.get(), 0, SEEK_END); step < count; ++step) {
       if (const pid_t srun = os::holder_of_byte(locks, Allocation::first_step + step)) ::kill(srun, order);
     }
+  }
+
+  void warn() {
+    warns_at_ = never;
+    obey(launch_.warning);
   }
 
   void stop_for_a_requeue() {
