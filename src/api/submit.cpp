@@ -21,7 +21,9 @@ Result once_admitted(const Call& call, JobId last, Reply reply) {
 
 // A job that submits others gives its own user here. For a caller who may not choose, it has no effect.
 std::string default_user_of(Call& call) {
-  const Json query = parse_request({.query = {{"default_user", in_query(call, "default_user")}}});
+  const std::string given = in_query(call, "default_user");
+  if (given.empty()) return "";
+  const Json query = parse_request({.query = {{"default_user", given}}});
   const std::string user{text::trimmed(Fields{query, {"default_user"}}.text("default_user"))};
   return call.caller().chooses_user() ? user : "";
 }

@@ -31,6 +31,12 @@ const std::filesystem::path& own_program() {
   return path;
 }
 
+bool links_to_fairfeed(const std::filesystem::path& file) {
+  std::error_code not_a_link;
+  const std::filesystem::path target = std::filesystem::read_symlink(file, not_a_link);
+  return target.filename() == "fairfeed" || target == own_program();
+}
+
 std::optional<std::string> variable(const std::string& name) {
   const char* value = std::getenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): no thread sets one
   return value != nullptr ? std::optional<std::string>{value} : std::nullopt;

@@ -15,6 +15,9 @@ namespace fairfeed::os {
 /// Returns the path that this program was started from, even if a newer file has replaced it there.
 const std::filesystem::path& own_program();
 
+/// Returns whether the file is a symbolic link to this program, or to a fairfeed that may since have moved.
+bool links_to_fairfeed(const std::filesystem::path& file);
+
 /// Returns an environment variable, or nothing if it is not set.
 std::optional<std::string> variable(const std::string& name);
 std::map<std::string, std::string> all_variables();

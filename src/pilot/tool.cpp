@@ -45,10 +45,7 @@ Tool::Tool(const std::string& name) : name_(name) {
   std::istringstream folders{os::variable("PATH").value_or("")};
   for (std::string folder; std::getline(folders, folder, ':');) {
     path_ = std::filesystem::path{folder} / name;
-    std::error_code not_a_link;
-    const std::filesystem::path target = std::filesystem::read_symlink(path_, not_a_link);
-    if (::access(path_.c_str(), X_OK) == 0 && target.filename() != "fairfeed" && target != os::own_program())
-      return;
+    if (::access(path_.c_str(), X_OK) == 0 && !os::links_to_fairfeed(path_)) return;
   }
   throw text::InputError(fmt::format(
       "fairfeed: the cluster's {} is not on the PATH; run this where you submit to the cluster", name));

@@ -29,13 +29,6 @@ constexpr std::array<Command, 8> commands{{{"sacct", sacct},
                                            {"squeue", squeue},
                                            {"srun", srun}}};
 
-// A link from an earlier call may lead to a fairfeed that has since been moved.
-bool is_ours(const std::filesystem::path& file) {
-  std::error_code not_a_link;
-  const std::filesystem::path target = std::filesystem::read_symlink(file, not_a_link);
-  return target.filename() == "fairfeed" || target == os::own_program();
-}
-
 }  // namespace
 
 void Call::warn(const std::string& message) const {
@@ -73,7 +66,7 @@ void install(const std::filesystem::path& folder) try {
   std::vector<std::filesystem::path> replaced;
   for (const auto& [name, command] : commands) {
     if (!std::filesystem::exists(std::filesystem::symlink_status(folder / name))) continue;
-    if (!is_ours(replaced.emplace_back(folder / name)))
+    if (!os::links_to_fairfeed(replaced.emplace_back(folder / name)))
       throw text::InputError(text::printable(
           fmt::format("fairfeed: {} is some other program, and is left as it is; choose another folder",
                       replaced.back().string())));

@@ -28,25 +28,14 @@ const Variables& short_states() {
   return states;
 }
 
-std::vector<Json> all_pages(client::Channel& queue, client::Query query) {
-  std::vector<Json> all;
-  query["limit"] = std::to_string(limits::max_listed);
-  for (Json page{{"next", 0}}; !page.at("next").is_null();) {
-    query["after"] = page.at("next").dump();
-    page = queue.get("/v1/jobs", query);
-    std::ranges::move(page.at("jobs"), std::back_inserter(all));
-  }
-  return all;
-}
-
 // The ids go in the URL, so few are sent at a time.
-std::vector<Json> jobs_by_number(client::Channel& queue, std::span<const std::int64_t> ids) {
+Jobs jobs_by_number(client::Channel& queue, std::span<const std::int64_t> ids) {
   constexpr std::size_t at_once = 250;
-  std::vector<Json> all;
+  Jobs all;
   for (std::size_t at = 0; at < ids.size(); at += at_once) {
     const std::string listed =
         fmt::to_string(fmt::join(ids.subspan(at, std::min(at_once, ids.size() - at)), ","));
-    std::ranges::move(all_pages(queue, {{"ids", listed}}), std::back_inserter(all));
+    std::ranges::move(list_jobs(queue, {{"ids", listed}}), std::back_inserter(all));
   }
   return all;
 }
@@ -119,8 +108,7 @@ Jobs tasks_of(client::Channel& queue, const Job& first, const std::set<std::int6
     if (index >= first.index() && indexes.size() <= ids_at_once)
       guesses.push_back(std::min(first.id() + index - first.index().value_or(0), limits::max_whole));
   }
-  Jobs jobs;
-  for (Json& job : jobs_by_number(queue, guesses)) jobs.emplace_back(std::move(job));
+  Jobs jobs = jobs_by_number(queue, guesses);
   std::erase_if(jobs, is_unwanted);
   if (jobs.size() == indexes.size()) return jobs;
   jobs = list_jobs(queue, {{"batch", first.at("batch")}});
@@ -261,7 +249,12 @@ bool is_among_states(const std::string& state, const Words& names) {
 
 Jobs list_jobs(client::Channel& queue, client::Query query) {
   Jobs jobs;
-  for (Json& job : all_pages(queue, std::move(query))) jobs.emplace_back(std::move(job));
+  query["limit"] = std::to_string(limits::max_listed);
+  for (Json page{{"next", 0}}; !page.at("next").is_null();) {
+    query["after"] = page.at("next").dump();
+    page = queue.get("/v1/jobs", query);
+    for (Json& job : page.at("jobs")) jobs.emplace_back(std::move(job));
+  }
   return jobs;
 }
 
@@ -271,8 +264,7 @@ Jobs jobs_named(client::Channel& queue, const Words& ids) {
   numbers.reserve(wanted.size());
   for (const auto& [number, indexes] : wanted) numbers.push_back(number);
   std::map<std::int64_t, Job> found;
-  for (Json& json : jobs_by_number(queue, numbers)) {
-    const Job first{std::move(json)};
+  for (const Job& first : jobs_by_number(queue, numbers)) {
     const std::set<std::int64_t>& indexes = wanted.at(first.id());
     const bool is_an_array = first.index() && first.array_id() == first.id();
     if (!is_an_array && indexes.contains(every_index)) found.emplace(first.id(), first);
@@ -294,11 +286,9 @@ Jobs unfinished_jobs(client::Channel& queue) {
   for (const Json& row : activity.at("jobs")) {
     if (!row.at("command").is_null()) visible.push_back(row.at("id"));
   }
-  Jobs jobs;
-  for (Json& job : activity.at("more") == 0 ? jobs_by_number(queue, visible)
-                                            : all_pages(queue, {{"since", std::to_string(seconds_now())}})) {
-    if (job.at("ended").is_null()) jobs.emplace_back(std::move(job));
-  }
+  Jobs jobs = activity.at("more") == 0 ? jobs_by_number(queue, visible)
+                                       : list_jobs(queue, {{"since", std::to_string(seconds_now())}});
+  std::erase_if(jobs, [](const Job& job) { return job.has_ended(); });
   std::ranges::move(merge(activity, jobs), std::back_inserter(jobs));
   std::ranges::sort(jobs, {}, &Job::id);
   return jobs;
