@@ -209,6 +209,12 @@ std::size_t Dispatcher::in_slots() const {
   return count;
 }
 
+std::size_t Dispatcher::local_processes() const {
+  std::size_t count = 0;
+  for (const WorkerState* worker : local_) count += worker->outlet->workers();
+  return count;
+}
+
 std::set<std::string> Dispatcher::resource_names() const {
   std::set<std::string> names;
   for (const auto& [key, worker] : workers_) {

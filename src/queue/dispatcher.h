@@ -126,6 +126,8 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   void for_each_heard_from(const std::function<void(const WorkerState&)>& visit);
   /// Returns the number of jobs that are in the slots of local workers.
   [[nodiscard]] std::size_t in_slots() const;
+  /// Returns the number of worker processes that have joined the slots.
+  [[nodiscard]] std::size_t local_processes() const;
   /// Returns the names of the resources that the connected workers have.
   [[nodiscard]] std::set<std::string> resource_names() const;
   /// Returns the names of the machines that were forgotten in the last week, each with when. Some may be

@@ -20,6 +20,8 @@ using namespace std::chrono_literals;
 using Phase = worker::PoolKeeper::Phase;
 namespace fs = std::filesystem;
 
+constexpr std::chrono::seconds wait_for_own_workers{5};
+
 // The server's event loop. `Host` is api::Frontend for a queue in a folder, or Node for one in PostgreSQL.
 template <class Host>
 class Loop {
@@ -44,17 +46,26 @@ class Loop {
     listeners_.flush();
   }
 
-  // Serves until a signal, then calls `drain`, and goes on until `is_drained` or the grace period ends.
-  void run(
-      const std::string& policy, const std::function<void()>& drain, const std::function<bool()>& is_drained,
-      const std::function<void()>& after_step = [] {}) {
+  // Starts the server's own workers, and says that it is ready once they have joined, so that whoever waits
+  // for that finds the whole machine. Workers that cannot start do not keep it from serving the others.
+  void start(const std::string& policy, const std::function<bool()>& have_joined) {
+    keeper_.start(plan_.workers);
+    const os::Clock::time_point deadline = os::Clock::now() + wait_for_own_workers;
+    while (plan_.workers.size > 0 && is_working() && os::Clock::now() < deadline && !have_joined())
+      step(os::Clock::now() + 10ms);
     plan_.announce(policy);
     manager_.tell("READY=1");
-    keeper_.start(plan_.workers);
+  }
+
+  // Serves until a signal, then calls `drain`, and goes on until `is_drained` or the grace period ends.
+  void run(
+      const std::function<void()>& drain, const std::function<bool()>& is_drained,
+      const std::function<void()>& after_step = [] {}) {
     drain_ = [&] {
       manager_.tell("STOPPING=1");
       drain();
     };
+    if (!is_working()) step({});  // the signal came while the server was starting
     for (; is_working() || (!is_drained() && keeper_.phase() < Phase::overdue); after_step()) step();
     if (keeper_.phase() == Phase::overdue) pool().kill();
   }
@@ -108,17 +119,18 @@ void serve_folder(Plan& plan, os::Signals& signals, const os::ServiceManager& ma
   plan.offer.in_use = gpus.in_use();
   service.open_slots(folder, plan.offer, limits::slots_of_a_server, false);
   frontend.turn(queue::Now::read());
-  loop.run(
-      service.configuration().policy_name(), [&] { service.drain(); },
-      [&] { return service.dispatcher().in_slots() == 0 || service.feeder() == nullptr; },
-      [&] {
-        if (loop.is_stopping()) service.stop_adopted();
-        if (!gpus.take_news()) return;
-        plan.offer.in_use = gpus.in_use();
-        service.update_slots(plan.offer);
-        frontend.turn(queue::Now::read());
-        listeners->flush();
-      });
+  loop.start(service.configuration().policy_name(),
+             [&] { return service.dispatcher().local_processes() >= plan.workers.size; });
+  loop.run([&] { service.drain(); },
+           [&] { return service.dispatcher().in_slots() == 0 || service.feeder() == nullptr; },
+           [&] {
+             if (loop.is_stopping()) service.stop_adopted();
+             if (!gpus.take_news()) return;
+             plan.offer.in_use = gpus.in_use();
+             service.update_slots(plan.offer);
+             frontend.turn(queue::Now::read());
+             listeners->flush();
+           });
   service.checkpoint();
 }
 
@@ -132,6 +144,12 @@ std::optional<api::Json> ask_leader(Node& node, Loop<Node>& loop, const api::Req
     if (got.status < 503) return api::Json::parse(client::body_of({got.status, got.body}));
   }
   return std::nullopt;
+}
+
+bool is_connected(const std::string& name, const std::optional<api::Json>& listing) {
+  return listing && std::ranges::any_of(listing->at("workers"), [&](const api::Json& worker) {
+           return worker.at("name") == name && worker.at("seats") > 0;
+         });
 }
 
 // The server's own workers lease their jobs through the database, so those jobs survive a change of leader.
@@ -150,11 +168,14 @@ void serve_database(Plan& plan, os::Signals& signals, const os::ServiceManager& 
 
   const std::string body =
       plan.policy ? client::encoded({{"name", plan.policy->name}, {"text", plan.policy->text}}) : "";
-  if (const auto policy = ask_leader(
-          node, loop,
-          {plan.policy ? "PUT" : "GET", "/v1/policy", {}, body, node.local_caller(plan.options.owner)}))
-    loop.run(
-        policy->at("name"), [&] { loop.pool().stop(SIGTERM); }, [&] { return loop.pool().is_empty(); });
+  const queue::Caller owner = node.local_caller(plan.options.owner);
+  if (const auto policy =
+          ask_leader(node, loop, {plan.policy ? "PUT" : "GET", "/v1/policy", {}, body, owner})) {
+    loop.start(policy->at("name"), [&] {
+      return is_connected(plan.offer.alias, ask_leader(node, loop, {"GET", "/v1/workers", {}, "", owner}));
+    });
+    loop.run([&] { loop.pool().stop(SIGTERM); }, [&] { return loop.pool().is_empty(); });
+  }
   node.leave();
 }
 

@@ -45,6 +45,15 @@ TEST_F(Lab, AJobThatWasTakenOverCanStillBeCancelledAndTimesOut) {
   EXPECT_EQ(job(2)["attempts"][0]["ending"], "timed_out");
 }
 
+// Starting 64 processes takes far longer than this test needs to see the line and ask.
+TEST_P(LabOnEitherStore, AServerThatSaysItIsServingHasAllItsWorkers) {
+  serve("--name alpha -j 64");
+  const Json alpha = worker("alpha");
+  ASSERT_FALSE(alpha.is_null());
+  EXPECT_EQ(alpha["state"], "idle");
+  EXPECT_EQ(alpha["seats"], 64);
+}
+
 TEST_F(Lab, AKilledWorkerComesBackAsItselfWithItsJobs) {
   serve_by_tcp("-j 0");
   Process& first = add_box("beta", "-j 2 --has gpus=2");
