@@ -4,7 +4,7 @@ find_path(PYBIND11_HEADERS pybind11/pybind11.h REQUIRED)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/fairfeed)
 file(MAKE_DIRECTORY ${package})
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/fairfeed fairfeed/*.py*)
-foreach(module ${modules})
+foreach(module ${modules} django)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/fairfeed/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 

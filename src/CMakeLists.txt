@@ -4,7 +4,7 @@ target_include_directories(fairfeed_public INTERFACE ${PROJECT_SOURCE_DIR}/inclu
 
 fairfeed_part(core
   SOURCES amount.cpp balance.cpp bounds.cpp bucket.cpp budgets.cpp charges.cpp controls.cpp fair_share.cpp floors.cpp
-          inspect.cpp lending.cpp limit.cpp machines.cpp needs.cpp node.cpp nodes.cpp orders.cpp overrides.cpp pool.cpp
+          handlers.cpp inspect.cpp lending.cpp limit.cpp machines.cpp needs.cpp node.cpp nodes.cpp orders.cpp overrides.cpp pool.cpp
           preemption.cpp promises.cpp resources.cpp routing.cpp rule.cpp run_times.cpp search.cpp shape.cpp
           spending.cpp succession.cpp throttles.cpp tree.cpp units.cpp victims.cpp
   USES fairfeed_public)
@@ -44,12 +44,12 @@ fairfeed_part(document
   PRIVATE fairfeed_core ${fmt})
 
 fairfeed_part(policy
-  SOURCES build.cpp built_in.cpp classifier.cpp draw.cpp read.cpp read_gates.cpp spec.cpp unused.cpp vary.cpp
+  SOURCES build.cpp built_in.cpp classifier.cpp draw.cpp rate.cpp read.cpp read_gates.cpp spec.cpp unused.cpp vary.cpp
   USES fairfeed_core fairfeed_text
   PRIVATE fairfeed_document ${fmt})
 
 fairfeed_part(job
-  SOURCES array.cpp codec.cpp environment.cpp fields.cpp request.cpp spool.cpp
+  SOURCES array.cpp codec.cpp environment.cpp fields.cpp handler.cpp request.cpp spool.cpp
   USES fairfeed_core fairfeed_os fairfeed_text nlohmann_json::nlohmann_json
   PRIVATE ${fmt} PkgConfig::RapidJSON)
 
@@ -65,7 +65,7 @@ fairfeed_part(feeder
 
 fairfeed_part(store
   SOURCES accounting.cpp archive.cpp arrivals.cpp barriers.cpp casualties.cpp environments.cpp schedules.cpp spending.cpp
-          claims.cpp copy.cpp deferred_writes.cpp dependencies.cpp earlier_jobs.cpp
+          backoff.cpp live_keys.cpp results.cpp claims.cpp copy.cpp deferred_writes.cpp dependencies.cpp earlier_jobs.cpp
           encoding.cpp events.cpp folder.cpp history.cpp import.cpp import_after.cpp kinds.cpp lifecycle.cpp lines.cpp
           lock.cpp logs.cpp lookup.cpp machines.cpp maintenance.cpp operations.cpp queue.cpp receipts.cpp sessions.cpp
           settings.cpp source.cpp store.cpp streams.cpp summary.cpp tallies.cpp tokens.cpp transaction.cpp transition.cpp
@@ -91,7 +91,7 @@ fairfeed_part(report
 
 fairfeed_part(queue
   SOURCES admission.cpp caller.cpp capacity.cpp commands.cpp configuration.cpp cron.cpp demand.cpp
-          dispatch.cpp dispatcher.cpp
+          barrier_adder.cpp dispatch.cpp dispatcher.cpp handler_figures.cpp handler_lists.cpp member_controls.cpp
           estimate.cpp health.cpp leases.cpp meter.cpp options.cpp past.cpp past_machines.cpp pools.cpp resource_names.cpp
           recurring.cpp roster.cpp rules.cpp run_times.cpp service.cpp shortage.cpp submission.cpp what_if.cpp
   USES fairfeed_policy fairfeed_report fairfeed_slots fairfeed_store
@@ -101,7 +101,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/openapi.cmake)
 fairfeed_part(api
   SOURCES access.cpp admin.cpp bodies.cpp change.cpp events.cpp frontend.cpp inboxes.cpp logs.cpp metrics.cpp ps.cpp
           receipt.cpp routes.cpp schedules.cpp show.cpp sign_in.cpp submit.cpp usage.cpp watch.cpp why.cpp work.cpp
-          workers.cpp
+          selection.cpp tokens.cpp users.cpp workers.cpp
   USES fairfeed_queue
   PRIVATE fairfeed_openapi ${fmt})
 target_compile_definitions(fairfeed_api PRIVATE FAIRFEED_VERSION="${PROJECT_VERSION}")

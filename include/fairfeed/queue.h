@@ -88,6 +88,14 @@ class Queue {
     std::map<std::string, std::string> env{};    ///< environment variables for a command
     std::string output{};                        ///< a file for a command's output, in place of its log
     std::string on_end{};                        ///< a line for sh, to run when it has ended in any way
+    std::string handler{};  ///< only a worker that lists this, or lists no handlers, gets the payload
+    std::string
+        unique_key{};    ///< while a job with this key is unfinished, submitting it again adds no second job
+    Seconds debounce{};  ///< with `unique_key`: it waits this long, and a later job with that key replaces it
+    std::string sequence{};            ///< a user's jobs of one sequence run one at a time, in order
+    std::optional<Seconds> backoff{};  ///< the pause before its first retry, which then doubles
+    std::optional<Seconds> max_backoff{};
+    std::optional<double> jitter{};  ///< each pause is lengthened by a random part, up to this, of itself
   };
 
   struct Status {
@@ -99,11 +107,12 @@ class Queue {
 
   /// Describes a worker that asks for jobs.
   struct Offer {
-    std::string worker{};  ///< the worker's unique name; required if `has` is set
-    Resources has{};       ///< the resources that the worker offers
-    std::size_t max = 1;   ///< the most jobs to lease in one call
-    Seconds wait{30};      ///< how long to wait if no job is ready
-    Seconds lease{30};     ///< how long a lease lasts, from its start or its latest heartbeat
+    std::string worker{};                 ///< the worker's unique name; required if `has` is set
+    Resources has{};                      ///< the resources that the worker offers
+    std::size_t max = 1;                  ///< the most jobs to lease in one call
+    Seconds wait{30};                     ///< how long to wait if no job is ready
+    Seconds lease{30};                    ///< how long a lease lasts, from its start or its latest heartbeat
+    std::vector<std::string> handlers{};  ///< if there are any, it gets only the jobs of these handlers
   };
 
   /// One attempt at a job. It is the caller's to run until the lease expires.
@@ -120,6 +129,7 @@ class Queue {
     /// Set only by `work`, which requests a stop when the job is cancelled, runs past its timeout, or may
     /// have lost its lease.
     std::stop_token stop;
+    std::string handler{};
   };
 
   Queue();
@@ -141,6 +151,8 @@ class Queue {
   Status status(Id id);
   /// Returns the job's output so far.
   std::string log(Id id);
+  /// Returns what a job that is done returned, or its output if its worker gave no result.
+  std::string result(Id id);
 
   /// Waits until the job has ended or `timeout` has passed, and returns the job's state at that point.
   Status wait(Id id, std::optional<Seconds> timeout = {});
@@ -157,6 +169,8 @@ class Queue {
   // cancelled jobs, which the caller should stop.
   std::vector<std::string> heartbeat(std::span<const Lease> leases);
   std::vector<std::string> complete(std::span<const Lease> leases);
+  /// Also stores a result for each of the jobs, in the same commit.
+  std::vector<std::string> complete(std::span<const Lease> leases, std::span<const std::string> results);
   std::vector<std::string> fail(std::span<const Lease> leases, const std::string& reason);
 
   /// Leases one job at a time and calls `handle` on it, until `stop` is requested. Another thread sends the

@@ -15,12 +15,31 @@ from typing import Any, NamedTuple
 from . import _event_loop
 from ._link import encoded
 from ._registry import handler_named_in
+from ._values import Seconds, number
 
 _current: contextvars.ContextVar["Job"] = contextvars.ContextVar("job")
+_LONGEST_PAUSE = 3650 * 86400
+
+News = bytes | dict[str, Any]
+"""What a running job says: more of its log, or its progress."""
 
 
 class GiveUp(Exception):
     """Raise it in a handler to fail the job with no further retry."""
+
+
+class Retry(Exception):
+    """Raise it in a handler to run the job again after that time. That costs none of its retries, unless `spend`."""
+
+    def __init__(self, after: Seconds, reason: str = "", *, spend: bool = False) -> None:
+        self.after, self.spend = number(after), spend
+        if not self.after <= _LONGEST_PAUSE:
+            raise ValueError("a retry must come within ten years")
+        super().__init__(after, reason)
+        self.after = max(self.after, 0)
+
+    def __str__(self) -> str:
+        return self.args[1] or f"it asked to run again in {self.after:g} s"
 
 
 class Stop(threading.Event):
@@ -54,20 +73,34 @@ class Job:
     devices: dict[str, list[int]]
     stop: threading.Event = field(default_factory=threading.Event, repr=False)
     """Set when it is cancelled, has run past its timeout, or may have lost its lease."""
+    _handler: str | None = field(default=None, repr=False, compare=False)
+    _tell: Callable[[News], None] = field(default=lambda news: None, repr=False, compare=False)
 
     @property
     def handler(self) -> str | None:
-        """The handler that its payload names, with the module if that is named too, as in `app.mail.send`."""
-        return handler_named_in(self.payload)
+        """The handler that it names, with the module if that is named too, as in `app.mail.send`."""
+        return self._handler or handler_named_in(self.payload)
+
+    def log(self, line: object) -> None:
+        """Adds a line to the job's log, which `fairfeed logs -f` and the dashboard show within a second."""
+        self._tell(f"{line}\n".encode(errors="replace"))
+
+    def progress(self, fraction: float | None = None, message: str = "") -> None:
+        """Says how far the job is, from 0 to 1, for `fairfeed jobs` and the dashboard. It is cheap to call often."""
+        if fraction is not None:
+            fraction = None if math.isnan(fraction) else min(max(float(fraction), 0), 1)
+        self._tell({"fraction": fraction, "message": _clipped(str(message), 256)})
 
 
 Hook = Callable[[Job], contextlib.AbstractContextManager[Any]]
 
 
 class Outcome(NamedTuple):
-    output: bytes
-    failure: dict[str, Any] | None
+    failure: dict[str, Any] | None = None
     """The fields of the request that reports it, or None if the job is done."""
+    output: bytes = b""
+    """The result in JSON if it is done, and otherwise the end of its log."""
+    runtime: float = 0
 
 
 def current_job() -> Job:
@@ -75,23 +108,28 @@ def current_job() -> Job:
     return _current.get()
 
 
-class InThread:
-    """A seat of a worker that runs each job in the thread that leased it."""
+def current_user() -> str | None:
+    return None if (job := _current.get(None)) is None else job.user
+
+
+class Runner:
+    """Runs a job in the calling thread."""
 
     def __init__(self, handle: Callable[[Job], Any], hooks: Sequence[Hook]) -> None:
         self._handle = handle
         self._hooks = hooks
 
-    def prepare(self) -> None:
-        pass
-
-    def run(self, lease: dict[str, Any], log_limit: int, stop: Stop) -> Outcome:
+    def run(self, lease: dict[str, Any], log_limit: int, stop: Stop, tell: Callable[[News], None]) -> Outcome:
         job = Job(
-            lease["id"], lease["attempt"], lease["user"], lease["payload"], lease["labels"], lease["devices"], stop
+            lease["id"], lease["attempt"], lease["user"], lease["payload"], lease["labels"], lease["devices"], stop,
+            lease.get("handler"), tell,
         )
+        began = time.monotonic()
         # A context of its own keeps what one job sets in a ContextVar from the next.
-        outcome = contextvars.copy_context().run(self._outcome_of, job, log_limit)
-        return outcome._replace(failure={"ending": "interrupted"}) if stop.was_seen else outcome
+        failure, output, _ = contextvars.copy_context().run(self._outcome_of, job, log_limit)
+        if stop.was_seen:
+            failure, output = {"ending": "interrupted"}, output if failure else b""
+        return Outcome(failure, output, time.monotonic() - began)
 
     def _outcome_of(self, job: Job, log_limit: int) -> Outcome:
         _current.set(job)
@@ -112,7 +150,7 @@ class InThread:
             if asyncio.iscoroutine(result):
                 result = _event_loop.run(result, job.stop)
             stack.push(functools.partial(note, is_final=True))  # a retry would give a result that is no better
-            outcomes.append(Outcome(_output_of(result, log_limit), None))
+            outcomes.append(Outcome(None, _output_of(result, log_limit)))
         return outcomes[-1]
 
 
@@ -123,8 +161,15 @@ def _output_of(result: Any, log_limit: int) -> bytes:
     return output
 
 
+def _clipped(text: str, size: int) -> str:
+    return text.replace("\0", "")[:size].encode(errors="replace")[:size].decode(errors="ignore")
+
+
 def _failure_from(error: BaseException, is_final: bool) -> Outcome:
+    if isinstance(error, Retry):
+        ending = "exited" if error.spend else "interrupted"
+        return Outcome({"ending": ending, "reason": _clipped(str(error), 1000), "retry_after": error.after})
     said = traceback.TracebackException(type(error), error, None, compact=True)
-    reason = f"{type(error).__name__}: {said}".replace("\0", "")[:1000].encode(errors="replace").decode()
+    reason = _clipped(f"{type(error).__name__}: {said}", 1000)
     trace = "".join(traceback.format_exception(error)).encode(errors="replace")
-    return Outcome(trace, {"reason": reason, "final": is_final})
+    return Outcome({"reason": reason, "final": is_final}, trace)

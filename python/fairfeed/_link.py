@@ -144,6 +144,8 @@ def _checked(token: str) -> str:
 class Link:
     """Each thread, and each forked process, has connections of its own."""
 
+    is_offline = False
+
     def __init__(
         self, folder: str | os.PathLike[str] | None, server: str | None, token: str | None, cacert: str | None
     ) -> None:
@@ -275,5 +277,8 @@ class Link:
         return _Line(_FolderConnection(self._folder), "", absence, self._token)
 
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
 def encoded(body: Any) -> bytes:
-    return json.dumps(body, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+    return _ENCODER.encode(body).encode()

@@ -1,145 +1,44 @@
 """The client of a shared queue, and functions that run on its workers."""
 
 import contextlib
+import copy
 import functools
 import inspect
 import json
 import math
 import os
-import re
+import secrets
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import datetime, timedelta
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
-from ._attempt import Hook, InThread, Job, current_job
+from . import _sql
+from ._attempt import Hook, Job, Runner, current_job, current_user
+from ._jobs import ENDED, JobFailed, JobOptions, Status, in_parts, own_environment
 from ._link import PATIENCE, Link, QueueError, encoded
+from ._operations import Operations
 from ._registry import Registered, Registry
-from ._values import Seconds, key_text, number, whole
-from ._worker import Worker
+from ._seat import InThread
+from ._values import Seconds, number, whole
+from ._worker import Offer, Worker
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from ._async import AsyncQueue
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _Hook = TypeVar("_Hook", bound=Hook | Callable[[Job], Iterator[Any]])
 
-_JOBS_IN_A_PART = 2_000
-_BYTES_IN_A_PART = 1_000_000
+_FAN_IN = "fan_in"  # the label by which a job knows the batch that it came after
 
 queues_with_handlers: "weakref.WeakSet[Queue]" = weakref.WeakSet()
 
 
-class JobOptions(TypedDict, total=False):
-    """As the flags of `fairfeed submit`, where `folder` is --chdir. `at` is a datetime, or a timedelta from now.
-
-    In `after` and `after_any`, -N is the job N places earlier in the same `submit_many`.
-    """
-
-    user: str | int
-    key: str
-    batch: str
-    priority: int
-    retries: int
-    timeout: Seconds
-    grace: Seconds
-    preemptible: bool
-    requeue_on: int
-    labels: Mapping[str, str]
-    need: Mapping[str, float | str]
-    at: datetime | timedelta
-    after: Sequence[int]
-    after_any: Sequence[int]
-    after_batch: Sequence[str]
-    after_any_batch: Sequence[str]
-    max_running: int
-    env: Mapping[str, str]
-    output: str | os.PathLike[str]
-    on_end: str
-    folder: str | os.PathLike[str]
-
-
-class Status(NamedTuple):
-    """`reason` says how the last attempt ended."""
-
-    id: int
-    state: Literal["held", "queued", "running", "done", "failed", "cancelled"]
-    attempts: int
-    reason: str | None
-
-
-class JobFailed(Exception):
-    """A job whose result was asked for has failed or was cancelled."""
-
-    def __init__(self, status: Status) -> None:
-        super().__init__(status)
-        self.status = status
-
-    def __str__(self) -> str:
-        return f"job {self.status.id} is {self.status.state}: {self.status.reason}"
-
-
-def _job_json(job: Mapping[str, Any]) -> bytes:
-    converters: dict[str, Callable[[Any], Any]] = {
-        "args": lambda words: words if isinstance(words, str) else [os.fspath(word) for word in words],
-        "user": key_text,
-        "timeout": number,
-        "grace": number,
-        "at": lambda at: number(at) + (time.time() if isinstance(at, timedelta) else 0),
-        "folder": os.fspath,
-        "labels": dict,
-        "need": dict,
-        "after": list,
-        "after_any": list,
-        "env": dict,
-        "output": os.fspath,
-    }
-    given = {name: value for name, value in job.items() if value is not None}
-    return encoded({name: converters[name](value) if name in converters else value for name, value in given.items()})
-
-
-def _with_ids_of_sent(job: Mapping[str, Any], unsent: int, ids: Sequence[int]) -> Mapping[str, Any]:
-    """The server reads -N as the job N places earlier in its request, so one in an earlier part needs its id."""
-
-    def resolved(other: Any) -> Any:
-        return ids[other + unsent] if isinstance(other, int) and -len(ids) <= other + unsent < 0 else other
-
-    lists = {name: [resolved(other) for other in job[name]] for name in ("after", "after_any") if job.get(name)}
-    return {**job, **lists} if lists else job
-
-
-def _in_parts(jobs: Iterable[Mapping[str, Any]], ids: Sequence[int]) -> Iterator[tuple[list[bytes], bool]]:
-    """Each with whether it is the last. The caller adds a part's ids to `ids` before it asks for the next."""
-    part: list[bytes] = []
-    size = 0
-    for job in jobs:
-        if len(part) == _JOBS_IN_A_PART or size > _BYTES_IN_A_PART:
-            yield part, False
-            part, size = [], 0
-        part.append(_job_json(_with_ids_of_sent(job, len(part), ids) if ids else job))
-        size += len(part[-1])
-    if part:
-        yield part, True
-
-
-def _own_environment() -> dict[str, Any]:
-    """It leaves out what is only about this process, and what is not UTF-8. The server drops any fairfeed token."""
-    own = re.compile(r"_|(OLD)?PWD|SHLVL|HOSTNAME|FAIRFEED_(TOKEN|ARRAY_INDEX|(ENDED|DEVICES|SLURM)_.*)")
-    undecoded = re.compile("[\ud800-\udfff]")
-    variables = {
-        name: value
-        for name, value in os.environ.items()
-        if not own.fullmatch(name) and not undecoded.search(name + value)
-    }
-    status = Path("/proc/self/status").read_bytes().split()  # os.umask reads the mask only by changing it
-    return {"variables": variables, "umask": int(status[status.index(b"Umask:") + 1], 8)}
-
-
-class Queue:
+class Queue(Operations):
     """A running `fairfeed serve`, by its folder or by a `server`'s URL, or several with commas.
 
     What is not given comes from FAIRFEED_SERVER, FAIRFEED_QUEUE, FAIRFEED_TOKEN and FAIRFEED_CACERT, as for the
@@ -161,6 +60,24 @@ class Queue:
         self._link = Link(folder, server, token, cacert)
         self._handlers = Registry()
         self._hooks: list[Hook] = []
+        self._connection: Any = None
+
+    @property
+    def aio(self) -> "AsyncQueue":
+        """The same calls, to be awaited: `await queue.aio.result(id)`."""
+        from ._async import AsyncQueue
+        return AsyncQueue(self)
+
+    def using(self, connection: Any) -> "Queue":
+        """The same queue, whose jobs are stored in that connection's transaction, and so only if it commits.
+
+        It is psycopg's or Django's connection, or SQLAlchemy's connection or session, to the queue's database.
+        """
+        if connection is None:
+            raise TypeError("give a connection or a session, not None")
+        other = copy.copy(self)
+        other._connection = connection
+        return other
 
     def submit(
         self,
@@ -175,16 +92,18 @@ class Queue:
 
     def submit_many(self, jobs: Iterable[Mapping[str, Any]]) -> list[int]:
         """Stores all the jobs or none. Each is a mapping of the arguments of `submit`."""
+        if self._uses_sql():
+            return _sql.submit(self._connection, jobs, current_user())
         ids: list[int] = []
         upload = None
         environment, query = b"", {}
-        with contextlib.suppress(LookupError):
-            query["default_user"] = current_job().user
+        if (user := current_user()) is not None:
+            query["default_user"] = user
         if self._carries_environment:
-            environment = b'"environment":%b,' % encoded(_own_environment())
+            environment = b'"environment":%b,' % encoded(own_environment())
             jobs = (job if job.get("payload") is not None else {"folder": os.getcwd(), **job} for job in jobs)
         try:
-            for part, is_last in _in_parts(jobs, ids):
+            for part, is_last in in_parts(jobs, ids):
                 if upload is None and not is_last:
                     upload = self._link.post_once("/v1/uploads", b"{}")["upload"]
                 body = b'{"upload":%b,%b"jobs":[%b]}' % (encoded(upload), environment, b",".join(part))
@@ -200,6 +119,30 @@ class Queue:
             continue
         return ids
 
+    def fan_in(
+        self, jobs: Iterable[Mapping[str, Any]], then: Mapping[str, Any], *, despite_failures: bool = False
+    ) -> int:
+        """Stores the jobs as a new batch, and `then` to run after them all. Returns the id of `then`.
+
+        Its handler gets what they returned from `results()`. It fails if any of them does, unless `despite_failures`.
+        """
+        return self.submit_many(self._fanned_in(jobs, then, despite_failures))[-1]
+
+    def results(self, batch: str | None = None) -> list[Any]:
+        """What the jobs of a batch that has ended returned, in order, with a JobFailed for each that did not succeed.
+
+        In the last job of a `fan_in`, the batch is by default the one that it came after.
+        """
+        if batch is None and _FAN_IN not in current_job().labels:
+            raise ValueError("this job is not the last of a fan_in, so name a batch")
+        found = []
+        for job in self._each_job(None, {"batch": batch or current_job().labels[_FAN_IN]}):
+            status = Status(job["id"], job["state"], job["attempt"], job["reason"])
+            if status.state not in ENDED:
+                raise ValueError(f"job {status.id} of that batch is still {status.state}")
+            found.append(self._result_of(status) if status.state == "done" else JobFailed(status))
+        return found
+
     def status(self, id: int) -> Status:
         return self._status(id, math.inf)
 
@@ -211,7 +154,7 @@ class Queue:
         """Waits until the job has ended, through restarts of a server that was there. Raises TimeoutError."""
         deadline = time.monotonic() + (math.inf if timeout is None else number(timeout))
         status = self._status(id, deadline)
-        while status.state not in ("done", "failed", "cancelled"):
+        while status.state not in ENDED:
             left = deadline - time.monotonic()
             if left <= 0:
                 raise TimeoutError(f"job {id} is still {status.state}")
@@ -226,18 +169,12 @@ class Queue:
 
     def result(self, id: int, timeout: Seconds | None = None) -> Any:
         """Waits, and gives what the job's handler returned. Raises JobFailed unless it succeeded."""
-        status = self.wait(id, timeout)
-        if status.state != "done":
-            raise JobFailed(status)
-        try:
-            return json.loads(self.log(id) or "null")
-        except ValueError:
-            raise ValueError(f"the log of job {id} is not a handler's result, or was cut short") from None
+        return self._result_of(self.wait(id, timeout))
 
-    def log(self, id: int) -> str:
-        """What its latest attempt printed; of a handler, its result in JSON or its traceback."""
-        log = b""
-        while part := self._link.send("GET", f"/v1/jobs/{whole(id)}/log?offset={len(log)}"):
+    def log(self, id: int, attempt: int | None = None) -> str:
+        """What the latest attempt, or that one, printed. Of a handler it is its lines and traceback, or its result."""
+        log, which = b"", "" if attempt is None else f"&attempt={whole(attempt)}"
+        while part := self._link.send("GET", f"/v1/jobs/{whole(id)}/log?offset={len(log)}{which}"):
             log += part
         return log.decode(errors="replace")
 
@@ -284,8 +221,12 @@ class Queue:
         has: Mapping[str, float | str] | None = None,
         lease: Seconds = 30,
         stop: threading.Event | None = None,
+        handlers: Sequence[str] | None = None,
     ) -> None:
         """Runs jobs with payloads, through `handle`, or with none the decorated handlers, until `stop` is set.
+
+        It gets only the jobs of the decorated handlers, or of those that match `handlers`, such as ["mail.*"].
+        `handle` gets every payload, or those whose handlers are listed.
 
         A job is done if its handler returns, and has failed if that raises. It sends heartbeats, and outlasts a
         restart of the server. On Ctrl-C or SIGTERM it finishes the jobs in hand and returns; on a second it
@@ -296,10 +237,42 @@ class Queue:
             raise ValueError("there is nothing to run jobs with; decorate a function with @queue.handler")
         if whole(threads) < 1:
             raise ValueError("threads must be greater than 0")
-        Worker(self._link, [self._seat(handle)] * threads, has or {}, number(lease), stop or threading.Event()).run()
+        if isinstance(handlers, str):
+            raise TypeError("handlers is a list of names")
+        listed = None if handlers is None else list(handlers)
+        offer = Offer(has or {}, number(lease), lambda: listed)
+        if handle is None:
+            offer = offer._replace(handlers=self._handlers.lister(listed))
+        seats = [InThread(self._runner(handle)) for _ in range(threads)]
+        Worker(self._link, seats, offer, stop or threading.Event()).run()
 
-    def _seat(self, handle: Callable[[Job], Any] | None) -> InThread:
-        return InThread(handle or self._dispatch, self._hooks)
+    def _runner(self, handle: Callable[[Job], Any] | None) -> Runner:
+        return Runner(handle or self._dispatch, self._hooks)
+
+    def _uses_sql(self) -> bool:
+        return self._connection is not None and not self._link.is_offline
+
+    @staticmethod
+    def _fanned_in(
+        jobs: Iterable[Mapping[str, Any]], then: Mapping[str, Any], despite_failures: bool
+    ) -> Iterator[Mapping[str, Any]]:
+        batch, last = f"fan-in-{secrets.token_hex(12)}", dict[str, Any]()
+        for job in jobs:
+            # A job that some earlier one stood in for would not be in the batch.
+            if taken := next((name for name in ("batch", "key", "unique_key") if job.get(name)), None):
+                raise ValueError(f"the jobs of a fan_in make a batch of their own, so none may have a {taken}")
+            last = last or {"user": job.get("user"), "after_any_batch" if despite_failures else "after_batch": [batch]}
+            yield {**job, "batch": batch}
+        lists = {name: [*last[name], *then[name]] for name in last.keys() & then.keys() - {"user"}}
+        yield {**last, **then, **lists, "labels": {**then.get("labels", {}), _FAN_IN: batch}}
+
+    def _result_of(self, status: Status) -> Any:
+        if status.state != "done":
+            raise JobFailed(status)
+        try:
+            return json.loads(self._link.send("GET", f"/v1/jobs/{status.id}/result") or "null")
+        except ValueError:
+            raise ValueError(f"the output of job {status.id} is not a handler's result, or was cut short") from None
 
     def _status(self, id: int, deadline: float) -> Status:
         patience = min(max(deadline - time.monotonic(), 1), PATIENCE)
@@ -307,7 +280,7 @@ class Queue:
         return Status(job["id"], job["state"], job["attempt"], job["reason"])
 
     def _dispatch(self, job: Job) -> Any:
-        return self._handlers.call(job.payload)
+        return self._handlers.call(job.payload, job._handler)
 
 
 class Handler(Generic[_Arguments, _Result]):
@@ -330,10 +303,18 @@ class Handler(Generic[_Arguments, _Result]):
         """Stores a job that calls it, and returns the job's id. The arguments travel as JSON."""
         return self._queue.submit_many([self.job(*args, **kwargs)])[0]
 
+    async def asubmit(self, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> int:
+        """`submit`, to be awaited."""
+        return (await self._queue.aio.submit_many([self.job(*args, **kwargs)]))[0]
+
     def job(self, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> dict[str, Any]:
-        """The same job, not yet stored: for `Queue.submit_many`."""
+        """The same job, not yet stored: for `Queue.submit_many`, `fan_in` or `schedule`."""
         return {**self._options, "payload": self._registered.payload(args, kwargs)}
 
     def options(self, **options: "Unpack[JobOptions]") -> "Handler[_Arguments, _Result]":
         """The same function, with these for its jobs: `resize.options(user="ann").submit(path)`."""
         return Handler(self._queue, self._registered, {**self._options, **options})
+
+    def using(self, connection: Any) -> "Handler[_Arguments, _Result]":
+        """The same function, whose jobs are stored in that connection's transaction; see `Queue.using`."""
+        return Handler(self._queue.using(connection), self._registered, self._options)

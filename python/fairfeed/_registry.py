@@ -1,11 +1,13 @@
 """Finds the function that a job's payload names."""
 
 import contextlib
+import fnmatch
+import functools
 import inspect
 import json
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,14 +32,28 @@ class Registered:
         where = {} if self.module is None or self.module in _MAIN else {"module": self.module}
         return encoded({"handler": self.name, **where, "args": args, "kwargs": kwargs}).decode()
 
+    @property
+    def full_name(self) -> str:
+        return self.name if (own := self._own_module()) is None else f"{own}.{self.name}"
+
     def is_in(self, module: str) -> bool:
         """One module may be imported as both `app.mail` and `mail`, or be run as a script."""
-        own = self.module
-        if own is not None and own in _MAIN:
-            main = sys.modules[own]
-            file = getattr(main, "__file__", None)
-            own = main.__spec__.name if main.__spec__ else file and Path(file).stem
+        own = self._own_module()
         return own is None or f".{own}".endswith(f".{module}") or f".{module}".endswith(f".{own}")
+
+    def modules(self) -> Iterator[str | None]:
+        """The modules by which a job may know it. In the last, the star stands for any package."""
+        parts = own.split(".") if (own := self._own_module()) else []
+        yield None
+        yield from (".".join(parts[start:]) for start in range(len(parts)))
+        yield ".".join(["*", *parts])
+
+    def _own_module(self) -> str | None:
+        if self.module is None or self.module not in _MAIN:
+            return self.module
+        main = sys.modules[self.module]
+        file = getattr(main, "__file__", None)
+        return main.__spec__.name if main.__spec__ else file and Path(file).stem
 
 
 def handler_named_in(payload: str) -> str | None:
@@ -55,6 +71,7 @@ def _code_of(function: Callable[..., Any]) -> object:
 class Registry:
     def __init__(self) -> None:
         self._by_name: dict[str, dict[str | None, Registered]] = {}
+        self._changes = 0
 
     def __bool__(self) -> bool:
         return bool(self._by_name)
@@ -76,26 +93,61 @@ class Registry:
                 warnings.warn(f"this handler displaces another {added.name!r}; give each a name=", stacklevel=3)
             del namesakes[other.module]
         namesakes[added.module] = added
+        self._changes += 1
         return added
 
-    def call(self, payload: str) -> Any:
-        function, args, kwargs = self._call_in(payload)
+    def lister(self, patterns: Sequence[str] | None) -> Callable[[], list[str]]:
+        """Gives a function that lists the names to ask a server for. Its list is the same until a handler is added."""
+        chosen = None if patterns is None else self.matching(patterns)
+        names = functools.lru_cache(1)(lambda changes: list(self._names(chosen)))
+        return lambda: names(self._changes)
+
+    def _all(self) -> list[Registered]:
+        return [each for namesakes in list(self._by_name.values()) for each in list(namesakes.values())]
+
+    def matching(self, patterns: Sequence[str]) -> set[str]:
+        names, chosen = {each.full_name for each in self._all()}, set()
+        for pattern in patterns:
+            if not (found := [pattern] if pattern in names else fnmatch.filter(names, pattern)):
+                raise ValueError(f"no handler matches {pattern!r}; they have names like {min(names)!r}")
+            chosen.update(found)
+        return chosen
+
+    # A name that would fit two handlers is left out, so its jobs wait for a worker that has only one.
+    def _names(self, chosen: set[str] | None) -> Iterator[str]:
+        for each in self._all():
+            for module in each.modules() if chosen is None or each.full_name in chosen else ():
+                with contextlib.suppress(LookupError):
+                    if self._find(each.name, module) is each:
+                        yield each.name if module is None else f"{module}.{each.name}"
+
+    def call(self, payload: str, handler: str | None) -> Any:
+        """`handler` is the name by which the queue knows the job."""
+        function, args, kwargs = self._call_in(payload, handler)
         return function(*args, **kwargs)
 
     def check_arguments(self, payload: str) -> None:
         """Raises TypeError if the payload calls one of these handlers with arguments that it does not take."""
         with contextlib.suppress(ValueError, LookupError):
-            function, args, kwargs = self._call_in(payload)
+            function, args, kwargs = self._call_in(payload, None)
             # A decorator may supply some of the arguments of the function that it wraps.
             inspect.signature(function, follow_wrapped=False).bind(*args, **kwargs)
 
-    def _call_in(self, payload: str) -> tuple[Callable[..., Any], Any, Any]:
+    def _call_in(self, payload: str, handler: str | None) -> tuple[Callable[..., Any], Any, Any]:
         try:
             call = json.loads(payload)
-            name, args, kwargs = call["handler"], call.get("args", []), call.get("kwargs", {})
-        except (ValueError, LookupError, TypeError):
+            args, kwargs, module = call.get("args", []), call.get("kwargs", {}), call.get("module")
+            name = call["handler"] if handler is None else call.get("handler", handler)
+            if module is None and name not in self._by_name:
+                module, name = self._split(name)
+        except (ValueError, LookupError, TypeError, AttributeError):
             raise ValueError('its payload is not like {"handler": NAME, "args": [], "kwargs": {}}') from None
-        return self._find(name, call.get("module")).function, args, kwargs
+        return self._find(name, module).function, args, kwargs
+
+    def _split(self, name: str) -> tuple[str | None, str]:
+        """Takes the module off the front of a name such as `app.mail.send`."""
+        dots = (index for index, letter in enumerate(name) if letter == "." and name[index + 1:] in self._by_name)
+        return next(((name[:index], name[index + 1:]) for index in dots), (None, name))
 
     def _find(self, name: str, module: str | None) -> Registered:
         namesakes = self._by_name.get(name, {})

@@ -1,8 +1,6 @@
 """Takes jobs from a queue, keeps their leases alive, and reports on them."""
 
 import contextlib
-import logging
-import math
 import os
 import secrets
 import signal
@@ -10,29 +8,29 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
-from ._attempt import Outcome, Stop
 from ._link import Link, QueueError
-from ._registry import handler_named_in
-
-log = logging.getLogger("fairfeed")
+from ._reports import Reports, log
+from ._seat import WITHDRAWN, Attempt, Seat
 
 _POLL = 1.0  # short, so that a worker stops soon without abandoning a poll that may be answered
 _PATIENCE = 3.0
-_LOG_PART = 1_000_000
 _GRACE = 2.0  # the queue's default
 
+# A job that has been fetched can no longer give way to a newcomer's. So a seat fetches only as many as should take
+# it _HORIZON seconds, and if they have taken _STALL it gives the rest back.
+_HORIZON = 0.005
+_STALL = 0.02
+_MOST_AT_ONCE = 1_000
+_REPORT_EVERY = 0.25
 
-class Seat(Protocol):
-    """Where a worker runs one job at a time."""
 
-    def prepare(self) -> None:
-        """It is called before a job is leased, so that no job pays for it."""
-
-    def run(self, lease: dict[str, Any], log_limit: int, stop: Stop) -> Outcome:
-        ...
+class Offer(NamedTuple):
+    has: Mapping[str, float | str]
+    lease: float
+    handlers: Callable[[], list[str] | None]
+    """It gives the same list for as long as that holds, or None to take every payload."""
 
 
 def catch_signals(on_signal: Callable[[int, object], None]) -> None:
@@ -49,47 +47,33 @@ _displaced: dict[int, Any] = {}
 os.register_at_fork(after_in_child=_restore_signals)
 
 
-@dataclass
-class _Running:
-    id: int
-    stop: Stop
-    grace: float
-    overdue: float
-    confirmed: float
-    thread: threading.Thread = field(default_factory=threading.current_thread)
-    lost: float = math.inf  # when the queue was found to have given up on it
-
-
-def _log_failure(lease: dict[str, Any], failure: dict[str, Any]) -> None:
-    endings = {"timed_out": "ran past its timeout", "interrupted": "was told to stop"}
-    what = f"failed: {failure['reason']!r}" if "reason" in failure else endings[failure["ending"]]
-    log.warning(
-        "job %d %s (handler %r, user %r, attempt %d)",
-        lease["id"], what, handler_named_in(lease["payload"]), lease["user"], lease["attempt"],
-    )
+def _next_size(batch: Sequence[Attempt]) -> int:
+    """How many jobs to ask for after these. It at most doubles, since the first few may be unlike the rest."""
+    times = [each.outcome.runtime for each in batch if each.outcome is not None and each.outcome is not WITHDRAWN]
+    return int(max(min(_HORIZON * len(times) / max(sum(times), 1e-6), 2 * len(times), _MOST_AT_ONCE), 1))
 
 
 class Worker:
-    def __init__(
-        self, link: Link, seats: Sequence[Seat], has: Mapping[str, float | str], duration: float, stop: threading.Event
-    ) -> None:
+    def __init__(self, link: Link, seats: Sequence[Seat], offer: Offer, stop: threading.Event) -> None:
         self._link = link
         self._seats = seats
         self._offer = {
             "worker": f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}",
-            "has": dict(has),
+            "has": dict(offer.has),
             "seats": len(seats),
             "takes": "payloads",
-            "duration": duration,
+            "duration": offer.lease,
             "wait": _POLL,
         }
-        self._duration = duration
+        self._handlers = offer.handlers
+        self._known_handlers: tuple[list[str], str] | None = None  # a list that the server has, and its id
+        self._duration = offer.lease
         # A job must be over here before the server gives it to another worker. The C++ agent keeps the same rule.
         self._longest_silence = self._duration - min(self._duration / 2, 8)
         self._short_grace = min(_GRACE, self._duration / 8)
         self._stop = stop
         self._is_stopping = False  # a signal handler cannot safely set an Event
-        self._running: dict[str, _Running] = {}
+        self._running: dict[str, Attempt] = {}
         self._is_cut_off = False
         self._failure: BaseException | None = None
 
@@ -111,7 +95,7 @@ class Worker:
     # Python cannot end a thread, so one that is stuck in a job is left behind, and ends with the process.
     def _worth_waiting_for(self, threads: list[threading.Thread]) -> list[threading.Thread]:
         patience = 2 * self._duration if self._goes_on() else _PATIENCE
-        stuck = {held.thread: held.id for held in self._running.copy().values()
+        stuck = {held.thread: held.lease["id"] for held in self._running.copy().values()
                  if time.monotonic() > held.lost + patience}
         others = [thread for thread in threads if thread.is_alive() and thread not in stuck]
         if stuck and not others and self._goes_on():
@@ -140,70 +124,86 @@ class Worker:
             _restore_signals()
 
     def _take_jobs(self, seat: Seat) -> None:
+        most = 1
         try:
             while self._goes_on():
                 seat.prepare()
                 if not self._goes_on():
                     return
-                reply = self._persist(lambda: self._link.lease(self._offer, _POLL + _PATIENCE), self._goes_on)
-                for lease in reply["jobs"] if reply else ():
-                    self._attempt(seat, lease, reply["log_limit"])
+                reply = self._persist(lambda: self._lease(most), self._goes_on)
+                batch = [Attempt(lease, reply["log_limit"]) for lease in reply["jobs"]] if reply else []
+                if batch:
+                    self._see_through(seat, batch)
+                most = _next_size(batch)
         except BaseException as error:
             self._failure = error
             self._is_stopping = True
+        finally:
+            seat.hang_up()
 
-    def _attempt(self, seat: Seat, lease: dict[str, Any], log_limit: int) -> None:
-        token, now = lease["lease"], time.monotonic()
-        running = _Running(lease["id"], Stop(), lease.get("grace", _GRACE), now + (lease["timeout"] or math.inf), now)
-        self._running[token] = running
-        try:
-            output, failure = seat.run(lease, log_limit, running.stop)
-        except BaseException:  # the seat is broken, and the queue takes the job back when its lease runs out
-            del self._running[token]
-            raise
-        if time.monotonic() > running.overdue:
-            failure = {"ending": "timed_out"}
-        if failure is not None:
-            _log_failure(lease, failure)
-
-        # A server that is down gives the lease its full time again when it is back.
-        until = time.monotonic() + self._duration
-        self._persist(
-            lambda: self._report(token, output, failure), lambda: self._goes_on() or time.monotonic() < until
-        )
-        del self._running[token]
-
-    def _report(self, token: str, output: bytes, failure: dict[str, Any] | None) -> None:
-        for offset in range(0, len(output), _LOG_PART):
+    def _lease(self, most: int) -> Any:
+        handlers, known = self._handlers(), self._known_handlers
+        if known is not None and known[0] is handlers:
             try:
-                part = output[offset:offset + _LOG_PART]
-                self._link.send("POST", f"/v1/leases/{token}/log?offset={offset}", part, patience=4 * _PATIENCE)
+                return self._link.lease({**self._offer, "max": most, "handlers_id": known[1]}, _POLL + _PATIENCE)
             except QueueError as error:
-                if error.status != 409:  # the lease is over
+                if error.status != 409:  # the server has forgotten the list, or is another
                     raise
-        path = "/v1/complete?in_time=true" if failure is None else "/v1/fail"
-        self._link.post(path, {"leases": [token], **(failure or {})}, patience=_PATIENCE)
+        reply = self._link.lease({**self._offer, "max": most, "handlers": handlers}, _POLL + _PATIENCE)
+        if handlers is not None:
+            self._known_handlers = handlers, reply["handlers_id"]
+        return reply
+
+    def _see_through(self, seat: Seat, batch: Sequence[Attempt]) -> None:
+        def forget(attempt: Attempt) -> None:
+            self._running.pop(attempt.lease["lease"], None)
+
+        reports = Reports(self._link, batch, forget)
+        self._running.update((attempt.lease["lease"], attempt) for attempt in batch)
+        try:
+            seat.start(batch)
+            is_over = seat.poll(_STALL)
+            if not is_over:
+                seat.recall()
+            while not is_over:
+                # It does not wait long for the server, since the seat may have a job to kill.
+                with contextlib.suppress(QueueError):
+                    reports.send(min(self._duration / 8, _PATIENCE))
+                is_over = seat.poll(_REPORT_EVERY)
+            # A server that is down gives the lease its full time again when it is back.
+            until = time.monotonic() + self._duration
+            self._persist(lambda: reports.send(4 * _PATIENCE), lambda: self._goes_on() or time.monotonic() < until)
+        finally:  # if the seat is broken, the queue takes the jobs back when their leases run out
+            for attempt in batch:
+                forget(attempt)
 
     def _beat(self) -> None:
         running, asked = self._running.copy(), time.monotonic()
         if not running:
             return
         with contextlib.suppress(QueueError):
-            reply = self._link.post(
-                "/v1/heartbeat", {"leases": list(running)}, patience=min(self._duration / 4, _PATIENCE)
-            )
-            for token, held in running.items():
-                held.confirmed = asked
-                if token in reply["cancelled"]:
-                    held.stop.set_with_grace(held.grace)
-                if token in reply["stale"]:
-                    held.stop.set_with_grace(min(held.grace, self._short_grace))
-                    held.lost = min(held.lost, asked)
+            for start in range(0, len(running), _MOST_AT_ONCE):
+                self._renew(list(running.items())[start:start + _MOST_AT_ONCE], asked)
         for held in running.values():
             if asked > held.overdue:
-                held.stop.set_with_grace(held.grace)
+                held.stop.set_with_grace(held.lease.get("grace", _GRACE))
             if time.monotonic() - held.confirmed > self._longest_silence:
-                held.stop.set_with_grace(min(held.grace, self._short_grace))
+                self._stop_soon(held)
+
+    def _renew(self, running: Sequence[tuple[str, Attempt]], asked: float) -> None:
+        request = {"leases": [token for token, _ in running], "progress": [held.progress for _, held in running]}
+        reply = self._link.post("/v1/heartbeat", request, patience=min(self._duration / 4, _PATIENCE))
+        cancelled, stale = set(reply["cancelled"]), set(reply["stale"])
+        for token, held in running:
+            held.confirmed = asked
+            if token in cancelled:
+                held.stop.set_with_grace(held.lease.get("grace", _GRACE))
+            if token in stale:
+                self._stop_soon(held)
+                held.lost = min(held.lost, asked)
+
+    def _stop_soon(self, held: Attempt) -> None:
+        held.stop.set_with_grace(min(held.lease.get("grace", _GRACE), self._short_grace))
 
     def _give_back(self) -> None:
         self._is_stopping = True
@@ -211,8 +211,9 @@ class Worker:
         for held in running.values():
             held.stop.set_with_grace(0)
         with contextlib.suppress(QueueError):
-            if running:
-                self._link.post("/v1/fail", {"leases": list(running), "ending": "interrupted"}, patience=_PATIENCE)
+            for start in range(0, len(running), _MOST_AT_ONCE):
+                leases = list(running)[start:start + _MOST_AT_ONCE]
+                self._link.post("/v1/fail", {"leases": leases, "ending": "interrupted"}, patience=_PATIENCE)
 
     def _persist(self, ask: Callable[[], Any], is_worth_it: Callable[[], bool]) -> Any:
         while True:

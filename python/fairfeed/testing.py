@@ -13,16 +13,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ._attempt import InThread, Job, Stop
+from ._attempt import Job, News, Runner, Stop
+from ._jobs import ENDED, FIELDS, JobFailed, Status
 from ._link import PATIENCE, Link, QueueError, encoded
-from ._queue import JobFailed, JobOptions, Queue, Status
+from ._queue import Queue
 from ._registry import handler_named_in
 
 __all__ = ["Offline", "Submitted", "offline"]
 
-_FIELDS = {*JobOptions.__annotations__, "args", "command", "payload"}
 _LOG_LIMIT = 10 << 20
-_ENDED = ("done", "failed", "cancelled")
 
 
 class Submitted(NamedTuple):
@@ -44,9 +43,18 @@ class _Stored:
     after_any: list[int]
     state: Any = "queued"
     attempt: int = 0
+    failures: int = 0
+    due: float = -math.inf
     reason: str | None = None
     log: bytes = b""
+    result: bytes = b""
     error: BaseException | None = None
+
+    def hear(self, news: News) -> None:
+        self.log += news if isinstance(news, bytes) else b""
+
+    def shares(self, name: str, other: "_Stored") -> bool:
+        return bool(self.fields.get(name)) and (self.user, self.fields[name]) == (other.user, other.fields.get(name))
 
     def as_submitted(self) -> Submitted:
         options = dict(self.fields)
@@ -60,7 +68,7 @@ class Offline:
     """The jobs of a queue inside `offline`."""
 
     def __init__(self, queue: Queue) -> None:
-        self._seat = InThread(queue._dispatch, [*queue._hooks, self._keeping_errors])
+        self._runner = Runner(queue._dispatch, [*queue._hooks, self._keeping_errors])
         self._handlers = queue._handlers
         self._lock = threading.RLock()
         self._ids = itertools.count(1)
@@ -76,10 +84,11 @@ class Offline:
     def run(self, *, early: bool = False) -> None:
         """Runs the handlers' jobs, and those that they submit. Raises JobFailed when one has failed for good.
 
-        With `early`, the jobs that are now waiting for their `at` run too.
+        With `early`, the jobs that are now waiting for a time run too.
         """
-        last_early = max(self._jobs, default=0) if early else 0
-        while job := self._run_one(last_early):
+        for waiting in list(self._queued.values()) if early else ():
+            waiting.due = -math.inf
+        while job := self._run_one():
             if job.state == "failed":
                 raise JobFailed(Status(job.id, job.state, job.attempt, job.reason)) from job.error
 
@@ -87,15 +96,15 @@ class Offline:
         """Checks the jobs, appends the new ones to `staged`, and gives the ids of all."""
         ids: list[int] = []
         for index, fields in enumerate(jobs):
-            if unknown := sorted(fields.keys() - _FIELDS):
+            if unknown := sorted(fields.keys() - FIELDS):
                 raise QueueError(f'"{unknown[0]}" is not an option of a job', 400, index)
             self._handlers.check_arguments(fields.get("payload", ""))
-            user = fields.get("user") or default_user
-            own = (job for job in itertools.chain(self._jobs.values(), staged) if job.user == user)
-            if fields.get("key") and (same := next((j for j in own if j.fields.get("key") == fields["key"]), None)):
+            job = _Stored(0, fields, fields.get("user") or default_user, [], [])
+            if same := self._stand_in_for(job, itertools.chain(self._jobs.values(), staged)):
                 ids.append(same.id)
                 continue
-            job = _Stored(next(self._ids), fields, user, [], [])
+            job.id = next(self._ids)
+            job.due = max(fields.get("at", -math.inf), time.time() + fields["debounce"] if "debounce" in fields else 0)
             for name, earlier in (("after", job.after), ("after_any", job.after_any)):
                 for other in fields.get(name, ()):
                     if other not in self._jobs and not -len(ids) <= other < 0 and all(j.id != other for j in staged):
@@ -103,49 +112,72 @@ class Offline:
                     earlier.append(ids[other] if other < 0 else other)
                 for batch in fields.get(f"{name}_batch", ()):
                     everyone = itertools.chain(self._jobs.values(), staged)
-                    earlier += (j.id for j in everyone if j.user == user and j.fields.get("batch") == batch)
+                    earlier += (j.id for j in everyone if j.fields.get("batch") == batch)
             staged.append(job)
             ids.append(job.id)
         return ids
 
+    @staticmethod
+    def _stand_in_for(job: _Stored, others: Iterator[_Stored]) -> _Stored | None:
+        is_unique = "unique_key" in job.fields and not job.fields.get("debounce")
+        earlier = list(others) if is_unique or "key" in job.fields else []
+        same_key = (other for other in earlier if job.shares("key", other))
+        rivals = (each for each in earlier if is_unique and each.state not in ENDED and job.shares("unique_key", each))
+        return next(itertools.chain(same_key, rivals), None)
+
     def _admit(self, staged: list[_Stored]) -> None:
         for job in staged:
+            for old in list(self._queued.values()) if job.fields.get("debounce") else ():
+                if job.shares("unique_key", old):
+                    self._end(old, "cancelled", f"job {job.id}, which has the same unique key, stands in for it")
             self._jobs[job.id] = self._queued[job.id] = job
 
     def _is_doomed(self, job: _Stored) -> bool:
         return any(self._jobs[other].state in ("failed", "cancelled") for other in job.after)
 
-    def _is_held(self, job: _Stored, last_early: int = 0) -> bool:
-        is_due = job.id <= last_early or job.fields.get("at", -math.inf) <= time.time()
-        return not is_due or any(self._jobs[other].state not in _ENDED for other in job.after + job.after_any)
+    def _is_held(self, job: _Stored) -> bool:
+        ahead = (other for other in self._jobs.values() if other.id < job.id and job.shares("sequence", other))
+        awaited = [*(self._jobs[id] for id in job.after + job.after_any), *(ahead if "sequence" in job.fields else ())]
+        return job.due > time.time() or any(other.state not in ENDED for other in awaited)
 
     def _end(self, job: _Stored, state: str, reason: str | None) -> None:
         job.state, job.reason = state, reason
         self._queued.pop(job.id, None)
 
-    def _run_one(self, last_early: int = 0) -> _Stored | None:
+    def _run_one(self) -> _Stored | None:
         with self._lock:
             for job in self._queued.values():
                 if self._is_doomed(job):
                     self._end(job, "failed", "a job that it comes after did not succeed")
                     return job
-                if "payload" in job.fields and not self._is_held(job, last_early):
+                if "payload" in job.fields and not self._is_held(job):
                     self._end(job, "running", None)
                     break
             else:
                 return None
         while job.state == "running":
-            job.attempt += 1
-            lease = {"labels": {}, **job.fields, "id": job.id, "attempt": job.attempt, "user": job.user, "devices": {}}
-            job.log, failure = self._seat.run(lease, _LOG_LIMIT, Stop())
-            if job.error is not None and not isinstance(job.error, (Exception, SystemExit, asyncio.CancelledError)):
-                self._end(job, "failed", repr(job.error))
-                raise job.error  # Ctrl-C, or a test framework's way to fail or skip
-            if failure is None:
-                self._end(job, "done", None)
-            elif failure.get("final") or job.attempt > job.fields.get("retries", 0):
-                self._end(job, "failed", failure.get("reason"))
+            self._attempt(job)
         return job
+
+    def _attempt(self, job: _Stored) -> None:
+        job.attempt, job.log = job.attempt + 1, b""
+        lease = {"labels": {}, **job.fields, "id": job.id, "attempt": job.attempt, "user": job.user, "devices": {}}
+        failure, output, _ = self._runner.run(lease, _LOG_LIMIT, Stop(), job.hear)
+        if job.error is not None and not isinstance(job.error, (Exception, SystemExit, asyncio.CancelledError)):
+            self._end(job, "failed", repr(job.error))
+            raise job.error  # Ctrl-C, or a test framework's way to fail or skip
+        if failure is None:
+            job.result = output
+            self._end(job, "done", None)
+            return
+        job.log += output
+        job.failures += failure.get("ending") != "interrupted"
+        if failure.get("final") or job.failures > job.fields.get("retries", 0):
+            self._end(job, "failed", failure.get("reason"))
+        elif failure.get("retry_after"):
+            with self._lock:
+                job.state, job.reason, job.due = "queued", failure["reason"], time.time() + failure["retry_after"]
+                self._queued[job.id] = job
 
     @contextlib.contextmanager
     def _keeping_errors(self, job: Job) -> Iterator[None]:
@@ -158,6 +190,8 @@ class Offline:
 
 class _Routes(Link):
     """Answers the requests that a `Queue` makes, in place of a server."""
+
+    is_offline = True
 
     def __init__(self, jobs: Offline, is_inline: bool) -> None:
         super().__init__("offline", None, None, None)
@@ -191,15 +225,19 @@ class _Routes(Link):
                 self._uploads.pop(int(upload), None)
                 return b"{}"
             case ["GET", "jobs", id]:
-                job = self._job(id)
-                return encoded({"id": job.id, "state": self._state(job), "attempt": job.attempt, "reason": job.reason})
+                return encoded(self._shown(self._job(id)))
+            case ["GET", "jobs"] if "batch" in parameters and parameters.keys() <= {"batch", "after", "limit"}:
+                batch = (job for job in self._offline._jobs.values() if job.fields.get("batch") == parameters["batch"])
+                return encoded({"jobs": list(map(self._shown, batch)), "next": None})
+            case ["GET", "jobs", id, "result"]:
+                return self._job(id).result
             case ["GET", "jobs", id, "log"]:
-                return self._job(id).log[int(parameters["offset"]):]
+                return (self._job(id).log or self._job(id).result)[int(parameters["offset"]):]
             case ["GET", "jobs", id, "why"]:
                 return encoded({"text": f"Job {id} is {self._state(self._job(id))}, and the queue is offline."})
             case ["POST", "wait"]:
                 job = self._job(request["ids"][0])
-                while job.state not in _ENDED:
+                while job.state not in ENDED:
                     if not self._offline._run_one():
                         raise QueueError(f"job {job.id} is {self._state(job)}, and cannot end while offline", 409)
                 return b"{}"
@@ -218,6 +256,10 @@ class _Routes(Link):
         if int(id) not in self._offline._jobs:
             raise QueueError(f"there is no job {id}", 404)
         return self._offline._jobs[int(id)]
+
+    def _shown(self, job: _Stored) -> dict[str, Any]:
+        state = {"state": self._state(job), "attempt": job.attempt, "reason": job.reason}
+        return {**job.fields, **state, "id": job.id, "user": job.user}
 
     def _state(self, job: _Stored) -> str:
         return "held" if job.state == "queued" and self._offline._is_held(job) else str(job.state)

@@ -42,6 +42,7 @@ Json job_json(const store::JobRecord& job, job::State state, std::span<const sto
                 {"reason", nullptr},
                 {"attempt", 0},
                 {"worker", nullptr},
+                {"progress", nullptr},
                 {"cancelling", claim != nullptr && claim->cancelled},
                 {"attempts", Json::array()}});
   for (const store::AttemptRecord& attempt : attempts) {
@@ -120,8 +121,12 @@ Json jobs_json(const Service& service, std::span<const store::JobRecord> jobs) {
   Json all = Json::array();
   for (const store::JobRecord& job : jobs) {
     all.push_back(job_json(job, states.at(job.id), attempts[job.id], service.lookup().claim(job.id)));
-    if (const queue::Lease* lease = service.dispatcher().held_lease(job.id))
-      all.back()["worker"] = lease->worker->alias;
+    const queue::Lease* lease = service.dispatcher().held_lease(job.id);
+    if (lease == nullptr) continue;
+    all.back()["worker"] = lease->worker->alias;
+    if (const std::optional<job::Progress>& progress = lease->progress)
+      all.back()["progress"] = {{"fraction", progress->fraction ? Json(*progress->fraction) : Json{}},
+                                {"message", progress->message}};
   }
   return all;
 }

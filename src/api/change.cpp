@@ -1,9 +1,10 @@
-// The routes that cancel, boost, retry, requeue, signal or wait for many jobs. One request covers at most
-// 1,000 jobs, and its reply has a cursor, `next`, from which the caller continues.
+// The routes that cancel, boost, retry, requeue, signal, delete or wait for many jobs. One request covers at
+// most 1,000 jobs, and its reply has a cursor, `next`, from which the caller continues.
 #include <fmt/core.h>
 
 #include "api/access.h"
 #include "api/receipt.h"
+#include "api/selection.h"
 #include "os/signals.h"
 
 namespace fairfeed::api {
@@ -16,10 +17,16 @@ constexpr std::size_t jobs_in_a_slice = 1'000;
 store::Scan select(const Call& call, const Fields& fields) {
   const store::Filter filter = filter_from(call, fields);
   const JobId after{fields.whole("after", 0, limits::max_whole).value_or(0)};
-  if (fields.has("ids") == (!fields.text("user").empty() || !fields.text("batch").empty())) {
-    throw Refusal(Fault::invalid, "name either some jobs by their ids, or a batch, a user or both");
+  const Contents contents = contents_from(fields);
+  if (fields.has("ids") == (fields.has("user") || fields.has("batch") || !contents.is_any())) {
+    throw Refusal(Fault::invalid,
+                  "name either some jobs by their ids, or any of a batch, a user, a handler and a label");
   }
-  if (!fields.has("ids")) return call.service.lookup().scan(filter, after, jobs_in_a_slice);
+  if (!fields.has("ids")) {
+    store::Scan scan = call.service.lookup().scan(filter, after, jobs_in_a_slice);
+    narrow(call.service.lookup(), contents, scan);
+    return scan;
+  }
   store::Scan scan{fields.ids("ids", jobs_in_a_slice)};
   std::erase_if(scan.jobs, [&](JobId id) { return id <= after; });
   const std::set<JobId> visible = visible_among(call.service.lookup(), call.caller(), scan.jobs);
@@ -67,6 +74,43 @@ struct Changing {
   std::size_t changed = 0;
 };
 
+// A resumable handler that cancels the selected jobs, and deletes each once it has ended. It gives up on any
+// that takes too long to stop.
+struct Deleting {
+  static constexpr Duration patience = std::chrono::seconds{15};
+
+  Result operator()(Call& call) {
+    store::JobIds to_cancel = store::JobIds{left}.subspan(cancelled);
+    if (!to_cancel.empty()) call.service.cancel(to_cancel, call.caller());
+    cancelled = left.size() - to_cancel.size();
+    const std::size_t before = left.size();
+    if (to_cancel.empty()) {
+      const std::map<JobId, State> states = call.service.lookup().states(left);
+      std::erase_if(left, [&](JobId id) { return !states.contains(id) || states.at(id) == State::staged; });
+      call.service.delete_ended(left);
+      cancelled = left.size();
+    }
+    const bool may_wait = call.service.options().serving && call.service.now().steady < began + patience;
+    const bool is_stuck = to_cancel.empty() && left.size() == before;
+    if (!left.empty() && (!is_stuck || may_wait || ++idle_turns < 10)) {
+      const Duration pause = is_stuck ? std::chrono::milliseconds{20} : Duration{};
+      return Step{
+          std::move(*this), pause,
+          reply_to(Refusal(Fault::no_answer,
+                           "the queue failed when only some of those jobs had been deleted; ask again"))};
+    }
+    return json_reply(
+        {{"matched", matched}, {"changed", matched - left.size()}, {"next", next ? Json(*next) : Json{}}});
+  }
+
+  std::vector<JobId> left;  // newest first, as for a cancel
+  std::size_t matched = 0;
+  std::optional<JobId> next;
+  Time began;
+  std::size_t cancelled = 0;
+  int idle_turns = 0;
+};
+
 // Returns the jobs' states, or only the first job's if that is unfinished, which is the usual case.
 std::map<JobId, State> states_to_await(const Call& call, store::JobIds ids) {
   std::map<JobId, State> first =
@@ -80,7 +124,7 @@ std::map<JobId, State> states_to_await(const Call& call, store::JobIds ids) {
 
 // The newest jobs are cancelled first. Otherwise cancelling a dependency would mark them as failed.
 Result cancel_jobs(Call& call) {
-  store::Scan scan = select(call, {call.input, {"ids", "user", "batch", "after"}});
+  store::Scan scan = select(call, {call.input, {"ids", "user", "batch", "handler", "label", "after"}});
   std::ranges::reverse(scan.jobs);
   const auto cancel_some = [](const Call& step, store::JobIds& ids) {
     return step.service.cancel(ids, step.caller());
@@ -89,7 +133,7 @@ Result cancel_jobs(Call& call) {
 }
 
 Result boost_jobs(Call& call) {
-  const Fields fields{call.input, {"ids", "user", "batch", "after", "priority"}};
+  const Fields fields{call.input, {"ids", "user", "batch", "handler", "label", "after", "priority"}};
   store::Scan scan = select(call, fields);
   std::optional<std::int64_t> priority =
       fields.whole("priority", -limits::max_priority, limits::max_priority);
@@ -104,7 +148,7 @@ Result boost_jobs(Call& call) {
 }
 
 Result retry_jobs(Call& call) {
-  const Fields fields{call.input, {"ids", "user", "batch", "after", "cancelled"}};
+  const Fields fields{call.input, {"ids", "user", "batch", "handler", "label", "after", "cancelled"}};
   const Receipt receipt{call};
   if (std::optional<Reply> earlier = receipt.earlier_reply()) return std::move(*earlier);
   const bool also_cancelled = fields.has("ids") || fields.flag("cancelled");
@@ -115,7 +159,7 @@ Result retry_jobs(Call& call) {
 }
 
 Result requeue_jobs(Call& call) {
-  const Fields fields{call.input, {"ids", "user", "batch", "after"}};
+  const Fields fields{call.input, {"ids", "user", "batch", "handler", "label", "after"}};
   const Receipt receipt{call};
   if (std::optional<Reply> earlier = receipt.earlier_reply()) return std::move(*earlier);
   const auto requeue = [](const Call& step, store::JobIds& ids) {
@@ -125,7 +169,7 @@ Result requeue_jobs(Call& call) {
 }
 
 Result signal_jobs(Call& call) {
-  const Fields fields{call.input, {"ids", "user", "batch", "after", "signal", "all"}};
+  const Fields fields{call.input, {"ids", "user", "batch", "handler", "label", "after", "signal", "all"}};
   const Json* given = fields.find("signal");
   const std::optional<int> number =
       os::signal_named(given != nullptr && given->is_number() ? given->dump() : fields.required("signal"));
@@ -137,9 +181,15 @@ Result signal_jobs(Call& call) {
   return Changing{select(call, fields), send, Json::object(), receipt}(call);
 }
 
+Result delete_jobs(Call& call) {
+  const store::Scan scan = select(call, {call.input, {"ids", "user", "batch", "handler", "label", "after"}});
+  return Deleting{
+      {scan.jobs.rbegin(), scan.jobs.rend()}, scan.jobs.size(), scan.next, call.service.now().steady}(call);
+}
+
 // Counts the jobs that have ended, oldest first, and stops or waits at the first that has not.
 Result await_jobs(Call& call) {
-  const Fields fields{call.input, {"ids", "user", "batch", "after", "wait"}};
+  const Fields fields{call.input, {"ids", "user", "batch", "handler", "label", "after", "wait"}};
   store::Scan scan = select(call, fields);
   JobId passed{fields.whole("after", 0, limits::max_whole).value_or(0)};
   Json counts{{"done", 0}, {"failed", 0}, {"cancelled", 0}};

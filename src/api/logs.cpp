@@ -1,4 +1,4 @@
-// The routes for a job's output, and for typing to its terminal.
+// The routes for a job's output and result, and for typing to its terminal.
 #include <fmt/format.h>
 
 #include "api/access.h"
@@ -14,12 +14,32 @@ store::LogId log_named(const Call& call, const Fields& fields) {
                           : jobs_json(call.service, {&job, 1}).at(0).at("attempt").get<int>()};
 }
 
+// Clients of release 0.1 look for a result in the log, so it stands in for one that is empty.
+const store::Logs& holder_of(const Call& call, store::LogId log) {
+  return call.service.logs().extent(log).size > 0 ? call.service.logs() : call.service.results();
+}
+
 }  // namespace
+
+// A worker that sends no result, such as `fairfeed work`, has its job's output as that.
+Result read_result(Call& call) {
+  const store::JobRecord job = visible_job(call, JobId{number_in_path(call)});
+  const Json shown = jobs_json(call.service, {&job, 1}).at(0);
+  if (shown.at("state") != "done")
+    throw Refusal(Fault::conflict,
+                  fmt::format("job {} is {}, so it has no result", static_cast<std::int64_t>(job.id),
+                              shown.at("state").get<std::string>()));
+  const store::LogId attempt{job.id, shown.at("attempt")};
+  const store::Logs& holder =
+      call.service.results().size_of(attempt) ? call.service.results() : call.service.logs();
+  return Reply{200, holder.read_abridged(attempt, 0, static_cast<std::size_t>(holder.extent(attempt).size)),
+               false};
+}
 
 Result read_log(Call& call) {
   const Fields fields{call.input, {"attempt", "offset", "tail"}};
-  const store::Logs& logs = call.service.logs();
   const store::LogId log = log_named(call, fields);
+  const store::Logs& logs = holder_of(call, log);
   std::int64_t offset = fields.whole("offset", 0, limits::max_whole).value_or(0);
   if (const std::optional<std::int64_t> lines = fields.whole("tail", 0, limits::max_whole)) {
     const std::int64_t dropped = logs.extent(log).dropped();
@@ -33,8 +53,8 @@ Result read_log(Call& call) {
 // a line with an offset, and then the bytes that are kept from there on.
 Result read_log_part(Call& call) {
   const Fields fields{call.input, {"attempt", "offset", "tail"}};
-  const store::Logs& logs = call.service.logs();
   const store::LogId log = log_named(call, fields);
+  const store::Logs& logs = holder_of(call, log);
   const std::optional<std::int64_t> lines = fields.whole("tail", 0, limits::max_whole);
   const os::LogPart part = logs.read(
       log, lines ? logs.start_of_last(log, *lines) : fields.whole("offset", 0, limits::max_whole).value_or(0),

@@ -50,6 +50,29 @@ void add_user_metrics(text::Metrics& metrics, const Json& users) {
   });
 }
 
+void add_handler_metrics(text::Metrics& metrics, const queue::HandlerFigures& handlers) {
+  using Figures = queue::HandlerFigures::Figures;
+  const auto add_histograms = [&](queue::Histogram Figures::*member) {
+    for (const auto& [name, figures] : handlers.all())
+      metrics.add_histogram({"handler", name}, queue::Histogram::bounds, (figures.*member).counts,
+                            (figures.*member).sum);
+  };
+  const auto add_counts = [&](std::int64_t Figures::*member) {
+    for (const auto& [name, figures] : handlers.all())
+      metrics.add(static_cast<double>(figures.*member), {{"handler", name}});
+  };
+  if (handlers.all().empty()) return;
+  metrics.begin_histogram("handler_wait_seconds",
+                          "How long a handler's jobs waited for their first attempts.");
+  add_histograms(&Figures::wait);
+  metrics.begin_histogram("handler_run_seconds", "How long its attempts ran.");
+  add_histograms(&Figures::run);
+  metrics.begin("handler_failed_attempts_total", "Its attempts that failed, timed out or lost their worker.");
+  add_counts(&Figures::failed_attempts);
+  metrics.begin("handler_failed_jobs_total", "Its jobs that failed with no retry left.");
+  add_counts(&Figures::failed_jobs);
+}
+
 }  // namespace
 
 Result show_metrics(Call& call) {
@@ -58,6 +81,7 @@ Result show_metrics(Call& call) {
   text::Metrics metrics;
   add_queue_metrics(metrics, status, call.service.meter());
   add_user_metrics(metrics, status.at("users"));
+  add_handler_metrics(metrics, call.service.handler_figures());
   return Reply{200, metrics.text(), false};
 }
 

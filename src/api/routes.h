@@ -103,6 +103,7 @@ Json status_json(const Call& call, std::vector<store::UserTotals> users);
 // logs.cpp
 Result read_log(Call& call);
 Result read_log_part(Call& call);
+Result read_result(Call& call);
 Result type_to_job(Call& call);
 
 // events.cpp
@@ -152,14 +153,21 @@ Result boost_jobs(Call& call);
 Result retry_jobs(Call& call);
 Result requeue_jobs(Call& call);
 Result signal_jobs(Call& call);
+Result delete_jobs(Call& call);
 Result await_jobs(Call& call);
 
 // admin.cpp
 Result pause_queue(Call& call);
 Result resume_queue(Call& call);
-Result set_share(Call& call);
 Result show_policy(Call& call);
 Result apply_policy(Call& call);
+
+// users.cpp
+Result set_share(Call& call);
+Result list_users(Call& call);
+Result set_users(Call& call);
+
+// tokens.cpp
 Result list_tokens(Call& call);
 Result create_token(Call& call);
 Result revoke_token(Call& call);
@@ -171,6 +179,7 @@ Result renew_leases(Call& call);
 Result complete_leases(Call& call);
 Result fail_leases(Call& call);
 Result append_log(Call& call);
+Result append_result(Call& call);
 Result open_slots(Call& call);
 Result close_slots(Call& call);
 

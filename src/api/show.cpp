@@ -1,7 +1,10 @@
 // The routes that show the queue's status and its jobs.
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "api/access.h"
+#include "api/selection.h"
 #include "job/codec.h"
 #include "text/dates.h"
 #include "text/spelling.h"
@@ -184,6 +187,8 @@ Json status_json(const Call& call, std::vector<store::UserTotals> users) {
     row.update({{"user", user.user},
                 {"share", usual ? Json(member.share.value_or(*usual)) : Json{}},
                 {"paused", member.paused},
+                {"max_running", member.max_running > 0 ? Json(member.max_running) : Json{}},
+                {"rate", member.rate.empty() ? Json{} : Json(member.rate)},
                 {"devices", devices[user.user]},
                 {"recent", {{"service", recent.service}, {"entitlement", recent.entitlement}}},
                 {"oldest_wait", nullptr},
@@ -201,9 +206,14 @@ Json status_json(const Call& call, std::vector<store::UserTotals> users) {
     all_running += now.jobs;
     total.service += now.so_far;
   }
+  Json paused_labels = Json::array();
+  for (const auto& [name, value] : service.rules().divisions().paused_labels)
+    paused_labels.push_back(fmt::format("{}={}", name, value));
   return {{"serving", service.options().serving},
           {"leader", service.options().name.empty() ? Json{} : Json(service.options().name)},
           {"paused", service.configuration().is_paused()},
+          {"paused_handlers", service.configuration().paused_handlers()},
+          {"paused_labels", paused_labels},
           {"failure", service.health().failure().empty() ? Json{} : Json(service.health().failure())},
           {"damage", service.health().damage().empty() ? Json{} : Json(service.health().damage())},
           {"caller", call.caller().name},
@@ -216,13 +226,15 @@ Json status_json(const Call& call, std::vector<store::UserTotals> users) {
 }
 
 Result list_jobs(Call& call) {
-  const Fields fields{call.input,
-                      {"user", "batch", "state", "search", "after", "before", "limit", "ids", "since"}};
+  const Fields fields{
+      call.input,
+      {"user", "batch", "state", "search", "after", "before", "limit", "ids", "since", "handler", "label"}};
   const store::Lookup& lookup = call.service.lookup();
   const std::optional<State> wanted = state_from(fields);
   const auto limit = static_cast<std::size_t>(fields.whole("limit", 1, limits::max_listed).value_or(100));
   const std::optional<WallTime> since = since_from(fields);
   store::Scan scan = candidates_for(call, fields, wanted);
+  narrow(lookup, contents_from(fields), scan);
   if (!fields.text("search").empty()) scan.jobs = lookup.mentioning(scan.jobs, fields.text("search"));
 
   std::vector<JobId> found;

@@ -86,13 +86,23 @@ Why why_held(const Service& service, const store::JobRecord& job, const store::H
   if (job.max_running > 0 && hold.blockers > 0)
     return {"max_running", fmt::format("Its batch runs at most {} at once, and it waits its turn.",
                                        text::format_count(job.max_running, "job"))};
+  if (hold.until == store::parked_until)
+    return {"sequence",
+            fmt::format("Job {} is ahead of it in the sequence {}.",
+                        static_cast<std::int64_t>(service.lookup().first_in_sequence(job).value_or(JobId{})),
+                        text::quote(job.sequence))};
   const Duration wait = std::max(hold.until - service.now().wall, Duration{});
-  if (hold.tries.failures == 0) return {"at", "It was submitted to start later.", {wait, true}};
-  return {
-      "backoff",
-      fmt::format("Attempt {} failed ({}), and it waits before the next.", hold.tries.attempts,
-                  text::printable(reason_of(job, service.lookup().attempts({&job.id, 1}).at(job.id).back()))),
-      {wait, true}};
+  if (hold.tries.attempts == 0 && job.debounce > Duration::zero())
+    return {"at",
+            "It is debounced, and starts unless another job with its unique key replaces it.",
+            {wait, true}};
+  if (hold.tries.attempts == 0) return {"at", "It was submitted to start later.", {wait, true}};
+  const store::AttemptRecord last = service.lookup().attempts({&job.id, 1}).at(job.id).back();
+  return {"backoff",
+          fmt::format("Attempt {} {} ({}), and it waits before the next.", hold.tries.attempts,
+                      job::is_its_own(last.outcome.ending) ? "failed" : "ended",
+                      text::printable(reason_of(job, last))),
+          {wait, true}};
 }
 
 std::string amount_of(const std::string& resource, double amount) {
@@ -133,7 +143,13 @@ Why why_no_worker(const Service& service, const store::JobRecord& job, const sto
             fmt::format("It needs a worker that will stay for {}, and all that it fits leave sooner.",
                         after(std::chrono::ceil<Duration>(length)))};
   }
-  const std::string needs = job.need.empty() ? "" : " and has " + text::printable(to_string(job.need));
+  std::string needs = job.need.empty() ? "" : " and has " + text::printable(to_string(job.need));
+  if (const std::string_view handler = core::handler_in(placed.need); !handler.empty())
+    needs += " and has the handler " + text::quote(handler);
+  if (job.is_payload && core::handler_in(placed.need).empty() &&
+      std::ranges::any_of(service.dispatcher().workers(),
+                          [](const auto& worker) { return worker.second.handlers != nullptr; }))
+    needs += " that name no handler";
   return {"no_worker",
           fmt::format("No worker that {}{} is connected and taking jobs; see `fairfeed workers`.",
                       job.is_payload ? "takes payloads" : "runs commands", needs)};
@@ -236,6 +252,10 @@ Why why_in_line(const Service& service, const store::JobRecord& job, const store
                               std::chrono::ceil<Duration>(*token - service.now().steady));
     why.start.is_lower_bound = true;
   }
+  // It has no user's own cap or rate either.
+  if (const store::Member& member = service.configuration().member(job.user);
+      member.max_running > 0 || !member.rate.empty())
+    why.start.is_lower_bound = true;
   if (ahead == 0 && kind == Kind::behind) why.cause = "behind";
   if (ahead == 0 && kind == Kind::next) why.cause = "workers_busy";
   return why;
@@ -253,6 +273,12 @@ Why why_queued(const Service& service, const store::JobRecord& job, bool with_ti
   if (service.configuration().member(job.user).paused)
     return {"paused", fmt::format("The jobs of {} are paused; `fairfeed resume --user` ends that.",
                                   text::quote(job.user))};
+  if (placed.need.contains(queue::has_a_paused_label))
+    return {"paused",
+            "One of its labels is paused; see `fairfeed status`, and `fairfeed resume --label` ends that."};
+  if (service.configuration().is_paused(job.user, placed.need))
+    return {"paused", fmt::format("The handler {} is paused; `fairfeed resume --handler` ends that.",
+                                  text::quote(core::handler_in(placed.need)))};
   if (!service.options().serving)
     return {"no_server", "No server is running on this queue; start `fairfeed serve`."};
   if (service.feeder() == nullptr)

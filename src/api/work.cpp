@@ -1,5 +1,5 @@
-// The routes for workers: leasing jobs, renewing and ending leases, sending logs, opening slots, and
-// reporting on pilots.
+// The routes for workers: leasing jobs, renewing and ending leases, sending logs and results, opening slots,
+// and reporting on pilots.
 #include <fmt/core.h>
 
 #include "api/routes.h"
@@ -21,8 +21,22 @@ void check_serving(const Call& call, bool to_write) {
                   "the queue cannot be written just now; try again: " + call.service.health().failure());
 }
 
+std::shared_ptr<const queue::HandlerList> handlers_from(const Call& call, const Fields& fields) {
+  if (fields.has("handlers")) {
+    std::vector<std::string> names;
+    for (const Json& name : fields.list("handlers", limits::max_handlers_of_a_worker))
+      names.push_back(text_in(name, "handlers", limits::max_name_bytes + 2));  // for the "*." of an ending
+    return call.service.handler_lists().add(std::move(names));
+  }
+  if (!fields.has("handlers_id")) return nullptr;
+  if (auto known = call.service.handler_lists().find(fields.text("handlers_id"))) return known;
+  throw Refusal(Fault::conflict, R"(this server does not know that "handlers_id"; send "handlers" again)");
+}
+
 queue::Offer offer_from(const Call& call, const Fields& fields) {
-  const std::string takes = fields.has("takes") ? fields.text("takes") : "any";
+  std::shared_ptr<const queue::HandlerList> handlers = handlers_from(call, fields);
+  const std::string takes = fields.has("takes") ? fields.text("takes") : (handlers ? "payloads" : "any");
+  if (handlers && takes != "payloads") refuse_field("takes", R"(must be payloads if there are "handlers")");
   if (takes != "any" && takes != "commands" && takes != "payloads")
     refuse_field("takes", "must be commands, payloads or any");
   queue::Offer offer{
@@ -33,6 +47,7 @@ queue::Offer offer_from(const Call& call, const Fields& fields) {
   offer.in_use = fields.devices("in_use");
   offer.time_left = fields.duration("time_left", limits::max_timeout);
   offer.is_evictable = fields.flag("evictable");
+  offer.handlers = std::move(handlers);
   queue::check_devices(offer.has);
   return offer;
 }
@@ -53,16 +68,44 @@ std::vector<std::string> tokens_in(const Fields& fields) {
   return tokens;
 }
 
-std::vector<queue::Measured> measurements_in(const Fields& fields) {
-  std::vector<queue::Measured> all;
-  for (const Json& item : fields.list("measured", limits::max_batch)) {
-    const Fields measured{item, {"runtime", "cpu_time", "peak_memory"}};
-    all.push_back({measured.duration("runtime", limits::max_timeout).value_or(limits::max_timeout)});
+// Returns the list of that name, which is empty or has an item for each lease.
+const Json& one_for_each_lease(const Fields& fields, const char* name) {
+  const Json& items = fields.list(name, limits::max_batch);
+  if (!items.empty() && items.size() != fields.list("leases", limits::max_batch).size())
+    refuse_field(name, "must have one item for each lease");
+  return items;
+}
+
+std::vector<queue::Report> reports_in(const Call& call, const Fields& fields) {
+  const Json& measurements = one_for_each_lease(fields, "measured");
+  const Json& results = one_for_each_lease(fields, "results");
+  std::vector<queue::Report> all(std::max(measurements.size(), results.size()));
+  for (std::size_t index = 0; index < measurements.size(); ++index) {
+    const Fields measured{measurements[index], {"runtime", "cpu_time", "peak_memory"}};
+    all[index].runtime = measured.duration("runtime", limits::max_timeout).value_or(limits::max_timeout);
     if (const std::optional<Duration> time = measured.duration("cpu_time", Duration{limits::max_whole}))
-      all.back().used = {*time, measured.whole("peak_memory", 0, limits::max_whole).value_or(0)};
+      all[index].used = {*time, measured.whole("peak_memory", 0, limits::max_whole).value_or(0)};
   }
-  if (!all.empty() && all.size() != fields.list("leases", limits::max_batch).size())
-    refuse_field("measured", "must have one item for each lease");
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    if (results[index].is_null()) continue;
+    if (!results[index].is_string())
+      refuse_field("results", "must have strings or nulls; put JSON or base64 inside a string");
+    all[index].result = std::make_shared<const std::string>(results[index].get<std::string>());
+    call.service.check_result(std::ssize(*all[index].result));
+  }
+  return all;
+}
+
+std::vector<std::optional<job::Progress>> progress_in(const Fields& fields) {
+  std::vector<std::optional<job::Progress>> all;
+  for (const Json& item : one_for_each_lease(fields, "progress")) {
+    std::optional<job::Progress>& progress = all.emplace_back();
+    if (item.is_null()) continue;
+    const Fields said{item, {"fraction", "message"}};
+    const std::optional<double> fraction = said.real("fraction");
+    if (fraction && (*fraction < 0 || *fraction > 1)) refuse_field("fraction", "must be from 0 to 1");
+    progress = {fraction, said.text("message", limits::max_progress_bytes)};
+  }
   return all;
 }
 
@@ -76,12 +119,13 @@ Reply reply_with(const queue::LeaseNews& news) {
   return json_reply(reply);
 }
 
-Reply reply_with(std::span<const job::Launch> launches) {
+Reply reply_with(std::span<const job::Launch> launches, const queue::HandlerList* handlers) {
   text::JsonWriter json;
   json.begin_object().key("jobs").begin_array();
   for (const job::Launch& launch : launches) job::write_lease(json, launch);
   json.end_array();
   if (!launches.empty()) json.member("log_limit", launches[0].log_limit);
+  if (handlers != nullptr) json.member("handlers_id", handlers->id);
   return {200, json.end_object().take() + '\n'};
 }
 
@@ -110,21 +154,23 @@ Result report_pilots(Call& call) {
 }
 
 Result lease_jobs(Call& call) {
-  const Fields fields{call.input,
-                      {"worker", "has", "takes", "seats", "max", "wait", "duration", "poll", "unanswered",
-                       "name", "in_use", "grows", "holding", "time_left", "evictable"}};
+  const Fields fields{
+      call.input,
+      {"worker", "has", "takes", "seats", "max", "wait", "duration", "poll", "unanswered", "name", "in_use",
+       "grows", "holding", "time_left", "evictable", "handlers", "handlers_id"}};
   check_serving(call, false);
-  queue::Poll poll{
-      static_cast<std::size_t>(fields.whole("max", 1, limits::max_leases_at_once).value_or(1)),
-      {fields.duration("duration", limits::max_lease).value_or(30s), fields.flag("grows")},
-      call.service.now().steady + fields.duration("wait", limits::max_long_poll).value_or(0s),
-      call.request.is_there,
-      [answer = call.answer](std::span<const job::Launch> launches) { answer(reply_with(launches)); },
-      [answer = call.answer](const Refusal& refusal) { answer(reply_to(refusal)); },
-      fields.whole("poll", 1, limits::max_whole).value_or(0)};
+  const queue::Offer offer = worker_from(call, fields);
+  queue::Poll poll{static_cast<std::size_t>(fields.whole("max", 1, limits::max_leases_at_once).value_or(1)),
+                   {fields.duration("duration", limits::max_lease).value_or(30s), fields.flag("grows")},
+                   call.service.now().steady + fields.duration("wait", limits::max_long_poll).value_or(0s),
+                   call.request.is_there,
+                   [answer = call.answer, handlers = offer.handlers](std::span<const job::Launch> launches) {
+                     answer(reply_with(launches, handlers.get()));
+                   },
+                   [answer = call.answer](const Refusal& refusal) { answer(reply_to(refusal)); },
+                   fields.whole("poll", 1, limits::max_whole).value_or(0)};
   const std::vector<std::int64_t> unanswered = fields.wholes("unanswered", limits::max_unanswered_polls);
   if (poll.terms.length < limits::min_lease) refuse_field("duration", "must be at least 0.1 seconds");
-  const queue::Offer offer = worker_from(call, fields);
   if (fields.has("holding") && offer.name.empty()) refuse_field("worker", R"(is needed with "holding")");
   if (fields.has("holding")) poll.holding = fields.names("holding", limits::max_batch);
   call.service.poll(offer, std::move(poll), unanswered);
@@ -133,20 +179,21 @@ Result lease_jobs(Call& call) {
 
 Result renew_leases(Call& call) {
   check_serving(call, false);
-  return reply_with(call.service.renew(call.caller(), tokens_in({call.input, {"leases"}})));
+  const Fields fields{call.input, {"leases", "progress"}};
+  return reply_with(call.service.renew(call.caller(), tokens_in(fields), progress_in(fields)));
 }
 
 // A worker that enforces timeouts itself sends `in_time`, since a log upload or an outage may delay it.
 Result complete_leases(Call& call) {
   check_serving(call, true);
   const bool in_time = in_query(call, "in_time") == "true";
-  const Fields fields{call.input, {"leases", "measured"}};
+  const Fields fields{call.input, {"leases", "measured", "results"}};
   return reply_with(
-      call.service.complete(call.caller(), tokens_in(fields), in_time, measurements_in(fields)));
+      call.service.complete(call.caller(), tokens_in(fields), in_time, reports_in(call, fields)));
 }
 
 Result fail_leases(Call& call) {
-  const Fields fields{call.input, {"leases", "ending", "code", "reason", "final", "measured"}};
+  const Fields fields{call.input, {"leases", "ending", "code", "reason", "final", "measured", "retry_after"}};
   check_serving(call, true);
   const auto* ending =
       std::ranges::find(job::ending_names, fields.has("ending") ? fields.text("ending") : "exited");
@@ -156,9 +203,10 @@ Result fail_leases(Call& call) {
   const job::Outcome outcome{.ending = static_cast<Ending>(ending - job::ending_names.begin()),
                              .code = static_cast<int>(fields.whole("code", 1, 255).value_or(1)),
                              .is_final = fields.flag("final"),
-                             .reason = fields.text("reason", limits::max_reason_bytes)};
+                             .reason = fields.text("reason", limits::max_reason_bytes),
+                             .retry_after = fields.duration("retry_after", limits::max_timeout)};
   return reply_with(
-      call.service.fail_leases(call.caller(), tokens_in(fields), outcome, measurements_in(fields)));
+      call.service.fail_leases(call.caller(), tokens_in(fields), outcome, reports_in(call, fields)));
 }
 
 Result append_log(Call& call) {
@@ -168,8 +216,15 @@ Result append_log(Call& call) {
                                                       fields.flag("skip"))}});
 }
 
+Result append_result(Call& call) {
+  const std::int64_t offset =
+      Fields{call.input, {"offset"}}.whole("offset", 0, limits::max_whole).value_or(0);
+  return json_reply(
+      {{"size", call.service.append_result(call.caller(), call.part, offset, call.request.body)}});
+}
+
 Result open_slots(Call& call) {
-  const Fields fields{call.input, {"worker", "has", "takes", "name", "seats", "in_use"}};
+  const Fields fields{call.input, {"worker", "has", "takes", "name", "seats", "in_use", "handlers"}};
   check_serving(call, false);
   if (!call.caller().is_local || call.caller().account != call.service.options().owner) {
     throw Refusal(Fault::forbidden,

@@ -39,6 +39,7 @@ Json worker_json(const WorkerState& worker, Time now) {
           {"running", worker.leases},
           {"has", without_kinds(worker.capacity.total())},
           {"free", without_kinds(worker.capacity.free())},
+          {"handlers", worker.handlers ? Json(worker.handlers->size()) : Json{}},
           {"passed_over", worker.capacity.passed_over()},
           {"time_left", worker.leaves ? Json(std::max(seconds(*worker.leaves - now), 0.0)) : Json{}},
           {"silent_for", state_of(worker, now) == "silent" ? Json(seconds(now - worker.heard)) : Json{}}};

@@ -15,7 +15,9 @@ Queue::Lease lease_of(job::Launch launch) {
           std::move(work.command),
           {work.labels.begin(), work.labels.end()},
           std::move(launch.devices),
-          work.timeout};
+          work.timeout,
+          {},
+          std::move(work.handler)};
 }
 
 std::string reason_from(const std::string& message) {

@@ -24,7 +24,10 @@ Json job_to_json(const Queue::Job& given) {
                                   {"key", &given.key},
                                   {"batch", &given.batch},
                                   {"output", &given.output},
-                                  {"on_end", &given.on_end}}) {
+                                  {"on_end", &given.on_end},
+                                  {"handler", &given.handler},
+                                  {"unique_key", &given.unique_key},
+                                  {"sequence", &given.sequence}}) {
     if (!text->empty()) object[key] = *text;
   }
   if (given.priority != 0) object["priority"] = given.priority;
@@ -40,7 +43,12 @@ Json job_to_json(const Queue::Job& given) {
   if (given.max_running != 0) object["max_running"] = given.max_running;
   if (!given.env.empty()) object["env"] = given.env;
   if (given.preemptible) object["preemptible"] = true;
-  if (given.grace) object["grace"] = given.grace->count();
+  for (const auto& [key, time] :
+       {std::pair{"grace", given.grace}, {"backoff", given.backoff}, {"max_backoff", given.max_backoff}}) {
+    if (time) object[key] = time->count();
+  }
+  if (given.debounce != 0s) object["debounce"] = given.debounce.count();
+  if (given.jitter) object["jitter"] = *given.jitter;
   return object;
 }
 
@@ -57,7 +65,9 @@ std::vector<std::string> tell_of(client::Link& link, const char* path, std::span
 }
 
 Json offer_json(const Queue::Offer& offer) {
-  return {{"takes", "payloads"}, {"worker", offer.worker}, {"has", job::json_of(offer.has)}};
+  Json object{{"takes", "payloads"}, {"worker", offer.worker}, {"has", job::json_of(offer.has)}};
+  if (!offer.handlers.empty()) object["handlers"] = offer.handlers;
+  return object;
 }
 
 }  // namespace
@@ -116,6 +126,8 @@ std::string Queue::log(Id id) {
   return all;
 }
 
+std::string Queue::result(Id id) { return state_->send("GET", "/v1/jobs/" + std::to_string(id) + "/result"); }
+
 bool Queue::cancel(Id id) { return state_->post("/v1/cancel", {{"ids", {id}}}).at("changed") > 0; }
 
 std::vector<Queue::Lease> Queue::lease(const Offer& offer) {
@@ -133,6 +145,11 @@ std::vector<std::string> Queue::heartbeat(std::span<const Lease> leases) {
 }
 std::vector<std::string> Queue::complete(std::span<const Lease> leases) {
   return tell_of(*state_, "/v1/complete", leases);
+}
+std::vector<std::string> Queue::complete(std::span<const Lease> leases,
+                                         std::span<const std::string> results) {
+  return tell_of(*state_, "/v1/complete", leases,
+                 {{"results", std::vector<std::string>{results.begin(), results.end()}}});
 }
 
 std::vector<std::string> Queue::fail(std::span<const Lease> leases, const std::string& reason) {

@@ -143,8 +143,8 @@ Shape* Balance::update_estimate(Node& line) try {
   const Duration estimate = learned_estimate(line).value_or(state.asked->estimate);
   if (estimate == line.shape->estimate) return nullptr;
 
-  Shape& shape =
-      nodes_.shapes().use({state.asked->demand, state.asked->pools, estimate, state.asked->may_borrow});
+  Shape& shape = nodes_.shapes().use(
+      {state.asked->demand, state.asked->pools, estimate, state.asked->may_borrow, state.asked->handler});
   line.needs = Needs{shape};
   Shape* old = std::exchange(line.shape, &shape);
   if (line.is_ready() && line.parent->ready.is_summarised()) line.parent->ready.resummarise(&line);

@@ -1,5 +1,6 @@
 // The Tree's calls that change shares, limits, rates and pauses, and that save and restore usage.
 #include <algorithm>
+#include <cassert>
 #include <stdexcept>
 #include <utility>
 
@@ -116,7 +117,10 @@ void Tree::set_rate(const Path& path, const std::optional<Rate>& rate) {
   if (fresh) set.push_back(*fresh);
   nodes_.overrides().prune(path);
   nodes_.features.clock = nodes_.features.clock || fresh;
+  renew_throttles(path);
+}
 
+void Tree::renew_throttles(const Path& path) {
   std::vector<Destination> in_use;  // held, since retiming may forget a node and so evict an idle one
   for (Node* node : nodes_.at(path)) {
     if (node->holds > 0) {
@@ -126,6 +130,15 @@ void Tree::set_rate(const Path& path, const std::optional<Rate>& rate) {
     }
   }
   for (const Destination& to : in_use) renew_buckets(to.node(), buckets_of(to.node()));
+}
+
+// Only a tree with takers refreshes every node when a job ends, which is what lets a capped one go on.
+void Tree::set_max_running(const Path& path, std::size_t most) {
+  assert(nodes_.features.takers);
+  rule_at(nodes_, path);
+  nodes_.overrides().at(path).max_running = most;
+  nodes_.overrides().prune(path);
+  renew_throttles(path);
 }
 
 void Tree::set_paused(const Path& path, bool paused) {

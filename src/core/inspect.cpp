@@ -108,6 +108,9 @@ std::optional<Diagnosis> Tree::gate_holding(const Job& job) {
   }
   for (const Node* node = &line; node != nullptr; node = node->parent) {
     if (node->is_open()) continue;
+    if (const std::size_t most = node->throttle->max_running; node->running >= most)
+      return at(*node, Kind::limit,
+                name_of(*node) + " is at its cap of " + std::to_string(most) + " running at once");
     const Time until{Duration{node->throttle->rank.high}};
     const std::string wait = rounded(std::chrono::duration<double>(until - now_).count());
     Diagnosis found =

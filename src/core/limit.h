@@ -50,11 +50,15 @@ class Limit {
 
   [[nodiscard]] bool could_hold(const Shape& shape) const {
     if (is_lent_) return shape.may_borrow;
-    return all([&](const Stock& stock) { return shape[stock.id] <= stock.capacity; });
+    return all([&](const Stock& stock) { return shape[stock.id] <= stock.capacity; }) &&
+           has_handler_of(shape);
   }
   [[nodiscard]] bool has_room_for(const Shape& shape) const {
     if (is_lent_) return shape.may_borrow;
-    return all([&](const Stock& stock) { return shape[stock.id] <= stock.free(); });
+    return all([&](const Stock& stock) { return shape[stock.id] <= stock.free(); }) && has_handler_of(shape);
+  }
+  [[nodiscard]] bool has_handler_of(const Shape& shape) const {
+    return !handlers || shape.has_any_handler || handlers->has(shape.handler);
   }
 
   /// While a limit that lends is *lent*, it lets through all the jobs that may borrow, and no others.
@@ -110,6 +114,9 @@ class Limit {
   /// `serial` is how many jobs the tree had started before this one.
   void take(const Job& job, Time now, std::uint64_t serial);
   void give_back(const Job& job);
+
+  /// A machine that has this takes only the jobs of these handlers.
+  std::shared_ptr<const HandlerSet> handlers;
 
   // Search caches its results here. A head is identified by its line, and each `_in` is a Search::epoch.
   Node* head = nullptr;

@@ -96,6 +96,12 @@ inline constexpr std::size_t max_dependencies = 1'000;        // of one job
 inline constexpr std::size_t max_resource_names = 32;
 inline constexpr std::int64_t max_devices = 1'024;  // of one kind, on one worker
 inline constexpr std::int64_t max_streams_of_a_user = 1'000;
+inline constexpr std::int64_t max_streams_with_handlers = 10'000;  // of a user, besides those
+inline constexpr std::size_t max_handlers_of_a_worker = 100'000;
+inline constexpr std::size_t max_handlers_of_all_workers = 1'000'000;  // a list that several have counts once
+inline constexpr std::size_t max_handlers_in_metrics = 500;
+inline constexpr std::size_t max_paused_kinds = 100;  // handlers, and as many labels
+inline constexpr std::size_t max_progress_bytes = 256;
 inline constexpr std::int64_t max_open_uploads = 64;  // for each submitter
 inline constexpr std::size_t max_leases_at_once = 1'000;
 inline constexpr std::size_t max_unanswered_polls = 16;  // earlier polls that one poll may report as lost
@@ -110,7 +116,8 @@ inline constexpr std::chrono::seconds max_long_poll{60};
 inline constexpr std::chrono::milliseconds min_lease{100};
 inline constexpr std::chrono::hours max_lease{24};
 inline constexpr std::chrono::minutes lease_of_a_command{15};  // at first; see job::LeaseTerms
-inline constexpr std::chrono::hours max_backoff{1};
+inline constexpr std::chrono::hours max_backoff{1};            // unless the job sets its own
+inline constexpr double usual_jitter = 0.25;                   // of a job that sets its own backoff
 inline constexpr std::size_t max_users_in_metrics = 50;
 inline constexpr std::size_t max_replayed_attempts = 20'000;    // in a simulation that the server runs
 inline constexpr std::size_t max_replayed_backlog = 1'000'000;  // waiting jobs, in one that a command runs

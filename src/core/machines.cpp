@@ -21,10 +21,12 @@ bool Machines::Machine::is_drawn_on_by(const Shape& shape) const {
       limit.stocks(), [&](const Limit::Stock& stock) { return shape[stock.id] > 0 && is_counted(stock); });
 }
 
-void Machines::set(MachineId id, const Resources& has, std::size_t slots) {
+void Machines::set(MachineId id, const Resources& has, std::size_t slots,
+                   const std::shared_ptr<const HandlerSet>& handlers) {
   Machine& machine = *at(id);
-  if (machine.slots == slots && machine.has == has) return;
+  if (machine.slots == slots && machine.has == has && machine.limit.handlers == handlers) return;
   assert(machine.open == 0);
+  set_handlers(machine, handlers);
   count_in_fleet(machine, -1);
   machine.has = has;
   machine.slots = slots;
@@ -44,6 +46,13 @@ void Machines::remove(MachineId id) {
   if (!gone) return;
   assert(gone.mapped()->open == 0);
   count_in_fleet(*gone.mapped(), -1);
+  set_handlers(*gone.mapped(), nullptr);
+}
+
+void Machines::set_handlers(Machine& machine, const std::shared_ptr<const HandlerSet>& handlers) {
+  if (handlers) nodes_.shapes().count_machine_with(*handlers, 1);
+  if (const auto old = std::exchange(machine.limit.handlers, handlers))
+    nodes_.shapes().count_machine_with(*old, -1);
 }
 
 void Machines::offer(MachineId id, std::size_t count) {
@@ -221,6 +230,8 @@ const Machines::State& Machines::state_of(const Machine& machine) {
     capacity[stock.id] = stock.capacity;
     free[stock.id] = is_counted(stock) ? stock.free() : 0;
   }
+  if (const HandlerSet* handlers = machine.limit.handlers.get())
+    capacity.push_back(-nodes_.shapes().serial_of(*handlers));
   return state_;
 }
 

@@ -41,8 +41,10 @@ class Machines {
       : nodes_(nodes), search_(search), backfill_(backfill) {}
 
   /// Adds a machine or changes it, which must not be open. `slots` is how many jobs it runs at once, or zero
-  /// for no limit. It counts only in the size of a job, since it is `offer` that limits the jobs.
-  void set(MachineId id, const Resources& has, std::size_t slots);
+  /// for no limit. It counts only in the size of a job, since it is `offer` that limits the jobs. With no
+  /// `handlers`, it takes the jobs of any handler.
+  void set(MachineId id, const Resources& has, std::size_t slots,
+           const std::shared_ptr<const HandlerSet>& handlers = {});
 
   /// Removes a machine that is not open, if there is one with that id.
   void remove(MachineId id);
@@ -108,11 +110,12 @@ class Machines {
     std::tuple<Time, double, MachineId> order;  // when the head should fit, and how much it lacks now
   };
 
-  // Each resource's capacity, and then how much of each is free.
+  // Each resource's capacity, and then how much of each is free. A negative capacity stands for a HandlerSet.
   using State = std::pair<std::vector<Amount>, std::vector<Amount>>;
   using Groups = std::map<State, std::deque<Machine*>>;
 
   const std::shared_ptr<Machine>& at(MachineId id);
+  void set_handlers(Machine& machine, const std::shared_ptr<const HandlerSet>& handlers);
   void count_in_fleet(const Machine& machine, int sign);
   void fill_stocks(Machine& machine);
   void add_missing_stocks(Machine& machine);

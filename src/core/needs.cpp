@@ -18,7 +18,7 @@ bool Needs::corner(Shape& least) const {
   for (ResourceId id = 0; id < capacity - 1; ++id) least.demand.push_back((*least_in(shapes(), id))[id]);
   while (!least.demand.empty() && least.demand.back() == 0) least.demand.pop_back();
   least.estimate = shortest_in(shapes())->estimate;
-  least.may_borrow = true;
+  least.may_borrow = least.has_any_handler = true;
   least.pools = shapes_[0]->pools;
   return fit_ == Fit::loose;
 }

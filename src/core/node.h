@@ -52,6 +52,7 @@ struct Throttle : Ranked {
 
   Node* node = nullptr;
   std::vector<Bucket> buckets;
+  std::size_t max_running = SIZE_MAX;
   State state = State::full;
   bool awaited = false;  ///< a bucket is empty, and jobs wait below the node
 };
@@ -85,7 +86,8 @@ struct Node : Ranked {
 
   [[nodiscard]] bool is_ready() const { return state == State::ready; }
   [[nodiscard]] bool is_open() const {
-    return !paused && (!throttle || throttle->state != Throttle::State::empty);
+    return !paused &&
+           (!throttle || (throttle->state != Throttle::State::empty && running < throttle->max_running));
   }
   [[nodiscard]] bool is_at_or_below(const Node& other) const {
     const Node* node = this;

@@ -45,6 +45,7 @@ std::unique_ptr<LineState> state_for(Node& line, const Node& leaf, const Shape& 
                 .kind = mix(outlook.kind, static_cast<std::uint64_t>(outlook.estimate.count()))});
   for (const Amount amount : shape.demand)
     state->kind = mix(state->kind + 1, static_cast<std::uint64_t>(amount));
+  if (!shape.handler.empty()) state->kind = mix(state->kind, shape.handler);
   for (const Node* node = leaf.parent; node != nullptr && state->aging == Duration::zero();
        node = node->parent)
     state->aging = node->rule->balancing.aging;
@@ -170,8 +171,10 @@ void Nodes::set_capacity(Node& node) {
 void Nodes::set_buckets(Node& node) {
   const Overrides* overrides = overrides_of(node);
   const std::span set = overrides != nullptr ? std::span{overrides->rates} : std::span<const Bucket>{};
-  if (!node.throttle && set.empty() && node.rule->buckets.empty()) return;
+  const std::size_t max_running = overrides != nullptr ? overrides->max_running : 0;
+  if (!node.throttle && set.empty() && node.rule->buckets.empty() && max_running == 0) return;
   if (!node.throttle) node.throttle = std::make_unique<Throttle>(Throttle{.node = &node});
+  node.throttle->max_running = max_running > 0 ? max_running : SIZE_MAX;
   std::vector<Bucket>& buckets = node.throttle->buckets;
   buckets.assign(set.begin(), set.end());
   for (const Bucket& bucket : node.rule->buckets) {

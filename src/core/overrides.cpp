@@ -21,8 +21,8 @@ void Overrides::prune(std::span<const std::string> path) {
   Overrides* child = path.empty() ? nullptr : find(path.front());
   if (child == nullptr) return;
   child->prune(path.subspan(1));
-  if (!child->share && !child->paused && !child->limit && child->out_of_budget.empty() &&
-      child->rates.empty() && !child->saved && child->below.empty()) {
+  if (!child->share && !child->paused && child->max_running == 0 && !child->limit &&
+      child->out_of_budget.empty() && child->rates.empty() && !child->saved && child->below.empty()) {
     below.erase(path.front());
   }
 }
@@ -38,6 +38,7 @@ void Overrides::set_share_of(const std::string& key, std::optional<Share> value)
 void Overrides::copy_settings(const Overrides& other) {
   share = other.share;
   paused = other.paused;
+  max_running = other.max_running;
   if (other.limit) limit = std::make_unique<Resources>(*other.limit);
   rates = other.rates;
   shares_below = other.shares_below;

@@ -44,6 +44,7 @@ struct Overrides {
 
   std::optional<Share> share;
   bool paused = false;
+  std::size_t max_running = 0;  ///< zero for no cap
   std::unique_ptr<Resources> limit;
   std::vector<std::string> out_of_budget;  ///< the resources of its limit that it may have none of for now
   std::vector<Bucket> rates;               ///< each replaces the rule's rates that count what it does

@@ -100,6 +100,9 @@ class RankedSet {
     summarised_ = true;
     summarise_all(root_);
   }
+  void summarise_again() {
+    if (summarised_) summarise_all(root_);
+  }
 
  private:
   using Side = Ranked* Ranked::*;

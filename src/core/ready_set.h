@@ -66,6 +66,7 @@ class ReadySet {
 
   /// See RankedSet::resummarise and RankedSet::summarise.
   void resummarise(Item* item) { set_.resummarise(item); }
+  void summarise_again() { set_.summarise_again(); }
   void summarise() {
     root();
     set_.summarise();

@@ -143,6 +143,7 @@ void Routing::note_limits(const Node& leaf, const Outlook& outlook) {
   bool easy = nodes_.features.backfills_machines;
   shape_.pools.clear();
   shape_.may_borrow = false;
+  shape_.handler.clear();
   for (const Node* node = &leaf; node != nullptr; node = node->parent) {
     if (outlook.may_borrow && node->limit && node->limit->lends()) shape_.may_borrow = true;
     easy = easy || (node->limit && node->limit->backfill().mode == Backfill::Mode::easy);
@@ -187,8 +188,9 @@ Amount& Routing::demand_for(ResourceId id) {
 }
 
 void Routing::add_need(const Resources& need) {
+  shape_.handler = handler_in(need);
   for (const auto& [name, amount] : need) {
-    if (to_amount(amount) == 0) continue;
+    if (to_amount(amount) == 0 || name.starts_with(handler_prefix)) continue;
     const ResourceId id = nodes_.shapes().id_of_need(name);
     shape_.demand.resize(std::max(shape_.demand.size(), id + 1));
     shape_.demand[id] = to_amount(amount);

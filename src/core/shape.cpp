@@ -1,5 +1,6 @@
 #include "core/shape.h"
 
+#include <cassert>
 #include <utility>
 
 #include "core/limits.h"
@@ -44,6 +45,7 @@ Shape& Shapes::use(const Shape& like) {
   std::uint64_t hash = mix(0, static_cast<std::uint64_t>(like.estimate.count()));
   for (const Amount amount : like.demand) hash = mix(hash + 1, static_cast<std::uint64_t>(amount));
   for (const Limit* pool : like.pools) hash = mix(hash, reinterpret_cast<std::uintptr_t>(pool));
+  if (!like.handler.empty()) hash = mix(hash, like.handler);
 
   Shape* shape =
       shapes_.find(static_cast<std::uint32_t>(hash), [&](const Shape& kept) { return kept == like; });
@@ -52,12 +54,32 @@ Shape& Shapes::use(const Shape& like) {
     if (spares_.empty()) spares_.push_back(std::make_unique<Shape>());
     *spares_.back() = like;
     spares_.back()->named = named(like.demand);
+    spares_.back()->takers = 0;
+    for (const auto& [handlers, takers] : handler_sets_) {
+      if (handlers->has(like.handler)) spares_.back()->takers += takers.number;
+    }
     shape = spares_.back().release();
     spares_.pop_back();
     shapes_.insert(*shape, static_cast<std::uint32_t>(hash));
   }
   ++shape->users;
   return *shape;
+}
+
+void Shapes::count_machine_with(const HandlerSet& handlers, int sign) {
+  Takers& takers = handler_sets_[&handlers];
+  if (takers.machines == 0) {
+    takers.serial = ++sets_seen_;
+    takers.number = mix(mix(1, static_cast<std::uint64_t>(takers.serial)), 1);
+  }
+  takers.machines += sign;
+  assert(takers.machines >= 0);
+  if (takers.machines != (sign > 0 ? 1 : 0)) return;
+  shapes_.for_each([&](Shape& shape) {
+    if (handlers.has(shape.handler)) shape.takers += sign > 0 ? takers.number : -takers.number;
+  });
+  if (sign < 0) handler_sets_.erase(&handlers);
+  takers_changed_ = true;
 }
 
 void Shapes::release(Shape& shape) {

@@ -8,9 +8,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/amount.h"
+#include "core/handlers.h"
 #include "core/hashed_set.h"
 #include "core/units.h"
 
@@ -28,20 +30,26 @@ struct Shape {
   std::vector<Limit*> pools;   ///< the shared pools on its path, the oldest first
   Duration estimate{};         ///< zero unless a limit on its path backfills by estimates
   bool may_borrow = false;     ///< it may go past the limits on its path that lend
+  std::string handler;         ///< empty if the job names none
+
+  /// The sum of a random number for each HandlerSet in use that has the handler. So shapes that agree in this
+  /// are alike to every machine, and a search can skip thousands of handlers at once.
+  std::uint64_t takers = 0;
+  bool has_any_handler = false;  ///< It is no job's shape, but stands for jobs of all handlers.
 
   [[nodiscard]] Amount operator[](ResourceId id) const { return id < demand.size() ? demand[id] : 0; }
 
   bool operator==(const Shape& other) const {
     return estimate == other.estimate && demand == other.demand && pools == other.pools &&
-           may_borrow == other.may_borrow;
+           may_borrow == other.may_borrow && handler == other.handler;
   }
 
-  /// Returns whether neither its estimate nor its demand for any resource exceeds that of `other`, and it
-  /// may borrow if `other` may.
+  /// Returns whether neither its estimate nor its demand for any resource exceeds that of `other`, it
+  /// may borrow if `other` may, and the same machines have its handler.
   [[nodiscard]] bool is_within(const Shape& other) const {
     if (this == &other) return true;
     if (estimate > other.estimate || demand.size() > other.demand.size()) return false;
-    if (other.may_borrow && !may_borrow) return false;
+    if ((other.may_borrow && !may_borrow) || (takers != other.takers && !has_any_handler)) return false;
     for (ResourceId id = 0; id < demand.size(); ++id) {
       if (demand[id] > other.demand[id]) return false;
     }
@@ -87,12 +95,30 @@ class Shapes {
   Shape& use(const Shape& like);
   void release(Shape& shape);
 
+  /// Counts one more machine that has this set, or with a `sign` of -1 one fewer.
+  void count_machine_with(const HandlerSet& handlers, int sign);
+  /// Returns a positive number that no other set in use has.
+  [[nodiscard]] std::int64_t serial_of(const HandlerSet& handlers) const {
+    return handler_sets_.at(&handlers).serial;
+  }
+  /// Returns whether any shape's `takers` may have changed since the last call.
+  bool were_takers_changed() { return std::exchange(takers_changed_, false); }
+
  private:
+  struct Takers {
+    std::int64_t serial = 0;
+    std::uint64_t number = 0;
+    int machines = 0;
+  };
+
   std::vector<std::string> names_;
   std::map<std::string, ResourceId, std::less<>> ids_;
   std::map<std::string, ResourceId, std::less<>> needs_;
   HashedSet<Shape> shapes_;
   std::vector<std::unique_ptr<Shape>> spares_;
+  std::map<const HandlerSet*, Takers> handler_sets_;
+  std::int64_t sets_seen_ = 0;
+  bool takers_changed_ = false;
 };
 
 }  // namespace fairfeed::core

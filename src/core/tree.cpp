@@ -135,6 +135,7 @@ Job* Tree::peek_for(const Resources& room) {
 
 Assignment Tree::assign() {
   if (machines_.was_resized()) charge_new_sizes();
+  if (nodes_.shapes().were_takers_changed()) summarise_again();
   const Assignment found = choose(true);
   if (found.job == nullptr) ++search_.pick;
   return found;
@@ -427,6 +428,24 @@ void Tree::update_needs(Node& node) {
         [&](const Shape* shape) { return node.limit->has_room_for(*shape); }));
   } else if (node.ready.is_summarised()) {
     set(node.ready.root()->subtree_needs);
+  }
+}
+
+// Works out every node's Needs anew, from the leaves up, since one shape may no longer stand for another.
+void Tree::summarise_again() {
+  std::vector<std::pair<std::size_t, Node*>> by_depth;
+  nodes_.for_each([&](Node& node) {
+    if (node.is_line || node.ready.empty()) return;
+    std::size_t depth = 0;
+    for (const Node* above = node.parent; above != nullptr; above = above->parent) ++depth;
+    by_depth.emplace_back(depth, &node);
+  });
+  std::ranges::sort(by_depth, std::greater{}, [](const auto& entry) {
+    return std::pair{entry.first, entry.second->turn};
+  });
+  for (const auto& [depth, node] : by_depth) {
+    node->ready.summarise_again();
+    if (node->is_ready()) can_give(*node) ? update_needs(*node) : rank_upwards(*node);
   }
 }
 

@@ -175,6 +175,8 @@ class Tree {
   void set_limit(const Path& path, const Resources& capacity);
   void unset_limit(const Path& path);
   void set_rate(const Path& path, const std::optional<Rate>& rate);
+  /// Caps the jobs that run at once below a node, or with zero lifts the cap. The tree must have Takers.
+  void set_max_running(const Path& path, std::size_t most);
   void set_paused(const Path& path, bool paused);
 
   /// Takes over all the jobs of `old`, its settings, and the usage that this policy charges alike. This tree
@@ -260,6 +262,8 @@ class Tree {
   void reweigh(const Node& resized);
   void rescale_past(Node& child, Share to);
   void resize_limits(const Path& path);
+  void renew_throttles(const Path& path);
+  void summarise_again();
 
   // bounds.cpp
   void add_planned(Node& line, std::ptrdiff_t jobs);

@@ -81,15 +81,29 @@ void Feeder::checkpoint() {
 }
 
 void Feeder::adopt(const RunningJob& job) {
-  OutJob& out =
-      streams_.adopt(job.row, job.subject ? &*job.subject : nullptr, job.age, job.paid, job.machine);
+  OutJob& out = streams_.adopt(job.row);
   out.retries = job.retries;
   out.user = job.user;
   out.has_holder = job.has_holder;
-  out.held().row.size = out.held().line != nullptr ? out.held().line->size : 1;
-  if (job.has_holder && out.held().line != nullptr) tree_.save_for_adoption(out.held());
-  if (job.stoppable && out.held().line != nullptr) tree_.allow_stop(out.held(), *job.stoppable);
+  put_in_tree(out, job, job.paid);
   ++counts_.sent;
+}
+
+void Feeder::move(const RunningJob& job) {
+  OutJob* out = streams_.find_out(job.row.place.job);
+  if (out == nullptr || out->has_ended || out->vacated || out->held().line == nullptr) return;
+  tree_.finish_stopped(out->held(), job.age);
+  static_cast<core::Job&>(out->held()) = {};
+  put_in_tree(*out, job, job.age);
+}
+
+void Feeder::put_in_tree(OutJob& out, const RunningJob& job, core::Duration paid) {
+  Held& held = out.held();
+  if (job.subject) streams_.run_in_tree(held, job.row, *job.subject, job.age, paid, job.machine);
+  held.row.size = held.line != nullptr ? held.line->size : 1;
+  if (held.line == nullptr) return;
+  if (out.has_holder) tree_.save_for_adoption(held);
+  if (job.stoppable) tree_.allow_stop(held, *job.stoppable);
 }
 
 void Feeder::name_holder(std::string holder) {

@@ -96,6 +96,9 @@ class Feeder : private Picker {
   /// Stops counting the job as running, and frees its resources. Its outcome is still expected.
   void vacate(JobId job);
 
+  /// Moves a job that is out to where `job.subject` leads. Its time so far stays charged to its old nodes.
+  void move(const RunningJob& job);
+
   /// Charges for a job that was started without the feeder. Throws Refused if the policy has no place for it.
   void charge(const core::Subject& job, core::Cost cost) { tree_.charge(tree_.route(&job).node(), cost); }
 
@@ -104,7 +107,8 @@ class Feeder : private Picker {
 
   void set_share(const Path& path, core::Share share) { tree_.set_share(path, share); }
   void set_limit(const Path& path, const Resources& capacity) { tree_.set_limit(path, capacity); }
-  void set_rate(const Path& path, const Rate& rate) { tree_.set_rate(path, rate); }
+  void set_rate(const Path& path, const std::optional<Rate>& rate) { tree_.set_rate(path, rate); }
+  void set_max_running(const Path& path, std::size_t most) { tree_.set_max_running(path, most); }
   void set_paused(const Path& path, bool paused) { tree_.set_paused(path, paused); }
 
   [[nodiscard]] core::Time next_timer() const;
@@ -135,6 +139,7 @@ class Feeder : private Picker {
   void name_holder(std::string holder) override;
 
   void adopt(const RunningJob& job);
+  void put_in_tree(OutJob& out, const RunningJob& job, core::Duration paid);
   void checkpoint_if_due();
 
   void record(const Outcome& outcome);

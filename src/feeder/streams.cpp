@@ -69,20 +69,18 @@ OutJob& Streams::send(core::Job& picked) {
   return out->second;
 }
 
-OutJob& Streams::adopt(const Row& row, const core::Subject* subject, core::Duration age, core::Duration paid,
-                       std::optional<core::MachineId> machine) {
+OutJob& Streams::adopt(const Row& row) {
   Page alone{{row.place, Held{{}, row}}};
-  OutJob& out = out_.emplace(row.place.job, OutJob{alone.extract(alone.begin())}).first->second;
-  try {
-    if (subject == nullptr) return out;
-    core::Destination to = tree_.route(subject, outlook_of(row));
-    tree_.adopt(out.held(), to.release(),
-                {static_cast<std::uint64_t>(row.place.job), 0, 0, row.cost, row.estimate}, age, paid,
-                machine);
-  } catch (const Refused&) {
-    // The policy has no place for the job, so it keeps running outside the tree.
-  }
-  return out;
+  return out_.emplace(row.place.job, OutJob{alone.extract(alone.begin())}).first->second;
+}
+
+void Streams::run_in_tree(Held& held, const Row& row, const core::Subject& subject, core::Duration age,
+                          core::Duration paid, std::optional<core::MachineId> machine) try {
+  core::Destination to = tree_.route(&subject, outlook_of(row));
+  tree_.adopt(held, to.release(), {static_cast<std::uint64_t>(row.place.job), 0, 0, row.cost, row.estimate},
+              age, paid, machine);
+} catch (const Refused&) {
+  return;  // the policy has no place for the job, so it keeps running outside the tree
 }
 
 Held* Streams::first_of(StreamId stream) {

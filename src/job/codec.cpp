@@ -8,15 +8,12 @@
 
 #include <nlohmann/json.hpp>
 
-// RapidJSON asserts when a value has the wrong type. This makes it throw instead.
-#define RAPIDJSON_ASSERT(holds) ((holds) ? void() : throw std::invalid_argument("unexpected JSON"))
-#define RAPIDJSON_NAMESPACE fairfeed_rapidjson
-#include <rapidjson/document.h>
+#include "job/handler.h"
+#include "job/rapidjson.h"
 
 namespace fairfeed::job {
 namespace {
 
-namespace rapidjson = fairfeed_rapidjson;
 using core::Duration;
 
 Json json_of(const Labels& labels) {
@@ -56,6 +53,7 @@ void write_setting(text::JsonWriter& json, const Launch& launch) {
   if (launch.environment) write_environment(json.key("environment"), *launch.environment);
   if (!launch.work.variables.empty()) write_pairs(json.key("env"), launch.work.variables);
   if (!launch.work.output.empty()) json.member("output", launch.work.output);
+  if (!launch.work.handler.empty()) json.member("handler", launch.work.handler);
   if (launch.work.has_terminal) json.member("terminal", true);
   if (launch.work.requeue_on != 0) json.member("requeue_on", launch.work.requeue_on);
   if (launch.cpus > 0) json.member("cpus", launch.cpus);
@@ -108,6 +106,7 @@ void read_member(std::string_view name, const rapidjson::Value& value, Work& wor
   if (name == "labels") work.labels = labels_in(value);
   if (name == "env") work.variables = labels_in(value);
   if (name == "output") work.output = text_of(value);
+  if (name == "handler") work.handler = text_of(value);
   if (name == "requeue_on") work.requeue_on = value.GetInt();
   work.has_terminal |= name == "terminal";
 }
@@ -145,7 +144,30 @@ std::vector<std::string> texts_in(const rapidjson::Value& list) {
   return texts;
 }
 
+void read_task_detail(std::string_view name, const rapidjson::Value& value, Spec& job) {
+  if (name == "handler") job.handler = text_of(value);
+  if (name == "unique_key") job.unique_key = text_of(value);
+  if (name == "debounce_us") job.debounce = Duration{value.GetInt64()};
+  if (name == "sequence") job.sequence = text_of(value);
+  if (name == "backoff_us") job.backoff.first = Duration{value.GetInt64()};
+  if (name == "max_backoff_us") job.backoff.longest = Duration{value.GetInt64()};
+  if (name == "jitter") job.backoff.jitter = value.GetDouble();
+}
+
+void write_task_details(text::JsonWriter& json, const Spec& job) {
+  if (!job.handler.empty()) json.member("handler", job.handler);
+  if (!job.unique_key.empty()) json.member("unique_key", job.unique_key);
+  if (job.debounce > Duration::zero()) json.member("debounce_us", job.debounce.count());
+  if (!job.sequence.empty()) json.member("sequence", job.sequence);
+  if (job.backoff.first) json.member("backoff_us", job.backoff.first->count());
+  if (job.backoff.longest) json.member("max_backoff_us", job.backoff.longest->count());
+  if (job.backoff.jitter) json.member("jitter", *job.backoff.jitter);
+}
+
+Json seconds_or_null(std::optional<Duration> time) { return time ? Json(seconds(*time)) : Json{}; }
+
 void read_detail(std::string_view name, const rapidjson::Value& value, Spec& job) {
+  read_task_detail(name, value, job);
   if (name == "account") job.account = text_of(value);
   if (name == "folder") job.folder = text_of(value);
   if (name == "output") job.output = text_of(value);
@@ -222,7 +244,14 @@ Json describe(const Spec& job) {
           {"max_running", job.max_running > 0 ? Json(job.max_running) : Json{}},
           {"requeue_on", job.requeue_on != 0 ? Json(job.requeue_on) : Json{}},
           {"output", job.output},
-          {"terminal", job.has_terminal}};
+          {"terminal", job.has_terminal},
+          {"handler", handler_of(job)},
+          {"unique_key", job.unique_key},
+          {"debounce", seconds(job.debounce)},
+          {"sequence", job.sequence},
+          {"backoff", seconds_or_null(job.backoff.first)},
+          {"max_backoff", seconds_or_null(job.backoff.longest)},
+          {"jitter", job.backoff.jitter ? Json(*job.backoff.jitter) : Json{}}};
 }
 
 std::string encode_details(const Spec& job) {
@@ -249,6 +278,7 @@ std::string encode_details(const Spec& job) {
   if (!job.after_batch.empty()) json.key("after_batch").raw(Json(job.after_batch).dump());
   if (!job.after_any_batch.empty()) json.key("after_any_batch").raw(Json(job.after_any_batch).dump());
   if (job.max_running > 0) json.member("max_running", job.max_running);
+  write_task_details(json, job);
   std::string details = json.end_object().take();
   return details == "{}" ? "" : std::move(details);
 }

@@ -15,7 +15,7 @@ namespace fairfeed::job {
 namespace {
 
 bool is_about_this_shell(std::string_view name) {
-  constexpr std::array<std::string_view, 11> names{"_",
+  constexpr std::array<std::string_view, 12> names{"_",
                                                    "PWD",
                                                    "OLDPWD",
                                                    "SHLVL",
@@ -23,6 +23,7 @@ bool is_about_this_shell(std::string_view name) {
                                                    "FAIRFEED_JOB_ID",
                                                    "FAIRFEED_USER",
                                                    "FAIRFEED_ATTEMPT",
+                                                   "FAIRFEED_HANDLER",
                                                    "FAIRFEED_PROGRAM",
                                                    "FAIRFEED_TIMEOUT",
                                                    "FAIRFEED_ARRAY_INDEX"};

@@ -68,6 +68,16 @@ struct Work {
   int stops = 0;              ///< How often it has been preempted.
   Labels variables;           ///< Its own environment variables, which override those of its Environment.
   std::string output;         ///< The file that it writes its output to, in place of its log.
+  std::string handler;        ///< The handler that its submitter named for its payload; see `handler_of`.
+};
+
+/// The pauses before a job's retries. The first is doubled after each further failure.
+struct Backoff {
+  bool operator==(const Backoff&) const = default;
+
+  std::optional<core::Duration> first;  ///< With no value, the server's is used.
+  std::optional<core::Duration> longest;
+  std::optional<double> jitter;  ///< Each pause is lengthened by a random part, up to this, of itself.
 };
 
 /// All that a job's submitter asked for. A new field goes here or in Work, and in codec.cpp.
@@ -99,6 +109,13 @@ struct Spec : Work {
   std::vector<std::string> after_batch;
   std::vector<std::string> after_any_batch;
   std::int64_t max_running = 0;  ///< The most jobs of its batch that run at once, or zero for no limit.
+
+  Backoff backoff;
+
+  // store/live_keys.h describes these.
+  std::string unique_key;
+  core::Duration debounce{};
+  std::string sequence;
 
   std::string on_end;  ///< A command to run when it has ended. The queue makes that a job of its own.
 };
@@ -203,7 +220,15 @@ struct Outcome {
   bool is_final = false;  ///< The worker says that a retry would not help.
   std::string reason;
   std::optional<Consumption> used;
-  bool has_outlasted_its_worker = false;  ///< It was interrupted because its worker's time ran out.
+  bool has_outlasted_its_worker = false;      ///< It was interrupted because its worker's time ran out.
+  std::shared_ptr<const std::string> result;  ///< What a success returned, if its worker said.
+  std::optional<core::Duration> retry_after;  ///< The pause that it asked for, in place of its backoff.
+};
+
+/// What a running job has said of how far it is.
+struct Progress {
+  std::optional<double> fraction;
+  std::string message;
 };
 
 /// What becomes of a job after an attempt. The numbers are stored in queues, so they never change.

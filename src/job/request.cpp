@@ -60,9 +60,32 @@ void read_how_to_run(const Fields& fields, Spec& job) {
   job.output = fields.text("output", limits::max_folder_bytes);
   job.has_terminal = fields.flag("terminal");
   job.on_end = fields.text("on_end", limits::max_job_bytes);
+  job.handler = fields.text("handler");
+  if (!job.handler.empty() && !job.is_payload)
+    refuse_field("handler", "is for payloads, and not for commands");
   if (job.has_terminal && !job.output.empty()) refuse_field("output", R"(cannot go with "terminal")");
   if (job.is_payload && (!job.variables.empty() || !job.output.empty() || job.has_terminal))
     throw Refusal(Fault::invalid, R"("env", "output" and "terminal" are for commands, and not for payloads)");
+}
+
+void read_keys(const Fields& fields, Spec& job) {
+  job.key = fields.text("key", limits::max_key_bytes);
+  job.unique_key = fields.text("unique_key", limits::max_key_bytes);
+  job.sequence = fields.text("sequence", limits::max_key_bytes);
+  job.debounce = fields.duration("debounce", limits::max_timeout).value_or(Duration{});
+  if (job.debounce > Duration::zero() && job.unique_key.empty())
+    refuse_field("debounce", R"(needs a "unique_key")");
+  // A job that awaits its turn would hold a place that the job ahead of it may need.
+  if (!job.sequence.empty() && job.max_running > 0)
+    refuse_field("sequence", R"(cannot go with "max_running")");
+}
+
+Backoff backoff_in(const Fields& fields) {
+  const Backoff backoff{fields.duration("backoff", limits::max_timeout),
+                        fields.duration("max_backoff", limits::max_timeout), fields.real("jitter")};
+  if (backoff.jitter && !(*backoff.jitter >= 0 && *backoff.jitter <= 1))
+    refuse_field("jitter", "must be from 0 to 1");
+  return backoff;
 }
 
 // Returns the next time at which the local clock shows `value`, such as 22:00.
@@ -85,16 +108,16 @@ std::optional<WallTime> next_time_of_day(std::string_view value, WallTime now) {
 }  // namespace
 
 Spec spec_from_request(const Json& object) {
-  const Fields fields{object, {"command",     "args",          "payload",   "user",        "folder",
-                               "key",         "batch",         "priority",  "timeout",     "retries",
-                               "labels",      "decimal_comma", "need",      "at",          "after",
-                               "preemptible", "grace",         "after_any", "after_batch", "after_any_batch",
-                               "max_running", "env",           "output",    "terminal",    "on_end",
-                               "requeue_on"}};
+  const Fields fields{object, {"command",     "args",          "payload",    "user",        "folder",
+                               "key",         "batch",         "priority",   "timeout",     "retries",
+                               "labels",      "decimal_comma", "need",       "at",          "after",
+                               "preemptible", "grace",         "after_any",  "after_batch", "after_any_batch",
+                               "max_running", "env",           "output",     "terminal",    "on_end",
+                               "requeue_on",  "handler",       "unique_key", "debounce",    "sequence",
+                               "backoff",     "max_backoff",   "jitter"}};
   Spec job;
   job.user = text::trimmed(fields.text("user"));
   job.folder = fields.text("folder", limits::max_folder_bytes);
-  job.key = fields.text("key", limits::max_key_bytes);
   job.batch = fields.text("batch");
   job.priority = fields.whole("priority", -limits::max_priority, limits::max_priority).value_or(0);
   job.timeout = fields.duration("timeout", limits::max_timeout).value_or(Duration{});
@@ -106,7 +129,9 @@ Spec spec_from_request(const Json& object) {
   job.decimal_comma = fields.flag("decimal_comma");
   job.need = fields.resources("need");
   job.at = fields.time("at");
+  job.backoff = backoff_in(fields);
   read_dependencies(fields, job);
+  read_keys(fields, job);
   read_work(fields, job);
   read_how_to_run(fields, job);
   return job;

@@ -1,7 +1,6 @@
 #include "policy/read_gates.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <limits>
 
@@ -10,6 +9,7 @@
 #include "core/amount.h"
 #include "core/bucket.h"
 #include "core/limits.h"
+#include "policy/rate.h"
 #include "text/numbers.h"
 #include "text/utf8.h"
 
@@ -20,25 +20,13 @@ namespace {
 Rate read_rate(const Document& document, const toml::node& value, std::string& label) {
   constexpr std::string_view advice = R"(write one like "100/s", "5/m", "1/30s" or "1000 tokens/m")";
   const std::string written = document.string(value, "100/s");
-  const std::size_t slash = written.find('/');
   Rate rate;
   std::string unit;
   try {
-    if (slash == std::string::npos) throw std::invalid_argument("has no period");
-    std::string count{text::trimmed(written.substr(0, slash))};
-    if (const std::size_t space = count.rfind(' ');
-        space != std::string::npos && std::isalpha(static_cast<unsigned char>(count[space + 1])) != 0) {
-      unit = text::folded(count.substr(space + 1));
-      count.resize(space);
-    }
-    const std::string period{text::trimmed(written.substr(slash + 1))};
-    rate.count = text::parse_number(count);
-    rate.per = text::parse_duration(
-        period.empty() || period.find_first_of("0123456789") != std::string::npos ? period : "1" + period);
+    rate = parse_rate(written, unit);
   } catch (const std::invalid_argument&) {
     document.refuse(value, text::quote(written) + " is not a rate", advice);
   }
-  rate.counts_cost = !unit.empty() && unit != "jobs";
   if (rate.counts_cost && !label.empty() && label != unit)
     document.refuse(value, "a job has one cost, and that is " + text::quote(label), "count that, or jobs");
   if (rate.counts_cost) label = unit;

@@ -35,6 +35,11 @@ struct NodeSpec {
   [[nodiscard]] bool has_shares() const { return order == Order::fair_share || order == Order::drf; }
   [[nodiscard]] bool gives_users_shares() const { return has_shares() && by == "user"; }
 
+  [[nodiscard]] double share_of(const std::string& key) const {
+    const auto found = sharing.shares.find(key);
+    return found == sharing.shares.end() ? sharing.default_share : found->second;
+  }
+
   /// Returns the name of the child node for `key`. An empty name means a plain fifo.
   [[nodiscard]] const std::string& child_for(const std::string& key) const;
 

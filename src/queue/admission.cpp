@@ -8,6 +8,7 @@
 
 #include "job/codec.h"
 #include "job/fields.h"
+#include "queue/barrier_adder.h"
 #include "queue/capacity.h"
 #include "queue/run_times.h"
 #include "text/display.h"
@@ -17,15 +18,18 @@
 namespace fairfeed::queue {
 namespace {
 
-// Validates and normalizes the labels and needs of a job from SQL, with the same parser as for a request.
-void reread_labels_and_need(job::Spec& job) {
-  if (job.labels.empty() && job.need.empty()) return;
-  const job::Json written{
-      {"labels", std::map<std::string, std::string>{job.labels.begin(), job.labels.end()}},
-      {"need", job::json_of(job.need)}};
-  const job::Fields fields{written, {"labels", "need"}};
+// Validates and normalizes the labels, needs and variables of a job from SQL, with the same parser as for a
+// request.
+void reread_objects(job::Spec& job) {
+  if (job.labels.empty() && job.need.empty() && job.variables.empty()) return;
+  using Pairs = std::map<std::string, std::string>;
+  const job::Json written{{"labels", Pairs{job.labels.begin(), job.labels.end()}},
+                          {"need", job::json_of(job.need)},
+                          {"env", Pairs{job.variables.begin(), job.variables.end()}}};
+  const job::Fields fields{written, {"labels", "need", "env"}};
   job.labels = fields.labels("labels");
   job.need = fields.resources("need");
+  job.variables = fields.variables("env");
 }
 
 // Refuses a job whose command, folder and labels would not fit in a shared-memory slot.
@@ -123,13 +127,13 @@ void admit_arrivals(store::Store& store, Configuration& configuration) {
   std::vector<store::JobRecord> admitted;
   for (store::JobRecord& job : store.arrivals.take_some()) {
     try {
-      const job::Labels labels = job.labels;
-      const Resources need = job.need;
-      reread_labels_and_need(job);
+      const job::Spec as_stored = job;
+      reread_objects(job);
       admission.permit(job, {.role = job.trusted ? Role::admin : Role::user, .any_user = true});
       admission.place(job);
       admission.learn_resources();
-      if (job.labels != labels || job.need != need) store.arrivals.amend(job);
+      BarrierAdder{store, job.submitter, {}, job.id}.add_to(job);
+      if (as_stored != job) store.arrivals.amend(job);
       admitted.push_back(std::move(job));
     } catch (const store::DatabaseError&) {
       throw;

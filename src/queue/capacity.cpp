@@ -22,7 +22,8 @@ std::vector<std::string_view> kinds_for(bool commands, bool payloads, bool runs_
 
 bool is_kind(std::string_view resource) {
   return resource == runs_commands || resource == runs_guests || resource == takes_payloads ||
-         resource == core::time_needed;
+         resource == core::time_needed || resource == has_a_paused_label ||
+         resource.starts_with(core::handler_prefix);
 }
 
 double length_in_steps(core::Duration length) {
@@ -46,7 +47,8 @@ bool is_device(std::string_view resource) {
 
 bool fits(const Resources& amounts, const Resources& within) {
   return std::ranges::all_of(amounts, [&](const Resources::Item& item) {
-    return item.amount <= within[item.name] || item.name == core::time_needed;
+    return item.amount <= within[item.name] || item.name == core::time_needed ||
+           item.name.starts_with(core::handler_prefix);
   });
 }
 

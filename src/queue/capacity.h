@@ -19,12 +19,14 @@ inline constexpr std::string_view runs_commands = "Commands";
 inline constexpr std::string_view runs_guests =
     "Guests";  ///< the commands of accounts other than the owner's
 inline constexpr std::string_view takes_payloads = "Payloads";
+/// No worker has this. It keeps the jobs with a paused label in streams of their own.
+inline constexpr std::string_view has_a_paused_label = "Paused";
 
 using job::Devices;
 
 /// Returns the kinds of job for a worker that runs commands, takes payloads, or both.
 std::vector<std::string_view> kinds_for(bool commands, bool payloads, bool runs_others);
-/// Returns whether the name is one of those, or core::time_needed. No job uses up any of them.
+/// Returns whether the name is one of those, a handler's, or core::time_needed. No job uses up any of them.
 bool is_kind(std::string_view resource);
 
 /// These round a job's length up, and a worker's time left down, by at most a sixteenth, and give seconds. So
@@ -35,7 +37,7 @@ double time_left_in_steps(core::Duration left);
 /// Returns whether the resource is counted in devices, such as GPUs, which are assigned by index.
 bool is_device(std::string_view resource);
 
-/// It ignores core::time_needed, which is not among the resources of a worker.
+/// It ignores the handler and core::time_needed, which are not among the resources of a worker.
 bool fits(const Resources& amounts, const Resources& within);
 
 class Capacity {

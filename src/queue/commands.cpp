@@ -93,6 +93,13 @@ std::size_t Service::retry(store::JobIds& ids, bool also_cancelled) {
   return retried.size();
 }
 
+void Service::delete_ended(std::vector<JobId>& ids) {
+  if (deletion_holds_.use_count() > 1) return;
+  const std::vector<JobId> deleted =
+      store_.maintenance.delete_ended(ids, std::bind_front(&store::Logs::remove, logs_.get()));
+  std::erase_if(ids, [&](JobId id) { return std::ranges::binary_search(deleted, id); });
+}
+
 void Service::apply(const PolicyFile& policy) {
   if (!configuration_.apply(policy)) return;
   must_restart_ = true;
@@ -101,11 +108,45 @@ void Service::apply(const PolicyFile& policy) {
 
 // The feeder applies a pause or a share in the same turn that commits it. That needs no undo, because the
 // feeder is rebuilt if the turn fails.
-void Service::set_member(const std::string& user, const store::Member& member) {
-  if (member.share && member.share != configuration_.member(user).share)
-    new_shares_.insert_or_assign(user, core::Share{*member.share});
-  configuration_.set_member(user, member);
-  for (const store::StreamRecord& stream : busy_streams(user)) store_.streams.note_changed(stream.id);
+void Service::set_members(std::map<std::string, store::Member> members) {
+  std::set<std::string> relabelled;
+  std::optional<JobId> newest;
+  for (auto& [user, member] : members) {
+    const store::Member before = configuration_.member(user);
+    const store::Tally tally = store_.tallies.of(user);
+    job::Labels changed;
+    std::ranges::set_symmetric_difference(before.labels, member.labels, std::back_inserter(changed));
+    if (tally.jobs() + tally.staged == 0) changed.clear();
+    if (!changed.empty() && !newest) newest = store_.lookup.newest_job();
+    for (const auto& [name, value] : changed) member.relabelled[name] = newest.value();
+    configuration_.set_member(user, member);
+
+    if (member_controls_ && std::tie(member.share, member.max_running, member.rate) !=
+                                std::tie(before.share, before.max_running, before.rate))
+      member_controls_->update(user);
+    if (tally.unfinished == 0) continue;
+    if (changed.empty()) {
+      for (const store::StreamRecord& stream : busy_streams(user)) store_.streams.note_changed(stream.id);
+    } else {
+      store_.maintenance.regroup_jobs_of(*relabelled.insert(user).first);
+    }
+  }
+  if (!relabelled.empty()) relabel_running_jobs_of(relabelled);
+  dispatcher_.reconsider();
+}
+
+void Service::set_paused_handler(const std::string& handler, bool paused) {
+  if (!configuration_.set_paused_handler(handler, paused)) return;
+  for (const store::StreamRecord& stream : busy_streams("")) {
+    if (core::handler_in(stream.need) == handler) store_.streams.note_changed(stream.id);
+  }
+  dispatcher_.reconsider();
+}
+
+// Streams are not divided by every label, so the jobs are regrouped, as under a new policy.
+void Service::set_paused_label(const job::Labels::value_type& label, bool paused) {
+  if (!configuration_.set_paused_label(label, paused)) return;
+  must_restart_ = true;
   dispatcher_.reconsider();
 }
 
@@ -201,6 +242,26 @@ std::int64_t Service::append_log(const Caller& caller, const std::string& token,
   }
   if (!kept.empty()) logs_->append(log, size, kept, options_.log_limit);
   return kept.empty() ? stored : size + std::ssize(kept);
+}
+
+std::int64_t Service::append_result(const Caller& caller, const std::string& token, std::int64_t offset,
+                                    std::string_view bytes) {
+  const Lease* lease = known_leases().find(caller.id, token);
+  if (lease == nullptr || lease->outcome)
+    throw Refusal(Fault::conflict, "that lease is over, so its result is closed");
+  const store::LogId attempt{job_of(token), lease->attempt};
+  const std::int64_t stored = store_.results.size_of(attempt).value_or(0);
+  if (offset != stored || bytes.empty()) return stored;
+  check_result(stored + std::ssize(bytes));
+  store_.results.append(attempt, offset, bytes, options_.log_limit);
+  return stored + std::ssize(bytes);
+}
+
+void Service::check_result(std::int64_t size) const {
+  if (size > options_.log_limit)
+    throw Refusal(Fault::too_large,
+                  fmt::format("a result has at most {} bytes, the server's --log-limit; put it in a file",
+                              options_.log_limit));
 }
 
 }  // namespace fairfeed::queue

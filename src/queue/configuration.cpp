@@ -40,14 +40,32 @@ void refuse_misspelt_budgets(const policy::Spec& spec, const std::set<std::strin
 
 }  // namespace
 
+template <class Item>
+std::set<Item> Configuration::get_list(std::string_view name) const {
+  return nlohmann::json::parse(get(name).value_or("[]")).get<std::set<Item>>();
+}
+
+template <class Item>
+bool Configuration::set_listed(std::string_view name, const Item& item, bool is_listed) {
+  std::set<Item> items = get_list<Item>(name);
+  if (!(is_listed ? items.insert(item).second : items.erase(item) > 0)) return false;
+  if (items.size() > limits::max_paused_kinds)
+    throw Refusal(Fault::too_many,
+                  fmt::format("at most {0} handlers and {0} labels can be paused at once; resume one",
+                              limits::max_paused_kinds));
+  set(name, nlohmann::json(items).dump());
+  return true;
+}
+
 void Configuration::read() {
   if (!options_.run) {
     const std::string_view usual = get("grouping") ? policy_of_old_queues : policy_of_new_queues;
     std::string text = get("policy").value_or(std::string{policy::built_in_text(usual).value_or("")});
     policy_name_ = get("policy_name").value_or(std::string{usual});
-    const bool by_length = get("by_length") == "1";
-    if (!rules_ || rules_->text() != text || rules_->is_by_length() != by_length)
-      rules_ = std::make_unique<Rules>(policy_name_, std::move(text), options_.owner, by_length);
+    const auto labels = get_list<job::Labels::value_type>("paused_labels");
+    Divisions divisions{get("by_length") == "1", {labels.begin(), labels.end()}};
+    if (!rules_ || rules_->text() != text || rules_->divisions() != divisions)
+      rules_ = std::make_unique<Rules>(policy_name_, std::move(text), options_.owner, std::move(divisions));
   } else if (!rules_) {
     rules_ = std::make_unique<Rules>(options_.run->policy, options_.run->has);
   }
@@ -58,6 +76,7 @@ void Configuration::read() {
 
   members_ = store::read_members(tables_.transaction.database());
   paused_ = get("paused") == "1";
+  paused_handlers_ = get_list<std::string>("paused_handlers");
   marks_ = nlohmann::json::parse(get("worker_marks").value_or("{}")).get<Marks>();
   resource_names_.read();
   const std::vector<std::string> open = store::decode_keys(get("open_labels").value_or("[]"));
@@ -126,6 +145,40 @@ void Configuration::set_member(const std::string& user, const store::Member& mem
 void Configuration::set_paused(bool paused) {
   set("paused", paused ? "1" : "0");
   tables_.transaction.on_rollback([this, before = std::exchange(paused_, paused)] { paused_ = before; });
+}
+
+bool Configuration::set_paused_handler(const std::string& handler, bool paused) {
+  if (!set_listed("paused_handlers", handler, paused)) return false;
+  tables_.transaction.on_rollback(
+      [this, before = std::exchange(paused_handlers_, get_list<std::string>("paused_handlers"))] {
+        paused_handlers_ = before;
+      });
+  return true;
+}
+
+bool Configuration::set_paused_label(const job::Labels::value_type& label, bool paused) {
+  return set_listed("paused_labels", label, paused);
+}
+
+bool Configuration::is_paused(const std::string& user, const Resources& need) const {
+  return member(user).paused || need.contains(has_a_paused_label) ||
+         (!paused_handlers_.empty() && paused_handlers_.contains(std::string{core::handler_in(need)}));
+}
+
+bool Configuration::relabel(store::JobRecord& job) const {
+  const store::Member& own = member(job.user);
+  if (own.relabelled.empty()) return false;
+  const std::map<std::string, std::string> before{job.labels.begin(), job.labels.end()};
+  std::map<std::string, std::string> labels = before;
+  for (const auto& [name, last_job] : own.relabelled) {
+    if (job.id > last_job) continue;
+    labels.erase(name);
+    if (const auto given = std::ranges::find(own.labels, name, &job::Labels::value_type::first);
+        given != own.labels.end())
+      labels.insert(*given);
+  }
+  job.labels.assign(labels.begin(), labels.end());
+  return labels != before;
 }
 
 void Configuration::set_mark(const std::string& worker, Mark mark) {

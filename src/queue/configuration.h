@@ -36,6 +36,9 @@ class Configuration {
   void group_by_length() { set("by_length", "1"); }
   void set_member(const std::string& user, const store::Member& member);
   void set_paused(bool paused);
+  /// Each returns whether it changed anything. The pause of a label takes effect at the next `read`.
+  bool set_paused_handler(const std::string& handler, bool paused);
+  bool set_paused_label(const job::Labels::value_type& label, bool paused);
   void set_mark(const std::string& worker, Mark mark);
 
   [[nodiscard]] const Options& options() const { return options_; }
@@ -45,6 +48,11 @@ class Configuration {
   [[nodiscard]] const std::map<std::string, store::Member>& members() const { return members_; }
   [[nodiscard]] const Marks& marks() const { return marks_; }
   [[nodiscard]] bool is_paused() const { return paused_; }
+  [[nodiscard]] const std::set<std::string>& paused_handlers() const { return paused_handlers_; }
+  /// Returns whether a job or a stream is paused, for its user, its handler or a label.
+  [[nodiscard]] bool is_paused(const std::string& user, const Resources& need) const;
+  /// This is the store's Relabeller.
+  bool relabel(store::JobRecord& job) const;
   [[nodiscard]] const std::set<std::string>& open_labels() const { return open_labels_; }
   [[nodiscard]] std::int64_t max_queued() const { return max_queued_; }
   [[nodiscard]] Duration keep() const { return keep_; }
@@ -53,6 +61,10 @@ class Configuration {
  private:
   [[nodiscard]] std::optional<std::string> get(std::string_view name) const;
   [[nodiscard]] std::int64_t number(std::string_view name, std::int64_t otherwise) const;
+  template <class Item>
+  [[nodiscard]] std::set<Item> get_list(std::string_view name) const;
+  template <class Item>
+  bool set_listed(std::string_view name, const Item& item, bool is_listed);
   void set(std::string_view name, std::string_view value);
   [[nodiscard]] std::string_view grouping_setting() const;
 
@@ -62,6 +74,7 @@ class Configuration {
   std::string policy_name_;
   std::map<std::string, store::Member> members_;
   bool paused_ = false;
+  std::set<std::string> paused_handlers_;
   Marks marks_;
   std::set<std::string> open_labels_;
   std::int64_t max_queued_ = 0;

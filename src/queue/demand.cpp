@@ -27,7 +27,7 @@ class Startable {
   explicit Startable(const Service& service) : service_(service) {}
 
   double count_in(const store::StreamRecord& stream, std::int64_t most) {
-    if (service_.configuration().member(stream.user).paused) return 0;
+    if (service_.configuration().is_paused(stream.user, stream.need)) return 0;
     const std::optional<feeder::Feeder::Explained> first = service_.explain(stream.id, stream.need);
     if (!first || (first->reason.kind != Reason::Kind::next && first->reason.kind != Reason::Kind::behind))
       return 0;

@@ -15,8 +15,9 @@ void describe(const WorkerState& worker, core::Machines& machines, Time now) {
   static const Resources nothing;
   const std::size_t slots = worker.outlet ? worker.slots() : worker.said_slots;
   if (worker.leaves)
-    return machines.set(worker.machine, worker.with_time_left(worker.capacity.total(), now), slots);
-  machines.set(worker.machine, slots > 0 ? worker.capacity.total() : nothing, slots);
+    return machines.set(worker.machine, worker.with_time_left(worker.capacity.total(), now), slots,
+                        worker.handlers);
+  machines.set(worker.machine, slots > 0 ? worker.capacity.total() : nothing, slots, worker.handlers);
 }
 
 }  // namespace
@@ -103,13 +104,13 @@ void Dispatcher::hide_pieces(WorkerState& worker, core::Machines& machines) cons
   for (const auto& [name, free] : worker.capacity.free()) {
     if (is_device(name)) has.set(name, has[name] - free);
   }
-  machines.set(worker.machine, has, worker.slots());
+  machines.set(worker.machine, has, worker.slots(), worker.handlers);
   machines.offer(worker.machine, worker.offered);
 }
 
 void Dispatcher::give(const feeder::Picker::Pick& pick, Devices devices, WorkerState& worker,
                       feeder::Picker& picker) {
-  assert(fits(*pick.need, worker.capacity.free()));
+  assert(fits(*pick.need, worker.capacity.free()) && worker.has_handler_for(*pick.need));
   Lease& lease = add_lease(pick.job, worker,
                            {.need = pick.need, .devices = std::move(devices), .timeout = pick.timeout});
   --worker.offered;
@@ -143,6 +144,7 @@ void Dispatcher::hand_over(std::span<job::Launch> launches) {
     start_clock(lease, launch.work, {});
     launch.devices = lease.devices;
     launch.lease = lease.token;
+    launch.work.handler = core::handler_in(*lease.need);
     launch.cpus = (*lease.need)["cpus"];
     launch.memory = (*lease.need)["memory"];
     launch.log_limit = options_.log_limit;

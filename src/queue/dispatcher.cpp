@@ -39,7 +39,7 @@ void Dispatcher::open_slots(const std::filesystem::path& folder, const Offer& of
   WorkerState& worker = worker_for("", offer.name.empty() ? folder.string() : offer.name);
   assert(!worker.outlet);
   set_alias(worker, offer.alias);
-  worker.capacity.set(offer.has, offer.kinds, offer.in_use);
+  worker.take_on(offer);
   worker.said_slots = offer.slots;
   worker.outlet = std::move(outlet);
   if (temporary) worker.own_folder = folder;
@@ -52,7 +52,7 @@ std::optional<std::filesystem::path> Dispatcher::reopen_slots(const Offer& offer
   const auto found = std::ranges::find(local_, offer.name, &WorkerState::name);
   if (found == local_.end()) return std::nullopt;
   WorkerState& worker = **found;
-  worker.capacity.set(offer.has, offer.kinds, offer.in_use);
+  worker.take_on(offer);
   worker.said_slots = offer.slots;
   worker.seen = now_.steady;
   if (std::exchange(worker.retiring, false) && !draining_) worker.outlet->resume();
@@ -89,8 +89,10 @@ void Dispatcher::close_slots(WorkerState& worker) {
 
 void Dispatcher::add_poll(const Offer& offer, Poll poll) {
   // Workers with no name have no resources to keep count of, and so can be counted as one.
-  const std::string name =
-      offer.name.empty() ? fmt::format("({})", fmt::join(offer.kinds, ", ")) : offer.name;
+  const std::string name = offer.name.empty()
+                               ? fmt::format("({}{})", fmt::join(offer.kinds, ", "),
+                                             offer.handlers ? " " + offer.handlers->id.substr(0, 12) : "")
+                               : offer.name;
   if (workers_.size() >= limits::max_named_workers && !workers_.contains(offer.caller + '\n' + name))
     throw Refusal(Fault::too_many,
                   fmt::format("the queue has {} workers, its limit; give each worker one name",
@@ -101,7 +103,7 @@ void Dispatcher::add_poll(const Offer& offer, Poll poll) {
   worker.heard = now_.steady;
   worker.is_evictable = offer.is_evictable;
   worker.leaves = offer.time_left ? std::optional{now_.steady + *offer.time_left} : std::nullopt;
-  worker.capacity.set(offer.has, offer.kinds, offer.in_use);
+  worker.take_on(offer);
   worker.said_slots =
       offer.slots > 0 ? offer.slots : std::max(worker.said_slots, worker.leases + worker.polls + 1);
   worker.most_asked_for = offer.slots > 0 ? 0 : std::max(worker.most_asked_for, worker.leases + poll.most);

@@ -25,7 +25,7 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
     std::filesystem::path spool;  ///< If set, local jobs have their records here, and outlive this process.
   };
   using Tokens = std::span<const std::string>;
-  using Measurements = std::span<const Measured>;  ///< One for each token, or none.
+  using Reports = std::span<const Report>;  ///< One for each token, or none.
 
   explicit Dispatcher(Options options);
   Dispatcher(const Dispatcher&) = delete;
@@ -57,12 +57,13 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
 
   /// Returns the lease with that token, or null if the caller does not hold it.
   [[nodiscard]] const Lease* find(const std::string& caller, const std::string& token) const;
-  LeaseNews renew(const std::string& caller, Tokens tokens);
+  /// `progress` has one item for each token, or none.
+  LeaseNews renew(const std::string& caller, Tokens tokens,
+                  std::span<const std::optional<job::Progress>> progress = {});
   /// Ends the leases as successes, or as timeouts if they are late. With `in_time`, the worker vouches that
   /// the jobs met their timeouts, so a delayed request still counts.
-  LeaseNews complete(const std::string& caller, Tokens tokens, bool in_time, Measurements measured);
-  LeaseNews fail(const std::string& caller, Tokens tokens, const job::Outcome& outcome,
-                 Measurements measured);
+  LeaseNews complete(const std::string& caller, Tokens tokens, bool in_time, Reports reports);
+  LeaseNews fail(const std::string& caller, Tokens tokens, const job::Outcome& outcome, Reports reports);
   /// Ends a job's lease with this outcome. It fills in the attempt, and the start and run time if missing.
   void end(JobId job, job::Outcome outcome);
   /// Asks the job's worker to end it.
@@ -162,7 +163,7 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   void restore(const store::Claim& claim, const store::JobRecord& job);
   void start_clock(Lease& lease, const job::Work& work, Duration age);
   void extend(Lease& lease) const;
-  void end_as_measured(JobId job, job::Outcome outcome, const Measured* measured);
+  void end_as_reported(JobId job, job::Outcome outcome, const Report& report);
   void give_up_all_but(const WorkerState& worker, const std::vector<std::string>& held);
   void look_at_adopted();
   void keep_outcome(Lease& lease, job::Outcome outcome);

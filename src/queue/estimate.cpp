@@ -33,7 +33,11 @@ class Forecast {
     add_machines();
     std::erase_if(streams_, [&](const store::StreamRecord& stream) {
       const auto takes = [&](const sim::MachineSpec& machine) { return fits(stream.need, machine.has); };
-      return service_.configuration().member(stream.user).paused || std::ranges::none_of(machines_, takes);
+      const auto has_handler = [&](const auto& list) {
+        return !list || list->has(core::handler_in(stream.need));
+      };
+      return service_.configuration().is_paused(stream.user, stream.need) ||
+             std::ranges::none_of(machines_, takes) || std::ranges::none_of(handler_lists_, has_handler);
     });
     std::vector<JobId> running;
     for (const auto& [id, lease] : service.dispatcher().leases()) {
@@ -104,7 +108,8 @@ class Forecast {
   };
 
   // While no job needs a resource, workers differ only in their slots, so those that take the same kinds of
-  // job are simulated as one machine.
+  // job are simulated as one machine. Only those that have the job's handler are simulated, and as if each
+  // had all their handlers.
   void add_machines() {
     const auto needs_a_resource = [](const Resources& need) {
       return std::ranges::any_of(need, [](const Resources::Item& item) { return !is_kind(item.name); });
@@ -113,7 +118,8 @@ class Forecast {
                                   std::ranges::any_of(streams_, needs_a_resource, &store::StreamRecord::need);
     std::map<std::string, std::size_t> by_kinds;
     for (const auto& [key, worker] : service_.dispatcher().workers()) {
-      if (!worker.takes_jobs(service_.now().steady)) continue;
+      if (!worker.takes_jobs(service_.now().steady) || !worker.has_handler_for(placed_.need)) continue;
+      handler_lists_.insert(worker.handlers);
       Resources has;
       for (const auto& [name, amount] : worker.capacity.total()) {
         if (resources_matter || is_kind(name)) has.set(name, amount);
@@ -227,6 +233,7 @@ class Forecast {
   Expected last_expected_;  // most jobs are like the one before them
   std::vector<sim::MachineSpec> machines_;
   std::map<const WorkerState*, std::size_t> machine_of_;
+  std::set<std::shared_ptr<const HandlerList>> handler_lists_;
   std::size_t slots_ = 0;
   std::deque<store::Placement> placements_;
   std::vector<Task> running_;

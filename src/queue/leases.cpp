@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "job/codec.h"
+#include "job/handler.h"
 #include "queue/dispatcher.h"
 
 namespace fairfeed::queue {
@@ -54,10 +55,12 @@ LeaseNews Dispatcher::for_each_lease(const std::string& caller, Tokens tokens, A
   return news;
 }
 
-LeaseNews Dispatcher::renew(const std::string& caller, Tokens tokens) {
+LeaseNews Dispatcher::renew(const std::string& caller, Tokens tokens,
+                            std::span<const std::optional<job::Progress>> progress) {
   LeaseNews passed_on;
-  LeaseNews news = for_each_lease(caller, tokens, [&](JobId, Lease& lease, std::size_t /*index*/) {
+  LeaseNews news = for_each_lease(caller, tokens, [&](JobId, Lease& lease, std::size_t index) {
     if (lease.is_revoked) return false;
+    if (!progress.empty() && progress[index]) lease.progress = progress[index];
     extend(lease);
     lease.worker->heard = now_.steady;
     lease.was_told_of_timeout = now_.steady >= lease.deadline;
@@ -75,33 +78,33 @@ void Dispatcher::extend(Lease& lease) const {
   lease.expires = std::min(now_.steady + lease.terms.length_at(now_.steady - lease.since), lease.overdue);
 }
 
-LeaseNews Dispatcher::complete(const std::string& caller, Tokens tokens, bool in_time,
-                               Measurements measured) {
+LeaseNews Dispatcher::complete(const std::string& caller, Tokens tokens, bool in_time, Reports reports) {
   return for_each_lease(caller, tokens, [&](JobId job, const Lease& lease, std::size_t index) {
     const bool counts = in_time || !(lease.was_told_of_timeout || lease.is_late(now_.steady));
-    end_as_measured(job, {.ending = counts ? Ending::exited : Ending::timed_out},
-                    measured.empty() ? nullptr : &measured[index]);
+    end_as_reported(job, {.ending = counts ? Ending::exited : Ending::timed_out},
+                    reports.empty() ? Report{} : reports[index]);
     return counts;
   });
 }
 
 LeaseNews Dispatcher::fail(const std::string& caller, Tokens tokens, const job::Outcome& outcome,
-                           Measurements measured) {
+                           Reports reports) {
   return for_each_lease(caller, tokens, [&](JobId job, const Lease& lease, std::size_t index) {
     const bool was_stopped_for_time = lease.was_told_of_timeout && outcome.ending == Ending::interrupted;
-    end_as_measured(job, was_stopped_for_time ? job::Outcome{.ending = Ending::timed_out} : outcome,
-                    measured.empty() ? nullptr : &measured[index]);
+    end_as_reported(job, was_stopped_for_time ? job::Outcome{.ending = Ending::timed_out} : outcome,
+                    reports.empty() ? Report{} : reports[index]);
     return true;
   });
 }
 
 // No attempt ran for longer than its lease has been held.
-void Dispatcher::end_as_measured(JobId job, job::Outcome outcome, const Measured* measured) {
-  if (measured != nullptr) {
+void Dispatcher::end_as_reported(JobId job, job::Outcome outcome, const Report& report) {
+  outcome.result = report.result;
+  if (report.runtime && outcome.ending != Ending::withdrawn) {
     const Lease& lease = leases_.at(job);
     outcome.started = lease.started;
-    outcome.runtime = std::min(measured->runtime, now_.steady - lease.since);
-    outcome.used = measured->used;
+    outcome.runtime = std::min(*report.runtime, now_.steady - lease.since);
+    outcome.used = report.used;
   }
   end(job, std::move(outcome));
 }
@@ -286,12 +289,15 @@ void Dispatcher::restore(const store::Claim& claim, const store::JobRecord& job)
   if (!worker.outlet) set_alias(worker, holder.value("alias", ""));
   worker.heard = now_.steady;
   if (is_local) next_look_ = {};
+  Resources need = job.need;
+  if (job.is_payload) need.set(takes_payloads, 1);
+  core::set_handler(need, job::handler_of(job));
   Lease& lease = add_lease(
       claim.job, worker,
       {.caller = holder.at("caller"),
        .token = holder.at("token"),
        .attempt = claim.tries.attempts,
-       .need = std::make_shared<const Resources>(job.need),
+       .need = std::make_shared<const Resources>(std::move(need)),
        .devices = holder.at("devices"),
        .terms = {Duration{holder.at("length_us").get<std::int64_t>()}, holder.value("grows", false)},
        .poll = holder.value("poll", std::int64_t{}),

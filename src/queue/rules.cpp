@@ -7,6 +7,7 @@
 
 #include "core/amount.h"
 #include "core/machines.h"
+#include "job/handler.h"
 #include "policy/label_of.h"
 #include "policy/read.h"
 #include "queue/capacity.h"
@@ -78,11 +79,11 @@ Duration stated_estimate(const job::Spec& job) try {
   return {};
 }
 
-Rules::Rules(const std::string& name, std::string text, std::string owner, bool by_length)
+Rules::Rules(const std::string& name, std::string text, std::string owner, Divisions divisions)
     : text_(std::move(text)),
       owner_(std::move(owner)),
       spec_(policy::read_policy(name, text_)),
-      is_by_length_(by_length) {
+      divisions_(std::move(divisions)) {
   std::set<std::string> seen;
   for (std::vector<std::string> ahead{spec_.root}; !ahead.empty();) {
     const std::string at = std::move(ahead.back());
@@ -105,8 +106,11 @@ Rules::Rules(const std::string& name, std::string text, std::string owner, bool 
 
 // A run refuses a job that can never fit, so its signature also includes the sizes of the limits.
 std::string Rules::grouping() const {
-  return run_has_ ? fmt::format("run with {}\n{}", to_string(*run_has_), classifier_.signature())
-                  : (is_by_length_ ? "shared by length\n" : "shared\n") + classifier_.signature(false);
+  if (run_has_) return fmt::format("run with {}\n{}", to_string(*run_has_), classifier_.signature());
+  std::string text = is_by_length() ? "shared by handler and length" : "shared by handler";
+  for (const auto& [name, value] : divisions_.paused_labels)
+    text += fmt::format(" {}:{}={}:{}", name.size(), name, value.size(), value);
+  return text + '\n' + classifier_.signature(false);
 }
 
 store::Placement Rules::place(const job::Spec& job) const {
@@ -117,7 +121,10 @@ store::Placement Rules::place(const job::Spec& job) const {
   std::string_view kind = job.trusted || job.account.value_or(owner_) == owner_ ? runs_commands : runs_guests;
   if (job.is_payload) kind = takes_payloads;
   placed.need.set(kind, 1);
-  if (const Duration length = is_by_length_ ? length_of(job) : Duration{}; length > Duration::zero())
+  core::set_handler(placed.need, job::handler_of(job));
+  if (std::ranges::find_first_of(job.labels, divisions_.paused_labels) != job.labels.end())
+    placed.need.set(has_a_paused_label, 1);
+  if (const Duration length = is_by_length() ? length_of(job) : Duration{}; length > Duration::zero())
     placed.need.set(core::time_needed, length_in_steps(length));
   return placed;
 }
@@ -171,19 +178,14 @@ std::vector<policy::Step> Rules::route_of(const std::vector<std::string>& keys) 
   return policy::route_of(spec_, layout_, keys);
 }
 
-std::vector<Path> Rules::shares_of(const std::vector<std::string>& keys) const {
-  std::vector<Path> paths;
-  for (policy::Step& step : route_of(keys)) {
-    if (step.parent->gives_users_shares()) paths.push_back(std::move(step.path));
-  }
-  return paths;
+bool Rules::divides_by_user() const {
+  return std::ranges::any_of(
+      spec_.nodes, [](const auto& node) { return !node.second.is_leaf() && node.second.by == "user"; });
 }
 
 std::optional<double> Rules::share_of(const std::string& user) const {
   for (const auto& [name, node] : spec_.nodes) {
-    if (!node.gives_users_shares()) continue;
-    const auto found = node.sharing.shares.find(user);
-    return found == node.sharing.shares.end() ? node.sharing.default_share : found->second;
+    if (node.gives_users_shares()) return node.share_of(user);
   }
   return std::nullopt;
 }

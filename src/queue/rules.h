@@ -14,18 +14,26 @@
 
 namespace fairfeed::queue {
 
+/// What divides a shared queue's jobs into streams, besides its policy.
+struct Divisions {
+  bool operator==(const Divisions&) const = default;
+
+  bool by_length = false;     ///< A job's needs include how long it runs, if that is known.
+  job::Labels paused_labels;  ///< A job that has one of these needs `has_a_paused_label`.
+};
+
 class Rules {
  public:
   /// Parses a policy, or throws text::InputError. `owner` is the account that the queue belongs to.
-  /// With `by_length`, a job's needs include how long it runs, if that is known.
-  Rules(const std::string& name, std::string text, std::string owner, bool by_length = false);
+  Rules(const std::string& name, std::string text, std::string owner, Divisions divisions = {});
   /// Makes the rules of a run, whose one worker has the resources `has`.
   Rules(policy::Spec spec, Resources has) : spec_(std::move(spec)), run_has_(std::move(has)) {}
   Rules(const Rules&) = delete;
   Rules& operator=(const Rules&) = delete;
 
   [[nodiscard]] const std::string& text() const { return text_; }
-  [[nodiscard]] bool is_by_length() const { return is_by_length_; }
+  [[nodiscard]] const Divisions& divisions() const { return divisions_; }
+  [[nodiscard]] bool is_by_length() const { return divisions_.by_length; }
   [[nodiscard]] const policy::Spec& spec() const { return spec_; }
 
   /// Returns a signature of how jobs are grouped into streams. Rules with equal signatures group them alike.
@@ -53,8 +61,8 @@ class Rules {
     return layout_.may_borrow(keys);
   }
 
-  /// Returns the paths of the nodes above a stream at which its user's share applies.
-  [[nodiscard]] std::vector<Path> shares_of(const std::vector<std::string>& keys) const;
+  /// Returns whether any node has a child for each user, to which that user's cap and rate can apply.
+  [[nodiscard]] bool divides_by_user() const;
   [[nodiscard]] std::vector<policy::Step> route_of(const std::vector<std::string>& keys) const;
 
   /// Returns the user's share in the policy itself, or nothing if the policy gives users no shares.
@@ -71,7 +79,7 @@ class Rules {
   policy::KeyLayout layout_{spec_};
   std::optional<Resources> run_has_;
   std::set<std::string> guarded_;
-  bool is_by_length_ = false;
+  Divisions divisions_;
   bool has_common_line_ = false;
   bool has_max_runtime_ = false;
 };

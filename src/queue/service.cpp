@@ -43,8 +43,10 @@ std::vector<JobId> jobs_in(std::span<const store::Claim> claims) {
 // full disk, it is left for a server's first turn.
 Service::Service(store::Database& database, Options options, Now now)
     : options_(std::move(options)),
-      store_(database, options_.run ? store::Mode::run : store::Mode::shared,
-             [this](const job::Spec& job) { return rules().try_to_place(job); }),
+      store_(
+          database, options_.run ? store::Mode::run : store::Mode::shared,
+          [this](const job::Spec& job) { return rules().try_to_place(job); },
+          [this](store::JobRecord& job) { return configuration_.relabel(job); }),
       logs_(logs_of(options_, store_.transaction)),
       dispatcher_(dispatching(options_)) {
   set_time(now);
@@ -106,8 +108,8 @@ void Service::maintain() {
   if (deletion_holds_.use_count() > 1) next_deletion_ = std::max(next_deletion_, now_.steady + 100ms);
   if (now_.steady >= next_deletion_ && store_.maintenance.may_delete()) {
     next_deletion_ = now_.steady + std::clamp<Duration>(configuration_.keep() / 10, 100ms, 1h);
-    const auto remove_logs = [&](JobId job, int attempts) { logs_->remove(job, attempts); };
-    if (store_.maintenance.delete_old(now_.wall - configuration_.keep(), remove_logs))
+    if (store_.maintenance.delete_old(now_.wall - configuration_.keep(),
+                                      std::bind_front(&store::Logs::remove, logs_.get())))
       next_deletion_ = now_.steady + 5ms;
   }
   if (now_.steady >= next_expiry_of_uploads_) {
@@ -226,12 +228,13 @@ void Service::start_feeding() {
         running_job_of(claim, job, placement ? &placements.emplace_back(std::move(*placement)) : nullptr));
   }
 
-  new_shares_.clear();
   source_ = std::make_unique<store::Source>(
       store_, store::Source::Options{
                   rules().spec().basis(), options_.backoff,
-                  [this](const std::string& user) { return configuration_.member(user).paused; },
-                  [this](const feeder::News& news) { give_share(news.keys); },
+                  [this](const std::string& user, const Resources& need) {
+                    return configuration_.is_paused(user, need);
+                  },
+                  [this](const feeder::News& news) { member_controls_.value().hear_of(news.keys); },
                   [this](const std::vector<std::string>& keys) { return rules().may_borrow(keys); }});
   // This process is the only writer, so the feeder's periodic survey of the tables would find nothing new.
   feeder::Options feeding{.survey_every = limits::max_timeout,
@@ -245,9 +248,10 @@ void Service::start_feeding() {
     if (const core::Budget* budget = rules().spec().budget_at(spent.path, spent.resource))
       feeding.spending.emplace_back(std::move(spent), *budget);
   }
-  if (!options_.run) feeding.on_result = [this](const feeder::Result& result) { meter_.count(result); };
+  if (!options_.run) feeding.on_result = [this](const feeder::Result& result) { count(result); };
   feeder_ = std::make_unique<feeder::Feeder>(policy::build(rules().with_shares(configuration_.members())),
                                              *source_, dispatcher_, now_.steady, std::move(feeding), adopted);
+  member_controls_.emplace(configuration_, *feeder_);
   feeder_->set_paused({}, configuration_.is_paused());
   if (!options_.run) meter_.start(rules().spec(), inputs());
 }
@@ -260,6 +264,7 @@ Dispatcher& Service::known_leases() {
 
 void Service::stop_feeding() {
   if (feeder_) last_checkpoint_ = feeder_->last_checkpoint().value_or(last_checkpoint_);
+  member_controls_.reset();
   feeder_.reset();
 }
 
@@ -288,10 +293,22 @@ feeder::RunningJob Service::running_job_of(const store::Claim& claim, const stor
   return running_job;
 }
 
-void Service::give_share(const std::vector<std::string>& keys) {
-  const auto share = new_shares_.find(store::user_of_stream(keys));
-  if (share == new_shares_.end()) return;
-  for (const Path& path : rules().shares_of(keys)) feeder_->set_share(path, share->second);
+// A running job counts against the limits of the nodes that its new labels lead to.
+void Service::relabel_running_jobs_of(const std::set<std::string>& users) {
+  std::vector<store::JobRecord> running = store_.lookup.jobs(jobs_in(store_.claims.all()));
+  std::erase_if(running, [&](const store::JobRecord& job) { return !users.contains(job.user); });
+  store_.lifecycle.relabel(running);
+  for (const store::JobRecord& job : running) {
+    const std::optional<store::Placement> placement = rules().try_to_place(job);
+    if (feeder_ && placement && dispatcher_.held_lease(job.id) != nullptr)
+      feeder_->move(running_job_of(*store_.claims.find(job.id), job, &*placement));
+  }
+}
+
+void Service::count(const feeder::Result& result) {
+  meter_.count(result);
+  if (const std::shared_ptr<const Resources>& need = dispatcher_.leases().at(result.outcome.job).need)
+    handler_figures_.count(core::handler_in(*need), result);
 }
 
 }  // namespace fairfeed::queue

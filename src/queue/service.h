@@ -4,7 +4,9 @@
 #include "feeder/feeder.h"
 #include "queue/configuration.h"
 #include "queue/dispatcher.h"
+#include "queue/handler_figures.h"
 #include "queue/health.h"
+#include "queue/member_controls.h"
 #include "queue/meter.h"
 #include "queue/pools.h"
 #include "queue/recurring.h"
@@ -64,6 +66,9 @@ class Service final : public os::Waitable {
   std::size_t cancel(store::JobIds& ids, const Caller& caller);
   std::size_t boost(store::JobIds& ids, std::int64_t priority);
   std::size_t retry(store::JobIds& ids, bool also_cancelled);
+  /// Deletes those of the jobs that have ended, with their logs and results, and takes them out of `ids`. One
+  /// that another job has yet to hear of stays for now.
+  void delete_ended(std::vector<JobId>& ids);
   /// Returns whether jobs that failed with a job that has been retried have yet to be retried too.
   [[nodiscard]] bool is_reviving() { return may_maintain() && store_.lifecycle.casualties().may_have_due(); }
   [[nodiscard]] Recurring& recurring() { return recurring_; }
@@ -79,8 +84,11 @@ class Service final : public os::Waitable {
 
   /// Stores a policy, which takes effect at the end of the turn. Throws a Refusal if it cannot be used.
   void apply(const PolicyFile& policy);
-  void set_member(const std::string& user, const store::Member& member);
+  /// A change of a user's labels applies to their unfinished jobs too.
+  void set_members(std::map<std::string, store::Member> members);
   void set_paused(bool paused);
+  void set_paused_handler(const std::string& handler, bool paused);
+  void set_paused_label(const job::Labels::value_type& label, bool paused);
   /// Keeps what the controller of a pool says of it, and takes back the jobs of the pilots that have `ended`.
   void report_pool(Pool pool, std::span<const std::string> ended);
   /// Drains a worker, resumes it or declares it dead, which also takes back its jobs.
@@ -98,22 +106,29 @@ class Service final : public os::Waitable {
   /// releases the request's savepoint.
   void poll(const Offer& offer, Poll poll, std::span<const std::int64_t> unanswered = {});
   void drop_deserted_polls() { dispatcher_.drop_deserted_polls(); }
-  LeaseNews renew(const Caller& caller, Dispatcher::Tokens tokens) {
-    return known_leases().renew(caller.id, tokens);
+  [[nodiscard]] HandlerLists& handler_lists() { return handler_lists_; }
+  LeaseNews renew(const Caller& caller, Dispatcher::Tokens tokens,
+                  std::span<const std::optional<job::Progress>> progress = {}) {
+    return known_leases().renew(caller.id, tokens, progress);
   }
   LeaseNews complete(const Caller& caller, Dispatcher::Tokens tokens, bool in_time,
-                     Dispatcher::Measurements measured = {}) {
-    return known_leases().complete(caller.id, tokens, in_time, measured);
+                     Dispatcher::Reports reports = {}) {
+    return known_leases().complete(caller.id, tokens, in_time, reports);
   }
   LeaseNews fail_leases(const Caller& caller, Dispatcher::Tokens tokens, const job::Outcome& outcome,
-                        Dispatcher::Measurements measured = {}) {
-    return known_leases().fail(caller.id, tokens, outcome, measured);
+                        Dispatcher::Reports reports = {}) {
+    return known_leases().fail(caller.id, tokens, outcome, reports);
   }
   /// Appends to an attempt's log, and returns its new size. With an offset, a resend adds nothing twice. An
   /// offset past the end adds nothing either, unless `skips` says that the worker has dropped what lies
   /// between.
   std::int64_t append_log(const Caller& caller, const std::string& token, std::optional<std::int64_t> offset,
                           std::string_view bytes, bool skips);
+  /// Adds a part to an attempt's result if `offset` is where that ends, and returns the result's size.
+  std::int64_t append_result(const Caller& caller, const std::string& token, std::int64_t offset,
+                             std::string_view bytes);
+  /// Throws a Refusal if a result of that size is too large.
+  void check_result(std::int64_t size) const;
   void drain() { dispatcher_.drain(); }
   void stop_adopted() { dispatcher_.stop_adopted(); }
   void dismiss_slots() { dispatcher_.dismiss_slots(); }
@@ -131,6 +146,8 @@ class Service final : public os::Waitable {
   [[nodiscard]] const store::Lookup& lookup() const { return store_.lookup; }
   [[nodiscard]] const store::Tallies& tallies() const { return store_.tallies; }
   [[nodiscard]] const store::Logs& logs() const { return *logs_; }
+  [[nodiscard]] const store::Results& results() const { return store_.results; }
+  [[nodiscard]] const HandlerFigures& handler_figures() const { return handler_figures_; }
   [[nodiscard]] const Dispatcher& dispatcher() const { return dispatcher_; }
   [[nodiscard]] const Pools& pools() const { return pools_; }
   [[nodiscard]] const Health& health() const { return health_; }
@@ -173,7 +190,8 @@ class Service final : public os::Waitable {
   Dispatcher& known_leases();
   [[nodiscard]] feeder::RunningJob running_job_of(const store::Claim& claim, const store::JobRecord& job,
                                                   const store::Placement* placement) const;
-  void give_share(const std::vector<std::string>& keys);
+  void relabel_running_jobs_of(const std::set<std::string>& users);
+  void count(const feeder::Result& result);
   [[nodiscard]] bool may_maintain() const {
     return health_.failure().empty() && configuration_.is_installed();
   }
@@ -191,15 +209,17 @@ class Service final : public os::Waitable {
   Recurring recurring_{store_, configuration_};
   Roster roster_{store_.transaction};
   Pools pools_;
+  HandlerLists handler_lists_;
   Meter meter_;
+  HandlerFigures handler_figures_;
   Health health_{options_.tell, options_.warn};
 
   std::unique_ptr<store::Source> source_;
   std::unique_ptr<feeder::Feeder> feeder_;
+  std::optional<MemberControls> member_controls_;  // for as long as there is a feeder
   bool has_read_leases_ = false;
-  bool must_restart_ = options_.serving;           // rebuild the feeder at the end of the turn
-  std::map<std::string, core::Share> new_shares_;  // the shares set since the feeder was built
-  Time last_checkpoint_;                           // when the previous feeder last saved the usage
+  bool must_restart_ = options_.serving;  // rebuild the feeder at the end of the turn
+  Time last_checkpoint_;                  // when the previous feeder last saved the usage
   std::uint64_t writes_sampled_ = 0;
   Duration wall_clock_ahead_{};  // of the feeder's clock
   Time next_saving_of_spending_;

@@ -5,6 +5,7 @@
 #include "core/limits.h"
 #include "job/codec.h"
 #include "job/fields.h"
+#include "queue/barrier_adder.h"
 #include "text/display.h"
 
 namespace fairfeed::queue {
@@ -16,79 +17,13 @@ using store::UploadState;
 constexpr std::size_t weight_checked_at_once = 6 * store::weight_of_a_slice;
 constexpr Duration idle_for_an_upload = std::chrono::seconds{2};
 
-// A job that comes after more others than this has its rows written later, which a limit's barrier cannot
-// follow.
-constexpr std::size_t most_after_with_a_limit = 64;
+// A debounced job is never a repeat, since it replaces the earlier one.
+bool is_unique(const job::Spec& job) { return !job.unique_key.empty() && job.debounce == Duration::zero(); }
 
 void check_references(const job::Spec& job, std::size_t index) {
   if (!job.after.empty() && static_cast<std::int64_t>(job.after[0]) < -static_cast<std::int64_t>(index))
     job::refuse_field("after", "goes back past the first job of this request");
 }
-
-// Adds to each new job the barriers that it comes after. Call it for the jobs in order.
-//
-// A job comes after the jobs of a batch that were stored before it. If it is in that batch itself, the jobs
-// of its own submit are left out, or each would wait for the one before.
-class BarrierAdder {
- public:
-  BarrierAdder(store::Store& store, std::string submitter, std::optional<std::int64_t> upload, JobId first)
-      : store_(store), submitter_(std::move(submitter)), upload_(upload), first_(first) {}
-
-  void add_to(store::JobRecord& job) {
-    for (const std::string& batch : job.after_batch)
-      job.after.push_back(awaiting(job, Kind::all_succeed, batch));
-    for (const std::string& batch : job.after_any_batch)
-      job.after.push_back(job.after_any.emplace_back(awaiting(job, Kind::all_end, batch)));
-    if (job.max_running > 0) job.after.push_back(limiting(job));
-    if (job.max_running > 0 && job.after.size() > most_after_with_a_limit)
-      job::refuse_field("max_running", "cannot go with so many jobs to come after; name their batch instead");
-    for (std::vector<JobId>* ids : {&job.after, &job.after_any}) job::sort_ids(*ids);
-    if (!job.batch.empty()) latest_[job.batch] = job.id;
-  }
-
- private:
-  using Kind = store::Barrier::Kind;
-
-  JobId awaiting(const job::Spec& job, Kind kind, const std::string& batch) {
-    const bool is_own = batch == job.batch;
-    const JobId latest = !is_own && latest_.contains(batch) ? latest_.at(batch) : JobId{};
-    return find({kind, submitter_, batch, static_cast<std::int64_t>(latest)}, is_own);
-  }
-
-  // A job that awaits its own batch must not hold a place that a retry of an earlier job there would need.
-  JobId limiting(const job::Spec& job) {
-    store::Barrier like{Kind::limit, submitter_, job.batch, job.max_running};
-    if (std::ranges::count(job.after_batch, job.batch) + std::ranges::count(job.after_any_batch, job.batch) >
-        0)
-      like.submitter += fmt::format("\n{}", static_cast<std::int64_t>(std::ranges::min(job.after)));
-    return find(std::move(like), true);
-  }
-
-  // With no bound, the barrier is for the jobs that were stored before these.
-  JobId find(store::Barrier like, bool is_own) {
-    store::Barriers& barriers = store_.lifecycle.barriers();
-    const auto [known, is_new] =
-        known_.try_emplace({like.kind, like.batch, like.submitter, is_own, like.bound});
-    if (!is_new) return known->second;
-    if (like.bound == 0) {
-      const std::optional<JobId> first =
-          is_own && upload_ ? store_.uploads.first_job(*upload_) : std::nullopt;
-      const std::optional<JobId> last = barriers.last_of(like, first.value_or(first_));
-      if (!last)
-        throw Refusal(Fault::not_found,
-                      fmt::format("you have submitted no job in the batch {}", text::quote(like.batch)));
-      like.bound = static_cast<std::int64_t>(*last);
-    }
-    return known->second = barriers.find_or_make(like);
-  }
-
-  store::Store& store_;
-  std::string submitter_;
-  std::optional<std::int64_t> upload_;
-  JobId first_;
-  std::map<std::string_view, JobId> latest_;  // each batch's latest job so far
-  std::map<std::tuple<Kind, std::string, std::string, bool, std::int64_t>, JobId> known_;
-};
 
 }  // namespace
 
@@ -195,7 +130,8 @@ bool Submission::store_some() {
     weight += store::weight_of(jobs_[end]);
 
   Admission admission{store_, configuration_};
-  Plan plan{stored_with_same_keys(std::span{jobs_}.subspan(ids_.size(), end - ids_.size()))};
+  const std::span slice = std::span{jobs_}.subspan(ids_.size(), end - ids_.size());
+  Plan plan{stored_with_same_keys(slice), holders_of_unique_keys(slice)};
   for (std::size_t index = ids_.size(); index < end; ++index)
     for_job(index, [&] { add_to(plan, index, admission); });
   std::vector<store::JobRecord> fresh;
@@ -286,7 +222,7 @@ std::map<Submission::Key, store::Keyed> Submission::stored_with_same_keys(
 
 void Submission::add_to(Plan& plan, std::size_t index, Admission& admission) const {
   const store::JobRecord& job = jobs_[index];
-  if (!job.key.empty() && is_a_repeat(plan, job)) return;
+  if (is_a_repeat(plan, job)) return;
   for (const JobId other : unseen_.empty() ? store::JobIds{} : job.after) {
     if (unseen_.contains(other)) refuse_job(caller_, other);
   }
@@ -295,7 +231,31 @@ void Submission::add_to(Plan& plan, std::size_t index, Admission& admission) con
   plan.fresh.push_back(index);
 }
 
+// A job that is staged in some other upload may never be admitted, so it does not count.
+std::map<store::LiveKey, Submission::Origin> Submission::holders_of_unique_keys(
+    std::span<const store::JobRecord> jobs) const {
+  std::set<store::LiveKey> keys;
+  for (const store::JobRecord& job : jobs) {
+    if (is_unique(job)) keys.insert(store::LiveKey::unique_of(job));
+  }
+  const std::map<store::LiveKey, store::FirstWithKey> firsts =
+      store::first_with_keys(store_.transaction, keys);
+  std::vector<JobId> in_doubt;
+  for (const auto& [key, first] : firsts) {
+    if (!first.holds && upload()) in_doubt.push_back(first.job);
+  }
+  const std::set<JobId> own =
+      in_doubt.empty() ? std::set<JobId>{} : store_.uploads.staged_among(upload().value_or(0), in_doubt);
+  std::map<store::LiveKey, Origin> holders;
+  for (const auto& [key, first] : firsts) {
+    if (first.holds || own.contains(first.job)) holders.emplace(key, first.job);
+  }
+  return holders;
+}
+
+// If an earlier job stands for this one, it adds that to the plan. If none does, it notes this one's keys.
 bool Submission::is_a_repeat(Plan& plan, const store::JobRecord& job) {
+  if (job.key.empty() && !is_unique(job)) return false;
   const Key key{job.user, job.key};
   if (const auto same = plan.stored.find(key); same != plan.stored.end()) {
     if (same->second.submitter != job.submitter)
@@ -304,9 +264,13 @@ bool Submission::is_a_repeat(Plan& plan, const store::JobRecord& job) {
     plan.origins.emplace_back(same->second.job);
     return true;
   }
-  const auto [first, is_first] = plan.fresh_keys.try_emplace(key, plan.fresh.size());
-  if (!is_first) plan.origins.emplace_back(first->second);
-  return !is_first;
+  const Origin own = plan.fresh.size();
+  Origin origin = plan.fresh_keys.contains(key) ? plan.fresh_keys.at(key) : own;
+  if (origin == own && is_unique(job))
+    origin = plan.unique.try_emplace(store::LiveKey::unique_of(job), own).first->second;
+  if (!job.key.empty()) plan.fresh_keys.try_emplace(key, origin);
+  if (origin != own) plan.origins.push_back(origin);
+  return origin != own;
 }
 
 }  // namespace fairfeed::queue

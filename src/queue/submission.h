@@ -45,7 +45,8 @@ class Submission {
   /// Discards the jobs that earlier turns have stored, and returns whether there were any.
   bool abandon();
 
-  /// Returns the id of each job. A job whose key was already in the queue has the id of the earlier job.
+  /// Returns the id of each job. A job whose key or unique key was already in use has the id of the earlier
+  /// job.
   [[nodiscard]] std::vector<JobId> ids() const { return {ids_.begin(), ids_.end() - std::ssize(hooks_)}; }
   /// Returns whether the queue, or the user of any of the jobs, is paused.
   [[nodiscard]] bool is_paused() const;
@@ -55,13 +56,15 @@ class Submission {
 
  private:
   using Key = std::pair<std::string, std::string>;  // a user and a key
+  using Origin = std::variant<JobId, std::size_t>;  // a stored job, or an index of Plan::fresh
 
   // Maps each job of the request to a job that is already stored, or to a new one.
   struct Plan {
     std::map<Key, store::Keyed> stored;
-    std::map<Key, std::size_t> fresh_keys;
-    std::vector<std::variant<JobId, std::size_t>> origins;  // a stored job, or an index of `fresh`
-    std::vector<std::size_t> fresh;                         // indexes in the request
+    std::map<store::LiveKey, Origin> unique;
+    std::map<Key, Origin> fresh_keys;
+    std::vector<Origin> origins;
+    std::vector<std::size_t> fresh;  // indexes in the request
     std::vector<std::optional<store::Placement>> placements;
   };
 
@@ -73,6 +76,8 @@ class Submission {
   template <class Act>
   void for_job(std::size_t index, Act act) const;
   std::map<Key, store::Keyed> stored_with_same_keys(std::span<const store::JobRecord> jobs);
+  [[nodiscard]] std::map<store::LiveKey, Origin> holders_of_unique_keys(
+      std::span<const store::JobRecord> jobs) const;
   void add_to(Plan& plan, std::size_t index, Admission& admission) const;
   static bool is_a_repeat(Plan& plan, const store::JobRecord& job);
 

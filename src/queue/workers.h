@@ -10,6 +10,7 @@
 #include "core/limits.h"
 #include "core/machines.h"
 #include "queue/capacity.h"
+#include "queue/handler_lists.h"
 #include "queue/terms.h"
 #include "slots/outlet.h"
 
@@ -26,6 +27,7 @@ struct Offer {
   Devices in_use;                     ///< Its devices that some other program is using.
   std::optional<Duration> time_left;  ///< How long it will stay, if it has a time limit.
   bool is_evictable = false;          ///< It is a pilot or the like, which nobody misses once it has gone.
+  std::shared_ptr<const HandlerList> handlers;  ///< If this is null, it takes the jobs of any handler.
 };
 
 /// What an admin has said of a worker. The numbers are stored in queues, so they never change.
@@ -36,6 +38,12 @@ struct Poll;
 
 /// One worker, such as a `fairfeed work`. It takes its jobs from shared-memory slots, or polls for leases.
 struct WorkerState {
+  /// Sets what it has to what it now offers.
+  void take_on(const Offer& offer) {
+    capacity.set(offer.has, offer.kinds, offer.in_use);
+    handlers = offer.handlers;
+  }
+
   [[nodiscard]] std::size_t slots() const {
     if (!outlet) return std::max(said_slots, leases);
     return said_slots > 0 ? std::min(outlet->workers(), said_slots) : outlet->workers();
@@ -65,8 +73,11 @@ struct WorkerState {
     if (leaves) has.set(core::time_needed, time_left_in_steps(*leaves - now));
     return has;
   }
+  [[nodiscard]] bool has_handler_for(const Resources& need) const {
+    return !handlers || handlers->has(core::handler_in(need));
+  }
   [[nodiscard]] bool could_run(const Resources& need, Time now) const {
-    return fits(need, capacity.total()) &&
+    return fits(need, capacity.total()) && has_handler_for(need) &&
            (!leaves || need[core::time_needed] <= time_left_in_steps(*leaves - now));
   }
 
@@ -84,6 +95,7 @@ struct WorkerState {
   std::string alias = name;
   Mark mark = Mark::none;
   Capacity capacity;
+  std::shared_ptr<const HandlerList> handlers;
   std::unique_ptr<slots::SlotOutlet> outlet;
   std::filesystem::path own_folder;  ///< The folder of its slots, if they are temporary.
   bool retiring = false;
@@ -150,10 +162,11 @@ struct Lease {
   std::optional<std::pair<job::Ending, std::string>> put_back;
   bool was_told_of_timeout = false;
   bool has_died_with_its_server = false;
-  bool is_adopted = false;              ///< An earlier server gave its job to a process on this machine.
-  bool is_revoked = false;              ///< Its worker was declared dead, so it is not renewed.
-  std::vector<std::string> typed;       ///< What its worker has yet to be sent for its terminal.
-  std::vector<job::Signal> signals;     ///< Likewise, for its processes.
+  bool is_adopted = false;           ///< An earlier server gave its job to a process on this machine.
+  bool is_revoked = false;           ///< Its worker was declared dead, so it is not renewed.
+  std::vector<std::string> typed;    ///< What its worker has yet to be sent for its terminal.
+  std::vector<job::Signal> signals;  ///< Likewise, for its processes.
+  std::optional<job::Progress> progress;
   std::optional<job::Outcome> outcome;  ///< This is kept until it is committed.
 };
 
@@ -165,10 +178,11 @@ struct LeaseNews {
   std::map<std::string, std::vector<job::Signal>> signals;
 };
 
-/// What a worker measured of an attempt.
-struct Measured {
-  Duration runtime{};
+/// What a worker says of one attempt, besides how it ended.
+struct Report {
+  std::optional<Duration> runtime;
   std::optional<job::Consumption> used;
+  std::shared_ptr<const std::string> result;
 };
 
 /// Returns the id of the job, with which a lease's token starts.

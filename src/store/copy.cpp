@@ -60,6 +60,9 @@ constexpr std::array copied_tables{
           "itttirrrrrr"},
     Table{"schedule", "submitter, name, next_us, last_job, note, definition", "ttiitt"},
     Table{"spending", "budget, marks", "tb"},
+    Table{"live_key", "job, submitter, \"user\", name, place", "ittti"},
+    Table{"result", "job, attempt, start, bytes", "iiib"},
+    Table{"member_details", "\"user\", json", "tt"},
     Table{"arrival", "job", "i"},
     Table{"log", "job, attempt, up_to, bytes", "iiib"},
 };

@@ -6,7 +6,6 @@
 #include <set>
 #include <span>
 #include <string>
-#include <unordered_map>
 
 #include "store/tables.h"
 
@@ -14,7 +13,9 @@ namespace fairfeed::store {
 
 class Kinds {
  public:
-  using ByUser = std::map<std::string, std::set<StreamId>>;
+  /// A user's streams that have a handler are counted apart, against a higher limit.
+  using Counted = std::pair<std::string, bool>;
+  using ByUser = std::map<Counted, std::set<StreamId>>;
 
   explicit Kinds(Tables& tables) : tables_(tables) {}
 
@@ -27,7 +28,7 @@ class Kinds {
 
  private:
   Tables& tables_;
-  std::unordered_map<std::string, std::size_t> at_most_;  // an upper bound per user, to avoid most queries
+  std::map<Counted, std::size_t> at_most_;  // an upper bound per user, to avoid most queries
 };
 
 /// Returns the message for a job that is refused because its user has too many kinds.

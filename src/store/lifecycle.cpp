@@ -6,6 +6,7 @@
 
 #include "core/limits.h"
 #include "job/codec.h"
+#include "store/backoff.h"
 #include "store/move.h"
 #include "store/operations.h"
 
@@ -14,11 +15,9 @@ namespace {
 
 constexpr std::size_t released_at_once = 256;
 
-core::Duration backoff_after(int failures, core::Duration first) {
-  const core::Duration longest = std::max<core::Duration>(limits::max_backoff, first);
-  core::Duration pause = first;
-  for (int failure = 1; failure < failures && pause < longest; ++failure) pause *= 2;
-  return std::min(pause, longest);
+std::string displaced_by(JobId rival) {
+  return fmt::format("job {}, which has the same unique key, stands in for it",
+                     static_cast<std::int64_t>(rival));
 }
 
 }  // namespace
@@ -66,6 +65,7 @@ void Lifecycle::insert(std::span<JobRecord> jobs) {
                       file,
                       line};
   });
+  live_keys_.add(jobs);
   // An application's open transaction may hold one of the keys, so fail quickly instead of waiting for it.
   if (std::ranges::any_of(jobs, [](const JobRecord& job) { return !job.key.empty(); })) database.flush(false);
 }
@@ -88,6 +88,7 @@ void Lifecycle::locate(std::span<JobRecord> jobs) const {
 }
 
 std::optional<std::string> Lifecycle::admit(std::span<JobRecord> jobs, Streams streams) {
+  const std::map<JobId, JobId> losers = settle_unique_keys(jobs);
   std::vector<JobId> awaited;
   for (const JobRecord& job : jobs) awaited.insert(awaited.end(), job.after.begin(), job.after.end());
   job::sort_ids(awaited);
@@ -106,10 +107,46 @@ std::optional<std::string> Lifecycle::admit(std::span<JobRecord> jobs, Streams s
     Move& move = moves.emplace_back(too_many.contains(job.stream) ? move_of(job, State::failed)
                                                                   : first_move_of(job, others));
     if (too_many.contains(job.stream)) move.reason = "it was refused: " + too_many_kinds(job.user);
-    if (move.to == State::failed) others[job.id] = State::failed;
+    if (losers.contains(job.id))
+      (move = move_of(job, State::cancelled)).reason = displaced_by(losers.at(job.id));
+    if (job::is_final(move.to)) others[job.id] = move.to;
   }
+  park_those_out_of_turn(jobs, moves);
   transition(moves);
   return too_many.empty() ? std::nullopt : std::optional{too_many.begin()->second};
+}
+
+// Cancels the waiting jobs that these replace. Returns those of these that must not run, each with its rival.
+std::map<JobId, JobId> Lifecycle::settle_unique_keys(std::span<const JobRecord> jobs) {
+  live_keys_.note(jobs);
+  LiveKeys::Rivals rivals = live_keys_.claim_unique_keys(jobs);
+  std::vector<JobId> ids;
+  ids.reserve(rivals.replaced.size());
+  for (const auto& [old, fresh] : rivals.replaced) ids.push_back(old);
+  for (JobIds left = ids; !left.empty();) {
+    std::vector<JobRecord> waiting = take_slice(left, {State::held, State::queued});
+    locate(waiting);
+    end(waiting, State::cancelled,
+        [&](const JobRecord& job) { return displaced_by(rivals.replaced.at(job.id)); });
+  }
+  return std::move(rivals.losers);
+}
+
+// `moves` has the move of each of the jobs. One that is queued already holds its sequence.
+void Lifecycle::park_those_out_of_turn(std::span<const JobRecord> jobs, std::span<Move> moves) {
+  std::vector<const JobRecord*> ready;
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    if (!jobs[index].sequence.empty() && moves[index].to == State::queued &&
+        moves[index].from != State::queued)
+      ready.push_back(&jobs[index]);
+  }
+  if (ready.empty()) return;
+  const std::set<JobId> parked = live_keys_.take_turns(ready);
+  for (Move& move : moves) {
+    if (!parked.contains(move.row.place.job)) continue;
+    move.to = State::held;
+    move.until = parked_until;
+  }
 }
 
 // An awaited job that has been deleted counts as done only if this job has already had an attempt.
@@ -130,8 +167,10 @@ Lifecycle::Move Lifecycle::first_move_of(const JobRecord& job, const std::map<Jo
     }
     if (!is_gone && !job::is_final(known->second)) move.awaited.push_back(other);
   }
-  if (!move.awaited.empty() || job.at.value_or(now_) > now_) move.to = State::held;
   move.until = job.at.value_or(WallTime{});
+  if (job.debounce > core::Duration::zero() && !job::is_final(move.from))
+    move.until = std::max(move.until, now_ + job.debounce);
+  if (!move.awaited.empty() || move.until > now_) move.to = State::held;
   move.comes_after = job.after.size();
   return move;
 }
@@ -140,7 +179,15 @@ void Lifecycle::enqueue(std::span<JobRecord> jobs) {
   place_afresh(jobs);
   std::vector<Move> moves;
   for (const JobRecord& job : jobs) moves.push_back(move_of(job, State::queued));
+  park_those_out_of_turn(jobs, moves);
   transition(moves);
+}
+
+void Lifecycle::relabel(std::span<JobRecord> jobs) {
+  for (JobRecord& job : jobs) {
+    if (relabel_ && relabel_(job))
+      transaction().write(op::set_job_labels).post(job.id, job::encode_labels(job.labels));
+  }
 }
 
 void Lifecycle::stage(std::span<const JobRecord> jobs) {
@@ -157,6 +204,7 @@ void Lifecycle::discard(std::span<const JobRecord> jobs) {
 
 void Lifecycle::end(std::span<const JobRecord> jobs, State state,
                     const std::function<std::string(const JobRecord&)>& reason_for) {
+  live_keys_.note(jobs);
   std::vector<Move> moves;
   for (const JobRecord& job : jobs) moves.emplace_back(move_of(job, state)).reason = reason_for(job);
   transition(moves);
@@ -187,12 +235,9 @@ void Lifecycle::start(std::span<const feeder::Row> claims, std::span<const std::
   transition(moves);
 }
 
-// A requeued job is placed afresh, because its priority or the policy may have changed while it ran.
 void Lifecycle::finish(std::span<const feeder::Result> results, core::Duration backoff) {
   std::vector<Move> moves;
   moves.reserve(results.size());
-  std::vector<JobId> again;
-  std::map<JobId, const job::Outcome*> remembered;  // these outcomes change how their jobs are placed
   for (const auto& [row, outcome, verdict, user] : results) {
     Move& move = moves.emplace_back(
         Move{.user = user, .row = row, .from = State::running, .to = State::queued, .outcome = &outcome});
@@ -201,32 +246,38 @@ void Lifecycle::finish(std::span<const feeder::Result> results, core::Duration b
       move.to = State::cancelled;
     } else if (verdict != job::Verdict::again) {
       move.to = job::state_after(verdict);
-    } else if (job::is_its_own(outcome.ending) && backoff > core::Duration::zero()) {
-      move.to = State::held;
-      move.until = now_ + backoff_after(row.tries.failures, backoff);
-    } else {
-      again.push_back(outcome.job);
-      if (outcome.ending == job::Ending::preempted || outcome.has_outlasted_its_worker)
-        remembered[outcome.job] = &outcome;
     }
   }
-  std::vector<JobRecord> jobs = lookup_.jobs(again);
-  for (JobRecord& job : jobs) {
-    if (!remembered.contains(job.id)) continue;
-    const job::Outcome& outcome = *remembered.at(job.id);
+  requeue(results, moves, backoff);
+  transition(moves);
+}
+
+// Completes the moves of the jobs that run again. Each is placed afresh, because its priority, its labels or
+// the policy may have changed while it ran.
+void Lifecycle::requeue(std::span<const feeder::Result> results, std::span<Move> moves,
+                        core::Duration backoff) {
+  std::vector<std::size_t> again;
+  std::vector<JobId> ids;
+  for (std::size_t index = 0; index < moves.size(); ++index) {
+    if (moves[index].to == State::queued) ids.push_back(results[again.emplace_back(index)].outcome.job);
+  }
+  std::vector<JobRecord> jobs = lookup_.jobs(ids);
+  for (std::size_t index = 0; index < again.size(); ++index) {
+    JobRecord& job = jobs.at(index);
+    const job::Outcome& outcome = results[again[index]].outcome;
     if (outcome.ending == job::Ending::preempted) ++job.stops;
     if (outcome.has_outlasted_its_worker) job.outlasted = std::max(job.outlasted, outcome.runtime);
-    transaction().write("UPDATE job SET details = $2 WHERE id = $1").post(job.id, job::encode_details(job));
+    if (outcome.ending == job::Ending::preempted || outcome.has_outlasted_its_worker)
+      transaction().write("UPDATE job SET details = $2 WHERE id = $1").post(job.id, job::encode_details(job));
   }
   place_afresh(jobs);
-  std::size_t next = 0;
-  for (Move& move : moves) {
-    if (move.to != State::queued) continue;
-    JobRecord& job = jobs.at(next++);
-    job.tries = move.row.tries;
-    move.row = job.row();
+  for (std::size_t index = 0; index < again.size(); ++index) {
+    Move& move = moves[again[index]];
+    jobs[index].tries = move.row.tries;
+    move.row = jobs[index].row();
+    move.until = now_ + pause_after(results[again[index]], jobs[index].backoff, backoff);
+    if (move.until > now_) move.to = State::held;
   }
-  transition(moves);
 }
 
 void Lifecycle::release_due() {
@@ -286,6 +337,7 @@ Lifecycle::Retried Lifecycle::retry(JobIds& ids, bool also_cancelled) {
       if (attempt.outcome.ending != job::Ending::withdrawn) job.tries.attempts = attempt.outcome.attempt;
     }
   }
+  live_keys_.add(jobs);
   const auto unchecked = std::stable_partition(jobs.begin(), jobs.end(),
                                                [](const JobRecord& job) { return job.stream != StreamId{}; });
   std::vector<Move> moves;
@@ -316,6 +368,7 @@ std::vector<JobRecord> Lifecycle::take_slice(JobIds& ids, std::initializer_list<
 // Reassigns streams and updates the rows in `job`, which must always hold each job's key in `waiting`.
 void Lifecycle::place_afresh(std::span<JobRecord> jobs) {
   if (jobs.empty()) return;
+  relabel(jobs);
   std::vector<std::optional<Placement>> placements;
   std::vector<std::pair<StreamId, std::int64_t>> before;
   for (const JobRecord& job : jobs) {

@@ -4,23 +4,27 @@
 //
 // A new job has its row but is `absent` until it is admitted. It is `staged` while it is part of an open
 // upload, which is a submit that takes several requests or turns, and `arriving` if an application inserted
-// it through SQL. It is held only if it must wait for a time or for other jobs. A running job is held again
-// for the pause before a retry. A job that is held or queued can also be cancelled, or fail with a job that
-// it comes after. One that has failed or was cancelled can be retried. Each call reads what it needs of all
-// its jobs, and then writes.
+// it through SQL. It is held only if it must wait for a time, for other jobs or for its turn in a sequence. A
+// running job is held again for the pause before a retry. A job that is held or queued can also be cancelled,
+// or fail with a job that it comes after. One that has failed or was cancelled can be retried. Each call
+// reads what it needs of all its jobs, and then writes.
 #pragma once
 
 #include "store/barriers.h"
 #include "store/deferred_writes.h"
 #include "store/kinds.h"
+#include "store/live_keys.h"
 #include "store/tables.h"
 
 namespace fairfeed::store {
 
 class Lifecycle final : Transaction::Participant {
  public:
-  Lifecycle(Tables& tables, Placer place)
-      : Participant(tables.transaction), tables_(tables), place_(std::move(place)) {}
+  Lifecycle(Tables& tables, Placer place, Relabeller relabel)
+      : Participant(tables.transaction),
+        tables_(tables),
+        place_(std::move(place)),
+        relabel_(std::move(relabel)) {}
 
   /// Sets the time of the changes that follow.
   void set_time(WallTime now) { now_ = now; }
@@ -38,11 +42,13 @@ class Lifecycle final : Transaction::Participant {
   enum class Streams : std::uint8_t { assigned, to_assign };
   /// Queues each job, or holds it for its start time or for the jobs that it comes after. A job fails instead
   /// if one of those has failed, or if its user would have more streams (kinds of job) than the limit.
-  /// Returns one such user, if there is any.
+  /// Returns one such user, if there is any. A job whose unique key another job keeps is cancelled.
   std::optional<std::string> admit(std::span<JobRecord> jobs, Streams streams = Streams::to_assign);
   /// Queues jobs that were admitted earlier, in the streams that the current policy gives them. This is for a
   /// job whose hold is over, or whose priority or policy has changed.
   void enqueue(std::span<JobRecord> jobs);
+  /// Stores the labels that these unfinished jobs should now have. Queuing a job does this too.
+  void relabel(std::span<JobRecord> jobs);
   /// `stage` moves new jobs into an upload, and `discard` removes the jobs of a discarded upload.
   void stage(std::span<const JobRecord> jobs);
   void discard(std::span<const JobRecord> jobs);
@@ -55,7 +61,7 @@ class Lifecycle final : Transaction::Participant {
   /// Moves queued jobs to the state `running`. `holders` describes each job's remote lease, so that the next
   /// server can restore it. It may be empty if all the jobs go to local slots.
   void start(std::span<const feeder::Row> claims, std::span<const std::string> holders);
-  /// Records attempts that have ended. A retry waits for `backoff`, which doubles with each failure.
+  /// Records attempts that have ended. `backoff` is for the jobs that have none of their own.
   void finish(std::span<const feeder::Result> results, core::Duration backoff);
   /// Queues a slice of the held jobs whose time has come.
   void release_due();
@@ -98,6 +104,9 @@ class Lifecycle final : Transaction::Participant {
 
   static Move move_of(const JobRecord& job, State to);
   Move first_move_of(const JobRecord& job, const std::map<JobId, State>& others) const;
+  std::map<JobId, JobId> settle_unique_keys(std::span<const JobRecord> jobs);
+  void park_those_out_of_turn(std::span<const JobRecord> jobs, std::span<Move> moves);
+  void requeue(std::span<const feeder::Result> results, std::span<Move> moves, core::Duration backoff);
   std::vector<JobRecord> take_slice(JobIds& ids, std::initializer_list<State> wanted) const;
   void place_afresh(std::span<JobRecord> jobs);
   void forget() noexcept override { release_soon(); }
@@ -105,7 +114,9 @@ class Lifecycle final : Transaction::Participant {
   Tables& tables_;
   const Lookup& lookup_ = tables_.lookup;
   Placer place_;
+  Relabeller relabel_;
   Kinds kinds_{tables_};
+  LiveKeys live_keys_{tables_.transaction};
   Dependencies dependencies_{tables_};
   Casualties casualties_{tables_.transaction, lookup_};
   Barriers barriers_{tables_, dependencies_, casualties_};

@@ -5,6 +5,7 @@
 
 #include "job/codec.h"
 #include "store/lines.h"
+#include "store/live_keys.h"
 #include "store/operations.h"
 #include "text/utf8.h"
 
@@ -147,6 +148,15 @@ std::map<JobId, std::vector<AttemptRecord>> Lookup::attempts(JobIds ids) const {
     all[ids[index]].push_back({std::move(outcome), row.as<job::Verdict>(1), time_or_null(row, 7)});
   });
   return all;
+}
+
+std::optional<JobId> Lookup::first_in_sequence(const job::Spec& job) const {
+  const std::map<LiveKey, FirstWithKey> found = first_with_keys(transaction_, {LiveKey::sequence_of(job)});
+  return found.empty() ? std::nullopt : std::optional{found.begin()->second.job};
+}
+
+JobId Lookup::newest_job() const {
+  return JobId{transaction_.read("SELECT max(id) FROM job").with().number().value_or(0)};
 }
 
 bool Lookup::has_held() const {

@@ -78,6 +78,11 @@ class Lookup {
   /// Returns the job's row in `held`. An arrival that has not been admitted counts as held, but has no row.
   [[nodiscard]] std::optional<Hold> hold(JobId id) const;
 
+  /// Returns the job that holds this one's sequence, or else the oldest job of that.
+  [[nodiscard]] std::optional<JobId> first_in_sequence(const job::Spec& job) const;
+  /// Returns the id of the newest job, or zero if there is none.
+  [[nodiscard]] JobId newest_job() const;
+
   [[nodiscard]] bool has_held() const;
   [[nodiscard]] std::vector<JobId> first_held(std::int64_t most) const;
   /// Returns each user's number of running jobs, and their total run time so far.

@@ -147,6 +147,13 @@ void Maintenance::begin_regrouping() {
       });
 }
 
+void Maintenance::regroup_jobs_of(const std::string& user) {
+  for (StreamRecord& stream : lookup_.streams(tables_.streams.grouping(), user)) {
+    tables_.streams.retire(stream.id, std::move(stream.keys));
+    old_streams_.push_back({stream.id, {}, 4});
+  }
+}
+
 // A job that the policy cannot place may rejoin its old stream, but behind the scan, so it is not read again.
 bool Maintenance::regroup() {
   std::vector<PageWanted> wanted;
@@ -188,14 +195,35 @@ bool Maintenance::may_delete() const {
   return !tables_.streams.has_news() && !dependencies_.may_have_marked();
 }
 
-bool Maintenance::delete_old(WallTime before, const std::function<void(JobId, int)>& deleted) {
+bool Maintenance::delete_old(WallTime before, const Deleted& deleted) {
   assert(may_delete());
   JobId reached = jobs_cleared_to_;
-  std::vector<Old> old = find_old(before, reached);
+  const std::vector<Old> old = find_old(before, reached);
   jobs_cleared_to_ = std::max(jobs_cleared_to_, reached);
-  if (!old.empty()) note_last_job(transaction().begin(), last_job_id(transaction().database()));
-  std::vector<JobId> ids(old.size());
-  std::ranges::transform(old, ids.begin(), &Old::job);
+  delete_jobs(old, deleted);
+  barriers_.delete_old();
+  return delete_old_events(before) || reached != JobId{} || delete_empty_streams() ||
+         delete_old_machines(transaction(), before);
+}
+
+std::vector<JobId> Maintenance::delete_ended(JobIds ids, const Deleted& deleted) {
+  if (dependencies_.may_have_marked()) return {};
+  std::vector<Old> ended;
+  transaction()
+      .read(op::read_last_attempt_if_ended)
+      .each_of(ids, [&](std::size_t index, const Statement& row) {
+        ended.push_back({ids[index], row.as<int>(0)});
+      });
+  std::ranges::sort(ended, {}, &Old::job);
+  return delete_jobs(ended, deleted);
+}
+
+// The jobs must be in the order of their ids.
+std::vector<JobId> Maintenance::delete_jobs(std::span<const Old> ended, const Deleted& deleted) {
+  if (ended.empty()) return {};
+  note_last_job(transaction().begin(), last_job_id(transaction().database()));
+  std::vector<JobId> ids(ended.size());
+  std::ranges::transform(ended, ids.begin(), &Old::job);
   std::vector<JobRecord> jobs = lookup_.jobs(ids);
   const auto attempts_of = lookup_.attempts(ids);
   // A barrier would take a failure that had been deleted for a success.
@@ -205,18 +233,17 @@ bool Maintenance::delete_old(WallTime before, const std::function<void(JobId, in
     if (stays) std::erase(ids, job.id);
     return stays;
   });
-  std::erase_if(old, [&](const Old& one) { return !std::ranges::binary_search(ids, one.job); });
   add_to_daily_usage(transaction(), jobs, attempts_of);
   tables_.environments.release(jobs);
   casualties_.note_deletions(ids);
-  for (const auto& [job, attempts] : old) {
+  for (const auto& [job, attempts] : ended) {
+    if (!std::ranges::binary_search(ids, job)) continue;
     transaction().write(op::delete_attempts).post(job);
     transaction().write(op::delete_job).post(job);
+    tables_.results.remove(job, attempts);
     deleted(job, attempts);
   }
-  barriers_.delete_old();
-  return delete_old_events(before) || reached != JobId{} || delete_empty_streams() ||
-         delete_old_machines(transaction(), before);
+  return ids;
 }
 
 bool Maintenance::delete_old_events(WallTime before) {

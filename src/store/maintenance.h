@@ -21,6 +21,8 @@ class Maintenance final : Transaction::Participant {
 
   /// Starts moving the queued jobs out of the streams of earlier policies, from the front of each stream.
   void begin_regrouping();
+  /// Likewise starts moving one user's queued jobs, none of which starts until it has been moved.
+  void regroup_jobs_of(const std::string& user);
   /// Moves a slice of those jobs to their new streams, and returns whether there are more.
   bool regroup();
 
@@ -36,7 +38,11 @@ class Maintenance final : Transaction::Participant {
   /// Deletes a slice of the jobs and events that are older than `before`, or of the empty streams. It calls
   /// `deleted` with each job and its number of attempts, and returns whether there may be more. What the jobs
   /// used is added to the daily usage.
-  bool delete_old(WallTime before, const std::function<void(JobId, int)>& deleted);
+  using Deleted = std::function<void(JobId, int)>;
+  bool delete_old(WallTime before, const Deleted& deleted);
+  /// Likewise deletes those of the jobs that have ended, unless another job has yet to learn how. Returns the
+  /// ones that it deleted, in order.
+  std::vector<JobId> delete_ended(JobIds ids, const Deleted& deleted);
 
  private:
   void forget() noexcept override { old_streams_.clear(); }
@@ -44,6 +50,7 @@ class Maintenance final : Transaction::Participant {
   void revive_some();
   void unblock(JobId job, std::int64_t count);
   void fail_some(const std::map<JobId, JobId>& doomed);
+  std::vector<JobId> delete_jobs(std::span<const Old> ended, const Deleted& deleted);
   bool delete_old_events(WallTime before);
   bool delete_empty_streams();
 

@@ -92,6 +92,10 @@ const Operation set_job_position{"job",
     "UPDATE job SET stream = $2, priority = $3, sort = $4 WHERE id = $1",
     UPDATE_EACH("job", "stream = b, priority = c, sort = d", "unnest($1) a, unnest($2) b, unnest($3) c, unnest($4) d", "id = a")};
 
+const Operation set_job_labels{"job",
+    "UPDATE job SET labels = $2 WHERE id = $1",
+    UPDATE_EACH("job", "labels = b", "unnest($1) a, unnest($2) b", "id = a")};
+
 const Operation delete_job{"job",
     "DELETE FROM job WHERE id = $1",
     DELETE_EACH("job", "unnest($1) a", "id = a")};
@@ -134,8 +138,8 @@ const Operation find_stream{"",
     FOR_EACH("unnest($1) a, unnest($2) i", "SELECT id FROM stream WHERE keys = a")};
 
 const Operation find_live_streams{"",
-    R"(SELECT id, grouping FROM live_stream WHERE "user" = $1)",
-    FOR_EACH("unnest($1) a, unnest($2) i", R"(SELECT id, grouping FROM live_stream WHERE "user" = a)")};
+    R"(SELECT id, grouping, need FROM live_stream WHERE "user" = $1)",
+    FOR_EACH("unnest($1) a, unnest($2) i", R"(SELECT id, grouping, need FROM live_stream WHERE "user" = a)")};
 
 const Operation find_busy_streams{"",
     R"(SELECT id FROM busy_stream WHERE "user" = $1 LIMIT 32)",
@@ -227,6 +231,33 @@ const Operation find_open_upload{"",
       R"(SELECT upload, last >= a AND (SELECT state FROM upload WHERE id = staged.upload) != 1 FROM staged
       WHERE first <= a ORDER BY first DESC LIMIT 1)")};
 
+// Unique keys and sequences
+
+const Operation insert_live_key{"live_key",
+    "INSERT INTO live_key VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+    "INSERT INTO live_key SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5) ON CONFLICT DO NOTHING"};
+
+const Operation read_live_keys{"",
+    R"(SELECT "user", name, submitter FROM live_key WHERE job = $1)",
+    FOR_EACH("unnest($1) a, unnest($2) i", R"(SELECT "user", name, submitter FROM live_key WHERE job = a)")};
+
+const Operation find_first_with_key{"",
+    R"(SELECT job, place FROM live_key WHERE "user" = $1 AND name = $2 AND submitter = $3 ORDER BY place LIMIT 1)",
+    FOR_EACH("unnest($1) a, unnest($2) b, unnest($3) c, unnest($4) i",
+      R"(SELECT job, place FROM live_key WHERE "user" = a AND name = b AND submitter = c ORDER BY place LIMIT 1)")};
+
+const Operation take_live_key{"live_key",
+    "UPDATE live_key SET place = 0 WHERE job = $1 AND submitter = $2",
+    UPDATE_EACH("live_key", "place = 0", "unnest($1) a, unnest($2) b", "job = a AND submitter = b")};
+
+const Operation delete_live_key{"live_key",
+    "DELETE FROM live_key WHERE job = $1 AND submitter = $2",
+    DELETE_EACH("live_key", "unnest($1) a, unnest($2) b", "job = a AND submitter = b")};
+
+const Operation end_parking{"held",
+    "UPDATE held SET until_us = 0 WHERE job = $1 AND until_us = $2",
+    UPDATE_EACH("held", "until_us = 0", "unnest($1) a, unnest($2) b", "job = a AND until_us + 0 = b")};
+
 // Attempts
 
 const Operation insert_attempt{"attempt",
@@ -242,6 +273,11 @@ const Operation read_attempts{"",
       R"(SELECT number, abs(verdict), ending, code, started_us, runtime_us, reason, coalesce(ended_us, started_us + runtime_us),
         cpu_us, peak_memory FROM attempt WHERE job = a ORDER BY number)")};
 
+const Operation read_last_attempt_if_ended{"",
+    "SELECT number FROM attempt WHERE job = $1 AND verdict > 0 AND (SELECT 1 FROM ended WHERE job = $1) IS NULL",
+    FOR_EACH("unnest($1) a, unnest($2) i",
+      "SELECT number FROM attempt WHERE job = a AND verdict > 0 AND (SELECT 1 FROM ended WHERE job = a) IS NULL")};
+
 const Operation delete_unstarted_attempt{"attempt",
     "DELETE FROM attempt WHERE job = $1 AND ending = 5",
     DELETE_EACH("attempt", "unnest($1) a", "job = a AND ending = 5")};
@@ -253,6 +289,14 @@ const Operation overturn_verdict{"attempt",
 const Operation delete_attempts{"attempt",
     "DELETE FROM attempt WHERE job = $1",
     DELETE_EACH("attempt", "unnest($1) a", "job = a")};
+
+const Operation insert_result{"result",
+    "INSERT INTO result VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+    "INSERT INTO result SELECT unnest($1), unnest($2), unnest($3), unnest($4) ON CONFLICT DO NOTHING"};
+
+const Operation delete_results{"result",
+    "DELETE FROM result WHERE job = $1",
+    DELETE_EACH("result", "unnest($1) a", "job = a")};
 
 const Operation delete_logs{"log",
     "DELETE FROM log WHERE job = $1",

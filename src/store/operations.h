@@ -14,6 +14,7 @@ extern const Operation read_searched_texts;  ///< id
 extern const Operation read_state;           ///< id
 extern const Operation find_job_by_key;      ///< key, user
 extern const Operation set_job_position;     ///< id, stream, priority, sort
+extern const Operation set_job_labels;       ///< id, labels
 extern const Operation delete_job;           ///< id
 
 // Queued jobs and their streams
@@ -48,13 +49,24 @@ extern const Operation find_arrivals;         ///< transaction, last job seen, l
 extern const Operation delete_arrival;        ///< job
 extern const Operation find_open_upload;      ///< job
 
+// Unique keys and sequences
+extern const Operation insert_live_key;      ///< its columns
+extern const Operation read_live_keys;       ///< job
+extern const Operation find_first_with_key;  ///< user, name, submitter
+extern const Operation take_live_key;        ///< job, submitter
+extern const Operation delete_live_key;      ///< job, submitter
+extern const Operation end_parking;          ///< job, the time for which parked jobs are held
+
 // Attempts
-extern const Operation insert_attempt;            ///< its columns
-extern const Operation read_attempts;             ///< job
-extern const Operation delete_unstarted_attempt;  ///< job
-extern const Operation overturn_verdict;          ///< job
-extern const Operation delete_attempts;           ///< job
-extern const Operation delete_logs;               ///< job
+extern const Operation insert_attempt;              ///< its columns
+extern const Operation read_attempts;               ///< job
+extern const Operation read_last_attempt_if_ended;  ///< job; it finds none if others have yet to be told
+extern const Operation delete_unstarted_attempt;    ///< job
+extern const Operation overturn_verdict;            ///< job
+extern const Operation delete_attempts;             ///< job
+extern const Operation insert_result;               ///< its columns
+extern const Operation delete_results;              ///< job
+extern const Operation delete_logs;                 ///< job
 
 // Users
 extern const Operation add_to_tally;              ///< its columns

@@ -56,7 +56,8 @@ struct JobRecord : job::Spec {
   [[nodiscard]] feeder::Place place() const { return {priority, id, sort}; }
   [[nodiscard]] feeder::Row row() const {
     const auto& [estimate, longest, kind, may_borrow] = outlook;
-    return {stream, place(), cost, estimate, tries, {kind, longest, kind == 0 ? WallTime{} : ready()}};
+    return {stream,   place(), cost,
+            estimate, tries,   {kind, longest, kind != 0 || has_handler ? ready() : WallTime{}}};
   }
 
   JobId id{};
@@ -69,6 +70,7 @@ struct JobRecord : job::Spec {
   Location was;
   core::Cost cost;
   core::Outlook outlook;
+  bool has_handler = false;
   feeder::Tries tries;
 };
 
@@ -88,6 +90,10 @@ struct Placement {
 };
 /// Places a job, or returns nothing if the policy has no place for it. Such a job waits for another policy.
 using Placer = std::function<std::optional<Placement>(const job::Spec&)>;
+
+/// Brings an unfinished job's labels up to date with those that an admin has given its user since it was
+/// stored. Returns whether any changed.
+using Relabeller = std::function<bool(JobRecord&)>;
 
 /// Returns a stream's user, which is empty in a run. The last three keys are the user, need and grouping.
 inline const std::string& user_of_stream(const std::vector<std::string>& keys) {

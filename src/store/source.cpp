@@ -31,9 +31,9 @@ std::vector<feeder::News> Source::news() {
   return found;
 }
 
-// Pausing or resuming a user makes news of each of their streams, which keeps `paused_` up to date.
+// A pause, or its end, makes news of each stream that it covers, which keeps `paused_` up to date.
 void Source::hear(const feeder::News& news) {
-  if (options_.is_paused(user_of_stream(news.keys))) {
+  if (Streams::is_retired(news.keys) || options_.is_paused(user_of_stream(news.keys), *news.need)) {
     paused_.insert(news.stream);
   } else {
     paused_.erase(news.stream);

@@ -14,8 +14,9 @@ class Source final : public feeder::Source {
   struct Options {
     std::string basis;         ///< What the policy charges; see Usages.
     core::Duration backoff{};  ///< The wait after a job's first failure.
-    /// The pages of a paused user's streams are empty.
-    std::function<bool(const std::string& user)> is_paused = [](const std::string&) { return false; };
+    /// The pages of a paused stream are empty.
+    std::function<bool(const std::string& user, const Resources& need)> is_paused =
+        [](const auto&, const auto&) { return false; };
     std::function<void(const feeder::News&)> on_news = [](const feeder::News&) {};
     std::function<bool(const std::vector<std::string>& keys)> may_borrow = [](const auto&) { return false; };
   };

@@ -2,8 +2,8 @@
 
 namespace fairfeed::store {
 
-Store::Store(Database& database, Mode chosen, Placer place)
-    : Tables(database, chosen), lifecycle(*this, std::move(place)) {
+Store::Store(Database& database, Mode chosen, Placer place, Relabeller relabel)
+    : Tables(database, chosen), lifecycle(*this, std::move(place), std::move(relabel)) {
   if (mode == Mode::shared) database.driver().prepare_for_sharing(database);
   apply_deferred_writes(database);
   if (tallies.is_kept()) return;

@@ -9,7 +9,7 @@ namespace fairfeed::store {
 
 struct Store : Tables {
   /// Brings the tables up to date with whatever an earlier run left. `place` is the policy in force.
-  Store(Database& database, Mode chosen, Placer place);
+  Store(Database& database, Mode chosen, Placer place, Relabeller relabel = {});
 
   Lifecycle lifecycle;
   Uploads uploads{*this, lifecycle};

@@ -2,6 +2,7 @@
 
 #include <cassert>
 
+#include "core/handlers.h"
 #include "job/codec.h"
 #include "store/operations.h"
 
@@ -9,6 +10,7 @@ namespace fairfeed::store {
 namespace {
 
 constexpr std::size_t most_remembered = 10'000;
+constexpr const char* retired_prefix = "retired ";
 
 }  // namespace
 
@@ -44,6 +46,7 @@ void Streams::assign(std::span<JobRecord> jobs, std::span<const std::optional<Pl
     job.sort = placement.sort;
     job.cost = placement.cost;
     job.outlook = placement.outlook;
+    job.has_handler = !core::handler_in(placement.need).empty();
   }
   if (!unknown.empty()) find_or_make(unknown);
   for (std::size_t index = 0; index < jobs.size(); ++index) jobs[index].stream = *ids[index];
@@ -77,6 +80,21 @@ void Streams::delete_empty(StreamId after, StreamId last) {
   ids_.clear();
 }
 
+// Its keys change too, so that no job is given it again.
+void Streams::retire(StreamId stream, std::vector<std::string> keys) {
+  keys.back() = retired_prefix + std::to_string(static_cast<std::int64_t>(stream));
+  transaction()
+      .write("UPDATE stream SET keys = $2, grouping = 0 WHERE id = $1")
+      .post(stream, encode_keys(keys));
+  ids_.clear();
+  note_changed(stream);
+  newly_retired_.insert(stream);
+}
+
+bool Streams::is_retired(const std::vector<std::string>& keys) {
+  return keys.back().starts_with(retired_prefix);
+}
+
 void Streams::note_joined(StreamId stream, feeder::Place place) {
   feeder::News& news = news_[stream];
   news.first = std::min(news.first.value_or(place), place);
@@ -86,13 +104,14 @@ void Streams::note_joined(StreamId stream, feeder::Place place) {
 std::vector<feeder::News> Streams::take_news() {
   if (news_.empty()) return {};
   std::map<StreamId, feeder::News> noted = std::exchange(news_, {});
+  const std::set<StreamId> retired = std::exchange(newly_retired_, {});
   std::vector<StreamId> streams;
   streams.reserve(noted.size());
   for (const auto& [stream, news] : noted) streams.push_back(stream);
   std::vector<feeder::News> all;
   transaction().begin();  // or SQLite would lock and unlock the file for each stream
   transaction().read(op::read_stream).each_of(streams, [&](std::size_t index, const Statement& row) {
-    if (row.is_null(2) || row.integer(2) != grouping_) return;
+    if ((row.is_null(2) || row.integer(2) != grouping_) && !retired.contains(streams[index])) return;
     feeder::News& news = all.emplace_back(std::move(noted.at(streams[index])));
     news.stream = streams[index];
     news.keys = decode_keys(row.text(0));
@@ -114,7 +133,7 @@ std::vector<feeder::News> Streams::survey() {
 
 void Streams::forget() noexcept {
   ids_.clear();
-  news_.clear();
+  drop_news();
 }
 
 std::shared_ptr<const Resources> Streams::need_from(std::string_view json) {

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <unordered_map>
 
 #include "feeder/source.h"
@@ -33,12 +34,20 @@ class Streams final : Transaction::Participant {
   void delete_empty(StreamId after, StreamId last);
   std::vector<StreamId> take_deleted() { return std::exchange(deleted_, {}); }
 
+  /// Takes a stream out of the current grouping, so that it is not fed while its jobs are moved to others.
+  /// The feeder gets news of it once more, with keys that `is_retired` recognizes.
+  void retire(StreamId stream, std::vector<std::string> keys);
+  static bool is_retired(const std::vector<std::string>& keys);
+
   /// Notes that a job joined a stream. The note survives a savepoint's rollback, which does no harm.
   void note_joined(StreamId stream, feeder::Place place);
   void note_changed(StreamId stream) { news_[stream].stale = true; }
   [[nodiscard]] bool has_news() const { return !news_.empty(); }
   std::vector<feeder::News> take_news();
-  void drop_news() { news_.clear(); }
+  void drop_news() {
+    news_.clear();
+    newly_retired_.clear();
+  }
   /// Returns news of every stream that has a job waiting, oldest stream first.
   std::vector<feeder::News> survey();
 
@@ -59,6 +68,7 @@ class Streams final : Transaction::Participant {
   std::int64_t grouping_ = no_grouping;
   std::unordered_map<std::string, StreamId> ids_;  // by keys
   std::vector<StreamId> deleted_;
+  std::set<StreamId> newly_retired_;
   std::map<StreamId, feeder::News> news_;
   // Streams with the same need share one copy of it.
   std::map<std::string, std::shared_ptr<const Resources>, std::less<>> needs_;

@@ -7,6 +7,7 @@
 #include "store/environments.h"
 #include "store/lines.h"
 #include "store/lookup.h"
+#include "store/results.h"
 #include "store/streams.h"
 #include "store/tallies.h"
 
@@ -24,6 +25,7 @@ struct Tables {
   Streams streams{transaction, mode == Mode::shared};
   Claims claims{transaction};
   Environments environments{transaction};
+  Results results{transaction};
   Events events{transaction};
   Tallies tallies{transaction, events};
   const Lookup lookup{transaction, claims};

@@ -84,11 +84,14 @@ void Lifecycle::record_attempt(const Move& move) {
     deferred_->note_end(*move.outcome, verdict, now_);
   } else if (move.outcome->ending != job::Ending::withdrawn || verdict != job::Verdict::again) {
     store_attempt(transaction().begin(), *move.outcome, verdict, now_);
+    if (const auto& result = move.outcome->result; result && verdict == job::Verdict::done)
+      tables_.results.append({move.outcome->job, move.outcome->attempt}, 0, *result, 0);
   }
 }
 
 void Lifecycle::enter(std::span<const Move> moves) {
   std::vector<JobId> ended;
+  std::vector<JobId> discarded;
   std::set<JobId> barriers;
   for (const Move& move : moves) {
     const auto& [stream, place, cost, estimate, tries, likeness, size] = move.row;
@@ -112,7 +115,12 @@ void Lifecycle::enter(std::span<const Move> moves) {
     } else if (job::is_final(move.to)) {
       ended.push_back(place.job);
       if (move.cause != JobId{}) casualties_.add({place.job, move.cause});
+    } else if (move.to == State::absent) {
+      discarded.push_back(place.job);
     }
+  }
+  for (const JobIds gone : {JobIds{ended}, JobIds{discarded}}) {
+    if (tables_.mode == Mode::shared && live_keys_.remove(gone)) release_soon();
   }
   dependencies_.note_ends(ended);
   for (const JobId barrier : barriers) barriers_.wake(barrier);

@@ -22,14 +22,35 @@ std::string label_value(std::string_view text) {
 }  // namespace
 
 Metrics& Metrics::begin(std::string_view name, std::string_view help) {
+  return begin(name, help, name.ends_with("_total") ? "counter" : "gauge");
+}
+
+Metrics& Metrics::begin_histogram(std::string_view name, std::string_view help) {
+  return begin(name, help, "histogram");
+}
+
+void Metrics::add_histogram(Labels::value_type label, std::span<const double> bounds,
+                            std::span<const std::int64_t> counts, double sum) {
+  double so_far = 0;
+  for (std::size_t bucket = 0; bucket < counts.size(); ++bucket) {
+    so_far += static_cast<double>(counts[bucket]);
+    add("_bucket", so_far,
+        {label, {"le", bucket < bounds.size() ? fmt::format("{}", bounds[bucket]) : "+Inf"}});
+  }
+  add("_sum", sum, {label}).add("_count", so_far, {label});
+}
+
+Metrics& Metrics::add(double value, Labels labels) { return add("", value, labels); }
+
+// NOLINTNEXTLINE(bugprone-easily-swappable-parameters): in the order of the lines
+Metrics& Metrics::begin(std::string_view name, std::string_view help, std::string_view type) {
   name_ = "fairfeed_" + std::string{name};
-  text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help,
-                       name.ends_with("_total") ? "counter" : "gauge");
+  text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help, type);
   return *this;
 }
 
-Metrics& Metrics::add(double value, Labels labels) {
-  text_ += name_;
+Metrics& Metrics::add(std::string_view suffix, double value, Labels labels) {
+  text_.append(name_).append(suffix);
   char before = '{';
   for (const auto& [name, text] : labels)
     text_ += fmt::format("{}{}=\"{}\"", std::exchange(before, ','), name, label_value(text));

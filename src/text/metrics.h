@@ -1,7 +1,9 @@
 // Figures in the text format that Prometheus scrapes.
 #pragma once
 
+#include <cstdint>
 #include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -18,9 +20,17 @@ class Metrics {
   /// Adds one series to the metric that was begun last. A label's value may be any bytes.
   Metrics& add(double value, Labels labels = {});
 
+  /// Begins a histogram, and adds one series to it. `counts` has one more bucket than `bounds`, for the rest.
+  Metrics& begin_histogram(std::string_view name, std::string_view help);
+  void add_histogram(Labels::value_type label, std::span<const double> bounds,
+                     std::span<const std::int64_t> counts, double sum);
+
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:
+  Metrics& begin(std::string_view name, std::string_view help, std::string_view type);
+  Metrics& add(std::string_view suffix, double value, Labels labels);
+
   std::string name_;
   std::string text_;
 };

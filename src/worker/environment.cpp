@@ -55,6 +55,7 @@ Variables variables_of(const slots::JobView& job, const job::Launch& launch,
   variables["FAIRFEED_USER"] = job.user;
   variables["FAIRFEED_ATTEMPT"] = std::to_string(job.attempt);
   if (!launch.work.account) return variables;  // it is the job of a run
+  if (!launch.work.handler.empty()) variables["FAIRFEED_HANDLER"] = launch.work.handler;
   variables["FAIRFEED_PROGRAM"] = os::own_program();
   variables["FAIRFEED_TIMEOUT"] =
       job.timeout > core::Duration::zero() ? fmt::format("{}", job::seconds(job.timeout)) : "";

@@ -66,13 +66,13 @@ struct RunStore : store::Store {
 
   /// Queues again the jobs that an earlier feeder had handed out.
   void return_dead_jobs() {
-    std::vector<feeder::Result> results;
+    std::vector<feeder::Result> ended;
     for (const store::Claim& claim : claims.all()) {
-      results.push_back(feeder::judge({.place = {.job = claim.job}, .tries = claim.tries}, 0,
-                                      {claim.job, claim.tries.attempts, job::Ending::interrupted}));
-      results.back().user = lookup.job(claim.job).value().user;
+      ended.push_back(feeder::judge({.place = {.job = claim.job}, .tries = claim.tries}, 0,
+                                    {claim.job, claim.tries.attempts, job::Ending::interrupted}));
+      ended.back().user = lookup.job(claim.job).value().user;
     }
-    lifecycle.finish(results, {});
+    lifecycle.finish(ended, {});
     transaction.commit();
   }
 };

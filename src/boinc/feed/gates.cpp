@@ -89,8 +89,9 @@ void Gates::set_rate(const Path& path, const Gated& gated, feeder::Feeder& feede
 
   for (const auto& [id, weight] : gated.weights) {
     const double part = std::min(std::max(weight / sum, slowest_allowed / per_second(slowest)), 1.0);
-    feeder.set_rate(in_class(id, path), {slowest.count * part, slowest.per,
-                                         std::max<std::int64_t>(static_cast<std::int64_t>(burst * part), 1)});
+    feeder.set_rate(in_class(id, path),
+                    Rate{slowest.count * part, slowest.per,
+                         std::max<std::int64_t>(static_cast<std::int64_t>(burst * part), 1)});
   }
 }
 

@@ -16,10 +16,25 @@ namespace {
 Json word_json(const Word& word) { return word ? Json(*word) : Json{}; }
 
 int set_paused(const QueueFlags& flags, const char* path, std::string_view verb) {
-  const Json reply = Session{flags, Session::IfAbsent::create}.post(path, {{"user", word_json(flags.user)}});
+  const client::Query named = filter_of(flags);
+  const Json reply = Session{flags, Session::IfAbsent::create}.post(path, named);
   return print_either(
       flags, reply,
-      fmt::format("{} {}", verb, flags.user ? "the jobs of " + text::quote(*flags.user) : "the queue"));
+      fmt::format("{} {}", verb,
+                  named.empty() ? "the queue" : "the jobs of " + text::quote(named.begin()->second)));
+}
+
+// Returns the change that only /v1/users can make, which is empty if the flags ask for none.
+Json limits_in(const QueueFlags& flags) {
+  Json change = Json::object();
+  for (const std::string& what : flags.unset) {
+    if (what != "share" && what != "labels" && what != "max-running" && what != "rate")
+      refuse_flag("--unset", what, "write share, labels, max-running or rate");
+    change[what == "max-running" ? "max_running" : what] = nullptr;
+  }
+  if (flags.max_running) change["max_running"] = *flags.max_running;
+  if (flags.rate) change["rate"] = *flags.rate;
+  return change;
 }
 
 }  // namespace
@@ -27,17 +42,27 @@ int set_paused(const QueueFlags& flags, const char* path, std::string_view verb)
 int pause_queue(const QueueFlags& flags) { return set_paused(flags, "/v1/pause", "paused"); }
 int resume_queue(const QueueFlags& flags) { return set_paused(flags, "/v1/resume", "resumed"); }
 
+// The whole change goes in one request, so that a refusal leaves none of it.
 int set_share(const QueueFlags& flags) {
-  const Json reply = Session{flags, Session::IfAbsent::create}.post(
-      "/v1/share", {{"user", word_json(flags.user)},
-                    {"share", word_json(flags.share)},
-                    {"labels", pairs_in("--label", flags.labels)}});
+  Session session{flags, Session::IfAbsent::create};
+  Json change{{"user", word_json(flags.user)}};
+  if (flags.share) change["share"] = *flags.share;
+  if (!flags.labels.empty()) change["labels"] = pairs_in("--label", flags.labels);
+  Json limits = limits_in(flags);
+  if (!limits.empty()) {
+    limits.update(std::exchange(change, {{"user", word_json(flags.user)}}));
+    session.post("/v1/users", {{"users", Json::array({limits})}});
+  }
+  Json reply = session.post("/v1/share", change);
   std::string said =
       shown(reply.at("user")) + (reply.at("share").is_null()
                                      ? " has no share"
                                      : fmt::format(" has a share of {}", reply.at("share").get<double>()));
   for (const auto& [name, value] : reply.at("labels").items())
     said += fmt::format(", {}={}", text::printable(name), shown(value));
+  if (const Json most = reply.value("max_running", Json{}); !most.is_null())
+    said += ", at most " + most.dump() + " running";
+  if (const Json rate = reply.value("rate", Json{}); !rate.is_null()) said += ", a rate of " + shown(rate);
   return print_either(flags, reply, said);
 }
 
@@ -60,11 +85,12 @@ int show_policy(const QueueFlags& flags) {
 }
 
 int create_token(const QueueFlags& flags) {
-  const Json reply =
-      Session{flags, Session::IfAbsent::create}.post("/v1/tokens", {{"role", word_json(flags.role)},
-                                                                    {"user", word_json(flags.user)},
-                                                                    {"account", word_json(flags.account)},
-                                                                    {"any_user", flags.any_user}});
+  Json wanted{{"role", word_json(flags.role)},
+              {"user", word_json(flags.user)},
+              {"account", word_json(flags.account)},
+              {"any_user", flags.any_user}};
+  if (flags.db_role) wanted["db_role"] = *flags.db_role;
+  const Json reply = Session{flags, Session::IfAbsent::create}.post("/v1/tokens", wanted);
   if (!flags.json)
     text::say(fmt::format("fairfeed: token {}, for {}. It is not stored, so keep it now.",
                           reply.at("id").dump(), shown(reply.at("user"))));
@@ -75,8 +101,9 @@ int list_tokens(const QueueFlags& flags) {
   const Json reply = Session{flags}.get("/v1/tokens");
   std::vector<Words> cells{{"id", "role", "user", "account", "made"}};
   for (const Json& token : reply.at("tokens")) {
-    cells.push_back({token.at("id").dump(), shown(token.at("role")),
-                     shown(token.at("user")) + (token.at("any_user") == true ? " (any)" : ""),
+    std::string user = shown(token.at("user")) + (token.at("any_user") == true ? " (any)" : "");
+    for (const Json& role : token.value("db_roles", Json::array())) user += " (role " + shown(role) + ")";
+    cells.push_back({token.at("id").dump(), shown(token.at("role")), user,
                      shown(token.at("account")).empty() ? "-" : shown(token.at("account")),
                      fmt::format("{:%F}", fmt::gmtime(token.at("created").get<std::time_t>()))});
   }

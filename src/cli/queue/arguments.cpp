@@ -129,6 +129,8 @@ void QueueCommands::add_work(CLI::App& app) {
   word(command, "-j,--jobs", "N", flags_.workers, "Jobs to run at once (default: one for each core)");
   word(command, "--exec", "PROGRAM", flags_.exec,
        "Take payloads, not commands, and run this with each as its standard input");
+  add_repeated(command, "--handler", "NAME", flags_.handlers,
+               "With --exec, take only the jobs of this handler");
   add_machine_flags(command);
   word(command, "--lease", "DURATION", flags_.lease,
        "Over HTTP or a database, how long a job goes on while this and the server are out of touch (default: "
@@ -207,6 +209,16 @@ void QueueCommands::add_submit(CLI::App& app) {
   add_repeated(command, "--after-any-batch", "BATCH", flags_.after_any_batch,
                "Not before all of it has ended, in any way");
   word(command, "--key", "KEY", flags_.key, "The same key twice is one job");
+  word(command, "--handler", "NAME", flags_.handler, "Only a worker that has this handler gets the payload")
+      ->needs("--payload");
+  CLI::Option* unique = word(command, "--unique-key", "KEY", flags_.unique_key,
+                             "Add nothing while a job with this key is unfinished")
+                            ->excludes("--file", "--commands", "--array");
+  word(command, "--debounce", "DURATION", flags_.debounce,
+       "Instead wait this long, and replace a job with that key that is still waiting")
+      ->needs(unique);
+  word(command, "--sequence", "NAME", flags_.sequence,
+       "A user's jobs of one sequence run one at a time, in order");
 }
 
 // These are the flags that `submit`, `shell` and `schedule add` share.
@@ -232,6 +244,12 @@ void QueueCommands::add_job_flags(CLI::App& command) {
   command.add_flag("--no-env", flags_.no_env, "Do not give it your environment and umask");
   if (command.get_name() == "shell") return;
   word(command, "--retries", "N", flags_.retries, "Times to try again if it fails (default: 0)");
+  word(command, "--backoff", "DURATION", flags_.backoff,
+       "The wait before its first retry, which then doubles (default: the server's)");
+  word(command, "--max-backoff", "DURATION", flags_.max_backoff,
+       "The wait stops doubling here (default: 1h)");
+  word(command, "--jitter", "PART", flags_.jitter,
+       "Lengthen each wait by a random part, up to this, of itself (default: 0.25 with --backoff)");
   command.add_flag("--preemptible", flags_.preemptible,
                    "It may be stopped, and run again later, when a user far below their share is waiting");
   word(command, "--grace", "DURATION", flags_.grace,
@@ -242,6 +260,11 @@ void QueueCommands::add_job_flags(CLI::App& command) {
        "Write its output here, with no limit, in place of its log; %j is its id, and %a its index");
   word(command, "--on-end", "COMMAND", flags_.on_end,
        "A line for sh, to run when the job, or all the jobs, have ended in any way");
+}
+
+void QueueCommands::add_contents_flags(CLI::App& command, const std::string& which) {
+  word(command, "--handler", "NAME", flags_.handler, which + " of this handler");
+  word(command, "--label", "NAME=VALUE", flags_.label, which + " with this label");
 }
 
 void QueueCommands::add_machine_flags(CLI::App& command) {
@@ -325,6 +348,7 @@ void QueueCommands::add_looking(CLI::App& app) {
   CLI::App& jobs = add(app, "jobs", "List jobs, oldest first", list_jobs);
   word(jobs, "--user", "USER", flags_.user, "Only this user's");
   word(jobs, "--batch", "BATCH", flags_.batch, "Only this batch's");
+  add_contents_flags(jobs, "Only those");
   word(jobs, "--state", "STATE", flags_.state, "held, queued, running, done, failed or cancelled");
   word(jobs, "--limit", "N", flags_.limit, "Most to show (default: 100)");
   word(jobs, "--after", "ID", flags_.after_id, "Go on after this one");
@@ -333,6 +357,8 @@ void QueueCommands::add_looking(CLI::App& app) {
   logs.add_flag("-f,--follow", flags_.follow, "Go on until the job ends");
   word(logs, "-n,--tail", "N", flags_.tail, "Only the last so many lines");
   word(logs, "--attempt", "N", flags_.attempt, "Of that attempt (default: the latest)");
+  logs.add_flag("--result", flags_.result, "Print what it returned instead")
+      ->excludes("--follow", "--tail", "--attempt");
   for (CLI::App* command :
        {&logs, &add(app, "why", "Say what holds a job, and when it should start", show_why)}) {
     command->add_option("JOB", flags_.ids, "Its id")->required()->expected(1)->type_name("");
@@ -349,10 +375,13 @@ void QueueCommands::add_changing(CLI::App& app) {
   CLI::App& signal = add(app, "signal", "Send a signal to running jobs", signal_jobs);
   word(signal, "-s,--signal", "SIGNAL", flags_.signal, "Its name, like USR1, or its number")->required();
   signal.add_flag("--all", flags_.to_all, "To all of each job's processes, and not only to its first");
-  for (CLI::App* command : {&wait, &cancel, &boost, &retry, &requeue, &signal}) {
+  CLI::App& deleting =
+      add(app, "delete", "Cancel jobs, and delete them with their logs and results", delete_jobs);
+  for (CLI::App* command : {&wait, &cancel, &boost, &retry, &requeue, &signal, &deleting}) {
     command->add_option("JOB", flags_.ids, "Their ids")->type_name("");
     word(*command, "--batch", "BATCH", flags_.batch, "All of this batch");
     word(*command, "--user", "USER", flags_.user, "All of this user");
+    add_contents_flags(*command, "All those");
   }
   word(wait, "--timeout", "DURATION", flags_.timeout, "Give up after this long, and exit with 124");
   word(boost, "--priority", "N", flags_.priority,
@@ -365,12 +394,16 @@ void QueueCommands::add_admin(CLI::App& app, CLI::App& policy) {
        {&add(app, "pause", "Start no more jobs; those that are running go on", pause_queue),
         &add(app, "resume", "End a pause", resume_queue)}) {
     word(*command, "--user", "USER", flags_.user, "Only for this user");
+    add_contents_flags(*command, "Only for the jobs");
   }
-  CLI::App& share = add(app, "share", "Set a user's share, at once", set_share);
+  CLI::App& share = add(app, "share", "Set a user's share, labels, cap or rate, at once", set_share);
   word(share, "USER", "", flags_.user, "Their name")->required();
   word(share, "N", "", flags_.share, "Their weight; most have 1");
   add_repeated(share, "--label", "NAME=VALUE", flags_.labels,
-               "Give their jobs this label from now on, like team=physics; no value takes it away");
+               "Give their unfinished and future jobs this label, like team=physics; no value takes it away");
+  word(share, "--max-running", "N", flags_.max_running, "Most jobs of theirs that run at once");
+  word(share, "--rate", "RATE", flags_.rate, "Most jobs of theirs that start in a period, like 100/m");
+  add_repeated(share, "--unset", "WHAT", flags_.unset, "Take away their share, labels, max-running or rate");
 
   word(add(policy, "apply", "Put a policy in force on a queue", apply_policy), "POLICY", "", flags_.policy,
        "A policy file, or a built-in one")
@@ -384,7 +417,11 @@ void QueueCommands::add_admin(CLI::App& app, CLI::App& policy) {
   word(create, "--user", "USER", flags_.user, "Whose it is");
   word(create, "--account", "ACCOUNT", flags_.account,
        "The Unix account that its commands run as under root (default: nobody)");
-  create.add_flag("--any-user", flags_.any_user, "It is an application's, and may choose who is charged");
+  CLI::Option* any_user =
+      create.add_flag("--any-user", flags_.any_user, "It is an application's, and may choose who is charged");
+  word(create, "--db-role", "ROLE", flags_.db_role,
+       "The jobs that this PostgreSQL role submits by SQL are the token's own")
+      ->needs(any_user);
   add(token, "list", "List the tokens", list_tokens);
   add(token, "revoke", "End a token, at once", revoke_token)
       .add_option("ID", flags_.ids, "As `token list` shows it")

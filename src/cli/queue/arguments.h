@@ -35,6 +35,7 @@ class QueueCommands {
   void add_pilot(CLI::App& app);
   void add_submit(CLI::App& app);
   void add_job_flags(CLI::App& command);
+  void add_contents_flags(CLI::App& command, const std::string& which);
   void add_machine_flags(CLI::App& command);
   void add_shell(CLI::App& app);
   void add_schedules(CLI::App& app);

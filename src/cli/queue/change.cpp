@@ -1,4 +1,4 @@
-// `fairfeed wait`, `cancel`, `boost`, `retry`, `requeue` and `signal`
+// `fairfeed wait`, `cancel`, `boost`, `retry`, `requeue`, `signal` and `delete`
 #include <algorithm>
 #include <thread>
 
@@ -21,11 +21,11 @@ constexpr int exit_timed_out = 124;  // the exit code that timeout(1) uses
 
 // Returns the request bodies that select the jobs. A long list of ids is split over several requests.
 std::vector<Json> selections(const QueueFlags& flags) {
-  if (flags.ids.empty() == !(flags.user || flags.batch))
-    throw text::InputError("fairfeed: name either some jobs by their ids, or --batch, --user or both");
-  if (flags.ids.empty())
-    return {Json{{"user", flags.user ? Json(*flags.user) : Json{}},
-                 {"batch", flags.batch ? Json(*flags.batch) : Json{}}}};
+  const client::Query filter = filter_of(flags);
+  if (flags.ids.empty() == filter.empty())
+    throw text::InputError(
+        "fairfeed: name either some jobs by their ids, or any of --batch, --user, --handler and --label");
+  if (flags.ids.empty()) return {Json(filter)};
   std::vector<Json> all;
   for (std::size_t index = 0; index < flags.ids.size(); ++index) {
     if (index % ids_in_a_request == 0) all.emplace_back();
@@ -117,6 +117,9 @@ int requeue_jobs(const QueueFlags& flags) {
 int signal_jobs(const QueueFlags& flags) {
   return change(flags, "/v1/signal", "signalled", "not running",
                 {{"signal", flags.signal.value_or("")}, {"all", flags.to_all}});
+}
+int delete_jobs(const QueueFlags& flags) {
+  return change(flags, "/v1/delete", "deleted", "had yet to stop, so run this again", Json::object());
 }
 int boost_jobs(const QueueFlags& flags) {
   return change(flags, "/v1/boost", "boosted", "had already finished",

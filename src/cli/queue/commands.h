@@ -23,6 +23,7 @@ struct QueueFlags {
   Word file, payload, key, at, timeout, retries, grace, folder;
   Words command, labels, needs, after;
   Word commands, array, output, on_end, tail, requeue_on, signal;
+  Word handler, label, unique_key, debounce, sequence, max_backoff, jitter;
   Words variables, after_any, after_batch, after_any_batch;
   bool no_env = false;
   bool wait = false;
@@ -33,10 +34,11 @@ struct QueueFlags {
   bool watch = false;
   bool cancelled = false;
   bool to_all = false;
+  bool result = false;
 
   // These flags belong to the administrative commands.
-  Word share, policy, role, account, name, cron, zone, since, until;
-  Words by;
+  Word share, policy, role, account, name, cron, zone, since, until, max_running, rate, db_role;
+  Words by, unset;
   bool csv = false;
   bool any_user = false;
   bool salvage = false;
@@ -44,7 +46,7 @@ struct QueueFlags {
   // These flags belong to `serve` and `work`.
   Word workers, listen, public_url, tls_cert, tls_key, keep, backoff, log_limit, max_queued, exec, lease,
       state_folder, max_idle, max_time;
-  Words has, open_labels;
+  Words has, open_labels, handlers;
   bool allow_plain = false;
   bool run_others = false;
   bool enforce = false;
@@ -97,6 +99,7 @@ int boost_jobs(const QueueFlags& flags);
 int retry_jobs(const QueueFlags& flags);
 int requeue_jobs(const QueueFlags& flags);
 int signal_jobs(const QueueFlags& flags);
+int delete_jobs(const QueueFlags& flags);
 
 // admin.cpp
 int pause_queue(const QueueFlags& flags);

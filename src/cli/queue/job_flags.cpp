@@ -68,8 +68,17 @@ JobFlags::JobFlags(const QueueFlags& flags) : flags_(flags) {
                                     {"grace", &flags.grace},
                                     {"requeue_on", &flags.requeue_on},
                                     {"key", &flags.key},
-                                    {"output", &flags.output}}) {
-    if (*value && (*value)->empty()) refuse_flag(fmt::format("--{}", name), "''", "this is empty");
+                                    {"output", &flags.output},
+                                    {"handler", &flags.handler},
+                                    {"unique_key", &flags.unique_key},
+                                    {"debounce", &flags.debounce},
+                                    {"sequence", &flags.sequence},
+                                    {"backoff", &flags.backoff},
+                                    {"max_backoff", &flags.max_backoff},
+                                    {"jitter", &flags.jitter}}) {
+    std::string flag = fmt::format("--{}", name);
+    std::ranges::replace(flag, '_', '-');
+    if (*value && (*value)->empty()) refuse_flag(flag, "''", "this is empty");
     if (*value) common_[name] = **value;
   }
   if (flags.on_end && flags.on_end->empty()) refuse_flag("--on-end", "''", "this is empty");

@@ -44,4 +44,15 @@ std::string queue_named(const QueueFlags& flags) {
   return queue;
 }
 
+client::Query filter_of(const QueueFlags& flags) {
+  client::Query filter;
+  for (const auto& [name, value] : {std::pair{"user", &flags.user},
+                                    {"batch", &flags.batch},
+                                    {"handler", &flags.handler},
+                                    {"label", &flags.label}}) {
+    if (*value) filter[name] = **value;
+  }
+  return filter;
+}
+
 }  // namespace fairfeed::cli

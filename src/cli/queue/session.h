@@ -24,4 +24,7 @@ struct Session final : server::Session {
       : server::Session(address_of(flags), if_absent) {}
 };
 
+/// Returns those of --user, --batch, --handler and --label that were given, by their names in the API.
+client::Query filter_of(const QueueFlags& flags);
+
 }  // namespace fairfeed::cli

@@ -46,6 +46,9 @@ std::string status_text(const Json& status) {
           : "no server is running";
   lines += fmt::format("policy {}; {}{}", shown(status.at("policy")), workers,
                        status.at("paused") == true ? "; paused" : "");
+  for (const char* kind : {"paused_handlers", "paused_labels"}) {
+    for (const Json& name : status.value(kind, Json::array())) lines += "; " + shown(name) + " is paused";
+  }
   const Json& resources = status.at("workers");
   for (const auto& [name, amount] : resources.at("has").items()) {
     if (!queue::is_device(name)) continue;
@@ -60,6 +63,13 @@ std::string status_text(const Json& status) {
   return status.value("damage", Json{}).is_null() ? lines : lines + "\n" + shown(status.at("damage"));
 }
 
+std::string progress_text(const Json& progress) {
+  const std::string message = text::clipped(progress.at("message").get<std::string>(), 80);
+  if (progress.at("fraction").is_null()) return message;
+  return fmt::format("{:.0f}%{}{}", 100 * progress.at("fraction").get<double>(), message.empty() ? "" : ": ",
+                     message);
+}
+
 std::string jobs_text(const Json& jobs) {
   Cells cells{{"id", "user", "batch", "state", "took", "job"}};
   const double now = std::chrono::duration<double>(job::wall_now().time_since_epoch()).count();
@@ -70,6 +80,8 @@ std::string jobs_text(const Json& jobs) {
     std::string what = command_cell(job.at(job.contains("payload") ? "payload" : "command"), 60);
     if (job.at("state") == "failed")
       what += "  (" + text::clipped(job.at("reason").get<std::string>(), 80) + ")";
+    if (const Json progress = job.value("progress", Json{}); !progress.is_null())
+      what += "  (" + progress_text(progress) + ")";
     cells.push_back({job.at("id").dump(), shown(job.at("user")),
                      shown(job.at("batch")).empty() ? "-" : shown(job.at("batch")), shown(job.at("state")),
                      time_cell(took), what});
@@ -113,13 +125,9 @@ int list_jobs(const QueueFlags& flags) {
   Session session{flags};
   const auto most =
       static_cast<std::size_t>(whole_flag("--limit", flags.limit.value_or("100"), 1, 1'000'000));
-  client::Query query;
-  for (const auto& [name, value] : {std::pair{"user", &flags.user},
-                                    {"batch", &flags.batch},
-                                    {"state", &flags.state},
-                                    {"after", &flags.after_id}}) {
-    if (*value) query[name] = **value;
-  }
+  client::Query query = filter_of(flags);
+  if (flags.state) query["state"] = *flags.state;
+  if (flags.after_id) query["after"] = *flags.after_id;
   Json jobs = Json::array();
   Json next;
   do {
@@ -135,6 +143,12 @@ int list_jobs(const QueueFlags& flags) {
 
 int show_logs(const QueueFlags& flags) {
   Session session{flags};
+  if (flags.result) {
+    const std::string result = session.send("GET", job_path(flags) + "/result");
+    if (flags.json) return print_either(flags, {{"text", result}}, "");
+    print_log(result);
+    return 0;
+  }
   if (flags.follow) session.outlast_restarts(Session::for_ever);
   client::LogReader log{session, whole_flag("JOB", flags.ids.at(0), 1, limits::max_whole)};
   const int latest = log.job().at("attempt");

@@ -31,6 +31,9 @@ int work(const QueueFlags& flags) {
       .gpus = machine.watched_gpus,
       .is_evictable = flags.evictable,
       .is_of_a_server = servers_queue != nullptr};
+  if (!flags.handlers.empty() && !flags.exec)
+    refuse_flag("--handler", flags.handlers[0], "only payloads have handlers, so give --exec too");
+  if (!flags.handlers.empty()) plan.offer["handlers"] = flags.handlers;
   if (flags.max_idle) plan.max_idle = span_flag("--max-idle", *flags.max_idle);
   if (flags.max_time) plan.max_time = span_flag("--max-time", *flags.max_time);
   if (flags.lease || flags.exec) plan.lease = {duration_flag("--lease", flags.lease.value_or("30s"))};

@@ -177,7 +177,19 @@ CREATE INDEX spending_by_budget ON spending USING spgist (budget);
 ALTER TABLE spending REPLICA IDENTITY FULL;
 )sql";
 
-constexpr std::array steps_so_far{version_1, version_2, version_3, version_4, version_5, version_6};
+// This is SQLite's version 9.
+constexpr const char* version_7 = R"sql(
+CREATE TABLE live_key (
+  job bigint, submitter word, "user" word NOT NULL, name word NOT NULL, place bigint NOT NULL, PRIMARY KEY (job, submitter))
+  WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 500, autovacuum_vacuum_cost_delay = 0,
+        vacuum_truncate = false);
+CREATE INDEX live_key_by_name ON live_key ("user", name, submitter, place);
+CREATE TABLE result (job bigint, attempt integer, start bigint, bytes bytea NOT NULL, PRIMARY KEY (job, attempt, start));
+CREATE TABLE member_details ("user" word PRIMARY KEY, json word NOT NULL);
+)sql";
+
+constexpr std::array steps_so_far{version_1, version_2, version_3, version_4,
+                                  version_5, version_6, version_7};
 
 [[noreturn]] void refuse(Database& database, std::string_view cause) {
   throw text::InputError(
@@ -229,7 +241,6 @@ void migrate(Database& database, std::span<const char* const> steps) {
   if (version == 0) make_schema(database);
   for (const char* step : steps.subspan(version)) database.execute(step);
   define_submit(database);
-  if (version == 0) database.execute("REVOKE ALL ON FUNCTION submit FROM PUBLIC");  // later grants stay
   database.prepare("UPDATE queue_version SET number = $1").run(steps.size());
   transaction.commit();
 }

@@ -17,7 +17,8 @@ std::size_t version_of(Database& database, std::size_t newest = schema_steps().s
 /// having changed nothing, if the schema belongs to another program.
 void migrate(Database& database, std::span<const char* const> steps);
 
-/// Creates or replaces the SQL function fairfeed.submit, which applications call. It is in submit.cpp.
+/// Creates or replaces the SQL function fairfeed.submit, which applications call, and keeps its grants. It
+/// is in submit.cpp.
 void define_submit(Database& database);
 
 }  // namespace fairfeed::store::postgres

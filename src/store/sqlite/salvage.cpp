@@ -159,6 +159,20 @@ constexpr const char* settle_dependencies = R"sql(
   INSERT INTO ended SELECT job FROM attempt WHERE verdict > 0 AND job IN (SELECT after FROM dependency) GROUP BY job;
 )sql";
 
+// Makes the live keys afresh from the unfinished jobs. Each parked job then asks for its turn again.
+constexpr const char* settle_live_keys = R"sql(
+  DELETE FROM result WHERE job NOT IN (SELECT id FROM job);
+  DELETE FROM live_key;
+  INSERT OR IGNORE INTO live_key
+    SELECT job.id, iif(member.key = 'sequence', '', submitter), user, member.value, iif(is_holder OR member.key = 'unique_key', 0, job.id)
+    FROM (SELECT job AS live, 1 AS is_holder FROM waiting UNION ALL SELECT job, attempts > 0 FROM held
+          UNION ALL SELECT job, 0 FROM arrival)
+      JOIN job ON job.id = live, json_each(nullif(details, '')) AS member
+    WHERE member.key IN ('unique_key', 'sequence');
+  UPDATE live_key SET place = job WHERE job IN (SELECT job FROM arrival);
+  UPDATE held SET until_us = 0 WHERE until_us = 1 << 62;
+)sql";
+
 // Fails the jobs that the query `jobs` returns, as ids and attempt counts. Returns how many there were.
 std::int64_t mark_failed(Database& queue, std::string_view jobs, std::string_view reason) {
   return queue
@@ -216,6 +230,7 @@ void mend(Database& queue, const std::filesystem::path& from, Salvaged& salvaged
     queue.execute("DELETE FROM held WHERE job IN (SELECT job FROM attempt WHERE verdict > 0)");
   }
   queue.execute(settle_dependencies);
+  queue.execute(settle_live_keys);
   transaction.commit();
 }
 

@@ -260,8 +260,21 @@ CREATE TABLE schedule (
 CREATE TABLE spending (budget TEXT PRIMARY KEY, marks BLOB NOT NULL);
 )sql";
 
-constexpr std::array steps_so_far{version_1, version_2, version_3, version_4,
-                                  version_5, version_6, version_7, version_8};
+// live_keys.h and results.h explain their tables, and settings.h `member_details`.
+constexpr const char* version_9 = R"sql(
+CREATE TABLE live_key (
+  job INTEGER NOT NULL, submitter TEXT NOT NULL, user TEXT NOT NULL, name TEXT NOT NULL, place INTEGER NOT NULL,
+  PRIMARY KEY (job, submitter)
+) WITHOUT ROWID;
+CREATE INDEX live_key_by_name ON live_key (user, name, submitter, place);
+
+CREATE TABLE result (job INTEGER, attempt INTEGER, start INTEGER, bytes BLOB NOT NULL, PRIMARY KEY (job, attempt, start));
+
+CREATE TABLE member_details (user TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
+)sql";
+
+constexpr std::array steps_so_far{version_1, version_2, version_3, version_4, version_5,
+                                  version_6, version_7, version_8, version_9};
 
 }  // namespace
 

@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class FairfeedConfig(AppConfig):
+    name = "fairfeed.django"
+    label = "fairfeed"
