@@ -74,6 +74,7 @@ void bench_failover();
 void bench_endurance();
 void bench_proxy();
 void bench_slurm();
+void bench_tasks();
 void bench_boinc();
 void bench_boinc_hosts();
 

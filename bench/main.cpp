@@ -24,6 +24,7 @@ int main(int argc, char** argv) {
       {"library", bench_orders, true},
       {"library", bench_library},
       {"python", bench_python},
+      {"tasks", bench_tasks},
       {"proxy", bench_proxy},
       {"slurm", bench_slurm},
       {"slots", bench_slots, true},

@@ -1,5 +1,5 @@
-// The benchmarks that are written in Python: FairExecutor beside ThreadPoolExecutor, the proxy's, and sbatch
-// beside Slurm's.
+// The benchmarks that are written in Python: FairExecutor beside ThreadPoolExecutor, handlers beside
+// Celery's, the proxy's, and sbatch beside Slurm's.
 #include <fmt/core.h>
 
 #include "harness.h"
@@ -23,6 +23,12 @@ void bench_proxy() {
   const std::string script = FAIRFEED_SOURCE "/bench/proxy.py";
   const std::string trace = FAIRFEED_TRACES "/vtc-requests.csv";
   Child{{FAIRFEED_PYTHON, "-B", script, FAIRFEED_PROGRAM, trace}}.wait();
+}
+
+void bench_tasks() {
+  Child{{"env", "PYTHONPATH=" FAIRFEED_BUILD "/python", FAIRFEED_PYTHON, "-B",
+         FAIRFEED_SOURCE "/bench/tasks.py", FAIRFEED_PROGRAM}}
+      .wait();
 }
 
 void bench_slurm() {

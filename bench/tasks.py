@@ -1,0 +1,117 @@
+"""Empty Python handlers that return a result, beside Celery on Redis. Both sync every write.
+
+Each backlog is stored first. The time is from when a tenth of it is done until all of it is, which leaves out the
+workers' start.
+"""
+
+import contextlib
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import fairfeed
+
+PROGRAM = sys.argv[1]
+ROUNDS = 3
+USERS = 1_000
+
+OURS = """
+import fairfeed
+queue = fairfeed.Queue("queue")
+
+@queue.handler
+def echo(number):
+    return number
+"""
+
+CELERY = """
+import os, celery
+app = celery.Celery("tasks", broker=os.environ["REDIS"] + "/0", backend=os.environ["REDIS"] + "/1")
+app.conf.update(task_acks_late=True, worker_prefetch_multiplier=int(os.environ["PREFETCH"]))
+
+@app.task
+def echo(number):
+    return number
+"""
+
+
+@contextlib.contextmanager
+def running(folder: str, *command: str, **variables: str) -> Iterator[None]:
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, cwd=folder, env=os.environ | variables, stdout=quiet, stderr=quiet) as process:
+        try:
+            yield
+        finally:
+            process.terminate()
+
+
+def timed(jobs: int, count_done: Callable[[], int]) -> float:
+    deadline = time.monotonic() + 600
+
+    def reach(least: int) -> tuple[int, float]:
+        while (done := count_done()) < least:
+            assert time.monotonic() < deadline, "the workers are not finishing"
+            time.sleep(0.02)
+        return done, time.monotonic()
+
+    (first, began), (last, ended) = reach(jobs // 10), reach(jobs)
+    return (last - first) / (ended - began)
+
+
+def ours(flags: str, jobs: int = 100_000) -> float:
+    with tempfile.TemporaryDirectory() as folder, running(folder, PROGRAM, "serve", "-j0", "--queue=queue"):
+        Path(folder, "tasks.py").write_text(OURS)
+        while not Path(folder, "queue/api.sock").exists():
+            time.sleep(0.01)
+        queue = fairfeed.Queue(Path(folder, "queue"))
+        echo = queue.handler(name="echo")(print)
+        ids = queue.submit_many({**echo.job(number), "user": number % USERS} for number in range(jobs))
+        with running(folder, sys.executable, "-Bm", "fairfeed.worker", "tasks", *flags.split()):
+            rate = timed(jobs, lambda: int(queue.overview(limit=0)["total"]["done"]))
+        assert queue.result(ids[-1]) == jobs - 1
+        return rate
+
+
+def celery(flags: str, prefetch: int, jobs: int = 4_000) -> float:
+    import redis
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    variables = {"REDIS": f"redis://127.0.0.1:{port}", "PREFETCH": str(prefetch)}
+    server = f"redis-server --bind 127.0.0.1 --port {port} --appendonly yes --appendfsync always".split()
+    with tempfile.TemporaryDirectory() as folder, running(folder, *server, "--save", ""):
+        Path(folder, "tasks.py").write_text(CELERY)
+        submit = f"import tasks\nfor number in range({jobs}): tasks.echo.delay(number)"
+        subprocess.run([sys.executable, "-Bc", submit], cwd=folder, env=os.environ | variables, check=True)
+        worker = f"-Bm celery -A tasks worker --without-gossip --without-mingle --without-heartbeat {flags}"
+        with running(folder, sys.executable, *worker.split(), **variables):
+            return timed(jobs, redis.Redis(port=port, db=1).dbsize)
+
+
+def main() -> None:
+    cases: dict[str, Callable[[], float]] = {
+        "Celery, 2 processes": lambda: celery("-c2", 4),
+        "Celery, 4 processes, prefetching 64 each": lambda: celery("-c4", 64),
+        "Celery, 1 solo process, prefetching 64": lambda: celery("-Psolo -c1", 64),
+        "fairfeed, 2 processes": lambda: ours("--processes 2"),
+        "fairfeed, 4 processes": lambda: ours("--processes 4"),
+        "fairfeed, 4 threads": lambda: ours("--threads 4"),
+    }
+    print(f"\nEmpty Python handlers that return a result, with every write synced; {USERS:,} users", flush=True)
+    rounds = [{name: case() for name, case in cases.items()} for _ in range(ROUNDS)]
+    medians = {name: statistics.median(each[name] for each in rounds) for name in cases}
+    for name, median in medians.items():
+        rates = [each[name] for each in rounds]
+        print(f"  {name:<52}{median:>9,.0f} jobs/s  ({min(rates):,.0f} to {max(rates):,.0f})")
+    ratio = medians["fairfeed, 2 processes"] / max(rate for name, rate in medians.items() if "Celery" in name)
+    print(f"  {'2 processes, over the best of Celery':<52}{ratio:>9.1f}  (goal 10{'' if ratio >= 10 else ': MISSED'})")
+
+
+if __name__ == "__main__":
+    main()

@@ -41,6 +41,9 @@ add_dependencies(queue_test fairfeed examples)
 fairfeed_tests(lab fairfeed_client fmt::fmt)
 add_dependencies(lab_test fairfeed)
 
+fairfeed_tests(tasks fairfeed_client fmt::fmt)
+add_dependencies(tasks_test fairfeed)
+
 fairfeed_tests(postgres fairfeed_client fairfeed_api fmt::fmt)
 add_dependencies(postgres_test fairfeed)
 
@@ -94,7 +97,7 @@ endforeach()
 if(FAIRFEED_SANITIZE)
   return()
 endif()
-foreach(part queue worker_command offline docs)
+foreach(part queue worker_command tasks offline applications docs)
   fairfeed_pytest(Python.${part} python python/tests/test_${part}.py)
 endforeach()
 fairfeed_pytest(Install.Setup install tests/install/test_setup.py)

@@ -2,7 +2,7 @@
 
 The parent keeps the leases and sends the heartbeats. It shares four things with each child:
 
-- A file in memory has the batch, and after it the outcome of each job. So the child does not wake the parent for each
+- A temporary file has the batch, and after it the outcome of each job. So the child does not wake the parent for each
   job, and a crash loses no outcome.
 - A pipe has a *ticket* of one byte for each job of the batch, and the child takes one before it begins the next. So the
   parent can take back the rest, and knows which job a crash was in, even while a job holds the GIL.
@@ -21,6 +21,7 @@ import pickle
 import queue
 import signal
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -37,6 +38,11 @@ _TICK = 0.05
 _SHOW_STACK = signal.SIGRTMAX
 _PATIENCE = 10.0  # for an idle child to take a job, or to run its exit handlers
 _HEADER = 8  # the bytes that give a record's size
+
+
+def _nameless_file() -> int:
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
 
 
 def _append(file: int, record: object) -> int:
@@ -67,7 +73,7 @@ class _Child:
         self.connection, theirs = multiprocessing.Pipe()
         lifeline, alive = os.pipe()
         self.tickets, self.ticket_slot = os.pipe()
-        self.records, self._stack = os.memfd_create("jobs"), os.memfd_create("stack")
+        self.records, self._stack = _nameless_file(), _nameless_file()
         self._descriptors = [lifeline, self.tickets, self.records, self._stack, alive, self.ticket_slot]
         os.set_blocking(self.tickets, False)
         fcntl.fcntl(self.records, fcntl.F_SETFL, os.O_APPEND)

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from test_queue import working
 
-from fairfeed import GiveUp, JobFailed, Queue, QueueError, current_job
+from fairfeed import GiveUp, JobFailed, Queue, QueueError, Retry, current_job
 from fairfeed.testing import Submitted, offline
 
 
@@ -94,6 +94,24 @@ def test_many_jobs_go_in_whole_or_not_at_all(queue):
         assert (queue.status(last).state, queue.result(last)) == ("done", 4998)
 
 
+def test_fan_in_debouncing_and_a_retry_for_later(queue):
+    @queue.handler
+    def half(number):
+        current_job().log("halving")
+        if current_job().attempt == 1 and number == 4:
+            raise Retry(60)
+        return number // 2
+
+    total = queue.handler(name="total")(lambda: sum(queue.results()))
+    with offline(queue) as jobs:
+        last = queue.fan_in(map(half.job, (2, 4)), total.using(object()).job())
+        saves = [half.using(object()).options(unique_key="k", debounce=5).submit(number) for number in (6, 8)]
+        jobs.run()
+        assert [queue.status(id).state for id in (1, 2, last, *saves)] == ["done", "held", "held", "cancelled", "held"]
+        jobs.run(early=True)
+        assert (queue.result(last), queue.result(saves[1]), queue.log(1)) == (3, 4, "halving\n")
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_jobs_end_as_they_do_on_a_server(server, seed):
     queue = Queue()
@@ -118,6 +136,8 @@ def test_jobs_end_as_they_do_on_a_server(server, seed):
                     options[chance.choice(["after_batch", "after_any_batch"])] = ["x"]
                 elif chance.random() < 0.3:
                     options["key"] = chance.choice("kl")
+                elif chance.random() < 0.3:
+                    options.update(chance.choice([{"sequence": "s"}, {"unique_key": "u"}]))
                 elif chance.random() < 0.4:
                     options["batch"] = "x"
                     batches.add(user)

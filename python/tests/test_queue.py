@@ -29,6 +29,12 @@ def working(queue, *handle, **options):
         worker.join()
 
 
+def is_left_for_another_worker(queue, id):
+    with pytest.raises(TimeoutError):
+        queue.wait(id, 0.1)
+    return queue.status(id).attempts == 0 and "No worker that takes payloads" in queue.why(id)
+
+
 def test_commands_arrive_intact(server):
     queue = Queue()
     first = queue.submit(["printf", "%s", "é 'a'  $b", Path("/c")], key="once")
@@ -112,8 +118,9 @@ def test_a_handler_is_retried_and_gives_its_result(server):
             assert cause in status.reason and status.attempts == 1
         assert queue.wait(stuck.submit()).reason == "it ran past its timeout"
         assert queue.wait(unspeakable.submit()).reason.startswith("Odd")
-        assert "no handler 'other'" in queue.wait(queue.submit(payload='{"handler": "other"}')).reason
-        assert "payload is not like" in queue.wait(queue.submit(payload="text")).reason
+        assert is_left_for_another_worker(queue, queue.submit(payload='{"handler": "other"}'))
+        assert is_left_for_another_worker(queue, queue.submit(payload="text"))
+        assert "payload is not like" in queue.wait(queue.submit(payload="text", handler="flaky")).reason
     with pytest.raises(ValueError, match="already"):
         queue.handler(name="flaky")(print)
 
@@ -130,12 +137,13 @@ def test_a_job_runs_the_handler_of_its_own_module_or_none(server):
     sender_in("sms", worker)
     with working(worker):
         assert web.result(sms.submit()) == web.result(web.submit(payload='{"handler": "send"}')) == "sms"
-        assert "is in sms, and the job is for the one in app.mail" in web.wait(mail.submit()).reason
+        assert is_left_for_another_worker(web, mail.submit())
         assert web.result(sender_in("stand_ins", Queue(), name="send").submit()) == "sms"
         assert web.result(sender_in("__main__", Queue()).submit()) == "sms"
         sender_in("app.push", worker)
         assert [web.result(each.submit()) for each in (push, sms)] == ["app.push", "sms"]
-        assert "does not say which" in web.wait(web.submit(payload='{"handler": "send"}')).reason
+        assert is_left_for_another_worker(web, web.submit(payload='{"handler": "send"}'))
+        assert web.result(web.submit(payload='{"args": []}', handler="app.push.send")) == "app.push"
 
 
 def test_a_worker_that_is_a_script_runs_the_jobs_of_those_that_import_it(server, tmp_path):
@@ -145,7 +153,7 @@ def test_a_worker_that_is_a_script_runs_the_jobs_of_those_that_import_it(server,
     with subprocess.Popen([sys.executable, tmp_path / "mail.py"]) as worker:
         try:
             assert queue.result(sender_in("mail", queue).submit()) == "sent"
-            assert queue.wait(sender_in("sms", queue).submit()).state == "failed"
+            assert is_left_for_another_worker(queue, sender_in("sms", queue).submit())
         finally:
             worker.kill()
 

@@ -64,6 +64,20 @@ def hold_the_gil():
     re.match("(a+)+b", "a" * 100)
 
 @queue.handler
+def quick(number):
+    if number == "crash":
+        os._exit(3)
+    with open("ran", "a") as ran:
+        print(number, file=ran)
+
+@queue.handler
+def report():
+    current_job().log("begun")
+    current_job().progress(0.5, "half")
+    until_released()
+    current_job().log("over")
+
+@queue.handler
 def tidy():
     began()
     current_job().stop.wait()
@@ -133,6 +147,43 @@ def test_a_job_that_crashes_fails_alone_and_spends_its_own_retries(app, how, rea
     (app.folder / "released").touch()
     assert app.queue.result(innocent, timeout=60) == "finished"
     assert app.queue.status(innocent).attempts == 1
+
+
+def many(app, *calls):
+    return app.queue.submit_many(app.queue.handler(name=name)(print).job(*args) for name, *args in calls)
+
+
+def test_a_crash_among_quick_jobs_costs_no_other_an_attempt_or_a_second_run(app):
+    ids = many(app, *(("quick", "crash" if number % 300 == 250 else number) for number in range(900)))
+    app.start("tasks", "--processes=1")
+    ended = [app.queue.wait(id, timeout=60)[1:3] for id in ids]
+    assert ended == [("failed" if number % 300 == 250 else "done", 1) for number in range(900)]
+    assert (app.folder / "ran").read_text().split() == [str(number) for number in range(900) if number % 300 != 250]
+
+
+@pytest.mark.parametrize("seats, slow", [("--processes", "hold_the_gil"), ("--threads", "until_released")])
+def test_a_slow_job_holds_up_none_that_were_fetched_with_it(app, seats, slow):
+    ids = many(app, *[("quick", 0)] * 300, (slow,), *[("quick", 0)] * 300)
+    app.start("tasks", seats, "1")
+    app.processes_of(ids[300])
+    eventually(lambda: [job["id"] for job in app.queue.jobs(state="running")] == [ids[300]])
+    others = [(job["state"], job["attempt"]) for job in app.queue.jobs() if job["id"] != ids[300]]
+    assert set(others) <= {("done", 1), ("queued", 0)} and ("done", 1) in others
+
+
+@pytest.mark.parametrize("seats", ["--processes", "--threads"])
+def test_progress_and_log_lines_are_seen_while_a_job_runs(app, server, seats):
+    app.start("tasks", seats, "1")
+    job = app.submit("report")
+    eventually(lambda: app.queue.log(job) == "begun\n" and "(50%: half)" in server.run("jobs"))
+    (app.folder / "released").touch()
+    assert (app.queue.result(job, timeout=60), app.queue.log(job)) == (None, "begun\nover\n")
+
+
+def test_a_worker_may_take_only_some_of_its_handlers(app):
+    left, taken = app.submit("pid"), app.submit("whose")
+    app.start("tasks", "--processes=1", "--handler=tasks.w*")
+    assert (app.queue.wait(taken, timeout=60).state, app.queue.status(left).state) == ("done", "queued")
 
 
 def test_a_segfault_leaves_its_stack_in_the_log(app):
@@ -260,6 +311,7 @@ def test_one_of_several_queues_is_chosen_by_name(app):
     (["tasks:pid"], 2, "tasks.pid is not a Queue"),
     (["tasks", "--processes=0"], 2, "from 1 to 1000"),
     (["tasks", "--processes=1", "--threads=1"], 2, "not allowed with"),
+    (["tasks", "--handler=mail.*"], 1, "no handler matches 'mail.*'"),
     (["tasks", "--has=gpus"], 2, "not like gpus=2"),
     (["tasks", "--threads=1", "--has=gpus=many"], 1, "gpus"),
     (["tasks", "--token-file=absent"], 1, "No such file or directory: 'absent'"),

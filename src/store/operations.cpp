@@ -12,12 +12,12 @@
 #define FOR_EACH(given, query) \
   "SELECT found.*, i FROM (SELECT " given ") given, LATERAL (" query " OFFSET 0) found"
 #define ROWS_OF(table, given, where) \
-  "(SELECT " given ") given, LATERAL (SELECT ctid AS place FROM " table " WHERE " where " OFFSET 0) found"
+  "(SELECT " given ") given, LATERAL (SELECT ctid AS address FROM " table " WHERE " where " OFFSET 0) found"
 #define DELETE_EACH(table, given, where) \
-  "DELETE FROM " table " WHERE ctid = ANY (ARRAY(SELECT place FROM " ROWS_OF(table, given, where) "))"
+  "DELETE FROM " table " WHERE ctid = ANY (ARRAY(SELECT address FROM " ROWS_OF(table, given, where) "))"
 #define UPDATE_EACH(table, set, given, where) \
   "UPDATE " table " SET " set                 \
-  " FROM (SELECT * FROM " ROWS_OF(table, given, where) " OFFSET 0) given WHERE ctid = place"
+  " FROM (SELECT * FROM " ROWS_OF(table, given, where) " OFFSET 0) given WHERE ctid = address"
 #define TWICE(rows) rows ", " rows
 #define BLOCK_OF(row) TWICE(TWICE(TWICE(TWICE(TWICE(row)))))
 

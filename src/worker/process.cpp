@@ -115,10 +115,12 @@ class Process {
   }
 
   Exit run_one(const slots::JobView& job, job::Launch& launch, Sink& sink) {
-    // A payload's program runs as this account, so its submitter sets none of its variables.
+    // A payload's program runs as this account, so its submitter chooses none of its variables.
     if (options_.program)
-      launch.work = {
-          .account = launch.work.account, .grace = launch.work.grace, .requeue_on = launch.work.requeue_on};
+      launch.work = {.account = launch.work.account,
+                     .grace = launch.work.grace,
+                     .requeue_on = launch.work.requeue_on,
+                     .handler = launch.work.handler};
     const job::Work& work = launch.work;
     const os::Descriptor input = options_.program ? file_with(job.command) : os::Descriptor{};
     Setting setting{options_.program ? *options_.program : job.command, input.get(), work.folder};

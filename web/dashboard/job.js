@@ -12,6 +12,15 @@ export const clock = (time) => (time === null ? "" : new Date(time * 1000).toLoc
 
 export const workOf = (job) => (job.command ?? job.payload).replace(/^exec /, "");
 
+/** What a running job has said of how far it is, as a bar and a text. */
+export function progressOf({ progress }, most) {
+  if (!progress) return [];
+  const message = label(progress.message, most);
+  if (progress.fraction === null) return [message];
+  const bar = element("progress", { value: progress.fraction, ariaLabel: "progress" });
+  return [bar, ` ${Math.round(100 * progress.fraction)}% ${message}`];
+}
+
 export function showJob(id) {
   opened = { id };
   byId("job-title").textContent = `Job ${id}`;
@@ -55,7 +64,10 @@ function jobFacts(job) {
   return facts({
     user: label(job.user, 256),
     batch: label(job.batch, 256),
+    handler: label(job.handler, 256),
     key: label(job.key, 512),
+    "unique key": label(job.unique_key, 512),
+    sequence: label(job.sequence, 512),
     priority: job.priority && String(job.priority),
     labels: pairs(job.labels),
     needs: pairs(job.need),
@@ -107,6 +119,7 @@ export async function refreshJob() {
   redraw(
     byId("job-facts"),
     paragraph(element("strong", {}, plain(why))),
+    ...(job.progress ? [paragraph(...progressOf(job, 256))] : []),
     paragraph(...jobActions(job)),
     work,
     jobFacts(job),

@@ -3,7 +3,7 @@ import { byId, element } from "../dom.js";
 import { duration, label } from "../format.js";
 import { heading, row, table } from "../tables.js";
 import { ask } from "./api.js";
-import { clock, showJob, workOf } from "./job.js";
+import { clock, progressOf, showJob, workOf } from "./job.js";
 import { button, link, paragraph, redraw, refreshSoon, td } from "./widgets.js";
 
 const jobsOnAPage = 50;
@@ -26,6 +26,7 @@ export async function findJobs(filter, limit, before = newest, requests = 10) {
 
 function jobRow(job) {
   const last = job.state === "running" ? null : job.attempts.at(-1);
+  const reason = job.state === "done" ? "" : label(job.reason ?? "", 60);
   return row(
     td(link(`job ${job.id}`, String(job.id), () => showJob(job.id))),
     td(label(job.user, 24), "text"),
@@ -34,7 +35,7 @@ function jobRow(job) {
     td(label(job.batch, 24), "text"),
     td(clock(job.submitted)),
     td(last ? duration(last.runtime) : ""),
-    td(job.state === "done" ? "" : label(job.reason ?? "", 60), "text"),
+    td(job.progress ? element("span", {}, ...progressOf(job, 40)) : reason, "text"),
   );
 }
 
@@ -70,7 +71,16 @@ export async function refreshJobs() {
   const named = filter.user || filter.batch || filter.state ? [] : await jobNamedBy(filter.search);
   const { found, next } = await findJobs(filter, jobsOnAPage, pageStarts.at(-1));
   const jobs = [...named, ...found.filter(({ id }) => id !== named[0]?.id)];
-  const titles = ["id", "user", "state", "command or payload", "batch", "submitted", "ran", "reason"];
+  const titles = [
+    "id",
+    "user",
+    "state",
+    "command or payload",
+    "batch",
+    "submitted",
+    "ran",
+    "progress or reason",
+  ];
   const isNumber = (title) => title === "submitted" || title === "ran";
   const head = row(...titles.map((title) => heading(title, { className: isNumber(title) ? "" : "text" })));
   const none = next === null ? "No job matches." : `No match back to job ${next}; Older looks further.`;

@@ -112,6 +112,26 @@ test("an admin steers jobs and users, by keyboard alone", async (context) => {
   assert.match(run(["why", "1"]), /The queue is paused/);
 });
 
+test("a running job's progress and log lines are shown as they come", async (context) => {
+  const { open, run, url } = await serve(context, "-j0");
+  const headers = { Authorization: `Bearer ${run(["token", "create", "--role=worker"])}` };
+  const post = async (route, body) =>
+    (await fetch(`${url}/v1/${route}`, { method: "POST", headers, body })).json();
+  run(["submit", "--payload=p", "--handler=import"]);
+  const { lease } = (await post("lease", '{"wait": 30, "duration": 600}')).jobs[0];
+  const tell = (fraction, message) =>
+    post("heartbeat", JSON.stringify({ leases: [lease], progress: [{ fraction, message }] }));
+  await tell(0.25, "<b>rows</b>");
+  const page = await open();
+  await page.getByRole("link", { name: "Jobs" }).click();
+  await shows(page, "#jobs tbody tr", "25% <b>rows</b>");
+  await press(page, "1");
+  await Promise.all([tell(0.5, "pictures"), post(`leases/${lease}/log`, "a line")]);
+  await shows(page, "#job-facts", /50% pictures.*handlerimport/);
+  await shows(page, "#job-log", "a line");
+  assert.equal(await page.locator("#job-facts progress").evaluate((bar) => bar.value), 0.5);
+});
+
 test("the usage view counts each user's GPU-hours, and groups them as asked", async (context) => {
   const { open, submit, run } = await serve(context, "-j2", "--has=gpus=4");
   run(["share", "bob", "1", "--label=team=<b>vision</b>"]);

@@ -10,7 +10,7 @@ namespace fairfeed::store::postgres {
 namespace {
 
 // A function with other arguments would be a second one, so the old one makes way. Its grants are copied, and
-// it is dropped unless some view or function of the application's depends on it.
+// it is dropped. If some view or function of the application's depends on it, it calls the new one instead.
 constexpr const char* set_old_one_aside = R"sql(
 DO $$
 DECLARE old regprocedure := (SELECT oid FROM pg_proc WHERE proname = 'submit' AND pronamespace = 'fairfeed'::regnamespace);
@@ -37,7 +37,11 @@ BEGIN
   END LOOP;
   BEGIN
     EXECUTE format('DROP FUNCTION %s', old.oid::regprocedure);
-  EXCEPTION WHEN dependent_objects_still_exist THEN NULL;
+  EXCEPTION WHEN dependent_objects_still_exist THEN
+    EXECUTE format('CREATE OR REPLACE FUNCTION %I(%s) RETURNS bigint LANGUAGE sql AS %L', old.proname,
+                   pg_get_function_arguments(old.oid),
+                   (SELECT 'SELECT fairfeed.submit(' || string_agg('$' || place, ', ' ORDER BY place) || ')'
+                    FROM generate_series(1, old.pronargs) AS place));
   END;
 END $$;
 )sql";
