@@ -42,21 +42,19 @@ def echo(number):
 
 
 @contextlib.contextmanager
-def running(folder: str, *command: str, **variables: str) -> Iterator[None]:
+def running(folder: str, *command: str, **variables: str) -> Iterator["subprocess.Popen[bytes]"]:
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command, cwd=folder, env=os.environ | variables, stdout=quiet, stderr=quiet) as process:
         try:
-            yield
+            yield process
         finally:
             process.terminate()
 
 
-def timed(jobs: int, count_done: Callable[[], int]) -> float:
-    deadline = time.monotonic() + 600
-
+def timed(worker: "subprocess.Popen[bytes]", jobs: int, count_done: Callable[[], int]) -> float:
     def reach(least: int) -> tuple[int, float]:
         while (done := count_done()) < least:
-            assert time.monotonic() < deadline, "the workers are not finishing"
+            assert worker.poll() is None, "the worker has exited"
             time.sleep(0.02)
         return done, time.monotonic()
 
@@ -72,8 +70,8 @@ def ours(flags: str, jobs: int = 100_000) -> float:
         queue = fairfeed.Queue(Path(folder, "queue"))
         echo = queue.handler(name="echo")(print)
         ids = queue.submit_many({**echo.job(number), "user": number % USERS} for number in range(jobs))
-        with running(folder, sys.executable, "-Bm", "fairfeed.worker", "tasks", *flags.split()):
-            rate = timed(jobs, lambda: int(queue.overview(limit=0)["total"]["done"]))
+        with running(folder, sys.executable, "-Bm", "fairfeed.worker", "tasks", *flags.split()) as worker:
+            rate = timed(worker, jobs, lambda: int(queue.overview(limit=0)["total"]["done"]))
         assert queue.result(ids[-1]) == jobs - 1
         return rate
 
@@ -89,9 +87,9 @@ def celery(flags: str, prefetch: int, jobs: int = 4_000) -> float:
         Path(folder, "tasks.py").write_text(CELERY)
         submit = f"import tasks\nfor number in range({jobs}): tasks.echo.delay(number)"
         subprocess.run([sys.executable, "-Bc", submit], cwd=folder, env=os.environ | variables, check=True)
-        worker = f"-Bm celery -A tasks worker --without-gossip --without-mingle --without-heartbeat {flags}"
-        with running(folder, sys.executable, *worker.split(), **variables):
-            return timed(jobs, redis.Redis(port=port, db=1).dbsize)
+        words = f"-Bm celery -A tasks worker --without-gossip --without-mingle --without-heartbeat {flags}"
+        with running(folder, sys.executable, *words.split(), **variables) as worker:
+            return timed(worker, jobs, redis.Redis(port=port, db=1).dbsize)
 
 
 def main() -> None:

@@ -58,7 +58,9 @@ class Limit {
     return all([&](const Stock& stock) { return shape[stock.id] <= stock.free(); }) && has_handler_of(shape);
   }
   [[nodiscard]] bool has_handler_of(const Shape& shape) const {
-    return !handlers || shape.has_any_handler || handlers->has(shape.handler);
+    if (!handlers) return true;
+    return shape.has_any_handler ? (shape.classes & shapes_.classes_of(*handlers)) != 0
+                                 : handlers->has(shape.handler);
   }
 
   /// While a limit that lends is *lent*, it lets through all the jobs that may borrow, and no others.

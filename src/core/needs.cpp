@@ -19,8 +19,15 @@ bool Needs::corner(Shape& least) const {
   while (!least.demand.empty() && least.demand.back() == 0) least.demand.pop_back();
   least.estimate = shortest_in(shapes())->estimate;
   least.may_borrow = least.has_any_handler = true;
+  least.classes = loose_classes_;
   least.pools = shapes_[0]->pools;
   return fit_ == Fit::loose;
+}
+
+std::uint32_t Needs::classes() const {
+  std::uint32_t all = loose_classes_;
+  for (const Shape* shape : shapes()) all |= shape->classes;
+  return all;
 }
 
 void Needs::merge(const Needs& other) {
@@ -41,6 +48,7 @@ void Needs::merge(const Needs& other) {
 
   const ShapeList all{least.data(), end};
   fit_ = std::max({fit_, other.fit_, all.size() > capacity ? Fit::loose : Fit::exact});
+  if (is_loose()) loose_classes_ = classes() | other.classes();
   size_ = 0;
   const auto keep = [&](const Shape* shape) {
     if (std::ranges::find(shapes(), shape) == shapes().end()) shapes_.at(size_++) = shape;

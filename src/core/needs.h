@@ -44,18 +44,20 @@ class Needs {
   }
 
   friend bool operator==(const Needs& a, const Needs& b) {
-    return a.size_ == b.size_ && a.fit_ == b.fit_ && a.shapes_[0] == b.shapes_[0] &&
-           (a.size_ == 1 || std::ranges::equal(a.shapes(), b.shapes()));
+    return a.size_ == b.size_ && a.fit_ == b.fit_ && a.loose_classes_ == b.loose_classes_ &&
+           a.shapes_[0] == b.shapes_[0] && (a.size_ == 1 || std::ranges::equal(a.shapes(), b.shapes()));
   }
 
  private:
   enum class Fit : std::uint8_t { exact, loose, loose_with_mixed_pools };
   static constexpr std::size_t capacity = 7;
 
+  [[nodiscard]] std::uint32_t classes() const;
   void merge(const Needs& other);
 
   std::uint8_t size_ = 1;
   Fit fit_ = Fit::exact;
+  std::uint32_t loose_classes_ = 0;  // of a loose set, the Shape::classes of all its jobs
   std::array<const Shape*, capacity> shapes_;
 };
 

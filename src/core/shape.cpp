@@ -58,6 +58,7 @@ Shape& Shapes::use(const Shape& like) {
     for (const auto& [handlers, takers] : handler_sets_) {
       if (handlers->has(like.handler)) spares_.back()->takers += takers.number;
     }
+    classify(*spares_.back());
     shape = spares_.back().release();
     spares_.pop_back();
     shapes_.insert(*shape, static_cast<std::uint32_t>(hash));
@@ -80,6 +81,20 @@ void Shapes::count_machine_with(const HandlerSet& handlers, int sign) {
   });
   if (sign < 0) handler_sets_.erase(&handlers);
   takers_changed_ = true;
+  class_of_takers_.clear();
+  for (auto& [other, its] : handler_sets_) its.classes = 0;
+  shapes_.for_each([this](Shape& shape) { classify(shape); });
+}
+
+// Each set is asked about a class only when its first shape appears.
+void Shapes::classify(Shape& shape) {
+  if (handler_sets_.empty()) return;
+  const auto [known, is_new] =
+      class_of_takers_.try_emplace(shape.takers, 1U << (class_of_takers_.size() % 32));
+  shape.classes = known->second;
+  if (!is_new) return;
+  for (auto& [handlers, takers] : handler_sets_)
+    takers.classes |= handlers->has(shape.handler) ? shape.classes : 0;
 }
 
 void Shapes::release(Shape& shape) {

@@ -35,7 +35,10 @@ struct Shape {
   /// The sum of a random number for each HandlerSet in use that has the handler. So shapes that agree in this
   /// are alike to every machine, and a search can skip thousands of handlers at once.
   std::uint64_t takers = 0;
-  bool has_any_handler = false;  ///< It is no job's shape, but stands for jobs of all handlers.
+  /// One bit, which the shapes of the same `takers` have in common. Past 32 such classes, several share a
+  /// bit.
+  std::uint32_t classes = 0;
+  bool has_any_handler = false;  ///< It is no job's shape, but stands for the jobs of several `classes`.
 
   [[nodiscard]] Amount operator[](ResourceId id) const { return id < demand.size() ? demand[id] : 0; }
 
@@ -101,6 +104,10 @@ class Shapes {
   [[nodiscard]] std::int64_t serial_of(const HandlerSet& handlers) const {
     return handler_sets_.at(&handlers).serial;
   }
+  /// Returns the bits of Shape::classes that the set may have a handler of.
+  [[nodiscard]] std::uint32_t classes_of(const HandlerSet& handlers) const {
+    return handler_sets_.at(&handlers).classes;
+  }
   /// Returns whether any shape's `takers` may have changed since the last call.
   bool were_takers_changed() { return std::exchange(takers_changed_, false); }
 
@@ -108,8 +115,11 @@ class Shapes {
   struct Takers {
     std::int64_t serial = 0;
     std::uint64_t number = 0;
+    std::uint32_t classes = 0;
     int machines = 0;
   };
+
+  void classify(Shape& shape);
 
   std::vector<std::string> names_;
   std::map<std::string, ResourceId, std::less<>> ids_;
@@ -117,6 +127,7 @@ class Shapes {
   HashedSet<Shape> shapes_;
   std::vector<std::unique_ptr<Shape>> spares_;
   std::map<const HandlerSet*, Takers> handler_sets_;
+  std::map<std::uint64_t, std::uint32_t> class_of_takers_;
   std::int64_t sets_seen_ = 0;
   bool takers_changed_ = false;
 };

@@ -84,8 +84,9 @@ TEST_F(SqlTasks, MistakesInTheNewerArgumentsAreNamed) {
     EXPECT_THAT(error_of(app, fmt::format("SELECT fairfeed.submit({})", arguments)), HasSubstr(cause));
 }
 
-TEST_F(SqlTasks, AnUpgradeKeepsTheGrantsOnSubmitAndWhatDependsOnIt) {
-  ok("fairfeed resume");
+TEST_F(SqlTasks, AnUpgradeUnderALeaderKeepsTheGrantsOnSubmitAndWhatDependsOnIt) {
+  serve("-j 0 --listen 127.0.0.1:0");
+  const std::string token = ok("fairfeed token create --role worker 2>/dev/null");
   postgres.sql(grants);
   store::Database owner = connect();
   owner.execute("CREATE VIEW fairfeed.pinged AS SELECT fairfeed.submit('p')");
@@ -94,7 +95,8 @@ TEST_F(SqlTasks, AnUpgradeKeepsTheGrantsOnSubmitAndWhatDependsOnIt) {
   steps.push_back("SELECT 1");
   store::postgres::migrate(owner, steps);
   store::Database app = connect("app");
-  EXPECT_GT(submit(app), 0);
+  const int id = submit(app);
+  EXPECT_EQ(Queue({.server = url, .token = token}).lease({}).at(0).id, id);
   EXPECT_GT(owner.integer("SELECT * FROM fairfeed.pinged"), 0);
   EXPECT_EQ(
       owner.integer(

@@ -73,7 +73,7 @@ TEST_P(Tasks, ThousandsOfHandlersAreMatchedThroughDeploys) {
     for (const auto& [id, handler] : waiting) {
       if (has.contains(handler)) expected.push_back(id);
     }
-    const Json leased = take({{"worker", fmt::format("w{}", round % 5)}, {"handlers", has}});
+    const Json leased = take({{"worker", fmt::format("w{}", round % 9)}, {"handlers", has}});
     ASSERT_EQ(ids_in(leased), expected) << "in round " << round;
     complete_all(leased);
     for (const int id : expected) waiting.erase(id);
