@@ -16,32 +16,18 @@ from ._operations import Selection
 from ._queue import Handler, Queue
 
 if TYPE_CHECKING:
-    from ._core import QueueFull, Refused
-    from ._executor import Call, FairExecutor
-    from ._limiter import Limiter, Request
-    from ._policy import (
-        Policy, SharedPool, balanced, bounded, drf, fair_share, fifo, ordered_by, partitioned, rate_limited,
-        resource_managed,
-    )
-    from ._scheduler import Controls, Counters, Dropped, Explanation, Lease, NodeState, Scheduler
-    from ._simulate import Simulation, simulate
-
-    __version__: str
+    from ._compiled import *  # noqa: F401, F403
 else:
     # The queue's client is plain Python. The rest needs the compiled scheduler, which is loaded at its first use.
     def __getattr__(name):
-        if name == "__version__":
-            return importlib.import_module("._core", __name__).version
-        for part in ("_core", "_policy", "_scheduler", "_executor", "_limiter", "_simulate") if name in __all__ else ():
-            module = importlib.import_module(f".{part}", __name__)
-            if getattr(getattr(module, name, None), "__module__", None) in (module.__name__, __name__):
-                return globals().setdefault(name, getattr(module, name))
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name not in (*__all__, "__version__"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, getattr(importlib.import_module("._compiled", __name__), name))
 
     def __dir__():
         return sorted({*globals(), *__all__})
 
-__all__ = [
+__all__ = [  # noqa: F405
     "AsyncQueue", "Call", "Controls", "Counters", "Dropped", "Explanation", "FairExecutor", "GiveUp", "Handler", "Job",
     "JobFailed", "JobOptions", "Lease", "Limiter", "NodeState", "Policy", "Queue", "QueueError", "QueueFull",
     "Refused", "Request", "Retry", "Scheduler", "Selection", "SharedPool", "Simulation", "Status", "balanced",

@@ -5,6 +5,7 @@ Django 6 needs a later Python than Debian's, so these run their programs under t
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -122,6 +123,19 @@ def shop(tmp_path, postgres):
     for process in started.processes:
         process.kill()
         process.wait()
+
+
+def test_the_guides_commands_start_the_shop(tmp_path, postgres):
+    commands = re.search(r"```sh\n(.*?)```", (ROOT / "docs/tasks.md").read_text(), re.DOTALL)[1]
+    script = f"""trap 'for job in $(jobs -p | tac); do kill $job; wait $job; done' EXIT
+        {commands.replace("7700", str(free_port()))}
+        until fairfeed wait --user ann --timeout 60 2>/dev/null; do [ $? = 3 ]; done
+        psql -Atc 'SELECT tenant, name FROM shop_product'"""
+    variables = {**postgres, "PATH": f"{PROGRAM.parent}:{PYTHON.parent}:{os.environ['PATH']}", "HOME": str(tmp_path)}
+    variables |= {"PYTHONPATH": str(ROOT / "python"), "PYTHONDONTWRITEBYTECODE": "1"}
+    folder = shutil.copytree(ROOT / "examples/django", tmp_path / "shop")
+    printed = subprocess.check_output(["bash", "-ec", script], cwd=folder, env=variables, text=True, timeout=100)
+    assert printed.splitlines()[-1] == "ann|teapot"
 
 
 def test_a_flood_of_imports_holds_up_no_email_and_a_rollback_leaves_no_job(shop):

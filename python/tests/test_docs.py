@@ -11,9 +11,13 @@ import fairfeed
 ROOT = Path(__file__).resolve().parents[2]
 
 
+def examples_in(page):
+    return re.findall(r"```python\n(.*?)```\s*(?:```text\n(.*?)```)?", page, re.DOTALL)
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_each_example_prints_the_text_that_follows_it(page, server, python, tmp_path, monkeypatch):
-    examples = re.findall(r"```python\n(.*?)```\s*(?:```text\n(.*?)```)?", (ROOT / page).read_text(), re.DOTALL)
+    examples = examples_in((ROOT / page).read_text())
     assert examples
     monkeypatch.chdir(tmp_path)
     for script, shown in examples:
@@ -32,6 +36,22 @@ def test_the_manuals_worker_runs_the_manuals_handler(server, tmp_path):
         try:
             job = queue.submit(payload='{"handler": "welcome", "args": ["ann"]}')
             assert queue.result(job, timeout=60) == "sent to ann"
+        finally:
+            worker.terminate()
+
+
+def test_the_guide_for_applications_does_what_it_shows(server, python, tmp_path, monkeypatch):
+    django, _, plain = (ROOT / "docs/tasks.md").read_text().partition("## Or start with plain functions")
+    shop = "".join(file.read_text() for file in (ROOT / "examples/django/shop").glob("*.py"))
+    assert [script in shop for script, _ in examples_in(django)] == [True, True]
+    (module, _), *examples = examples_in(plain)
+    monkeypatch.chdir(tmp_path)
+    Path("jobs.py").write_text(module)
+    with subprocess.Popen([sys.executable, *re.search("`python (.*?)`", plain)[1].split()]) as worker:
+        try:
+            for script, shown in examples:
+                program = python(script)
+                assert (program.communicate(timeout=60)[0], program.returncode) == (shown, 0), script
         finally:
             worker.terminate()
 
