@@ -1,4 +1,5 @@
 // A worker in Node, with no package. Set FAIRFEED_SERVER, and FAIRFEED_TOKEN to a token of the role worker.
+// A handler gets the job's arguments, and then an object of its keyword arguments.
 const handlers = { add: (a, b) => a + b, shout: async (text) => text.toUpperCase() };
 
 async function post(route, body) {
@@ -14,8 +15,8 @@ for (;;) {
   for (const job of (await post("lease", { handlers: Object.keys(handlers), wait: 30 })).jobs) {
     const leases = [job.lease];
     const heartbeats = setInterval(() => post("heartbeat", { leases }), 5000);
-    const run = async () => JSON.stringify(await handlers[job.handler](...JSON.parse(job.payload).args));
-    await run().then(
+    const run = async ({ args = [], kwargs = {} }) => JSON.stringify(await handlers[job.handler](...args, kwargs));
+    await Promise.resolve(job.payload).then(JSON.parse).then(run).then(
       (result) => post("complete", { leases, results: [result] }),
       (error) => post("fail", { leases, reason: String(error).slice(0, 1000) }),
     );

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import contextvars
+import email.utils
 import functools
 import math
 import threading
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple
 from . import _event_loop
 from ._link import encoded
 from ._registry import handler_named_in
-from ._values import Seconds, number
+from ._values import Seconds, is_date, number
 
 _current: contextvars.ContextVar["Job"] = contextvars.ContextVar("job")
 _LONGEST_PAUSE = 3650 * 86400
@@ -28,11 +29,24 @@ class GiveUp(Exception):
     """Raise it in a handler to fail the job with no further retry."""
 
 
-class Retry(Exception):
-    """Raise it in a handler to run the job again after that time. That costs none of its retries, unless `spend`."""
+def _seconds_until(after: Any) -> float:
+    if after is None:
+        raise TypeError('Retry needs a time; for a header that may be absent, write .get("Retry-After", 60)')
+    if isinstance(after, str):
+        with contextlib.suppress(ValueError):
+            return float(after)
+        after = email.utils.parsedate_to_datetime(after)
+    return number(after) - (time.time() if is_date(after) else 0)
 
-    def __init__(self, after: Seconds, reason: str = "", *, spend: bool = False) -> None:
-        self.after, self.spend = number(after), spend
+
+class Retry(Exception):
+    """Raise it in a handler to run the job again after that time. That costs none of its retries, unless `spend`.
+
+    `after` may be the text of an HTTP Retry-After header, which is a number of seconds or a date.
+    """
+
+    def __init__(self, after: Seconds | str, reason: str = "", *, spend: bool = False) -> None:
+        self.after, self.spend = _seconds_until(after), spend
         if not self.after <= _LONGEST_PAUSE:
             raise ValueError("a retry must come within ten years")
         super().__init__(after, reason)
@@ -105,7 +119,9 @@ class Outcome(NamedTuple):
 
 def current_job() -> Job:
     """The job that this thread is handling. Raises LookupError outside a handler."""
-    return _current.get()
+    if (job := _current.get(None)) is None:
+        raise LookupError("current_job() works only in a job; in a test, run the job with fairfeed.testing.offline")
+    return job
 
 
 def current_user() -> str | None:

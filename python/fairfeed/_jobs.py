@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from ._link import encoded
+from ._registry import handler_named_in
 from ._values import Seconds, key_text, number
 
 _JOBS_IN_A_PART = 2_000
@@ -90,8 +91,17 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
 
 def fields_of(job: Mapping[str, Any]) -> dict[str, Any]:
     """The job as the API takes it."""
+    if not hasattr(job, "items"):
+        raise TypeError(f"a job is a mapping, such as `handler.job(...)` gives, not a {type(job).__name__}")
     given = ((name, value) for name, value in job.items() if value is not None)
     return {name: _CONVERTERS[name](value) if name in _CONVERTERS else value for name, value in given}
+
+
+def with_own_unique_key(job: dict[str, Any]) -> dict[str, Any]:
+    """Puts the handler's name before the unique key of its job, so that another handler's job never stands in."""
+    if job.get("unique_key") in (None, ""):
+        return job
+    return {**job, "unique_key": f"{handler_named_in(job['payload'])} {key_text(job['unique_key'])}"}
 
 
 def with_ids_of_sent(job: Mapping[str, Any], unsent: int, ids: Sequence[int]) -> Mapping[str, Any]:

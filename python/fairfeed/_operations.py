@@ -3,6 +3,7 @@
 import itertools
 import json
 import urllib.parse
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -30,11 +31,23 @@ class Selection(TypedDict, total=False):
     label: str
 
 
+def _text_of(name: str, value: Any) -> str:
+    examples = {"handler": "app.mail.send", "label": "plan=free"}
+    if name in examples and not isinstance(value, str):
+        raise TypeError(f"{name} is a str like {examples[name]!r}, not a {type(value).__name__}")
+    return key_text(value)
+
+
+def _named(user: Key | None, handler: str | None, label: str | None) -> Json:
+    given = {"user": user, "handler": handler, "label": label}
+    return {name: _text_of(name, value) for name, value in given.items() if value is not None}
+
+
 def _requests_for(selection: Mapping[str, Any]) -> Iterator[Json]:
     if unknown := selection.keys() - Selection.__annotations__.keys():
         raise TypeError(f"jobs cannot be selected by {min(unknown)!r}")
     # A value of None is refused too, since leaving it out would select more jobs than were meant.
-    request = {name: key_text(value) for name, value in selection.items() if name != "ids"}
+    request = {name: _text_of(name, value) for name, value in selection.items() if name != "ids"}
     if "ids" not in selection:
         yield request
         return
@@ -87,10 +100,11 @@ class Operations:
 
     def pause(self, *, user: Key | None = None, handler: str | None = None, label: str | None = None) -> None:
         """Starts no more of those jobs, or with no argument no more jobs at all."""
-        self._link.post("/v1/pause", fields_of({"user": user, "handler": handler, "label": label}))
+        if warning := self._link.post("/v1/pause", _named(user, handler, label)).get("warning"):
+            warnings.warn(warning, stacklevel=2)
 
     def resume(self, *, user: Key | None = None, handler: str | None = None, label: str | None = None) -> None:
-        self._link.post("/v1/resume", fields_of({"user": user, "handler": handler, "label": label}))
+        self._link.post("/v1/resume", _named(user, handler, label))
 
     def set_users(self, settings: Mapping[Any, Mapping[str, Any]]) -> None:
         """Sets each user's `share`, `labels`, `max_running`, `rate` or `paused`. A value of None unsets one."""

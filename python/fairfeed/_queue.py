@@ -15,8 +15,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from . import _sql
-from ._attempt import Hook, Job, Runner, current_job, current_user
-from ._jobs import ENDED, JobFailed, JobOptions, Status, in_parts, own_environment
+from ._attempt import GiveUp, Hook, Job, Runner, current_job, current_user
+from ._jobs import ENDED, JobFailed, JobOptions, Status, in_parts, own_environment, with_own_unique_key
 from ._link import PATIENCE, Link, QueueError, encoded
 from ._operations import Operations
 from ._registry import Registered, Registry
@@ -34,6 +34,7 @@ _Result = TypeVar("_Result")
 _Hook = TypeVar("_Hook", bound=Hook | Callable[[Job], Iterator[Any]])
 
 _FAN_IN = "fan_in"  # the label by which a job knows the batch that it came after
+_FAN_IN_JOBS = "fan_in_jobs"  # and the one by which it knows how many jobs that had
 
 queues_with_handlers: "weakref.WeakSet[Queue]" = weakref.WeakSet()
 
@@ -141,6 +142,8 @@ class Queue(Operations):
             if status.state not in ENDED:
                 raise ValueError(f"job {status.id} of that batch is still {status.state}")
             found.append(self._result_of(status) if status.state == "done" else JobFailed(status))
+        if batch is None and (missing := int(current_job().labels[_FAN_IN_JOBS]) - len(found)):
+            raise GiveUp(f"{missing} of the jobs that it came after have been deleted, with their results")
         return found
 
     def status(self, id: int) -> Status:
@@ -257,14 +260,16 @@ class Queue(Operations):
         jobs: Iterable[Mapping[str, Any]], then: Mapping[str, Any], despite_failures: bool
     ) -> Iterator[Mapping[str, Any]]:
         batch, last = f"fan-in-{secrets.token_hex(12)}", dict[str, Any]()
-        for job in jobs:
+        count = 0
+        for count, job in enumerate(jobs, 1):
             # A job that some earlier one stood in for would not be in the batch.
             if taken := next((name for name in ("batch", "key", "unique_key") if job.get(name)), None):
                 raise ValueError(f"the jobs of a fan_in make a batch of their own, so none may have a {taken}")
             last = last or {"user": job.get("user"), "after_any_batch" if despite_failures else "after_batch": [batch]}
             yield {**job, "batch": batch}
+        then = {name: value for name, value in then.items() if value is not None}
         lists = {name: [*last[name], *then[name]] for name in last.keys() & then.keys() - {"user"}}
-        yield {**last, **then, **lists, "labels": {**then.get("labels", {}), _FAN_IN: batch}}
+        yield {**last, **then, **lists, "labels": {**then.get("labels", {}), _FAN_IN: batch, _FAN_IN_JOBS: str(count)}}
 
     def _result_of(self, status: Status) -> Any:
         if status.state != "done":
@@ -309,7 +314,7 @@ class Handler(Generic[_Arguments, _Result]):
 
     def job(self, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> dict[str, Any]:
         """The same job, not yet stored: for `Queue.submit_many`, `fan_in` or `schedule`."""
-        return {**self._options, "payload": self._registered.payload(args, kwargs)}
+        return with_own_unique_key({**self._options, "payload": self._registered.payload(args, kwargs)})
 
     def options(self, **options: "Unpack[JobOptions]") -> "Handler[_Arguments, _Result]":
         """The same function, with these for its jobs: `resize.options(user="ann").submit(path)`."""

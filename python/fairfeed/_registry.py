@@ -137,7 +137,9 @@ class Registry:
         try:
             call = json.loads(payload)
             args, kwargs, module = call.get("args", []), call.get("kwargs", {}), call.get("module")
-            name = call["handler"] if handler is None else call.get("handler", handler)
+            name = call["handler"] if handler is None else call.get("handler")
+            if handler is not None and handler != (name if module is None else f"{module}.{name}"):
+                module, name = None, handler  # pauses and workers go by the queue's name for the job
             if module is None and name not in self._by_name:
                 module, name = self._split(name)
         except (ValueError, LookupError, TypeError, AttributeError):

@@ -53,7 +53,8 @@ def _checked(jobs: Iterable[Mapping[str, Any]], default_user: str | None) -> lis
 
 def _hook_of(row: Mapping[str, Any], id: int) -> dict[str, Any]:
     inherited = {name: row.get(name) for name in ("user", "folder", "labels", "env")}
-    return {**inherited, "command": row["on_end"], "after_any": [id], "key": row.get("key") and f"{row['key']}/on-end"}
+    key = row.get("key") or row.get("unique_key") and f"job {id}"  # a repeated job adds no second hook
+    return {**inherited, "command": row["on_end"], "after_any": [id], "key": key and f"{key}/on-end"}
 
 
 def _statements(rows: list[dict[str, Any]], ids: list[int]) -> Generator[str, None, None]:

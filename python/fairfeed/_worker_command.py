@@ -64,7 +64,8 @@ def run(load: Callable[[], Queue], flags: argparse.Namespace, command: Sequence[
         print(f"fairfeed.worker: starting, to run {len(seats)} at once", file=sys.stderr)
         Worker(link, seats, offer, threading.Event()).run()
     except (OSError, QueueError, RuntimeError, ValueError) as error:
-        sys.exit(f"fairfeed.worker: {error}")
+        is_denied = isinstance(error, QueueError) and error.status in (401, 403) and not flags.token_file
+        sys.exit(f"fairfeed.worker: {error}" + ("; a worker's own token goes in --token-file" if is_denied else ""))
     except KeyboardInterrupt:
         sys.exit(130)
     for process in processes:  # after an error they die with this process instead

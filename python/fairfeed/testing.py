@@ -276,6 +276,8 @@ def offline(queue: Queue, *, inline: bool = False) -> Iterator[Offline]:
 
     With `inline`, each submit also calls `run`.
     """
+    if not isinstance(queue, Queue):
+        raise TypeError(f"offline takes a Queue, not a {type(queue).__name__}; in Django, give the backend's .queue")
     jobs, link = Offline(queue), queue._link
     queue._link = _Routes(jobs, inline)
     try:

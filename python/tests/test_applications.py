@@ -218,7 +218,7 @@ def test_the_backend_has_all_that_djangos_interface_asks(shop):
     shop.work("--processes=1", "--queue-name=default")
     shop.shell("""
         import asyncio, datetime, time
-        from django.db import connection
+        from django.db import connection, transaction
         from django.tasks import default_task_backend as backend
         from django.tasks.exceptions import TaskResultDoesNotExist
         from django.utils import timezone
@@ -261,6 +261,16 @@ def test_the_backend_has_all_that_djangos_interface_asks(shop):
         with offline(backend.queue, inline=True) as jobs:
             assert flaky.get_result(flaky.enqueue("ann", 2).id).return_value == 3
             assert jobs.submitted[0].options["user"] == "ann"
+
+        with transaction.atomic():
+            Order.objects.create(tenant="ann", address="only in this transaction")
+            with offline(backend.queue, inline=True):
+                assert count.get_result(count.enqueue().id).return_value == [1, "test"]
+            undone = backend.queue.fan_in([backend.job(spawn, tenant="ann")], backend.job(count))
+            transaction.set_rollback(True)
+        last = backend.queue.fan_in([backend.job(spawn, tenant="ann")], backend.job(count))
+        assert backend.queue.result(last, 60) == [0, "ann"]
+        assert raises(TaskResultDoesNotExist, lambda: count.get_result(str(undone)))
     """)
     assert "finished count SUCCESSFUL 0" in shop.said("worker-1") and "finished flaky FAILED" in shop.said("worker-1")
 

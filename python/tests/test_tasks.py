@@ -1,10 +1,12 @@
 """Retries, fan-in, schedules, operating and the async client."""
 
 import asyncio
+import email.utils
 import json
 import os
 import re
 import subprocess
+import time
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -58,8 +60,39 @@ def test_fan_in(server):
         assert queue.result(queue.fan_in([], gather.job()))[1] == []
         assert queue.wait(queue.fan_in(map(invert.job, (1, 0)), gather.job())).state == "failed"
         assert queue.result(queue.fan_in(map(invert.job, (1, 0)), gather.job(), despite_failures=True))[1] == [1, True]
+
+        queue.pause(user="bob")
+        last = queue.fan_in(map(invert.job, (1, 2)), gather.options(user="bob").job())
+        queue.wait(last - 1), queue.wait(last - 2)
+        queue.delete(ids=[last - 2])
+        queue.resume(user="bob")
+        assert "1 of the jobs that it came after have been deleted" in queue.wait(last).reason
     with pytest.raises(ValueError, match="none may have a key"):
         queue.fan_in([invert.options(key="k").job(1)], gather.job())
+
+
+def test_retry_takes_a_retry_after_header_in_either_form():
+    assert Retry("30").after == 30
+    assert 590 < Retry(email.utils.formatdate(time.time() + 600, usegmt=True)).after <= 600
+    assert Retry("Sun, 06 Nov 1994 08:49:37 GMT").after == 0
+    with pytest.raises(TypeError, match="may be absent"):
+        Retry(None)
+
+
+def test_two_handlers_do_not_share_a_unique_key(server):
+    queue = Queue()
+    one, other = (queue.handler(name=name, unique_key=17)(print) for name in ("one", "other"))
+    assert [one.submit(), other.submit(), one.submit()] == [1, 2, 1]
+
+
+def test_the_queues_name_for_a_job_decides_which_handler_runs(server):
+    queue = Queue()
+    queue.handler(name="send")(lambda: "sent")
+    queue.handler(name="other")(lambda: "other")
+    with pytest.warns(UserWarning, match="must be exactly"):
+        queue.pause(handler="send")
+    with working(queue):
+        assert queue.result(queue.submit(payload='{"handler": "send"}', handler="other")) == "other"
 
 
 def test_operating(server):

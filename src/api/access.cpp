@@ -114,7 +114,24 @@ std::string reason_of(const job::Spec& job, const store::AttemptRecord& attempt)
                          : fmt::format("it was killed by signal {}", outcome.code);
 }
 
-Json jobs_json(const Service& service, std::span<const store::JobRecord> jobs) {
+void bring_labels_up_to_date(const Service& service, std::span<store::JobRecord> jobs) {
+  std::map<JobId, job::Labels> before;
+  std::vector<JobId> changed;
+  for (store::JobRecord& job : jobs) {
+    if (service.configuration().member(job.user).relabelled.empty()) continue;
+    before[job.id] = job.labels;
+    if (service.configuration().relabel(job)) changed.push_back(job.id);
+  }
+  if (changed.empty()) return;
+  const std::map<JobId, job::State> states = service.lookup().states(changed);
+  for (store::JobRecord& job : jobs) {
+    if (states.contains(job.id) && job::is_final(states.at(job.id))) job.labels = before.at(job.id);
+  }
+}
+
+Json jobs_json(const Service& service, std::span<const store::JobRecord> stored) {
+  std::vector<store::JobRecord> jobs{stored.begin(), stored.end()};
+  bring_labels_up_to_date(service, jobs);
   const std::vector<JobId> ids = store::ids_of(jobs);
   const std::map<JobId, job::State> states = service.lookup().states(ids);
   std::map<JobId, std::vector<store::AttemptRecord>> attempts = service.lookup().attempts(ids);

@@ -23,7 +23,11 @@ inline std::string_view name_of(Role role) { return role_names.at(static_cast<st
 /// Returns a phrase that says how the attempt ended, such as "it exited with 1".
 std::string reason_of(const job::Spec& job, const store::AttemptRecord& attempt);
 
+/// Gives the unfinished jobs the labels that their users have now. A held job is stored with them only when
+/// it is released.
+void bring_labels_up_to_date(const Service& service, std::span<store::JobRecord> jobs);
+
 /// Returns a JSON array of the jobs, each with its state and its attempts.
-Json jobs_json(const Service& service, std::span<const store::JobRecord> jobs);
+Json jobs_json(const Service& service, std::span<const store::JobRecord> stored);
 
 }  // namespace fairfeed::api

@@ -1,10 +1,20 @@
 // The routes that manage pauses and the policy.
+#include <fmt/core.h>
+
 #include "api/access.h"
 #include "api/selection.h"
 #include "policy/draw.h"
+#include "text/display.h"
 
 namespace fairfeed::api {
 namespace {
+
+bool has_seen_handler(const Service& service, const std::string& handler) {
+  return service.handler_figures().all().contains(handler) ||
+         std::ranges::any_of(service.busy_streams(""), [&](const store::StreamRecord& stream) {
+           return core::handler_in(stream.need) == handler;
+         });
+}
 
 Result set_paused(Call& call, bool paused) {
   const Fields fields{call.input, {"user", "handler", "label"}};
@@ -24,6 +34,12 @@ Result set_paused(Call& call, bool paused) {
     call.service.set_paused_label(*named.label, paused);
   } else if (!named.handler.empty()) {
     call.service.set_paused_handler(named.handler, paused);
+    if (paused && !has_seen_handler(call.service, named.handler)) {
+      reply["warning"] = fmt::format(
+          "no job of the handler {} is queued, or has run since the server started; the name must be exactly "
+          "the one that `fairfeed jobs` shows",
+          text::quote(named.handler));
+    }
   } else {
     call.service.set_paused(paused);
   }

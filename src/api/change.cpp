@@ -24,7 +24,7 @@ store::Scan select(const Call& call, const Fields& fields) {
   }
   if (!fields.has("ids")) {
     store::Scan scan = call.service.lookup().scan(filter, after, jobs_in_a_slice);
-    narrow(call.service.lookup(), contents, scan);
+    narrow(call.service, contents, scan);
     return scan;
   }
   store::Scan scan{fields.ids("ids", jobs_in_a_slice)};
@@ -182,7 +182,10 @@ Result signal_jobs(Call& call) {
 }
 
 Result delete_jobs(Call& call) {
-  const store::Scan scan = select(call, {call.input, {"ids", "user", "batch", "handler", "label", "after"}});
+  const Fields fields{call.input, {"ids", "user", "batch", "handler", "label", "after"}};
+  const store::Scan scan = select(call, fields);
+  if (fields.has("user") && !fields.has("batch") && !fields.has("after") && contents_from(fields).is_any())
+    remove_schedules_of(call, fields.required("user"));
   return Deleting{
       {scan.jobs.rbegin(), scan.jobs.rend()}, scan.jobs.size(), scan.next, call.service.now().steady}(call);
 }

@@ -125,6 +125,8 @@ Result declare_dead(Call& call);
 Result list_schedules(Call& call);
 Result add_schedule(Call& call);
 Result remove_schedule(Call& call);
+/// Removes the schedules that submit for this user, among those that the caller may remove.
+void remove_schedules_of(const Call& call, const std::string& user);
 
 // watch.cpp
 Result show_activity(Call& call);

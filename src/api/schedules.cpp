@@ -21,12 +21,16 @@ Json schedule_json(const store::ScheduleRecord& schedule) {
           {"note", schedule.note.empty() ? Json{} : Json(schedule.note)}};
 }
 
+std::vector<store::ScheduleRecord> callers_schedules(const Call& call) {
+  return store::read_schedules(call.service.transaction(),
+                               call.caller().is_admin() ? "" : call.caller().name);
+}
+
 }  // namespace
 
 Result list_schedules(Call& call) {
   Json all = Json::array();
-  for (const store::ScheduleRecord& schedule :
-       store::read_schedules(call.service.transaction(), call.caller().is_admin() ? "" : call.caller().name))
+  for (const store::ScheduleRecord& schedule : callers_schedules(call))
     all.push_back(schedule_json(schedule));
   return json_reply({{"schedules", all}});
 }
@@ -40,6 +44,14 @@ Result add_schedule(Call& call) {
                         {"environment", call.input.value("environment", Json{})}};
   return json_reply(schedule_json(
       call.service.recurring().add(call.caller(), fields.required("name"), definition, call.service.now())));
+}
+
+void remove_schedules_of(const Call& call, const std::string& user) {
+  for (const store::ScheduleRecord& schedule : callers_schedules(call)) {
+    const std::string named = job::spec_from_request(Json::parse(schedule.definition).at("job")).user;
+    if ((named.empty() ? schedule.submitter : named) == user)
+      store::delete_schedule(call.service.transaction(), schedule.submitter, schedule.name);
+  }
 }
 
 Result remove_schedule(Call& call) {

@@ -1,5 +1,6 @@
 #include "api/selection.h"
 
+#include "api/access.h"
 #include "job/handler.h"
 #include "text/utf8.h"
 
@@ -15,11 +16,13 @@ Contents contents_from(const Fields& fields) {
   return contents;
 }
 
-void narrow(const store::Lookup& lookup, const Contents& wanted, store::Scan& scan) {
+void narrow(const Service& service, const Contents& wanted, store::Scan& scan) {
   if (wanted.is_any()) return;
   std::vector<JobId> kept;
   store::JobIds left = scan.jobs;
-  for (const store::JobRecord& job : lookup.take_slice(left)) {
+  std::vector<store::JobRecord> jobs = service.lookup().take_slice(left);
+  bring_labels_up_to_date(service, jobs);
+  for (const store::JobRecord& job : jobs) {
     if ((wanted.handler.empty() || job::handler_of(job) == wanted.handler) &&
         (!wanted.label || std::ranges::count(job.labels, *wanted.label) > 0))
       kept.push_back(job.id);

@@ -17,6 +17,6 @@ Contents contents_from(const Fields& fields);
 
 /// Keeps the jobs of the scan that have these contents. If the jobs are large it reads only the first of
 /// them, and has the scan go on from there.
-void narrow(const store::Lookup& lookup, const Contents& wanted, store::Scan& scan);
+void narrow(const Service& service, const Contents& wanted, store::Scan& scan);
 
 }  // namespace fairfeed::api

@@ -234,7 +234,7 @@ Result list_jobs(Call& call) {
   const auto limit = static_cast<std::size_t>(fields.whole("limit", 1, limits::max_listed).value_or(100));
   const std::optional<WallTime> since = since_from(fields);
   store::Scan scan = candidates_for(call, fields, wanted);
-  narrow(lookup, contents_from(fields), scan);
+  narrow(call.service, contents_from(fields), scan);
   if (!fields.text("search").empty()) scan.jobs = lookup.mentioning(scan.jobs, fields.text("search"));
 
   std::vector<JobId> found;

@@ -214,6 +214,16 @@ std::optional<Why> why_over_budget(const Service& service, const store::Placemen
   return std::nullopt;
 }
 
+// `of_first` is what holds the first job of the stream.
+const char* cause_in_line(const Reason& of_first, std::int64_t ahead) {
+  using Kind = Reason::Kind;
+  if (of_first.kind == Kind::limit && of_first.until) return "budget";
+  if (of_first.kind == Kind::limit || of_first.kind == Kind::set_aside) return "limit";
+  if (of_first.kind == Kind::rate) return "rate";
+  if (ahead == 0 && of_first.kind == Kind::behind) return "behind";
+  return ahead == 0 && of_first.kind == Kind::next ? "workers_busy" : "own_line";
+}
+
 // A job that is not stored comes after the jobs of its stream that have as high a priority.
 Why why_in_line(const Service& service, const store::JobRecord& job, const store::Placement& placed,
                 const Resources& room, bool with_time) {
@@ -240,9 +250,7 @@ Why why_in_line(const Service& service, const store::JobRecord& job, const store
                                         : text::printable(first->reason.text);
   if (ahead == 0) held[0] = static_cast<char>(std::toupper(held[0]));
   why.text += held + ".";
-  if (kind == Kind::limit || kind == Kind::set_aside) why.cause = "limit";
-  if (kind == Kind::rate) why.cause = "rate";
-  if (kind == Kind::limit && first->reason.until) why.cause = "budget";
+  why.cause = cause_in_line(first->reason, ahead);
   if (!lack.empty()) why.text += " " + lack;
 
   // The simulation starts with every rate and budget unused, so it misses a wait for one that is in force
@@ -256,8 +264,6 @@ Why why_in_line(const Service& service, const store::JobRecord& job, const store
   if (const store::Member& member = service.configuration().member(job.user);
       member.max_running > 0 || !member.rate.empty())
     why.start.is_lower_bound = true;
-  if (ahead == 0 && kind == Kind::behind) why.cause = "behind";
-  if (ahead == 0 && kind == Kind::next) why.cause = "workers_busy";
   return why;
 }
 
@@ -277,7 +283,7 @@ Why why_queued(const Service& service, const store::JobRecord& job, bool with_ti
     return {"paused",
             "One of its labels is paused; see `fairfeed status`, and `fairfeed resume --label` ends that."};
   if (service.configuration().is_paused(job.user, placed.need))
-    return {"paused", fmt::format("The handler {} is paused; `fairfeed resume --handler` ends that.",
+    return {"paused", fmt::format("The handler {0} is paused; `fairfeed resume --handler {0}` ends that.",
                                   text::quote(core::handler_in(placed.need)))};
   if (!service.options().serving)
     return {"no_server", "No server is running on this queue; start `fairfeed serve`."};

@@ -78,6 +78,9 @@ void read_keys(const Fields& fields, Spec& job) {
   // A job that awaits its turn would hold a place that the job ahead of it may need.
   if (!job.sequence.empty() && job.max_running > 0)
     refuse_field("sequence", R"(cannot go with "max_running")");
+  // If the job that it replaces is running, that one must end first, or its old result could be the last.
+  if (job.debounce > Duration::zero() && job.sequence.empty() && job.max_running == 0)
+    job.sequence = "debounce " + job.unique_key;
 }
 
 Backoff backoff_in(const Fields& fields) {

@@ -220,9 +220,17 @@ std::map<Submission::Key, store::Keyed> Submission::stored_with_same_keys(
   return stored;
 }
 
-void Submission::add_to(Plan& plan, std::size_t index, Admission& admission) const {
+void Submission::add_to(Plan& plan, std::size_t index, Admission& admission) {
   const store::JobRecord& job = jobs_[index];
-  if (is_a_repeat(plan, job)) return;
+  if (index >= count_ && unique_repeats_.contains(hooks_.at(index - count_))) {
+    plan.origins.emplace_back(JobId{});
+    return;
+  }
+  unique_repeats_.erase(index);  // a slice that found no room is tried again
+  if (is_a_repeat(plan, job)) {
+    if (is_unique(job)) unique_repeats_.insert(index);
+    return;
+  }
   for (const JobId other : unseen_.empty() ? store::JobIds{} : job.after) {
     if (unseen_.contains(other)) refuse_job(caller_, other);
   }

@@ -78,7 +78,7 @@ class Submission {
   std::map<Key, store::Keyed> stored_with_same_keys(std::span<const store::JobRecord> jobs);
   [[nodiscard]] std::map<store::LiveKey, Origin> holders_of_unique_keys(
       std::span<const store::JobRecord> jobs) const;
-  void add_to(Plan& plan, std::size_t index, Admission& admission) const;
+  void add_to(Plan& plan, std::size_t index, Admission& admission);
   static bool is_a_repeat(Plan& plan, const store::JobRecord& job);
 
   store::Store& store_;
@@ -87,10 +87,11 @@ class Submission {
   std::optional<std::int64_t> upload_;
   std::optional<std::int64_t> own_upload_;
   Now asked_;
-  std::vector<store::JobRecord> jobs_;  // the jobs checked so far
-  std::vector<JobId> ids_;              // the ids of the jobs stored so far
-  std::size_t count_ = 0;               // the jobs in the request; the hooks follow them in `jobs_`
-  std::vector<std::size_t> hooks_;      // the index of each job that has an `on_end`
+  std::vector<store::JobRecord> jobs_;    // the jobs checked so far
+  std::vector<JobId> ids_;                // the ids of the jobs stored so far
+  std::size_t count_ = 0;                 // the jobs in the request; the hooks follow them in `jobs_`
+  std::vector<std::size_t> hooks_;        // the index of each job that has an `on_end`
+  std::set<std::size_t> unique_repeats_;  // the jobs that add nothing by their unique key, not even a hook
   std::string environment_;
   std::int64_t environment_id_ = 0;
   std::size_t added_ = 0;

@@ -119,7 +119,7 @@ std::optional<std::string> Lifecycle::admit(std::span<JobRecord> jobs, Streams s
 // Cancels the waiting jobs that these replace. Returns those of these that must not run, each with its rival.
 std::map<JobId, JobId> Lifecycle::settle_unique_keys(std::span<const JobRecord> jobs) {
   live_keys_.note(jobs);
-  LiveKeys::Rivals rivals = live_keys_.claim_unique_keys(jobs);
+  LiveKeys::Rivals rivals = live_keys_.claim_unique_keys(jobs, tables_.claims);
   std::vector<JobId> ids;
   ids.reserve(rivals.replaced.size());
   for (const auto& [old, fresh] : rivals.replaced) ids.push_back(old);
@@ -253,7 +253,8 @@ void Lifecycle::finish(std::span<const feeder::Result> results, core::Duration b
 }
 
 // Completes the moves of the jobs that run again. Each is placed afresh, because its priority, its labels or
-// the policy may have changed while it ran.
+// the policy may have changed while it ran. One that a debounced job replaced is cancelled instead, so that
+// old arguments never run after new ones.
 void Lifecycle::requeue(std::span<const feeder::Result> results, std::span<Move> moves,
                         core::Duration backoff) {
   std::vector<std::size_t> again;
@@ -270,9 +271,15 @@ void Lifecycle::requeue(std::span<const feeder::Result> results, std::span<Move>
     if (outcome.ending == job::Ending::preempted || outcome.has_outlasted_its_worker)
       transaction().write("UPDATE job SET details = $2 WHERE id = $1").post(job.id, job::encode_details(job));
   }
+  const std::set<JobId> replaced = live_keys_.replaced_among(jobs);
   place_afresh(jobs);
   for (std::size_t index = 0; index < again.size(); ++index) {
     Move& move = moves[again[index]];
+    if (replaced.contains(jobs[index].id)) {
+      move.to = State::cancelled;
+      move.reason = "a later job, which has the same unique key, stands in for it";
+      continue;
+    }
     jobs[index].tries = move.row.tries;
     move.row = jobs[index].row();
     move.until = now_ + pause_after(results[again[index]], jobs[index].backoff, backoff);

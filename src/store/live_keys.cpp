@@ -6,6 +6,17 @@
 #include "store/operations.h"
 
 namespace fairfeed::store {
+namespace {
+
+std::set<LiveKey> unique_keys_of(std::span<const JobRecord> jobs) {
+  std::set<LiveKey> keys;
+  for (const JobRecord& job : jobs) {
+    if (!job.unique_key.empty()) keys.insert(LiveKey::unique_of(job));
+  }
+  return keys;
+}
+
+}  // namespace
 
 std::map<LiveKey, FirstWithKey> first_with_keys(Transaction& transaction, const std::set<LiveKey>& keys) {
   std::map<LiveKey, FirstWithKey> found;
@@ -63,19 +74,19 @@ bool LiveKeys::remove(JobIds jobs) {
   return has_woken;
 }
 
-// A debounced job takes the key over from an older holder. Otherwise the holder keeps it.
-LiveKeys::Rivals LiveKeys::claim_unique_keys(std::span<const JobRecord> jobs) {
-  std::set<LiveKey> keys;
-  for (const JobRecord& job : jobs) {
-    if (!job.unique_key.empty()) keys.insert(LiveKey::unique_of(job));
-  }
+// A debounced job takes the key over from an older holder. A long transaction may deliver it after a newer
+// one. It then gives way, unless the newer one is running, and so may have missed what that transaction
+// changed.
+LiveKeys::Rivals LiveKeys::claim_unique_keys(std::span<const JobRecord> jobs, Claims& running) {
+  const std::set<LiveKey> keys = unique_keys_of(jobs);
   std::map<LiveKey, FirstWithKey> holders = first_with_keys(transaction(), keys);
   std::set<JobId> winners;
   Rivals rivals;
   for (const JobRecord& job : keys.empty() ? jobs.first(0) : jobs) {
     if (job.unique_key.empty()) continue;
     FirstWithKey& holder = holders[LiveKey::unique_of(job)];
-    if (holder.holds && (job.debounce == core::Duration::zero() || holder.job > job.id)) {
+    const bool is_outdated = holder.job > job.id && running.find(holder.job) == nullptr;
+    if (holder.holds && (job.debounce == core::Duration::zero() || is_outdated)) {
       rivals.losers[job.id] = holder.job;
       continue;
     }
@@ -92,6 +103,15 @@ LiveKeys::Rivals LiveKeys::claim_unique_keys(std::span<const JobRecord> jobs) {
     if (winners.contains(job.id)) transaction().write(op::take_live_key).post(job.id, job.submitter);
   }
   return rivals;
+}
+
+std::set<JobId> LiveKeys::replaced_among(std::span<const JobRecord> jobs) {
+  std::map<LiveKey, FirstWithKey> holders = first_with_keys(transaction(), unique_keys_of(jobs));
+  std::set<JobId> replaced;
+  for (const JobRecord& job : jobs) {
+    if (!job.unique_key.empty() && holders[LiveKey::unique_of(job)].job != job.id) replaced.insert(job.id);
+  }
+  return replaced;
 }
 
 std::set<JobId> LiveKeys::take_turns(std::span<const JobRecord* const> jobs) {

@@ -10,6 +10,7 @@
 #include <set>
 #include <vector>
 
+#include "store/claims.h"
 #include "store/record.h"
 #include "store/transaction.h"
 
@@ -53,7 +54,9 @@ class LiveKeys final : Transaction::Participant {
         replaced;  ///< Each earlier holder that a debounced job took over from, and that job.
   };
   /// Gives each unique key of these jobs, which are being admitted, its holder.
-  Rivals claim_unique_keys(std::span<const JobRecord> jobs);
+  Rivals claim_unique_keys(std::span<const JobRecord> jobs, Claims& running);
+  /// Returns those of these jobs whose unique key a debounced job took over while they ran.
+  std::set<JobId> replaced_among(std::span<const JobRecord> jobs);
 
   /// Lets each of these jobs hold its sequence if its turn has come. Returns those that must be parked.
   std::set<JobId> take_turns(std::span<const JobRecord* const> jobs);

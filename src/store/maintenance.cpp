@@ -152,6 +152,12 @@ void Maintenance::regroup_jobs_of(const std::string& user) {
     tables_.streams.retire(stream.id, std::move(stream.keys));
     old_streams_.push_back({stream.id, {}, 4});
   }
+  // The jobs that had no place under the old labels may have one now. No stream may be scanned twice at once.
+  for (const StreamRecord& stream : lookup_.streams(Streams::never_fed, user)) {
+    if (Streams::is_retired(stream.keys)) continue;
+    std::erase_if(old_streams_, [&](const PageWanted& page) { return page.stream == stream.id; });
+    old_streams_.push_back({stream.id, {}, 4});
+  }
 }
 
 // A job that the policy cannot place may rejoin its old stream, but behind the scan, so it is not read again.

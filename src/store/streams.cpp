@@ -29,7 +29,7 @@ void Streams::assign(std::span<JobRecord> jobs, std::span<const std::optional<Pl
   for (JobRecord& job : jobs) {
     const std::optional<Placement>& given = placements[ids.size()];
     const Placement& placement = given && grouping_ != no_grouping ? *given : nowhere;
-    const std::int64_t grouping = &placement == &nowhere ? 0 : grouping_;
+    const std::int64_t grouping = &placement == &nowhere ? never_fed : grouping_;
     const std::array<std::string, 3> last_keys{are_by_user_ ? job.user : "", to_string(placement.need),
                                                std::to_string(grouping)};
     name.clear();

@@ -22,6 +22,7 @@ class Streams final : Transaction::Participant {
   Streams(Transaction& transaction, bool are_by_user) : Participant(transaction), are_by_user_(are_by_user) {}
 
   static constexpr std::int64_t no_grouping = -1;
+  static constexpr std::int64_t never_fed = 0;  ///< The grouping of the streams of jobs with no placement.
   void set_grouping(std::int64_t number);
   [[nodiscard]] std::int64_t grouping() const { return grouping_; }
 

@@ -50,6 +50,25 @@ TEST_F(SqlTasks, OfTwoTransactionsWithOneUniqueKeyOneJobRunsAndNeitherWaits) {
   EXPECT_TRUE(becomes(loser, "cancelled"));
 }
 
+TEST_F(SqlTasks, ADebouncedJobThatCommitsLateRunsIfTheNewerOneHasStarted) {
+  serve();
+  std::array<store::Database, 3> apps{connect(), connect(), connect()};
+  std::vector<int> ids;
+  for (store::Database& app : apps) {
+    app.execute("BEGIN");
+    ids.push_back(submit(app, "'p', unique_key => 'k', debounce => '10ms'"));
+  }
+  apps[2].execute("COMMIT");
+  EXPECT_TRUE(becomes(ids[2], "queued"));
+  apps[0].execute("COMMIT");
+  EXPECT_TRUE(becomes(ids[0], "cancelled"));
+  const Json running = lease({{"wait", 30}}).at(0);
+  apps[1].execute("COMMIT");
+  EXPECT_TRUE(lease({{"wait", 0.3}}).empty());
+  complete(running);
+  EXPECT_EQ(lease({{"wait", 30}}).at(0)["id"], ids[1]);
+}
+
 // The server reads a small transaction's jobs in turns with a large one's.
 TEST_F(SqlTasks, ASequenceKeepsTheOrderOfTransactionsOfAnySize) {
   ok("fairfeed resume");
@@ -65,6 +84,18 @@ TEST_F(SqlTasks, ASequenceKeepsTheOrderOfTransactionsOfAnySize) {
     EXPECT_EQ(leased[0]["payload"], payload);
     complete(leased[0]);
   }
+}
+
+TEST_F(SqlTasks, AnArrayOfSeveralDimensionsIsTakenAsAList) {
+  serve();
+  store::Database app = connect();
+  const int first = submit(app, "'p', batch => 'b'");
+  const std::string arrays = "after_batch => '{{b}}', after_any_batch => '{{b},{b}}'";
+  const int second =
+      submit(app, fmt::format("'p', {0}, after => ARRAY[[{1}]], after_any => ARRAY[[{1}]]", arrays, first));
+  EXPECT_TRUE(becomes(second, "held"));
+  complete(lease({{"wait", 30}}).at(0));
+  EXPECT_TRUE(becomes(second, "queued"));
 }
 
 TEST_F(SqlTasks, MistakesInTheNewerArgumentsAreNamed) {

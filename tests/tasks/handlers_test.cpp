@@ -47,6 +47,22 @@ TEST_P(Tasks, ACommandTakesTheJobsOfItsHandler) {
   EXPECT_EQ(job(1)["state"], "queued");
 }
 
+Json one_job_of_each(int handlers) {
+  Json jobs;
+  while (handlers-- > 0)
+    jobs.push_back({{"payload", "p"}, {"user", "ann"}, {"handler", fmt::format("h{}", handlers)}});
+  return jobs;
+}
+
+Json some_jobs(std::mt19937& random) {
+  Json jobs;
+  for (int count = 0; count < 300; ++count) {
+    const std::string user = fmt::format("u{}", random() % 40);
+    jobs.push_back({{"payload", "p"}, {"user", user}, {"handler", fmt::format("h{}", random() % 30)}});
+  }
+  return jobs;
+}
+
 // Each round is a deploy, in which a worker comes with a new list. Whatever the search skips, each worker
 // must get all the jobs that it can run, and no other.
 TEST_P(Tasks, ThousandsOfHandlersAreMatchedThroughDeploys) {
@@ -55,13 +71,7 @@ TEST_P(Tasks, ThousandsOfHandlersAreMatchedThroughDeploys) {
   std::mt19937 random{7};  // NOLINT(cert-msc32-c, cert-msc51-cpp): the test is seeded
   std::map<int, std::string> waiting;
   for (int round = 0; round < 12; ++round) {
-    Json jobs;
-    for (int count = round == 0 ? handlers : 300; count-- > 0;) {
-      const std::string user = round == 0 ? "ann" : fmt::format("u{}", random() % 40);
-      jobs.push_back({{"payload", "p"},
-                      {"user", user},
-                      {"handler", fmt::format("h{}", round == 0 ? count : static_cast<int>(random() % 30))}});
-    }
+    const Json jobs = round == 0 ? one_job_of_each(handlers) : some_jobs(random);
     const Json ids = Json::parse(send("POST", "/v1/jobs", Json{{"jobs", jobs}}.dump(), ""))["ids"];
     for (std::size_t index = 0; index < ids.size(); ++index) waiting[ids[index]] = jobs[index]["handler"];
 

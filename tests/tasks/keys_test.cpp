@@ -60,6 +60,29 @@ TEST_P(Tasks, ADebouncedJobReplacesOneThatWaitsButNotOneThatRuns) {
   EXPECT_EQ(status_of("POST", "/v1/jobs", R"({"jobs": [{"payload": "p", "debounce": 1}]})"), 400);
 }
 
+TEST_P(Tasks, ADebouncedJobWaitsForTheRunningOneThatItReplacesWhichIsNotRetried) {
+  serve("-j 0 --backoff 0");
+  const Json save{{"unique_key", "doc"}, {"debounce", 0.01}, {"retries", 5}};
+  put(save);
+  const Json old = next();
+  put(save);
+  EXPECT_THAT(take({{"wait", 0.2}}), IsEmpty());
+  fail(old);
+  EXPECT_EQ(job(1)["state"], "cancelled");
+  fail(next());
+  complete(next());
+  EXPECT_EQ(job(2)["state"], "done");
+  EXPECT_THAT(take(), IsEmpty());
+}
+
+TEST_P(Tasks, ARepeatedUniqueKeyAddsNoHook) {
+  serve();
+  const Json hooked{{"payload", "p"}, {"unique_key", "k"}, {"on_end", "true"}};
+  api("POST", "/v1/jobs", {{"jobs", {hooked, hooked}}});
+  EXPECT_EQ(put(hooked), 1);
+  EXPECT_EQ(api("GET", "/v1/jobs")["jobs"].size(), 2);
+}
+
 TEST_P(Tasks, ASequenceKeepsItsOrderThroughRetriesCancelsAndPriorities) {
   serve("-j 0 --backoff 50ms");
   put({{"sequence", "s"}, {"retries", 1}});
@@ -95,6 +118,18 @@ TEST_P(Tasks, AUserMayHaveFarMoreSequencesThanKindsOfJob) {
   EXPECT_GT(next()["id"], 2'500);
 }
 
+template <class Map>
+auto any_of(Map& map, std::mt19937& random) {
+  return std::next(map.begin(), static_cast<std::ptrdiff_t>(random() % map.size()));
+}
+
+Json random_job(unsigned sequence, const std::map<int, unsigned>& earlier, std::mt19937& random) {
+  Json fields{{"sequence", std::to_string(sequence)}, {"retries", random() % 3}, {"priority", random() % 3}};
+  if (!earlier.empty() && random() % 4 == 0)
+    fields[random() % 2 == 0 ? "after" : "after_any"] = {any_of(earlier, random)->first};
+  return fields;
+}
+
 // Jobs fail, ask to wait, are cancelled and come after others, and the server is killed. No two jobs of a
 // sequence may ever run at once or start out of order, and in the end all must have ended.
 TEST_P(Tasks, SequencesHoldUnderRandomEvents) {
@@ -104,25 +139,16 @@ TEST_P(Tasks, SequencesHoldUnderRandomEvents) {
   std::map<int, unsigned> sequence_of;
   std::map<unsigned, int> latest;
   std::map<unsigned, Json> running;
-  const auto any_job = [&] {
-    return std::next(sequence_of.begin(), static_cast<std::ptrdiff_t>(random() % sequence_of.size()))->first;
-  };
+  const std::array<Json, 2> failures{Json{{"ending", "interrupted"}, {"retry_after", 0.002}}, Json::object()};
+  const auto any_job = [&] { return any_of(sequence_of, random)->first; };
   const auto submit = [&] {
     const auto sequence = static_cast<unsigned>(random() % 5);
-    Json fields{
-        {"sequence", std::to_string(sequence)}, {"retries", random() % 3}, {"priority", random() % 3}};
-    if (!sequence_of.empty() && random() % 4 == 0)
-      fields[random() % 2 == 0 ? "after" : "after_any"] = {any_job()};
-    sequence_of[put(fields)] = sequence;
+    sequence_of[put(random_job(sequence, sequence_of, random))] = sequence;
   };
   const auto end_one = [&] {
-    const Json leased =
-        running.extract(std::next(running.begin(), static_cast<std::ptrdiff_t>(random() % running.size())))
-            .mapped();
+    const Json leased = running.extract(any_of(running, random)).mapped();
     const auto how = random() % 4;
-    how > 1
-        ? complete(leased)
-        : fail(leased, how == 0 ? Json{{"ending", "interrupted"}, {"retry_after", 0.002}} : Json::object());
+    how > 1 ? complete(leased) : fail(leased, failures.at(how));
   };
   int starts = 0;
   for (int step = 0; step < 400 || total()["queued"] > 0 || !running.empty(); ++step) {

@@ -58,6 +58,38 @@ TEST_P(Tasks, AChangeOfPlanMovesTheBacklogAndTheRunningJobs) {
   EXPECT_EQ(job(1)["labels"]["plan"], "free") << "a job that has ended keeps its labels";
 }
 
+TEST_P(Tasks, AHeldJobIsSelectedByItsUsersNewLabelAndAnEndedOneByItsOld) {
+  serve();
+  ok("fairfeed share E --label plan=free");
+  put({{"user", "E"}});
+  complete(next());
+  put({{"user", "E"}, {"at", 4e9}});
+  ok("fairfeed share E --label plan=pro");
+  EXPECT_THAT(ids_in(api("GET", "/v1/jobs?label=plan=pro")["jobs"]), ElementsAre(2));
+  EXPECT_EQ(job(2)["labels"]["plan"], "pro");
+  EXPECT_EQ(ok("fairfeed delete --label plan=free"), "deleted 1 job");
+  EXPECT_EQ(job(2)["state"], "held");
+}
+
+TEST_P(Tasks, ABacklogThatALabelLeftWithNoPlaceRunsOnceTheLabelIsMended) {
+  serve();
+  put({{"user", "E"}});
+  const auto label = [&](const Json& value) {
+    api("POST", "/v1/users", {{"users", {{{"user", "E"}, {"labels", {{"estimate", value}}}}}}});
+  };
+  label("soon");
+  EXPECT_THAT(take({{"wait", 0.2}}), IsEmpty());
+  label(nullptr);
+  EXPECT_EQ(next()["id"], 1);
+}
+
+TEST_P(Tasks, PausingAHandlerThatNoJobHasNamedBringsAWarning) {
+  serve();
+  put({{"handler", "shop.mail"}});
+  EXPECT_THAT(ok("fairfeed pause --handler mail 2>&1"), HasSubstr("must be exactly"));
+  EXPECT_EQ(ok("fairfeed pause --handler shop.mail 2>&1"), R"(paused the jobs of "shop.mail")");
+}
+
 TEST_P(Tasks, ACapAndARateHoldUntilTheyAreUnset) {
   serve();
   add("ann", 10);
@@ -132,7 +164,12 @@ TEST_P(Tasks, DeletingAUsersJobsLeavesNoPayloadResultOrLog) {
   const std::string token = ok("fairfeed token create --role user --user bob 2>/dev/null");
   EXPECT_EQ(status_of("POST", "/v1/delete", R"({"user": "ann"})", token), 403);
   EXPECT_EQ(status_of("POST", "/v1/delete", R"({"ids": [1]})", token), 404);
+  for (const std::string user : {"ann", "bob"}) {
+    const Json yearly{{"user", user}, {"payload", user == "ann" ? "secret" : "p"}};
+    api("POST", "/v1/schedules", {{"name", user}, {"cron", "0 0 29 2 *"}, {"job", yearly}});
+  }
   EXPECT_EQ(ok("fairfeed delete --user ann"), "deleted 1,502 jobs");
+  EXPECT_EQ(api("GET", "/v1/schedules")["schedules"].size(), 1);
   EXPECT_EQ(status_of("GET", "/v1/jobs/1/result", ""), 404);
   EXPECT_EQ(next()["id"], others);
   ok("fairfeed export all");

@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from asgiref.sync import sync_to_async
+from asgiref.sync import async_to_sync, sync_to_async
 from django.core.exceptions import ImproperlyConfigured
 from django.db import close_old_connections, connections, reset_queries
 from django.tasks import DEFAULT_TASK_QUEUE_NAME, Task, TaskContext, TaskResult, TaskResultStatus
@@ -17,11 +17,12 @@ from django.tasks.backends.base import BaseTaskBackend
 from django.tasks.base import TaskError
 from django.tasks.exceptions import TaskResultDoesNotExist
 from django.tasks.signals import task_enqueued, task_finished, task_started
+from django.utils.connection import ConnectionProxy
 from django.utils.json import normalize_json
 from django.utils.module_loading import autodiscover_modules, import_string
 
 from .._attempt import Retry, current_job
-from .._jobs import JobOptions
+from .._jobs import JobOptions, with_own_unique_key
 from .._link import QueueError, encoded
 from .._queue import Queue
 from .._registry import handler_named_in
@@ -68,7 +69,7 @@ class _Shared:
         name = _handler_name(task, queue_name)
         known, self.tasks[name] = self.tasks.get(name), (task, queue_name)
         if known is None:
-            run = self._run_async if inspect.iscoroutinefunction(task.func) else self._run
+            run = self._start_async if inspect.iscoroutinefunction(task.func) else self._run
             self.queue.handler(name=name)(lambda *args, **kwargs: run(name, args, kwargs))
 
     def _run(self, name: str, args: Any, kwargs: Any) -> Any:
@@ -79,6 +80,11 @@ class _Shared:
             result, call = stack.enter_context(self._attempt(name, args, kwargs))
             amend(result, _return_value=normalize_json(call()))
         return result._return_value
+
+    def _start_async(self, name: str, args: Any, kwargs: Any) -> Any:
+        if self.queue._link.is_offline:  # so that its queries use the test's connection, and see the test's data
+            return async_to_sync(self._run_async)(name, args, kwargs)
+        return self._run_async(name, args, kwargs)
 
     async def _run_async(self, name: str, args: Any, kwargs: Any) -> Any:
         async with contextlib.AsyncExitStack() as stack:
@@ -133,14 +139,19 @@ class Backend(BaseTaskBackend):
         if unknown := self.options.keys() - set(known):
             raise ImproperlyConfigured(f"TASKS[{alias!r}] has the option {min(unknown)!r}, which is none of {known}")
         address = {name: self.options.get(name) for name in _ADDRESS}
+        database = self.options.get("database")
         with _sharing:
-            if (key := (alias, *address.values())) not in _shared:
-                _shared[key] = _Shared(Queue(**address))
+            if (key := (alias, database, *address.values())) not in _shared:
+                queue = Queue(**address)
+                _shared[key] = _Shared(queue.using(ConnectionProxy(connections, database)) if database else queue)
             self._shared = _shared[key]
 
     @property
     def queue(self) -> Queue:
-        """For what Django's interface lacks, such as `set_users`, `around` and `fairfeed.testing.offline`."""
+        """For what Django's interface lacks, such as `set_users`, `around` and `fairfeed.testing.offline`.
+
+        With the option `database`, it too stores its jobs through that connection.
+        """
         return self._shared.queue
 
     def validate_task(self, task: Task) -> None:
@@ -159,15 +170,13 @@ class Backend(BaseTaskBackend):
         options = {name: value(*args, **kwargs) if callable(value) else value for name, value in options.items()}
         own = {"priority": task.priority or None, "at": task.run_after}
         call = {"handler": _handler_name(task, task.queue_name), "args": args, "kwargs": kwargs}
-        return {
+        return with_own_unique_key({
             "user": self._tenant_of(task, arguments), **options, "payload": encoded(normalize_json(call)).decode(),
             **{name: value for name, value in own.items() if value is not None},
-        }
+        })
 
     def enqueue(self, task: Task, args: Sequence[Any], kwargs: dict[str, Any]) -> TaskResult:
-        database = self.options.get("database")
-        queue = self.queue if database is None else self.queue.using(connections[database])
-        id = queue.submit_many([self.job(task, *args, **kwargs)])[0]
+        id = self.queue.submit_many([self.job(task, *args, **kwargs)])[0]
         result = new_result(task, id, args, kwargs, enqueued_at=moment(time.time()))
         task_enqueued.send(type(self), task_result=result)
         return result

@@ -18,6 +18,7 @@ Json word_json(const Word& word) { return word ? Json(*word) : Json{}; }
 int set_paused(const QueueFlags& flags, const char* path, std::string_view verb) {
   const client::Query named = filter_of(flags);
   const Json reply = Session{flags, Session::IfAbsent::create}.post(path, named);
+  if (reply.contains("warning")) text::say(reply.at("warning").get<std::string>(), text::Severity::warning);
   return print_either(
       flags, reply,
       fmt::format("{} {}", verb,

@@ -64,7 +64,7 @@ std::string status_text(const Json& status) {
 }
 
 std::string progress_text(const Json& progress) {
-  const std::string message = text::clipped(progress.at("message").get<std::string>(), 80);
+  std::string message = text::clipped(progress.at("message").get<std::string>(), 80);
   if (progress.at("fraction").is_null()) return message;
   return fmt::format("{:.0f}%{}{}", 100 * progress.at("fraction").get<double>(), message.empty() ? "" : ": ",
                      message);

@@ -122,6 +122,7 @@ BEGIN
     fault := 'this queue belongs to `fairfeed run`; serve it first';
   END IF;
   IF fault IS NOT NULL THEN RAISE invalid_parameter_value USING MESSAGE = 'fairfeed.submit: ' || fault; END IF;
+  IF debounce > '0' AND coalesce(sequence, '') = '' AND max_running IS NULL THEN sequence := 'debounce ' || unique_key; END IF;
 
   LOOP
     IF key != '' THEN
@@ -150,7 +151,8 @@ BEGIN
               'at_us', (extract(epoch FROM at) * 1e6)::bigint,
               'after', (SELECT jsonb_agg(DISTINCT other) FROM unnest(awaited) AS other),
               'after_any', (SELECT jsonb_agg(DISTINCT other) FROM unnest(after_any) AS other WHERE other != ALL (coalesce(submit.after, '{{}}'))),
-              'after_batch', after_batch, 'after_any_batch', after_any_batch, 'max_running', max_running,
+              'after_batch', (SELECT jsonb_agg(other) FROM unnest(after_batch) AS other),
+              'after_any_batch', (SELECT jsonb_agg(other) FROM unnest(after_any_batch) AS other), 'max_running', max_running,
               'handler', nullif(submit.handler, ''), 'unique_key', nullif(unique_key, ''), 'sequence', nullif(submit.sequence, ''),
               'debounce_us', (extract(epoch FROM debounce) * 1e6)::bigint, 'backoff_us', (extract(epoch FROM backoff) * 1e6)::bigint,
               'max_backoff_us', (extract(epoch FROM max_backoff) * 1e6)::bigint, 'jitter', jitter,
