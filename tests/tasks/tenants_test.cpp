@@ -65,7 +65,7 @@ TEST_P(Tasks, AHeldJobIsSelectedByItsUsersNewLabelAndAnEndedOneByItsOld) {
   complete(next());
   put({{"user", "E"}, {"at", 4e9}});
   ok("fairfeed share E --label plan=pro");
-  EXPECT_THAT(ids_in(api("GET", "/v1/jobs?label=plan=pro")["jobs"]), ElementsAre(2));
+  EXPECT_THAT(ids_in(Json::parse(ok("fairfeed jobs --label plan=pro --json"))["jobs"]), ElementsAre(2));
   EXPECT_EQ(job(2)["labels"]["plan"], "pro");
   EXPECT_EQ(ok("fairfeed delete --label plan=free"), "deleted 1 job");
   EXPECT_EQ(job(2)["state"], "held");
