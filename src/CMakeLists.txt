@@ -34,7 +34,8 @@ fairfeed_part(os
   PRIVATE ${CMAKE_DL_LIBS})
 
 fairfeed_part(text
-  SOURCES dates.cpp decoder.cpp display.cpp input_error.cpp json.cpp metrics.cpp numbers.cpp say.cpp spelling.cpp
+  SOURCES composed.cpp
+          dates.cpp decoder.cpp display.cpp input_error.cpp json.cpp metrics.cpp numbers.cpp say.cpp spelling.cpp
           table.cpp utf8.cpp
   PRIVATE ${fmt} nlohmann_json::nlohmann_json PkgConfig::RapidJSON PkgConfig::utf8proc)
 
@@ -54,8 +55,9 @@ fairfeed_part(job
   PRIVATE ${fmt} PkgConfig::RapidJSON)
 
 fairfeed_part(workload
-  SOURCES described.cpp distribution.cpp gunzip.cpp job_file.cpp json_lines.cpp lines.cpp problems.cpp records.cpp
-          sacct.cpp sacct_rows.cpp swf.cpp table.cpp table_trace.cpp texts.cpp trace.cpp trace_builder.cpp
+  SOURCES accounting.cpp column_names.cpp cut.cpp dates_in_file.cpp described.cpp distribution.cpp grid_engine.cpp
+          gunzip.cpp job_file.cpp json_lines.cpp lines.cpp other_formats.cpp pbs.cpp problems.cpp records.cpp sacct.cpp
+          sacct_json.cpp sacct_rows.cpp swf.cpp table.cpp table_trace.cpp texts.cpp trace.cpp trace_builder.cpp
   USES fairfeed_job
   PRIVATE fairfeed_document ${fmt} ZLIB::ZLIB)
 

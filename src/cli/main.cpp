@@ -42,9 +42,9 @@ Exit codes: 0 every job succeeded, 1 a job failed, 2 bad input or usage,
 3 the run could not go on (a full disk), 130 Ctrl-C.)";
 
 constexpr const char* simulate_footer =
-    R"(A trace is a job file with the columns user and runtime (and perhaps arrival, estimate
-and any labels), an SWF log, the output of sacct -P, any CSV with --column, or a workload
-described in TOML. Any of them may be gzipped.
+    R"(A trace is a table of each job's user, arrival and run time, the output of sacct -P or --json,
+an accounting log of PBS, Torque or Grid Engine, an SWF log, or a workload described in TOML.
+Any of them may be gzipped.
 
   fairfeed simulate month.sacct --limit cpus=512 --policy easy --policy fair)";
 
@@ -111,6 +111,11 @@ void add_trace_flags(CLI::App& command, TraceFlags& flags) {
   add_policy_flags(command, flags.policy);
   add_repeated(command, "--column", "OURS=THEIRS", flags.columns,
                "Where the trace has a column, like user=groupId or runtime=latency:ms");
+  command
+      .add_option("--from", flags.from,
+                  "Leave out the jobs that arrive before this date, or time from the start")
+      ->type_name("TIME");
+  command.add_option("--to", flags.to, "Leave out the jobs that arrive then or later")->type_name("TIME");
   command.add_flag("--json", flags.json, "Print the result as JSON");
 }
 
@@ -123,7 +128,7 @@ CLI::App* add_simulate(CLI::App& app, SimulateFlags& flags) {
       ->add_option("--from-queue", flags.from_queue,
                    "In place of a trace, a queue's own history, beside what happened")
       ->type_name("QUEUE")
-      ->excludes("TRACE");
+      ->excludes("TRACE", "--from", "--to");
   command->add_option("--since", flags.since, "How much of that history (default: 7d)")
       ->type_name("DURATION")
       ->needs("--from-queue");

@@ -99,6 +99,14 @@ double units_in_seconds(std::string_view text, DecimalMark mark) {
   return seconds < 1e6 ? std::round(seconds * 1e9) / 1e9 : seconds;
 }
 
+// Data frames and databases write "2 days 03:04:05" or "1 day, 3:04:05".
+double days_and_clock_in_seconds(std::string_view text) {
+  const std::size_t space = text.rfind(' ');
+  if (space == npos || text.find("day") > space) return clock_in_seconds(text);
+  const std::string_view days = text.substr(0, text.find_last_not_of(", ", space) + 1);
+  return units_in_seconds(days, DecimalMark::point) + clock_in_seconds(text.substr(space + 1));
+}
+
 // Returns 1 for K, KB, Ki or KiB in any case, 2 for M and so on, and 0 for anything else.
 int size_power(std::string_view written) {
   const std::string unit = folded(written);
@@ -144,7 +152,7 @@ std::chrono::duration<double> parse_duration(std::string_view text, DecimalMark 
   if (!text.empty() && std::ranges::all_of(text, [](char c) { return (c >= '0' && c <= '9') || c == '.'; }))
     return Seconds{parse_number(text, mark)};
   if (text.starts_with('-')) throw std::invalid_argument("is negative");
-  if (text.find(':') != npos) return Seconds{clock_in_seconds(text)};
+  if (text.find(':') != npos) return Seconds{days_and_clock_in_seconds(text)};
   if (text.empty()) throw std::invalid_argument(not_a_duration);
   if (digits.find(text.back()) == npos) return Seconds{units_in_seconds(text, mark)};
   if (text.find_first_of("dhms") != npos) throw std::invalid_argument(not_a_duration);

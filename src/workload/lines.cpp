@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <utility>
 
 #include <fmt/core.h>
@@ -18,6 +19,7 @@ using namespace std::string_view_literals;
 
 constexpr std::size_t chunk_bytes = std::size_t{64} * 1024;
 constexpr std::size_t sniffed_bytes = 16;
+constexpr std::size_t head_bytes = 2'048;
 constexpr std::string_view mixed_encodings =
     "this line is not in the encoding of the lines above; save the whole file as UTF-8";
 
@@ -99,6 +101,26 @@ std::string Lines::rest(std::size_t most) {
                                         text::format_count(static_cast<std::int64_t>(most))));
   }
   return whole;
+}
+
+std::string_view Lines::head() {
+  assert(number_ == 0 && at_ == 0);
+  std::string start = std::exchange(text_, {});
+  // Any other text stops at its first piece, so that an error further on is reported with its own line.
+  const auto may_be_json = [&] {
+    return text::trimmed(start).empty() || text::trimmed(start).starts_with('{');
+  };
+  while (start.size() < head_bytes && may_be_json() && fill()) start += text_;
+  text_ = std::move(start);
+  has_cr_ = text_.find('\r') != std::string::npos;
+  return std::string_view{text_}.substr(0, head_bytes);
+}
+
+bool Lines::next_piece(std::string& piece) {
+  assert(number_ == 0 && at_ == 0);
+  if (text_.empty() && !fill()) return false;
+  piece = std::exchange(text_, {});
+  return true;
 }
 
 void Lines::sniff() {

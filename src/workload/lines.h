@@ -37,6 +37,13 @@ class Lines {
   /// All the lines to come, each with an LF. Stops the reading past `most` bytes.
   std::string rest(std::size_t most);
 
+  /// Returns the start of the text, which is 2 KB if it is JSON. Call it before reading any line.
+  std::string_view head();
+
+  /// Gives the next piece of the text, for a format whose lines may be of any length. Do not mix it with
+  /// `next`.
+  bool next_piece(std::string& piece);
+
   /// The line last returned is the last, and has no line end.
   [[nodiscard]] bool stops_short() const { return unended_ && put_back_.empty(); }
 

@@ -1,6 +1,7 @@
 // Reads a file as a sequence of records with named fields, whatever its format.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -40,6 +41,8 @@ struct Wanted {
   std::vector<std::string> required{};                                 ///< column names, after text::folded
   std::string_view advice = "Name each column in the first row";       ///< shown if a column is missing
   std::string_view example = R"({"user": "ann", "command": "make"})";  ///< shown for a bad line of JSON
+  /// If no line names every required column, the header is the first whose names this accepts.
+  std::function<bool(const std::vector<std::string>&)> accepts{};
 };
 
 /// Detects from the content whether the file is a table or JSON Lines, and returns the reader for it.

@@ -1,269 +1,88 @@
-// Reads the output of Slurm's `sacct` as a trace.
+// Finds the output of Slurm's `sacct -P`, as it wrote it or as a spreadsheet or a data frame saved it again.
 #include <algorithm>
-#include <initializer_list>
-#include <stdexcept>
 
 #include <fmt/core.h>
 
-#include "core/amount.h"
-#include "text/dates.h"
-#include "text/display.h"
 #include "text/utf8.h"
-#include "workload/job_file.h"
+#include "workload/records.h"
 #include "workload/sacct_rows.h"
-#include "workload/trace_builder.h"
 
 namespace fairfeed::workload {
 namespace {
 
-constexpr std::string_view sacct_command =
-    "sacct -aXP -S 2027-01-01 -o JobID,User,Account,Submit,Start,End,Elapsed,Timelimit,AllocTRES";
-
-bool is_unknown(std::string_view value) { return value.empty() || value[0] < '0' || value[0] > '9'; }
-
-// Parses a duration of the form [DD-][HH:]MM:SS.
-core::Duration slurm_duration(std::string_view value) {
-  std::string whole{value};
-  if (std::ranges::count(value, ':') == 1) whole.insert(value.find('-') + 1, "0:");
-  return checked_runtime(text::parse_duration(whole));
-}
-
-// Parses a date, or the seconds since 1970 that SLURM_TIME_FORMAT=%s gives.
-core::Duration slurm_time(std::string_view value) {
-  const bool is_number = value.find_first_not_of("0123456789") == std::string_view::npos;
-  return checked_arrival(is_number ? text::parse_duration(value) : text::parse_date(value));
-}
-
-// Parses a memory size into bytes. A number with no unit is megabytes.
-double slurm_memory(std::string_view value) {
-  return text::parse_size(value) * (is_unknown(value.substr(value.size() - 1)) ? 1 : 1024 * 1024);
-}
-
-// Finds the amount of `name` in a list like "cpu=4,mem=8G,gres/gpu:a100=2" or "gpu:a100:2". The amounts for
-// single types, such as a100, are summed only if the list has no total.
-std::optional<double> amount_in(std::string_view list, std::string_view name, char equals) {
-  std::optional<double> by_type;
-  for (std::size_t at = 0; at < list.size();) {
-    const std::size_t end = std::min(list.find(',', at), list.size());
-    const std::string_view item = list.substr(at, end - at);
-    at = end + 1;
-    if (!item.starts_with(name)) continue;
-    const std::size_t mark = item.rfind(equals);
-    const bool has_count = mark != std::string_view::npos && !is_unknown(item.substr(mark + 1));
-    const std::string_view key = has_count ? item.substr(0, mark) : item;
-    if (key != name && key[name.size()] != ':') continue;
-    const std::string_view count = has_count ? item.substr(mark + 1) : "1";
-    const double amount = name == "mem" ? slurm_memory(count) : text::parse_size(count);
-    if (key == name) return amount;
-    by_type = by_type.value_or(0) + amount;
-  }
-  return by_type;
-}
-
-class SacctReader {
+// Such a file follows the rules of CSV, and sacct's own output does not.
+class ResavedRows final : public AccountingRows {
  public:
-  SacctReader(Lines& lines, const SacctHeader& header, const TraceFile& file, TraceBuilder& builder,
-              Problems& problems)
-      : file_(file), names_(header.names), builder_(builder), rows_(lines, header, problems) {
-    for (const std::string& name : builder.labels()) labels_.push_back(chosen(name, {name}));
-    row_.labels.resize(labels_.size());
-    builder.use_dates();
-
-    const auto require = [&](bool has, std::string_view what) {
-      if (has) return;
-      problems.stop(lines.where(), fmt::format("this output of sacct has no column {}; make it with: {}",
-                                               what, sacct_command));
-    };
-    for (const auto& [ours, column] : file.columns)
-      require(column.theirs.empty() || find({column.theirs}).has_value(), text::quote(column.theirs));
-    require(user_.has_value(), "User");
-    require(submit_.has_value(), "Submit");
-    require(elapsed_ || (start_ && end_), "Elapsed");
+  ResavedRows(Lines& lines, const SacctHeader& header, Problems& problems)
+      : lines_(lines), problems_(problems), names_(header.names) {
+    while (names_.back().empty()) names_.pop_back();
+    table_ = read_table(lines, {.required = names_}, problems);
   }
 
-  void read_all(Problems& problems) {
-    while (rows_.next()) {
-      try {
-        read_row();
-      } catch (const std::invalid_argument& error) {
-        problems.add(rows_.where(), error.what());
-      }
-    }
+  [[nodiscard]] const std::vector<std::string>& names() const override { return names_; }
+  [[nodiscard]] Location where() const override { return record_.where; }
+  [[nodiscard]] const std::vector<std::string_view>& cells() const override { return cells_; }
+
+  bool next() override {
+    if (!table_->next(record_)) return false;
+    if (record_.missing > 0 && lines_.stops_short())
+      problems_.stop(record_.where, "the file ends in the middle of this row; it may be truncated");
+    cells_.clear();
+    for (const Field& field : record_.fields) cells_.emplace_back(field.value);
+    return true;
   }
 
  private:
-  using Place = std::optional<std::size_t>;
-
-  [[nodiscard]] Place find(std::initializer_list<std::string_view> names) const {
-    for (const std::string_view name : names) {
-      const auto found = std::ranges::find(names_, name);
-      if (!name.empty() && found != names_.end()) return static_cast<std::size_t>(found - names_.begin());
-    }
-    return std::nullopt;
-  }
-
-  [[nodiscard]] Place chosen(const std::string& ours, std::initializer_list<std::string_view> usual) const {
-    const auto found = file_.columns.find(ours);
-    return found == file_.columns.end() ? find(usual) : find({found->second.theirs});
-  }
-
-  [[nodiscard]] std::string_view cell(Place place) const {
-    return place ? text::trimmed(rows_.cells()[*place]) : std::string_view{};
-  }
-
-  // Parses a cell, and puts the column's name and value before the message of any std::invalid_argument.
-  template <class Parse>
-  auto parsed(Place place, Parse parse) const -> decltype(parse("")) {
-    try {
-      return parse(cell(place));
-    } catch (const std::invalid_argument& error) {
-      throw std::invalid_argument(
-          fmt::format("{} {} {}", names_[place.value_or(0)], text::quote(cell(place)), error.what()));
-    }
-  }
-
-  template <class Parse>
-  auto known(Place place, Parse parse) const -> std::optional<decltype(parse(""))> {
-    return is_unknown(cell(place)) ? std::nullopt : std::optional{parsed(place, parse)};
-  }
-
-  void read_row() {
-    row_.where = rows_.where();
-    row_.id = cell(shown_id_);
-    row_.user = cell(user_);
-    if (id_ ? cell(id_).find('.') != std::string_view::npos : row_.user.empty())
-      return builder_.skip(Skip::job_step, row_.where);
-    const std::optional<core::Duration> runtime = time_run();
-    if (never_started(runtime)) return builder_.skip(Skip::never_started, row_.where);
-    if (!runtime) return builder_.skip(Skip::no_runtime, row_.where);
-    if (row_.user.empty()) return builder_.skip(Skip::no_user, row_.where);
-    row_.arrival = known(submit_, slurm_time);
-    if (!row_.arrival) return builder_.skip(Skip::no_arrival, row_.where);
-
-    row_.runtime = *runtime;
-    row_.estimate = time_limit(limit_);
-    row_.timeout = time_limit(timeout_);
-    row_.priority = known(priority_, [](auto value) {
-                      return parse_priority(value, text::DecimalMark::point);
-                    }).value_or(0);
-    for (std::size_t i = 0; i < labels_.size(); ++i) row_.labels[i] = label(builder_.labels()[i], labels_[i]);
-    if (cell(state_) == "RUNNING" || (end_ && is_unknown(cell(end_))))
-      builder_.trace().unfinished.add(row_.where.line);
-    builder_.add(row_);
-  }
-
-  [[nodiscard]] core::Duration time_limit(Place place) const {
-    const core::Duration limit = known(place, slurm_duration).value_or(core::Duration{});
-    return place && names_[*place] == "timelimitraw" ? checked_runtime(limit * 60.0) : limit;
-  }
-
-  [[nodiscard]] std::optional<core::Duration> time_run() const {
-    if (elapsed_) return known(elapsed_, slurm_duration);
-    const std::optional<core::Duration> start = known(start_, slurm_time);
-    const std::optional<core::Duration> end = known(end_, slurm_time);
-    return start && end && *end >= *start ? std::optional{*end - *start} : std::nullopt;
-  }
-
-  // Some versions of Slurm give a job that was cancelled while queued a start time, equal to its end.
-  [[nodiscard]] bool never_started(std::optional<core::Duration> runtime) const {
-    if ((start_ && is_unknown(cell(start_))) || cell(state_) == "PENDING") return true;
-    return runtime == core::Duration::zero() &&
-           (cell(state_).starts_with("CANCELLED") || cell(node_list_) == "None assigned" ||
-            cell(cpus_) == "0" || (given_ && cell(given_).empty()));
-  }
-
-  // Returns a label's value. A resource that the job does not list is "0", since "" would mean the default.
-  [[nodiscard]] std::string label(const std::string& name, Place place) const {
-    if (place || file_.columns.contains(name)) return std::string{cell(place)};
-    if (name == "cpus") return core::shown(cpus());
-    if (name == "nodes") return core::shown(nodes());
-    if (name == "gpus") return core::shown(gpus());
-    if (name == "memory" || name == "mem") return core::shown(memory());
-    const std::optional<double> amount = tres(name);
-    if (amount) return core::shown(*amount);
-    return name.find('/') != std::string::npos ? "0" : "";
-  }
-
-  [[nodiscard]] std::optional<double> tres(std::string_view name) const {
-    return parsed(cell(given_).empty() ? asked_ : given_,
-                  [&](std::string_view list) { return amount_in(list, name, '='); });
-  }
-
-  [[nodiscard]] double count(Place place, std::string_view tres_name, Place requested) const {
-    const auto number = [](std::string_view value) { return text::parse_size(value); };
-    if (const std::optional<double> exact = tres(tres_name); exact && !cell(given_).empty()) return *exact;
-    if (const double allocated = known(place, number).value_or(0); allocated > 0) return allocated;
-    return tres(tres_name).value_or(std::max(known(requested, number).value_or(1), 1.0));
-  }
-
-  [[nodiscard]] double cpus() const { return count(cpus_, "cpu", cpus_asked_); }
-  [[nodiscard]] double nodes() const { return count(nodes_, "node", std::nullopt); }
-
-  [[nodiscard]] double gpus() const {
-    if (const std::optional<double> amount = tres("gres/gpu")) return *amount;
-    return parsed(gres_, [](std::string_view list) { return amount_in(list, "gpu", ':'); }).value_or(0);
-  }
-
-  // Returns the job's total memory. ReqMem ends in "c" if it is per CPU, and in "n" if it is per node.
-  [[nodiscard]] double memory() const {
-    if (const std::optional<double> amount = tres("mem")) return *amount;
-    const char each = cell(memory_).empty() ? ' ' : cell(memory_).back();
-    const auto size = [&](std::string_view value) {
-      return slurm_memory(each == 'c' || each == 'n' || each == '?' ? value.substr(0, value.size() - 1)
-                                                                    : value);
-    };
-    const double amount = known(memory_, size).value_or(0);
-    if (each == 'c') return amount * cpus();
-    return each == 'n' ? amount * nodes() : amount;
-  }
-
-  const TraceFile& file_;
+  Lines& lines_;
+  Problems& problems_;
   std::vector<std::string> names_;
-  TraceBuilder& builder_;
-  SacctRows rows_;
-  Place id_ = find({"jobid", "jobidraw"});
-  Place shown_id_ = chosen("id", {"jobid", "jobidraw"});
-  Place user_ = chosen("user", {"user", "uid", "account"});
-  Place submit_ = chosen("arrival", {"submit", "eligible"});
-  Place limit_ = chosen("estimate", {"timelimit", "timelimitraw"});
-  Place timeout_ = chosen("timeout", {});
-  Place priority_ = chosen("priority", {});  // Slurm's Priority is ignored: it is the old policy's output
-  Place start_ = find({"start"});
-  Place end_ = find({"end"});
-  Place elapsed_ = chosen("runtime", {"elapsedraw", "elapsed"});
-  Place state_ = find({"state"});
-  Place node_list_ = find({"nodelist"});
-  Place cpus_ = find({"alloccpus", "ncpus"});
-  Place cpus_asked_ = find({"reqcpus"});
-  Place nodes_ = find({"allocnodes", "nnodes"});
-  Place memory_ = find({"reqmem"});
-  Place gres_ = find({"allocgres", "reqgres"});
-  Place given_ = find({"alloctres"});
-  Place asked_ = find({"reqtres"});
-  std::vector<Place> labels_;
-  TraceRow row_;
+  std::unique_ptr<Records> table_;
+  Record record_;
+  std::vector<std::string_view> cells_;
 };
+
+// Other tables have columns like sacct's too, so one in CSV must have all that the reader needs.
+bool is_surely_sacct(const SacctHeader& header, const TraceFile& file) {
+  const auto has_any = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::find_first_of(header.names, names) != header.names.end();
+  };
+  return has_any({"jobid", "jobidraw", "alloctres", "alloccpus", "ncpus", "elapsedraw"}) &&
+         has_any({"submit", "eligible"}) && has_any({"user", "uid", "account"}) &&
+         (has_any({"elapsed", "elapsedraw"}) || (has_any({"start"}) && has_any({"end"}))) &&
+         std::ranges::all_of(file.columns, [](const auto& column) { return column.second.unit.empty(); });
+}
 
 }  // namespace
 
-bool looks_like_sacct(const std::vector<std::string>& lines) {
-  const auto is_header = [](const std::string& line) { return SacctHeader::in(line).has_value(); };
-  const auto names_runtime = [](const std::string& line) {
-    return text::folded(line).find("runtime") != std::string::npos;
-  };
-  const auto header = std::ranges::find_if(lines, is_header);
-  return header != lines.end() && std::none_of(lines.begin(), header, names_runtime);
+bool looks_like_sacct(const std::vector<std::string>& lines, const TraceFile& file) {
+  const auto runtime = file.columns.find("runtime");
+  if (runtime != file.columns.end() &&
+      (!runtime->second.theirs.starts_with("elapsed") || !runtime->second.unit.empty()))
+    return false;
+  for (const std::string& line : lines) {
+    if (const std::optional<SacctHeader> header = SacctHeader::in(line))
+      return !header->is_resaved || is_surely_sacct(*header, file);
+    if (text::folded(line).find("runtime") != std::string::npos) return false;
+  }
+  return false;
 }
 
 void read_sacct(Lines& lines, const TraceFile& file, TraceBuilder& builder, Problems& problems) {
   std::optional<SacctHeader> header;
-  for (std::string line; !header && lines.next(line);) header = SacctHeader::in(line);
+  std::string line;
+  while (!header && lines.next(line)) header = SacctHeader::in(line);
   if (!header || header->separator == ' ') {
     problems.stop(lines.where(),
                   fmt::format("this output of sacct is padded, and its values are cut; make it with -P: {}",
                               sacct_command));
   }
-  SacctReader{lines, *header, file, builder, problems}.read_all(problems);
+  if (header->is_resaved) {
+    lines.put_back(std::move(line));
+    ResavedRows rows{lines, *header, problems};
+    return read_accounting(rows, lines, file, builder, problems);
+  }
+  SacctRows rows{lines, *header, problems};
+  read_accounting(rows, lines, file, builder, problems);
 }
 
 }  // namespace fairfeed::workload

@@ -25,13 +25,18 @@ bool starts_with_digit(std::string_view text) { return !text.empty() && text[0] 
 }  // namespace
 
 std::optional<SacctHeader> SacctHeader::in(std::string_view line) {
-  line = text::trimmed(line);
-  const std::size_t first = line.find_first_of("|;\t ");
-  if (first == std::string_view::npos) return std::nullopt;
-  SacctHeader header{line.find('|') != std::string_view::npos ? '|' : line[first], {}};
+  const bool has_index = line.starts_with('\t');  // a data frame's, whose column has no name
+  if (!has_index) line = text::trimmed(line);
+  const std::size_t first = std::min(line.find_first_of("|;\t,"), line.size());
+  const bool is_padded = first == line.size() && line.find(' ') != std::string_view::npos;
+  if (first == line.size() && !is_padded) return std::nullopt;
+  const char mark = is_padded ? ' ' : line[first];
+  SacctHeader header{line.find('|') != std::string_view::npos ? '|' : mark, {}};
+  header.is_resaved = header.separator == ',' || (!is_padded && line.find('"') != std::string_view::npos);
   for (std::size_t at = 0; at <= line.size() && header.names.size() <= limits::max_sacct_columns;) {
     const std::size_t end = std::min(line.find(header.separator, at), line.size());
-    if (end > at || header.separator != ' ') header.names.push_back(text::folded(line.substr(at, end - at)));
+    if (end > at || !is_padded)
+      header.names.push_back(text::folded(accounting_value(line.substr(at, end - at))));
     at = end + 1;
   }
   const auto is_its_own = [](const std::string& name) {
@@ -64,6 +69,7 @@ SacctRows::Look SacctRows::look_of(std::string_view name) {
 SacctRows::SacctRows(Lines& lines, SacctHeader header, Problems& problems)
     : lines_(lines), header_(std::move(header)), problems_(problems) {
   for (const std::string& name : header_.names) looks_.push_back(look_of(name));
+  if (looks_.at(0) == Look::nothing) looks_[0] = Look::figure;  // a data frame's index
 }
 
 bool SacctRows::next() {
@@ -92,7 +98,8 @@ bool SacctRows::has_free_text() const { return std::ranges::count(looks_, Look::
 bool SacctRows::suits(std::size_t column, std::string_view cell) const {
   if (looks_[column] == Look::free_text) return true;
   if (cell.find('\n') != std::string_view::npos) return false;
-  cell = text::trimmed(cell);
+  cell = accounting_value(cell);
+  if (cell == "nan" || cell == "NA") cell = "";
   switch (looks_[column]) {
     case Look::id: return starts_with_digit(cell);
     case Look::figure:

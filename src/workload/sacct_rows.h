@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "workload/lines.h"
+#include "workload/accounting.h"
 
 namespace fairfeed::workload {
 
@@ -18,22 +18,20 @@ struct SacctHeader {
 
   char separator = '|';            ///< a space means sacct's padded output, which truncates long values
   std::vector<std::string> names;  ///< after text::folded; with -p the last one is empty
+  bool is_resaved = false;         ///< it has commas or quotes, as sacct's own has not
 };
 
 /// Extra separators in a row are taken as part of its free-text columns, so that all other columns look
 /// valid.
-class SacctRows {
+class SacctRows final : public AccountingRows {
  public:
   /// `lines` must be positioned just after the header.
   SacctRows(Lines& lines, SacctHeader header, Problems& problems);
 
-  /// Reads the next row, or returns false at the end. Malformed rows are reported and skipped.
-  bool next();
-
-  [[nodiscard]] Location where() const { return where_; }
-
-  /// Returns the current row's cells, one for each column. They are valid until the next call of `next`.
-  [[nodiscard]] const std::vector<std::string_view>& cells() const { return cells_; }
+  [[nodiscard]] const std::vector<std::string>& names() const override { return header_.names; }
+  bool next() override;
+  [[nodiscard]] Location where() const override { return where_; }
+  [[nodiscard]] const std::vector<std::string_view>& cells() const override { return cells_; }
 
  private:
   enum class Look : std::uint8_t { anything, free_text, id, figure, state, tres, nothing };

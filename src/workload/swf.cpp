@@ -24,6 +24,7 @@ enum SwfField : std::uint8_t {
   used_processors = 5,
   requested_processors = 8,
   requested_time = 9,
+  status = 11,
   user_id = 12,
   group_id = 13,
   executable_number = 14,
@@ -97,19 +98,33 @@ class SwfReader {
   }
 
  private:
-  // Reads the machine's size from a MaxProcs comment. The first one wins, since joined logs have one each.
+  // Reads the machine's size and the log's first date. The first of each wins, since joined logs repeat them.
   void read_comment(std::string_view comment) {
     const std::size_t colon = comment.find(':');
-    if (colon > 20 || text::folded(comment.substr(0, colon)) != "maxprocs") return;
-    if (split_fields(comment.substr(colon + 1), fields_) == 0) return;
-    const double cpus = plain_number(fields_[1]).value_or(0);
-    std::optional<double>& machine = builder_.trace().machine_cpus;
-    if (cpus > 0 && core::is_amount(cpus) && !machine) machine = cpus;
+    if (colon > 20 || split_fields(comment.substr(colon + 1), fields_) == 0) return;
+    const std::string name = text::folded(comment.substr(0, colon));
+    const double value = plain_number(fields_[1]).value_or(0);
+    Trace& trace = builder_.trace();
+    if (name == "maxprocs" && value > 0 && core::is_amount(value) && !trace.machine_cpus)
+      trace.machine_cpus = value;
+    if (name == "unixstarttime" && value > 0 && value < 1e10 && !trace.origin)
+      trace.origin = checked_arrival(std::chrono::duration<double>{value});
+  }
+
+  // A job that was stopped and went on has a line for the whole, and then one with the status 2, 3 or 4 for
+  // each part.
+  bool is_a_part() {
+    const double job = plain_number(fields_[job_number]).value_or(0);
+    const std::string_view code = fields_[status];
+    if (code == "2" || code == "3" || code == "4") return job <= last_whole_job_;
+    last_whole_job_ = job;
+    return false;
   }
 
   void read_job() {
     // Catches a line cut inside its last "-1", which still has 18 fields.
     static_cast<void>(number(last_field));
+    if (is_a_part()) return builder_.skip(Skip::job_step, row_.where);
     const double arrival = number(submit_time);
     const double runtime = number(run_time);
     const double estimate = number(requested_time);
@@ -153,6 +168,7 @@ class SwfReader {
   Problems& problems_;
   std::vector<std::pair<std::size_t, SwfField>> labels_;
   SwfFields fields_;
+  double last_whole_job_ = -1;
   TraceRow row_;
 };
 

@@ -93,12 +93,27 @@ std::string why_not_json_lines(std::string_view first_line) {
              : "this line is not a job, but JSON follows; JSON Lines has no title or comments, so remove it";
 }
 
+// `above` has the lines that were read last. It puts back those that follow the header.
+std::optional<Header> accepted_header(std::vector<std::string> above, Lines& lines, const Wanted& wanted) {
+  for (std::size_t index = 0; wanted.accepts && index < above.size(); ++index) {
+    for (const char separator : separators) {
+      Header header = as_header(above[index], separator, {});
+      if (!wanted.accepts(header.names)) continue;
+      for (; above.size() > index + 1; above.pop_back()) lines.put_back(std::move(above.back()));
+      header.where = lines.where();
+      return header;
+    }
+  }
+  return std::nullopt;
+}
+
 Header find_header(Lines& lines, const Wanted& wanted, Problems& problems) {
   std::optional<Header> nearest;
   std::optional<std::pair<Location, std::string>> first;
   bool saw_json = false;
-  std::string line;
-  for (std::size_t seen = 0; seen <= limits::max_lines_above_header && lines.next(line); ++seen) {
+  std::vector<std::string> above;
+  for (std::string line; above.size() <= limits::max_lines_above_header && lines.next(line);
+       above.push_back(line)) {
     const std::string_view start = text::trimmed(line);
     if (!first && !start.empty()) first.emplace(lines.where(), start);
     saw_json = saw_json || start.starts_with('{') || start.starts_with("[{");
@@ -110,6 +125,7 @@ Header find_header(Lines& lines, const Wanted& wanted, Problems& problems) {
       nearest = std::move(header);
     }
   }
+  if (std::optional<Header> header = accepted_header(std::move(above), lines, wanted)) return *header;
   if (saw_json) problems.stop(first->first, why_not_json_lines(first->second));
   if (nearest) problems.stop(nearest->where, why_not_a_header(*nearest, wanted.advice));
   problems.stop({lines.where().file, 1},

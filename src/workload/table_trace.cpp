@@ -1,38 +1,20 @@
-// Reads a job file as a trace, or any other table whose columns --column maps to ours.
+// Reads a job file as a trace, or any other table whose columns have usual names or are mapped by --column.
 #include <algorithm>
-#include <array>
 #include <stdexcept>
 
 #include <fmt/core.h>
 
-#include "text/dates.h"
+#include "core/limits.h"
 #include "text/display.h"
 #include "text/utf8.h"
+#include "workload/column_names.h"
+#include "workload/dates_in_file.h"
 #include "workload/job_file.h"
 #include "workload/records.h"
 #include "workload/trace_builder.h"
 
 namespace fairfeed::workload {
 namespace {
-
-// Returns whether `value` is one of the ways in which databases and data frames write a missing value.
-bool is_hole(std::string_view value) {
-  constexpr std::array<std::string_view, 11> holes{"",    "NULL", "null", "\\N",     "NA", "N/A",
-                                                   "NaN", "nan",  "None", "Unknown", "-1"};
-  return std::ranges::find(holes, value) != holes.end();
-}
-
-// Returns whether `value` starts with a date like 01/02/2027 or 1.2.27, whose day and month are ambiguous.
-bool starts_with_day_or_month(std::string_view value) {
-  const auto mark_after = [&](std::size_t at) {
-    const std::size_t end = std::min(at + 2, value.size());
-    while (at < end && value[at] >= '0' && value[at] <= '9') ++at;
-    return at < value.size() && (value[at] == '/' || value[at] == '.' || value[at] == '-') ? at : 0;
-  };
-  const std::size_t first = mark_after(0);
-  const std::size_t second = first > 0 ? mark_after(first + 1) : 0;
-  return second > 0 && value[first] == value[second];
-}
 
 // Returns whether a first line looks like a data row of sacct, such as 123|ann|2027-01-31T09:30:00|...
 bool lacks_sacct_header(std::string_view line) {
@@ -41,19 +23,24 @@ bool lacks_sacct_header(std::string_view line) {
          time != std::string_view::npos && line.find(':', time) != std::string_view::npos;
 }
 
+constexpr std::string_view only_user = "everyone";
+
 // Reads one of fairfeed's columns, under whatever name this file gives it.
 class TraceColumn {
  public:
-  TraceColumn(const TraceFile& file, const std::string& ours)
+  TraceColumn(const Columns& columns, const std::string& ours)
       : column_{ours, ""}, may_be_negative_(ours == "priority" || ours == "user") {
-    const auto found = file.columns.find(ours);
-    is_foreign_ = found != file.columns.end();
+    const auto found = columns.find(ours);
+    is_foreign_ = found != columns.end();
     if (is_foreign_) column_ = found->second;
   }
 
   [[nodiscard]] const std::string& name() const { return column_.theirs; }
 
-  /// Returns whether --column mapped it. Such a column may have missing values, which a job file's may not.
+  [[nodiscard]] bool has_unit() const { return !column_.unit.empty(); }
+
+  /// Returns whether it was mapped to ours. Such a column may have missing values, which a job file's may
+  /// not.
   [[nodiscard]] bool is_foreign() const { return is_foreign_; }
 
   /// Returns the column's trimmed value, or "" if it is missing. Its position is cached for the next record.
@@ -98,17 +85,21 @@ class TraceColumn {
 
 class TableTraceReader {
  public:
-  TableTraceReader(const TraceFile& file, TraceBuilder& builder, text::DecimalMark mark)
+  TableTraceReader(const ChosenColumns& chosen, Lines& lines, TraceBuilder& builder, text::DecimalMark mark)
       : builder_(builder),
         mark_(mark),
-        user_(file, "user"),
-        id_(file, "id"),
-        arrival_(file, "arrival"),
-        runtime_(file, "runtime"),
-        estimate_(file, "estimate"),
-        timeout_(file, "timeout"),
-        priority_(file, "priority") {
-    for (const std::string& name : builder.labels()) labels_.emplace_back(file, name);
+        has_users_(chosen.has_users),
+        has_ends_(chosen.has_ends),
+        dates_in_file_(lines),
+        user_(chosen.columns, "user"),
+        id_(chosen.columns, "id"),
+        arrival_(chosen.columns, "arrival"),
+        runtime_(chosen.columns, has_ends_ ? "end" : "runtime"),
+        start_(chosen.columns, "start"),
+        estimate_(chosen.columns, "estimate"),
+        timeout_(chosen.columns, "timeout"),
+        priority_(chosen.columns, "priority") {
+    for (const std::string& name : builder.labels()) labels_.emplace_back(chosen.columns, name);
     row_.labels.resize(labels_.size());
   }
 
@@ -119,8 +110,11 @@ class TableTraceReader {
     };
     row_.where = record.where;
     row_.user = user_.in(record);
+    if (!has_users_ && row_.user.empty()) row_.user = only_user;
+    if (is_a_total(record)) return builder_.skip(Skip::total, record.where);
     row_.arrival = arrival_.read(record, [&](std::string_view value) { return arrival(value); });
-    const std::optional<core::Duration> runtime = runtime_.read(record, duration);
+    const std::optional<core::Duration> runtime =
+        has_ends_ ? time_run(record) : runtime_.read(record, duration);
     if (!runtime) return lacks(record, runtime_, Skip::no_runtime);
     if (row_.user.empty()) return lacks(record, user_, Skip::no_user);
     if (!row_.arrival && arrival_.is_foreign() && !arrival_.name().empty())
@@ -136,9 +130,53 @@ class TableTraceReader {
     for (std::size_t i = 0; i < labels_.size(); ++i)
       row_.labels[i] = labels_[i].with_unit(labels_[i].in(record));
     builder_.add(row_);
+    total_runtime_ += row_.runtime;
+  }
+
+  // A spreadsheet keeps a date as the days since 1900, and shows those if the cell's format is lost.
+  void check_for_serial_dates() {
+    const std::vector<Trace::Job>& jobs = builder_.trace().jobs;
+    if (jobs.empty() || dates_ != false || arrival_.has_unit()) return;
+    const auto [first, last] = std::ranges::minmax(jobs, {}, &Trace::Job::arrival);
+    constexpr std::chrono::seconds year_1982{30'000};
+    constexpr std::chrono::seconds year_2064{60'000};
+    if (first.arrival < year_1982 || last.arrival > year_2064) return;
+    builder_.trace().notices.push_back(fmt::format(
+        "warning: the arrivals were read as seconds, but look like a spreadsheet's dates, which count days; "
+        "if they are, give --column arrival={}:d",
+        text::quote(arrival_.name())));
   }
 
  private:
+  // A spreadsheet's row of totals has no arrival though the rows above do, or has the sum of their run times.
+  bool is_a_total(const Record& record) try {
+    if (builder_.trace().jobs.empty() || row_.user.size() > 12 || row_.user.size() < 3) return false;
+    const std::string name = text::folded(row_.user);
+    if (name != "total" && name != "totals" && name != "total:" && name != "sum" && name != "grand total")
+      return false;
+    if (dates_.has_value()) return arrival_.in(record).empty();
+    const auto sum = text::parse_duration(runtime_.with_unit(runtime_.in(record)), mark_);
+    return builder_.trace().jobs.size() > 1 &&
+           std::chrono::abs(sum - total_runtime_) <= total_runtime_ / 1'000;
+  } catch (const std::invalid_argument&) {
+    return false;
+  }
+
+  std::optional<core::Duration> time_run(const Record& record) {
+    const auto time = [&](std::string_view value) { return time_in(value, DatesInFile::is_date(value)); };
+    const std::optional<core::Duration> start = start_.read(record, time);
+    const std::optional<core::Duration> end = runtime_.read(record, time);
+    if (!start || !end) return std::nullopt;
+    if (*end < *start) throw std::invalid_argument("this job ends before it starts");
+    if (*end - *start > limits::max_estimate)
+      throw std::invalid_argument("this job runs for over a hundred years");
+    return *end - *start;
+  }
+
+  core::Duration time_in(std::string_view value, bool is_date) {
+    return checked_arrival(is_date ? dates_in_file_.parse(value) : text::parse_duration(value, mark_));
+  }
+
   void lacks(const Record& record, const TraceColumn& column, Skip reason) {
     if (column.is_cut_off(record)) {
       throw std::invalid_argument(
@@ -149,10 +187,7 @@ class TableTraceReader {
   }
 
   core::Duration arrival(std::string_view value) {
-    const bool is_date = text::looks_like_date(value);
-    if (!is_date && starts_with_day_or_month(value)) {
-      throw std::invalid_argument("could have its day or its month first; write dates like 2027-01-31 09:30");
-    }
+    const bool is_date = DatesInFile::is_date(value);
     if (!dates_) dates_ = is_date;
     if (is_date != *dates_) {
       throw std::invalid_argument(is_date
@@ -160,20 +195,25 @@ class TableTraceReader {
                                       : "is not a date, as those above are; write one like 2027-01-31 09:30");
     }
     if (is_date) builder_.use_dates();
-    return checked_arrival(is_date ? text::parse_date(value) : text::parse_duration(value, mark_));
+    return time_in(value, is_date);
   }
 
   TraceBuilder& builder_;
   text::DecimalMark mark_;
+  bool has_users_;
+  bool has_ends_;  // then `runtime_` is the column of ends
+  DatesInFile dates_in_file_;
   TraceColumn user_;
   TraceColumn id_;
   TraceColumn arrival_;
   TraceColumn runtime_;
+  TraceColumn start_;
   TraceColumn estimate_;
   TraceColumn timeout_;
   TraceColumn priority_;
   std::vector<TraceColumn> labels_;
   std::optional<bool> dates_;
+  std::chrono::duration<double> total_runtime_{};
   TraceRow row_;
 };
 
@@ -193,11 +233,23 @@ void read_table_trace(Lines& lines, const TraceFile& file, TraceBuilder& builder
     if (!column.theirs.empty() && std::ranges::count(wanted.required, column.theirs) == 0)
       wanted.required.push_back(column.theirs);
   }
+  wanted.accepts = [&](const std::vector<std::string>& names) {
+    const auto has = [&](const char* ours) {
+      return file.columns.contains(ours) || !usual_columns(ours, names).empty();
+    };
+    return (has("runtime") || (has("start") && has("end"))) &&
+           std::ranges::all_of(file.columns, [&](const auto& column) {
+             return column.second.theirs.empty() || std::ranges::count(names, column.second.theirs) > 0;
+           });
+  };
 
   const std::unique_ptr<Records> records = open_records(lines, wanted, problems);
   builder.trace().mark = records->decimal_mark();
-  TableTraceReader reader{file, builder, records->decimal_mark()};
-  for (Record record; records->next(record);) {
+  Record record;
+  if (!records->next(record)) return;
+  TableTraceReader reader{choose_columns(file.columns, record, builder.trace().notices), lines, builder,
+                          records->decimal_mark()};
+  for (bool has_more = true; has_more; has_more = records->next(record)) {
     try {
       reader.read(record);
       if (record.missing > 0 && lines.stops_short())
@@ -206,6 +258,7 @@ void read_table_trace(Lines& lines, const TraceFile& file, TraceBuilder& builder
       problems.add(record.where, error.what());
     }
   }
+  reader.check_for_serial_dates();
 }
 
 }  // namespace fairfeed::workload

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/limits.h"
+#include "text/input_error.h"
 #include "workload/trace_builder.h"
 
 namespace fairfeed::workload {
@@ -19,31 +20,43 @@ std::string_view Trace::label(std::uint32_t kind, std::string_view name) const {
   return {};
 }
 
-Trace read_trace(const TraceFile& file) {
-  Problems problems;
-  Lines lines{file.name, file.read, problems};
-  TraceBuilder builder{file, problems};
+namespace {
+
+void read_by_lines(Lines& lines, const TraceFile& file, TraceBuilder& builder, Problems& problems) {
   const std::vector<std::string> start = lines.peek(limits::max_lines_above_header + 1);
   const auto refuse_columns = [&](std::string_view format) {
     if (file.columns.empty()) return;
     problems.stop({file.name, 1},
                   fmt::format("this is {}, which has no columns; leave --column out", format));
   };
-  const auto runtime = file.columns.find("runtime");
-  const bool may_be_sacct = runtime == file.columns.end() ||
-                            (runtime->second.theirs.starts_with("elapsed") && runtime->second.unit.empty());
 
   if (looks_like_swf(start)) {
     refuse_columns("an SWF log");
-    read_swf(lines, builder, problems);
-  } else if (looks_like_workload(start)) {
-    refuse_columns("a described workload");
-    read_workload(lines, builder);
-  } else if (may_be_sacct && looks_like_sacct(start)) {
-    read_sacct(lines, file, builder, problems);
-  } else {
-    read_table_trace(lines, file, builder, problems);
+    return read_swf(lines, builder, problems);
   }
+  if (looks_like_pbs(start)) return read_pbs(lines, file, builder, problems);
+  if (looks_like_grid_engine(start)) return read_grid_engine(lines, file, builder, problems);
+  try {
+    if (looks_like_workload(start)) {
+      refuse_columns("a described workload");
+      return read_workload(lines, builder);
+    }
+    if (looks_like_sacct(start, file)) return read_sacct(lines, file, builder, problems);
+    read_table_trace(lines, file, builder, problems);
+  } catch (const text::InputError&) {
+    const std::optional<std::string> cause = why_unreadable(start);
+    if (cause && builder.trace().jobs.empty()) Problems{}.stop({file.name, 1}, *cause);
+    throw;
+  }
+}
+
+}  // namespace
+
+Trace read_trace(const TraceFile& file) {
+  Problems problems;
+  Lines lines{file.name, file.read, problems};
+  TraceBuilder builder{file, problems};
+  (looks_like_sacct_json(lines.head()) ? read_sacct_json : read_by_lines)(lines, file, builder, problems);
   problems.throw_if_any();
   return builder.finish();
 }

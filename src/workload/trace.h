@@ -23,7 +23,9 @@ enum class Skip : std::uint8_t {
   no_cpus,
   no_arrival,
   no_user,
-  too_wide
+  too_wide,
+  repeated,
+  total
 };
 
 /// Counts the rows that were skipped or adjusted for one reason, and remembers the line of the first.
@@ -68,7 +70,15 @@ struct Trace {
   std::map<Skip, Rows> skipped;
   Rows cut_short;   ///< jobs that were killed at their time limits
   Rows unfinished;  ///< jobs that were still running when the log was made
+
+  std::optional<core::Duration>
+      origin;                        ///< the date of time zero, as the time since 1970, if the log has dates
+  std::vector<std::string> notices;  ///< what the reader guessed or doubts, in phrases that are safe to print
 };
+
+/// Keeps the jobs that arrive at `from` or later, and before `to`. The trace then starts with the first of
+/// them.
+void cut(Trace& trace, core::Duration from, core::Duration to);
 
 /// Maps one of fairfeed's columns to a column of someone else's table, as --column does.
 struct Column {

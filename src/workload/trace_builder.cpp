@@ -8,6 +8,8 @@
 #include <fmt/core.h>
 
 #include "core/limits.h"
+#include "text/composed.h"
+#include "text/utf8.h"
 
 namespace fairfeed::workload {
 namespace {
@@ -51,18 +53,31 @@ void TraceBuilder::add(const TraceRow& row) {
   const std::string_view id = numbered ? number : row.id;
   if (keep_ids_) trace_.ids.push_back(id);
 
-  key_.assign(row.user).push_back('\0');
+  const std::string_view user = first_spelling_of(row.user);
+  key_.assign(user).push_back('\0');
   for (std::size_t i = 1; i < members_.size(); ++i) append_member(row, members_[i], id);
   for (const std::string& value : row.labels) key_.append(value).push_back('\0');
   if (row.priority != 0) key_ += std::to_string(row.priority);
   const auto [kind, is_new] = kinds_.insert(key_);
-  if (is_new) trace_.kinds.push_back({row.priority, row.where.line, users_.insert(row.user).first});
+  if (is_new) trace_.kinds.push_back({row.priority, row.where.line, users_.insert(user).first});
 
   const bool killed = row.timeout > core::Duration::zero() && row.runtime > row.timeout;
   if (killed) trace_.cut_short.add(row.where.line);
   trace_.jobs.push_back(
       {row.arrival.value_or(at_the_start), killed ? row.timeout : row.runtime, row.estimate, kind});
   if (trace_.jobs.size() % 4'096 == 0 && progress_) progress_(trace_.jobs.size());
+}
+
+void TraceBuilder::lengthen(std::size_t job, const TraceRow& row) {
+  core::Duration& runtime = trace_.jobs.at(job).runtime;
+  const bool killed = row.timeout > core::Duration::zero() && row.runtime > row.timeout;
+  if (killed && runtime < row.timeout) trace_.cut_short.add(row.where.line);
+  runtime = std::max(runtime, killed ? row.timeout : row.runtime);
+}
+
+// Unicode can write an accented letter in two ways, and both are one user.
+std::string_view TraceBuilder::first_spelling_of(std::string_view user) {
+  return text::is_ascii(user) ? user : spellings_.try_emplace(text::composed(user), user).first->second;
 }
 
 void TraceBuilder::append_member(const TraceRow& row, std::string_view name, std::string_view id) {
@@ -81,7 +96,9 @@ Trace TraceBuilder::finish() {
   for (const Trace::Job& job : trace_.jobs) {
     if (job.arrival != at_the_start) first = std::min(first, job.arrival);
   }
-  const core::Duration zero = dated_ || first >= earliest_epoch ? first : core::Duration::zero();
+  const bool has_dates = first != core::Duration::max() && (dated_ || first >= earliest_epoch);
+  const core::Duration zero = has_dates ? first : core::Duration::zero();
+  if (has_dates) trace_.origin = first;
   for (Trace::Job& job : trace_.jobs)
     job.arrival = job.arrival == at_the_start ? core::Duration::zero() : job.arrival - zero;
   trace_.users = users_.take();

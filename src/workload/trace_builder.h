@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "workload/problems.h"
@@ -33,6 +34,8 @@ class TraceBuilder {
   [[nodiscard]] const std::vector<std::string>& labels() const { return supplied_; }
 
   void add(const TraceRow& row);
+  /// Takes the run time of `row` for the job with that index, if it is longer.
+  void lengthen(std::size_t job, const TraceRow& row);
   void skip(Skip reason, Location where) { trace_.skipped[reason].add(where.line); }
 
   /// Returns the trace so far, so that a reader can set facts about the whole file.
@@ -44,6 +47,7 @@ class TraceBuilder {
   Trace finish();
 
  private:
+  std::string_view first_spelling_of(std::string_view user);
   void append_member(const TraceRow& row, std::string_view name, std::string_view id);
 
   Problems& problems_;
@@ -54,6 +58,7 @@ class TraceBuilder {
   std::function<void(std::size_t)> progress_;
   bool dated_ = false;
   TextIndex users_;
+  std::unordered_map<std::string, std::string> spellings_;  // of the users whose names are not ASCII
   TextIndex kinds_;
   std::string key_;
 };
@@ -64,11 +69,20 @@ core::Duration checked_arrival(std::chrono::duration<double> seconds);
 
 // Each format has a reader. Each `looks_like` function detects its format from a file's first lines.
 bool looks_like_swf(const std::vector<std::string>& lines);
-bool looks_like_sacct(const std::vector<std::string>& lines);
+bool looks_like_sacct(const std::vector<std::string>& lines, const TraceFile& file);
+bool looks_like_sacct_json(std::string_view head);
+bool looks_like_pbs(const std::vector<std::string>& lines);
+bool looks_like_grid_engine(const std::vector<std::string>& lines);
 bool looks_like_workload(const std::vector<std::string>& lines);
 void read_swf(Lines& lines, TraceBuilder& builder, Problems& problems);
 void read_sacct(Lines& lines, const TraceFile& file, TraceBuilder& builder, Problems& problems);
+void read_sacct_json(Lines& lines, const TraceFile& file, TraceBuilder& builder, Problems& problems);
+void read_pbs(Lines& lines, const TraceFile& file, TraceBuilder& builder, Problems& problems);
+void read_grid_engine(Lines& lines, const TraceFile& file, TraceBuilder& builder, Problems& problems);
 void read_workload(Lines& lines, TraceBuilder& builder);
 void read_table_trace(Lines& lines, const TraceFile& file, TraceBuilder& builder, Problems& problems);
+
+/// If these first lines are of a known format that has no reader, returns its name and what to do instead.
+std::optional<std::string> why_unreadable(const std::vector<std::string>& lines);
 
 }  // namespace fairfeed::workload

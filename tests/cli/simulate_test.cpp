@@ -94,6 +94,19 @@ TEST_F(Simulator, BalancedIsSuggestedOnlyWhereJobsDifferMuchAndNoPolicyIsNamed) 
   EXPECT_EQ(sh("fairfeed simulate alike.csv -j1").err, "");
 }
 
+TEST_F(Simulator, FromAndToCutATraceByDateOrByTimeFromItsStart) {
+  write("days.csv", "user,runtime,arrival\na,1,2027-01-01\nb,1,2027-01-02\nc,1,2027-01-03\nd,1,2027-01-04\n");
+  for (const std::string period : {"--from 2027-01-02 --to 2027-01-04", "--from 1d --to 3d"}) {
+    const auto result = nlohmann::json::parse(sh("fairfeed simulate days.csv -j1 --json " + period).out);
+    EXPECT_EQ(result["policies"][0]["jobs"], 2);
+    EXPECT_EQ(result["policies"][0]["finish_s"], 86'401);
+  }
+  EXPECT_THAT(sh("fairfeed simulate days.csv -j1 --from 2028-01-01").err,
+              HasSubstr("the arrivals span 3d00h from 2027-01-01 00:00 UTC"));
+  write("bare.csv", "user,runtime\na,1\n");
+  EXPECT_THAT(sh("fairfeed simulate bare.csv -j1 --to 2027-01-01").err, HasSubstr("has no dates"));
+}
+
 TEST_F(SharedTraces, EveryRowOfTheOthersIsAccountedFor) {
   const auto slurm = json_of("simulate traces/sacct-sample.txt --limit cpus=2 --limit memory=3G");
   EXPECT_EQ(slurm["policies"][0]["finish_s"], 12'805 + 17);

@@ -110,7 +110,7 @@ TEST(Sacct, AMistakeHasItsLineAndCause) {
        "log:1: this output of sacct has no column Submit; make it with: sacct"},
       {"JobID   JobName  AllocCPUS\n------- -------- ---------\n", "log:1: this output of sacct is padded"}};
   for (const auto& [file, message] : cases) EXPECT_THAT(trace_error(file), HasSubstr(message));
-  EXPECT_EQ(trace_in(start + start).jobs.size(), 2);
+  EXPECT_EQ(trace_in(start + start).jobs.size(), 1);
 }
 
 }  // namespace

@@ -51,6 +51,67 @@ TEST(TableTrace, AnotherTableHasItsOwnNamesUnitsAndHoles) {
               ElementsAre(Pair(Skip::no_runtime, 1), Pair(Skip::no_arrival, 1), Pair(Skip::no_user, 1)));
 }
 
+TEST(TableTrace, UsualNamesAreTakenAndReported) {
+  const Trace trace = trace_in(
+      "An export\nTenant ID,Duration "
+      "(ms),created_at\nann,1500,1800000000000\nbob,NULL,1\ncy,20,1800000002000\n");
+  EXPECT_THAT(rows_of(trace), ElementsAre("1 ann 0 1.5 0", "2 cy 2 0.02 0"));
+  EXPECT_THAT(trace.notices, ElementsAre(R"(took "tenant id" as the user, "duration (ms)" in ms as the runtime, )"
+                                         R"("created_at" in ms as the arrival; --column chooses others)"));
+  EXPECT_THAT(trace_in("user,runtime,arrival,duration,start\nann,1,0,5,cold\n").notices, testing::IsEmpty());
+  EXPECT_THAT(trace_in("user,runtime,start\nann,1,cold\n").notices, testing::IsEmpty());
+}
+
+TEST(TableTrace, AStartAndAnEndGiveTheRunTimeAndNoUserIsNeeded) {
+  const Trace trace =
+      trace_in("started_at,finished_at\n2027-01-01 09:00,2027-01-01 09:01\n2027-01-01 10:00,\n");
+  EXPECT_THAT(rows_of(trace), ElementsAre("1 everyone 0 60 0"));
+  EXPECT_THAT(trace.notices.back(), HasSubstr("no column names a user"));
+  EXPECT_THAT(rows_of(trace_in("user,a,b\nann,5,7\n", {}, {{"start", {"a"}}, {"end", {"b"}}})),
+              ElementsAre("1 ann 5 2 0"));
+  EXPECT_THAT(trace_error("start,end\n5,4\n"), HasSubstr("log:2: this job ends before it starts"));
+}
+
+TEST(TableTrace, TimesThatMayHaveBeenMisreadBringAWarningWhoseAdviceWorks) {
+  const std::string unread = "user,runtime,when\nann,1,2027-01-01\nbob,1,2027-01-02\n";
+  EXPECT_THAT(trace_in(unread).notices, ElementsAre(HasSubstr(R"(--column arrival="when")")));
+  EXPECT_THAT(trace_in(unread, {}, {{"arrival", {}}}).notices, testing::IsEmpty());
+  const std::string serial = "user,runtime,arrival\nann,1,46400.25\nbob,1,46401.25\n";
+  EXPECT_THAT(trace_in(serial).notices, ElementsAre(HasSubstr(R"(--column arrival="arrival":d)")));
+  for (const Trace& trace : {trace_in(unread, {}, {{"arrival", {"when"}}}),
+                             trace_in(serial, {}, {{"arrival", {"arrival", "d"}}})}) {
+    EXPECT_THAT(rows_of(trace), ElementsAre("1 ann 0 1 0", "2 bob 86400 1 0"));
+    EXPECT_THAT(trace.notices, testing::IsEmpty());
+  }
+}
+
+TEST(TableTrace, ALaterDateSettlesWhetherTheDayIsFirst) {
+  const std::string start = "user,runtime,arrival\na,1,1/1/2027\na,1,1/2/2027\n";
+  EXPECT_EQ(trace_in(start + "a,1,1/13/2027\n").jobs[1].arrival, std::chrono::days{1});
+  EXPECT_EQ(trace_in(start + "a,1,13/2/2027\n").jobs[1].arrival, std::chrono::days{31});
+  EXPECT_THAT(trace_error(start + "a,1,13/2/2027\na,1,2/13/2027\n"),
+              HasSubstr("log:5: arrival \"2/13/2027\" has its day"));
+}
+
+TEST(TableTrace, ARowOfTotalsIsNoUserButAUserMayHaveThatName) {
+  for (const char* file :
+       {"user,arrival,runtime\nann,0,60\nbob,5,60\nTotal,,120\n", "user,runtime\nann,1\nbob,2\nSUM,3\n"})
+    EXPECT_THAT(skips_of(trace_in(file)), ElementsAre(Pair(Skip::total, 1)));
+  EXPECT_EQ(trace_in("user,runtime\nann,1\nbob,2\ntotal,2\n").jobs.size(), 3);
+}
+
+TEST(TableTrace, TwoSpellingsOfAnAccentAreOneUser) {
+  EXPECT_EQ(trace_in("user,runtime\nRen\u00e9,1\nRene\u0301,1\nRene,1\n").users.size(), 2);
+}
+
+TEST(TableTrace, ACutKeepsAPeriodAndStartsWithItsFirstJob) {
+  Trace trace =
+      trace_in("user,runtime,arrival\na,1,1800000030\nb,1,1800000000\nc,1,1800000020\nd,1,1800000040\n");
+  cut(trace, std::chrono::seconds{10}, std::chrono::seconds{40});
+  EXPECT_THAT(rows_of(trace), ElementsAre("1 a 10 1 0", "3 c 0 1 0"));
+  EXPECT_EQ(trace.origin, std::chrono::seconds{1'800'000'020});
+}
+
 TEST(TableTrace, AHoleIsNeitherAUserNorAnAmount) {
   const Trace trace =
       trace_in("who,runtime,n\nNULL,1,2\nann,1,\\N\n", {"cpus"}, {{"user", {"who"}}, {"cpus", {"n"}}});
@@ -98,6 +159,15 @@ TEST(Swf, EachFieldHasItsFallback) {
   EXPECT_THAT(skips_of(trace),
               ElementsAre(Pair(Skip::no_runtime, 1), Pair(Skip::no_cpus, 1), Pair(Skip::no_arrival, 1)));
   EXPECT_EQ(trace_in(swf_log.substr(swf_log.find("  1"))).machine_cpus, std::nullopt);
+}
+
+TEST(Swf, TheLinesForAJobsPartsAreNotJobs) {
+  const Trace trace = trace_in(
+      "; UnixStartTime: 1800000000\n"
+      "1 0 0 100 1 -1 -1 1 200 -1 1 1 1 -1 -1 -1 -1 -1\n1 0 0 40 1 -1 -1 1 200 -1 2 1 1 -1 -1 -1 -1 -1\n"
+      "1 -1 0 60 1 -1 -1 1 200 -1 3 1 1 -1 -1 -1 -1 -1\n2 9 0 60 1 -1 -1 1 200 -1 4 1 1 -1 -1 -1 -1 -1\n");
+  EXPECT_THAT(rows_of(trace), ElementsAre("1 1 0 100 200", "2 1 9 60 200"));
+  EXPECT_EQ(trace.origin, std::chrono::seconds{1'800'000'000});
 }
 
 TEST(Swf, ALineThatIsCutOrDamagedIsRefused) {

@@ -12,6 +12,8 @@ namespace fairfeed::cli {
 struct TraceFlags {
   std::string trace;
   std::vector<std::string> columns;
+  std::optional<std::string> from;
+  std::optional<std::string> to;
   std::optional<std::string> workers;
   std::vector<std::string> machines;
   std::optional<std::string> preempt;

@@ -7,13 +7,14 @@
 #include <set>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include "cli/flag.h"
 #include "cli/input.h"
 #include "core/limits.h"
 #include "policy/unused.h"
 #include "sim/huge_pages.h"
+#include "text/dates.h"
 #include "text/display.h"
 #include "text/input_error.h"
 #include "text/say.h"
@@ -23,7 +24,7 @@ namespace fairfeed::cli {
 namespace {
 
 // The JSON key and the phrase for each reason, indexed by workload::Skip.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 7> skip_reasons{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 9> skip_reasons{{
     {"job_step", "steps of other jobs"},
     {"never_started", "never started"},
     {"no_runtime", "no run time"},
@@ -31,6 +32,8 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 7> skip_reas
     {"no_arrival", "no arrival"},
     {"no_user", "no user"},
     {"too_wide", "wider than the machine"},
+    {"repeated", "repeats of earlier records"},
+    {"total", "totals of other rows"},
 }};
 
 // Parses a --machine flag. The name `jobs` is not a resource, but how many jobs the machine runs at once.
@@ -50,6 +53,34 @@ sim::MachineSpec parse_machine(const std::string& flag) {
   return machine;
 }
 
+// Returns the time in the trace that a flag names, by a date or by a duration from the start.
+core::Duration time_flag(std::string_view flag, const std::string& value, const workload::Trace& trace) try {
+  const bool is_date = text::looks_like_date(value);
+  if (is_date && !trace.origin)
+    refuse_flag(flag, value, "this trace has no dates, so give a time from its start, like 30d");
+  const std::chrono::duration<double> time = is_date ? text::parse_date(value) : text::parse_duration(value);
+  if (time > limits::max_arrival) throw std::invalid_argument("is over ten thousand years");
+  return std::chrono::round<core::Duration>(time) -
+         (is_date ? trace.origin : std::nullopt).value_or(core::Duration{});
+} catch (const std::invalid_argument& error) {
+  refuse_flag(flag, value, fmt::format("this {}", error.what()));
+}
+
+void cut_to_period(workload::Trace& trace, const TraceFlags& flags) {
+  if (trace.jobs.empty()) return;
+  const core::Duration last = std::ranges::max(trace.jobs, {}, &workload::Trace::Job::arrival).arrival;
+  const std::string start =
+      trace.origin ? fmt::format(" from {:%F %R} UTC",
+                                 fmt::gmtime(std::chrono::floor<std::chrono::seconds>(*trace.origin).count()))
+                   : "";
+  workload::cut(trace, flags.from ? time_flag("--from", *flags.from, trace) : core::Duration::min(),
+                flags.to ? time_flag("--to", *flags.to, trace) : core::Duration::max());
+  if (!trace.jobs.empty()) return;
+  refuse_flag(flags.from ? "--from" : "--to", flags.from.value_or(flags.to.value_or("")),
+              fmt::format("no job arrives in that period; the arrivals span {}{}",
+                          text::format_duration(last), start));
+}
+
 workload::Trace load_trace(const TraceFlags& flags, std::span<const policy::Spec> policies,
                            std::span<const sim::MachineSpec> machines, bool keep_ids, Progress& progress) {
   std::set<std::string> labels{"cpus"};  // always kept, since an SWF log may set a limit on CPUs
@@ -65,7 +96,8 @@ workload::Trace load_trace(const TraceFlags& flags, std::span<const policy::Spec
                            .columns = parse_columns(flags.columns),
                            .keep_ids = keep_ids};
   for (const auto& [ours, column] : file.columns) {
-    if (labels.contains(ours) || workload::is_part_of_every_job(ours)) continue;
+    if (labels.contains(ours) || workload::is_part_of_every_job(ours) || ours == "start" || ours == "end")
+      continue;
     text::say(fmt::format("fairfeed: warning: --column names {}, which nothing reads; check the spelling",
                           text::quote(ours)));
   }
@@ -85,6 +117,8 @@ workload::Trace load_trace(const TraceFlags& flags, std::span<const policy::Spec
   };
   workload::Trace trace = workload::read_trace(file);
   progress.erase();
+  for (const std::string& notice : trace.notices) text::say("fairfeed: " + notice);
+  if (flags.from || flags.to) cut_to_period(trace, flags);
   return trace;
 }
 
