@@ -1,6 +1,7 @@
 #include "workload/accounting.h"
 
 #include <algorithm>
+#include <cmath>
 #include <initializer_list>
 #include <stdexcept>
 
@@ -25,9 +26,14 @@ core::Duration slurm_duration(std::string_view value) {
   return checked_runtime(text::parse_duration(whole));
 }
 
+// No job ran on the first day of 1970, so a number that small is a spreadsheet's count of days.
 std::chrono::duration<double> seconds_since_1970(std::string_view value) {
-  if (value.find_first_not_of("0123456789.") == std::string_view::npos) return text::parse_duration(value);
-  throw std::invalid_argument("is not a date; write one like 2027-01-31 or 2027-01-31 09:30:00");
+  if (value.find_first_not_of("0123456789.") != std::string_view::npos)
+    throw std::invalid_argument("is not a date; write one like 2027-01-31 or 2027-01-31 09:30:00");
+  const double number = text::parse_number(value);
+  return std::chrono::duration<double>{DatesInFile::may_count_days(number)
+                                           ? std::round((number - DatesInFile::day_of_1970) * 86'400)
+                                           : number};
 }
 
 std::string_view without_point(std::string_view id) {
@@ -140,18 +146,19 @@ class AccountingReader {
   }
 
   // Step 0 of job 7 is "7.0", and so is the job itself once a data frame has read the ids as numbers. A step
-  // follows its job, and names no user.
+  // follows its job, and does not name its user.
   bool is_a_step() {
     if (!id_) return row_.user.empty();
     const std::string_view id = cell(id_);
-    const std::size_t dot = id.find('.');
-    if (dot == std::string_view::npos || is_unknown(id)) {
-      has_plain_ids_ = true;
-      return false;
+    if (!is_unknown(id) && without_point(id).find('.') != std::string_view::npos) return true;
+    if (id.ends_with(".0")) {
+      const bool is_another_run = owner_ && id == last_id_ && cell(owner_) == last_owner_;
+      if (owner_ && cell(owner_).empty()) return true;
+      if (without_point(id) == without_point(last_id_) && !is_another_run) return true;
     }
-    if (id.substr(dot) != ".0" || has_plain_ids_) return true;
-    const bool follows_its_job = std::exchange(last_id_, id) == id;
-    return owner_ ? cell(owner_).empty() : follows_its_job;
+    last_id_ = id;
+    last_owner_ = cell(owner_);
+    return false;
   }
 
   // A run that spans two exports is in both, and in the first it may not have ended. Each run of a job that
@@ -160,9 +167,11 @@ class AccountingReader {
     std::size_t job = builder_.trace().jobs.size();
     bool is_new = true;
     if (id_) {
-      std::tie(job, is_new) = runs_.insert(fmt::format(
-          "{} {} {} {} {}", without_point(cell(id_)), cell(cluster_), row_.user,
-          row_.arrival.value_or(core::Duration{}).count(), start.value_or(core::Duration{}).count()));
+      const std::string id =
+          cell(id_).empty() ? fmt::format("line {}", row_.where.line) : std::string{without_point(cell(id_))};
+      std::tie(job, is_new) = runs_.insert(fmt::format("{} {} {} {} {}", id, cell(cluster_), row_.user,
+                                                       row_.arrival.value_or(core::Duration{}).count(),
+                                                       start.value_or(core::Duration{}).count()));
     }
     const bool is_running = cell(state_) == "RUNNING" || (end_ && is_unknown(cell(end_)));
     if (is_new && is_running) unfinished_.emplace(job, row_.where.line);
@@ -290,7 +299,7 @@ class AccountingReader {
   TextIndex runs_;                                  // numbered as the trace's jobs are
   std::map<std::size_t, std::int64_t> unfinished_;  // each such job's line
   std::string last_id_;
-  bool has_plain_ids_ = false;
+  std::string last_owner_;
 };
 
 }  // namespace

@@ -22,10 +22,11 @@ const Words& usual_names_of(std::string_view ours) {
       {"user",
        {"user", "username", "userid", "uid", "owner", "tenant", "tenantid", "customer", "customerid",
         "client", "clientid", "account", "accountid"}},
-      {"arrival",
-       {"arrival", "arrivaltime", "arrivedat", "submit", "submittime", "submitted", "submittedat",
-        "submission", "submissiontime", "enqueuedat", "enqueuetime", "queuedat", "qtime", "created",
-        "createdat", "createtime", "creationtime", "timestamp"}},
+      {"arrival", {"arrival",     "arrivaltime", "arrivedat",  "submit",         "submittime",
+                   "submitted",   "submittedat", "submission", "submissiontime", "enqueuedat",
+                   "enqueuetime", "queuedat",    "queued",     "queuetime",      "enqueued",
+                   "qtime",       "created",     "createdat",  "createtime",     "creationtime"}},
+      {"timestamp", {"timestamp"}},
       {"runtime", {"runtime", "duration", "elapsed", "elapsedtime", "exectime", "executiontime"}},
       {"start", {"start", "starttime", "started", "startedat", "begin", "begintime"}},
       {"end",
@@ -57,6 +58,10 @@ Column taken_apart(std::string_view name) {
   return {letters.substr(0, last_word), std::string{unit->second}};
 }
 
+bool is_in_seconds(std::string_view name) {
+  return name.ends_with("_s") || name.find("sec") != std::string_view::npos;
+}
+
 std::optional<double> bare_number(std::string_view value) try {
   return text::parse_number(value);
 } catch (const std::invalid_argument&) {
@@ -65,12 +70,16 @@ std::optional<double> bare_number(std::string_view value) try {
 
 class ColumnChooser {
  public:
-  ColumnChooser(Columns given, const Record& first, std::vector<std::string>& notices)
-      : columns_(std::move(given)), first_(first) {
+  ColumnChooser(Columns given, const Record& first) : columns_(std::move(given)), first_(first) {
     for (const Field& field : first.fields) names_.push_back(field.name);
     take("user", "user");
     if (!take("runtime", "runtime") && !(take("end", "end") && take("start", "start"))) columns_.erase("end");
-    const bool has_arrivals = take("arrival", "arrival") || take("arrival", "start") || take_mapped_start();
+    // A timestamp may be of the job's end, so it is the last choice.
+    if (!take("arrival", "arrival") && !take("arrival", "start") && !take_mapped_start())
+      take("arrival", "timestamp");
+  }
+
+  void report(std::vector<std::string>& notices) const {
     if (!taken_.empty())
       notices.push_back(fmt::format("took {}; --column chooses others", fmt::join(taken_, ", ")));
     if (!has("user")) {
@@ -78,16 +87,15 @@ class ColumnChooser {
           "warning: no column names a user, so all the jobs are one user's; if one does, give --column "
           "user=NAME");
     }
-    const auto unread = std::ranges::find_if(first.fields, [](const Field& field) {
-      const double number = bare_number(field.value).value_or(0);
-      return DatesInFile::is_date(field.value) || (number > 1e9 && number < 3e9) ||
-             (number > 1e12 && number < 3e12);
-    });
-    if (has_arrivals || unread == first.fields.end()) return;
-    notices.push_back(
-        fmt::format("warning: every job arrives at once, though the column {0} seems to hold times; to use "
-                    "it, give --column arrival={0}{1}",
-                    text::quote(unread->name), bare_number(unread->value) > 1e12 ? ":ms" : ""));
+    if (has_guessed_milliseconds_ && column_of("runtime").unit.empty() &&
+        bare_number(value_in(column_of("runtime"))) && !is_in_seconds(column_of("runtime").theirs)) {
+      notices.push_back(
+          fmt::format("warning: the run times were read as seconds, though the arrivals are in ms; if they "
+                      "are too, give --column runtime={}:ms",
+                      text::quote(column_of("runtime").theirs)));
+    }
+    if (std::optional<std::string> doubt = has("arrival") ? unread_time_of_day() : unread_times())
+      notices.push_back(std::move(*doubt));
   }
 
   [[nodiscard]] ChosenColumns chosen() const {
@@ -97,6 +105,45 @@ class ColumnChooser {
  private:
   [[nodiscard]] bool has(const std::string& ours) const {
     return columns_.contains(ours) || std::ranges::count(names_, ours) > 0;
+  }
+
+  [[nodiscard]] Column column_of(const std::string& ours) const {
+    return columns_.contains(ours) ? columns_.at(ours) : Column{ours, ""};
+  }
+
+  [[nodiscard]] std::string_view value_in(const Column& column) const {
+    const auto field = std::ranges::find(first_.fields, column.theirs, &Field::name);
+    return field == first_.fields.end() ? "" : text::trimmed(field->value);
+  }
+
+  [[nodiscard]] std::optional<std::string> unread_times() const {
+    const auto unread = std::ranges::find_if(first_.fields, [](const Field& field) {
+      const double number = bare_number(field.value).value_or(0);
+      return DatesInFile::is_date(field.value) || (number > 1e9 && number < 3e9) ||
+             (number > 1e12 && number < 3e12) ||
+             (field.value.find(':') != std::string::npos && !usual_columns("arrival", {field.name}).empty());
+    });
+    if (unread == first_.fields.end()) return std::nullopt;
+    const double number = bare_number(unread->value).value_or(0);
+    return fmt::format(
+        "warning: every job arrives at once, though the column {0} seems to hold times; to use it, give "
+        "--column arrival={0}{1}",
+        text::quote(unread->name), number > 1e12 && number < 3e12 ? ":ms" : "");
+  }
+
+  [[nodiscard]] std::optional<std::string> unread_time_of_day() const {
+    const std::string_view arrival = value_in(column_of("arrival"));
+    if (!DatesInFile::is_date(arrival) || arrival.size() > std::string_view{"2027-01-31"}.size())
+      return std::nullopt;
+    const auto unread = std::ranges::find_if(first_.fields, [&](const Field& field) {
+      return field.value.find(':') <= 2 &&
+             (field.name == "time" || !usual_columns("arrival", {field.name}).empty());
+    });
+    if (unread == first_.fields.end()) return std::nullopt;
+    return fmt::format(
+        "warning: the arrivals have no time of day, and the column {} was not read; join the two in one "
+        "column",
+        text::quote(unread->name));
   }
 
   bool take_mapped_start() {
@@ -111,11 +158,14 @@ class ColumnChooser {
     const bool is_a_time = ours != "user" && ours != "runtime";
     if (is_part_of_every_job(ours) ? has(ours) : columns_.contains(ours)) return true;
     for (Column& column : usual_columns(meaning, names_)) {
-      const std::string_view value =
-          text::trimmed(std::ranges::find(first_.fields, column.theirs, &Field::name)->value);
-      const std::optional<double> number = bare_number(value);
-      if (is_a_time && !number && !is_hole(value) && !DatesInFile::is_date(value)) continue;
-      if (is_a_time && column.unit.empty() && number > 1e11) column.unit = number > 1e14 ? "us" : "ms";
+      const std::string_view value = value_in(column);
+      const bool is_date = DatesInFile::is_date(value);
+      const double number = is_date ? 0 : bare_number(value).value_or(0);
+      if (is_a_time && !bare_number(value) && !is_hole(value) && !is_date) continue;
+      if (is_a_time && column.unit.empty() && number > 1e11) {
+        column.unit = number > 1e14 ? "us" : "ms";
+        has_guessed_milliseconds_ = column.unit == "ms";
+      }
       taken_.push_back(fmt::format("{}{}{} as the {}", text::quote(column.theirs),
                                    column.unit.empty() ? "" : " in ", column.unit, ours));
       columns_.emplace(ours, std::move(column));
@@ -128,6 +178,7 @@ class ColumnChooser {
   const Record& first_;
   std::vector<std::string> names_;
   std::vector<std::string> taken_;
+  bool has_guessed_milliseconds_ = false;
 };
 
 }  // namespace
@@ -139,7 +190,9 @@ bool is_hole(std::string_view value) {
 }
 
 ChosenColumns choose_columns(const Columns& given, const Record& first, std::vector<std::string>& notices) {
-  return ColumnChooser{given, first, notices}.chosen();
+  const ColumnChooser chooser{given, first};
+  chooser.report(notices);
+  return chooser.chosen();
 }
 
 std::vector<Column> usual_columns(std::string_view ours, const std::vector<std::string>& names) {

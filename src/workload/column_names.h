@@ -26,7 +26,8 @@ ChosenColumns choose_columns(const Columns& given, const Record& first, std::vec
 bool is_hole(std::string_view value);
 
 /// Returns the columns among `names` that usually mean `ours`, the likeliest first. `ours` is user, arrival,
-/// runtime, start or end. A name that ends in a unit, as "duration_ms" does, gives its column that unit.
+/// runtime, start, end or timestamp. A name that ends in a unit, as "duration_ms" does, gives its column that
+/// unit.
 std::vector<Column> usual_columns(std::string_view ours, const std::vector<std::string>& names);
 
 }  // namespace fairfeed::workload

@@ -45,6 +45,12 @@ struct YearLast {
   std::string_view rest;
 };
 
+// Returns whether it is like 20270131093000.
+bool is_compact(std::string_view value) {
+  return value.size() == 14 && (value.starts_with("19") || value.starts_with("20")) &&
+         value.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
 std::optional<bool> day_first_in(std::string_view line) {
   for (std::size_t at = 0; at < line.size(); ++at) {
     if (at > 0 && std::string_view{",;|\t\" "}.find(line[at - 1]) == std::string_view::npos) continue;
@@ -68,10 +74,15 @@ std::chrono::duration<double> at_time_of_day(const std::string& day, std::string
 }  // namespace
 
 bool DatesInFile::is_date(std::string_view value) {
-  return text::looks_like_date(value) || YearLast::at_start_of(value).has_value();
+  return text::looks_like_date(value) || is_compact(value) || YearLast::at_start_of(value).has_value();
 }
 
 std::chrono::duration<double> DatesInFile::parse(std::string_view value) {
+  if (is_compact(value)) {
+    const auto two = [&](std::size_t at) { return value.substr(at, 2); };
+    return text::parse_date(
+        fmt::format("{}-{}-{} {}:{}:{}", value.substr(0, 4), two(4), two(6), two(8), two(10), two(12)));
+  }
   const std::optional<YearLast> date = YearLast::at_start_of(value);
   if (!date) return text::parse_date(value);
   const auto [first, second, year] = date->numbers;

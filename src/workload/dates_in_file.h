@@ -16,6 +16,10 @@ class DatesInFile {
 
   static bool is_date(std::string_view value);
 
+  /// A spreadsheet keeps a date as the days since 1900, and shows those if the cell's format is lost.
+  static constexpr double day_of_1970 = 25'569;
+  static bool may_count_days(double number) { return number >= 30'000 && number <= 60'000; }  // 1982 to 2064
+
   /// Returns the time since 1970. Throws std::invalid_argument with a phrase.
   std::chrono::duration<double> parse(std::string_view value);
 

@@ -133,18 +133,27 @@ class TableTraceReader {
     total_runtime_ += row_.runtime;
   }
 
-  // A spreadsheet keeps a date as the days since 1900, and shows those if the cell's format is lost.
-  void check_for_serial_dates() {
+  /// Warns if the arrivals, which were read as seconds, all look like dates in some other form.
+  void check_for_dates_as_numbers() {
     const std::vector<Trace::Job>& jobs = builder_.trace().jobs;
     if (jobs.empty() || dates_ != false || arrival_.has_unit()) return;
-    const auto [first, last] = std::ranges::minmax(jobs, {}, &Trace::Job::arrival);
-    constexpr std::chrono::seconds year_1982{30'000};
-    constexpr std::chrono::seconds year_2064{60'000};
-    if (first.arrival < year_1982 || last.arrival > year_2064) return;
-    builder_.trace().notices.push_back(fmt::format(
-        "warning: the arrivals were read as seconds, but look like a spreadsheet's dates, which count days; "
-        "if they are, give --column arrival={}:d",
-        text::quote(arrival_.name())));
+    const auto all_are = [&](auto is_such) {
+      return std::ranges::all_of(jobs, [&](const Trace::Job& job) {
+        return is_such(std::chrono::duration<double>{job.arrival}.count());
+      });
+    };
+    std::vector<std::string>& notices = builder_.trace().notices;
+    if (all_are(DatesInFile::may_count_days)) {
+      notices.push_back(
+          fmt::format("warning: the arrivals were read as seconds, but look like a spreadsheet's dates, "
+                      "which count days; "
+                      "if they are, give --column arrival={}:d",
+                      text::quote(arrival_.name())));
+    } else if (all_are([](double number) { return number > 1970'00'00 && number < 2100'00'00; })) {
+      notices.emplace_back(
+          "warning: the arrivals were read as seconds, but look like dates; if they are, write them like "
+          "2027-01-31");
+    }
   }
 
  private:
@@ -258,7 +267,7 @@ void read_table_trace(Lines& lines, const TraceFile& file, TraceBuilder& builder
       problems.add(record.where, error.what());
     }
   }
-  reader.check_for_serial_dates();
+  reader.check_for_dates_as_numbers();
 }
 
 }  // namespace fairfeed::workload

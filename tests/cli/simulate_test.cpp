@@ -103,6 +103,7 @@ TEST_F(Simulator, FromAndToCutATraceByDateOrByTimeFromItsStart) {
   }
   EXPECT_THAT(sh("fairfeed simulate days.csv -j1 --from 2028-01-01").err,
               HasSubstr("the arrivals span 3d00h from 2027-01-01 00:00 UTC"));
+  EXPECT_THAT(sh("fairfeed simulate days.csv -j1 --to 20270102").err, HasSubstr("write a date like"));
   write("bare.csv", "user,runtime\na,1\n");
   EXPECT_THAT(sh("fairfeed simulate bare.csv -j1 --to 2027-01-01").err, HasSubstr("has no dates"));
 }

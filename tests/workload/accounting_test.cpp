@@ -53,6 +53,14 @@ TEST(Accounting, SacctIsTheSameHoweverItWasSavedAgain) {
   }
 }
 
+TEST(Accounting, IdsThatWereReadAsNumbersAreToldFromSteps) {
+  const Trace trace = trace_in(
+      "JobID,User,Submit,Elapsed\n1,a,46400.25,5\n1.0,NA,46400.25,5\n2.0,b,46401.25,5\n2.0,NA,46401.25,5\n"
+      "2.0,b,46402.25,5\n,c,46402.25,5\n,c,46402.25,5\n");
+  EXPECT_THAT(rows_of(trace), ElementsAre("1 a 0 5 0", "2 b 86400 5 0", "2 b 172800 5 0", "4 c 172800 5 0",
+                                          "5 c 172800 5 0"));
+}
+
 constexpr std::string_view json_export = R"({
   "meta": {"plugin": {"type": "openapi/dbv0.0.38"}, "Slurm": {"release": "22.05.8"}},
   "errors": [],

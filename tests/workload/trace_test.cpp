@@ -85,6 +85,17 @@ TEST(TableTrace, TimesThatMayHaveBeenMisreadBringAWarningWhoseAdviceWorks) {
   }
 }
 
+TEST(TableTrace, OtherDoubtsAreSaid) {
+  for (const auto& [file, doubt] : std::vector<std::pair<std::string, std::string>>{
+           {"user,submit,elapsed\na,1800000000000,84000\n", R"(--column runtime="elapsed":ms)"},
+           {"user,arrival,runtime\na,20270101,1\na,20270201,1\n", "look like dates"},
+           {"user,arrival,time,runtime\na,2027-01-01,09:00,1\n", "no time of day"},
+           {"user,submit_time,runtime\na,14 Jan 2027 09:00,1\n", "every job arrives at once"}})
+    EXPECT_THAT(trace_in(file).notices, testing::Contains(HasSubstr(doubt)));
+  EXPECT_THAT(rows_of(trace_in("user,submit,runtime\na,20270101090000,1\na,20270101100000,1\n")),
+              ElementsAre("1 a 0 1 0", "2 a 3600 1 0"));
+}
+
 TEST(TableTrace, ALaterDateSettlesWhetherTheDayIsFirst) {
   const std::string start = "user,runtime,arrival\na,1,1/1/2027\na,1,1/2/2027\n";
   EXPECT_EQ(trace_in(start + "a,1,1/13/2027\n").jobs[1].arrival, std::chrono::days{1});

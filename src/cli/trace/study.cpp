@@ -53,17 +53,24 @@ sim::MachineSpec parse_machine(const std::string& flag) {
   return machine;
 }
 
-// Returns the time in the trace that a flag names, by a date or by a duration from the start.
-core::Duration time_flag(std::string_view flag, const std::string& value, const workload::Trace& trace) try {
+// Returns the time in the trace that a flag names. A bare number is refused, since it could be either form.
+core::Duration time_flag(std::string_view flag, const std::string& value, const workload::Trace& trace) {
+  constexpr std::string_view forms =
+      "write a date like 2027-01-31, or a time from the trace's start like 30d";
   const bool is_date = text::looks_like_date(value);
   if (is_date && !trace.origin)
     refuse_flag(flag, value, "this trace has no dates, so give a time from its start, like 30d");
-  const std::chrono::duration<double> time = is_date ? text::parse_date(value) : text::parse_duration(value);
-  if (time > limits::max_arrival) throw std::invalid_argument("is over ten thousand years");
-  return std::chrono::round<core::Duration>(time) -
-         (is_date ? trace.origin : std::nullopt).value_or(core::Duration{});
-} catch (const std::invalid_argument& error) {
-  refuse_flag(flag, value, fmt::format("this {}", error.what()));
+  if (value != "0" && value.find_first_not_of("0123456789.") == std::string::npos)
+    refuse_flag(flag, value, forms);
+  try {
+    const std::chrono::duration<double> time =
+        is_date ? text::parse_date(value) : text::parse_duration(value);
+    if (time > limits::max_arrival) refuse_flag(flag, value, forms);
+    return std::chrono::round<core::Duration>(time) -
+           (is_date ? trace.origin : std::nullopt).value_or(core::Duration{});
+  } catch (const std::invalid_argument&) {
+    refuse_flag(flag, value, forms);
+  }
 }
 
 void cut_to_period(workload::Trace& trace, const TraceFlags& flags) {
