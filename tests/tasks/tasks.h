@@ -27,7 +27,7 @@ class Tasks : public OnEitherStore {
   Json next() { return lease().at(0); }
 
   Json fail(const Json& leased, Json how = Json::object()) {
-    how["leases"] = {leased["lease"]};
+    how["leases"] = Json::array({leased["lease"]});
     return api("POST", "/v1/fail", how);
   }
 
