@@ -56,8 +56,9 @@ TEST(TableTrace, UsualNamesAreTakenAndReported) {
       "An export\nTenant ID,Duration "
       "(ms),created_at\nann,1500,1800000000000\nbob,NULL,1\ncy,20,1800000002000\n");
   EXPECT_THAT(rows_of(trace), ElementsAre("1 ann 0 1.5 0", "2 cy 2 0.02 0"));
-  EXPECT_THAT(trace.notices, ElementsAre(R"(took "tenant id" as the user, "duration (ms)" in ms as the runtime, )"
-                                         R"("created_at" in ms as the arrival; --column chooses others)"));
+  EXPECT_THAT(trace.notices,
+              ElementsAre(R"x(took "tenant id" as the user, "duration (ms)" in ms as the runtime, )x"
+                          R"("created_at" in ms as the arrival; --column chooses others)"));
   EXPECT_THAT(trace_in("user,runtime,arrival,duration,start\nann,1,0,5,cold\n").notices, testing::IsEmpty());
   EXPECT_THAT(trace_in("user,runtime,start\nann,1,cold\n").notices, testing::IsEmpty());
 }
