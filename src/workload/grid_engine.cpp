@@ -98,7 +98,7 @@ std::string grid_resources(const GridRecord& record) {
   const double slots = std::max(text::parse_number(record[GridRecord::slots]), 1.0);
   const std::string_view each = record.request(record.request("h_vmem").empty() ? "mem_free" : "h_vmem");
   try {
-    return fmt::format("cpu={},mem={:.4f}K", slots,
+    return fmt::format("cpu={},mem={:.10f}K", slots,
                        each.empty() ? 0 : slots * text::parse_size(each) / 1'024);
   } catch (const std::invalid_argument& error) {
     throw std::invalid_argument(fmt::format("the memory {} {}", text::quote(each), error.what()));

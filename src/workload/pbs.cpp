@@ -89,7 +89,7 @@ std::string pbs_resources(const PbsValues& values) {
   const double asked = values.amount("Resource_List.mem");
   const double memory = asked > 0 ? asked : cpus * values.amount("Resource_List.pmem");
   const double gpus = std::max(values.amount("Resource_List.ngpus"), values.parsed("exec_gpus", places_in));
-  return fmt::format("cpu={},node={},mem={:.4f}K,gres/gpu={}", cpus,
+  return fmt::format("cpu={},node={},mem={:.10f}K,gres/gpu={}", cpus,
                      std::max(values.amount("Resource_List.nodect"), 1.0), memory / 1'024, gpus);
 }
 
