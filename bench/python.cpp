@@ -26,9 +26,9 @@ void bench_proxy() {
 }
 
 void bench_tasks() {
-  Child{{"env", "PYTHONPATH=" FAIRFEED_BUILD "/python", FAIRFEED_PYTHON, "-B",
-         FAIRFEED_SOURCE "/bench/tasks.py", FAIRFEED_PROGRAM}}
-      .wait();
+  const std::string path = "PYTHONPATH=" FAIRFEED_BUILD "/python";
+  const std::string script = FAIRFEED_SOURCE "/bench/tasks.py";
+  Child{{"env", path, FAIRFEED_PYTHON, "-B", script, FAIRFEED_PROGRAM}}.wait();
 }
 
 void bench_slurm() {
