@@ -319,6 +319,18 @@ bool ConvertedRows::next() {
   return true;
 }
 
+bool ConvertedLines::read(Run& run) {
+  for (std::string line; lines_.next(line);) {
+    run.where = lines_.where();
+    try {
+      if (!text::trimmed(line).empty() && convert(line, run)) return true;
+    } catch (const std::invalid_argument& error) {
+      problems_.add(run.where, error.what());
+    }
+  }
+  return false;
+}
+
 // "nan" and "NA" are left alone, since they may be names. In a column of figures any word is unknown anyway.
 std::string_view accounting_value(std::string_view cell) {
   cell = text::trimmed(cell);

@@ -52,6 +52,25 @@ class ConvertedRows : public AccountingRows {
   std::vector<std::string_view> cells_;
 };
 
+/// The rows of such a log that has a record on each line.
+class ConvertedLines : public ConvertedRows {
+ public:
+  ConvertedLines(Lines& lines, TraceBuilder& builder, Problems& problems)
+      : lines_(lines), builder_(builder), problems_(problems) {}
+
+ protected:
+  void skip_as_a_step(const Run& run) { builder_.skip(Skip::job_step, run.where); }
+
+ private:
+  /// Returns whether the line is a run. Throws std::invalid_argument if it is malformed.
+  virtual bool convert(std::string_view line, Run& run) = 0;
+  bool read(Run& run) final;
+
+  Lines& lines_;
+  TraceBuilder& builder_;
+  Problems& problems_;
+};
+
 /// Returns a cell without the spaces and quotes around it, or "" if a data frame wrote it as missing.
 std::string_view accounting_value(std::string_view cell);
 

@@ -105,31 +105,20 @@ std::string grid_resources(const GridRecord& record) {
   }
 }
 
-class GridRows final : public ConvertedRows {
+class GridRows final : public ConvertedLines {
  public:
-  GridRows(Lines& lines, TraceBuilder& builder, Problems& problems)
-      : lines_(lines), builder_(builder), problems_(problems) {}
+  using ConvertedLines::ConvertedLines;
 
  private:
-  bool read(Run& run) override {
-    for (std::string line; lines_.next(line);) {
-      run.where = lines_.where();
-      try {
-        if (!is_grid_comment(line) && convert(GridRecord{line}, run)) return true;
-      } catch (const std::invalid_argument& error) {
-        problems_.add(run.where, error.what());
-      }
-    }
-    return false;
-  }
-
-  bool convert(const GridRecord& record, Run& run) {
+  bool convert(std::string_view line, Run& run) override {
+    if (is_grid_comment(line)) return false;
+    const GridRecord record{line};
     using enum GridRecord::Number;
     if (!record.is_whole())
       throw std::invalid_argument(
           "this line is not a whole record of Grid Engine; the file may be truncated");
     if (record.is_of_a_process()) {
-      builder_.skip(Skip::job_step, run.where);
+      skip_as_a_step(run);
       return false;
     }
     const bool is_in_an_array = record[task] != "0" && record[task] != "undefined";
@@ -150,10 +139,6 @@ class GridRows final : public ConvertedRows {
     run.elapsed = fmt::format("{:.3f}", record.time(ended) - record.time(started));
     return true;
   }
-
-  Lines& lines_;
-  TraceBuilder& builder_;
-  Problems& problems_;
 };
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "text/display.h"
-#include "text/utf8.h"
 #include "workload/accounting.h"
 
 namespace fairfeed::workload {
@@ -93,27 +92,14 @@ std::string pbs_resources(const PbsValues& values) {
                      std::max(values.amount("Resource_List.nodect"), 1.0), memory / 1'024, gpus);
 }
 
-class PbsRows final : public ConvertedRows {
+class PbsRows final : public ConvertedLines {
  public:
-  PbsRows(Lines& lines, TraceBuilder& builder, Problems& problems)
-      : lines_(lines), builder_(builder), problems_(problems) {}
+  using ConvertedLines::ConvertedLines;
 
  private:
-  bool read(Run& run) override {
-    for (std::string line; lines_.next(line);) {
-      run.where = lines_.where();
-      try {
-        if (!text::trimmed(line).empty() && convert(line, run)) return true;
-      } catch (const std::invalid_argument& error) {
-        problems_.add(run.where, error.what());
-      }
-    }
-    return false;
-  }
-
   // A record of the type E ends a job, and one of the type R a run after which the job was requeued. Torque
   // gives no values in the latter.
-  bool convert(std::string_view line, Run& run) {
+  bool convert(std::string_view line, Run& run) override {
     const std::size_t id_at = pbs_type_at + 2;
     const std::size_t id_end = line.find(';', id_at);
     if (!is_pbs_record(line) || id_end == std::string_view::npos)
@@ -127,7 +113,7 @@ class PbsRows final : public ConvertedRows {
     const std::string_view id = line.substr(id_at, id_end - id_at);
     run.id = id.substr(0, id.find('.'));
     if (run.id.ends_with("[]")) {  // an array as a whole, whose jobs have records of their own
-      builder_.skip(Skip::job_step, run.where);
+      skip_as_a_step(run);
       return false;
     }
     run.cluster = id.substr(run.id.size());
@@ -150,10 +136,6 @@ class PbsRows final : public ConvertedRows {
         fmt::format("{:.0f}", is_measured ? std::min(span, values.seconds("resources_used.walltime")) : span);
     return true;
   }
-
-  Lines& lines_;
-  TraceBuilder& builder_;
-  Problems& problems_;
 };
 
 }  // namespace
