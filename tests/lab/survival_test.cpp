@@ -141,19 +141,21 @@ TEST_P(LabOnEitherStore, MachinesAreDrainedResumedAndDeclaredDeadByName) {
             403);
 }
 
-// Each job prints its own clock as it starts and as it ends, with numbered lines in between.
+// Each job prints its own clock as it starts and as it ends, with numbered lines in between. It cannot see the
+// time that its shell takes to start, so it runs long enough for that to be far below 1% on a busy machine.
 TEST_F(LabWithAccounts, AMonthInMiniature) {
   write("train",
-        "echo $FAIRFEED_JOB_ID >>runs; id -un; date +%s.%N; n=0\n"
-        "until [ -e go ] && [ $n -ge 40 ]; do echo $((n += 1)); sleep 0.1; done; date +%s.%N\n");
-  ok("touch open/runs && chmod 666 open/runs train");
+        "echo $EPOCHREALTIME; echo $FAIRFEED_JOB_ID >>runs; id -un; n=0\n"
+        "until [ -e go ] && [ $n -ge 40 ]; do echo $((n += 1)); sleep 0.3; done\n"
+        "echo $FAIRFEED_JOB_ID >>ends; echo $EPOCHREALTIME\n");
+  ok("touch open/runs open/ends && chmod 666 open/runs open/ends train");
   const std::string box = "-j 4 --has gpus=4";
   serve_by_tcp(box + " --name alpha");
   Process* beta = &add_box("beta", box);
   const std::vector<std::pair<std::string, int>> jobs{{"daemon", 4}, {"bin", 1},    {"bin", 1},
                                                       {"sys", 2},    {"daemon", 2}, {"sys", 1}};
   for (const auto& [account, gpus] : jobs)
-    ok(fmt::format("cd open && {}../fairfeed submit --need gpus={} -- sh ../train", as(account), gpus));
+    ok(fmt::format("cd open && {}../fairfeed submit --need gpus={} -- bash ../train", as(account), gpus));
   await_lines("open/runs", 4);
 
   const auto replace_beta = [&](int signal) {
@@ -172,7 +174,8 @@ TEST_F(LabWithAccounts, AMonthInMiniature) {
   server->send(SIGUSR1);
   EXPECT_EQ(server->wait(), 0);
   write("open/go", "");
-  ok("sleep 4.5");  // the first jobs end with no server, and must not be charged until there is one
+  await_lines("open/ends", 4);
+  ok("sleep 1");  // the first jobs have ended with no server, and must not be charged until there is one
   serve_by_tcp(box + " --name alpha");
   ok("fairfeed wait 1 2 3 4 5 6");
 
@@ -181,9 +184,9 @@ TEST_F(LabWithAccounts, AMonthInMiniature) {
   for (int id = 0; const auto& [account, gpus] : jobs) {
     const std::vector<std::string> lines = lines_of(log_of(++id));
     ASSERT_GE(lines.size(), 43);
-    EXPECT_EQ(lines[0], account);
+    EXPECT_EQ(lines[1], account);
     for (std::size_t at = 2; at + 1 < lines.size(); ++at) EXPECT_EQ(lines[at], std::to_string(at - 1));
-    gpu_hours[account] += gpus * (std::stod(lines.back()) - std::stod(lines[1])) / 3'600;
+    gpu_hours[account] += gpus * (std::stod(lines.back()) - std::stod(lines[0])) / 3'600;
   }
   const Json rows = api("GET", "/v1/usage")["rows"];
   ASSERT_EQ(rows.size(), 3);

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <iostream>
 #include <stdexcept>
@@ -87,8 +88,12 @@ unsigned free_port() {
 
 bool eventually(const std::function<bool()>& condition) {
   using namespace std::chrono_literals;
-  for (const auto give_up = os::Clock::now() + 60s; !condition(); std::this_thread::sleep_for(1ms)) {
-    if (os::Clock::now() > give_up) return false;
+  const auto start = os::Clock::now();
+  while (!condition()) {
+    const auto waited = os::Clock::now() - start;
+    if (waited > 60s) return false;
+    // Asking often takes the processors from other tests, so a long wait asks less often.
+    std::this_thread::sleep_for(std::clamp<os::Clock::duration>(waited / 8, 1ms, 100ms));
   }
   return true;
 }
