@@ -21,7 +21,7 @@ def test_pip_installs_from_git(sh, git_url):
 def test_a_wheel_from_the_source_archive_needs_nothing_and_is_typed(sh, git_url):
     sh(f"{sys.executable} -m venv --system-site-packages --without-pip env && git clone -q {git_url} source")
     sh("cd source && ../env/bin/python -c 'from setuptools import build_meta; build_meta.build_sdist(\"..\")'")
-    sh.elsewhere(f"rm -rf source && {PIP} wheel --no-index --no-build-isolation fairfeed-*.tar.gz")
+    sh.elsewhere(f"rm -rf source && CFLAGS=-O0 {PIP} wheel --no-index --no-build-isolation fairfeed-*.tar.gz")
     sh(f"{sys.executable} -m venv bare && bare/bin/pip install --quiet --no-index fairfeed-*.whl")
     (sh.folder / "use.py").write_text(SCRIPT)
     assert sh.elsewhere("bare/bin/python use.py") == "ababab"
