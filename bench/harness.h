@@ -75,6 +75,7 @@ void bench_endurance();
 void bench_proxy();
 void bench_slurm();
 void bench_tasks();
+void bench_sequences();
 void bench_boinc();
 void bench_boinc_hosts();
 

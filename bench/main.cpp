@@ -25,6 +25,7 @@ int main(int argc, char** argv) {
       {"library", bench_library},
       {"python", bench_python},
       {"tasks", bench_tasks},
+      {"sequences", bench_sequences},
       {"proxy", bench_proxy},
       {"slurm", bench_slurm},
       {"slots", bench_slots, true},

@@ -1,5 +1,5 @@
 // The benchmarks that are written in Python: FairExecutor beside ThreadPoolExecutor, handlers beside
-// Celery's, the proxy's, and sbatch beside Slurm's.
+// Celery's, sequences, the proxy's, and sbatch beside Slurm's.
 #include <fmt/core.h>
 
 #include "harness.h"
@@ -17,6 +17,11 @@ double executor_rate(const char* kind, int threads, int users) {
   return std::stod(folder.read("rate"));
 }
 
+void run_with_program(const std::string& script) {
+  const std::string path = "PYTHONPATH=" FAIRFEED_BUILD "/python";
+  Child{{"env", path, FAIRFEED_PYTHON, "-B", FAIRFEED_SOURCE "/bench/" + script, FAIRFEED_PROGRAM}}.wait();
+}
+
 }  // namespace
 
 void bench_proxy() {
@@ -25,11 +30,9 @@ void bench_proxy() {
   Child{{FAIRFEED_PYTHON, "-B", script, FAIRFEED_PROGRAM, trace}}.wait();
 }
 
-void bench_tasks() {
-  const std::string path = "PYTHONPATH=" FAIRFEED_BUILD "/python";
-  const std::string script = FAIRFEED_SOURCE "/bench/tasks.py";
-  Child{{"env", path, FAIRFEED_PYTHON, "-B", script, FAIRFEED_PROGRAM}}.wait();
-}
+void bench_tasks() { run_with_program("tasks.py"); }
+
+void bench_sequences() { run_with_program("sequences.py"); }
 
 void bench_slurm() {
   Child{{"env", "FAIRFEED_BUILD=" + std::string{FAIRFEED_BUILD}, FAIRFEED_PYTHON, "-B",

@@ -1,7 +1,7 @@
 """Empty Python handlers that return a result, beside Celery on Redis. Both sync every write.
 
 Each backlog is stored first. The time is from when a tenth of it is done until all of it is, which leaves out the
-workers' start.
+workers' start. Our handler returns its clock, which shows how long after its lease each job began.
 """
 
 import contextlib
@@ -22,12 +22,12 @@ ROUNDS = 3
 USERS = 1_000
 
 OURS = """
-import fairfeed
+import fairfeed, time
 queue = fairfeed.Queue("queue")
 
 @queue.handler
 def echo(number):
-    return number
+    return time.time()
 """
 
 CELERY = """
@@ -62,17 +62,23 @@ def timed(worker: "subprocess.Popen[bytes]", jobs: int, count_done: Callable[[],
     return (last - first) / (ended - began)
 
 
-def ours(flags: str, jobs: int = 100_000) -> float:
+@contextlib.contextmanager
+def served() -> Iterator[tuple[str, fairfeed.Queue]]:
     with tempfile.TemporaryDirectory() as folder, running(folder, PROGRAM, "serve", "-j0", "--queue=queue"):
-        Path(folder, "tasks.py").write_text(OURS)
         while not Path(folder, "queue/api.sock").exists():
             time.sleep(0.01)
-        queue = fairfeed.Queue(Path(folder, "queue"))
+        yield folder, fairfeed.Queue(Path(folder, "queue"))
+
+
+def ours(flags: str, delays: list[float], jobs: int = 100_000) -> float:
+    """Adds to `delays` the seconds from lease to start of a sample of the jobs."""
+    with served() as (folder, queue):
+        Path(folder, "tasks.py").write_text(OURS)
         echo = queue.handler(name="echo")(print)
         ids = queue.submit_many({**echo.job(number), "user": number % USERS} for number in range(jobs))
         with running(folder, sys.executable, "-Bm", "fairfeed.worker", "tasks", *flags.split()) as worker:
             rate = timed(worker, jobs, lambda: int(queue.overview(limit=0)["total"]["done"]))
-        assert queue.result(ids[-1]) == jobs - 1
+        delays += (queue.result(id) - queue.job(id)["started"] for id in ids[::101])
         return rate
 
 
@@ -93,13 +99,14 @@ def celery(flags: str, prefetch: int, jobs: int = 4_000) -> float:
 
 
 def main() -> None:
+    delays: list[float] = []
     cases: dict[str, Callable[[], float]] = {
         "Celery, 2 processes": lambda: celery("-c2", 4),
         "Celery, 4 processes, prefetching 64 each": lambda: celery("-c4", 64),
         "Celery, 1 solo process, prefetching 64": lambda: celery("-Psolo -c1", 64),
-        "fairfeed, 2 processes": lambda: ours("--processes 2"),
-        "fairfeed, 4 processes": lambda: ours("--processes 4"),
-        "fairfeed, 4 threads": lambda: ours("--threads 4"),
+        "fairfeed, 2 processes": lambda: ours("--processes 2", delays),
+        "fairfeed, 4 processes": lambda: ours("--processes 4", []),
+        "fairfeed, 4 threads": lambda: ours("--threads 4", []),
     }
     print(f"\nEmpty Python handlers that return a result, with every write synced; {USERS:,} users", flush=True)
     rounds = [{name: case() for name, case in cases.items()} for _ in range(ROUNDS)]
@@ -109,6 +116,8 @@ def main() -> None:
         print(f"  {name:<52}{median:>9,.0f} jobs/s  ({min(rates):,.0f} to {max(rates):,.0f})")
     ratio = medians["fairfeed, 2 processes"] / max(rate for name, rate in medians.items() if "Celery" in name)
     print(f"  {'2 processes, over the best of Celery':<52}{ratio:>9.1f}  (goal 10{'' if ratio >= 10 else ': MISSED'})")
+    cuts = statistics.quantiles(delays, n=100)
+    print(f"  {'2 processes, from lease to start':<52}{cuts[49] * 1e3:>9.1f} ms  ({cuts[98] * 1e3:.1f} at the p99)")
 
 
 if __name__ == "__main__":

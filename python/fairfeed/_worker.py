@@ -47,10 +47,10 @@ _displaced: dict[int, Any] = {}
 os.register_at_fork(after_in_child=_restore_signals)
 
 
-def _next_size(batch: Sequence[Attempt]) -> int:
-    """How many jobs to ask for after these. It at most doubles, since the first few may be unlike the rest."""
-    times = [each.outcome.runtime for each in batch if each.outcome is not None and each.outcome is not WITHDRAWN]
-    return int(max(min(_HORIZON * len(times) / max(sum(times), 1e-6), 2 * len(times), _MOST_AT_ONCE), 1))
+def _next_size(batch: Sequence[Attempt], seconds: float) -> int:
+    """How many jobs to ask for after these took so long. It at most doubles, since the first may be unlike the rest."""
+    ran = sum(each.outcome is not None and each.outcome is not WITHDRAWN for each in batch)
+    return int(max(min(_HORIZON * ran / max(seconds, 1e-6), 2 * ran, _MOST_AT_ONCE), 1))
 
 
 class Worker:
@@ -132,9 +132,7 @@ class Worker:
                     return
                 reply = self._persist(lambda: self._lease(most), self._goes_on)
                 batch = [Attempt(lease, reply["log_limit"]) for lease in reply["jobs"]] if reply else []
-                if batch:
-                    self._see_through(seat, batch)
-                most = _next_size(batch)
+                most = _next_size(batch, self._see_through(seat, batch)) if batch else 1
         except BaseException as error:
             self._failure = error
             self._is_stopping = True
@@ -154,13 +152,16 @@ class Worker:
             self._known_handlers = handlers, reply["handlers_id"]
         return reply
 
-    def _see_through(self, seat: Seat, batch: Sequence[Attempt]) -> None:
+    def _see_through(self, seat: Seat, batch: Sequence[Attempt]) -> float:
+        """Runs the jobs and reports on them. Returns the seconds that the seat took, its own work included."""
+
         def forget(attempt: Attempt) -> None:
             self._running.pop(attempt.lease["lease"], None)
 
         reports = Reports(self._link, batch, forget)
         self._running.update((attempt.lease["lease"], attempt) for attempt in batch)
         try:
+            began = time.monotonic()
             seat.start(batch)
             is_over = seat.poll(_STALL)
             if not is_over:
@@ -170,9 +171,11 @@ class Worker:
                 with contextlib.suppress(QueueError):
                     reports.send(min(self._duration / 8, _PATIENCE))
                 is_over = seat.poll(_REPORT_EVERY)
+            took = time.monotonic() - began
             # A server that is down gives the lease its full time again when it is back.
             until = time.monotonic() + self._duration
             self._persist(lambda: reports.send(4 * _PATIENCE), lambda: self._goes_on() or time.monotonic() < until)
+            return took
         finally:  # if the seat is broken, the queue takes the jobs back when their leases run out
             for attempt in batch:
                 forget(attempt)
