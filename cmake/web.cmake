@@ -33,11 +33,12 @@ read_joined(uplot_licence ${FAIRFEED_UPLOT}/LICENSE)
 read_joined(uplot ${FAIRFEED_UPLOT}/dist/uPlot.iife.min.js)
 string(REGEX REPLACE "^/\\*![^\n]*" "/*! uPlot\n${uplot_licence}*/" uplot "${uplot}")
 
-set(shared format.js dom.js charts.js replay.js tables.js)
-read_script(report_script ${shared} timeline.js report.js)
-read_script(dashboard_script ${shared} dashboard/api.js dashboard/widgets.js dashboard/activity.js dashboard/job.js
-            dashboard/jobs.js dashboard/users.js dashboard/answers.js dashboard/tree.js dashboard/what_if.js
-            dashboard/usage.js dashboard/main.js)
+set(shared format.js dom.js clock.js charts.js series.js figures.js replay.js measures.js tables.js verdict.js)
+read_script(report_script ${shared} timeline.js report_charts.js report.js)
+set(dashboard api.js address.js widgets.js messages.js refreshing.js activity.js terminal.js log.js job.js jobs.js shares.js
+              users.js answers.js machines.js schedules.js tree.js what_if.js usage.js main.js)
+list(TRANSFORM dashboard PREPEND dashboard/)
+read_script(dashboard_script ${shared} ${dashboard})
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/web_assets.h @ONLY CONTENT [[
 #pragma once

@@ -87,7 +87,7 @@ set_source_files_properties(slots/outlet.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSI
 
 include(${PROJECT_SOURCE_DIR}/cmake/web.cmake)
 fairfeed_part(report
-  SOURCES csv.cpp json.cpp page.cpp results.cpp tables.cpp verdict.cpp
+  SOURCES csv.cpp job_sample.cpp json.cpp page.cpp results.cpp series.cpp tables.cpp verdict.cpp
   USES fairfeed_sim fairfeed_text
   PRIVATE fairfeed_web ${fmt})
 

@@ -1,67 +1,93 @@
 // The data of a simulation, from src/report/page.cpp, and the charts of it that both pages show.
 import { axis, lines, overTime, seriesColours, stacked } from "./charts.js";
+import { clockOf } from "./clock.js";
 import { themed } from "./dom.js";
-import { count, duration, figure, label, percent } from "./format.js";
+import { policyIn } from "./figures.js";
+import { count, duration, figure, percent, shortNames } from "./format.js";
+import { Bars } from "./series.js";
 
-function unpack([scale, first, ...multiples], bins) {
-  const values = new Float64Array(bins);
-  multiples.forEach((multiple, index) => (values[first + index] = multiple * scale));
-  return values;
-}
-
-function sumOf(rows, kind, bins) {
-  const sums = new Float64Array(bins);
-  for (const each of rows) each[kind].forEach((value, bin) => (sums[bin] += value));
-  return sums;
-}
-
+/** Adds what does not depend on the range of time. The last row is of the users who have none of their own. */
 export function unpackReport(report) {
-  const { policies } = report;
-  const rowNames = report.others > 0 ? [...report.users, `(${count(report.others)} more)`] : report.users;
-  for (const policy of policies) {
-    const { begin, step, bins, series } = policy;
-    policy.edges = Array.from({ length: bins + 1 }, (_, bin) => begin + bin * step);
-    policy.rows = rowNames.map((name, index) => {
-      const [running, waiting, service, entitlement] = series
-        .slice(4 * index, 4 * index + 4)
-        .map((each) => unpack(each, bins));
-      return { name, running, waiting, service, entitlement };
-    });
-    policy.service = sumOf(policy.rows, "service", bins);
-    policy.showRunning = policy.has_machine ? percent : figure;
-  }
-  const span = [policies[0].begin, Math.max(...policies.map(({ edges }) => edges.at(-1)))];
-  return { ...report, rowNames, span };
-}
-
-/** The users with the most run time have a colour each, and the rest share one. */
-export function layersOf(policy, kind) {
-  const colours = seriesColours();
-  const layers = policy.rows
-    .slice(0, colours.length)
-    .map((each, index) => ({ name: label(each.name, 20), colour: colours[index], values: each[kind] }));
-  const rest = policy.rows.slice(colours.length);
-  return rest.length === 0
-    ? layers
-    : [...layers, { name: "the rest", colour: themed("--rest"), values: sumOf(rest, kind, policy.bins) }];
-}
-
-/** Who has the machine, and who is waiting, under each policy. */
-export function stackCharts({ policies, span }) {
-  const peak = (policy, kind) => Math.max(...sumOf(policy.rows, kind, policy.bins));
-  const chart = (policy, kind, top, format) =>
-    stacked(label(policy.name), policy.edges, layersOf(policy, kind), overTime(span, top, format), format);
-  const deepest = Math.max(...policies.map((policy) => peak(policy, "waiting"))) || 1;
-  const usage = (policy) =>
-    policy.has_machine
-      ? chart(policy, "running", 1, percent)
-      : {
-          ...chart(policy, "running", peak(policy, "running") || 1, figure),
-          title: `${label(policy.name)}: jobs running`,
-        };
+  const { policies, users, charted, user_count } = report;
+  const withRest = (names) => [...names.slice(0, charted), `(${count(user_count - charted)} more)`];
+  const titles = shortNames(policies.map(({ name }) => name));
+  const names = shortNames(users);
   return {
-    usage: policies.map(usage),
-    queue: policies.map((policy) => chart(policy, "waiting", deepest, figure)),
+    ...report,
+    policies: policies.map((policy, index) => ({ ...policy, title: titles[index] })),
+    names,
+    phrase: (user) => (/^[\d.-]+$/.test(names[user]) ? `user ${names[user]}` : names[user]), // for a sentence
+    rowNames: withRest(shortNames(users, 20)),
+    clock: clockOf(report.origin),
+    showRunning: report.has_machine ? percent : figure,
+    span: [
+      Math.min(...policies.map(({ begin }) => begin)),
+      Math.max(...policies.map(({ begin, step, bins }) => begin + step * bins)),
+    ],
+  };
+}
+
+/** Returns the report as it is in a range of time, or whole. Its `rows` are those with most work there first. */
+export function reportIn(report, range) {
+  const span = range ?? report.span;
+  const policies = report.policies.map((policy) => ({ ...policy, bars: new Bars(policy, span) }));
+  const rows = [...Array(report.charted + Number(report.user_count > report.charted)).keys()];
+  if (!range) return { ...report, policies, rows };
+  const sums = (kind) =>
+    rows.map((row) => policies.reduce((sum, policy) => sum + policy.bars.total(policy[kind][row]), 0));
+  const [work, waiting] = [sums("running"), sums("waiting")];
+  const isRest = (row) => Number(row === report.charted);
+  return {
+    ...report,
+    span,
+    policies: policies.map((policy) => policyIn(report, policy, range)),
+    rows: rows
+      .filter((row) => work[row] + waiting[row] > 0)
+      .sort((a, b) => isRest(a) - isRest(b) || work[b] - work[a]),
+  };
+}
+
+/** The users with the most work have a colour each, and the rest share one. The chosen user is at the bottom. */
+export function layersOf({ rows, rowNames, charted }, chosen = null) {
+  const colours = seriesColours();
+  const own = (row, colour) => ({ name: rowNames[row], colour, rows: [row] });
+  const layers = [
+    ...(chosen !== null && chosen < charted ? [own(chosen, themed("--ink"))] : []),
+    ...rows
+      .slice(0, colours.length)
+      .flatMap((row, place) => (row === chosen || row === charted ? [] : [own(row, colours[place])])),
+  ];
+  const rest = rows.filter((row) => !layers.some((layer) => layer.rows[0] === row));
+  return rest.length === 0 ? layers : [...layers, { name: "the rest", colour: themed("--rest"), rows: rest }];
+}
+
+/** Who has the machine, and who is waiting, under each policy. The charts of each kind share one scale. */
+export function stackCharts(view, layers) {
+  const { policies, clock, has_machine } = view;
+  const chart = (kind, top, format, peaks) => (policy, index) => {
+    const { title, bars } = policy;
+    const valuesOf = (layer) => bars.means(layer.rows.map((row) => policy[kind][row]));
+    return stacked(
+      title,
+      bars.edges,
+      layers.map((layer) => ({ ...layer, values: valuesOf(layer) })),
+      overTime(view, top || 1, format),
+      format,
+      (time) => clock.moment(time, bars.step),
+      peaks?.[index],
+    );
+  };
+  const highest = (lists) => Math.max(...lists.map((values) => Math.max(...values)));
+  const peaks = policies.map(({ bars, peaks }) => bars.highest(peaks));
+  const busiest = has_machine ? 1 : highest(policies.map(({ bars, running }) => bars.means(running)));
+  return {
+    usage: policies
+      .map(chart("running", busiest, view.showRunning))
+      .map((each) => (has_machine ? each : { ...each, title: `${each.title}: jobs running` })),
+    queue: policies.map(chart("waiting", highest(peaks), figure, peaks)).map((each, index) => ({
+      ...each,
+      title: `${each.title}: at most ${count(Math.max(...peaks[index]))} waiting`,
+    })),
   };
 }
 
@@ -76,7 +102,7 @@ export function waitChart({ policies, percents }, title, waitsOf) {
   const marks = [0, ...ticks.filter((tick) => tick >= floor && tick < longest / 2), longest].map(height);
   const colours = seriesColours();
   const curves = policies.map((policy, index) => ({
-    name: label(policy.name),
+    name: policy.title,
     colour: colours[index % colours.length],
     values: waitsOf(policy).map(height),
     width: index === 0 && policies.length > 1 ? 5 : 2, // so that it shows under one that is the same

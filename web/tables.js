@@ -1,117 +1,129 @@
-// The figures of each policy, and of each user.
+// The figures of each policy, of the light and heavy users, and of each user.
 import { element } from "./dom.js";
-import { count, duration, figure, label, percent } from "./format.js";
-
-const waitMeasures = [
-  { title: "mean wait", of: (f) => f.mean_wait_s, show: duration, isCost: true },
-  { title: "median wait", of: (f) => f.median_wait_s, show: duration },
-  { title: "p99 wait", of: (f) => f.p99_wait_s, show: duration, isCost: true },
-  { title: "slowdown", of: (f) => f.mean_bounded_slowdown, show: figure },
-  { title: "finished", of: (f) => f.finish_s, show: duration },
-];
-const policyMeasures = [
-  ...waitMeasures,
-  { title: "utilization", of: (f) => f.utilization, show: percent },
-  { title: "fairness", of: (f) => f.fairness, show: (index) => index.toFixed(3) },
-];
-const service = {
-  title: "service/entitlement",
-  of: (f) => (f.entitlement_s > 0 ? f.service_s / f.entitlement_s : -1),
-  show: (ratio) => (ratio < 0 ? "-" : ratio.toFixed(2)),
-};
-
-/** With the change from the first policy, where lower is plainly better. */
-function cell(measure, figures, first) {
-  const [value, before] = [measure.of(figures), measure.of(first)];
-  const made = element("td", {}, measure.show(value));
-  const ratio = value / before;
-  if (!measure.isCost || !Number.isFinite(ratio) || Math.abs(ratio - 1) < 0.005) return made;
-  const points = Math.min(Math.round(100 * Math.abs(ratio - 1)), ratio > 0 && ratio < 1 ? 99 : Infinity);
-  const change = ratio >= 10 ? `×${count(ratio)}` : `${ratio > 1 ? "+" : "−"}${points}%`;
-  made.append(" ", element("small", { className: ratio > 1 ? "worse" : "better" }, change));
-  return made;
-}
+import { count } from "./format.js";
+import { changeMark, measures } from "./measures.js";
 
 export const row = (...cells) => element("tr", {}, ...cells);
 export const heading = (text, properties = {}) => element("th", properties, text);
 export const table = (head, body) =>
   element("table", {}, element("thead", {}, ...head), element("tbody", {}, ...body));
 
+const measureHeading = ({ title, about }, more) => heading(title, { title: about, ...more });
+
+/** `all` has the same jobs' figures under each policy. The change is from the first. */
+const cell = (measure, figures, all) =>
+  figures.jobs === 0
+    ? element("td", {}, "-")
+    : element(
+        "td",
+        {},
+        measure.show(measure.of(figures), all.map(measure.of)),
+        ...changeMark(measure, all[0], figures),
+      );
+
 export function policyTable(policies) {
-  const head = row(heading("policy"), ...policyMeasures.map(({ title }) => heading(title)));
-  const body = policies.map((policy) =>
-    row(heading(label(policy.name)), ...policyMeasures.map((measure) => cell(measure, policy, policies[0]))),
+  const shown = Object.values(measures).filter(
+    (measure) => measure !== measures.service && measure.of(policies[0]) !== undefined,
   );
-  return table([head], body);
+  const body = policies.map((policy) =>
+    row(
+      heading(policy.title, { title: policy.name }),
+      ...shown.map((measure) => cell(measure, policy, policies)),
+    ),
+  );
+  return table([row(heading("policy"), ...shown.map((measure) => measureHeading(measure)))], body);
 }
 
-/** Sorted by any column and filtered by name, with only the first rows drawn. */
-export class UserTable {
-  static most = 100;
-  #columns;
-  #sort = null;
-
-  constructor({ users, policies }, choose) {
-    const [first] = policies;
-    const name = (user) =>
-      choose
-        ? element("button", { onclick: () => choose(user), title: users[user] }, label(users[user]))
-        : label(users[user]);
-    const measures = policies.length === 1 ? waitMeasures : waitMeasures.filter(({ isCost }) => isCost);
-    this.users = users;
-    this.groups =
-      policies.length === 1 ? [] : [...measures, service].map(({ title }) => [title, policies.length]);
-    this.#columns = [
-      { title: "user", of: (user) => users[user], cell: (user) => element("td", {}, name(user)) },
-      {
-        title: "jobs",
-        of: (user) => first.users[user].jobs,
-        cell: (user) => element("td", {}, count(first.users[user].jobs)),
-      },
-      ...[...measures, service].flatMap((measure) =>
-        policies.map((policy) => ({
-          title: policies.length === 1 ? measure.title : label(policy.name),
-          of: (user) => measure.of(policy.users[user]),
-          cell: (user) => cell(measure, policy.users[user], first.users[user]),
-        })),
-      ),
-    ];
-  }
-
-  /** Returns how many users match. */
-  draw(container, filter, chosen) {
-    const matches = [...this.users.keys()].filter((user) =>
-      this.users[user].toLowerCase().includes(filter.toLowerCase()),
-    );
-    if (this.#sort) {
-      const { column, sign } = this.#sort;
-      const order = (a, b) => (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
-      matches.sort((a, b) => sign * order(column.of(a), column.of(b)));
-    }
-    const headings = this.#columns.map((column, index) => {
-      const sign = this.#sort?.column === column ? this.#sort.sign : 0;
-      const onclick = () => {
-        this.#sort = { column, sign: -sign || (index === 0 ? 1 : -1) };
-        this.draw(container, filter, chosen);
-        container.querySelector("th[aria-sort] button").focus();
-      };
-      return heading(
-        element("button", { onclick }, column.title),
-        sign ? { ariaSort: sign > 0 ? "ascending" : "descending" } : {},
-      );
-    });
-    const groups = this.groups.map(([title, colSpan]) => heading(title, { colSpan }));
-    const body = matches
-      .slice(0, UserTable.most)
-      .map((user) =>
-        element(
-          "tr",
-          { className: user === chosen ? "chosen" : "" },
-          ...this.#columns.map((column) => column.cell(user)),
+export function classTable(policies) {
+  const shown = [measures.meanWait, measures.p99Wait];
+  const kinds = ["light", "heavy"];
+  const groups = kinds.map((kind) => heading(`${count(policies[0][kind].users)} ${kind}`, { colSpan: 2 }));
+  const body = policies.map((policy) =>
+    row(
+      heading(policy.title, { title: policy.name }),
+      ...kinds.flatMap((kind) =>
+        shown.map((measure) =>
+          cell(
+            measure,
+            policy[kind],
+            policies.map((each) => each[kind]),
+          ),
         ),
-      );
-    const head = groups.length > 0 ? [row(element("td", { colSpan: 2 }), ...groups)] : [];
-    container.replaceChildren(table([...head, row(...headings)], body));
-    return matches.length;
-  }
+      ),
+    ),
+  );
+  const titles = kinds.flatMap(() => shown.map((measure) => measureHeading(measure)));
+  return table([row(element("td"), ...groups), row(heading("policy"), ...titles)], body);
+}
+
+const userMeasures = ({ length }) =>
+  (length === 1
+    ? ["meanWait", "medianWait", "p99Wait", "throughput", "finished", "slowdown", "service"]
+    : ["meanWait", "p99Wait", "throughput", "finished", "service"]
+  ).map((key) => measures[key]);
+
+function userColumns({ users, names, policies }, choose) {
+  const [first] = policies;
+  const name = (user) =>
+    element(choose ? "button" : "span", { onclick: () => choose?.(user), title: users[user] }, names[user]);
+  const jobs = (user) => first.users[user].jobs;
+  return [
+    { title: "user", of: (user) => users[user], cell: (user) => element("td", {}, name(user)) },
+    { title: "jobs", of: jobs, cell: (user) => element("td", {}, count(jobs(user))) },
+    ...userMeasures(policies).flatMap((measure) =>
+      policies.map((policy) => ({
+        title: policies.length === 1 ? measure.title : policy.title,
+        about: measure.about,
+        of: (user) => measure.of(policy.users[user]),
+        cell: (user) =>
+          cell(
+            measure,
+            policy.users[user],
+            policies.map((each) => each.users[user]),
+          ),
+      })),
+    ),
+  ];
+}
+
+export const mostUserRows = 100;
+
+/** Returns the users who have jobs, and whose name has `find` in it. */
+export function usersMatching({ users, policies }, find = "") {
+  const folded = (text) => text.normalize().toLowerCase();
+  const wanted = folded(find.trim());
+  return [...users.keys()].filter(
+    (user) => policies[0].users[user].jobs > 0 && folded(users[user]).includes(wanted),
+  );
+}
+
+/**
+ * The first of `users`, and the `chosen` one wherever they stand. `sort` is a column's number from 1, which is
+ * negative for the largest first. A click calls `choose(user)` or `sortBy(sort)`, if there is one.
+ */
+export function userTable(view, users, { chosen = null, sort = 0, choose, sortBy } = {}) {
+  const columns = userColumns(view, choose);
+  const key = columns[Math.abs(sort) - 1]?.of;
+  const { compare } = new Intl.Collator("en", { numeric: true });
+  const order = (a, b) => (typeof a === "string" ? compare(a, b) : a - b);
+  const sorted = key ? users.toSorted((a, b) => Math.sign(sort) * order(key(a), key(b))) : users;
+  const headings = columns.map(({ title, about = "" }, index) => {
+    const isSorted = Math.abs(sort) === index + 1;
+    const onclick = () => sortBy(isSorted ? -sort : index === 0 ? 1 : -index - 1);
+    return heading(sortBy ? element("button", { onclick }, title) : title, {
+      title: about,
+      ariaSort: isSorted ? (sort > 0 ? "ascending" : "descending") : null,
+    });
+  });
+  const body = sorted
+    .filter((user, place) => place < mostUserRows || user === chosen)
+    .map((user) =>
+      element("tr", { className: user === chosen ? "chosen" : "" }, ...columns.map(({ cell }) => cell(user))),
+    );
+  const colSpan = view.policies.length;
+  const groups = userMeasures(view.policies).map((measure) => measureHeading(measure, { colSpan }));
+  return table(
+    [...(colSpan > 1 ? [row(element("td"), element("td"), ...groups)] : []), row(...headings)],
+    body,
+  );
 }

@@ -1,13 +1,16 @@
 // A row for each user, that shows when their jobs ran and when they waited.
 import { axis, timeAxis } from "./charts.js";
 import { themed } from "./dom.js";
-import { duration, figure, label } from "./format.js";
+import { figure } from "./format.js";
 
 function paint(plot, edges, rows) {
   const { ctx, bbox } = plot;
   const height = bbox.height / rows.length;
   const xs = edges.map((time) => Math.round(plot.valToPos(time, "x", true)));
   ctx.save();
+  ctx.beginPath();
+  ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
+  ctx.clip();
   rows.forEach((row, index) => {
     const top = bbox.top + index * height;
     if (row.chosen) {
@@ -32,24 +35,25 @@ function paint(plot, edges, rows) {
 }
 
 /** A row is `{name, running, waiting, most, chosen, choose()}`; `most` has the values of the fullest colours. */
-export function timeline(title, span, edges, rows, formatRunning) {
+export function timeline({ span, clock, zoom, showRunning }, { title, bars: { edges, step } }, rows) {
   const rowAt = (plot) => rows[Math.floor(plot.posToVal(plot.cursor.top, "y"))];
-  const names = axis((middle) => label(rows[Math.floor(middle)].name, 14), {
+  const names = axis((middle) => rows[Math.floor(middle)].name, {
     splits: () => rows.map((row, index) => index + 0.5),
     grid: { show: false },
-    size: 20 + 8 * Math.max(5, ...rows.map(({ name }) => label(name, 14).length)),
+    size: 20 + 7 * Math.max(6, ...rows.map(({ name }) => name.length)),
   });
   const readout = (plot) => {
     const [row, bin] = [rowAt(plot), plot.cursor.idx];
     if (!row) return [];
-    const amounts = `${formatRunning(row.running[bin] ?? 0)} running, ${figure(row.waiting[bin] ?? 0)} waiting`;
-    return [`${label(row.name)} at ${duration(edges[bin])}: ${amounts}`];
+    const amounts = `${showRunning(row.running[bin] ?? 0)} running, ${figure(row.waiting[bin] ?? 0)} waiting`;
+    return [`${row.name} at ${clock.moment(edges[bin], step)}: ${amounts}`];
   };
   const options = {
-    height: 34 + rows.length * (rows.length > 6 ? 18 : 32),
+    zoom,
+    height: 8 + (clock.axis.size ?? 26) + rows.length * (rows.length > 6 ? 18 : 32),
     sync: { key: "rows", scales: ["x", "y"] },
     scales: { x: { time: false, range: span }, y: { range: [0, rows.length], dir: -1 } },
-    axes: [timeAxis(), names],
+    axes: [timeAxis(clock.axis), names],
     series: [{}, { paths: () => null, points: { show: false } }],
     hooks: {
       draw: [(plot) => paint(plot, edges, rows)],

@@ -50,6 +50,21 @@ Json policy_json(const std::string& name, const queue::Rules& rules) {
   return {{"name", name}, {"text", rules.text()}, {"tree", policy::draw(rules.spec())}};
 }
 
+std::string warning_of_set_shares(const Service& service, const queue::Rules& rules) {
+  std::string warning;
+  std::size_t count = 0;
+  for (const auto& [user, member] : service.configuration().members()) {
+    if (!member.share || !rules.names_share_of(user) || member.share == rules.share_of(user) || ++count > 1)
+      continue;
+    warning = fmt::format(
+        "the share of {} stays {}, as it was set by hand; for the policy's {}, run `fairfeed share {} "
+        "--unset share`",
+        text::quote(user), *member.share, rules.share_of(user).value_or(1),
+        text::printable(text::shell_word(user)));
+  }
+  return count > 1 ? fmt::format("{}; and likewise for {} more", warning, count - 1) : warning;
+}
+
 }  // namespace
 
 Result pause_queue(Call& call) { return set_paused(call, true); }
@@ -64,7 +79,11 @@ Result apply_policy(Call& call) {
   const queue::PolicyFile policy{fields.has("name") ? fields.text("name", PATH_MAX) : "policy",
                                  fields.required("text", limits::max_body_bytes)};
   call.service.apply(policy);
-  return json_reply(policy_json(policy.name, queue::Rules{policy.name, policy.text, ""}));
+  const queue::Rules rules{policy.name, policy.text, ""};
+  Json reply = policy_json(policy.name, rules);
+  if (const std::string warning = warning_of_set_shares(call.service, rules); !warning.empty())
+    reply["warning"] = warning;
+  return json_reply(reply);
 }
 
 }  // namespace fairfeed::api

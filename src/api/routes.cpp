@@ -72,6 +72,9 @@ constexpr std::array routes{
     // These routes are for the dashboard and the commands of the same release. They are not a public API.
     Route{"GET", "/internal/activity", users, scans, show_activity},
     Route{"GET", "/internal/tree", users, scans, show_tree},
+    Route{"GET", "/internal/failures", users, scans, list_latest_failures},
+    Route{"GET", "/internal/shares", users, scans, list_set_shares},
+    Route{"DELETE", "/internal/shares", admins, writes, unset_share},
     Route{"POST", "/internal/what-if", admins, scans, try_policy},
     Route{"POST", "/internal/links", users, writes, make_link},
     Route{"POST", "/internal/session", users, writes, begin_session},
@@ -97,8 +100,9 @@ std::optional<std::string_view> match(std::string_view pattern, std::string_view
 // Restricts the dashboard's credentials. A link can only start a session. A session cannot create tokens or
 // links, which could outlast it, and cannot submit or lease jobs.
 void check_pass(const Route& found, const Call& call) {
-  constexpr std::array<Action, 10> changes{cancel_jobs, boost_jobs,   retry_jobs, pause_queue, resume_queue,
-                                           set_share,   apply_policy, try_policy, end_session, begin_session};
+  constexpr std::array<Action, 11> changes{cancel_jobs,  boost_jobs,  retry_jobs,   pause_queue,
+                                           resume_queue, set_share,   unset_share,  apply_policy,
+                                           try_policy,   end_session, begin_session};
   const Caller& caller = call.caller();
   if (caller.pass == queue::Pass::full) return;
   if (caller.until <= call.service.now().wall)

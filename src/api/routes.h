@@ -97,6 +97,7 @@ Result discard_upload(Call& call);
 // show.cpp
 Result show_status(Call& call);
 Result list_jobs(Call& call);
+Result list_latest_failures(Call& call);
 Result show_job(Call& call);
 Json status_json(const Call& call, std::vector<store::UserTotals> users);
 
@@ -167,6 +168,8 @@ Result apply_policy(Call& call);
 // users.cpp
 Result set_share(Call& call);
 Result list_users(Call& call);
+Result list_set_shares(Call& call);
+Result unset_share(Call& call);
 Result set_users(Call& call);
 
 // tokens.cpp

@@ -257,6 +257,20 @@ Result list_jobs(Call& call) {
       {{"jobs", jobs_json(call.service, jobs)}, {"next", scan.next ? Json(*scan.next) : Json{}}});
 }
 
+// The latest few are nearly always enough, so more are read only if those are others', or were retried.
+Result list_latest_failures(Call& call) {
+  const Fields fields{call.input, {"limit"}};
+  const auto limit = static_cast<std::size_t>(fields.whole("limit", 1, jobs_read_at_once).value_or(1));
+  const store::Lookup& lookup = call.service.lookup();
+  std::vector<JobId> found;
+  for (const std::size_t reach : {jobs_read_at_once, jobs_scanned}) {
+    found = passing(lookup, lookup.matching(lookup.latest_failures(reach), filter_from(call, fields)),
+                    State::failed, std::nullopt);
+    if (found.size() >= limit) break;
+  }
+  return json_reply({{"jobs", jobs_json(call.service, lookup.jobs(part_of(found, 0, limit)))}});
+}
+
 Result show_job(Call& call) {
   const store::JobRecord job = visible_job(call, JobId{number_in_path(call)});
   return json_reply(jobs_json(call.service, {&job, 1}).at(0));

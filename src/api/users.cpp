@@ -7,6 +7,7 @@ namespace {
 using store::Member;
 
 constexpr std::size_t users_in_a_slice = 100;
+constexpr std::size_t shares_listed = 10;
 
 // The members of one user's object in a request. A member that is null takes the setting away.
 class Change {
@@ -108,6 +109,32 @@ Result set_share(Call& call) {
   if (member.max_running > 0) reply["max_running"] = member.max_running;
   if (!member.rate.empty()) reply["rate"] = member.rate;
   return json_reply(reply);
+}
+
+Result unset_share(Call& call) {
+  const Change change{call, {{"user", Fields{call.input, {"user"}}.required("user")}, {"share", nullptr}}};
+  carry_out(call, {&change, 1});
+  return json_reply(Json::object());
+}
+
+// Lists the shares that were set by hand and win over the policy's, with those that the policy names first.
+Result list_set_shares(Call& call) {
+  const Fields fields{call.input, {"user"}};
+  const queue::Rules& rules = call.service.rules();
+  const std::map<std::string, Member>& members = call.service.configuration().members();
+  const auto [from, to] = fields.has("user") ? members.equal_range(fields.text("user"))
+                                             : std::pair{members.begin(), members.end()};
+  Json shares = Json::array();
+  std::size_t count = 0;
+  for (const bool is_named : {true, false}) {
+    for (auto each = from; each != to; ++each) {
+      const auto& [user, member] = *each;
+      const std::optional<double> usual = member.share ? rules.share_of(user) : std::nullopt;
+      if (!usual || rules.names_share_of(user) != is_named || ++count > shares_listed) continue;
+      shares.push_back({{"user", user}, {"share", *member.share}, {"policy_share", *usual}});
+    }
+  }
+  return json_reply({{"shares", shares}, {"count", count}});
 }
 
 Result set_users(Call& call) {

@@ -9,6 +9,9 @@
 namespace fairfeed::api {
 namespace {
 
+constexpr std::size_t paused_users_shown = 100;
+constexpr std::int64_t streams_of_a_paused_user = 20;
+
 Json sample_json(const queue::Meter::Sample& sample) {
   Json users = Json::array();
   for (const auto& [user, part] : sample.users)
@@ -18,6 +21,15 @@ Json sample_json(const queue::Meter::Sample& sample) {
           {"service", sample.service},
           {"queued", sample.queued},
           {"users", std::move(users)}};
+}
+
+Json served_json(const queue::Meter& meter, const std::vector<std::string>& users) {
+  Json all = Json::array();
+  for (const std::string& user : users) {
+    const queue::Served recent = meter.recent(user);
+    all.push_back({{"user", user}, {"service", recent.service}, {"entitlement", recent.entitlement}});
+  }
+  return all;
 }
 
 // Reads the parameter `path`, which is a JSON list of keys.
@@ -71,6 +83,30 @@ Json node_json(const NodeState& state, const policy::Spec& spec, const policy::N
           {"paused", state.paused}};
 }
 
+// A paused user's jobs are kept out of the tree. This marks their nodes among the children of `path`, and
+// adds those that the tree lacks. Returns how many it added.
+std::size_t add_paused_users(const Service& service, const Path& path, std::vector<NodeState>& children) {
+  const std::size_t before = children.size();
+  std::size_t paused = 0;
+  for (const auto& [user, member] : service.configuration().members()) {
+    if (!member.paused || ++paused > paused_users_shown) continue;
+    for (const store::StreamRecord& stream : service.busy_streams(user, streams_of_a_paused_user)) {
+      for (const auto& [own, parent] : service.rules().route_of(stream.keys)) {
+        if (own.size() != path.size() + 1 || !std::equal(path.begin(), path.end(), own.begin())) continue;
+        const bool is_user = parent->by == "user";
+        auto child = std::ranges::find(children, own, &NodeState::path);
+        if (child == children.end()) {
+          const double usual = parent->share_of(own.back());
+          child = children.insert(
+              child, {.path = own, .share = is_user ? member.share.value_or(usual) : usual, .paused = true});
+        }
+        child->paused = child->paused || is_user;
+      }
+    }
+  }
+  return children.size() - before;
+}
+
 }  // namespace
 
 Result show_activity(Call& call) {
@@ -85,18 +121,14 @@ Result show_activity(Call& call) {
   for (const queue::Meter::Sample& sample : meter.samples(span)) {
     if (seconds(sample.from) >= since) samples.push_back(sample_json(sample));
   }
-  Json short_users = Json::array();
-  for (const std::string& user : meter.short_users()) {
-    const queue::Served recent = meter.recent(user);
-    short_users.push_back({{"user", user}, {"service", recent.service}, {"entitlement", recent.entitlement}});
-  }
   return json_reply({{"now", seconds(call.service.now().wall)},
                      {"span", seconds(queue::Meter::spans.at(span))},
                      {"since", seconds(meter.since())},
                      {"unit", meter.unit()},
                      {"is_mixed", meter.is_mixed()},
                      {"fairness", meter.fairness()},
-                     {"short", std::move(short_users)},
+                     {"short", served_json(meter, meter.short_users())},
+                     {"doubtful", served_json(meter, meter.doubtful_users())},
                      {"samples", std::move(samples)}});
 }
 
@@ -108,8 +140,9 @@ Result show_tree(Call& call) {
     throw Refusal(Fault::unavailable, "no server is feeding this queue, so it has no tree just now");
   const policy::Spec& spec = call.service.rules().spec();
   const core::Tree& tree = call.service.feeder()->tree();
-  const auto [busiest, count] = tree.children_of(
+  auto [busiest, count] = tree.children_of(
       path, static_cast<std::size_t>(fields.whole("limit", 0, limits::max_listed).value_or(50)));
+  count += add_paused_users(call.service, path, busiest);
   Json children = Json::array();
   for (const NodeState& child : busiest)
     children.push_back(node_json(child, spec, spec.node(rule.child_for(child.path.back())), &rule));

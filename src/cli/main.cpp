@@ -245,7 +245,10 @@ int dispatch(int argc, char** argv) {
   if (!parse(app, queue_commands.set_aside_command(argc, argv), argv) || helpers.run(FAIRFEED_VERSION))
     return exit_ok;
   if (*run_command) return run_jobs(argv[0], RunOptions{flags});
-  if (*simulate_command) simulate(simulate_flags);
+  if (*simulate_command) {
+    simulate_flags.words.assign(argv + 1, argv + argc);
+    simulate(simulate_flags);
+  }
   if (*tune_command) tune(tune_flags);
   if (const std::optional<int> code = queue_commands.run()) return *code;
   if (*policy_command) check_policy(policy);

@@ -183,19 +183,27 @@ void Meter::fade(Duration passed, std::size_t contestants) {
 void Meter::judge() {
   sim::Fairness index;
   std::vector<const Entry*> behind;
+  std::vector<const Entry*> doubtful;
   for (const Entry& user : users_) {
     const auto& [service, entitlement] = user.second.recent;
     if (user.second.has_backlog || user.second.running > 0) index.add(std::max(service, 0.0), entitlement);
-    if (user.second.has_backlog && service < short_of_due * entitlement &&
-        entitlement - service > jobs_of_noise * std::max(job_size_, running_size_))
-      behind.push_back(&user);
+    const bool has_had_nothing = service <= 0 && user.second.running == 0;
+    if (!user.second.has_backlog || (service >= short_of_due * entitlement && !has_had_nothing)) continue;
+    const bool is_certain = entitlement - service > jobs_of_noise * std::max(job_size_, running_size_);
+    (is_certain ? behind : doubtful).push_back(&user);
   }
   fairness_ = index.value();
-  keep_highest(behind, short_users_named, [](const Entry* user) {
-    return -user->second.recent.service / user->second.recent.entitlement;
-  });
-  short_users_.clear();
-  for (const Entry* user : behind) short_users_.push_back(user->first);
+  const auto worst_of = [](std::vector<const Entry*>& users) {
+    keep_highest(users, short_users_named, [](const Entry* user) {
+      const auto& [service, entitlement] = user->second.recent;
+      return entitlement > 0 ? -service / entitlement : 0;
+    });
+    std::vector<std::string> names(users.size());
+    std::ranges::transform(users, names.begin(), &Entry::first);
+    return names;
+  };
+  short_users_ = worst_of(behind);
+  doubtful_users_ = worst_of(doubtful);
 }
 
 Meter::Sample Meter::describe(const Inputs& inputs) const {

@@ -78,6 +78,9 @@ class Meter {
   [[nodiscard]] double fairness() const { return fairness_; }
   [[nodiscard]] const std::vector<std::string>& short_users() const { return short_users_; }
 
+  /// Returns waiting users who have had nothing, or too little, but of too few jobs to rule out chance.
+  [[nodiscard]] const std::vector<std::string>& doubtful_users() const { return doubtful_users_; }
+
   // These are totals since the process started.
   std::array<std::int64_t, 4> attempts{};  ///< indexed by job::Verdict
   Duration run_time{};
@@ -116,6 +119,7 @@ class Meter {
   double running_size_ = 0;  // the mean service so far of the running jobs
   double fairness_ = 1;
   std::vector<std::string> short_users_;
+  std::vector<std::string> doubtful_users_;
 };
 
 }  // namespace fairfeed::queue

@@ -43,6 +43,8 @@ class Past {
   [[nodiscard]] JobId id_of(const sim::Job& job) const { return stays_[job.source].job; }
   [[nodiscard]] std::vector<std::string_view> users() const { return {names_.begin(), names_.end()}; }
   [[nodiscard]] std::vector<report::Remark> remarks() const;
+  /// Returns the date of the simulation's time zero, as the time since 1970.
+  [[nodiscard]] Duration origin() const { return origin_.time_since_epoch(); }
 
   /// Returns what happened. The jobs that still wait are scheduled from now on, by the policy in force.
   [[nodiscard]] sim::Schedule actual(Progress progress = {}) const;

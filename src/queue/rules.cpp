@@ -190,6 +190,12 @@ std::optional<double> Rules::share_of(const std::string& user) const {
   return std::nullopt;
 }
 
+bool Rules::names_share_of(const std::string& user) const {
+  return std::ranges::any_of(spec_.nodes, [&](const auto& node) {
+    return node.second.gives_users_shares() && node.second.sharing.shares.contains(user);
+  });
+}
+
 policy::Spec Rules::with_shares(const std::map<std::string, store::Member>& members) const {
   policy::Spec spec = spec_;
   for (const auto& [user, member] : members) {

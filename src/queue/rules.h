@@ -67,6 +67,8 @@ class Rules {
 
   /// Returns the user's share in the policy itself, or nothing if the policy gives users no shares.
   [[nodiscard]] std::optional<double> share_of(const std::string& user) const;
+  /// Returns whether the policy gives this user a share by name.
+  [[nodiscard]] bool names_share_of(const std::string& user) const;
 
   /// Returns the policy, with the shares that admins have set in place of its own.
   [[nodiscard]] policy::Spec with_shares(const std::map<std::string, store::Member>& members) const;

@@ -14,11 +14,14 @@ std::string replay_beside(Service& service, const Rules& other, WallTime since) 
   for (const auto& [user, member] : members) options.shares[user] = member.share.value_or(1);
   const Past past{service.transaction().database(), service.lookup(), std::move(options)};
 
-  report::Results results{.trace = "history", .users = past.users(), .remarks = past.remarks()};
-  report::Page page{past.jobs(), results.users.size()};
+  report::Results results{
+      .trace = "history", .users = past.users(), .remarks = past.remarks(), .origin = past.origin()};
+  report::Page page{report::Page::Zoom::no};
+  std::vector<bool> heavy;
   for (const char* name : {"in force", "edited"}) {
     const sim::Schedule schedule = past.replay(results.policies.size());
-    results.policies.push_back({name, name, sim::measure(schedule)});
+    if (results.policies.empty()) heavy = sim::heavy_users(schedule);
+    results.policies.push_back({name, name, sim::measure(schedule, heavy)});
     page.add(schedule);
   }
   return page.data_of(results);

@@ -3,49 +3,24 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <cmath>
 #include <functional>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "report/json.h"
-#include "sim/ledger.h"
 #include "text/json.h"
 #include "web_assets.h"
 
 namespace fairfeed::report {
 namespace {
 
-using namespace std::chrono_literals;
 using core::Duration;
 
-constexpr std::size_t most_rows = 1'000;
-constexpr std::int64_t most_bins = 300;
-constexpr double finest_part = 999;  // a series is rounded to 1/999 of its largest value
+constexpr std::size_t most_listed = 50'000;
+constexpr std::size_t most_charted = 10'000;
+constexpr std::size_t most_charted_of_many_jobs = 1'000;
 
 double seconds_in(Duration time) { return std::chrono::duration<double>{time}.count(); }
-
-Duration round_step(Duration span) {
-  constexpr std::array<Duration, 10> units{24h, 1h, 1min, 1s, 100ms, 10ms, 1ms, 100us, 10us, 1us};
-  const Duration least = span / most_bins + 1us;
-  const Duration unit = *std::ranges::find_if(units, [&](Duration each) { return each <= least; });
-  return (least + unit - 1us) / unit * unit;
-}
-
-// Writes a series as [scale, first bin, values in whole multiples of the scale...], without the zeros at
-// either end. A value that is not zero is never rounded to zero.
-void write_packed(text::JsonWriter& json, const std::vector<double>& series) {
-  const auto is_something = [](double value) { return value > 1e-9; };
-  const auto first = std::ranges::find_if(series, is_something);
-  if (first == series.end()) return static_cast<void>(json.begin_array().end_array());
-  const auto last = std::find_if(series.rbegin(), series.rend(), is_something).base();
-  const double scale = *std::max_element(first, last) / finest_part;
-  json.begin_array().value(scale, 6).value(first - series.begin());
-  for (auto value = first; value != last; ++value)
-    json.value(is_something(*value) ? std::max(std::lround(*value / scale), 1L) : 0);
-  json.end_array();
-}
 
 constexpr std::array<std::size_t, 27> percents_shown{0,  5,  10, 15, 20, 25, 30, 35, 40, 45, 50, 55, 60, 65,
                                                      70, 75, 80, 85, 88, 90, 92, 94, 96, 97, 98, 99, 100};
@@ -54,67 +29,53 @@ void write_percentiles(text::JsonWriter& json, std::span<Duration> waits) {
   std::ranges::sort(waits);
   json.begin_array();
   for (const std::size_t percent : percents_shown)
-    json.value(seconds_in(waits[sim::position_of(percent, waits.size())]), 4);
+    json.value(waits.empty() ? 0 : seconds_in(waits[sim::position_of(percent, waits.size())]), 4);
+  json.end_array();
+}
+
+void write_list(text::JsonWriter& json, const auto& all, auto value_of) {
+  json.begin_array();
+  for (const auto& each : all) json.value(std::invoke(value_of, each));
   json.end_array();
 }
 
 }  // namespace
 
-Page::Page(std::span<const sim::Job> jobs, std::size_t users) {
-  std::vector<double> work(users, -1);
-  for (const sim::Job& job : jobs) work[job.user] = std::max(work[job.user], 0.0) + seconds_in(job.runtime);
-  for (sim::UserId user = 0; user < users; ++user) {
-    if (work[user] >= 0) shown_.push_back(user);
+void Page::choose_users(const sim::Schedule& schedule) {
+  const std::vector<core::Int128> work = sim::work_by_user(schedule);
+  for (sim::UserId user = 0; user < schedule.users; ++user) {
+    if (work[user] > 0) listed_.push_back(user);
   }
-  std::ranges::stable_sort(shown_, std::greater{}, [&](sim::UserId user) { return work[user]; });
-  others_ = shown_.size() - std::min(shown_.size(), most_rows);
-  shown_.resize(shown_.size() - others_);
-  row_of_.assign(users, shown_.size());
-  for (std::size_t row = 0; row < shown_.size(); ++row) row_of_[shown_[row]] = row;
+  std::ranges::stable_sort(listed_, std::greater{}, [&](sim::UserId user) { return work[user]; });
+  users_ = listed_.size();
+  heavy_ = static_cast<std::size_t>(std::ranges::count(sim::heavy_users(schedule), true));
+  listed_.resize(std::min(users_, most_listed));
+
+  const bool is_small = zoom_ == Zoom::yes && schedule.jobs.size() <= JobSample::most_jobs;
+  charted_ = std::min(users_, is_small ? most_charted : most_charted_of_many_jobs);
+  row_of_.assign(schedule.users, charted_);
+  for (std::size_t row = 0; row < charted_; ++row) row_of_[listed_[row]] = row;
+  if (zoom_ == Zoom::yes) sample_ = JobSample{schedule, listed_};
 }
 
 void Page::add(const sim::Schedule& schedule) {
-  Charts& charts = charts_.emplace_back(Charts{schedule.has_machine, schedule.begin});
-  add_timeline(schedule, charts);
+  if (charts_.empty()) choose_users(schedule);
+  Charts& charts = charts_.emplace_back(
+      Charts{.has_machine = schedule.has_machine,
+             .timeline = timeline_of(schedule, row_of_, charted_ + 1, zoom_ == Zoom::yes),
+             .job_waits = sample_.waits(schedule),
+             .job_runtimes = sample_.runtimes(schedule)});
+  if (charts_.size() > 1 && charts.job_runtimes == charts_[0].job_runtimes) charts.job_runtimes = "null";
   add_waits(schedule, charts);
 }
 
-// Each row gets four series: running, waiting, service and entitlement. Each value is the mean over one bin.
-void Page::add_timeline(const sim::Schedule& schedule, Charts& charts) const {
-  constexpr std::array sums{&sim::Totals::running, &sim::Totals::waiting, &sim::Totals::service,
-                            &sim::Totals::entitlement};
-  const Duration step = round_step(schedule.end - schedule.begin);
-  const auto bins = static_cast<std::size_t>(
-      std::max<std::int64_t>((schedule.end - schedule.begin + step - 1us) / step, 1));
-  const std::size_t rows = shown_.size() + (others_ > 0 ? 1 : 0);
-  std::vector<std::vector<double>> series(rows * sums.size(), std::vector<double>(bins));
-
-  sim::Ledger ledger{schedule};
-  std::vector<sim::Totals> before(schedule.users);
-  for (std::size_t bin = 0; bin < bins; ++bin) {
-    std::vector<sim::Totals> after =
-        ledger.totals_until(schedule.begin + step * static_cast<std::int64_t>(bin + 1));
-    for (sim::UserId user = 0; user < schedule.users; ++user) {
-      for (std::size_t i = 0; row_of_[user] < rows && i < sums.size(); ++i)
-        series[row_of_[user] * sums.size() + i][bin] +=
-            (after[user].*sums.at(i) - before[user].*sums.at(i)) / seconds_in(step);
-    }
-    before = std::move(after);
-  }
-
-  text::JsonWriter json;
-  json.begin_array();
-  for (const std::vector<double>& one : series) write_packed(json, one);
-  charts.step = step;
-  charts.bins = bins;
-  charts.series = json.end_array().take();
-}
-
+// The page can work these out from its sample of jobs too, but not always exactly.
 void Page::add_waits(const sim::Schedule& schedule, Charts& charts) const {
   sim::Waits waits{schedule};
   text::JsonWriter json;
   json.begin_array();
-  for (const sim::UserId user : shown_) write_percentiles(json, waits.of(user));
+  for (const sim::UserId user : std::span{listed_}.first(std::min(users_, most_charted_of_many_jobs)))
+    write_percentiles(json, waits.of(user));
   charts.user_waits = json.end_array().take();
   write_percentiles(json, waits.all());
   charts.waits = json.take();
@@ -122,34 +83,35 @@ void Page::add_waits(const sim::Schedule& schedule, Charts& charts) const {
 
 std::string Page::data_of(const Results& results) const {
   text::JsonWriter json;
-  json.begin_object().member("trace", results.trace).key("users").begin_array();
-  for (const sim::UserId user : shown_) json.value(results.users[user]);
-  json.end_array().member("others", others_).key("remarks").begin_array();
-  for (const Remark& remark : results.remarks) json.value(remark.text);
-  json.end_array().key("percents").begin_array();
-  for (const std::size_t percent : percents_shown) json.value(percent);
-  json.end_array().key("policies").begin_array();
-  std::size_t index = 0;
-  for (const auto& [name, label, metrics] : results.policies) {
+  json.begin_object().member("trace", results.trace).member("command", results.command);
+  json.member("origin", results.origin ? std::optional{seconds_in(*results.origin)} : std::nullopt);
+  json.member("user_count", users_).member("charted", charted_).member("heavy", heavy_);
+  write_list(json.key("users"), listed_, [&](sim::UserId user) { return results.users[user]; });
+  write_list(json.key("remarks"), results.remarks, &Remark::text);
+  write_list(json.key("machines"), results.machines, std::identity{});
+  write_list(json.key("percents"), percents_shown, std::identity{});
+  // Policies side by side need one unit. That is jobs, unless each has a machine to take a part of.
+  const bool has_machine = std::ranges::all_of(charts_, &Charts::has_machine);
+  json.member("has_machine", has_machine).member("preempts", results.preempts);
+  json.key("arrivals").raw(sample_.arrivals()).key("policies").begin_array();
+  for (std::size_t index = 0; const auto& [name, label, metrics] : results.policies) {
     write_members(json.begin_object().member("name", label), metrics);
+    write_classes(json, metrics.light, metrics.heavy);
+    json.member("stops", metrics.stops).member("lost_work", metrics.lost_work, 6).member("cut", metrics.cut);
     json.key("users").begin_array();
-    for (const sim::UserId user : shown_) {
+    for (const sim::UserId user : listed_) {
       write_members(json.begin_object(), metrics.users[user]);
       json.end_object();
     }
     const Charts& charts = charts_.at(index++);
-    json.end_array()
-        .member("has_machine", charts.has_machine)
-        .member("begin", seconds_in(charts.begin))
-        .member("step", seconds_in(charts.step))
-        .member("bins", charts.bins);
-    json.key("series")
-        .raw(charts.series)
-        .key("user_waits")
-        .raw(charts.user_waits)
-        .key("waits")
-        .raw(charts.waits)
-        .end_object();
+    const Timeline& timeline = charts.timeline;
+    json.end_array().member("begin", seconds_in(timeline.begin)).member("step", seconds_in(timeline.step));
+    json.member("bins", timeline.bins).key("peaks").raw(timeline.peaks);
+    json.key("running").raw(has_machine ? timeline.running : timeline.jobs_running);
+    json.key("waiting").raw(timeline.waiting).key("service").raw(timeline.service);
+    json.key("entitlement").raw(timeline.entitlement);
+    json.key("user_waits").raw(charts.user_waits).key("waits").raw(charts.waits);
+    json.key("job_waits").raw(charts.job_waits).key("job_runtimes").raw(charts.job_runtimes).end_object();
   }
   return json.end_array().end_object().take();
 }

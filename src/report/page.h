@@ -1,21 +1,25 @@
-// Writes a simulation's results as one HTML page, whose size does not depend on the number of jobs. The
+// Writes a simulation's results as one HTML page, whose size has a bound however long the trace is. The
 // page's markup and scripts are in web/.
 #pragma once
 
 #include <cstddef>
-#include <span>
+#include <cstdint>
 #include <string>
 #include <vector>
 
+#include "report/job_sample.h"
 #include "report/results.h"
+#include "report/series.h"
 #include "sim/schedule.h"
 
 namespace fairfeed::report {
 
 class Page {
  public:
-  /// The 1,000 users with the most run time get a row each, and the others share one.
-  Page(std::span<const sim::Job> jobs, std::size_t users);
+  /// A page that does not zoom is smaller, and quicker to make.
+  enum class Zoom : std::uint8_t { no, yes };
+
+  explicit Page(Zoom zoom) : zoom_(zoom) {}
 
   /// Adds the charts of one policy. Call it once for each, in the order of Results::policies.
   void add(const sim::Schedule& schedule);
@@ -26,24 +30,27 @@ class Page {
   [[nodiscard]] std::string data_of(const Results& results) const;
 
  private:
-  // The chart data of one policy. The lists are kept as JSON text, which takes less memory than the numbers.
+  // The chart data of one policy. The lists are JSON text.
   struct Charts {
     bool has_machine = false;
-    core::Duration begin{};
-    core::Duration step{};
-    std::size_t bins = 0;
-    std::string series;
+    Timeline timeline;
     std::string user_waits;
     std::string waits;
+    std::string job_waits;
+    std::string job_runtimes;
   };
 
-  void add_timeline(const sim::Schedule& schedule, Charts& charts) const;
+  void choose_users(const sim::Schedule& schedule);
   void add_waits(const sim::Schedule& schedule, Charts& charts) const;
 
-  std::vector<sim::UserId> shown_;
-  std::size_t others_ = 0;
+  Zoom zoom_;
+  std::vector<sim::UserId> listed_;  // the users with the most work come first
+  std::size_t charted_ = 0;          // so many of them have a row of their own, and the others share one
+  std::size_t users_ = 0;
+  std::size_t heavy_ = 0;
   std::vector<std::size_t> row_of_;  // indexed by sim::UserId
-  std::vector<Charts> charts_;       // one for each policy
+  JobSample sample_;
+  std::vector<Charts> charts_;  // one for each policy
 };
 
 }  // namespace fairfeed::report

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,11 @@ struct Results {
   std::vector<PolicyResult> policies;   ///< at least one; each ran the same jobs
   std::vector<Remark> remarks;
   bool preempts = false;  ///< whether the jobs were preemptible
+
+  // Only the page shows these.
+  std::optional<core::Duration> origin;  ///< the date of time zero, as the time since 1970
+  std::string command;                   ///< the command line that asked for the simulation
+  std::vector<std::string> machines;     ///< what each policy's jobs ran on; empty if that is not known
 };
 
 }  // namespace fairfeed::report

@@ -27,26 +27,28 @@ constexpr std::size_t name_width = 40;
 
 std::string count_of(std::size_t count) { return text::format_count(static_cast<std::int64_t>(count)); }
 
-std::string shown_rate(double per_second) {
+// Its unit suits `lowest`, so that rates side by side share one.
+std::string shown_rate(double per_second, double lowest) {
   if (per_second == 0) return "-";
   constexpr std::array<std::pair<char, double>, 4> units{{{'s', 1}, {'m', 60}, {'h', 3'600}, {'d', 86'400}}};
-  const auto* unit = std::find_if(units.begin(), units.end() - 1,
-                                  [&](const auto& each) { return per_second * each.second >= 1; });
+  const auto* unit = std::find_if(units.begin(), units.end() - 1, [&](const auto& each) {
+    return (lowest > 0 ? lowest : per_second) * each.second >= 1;
+  });
   const double rate = per_second * unit->second;
   if (rate >= 99.95) return fmt::format("{}/{}", text::format_count(std::llround(rate)), unit->first);
   return fmt::format("{:.{}f}/{}", rate, rate < 1 ? 2 : 1, unit->first);
 }
 
-std::string shown_slowdown(double slowdown) {
+std::string shown_slowdown(double slowdown, double /*lowest*/) {
   return slowdown < 999.995 ? fmt::format("{:.2f}", slowdown) : text::format_count(std::llround(slowdown));
 }
 
-std::string shown_seconds(double seconds) { return shown_time(Seconds{seconds}); }
+std::string shown_seconds(double seconds, double /*lowest*/) { return shown_time(Seconds{seconds}); }
 
 struct Measure {
   std::string_view title;
   double (*of)(const Figures&);
-  std::string (*shown)(double);
+  std::string (*shown)(double value, double lowest);
   bool shows_change = false;
 };
 
@@ -63,9 +65,10 @@ constexpr Measure slowdown{"slowdown", [](const Figures& f) { return f.mean_boun
                            shown_slowdown};
 constexpr std::array all_measures{finished, throughput, mean_wait, median_wait, p99_wait, slowdown};
 
-Row row_of(std::string name, const Figures& figures) {
+Row row_of(std::string name, const Figures& figures, double lowest_throughput = 0) {
   Row row{std::move(name), count_of(figures.jobs)};
-  for (const Measure& measure : all_measures) row.push_back(measure.shown(measure.of(figures)));
+  for (const Measure& measure : all_measures)
+    row.push_back(measure.shown(measure.of(figures), lowest_throughput));
   return row;
 }
 
@@ -91,8 +94,10 @@ std::string users_left_out(const Results& results, std::size_t shown) {
 std::string by_policy(const Results& results) {
   std::vector<Row> rows{heading_with("policy")};
   rows[0].insert(rows[0].end(), {"utilization", "fairness"});
+  const auto throughput_of = [](const PolicyResult& policy) { return policy.metrics.throughput; };
+  const double lowest = throughput_of(*std::ranges::min_element(results.policies, {}, throughput_of));
   for (const auto& [name, label, metrics] : results.policies) {
-    Row& row = rows.emplace_back(row_of(text::clipped(label, name_width), metrics));
+    Row& row = rows.emplace_back(row_of(text::clipped(label, name_width), metrics, lowest));
     row.push_back(fmt::format("{:.1f}%", 100 * metrics.utilization));
     row.push_back(fmt::format("{:.3f}", metrics.fairness));
   }
@@ -113,9 +118,9 @@ std::string by_user(const Results& results) {
   return lines_of(rows) + users_left_out(results, users.size());
 }
 
-std::string cell_of(const Measure& measure, const Figures& before, const Figures& after) {
+std::string cell_of(const Measure& measure, const Figures& before, const Figures& after, double lowest = 0) {
   const std::string change = measure.shows_change ? shown_change(measure.of(before), measure.of(after)) : "";
-  return measure.shown(measure.of(after)) + (change.empty() ? "" : " (" + change + ")");
+  return measure.shown(measure.of(after), lowest) + (change.empty() ? "" : " (" + change + ")");
 }
 
 std::string by_class(const Results& results) {
@@ -149,7 +154,10 @@ std::string side_by_side(const Results& results) {
       rows[0].emplace_back(&policy == results.policies.data() ? fmt::format("{}:", measure.title) : "");
       rows[1].push_back(text::clipped(policy.label, name_width));
       for (std::size_t i = 0; i < users.size(); ++i) {
-        rows[i + 2].push_back(cell_of(measure, first[users[i]], policy.metrics.users[users[i]]));
+        const Figures& before = first[users[i]];
+        const double lowest =
+            std::min(measure.of(before), measure.of(results.policies[1].metrics.users[users[i]]));
+        rows[i + 2].push_back(cell_of(measure, before, policy.metrics.users[users[i]], lowest));
       }
     }
   }
@@ -171,8 +179,9 @@ std::string users_moved(const Results& results, const PolicyResult& policy, cons
   });
   std::vector<std::string> named;
   for (const sim::UserId user : std::span{users}.first(std::min(users.size(), users_singled_out))) {
+    const double lowest = std::min(before(user), after(user));
     named.push_back(fmt::format("{} from {} to {}", text::quote(results.users[user]),
-                                measure.shown(before(user)), measure.shown(after(user))));
+                                measure.shown(before(user), lowest), measure.shown(after(user), lowest)));
   }
   if (users.size() > named.size())
     named.push_back(fmt::format("and {} more", count_of(users.size() - named.size())));
@@ -218,7 +227,8 @@ std::string shown_time(Seconds time) {
 }
 
 std::string shown_change(double before, double after) {
-  if (before <= 0 || std::abs(after / before - 1) < least_change) return "";
+  if (before <= 0) return after > 0 ? "from 0" : "";
+  if (std::abs(after / before - 1) < least_change) return "";
   if (after >= 10 * before) return "×" + text::format_count(std::llround(after / before));
   return fmt::format("{:+.0f}%", std::max(100 * (after / before - 1), after > 0 ? -99.0 : -100.0));
 }

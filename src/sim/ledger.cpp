@@ -19,7 +19,7 @@ Ledger::Ledger(const Schedule& schedule)
 
 std::vector<Totals> Ledger::totals_until(Duration time) {
   replay_until(time);
-  now_ = time;
+  advance(time);
   constexpr double machine_second = whole_machine * core::million;
   std::vector<Totals> totals(schedule_.users);
   for (AccountId id = 0; id < states_.size(); ++id) {
@@ -28,6 +28,7 @@ std::vector<Totals> Ledger::totals_until(Duration time) {
     const Totals& own = states_[id].totals;
     Totals& user = totals[schedule_.accounts[id].user];
     user.running += own.running / machine_second;
+    user.jobs_running += own.jobs_running / core::million;
     user.waiting += own.waiting / core::million;
     user.service += own.service / machine_second;
     user.entitlement += own.entitlement / machine_second;
@@ -47,7 +48,7 @@ void Ledger::replay_until(Duration time) {
     const Duration pause = paused_ < all.pauses.size() ? all.pauses[paused_].time : never;
     const Duration next = std::min({arrival, start, finish, pause});
     if (next > time) return;
-    now_ = next;
+    advance(next);
     if (next == arrival) {
       if (all.runs[arrived_].start > arrival) change(arrived_, 1, 0);
       ++arrived_;
@@ -59,6 +60,12 @@ void Ledger::replay_until(Duration time) {
       change(all.by_finish[finished_++], 0, -1);
     }
   }
+}
+
+// A depth counts only if it lasts, and not if it is met between two events of one instant.
+void Ledger::advance(Duration time) {
+  if (time > now_) peak_ = std::max(peak_, waiting_);
+  now_ = time;
 }
 
 // Passes over the jobs that never ran.
@@ -94,6 +101,8 @@ void Ledger::change(JobId job, int waiting, int running) {
   State& leaf = states_[run.account];
   const bool had_backlog = leaf.backlog > 0;
   leaf.backlog += static_cast<std::size_t>(waiting);
+  waiting_ += static_cast<std::size_t>(waiting);
+  leaf.jobs_running += running;
   leaf.held += running * std::int64_t{run.size};
   if (had_backlog != (leaf.backlog > 0)) set_backlog(run.account, !had_backlog);
 }
@@ -111,6 +120,7 @@ void Ledger::settle(AccountId id) {  // NOLINT(misc-no-recursion): as deep as th
   }
   const Duration passed = now_ - std::exchange(state.settled, now_);
   state.totals.running += over(passed, state.held);
+  state.totals.jobs_running += over(passed, state.jobs_running);
   if (state.backlog == 0) return;
   state.totals.waiting += over(passed, static_cast<std::int64_t>(state.backlog));
   state.totals.entitlement += due;

@@ -3,16 +3,18 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "sim/schedule.h"
 
 namespace fairfeed::sim {
 
-/// One user's sums over time. `waiting` is in job-seconds, and the others are in seconds of the whole
-/// machine.
+/// One user's sums over time. `jobs_running` and `waiting` are in job-seconds, and the others are in seconds
+/// of the whole machine.
 struct Totals {
   double running = 0;
+  double jobs_running = 0;
   double waiting = 0;
   double service = 0;  ///< the work that the user started while both it and another user had a backlog
   double entitlement = 0;
@@ -30,6 +32,9 @@ class Ledger {
   /// Returns each user's totals, by UserId, from the beginning to `time`. `time` must never decrease.
   std::vector<Totals> totals_until(Duration time);
 
+  /// Returns the most jobs that waited at once in the time that has been replayed since the last call.
+  std::size_t take_peak() { return std::exchange(peak_, 0); }
+
  private:
   struct State {
     std::size_t backlog = 0;  // waiting jobs in a leaf; otherwise children that have a backlog
@@ -40,11 +45,13 @@ class Ledger {
     double shares = 0;
 
     std::int64_t held = 0;
+    int jobs_running = 0;
     Duration settled{};
     Totals totals;  // in microseconds and Size
   };
 
   void replay_until(Duration time);
+  void advance(Duration time);
   Duration next_arrival();
   void start_next();
   void pause_or_resume(const Schedule::Pause& pause);
@@ -57,6 +64,8 @@ class Ledger {
   std::vector<State> states_;            // by AccountId
   std::vector<std::uint32_t> backlogs_;  // by UserId: how many of the user's leaves have a backlog
   std::size_t users_with_backlog_ = 0;
+  std::size_t waiting_ = 0;
+  std::size_t peak_ = 0;
   Duration now_{};
   JobId arrived_ = 0;
   std::size_t started_ = 0;

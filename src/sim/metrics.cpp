@@ -75,13 +75,18 @@ Waits::Waits(const Schedule& schedule) : starts_(schedule.users + 1), waits_(sch
   }
 }
 
-std::vector<bool> heavy_users(const Schedule& schedule) {
+std::vector<core::Int128> work_by_user(const Schedule& schedule) {
   std::vector<core::Int128> work(schedule.users);
   for (const JobId id : schedule.by_start) {
     const Job& job = schedule.jobs[id];
     work[job.user] +=
         core::Int128{std::max(job.runtime, Duration{1}).count()} * std::max<Size>(schedule.runs[id].size, 1);
   }
+  return work;
+}
+
+std::vector<bool> heavy_users(const Schedule& schedule) {
+  const std::vector<core::Int128> work = work_by_user(schedule);
   const core::Int128 all = std::accumulate(work.begin(), work.end(), core::Int128{});
   const auto users = std::ssize(work) - std::ranges::count(work, 0);
   std::vector<bool> heavy(work.size());

@@ -24,6 +24,10 @@ struct Metrics : OverallFigures {
   std::size_t cut = 0;    ///< the jobs that were ended at the policy's max_runtime
 };
 
+/// Returns, by UserId, the sum of each job's run time times its size. It is zero only if no job of the user
+/// ran.
+std::vector<core::Int128> work_by_user(const Schedule& schedule);
+
 /// Returns, by UserId, whether each user has at least the average user's work. The others are *light*.
 std::vector<bool> heavy_users(const Schedule& schedule);
 

@@ -237,6 +237,20 @@ Scan Lookup::scan_back_ended(State state, JobId before, std::size_t reach) const
   return found;
 }
 
+std::vector<JobId> Lookup::latest_failures(std::size_t reach) const {
+  std::vector<JobId> found;
+  std::set<JobId> seen;
+  transaction_
+      .read(
+          "SELECT job FROM attempt WHERE verdict = 2 AND ended_us IS NOT NULL ORDER BY ended_us DESC LIMIT "
+          "$1")
+      .with(reach)
+      .each([&](const Statement& row) {
+        if (seen.insert(row.as<JobId>(0)).second) found.push_back(row.as<JobId>(0));
+      });
+  return found;
+}
+
 std::vector<JobId> Lookup::mentioning(JobIds ids, std::string_view part) const {
   std::vector<JobId> found;
   transaction_.read(op::read_searched_texts).each_of(ids, [&](std::size_t index, const Statement& row) {

@@ -97,6 +97,9 @@ class Lookup {
   /// Returns the jobs before `before` that ended in `state`, newest first. It reads at most `reach` attempts.
   [[nodiscard]] Scan scan_back_ended(State state, JobId before, std::size_t reach) const;
 
+  /// Returns the jobs of the last `reach` failures, the latest first. Some may since have been retried.
+  [[nodiscard]] std::vector<JobId> latest_failures(std::size_t reach) const;
+
   /// Returns the jobs whose user, batch, key or start of command contains `part`, ignoring case.
   [[nodiscard]] std::vector<JobId> mentioning(JobIds ids, std::string_view part) const;
 

@@ -141,8 +141,9 @@ TEST_P(LabOnEitherStore, MachinesAreDrainedResumedAndDeclaredDeadByName) {
             403);
 }
 
-// Each job prints its own clock as it starts and as it ends, with numbered lines in between. It cannot see the
-// time that its shell takes to start, so it runs long enough for that to be far below 1% on a busy machine.
+// Each job prints its own clock as it starts and as it ends, with numbered lines in between. It cannot see
+// the time that its shell takes to start, so it runs long enough for that to be far below 1% on a busy
+// machine.
 TEST_F(LabWithAccounts, AMonthInMiniature) {
   write("train",
         "echo $EPOCHREALTIME; echo $FAIRFEED_JOB_ID >>runs; id -un; n=0\n"

@@ -1,7 +1,7 @@
 // The live charts, of the samples that src/queue/meter.cpp takes.
 import { legendOf, lines, overTime, Panels, seriesColours, stacked } from "../charts.js";
 import { byId, element, themed } from "../dom.js";
-import { count, duration, label, percent } from "../format.js";
+import { count, duration, label, percent, shortName, shortNames } from "../format.js";
 import { ask } from "./api.js";
 import { redraw, refreshSoon } from "./widgets.js";
 
@@ -48,8 +48,12 @@ function giveColours(users) {
   const top = users.slice(0, colours.length);
   const newcomers = top.filter((user) => !coloured.includes(user));
   coloured = colours.map((_, place) => (top.includes(coloured[place]) ? coloured[place] : newcomers.shift()));
+  const names = shortNames(
+    coloured.map((user) => user ?? ""),
+    20,
+  );
   return coloured.flatMap((user, place) =>
-    user ? [{ user, name: label(user, 20), colour: colours[place] }] : [],
+    user ? [{ user, name: names[place], colour: colours[place] }] : [],
   );
 }
 
@@ -58,7 +62,10 @@ function offerUsers(users) {
   if (document.activeElement === select) return;
   const chosen = users.includes(select.value) ? select.value : users[0];
   const listed = [...new Set([chosen ?? [], users.slice(0, 50)].flat())].sort();
-  redraw(select, ...listed.map((user) => element("option", { value: user }, label(user, 30))));
+  redraw(
+    select,
+    ...shortNames(listed, 30).map((name, index) => element("option", { value: listed[index] }, name)),
+  );
   select.value = chosen;
 }
 
@@ -75,8 +82,9 @@ function smoothed(samples, width, of) {
 function liveCharts({ samples, now, span, unit }, named) {
   const start = Math.max(-span, Math.min(samples[0].from - now, -60));
   const since = (time) => (time > -0.5 ? "now" : `−${duration(-time)}`);
+  const clock = { axis: { values: (plot, ticks) => ticks.map(since) } };
   const ago = (time) => `${duration(Math.round(-time))} ago`;
-  const over = (top, format) => overTime([start, 0], top || 1, format, since);
+  const over = (top, format) => overTime({ span: [start, 0], clock }, top || 1, format);
   const ends = samples.map(({ to }) => to - now);
   const of = (user, kind) => (sample) => (sample.users.get(user) ?? nobody)[kind];
   const rest = (total, kind) => (sample) =>
@@ -111,7 +119,7 @@ function liveCharts({ samples, now, span, unit }, named) {
       ago,
     ),
     lines(
-      `${label(user)}: service against entitlement`,
+      `${shortName(user)}: service against entitlement`,
       ends,
       shares,
       over(Math.min(highest(shares), 1), percent),

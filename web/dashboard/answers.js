@@ -1,21 +1,19 @@
 // The three questions at the top.
 import { byId, element } from "../dom.js";
-import { count, duration, label, plain, plural } from "../format.js";
+import { count, duration, label, plain, plural, shortName } from "../format.js";
 import { unitName } from "./activity.js";
 import { ask, viewer } from "./api.js";
-import { showJob } from "./job.js";
-import { findJobs, jobsAddress } from "./jobs.js";
+import { jobLink } from "./job.js";
+import { jobsAddress } from "./jobs.js";
 import { userLink } from "./users.js";
-import { link, paragraph, quiet, redraw } from "./widgets.js";
+import { paragraph, quiet, redraw } from "./widgets.js";
 
 const mostNamed = 3;
-let failures = {};
 
 const verdict = (text, className = "") => element("p", { className: `verdict ${className}` }, text);
 const items = (all) => element("ul", {}, ...all.map((parts) => element("li", {}, ...parts)));
-const jobLink = (id) => link(`job ${id}`, `job ${id}`, () => showJob(id));
 
-export function drawSharing({ short, fairness, unit, is_mixed, samples }, { total }) {
+export function drawSharing({ short, doubtful, fairness, unit, is_mixed, samples }, { total }) {
   const isServed = ({ service }) => service > 0;
   if (total.queued > 0 && total.running === 0 && !samples.slice(-3).some(isServed))
     return redraw(byId("sharing"), verdict("Nothing is running"));
@@ -26,19 +24,27 @@ export function drawSharing({ short, fairness, unit, is_mixed, samples }, { tota
         paragraph("Part of the policy shares out something else, so it may intend this."),
       ]
     : [verdict("No", "worse")];
-  const behind = short.map(({ user, service, entitlement }) => [
+  const unsure = [
+    verdict("Too early to tell"),
+    paragraph("So few jobs have started that this may be chance:"),
+  ];
+  const behind = (short.length > 0 ? short : doubtful).map(({ user, service, entitlement }) => [
     userLink(user),
-    ` has had ${count((100 * Math.max(service, 0)) / entitlement)}% of what was due`,
+    entitlement > 0
+      ? ` has had ${count((100 * Math.max(service, 0)) / entitlement)}% of what was due`
+      : " is waiting, and has had nothing yet",
   ]);
   redraw(
     byId("sharing"),
-    ...(short.length === 0 ? [verdict("Yes", "better")] : no),
+    ...(short.length > 0 ? no : doubtful.length > 0 ? unsure : [verdict("Yes", "better")]),
     items(behind),
-    paragraph(
-      quiet(
-        `The fairness index is ${fairness.toFixed(3)}, of ${unitName(unit)} among the users with jobs in hand.`,
-      ),
-    ),
+    behind.length > 0 && short.length === 0
+      ? ""
+      : paragraph(
+          quiet(
+            `The fairness index is ${fairness.toFixed(3)}, of ${unitName(unit)} among the users with jobs in hand.`,
+          ),
+        ),
   );
 }
 
@@ -76,23 +82,20 @@ export async function drawWaiting({ total, users }, { short }) {
   );
 }
 
-/** It is red while one of the newest is within the charts' time. */
+/** It is red while one of the latest is within the charts' time. */
 export async function drawFailures({ total }, { now, span }) {
   if (total.failed === 0) return redraw(byId("failures"), verdict("Nothing", "better"));
-  if (failures.count !== total.failed || now > failures.read + 30) {
-    const { found } = await findJobs({ state: "failed" }, mostNamed, undefined, 3);
-    failures = { count: total.failed, read: now, found };
-  }
-  const isFresh = failures.found.some(({ ended }) => ended > now - span);
+  const { jobs } = await ask("GET", "failures", { limit: mostNamed });
+  const isFresh = jobs.some(({ ended }) => ended > now - span);
   const about = (job) => [
     jobLink(job.id),
-    ` of ${label(job.user)}, ${duration(Math.max(Math.round(now - job.ended), 1))} ago: `,
+    ` of ${shortName(job.user)}, ${duration(Math.max(Math.round(now - job.ended), 1))} ago: `,
     quiet(label(job.reason, 90)),
   ];
   redraw(
     byId("failures"),
     verdict(`${plural(total.failed, "job")} in all`, isFresh ? "worse" : ""),
-    items(failures.found.map(about)),
+    items(jobs.map(about)),
     element(
       "a",
       { href: jobsAddress({ state: "failed" }) },

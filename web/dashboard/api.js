@@ -1,9 +1,17 @@
 // Asking the server. The secret goes in a header and never in a cookie, so no other site can spend it.
 
 const secretKey = `fairfeed ${location.pathname}`;
-const internalRoutes = new Set(["activity", "session", "tree", "what-if"]);
+const internalRoutes = new Set(["activity", "failures", "session", "shares", "tree", "what-if"]);
 
 export const viewer = { name: "", isAdmin: false };
+
+// A tab keeps the session that it began with. A new tab takes that of the latest link.
+let sessionSecret = sessionStorage.getItem(secretKey) ?? localStorage.getItem(secretKey);
+let quickestAnswer = Infinity;
+let serverTime = 0;
+
+/** Returns the milliseconds that all requests have taken, less the network's delay. */
+export const serverTimeSpent = () => serverTime;
 
 export class Refusal extends Error {
   constructor(status, message) {
@@ -12,17 +20,18 @@ export class Refusal extends Error {
   }
 }
 
-export async function send(method, path, input = {}, secret = localStorage.getItem(secretKey)) {
+export async function send(method, path, input = {}, secret = sessionSecret) {
   const given = Object.entries(input).filter(([, value]) => value !== "" && value !== null);
   const route = `${internalRoutes.has(path) ? "internal" : "v1"}/${path}`;
-  const inQuery = method === "GET";
+  const inQuery = method === "GET" || method === "DELETE";
+  const began = performance.now();
   const response = await fetch(
     inQuery ? `${route}?${String(new URLSearchParams(given)).replaceAll("+", "%20")}` : route,
     {
       method,
       headers: { Authorization: `Bearer ${secret}` },
       body: inQuery ? undefined : JSON.stringify(input),
-      signal: AbortSignal.timeout(60_000),
+      signal: AbortSignal.timeout(method === "GET" && path !== "usage" ? 15_000 : 60_000),
     },
   ).catch(() => {
     throw new Refusal(
@@ -30,6 +39,9 @@ export async function send(method, path, input = {}, secret = localStorage.getIt
       "the server does not answer. If it was restarted, `fairfeed dashboard` has its address",
     );
   });
+  const took = performance.now() - began;
+  quickestAnswer = Math.min(quickestAnswer, took);
+  serverTime += took - quickestAnswer;
   if (response.ok) return response;
   const { message } = await response.json().catch(() => ({}));
   throw new Refusal(response.status, message ?? `the server answered ${response.status}`);
@@ -39,25 +51,42 @@ export const ask = async (...request) => (await send(...request)).json();
 
 export const isSignedOut = (error) => error.status === 401;
 
-/** With the link's secret, if the address has one, and else with the last session. False if neither is good. */
+/** For `catch`: a refusal with one of these statuses gives null. */
+export const nullIf =
+  (...statuses) =>
+  (error) =>
+    statuses.includes(error.status) ? null : Promise.reject(error);
+
+export const linkCode = () => location.hash.match(/^#sign-in=(\w+)$/)?.[1];
+
+/** Exchanges the secret of the link in the address for a session. Returns false if the link is no longer good. */
+export async function useLink() {
+  const session = await ask("POST", "session", {}, linkCode()).catch(nullIf(401));
+  history.replaceState(null, "", "#overview");
+  if (!session) return false;
+  sessionSecret = session.token;
+  for (const storage of [sessionStorage, localStorage]) storage.setItem(secretKey, sessionSecret);
+  return true;
+}
+
+/** Returns false if this tab has no good session. */
 export async function signIn() {
-  const unlessSignedOut = (error) => (isSignedOut(error) ? null : Promise.reject(error));
-  const code = location.hash.match(/^#sign-in=(\w+)$/)?.[1];
-  if (code) {
-    const session = await ask("POST", "session", {}, code).catch(unlessSignedOut);
-    if (session) localStorage.setItem(secretKey, session.token);
-    history.replaceState(null, "", "#overview");
+  const caller = sessionSecret && (await ask("GET", "session").catch(nullIf(401)));
+  if (!caller) {
+    sessionSecret = "";
+    return false;
   }
-  const caller = localStorage.getItem(secretKey) && (await ask("GET", "session").catch(unlessSignedOut));
-  if (caller) Object.assign(viewer, { name: caller.name, isAdmin: caller.role === "admin" });
-  return Boolean(caller);
+  sessionStorage.setItem(secretKey, sessionSecret);
+  Object.assign(viewer, { name: caller.name, isAdmin: caller.role === "admin" });
+  return true;
 }
 
 export async function signOut() {
   try {
     await ask("DELETE", "session");
   } finally {
-    localStorage.removeItem(secretKey);
+    sessionStorage.setItem(secretKey, "");
+    if (localStorage.getItem(secretKey) === sessionSecret) localStorage.removeItem(secretKey);
     location.reload();
   }
 }

@@ -1,16 +1,21 @@
 // The dashboard: signs in, and keeps the view that is open up to date.
 import { byId } from "../dom.js";
-import { count, label, plural } from "../format.js";
+import { count, label, plural, shortName } from "../format.js";
+import { readAddress } from "./address.js";
 import { drawActivity, readActivity } from "./activity.js";
 import { drawFailures, drawSharing, drawWaiting } from "./answers.js";
-import { ask, isSignedOut, signIn, signOut, viewer } from "./api.js";
-import { refreshJob } from "./job.js";
+import { ask, isSignedOut, linkCode, signIn, signOut, useLink, viewer } from "./api.js";
+import { openJob, refreshJob } from "./job.js";
 import { readJobFilter, refreshJobs } from "./jobs.js";
+import { refreshMachines } from "./machines.js";
+import { attempt, forgetMessage, reviewerOf } from "./messages.js";
+import { keepFresh } from "./refreshing.js";
+import { refreshSchedules } from "./schedules.js";
 import { refreshTree } from "./tree.js";
 import { forgetUsage, refreshUsage } from "./usage.js";
 import { drawUsers, refreshUser, usersAsked } from "./users.js";
 import { drawReplay, refreshPolicy } from "./what_if.js";
-import { attempt, button, quiet, redraw, refreshSoon } from "./widgets.js";
+import { action, button, quiet, redraw, refreshSoon } from "./widgets.js";
 
 const views = {
   async overview(status) {
@@ -22,6 +27,8 @@ const views = {
     await Promise.all([drawWaiting(status, activity), drawFailures(status, activity)]);
   },
   jobs: refreshJobs,
+  machines: refreshMachines,
+  schedules: refreshSchedules,
   usage: refreshUsage,
   policy: () => Promise.all([refreshPolicy(), refreshTree()]),
 };
@@ -29,7 +36,7 @@ let view = null;
 let isSignedIn = false;
 
 function showView() {
-  const [name, query] = location.hash.slice(1).split("?");
+  const { view: name, query } = readAddress();
   view = isSignedIn ? (Object.hasOwn(views, name) ? name : "overview") : null;
   for (const each of Object.keys(views)) byId(`${each}-view`).hidden = each !== view;
   for (const tab of document.querySelectorAll("nav a"))
@@ -37,7 +44,10 @@ function showView() {
   for (const part of document.querySelectorAll(".inside")) part.hidden = !isSignedIn;
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   byId("outside").hidden = isSignedIn;
-  if (view === "jobs") readJobFilter(new URLSearchParams(query));
+  if (view === "jobs") readJobFilter(query);
+  if (isSignedIn && /^\d{1,15}$/.test(query.get("job")))
+    openJob(query.get("job"), Number(query.get("attempt")));
+  forgetMessage(byId("refusal"));
   forgetUsage();
 }
 
@@ -45,7 +55,7 @@ function drawStanding({ paused, policy, workers, total, user_count, leader }) {
   const parts = [
     `${count(total.running)} running and ${count(total.queued)} queued`,
     plural(user_count, "user"),
-    `${plural(workers.seats, "seat")} on ${plural(workers.count, "worker")}`,
+    `${plural(workers.seats, "slot")} on ${plural(workers.count, "worker")}`,
     `policy ${label(policy)}`,
     ...(leader === null ? [] : [`led by ${label(leader)}`]),
   ];
@@ -54,51 +64,57 @@ function drawStanding({ paused, policy, workers, total, user_count, leader }) {
     attempt(byId("refusal"), () => ask("POST", paused ? "resume" : "pause").then(() => ""));
   redraw(
     byId("viewer"),
-    quiet(`${label(viewer.name)}${viewer.isAdmin ? ", admin" : ""}`),
-    viewer.isAdmin ? button("pause", paused ? "Resume the queue" : "Pause the queue", toggle) : "",
+    quiet(`${shortName(viewer.name)}${viewer.isAdmin ? ", admin" : ""}`),
+    viewer.isAdmin ? action("pause", paused ? "Resume the queue" : "Pause the queue", toggle) : "",
     button("out", "Sign out", signOut),
   );
 }
 
-/** Returns what is wrong, if anything. */
-async function refresh() {
-  if (!isSignedIn || location.hash.startsWith("#sign-in=")) {
-    isSignedIn = await signIn();
-    showView();
-    if (!isSignedIn) return "";
-  }
-  await Promise.all([refreshJob(), refreshUser()]);
+/** A page that has shown one viewer's jobs is loaded afresh for the next. */
+async function enter() {
+  const isLinkSpent = Boolean(linkCode()) && !(await useLink());
+  const before = viewer.name;
+  isSignedIn = await signIn();
+  if (isSignedIn && before !== "" && before !== viewer.name) location.reload();
+  showView();
+  const instead = isSignedIn ? ` You are still signed in as ${shortName(viewer.name)}.` : "";
+  byId("notice").textContent = isLinkSpent
+    ? `That link has been used already, or has expired.${instead}`
+    : "";
+}
+
+function hindrance({ failure, damage, paused, paused_handlers, paused_labels }) {
+  if (failure !== null) return `The queue cannot be written, so no job starts: ${label(failure, 300)}`;
+  if (damage !== null) return `The queue's database is damaged: ${label(damage, 300)}`;
+  if (paused) return "The queue is paused, so no job starts.";
+  const kinds = [...paused_handlers, ...paused_labels];
+  return kinds.length > 0 ? `The jobs of ${label(kinds.join(", "), 200)} are paused.` : "";
+}
+
+async function refreshView() {
+  if (!isSignedIn || linkCode()) await enter();
+  if (!isSignedIn) return "";
+  const review = reviewerOf(byId("refusal"));
   const status = await ask("GET", "status", { limit: view === "overview" ? usersAsked().limit : 0 });
+  review(status);
   drawStanding(status);
   await views[view](status);
-  if (status.failure !== null)
-    return `The queue cannot be written, so no job starts: ${label(status.failure, 300)}`;
-  return status.paused ? "The queue is paused, so no job starts." : "";
+  return hindrance(status);
 }
 
-/** It rests ten times as long as it worked, so that a large queue is not slowed by being watched. */
-async function keepFresh() {
-  for (;;) {
-    const woken = new AbortController();
-    const stale = new Promise((resolve) => addEventListener("stale", resolve, { signal: woken.signal }));
-    const [began, wasSignedIn] = [performance.now(), isSignedIn];
-    const trouble = await refresh().catch((error) => {
-      if (error.status === undefined) reportError(error);
-      if (!isSignedOut(error)) return `This may be out of date: ${label(error.message, 300)}`;
-      isSignedIn = false;
-      showView();
-      return "";
-    });
-    redraw(byId("trouble"), ...(trouble ? [trouble] : []));
-    const rest = Math.min(Math.max(2000, wasSignedIn ? 10 * (performance.now() - began) : 0), 15_000);
-    const isWatched = !document.hidden && (isSignedIn || trouble !== "");
-    await Promise.race(isWatched ? [stale, new Promise((resolve) => setTimeout(resolve, rest))] : [stale]);
-    woken.abort();
-  }
-}
+/** Makes a refresh return what is wrong, if anything, and never throw. */
+const guarded = (refresh) => () =>
+  refresh().catch((error) => {
+    if (error.status === undefined) reportError(error);
+    if (!isSignedOut(error)) return `This may be out of date: ${label(error.message, 300)}`;
+    isSignedIn = false;
+    showView();
+    return "";
+  });
 
 onhashchange = () => {
-  showView();
+  byId("notice").textContent = "";
+  if (!linkCode()) showView();
   refreshSoon();
 };
 document.onvisibilitychange = refreshSoon;
@@ -106,4 +122,9 @@ matchMedia("(prefers-color-scheme: dark)").onchange = () => {
   drawReplay();
   refreshSoon();
 };
-keepFresh();
+keepFresh(guarded(refreshView), 2000, true);
+keepFresh(
+  guarded(() => Promise.all([refreshJob(), refreshUser()]).then(() => "")),
+  750,
+  false,
+);

@@ -1,9 +1,9 @@
 // The policy's tree, with each node's usage and limits. A node's children are asked for when it is opened.
 import { byId } from "../dom.js";
-import { count, figure, label } from "../format.js";
+import { count, figure, label, shortNames } from "../format.js";
 import { heading, row, table } from "../tables.js";
 import { ask, viewer } from "./api.js";
-import { button, quiet, redraw, refreshSoon, td } from "./widgets.js";
+import { action, quiet, redraw, refreshSoon, td } from "./widgets.js";
 
 const childrenShown = 50;
 const unfolded = new Set();
@@ -23,9 +23,8 @@ function indented(depth, ...parts) {
   return made;
 }
 
-function nodeRow(node, mayOpen) {
+function nodeRow(node, name, mayOpen) {
   const key = JSON.stringify(node.path);
-  const name = node.path.length === 0 ? "the root" : label(node.path.at(-1)) || "(none)";
   const toggle = () => {
     if (!unfolded.delete(key)) unfolded.add(key);
     refreshSoon();
@@ -35,9 +34,9 @@ function nodeRow(node, mayOpen) {
   return row(
     indented(
       node.path.length,
-      mayOpen ? button(key, `${isOpen ? "▾" : "▸"} ${name}`, toggle, { ariaExpanded: String(isOpen) }) : name,
+      mayOpen ? action(key, `${isOpen ? "▾" : "▸"} ${name}`, toggle, { ariaExpanded: String(isOpen) }) : name,
     ),
-    td(node.by ? `${node.order} ${node.is_leaf ? "" : "by "}${label(node.by)}` : node.order, "text"),
+    td(node.by ? `${node.order} ${node.is_leaf ? "" : "by "}${label(node.by)}` : node.order, "text wraps"),
     td(node.share === null ? "" : figure(node.share)),
     td(node.usage === null ? "" : figure(node.usage)),
     td(count(node.running)),
@@ -48,10 +47,14 @@ function nodeRow(node, mayOpen) {
 
 async function rowsBelow(parent, { children, count: all }) {
   const rows = [];
-  for (const node of children) {
+  const names = shortNames(
+    children.map(({ path }) => path.at(-1) || "(none)"),
+    32,
+  );
+  for (const [index, node] of children.entries()) {
     const mayOpen =
       !node.is_leaf && (parent.by !== "user" || viewer.isAdmin || node.path.at(-1) === viewer.name);
-    rows.push(nodeRow(node, mayOpen));
+    rows.push(nodeRow(node, names[index], mayOpen));
     const path = JSON.stringify(node.path);
     if (mayOpen && unfolded.has(path))
       rows.push(...(await rowsBelow(node, await ask("GET", "tree", { path, limit: childrenShown }))));
@@ -66,5 +69,8 @@ export async function refreshTree() {
   const head = row(
     ...titles.map((title, index) => heading(title, { className: index > 1 && index < 5 ? "" : "text" })),
   );
-  redraw(byId("tree"), table([head], [nodeRow(top.root, false), ...(await rowsBelow(top.root, top))]));
+  redraw(
+    byId("tree"),
+    table([head], [nodeRow(top.root, "the root", false), ...(await rowsBelow(top.root, top))]),
+  );
 }

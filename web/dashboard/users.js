@@ -1,11 +1,13 @@
 // The table of users, a page at a time, and what can be done to one.
 import { byId, element } from "../dom.js";
-import { count, duration, figure, label, percent } from "../format.js";
+import { count, duration, figure, label, percent, shortName, shortNames } from "../format.js";
 import { heading, row, table } from "../tables.js";
 import { ask, viewer } from "./api.js";
 import { jobsAddress } from "./jobs.js";
+import { attempt, reviewerOf } from "./messages.js";
+import { setShareNote } from "./shares.js";
 import {
-  attempt,
+  action,
   button,
   facts,
   link,
@@ -18,6 +20,7 @@ import {
 } from "./widgets.js";
 
 const usersOnAPage = 25;
+const userSaid = byId("user").querySelector(".said");
 let firstUser = 0;
 let openedUser = null;
 
@@ -27,7 +30,7 @@ export const usersAsked = () => ({
   limit: usersOnAPage,
 });
 
-export const userLink = (user) => link(`user ${user}`, label(user), () => showUser(user));
+export const userLink = (user, name = shortName(user)) => link(`user ${user}`, name, () => showUser(user));
 
 const partOfDue = ({ service, entitlement }) => (entitlement > 0 ? Math.max(service, 0) / entitlement : null);
 
@@ -43,9 +46,14 @@ function gauge(recent, isShort) {
   ];
 }
 
-function userRow(user, short) {
+const devicesOf = ({ devices }) =>
+  Object.entries(devices)
+    .map(([name, amount]) => `${figure(amount)} ${label(name)}`)
+    .join(", ");
+
+function userRow(user, name, short) {
   return row(
-    td([userLink(user.user), user.paused ? quiet(" paused") : ""]),
+    td([userLink(user.user, name), user.paused ? quiet(" paused") : ""]),
     td(user.share === null ? "-" : figure(user.share)),
     td(
       gauge(
@@ -56,7 +64,7 @@ function userRow(user, short) {
     ),
     td(count(user.queued)),
     td(user.oldest_wait === null ? "-" : duration(user.oldest_wait)),
-    td(count(user.running)),
+    td([count(user.running), devicesOf(user) && quiet(` on ${devicesOf(user)}`)]),
     td(count(user.done)),
     td(count(user.failed), user.failed > 0 ? "worse" : ""),
     td(duration(user.service)),
@@ -76,13 +84,17 @@ export function drawUsers({ users, user_count }, { short }) {
     "run time",
   ];
   const head = row(...titles.map((title, index) => heading(title, { className: index === 2 ? "text" : "" })));
+  const names = shortNames(
+    users.map(({ user }) => user),
+    30,
+  );
   const none = user_count === 0 ? "Nobody has submitted a job yet." : "No such user.";
   redraw(
     byId("users"),
     users.length > 0
       ? table(
           [head],
-          users.map((user) => userRow(user, short)),
+          users.map((user, index) => userRow(user, names[index], short)),
         )
       : paragraph(none),
   );
@@ -103,26 +115,34 @@ export function drawUsers({ users, user_count }, { short }) {
 
 function showUser(user) {
   openedUser = user;
-  byId("user-title").textContent = label(user, 100);
+  byId("user-title").textContent = label(user, 256);
   byId("share-form").hidden = true;
   redraw(byId("user-facts"));
   openDialog(byId("user"));
 }
 
-const changeUser = (path, input, done) =>
-  attempt(byId("user").querySelector(".said"), async () => {
-    await ask("POST", path, { user: openedUser, ...input });
-    return done;
-  });
+const changeUser = (path, input, done, holds) =>
+  attempt(userSaid, () => ask("POST", path, { user: openedUser, ...input }).then(() => done), holds);
 
 export async function refreshUser() {
   if (!byId("user").open) return;
-  const [user] = (await ask("GET", "status", { user: openedUser })).users;
+  const review = reviewerOf(userSaid);
+  const [
+    {
+      users: [user],
+    },
+    { shares },
+  ] = await Promise.all(["status", "shares"].map((path) => ask("GET", path, { user: openedUser })));
   if (user.user !== openedUser) return;
+  review(user);
   const part = partOfDue(user.recent);
   const pause = user.paused
-    ? button("pause", "Resume", () => changeUser("resume", {}, "Their jobs start again."))
-    : button("pause", "Pause", () => changeUser("pause", {}, "No more of their jobs start."));
+    ? action("pause", "Resume", () =>
+        changeUser("resume", {}, "Their jobs start again.", ({ paused }) => !paused),
+      )
+    : action("pause", "Pause", () =>
+        changeUser("pause", {}, "No more of their jobs start.", ({ paused }) => paused),
+      );
   const jobs = element(
     "a",
     { href: jobsAddress({ user: user.user }), onclick: () => byId("user").close() },
@@ -134,20 +154,28 @@ export async function refreshUser() {
     jobs: ["queued", "running", "done", "failed", "cancelled"]
       .map((state) => `${count(user[state])} ${state}`)
       .join(", "),
+    holding: devicesOf(user),
+    "most running": user.max_running && count(user.max_running),
+    rate: user.rate && label(user.rate),
     "run time": duration(user.service),
   });
   const maySee = viewer.isAdmin || viewer.name === user.user;
-  redraw(byId("user-facts"), about, paragraph(viewer.isAdmin ? pause : "", " ", maySee ? jobs : ""));
-  if (byId("share-form").hidden && viewer.isAdmin && user.share !== null) {
-    byId("share-form").share.value = user.share;
-    byId("share-form").hidden = false;
-  }
+  redraw(
+    byId("user-facts"),
+    about,
+    paragraph(viewer.isAdmin ? pause : "", " ", maySee ? jobs : ""),
+    ...shares.map((each) => setShareNote(each, userSaid)),
+  );
+  const form = byId("share-form");
+  if (form.hidden || form.dataset.share !== String(user.share)) form.share.value = user.share;
+  form.dataset.share = user.share;
+  form.hidden = !viewer.isAdmin || user.share === null;
 }
 
 byId("share-form").onsubmit = (event) => {
   event.preventDefault();
   const share = event.target.share.valueAsNumber;
-  changeUser("share", { share }, `Their share is ${share}.`);
+  changeUser("share", { share }, `Their share is ${share}.`, (user) => user.share === share);
 };
 
 byId("user-search").oninput = () => {

@@ -34,6 +34,10 @@ export function redraw(container, ...children) {
 export const button = (name, text, onclick, more = {}) =>
   element("button", { type: "button", name, onclick, ...more }, text);
 
+/** A button that changes something. It may be another by the second click of a double click, which is ignored. */
+export const action = (name, text, act, more) =>
+  button(name, text, (event) => event.detail > 1 || act(), more);
+
 export const link = (name, text, onclick) => button(name, text, onclick, { className: "link" });
 
 export const quiet = (...parts) => element("span", { className: "quiet" }, ...parts);
@@ -54,21 +58,9 @@ export function facts(all) {
 
 export const refreshSoon = () => dispatchEvent(new Event("stale"));
 
-/** Runs `change`, and puts what it returns, or why it was refused, in `place`. */
-export async function attempt(place, change) {
-  try {
-    place.textContent = await change();
-    place.classList.remove("worse");
-  } catch (error) {
-    place.textContent = error.message;
-    place.classList.add("worse");
-  }
-  refreshSoon();
-}
-
 export function openDialog(dialog) {
   dialog.querySelector(".said").textContent = "";
   dialog.querySelector(".close").onclick = () => dialog.close();
-  dialog.showModal();
+  if (!dialog.open) dialog.showModal();
   refreshSoon();
 }

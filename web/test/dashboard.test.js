@@ -1,53 +1,10 @@
 // The dashboard of a real server, in Chromium.
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync } from "node:fs";
 import { createServer } from "node:http";
-import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { test } from "node:test";
-import { browser, folder } from "./browser.js";
-
-/** A queue, its server, and `open`, which signs a page in. The test fails if a page throws or calls elsewhere. */
-async function serve(context, ...flags) {
-  const env = { ...process.env, FAIRFEED_QUEUE: join(mkdtempSync(join(folder, "queue-")), "queue") };
-  const server = spawn(process.env.FAIRFEED, ["serve", "--listen=127.0.0.1:0", "--json", ...flags], { env });
-  const { url } = JSON.parse(await once(createInterface(server.stdout), "line"));
-  const run = (words, input) =>
-    execFileSync(process.env.FAIRFEED, words, {
-      env,
-      input,
-      stdio: "pipe",
-      maxBuffer: 1e8,
-      encoding: "utf8",
-    }).trim();
-  const [pages, faults] = [[], []];
-  context.after(async () => {
-    await Promise.all(pages.map((page) => page.close()));
-    server.kill("SIGKILL");
-    assert.deepEqual(faults, []);
-  });
-  const open = async (link = run(["dashboard"]), options = {}) => {
-    const page = await browser.newPage(options);
-    pages.push(page);
-    page.on("pageerror", (error) => faults.push(error.stack));
-    page.on(
-      "console",
-      (message) => message.text().startsWith("Failed to load") || faults.push(message.text()),
-    );
-    page.on("request", (request) => request.url().startsWith(url) || faults.push(request.url()));
-    await page.goto(link);
-    return page;
-  };
-  const submit = (jobs) => run(["submit", "--file=-"], jobs.map((job) => JSON.stringify(job)).join("\n"));
-  const status = (...more) => JSON.parse(run(["status", "--json", ...more]));
-  return { server, url, run, open, submit, status };
-}
-
-const times = (count, job) => Array.from({ length: count }, () => job);
-const shows = (page, where, text) => page.locator(where).filter({ hasText: text }).first().waitFor();
-const press = (page, name) => page.getByRole("button", { name, exact: true }).first().click();
+import { browser } from "./browser.js";
+import { press, serve, shows, times } from "./queue.js";
 
 test("it says who is short of their share, who waits and why, and what failed", async (context) => {
   const { open, submit } = await serve(context, "-j2");
@@ -113,10 +70,7 @@ test("an admin steers jobs and users, by keyboard alone", async (context) => {
 });
 
 test("a running job's progress and log lines are shown as they come", async (context) => {
-  const { open, run, url } = await serve(context, "-j0");
-  const headers = { Authorization: `Bearer ${run(["token", "create", "--role=worker"])}` };
-  const post = async (route, body) =>
-    (await fetch(`${url}/v1/${route}`, { method: "POST", headers, body })).json();
+  const { open, run, asWorker: post } = await serve(context, "-j0");
   run(["submit", "--payload=p", "--handler=import"]);
   const { lease } = (await post("lease", '{"wait": 30, "duration": 600}')).jobs[0];
   const tell = (fraction, message) =>
@@ -231,7 +185,10 @@ test("names and logs stay text, at phone width, in light and dark", async (conte
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
     await page.locator("#charts canvas").first().waitFor();
     await fits();
-    await page.locator("#users").getByRole("button", { name: markup }).click();
+    await page
+      .locator("#users")
+      .getByRole("button", { name: markup.slice(0, 12) })
+      .click();
     await page.getByRole("link", { name: "Their jobs" }).click();
     await shows(page, "#jobs", markup);
     await fits();

@@ -15,10 +15,14 @@ namespace {
 
 Json word_json(const Word& word) { return word ? Json(*word) : Json{}; }
 
+void pass_on_warning(const Json& reply) {
+  if (reply.contains("warning")) text::say(reply.at("warning").get<std::string>(), text::Severity::warning);
+}
+
 int set_paused(const QueueFlags& flags, const char* path, std::string_view verb) {
   const client::Query named = filter_of(flags);
   const Json reply = Session{flags, Session::IfAbsent::create}.post(path, named);
-  if (reply.contains("warning")) text::say(reply.at("warning").get<std::string>(), text::Severity::warning);
+  pass_on_warning(reply);
   return print_either(
       flags, reply,
       fmt::format("{} {}", verb,
@@ -74,9 +78,10 @@ int apply_policy(const QueueFlags& flags) {
   const std::string tree = policy::draw(spec);
   const std::string body =
       client::encoded({{"name", std::filesystem::path{policy.name}.filename()}, {"text", policy.text}});
-  return print_either(
-      flags, Json::parse(Session{flags, Session::IfAbsent::create}.send("PUT", "/v1/policy", {}, body)),
-      tree + "\nin force");
+  const Json reply =
+      Json::parse(Session{flags, Session::IfAbsent::create}.send("PUT", "/v1/policy", {}, body));
+  pass_on_warning(reply);
+  return print_either(flags, reply, tree + "\nin force");
 }
 
 int show_policy(const QueueFlags& flags) {

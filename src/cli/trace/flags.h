@@ -28,6 +28,7 @@ struct SimulateFlags : TraceFlags {
   std::optional<std::string> since;
   std::optional<std::string> jobs_out;
   std::optional<std::string> report;
+  std::vector<std::string> words;  ///< all of the command line after the program
 };
 
 struct TuneFlags : TraceFlags {

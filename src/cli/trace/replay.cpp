@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/ranges.h>
+
 #include "policy/build.h"
 #include "policy/classifier.h"
 #include "policy/unused.h"
 #include "queue/capacity.h"
 #include "text/display.h"
 #include "text/input_error.h"
+#include "text/numbers.h"
 
 namespace fairfeed::cli {
 
@@ -64,6 +67,23 @@ std::vector<std::string> Replay::warnings() const {
   policy::UnusedNames unused{spec_};
   for (const std::vector<std::string>& keys : streams_) unused.see(keys);
   return unused.warnings();
+}
+
+std::string Replay::machine() const {
+  std::vector<std::string> parts;
+  const auto at_once = [](std::size_t jobs) {
+    return text::format_count(static_cast<std::int64_t>(jobs), "job") + " at once";
+  };
+  if (const Resources& limit = spec_.nodes.at(spec_.root).limit.capacity; !limit.empty())
+    parts.push_back(to_string(limit));
+  if (conditions_.workers > 0) parts.push_back(at_once(conditions_.workers));
+  std::map<std::string, std::int64_t> alike;
+  for (const auto& [has, slots] : conditions_.machines)
+    ++alike[to_string(has) + (slots == 0 ? "" : (has.empty() ? "" : " and ") + at_once(slots))];
+  for (const auto& [has, count] : alike)
+    parts.push_back(text::format_count(count, "machine") + " with " + has);
+  if (parts.empty()) return spec_.has_gates() ? "no limit but those inside the policy" : "no limit";
+  return fmt::to_string(fmt::join(parts, ", "));
 }
 
 // In a log that has estimates, the timeouts are the same figures, so they are hidden with them.

@@ -38,6 +38,9 @@ class Replay {
 
   [[nodiscard]] std::vector<std::string> warnings() const;
 
+  /// Describes what all the jobs together may use, such as "cpus=100, 8 jobs at once".
+  [[nodiscard]] std::string machine() const;
+
   /// Simulates `jobs`. Each job's `source` must be its index in the trace, and its kind must fit.
   [[nodiscard]] sim::Schedule run(std::span<const sim::Job> jobs,
                                   std::function<void(std::size_t)> progress) const;

@@ -14,6 +14,7 @@
 #include "report/json.h"
 #include "report/page.h"
 #include "report/tables.h"
+#include "text/display.h"
 #include "text/input_error.h"
 
 namespace fairfeed::cli {
@@ -59,8 +60,11 @@ class Comparison {
 
   void run(const std::vector<std::string>& names, const Jobs& jobs, report::Results& results) {
     results.preempts = flags_.preempt.has_value();
+    results.command = "fairfeed";
+    for (const std::string& word : flags_.words)
+      results.command += " " + text::shell_word(text::without_password(word));
     std::optional<report::Page> page;
-    if (page_file_) page.emplace(jobs.all, results.users.size());
+    if (page_file_) page.emplace(report::Page::Zoom::yes);
     if (jobs_file_) jobs_file_->write(report::jobs_header(!flags_.machines.empty()));
     std::vector<bool> heavy;
     for (std::size_t i = 0; i < names.size(); ++i) {
@@ -136,7 +140,10 @@ void replay_trace(const SimulateFlags& flags, const std::vector<std::string>& na
   for (std::size_t i = 0; i < names.size(); ++i) replays.push_back(study.replay(i));
   const std::vector<sim::Job> jobs = study.jobs_for(replays);
 
-  report::Results results{.trace = std::filesystem::path{trace.file}.filename(), .remarks = study.remarks()};
+  report::Results results{.trace = std::filesystem::path{trace.file}.filename(),
+                          .remarks = study.remarks(),
+                          .origin = trace.origin};
+  for (const Replay& replay : replays) results.machines.push_back(replay.machine());
   for (std::size_t user = 0; user < trace.users.size(); ++user) results.users.push_back(trace.users[user]);
   comparison.run(
       names,
@@ -155,7 +162,8 @@ void replay_queue(const SimulateFlags& flags, std::vector<std::string> names,
   }
   names.insert(names.begin(), "actual");
   const std::unique_ptr<queue::Past> past = read_past(flags, std::move(specs));
-  report::Results results{.trace = "history", .users = past->users(), .remarks = past->remarks()};
+  report::Results results{
+      .trace = "history", .users = past->users(), .remarks = past->remarks(), .origin = past->origin()};
   const auto id_of = [&](const sim::Job& job) {
     return std::to_string(static_cast<std::int64_t>(past->id_of(job)));
   };

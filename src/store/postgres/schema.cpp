@@ -186,6 +186,7 @@ CREATE TABLE live_key (
 CREATE INDEX live_key_by_name ON live_key ("user", name, submitter, place);
 CREATE TABLE result (job bigint, attempt integer, start bigint, bytes bytea NOT NULL, PRIMARY KEY (job, attempt, start));
 CREATE TABLE member_details ("user" word PRIMARY KEY, json word NOT NULL);
+CREATE INDEX failure_by_time ON attempt (ended_us) WHERE verdict = 2;
 )sql";
 
 constexpr std::array steps_so_far{version_1, version_2, version_3, version_4,

@@ -271,6 +271,8 @@ CREATE INDEX live_key_by_name ON live_key (user, name, submitter, place);
 CREATE TABLE result (job INTEGER, attempt INTEGER, start INTEGER, bytes BLOB NOT NULL, PRIMARY KEY (job, attempt, start));
 
 CREATE TABLE member_details (user TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
+
+CREATE INDEX failure_by_time ON attempt (ended_us) WHERE verdict = 2;
 )sql";
 
 constexpr std::array steps_so_far{version_1, version_2, version_3, version_4, version_5,
