@@ -17,9 +17,9 @@ const isDevice = (name) => !["cpus", "memory", "disk"].includes(name) && !name.e
 /** The server hides the command of a job that the viewer may not open. */
 const holder = ({ id, user, time, command }) => [
   userLink(user, shortName(user, 20)),
-  " ",
+  ", ",
   command === null ? `job ${id}` : jobLink(id),
-  quiet(` ${duration(Math.round(time))}`),
+  quiet(`, for ${duration(time)}`),
 ];
 
 function deviceBoxes({ has, passed_over, state }, jobs) {

@@ -214,7 +214,7 @@ test("the machines show who holds each GPU, and the schedules when they next run
   await shows(
     page,
     "#machines tr",
-    /^alphabusy3 of 4.*GPU 0: ann job 1.*GPU 1: ann job 1.*GPU 2: bob job 2.*GPU 3: freecy 1 job$/,
+    /^alphabusy3 of 4.*GPU 0: ann, job 1.*GPU 1: ann, job 1.*GPU 2: bob, job 2.*GPU 3: freecy 1 job$/,
   );
   await page.getByRole("link", { name: "Schedules" }).click();
   await shows(page, "#schedules tr", /<b>nightly<\/b>.*0 3 \* \* \*.*echo hello.*\d:\d\d/);
@@ -222,7 +222,7 @@ test("the machines show who holds each GPU, and the schedules when they next run
   const token = run(["token", "create", "--role=user", "--user=bob"]);
   const bobs = await open(run(["dashboard", "--server", url, "--token-file=-"], token));
   await bobs.getByRole("link", { name: "Machines" }).click();
-  await shows(bobs, "#machines", "GPU 0: ann job 1");
+  await shows(bobs, "#machines", "GPU 0: ann, job 1");
   assert.equal(await bobs.getByRole("button", { name: "job 1" }).count(), 0);
   run(["cancel", "1", "2", "3"]);
   await shows(bobs, "#machines", "GPU 0: free");
