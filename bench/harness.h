@@ -70,6 +70,7 @@ void bench_forecasts();
 void bench_queue();
 void bench_neighbours();
 void bench_postgres();
+void bench_node();
 void bench_failover();
 void bench_endurance();
 void bench_proxy();

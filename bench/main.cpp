@@ -38,6 +38,7 @@ int main(int argc, char** argv) {
       {"neighbours", bench_neighbours},
       {"postgres", bench_skip_locked, true},
       {"postgres", bench_postgres},
+      {"node", bench_node},
       {"failover", bench_failover},
       {"endurance", bench_endurance},
 #ifdef FAIRFEED_BOINC

@@ -119,13 +119,42 @@ Reply reply_with(const queue::LeaseNews& news) {
   return json_reply(reply);
 }
 
-Reply reply_with(std::span<const job::Launch> launches, const queue::HandlerList* handlers) {
+queue::LeaseNews complete(const Call& call, const Json& given) {
+  check_serving(call, true);
+  const Fields fields{given, {"leases", "measured", "results"}};
+  return call.service.complete(call.caller(), tokens_in(fields), in_query(call, "in_time") == "true",
+                               reports_in(call, fields));
+}
+
+// The jobs that a worker completed in the request that asks for more.
+struct Completion {
+  std::vector<std::string> stale;
+  bool is_stored = false;
+};
+
+std::shared_ptr<const Completion> complete_first(const Call& call, const Fields& fields) {
+  if (!fields.has("complete")) return nullptr;
+  auto completion = std::make_shared<Completion>(Completion{complete(call, *fields.find("complete")).stale});
+  call.service.transaction().after_commit([completion] { completion->is_stored = true; });
+  return completion;
+}
+
+// Outcomes are committed no later than the next claims, so a reply that has jobs may vouch for them.
+Reply reply_with(std::span<const job::Launch> launches, const queue::HandlerList* handlers,
+                 const Completion* completion) {
+  if (completion != nullptr && !completion->is_stored && launches.empty())
+    return reply_to(Refusal(Fault::unavailable, "the queue cannot be written just now; try again"));
   text::JsonWriter json;
   json.begin_object().key("jobs").begin_array();
   for (const job::Launch& launch : launches) job::write_lease(json, launch);
   json.end_array();
   if (!launches.empty()) json.member("log_limit", launches[0].log_limit);
   if (handlers != nullptr) json.member("handlers_id", handlers->id);
+  if (completion != nullptr) {
+    json.key("stale").begin_array();
+    for (const std::string& lease : completion->stale) json.value(lease);
+    json.end_array();
+  }
   return {200, json.end_object().take() + '\n'};
 }
 
@@ -157,22 +186,24 @@ Result lease_jobs(Call& call) {
   const Fields fields{
       call.input,
       {"worker", "has", "takes", "seats", "max", "wait", "duration", "poll", "unanswered", "name", "in_use",
-       "grows", "holding", "time_left", "evictable", "handlers", "handlers_id"}};
+       "grows", "holding", "time_left", "evictable", "handlers", "handlers_id", "complete"}};
   check_serving(call, false);
   const queue::Offer offer = worker_from(call, fields);
   queue::Poll poll{static_cast<std::size_t>(fields.whole("max", 1, limits::max_leases_at_once).value_or(1)),
                    {fields.duration("duration", limits::max_lease).value_or(30s), fields.flag("grows")},
                    call.service.now().steady + fields.duration("wait", limits::max_long_poll).value_or(0s),
                    call.request.is_there,
-                   [answer = call.answer, handlers = offer.handlers](std::span<const job::Launch> launches) {
-                     answer(reply_with(launches, handlers.get()));
-                   },
+{},
                    [answer = call.answer](const Refusal& refusal) { answer(reply_to(refusal)); },
                    fields.whole("poll", 1, limits::max_whole).value_or(0)};
   const std::vector<std::int64_t> unanswered = fields.wholes("unanswered", limits::max_unanswered_polls);
   if (poll.terms.length < limits::min_lease) refuse_field("duration", "must be at least 0.1 seconds");
   if (fields.has("holding") && offer.name.empty()) refuse_field("worker", R"(is needed with "holding")");
   if (fields.has("holding")) poll.holding = fields.names("holding", limits::max_batch);
+  poll.answer = [answer = call.answer, handlers = offer.handlers,
+                 completion = complete_first(call, fields)](std::span<const job::Launch> launches) {
+    answer(reply_with(launches, handlers.get(), completion.get()));
+  };
   call.service.poll(offer, std::move(poll), unanswered);
   return Taken{};
 }
@@ -184,13 +215,7 @@ Result renew_leases(Call& call) {
 }
 
 // A worker that enforces timeouts itself sends `in_time`, since a log upload or an outage may delay it.
-Result complete_leases(Call& call) {
-  check_serving(call, true);
-  const bool in_time = in_query(call, "in_time") == "true";
-  const Fields fields{call.input, {"leases", "measured", "results"}};
-  return reply_with(
-      call.service.complete(call.caller(), tokens_in(fields), in_time, reports_in(call, fields)));
-}
+Result complete_leases(Call& call) { return reply_with(complete(call, call.input)); }
 
 Result fail_leases(Call& call) {
   const Fields fields{call.input, {"leases", "ending", "code", "reason", "final", "measured", "retry_after"}};

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <set>
 #include <stdexcept>
 #include <utility>
@@ -14,6 +15,8 @@ namespace fairfeed::workload {
 namespace {
 
 using Json = nlohmann::json;
+
+constexpr std::size_t lines_sampled = 1'000;
 
 std::string as_text(Json& value) {
   if (value.is_string()) return std::move(value.get_ref<std::string&>());
@@ -75,6 +78,24 @@ class JsonLines final : public Records {
       }
     }
     return false;
+  }
+
+  Record with_all_columns(Record first) override {
+    for (const std::string& line : lines_.peek(lines_sampled)) {
+      try {
+        for (Field& field : fields_of(line)) {
+          const auto known = std::ranges::find(first.fields, field.name, &Field::name);
+          if (known == first.fields.end()) {
+            first.fields.push_back(std::move(field));
+          } else if (known->value.empty()) {
+            known->value = std::move(field.value);
+          }
+        }
+      } catch (const std::exception&) {
+        // `next` reports the line when it gets there.
+      }
+    }
+    return first;
   }
 
  private:

@@ -31,6 +31,9 @@ class Records {
   /// Reads the next record, or returns false at the end. Skips blank ones, and reports and skips bad ones.
   virtual bool next(Record& record) = 0;
 
+  /// Returns `first`, which was just read, with the fields that it lacks and the next few records have.
+  [[nodiscard]] virtual Record with_all_columns(Record first) { return first; }
+
   /// Returns the column names that the header has in another case than `Field::name`, as they are written.
   [[nodiscard]] virtual std::vector<std::string> spellings() const { return {}; }
 

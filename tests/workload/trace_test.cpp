@@ -63,6 +63,14 @@ TEST(TableTrace, UsualNamesAreTakenAndReported) {
   EXPECT_THAT(trace_in("user,runtime,start\nann,1,cold\n").notices, testing::IsEmpty());
 }
 
+TEST(TableTrace, AColumnThatTheFirstJsonLineLacksIsStillRead) {
+  const Trace trace = trace_in(R"({"user": "ann", "runtime": 1}
+{"user": "bob", "runtime": 2, "submitted_at": "2027-01-01 09:00"}
+{"user": "cy", "runtime": 3, "submitted_at": "2027-01-01 09:01"})");
+  EXPECT_THAT(rows_of(trace), ElementsAre("1 bob 0 2 0", "2 cy 60 3 0"));
+  EXPECT_EQ(trace.skipped.at(Skip::no_arrival).count, 1);
+}
+
 TEST(TableTrace, AStartAndAnEndGiveTheRunTimeAndNoUserIsNeeded) {
   const Trace trace =
       trace_in("started_at,finished_at\n2027-01-01 09:00,2027-01-01 09:01\n2027-01-01 10:00,\n");
