@@ -35,7 +35,7 @@ string(REGEX REPLACE "^/\\*![^\n]*" "/*! uPlot\n${uplot_licence}*/" uplot "${upl
 
 set(shared format.js dom.js clock.js charts.js series.js figures.js replay.js measures.js tables.js verdict.js)
 read_script(report_script ${shared} timeline.js report_charts.js report.js)
-set(dashboard api.js address.js widgets.js messages.js refreshing.js activity.js terminal.js log.js job.js jobs.js shares.js
+set(dashboard api.js address.js names.js widgets.js messages.js refreshing.js activity.js terminal.js log.js job.js jobs.js shares.js
               users.js answers.js machines.js schedules.js tree.js what_if.js usage.js main.js)
 list(TRANSFORM dashboard PREPEND dashboard/)
 read_script(dashboard_script ${shared} ${dashboard})

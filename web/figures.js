@@ -22,7 +22,7 @@ function figuresOf(jobs) {
     first = Math.min(first, arrival);
     finish = Math.max(finish, arrival + wait + runtime);
   }
-  const [median_wait_s, p99_wait_s] = waitsAt(jobs, [50, 99]);
+  const [median_wait_s, p99_wait_s, max_wait_s] = waitsAt(jobs, [50, 99, 100]);
   return {
     jobs: all,
     finish_s: finish,
@@ -30,6 +30,7 @@ function figuresOf(jobs) {
     mean_wait_s: waits / (all || 1),
     median_wait_s,
     p99_wait_s,
+    max_wait_s,
     mean_bounded_slowdown: slowdowns / (all || 1),
   };
 }

@@ -26,6 +26,13 @@ export const measures = {
     show: duration,
     better: -1,
   },
+  longestWait: {
+    title: "longest wait",
+    about: "The wait of the unluckiest job.",
+    of: (figures) => figures.max_wait_s,
+    show: duration,
+    better: -1,
+  },
   throughput: {
     title: "throughput",
     about: "The number of jobs, divided by the time from the first arrival to the last end.",

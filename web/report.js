@@ -2,13 +2,14 @@
 // the address, as `#from=SECONDS&to=SECONDS&user=NAME&sort=COLUMN&find=TEXT`, and the page is drawn from that.
 import { byId, element } from "./dom.js";
 import { isSampled } from "./figures.js";
-import { count, label, plural } from "./format.js";
+import { count, duration, label, plural } from "./format.js";
 import { measures } from "./measures.js";
 import { reportIn, unpackReport } from "./replay.js";
 import { drawCharts } from "./report_charts.js";
 import { classTable, mostUserRows, policyTable, usersMatching, userTable } from "./tables.js";
 import { hasClasses, verdicts } from "./verdict.js";
 
+const fewBars = 100;
 const printedWidth = 680; // of a sheet of A4 or Letter, in pixels
 
 const report = { ...unpackReport(JSON.parse(byId("data").textContent)), zoom };
@@ -58,10 +59,17 @@ function drawSummary({ view, range, chosen }) {
 
   const when = (time) => view.clock.moment(time, (view.span[1] - view.span[0]) / 100);
   const jobs = `${isSampled(report) ? "about " : ""}${plural(Math.round(view.policies[0].jobs), "job")}`;
+  const step = Math.max(...view.policies.map(({ bars }) => bars.step));
+  const coarse =
+    view.span[1] - view.span[0] < fewBars * step
+      ? ` The charts have no steps finer than ${duration(step)}, so their figures reach a little past this range.`
+      : "";
   const sampled = isSampled(report) ? ", estimated from a sample" : "";
   byId("range").textContent =
     `${when(view.span[0])} to ${when(view.span[1])}${report.origin === null ? "" : " UTC"}. ` +
-    (range ? `The tables are of the ${jobs} that arrived then${sampled}.` : "Drag over a chart to zoom.");
+    (range
+      ? `The tables are of the ${jobs} that arrived then${sampled}.${coarse}`
+      : "Drag the mouse over a chart to zoom.");
   byId("unzoom").hidden = !range;
   byId("unchoose").hidden = chosen === null;
   byId("unchoose").textContent = chosen === null ? "" : `${view.phrase(chosen)} ×`;

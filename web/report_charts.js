@@ -98,7 +98,7 @@ function drawWaits(view, user) {
   const hasJobs = (figures) => figures.jobs > 0;
   panels.waits.show([
     ...(hasJobs(view.policies[0]) ? [waitChart(view, "all users", ({ waits }) => waits)] : []),
-    ...(hasJobs(view.policies[0].users[user]) ? [waitChart(view, `user ${view.names[user]}`, own)] : []),
+    ...(hasJobs(view.policies[0].users[user]) ? [waitChart(view, view.phrase(user), own)] : []),
   ]);
 }
 

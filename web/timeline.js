@@ -34,6 +34,16 @@ function paint(plot, edges, rows) {
   ctx.restore();
 }
 
+/** `actionAt` gives what a click there does. That waits a moment, since a double click has another meaning. */
+function onSingleClick(target, actionAt) {
+  let timer;
+  target.addEventListener("click", ({ detail }) => {
+    clearTimeout(timer);
+    const act = actionAt();
+    if (detail <= 1 && act) timer = setTimeout(act, 300);
+  });
+}
+
 /** A row is `{name, running, waiting, most, chosen, choose()}`; `most` has the values of the fullest colours. */
 export function timeline({ span, clock, zoom, showRunning }, { title, bars: { edges, step } }, rows) {
   const rowAt = (plot) => rows[Math.floor(plot.posToVal(plot.cursor.top, "y"))];
@@ -57,7 +67,7 @@ export function timeline({ span, clock, zoom, showRunning }, { title, bars: { ed
     series: [{}, { paths: () => null, points: { show: false } }],
     hooks: {
       draw: [(plot) => paint(plot, edges, rows)],
-      ready: [(plot) => plot.over.addEventListener("click", () => rowAt(plot)?.choose())],
+      ready: [(plot) => onSingleClick(plot.over, () => rowAt(plot)?.choose)],
     },
   };
   return { title, data: [edges, edges.map(() => 0)], options, readout };

@@ -11,12 +11,12 @@ const usersSingledOut = 2;
 export const hasClasses = ({ policies: [{ light, heavy }] }) =>
   light.users > 0 && heavy.users > 0 && light.users + heavy.users >= usersForClasses;
 
-/** Says how someone fares, by the most of three measures. */
-function outcome(before, after) {
-  const trends = [measures.meanWait, measures.p99Wait, measures.throughput].map((measure) =>
+/** Says how someone fares, by whether more of their waits, and of any `others`, improve than worsen. */
+function outcome(before, after, ...others) {
+  const trends = [measures.meanWait, measures.p99Wait, ...others].map((measure) =>
     trendOf(measure, before, after),
   );
-  const balance = trends[0] + trends[1] + trends[2];
+  const balance = trends.reduce((sum, trend) => sum + trend);
   if (balance !== 0) return balance > 0 ? "better" : "worse";
   return trends.some(Boolean) ? "mixed" : "much the same";
 }
@@ -30,7 +30,10 @@ function headline(view, users, policy) {
         `the ${plural(first[kind].users, `${kind} user`)}`,
         outcome(first[kind], policy[kind]),
       ])
-    : users.map((user) => [view.phrase(user), outcome(first.users[user], policy.users[user])]);
+    : users.map((user) => [
+        view.phrase(user),
+        outcome(first.users[user], policy.users[user], measures.throughput),
+      ]);
   const clauses = ["better", "worse", "mixed", "much the same"].flatMap((word) => {
     const names = parties.filter(([, each]) => each === word).map(([name]) => name);
     if (names.length === 0) return [];
@@ -46,10 +49,14 @@ function headline(view, users, policy) {
   return element("h2", {}, `Against ${first.title}, ${policy.title} is `, ...joined, ".");
 }
 
-/** They are ranked by the change times their number of jobs, so that one unlucky job does not come first. */
+/** They are ranked by the change in time, times their number of jobs, so that one unlucky job does not come first. */
 function usersMoved(view, users, policy, measure, trend, nameOf) {
   const [before, after] = [view.policies[0].users, policy.users];
-  const weight = (user) => Math.abs(measure.of(after[user]) - measure.of(before[user])) * before[user].jobs;
+  const timeOf = (figures) =>
+    measure === measures.throughput && measure.of(figures) > 0
+      ? figures.jobs / measure.of(figures)
+      : measure.of(figures);
+  const weight = (user) => Math.abs(timeOf(after[user]) - timeOf(before[user])) * before[user].jobs;
   const moved = users
     .filter((user) => trendOf(measure, before[user], after[user]) === trend)
     .sort((a, b) => weight(b) - weight(a));

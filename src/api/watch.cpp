@@ -26,7 +26,7 @@ Json sample_json(const queue::Meter::Sample& sample) {
 Json served_json(const queue::Meter& meter, const std::vector<std::string>& users) {
   Json all = Json::array();
   for (const std::string& user : users) {
-    const queue::Served recent = meter.recent(user);
+    const queue::Served recent = meter.worst(user);
     all.push_back({{"user", user}, {"service", recent.service}, {"entitlement", recent.entitlement}});
   }
   return all;

@@ -81,7 +81,7 @@ void Meter::start(const policy::Spec& spec, const Inputs& inputs) {
     return node.second.order == policy::Order::fair_share &&
            node.second.charge() != (by_work_ ? "work" : unit_);
   });
-  for (auto& [user, record] : users_) record = {record.recent};
+  for (auto& [user, record] : users_) record = {record.recent, record.spell};
   add_running(inputs, -1);
   judge();
   last_ = inputs.now;
@@ -104,7 +104,11 @@ void Meter::sample(const Inputs& inputs) {
   fade(inputs.now.steady - last_.steady, share_out(inputs.feeder));
   judge();
   keep(describe(inputs));
-  for (auto& [user, record] : users_) record = {.recent = record.recent, .had_backlog = record.has_backlog};
+  for (auto& [user, record] : users_) {
+    record = {.recent = record.recent,
+              .spell = record.has_backlog ? record.spell : Served{},
+              .had_backlog = record.has_backlog};
+  }
   add_running(inputs, -1);
   last_ = inputs.now;
   next_sample_ = last_.steady + 2s * static_cast<std::int64_t>(1 + users_.size() / users_for_a_period);
@@ -113,6 +117,17 @@ void Meter::sample(const Inputs& inputs) {
 Served Meter::recent(const std::string& user) const {
   const auto found = users_.find(user);
   return found == users_.end() ? Served{} : found->second.recent;
+}
+
+Served Meter::worst(const std::string& user) const {
+  const auto found = users_.find(user);
+  if (found == users_.end()) return {};
+  const Served& recent = found->second.recent;
+  const Served& spell = found->second.spell;
+  const auto shortfall = [](const Served& served) {
+    return short_of_due * served.entitlement - served.service;
+  };
+  return shortfall(spell) >= shortfall(recent) ? spell : recent;
 }
 
 double Meter::amount_of(const feeder::Row& row, Duration ran) const {
@@ -172,6 +187,9 @@ void Meter::fade(Duration passed, std::size_t contestants) {
   for (auto& [user, record] : users_) {
     record.recent.service = record.recent.service * kept + record.latest.service;
     record.recent.entitlement = record.recent.entitlement * kept + record.latest.entitlement;
+    if (!record.had_backlog) continue;
+    record.spell.service = record.spell.service * kept + record.latest.service;
+    record.spell.entitlement = record.spell.entitlement * kept + record.latest.entitlement;
   }
   std::erase_if(users_, [&](const Entry& user) {
     const Record& record = user.second;
@@ -185,17 +203,20 @@ void Meter::judge() {
   std::vector<const Entry*> behind;
   std::vector<const Entry*> doubtful;
   for (const Entry& user : users_) {
-    const auto& [service, entitlement] = user.second.recent;
-    if (user.second.has_backlog || user.second.running > 0) index.add(std::max(service, 0.0), entitlement);
-    const bool has_had_nothing = service <= 0 && user.second.running == 0;
-    if (!user.second.has_backlog || (service >= short_of_due * entitlement && !has_had_nothing)) continue;
+    const Record& record = user.second;
+    if (record.has_backlog || record.running > 0)
+      index.add(std::max(record.recent.service, 0.0), record.recent.entitlement);
+    if (!record.has_backlog) continue;
+    const auto [service, entitlement] = worst(user.first);
+    const bool has_had_nothing = service <= 0 && record.latest.service <= 0 && record.running == 0;
+    if (service >= short_of_due * entitlement && !has_had_nothing) continue;
     const bool is_certain = entitlement - service > jobs_of_noise * std::max(job_size_, running_size_);
     (is_certain ? behind : doubtful).push_back(&user);
   }
   fairness_ = index.value();
-  const auto worst_of = [](std::vector<const Entry*>& users) {
-    keep_highest(users, short_users_named, [](const Entry* user) {
-      const auto& [service, entitlement] = user->second.recent;
+  const auto worst_of = [this](std::vector<const Entry*>& users) {
+    keep_highest(users, short_users_named, [this](const Entry* user) {
+      const auto [service, entitlement] = worst(user->first);
       return entitlement > 0 ? -service / entitlement : 0;
     });
     std::vector<std::string> names(users.size());

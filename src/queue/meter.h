@@ -73,6 +73,10 @@ class Meter {
   /// Returns the user's totals, which decay over ten minutes, or twenty jobs per user if that is longer.
   [[nodiscard]] Served recent(const std::string& user) const;
 
+  /// Returns `recent`, or the part of it since the user's backlog began if they have fared worse in that.
+  /// Otherwise what a user got while nobody competed would hide that they are now starved.
+  [[nodiscard]] Served worst(const std::string& user) const;
+
   /// These return, as of the last sample, the simulator's fairness index over the users with jobs waiting or
   /// running, and the users who are furthest below their entitlement, worst first.
   [[nodiscard]] double fairness() const { return fairness_; }
@@ -88,6 +92,7 @@ class Meter {
  private:
   struct Record {
     Served recent;
+    Served spell;  // the part of `recent` that is since the user's backlog began
     Served latest;
     double gained = 0;  // the service since the last sample
     std::int64_t running = 0;

@@ -164,8 +164,8 @@ std::string side_by_side(const Results& results) {
   return lines_of(rows) + users_left_out(results, users.size());
 }
 
-// Lists the users whose `measure` moves in the direction of `sign`. They are ranked by the change times their
-// number of jobs, so that a user with one unlucky job does not come first.
+// Lists the users whose `measure` moves in the direction of `sign`. They are ranked by the change in time,
+// times their number of jobs, so that a user with one unlucky job does not come first.
 std::string users_moved(const Results& results, const PolicyResult& policy, const Measure& measure,
                         double sign) {
   const std::vector<UserFigures>& first = results.policies[0].metrics.users;
@@ -175,7 +175,11 @@ std::string users_moved(const Results& results, const PolicyResult& policy, cons
   std::vector<sim::UserId> users = results.busiest_users(results.users.size());
   std::erase_if(users, [&](sim::UserId user) { return gap(user) <= least_change * before(user); });
   std::ranges::stable_sort(users, std::greater{}, [&](sim::UserId user) {
-    return gap(user) * static_cast<double>(first[user].jobs);
+    const auto jobs = static_cast<double>(first[user].jobs);
+    const auto time_of = [&](double value) {
+      return measure.of == throughput.of && value > 0 ? jobs / value : value;
+    };
+    return std::abs(time_of(after(user)) - time_of(before(user))) * jobs;
   });
   std::vector<std::string> named;
   for (const sim::UserId user : std::span{users}.first(std::min(users.size(), users_singled_out))) {

@@ -256,8 +256,9 @@ void read_table_trace(Lines& lines, const TraceFile& file, TraceBuilder& builder
   builder.trace().mark = records->decimal_mark();
   Record record;
   if (!records->next(record)) return;
-  TableTraceReader reader{choose_columns(file.columns, records->with_all_columns(record), builder.trace().notices), lines, builder,
-                          records->decimal_mark()};
+  TableTraceReader reader{
+      choose_columns(file.columns, records->with_all_columns(record), builder.trace().notices), lines,
+      builder, records->decimal_mark()};
   for (bool has_more = true; has_more; has_more = records->next(record)) {
     try {
       reader.read(record);

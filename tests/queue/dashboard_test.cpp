@@ -142,6 +142,25 @@ TEST_P(Dashboard, TheTreeHasEachNodesUsageAndLimits) {
   EXPECT_EQ(status_of("GET", "/internal/tree?path=ann", ""), 400);
 }
 
+TEST_P(Dashboard, TheLatestFailuresAreByTimeAndOnlyTheCallersOwn) {
+  serve("-j 1");
+  for (const char* user : {"ann", "bob", "ann"})
+    sh(fmt::format("fairfeed submit --wait --user {} -- false", user));
+  sh("fairfeed retry 1 && fairfeed wait 1");
+  const auto failures = [&](const std::string& token) {
+    std::vector<int> ids;
+    for (const Json& job : Json(api("GET", "/internal/failures?limit=3", {}, token)["jobs"]))
+      ids.push_back(job["id"]);
+    return ids;
+  };
+  EXPECT_THAT(failures(""), ElementsAre(1, 3, 2));
+  const std::string ann = session_for(make_token("user", "ann"));
+  EXPECT_THAT(failures(ann), ElementsAre(1, 3));
+  ok("fairfeed pause && fairfeed retry 3");
+  EXPECT_THAT(failures(ann), ElementsAre(1));
+  EXPECT_EQ(status_of("DELETE", "/internal/shares?user=ann", "", ann), 403);
+}
+
 TEST_P(Dashboard, AWhatIfAgreesWithTheSimulatorAndChangesNothing) {
   serve("-j 0 --policy fifo");
   const std::string fair = R"(node.users = { order = "fair_share", by = "user" })";

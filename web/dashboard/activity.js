@@ -1,8 +1,9 @@
 // The live charts, of the samples that src/queue/meter.cpp takes.
 import { legendOf, lines, overTime, Panels, seriesColours, stacked } from "../charts.js";
 import { byId, element, themed } from "../dom.js";
-import { count, duration, label, percent, shortName, shortNames } from "../format.js";
+import { count, duration, label, percent, shortNames } from "../format.js";
 import { ask } from "./api.js";
+import { userName } from "./names.js";
 import { redraw, refreshSoon } from "./widgets.js";
 
 const livePanels = new Panels(byId("charts"));
@@ -119,7 +120,7 @@ function liveCharts({ samples, now, span, unit }, named) {
       ago,
     ),
     lines(
-      `${shortName(user)}: service against entitlement`,
+      `${userName(user)}: service against entitlement`,
       ends,
       shares,
       over(Math.min(highest(shares), 1), percent),

@@ -1,8 +1,9 @@
 // The three questions at the top.
 import { byId, element } from "../dom.js";
-import { count, duration, label, plain, plural, shortName } from "../format.js";
+import { count, duration, label, plain, plural } from "../format.js";
 import { unitName } from "./activity.js";
 import { ask, viewer } from "./api.js";
+import { userName } from "./names.js";
 import { jobLink } from "./job.js";
 import { jobsAddress } from "./jobs.js";
 import { userLink } from "./users.js";
@@ -78,6 +79,9 @@ export async function drawWaiting({ total, users }, { short }) {
     byId("waiting"),
     verdict(total.queued === 0 ? "Nobody" : plural(total.queued, "job")),
     items(said),
+    users.filter(({ oldest_wait }) => oldest_wait !== null).length > said.length
+      ? paragraph(quiet("Others are waiting too."))
+      : "",
     held,
   );
 }
@@ -89,7 +93,7 @@ export async function drawFailures({ total }, { now, span }) {
   const isFresh = jobs.some(({ ended }) => ended > now - span);
   const about = (job) => [
     jobLink(job.id),
-    ` of ${shortName(job.user)}, ${duration(Math.max(Math.round(now - job.ended), 1))} ago: `,
+    ` of ${userName(job.user)}, ${duration(Math.max(Math.round(now - job.ended), 1))} ago: `,
     quiet(label(job.reason, 90)),
   ];
   redraw(

@@ -7,10 +7,10 @@ export const viewer = { name: "", isAdmin: false };
 
 // A tab keeps the session that it began with. A new tab takes that of the latest link.
 let sessionSecret = sessionStorage.getItem(secretKey) ?? localStorage.getItem(secretKey);
-let quickestAnswer = Infinity;
+let latestDelays = [];
 let serverTime = 0;
 
-/** Returns the milliseconds that all requests have taken, less the network's delay. */
+/** Returns the milliseconds that all requests have taken, less the network's delay, which the quickest of late shows. */
 export const serverTimeSpent = () => serverTime;
 
 export class Refusal extends Error {
@@ -40,8 +40,8 @@ export async function send(method, path, input = {}, secret = sessionSecret) {
     );
   });
   const took = performance.now() - began;
-  quickestAnswer = Math.min(quickestAnswer, took);
-  serverTime += took - quickestAnswer;
+  latestDelays = [...latestDelays.slice(-5), took];
+  serverTime += took - Math.min(...latestDelays);
   if (response.ok) return response;
   const { message } = await response.json().catch(() => ({}));
   throw new Refusal(response.status, message ?? `the server answered ${response.status}`);
@@ -59,10 +59,10 @@ export const nullIf =
 
 export const linkCode = () => location.hash.match(/^#sign-in=(\w+)$/)?.[1];
 
-/** Exchanges the secret of the link in the address for a session. Returns false if the link is no longer good. */
-export async function useLink() {
+/** Exchanges the secret of the link in the address for a session, and goes to `then`. Returns false if the link is no longer good. */
+export async function useLink(then) {
   const session = await ask("POST", "session", {}, linkCode()).catch(nullIf(401));
-  history.replaceState(null, "", "#overview");
+  history.replaceState(null, "", then);
   if (!session) return false;
   sessionSecret = session.token;
   for (const storage of [sessionStorage, localStorage]) storage.setItem(secretKey, sessionSecret);

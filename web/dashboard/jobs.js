@@ -4,6 +4,7 @@ import { duration, label, shortName } from "../format.js";
 import { heading, row, table } from "../tables.js";
 import { addressOf, amendAddress } from "./address.js";
 import { ask, nullIf, viewer } from "./api.js";
+import { userName } from "./names.js";
 import { clock, jobLink, progressOf, workOf } from "./job.js";
 import { button, paragraph, redraw, refreshSoon, td } from "./widgets.js";
 
@@ -27,15 +28,18 @@ async function findJobs(filter, limit, before) {
 
 function jobRow(job) {
   const last = job.state === "running" ? null : job.attempts.at(-1);
-  const reason = job.state === "done" ? "" : label(job.reason ?? "", 60);
+  const reason =
+    ["done", "running"].includes(job.state) || !job.reason
+      ? ""
+      : (job.ended === null ? "last time, " : "") + label(job.reason, 60);
   return row(
     td(jobLink(job.id, String(job.id))),
-    td(shortName(job.user, 24), "text"),
+    td(userName(job.user, 24), "text"),
     td(job.state, `text state-${job.state}`),
     td(label(workOf(job).slice(0, 200), 80), "text"),
     td(shortName(job.batch, 24), "text"),
     td(clock(job.submitted)),
-    td(last ? duration(last.runtime) : ""),
+    td(last ? duration(last.runtime) : job.state === "running" ? "still running" : ""),
     td(job.progress ? element("span", {}, ...progressOf(job, 40)) : reason, "text"),
   );
 }

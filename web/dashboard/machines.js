@@ -1,8 +1,9 @@
 // The workers, who holds each of their GPUs, and the jobs that they run.
 import { byId, element } from "../dom.js";
-import { count, duration, figure, label, plural, shortName, shortNames } from "../format.js";
+import { count, duration, figure, label, plural, shortNames } from "../format.js";
 import { heading, row, table } from "../tables.js";
 import { ask } from "./api.js";
+import { userName } from "./names.js";
 import { jobLink } from "./job.js";
 import { userLink } from "./users.js";
 import { paragraph, quiet, redraw, td } from "./widgets.js";
@@ -16,7 +17,7 @@ const isDevice = (name) => !["cpus", "memory", "disk"].includes(name) && !name.e
 
 /** The server hides the command of a job that the viewer may not open. */
 const holder = ({ id, user, time, command }) => [
-  userLink(user, shortName(user, 20)),
+  userLink(user, userName(user, 20)),
   ", ",
   command === null ? `job ${id}` : jobLink(id),
   quiet(`, for ${duration(time)}`),
@@ -54,7 +55,7 @@ function otherJobs(jobs) {
   const more = counts.size > named.length ? `, and ${plural(counts.size - named.length, "more user")}` : "";
   const parts = named.flatMap(([user, all], at) => [
     at > 0 ? ", " : "",
-    userLink(user, shortName(user, 20)),
+    userLink(user, userName(user, 20)),
     ` ${plural(all, "job")}`,
   ]);
   return element("div", {}, ...parts, more);

@@ -33,10 +33,12 @@ const views = {
   policy: () => Promise.all([refreshPolicy(), refreshTree()]),
 };
 let view = null;
+let lastAddress = "#overview";
 let isSignedIn = false;
 
 function showView() {
   const { view: name, query } = readAddress();
+  if (!isSignedIn && !linkCode()) lastAddress = location.hash || lastAddress;
   view = isSignedIn ? (Object.hasOwn(views, name) ? name : "overview") : null;
   for (const each of Object.keys(views)) byId(`${each}-view`).hidden = each !== view;
   for (const tab of document.querySelectorAll("nav a"))
@@ -72,7 +74,7 @@ function drawStanding({ paused, policy, workers, total, user_count, leader }) {
 
 /** A page that has shown one viewer's jobs is loaded afresh for the next. */
 async function enter() {
-  const isLinkSpent = Boolean(linkCode()) && !(await useLink());
+  const isLinkSpent = Boolean(linkCode()) && !(await useLink(lastAddress));
   const before = viewer.name;
   isSignedIn = await signIn();
   if (isSignedIn && before !== "" && before !== viewer.name) location.reload();
@@ -108,6 +110,7 @@ const guarded = (refresh) => () =>
     if (error.status === undefined) reportError(error);
     if (!isSignedOut(error)) return `This may be out of date: ${label(error.message, 300)}`;
     isSignedIn = false;
+    byId("notice").textContent = "";
     showView();
     return "";
   });

@@ -3,7 +3,7 @@ import { byId } from "../dom.js";
 import { count, label, shortName } from "../format.js";
 import { heading, row, table } from "../tables.js";
 import { ask, viewer } from "./api.js";
-import { clock, jobLink, workOf } from "./job.js";
+import { jobLink, workOf } from "./job.js";
 import { paragraph, redraw, td } from "./widgets.js";
 
 const schedulesShown = 200;
@@ -12,7 +12,7 @@ const scheduleColumns = {
   owner: ({ owner }) => shortName(owner, 24),
   when: ({ cron, zone }) => `${label(cron)}, ${label(zone)}`,
   "command or payload": (schedule) => label(workOf(schedule).slice(0, 200), 60),
-  next: ({ next }) => clock(next),
+  next: ({ next }) => new Date(next * 1000).toLocaleString(undefined, { timeZoneName: "short" }),
   "last job": ({ last_job }) => (last_job === null ? "-" : jobLink(last_job, String(last_job))),
   note: ({ note }) => label(note ?? "", 300),
 };

@@ -1,6 +1,7 @@
 // The shares that an admin has set by hand, which win over the policy's.
-import { figure, shortName } from "../format.js";
+import { figure } from "../format.js";
 import { ask, viewer } from "./api.js";
+import { userName } from "./names.js";
 import { attempt } from "./messages.js";
 import { action, paragraph } from "./widgets.js";
 
@@ -8,7 +9,7 @@ import { action, paragraph } from "./widgets.js";
 export function setShareNote({ user, share, policy_share }, place) {
   const unset = () => attempt(place, () => ask("DELETE", "shares", { user }).then(() => ""));
   return paragraph(
-    `The share of ${shortName(user)} is ${figure(share)}. It was set by hand, which wins over the policy's ${figure(policy_share)}. `,
+    `The share of ${userName(user)} is ${figure(share)}. It was set by hand, which wins over the policy's ${figure(policy_share)}. `,
     viewer.isAdmin ? action(`unset ${user}`, "Unset", unset) : "",
   );
 }

@@ -1,8 +1,9 @@
 // The table of users, a page at a time, and what can be done to one.
 import { byId, element } from "../dom.js";
-import { count, duration, figure, label, percent, shortName, shortNames } from "../format.js";
+import { count, duration, figure, label, percent, shortNames } from "../format.js";
 import { heading, row, table } from "../tables.js";
 import { ask, viewer } from "./api.js";
+import { userName } from "./names.js";
 import { jobsAddress } from "./jobs.js";
 import { attempt, reviewerOf } from "./messages.js";
 import { setShareNote } from "./shares.js";
@@ -30,7 +31,7 @@ export const usersAsked = () => ({
   limit: usersOnAPage,
 });
 
-export const userLink = (user, name = shortName(user)) => link(`user ${user}`, name, () => showUser(user));
+export const userLink = (user, name = userName(user)) => link(`user ${user}`, name, () => showUser(user));
 
 const partOfDue = ({ service, entitlement }) => (entitlement > 0 ? Math.max(service, 0) / entitlement : null);
 

@@ -129,7 +129,7 @@ test("the first screen says who gains and who pays, as the terminal does", async
     await page.locator("#verdicts li").allTextContents(),
     printed.match(/(gains|pays) in .*/g).map((line) => line.replaceAll('"', "")),
   );
-  const [light, mean, p99, finished] = [await rowsOf(page, "#summary > :first-child"), 1, 2, 5];
+  const [light, mean, p99, finished] = [await rowsOf(page, "#summary > :first-child"), 1, 2, 6];
   const asPrinted = (cell) => cell.replace(/ (.*)/, " ($1)").replace("−", "-");
   assert.ok(printed.replace(/ +/g, " ").includes(`\n${light[1].map(asPrinted).join(" ")}\n`), printed);
   for (const cells of await rowsOf(page, "#summary > :last-child")) {
@@ -137,7 +137,7 @@ test("the first screen says who gains and who pays, as the terminal does", async
       .split("\n")
       .find((each) => each.startsWith(`${cells[0]} `))
       .split(/ +/);
-    const figures = [finished, finished - 1, mean, p99, p99 + 1, 6, 7, 8].map(
+    const figures = [finished, finished - 1, mean, p99, p99 + 1, 7, 8, 9].map(
       (at) => cells[at].split(" ")[0],
     );
     assert.deepEqual(figures, line.slice(2));
@@ -190,7 +190,7 @@ test("a drag zooms every chart and table to its dates, and the address keeps the
       assert.match(await readout(page, section, 1, 0.01), /2026-03-01 (07:5|08:0)\d/, section);
     for (const legend of await page.locator(".legend").allTextContents()) assert.match(legend, /^u7 u0 /);
     assert.equal(await page.innerText("#share-user"), "u7");
-    assert.equal(await page.locator("#waits h3").nth(1).innerText(), "user u7");
+    assert.equal(await page.locator("#waits h3").nth(1).innerText(), "u7");
     await page.reload();
   }
 
@@ -201,7 +201,7 @@ test("a drag zooms every chart and table to its dates, and the address keeps the
   assert.deepEqual(exactly(await rowsOf(page, "#users")), exactly(whole));
   await page.goBack();
   await page.getByRole("button", { name: "Show the whole trace" }).click();
-  await page.getByText("Drag over a chart").waitFor();
+  await page.getByText("Drag the mouse").waitFor();
   assert.deepEqual(await rowsOf(page, "#users"), whole);
 });
 

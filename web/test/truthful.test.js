@@ -14,10 +14,13 @@ const lease = async (asWorker, takes) =>
 
 test("a flood under fifo is never called fair", async (context) => {
   const { open, submit, asWorker } = await serve(context, "-j0", "--policy=fifo");
+  submit(times(40, { user: "ann", command: "true" })); // what she had with no rival is no excuse
+  const { jobs } = await asWorker("lease", { wait: 30, max: 40 });
+  await asWorker("complete", { leases: jobs.map((job) => job.lease) });
   submit([...times(50, "flood"), "ann", "bob"].map((user) => ({ user, command: "true" })));
   let held = await lease(asWorker, "commands");
   const page = await open();
-  await shows(page, "#sharing", /^Too early to tell.*ann (is waiting, and has had nothing yet|has had 0%)/);
+  await shows(page, "#sharing", /^Too early to tell.*bob (is waiting, and has had nothing yet|has had 0%)/);
   const seen = await page.evaluateHandle(() => {
     const texts = [];
     const box = document.getElementById("sharing");
@@ -25,10 +28,10 @@ test("a flood under fifo is never called fair", async (context) => {
     new MutationObserver(() => texts.push(box.textContent)).observe(box, all);
     return texts;
   });
-  for (let jobs = 0; jobs < 12; ++jobs) {
+  for (let done = 0; done < 14; ++done) {
     await asWorker("complete", { leases: [held] });
     held = await lease(asWorker, "commands");
-    if (jobs === 1) await shows(page, "#sharing", /^Too early to tell.*ann has had 0%/);
+    if (done === 1) await shows(page, "#sharing", /^Too early to tell.*ann (is waiting|has had 0%)/);
   }
   await shows(page, "#sharing", /^Noann has had 0%/);
   assert.ok((await seen.jsonValue()).every((text) => !text.startsWith("Yes")));
@@ -172,6 +175,11 @@ test("each tab keeps its own viewer, and a used link says so", async (context) =
   await shows(await open(links.ann, profile), "#notice", /used already.* still signed in as bob/);
   await shows(await open(links.ann), "#notice", /used already, or has expired\.$/);
 
+  const outside = await open(`${url}/#jobs?job=2`);
+  await outside.locator("#outside").waitFor();
+  await outside.goto(linkOf("bob"));
+  await shows(outside, "#job-facts", "of bob");
+
   await tabs.ann.goto(linkOf("cy"));
   await shows(tabs.ann, "#viewer", "cy");
   assert.doesNotMatch(await tabs.ann.textContent("body"), /of ann/);
@@ -179,9 +187,10 @@ test("each tab keeps its own viewer, and a used link says so", async (context) =
 
 test("a double click pauses once, and the tree shows paused users and all its columns", async (context) => {
   const { open, submit, run, status } = await serve(context, "-j0");
-  const [long, other] = ["1", "2"].map((end) => `${"w".repeat(150)}${end}`);
+  const [long, other] = ["1", "2"].map((mark) => `${"w".repeat(70)}${mark}${"w".repeat(70)}`);
   submit([long, other, "ann"].map((user) => ({ user, command: "true" })));
   const page = await open();
+  await shows(page, "#waiting", /www1w.*www2w/);
   const pause = page.locator("#viewer button").first();
   await pause.click();
   await shows(page, "#viewer", "Resume the queue");
@@ -197,7 +206,7 @@ test("a double click pauses once, and the tree shows paused users and all its co
   run(["pause", "--user=ann"]);
   await page.getByRole("link", { name: "Policy" }).click();
   await shows(page, "#tree tr", /^ann.*paused/);
-  await shows(page, "#tree tr", /w…w+2/);
+  await shows(page, "#tree tr", /www2w/);
   assert.ok(await page.$eval("#tree", (box) => box.scrollWidth <= box.clientWidth));
 });
 
