@@ -1,5 +1,7 @@
 // The service, its feeder and its store, with workers and clients on a network that loses and repeats, clocks
-// that jump, and a database that fails at any step. FAIRFEED_SEEDS sets how many histories are tried.
+// that jump, and a database that fails at any step. Jobs are preempted, outlive their workers' processes, and
+// come from a schedule, and one worker is a pilot that gets evicted. FAIRFEED_SEEDS sets how many histories
+// are tried.
 #include <cstdlib>
 #include <random>
 
@@ -20,9 +22,11 @@ using nlohmann::json;
 
 constexpr std::size_t limit_of_slots = 4;
 constexpr auto lease_time = 10s;
+constexpr unsigned pilot = 2;  // of the three workers
 
 std::string limited_policy(std::string_view charge) {
   return fmt::format(R"(demand = {{ slots = 1 }}
+preemption = {{ min_runtime = 0, min_wait = 0 }}
 node.users = {{ order = "fair_share", by = "user", charge = "{}", burst = 0, shares = {{ b = 3 }}, limit = {{ slots = 4 }} }}
 )",
                      charge);
@@ -34,7 +38,7 @@ class World {
       : database_(database), random_(seed), by_time_(seed % 2 == 0) {
     for (const char* table :
          {"job", "waiting", "claim", "attempt", "held", "dependency", "ended", "stream", "standing", "tally",
-          "journal", "member", "event", "machine", "setting WHERE name = 'tallied'"}) {
+          "journal", "member", "event", "machine", "schedule", "setting WHERE name = 'tallied'"}) {
       database.execute(fmt::format("DELETE FROM {}", table).c_str());
     }
     sqlite3_progress_handler(
@@ -48,7 +52,7 @@ class World {
   ~World() { sqlite3_progress_handler(store::sqlite::handle_of(database_), 0, nullptr, nullptr); }
 
   void stormy_step() {
-    const unsigned action = pick(20);
+    const unsigned action = pick(23);
     lossy_ = true;
     if (action < 5) submit();
     if (action >= 5 && action < 10) lease(pick(3));
@@ -59,10 +63,15 @@ class World {
     if (action == 17) pass(std::chrono::seconds{pick(14)});
     if (action == 18) now_.wall += std::chrono::hours{static_cast<int>(pick(5)) - 2};
     if (action == 19) restart();
+    if (action == 20) schedule();
+    if (action == 21) replace_process(pick(3));
+    if (action == 22) evict_pilot();
     lossy_ = false;
   }
 
   void expect_all_to_end_once() {
+    pass(24h);  // a lease that grows with its job's age can be long, once the clock has jumped
+    call("DELETE", "/v1/schedules", {{"name", "tick"}});
     now_.wall += 100h;
     for (int round = 0;
          round < 300 &&
@@ -168,6 +177,7 @@ class World {
              {"key", key},
              {"user", std::stoi(key) % 2 == 0 ? "a" : "b"},
              {"retries", pick(3)},
+             {"preemptible", pick(2) == 0},
              {"need", {{"gpus", pick(3)}}}};
     if (pick(4) == 0 && !acknowledged_.empty()) job["after"] = {any_job()};
     if (pick(6) == 0) job["at"] = job::seconds(now_.wall + 5s);
@@ -176,13 +186,48 @@ class World {
     }
   }
 
-  void lease(unsigned worker) {
-    const auto reply = call("POST", "/v1/lease",
-                            {{"worker", std::to_string(worker)},
-                             {"has", {{"gpus", 2}}},
-                             {"max", 3},
-                             {"duration", lease_time.count()}});
+  void schedule() {
+    call("POST", "/v1/schedules",
+         {{"name", "tick"}, {"cron", "* * * * *"}, {"job", {{"payload", "tick"}, {"user", "a"}}}});
+    now_.wall += 1min;
+  }
+
+  // The new process finds some of the old one's jobs still running, and says which.
+  void replace_process(unsigned worker) {
+    json holding = json::array();
+    for (Held& held : leases_) {
+      if (held.worker != worker) continue;
+      held.reported = held.reported || pick(2) == 0;
+      if (!held.reported) holding.push_back(held.told["lease"]);
+    }
+    lease(worker, {{"holding", holding}});
+  }
+
+  void evict_pilot() {
+    for (Held& held : leases_) {
+      if (held.worker == pilot) give_back(held);
+    }
+  }
+
+  void give_back(Held& held) {
+    held.reported = true;
+    call("POST", "/v1/fail", {{"leases", {held.told["lease"]}}, {"ending", "interrupted"}});
+  }
+
+  void lease(unsigned worker, json asked = json::object(), const std::optional<json>& completing = {}) {
+    asked.update({{"worker", std::to_string(worker)},
+                  {"has", {{"gpus", 2}}},
+                  {"seats", 3},
+                  {"max", 3},
+                  {"duration", lease_time.count()},
+                  {"grows", lossy_ && worker == 1},
+                  {"evictable", worker == pilot}});
+    if (worker == pilot && lossy_) asked["time_left"] = 1 + pick(30);
+    if (completing) asked["complete"] = {{"leases", {(*completing)["lease"]}}};
+    const auto reply = call("POST", "/v1/lease", asked);
+    if (completing && reply) note_completion(*completing, *reply);
     for (const json& told : reply ? (*reply)["jobs"] : json::array()) {
+      if (told["payload"] == "tick") expect_one_tick_at_a_time();
       std::size_t live = 1;
       for (const Held& other : leases_) {
         if (other.reported || other.until <= now_.steady) continue;
@@ -202,10 +247,26 @@ class World {
     Held& held = leases_[pick(leases_.size())];
     const auto reply = call("POST", "/v1/heartbeat", {{"leases", {held.told["lease"]}}});
     if (reply && (*reply)["stale"].empty()) held.until = now_.steady + lease_time;
+    if (reply && !(*reply)["cancelled"].empty()) give_back(held);
   }
 
   void report() {
-    if (!leases_.empty()) finish(pick(leases_.size()), pick(3) != 0);
+    if (leases_.empty()) return;
+    const std::size_t index = pick(leases_.size());
+    if (pick(3) != 0) return finish(index, pick(2) == 0);
+    leases_[index].reported = true;
+    lease(leases_[index].worker, json::object(), std::make_optional(leases_[index].told));
+  }
+
+  void note_completion(const json& told, const json& reply) {
+    if (!reply["stale"].empty()) return;
+    ASSERT_TRUE(completed_.emplace(told["id"], told["attempt"]).second) << "two results";
+  }
+
+  void expect_one_tick_at_a_time() {
+    ASSERT_EQ(database_.integer("SELECT count(*) FROM job WHERE batch = 'tick' AND NOT EXISTS "
+                                "(SELECT 1 FROM attempt WHERE job = id AND verdict > 0)"),
+              1);
   }
 
   // In a storm it may be kept, and reported again.
@@ -213,9 +274,7 @@ class World {
     Held& held = leases_[index];
     held.reported = true;
     const auto reply = call("POST", well ? "/v1/complete" : "/v1/fail", {{"leases", {held.told["lease"]}}});
-    if (well && reply && (*reply)["stale"].empty()) {
-      ASSERT_TRUE(completed_.emplace(held.told["id"], held.told["attempt"]).second) << "two results";
-    }
+    if (well && reply) note_completion(held.told, *reply);
     if (!lossy_ || pick(3) != 0) leases_.erase(leases_.begin() + static_cast<std::ptrdiff_t>(index));
   }
 
@@ -250,6 +309,8 @@ class Faults : public testing::Test {
 };
 
 TEST_F(Faults, NoJobIsLostOrDoubledAndNoLimitLeaks) {
+  std::int64_t preempted = 0;
+  std::int64_t scheduled = 0;
   for (unsigned seed = 1; seed <= seeds() && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     World world{database, seed};
@@ -257,7 +318,12 @@ TEST_F(Faults, NoJobIsLostOrDoubledAndNoLimitLeaks) {
       for (int step = 0; step < 60; ++step) world.stormy_step();
       world.expect_all_to_end_once();
     });
+    preempted += database.integer(fmt::format("SELECT count(*) FROM attempt WHERE ending = {}",
+                                              static_cast<int>(job::Ending::preempted)));
+    scheduled += database.integer("SELECT count(*) FROM job WHERE batch = 'tick'");
   }
+  EXPECT_GT(preempted, 0);
+  EXPECT_GT(scheduled, 0);
 }
 
 TEST_F(Faults, SharesHoldAcrossRestarts) {
