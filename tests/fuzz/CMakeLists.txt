@@ -1,4 +1,4 @@
-add_library(fuzz_targets STATIC files.cpp requests.cpp scripts.cpp slots.cpp)
+add_library(fuzz_targets STATIC files.cpp headers.cpp requests.cpp scripts.cpp slots.cpp)
 target_link_libraries(fuzz_targets PRIVATE test_basics fairfeed_client fairfeed_proxy fairfeed_sim fairfeed_slurm
                                            fairfeed_workload fmt::fmt)
 

@@ -1,11 +1,17 @@
-// Both ends of the API.
+// Both ends of the API, and the cron expressions that it takes.
+#include <filesystem>
+
+#include <fmt/core.h>
+
 #include "api/bodies.h"
 #include "api/frontend.h"
 #include "client/agent.h"
+#include "queue/cron.h"
 #include "store/sqlite/driver.h"
 #include "store/sqlite/schema.h"
 #include "support/scratch.h"
 #include "targets.h"
+#include "text/display.h"
 
 namespace fairfeed::fuzz {
 namespace {
@@ -34,16 +40,67 @@ api::Request request_in(std::string_view line, const api::Frontend& frontend) {
   return request;
 }
 
+// Making the tables and preparing the statements takes far longer than an input does. So one database is
+// kept, and its rows are put back as they were when it was new.
+class ReusedQueue {
+ public:
+  ReusedQueue() {
+    store::sqlite::migrate(database, store::sqlite::schema_steps());
+    std::vector<std::string> tables;
+    database("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name = 'sqlite_sequence'")
+        .with()
+        .each([&](const store::Statement& row) { tables.emplace_back(row.text(0)); });
+    for (const std::string& table : tables) {
+      resets_.push_back(fmt::format("DELETE FROM main.{}", table));
+      if (database.integer("SELECT count(*) FROM " + table) == 0) continue;
+      database.execute(fmt::format("CREATE TEMP TABLE new_{0} AS SELECT * FROM {0}", table).c_str());
+      resets_.push_back(fmt::format("INSERT INTO main.{0} SELECT * FROM new_{0}", table));
+    }
+  }
+
+  void reset() {
+    database.begin_writing();
+    for (const std::string& sql : resets_) database(sql.c_str()).with().run();
+    database.commit();
+    for (const auto& entry : std::filesystem::directory_iterator{folder.path()})
+      std::filesystem::remove_all(entry);
+  }
+
+  test::Scratch folder;
+  store::Database database = store::sqlite::connect(":memory:");
+
+ private:
+  std::vector<std::string> resets_;
+};
+
 }  // namespace
+
+// The first line is the zone, and the rest is the expression.
+void cron_expression(std::string_view bytes) try {
+  const std::string zone = take_until(bytes, '\n');
+  const queue::Cron cron{std::string{bytes}, zone};
+  job::WallTime time{std::chrono::years{57} + std::chrono::days{70}};  // shortly before the clocks change
+  for (int step = 0; step < 4; ++step) {
+    const std::optional<job::WallTime> next = cron.next_after(time);
+    if (!next) return;
+    require(*next > time, "the next time is not later");
+    require(cron.next_after(time + (*next - time) / 2) == next,
+            "the next time depends on when it is asked for");
+    time = *next;
+  }
+} catch (const job::Refusal& refusal) {
+  require(text::printable(refusal.what()) == refusal.what(), "a message is not safe to print");
+}
 
 // A request on each line, to a new queue.
 void api_requests(std::string_view bytes) {
-  const test::Scratch folder;
-  store::Database database = store::sqlite::connect(":memory:");
-  store::sqlite::migrate(database, store::sqlite::schema_steps());
+  static ReusedQueue reused;
+  reused.reset();
   queue::Now now{core::Time{std::chrono::hours{1}}, job::WallTime{std::chrono::years{57}}};
   api::Frontend frontend{
-      database, {.folder = folder.path(), .owner = "root", .serving = true, .runs_others = true}, now};
+      reused.database,
+      {.folder = reused.folder.path(), .owner = "root", .serving = true, .runs_others = true},
+      now};
   frontend.turn(now);
   while (!bytes.empty()) {
     std::optional<api::Reply> reply;
