@@ -1,6 +1,7 @@
 #include "api/frontend.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "api/routes.h"
 
@@ -18,6 +19,17 @@ constexpr int slow_requests_in_a_turn = 4;
 // After a turn this long, maintenance and slow requests pause briefly. A new caller needs three turns to
 // connect, send and commit, and the pause keeps all but one of those short.
 constexpr Duration long_turn = 10ms;
+
+// While the commit of this many jobs is in flight, the next turn is worth beginning. A smaller commit is
+// mostly a wait for the disk, so the next turn lets requests gather until it ends.
+constexpr std::uint64_t jobs_in_a_large_turn = 100;
+// After this long the next turn waits for the commit itself, which notices a database that has gone silent.
+constexpr Duration commit_patience = 50ms;
+
+bool is_silent(int descriptor) {
+  pollfd event{descriptor, POLLIN, 0};
+  return descriptor >= 0 && ::poll(&event, 1, 0) == 0;
+}
 
 bool only_reads(const Pending& pending) {
   return pending.route != nullptr && pending.route->effect <= Effect::scans;
@@ -91,11 +103,15 @@ std::string_view Frontend::unreadiness() const {
 
 void Frontend::turn(queue::Now now) {
   service_.set_time(now);
-  wake_parked();
+  store::Transaction& transaction = service_.transaction();
+  const bool is_committing = is_silent(transaction.commit_descriptor());
+  if (is_committing && awaits_commit()) return;
   std::optional<store::DatabaseError> failure;
   const std::uint64_t progress = service_.dispatcher().progress();
   const bool is_rested = now.steady >= rest_until_;
   try {
+    if (!is_committing) transaction.finish_commit();
+    wake_parked();
     if (service_.lacks_leases()) service_.turn(false);
     serve_quick();
     if (is_rested) serve_slow();
@@ -106,16 +122,36 @@ void Frontend::turn(queue::Now now) {
     failure.emplace(error.what(), store::kind_of(error));
   }
   const Time end = read_stopwatch();
-  if (service_.dispatcher().progress() != progress) inboxes_.note_dispatch(end);
+  last_turn_ = end;
+  jobs_in_last_turn_ = service_.dispatcher().progress() - progress;
+  if (jobs_in_last_turn_ > 0) inboxes_.note_dispatch(end);
   if (is_rested && end - now.steady > long_turn) rest_until_ = end + (end - now.steady) / 4;
-  for (Ready& ready : std::exchange(ready_, {})) conclude(std::move(ready), failure);
+  conclude_all(failure);
   service_.tidy_workers();
 }
 
-void Frontend::conclude(Ready ready, const std::optional<store::DatabaseError>& failure) {
+// Returns whether the next turn should be put off for as long as a commit is in flight.
+bool Frontend::awaits_commit() const {
+  if (jobs_in_last_turn_ >= jobs_in_a_large_turn && inboxes_.has_quick()) return false;
+  return service_.now().steady < last_turn_ + commit_patience;
+}
+
+// Without a failure, a request whose commit is in flight stays for a later turn.
+void Frontend::conclude_all(const std::optional<store::DatabaseError>& failure) {
+  for (Ready& ready : std::exchange(ready_, {})) {
+    if (ready.has_only_read || service_.transaction().commits() > ready.after_commits) {
+      conclude(std::move(ready));
+    } else if (failure) {
+      ready.pending.answer(reply_after(failure->kind(), failure->what(), ready.pending));
+    } else {
+      assert(service_.transaction().has_commit_in_flight());
+      ready_.push_back(std::move(ready));
+    }
+  }
+}
+
+void Frontend::conclude(Ready ready) {
   Pending& pending = ready.pending;
-  if (failure && !ready.has_only_read && service_.transaction().commits() <= ready.after_commits)
-    return pending.answer(reply_after(failure->kind(), failure->what(), pending));
   if (Reply* reply = std::get_if<Reply>(&ready.outcome)) return pending.answer(std::move(*reply));
 
   Step& step = std::get<Step>(ready.outcome);
@@ -128,6 +164,8 @@ void Frontend::conclude(Ready ready, const std::optional<store::DatabaseError>& 
 }
 
 void Frontend::cut_short() {
+  service_.transaction().roll_back();
+  conclude_all(store::DatabaseError{"its last commit was not confirmed", store::DatabaseError::Kind::lost});
   std::vector<Pending> unfinished = inboxes_.take_all_slow();
   std::ranges::move(std::exchange(parked_, {}), std::back_inserter(unfinished));
   for (Pending& pending : unfinished) {
@@ -136,6 +174,8 @@ void Frontend::cut_short() {
 }
 
 Time Frontend::next_timer() const {
+  if (const store::Transaction& transaction = service_.transaction(); transaction.has_commit_in_flight())
+    return transaction.commit_descriptor() >= 0 && awaits_commit() ? last_turn_ + commit_patience : Time{};
   if (inboxes_.has_quick()) return {};
   Time next = std::max(std::min(inboxes_.next_slow(), service_.next_timer()), rest_until_);
   next = std::min(next, service_.next_timer_of_workers());
@@ -203,9 +243,12 @@ Time Frontend::read_stopwatch() const {
 // written anything. Those, like every other error, fail only this request.
 void Frontend::serve(Pending pending) {
   const auto reply_with = [&](std::variant<Reply, Step> outcome) {
-    const bool has_only_read = only_reads(pending) && !service_.transaction().database().in_transaction();
-    ready_.push_back(
-        {std::move(pending), std::move(outcome), service_.transaction().commits(), has_only_read});
+    store::Transaction& transaction = service_.transaction();
+    const bool follows_a_commit = transaction.has_commit_in_flight();
+    const bool has_only_read =
+        only_reads(pending) && !follows_a_commit && !transaction.database().in_transaction();
+    ready_.push_back({std::move(pending), std::move(outcome),
+                      transaction.commits() + (follows_a_commit ? 1 : 0), has_only_read});
   };
   const Time now = service_.now().steady;
   try {

@@ -28,6 +28,7 @@ class Frontend final : public Handler, public os::Waitable {
   [[nodiscard]] std::string_view unreadiness() const override;
 
   /// Serves the waiting requests, and commits. If the database fails, it sends error replies and returns.
+  /// If commits overlap, a later turn may send the replies, so also wake for the commit's descriptor.
   void turn(queue::Now now);
   [[nodiscard]] Time next_timer() const;
   os::Clock::time_point before_sleep(std::vector<pollfd>& events) override {
@@ -35,7 +36,8 @@ class Frontend final : public Handler, public os::Waitable {
   }
   void after_sleep(std::span<const pollfd> events) override { service_.after_sleep(events); }
 
-  /// Answers the unfinished requests that have already committed some changes. Call it after the last turn.
+  /// Finishes the last commit, and answers the requests that may have made changes. Call it after the last
+  /// turn.
   void cut_short();
 
  private:
@@ -47,7 +49,9 @@ class Frontend final : public Handler, public os::Waitable {
     bool has_only_read;  // it read only committed data, so its reply holds even if the turn fails
   };
 
-  void conclude(Ready ready, const std::optional<store::DatabaseError>& failure);
+  [[nodiscard]] bool awaits_commit() const;
+  void conclude_all(const std::optional<store::DatabaseError>& failure);
+  void conclude(Ready ready);
   void wake_parked();
   void delete_old_receipts();
   void serve_quick();
@@ -62,6 +66,8 @@ class Frontend final : public Handler, public os::Waitable {
   std::uint64_t writes_seen_ = 0;
   Time next_wake_;
   Time rest_until_;
+  Time last_turn_;
+  std::uint64_t jobs_in_last_turn_ = 0;
   Time next_deletion_;  // when to delete old receipts
   bool has_more_to_delete_ = false;
   std::vector<Ready> ready_;

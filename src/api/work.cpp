@@ -130,20 +130,23 @@ queue::LeaseNews complete(const Call& call, const Json& given) {
 struct Completion {
   std::vector<std::string> stale;
   bool is_stored = false;
+  bool is_rolled_back = false;
 };
 
-std::shared_ptr<const Completion> complete_first(const Call& call, const Fields& fields) {
+// A poll whose completion is rolled back gets no jobs, so that its reply can be an error.
+std::shared_ptr<const Completion> complete_first(const Call& call, const Fields& fields, queue::Poll& poll) {
   if (!fields.has("complete")) return nullptr;
   auto completion = std::make_shared<Completion>(Completion{complete(call, *fields.find("complete")).stale});
   call.service.transaction().after_commit([completion] { completion->is_stored = true; });
+  call.service.transaction().on_rollback([completion] { completion->is_rolled_back = true; });
+  poll.is_there = [completion, is_there = poll.is_there] {
+    return !completion->is_rolled_back && is_there();
+  };
   return completion;
 }
 
-// Outcomes are committed no later than the next claims, so a reply that has jobs may vouch for them.
 Reply reply_with(std::span<const job::Launch> launches, const queue::HandlerList* handlers,
                  const Completion* completion) {
-  if (completion != nullptr && !completion->is_stored && launches.empty())
-    return reply_to(Refusal(Fault::unavailable, "the queue cannot be written just now; try again"));
   text::JsonWriter json;
   json.begin_object().key("jobs").begin_array();
   for (const job::Launch& launch : launches) job::write_lease(json, launch);
@@ -156,6 +159,23 @@ Reply reply_with(std::span<const job::Launch> launches, const queue::HandlerList
     json.end_array();
   }
   return {200, json.end_object().take() + '\n'};
+}
+
+// The reply is written while the commit of its leases is in flight, and sent when that has ended.
+auto answer_once_stored(const Call& call, std::shared_ptr<const queue::HandlerList> handlers,
+                        std::shared_ptr<const Completion> completion) {
+  return [&transaction = call.service.transaction(), answer = call.answer, handlers = std::move(handlers),
+          completion = std::move(completion)](std::span<const job::Launch> launches) {
+    transaction.after_commit_in_flight(
+        [answer, completion, has_jobs = !launches.empty(),
+         reply = reply_with(launches, handlers.get(), completion.get())](bool succeeded) mutable {
+          if ((succeeded || !has_jobs) && (!completion || completion->is_stored))
+            return answer(std::move(reply));
+          answer(reply_to(Refusal(Fault::no_answer,
+                                  "the database did not confirm the commit, so the request may or may not "
+                                  "have taken effect; try again")));
+        });
+  };
 }
 
 }  // namespace
@@ -193,17 +213,14 @@ Result lease_jobs(Call& call) {
                    {fields.duration("duration", limits::max_lease).value_or(30s), fields.flag("grows")},
                    call.service.now().steady + fields.duration("wait", limits::max_long_poll).value_or(0s),
                    call.request.is_there,
-{},
+                   {},
                    [answer = call.answer](const Refusal& refusal) { answer(reply_to(refusal)); },
                    fields.whole("poll", 1, limits::max_whole).value_or(0)};
   const std::vector<std::int64_t> unanswered = fields.wholes("unanswered", limits::max_unanswered_polls);
   if (poll.terms.length < limits::min_lease) refuse_field("duration", "must be at least 0.1 seconds");
   if (fields.has("holding") && offer.name.empty()) refuse_field("worker", R"(is needed with "holding")");
   if (fields.has("holding")) poll.holding = fields.names("holding", limits::max_batch);
-  poll.answer = [answer = call.answer, handlers = offer.handlers,
-                 completion = complete_first(call, fields)](std::span<const job::Launch> launches) {
-    answer(reply_with(launches, handlers.get(), completion.get()));
-  };
+  poll.answer = answer_once_stored(call, offer.handlers, complete_first(call, fields, poll));
   call.service.poll(offer, std::move(poll), unanswered);
   return Taken{};
 }

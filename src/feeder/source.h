@@ -58,7 +58,9 @@ class Source {
 
   virtual std::vector<core::Standing> standings() = 0;
 
-  /// Stores all the changes durably, or throws and stores none. Returns a Launch for each claim.
+  /// Stores all the changes durably, or throws and stores none. Returns a Launch for each claim. It may
+  /// return before they are durable only if its owner holds the launches back until then, and replaces the
+  /// feeder if the commit fails.
   virtual std::vector<Launch> commit(const Changes& changes) = 0;
 };
 

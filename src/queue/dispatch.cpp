@@ -127,11 +127,13 @@ void Dispatcher::give(const feeder::Picker::Pick& pick, Devices devices, WorkerS
   if (poll.picked.size() < poll.most) worker.asking.push_back(&poll);
 }
 
-// The feeder calls this after each commit, so the collected outcomes are stored and their leases can go.
+// The feeder calls this after each commit, so the collected outcomes' leases can go. If that commit is still
+// in flight and then fails, `reconcile` restores them.
 void Dispatcher::hand_over(std::span<job::Launch> launches) {
   progress_ += collected_ + launches.size();
+  last_ended_.clear();
   for (const JobId job : std::span{ended_}.first(collected_)) {
-    const auto lease = leases_.extract(job);
+    const auto& lease = last_ended_.emplace_back(leases_.extract(job));
     if (spool_ && lease.mapped().token.empty()) spool_->remove({job, lease.mapped().attempt});
   }
   ended_.erase(ended_.begin(), ended_.begin() + static_cast<std::ptrdiff_t>(std::exchange(collected_, 0)));

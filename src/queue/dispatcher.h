@@ -199,6 +199,9 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   std::unordered_map<JobId, Lease> leases_;
   std::vector<JobId> ended_;   // the jobs whose leases have an outcome, oldest first
   std::size_t collected_ = 0;  // how many of `ended_` the feeder has collected
+  // The leases whose outcomes were in the last commit. That may still fail, and not every outcome is sent
+  // again.
+  std::vector<std::unordered_map<JobId, Lease>::node_type> last_ended_;
   Time next_expiry_ = Time::max();
   Time next_sweep_ = Time::max();
   std::uint64_t progress_ = 0;

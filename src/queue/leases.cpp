@@ -204,13 +204,22 @@ bool Dispatcher::put_back(JobId job, Ending ending, std::string reason) {
 void Dispatcher::reconcile(const std::vector<store::Claim>& claims, const store::Lookup& lookup) {
   std::unordered_map<JobId, const store::Claim*> by_job;
   for (const store::Claim& claim : claims) by_job[claim.job] = &claim;
+  const auto is_stored = [&](JobId job, const Lease& lease) {
+    const auto claim = by_job.find(job);
+    return claim != by_job.end() && claim->second->tries.attempts == lease.attempt;
+  };
   for (auto lease = leases_.begin(); lease != leases_.end();) {
-    const auto claim = by_job.find(lease->first);
-    const bool is_stored = claim != by_job.end() && claim->second->tries.attempts == lease->second.attempt;
-    if (!is_stored) release(lease->second);
-    lease = is_stored ? std::next(lease) : leases_.erase(lease);
+    const bool stays = is_stored(lease->first, lease->second);
+    if (!stays) release(lease->second);
+    lease = stays ? std::next(lease) : leases_.erase(lease);
   }
   std::erase_if(ended_, [&](JobId job) { return !leases_.contains(job); });
+  for (auto& lease : std::exchange(last_ended_, {})) {
+    if (!is_stored(lease.key(), lease.mapped())) continue;
+    assert(!leases_.contains(lease.key()));
+    ended_.push_back(lease.key());
+    leases_.insert(std::move(lease));
+  }
   collected_ = 0;
   has_a_new_feeder_ = true;
   for (Poll& poll : polls_) poll.picked.clear();

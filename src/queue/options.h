@@ -24,6 +24,8 @@ struct Options {
   bool serving = false;          ///< If false, the service carries out commands but starts no job.
   bool has_spool = false;        ///< Whether the jobs on this machine outlive the service.
   bool runs_others = false;      ///< Whether it runs the commands of accounts other than the owner's.
+  /// Whether a turn may end with its commit in flight, so that the next can begin. It must have no slots.
+  bool overlaps_commits = false;
   /// The labels that users may set although the policy shares by them. It is ignored unless `serving`.
   std::set<std::string> open_labels;
   std::optional<std::int64_t>

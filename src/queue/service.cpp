@@ -126,6 +126,7 @@ void Service::save_spending() {
 
 void Service::fail(const std::exception& error) {
   store_.transaction.roll_back();
+  dispatcher_.drop_deserted_polls();
   stop_feeding();
   health_.fail(error, now_.steady);
 }
@@ -175,6 +176,7 @@ void Service::checkpoint() {
   store_.lifecycle.fold();
   save_spending();
   feeder_->checkpoint();
+  store_.transaction.finish_commit();
 }
 
 void Service::sample_if_due() {
@@ -235,7 +237,8 @@ void Service::start_feeding() {
                     return configuration_.is_paused(user, need);
                   },
                   [this](const feeder::News& news) { member_controls_.value().hear_of(news.keys); },
-                  [this](const std::vector<std::string>& keys) { return rules().may_borrow(keys); }});
+                  [this](const std::vector<std::string>& keys) { return rules().may_borrow(keys); },
+                  options_.overlaps_commits});
   // This process is the only writer, so the feeder's periodic survey of the tables would find nothing new.
   feeder::Options feeding{.survey_every = limits::max_timeout,
                           .checkpoint_every = options_.checkpoint_every,

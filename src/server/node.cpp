@@ -24,8 +24,9 @@ api::Reply unanswered() {
 
 }  // namespace
 
-Node::Node(const std::string& url, queue::Options options)
-    : options_(std::move(options)), coordinator_(url) {}
+Node::Node(const std::string& url, queue::Options options) : options_(std::move(options)), coordinator_(url) {
+  options_.overlaps_commits = true;
+}
 
 queue::Caller Node::local_caller(const std::string& account) const { return queue::database_caller(account); }
 
@@ -65,6 +66,7 @@ void Node::turn(queue::Now now) {
 
 os::Clock::time_point Node::before_sleep(std::vector<pollfd>& events) {
   events.push_back({coordinator_.fd(), POLLIN, 0});
+  if (frontend_) events.push_back({frontend_->service().transaction().commit_descriptor(), POLLIN, 0});
   return queue::wake_time(std::min(frontend_ ? frontend_->next_timer() : core::Time::max(),
                                    passed_.empty() ? core::Time::max() : next_hang_up_check_));
 }

@@ -195,9 +195,12 @@ class Database {
     begin_commit();
     finish_commit();
   }
-  /// Sends the commit without waiting for PostgreSQL's reply. The next call must be `finish_commit`.
+  /// Sends the commit without waiting for PostgreSQL's reply. Until `finish_commit`, writes may be posted for
+  /// the next transaction, and a read waits for that reply and throws if the commit failed.
   void begin_commit() { driver_->begin_commit(); }
   void finish_commit() { driver_->finish_commit(); }
+  /// Returns the descriptor on which a commit's reply will come, or -1 if none is awaited.
+  [[nodiscard]] int commit_descriptor() const { return driver_->commit_descriptor(); }
   [[nodiscard]] bool in_transaction() const { return driver_->in_transaction(); }
   void roll_back() noexcept {
     for (auto& [sql, statement] : prepared_) statement.reset();

@@ -57,7 +57,7 @@ std::vector<job::Launch> Source::commit(const feeder::Changes& changes) {
   usages_.save(changes.standings);
   std::vector<job::Launch> launches = launches_for(changes.claims);
   store_.lifecycle.start(changes.claims, changes.holders);
-  store_.transaction.commit();
+  options_.overlaps_commits ? store_.transaction.begin_commit() : store_.transaction.commit();
   return launches;
 }
 

@@ -19,6 +19,8 @@ class Source final : public feeder::Source {
         [](const auto&, const auto&) { return false; };
     std::function<void(const feeder::News&)> on_news = [](const feeder::News&) {};
     std::function<bool(const std::vector<std::string>& keys)> may_borrow = [](const auto&) { return false; };
+    /// Whether `commit` may return with the commit in flight. Nothing may then reach a worker until it ends.
+    bool overlaps_commits = false;
   };
   Source(Store& store, Options options);
 

@@ -5,13 +5,8 @@
 
 namespace fairfeed::store {
 
-Database& Transaction::database() {
-  finish_commit();
-  return database_;
-}
-
 Database& Transaction::begin() {
-  if (!database().in_transaction()) database_.begin_writing();
+  if (!database_.in_transaction()) database_.begin_writing();
   if (savepoint_ && !savepoint_->has_written) {
     database_.begin_savepoint();
     savepoint_->has_written = true;
@@ -21,7 +16,6 @@ Database& Transaction::begin() {
 
 void Transaction::begin_savepoint() {
   assert(!savepoint_);
-  finish_commit();
   savepoint_ = {actions_.size(), undos_.size()};
 }
 
@@ -43,29 +37,45 @@ void Transaction::commit() {
 }
 
 void Transaction::begin_commit() {
-  assert(!savepoint_);
-  const bool has_written = database().in_transaction();
+  finish_commit();
+  const bool has_written = database_.in_transaction();
   if (has_written) {
     for (Participant* participant : participants_) participant->save();
     database_.begin_commit();
   }
   in_flight_ = {std::exchange(actions_, {}), undos_.size(), has_written};
+  if (commit_descriptor() < 0) finish_commit();
 }
 
 void Transaction::finish_commit() {
+  assert(!savepoint_);
   const std::optional<InFlight> commit = std::exchange(in_flight_, {});
   if (!commit) return;
-  if (commit->has_written) database_.finish_commit();
+  try {
+    if (commit->has_written) database_.finish_commit();
+  } catch (const std::exception&) {
+    for (const auto& listener : commit->listeners) listener(false);
+    throw;
+  }
   undos_.erase(undos_.begin(), undos_.begin() + static_cast<std::ptrdiff_t>(commit->undos));
   if (commit->has_written) ++writes_;
   ++commits_;
   for (const auto& action : commit->actions) action();
+  for (const auto& listener : commit->listeners) listener(true);
+}
+
+void Transaction::after_commit_in_flight(std::function<void(bool)> listener) {
+  in_flight_ ? in_flight_->listeners.push_back(std::move(listener)) : listener(true);
 }
 
 void Transaction::roll_back() noexcept {
-  assert(!in_flight_);
-  database_.roll_back();
   savepoint_.reset();
+  try {
+    finish_commit();
+  } catch (const std::exception&) {
+    // Its writes are undone with the rest.
+  }
+  database_.roll_back();
   actions_.clear();
   undo_down_to(0);
   for (Participant* participant : participants_) participant->forget();

@@ -41,8 +41,8 @@ class Transaction {
   Transaction& operator=(const Transaction&) = delete;
   ~Transaction() { database_.roll_back(); }
 
-  /// Returns the database, for reading. It waits for a commit that is in flight.
-  Database& database();
+  /// Returns the database, for reading.
+  Database& database() { return database_; }
   /// Returns the database with the transaction open, for writing.
   Database& begin();
   /// These two return the prepared statement for `sql`, which is cached. `write` also opens the transaction.
@@ -69,11 +69,20 @@ class Transaction {
 
   /// Commits, and runs the after-commit actions. If this throws, call `roll_back`.
   void commit();
-  /// These are the two halves of `commit`. Between them the caller may do work in memory, and the actions
-  /// that it adds belong to the next commit.
+  /// These are the two halves of `commit`. Between them the commit is *in flight*, and the next transaction
+  /// may be built on it. If `finish_commit` throws, call `roll_back`, which undoes both. At most one commit
+  /// is in flight, since `begin_commit` first finishes the one before. One with nothing to wait for ends at
+  /// once.
   void begin_commit();
   void finish_commit();
+  /// Finishes any commit in flight, and undoes what is not committed.
   void roll_back() noexcept;
+
+  [[nodiscard]] bool has_commit_in_flight() const { return in_flight_.has_value(); }
+  /// Returns the descriptor that becomes readable when `finish_commit` need not wait, or -1 if it need not.
+  [[nodiscard]] int commit_descriptor() const { return database_.commit_descriptor(); }
+  /// Tells `listener` whether the commit in flight succeeded, when it ends. If there is none, it does so now.
+  void after_commit_in_flight(std::function<void(bool succeeded)> listener);
 
   /// `commits` returns the number of commits so far, and `writes` the number of commits that wrote anything.
   [[nodiscard]] std::uint64_t commits() const { return commits_; }
@@ -90,6 +99,7 @@ class Transaction {
     Actions actions;
     std::size_t undos = 0;
     bool has_written = false;
+    std::vector<std::function<void(bool)>> listeners;
   };
 
   void undo_down_to(std::size_t count) noexcept;

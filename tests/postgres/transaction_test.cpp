@@ -66,11 +66,29 @@ TEST_P(Transactions, ACommitLandsWhileItsCallerDoesOtherWork) {
   change("a");
   transaction.begin_commit();
   EXPECT_TRUE(eventually([&] { return is_stored("a"); }));
-  EXPECT_EQ(log, "");
   change("b");
-  EXPECT_EQ(log, "+a");
+  EXPECT_EQ(log, in_a_folder() ? "+a" : "");
   transaction.roll_back();
   EXPECT_EQ(log, "+a-b");
+}
+
+using TransactionsInPostgres = Transactions;
+INSTANTIATE_TEST_SUITE_P(Only, TransactionsInPostgres, testing::Values(Store::postgres));
+
+TEST_P(TransactionsInPostgres, WhatIsBuiltOnAFailedCommitFailsWithIt) {
+  change("a");
+  transaction.write("DELETE FROM claim WHERE job = $1").post_one(1);
+  transaction.begin_commit();
+  transaction.after_commit_in_flight([this](bool succeeded) { log += succeeded ? "yes" : "no"; });
+  change("b");
+  EXPECT_THROW(database.integer("SELECT 1"), store::DatabaseError);
+  EXPECT_THAT([&] { transaction.commit(); },
+              testing::ThrowsMessage<store::DatabaseError>(testing::HasSubstr("another program")));
+  transaction.roll_back();
+  change("c");
+  transaction.commit();
+  EXPECT_EQ(log, "no-b-a+c");
+  EXPECT_FALSE(is_stored("a") || is_stored("b"));
 }
 
 }  // namespace

@@ -27,6 +27,29 @@ TEST_P(Tasks, AResultIsStoredWithTheCompletionAndApartFromTheLog) {
   EXPECT_EQ(ok("fairfeed logs --queue copy --result 1"), "[1]");
 }
 
+TEST_P(Tasks, OneRequestCompletesJobsAndLeasesTheNext) {
+  serve("-j 0");
+  for (int job = 0; job < 2; ++job) put({{"payload", "p"}, {"need", {{"gpus", 1}}}});
+  Json asked{{"worker", "w"}, {"has", {{"gpus", 1}}}, {"duration", 600}};
+  const Json first = api("POST", "/v1/lease", asked)["jobs"][0]["lease"];
+  asked["complete"] = {{"leases", Json::array({first})}, {"results", Json::array({"42"})}};
+  asked["max"] = 0;
+  EXPECT_EQ(status_of("POST", "/v1/lease", asked.dump()), 400);
+  EXPECT_EQ(job(1)["state"], "running");
+
+  asked["max"] = 1;
+  const Json reply = api("POST", "/v1/lease", asked);
+  EXPECT_EQ(reply["jobs"].at(0)["id"], 2) << "the GPU is free for it in the same turn";
+  EXPECT_EQ(reply["stale"], Json::array());
+  EXPECT_EQ(api("POST", "/v1/lease", asked)["stale"], Json::array({first}));
+
+  asked["complete"] = {{"leases", Json::array({reply["jobs"][0]["lease"]})}};
+  EXPECT_EQ(api("POST", "/v1/lease", asked), Json::parse(R"({"jobs": [], "stale": []})"));
+  restart("-j 0");
+  EXPECT_EQ(total()["done"], 2);
+  EXPECT_EQ(ok("fairfeed logs 1"), "42");
+}
+
 TEST_P(Tasks, ALargeResultComesInPartsAndKeepsToTheLimit) {
   serve("-j 0 --log-limit 10");
   put();

@@ -124,7 +124,13 @@ void Connection::send(std::vector<Command> commands) {
     sent_.push_back({std::move(command.sql), is_prepared_first, std::ssize(sent_) != settings_at});
   }
   if (PQpipelineSync(handle_.get()) == 0) lose(PQerrorMessage(handle_.get()));
+  while (PQflush(handle_.get()) > 0) {
+    await(true);
+    take_input();
+  }
 }
+
+int Connection::fd() const { return PQsocket(handle_.get()); }
 
 std::vector<Rows> Connection::receive() {
   std::vector<Rows> results;
@@ -264,6 +270,7 @@ void Connection::fail(const Rows& result) {
   if (message == nullptr || code == nullptr) lose(PQresultErrorMessage(result.handle()));
   if (lost_ || PQstatus(handle_.get()) != CONNECTION_OK) lose(message);
   last_error_.clear();
+  if (code == std::string_view{"22012"}) throw meddled_with();  // the driver's checks divide by zero
   constexpr std::array<std::string_view, 3> of_contention{"23505", "40P01", "55P03"};
   throw DatabaseError(fmt::format("{}: {}", name_, on_one_line(message)),
                       std::ranges::count(of_contention, code) > 0 ? Kind::contended : Kind::other);

@@ -32,6 +32,8 @@ class Connection {
   /// These are the two halves of `exchange`. No other call may come between them.
   void send(std::vector<Command> commands);
   std::vector<Rows> receive();
+  /// Returns the descriptor that becomes readable when there is something to receive.
+  [[nodiscard]] int fd() const;
 
   /// Runs a script. Outside a transaction it must name each table's schema, as a pooler keeps no search path.
   void execute(const char* script);

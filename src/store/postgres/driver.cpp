@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <exception>
 #include <optional>
 
 #include <fmt/core.h>
@@ -22,6 +23,13 @@ struct Sql {
   std::string table;  // empty if it may touch any table
 };
 
+// Makes a write fail in the server, with a division by zero, unless it changes one row for each row of
+// parameters. So the COMMIT can follow it without a round trip.
+std::string with_a_check(const Sql& sql) {
+  return fmt::format("WITH changed AS ({} RETURNING 1) SELECT 1 / (count(*) = {})::int FROM changed",
+                     sql.text, sql.takes_arrays ? "cardinality($1)" : "1");
+}
+
 /// This driver sends nothing until a result is needed. So most transactions take one round trip, in which
 /// each operation runs once for all its rows. A request that never reads after writing sends no SAVEPOINT.
 class Remote final : public Driver {
@@ -32,6 +40,7 @@ class Remote final : public Driver {
   std::unique_ptr<Cursor> prepare(std::string_view sql, bool is_scan) override;
 
   void execute(const char* script) override {
+    await_commit();
     flush(true);
     connection.execute(script);
   }
@@ -45,20 +54,23 @@ class Remote final : public Driver {
   }
 
   void begin_commit() override {
-    if (std::ranges::any_of(posted_, &Posted::one_row_each)) flush(true);
+    assert(!is_committing_ && !commit_failure_);
     add({"COMMIT"});
     connection.send(take_posted());
-  }
-  void finish_commit() override {
-    if (connection.receive().back().verb() != "COMMIT")
-      throw DatabaseError("the transaction had failed, and was rolled back");
+    is_committing_ = true;
     in_transaction_ = false;
   }
+  void finish_commit() override {
+    receive_commit();
+    if (commit_failure_) std::rethrow_exception(std::exchange(commit_failure_, {}));
+  }
+  [[nodiscard]] int commit_descriptor() const override { return is_committing_ ? connection.fd() : -1; }
 
   void roll_back() noexcept override try {
     posted_.clear();
     savepoint_at_.reset();
     in_transaction_ = has_savepoint_ = false;
+    receive_commit();
     if (connection.in_transaction()) connection.execute("ROLLBACK");
   } catch (const std::exception&) {
     // The connection is lost, and the transaction with it.
@@ -135,17 +147,11 @@ class Remote final : public Driver {
 
   /// Sends the posted writes and then the queries, and returns the results of the queries.
   std::vector<Rows> ask(std::vector<Command> queries) {
-    std::vector<std::size_t> checked;
-    std::vector<Command> commands = take_posted(&checked);
-    std::vector<std::size_t> rows_expected;
-    rows_expected.reserve(checked.size());
-    for (const std::size_t index : checked) rows_expected.push_back(commands[index].parameters.rows());
+    await_commit();
+    std::vector<Command> commands = take_posted();
     const auto first_query = std::ssize(commands);
     std::ranges::move(queries, std::back_inserter(commands));
     std::vector<Rows> results = connection.exchange(std::move(commands));
-    for (std::size_t at = 0; at < checked.size(); ++at) {
-      if (std::cmp_not_equal(results[checked[at]].changes(), rows_expected[at])) throw meddled_with();
-    }
     results.erase(results.begin(), results.begin() + first_query);
     return results;
   }
@@ -160,10 +166,11 @@ class Remote final : public Driver {
     const auto found = std::find_if(posted_.rbegin(), first, is_in_the_way);
     const bool joins =
         sql->takes_arrays && found != first && found->sql == sql && found->one_row_each == one_row;
-    Parameters& rows =
-        (joins ? *found
-               : posted_.emplace_back(Posted{{sql->text, Parameters{sql->takes_arrays}}, sql, one_row}))
-            .command.parameters;
+    if (!joins) {
+      posted_.push_back(
+          {{one_row ? with_a_check(*sql) : sql->text, Parameters{sql->takes_arrays}}, sql, one_row});
+    }
+    Parameters& rows = (joins ? *found : posted_.back()).command.parameters;
     const std::size_t before = rows.bytes();
     rows.add(values);
     if ((bytes_posted_ += rows.bytes() - before) > most_bytes_posted && !savepoint_at_) flush(true);
@@ -186,18 +193,31 @@ class Remote final : public Driver {
     return numbers;
   }
 
-  // Takes the posted commands. `checked` gets the index of each that must change one row per parameter row.
-  std::vector<Command> take_posted(std::vector<std::size_t>* checked = nullptr) {
+  void receive_commit() {
+    if (!std::exchange(is_committing_, false)) return;
+    try {
+      if (connection.receive().back().verb() != "COMMIT")
+        throw DatabaseError("the transaction had failed, and was rolled back");
+    } catch (const std::exception&) {
+      commit_failure_ = std::current_exception();
+    }
+  }
+
+  // Whatever follows a failed commit was built on it, so it fails too, until `finish_commit` has told of
+  // that.
+  void await_commit() {
+    receive_commit();
+    if (commit_failure_) std::rethrow_exception(commit_failure_);
+  }
+
+  std::vector<Command> take_posted() {
     if (savepoint_at_ && !has_savepoint_ && posted_.size() > *savepoint_at_) {
       posted_.insert(posted_.begin() + static_cast<std::ptrdiff_t>(*savepoint_at_),
                      Posted{Command{"SAVEPOINT request"}});
       has_savepoint_ = true;
     }
     std::vector<Command> commands;
-    for (Posted& posted : std::exchange(posted_, {})) {
-      if (posted.one_row_each && checked != nullptr) checked->push_back(commands.size());
-      commands.push_back(std::move(posted.command));
-    }
+    for (Posted& posted : std::exchange(posted_, {})) commands.push_back(std::move(posted.command));
     if (savepoint_at_) savepoint_at_ = 0;
     bytes_posted_ = 0;
     return commands;
@@ -208,6 +228,8 @@ class Remote final : public Driver {
   std::optional<std::size_t> savepoint_at_;
   bool has_savepoint_ = false;
   bool in_transaction_ = false;
+  bool is_committing_ = false;
+  std::exception_ptr commit_failure_;
   std::uint64_t transactions_ = 0;
 };
 

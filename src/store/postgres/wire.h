@@ -26,7 +26,6 @@ class Parameters {
   explicit Parameters(Values row) { add(row); }
 
   void add(Values row);
-  [[nodiscard]] std::size_t rows() const { return rows_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
   /// Returns the arrays that libpq takes. Their pointers point into this object.
