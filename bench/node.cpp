@@ -1,4 +1,5 @@
-// A Node worker on PostgreSQL, beside the queues that a Node team would choose from. node/rate.js has the workers.
+// A Node worker on PostgreSQL, beside the queues that a Node team would choose from. node/rate.js has the
+// workers.
 #include <stdexcept>
 
 #include "harness.h"
@@ -11,7 +12,8 @@ namespace {
 
 double node_rate(const std::string& queue, const std::string& url, int jobs, const std::string& token = "") {
   const test::Scratch folder;
-  Child{{"sh", "-c", R"(FAIRFEED_TOKEN=$6 "$1/conda-bench/bin/node" "$2/bench/node/rate.js" $3 "$4" $5 >"$7")", "sh",
+  Child{{"sh", "-c",
+         R"(FAIRFEED_TOKEN=$6 "$1/conda-bench/bin/node" "$2/bench/node/rate.js" $3 "$4" $5 >"$7")", "sh",
          FAIRFEED_BUILD, FAIRFEED_SOURCE, queue, url, std::to_string(jobs), token, folder.path() / "rate"}}
       .wait();
   return std::stod(folder.read("rate"));
@@ -21,8 +23,8 @@ double bullmq_rate(int jobs) {
   const test::Scratch folder;
   const std::string port = std::to_string(test::free_port());
   const test::Process redis{[&] {
-    test::become({"/usr/bin/redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", folder.path(), "--save", "",
-                  "--appendonly", "yes", "--appendfsync", "always"},
+    test::become({"/usr/bin/redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", folder.path(),
+                  "--save", "", "--appendonly", "yes", "--appendfsync", "always"},
                  folder.path() / "log");
   }};
   if (!test::eventually([&] { return folder.read("log").find("Ready to accept") != std::string::npos; }))
@@ -43,15 +45,16 @@ void bench_node() {
     const Served served{emptied(), {}};
     return node_rate(way, served.address().server, jobs, served.address().token);
   };
-  const std::vector<double> rates = compare(
-      {{"fairfeed, batches of 500", [&] { return ours("fairfeed-batches", 200'000); }},
-       {"Graphile Worker, with a local queue of 500 and batching",
-        [&] { return node_rate("graphile-batches", emptied(), 100'000); }},
-       {"pg-boss, batches of 500", [&] { return node_rate("pg-boss", emptied(), 50'000); }},
-       {"BullMQ on Redis, 300 at once", [&] { return bullmq_rate(30'000); }},
-       {"fairfeed, one job a request, 24 at once", [&] { return ours("fairfeed-singly", 30'000); }},
-       {"Graphile Worker, unbatched, 24 at once", [&] { return node_rate("graphile-singly", emptied(), 10'000); }}},
-      3);
+  const std::vector<double> rates =
+      compare({{"fairfeed, batches of 500", [&] { return ours("fairfeed-batches", 200'000); }},
+               {"Graphile Worker, with a local queue of 500 and batching",
+                [&] { return node_rate("graphile-batches", emptied(), 100'000); }},
+               {"pg-boss, batches of 500", [&] { return node_rate("pg-boss", emptied(), 50'000); }},
+               {"BullMQ on Redis, 300 at once", [&] { return bullmq_rate(30'000); }},
+               {"fairfeed, one job a request, 24 at once", [&] { return ours("fairfeed-singly", 30'000); }},
+               {"Graphile Worker, unbatched, 24 at once",
+                [&] { return node_rate("graphile-singly", emptied(), 10'000); }}},
+              3);
   at_least("batches, over Graphile Worker", rates[0] / rates[1], 3);
   at_least("  over pg-boss", rates[0] / rates[2], 5);
   at_least("  over BullMQ", rates[0] / rates[3], 10);

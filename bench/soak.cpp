@@ -11,6 +11,7 @@
 
 #include "client/link.h"
 #include "harness.h"
+#include "long_jobs.h"
 #include "served.h"
 #include "support/postgres.h"
 
@@ -44,7 +45,7 @@ class Soak {
     folder_.write("token", served_.address().token);
     for (const std::size_t worker : {0U, 1U}) start_worker(worker);
     client::Link admin{served_.address()};
-    test::eventually([&] { return admin.get("/v1/status")["workers"]["count"] == 2; });
+    test::eventually([&] { return admin.get("/v1/status")["workers"]["count"] == 4; });
   }
 
   void run() {
@@ -85,6 +86,11 @@ class Soak {
   }
 
  private:
+  [[nodiscard]] std::string policy_file() const {
+    folder_.write("policy.toml", LongJobs::policy());
+    return folder_.path() / "policy.toml";
+  }
+
   void start_worker(std::size_t index) {
     std::vector<std::string> command{FAIRFEED_PROGRAM, "work",          "-j2",
                                      "--lease=5s",     "--has=shell=2", "--exec=tee -a ran"};
@@ -119,6 +125,8 @@ class Soak {
                         .key = std::to_string(job),
                         .need = job % 50 == 0 ? Resources{{"shell", 1}} : Resources{}});
       }
+      if (acknowledged_ % jobs_a_second == 0)
+        std::ranges::move(long_jobs_.jobs_at(acknowledged_ / jobs_a_second), std::back_inserter(jobs));
       persist(is_taking_, [&] { queue.submit(jobs); });
     }
   }
@@ -146,7 +154,8 @@ class Soak {
         served_.start();
         ++kills_[0];
       } else {
-        start_worker(random_() % 2);
+        const std::uint64_t worker = random_() % 4;
+        worker < 2 ? start_worker(worker) : long_jobs_.replace_worker(worker == 3);
         ++kills_[1];
       }
     }
@@ -162,6 +171,7 @@ class Soak {
   }
 
   void drain() {
+    long_jobs_.end_schedule();
     client::Link admin{served_.address()};
     test::eventually([&] {
       persist(is_taking_, [&] { total_ = admin.get("/v1/status").at("total"); });
@@ -173,7 +183,7 @@ class Soak {
     for (const std::string& line : test::lines_of(folder_.read("ran"))) taken_.push_back(std::stoll(line));
     std::ranges::sort(taken_);
     const auto distinct = std::unique(taken_.begin(), taken_.end()) - taken_.begin();
-    const std::int64_t done = total_.at("done");
+    const std::int64_t done = total_.at("done").get<std::int64_t>() - long_jobs_.account();
     fmt::print("  {} jobs were acknowledged; {} ran, with {} repeats; {} are done\n", acknowledged_, distinct,
                std::ssize(taken_) - distinct, done);
     if (distinct != acknowledged_ || done != acknowledged_)
@@ -183,7 +193,8 @@ class Soak {
   test::Scratch folder_;
   test::Postgres* postgres_;
   std::string queue_;
-  Served served_{queue_, {"--keep=1m"}};
+  Served served_{queue_, {"--keep=1m", "--policy=" + policy_file()}};
+  LongJobs long_jobs_{served_.address()};
   std::array<std::optional<test::Process>, 2> workers_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::mt19937_64 random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same each time
