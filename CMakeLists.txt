@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(fairfeed VERSION 0.1.0 DESCRIPTION "A fair job scheduler" LANGUAGES CXX)
+project(fairfeed VERSION 0.2.0 DESCRIPTION "A fair job scheduler" LANGUAGES CXX)
 
 option(FAIRFEED_PROGRAM "Build the program and fairfeed::worker, not only fairfeed::scheduler" ${PROJECT_IS_TOP_LEVEL})
 option(FAIRFEED_BOINC "Build fairfeed-boinc too, which needs MariaDB's client library" ${FAIRFEED_PROGRAM})

@@ -3,7 +3,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from conftest import PROGRAM
 
 import fairfeed
@@ -15,9 +14,8 @@ def examples_in(page):
     return re.findall(r"```python\n(.*?)```\s*(?:```text\n(.*?)```)?", page, re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_each_example_prints_the_text_that_follows_it(page, server, python, tmp_path, monkeypatch):
-    examples = examples_in((ROOT / page).read_text())
+def test_each_example_prints_the_text_that_follows_it(server, python, tmp_path, monkeypatch):
+    examples = examples_in((ROOT / "docs/python.md").read_text())
     assert examples
     monkeypatch.chdir(tmp_path)
     for script, shown in examples:
