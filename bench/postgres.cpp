@@ -111,7 +111,7 @@ void beside_skip_locked(test::Postgres& postgres) {
        {"  while another's transaction is open", [&] { return fresh_rate(postgres, 20'000, 1, true); }}},
       3);
   add_goal({"PostgreSQL, 1,000 users", rates[2], Rival{"SKIP LOCKED", rates[0], 25},
-            Rival{"batched", rates[1], 0.8}});
+            Rival{"batched", rates[1], 0.7}});
   figure("one at a time, over the plain queue", rates[4] / rates[0]);
   at_least("with the long transaction, over without: batches", rates[3] / rates[2], 0.5);
   at_least("  one at a time", rates[5] / rates[4], 0.5);

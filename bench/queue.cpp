@@ -54,6 +54,26 @@ void beside_beanstalkd() {
   at_most("submit to start on an empty queue: p99, ms", p99_milliseconds(Served{}, 500), 10);
 }
 
+void beside_the_bare_loop() {
+  heading("Leasing and completing the jobs of 1,000 users, 1,000 a request: three rounds");
+  constexpr std::size_t jobs = 300'000;
+  constexpr std::size_t batch = 1'000;
+  const auto ours = [&] {
+    const Served served;
+    Queue{served.address()}.submit(jobs_of(jobs, 0, 1'000));
+    return jobs / seconds_of([&] {
+             in_parallel(2, [&](std::size_t /*client*/) {
+               Queue queue{served.address()};
+               for (std::size_t at = 0; at < jobs / 2; at += batch)
+                 queue.complete(queue.lease({.max = batch}));
+             });
+           });
+  };
+  const std::vector<double> rates = compare(
+      {{"fairfeed, two clients", ours}, {"bare SQLite loop", [&] { return sqlite_loop_rate(jobs); }}}, 3);
+  at_least("over the bare loop", rates[0] / rates[1], 0.6);
+}
+
 // The backlog needs a GPU, which the idle worker lacks.
 void with_a_backlog() {
   heading("A shared queue with ten million jobs of 100,000 users");
@@ -84,13 +104,14 @@ void with_a_backlog() {
     Queue{served.address()}.submit(jobs_of(1'000'000, 0, 1, {{"gpus", 1}}));
   });
   std::this_thread::sleep_for(1s);
-  figure("during a submit of a million: p99, ms", p99_milliseconds(served, 200));
+  at_most("during a submit of a million: p99, ms", p99_milliseconds(served, 200), 10);
 }
 
 }  // namespace
 
 void bench_queue() {
   beside_beanstalkd();
+  beside_the_bare_loop();
   with_a_backlog();
 }
 

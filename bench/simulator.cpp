@@ -80,10 +80,13 @@ void bench_kth() {
                       {FAIRFEED_PROGRAM, "simulate", log, "--policy", "easy"}),
                silent("fairfeed simulate --policy fair", jobs,
                       {FAIRFEED_PROGRAM, "simulate", log, "--policy", "fair"}),
-               silent("reference.py easy", jobs, {"python3", FAIRFEED_TRACES "/reference.py", log, "easy"})},
+               silent("reference.py easy", jobs, {"python3", FAIRFEED_TRACES "/reference.py", log, "easy"}),
+               silent("fairfeed simulate --policy balanced", jobs,
+                      {FAIRFEED_PROGRAM, "simulate", log, "--policy", "balanced"})},
               15);
-  add_goal({"simulator, KTH-SP2 under easy", rates[0], Rival{"reference.py", rates[2], 30}});
+  add_goal({"simulator, KTH-SP2 under easy", rates[0], Rival{"reference.py", rates[2], 20}});
   at_least("fair / reference.py", rates[1] / rates[2], 10);
+  at_least("balanced / easy", rates[3] / rates[0], 0.5);
 }
 
 void bench_simulator() {

@@ -112,7 +112,8 @@ void shared_queue() {
                                         .env = {{"A", "b"}},
                                         .output = "/dev/null",
                                         .on_end = "true"});
-  const Queue::Id last = queue.submit({.payload = "two", .batch = "c", .after_any_batch = {"b"}, .max_running = 1});
+  const Queue::Id last =
+      queue.submit({.payload = "two", .batch = "c", .after_any_batch = {"b"}, .max_running = 1});
   show("submitted", first, queue.status(later).state, queue.status(last).state);
   const std::vector<Queue::Lease> leases = queue.lease({.handlers = {"h"}});
   queue.complete(leases, std::vector<std::string>{"42"});
