@@ -161,21 +161,34 @@ Reply reply_with(std::span<const job::Launch> launches, const queue::HandlerList
   return {200, json.end_object().take() + '\n'};
 }
 
-// The reply is written while the commit of its leases is in flight, and sent when that has ended.
-auto answer_once_stored(const Call& call, std::shared_ptr<const queue::HandlerList> handlers,
-                        std::shared_ptr<const Completion> completion) {
-  return [&transaction = call.service.transaction(), answer = call.answer, handlers = std::move(handlers),
-          completion = std::move(completion)](std::span<const job::Launch> launches) {
-    transaction.after_commit_in_flight(
-        [answer, completion, has_jobs = !launches.empty(),
-         reply = reply_with(launches, handlers.get(), completion.get())](bool succeeded) mutable {
-          if ((succeeded || !has_jobs) && (!completion || completion->is_stored))
-            return answer(std::move(reply));
-          answer(reply_to(Refusal(Fault::no_answer,
-                                  "the database did not confirm the commit, so the request may or may not "
-                                  "have taken effect; try again")));
+// A request for leases, which outlives its poll until their commit has ended.
+struct Asking {
+  Service& service;
+  queue::Offer offer;
+  queue::Poll poll;
+  Answer answer;
+  std::shared_ptr<const Completion> completion;
+};
+
+// The reply is written while the commit of its leases is in flight, and sent when that has ended. If the
+// database refuses the commit, the worker goes on waiting, as if nothing had been picked.
+queue::Poll poll_for(const std::shared_ptr<const Asking>& asking) {
+  using Fate = store::Transaction::Fate;
+  queue::Poll poll = asking->poll;
+  poll.answer = [asking](std::span<const job::Launch> launches) {
+    Reply reply = reply_with(launches, asking->offer.handlers.get(), asking->completion.get());
+    asking->service.transaction().after_commit_in_flight(
+        [asking, has_jobs = !launches.empty(), reply = std::move(reply)](Fate fate) mutable {
+          const bool has_completed = !asking->completion || asking->completion->is_stored;
+          if (has_completed && (fate == Fate::stored || !has_jobs)) return asking->answer(std::move(reply));
+          if (has_completed && fate == Fate::rolled_back)
+            return asking->service.poll_again(asking->offer, poll_for(asking));
+          asking->answer(reply_to(Refusal(Fault::no_answer,
+                                          "the database did not confirm the commit, so the request may or "
+                                          "may not have taken effect; try again")));
         });
   };
+  return poll;
 }
 
 }  // namespace
@@ -208,7 +221,7 @@ Result lease_jobs(Call& call) {
       {"worker", "has", "takes", "seats", "max", "wait", "duration", "poll", "unanswered", "name", "in_use",
        "grows", "holding", "time_left", "evictable", "handlers", "handlers_id", "complete"}};
   check_serving(call, false);
-  const queue::Offer offer = worker_from(call, fields);
+  queue::Offer offer = worker_from(call, fields);
   queue::Poll poll{static_cast<std::size_t>(fields.whole("max", 1, limits::max_leases_at_once).value_or(1)),
                    {fields.duration("duration", limits::max_lease).value_or(30s), fields.flag("grows")},
                    call.service.now().steady + fields.duration("wait", limits::max_long_poll).value_or(0s),
@@ -219,9 +232,14 @@ Result lease_jobs(Call& call) {
   const std::vector<std::int64_t> unanswered = fields.wholes("unanswered", limits::max_unanswered_polls);
   if (poll.terms.length < limits::min_lease) refuse_field("duration", "must be at least 0.1 seconds");
   if (fields.has("holding") && offer.name.empty()) refuse_field("worker", R"(is needed with "holding")");
-  if (fields.has("holding")) poll.holding = fields.names("holding", limits::max_batch);
-  poll.answer = answer_once_stored(call, offer.handlers, complete_first(call, fields, poll));
-  call.service.poll(offer, std::move(poll), unanswered);
+  std::optional<std::vector<std::string>> holding;
+  if (fields.has("holding")) holding = fields.names("holding", limits::max_batch);
+  std::shared_ptr<const Completion> completion = complete_first(call, fields, poll);
+  const auto asking = std::make_shared<const Asking>(
+      Asking{call.service, std::move(offer), std::move(poll), call.answer, std::move(completion)});
+  queue::Poll first = poll_for(asking);
+  first.holding = std::move(holding);
+  call.service.poll(asking->offer, std::move(first), unanswered);
   return Taken{};
 }
 

@@ -105,6 +105,8 @@ class Service final : public os::Waitable {
   /// Requeues the jobs of the `unanswered` polls, and adds this one. That cannot be rolled back, so it
   /// releases the request's savepoint.
   void poll(const Offer& offer, Poll poll, std::span<const std::int64_t> unanswered = {});
+  /// Puts back a poll whose jobs were picked, but never stored.
+  void poll_again(const Offer& offer, Poll poll) { dispatcher_.add_poll(offer, std::move(poll)); }
   void drop_deserted_polls() { dispatcher_.drop_deserted_polls(); }
   [[nodiscard]] HandlerLists& handler_lists() { return handler_lists_; }
   LeaseNews renew(const Caller& caller, Dispatcher::Tokens tokens,

@@ -53,19 +53,20 @@ void Transaction::finish_commit() {
   if (!commit) return;
   try {
     if (commit->has_written) database_.finish_commit();
-  } catch (const std::exception&) {
-    for (const auto& listener : commit->listeners) listener(false);
+  } catch (const std::exception& error) {
+    const Fate fate = kind_of(error) == DatabaseError::Kind::lost ? Fate::unknown : Fate::rolled_back;
+    for (const auto& listener : commit->listeners) listener(fate);
     throw;
   }
   undos_.erase(undos_.begin(), undos_.begin() + static_cast<std::ptrdiff_t>(commit->undos));
   if (commit->has_written) ++writes_;
   ++commits_;
   for (const auto& action : commit->actions) action();
-  for (const auto& listener : commit->listeners) listener(true);
+  for (const auto& listener : commit->listeners) listener(Fate::stored);
 }
 
-void Transaction::after_commit_in_flight(std::function<void(bool)> listener) {
-  in_flight_ ? in_flight_->listeners.push_back(std::move(listener)) : listener(true);
+void Transaction::after_commit_in_flight(std::function<void(Fate)> listener) {
+  in_flight_ ? in_flight_->listeners.push_back(std::move(listener)) : listener(Fate::stored);
 }
 
 void Transaction::roll_back() noexcept {

@@ -36,6 +36,9 @@ class Transaction {
     Transaction& transaction_;
   };
 
+  /// What became of a commit. It is unknown if the connection was lost before the database replied.
+  enum class Fate : std::uint8_t { stored, rolled_back, unknown };
+
   explicit Transaction(Database& database) : database_(database) {}
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
@@ -81,8 +84,8 @@ class Transaction {
   [[nodiscard]] bool has_commit_in_flight() const { return in_flight_.has_value(); }
   /// Returns the descriptor that becomes readable when `finish_commit` need not wait, or -1 if it need not.
   [[nodiscard]] int commit_descriptor() const { return database_.commit_descriptor(); }
-  /// Tells `listener` whether the commit in flight succeeded, when it ends. If there is none, it does so now.
-  void after_commit_in_flight(std::function<void(bool succeeded)> listener);
+  /// Tells `listener` the fate of the commit in flight, when that ends. If there is none, it does so now.
+  void after_commit_in_flight(std::function<void(Fate)> listener);
 
   /// `commits` returns the number of commits so far, and `writes` the number of commits that wrote anything.
   [[nodiscard]] std::uint64_t commits() const { return commits_; }
@@ -99,7 +102,7 @@ class Transaction {
     Actions actions;
     std::size_t undos = 0;
     bool has_written = false;
-    std::vector<std::function<void(bool)>> listeners;
+    std::vector<std::function<void(Fate)>> listeners;
   };
 
   void undo_down_to(std::size_t count) noexcept;

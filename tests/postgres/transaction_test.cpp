@@ -79,7 +79,9 @@ TEST_P(TransactionsInPostgres, WhatIsBuiltOnAFailedCommitFailsWithIt) {
   change("a");
   transaction.write("DELETE FROM claim WHERE job = $1").post_one(1);
   transaction.begin_commit();
-  transaction.after_commit_in_flight([this](bool succeeded) { log += succeeded ? "yes" : "no"; });
+  transaction.after_commit_in_flight([this](store::Transaction::Fate fate) {
+    log += fate == store::Transaction::Fate::stored ? "yes" : "no";
+  });
   change("b");
   EXPECT_THROW(database.integer("SELECT 1"), store::DatabaseError);
   EXPECT_THAT([&] { transaction.commit(); },
