@@ -153,7 +153,7 @@ Result retry_jobs(Call& call) {
   if (std::optional<Reply> earlier = receipt.earlier_reply()) return std::move(*earlier);
   const bool also_cancelled = fields.has("ids") || fields.flag("cancelled");
   const auto retry = [=](const Call& step, store::JobIds& ids) {
-    return step.service.retry(ids, also_cancelled);
+    return step.service.retry(ids, also_cancelled, step.caller());
   };
   return Changing{select(call, fields), retry, Json::object(), receipt, true}(call);
 }

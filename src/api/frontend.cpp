@@ -254,6 +254,10 @@ void Frontend::serve(Pending pending) {
   try {
     Call call{service_, records_, pending.request, pending.answer,
               pending.until && (now >= *pending.until || !pending.request.is_there())};
+    // The token may have been revoked while the request was parked.
+    if (const Caller& caller = pending.request.caller;
+        pending.until && !pending.next_step && !caller.token_hash.empty())
+      pending.request.caller = caller_with(caller.token_hash);
     service_.transaction().begin_savepoint();
     if (!pending.next_step) prepare(call, pending.route);
     Result outcome = pending.next_step ? pending.next_step(call) : pending.route->handler(call);

@@ -373,6 +373,11 @@ Why why_if_submitted(const Service& service, store::JobRecord job) {
     return {"after", "It would be held until the jobs that it comes after are done."};
   if (const Duration wait = job.at.value_or(WallTime{}) - service.now().wall; wait > Duration::zero())
     return {"at", "It would be held until its time.", {wait, true}};
+  if (job.debounce > Duration::zero())
+    return {"at", "It would be held for as long as it is debounced.", {job.debounce, true}};
+  if (const auto first = job.sequence.empty() ? std::nullopt : service.lookup().first_in_sequence(job))
+    return {"sequence", fmt::format("Job {} would be ahead of it in the sequence {}.",
+                                    static_cast<std::int64_t>(*first), text::quote(job.sequence))};
   store::Placement placed;
   try {
     placed = service.rules().place(job);

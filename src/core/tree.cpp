@@ -66,7 +66,7 @@ void Tree::advance(Time now) {
   while (!refilling_.empty() && time_of(*refilling_.first()) <= now_) retime(*refilling_.first());
   if (budgets_.next_change() <= now_) apply_budgets();
   while (!metered_.empty() && time_of(*metered_.first()) < now_) charge_overrun(*metered_.first());
-  while (Node* line = balance_.aged_line()) refresh(*line);
+  for (; Node* line = balance_.aged_line(); ++agings_) refresh(*line);
   if (search_.replan_at <= now_) search_.replan_at = Time::max();
   if (!promises_.empty()) expire_promises();
 }

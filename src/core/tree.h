@@ -67,6 +67,9 @@ class Tree {
   /// Sets the current time, which never moves back. The time matters only while `needs_clock` is true.
   void advance(Time now);
   [[nodiscard]] Time now() const { return now_; }
+  /// Returns how often the passing of time has had a line ranked anew, which is most of the cost of
+  /// `advance`.
+  [[nodiscard]] std::size_t agings() const { return agings_; }
   [[nodiscard]] bool needs_clock() const { return nodes_.features.clock; }
 
   /// Returns when time alone may next let a job start, or nullopt if it will not. That is when a rate limit
@@ -311,6 +314,7 @@ class Tree {
   Search search_;
   Search::Room room_;
   Time now_;
+  std::size_t agings_ = 0;
   Floors floors_{nodes_, now_};
   Balance balance_{nodes_, now_};
   Machines machines_;

@@ -74,11 +74,9 @@ void Admission::permit(job::Spec& job, const Caller& caller) const {
   }
 
   // A job gets the labels that an admin gave its user. Repeating one in the request is not an error.
-  const job::Labels& given = configuration_.member(job.user).labels;
-  std::erase_if(job.labels,
-                [&](const auto& label) { return std::ranges::find(given, label) != given.end(); });
+  drop_given_labels(job);
   if (!caller.is_admin()) guard(job);
-  for (const auto& label : given) {
+  for (const auto& label : configuration_.member(job.user).labels) {
     const auto own = std::ranges::find(job.labels, label.first, &job::Labels::value_type::first);
     if (own == job.labels.end()) {
       job.labels.push_back(label);
@@ -99,6 +97,30 @@ void Admission::guard(const job::Spec& job) const {
     throw Refusal(Fault::invalid, fmt::format("no worker of this queue has ever had {}; {}",
                                               text::quote(name), text::suggestion(name, known)));
   }
+}
+
+// A priority may have come from an admin's boost, so it is taken away, and not refused.
+void Admission::guard_retries(std::span<const store::JobRecord> jobs, const Caller& caller) const {
+  const Rules& rules = configuration_.rules();
+  std::vector<JobId> raised;
+  for (const store::JobRecord& job : jobs) {
+    if (job.stream == store::StreamId{}) continue;  // it is checked when it arrives
+    if (job.priority > 0 && !rules.allows_priority(job.priority, configuration_.open_labels()))
+      raised.push_back(job.id);
+    if (job.submitter != caller.name || job.labels.empty()) continue;
+    job::Spec chosen = job;
+    chosen.priority = 0;
+    drop_given_labels(chosen);
+    rules.guard(chosen, configuration_.open_labels());
+  }
+  job::sort_ids(raised);
+  for (store::JobIds left = raised; !left.empty();) store_.lifecycle.boost(left, 0);
+}
+
+void Admission::drop_given_labels(job::Spec& job) const {
+  const job::Labels& given = configuration_.member(job.user).labels;
+  std::erase_if(job.labels,
+                [&](const auto& label) { return std::ranges::find(given, label) != given.end(); });
 }
 
 store::Placement Admission::place(const job::Spec& job) try {

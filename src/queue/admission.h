@@ -29,6 +29,10 @@ class Admission {
   /// Adds the labels that an admin has given its user.
   void permit(job::Spec& job, const Caller& caller) const;
 
+  /// Checks jobs that a user has just retried, since the policy may be stricter than when they were
+  /// submitted.
+  void guard_retries(std::span<const store::JobRecord> jobs, const Caller& caller) const;
+
   /// Counts the job against its user's limit on unfinished jobs, and returns its placement under the policy.
   store::Placement place(const job::Spec& job);
 
@@ -37,6 +41,7 @@ class Admission {
 
  private:
   void guard(const job::Spec& job) const;
+  void drop_given_labels(job::Spec& job) const;
 
   store::Store& store_;
   Configuration& configuration_;

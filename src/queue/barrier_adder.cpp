@@ -13,7 +13,21 @@ namespace {
 // follow.
 constexpr std::size_t most_after_with_a_limit = 64;
 
+[[noreturn]] void refuse_batch(const std::string& batch) {
+  throw Refusal(Fault::not_found,
+                fmt::format("you have submitted no job in the batch {}", text::quote(batch)));
+}
+
 }  // namespace
+
+void BarrierAdder::check_batches_of(const job::Spec& job) const {
+  for (const auto* batches : {&job.after_batch, &job.after_any_batch}) {
+    for (const std::string& batch : *batches) {
+      if (!store_.lifecycle.barriers().last_of({Kind::all_end, submitter_, batch}, first_))
+        refuse_batch(batch);
+    }
+  }
+}
 
 void BarrierAdder::add_to(store::JobRecord& job) {
   for (const std::string& batch : job.after_batch)
@@ -50,9 +64,7 @@ JobId BarrierAdder::find(store::Barrier like, bool is_own) {
   if (like.bound == 0) {
     const std::optional<JobId> first = is_own && upload_ ? store_.uploads.first_job(*upload_) : std::nullopt;
     const std::optional<JobId> last = barriers.last_of(like, first.value_or(first_));
-    if (!last)
-      throw Refusal(Fault::not_found,
-                    fmt::format("you have submitted no job in the batch {}", text::quote(like.batch)));
+    if (!last) refuse_batch(like.batch);
     like.bound = static_cast<std::int64_t>(*last);
   }
   return known->second = barriers.find_or_make(like);

@@ -19,6 +19,8 @@ class BarrierAdder {
 
   /// Call this for the jobs in order. It may throw a Refusal.
   void add_to(store::JobRecord& job);
+  /// Throws the Refusal that `add_to` would for a batch that does not exist. It writes nothing.
+  void check_batches_of(const job::Spec& job) const;
 
  private:
   using Kind = store::Barrier::Kind;

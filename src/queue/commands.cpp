@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "os/disk.h"
+#include "queue/admission.h"
 #include "queue/service.h"
 
 namespace fairfeed::queue {
@@ -74,10 +75,11 @@ std::size_t Service::boost(store::JobIds& ids, std::int64_t priority) {
 
 // The jobs still left in `ids` count against the quota too, so that a retry that is over the quota is refused
 // in its first slice, before anything is committed.
-std::size_t Service::retry(store::JobIds& ids, bool also_cancelled) {
+std::size_t Service::retry(store::JobIds& ids, bool also_cancelled, const Caller& caller) {
   const auto [retried, too_varied] = store_.lifecycle.retry(ids, also_cancelled);
   store_.arrivals.hear();
   if (too_varied) throw Refusal(Fault::too_many, store::too_many_kinds(*too_varied));
+  if (!caller.is_admin()) Admission{store_, configuration_}.guard_retries(retried, caller);
   std::vector<JobId> to_come;
   for (const auto& [id, state] : store_.lookup.states(ids)) {
     if (state == State::failed || (also_cancelled && state == State::cancelled)) to_come.push_back(id);

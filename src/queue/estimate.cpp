@@ -13,6 +13,10 @@ namespace {
 constexpr std::int64_t most_streams = 2'000;
 constexpr std::size_t most_jobs = 20'000;
 
+// Under aging, each long job that ends may have every stream ranked anew, so that work has a limit of its
+// own.
+constexpr std::size_t most_agings = 20'000;
+
 // Each step of a simulation offers every machine, so fewer jobs are simulated if there are more than this.
 constexpr std::size_t machines_for_most_jobs = 8;
 
@@ -47,6 +51,7 @@ class Forecast {
   }
 
   [[nodiscard]] std::size_t slots() const { return slots_; }
+  [[nodiscard]] bool was_cut_off() const { return was_cut_off_; }
   [[nodiscard]] std::size_t affordable_jobs() const {
     return most_jobs * machines_for_most_jobs / std::max(machines_.size(), machines_for_most_jobs);
   }
@@ -88,7 +93,9 @@ class Forecast {
                                                   .machines = machines_,
                                                   .takers = {core::need_of, spec_.backfill()},
                                                   .preemption = spec_.preemption,
-                                                  .last_job = static_cast<sim::JobId>(own - tasks.begin())});
+                                                  .last_job = static_cast<sim::JobId>(own - tasks.begin()),
+                                                  .most_agings = most_agings});
+    was_cut_off_ = schedule.cut_off.has_value();
     return estimate_from(schedule, tasks);
   }
 
@@ -202,20 +209,27 @@ class Forecast {
 
   [[nodiscard]] Estimate estimate_from(const sim::Schedule& schedule, std::span<const Task> tasks) const {
     Estimate found;
+    std::optional<Duration> start;
     for (const sim::JobId id : schedule.by_start) {
       const Task& task = tasks[id];
-      if (task.id != job_.id) {
-        found.jobs_before += task.is_running ? 0 : 1;
-        found.is_lower_bound = found.is_lower_bound || task.is_cut;
-      } else if (schedule.runs[id].start < unknown_runtime / 2) {
-        found.wait = schedule.runs[id].start;
-        return found;
-      } else {
-        found.why_not = "it waits for jobs that have no estimate, and whose users have had no job end yet";
-        return found;
+      if (task.id == job_.id) {
+        start = schedule.runs[id].start;
+        break;
       }
+      found.jobs_before += task.is_running ? 0 : 1;
+      found.is_lower_bound = found.is_lower_bound || task.is_cut;
     }
-    return {.why_not = "it does not start in a simulation of the queue"};
+    if (schedule.cut_off) {
+      start = schedule.cut_off;
+      found.is_lower_bound = true;
+    }
+    if (!start) return {.why_not = "it does not start in a simulation of the queue"};
+    if (*start < unknown_runtime / 2) {
+      found.wait = start;
+    } else {
+      found.why_not = "it waits for jobs that have no estimate, and whose users have had no job end yet";
+    }
+    return found;
   }
 
   struct Expected {
@@ -235,6 +249,7 @@ class Forecast {
   std::map<const WorkerState*, std::size_t> machine_of_;
   std::set<std::shared_ptr<const HandlerList>> handler_lists_;
   std::size_t slots_ = 0;
+  bool was_cut_off_ = false;
   std::deque<store::Placement> placements_;
   std::vector<Task> running_;
 };
@@ -254,7 +269,8 @@ Estimate estimate_start(const Service& service, const store::JobRecord& job, con
   const std::size_t most_each = std::max<std::size_t>(forecast.affordable_jobs() / count, 1);
   const std::size_t each = std::min(2 * own + forecast.slots() + 2, most_each);
   const Estimate found = forecast.run(own, each);
-  return found.is_lower_bound && each < most_each ? forecast.run(own, most_each) : found;
+  const bool may_do_better = found.is_lower_bound && each < most_each && !forecast.was_cut_off();
+  return may_do_better ? forecast.run(own, most_each) : found;
 } catch (const std::invalid_argument&) {
   // The simulator's clock has run out, which takes hundreds of jobs of unknown length.
   return {.why_not = "many jobs are ahead of it, and no job has ended yet, so there is no run time to go by"};

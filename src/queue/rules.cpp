@@ -166,10 +166,13 @@ void Rules::guard(const job::Spec& job, const std::set<std::string>& open) const
   }
 }
 
+bool Rules::allows_priority(std::int64_t priority, const std::set<std::string>& open) const {
+  return open.contains("priority") ||
+         !(guarded_.contains("priority") ? priority != 0 : has_common_line_ && priority > 0);
+}
+
 void Rules::guard_priority(std::int64_t priority, const std::set<std::string>& open) const {
-  if (open.contains("priority") ||
-      !(guarded_.contains("priority") ? priority != 0 : has_common_line_ && priority > 0))
-    return;
+  if (allows_priority(priority, open)) return;
   throw Refusal(Fault::forbidden,
                 "under this policy a priority passes other users' jobs, so only an admin may raise one");
 }

@@ -47,6 +47,7 @@ class Rules {
   /// that the policy reads before dividing by user, or asks for less than the policy's default demand. Names
   /// in `open` are exempt.
   void guard(const job::Spec& job, const std::set<std::string>& open) const;
+  [[nodiscard]] bool allows_priority(std::int64_t priority, const std::set<std::string>& open) const;
   void guard_priority(std::int64_t priority, const std::set<std::string>& open) const;
 
   /// Returns the priority for a command that runs when a job of this priority ends. It goes ahead of its

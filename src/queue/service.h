@@ -65,7 +65,7 @@ class Service final : public os::Waitable {
   /// Each changes a slice of the jobs, leaves the rest in `ids`, and returns how many it changed.
   std::size_t cancel(store::JobIds& ids, const Caller& caller);
   std::size_t boost(store::JobIds& ids, std::int64_t priority);
-  std::size_t retry(store::JobIds& ids, bool also_cancelled);
+  std::size_t retry(store::JobIds& ids, bool also_cancelled, const Caller& caller);
   /// Deletes those of the jobs that have ended, with their logs and results, and takes them out of `ids`. One
   /// that another job has yet to hear of stays for now.
   void delete_ended(std::vector<JobId>& ids);

@@ -77,6 +77,13 @@ bool Submission::check_some(std::size_t count, const std::function<job::Spec(std
   return weight <= weight_checked_at_once;
 }
 
+store::JobRecord Submission::rehearse(const job::Spec& spec) {
+  check_some(1, [&](std::size_t /*index*/) { return spec; });
+  if (!unseen_.empty()) refuse_job(caller_, *unseen_.begin());
+  BarrierAdder{store_, caller_.name, {}, JobId{INT64_MAX}}.check_batches_of(jobs_.at(0));
+  return jobs_.at(0);
+}
+
 // A hook is a job that comes after another, however that ends. It is in no batch, so that cancelling or
 // awaiting the batch leaves it out.
 job::Spec Submission::hook_at(std::size_t index) const {

@@ -34,10 +34,7 @@ class Submission {
   bool store_some();
 
   /// Checks that the caller may submit the job, and returns it as it would be stored. It stores nothing.
-  [[nodiscard]] store::JobRecord rehearse(job::Spec spec) const {
-    check(spec);
-    return {std::move(spec)};
-  }
+  [[nodiscard]] store::JobRecord rehearse(const job::Spec& spec);
 
   /// Returns whether a refused `store_some` is worth retrying soon, because an abandoned upload that fills
   /// the user's quota is being discarded. Roll back the writes of the refused call first.

@@ -100,6 +100,8 @@ struct Setup {
 
   /// If this is set, the simulation stops when that job starts, and only `runs` and `by_start` are filled in.
   std::optional<JobId> last_job{};
+  /// It stops likewise, and sets `cut_off`, once core::Tree::agings is over this.
+  std::size_t most_agings = SIZE_MAX;
 };
 
 }  // namespace fairfeed::sim

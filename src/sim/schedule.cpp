@@ -76,6 +76,10 @@ class Loop {
       if (!fleet_.empty()) start_on_machines();
       while (fleet_.empty() && has_idle_worker() && start_one()) continue;
       if (setup_.last_job && result_.runs[*setup_.last_job].happened()) return std::move(result_);
+      if (tree_.agings() > setup_.most_agings) {
+        result_.cut_off = now_;
+        return std::move(result_);
+      }
       if (has_preemptible_) preempt();
     }
     sum_up();

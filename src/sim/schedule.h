@@ -65,6 +65,7 @@ struct Schedule {
 
   Duration begin{};  ///< the first arrival of a job that ran
   Duration end{};
+  std::optional<Duration> cut_off;  ///< when the simulation was given up as too costly, if it was
   bool has_machine = false;
   double utilization = 0;
 };

@@ -128,6 +128,17 @@ TEST_P(Forecasts, SaySoWhenTheyDoNotKnow) {
   EXPECT_EQ(call("POST", "/v1/forecast", job_of("bob", 0, ""))["starts_in"], nullptr);
 }
 
+TEST_P(Forecasts, StopAtALowerBoundWhenAgingMakesThemCostly) {
+  add(job_of("ann", 4, "1d"));
+  lease_on({4});
+  std::string last;
+  for (int user = 0; user < 100; ++user) last = add(job_of(std::to_string(user), 4, "1d"), 10);
+  const json why = call("GET", last);
+  EXPECT_EQ(why["is_lower_bound"], GetParam());
+  EXPECT_GT(why["starts_in"], 100 * 86'400);
+  EXPECT_LE(why["starts_in"], 1'000 * 86'400);
+}
+
 TEST_F(Machines, AForecastSaysWhenAWideJobWillPreempt) {
   restart();
   const json held{{"payload", ""},

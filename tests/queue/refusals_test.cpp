@@ -103,6 +103,54 @@ node.own = { order = "partitioned", by = "project" }
   EXPECT_EQ(status_of("POST", "/v1/boost", R"({"ids": [1]})", ann), 403);
 }
 
+TEST_P(Guards, ARetryCannotBringBackWhatALaterPolicyForbids) {
+  write("teams.toml", R"(root = "teams"
+node.teams = { order = "fair_share", by = "team", each = "line" }
+node.line = {}
+)");
+  serve("-j 0");
+  const std::string ann = token({{"role", "user"}, {"user", "ann"}});
+  EXPECT_EQ(submit_status({{"payload", ""}, {"labels", {{"team", "bio"}}}}, ann), 200);
+  EXPECT_EQ(submit_status({{"payload", ""}, {"priority", 9}}, ann), 200);
+  ok("fairfeed cancel 1 2 && fairfeed policy apply teams.toml");
+  EXPECT_EQ(status_of("POST", "/v1/retry", R"({"ids": [1]})", ann), 403);
+  EXPECT_EQ(job(1)["state"], "cancelled");
+  EXPECT_EQ(api("POST", "/v1/retry", {{"ids", {2}}}, ann)["changed"], 1);
+  EXPECT_EQ(job(2)["priority"], 0);
+  EXPECT_EQ(lease().at(0)["id"], 2);
+  ok("fairfeed share ann --label team=bio");
+  EXPECT_EQ(api("POST", "/v1/retry", {{"ids", {1}}}, ann)["changed"], 1);
+}
+
+TEST_P(Guards, ARequestThatWaitsHearsNothingOnceItsTokenIsRevoked) {
+  serve("-j 0 --listen 127.0.0.1:0");
+  const std::string ann = token({{"role", "user"}, {"user", "ann"}});
+  spawn(fmt::format("curl -svo heard -H 'Authorization: Bearer {}' '{}/v1/events?after=0&wait=50'", ann, url),
+        "sent");
+  ASSERT_TRUE(eventually([&] { return read("sent").find("> Accept") != std::string::npos; }));
+  ok("fairfeed status && fairfeed token revoke 1");
+  add("ann", 1);
+  ASSERT_TRUE(eventually([&] { return !read("heard").empty(); }));
+  EXPECT_THAT(read("heard"), HasSubstr("has been revoked"));
+}
+
+TEST_P(Guards, ADryRunIsRefusedOrHeldAsTheSubmitWouldBe) {
+  serve("-j 0");
+  const std::string ann = token({{"role", "user"}, {"user", "ann"}});
+  add("bob", 1, {{"batch", "b"}});
+  EXPECT_EQ(submit_status({{"payload", ""}, {"batch", "own"}, {"sequence", "s"}}, ann), 200);
+  for (const char* body : {R"({"payload": "", "after": [1]})", R"({"payload": "", "after_any": [9]})",
+                           R"({"payload": "", "after_batch": ["b"]})"})
+    EXPECT_EQ(status_of("POST", "/v1/forecast", body, ann), 404) << body;
+  const auto cause_of = [&](Json spec) {
+    spec["payload"] = "";
+    return api("POST", "/v1/forecast", spec, ann)["cause"];
+  };
+  EXPECT_EQ(cause_of({{"after", Json::array({2})}, {"after_batch", Json::array({"own"})}}), "after");
+  EXPECT_EQ(cause_of({{"sequence", "s"}}), "sequence");
+  EXPECT_EQ(cause_of({{"unique_key", "k"}, {"debounce", 60}}), "at");
+}
+
 TEST_P(Guards, LimitsAreRefusedAndASlowClientStallsNoOne) {
   serve("-j 0 --max-queued 10 --listen 127.0.0.1:0");
   const std::string curl =
