@@ -193,6 +193,18 @@ class Prepared final : public Cursor {
   std::vector<int> indexes_;                 // of $1, $2 and so on; zero for one that is not used
 };
 
+// Most of a shared queue's commits are small. A short WAL file suits them, since its checkpoints are brief,
+// and a sync is quicker once the file has stopped growing. But a batch of leases changes a page or two for
+// each user, and the next batch changes the same ones, so after such a commit the checkpoint is put off.
+int checkpoint_if_due(void* pages_before, sqlite3* connection, const char* name, int pages) {
+  constexpr int pages_of_a_large_commit = 250;
+  const int before = std::exchange(*static_cast<int*>(pages_before), pages);
+  const bool was_large = pages - (pages > before ? before : 0) >= pages_of_a_large_commit;
+  if (pages < (was_large ? 14'000 : 1'000)) return SQLITE_OK;
+  sqlite3_wal_checkpoint(connection, name);  // the commit stands even if this fails
+  return SQLITE_OK;
+}
+
 class File final : public Driver {
  public:
   File(const std::string& path, Access access) {
@@ -244,11 +256,10 @@ class File final : public Driver {
   }
   void flush(bool /*waits_for_locks*/) override {}
 
-  // Most of a shared queue's commits are small, and a sync is quicker once the WAL file has stopped growing.
   // Savepoint journals are temporary files, so those are kept in memory. A run needs neither index.
   void prepare_for_sharing(Database& /*database*/) override {
+    sqlite3_wal_hook(handle(), checkpoint_if_due, &pages_in_log_);
     execute(R"sql(
-      PRAGMA wal_autocheckpoint = 1000;
       PRAGMA temp_store = MEMORY;
       CREATE INDEX IF NOT EXISTS job_by_user ON job (user);
       CREATE INDEX IF NOT EXISTS job_by_batch ON job (batch) WHERE batch IS NOT NULL)sql");
@@ -278,6 +289,7 @@ class File final : public Driver {
 
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_{nullptr, sqlite3_close_v2};
   std::unordered_map<const char*, Prepared> controls_;
+  int pages_in_log_ = 0;
 };
 
 }  // namespace
