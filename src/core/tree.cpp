@@ -66,7 +66,10 @@ void Tree::advance(Time now) {
   while (!refilling_.empty() && time_of(*refilling_.first()) <= now_) retime(*refilling_.first());
   if (budgets_.next_change() <= now_) apply_budgets();
   while (!metered_.empty() && time_of(*metered_.first()) < now_) charge_overrun(*metered_.first());
-  for (; Node* line = balance_.aged_line(); ++agings_) refresh(*line);
+  for (Node* line = balance_.aged_line(); line != nullptr; line = balance_.aged_line()) {
+    refresh(*line);
+    ++agings_;
+  }
   if (search_.replan_at <= now_) search_.replan_at = Time::max();
   if (!promises_.empty()) expire_promises();
 }

@@ -126,9 +126,10 @@ std::optional<Timeline> try_timeline(const sim::Schedule& schedule, std::span<co
 
 Timeline timeline_of(const sim::Schedule& schedule, std::span<const std::size_t> row_of, std::size_t rows,
                      bool may_zoom) {
-  for (const std::int64_t bins : {30 * bins_in_a_chart, 10 * bins_in_a_chart, 3 * bins_in_a_chart}) {
-    if (!may_zoom || static_cast<std::size_t>(bins) * schedule.accounts.size() > most_visits) continue;
-    if (auto timeline = try_timeline(schedule, row_of, rows, bins, most_changes)) return std::move(*timeline);
+  for (const std::int64_t most_bins : {30 * bins_in_a_chart, 10 * bins_in_a_chart, 3 * bins_in_a_chart}) {
+    if (!may_zoom || static_cast<std::size_t>(most_bins) * schedule.accounts.size() > most_visits) continue;
+    auto timeline = try_timeline(schedule, row_of, rows, most_bins, most_changes);
+    if (timeline) return std::move(*timeline);
   }
   return try_timeline(schedule, row_of, rows, bins_in_a_chart, std::numeric_limits<std::size_t>::max())
       .value();
