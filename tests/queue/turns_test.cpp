@@ -109,6 +109,19 @@ TEST_F(Turns, WriteFewPagesThoughEachJobComesAfterAThousand) {
   EXPECT_LT(most_pages_in_a_turn, 500) << "each awaited job's rows have a page of their own";
 }
 
+TEST_F(Turns, KeepTheWalFileShortUnlessTheirCommitsAreLarge) {
+  const std::int64_t page = database.integer("PRAGMA page_size");
+  database.execute("CREATE TABLE filler (bytes); INSERT INTO filler VALUES ('')");
+  const auto wal_pages_after = [&](int commits, std::int64_t pages_each) {
+    const std::string update =
+        "UPDATE filler SET bytes = randomblob(" + std::to_string(pages_each * page) + ")";
+    for (int commit = 0; commit < commits; ++commit) database.execute(update.c_str());
+    return std::ssize(folder.read("queue.db-wal")) / page;
+  };
+  EXPECT_THAT(wal_pages_after(200, 20), testing::AllOf(testing::Ge(1'000), testing::Le(1'100)));
+  EXPECT_THAT(wal_pages_after(40, 500), testing::AllOf(testing::Ge(14'000), testing::Le(15'000)));
+}
+
 TEST_F(Turns, ThatFailNeverDenyWhatAnEarlierOneStored) {
   add("ann", 1'000);
   std::vector<int> parents(1'000);

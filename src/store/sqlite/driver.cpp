@@ -196,11 +196,13 @@ class Prepared final : public Cursor {
 // Most of a shared queue's commits are small. A short WAL file suits them, since its checkpoints are brief,
 // and a sync is quicker once the file has stopped growing. But a batch of leases changes a page or two for
 // each user, and the next batch changes the same ones, so after such a commit the checkpoint is put off.
-int checkpoint_if_due(void* pages_before, sqlite3* connection, const char* name, int pages) {
+int keep_wal_short(void* pages_before, sqlite3* connection, const char* name, int pages) {
   constexpr int pages_of_a_large_commit = 250;
+  constexpr int most_after_a_small_commit = 1'000;
+  constexpr int most_after_a_large_commit = 14'000;
   const int before = std::exchange(*static_cast<int*>(pages_before), pages);
   const bool was_large = pages - (pages > before ? before : 0) >= pages_of_a_large_commit;
-  if (pages < (was_large ? 14'000 : 1'000)) return SQLITE_OK;
+  if (pages < (was_large ? most_after_a_large_commit : most_after_a_small_commit)) return SQLITE_OK;
   sqlite3_wal_checkpoint(connection, name);  // the commit stands even if this fails
   return SQLITE_OK;
 }
@@ -258,7 +260,7 @@ class File final : public Driver {
 
   // Savepoint journals are temporary files, so those are kept in memory. A run needs neither index.
   void prepare_for_sharing(Database& /*database*/) override {
-    sqlite3_wal_hook(handle(), checkpoint_if_due, &pages_in_log_);
+    sqlite3_wal_hook(handle(), keep_wal_short, &pages_in_log_);
     execute(R"sql(
       PRAGMA temp_store = MEMORY;
       CREATE INDEX IF NOT EXISTS job_by_user ON job (user);
