@@ -114,7 +114,9 @@ void Agent::after_sleep(std::span<const pollfd> events) {
 void Agent::collect() {
   for (job::Outcome& outcome : executor_.collect()) {
     Job& job = jobs_.at(outcome.job);
-    if (options_.hold_of_a_failure > 0s && outcome.ending < job::Ending::timed_out && !outcome.is_success())
+    const bool may_be_evicted =
+        outcome.ending < job::Ending::timed_out || outcome.ending == job::Ending::lost;
+    if (options_.hold_of_a_failure > 0s && may_be_evicted && !outcome.is_success())
       job.held_until = Clock::now() + options_.hold_of_a_failure;
     job.outcome = std::move(outcome);
   }

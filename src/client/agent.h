@@ -28,8 +28,9 @@ class Agent final : public os::Waitable {
     std::filesystem::path spool;
     std::function<void(const std::string&)> warn = [](const std::string&) {};
     std::optional<os::Clock::time_point> leaves;  ///< When its jobs will be stopped, if it has a time limit.
-    /// A cluster that evicts a worker signals its jobs too, and they may die first. So a failure is reported
-    /// only after this long, and counts as an interruption if `stop_adopted` has been called by then.
+    /// A cluster that evicts a worker signals its jobs and their supervisors too, and they may die first. So
+    /// a failure or a loss is reported only after this long, and counts as an interruption if `stop_adopted`
+    /// has been called by then.
     core::Duration hold_of_a_failure{};
   };
 

@@ -162,15 +162,19 @@ TEST_P(LabOnEitherStore, AJobOfUnknownLengthIsNotGivenTwiceToWorkersThatItOutlas
 TEST_F(Lab, AnEvictedWorkerGivesItsJobsBackEvenIfTheyAreSignalledFirst) {
   serve_by_tcp("-j 0");
   Process& box = add_box("pilot", "-j 3 --evictable");
-  ok("fairfeed submit" + gated("a") + "; fairfeed submit" + gated("b"));
+  for (const std::string name : {"a", "b", "c"}) ok("fairfeed submit" + gated(name));
   const pid_t first = await_run("a");
-  await_run("b");
+  const pid_t second = await_run("b");
+  await_run("c");
+  const pid_t supervisor = std::stoi(ok(fmt::format("ps -o ppid= {}", second)));
   ::kill(first, SIGTERM);
-  ASSERT_TRUE(eventually([&] { return !is_running(first); }));
+  ::kill(supervisor, SIGKILL);
+  ASSERT_TRUE(eventually([&] { return !is_running(first) && !is_running(second); }));
+  std::this_thread::sleep_for(std::chrono::milliseconds{50});
   box.send(SIGTERM);
   box.send(SIGTERM);
   EXPECT_EQ(box.wait(), 0);
-  for (const int id : {1, 2}) {
+  for (const int id : {1, 2, 3}) {
     EXPECT_TRUE(becomes(id, "queued"));
     EXPECT_EQ(job(id)["attempts"][0]["ending"], "interrupted");
     EXPECT_EQ(job(id)["attempt"], 1);

@@ -143,11 +143,19 @@ TEST_F(ServerLimits, OfBytesOnTheirWay) {
   EXPECT_EQ(status_of("POST", "/v1/lease", fmt::format("{:16}", "{}")), 200);
 }
 
+// Each worker takes a job, since one that has none is forgotten after half a minute.
 TEST_F(ServerLimits, OfWorkers) {
   serve();
-  client::Link link{address()};
-  for (int worker = 1; worker < 10'000; ++worker)
-    link.post("/v1/lease", {{"worker", std::to_string(worker)}});
+  for (const std::string user : {"ann", "bob"}) add(user, 5'000);
+  std::vector<std::jthread> threads;
+  for (int first = 1; first <= 20; ++first) {
+    threads.emplace_back([&, first] {
+      client::Link link{address()};
+      for (int worker = first; worker < 10'000; worker += 20)
+        link.post("/v1/lease", {{"worker", std::to_string(worker)}, {"duration", 3'600}});
+    });
+  }
+  threads.clear();
   EXPECT_EQ(status_of("POST", "/v1/lease", R"({"worker": "one more"})"), 429) << "the server is the first";
 }
 
