@@ -31,6 +31,20 @@ TEST_F(BoincJobs, TheLastJobsOfABatchAreBoostedPastALargeBacklog) {
             from_to(50'971, 51'000));
 }
 
+// The pause makes the look for changes and the first round of probes fall due together.
+TEST_F(BoincJobs, ABoostedJobDoesNotEnterAsAProbeAndLoseItsPriority) {
+  site.submit({.user = 1, .jobs = 200});
+  site.submit({.user = 1, .jobs = 200});
+  Process& feeder = site.start_feeder();
+  ASSERT_TRUE(eventually([&] { return is_in_array(100); }));
+  feeder.send(SIGSTOP);
+  site.sql("update result set priority = 1 where id > 396");
+  std::this_thread::sleep_for(1100ms);
+  feeder.send(SIGCONT);
+  ASSERT_TRUE(eventually([&] { return is_in_array(397) && is_in_array(400); }));
+  EXPECT_EQ(std::ranges::count(in_array(), 1, &Slot::priority), 4);
+}
+
 TEST_F(BoincJobs, ABoostIsFoundAmongManyPriorities) {
   for (std::int64_t level = 1; level <= 80; ++level)
     site.submit({.user = 1 + level / 60, .jobs = 300, .priority = -10 * level});

@@ -38,14 +38,16 @@ void Filler::fill(core::Time now) {
   now_ = now;
   const Weights weights = classes_.weights();
   array_.withdraw_misplaced();
-  if (array_.is_full() || gated_ || weights.size() > 1) make_way_for_boosts();
+  const bool has_boosts = (array_.is_full() || gated_ || weights.size() > 1) && make_way_for_boosts();
   if (gated_) {
     for (const std::size_t slot : gates_.divide(weights, feeder_, now)) array_.withdraw(slot);
   }
   for (const std::size_t slot : quota_.divide(weights)) array_.withdraw(slot);
   // This comes before the probes, or a newcomer's job would enter as one and soon make way for another.
   if (!newcomers_.empty() && is_jammed() && now - last_moved_ >= longest_wait_for_a_slot) welcome();
-  const std::vector<feeder::StreamId> probes = probes_.choose(now);
+  // A boosted job that entered as a probe would be shown with the usual priority.
+  const std::vector<feeder::StreamId> probes =
+      has_boosts ? std::vector<feeder::StreamId>{} : probes_.choose(now);
   make_way_for(probes);
   turn({}, probes);
 
@@ -75,10 +77,10 @@ void Filler::claimed(const feeder::Row& row) {
 }
 
 // Withdraws jobs that a waiting job of their own leaf and class outranks. The refund gives that leaf the slot
-// back.
-void Filler::make_way_for_boosts() {
+// back. Returns whether there were any.
+bool Filler::make_way_for_boosts() {
   using Line = std::pair<const Route*, ClassId>;
-  if (catalog_.untold().empty()) return;
+  if (catalog_.untold().empty()) return false;
   std::map<Line, std::map<feeder::Place, std::size_t, std::greater<>>> worst_first;
   for (std::size_t slot = 0; slot < array_.occupants().size(); ++slot) {
     const std::optional<Occupant>& one = array_.occupants()[slot];
@@ -94,13 +96,16 @@ void Filler::make_way_for_boosts() {
     for (const feeder::Place& place : catalog_.head_of(id, held->second.size()))
       best_first[held->first].insert(place);
   }
+  bool has_made_way = false;
   for (const auto& [line, waiting] : best_first) {
     auto best = waiting.begin();
     for (const auto& [place, slot] : worst_first.at(line)) {
       if (best == waiting.end() || best++->priority <= place.priority) break;
       array_.withdraw(slot);
+      has_made_way = true;
     }
   }
+  return has_made_way;
 }
 
 // Under a gate, the job in a slot may be what blocks a probe, even if other slots are empty.

@@ -42,7 +42,7 @@ class Filler {
 
  private:
   void claimed(const feeder::Row& row);
-  void make_way_for_boosts();
+  bool make_way_for_boosts();
   void make_way_for(std::span<const feeder::StreamId> probes);
   [[nodiscard]] bool is_jammed() const;
   void welcome();
