@@ -68,8 +68,8 @@ Holding holding_of(const Node& key, double size) {
   constexpr double rounding = 1 + 1e-9;
   const double held = key.memory->held;
   const double all = order.crowd->most_held();
-  const double due = all * static_cast<double>(key.account.share.millionths()) /
-                     static_cast<double>(order.competing_shares());
+  const double due =
+      all * static_cast<double>(key.account.share.millionths()) / to_double(order.competing_shares());
   if (held * rounding < due / 2 && held + size <= due * rounding) return Holding::too_little;
   return held > 0 && held + size > (all + due) / 2 * rounding ? Holding::too_much : Holding::usual;
 }
@@ -264,8 +264,7 @@ void Balance::scale_history(Node& key, double factor) {
 
 Cost Balance::note_end(Node& key, Cost whole) {
   key.memory->charge.add(whole.millionths());
-  return Cost::from_millionths(
-      std::llround(static_cast<double>(whole.millionths()) * surcharge * heaviness(key)));
+  return Cost::from_millionths(nearest(static_cast<double>(whole.millionths()) * surcharge * heaviness(key)));
 }
 
 void Balance::note_held(Node& key, double size) {

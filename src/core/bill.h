@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/nodes.h"
 
@@ -14,8 +13,7 @@ inline constexpr Duration first_guess{1'000};
 
 /// Returns size * time, but at least a millionth, since a stream of free jobs would never give up its turn.
 inline Cost work_of(double size, Duration time) {
-  return Cost::from_millionths(
-      std::max<std::int64_t>(std::llround(size * static_cast<double>(time.count())), 1));
+  return Cost::from_millionths(std::max<std::int64_t>(nearest(size * static_cast<double>(time.count())), 1));
 }
 
 /// Returns what a waiting job would be charged if it ran for `time`.

@@ -63,13 +63,18 @@ void FairShare::saw_job(Cost cost) {
 //
 // The charged account counts whether it is ready or not: otherwise a user who only ever has one job queued
 // would leave the floor behind without bound.
-Usage FairShare::next_floor(Int128 other_shares, std::optional<Usage> least, Int128 prepaid_now) {
-  if (competing_shares_ + other_shares > 0) last_shares_ = competing_shares_ + other_shares;
+Usage FairShare::paced_floor(Int128 other_shares, Int128 prepaid_now) {
+  const Int128 shares =
+      competing_shares_ + other_shares > 0 ? competing_shares_ + other_shares : pace_.shares;
   const Int128 served = std::exchange(uncounted_, prepaid_now) - prepaid_now;
-  const Usage paced = last_shares_ == 0 ? floor_ : floor_ + Usage::ratio(served * 15, last_shares_ * 16);
-  if (!least) return paced;
-  least_ = *least;
-  return std::max(paced, least_ - credit_);
+  if (served != pace_.served || shares != pace_.shares)
+    pace_ = {served, shares, shares == 0 ? Usage{} : Usage::ratio(served * 15, shares * 16)};
+  return floor_ + pace_.step;
+}
+
+Usage FairShare::floor_below(Usage least) {
+  least_ = least;
+  return least - credit_;
 }
 
 // The floor moves at once, or a newcomer with the new share could spend the old credit.
@@ -88,7 +93,8 @@ void FairShare::change_ready_share(const Account& account, Share to) {
 void FairShare::start_at(Usage floor) {
   floor_ = lowest_floor_ = least_ = floor;
   ceiling = credit_ = lagging_floor_ = {};
-  last_shares_ = uncounted_ = 0;
+  pace_ = {};
+  uncounted_ = 0;
   mean_cost_ = {};
   if (crowd) *crowd = {};
 }

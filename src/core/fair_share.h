@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
-#include <optional>
 
 #include "core/balance_state.h"
 #include "core/prepaid.h"
@@ -44,7 +43,7 @@ inline Rank rank_by(Usage usage, std::uint64_t tie) {
 /// Every lagging child ranks before this, and every competing one after it.
 inline constexpr Rank competing_rank{.high = -(std::int64_t{3} << 60U)};
 
-inline Rank rank_by(const Account& account, std::uint64_t tie) {
+[[gnu::always_inline]] inline Rank rank_by(const Account& account, std::uint64_t tie) {
   if (!account.is_lagging) return rank_by(account.score(), tie);
   Rank rank = rank_by(account.lagging_usage, tie);
   rank.high += 2 * competing_rank.high;
@@ -74,13 +73,14 @@ class FairShare {
 
   void saw_job(Cost cost);
 
-  /// Returns the new floor, before the ceiling is applied. `other_shares` is the share of a child that was
-  /// charged but is not competing, `least` is the lowest usage that counts, and `prepaid_now` is what has
-  /// been charged for time that is still to come.
-  Usage next_floor(Int128 other_shares, std::optional<Usage> least, Int128 prepaid_now);
+  /// The new floor, before the ceiling is applied, is the higher of these two. `other_shares` is the share of
+  /// a child that was charged but is not competing, `prepaid_now` is what has been charged for time that is
+  /// still to come, and `least` is the lowest usage that counts.
+  Usage paced_floor(Int128 other_shares, Int128 prepaid_now);
+  Usage floor_below(Usage least);
 
   /// Sets the floor. Only a refund lowers it, and never below a value at which a child has already started.
-  void set_floor(Usage floor) { floor_ = std::max(floor, lowest_floor_); }
+  void set_floor(Usage floor) { floor_ = max(floor, lowest_floor_); }
 
   void set_largest_share(Share share);
   void change_ready_share(const Account& account, Share to);
@@ -113,12 +113,19 @@ class FairShare {
   std::unique_ptr<CrowdState> crowd;
 
  private:
+  // The floor's last move. Where each job costs the same, the next is usually alike, and needs no division.
+  struct Pace {
+    Int128 served = 0;
+    Int128 shares = 0;
+    Usage step;
+  };
+
   void lift(Account& account, Usage to);
   void work_out_credit();
 
   Int128 competing_shares_ = 0;
-  Int128 last_shares_ = 0;  // the sum of shares that the floor's last move was divided by
-  Int128 uncounted_ = 0;    // charges that have not yet moved the floor
+  Pace pace_;
+  Int128 uncounted_ = 0;  // charges that have not yet moved the floor
   Usage floor_;
   Usage lowest_floor_;
   Usage credit_;

@@ -94,31 +94,34 @@ void Floors::move_floor(Node& parent, const Node* charged, Rank from) {
   Node* first = parent.ready.first_from(from);
   const bool competes = charged != nullptr && charged->is_ready() && !charged->account.is_lagging;
 
-  std::optional<Usage> least_competing;
-  if (first != nullptr) least_competing = earned_score(*first);
-  std::optional<Usage> least = least_competing;
+  // These are not optionals, since copying one of those stalls the processor for a tenth of a pick.
+  Usage least_competing = first != nullptr ? earned_score(*first) : Usage::largest();
+  Usage least = least_competing;
   if (charged != nullptr) {
-    const Usage own = competes ? earned_score(*charged) : std::max(earned(*charged), order.floor());
-    least = std::min(least.value_or(own), own);
+    const Usage own = competes ? earned_score(*charged) : max(earned(*charged), order.floor());
+    least = min(least, own);
     if (competes) least_competing = least;
-    if (competes && own < order.ceiling) order.ceiling = std::min(order.ceiling, after_next_job(*charged));
+    if (competes && own < order.ceiling) order.ceiling = min(order.ceiling, after_next_job(*charged));
   }
 
+  const bool has_least = first != nullptr || charged != nullptr;
   const Int128 other_shares = charged == nullptr || competes ? 0 : charged->account.share.millionths();
   Usage floor =
-      order.next_floor(other_shares, least, is_for_time(parent.rule->charge) ? order.prepaid.at(now_) : 0);
+      order.paced_floor(other_shares, is_for_time(parent.rule->charge) ? order.prepaid.at(now_) : 0);
+  if (has_least) floor = max(floor, order.floor_below(least));
   if (first != nullptr && least_competing < floor && order.floor() < floor) {
     if (!(least_competing < order.ceiling)) {
       order.ceiling = find_ceiling(parent, *first);
-      if (competes) order.ceiling = std::min(order.ceiling, after_next_job(*charged));
+      if (competes) order.ceiling = min(order.ceiling, after_next_job(*charged));
     }
-    floor = std::max(order.floor(), std::min(floor, order.ceiling - Usage{1}));
+    floor = max(order.floor(), min(floor, order.ceiling - Usage{1}));
   }
   order.set_floor(floor);
   order.moved_at = now_;
   // A newcomer's credit is at most `burst` jobs, unless another child has used so little that it holds the
   // floor down.
-  assert(!least || !(order.floor() + order.credit() < *least) || !(order.floor() + Usage{1} < order.ceiling));
+  assert(!has_least || !(order.floor() + order.credit() < least) ||
+         !(order.floor() + Usage{1} < order.ceiling));
 }
 
 // Every child visited here starts a job before the ceiling is recomputed, so the cost is O(1) a pick. That

@@ -436,7 +436,8 @@ void Nodes::retire_upwards(Node& from) {
 }
 
 // Children become idle before their parents, so the oldest idle node has no children and is safe to evict.
-void Nodes::forget(Node& node) {  // NOLINT(misc-no-recursion): as deep as the policy
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the policy
+[[gnu::noinline]] void Nodes::forget(Node& node) {
   if (node.fair_share) {
     while (Node* child = node.fair_share->retired.first()) {
       node.fair_share->retired.erase(*child);

@@ -1,8 +1,6 @@
 // What running jobs have been charged for time that has not yet passed.
 #pragma once
 
-#include <cmath>
-
 #include "core/units.h"
 
 namespace fairfeed::core {
@@ -12,7 +10,7 @@ namespace fairfeed::core {
 class Prepaid {
  public:
   void add(double size, Time paid_until, int sign) {
-    const Int128 rate = Int128{sign} * std::llround(std::ldexp(size, fraction_bits));
+    const Int128 rate = Int128{sign} * nearest(size * (std::int64_t{1} << fraction_bits));
     rate_ += rate;
     at_time_zero_ += rate * paid_until.time_since_epoch().count();
   }

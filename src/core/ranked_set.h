@@ -15,7 +15,7 @@ struct Rank {
   std::uint64_t tie = 0;
 
   friend bool operator==(const Rank&, const Rank&) = default;
-  friend bool operator<(const Rank& a, const Rank& b) {
+  [[gnu::always_inline]] friend bool operator<(const Rank& a, const Rank& b) {
     if (a.high != b.high) return a.high < b.high;
     return a.low != b.low ? a.low < b.low : a.tie < b.tie;
   }

@@ -332,7 +332,7 @@ void Tree::count_pass_of(Node& head) {
   if (head.passed++ == 0 && head.balance) head.balance->passed_from = nodes_.root().started;
 }
 
-inline void Tree::leave_line(Job& job) {
+[[gnu::always_inline]] inline void Tree::leave_line(Job& job) {
   Node& line = *job.line;
   if (line.shape != nullptr && line.jobs.first() == &job) {
     line.passed = 0;

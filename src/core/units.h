@@ -17,6 +17,24 @@ using Time = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 
 inline constexpr std::int64_t million = 1'000'000;
 
+// These three give the same results as std::llround and static_cast, which call the run-time library. A
+// balanced pick makes dozens of such conversions.
+
+inline std::int64_t nearest(double value) {
+  const auto whole = static_cast<std::int64_t>(value);
+  const double rest = value - static_cast<double>(whole);
+  return whole + (rest >= 0.5 ? 1 : 0) - (rest <= -0.5 ? 1 : 0);
+}
+
+inline double to_double(Int128 value) {
+  const auto narrow = static_cast<std::int64_t>(value);
+  return narrow == value ? static_cast<double>(narrow) : static_cast<double>(value);
+}
+
+inline Int128 truncated(double value) {
+  return value > -0x1p63 && value < 0x1p63 ? static_cast<std::int64_t>(value) : static_cast<Int128>(value);
+}
+
 [[nodiscard]] bool is_share(double value);
 [[nodiscard]] bool is_cost(double value);
 

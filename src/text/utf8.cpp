@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <iterator>
 
 #include <utf8proc.h>
@@ -28,9 +29,13 @@ void append_utf8(std::string& text, std::int32_t code) {
 }
 
 bool is_ascii(std::string_view text) {
-  unsigned char bits = 0;
+  std::uint64_t bits = 0;
+  for (std::uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    bits |= word;
+  }
   for (const char c : text) bits |= static_cast<unsigned char>(c);
-  return bits < 0x80;
+  return (bits & 0x8080808080808080U) == 0;
 }
 
 bool is_utf8(std::string_view text) {

@@ -1,7 +1,9 @@
 #include "core/usage.h"
 
 #include <cmath>
+#include <random>
 #include <stdexcept>
+#include <vector>
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
@@ -16,6 +18,24 @@ Usage after(int jobs, Cost cost, Share share) {
   std::int64_t carry = 0;
   for (int i = 0; i < jobs; ++i) usage.add(cost, share, carry);
   return usage;
+}
+
+TEST(Usage, TheQuickConversionsAgreeWithTheStandardOnes) {
+  std::mt19937_64 random{1};
+  std::vector<double> values{
+      0, 0.5, 2.5, std::nextafter(0.5, 0), 0x1p52 - 0.5, 0x1p63, std::nextafter(0x1p63, 0)};
+  for (int count = 0; count < 10'000; ++count)
+    values.push_back(std::ldexp(static_cast<double>(random()), count % 130 - 70));
+  for (const double size : values) {
+    for (const double value : {size, -size}) {
+      ASSERT_TRUE(size >= 0x1p63 || nearest(value) == std::llround(value)) << value;
+      ASSERT_TRUE(truncated(value) == static_cast<Int128>(value)) << value;
+      ASSERT_EQ(to_double(truncated(value) + 1), static_cast<double>(truncated(value) + 1));
+    }
+  }
+  const Int128 most = Usage::largest().ticks();
+  for (const Int128 ticks : {most - 1, most, most + 1, -most + 1, -most, -most - 1})
+    EXPECT_TRUE(Usage{ticks}.ticks() == std::clamp(ticks, -most, most));
 }
 
 TEST(Usage, TenTenthsEqualFourQuarters) { EXPECT_EQ(after(10, {}, Share{10}), after(4, {}, Share{4})); }
