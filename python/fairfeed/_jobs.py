@@ -13,7 +13,9 @@ from ._link import encoded
 from ._registry import handler_named_in
 from ._values import Seconds, key_text, number
 
-_JOBS_IN_A_PART = 2_000
+# The server stores a part while everyone else waits. The first is larger, since a submit that fits needs no upload.
+_JOBS_IN_THE_FIRST_PART = 2_000
+_JOBS_IN_A_LATER_PART = 500
 _BYTES_IN_A_PART = 1_000_000
 
 ENDED = ("done", "failed", "cancelled")
@@ -119,7 +121,7 @@ def in_parts(jobs: Iterable[Mapping[str, Any]], ids: Sequence[int]) -> Iterator[
     part: list[bytes] = []
     size = 0
     for job in jobs:
-        if len(part) == _JOBS_IN_A_PART or size > _BYTES_IN_A_PART:
+        if len(part) == (_JOBS_IN_A_LATER_PART if ids else _JOBS_IN_THE_FIRST_PART) or size > _BYTES_IN_A_PART:
             yield part, False
             part, size = [], 0
         part.append(encoded(fields_of(with_ids_of_sent(job, len(part), ids) if ids else job)))

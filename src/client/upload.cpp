@@ -6,7 +6,10 @@
 namespace fairfeed::client {
 namespace {
 
-constexpr std::size_t jobs_in_a_part = 2'000;
+// The server stores a part in one turn, for which everyone else waits. The first part is larger, since a
+// submit that fits in it needs no upload.
+constexpr std::size_t jobs_in_the_first_part = 2'000;
+constexpr std::size_t jobs_in_a_later_part = 500;
 constexpr std::size_t bytes_in_a_part = 1'000'000;
 
 }  // namespace
@@ -19,7 +22,10 @@ Upload::~Upload() {
   }
 }
 
-bool Upload::is_full() const { return listed_.size() == jobs_in_a_part || bytes_ > bytes_in_a_part; }
+bool Upload::is_full() const {
+  return listed_.size() == (number_ ? jobs_in_a_later_part : jobs_in_the_first_part) ||
+         bytes_ > bytes_in_a_part;
+}
 
 void Upload::flush() {
   if (!number_) number_ = channel_.post_once("/v1/uploads", "{}").at("upload").dump();

@@ -51,7 +51,7 @@ void Maintenance::work() {
   if ((marked_go_next_ || !uploads_.may_have_work()) && dependencies_.update_marked()) {
     lifecycle_.release_soon();
   } else {
-    uploads_.work(4 * rows_at_once);
+    uploads_.work(2 * rows_at_once);
   }
   if (casualties_.may_have_due()) revive_some();
   if (dependencies_.may_have_ended()) tell_dependents();

@@ -118,7 +118,7 @@ TEST_F(Turns, KeepTheWalFileShortUnlessTheirCommitsAreLarge) {
     for (int commit = 0; commit < commits; ++commit) database.execute(update.c_str());
     return std::ssize(folder.read("queue.db-wal")) / page;
   };
-  EXPECT_THAT(wal_pages_after(200, 20), testing::AllOf(testing::Ge(1'000), testing::Le(1'100)));
+  EXPECT_THAT(wal_pages_after(200, 20), testing::AllOf(testing::Ge(400), testing::Le(500)));
   EXPECT_THAT(wal_pages_after(40, 500), testing::AllOf(testing::Ge(14'000), testing::Le(15'000)));
 }
 

@@ -198,7 +198,7 @@ class Prepared final : public Cursor {
 // each user, and the next batch changes the same ones, so after such a commit the checkpoint is put off.
 int keep_wal_short(void* pages_before, sqlite3* connection, const char* name, int pages) {
   constexpr int pages_of_a_large_commit = 250;
-  constexpr int most_after_a_small_commit = 1'000;
+  constexpr int most_after_a_small_commit = 400;
   constexpr int most_after_a_large_commit = 14'000;
   const int before = std::exchange(*static_cast<int*>(pages_before), pages);
   const bool was_large = pages - (pages > before ? before : 0) >= pages_of_a_large_commit;
