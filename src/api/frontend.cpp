@@ -18,7 +18,7 @@ constexpr int slow_requests_in_a_turn = 4;
 
 // After a turn this long, maintenance and slow requests pause briefly. A new caller needs three turns to
 // connect, send and commit, and the pause keeps all but one of those short.
-constexpr Duration long_turn = 2ms;
+constexpr Duration long_turn = 10ms;
 
 // While the commit of this many jobs is in flight, the next turn is worth beginning. A smaller commit is
 // mostly a wait for the disk, so the next turn lets requests gather until it ends.
