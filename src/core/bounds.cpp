@@ -38,11 +38,6 @@ Node* heaviest_child(Node& node) {
   }
 }
 
-Node* child_above(const Node& ancestor, Node* line) {
-  while (line != nullptr && line->parent != &ancestor) line = line->parent;
-  return line;
-}
-
 Job* last_kept_in(const Node& line) {
   const Job* shed = line.backlog->last_to_shed;
   return shed != nullptr ? RankedSet<Job>::before(*shed) : line.jobs.last();
@@ -77,7 +72,7 @@ Admission Tree::plan_put(Node& line, const Entry& entry) {
   Node* leaf = full;
   while (leaf->order != Order::fifo) {
     Node* heaviest = heaviest_child(*leaf);
-    Node* own = child_above(*leaf, &line);
+    Node* own = child_toward(*leaf, line);
     leaf = own != nullptr && !(heaviness_of(*heaviest) < heaviness_of(*own)) ? own : heaviest;
   }
   Job* last = last_kept_under(*leaf);

@@ -160,6 +160,13 @@ inline const Job& first_job_under(const Node& node) {
   return *line->jobs.first();
 }
 
+/// Returns the child of `ancestor` that is `line` or is above it, or null if there is none.
+inline Node* child_toward(const Node& ancestor, Node& line) {
+  Node* node = &line;
+  while (node != nullptr && node->parent != &ancestor) node = node->parent;
+  return node;
+}
+
 /// Returns whether the line's run times are learned, and corrected when a job runs over.
 inline bool learns(const Node& line) { return line.balance && line.balance->learns; }
 

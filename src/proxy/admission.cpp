@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "core/limits.h"
 #include "policy/build.h"
 #include "text/numbers.h"
 
@@ -16,8 +17,6 @@ using Seconds = std::chrono::duration<double>;
 
 // A policy file's names of resources are in lower case, so it cannot have this one.
 constexpr std::string_view slots_resource = "Slots";
-
-constexpr double most_cost = 1e12;
 
 Refusal overloaded(const char* code, const std::string& cause) {
   return {429, code, cause + "; send fewer requests at once"};
@@ -136,7 +135,7 @@ void Admission::count(Exchange& exchange, std::string_view bytes) {
   if (!exchange.tokens || !exchange.lease) return;
   exchange.tokens->read(bytes, exchange.reply.is_event_stream());
   const double more =
-      std::min(exchange.tokens->weighted(settings_.weights), most_cost) - exchange.lease->cost();
+      std::min(exchange.tokens->weighted(settings_.weights), limits::max_cost) - exchange.lease->cost();
   if (more > 0) exchange.lease->charge(more);
 }
 
@@ -156,7 +155,7 @@ double Admission::final_cost(Exchange& exchange, bool has_hung_up) {
   const double unseen =
       has_hung_up && exchange.reply.state == Reply::State::awaited ? output_a_second_ * seconds : 0;
   return std::min(tokens.weighted(settings_.weights) + settings_.weights.output * std::round(unseen),
-                  most_cost);
+                  limits::max_cost);
 }
 
 void Admission::release(Exchange& exchange, bool has_hung_up) {

@@ -63,11 +63,6 @@ class Statement {
     return *this;
   }
 
-  Statement& with_values(Values values) {
-    cursor_->start(values);
-    return *this;
-  }
-
   /// Runs a statement that returns no rows, and returns how many rows it changed.
   template <class... Given>
   std::int64_t run(const Given&... given) {
