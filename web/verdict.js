@@ -49,7 +49,10 @@ function headline(view, users, policy) {
   return element("h2", {}, `Against ${first.title}, ${policy.title} is `, ...joined, ".");
 }
 
-/** They are ranked by the change in time, times their number of jobs, so that one unlucky job does not come first. */
+/**
+ * They are ranked by the change in time, times their number of jobs, so that one unlucky job does not come first.
+ * A change that rounding hides comes last.
+ */
 function usersMoved(view, users, policy, measure, trend, nameOf) {
   const [before, after] = [view.policies[0].users, policy.users];
   const timeOf = (figures) =>
@@ -57,18 +60,18 @@ function usersMoved(view, users, policy, measure, trend, nameOf) {
       ? figures.jobs / measure.of(figures)
       : measure.of(figures);
   const weight = (user) => Math.abs(timeOf(after[user]) - timeOf(before[user])) * before[user].jobs;
+  const shown = (user) => {
+    const [from, to] = [before, after].map((figures) => measure.of(figures[user]));
+    return [measure.show(from, [to]), measure.show(to, [from])];
+  };
   const moved = users
     .filter((user) => trendOf(measure, before[user], after[user]) === trend)
-    .sort((a, b) => weight(b) - weight(a));
+    .map((user) => [user, ...shown(user)])
+    .sort(([a, aFrom, aTo], [b, bFrom, bTo]) => (aFrom === aTo) - (bFrom === bTo) || weight(b) - weight(a));
   if (moved.length === 0) return [];
-  const named = moved.slice(0, usersSingledOut).flatMap((user, index) => {
-    const [from, to] = [before, after].map((figures) => measure.of(figures[user]));
-    return [
-      index > 0 ? ", " : "",
-      nameOf(user),
-      ` from ${measure.show(from, [to])} to ${measure.show(to, [from])}`,
-    ];
-  });
+  const named = moved
+    .slice(0, usersSingledOut)
+    .flatMap(([user, from, to], index) => [index > 0 ? ", " : "", nameOf(user), ` from ${from} to ${to}`]);
   const more = moved.length > usersSingledOut ? `, and ${count(moved.length - usersSingledOut)} more` : "";
   const word = element("strong", { className: trend > 0 ? "better" : "worse" }, trend > 0 ? "gains" : "pays");
   return [element("li", {}, word, ` in ${measure.title}: `, ...named, more)];

@@ -165,7 +165,8 @@ std::string side_by_side(const Results& results) {
 }
 
 // Lists the users whose `measure` moves in the direction of `sign`. They are ranked by the change in time,
-// times their number of jobs, so that a user with one unlucky job does not come first.
+// times their number of jobs, so that a user with one unlucky job does not come first. A change that rounding
+// hides comes last.
 std::string users_moved(const Results& results, const PolicyResult& policy, const Measure& measure,
                         double sign) {
   const std::vector<UserFigures>& first = results.policies[0].metrics.users;
@@ -181,11 +182,16 @@ std::string users_moved(const Results& results, const PolicyResult& policy, cons
     };
     return std::abs(time_of(after(user)) - time_of(before(user))) * jobs;
   });
+  const auto shown = [&](sim::UserId user) {
+    const double lowest = std::min(before(user), after(user));
+    return std::pair{measure.shown(before(user), lowest), measure.shown(after(user), lowest)};
+  };
+  std::stable_partition(users.begin(), users.end(),
+                        [&](sim::UserId user) { return shown(user).first != shown(user).second; });
   std::vector<std::string> named;
   for (const sim::UserId user : std::span{users}.first(std::min(users.size(), users_singled_out))) {
-    const double lowest = std::min(before(user), after(user));
-    named.push_back(fmt::format("{} from {} to {}", text::quote(results.users[user]),
-                                measure.shown(before(user), lowest), measure.shown(after(user), lowest)));
+    const auto [from, to] = shown(user);
+    named.push_back(fmt::format("{} from {} to {}", text::quote(results.users[user]), from, to));
   }
   if (users.size() > named.size())
     named.push_back(fmt::format("and {} more", count_of(users.size() - named.size())));

@@ -279,6 +279,14 @@ test(
   { skip: !existsSync(kth) && "the log is absent" },
   async (context) => {
     const page = await open(context, readFileSync(kth), ["--policy", "easy", "--policy", "balanced"]);
+    const lines = await page.locator("#verdicts li").allTextContents();
+    assert.doesNotMatch(lines.join(), /from (\S+) to \1,/);
+    assert.deepEqual(
+      lines.map((line) => line.replaceAll("user ", "")),
+      simulate(["--policy", "easy", "--policy", "balanced"])
+        .replaceAll('"', "")
+        .match(/(gains|pays) in .*/g),
+    );
     assert.match(await page.locator(".legend").first().innerText(), /^6 3 /);
     assert.equal(await page.locator("#queue h3").first().innerText(), "easy: at most 121 waiting");
     assert.match(await page.innerText("#range"), /^1996-09-23 /);
