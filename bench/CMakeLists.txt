@@ -5,9 +5,9 @@ add_executable(fairfeed-no-ops no_ops_main.cpp sqlite_loop.cpp)
 target_link_libraries(fairfeed-no-ops PRIVATE fairfeed_allocator bench_harness fairfeed_run)
 fairfeed_link_statically(fairfeed-no-ops) # as the program is
 
-add_executable(fairfeed-bench backlog.cpp beanstalk.cpp commands.cpp fairness.cpp forecasts.cpp goals.cpp library.cpp
-                              long_jobs.cpp main.cpp neighbours.cpp node.cpp postgres.cpp python.cpp queue.cpp served.cpp
-                              simulator.cpp skip_locked.cpp slots.cpp soak.cpp sqlite_loop.cpp)
+add_executable(fairfeed-bench backlog.cpp beanstalk.cpp commands.cpp fairness.cpp forecasts.cpp goals.cpp growth.cpp
+                              library.cpp long_jobs.cpp main.cpp neighbours.cpp node.cpp postgres.cpp python.cpp queue.cpp
+                              served.cpp simulator.cpp skip_locked.cpp slots.cpp soak.cpp sqlite_loop.cpp)
 target_link_libraries(fairfeed-bench PRIVATE bench_harness test_basics fairfeed_api fairfeed_client fairfeed_workload
                                              fairfeed::scheduler)
 target_compile_definitions(fairfeed-bench PRIVATE FAIRFEED_PROGRAM="$<TARGET_FILE:fairfeed>"

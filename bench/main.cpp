@@ -36,6 +36,8 @@ int main(int argc, char** argv) {
       {"forecasts", bench_forecasts},
       {"queue", bench_queue},
       {"neighbours", bench_neighbours},
+      {"growth", bench_growth},
+      {"growth", bench_preemption},
       {"postgres", bench_skip_locked, true},
       {"postgres", bench_postgres},
       {"node", bench_node},

@@ -46,7 +46,7 @@ void write_trace(const std::string& path, std::int64_t jobs, double mean_gap, do
   }
 }
 
-void bench_growth(std::string_view title, std::int64_t most_jobs, double mean_gap, double estimate_step) {
+void grow_trace(std::string_view title, std::int64_t most_jobs, double mean_gap, double estimate_step) {
   heading(title);
   const os::Folder folder = os::Folder::temporary();
   const std::array sizes{most_jobs / 10, most_jobs};
@@ -89,10 +89,24 @@ void bench_kth() {
   at_least("balanced / easy", rates[3] / rates[0], 0.5);
 }
 
+void bench_preemption() {
+  heading("Jobs that keep 256 CPUs 90% busy under balanced, all of them preemptible");
+  const os::Folder folder = os::Folder::temporary();
+  const auto of_size = [&](std::int64_t jobs) {
+    const std::string file = folder.path() / std::to_string(jobs);
+    write_trace(file, jobs, 60 * 7.75 / 256 / 0.9, 60);
+    return silent(
+        text::format_count(jobs, "job"), static_cast<double>(jobs),
+        {FAIRFEED_PROGRAM, "simulate", file, "--policy=balanced", "--limit=cpus=256", "--preempt=10s"});
+  };
+  const std::vector<double> rates = compare({of_size(50'000), of_size(500'000)}, 3);
+  at_most("time for ten times the jobs", 10 * rates[0] / rates[1], 12);
+}
+
 void bench_simulator() {
-  bench_growth("A job file that keeps 256 CPUs 90% busy", 10'000'000, 60 * 7.75 / 256 / 0.9, 60);
-  bench_growth("The same jobs, all arriving at once", 10'000'000, 0, 60);
-  bench_growth("All at once, with estimates to the millisecond and not the minute", 1'000'000, 0, 0.001);
+  grow_trace("A job file that keeps 256 CPUs 90% busy", 10'000'000, 60 * 7.75 / 256 / 0.9, 60);
+  grow_trace("The same jobs, all arriving at once", 10'000'000, 0, 60);
+  grow_trace("All at once, with estimates to the millisecond and not the minute", 1'000'000, 0, 0.001);
 }
 
 }  // namespace fairfeed::bench
