@@ -37,7 +37,7 @@ Result set_paused(Call& call, bool paused) {
     if (paused && !has_seen_handler(call.service, named.handler)) {
       reply["warning"] = fmt::format(
           "no job of the handler {} is queued, or has run since the server started; the name must be exactly "
-          "the one that `fairfeed jobs` shows",
+          "a job's --handler, or MODULE.FUNCTION for a Python function",
           text::quote(named.handler));
     }
   } else {

@@ -57,6 +57,12 @@ Result create_token(Call& call) {
     store::write_setting(call.service.transaction().begin(), store::setting_of_role(db_role), token.user);
   Json shown = token_json(token);
   shown["token"] = secret;
+  if (token.role == Role::user && token.account.empty() && call.service.options().owner == "root" &&
+      call.records.tokens.has_other_without_account(token.user))
+    shown["warning"] =
+        "this token's commands and another user's both run as `nobody`, so each can read and kill the "
+        "other's; "
+        "unless they submit only payloads, give each token an --account";
   return json_reply(shown);
 }
 

@@ -61,6 +61,14 @@ std::optional<Token> Tokens::find(const std::string& hash) const {
   return found == seen_.end() ? std::nullopt : std::optional{found->second};
 }
 
+bool Tokens::has_other_without_account(const std::string& user) const {
+  return transaction()
+      .read(R"(SELECT 1 FROM token WHERE role = $1 AND account = '' AND "user" != $2 LIMIT 1)")
+      .with(Role::user, user)
+      .number()
+      .has_value();
+}
+
 std::vector<Token> Tokens::all() const {
   std::vector<Token> tokens;
   transaction().read("SELECT * FROM token ORDER BY id").with().each([&](const Statement& row) {

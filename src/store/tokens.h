@@ -42,6 +42,8 @@ class Tokens final : Transaction::Participant {
     return seen_.contains(hash) ? std::optional{seen_.at(hash).role} : std::nullopt;
   }
   [[nodiscard]] std::vector<Token> all() const;
+  /// Returns whether some user other than this one has a user's token with no account.
+  [[nodiscard]] bool has_other_without_account(const std::string& user) const;
 
  private:
   void forget() noexcept override { seen_.clear(); }

@@ -201,6 +201,13 @@ TEST_F(Accounts, AnotherServerRunsOthersCommandsOnlyWhenTold) {
       "1\ndaemon");
 }
 
+TEST_F(Accounts, ATokenThatSharesNobodyWithAnotherUsersIsWarnedOf) {
+  const std::string create = "fairfeed token create 2>&1 --role ";
+  for (const std::string flags : {"user --user ann", "user --user ann", "worker", "user --account daemon"})
+    EXPECT_THAT(ok(create + flags), testing::Not(HasSubstr("nobody"))) << flags;
+  EXPECT_THAT(ok(create + "user --user bob"), HasSubstr("both run as `nobody`"));
+}
+
 TEST_F(Accounts, OneUsersConnectionsAreLimited) {
   serve();
   Process hog{[&] {

@@ -100,6 +100,7 @@ int create_token(const QueueFlags& flags) {
   if (!flags.json)
     text::say(fmt::format("fairfeed: token {}, for {}. It is not stored, so keep it now.",
                           reply.at("id").dump(), shown(reply.at("user"))));
+  pass_on_warning(reply);
   return print_either(flags, reply, shown(reply.at("token")));
 }
 

@@ -81,7 +81,7 @@ CLI::App& QueueCommands::add(CLI::App& parent, const std::string& name, const st
         ->group(where)
         ->excludes(folder);
     word(app, "--token-file", "FILE", flags_.token_file,
-         "A file with your token (default: the token in $FAIRFEED_TOKEN)")
+         "A file with your token (default: the token in $FAIRFEED_TOKEN, or $FAIRFEED_TOKEN_FILE)")
         ->group(where);
     app.add_option("--cacert", flags_.address.cacert,
                    "The certificate to trust (default: $FAIRFEED_CACERT, or the system's)")
@@ -172,7 +172,8 @@ void QueueCommands::add_pilot(CLI::App& app) {
   word(command, "--program", "PATH", flags_.program,
        "fairfeed's path there (default: the same as here on Slurm, and the PATH's on Kubernetes)");
   word(command, "--logs", "DIR", flags_.logs,
-       "On Slurm, a shared folder for the pilots' messages (default: ~/.local/state/fairfeed-pilots)");
+       "On Slurm, a shared folder for the pilots' messages (default: fairfeed-pilots in ~/.local/state, "
+       "or as root in /var/lib)");
   word(command, "--exec", "PROGRAM", flags_.exec, "Have the pilots take payloads, as under work --exec");
   command.add_flag("--enforce", flags_.enforce,
                    "Keep each job to the memory, CPUs and GPUs that it asked for");
