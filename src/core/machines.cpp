@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <utility>
 
 namespace fairfeed::core {
 namespace {
@@ -35,9 +36,13 @@ void Machines::set(MachineId id, const Resources& has, std::size_t slots,
   fill_stocks(machine);
   count_in_fleet(machine, 1);
   if (nodes_.shapes().needs().size() == known) return;
-  // This machine has a resource that is new to those that are on offer already.
-  for (const auto& [state, group] : open_) {
-    for (Machine* other : group) add_missing_stocks(*other);
+  // This machine has a resource that is new to those that are on offer already. If that is time, they have it
+  // too, which changes their states.
+  for (const auto& [state, group] : std::exchange(open_, {})) {
+    for (Machine* other : group) {
+      add_missing_stocks(*other);
+      open_[state_of(*other)].push_back(other);
+    }
   }
 }
 
