@@ -84,11 +84,11 @@ class Scenario {
 }  // namespace
 
 void bench_growth() {
-  heading("The time for 200,000 jobs, 2,000 users and 10,000 handlers, over that for a tenth: three rounds");
+  heading("The time for 50,000 jobs, 500 users and 2,500 handlers, over that for a tenth: three rounds");
   std::vector<std::pair<Timings, Timings>> rounds(3);
   for (auto& [small, large] : rounds) {
-    small = Scenario{20'000}.run();
-    large = Scenario{200'000}.run();
+    small = Scenario{5'000}.run();
+    large = Scenario{50'000}.run();
   }
   for (std::size_t step = 0; step < rounds[0].first.size(); ++step) {
     const auto ratio = [&](const auto& round) {

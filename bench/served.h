@@ -21,6 +21,7 @@ class Served {
   void start();
 
   [[nodiscard]] const Queue::Address& address() const { return address_; }
+  [[nodiscard]] bool is_running() const { return test::is_running(server_.value().pid()); }
   [[nodiscard]] double megabytes() const;  ///< resident, at its peak
   [[nodiscard]] std::int64_t descriptors() const;
   [[nodiscard]] double cpu_seconds() const;

@@ -145,6 +145,7 @@ class Soak {
     const bool is_spared = minute >= spared_from && minute < spared_until;
     while (std::chrono::steady_clock::now() < start_ + (minute + 1) * 1min) {
       std::this_thread::sleep_for(random_() % 8'000 * 1ms);
+      if (!served_.is_running()) throw std::runtime_error("the server ended though nobody killed it");
       const std::uint64_t dice = random_() % 6;
       if (dice == 0 && postgres_ != nullptr && !is_spared) {
         postgres_->stop(SIGQUIT);
