@@ -16,6 +16,8 @@ std::string LongJobs::policy() {
 }
 
 LongJobs::LongJobs(Queue::Address address) : address_(std::move(address)) {
+  // A worker that is root runs the jobs as `nobody`.
+  std::filesystem::permissions(folder_.path(), std::filesystem::perms::all);
   folder_.write("token", address_.token);
   for (const bool is_the_pilot : {false, true}) replace_worker(is_the_pilot);
   client::Link{address_}.post(
@@ -52,6 +54,8 @@ void LongJobs::replace_worker(bool is_the_pilot) {
     worker->wait();
   }
   folder_.write(kind, std::to_string(++replacements_));
+  std::filesystem::permissions(folder_.path() / kind, std::filesystem::perms::others_read,
+                               std::filesystem::perm_options::add);
   std::vector<std::string> command{"/usr/bin/env",
                                    "KIND=" + kind,
                                    FAIRFEED_PROGRAM,

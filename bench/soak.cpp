@@ -194,7 +194,7 @@ class Soak {
   test::Scratch folder_;
   test::Postgres* postgres_;
   std::string queue_;
-  Served served_{queue_, {"--keep=1m", "--policy=" + policy_file()}};
+  Served served_{queue_, {"--keep=1m", "--run-others", "--policy=" + policy_file()}};
   LongJobs long_jobs_{served_.address()};
   std::array<std::optional<test::Process>, 2> workers_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

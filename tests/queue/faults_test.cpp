@@ -223,7 +223,7 @@ class World {
                   {"grows", lossy_ && worker == 1},
                   {"evictable", worker == pilot}});
     if (worker == pilot && lossy_) asked["time_left"] = 1 + pick(30);
-    if (lossy_ && pick(6) == 0) ask_and_never_hear();
+    maybe_ask_and_never_hear();
     if (completing) asked["complete"] = {{"leases", {(*completing)["lease"]}}};
     const auto reply = call("POST", "/v1/lease", asked);
     if (completing && reply) note_completion(*completing, *reply);
@@ -244,7 +244,8 @@ class World {
   }
 
   // A fourth worker asks in the same turn as the next, so that two machines are on offer at once.
-  void ask_and_never_hear() {
+  void maybe_ask_and_never_hear() {
+    if (!lossy_ || pick(6) != 0) return;
     json asked{{"worker", "deaf"}, {"has", {{"gpus", 1}}}, {"seats", 2}, {"duration", lease_time.count()}};
     if (pick(3) == 0) asked["has"][fmt::format("r{}", pick(9))] = 1;
     if (pick(3) == 0) asked["handlers"] = json::array({"", std::to_string(pick(3))});
