@@ -42,7 +42,7 @@ void Preemption::remove(const Job& job) {
   const auto gone = running_.extract(&job);
   if (!gone) return;
   earn();
-  if (const std::optional<Time> told = gone.mapped().told; told && !tree_.borrowed.contains(&job))
+  if (const std::optional<Time> told = gone.mapped().told)
     budget_ -= part_of_job(*job.line, tree_.nodes.root()) * static_cast<double>((tree_.now - *told).count());
   if (empty()) busy_ = 0;
 }

@@ -83,8 +83,7 @@ class Preemption::Planner {
     for (const Running* each : all) {
       const Duration age = tree_.now - each->job->started();
       if (each->told) stopping_.push_back(each);
-      const bool is_affordable = owner_.budget_ > 0 || tree_.borrowed.contains(each->job);
-      if (!each->told && is_affordable && age >= std::max(owner_.rules_.min_runtime, Duration{1}))
+      if (!each->told && age >= std::max(owner_.rules_.min_runtime, Duration{1}))
         found[each->machine].push_back(each);
     }
     return found;
@@ -268,16 +267,15 @@ class Preemption::Planner {
   std::optional<Choice> best_;
 };
 
-// The last stop may overdraw the allowance, so that a large job can be stopped at all. Borrowers are
-// outside the allowance, or their user would stay past a limit once it was spent.
+// The last stop may overdraw the allowance, so that a large job can be stopped at all.
 std::optional<Promise> Preemption::plan(const FreeSlots& free_slots) {
-  if (budget_ <= 0 && tree_.borrowed.empty()) return std::nullopt;
+  if (budget_ <= 0) return std::nullopt;
   std::optional<Promise> promise = Planner{*this, free_slots}.best();
   if (!promise) return std::nullopt;
   for (const Job* victim : promise->victims) {
     Running& running = running_.at(victim);
     running.told = tree_.now;
-    if (!tree_.borrowed.contains(victim)) budget_ -= loss_of(*victim);
+    budget_ -= loss_of(*victim);
     promise->expires = std::max(promise->expires, tree_.now + running.grace + limits::promise_patience);
   }
   return promise;

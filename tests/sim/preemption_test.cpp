@@ -171,13 +171,6 @@ TEST(Preemption, AJobBorrowsOnlyIdleMachinesAndGivesThemBack) {
   EXPECT_EQ(lab.held_by(1, 2h), 2) << "a job that is not preemptible stays within the cap";
 }
 
-TEST(Preemption, ABorrowerGivesWayThoughNoWorkMayBeLost) {
-  const std::string frugal = "[preemption]\nmax_lost = 0\n";
-  const std::vector<Work> work = then(then({}, 4, {0, 1, 72h}), 2, {1, 1, 5h, 1h, false});
-  EXPECT_EQ(Lab(balanced + lending + frugal, {4}, work).held_by(1, 2h), 2);
-  EXPECT_EQ(Lab(balanced + frugal, {4}, work).held_by(1, 2h), 0) << "a job within its limits is not stopped";
-}
-
 TEST(Preemption, AUsersOwnBorrowersDoNotHoldUpTheirOtherJobs) {
   const Lab lab{
       fair + lending, {4}, then(then(then({}, 2, {0, 1, 30min}), 4, {0, 1, 72h}), 1, {0, 1, 1h, 1h, false})};
