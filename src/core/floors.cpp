@@ -94,7 +94,7 @@ void Floors::move_floor(Node& parent, const Node* charged, Rank from) {
   Node* first = parent.ready.first_from(from);
   const bool competes = charged != nullptr && charged->is_ready() && !charged->account.is_lagging;
 
-  // These are not optionals, since copying one of those stalls the processor for a tenth of a pick.
+  // These are not optionals, since copying one of those stalls the processor.
   Usage least_competing = first != nullptr ? earned_score(*first) : Usage::largest();
   Usage least = least_competing;
   if (charged != nullptr) {
