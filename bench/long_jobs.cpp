@@ -32,8 +32,9 @@ std::vector<Queue::Job> LongJobs::jobs_at(std::int64_t second) {
   std::vector<Queue::Job> jobs(is_a_burst ? 4 : (second % 30 == 4 ? 1 : 0));
   for (Queue::Job& job : jobs) {
     job = {.command = fmt::format(
-               "trap 'echo >>stopped-on-$KIND; exit 1' TERM; before=$(cat $KIND); sleep {} & wait; "
-               "test $before = $(cat $KIND) || echo >>outlived-$KIND; echo {} >>ended",
+               "kind=${{CUDA_VISIBLE_DEVICES%-*}}; trap 'echo >>stopped-on-$kind; exit 1' TERM; "
+               "before=$(cat $kind); sleep {} & wait; "
+               "test $before = $(cat $kind) || echo >>outlived-$kind; echo {} >>ended",
                is_a_burst ? 10 : 2, submitted_),
            .user = is_a_burst ? "heavy" : "light",
            .folder = folder_.path(),
@@ -56,8 +57,9 @@ void LongJobs::replace_worker(bool is_the_pilot) {
   folder_.write(kind, std::to_string(++replacements_));
   std::filesystem::permissions(folder_.path() / kind, std::filesystem::perms::others_read,
                                std::filesystem::perm_options::add);
+  // A job learns where it runs from the name of its GPU.
   std::vector<std::string> command{"/usr/bin/env",
-                                   "KIND=" + kind,
+                                   fmt::format("CUDA_VISIBLE_DEVICES={0}-0,{0}-1", kind),
                                    FAIRFEED_PROGRAM,
                                    "work",
                                    "-j2",
@@ -92,6 +94,9 @@ std::int64_t LongJobs::account() const {
       lines_in("stopped-on-pilot").size(), distinct_in("ticks"));
   if (distinct_in("ended") != submitted_)
     throw std::runtime_error("a long job was lost: " + folder_.read("workers.log"));
+  for (const char* file : {"outlived-machine", "stopped-on-machine", "stopped-on-pilot", "ticks"}) {
+    if (lines_in(file).empty()) throw std::runtime_error(fmt::format("the soak had no case of {}", file));
+  }
   return submitted_ + distinct_in("ticks");
 }
 

@@ -44,14 +44,20 @@ void Preemption::remove(const Job& job) {
   earn();
   if (const std::optional<Time> told = gone.mapped().told)
     budget_ -= part_of_job(*job.line, tree_.nodes.root()) * static_cast<double>((tree_.now - *told).count());
-  if (empty()) busy_ = 0;
+  if (is_idle()) busy_ = 0;
+}
+
+bool Preemption::has_allowance() {
+  earn();
+  if (is_idle()) busy_ = 0;
+  return budget_ > 0;
 }
 
 bool Preemption::begin_look(const FreeSlots& free_slots) {
   const Node& root = tree_.nodes.root();
   slots_ = tree_.machines.exist() ? tree_.nodes.fleet.slots : root.running + free_slots({}).value_or(0);
   earn();
-  busy_ = std::min(part_of(root, root), 1.0);
+  busy_ = is_idle() ? 0 : std::min(part_of(root, root), 1.0);
   if (const auto counts = std::tuple{root.started, root.waiting, root.running};
       std::exchange(counts_, counts) != counts)
     changed_at_ = tree_.now;

@@ -51,6 +51,12 @@ class Preemption {
   [[nodiscard]] bool empty() const { return running_.empty(); }
   void add(Job& job, const Stoppable& terms);
 
+  /// Returns whether there is no need to look: no job may be stopped, and the allowance is not overdrawn.
+  [[nodiscard]] bool is_idle() const { return empty() && budget_ >= 0; }
+
+  /// Returns whether any of the allowance for lost work is left. Without it no job can be stopped.
+  bool has_allowance();
+
   /// Call this before a job ends, or to give up on a job that does not stop. Any job may be passed.
   void remove(const Job& job);
 
@@ -60,7 +66,7 @@ class Preemption {
   std::optional<Promise> plan(const FreeSlots& free_slots);
   void end_look();
 
-  [[nodiscard]] Time next_look() const { return empty() ? Time::max() : next_look_; }
+  [[nodiscard]] Time next_look() const { return is_idle() ? Time::max() : next_look_; }
 
  private:
   struct Running : Stoppable {

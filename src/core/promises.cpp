@@ -8,7 +8,7 @@ namespace fairfeed::core {
 
 std::vector<Job*> Tree::preempt(const FreeSlots& free_slots) {
   std::vector<Job*> victims;
-  if (preemption_.empty() || !preemption_.begin_look(free_slots)) return victims;
+  if (preemption_.is_idle() || !preemption_.begin_look(free_slots)) return victims;
   while (promises_.size() < limits::max_promises) {
     set_promises_aside(true);
     search_.forget(now_);

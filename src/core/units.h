@@ -1,6 +1,7 @@
 // The quantities that the core counts in. All are integers, so every run of the same input agrees.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <compare>
 #include <cstdint>
@@ -20,7 +21,10 @@ inline constexpr std::int64_t million = 1'000'000;
 // These three give the same results as std::llround and static_cast, which call the run-time library. A
 // balanced pick makes dozens of such conversions.
 
+/// A value beyond 64 bits gives the nearest one within them.
 inline std::int64_t nearest(double value) {
+  constexpr double most = 0x1.fffffffffffffp62;
+  value = std::clamp(value, -most, most);
   const auto whole = static_cast<std::int64_t>(value);
   const double rest = value - static_cast<double>(whole);
   return whole + (rest >= 0.5 ? 1 : 0) - (rest <= -0.5 ? 1 : 0);

@@ -28,7 +28,7 @@ TEST(Usage, TheQuickConversionsAgreeWithTheStandardOnes) {
     values.push_back(std::ldexp(static_cast<double>(random()), count % 130 - 70));
   for (const double size : values) {
     for (const double value : {size, -size}) {
-      ASSERT_TRUE(size >= 0x1p63 || nearest(value) == std::llround(value)) << value;
+      ASSERT_EQ(nearest(value), std::llround(size < 0x1p63 ? value : std::copysign(0x1p63 - 1024, value)));
       ASSERT_TRUE(truncated(value) == static_cast<Int128>(value)) << value;
       ASSERT_EQ(to_double(truncated(value) + 1), static_cast<double>(truncated(value) + 1));
     }

@@ -171,6 +171,22 @@ TEST(Preemption, AJobBorrowsOnlyIdleMachinesAndGivesThemBack) {
   EXPECT_EQ(lab.held_by(1, 2h), 2) << "a job that is not preemptible stays within the cap";
 }
 
+TEST(Preemption, NothingIsLentWhileItCouldNotBeTakenBack) {
+  const std::string allowance = fair + lending + "[preemption]\nmax_lost = ";
+  EXPECT_EQ(Lab(allowance + "0", {4}, then({}, 4, {0, 1, 72h})).held_by(0, 1h), 2);
+
+  // Two stops of half an hour's grace cost 15 minutes of the machine, where 86 seconds had been saved up. The
+  // debt is repaid at a thousandth of the half of the machine that is busy, though no running job could be
+  // stopped, and that takes 21 days.
+  const Lab lab{allowance + "0.001",
+                {4},
+                then(then(then({}, 2, {0, 1, 2'000h, 0s, false}), 2, {0, 1, 72h, 1s, true, 30min}), 1,
+                     {1, 2, 1h, 1h, false})};
+  EXPECT_EQ(lab.start(4), 1h + 10s + 30min);
+  EXPECT_EQ(lab.held_by(0, 20 * 24h), 2);
+  EXPECT_THAT(lab.times(2), ElementsAre(1s, lab.start(4), testing::Lt(32 * 24h), testing::_));
+}
+
 TEST(Preemption, AUsersOwnBorrowersDoNotHoldUpTheirOtherJobs) {
   const Lab lab{
       fair + lending, {4}, then(then(then({}, 2, {0, 1, 30min}), 4, {0, 1, 72h}), 1, {0, 1, 1h, 1h, false})};
