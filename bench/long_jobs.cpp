@@ -31,11 +31,11 @@ std::vector<Queue::Job> LongJobs::jobs_at(std::int64_t second) {
   const bool is_a_burst = second % 30 == 0;
   std::vector<Queue::Job> jobs(is_a_burst ? 4 : (second % 30 == 4 ? 1 : 0));
   for (Queue::Job& job : jobs) {
-    job = {.command = fmt::format(
-               "kind=${{CUDA_VISIBLE_DEVICES%-*}}; trap 'echo >>stopped-on-$kind; exit 1' TERM; "
-               "before=$(cat $kind); sleep {} & wait; "
-               "test $before = $(cat $kind) || echo >>outlived-$kind; echo {} >>ended",
-               is_a_burst ? 10 : 2, submitted_),
+    job = {.command =
+               fmt::format("kind=${{CUDA_VISIBLE_DEVICES%-*}}; trap 'echo >>stopped-on-$kind; exit 1' TERM; "
+                           "before=$(cat $kind); sleep {} & wait; "
+                           "test $before = $(cat $kind) || echo >>outlived-$kind; echo {} >>ended",
+                           is_a_burst ? 10 : 2, submitted_),
            .user = is_a_burst ? "heavy" : "light",
            .folder = folder_.path(),
            .key = fmt::format("long {}", submitted_),

@@ -4,9 +4,9 @@ target_include_directories(fairfeed_public INTERFACE ${PROJECT_SOURCE_DIR}/inclu
 
 fairfeed_part(core
   SOURCES amount.cpp balance.cpp bounds.cpp bucket.cpp budgets.cpp charges.cpp controls.cpp fair_share.cpp floors.cpp
-          handlers.cpp inspect.cpp lending.cpp limit.cpp machines.cpp needs.cpp node.cpp nodes.cpp orders.cpp overrides.cpp pool.cpp
-          preemption.cpp promises.cpp ranking.cpp resources.cpp routing.cpp rule.cpp run_times.cpp search.cpp shape.cpp
-          spending.cpp succession.cpp throttles.cpp tree.cpp units.cpp victims.cpp
+          forgetting.cpp handlers.cpp inspect.cpp lending.cpp limit.cpp machines.cpp needs.cpp node.cpp nodes.cpp orders.cpp
+          overrides.cpp pool.cpp preemption.cpp promises.cpp ranking.cpp resources.cpp routing.cpp rule.cpp
+          run_times.cpp search.cpp shape.cpp spending.cpp succession.cpp throttles.cpp tree.cpp units.cpp victims.cpp
   USES fairfeed_public)
 
 fairfeed_part(library SOURCES controls.cpp engine.cpp slab.cpp tallies.cpp USES fairfeed_core Threads::Threads)

@@ -97,6 +97,7 @@ class _Line:
         self._prefix = prefix
         self._absence = absence
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._may_lack_tls = type(connection) is http.client.HTTPConnection  # until it has had an answer
 
     def __del__(self) -> None:
         self._connection.close()
@@ -114,7 +115,10 @@ class _Line:
             if not isinstance(error, (OSError, http.client.HTTPException)):
                 raise
             message = f"the server did not answer ({error}); the request may or may not have taken effect"
+            if self._may_lack_tls and isinstance(error, ConnectionError):
+                message += "; if the server has a certificate, write https://"
             raise QueueError(message) from error
+        self._may_lack_tls = False
         if response.status == 200:
             return reply
         try:
@@ -133,6 +137,11 @@ class _Line:
             self._connection.connect()
         except OSError as error:
             raise _Unreachable(f"{self._absence}: {error.strerror or error}") from error
+
+
+def _token_in_environment() -> str:
+    token, file = os.environ.get("FAIRFEED_TOKEN", ""), os.environ.get("FAIRFEED_TOKEN_FILE")
+    return Path(file).read_text("utf-8-sig") if file and not token else token
 
 
 def _checked(token: str) -> str:
@@ -160,7 +169,7 @@ class Link:
         self._servers = [urllib.parse.urlsplit(url.strip()) for url in server.split(",")] if server else []
         if any(url.scheme not in ("http", "https") or not url.hostname or url.username for url in self._servers):
             raise ValueError("the server's address is not like https://HOST:PORT")
-        self._token = _checked(token or (server and os.environ.get("FAIRFEED_TOKEN")) or "")
+        self._token = _checked(token or (server and _token_in_environment()) or "")
         self._tls = None
         if any(url.scheme == "https" for url in self._servers):
             self._tls = ssl.create_default_context(cafile=cacert or os.environ.get("FAIRFEED_CACERT") or None)

@@ -42,8 +42,9 @@ queues_with_handlers: "weakref.WeakSet[Queue]" = weakref.WeakSet()
 class Queue(Operations):
     """A running `fairfeed serve`, by its folder or by a `server`'s URL, or several with commas.
 
-    What is not given comes from FAIRFEED_SERVER, FAIRFEED_QUEUE, FAIRFEED_TOKEN and FAIRFEED_CACERT, as for the
-    commands. It connects when first used, any thread may use it, and any call may raise QueueError.
+    What is not given comes from FAIRFEED_SERVER, FAIRFEED_QUEUE, FAIRFEED_TOKEN or FAIRFEED_TOKEN_FILE, and
+    FAIRFEED_CACERT, as for the commands. It connects when first used, any thread may use it, and any call may raise
+    QueueError.
 
     With `carry_environment`, commands get this process's variables, umask and folder, as under `fairfeed submit`.
     """

@@ -42,7 +42,7 @@ class Server:
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     started = Server(tmp_path / ("long" * 30))
-    for name in ("SERVER", "TOKEN", "CACERT"):
+    for name in ("SERVER", "TOKEN", "TOKEN_FILE", "CACERT"):
         monkeypatch.delenv("FAIRFEED_" + name, raising=False)
     monkeypatch.setenv("FAIRFEED_QUEUE", str(started.folder))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))

@@ -355,7 +355,7 @@ def test_a_process_that_a_handler_forks_can_be_ended(server, python):
     assert queue.result(queue.submit(payload="p")) == -signal.SIGTERM
 
 
-def test_tls_tokens_and_a_list_of_servers(server, tmp_path):
+def test_tls_tokens_and_a_list_of_servers(server, tmp_path, monkeypatch):
     key, certificate = tmp_path / "key.pem", tmp_path / "cert.pem"
     subprocess.run(
         "openssl req -x509 -newkey ed25519 -nodes -subj /CN=x -addext subjectAltName=IP:127.0.0.1".split()
@@ -374,6 +374,11 @@ def test_tls_tokens_and_a_list_of_servers(server, tmp_path):
     assert refused.value.status == 403
     with pytest.raises(QueueError, match="certificate"):
         Queue(server=url, token=token).status(1)
+    with pytest.raises(QueueError, match="write https://"):
+        Queue(server=url.replace("https", "http"), token=token).status(1)
+    (tmp_path / "token").write_text(token + "\r\n", "utf-8-sig")
+    monkeypatch.setenv("FAIRFEED_TOKEN_FILE", str(tmp_path / "token"))
+    assert Queue(server=url, cacert=str(certificate)).submit(payload="p") == 2
 
 
 @pytest.fixture

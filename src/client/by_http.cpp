@@ -86,6 +86,7 @@ class ByHttp final : public Transport {
     sendings_ = 0;
     const CURLcode code = curl_easy_perform(curl);
     if (code != CURLE_OK) fail(code, detail_[0] != '\0' ? detail_.data() : curl_easy_strerror(code));
+    has_answered_ = true;
     response.status = number(CURLINFO_RESPONSE_CODE);
     return response;
   }
@@ -103,6 +104,9 @@ class ByHttp final : public Transport {
     if (sendings_ > 1 && !terms_.may_resend) throw LostConnection{no_answer("the connection was lost")};
     if (code == CURLE_ABORTED_BY_CALLBACK)
       cause = terms_.stop.stop_requested() ? "it was given up" : "it has fallen silent";
+    const bool has_hung_up = code == CURLE_GOT_NOTHING || code == CURLE_RECV_ERROR;
+    if (has_hung_up && !has_answered_ && !address_.server.starts_with("https:"))
+      cause += "; if the server has a certificate, write https://";
     if (number(CURLINFO_REQUEST_SIZE) > 0) throw no_answer(cause);
 
     throw Unreachable("cannot reach " + address_.server + ": " + cause);
@@ -139,6 +143,7 @@ class ByHttp final : public Transport {
   std::unique_ptr<CURL, void (*)(CURL*)> handle_{make_handle(), curl_easy_cleanup};
   Terms terms_;
   int sendings_ = 0;  // how many times the current request has been sent
+  bool has_answered_ = false;
   std::unique_ptr<Transport> pinger_;
   os::Clock::time_point next_ping_;
 };

@@ -137,13 +137,13 @@ std::optional<Diagnosis> Tree::gate_holding(const Job& job) {
   for_each_limit(line, [&](Limit& limit) {
     if (found || search_.lets_through(limit, line)) return;
     const Node& node = node_of(limit, line);
-    const std::string pool =
-        (limit.pool() != nullptr ? "the shared pool at " : "the pool at ") + name_of(node);
+    const std::string gate =
+        (limit.pool() != nullptr ? "the shared pool at " : "the limit at ") + name_of(node);
     if (!search_.has_room(limit, shape_of(line))) {
-      found = at(node, Kind::limit, pool + " " + shortage(limit, shape_of(line), nodes_.shapes()));
+      found = at(node, Kind::limit, gate + " " + shortage(limit, shape_of(line), nodes_.shapes()));
     } else if (const Node* head = search_.head_of(limit)) {
       found = at(node, Kind::set_aside,
-                 pool + " is keeping its room for a task of " + name_of(*head) + " that needs " +
+                 gate + " is keeping its room for a task of " + name_of(*head) + " that needs " +
                      to_string(demand_on(limit, shape_of(*head), nodes_.shapes())),
                  head->jobs.first());
     }

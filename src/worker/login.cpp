@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <fstream>
 #include <stdexcept>
 
@@ -61,18 +62,29 @@ void drop_advantages() {
   if (std::ifstream{out_of_memory_bias} >> bias && bias < 0) std::ofstream{out_of_memory_bias} << 0;
 }
 
+// Keeps this process and its descendants from signalling any other process, and from reading its memory or
+// environment. Landlock does that from Linux 6.12, whose headers the build may not have.
+void keep_from_other_processes() {
+  constexpr std::uint64_t scope_of_signals = 2;
+  const std::array<std::uint64_t, 3> files_network_and_scopes{0, 0, scope_of_signals};
+  const auto rules = ::syscall(SYS_landlock_create_ruleset, files_network_and_scopes.data(),
+                               sizeof files_network_and_scopes, 0);
+  ::syscall(SYS_landlock_restrict_self, rules, 0);  // `rules` is closed on exec
+}
+
 }  // namespace
 
 Login::Login() : pam_(start_pam(), [](pam_handle* handle) { pam_end(handle, PAM_SUCCESS); }) {}
 
-// Errors from PAM and the keyring are ignored: PAM has no limits for a uid with no name, and a container may
-// have no keyrings.
+// Errors from PAM, the keyring and Landlock are ignored: PAM has no limits for a uid with no name, and a
+// container or an older kernel may lack the other two.
 bool Login::become(const os::Account& account) const {
   drop_advantages();
   pam_set_item(pam_.get(), PAM_USER, account.name.c_str());
   pam_open_session(pam_.get(), PAM_SILENT);
   ::umask(S_IWGRP | S_IWOTH);
   ::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr);
+  if (account.name == "nobody") keep_from_other_processes();
   return ::setgroups(account.groups.size(), account.groups.data()) == 0 && ::setgid(account.gid) == 0 &&
          ::setuid(account.uid) == 0 && ::chdir("/") == 0;
 }

@@ -72,11 +72,11 @@ TEST(Explain, ItNamesTheGateAndItsNode) {
   expect(ids[0], Kind::next, "A", "it is next");
   jobs.start();
   expect(ids[0], Kind::running, "A", "it is running");
-  expect(ids[1], Kind::limit, "A", "the pool at \"A\" has 1 of 4 cpus free, and it needs 2");
+  expect(ids[1], Kind::limit, "A", "the limit at \"A\" has 1 of 4 cpus free, and it needs 2");
   expect(ids[2], Kind::set_aside, "A",
-         "the pool at \"A\" is keeping its room for a task of \"A\" that needs cpus=2");
+         "the limit at \"A\" is keeping its room for a task of \"A\" that needs cpus=2");
   EXPECT_EQ(jobs.explain(ids[2]).ahead, ids[1]);
-  expect(ids[3], Kind::limit, {}, "the pool at the root has 3 of 6 cpus free, and it needs 4");
+  expect(ids[3], Kind::limit, {}, "the limit at the root has 3 of 6 cpus free, and it needs 4");
   expect(99, Kind::unknown, {}, "there is no such task");
 
   jobs.set_rate("C", {1, 2s});

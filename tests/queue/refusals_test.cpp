@@ -1,4 +1,5 @@
 // Nobody gets in where they do not belong.
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "os/local_socket.h"
@@ -30,6 +31,7 @@ TEST_P(Guards, TcpNeedsATokenAndBeyondLoopbackTls) {
   expect_refused("FAIRFEED_TOKEN=ff_0 " + status + " --cacert cert.pem", "unknown");
   expect_refused(fmt::format("FAIRFEED_TOKEN={} {}", secret, status), "certificate", 3);
   ok(fmt::format("FAIRFEED_TOKEN={} {} --cacert cert.pem", secret, status));
+  expect_refused("fairfeed status --server http" + url.substr(url.find(':')), "write https://", 3);
   const std::string handshake =
       "openssl s_client -cipher DEFAULT@SECLEVEL=0 -connect " + url.substr(url.rfind('/') + 1);
   ok(handshake + " -tls1_2");
@@ -199,6 +201,27 @@ TEST_F(Accounts, AnotherServerRunsOthersCommandsOnlyWhenTold) {
   EXPECT_EQ(
       ok(fmt::format("{0}./fairfeed submit{1}-- id -un && {0}./fairfeed logs -f 1{1}", as("bin"), queue)),
       "1\ndaemon");
+}
+
+TEST_F(Accounts, AJobThatRunsAsNobodyReachesOnlyItsOwnProcesses) {
+  constexpr int asks_for_the_version = 1;
+  if (::syscall(SYS_landlock_create_ruleset, nullptr, 0, asks_for_the_version) < 6 ||
+      sh("unshare -m true").code != 0)
+    GTEST_SKIP() << "this needs the Landlock of Linux 6.12, and all of root's capabilities";
+  serve("-j 2");
+  const auto submit = [&](const std::string& user, const std::string& script) {
+    ok(fmt::format("fairfeed token create --role user --user {} >token", user));
+    ok(fmt::format("cd open && fairfeed submit --queue ../shared --token-file ../token --shell -- '{}'",
+                   script));
+  };
+  submit("ann", "echo $$ >pid; sleep 600");
+  ASSERT_TRUE(eventually([&] { return read("open/pid").ends_with('\n'); }));
+  submit("bob",
+         "sleep 600 & for pid in $(cat pid) $!; do "
+         "grep -aqs FAIRFEED_USER /proc/$pid/environ; seen=$?; kill $pid 2>/dev/null; echo $seen $?; done");
+  EXPECT_EQ(ok("fairfeed logs -f 2"), "2 1\n0 0");
+  ok("fairfeed cancel 1");
+  EXPECT_TRUE(eventually([&] { return total()["running"] == 0; }));
 }
 
 TEST_F(Accounts, ATokenThatSharesNobodyWithAnotherUsersIsWarnedOf) {

@@ -45,6 +45,7 @@ TEST_P(Tasks, ACommandTakesTheJobsOfItsHandler) {
   spawn("fairfeed work -j1 --handler echo --exec 'echo $FAIRFEED_HANDLER $(cat)'");
   EXPECT_EQ(ok("fairfeed wait 2 >/dev/null && fairfeed logs --result 2"), "echo y");
   EXPECT_EQ(job(1)["state"], "queued");
+  EXPECT_THAT(ok("fairfeed jobs"), testing::HasSubstr("other x"));
 }
 
 Json one_job_of_each(int handlers) {

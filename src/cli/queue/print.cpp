@@ -48,6 +48,13 @@ std::string command_cell(const std::string& command, std::size_t columns) {
   return text::clipped(command.starts_with("exec ") ? command.substr(5) : command, columns);
 }
 
+std::string work_cell(const Json& job, std::size_t columns) {
+  if (!job.contains("payload")) return command_cell(job.at("command"), columns);
+  const std::string handler = job.value("handler", "");
+  return text::clipped((handler.empty() ? "" : handler + ' ') + job.at("payload").get<std::string>(),
+                       columns);
+}
+
 int exit_code_of(const Json& job) {
   constexpr int timed_out = 124;  // as from timeout(1)
   if (job.at("state") == "done") return exit_ok;

@@ -30,6 +30,8 @@ std::string time_cell(const Json& seconds);
 std::string local_time(double seconds);
 /// Returns the start of a job's command, as its user typed it.
 std::string command_cell(const std::string& command, std::size_t columns);
+/// Returns the start of what a job or a schedule runs: its command, or its handler and payload.
+std::string work_cell(const Json& job, std::size_t columns);
 
 /// Returns the exit code that a shell would give for a job that has ended, and says why unless the job
 /// exited.

@@ -41,11 +41,10 @@ int list_schedules(const QueueFlags& flags) {
   const Json reply = Session{flags}.get("/v1/schedules");
   Cells cells{{"name", "owner", "cron", "zone", "next", "last job", "job"}};
   for (const Json& one : reply.at("schedules")) {
-    cells.push_back({shown(one.at("name")), shown(one.at("owner")), shown(one.at("cron")),
-                     shown(one.at("zone")), local_time(one.at("next")),
-                     one.at("last_job").is_null() ? "-" : one.at("last_job").dump(),
-                     command_cell(one.at(one.contains("payload") ? "payload" : "command"), 40) +
-                         (one.at("note").is_null() ? "" : "  (" + shown(one.at("note")) + ")")});
+    cells.push_back(
+        {shown(one.at("name")), shown(one.at("owner")), shown(one.at("cron")), shown(one.at("zone")),
+         local_time(one.at("next")), one.at("last_job").is_null() ? "-" : one.at("last_job").dump(),
+         work_cell(one, 40) + (one.at("note").is_null() ? "" : "  (" + shown(one.at("note")) + ")")});
   }
   return print_either(flags, reply, table_of(cells, cells[0].size()));
 }

@@ -77,7 +77,7 @@ std::string jobs_text(const Json& jobs) {
     Json took = job.at("attempts").empty() ? Json{} : job.at("attempts").back().at("runtime");
     if (job.at("state") == "running" && !job.at("started").is_null())
       took = std::max(now - job.at("started").get<double>(), 0.0);
-    std::string what = command_cell(job.at(job.contains("payload") ? "payload" : "command"), 60);
+    std::string what = work_cell(job, 60);
     if (job.at("state") == "failed")
       what += "  (" + text::clipped(job.at("reason").get<std::string>(), 80) + ")";
     if (const Json progress = job.value("progress", Json{}); !progress.is_null())
