@@ -10,6 +10,8 @@ add_library(fuzz_entry OBJECT libfuzzer.cpp) # always, so that it is compiled an
 target_link_libraries(fuzz_entry PRIVATE fuzz_targets)
 
 if(FAIRFEED_SANITIZE MATCHES fuzzer)
+  # The linker keeps the first copy of each template, so one that was not optimized here would slow every part.
+  target_compile_options(fuzz_targets PRIVATE -O1)
   add_executable(fairfeed-fuzz $<TARGET_OBJECTS:fuzz_entry>)
   target_link_libraries(fairfeed-fuzz PRIVATE fuzz_targets)
   target_link_options(fairfeed-fuzz PRIVATE -fsanitize=fuzzer)
