@@ -55,6 +55,8 @@ class Remote final : public Driver {
 
   void begin_commit() override {
     assert(!is_committing_ && !commit_failure_);
+    answers_due_ = queries_for_commit.size();
+    for (Command& query : std::exchange(queries_for_commit, {})) add(std::move(query));
     add({"COMMIT"});
     connection.send(take_posted());
     is_committing_ = true;
@@ -68,6 +70,7 @@ class Remote final : public Driver {
 
   void roll_back() noexcept override try {
     posted_.clear();
+    queries_for_commit.clear();
     savepoint_at_.reset();
     in_transaction_ = has_savepoint_ = false;
     receive_commit();
@@ -155,6 +158,10 @@ class Remote final : public Driver {
     results.erase(results.begin(), results.begin() + first_query);
     return results;
   }
+  std::vector<Rows> take_answers() {
+    await_commit();
+    return std::exchange(answers_, {});
+  }
   void add(Command command) { posted_.push_back({std::move(command)}); }
 
   // A row is batched with its operation's earlier rows, unless that would reorder writes to one table.
@@ -178,6 +185,7 @@ class Remote final : public Driver {
 
   Connection connection;
   std::optional<Command> guard;
+  std::vector<Command> queries_for_commit;
   std::vector<bool> cursors;  // which of the cursor names scan_0, scan_1 and so on are in use
 
  private:
@@ -196,8 +204,11 @@ class Remote final : public Driver {
   void receive_commit() {
     if (!std::exchange(is_committing_, false)) return;
     try {
-      if (connection.receive().back().verb() != "COMMIT")
+      answers_ = connection.receive();
+      if (answers_.back().verb() != "COMMIT")
         throw DatabaseError("the transaction had failed, and was rolled back");
+      answers_.pop_back();
+      answers_.erase(answers_.begin(), answers_.end() - static_cast<std::ptrdiff_t>(answers_due_));
     } catch (const std::exception&) {
       commit_failure_ = std::current_exception();
     }
@@ -230,12 +241,16 @@ class Remote final : public Driver {
   bool in_transaction_ = false;
   bool is_committing_ = false;
   std::exception_ptr commit_failure_;
+  std::size_t answers_due_ = 0;
+  std::vector<Rows> answers_;  // to the queries that went with the last commit
   std::uint64_t transactions_ = 0;
 };
 
 class Query : public Cursor {
  public:
   Query(Remote& remote, Sql sql) : remote_(remote), sql_(std::make_shared<const Sql>(std::move(sql))) {}
+  /// This one has already run.
+  Query(Remote& remote, Rows rows) : Query(remote, Sql{}) { rows_ = std::move(rows); }
 
   void start(Values values) override {
     reset();
@@ -359,6 +374,18 @@ Remote& remote_of(const Database& database) { return dynamic_cast<Remote&>(datab
 Database connect(const std::string& url) { return Database{std::make_unique<Remote>(url)}; }
 
 Connection& connection_of(const Database& database) { return remote_of(database).connection; }
+
+void ask_with_commit(Database& database, std::vector<Command> queries) {
+  assert(database.in_transaction());
+  remote_of(database).queries_for_commit = std::move(queries);
+}
+
+std::vector<Statement> take_answers(Database& database) {
+  std::vector<Statement> answers;
+  for (Rows& rows : remote_of(database).take_answers())
+    answers.emplace_back(std::make_unique<Query>(remote_of(database), std::move(rows)));
+  return answers;
+}
 
 void guard_writes(Database& database, std::string_view sql, std::int64_t parameter) {
   remote_of(database).guard = Command{std::string{sql}, Parameters{std::array{value_of(parameter)}}};

@@ -1,7 +1,9 @@
 // Reads the queued jobs of a PostgreSQL queue ahead of the feeder, and caches them.
 //
 // Looking up one row costs five times as much as reading the next row of a scan. So a stream that is being
-// served is read well ahead, together with each job's work and each row's physical address.
+// served is read well ahead, together with each job's work and each row's physical address. A cache
+// that runs short is extended by a query that goes out with a commit, so that the feeder seldom waits for
+// one.
 #pragma once
 
 #include <deque>
@@ -17,6 +19,7 @@ class ReadAhead final : public Lines {
 
   void hear(const feeder::News& news) override;
   void forget_stream(StreamId stream) override;
+  void save() override;
   void forget() noexcept override;
   void expect(std::span<const PageWanted> pages) override;
   std::vector<feeder::Row> page(PageWanted wanted) override;
@@ -35,10 +38,14 @@ class ReadAhead final : public Lines {
     feeder::Place from;
     std::deque<Known> rows;
     bool reaches_the_end = false;
+    bool is_short = false;  ///< It is in `short_`.
+    bool is_asked = false;  ///< It is in `asked_`, and the rows that were asked for will still hold.
   };
 
   std::optional<Known> take(const feeder::Row& row);
   void read_ahead(PageWanted wanted);
+  void extend(StreamId stream, Ahead& ahead, Statement& rows, std::size_t limit);
+  void collect();
   std::vector<std::vector<feeder::Row>> read(std::vector<PageWanted> wanted);
   void drop(StreamId stream);
 
@@ -46,6 +53,9 @@ class ReadAhead final : public Lines {
   std::unordered_map<StreamId, std::pair<PageWanted, std::vector<feeder::Row>>> expected_;
   std::unordered_map<StreamId, Ahead> ahead_;
   std::size_t rows_ahead_ = 0;
+  std::deque<StreamId> short_;   // the streams whose caches are running short, in the order in which they did
+  std::vector<StreamId> asked_;  // those whose next rows come with the last commit
+  std::size_t rows_taken_ = 0;   // and not yet made up for
   std::unordered_map<JobId, std::string> addresses_;  // of the rows that are being claimed
 };
 
