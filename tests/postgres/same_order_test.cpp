@@ -88,6 +88,32 @@ TEST_F(Twins, TheSameRequestsGetTheSameJobs) {
   EXPECT_GT(leased, 10'000);
 }
 
+// After a large lease, the next rows of the line have been asked for and have not yet joined its cache.
+TEST_F(Twins, AChangeJustPastTheCacheIsNotMissed) {
+  restart();
+  const auto submit = [&](std::size_t count) {
+    call("/v1/jobs", {{"jobs", std::vector(count, Json{{"payload", ""}})}});
+  };
+  for (int round = 0; round < 200 && !HasFailure(); ++round) {
+    const Json jobs = call("/v1/lease", {{"max", 50 + random() % 100}})["jobs"];
+    if (jobs.empty()) {
+      submit(200 + random() % 400);
+      continue;
+    }
+    leased += jobs.size();
+    const std::size_t past = jobs.back()["id"].get<std::size_t>() + 1 + random() % 160;
+    if (const auto change = random() % 6; change < 2) {
+      call(change == 0 ? "/v1/cancel" : "/v1/boost", {{"ids", {past}}});
+    } else {
+      submit(1);
+    }
+    Json tokens;
+    for (const Json& job : jobs) tokens.push_back(job["lease"]);
+    call("/v1/complete", {{"leases", tokens}});
+  }
+  EXPECT_GT(leased, 10'000);
+}
+
 TEST_F(Twins, AVacuumFullLosesNoJob) {
   serve();
   add("ann", 200);
