@@ -60,8 +60,10 @@ Result create_token(Call& call) {
   if (token.role == Role::user && token.account.empty() && call.service.options().owner == "root" &&
       call.records.tokens.has_other_without_account(token.user))
     shown["warning"] =
-        "this token's commands and another user's both run as `nobody`, so each can read and change the "
-        "other's files; unless they submit only payloads, give each token an --account";
+        "this token's commands and another user's both run as `nobody`, so each can change the other's "
+        "files, and "
+        "on many machines read its secrets or kill it; unless they submit only payloads, give each token an "
+        "--account";
   return json_reply(shown);
 }
 

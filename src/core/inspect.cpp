@@ -213,11 +213,12 @@ std::pair<std::vector<NodeState>, std::size_t> Tree::children_of(const Path& pat
   return {states, children.size()};
 }
 
-Tree::Vacancies Tree::vacancies_for(const Job& waiting) {
+Tree::Vacancies Tree::vacancies_for(const Job& waiting) const {
   const Shape& shape = shape_of(*waiting.line);
   std::vector<const Limit*> limits{shape.pools.begin(), shape.pools.end()};
+  const bool may_borrow = shape.may_borrow && preemption_.can_lend();
   for (const Node* node = waiting.line; node != nullptr; node = node->parent) {
-    if (node->limit && !(shape.may_borrow && node->limit->lends())) limits.push_back(node->limit.get());
+    if (node->limit && !(may_borrow && node->limit->lends())) limits.push_back(node->limit.get());
   }
   Vacancies all;
   for (const Limit* limit : limits) {

@@ -10,7 +10,7 @@ namespace fairfeed::core {
 
 // Returns false if no waiting job could borrow. Nothing is lent while it could not be taken back.
 bool Tree::start_lending(bool on_machines) {
-  if (!preemption_.has_allowance()) return false;
+  if (!preemption_.can_lend()) return false;
   for (Node* line : borrowers_) {
     bool is_idle = !on_machines || machines_.any_open_has_room_for(*line->shape);
     for_each_limit(*line, [&](Limit& limit) {

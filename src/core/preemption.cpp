@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "core/limits.h"
+
 namespace fairfeed::core {
 namespace {
 
@@ -47,10 +49,13 @@ void Preemption::remove(const Job& job) {
   if (is_idle()) busy_ = 0;
 }
 
-bool Preemption::has_allowance() {
-  earn();
-  if (is_idle()) busy_ = 0;
-  return budget_ > 0;
+bool Preemption::can_lend() const { return budget_now() > 0 && budget_now() >= reserve(); }
+
+Time Preemption::lends_at() const {
+  const double pace = rules_.max_lost * busy_;
+  if (can_lend() || pace <= 0) return Time::max();
+  const Duration wait{nearest((reserve() - budget_now()) / pace)};
+  return whole_second(tree_.now + std::min<Duration>(wait, limits::max_timeout) + Duration{1});
 }
 
 bool Preemption::begin_look(const FreeSlots& free_slots) {
@@ -86,6 +91,16 @@ double Preemption::full_budget() const {
   return rules_.max_lost * static_cast<double>(allowance_kept.count());
 }
 
+// It is enough to stop every job once, unless that is more than half of what can be saved up.
+double Preemption::reserve() const {
+  return std::min(static_cast<double>(rules_.restart_cost.count()), full_budget() / 2);
+}
+
+double Preemption::budget_now() const {
+  const Duration passed = tree_.now - earned_until_;
+  return std::min(budget_ + rules_.max_lost * busy_ * static_cast<double>(passed.count()), full_budget());
+}
+
 double Preemption::part_of(const Node& below, const Node& top) const {
   return largest_part(tree_.nodes, top,
                       slots_ > 0 ? static_cast<double>(below.running) / static_cast<double>(slots_) : 0,
@@ -103,8 +118,8 @@ double Preemption::loss_of(const Job& job) const {
 }
 
 void Preemption::earn() {
-  const Duration passed = tree_.now - std::exchange(earned_until_, tree_.now);
-  budget_ = std::min(budget_ + rules_.max_lost * busy_ * static_cast<double>(passed.count()), full_budget());
+  budget_ = budget_now();
+  earned_until_ = tree_.now;
 }
 
 }  // namespace fairfeed::core

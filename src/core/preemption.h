@@ -51,11 +51,13 @@ class Preemption {
   [[nodiscard]] bool empty() const { return running_.empty(); }
   void add(Job& job, const Stoppable& terms);
 
-  /// Returns whether there is no need to look: no job may be stopped, and the allowance is not overdrawn.
-  [[nodiscard]] bool is_idle() const { return empty() && budget_ >= 0; }
+  /// Returns whether there is nothing to do: no job may be stopped, and the allowance has its reserve.
+  [[nodiscard]] bool is_idle() const { return empty() && budget_ >= reserve(); }
 
-  /// Returns whether any of the allowance for lost work is left. Without it no job can be stopped.
-  bool has_allowance();
+  /// Jobs may start to borrow only while the allowance for lost work has a *reserve* with which to stop them.
+  /// `lends_at` returns when it will have that again, or `Time::max()` if it has it now or is not growing.
+  [[nodiscard]] bool can_lend() const;
+  [[nodiscard]] Time lends_at() const;
 
   /// Call this before a job ends, or to give up on a job that does not stop. Any job may be passed.
   void remove(const Job& job);
@@ -66,7 +68,7 @@ class Preemption {
   std::optional<Promise> plan(const FreeSlots& free_slots);
   void end_look();
 
-  [[nodiscard]] Time next_look() const { return is_idle() ? Time::max() : next_look_; }
+  [[nodiscard]] Time next_look() const { return empty() ? Time::max() : next_look_; }
 
  private:
   struct Running : Stoppable {
@@ -77,6 +79,8 @@ class Preemption {
   class Planner;
 
   [[nodiscard]] double full_budget() const;
+  [[nodiscard]] double reserve() const;
+  [[nodiscard]] double budget_now() const;
   [[nodiscard]] double part_of(const Node& below, const Node& top) const;
   [[nodiscard]] double part_of_job(const Node& line, const Node& top) const;
   [[nodiscard]] double loss_of(const Job& job) const;

@@ -24,6 +24,7 @@ std::vector<Job*> Tree::preempt(const FreeSlots& free_slots) {
 
 Time Tree::next_look() const {
   Time next = waiting() > 0 ? preemption_.next_look() : Time::max();
+  if (!borrowers_.empty()) next = std::min(next, preemption_.lends_at());
   for (const Promise& promise : promises_) next = std::min(next, promise.expires);
   return next;
 }

@@ -208,7 +208,7 @@ class Tree {
   /// Returns each limit on a waiting job's path that it cannot borrow past, with how many such jobs it has
   /// room for.
   using Vacancies = std::map<const Limit*, Amount>;
-  [[nodiscard]] static Vacancies vacancies_for(const Job& waiting);
+  [[nodiscard]] Vacancies vacancies_for(const Job& waiting) const;
 
   /// Returns how long such a task should take, going by earlier jobs, or nullopt if its line learns nothing.
   std::optional<Duration> learned_runtime(const void* task, const Outlook& outlook);

@@ -121,7 +121,7 @@ std::optional<Feeder::Explained> Feeder::explain(StreamId stream, const Resource
   const auto [reason, ahead] = tree_.explain(*first, &room);
   return Explained{reason,
                    ahead == nullptr ? std::nullopt : std::optional{static_cast<Held*>(ahead)->row.place.job},
-                   core::Tree::vacancies_for(*first)};
+                   tree_.vacancies_for(*first)};
 }
 
 std::optional<Picker::Pick> Feeder::peek() {

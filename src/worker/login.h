@@ -16,7 +16,7 @@ class Login {
 
   /// Switches this process, which must be a forked child, to the account. It gets the account's ids, its
   /// limits from /etc/security, the usual umask and a keyring of its own, and loses any raised priority.
-  /// Many users' jobs run as `nobody`, so one of those can reach no process that it did not start.
+  /// Many users' jobs run as `nobody`, so where the kernel allows, each is kept from the others' processes.
   /// Returns false, with errno set, if it could not take the ids.
   [[nodiscard]] bool become(const os::Account& account) const;
 

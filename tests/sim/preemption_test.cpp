@@ -175,16 +175,24 @@ TEST(Preemption, NothingIsLentWhileItCouldNotBeTakenBack) {
   const std::string allowance = fair + lending + "[preemption]\nmax_lost = ";
   EXPECT_EQ(Lab(allowance + "0", {4}, then({}, 4, {0, 1, 72h})).held_by(0, 1h), 2);
 
-  // Two stops of half an hour's grace cost 15 minutes of the machine, where 86 seconds had been saved up. The
-  // debt is repaid at a thousandth of the half of the machine that is busy, though no running job could be
-  // stopped, and that takes 21 days.
-  const Lab lab{allowance + "0.001",
-                {4},
-                then(then(then({}, 2, {0, 1, 2'000h, 0s, false}), 2, {0, 1, 72h, 1s, true, 30min}), 1,
-                     {1, 2, 1h, 1h, false})};
+  // Two stops, with half an hour's grace, cost 16 minutes of the machine. 86 seconds had been saved up, and
+  // lending needs 43. Half of the machine stays busy, with jobs that cannot be stopped, and earns a
+  // thousandth of its time. So that takes 21 days.
+  const std::vector<Work> work =
+      then(then(then({}, 2, {0, 1, 2'000h, 0s, false}), 2, {0, 1, 72h, 1s, true, 30min}), 1,
+           {1, 2, 1h, 1h, false});
+  const Lab lab{allowance + "0.001", {4}, work};
   EXPECT_EQ(lab.start(4), 1h + 10s + 30min);
-  EXPECT_EQ(lab.held_by(0, 20 * 24h), 2);
-  EXPECT_THAT(lab.times(2), ElementsAre(1s, lab.start(4), testing::Lt(32 * 24h), testing::_));
+  EXPECT_EQ(lab.held_by(0, 21 * 24h), 2);
+  EXPECT_EQ(lab.held_by(0, 21 * 24h + 6h), 4);
+}
+
+TEST(Preemption, ASimulationEndsThoughItsAllowanceIsOverdrawn) {
+  const Lab lab{fair + "[preemption]\nmax_lost = 0.0001",
+                {4},
+                then(then(then({}, 4, {0, 1, 2h, 0s, true, 30min}), 1, {1, 2, 1h, 1h}), 1, {2, 5, 1h, 2h})};
+  EXPECT_EQ(measure(lab.result).stops, 2);
+  EXPECT_EQ(lab.result.skipped.size(), 1);
 }
 
 TEST(Preemption, AUsersOwnBorrowersDoNotHoldUpTheirOtherJobs) {

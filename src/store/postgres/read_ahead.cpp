@@ -11,8 +11,8 @@ namespace fairfeed::store::postgres {
 namespace {
 
 constexpr std::size_t most_marks = 200'000;
-constexpr std::size_t most_rows =
-    limits::rows_in_memory * 3 / 2;  // past two thirds of it, none is asked for early
+// Past `rows_in_memory`, no rows are asked for early. Past this, a stream that needs more loses its cache.
+constexpr std::size_t most_rows = limits::rows_in_memory * 3 / 2;
 constexpr std::size_t few_rows = limits::max_page * 3 / 2;
 constexpr feeder::Place end_of_a_line{-INT64_MAX, job::JobId{INT64_MAX}, INT64_MAX};
 
@@ -64,8 +64,10 @@ void ReadAhead::save() {
     rows_taken_ -= taken_for_a_query;
   }
   rows_taken_ = std::min(rows_taken_, taken_for_a_query);
-  if (short_.size() > 2 * ahead_.size())
-    std::erase_if(short_, [&](StreamId stream) { return !ahead_.contains(stream); });
+  if (short_.size() > 2 * ahead_.size()) {  // most of its entries are of caches that have gone
+    short_.clear();
+    for (auto& [stream, ahead] : ahead_) ahead.is_short = false;
+  }
   ask_with_commit(transaction().database(), std::move(queries));
 }
 
@@ -159,7 +161,7 @@ std::optional<ReadAhead::Known> ReadAhead::take(const feeder::Row& row) {
                          ? rows.begin()
                          : std::ranges::lower_bound(rows, row.place, {}, place_of);
   if (found == rows.end() || found->row.place != row.place) {
-    ahead->second.is_asked = false;  // this row may be among those
+    ahead->second.is_asked = false;  // the rows on their way may include this one
     return std::nullopt;
   }
   Known known = std::move(*found);

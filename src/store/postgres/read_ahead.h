@@ -39,7 +39,7 @@ class ReadAhead final : public Lines {
     std::deque<Known> rows;
     bool reaches_the_end = false;
     bool is_short = false;  ///< It is in `short_`.
-    bool is_asked = false;  ///< It is in `asked_`, and the rows that were asked for will still hold.
+    bool is_asked = false;  ///< It is in `asked_`, and its line has not changed since.
   };
 
   std::optional<Known> take(const feeder::Row& row);
@@ -55,7 +55,7 @@ class ReadAhead final : public Lines {
   std::size_t rows_ahead_ = 0;
   std::deque<StreamId> short_;   // the streams whose caches are running short, in the order in which they did
   std::vector<StreamId> asked_;  // those whose next rows come with the last commit
-  std::size_t rows_taken_ = 0;   // and not yet made up for
+  std::size_t rows_taken_ = 0;   // by claims, less those that have been asked for in their place
   std::unordered_map<JobId, std::string> addresses_;  // of the rows that are being claimed
 };
 
