@@ -114,6 +114,23 @@ TEST_F(Lab, JobsThatALimitHoldsBackAreNoDemand) {
   EXPECT_EQ(api("POST", "/v1/pilots", pool())["wanted"], 0);
 }
 
+TEST_F(Lab, JobsThatMayBorrowAreDemandOnlyIfTheyCouldBeStopped) {
+  serve();
+  add("ann", 100, {{"preemptible", true}});
+  for (const auto& [max_lost, wanted] : {std::pair{0.01, 10}, {0.0, 2}}) {
+    write("p.toml", fmt::format(R"(root = "u"
+      demand.jobs = 1
+      preemption.max_lost = {}
+      node.u = {{ order = "fair_share", by = "user", each = "user" }}
+      node.user = {{ limit = {{ jobs = 2 }}, borrow = true }})",
+                                max_lost));
+    ok("fairfeed policy apply p.toml");
+    EXPECT_TRUE(eventually([&, count = wanted] {
+      return api("POST", "/v1/pilots", pool({{"seats", 1}}))["wanted"] == count;
+    }));
+  }
+}
+
 TEST_F(Lab, WorkersAndWhyKnowOfPendingPilotsAndOneControllerHasAPool) {
   serve();
   add("ann", 1);
