@@ -33,7 +33,7 @@ endfunction()
 # A build with sanitizers is not optimized, so that it builds sooner. This optimizes the targets in which the tests
 # would then spend more time than that saves.
 function(fairfeed_optimize_sanitized)
-  if(FAIRFEED_SANITIZE)
+  if(FAIRFEED_SANITIZE MATCHES address) # the few tests under TSan take seconds
     foreach(target ${ARGN})
       target_compile_options(${target} PRIVATE -O1)
     endforeach()

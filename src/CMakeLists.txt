@@ -180,8 +180,7 @@ fairfeed_link_statically(fairfeed)
 
 # Little time is spent in flags, printing and TOML, and they build sooner so.
 fairfeed_optimize(1 fairfeed fairfeed_cli fairfeed_document fairfeed_pilot fairfeed_slurm)
-fairfeed_optimize_sanitized(fairfeed_api fairfeed_client fairfeed_feeder fairfeed_job fairfeed_queue fairfeed_store
-                            fairfeed_text fairfeed_workload)
+fairfeed_optimize_sanitized(fairfeed_feeder fairfeed_store)
 if(NOT FAIRFEED_BOINC)
   return()
 endif()
