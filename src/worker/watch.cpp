@@ -10,6 +10,9 @@
 
 namespace fairfeed::worker {
 
+Watch::Watch(Allowance enforced)
+    : enforced_(enforced), cpu_time_(enforced.cpus > 0 ? reaped_cpu_time() : core::Duration{}) {}
+
 // Samples are spaced so that taking them uses at most a fiftieth of a core, or a two-hundredth with no limit.
 bool Watch::look() {
   const os::Clock::time_point now = os::Clock::now();
@@ -27,7 +30,6 @@ bool Watch::look() {
 void Watch::pace(core::Duration cpu_time, os::Clock::time_point now) {
   const core::Duration before = std::exchange(cpu_time_, std::max(cpu_time, cpu_time_));
   const std::chrono::duration<double> passed = now - std::exchange(last_, now);
-  if (before == core::Duration::zero()) return;
   debt_ = std::max(debt_ + job::seconds(cpu_time_ - before) - enforced_.cpus * passed.count(), 0.0);
   const bool is_over = debt_ > enforced_.cpus / 2;
   if (is_over || is_paused_) os::signal_descendants(is_over ? SIGSTOP : SIGCONT);

@@ -17,7 +17,7 @@ struct Allowance {
 /// It watches all of this process's descendants. It keeps them to their CPUs by pausing them now and then.
 class Watch {
  public:
-  explicit Watch(Allowance enforced) : enforced_(enforced) {}
+  explicit Watch(Allowance enforced);
 
   /// Takes a sample if one is due. Call it several times a second. Returns false if the job has too much
   /// memory.
@@ -34,8 +34,8 @@ class Watch {
   os::Clock::time_point last_ = os::Clock::now();
   os::Clock::time_point next_;
   std::int64_t peak_memory_ = 0;
-  core::Duration cpu_time_{};
-  double debt_ = 0;  // seconds of CPU time beyond its allowance
+  core::Duration cpu_time_;  // at the last sample, with that of earlier jobs
+  double debt_ = 0;          // seconds of CPU time beyond its allowance
   bool is_paused_ = false;
 };
 
