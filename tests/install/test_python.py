@@ -1,4 +1,3 @@
-import json
 import sys
 
 PIP = "env/bin/python -m pip --quiet --no-cache-dir --disable-pip-version-check"
@@ -12,11 +11,11 @@ with fairfeed.FairExecutor(1, policy=fairfeed.partitioned("user")) as pool:
 """
 
 
-# Compiling takes a minute, and the next test compiles an archive that is made from these same files.
-def test_pip_would_install_from_git(sh, git_url):
+def test_pip_installs_from_git(sh, git_url):
     sh(f"{sys.executable} -m venv --system-site-packages --without-pip env")
-    report = sh.elsewhere(f"{PIP} install --dry-run --report - --no-index --no-build-isolation git+{git_url}")
-    assert [package["metadata"]["name"] for package in json.loads(report)["install"]] == ["fairfeed"]
+    sh.elsewhere(f"CFLAGS=-O0 {PIP} install --no-index --no-build-isolation git+{git_url}")
+    (sh.folder / "use.py").write_text(SCRIPT)
+    assert sh.elsewhere("env/bin/python use.py") == "ababab"
 
 
 def test_a_wheel_from_the_source_archive_needs_nothing_and_is_typed(sh, git_url):

@@ -5,7 +5,6 @@
 #include <thread>
 
 #include "store/sqlite/driver.h"
-#include "support/scale.h"
 #include "support/team.h"
 
 namespace fairfeed::test {
@@ -118,7 +117,7 @@ TEST_F(Damage, ToAnyPagesLeavesAQueueThatRunsToItsEnd) {
   std::minstd_rand random{3};  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same each time
   const std::vector<std::int64_t> all = pages("pagetype = 'leaf'");
   const std::vector<std::int64_t> of_jobs = pages("pagetype = 'leaf' AND name = 'job'");
-  for (int round = 0; round < std::max(scaled(12), 4) && !HasFailure(); ++round) {
+  for (int round = 0; round < 12 && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
     ok("rm -r shared && cp -r sound shared");
     std::int64_t lost_at_most = 0;
