@@ -67,7 +67,8 @@ fairfeed_part(feeder
 
 fairfeed_part(store
   SOURCES accounting.cpp archive.cpp arrivals.cpp barriers.cpp casualties.cpp environments.cpp schedules.cpp spending.cpp
-          backoff.cpp live_keys.cpp results.cpp claims.cpp copy.cpp deferred_writes.cpp dependencies.cpp earlier_jobs.cpp
+          backoff.cpp live_keys.cpp results.cpp claims.cpp copy.cpp deferred_entries.cpp deferred_writes.cpp
+          dependencies.cpp earlier_jobs.cpp
           encoding.cpp events.cpp folder.cpp history.cpp import.cpp import_after.cpp kinds.cpp lifecycle.cpp lines.cpp
           lock.cpp logs.cpp lookup.cpp machines.cpp maintenance.cpp operations.cpp queue.cpp receipts.cpp sessions.cpp
           settings.cpp source.cpp store.cpp streams.cpp summary.cpp tallies.cpp tokens.cpp transaction.cpp transition.cpp

@@ -242,11 +242,12 @@ Time Frontend::read_stopwatch() const {
 // A database error fails the whole turn, unless it is lock contention, or damage found before the turn has
 // written anything. Those, like every other error, fail only this request.
 void Frontend::serve(Pending pending) {
+  // A read may fold the deferred writes. Its reply holds whether or not those are committed.
+  const bool follows_a_write = service_.transaction().database().in_transaction();
   const auto reply_with = [&](std::variant<Reply, Step> outcome) {
     store::Transaction& transaction = service_.transaction();
     const bool follows_a_commit = transaction.has_commit_in_flight();
-    const bool has_only_read =
-        only_reads(pending) && !follows_a_commit && !transaction.database().in_transaction();
+    const bool has_only_read = only_reads(pending) && !follows_a_commit && !follows_a_write;
     ready_.push_back({std::move(pending), std::move(outcome),
                       transaction.commits() + (follows_a_commit ? 1 : 0), has_only_read});
   };

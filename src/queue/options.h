@@ -8,6 +8,7 @@
 #include "feeder/feeder.h"
 #include "policy/spec.h"
 #include "queue/terms.h"
+#include "store/deferred_writes.h"
 
 namespace fairfeed::queue {
 
@@ -34,6 +35,7 @@ struct Options {
   std::optional<Duration> keep;  ///< How long an ended job is kept. Unset keeps the stored value.
   Duration backoff = std::chrono::seconds{1};
   Duration checkpoint_every = feeder::Options{}.checkpoint_every;
+  std::size_t least_deferred = store::usual_least_deferred;
   std::uint64_t first_token =
       0;  ///< Lease tokens are numbered from here, which should be far from any earlier server's numbers.
   /// A server sets this to read the steady clock, so that it can time slow requests and notice stalls.

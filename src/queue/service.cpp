@@ -50,6 +50,7 @@ Service::Service(store::Database& database, Options options, Now now)
       logs_(logs_of(options_, store_.transaction)),
       dispatcher_(dispatching(options_)) {
   set_time(now);
+  store_.lifecycle.set_least_deferred(options_.least_deferred);
   if (options_.run || !store::is_shared(database)) return;
   try {
     store::close_old_machines(store_.transaction);
@@ -181,6 +182,7 @@ void Service::checkpoint() {
 
 void Service::sample_if_due() {
   if (!feeder_ || now_.steady < meter_.next_sample()) return;
+  store_.lifecycle.fold();  // or the last batch would stay in its journal for as long as the queue is idle
   meter_.sample(inputs());
   writes_sampled_ = store_.transaction.writes();
 }

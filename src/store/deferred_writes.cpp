@@ -1,177 +1,70 @@
 #include "store/deferred_writes.h"
 
-#include <algorithm>
-#include <tuple>
-#include <vector>
+#include <cassert>
 
-#include "store/operations.h"
+#include "store/deferred_entries.h"
 
 namespace fairfeed::store {
 namespace {
 
-using job::JobId;
-using job::WallTime;
-
 constexpr std::chrono::seconds fold_every{1};
-
-// The numbers are stored in queues, so they never change.
-enum class RunEntry : std::uint8_t { claimed = 0, ended = 1, ended_and_measured = 2 };
-
-struct Claimed {
-  feeder::StreamId stream{};
-  feeder::Place place;
-  feeder::Tries tries;
-};
-
-struct Ended {
-  JobId job{};
-  int attempt = 0;
-  job::Verdict verdict{};
-  job::Ending ending{};
-  int code = 0;
-  WallTime started;  // zero if it never started
-  core::Duration runtime{};
-  WallTime at;
-  std::optional<job::Consumption> used{};
-};
-
-std::optional<core::Duration> cpu_time_in(const std::optional<job::Consumption>& used) {
-  return used ? std::optional{used->cpu_time} : std::nullopt;
-}
-std::optional<std::int64_t> peak_memory_in(const std::optional<job::Consumption>& used) {
-  return used ? std::optional{used->peak_memory} : std::nullopt;
-}
-
-template <class... Numbers>
-void pack_each(std::string& bytes, Numbers... numbers) {
-  std::array<char, longest_number * sizeof...(Numbers)> packed{};
-  char* end = packed.data();
-  ((end = pack(end, value_of(numbers).integer)), ...);
-  bytes.append(packed.data(), static_cast<std::size_t>(end - packed.data()));
-}
-
-void unpack_all(std::string_view bytes, std::vector<Claimed>& claims, std::vector<Ended>& ends) {
-  // Reserved memory that goes unused never becomes resident, whereas doubling leaves the old buffers behind.
-  constexpr std::size_t least_bytes_each = 8;
-  claims.reserve(bytes.size() / least_bytes_each);
-  ends.reserve(bytes.size() / least_bytes_each);
-  Unpacker entry{bytes};
-  const auto count = [&] { return static_cast<int>(entry.number()); };
-  const auto time = [&] { return core::Duration{entry.number()}; };
-  while (!entry.is_done()) {
-    const auto kind = static_cast<RunEntry>(entry.number());
-    if (kind == RunEntry::claimed) {
-      claims.push_back({feeder::StreamId{entry.number()},
-                        {entry.number(), JobId{entry.number()}, entry.number()},
-                        {count(), count(), count()}});
-      continue;
-    }
-    Ended& end = ends.emplace_back(Ended{JobId{entry.number()}, count(), static_cast<job::Verdict>(count()),
-                                         static_cast<job::Ending>(count()), count(), WallTime{time()}, time(),
-                                         WallTime{time()}});
-    end.at += end.started.time_since_epoch();
-    if (kind == RunEntry::ended_and_measured) end.used = {time(), entry.number()};
-  }
-}
-
-// Both spans are sorted by job. A job that started and ended since the last fold never gets a row in `claim`.
-void store_claims(Database& database, std::span<const Claimed> claims, std::span<const Ended> ends) {
-  Statement& insert = database("INSERT INTO claim VALUES ($1, $2, $3, $4)");
-  std::vector<const Ended*> claimed_before;
-  const auto keep_claims_before = [&](JobId job) {
-    for (; !claims.empty() && claims[0].place.job < job; claims = claims.subspan(1))
-      insert.post(claims[0].place.job, claims[0].tries.attempts, claims[0].tries.failures,
-                  claims[0].tries.losses);
-  };
-  for (const Ended& end : ends) {
-    keep_claims_before(end.job);
-    if (!claims.empty() && claims[0].place.job == end.job) {
-      claims = claims.subspan(1);
-    } else {
-      claimed_before.push_back(&end);
-    }
-  }
-  keep_claims_before(JobId{INT64_MAX});
-  for (const Ended* end : claimed_before)
-    database("DELETE FROM claim WHERE job = $1 AND attempts = $2").post_one(end->job, end->attempt);
-}
-
-void store_ends(Database& database, std::vector<Ended> ends) {
-  std::erase_if(ends, [](const Ended& end) { return end.ending == job::Ending::withdrawn; });
-  database(op::insert_attempt).post_each(ends.size(), [&](std::size_t index) {
-    const auto& [job, attempt, verdict, ending, code, started, runtime, at, used] = ends[index];
-    return std::tuple{job,
-                      attempt,
-                      verdict,
-                      ending,
-                      code,
-                      started == WallTime{} ? std::nullopt : std::optional{started},
-                      runtime,
-                      at,
-                      unless_empty(""),
-                      cpu_time_in(used),
-                      peak_memory_in(used)};
-  });
-}
-
-// Deletes the claimed jobs from `waiting`. `claims` is sorted by stream and place. A stream's claims are
-// nearly always adjacent rows, so one range delete removes them.
-void leave_lines(Database& database, std::span<const Claimed> claims) {
-  std::vector<std::span<const Claimed>> lines;
-  for (; !claims.empty(); claims = claims.subspan(lines.back().size())) {
-    lines.emplace_back(claims.begin(),
-                       std::ranges::upper_bound(claims, claims[0].stream, {}, &Claimed::stream));
-  }
-  const auto range_of = [&](std::size_t line) {
-    const feeder::Place first = lines[line].front().place;
-    const feeder::Place last = lines[line].back().place;
-    return std::tuple{lines[line][0].stream, -first.priority, first.sort, first.job,
-                      -last.priority,        last.sort,       last.job};
-  };
-  std::vector<bool> is_whole(lines.size());
-  database(R"sql(
-    SELECT count(*) FROM waiting WHERE stream = $1 AND (rank, sort, job) >= ($2, $3, $4) AND (rank, sort, job) <= ($5, $6, $7))sql")
-      .each_of(lines.size(), range_of, [&](std::size_t line, const Statement& row) {
-        is_whole[line] = row.as<std::size_t>(0) == lines[line].size();
-      });
-  Statement& remove = database(
-      "DELETE FROM waiting WHERE stream = $1 AND (rank, sort, job) >= ($2, $3, $4) AND (rank, sort, job) <= "
-      "($5, $6, $7)");
-  for (std::size_t line = 0; line < lines.size(); ++line) {
-    if (is_whole[line]) {
-      std::apply([&](auto... bounds) { remove.post(bounds...); }, range_of(line));
-    } else {
-      for (const auto& [stream, place, tries] : lines[line])
-        database(op::leave_line).post_one(stream, -place.priority, place.sort, place.job);
-    }
-  }
-}
+// A shared queue's callers wait for a fold, so it has at most about 16,000 jobs, and a few thousand pages.
+constexpr std::size_t most_bytes_when_shared = 600'000;
+constexpr std::int64_t attempts_in_a_page = 64;
 
 }  // namespace
 
-DeferredWrites::DeferredWrites(Transaction& transaction)
-    : Participant(transaction), journal_(transaction.database(), "run") {
-  journal_.replay([&](Unpacker& row) { entries_ += row.rest(); });
-  saved_ = entries_.size();
+DeferredWrites::DeferredWrites(Transaction& transaction, Mode mode)
+    : Participant(transaction),
+      mode_(mode),
+      journal_(transaction.database(), mode == Mode::run ? "run" : "shared") {}
+
+DeferredWrites::~DeferredWrites() {
+  if (folds_before_use_) transaction().database().driver().before_use_of({}, {});
 }
 
-void DeferredWrites::note_start(const feeder::Row& row) {
-  const auto& [stream, place, cost, estimate, tries, likeness, size] = row;
-  pack_each(entries_, RunEntry::claimed, stream, place.priority, place.job, place.sort, tries.attempts,
-            tries.failures, tries.losses);
+void DeferredWrites::fold_before_each_use() {
+  folds_before_use_ = true;
+  transaction().database().driver().before_use_of({"waiting", "attempt"}, [this] {
+    if (!is_use_harmless_) fold();
+  });
 }
 
-void DeferredWrites::note_end(const job::Outcome& outcome, job::Verdict verdict, WallTime now) {
-  const WallTime started = outcome.started.value_or(WallTime{});
-  pack_each(entries_, outcome.used ? RunEntry::ended_and_measured : RunEntry::ended, outcome.job,
-            outcome.attempt, verdict, outcome.ending, outcome.code, started, outcome.runtime, now - started);
-  if (outcome.used) pack_each(entries_, outcome.used->cpu_time, outcome.used->peak_memory);
+// No entry is made inside a savepoint, so after any rollback the journal has all that is left to do.
+void DeferredWrites::begin_entry(WallTime now) {
+  assert(!transaction().has_savepoint());
+  if (!is_read_) fold();
+  if (entries_.empty()) next_fold_ = now + fold_every;
   now_ = now;
 }
 
+void DeferredWrites::note_start(const feeder::Row& row, WallTime now) {
+  begin_entry(now);
+  pack_start(entries_, row);
+  if (mode_ == Mode::run) return;
+  feeder::Place& last = last_started_.try_emplace(row.stream, row.place).first->second;
+  last = std::max(last, row.place);
+}
+
+void DeferredWrites::note_end(const job::Outcome& outcome, job::Verdict verdict, WallTime now) {
+  begin_entry(now);
+  pack_end(entries_, outcome, verdict, now);
+  if (mode_ == Mode::shared)
+    pages_of_attempts_.insert(static_cast<std::int64_t>(outcome.job) / attempts_in_a_page);
+}
+
+void DeferredWrites::use_line(const Position& from, const std::function<void()>& use) {
+  const auto last = last_started_.find(from.stream);
+  is_use_harmless_ = is_read_ && (last == last_started_.end() || last->second < from.place);
+  const auto end = [](bool* is_harmless) { *is_harmless = false; };
+  const std::unique_ptr<bool, decltype(end)> until_it_ends{&is_use_harmless_};
+  use();
+}
+
 void DeferredWrites::save() {
-  if (now_ >= next_fold_ || journal_.is_long(0)) {
-    next_fold_ = now_ + fold_every;
+  if (!has_entries()) return;
+  if (now_ >= next_fold_ || journal_.is_long(last_started_.size() + pages_of_attempts_.size()) ||
+      (mode_ == Mode::shared && entries_.size() > most_bytes_when_shared)) {
     fold();
   } else if (saved_ < entries_.size()) {
     journal_.append(std::string_view{entries_}.substr(std::exchange(saved_, entries_.size())));
@@ -179,33 +72,38 @@ void DeferredWrites::save() {
 }
 
 void DeferredWrites::fold() {
-  if (is_empty()) return;
+  if (!is_read_) {
+    std::string stored;
+    journal_.replay([&](Unpacker& row) { stored += row.rest(); });
+    entries_ = std::move(stored);
+    saved_ = entries_.size();
+    is_read_ = true;
+  }
+  if (!has_entries()) return;
+  assert(saved_ == entries_.size() || !transaction().has_savepoint());
   Database& database = transaction().begin();
-  std::vector<Claimed> claims;
-  std::vector<Ended> ends;
-  unpack_all(entries_, claims, ends);
-  std::ranges::sort(claims, {}, [](const Claimed& claim) { return claim.place.job; });
-  std::ranges::sort(ends, {}, &Ended::job);
-  store_claims(database, claims, ends);
-  store_ends(database, std::move(ends));
-  const auto in_line = [](const Claimed& claim) { return std::tie(claim.stream, claim.place); };
-  if (!std::ranges::is_sorted(claims, {}, in_line)) std::ranges::sort(claims, {}, in_line);
-  leave_lines(database, claims);
+  transaction().on_rollback([this] { forget(); });
+  // The entries are taken first, since the statements that apply them come back here.
+  const std::string entries = std::exchange(entries_, {});
+  last_started_.clear();
+  pages_of_attempts_.clear();
+  apply_entries(database, entries, mode_);
   if (std::exchange(saved_, 0) > 0) journal_.clear();
+}
+
+void DeferredWrites::forget() noexcept {
+  is_read_ = false;
   entries_.clear();
+  saved_ = 0;
+  last_started_.clear();
+  pages_of_attempts_.clear();
 }
 
-void apply_deferred_writes(Database& database) {
+void apply_deferred_writes(Database& database, Mode mode) {
   Transaction transaction{database};
-  DeferredWrites{transaction}.fold();
+  DeferredWrites writes{transaction, mode};
+  writes.fold();
   transaction.commit();
-}
-
-void store_attempt(Database& database, const job::Outcome& outcome, job::Verdict verdict, WallTime ended) {
-  database(op::insert_attempt)
-      .post(outcome.job, outcome.attempt, verdict, outcome.ending, outcome.code, outcome.started,
-            outcome.runtime, ended, unless_empty(outcome.reason), cpu_time_in(outcome.used),
-            peak_memory_in(outcome.used));
 }
 
 }  // namespace fairfeed::store

@@ -1,44 +1,69 @@
-// Buffers the starts and ends of the attempts in a `fairfeed run`, and writes them to the tables in bulk.
+// Buffers the starts and ends of attempts, and writes them to the tables in bulk.
 //
 // Users are served in turn, so the jobs of one commit are scattered over the tables, and changing their rows
 // would rewrite two pages for each user. Instead a commit adds one row to a journal. About once a second the
 // journal is folded: its entries are applied to the tables in key order, and it is emptied.
+//
+// Until then, a started job still has its row in `waiting`, and an ended job has no row in `attempt`. In a
+// run nothing looks up a job's state. In a shared queue any statement that uses either table causes a fold
+// first, so no reader can tell.
 #pragma once
 
-#include "feeder/job.h"
+#include <unordered_map>
+#include <unordered_set>
+
 #include "store/journal.h"
-#include "store/transaction.h"
+#include "store/lines.h"
+#include "store/mode.h"
 
 namespace fairfeed::store {
 
-/// Until the next fold, a started job still has its row in `waiting`, and an ended job has no row in
-/// `attempt`, so nothing may look up a job's state. After a rollback, construct a new object.
+/// A shared queue begins to defer when this many jobs start or end in one commit.
+inline constexpr std::size_t usual_least_deferred = 32;
+
 class DeferredWrites final : Transaction::Participant {
  public:
-  explicit DeferredWrites(Transaction& transaction);
+  /// The entries that an earlier process left in the journal are folded before anything is added to them.
+  DeferredWrites(Transaction& transaction, Mode mode);
+  DeferredWrites(const DeferredWrites&) = delete;
+  DeferredWrites& operator=(const DeferredWrites&) = delete;
+  ~DeferredWrites() override;
 
-  [[nodiscard]] bool is_empty() const { return entries_.empty(); }
-  void note_start(const feeder::Row& row);
-  void note_end(const job::Outcome& outcome, job::Verdict verdict, job::WallTime now);
-  /// Applies the buffered writes to the tables. Call this before a job is queued again.
+  /// Makes every later statement that uses `waiting` or `attempt` fold first. The driver must be able to.
+  void fold_before_each_use();
+
+  [[nodiscard]] bool has_entries() const { return !entries_.empty(); }
+  void note_start(const feeder::Row& row, WallTime now);
+  void note_end(const job::Outcome& outcome, job::Verdict verdict, WallTime now);
+  /// Applies the buffered writes to the tables. In a run, call this before a job is queued again.
   void fold();
+
+  /// Calls `use`, which may read or add only rows of one line from `from` on. That causes no fold if all of
+  /// the line's deferred starts are before `from`.
+  void use_line(const Position& from, const std::function<void()>& use);
 
  private:
   void save() override;
-  void forget() noexcept override { entries_.clear(); }
+  void forget() noexcept override;
+  void begin_entry(WallTime now);
 
+  const Mode mode_;
   Journal journal_;
+  bool is_read_ = false;  // whether entries_ has all that the journal has
   std::string entries_;
   std::size_t saved_ = 0;  // how many bytes of entries_ are in the journal already
-  job::WallTime now_;
-  job::WallTime next_fold_;
+  WallTime now_;
+  WallTime next_fold_;
+
+  // Only a shared queue uses the rest.
+  bool folds_before_use_ = false;
+  bool is_use_harmless_ = false;
+  std::unordered_map<StreamId, feeder::Place> last_started_;
+  std::unordered_set<std::int64_t> pages_of_attempts_;
 };
 
-/// Applies the writes that a run left in its journal, and commits. The caller must hold the queue's lock.
-void apply_deferred_writes(Database& database);
-
-/// Inserts a row into the table `attempt`, with Statement::post.
-void store_attempt(Database& database, const job::Outcome& outcome, job::Verdict verdict,
-                   job::WallTime ended);
+/// Applies the writes that were left in that mode's journal, and commits. The caller must hold the queue's
+/// lock.
+void apply_deferred_writes(Database& database, Mode mode);
 
 }  // namespace fairfeed::store

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <set>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -92,6 +93,8 @@ struct Operation {
   static constexpr std::size_t block_rows = 32;
 };
 
+using TableNames = std::set<std::string>;
+
 class Database;
 class Lines;
 class Transaction;
@@ -121,6 +124,11 @@ class Driver {
 
   /// Prepares the connection and the indexes for a queue that many users share.
   virtual void prepare_for_sharing(Database& database) = 0;
+  /// Returns whether a commit writes the whole of each page that it changes, as SQLite's does.
+  [[nodiscard]] virtual bool writes_whole_pages() const { return false; }
+  /// Calls `action` before each later statement that uses one of these tables, in place of any earlier
+  /// action. Only a driver that writes whole pages has this.
+  virtual void before_use_of(const TableNames& /*tables*/, const std::function<void()>& /*action*/) {}
   virtual std::unique_ptr<Lines> make_lines(Transaction& transaction) = 0;
   /// Reserves `count` new job ids, in ascending order. Store those jobs before calling this again.
   virtual std::vector<std::int64_t> take_job_ids(Database& database, std::size_t count) = 0;

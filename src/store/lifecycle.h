@@ -85,8 +85,13 @@ class Lifecycle final : Transaction::Participant {
   /// Sends later `start` and `finish` calls through DeferredWrites, unless some job is held. After this call,
   /// no stored job may change state in any other way.
   void defer_writes();
+  /// Does so in a shared queue for large batches alone, and with no such restriction.
+  void defer_batches();
+  void set_least_deferred(std::size_t jobs) { least_deferred_ = jobs; }
   /// Writes the deferred starts and ends to the tables.
   void fold();
+  /// See DeferredWrites::use_line.
+  void use_line(const Position& from, const std::function<void()>& use);
 
   [[nodiscard]] Kinds& kinds() { return kinds_; }
   [[nodiscard]] Dependencies& dependencies() { return dependencies_; }
@@ -98,8 +103,9 @@ class Lifecycle final : Transaction::Participant {
 
   /// This is the only place where a job changes state.
   void transition(std::span<const Move> moves);
-  void leave(std::span<const Move> moves);
-  void record_attempt(const Move& move);
+  [[nodiscard]] bool defers_everything() const { return deferred_ && tables_.mode == Mode::run; }
+  void leave(std::span<const Move> moves, bool defers);
+  void record_attempt(const Move& move, bool defers);
   void enter(std::span<const Move> moves);
 
   static Move move_of(const JobRecord& job, State to);
@@ -121,6 +127,7 @@ class Lifecycle final : Transaction::Participant {
   Casualties casualties_{tables_.transaction, lookup_};
   Barriers barriers_{tables_, dependencies_, casualties_};
   std::optional<DeferredWrites> deferred_;
+  std::size_t least_deferred_ = usual_least_deferred;
   WallTime now_;
   std::optional<WallTime> next_release_ = WallTime{};
 };

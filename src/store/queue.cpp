@@ -65,7 +65,7 @@ Database open_scratch_queue(const std::filesystem::path& to, const std::string& 
     copy_tables(original, database, WithLogs::no);
     transaction.commit();
   }
-  apply_deferred_writes(database);
+  for (const Mode mode : {Mode::run, Mode::shared}) apply_deferred_writes(database, mode);
   return database;
 }
 

@@ -7,14 +7,12 @@
 #include "store/environments.h"
 #include "store/lines.h"
 #include "store/lookup.h"
+#include "store/mode.h"
 #include "store/results.h"
 #include "store/streams.h"
 #include "store/tallies.h"
 
 namespace fairfeed::store {
-
-/// A queue is either shared by many users through a server, or belongs to one `fairfeed run`.
-enum class Mode : std::uint8_t { shared, run };
 
 struct Tables {
   Tables(Database& database, Mode chosen) : mode(chosen), transaction(database) {}

@@ -1,6 +1,7 @@
 // What a change of state does to each table.
 #include <cassert>
 
+#include "store/deferred_entries.h"
 #include "store/move.h"
 #include "store/operations.h"
 
@@ -21,8 +22,10 @@ namespace {
 // This goes through the moves once for each table, so that PostgreSQL runs each operation only once.
 void Lifecycle::transition(std::span<const Move> moves) {
   if (moves.empty()) return;
-  leave(moves);
-  for (const Move& move : moves) record_attempt(move);
+  const bool defers =
+      deferred_ && (defers_everything() || moves.size() >= least_deferred_ || deferred_->has_entries());
+  leave(moves, defers);
+  for (const Move& move : moves) record_attempt(move, defers);
   enter(moves);
 
   std::vector<job::Event> events;
@@ -39,13 +42,15 @@ void Lifecycle::transition(std::span<const Move> moves) {
   tables_.events.record(events, now_);
 }
 
-void Lifecycle::leave(std::span<const Move> moves) {
+void Lifecycle::leave(std::span<const Move> moves, bool defers) {
   std::vector<Position> positions;
   std::vector<JobId> retried;
   for (const Move& move : moves) {
     const JobId job = move.row.place.job;
-    if (deferred_) {
-      assert(move.from == State::running || move.to == State::running || move.from == State::absent);
+    if (defers && move.to == State::running) {
+      deferred_->note_start(move.row, now_);
+    } else if (defers_everything()) {
+      assert(move.from == State::running || move.from == State::absent);
     } else if (move.from == State::queued) {
       positions.push_back(move.position);
       if (move.to != State::running) tables_.streams.note_changed(move.position.stream);
@@ -70,7 +75,7 @@ void Lifecycle::leave(std::span<const Move> moves) {
 
 // A job's final state is the verdict of its last row in `attempt`, so one that ends without running gets a
 // row too.
-void Lifecycle::record_attempt(const Move& move) {
+void Lifecycle::record_attempt(const Move& move, bool defers) {
   const job::Verdict verdict = job::verdict_for(move.to);
   if (move.outcome == nullptr) {
     if (verdict == job::Verdict::again) return;
@@ -80,13 +85,19 @@ void Lifecycle::record_attempt(const Move& move) {
                    .ending = job::Ending::withdrawn,
                    .reason = move.reason},
                   verdict, now_);
-  } else if (deferred_) {
-    deferred_->note_end(*move.outcome, verdict, now_);
-  } else if (move.outcome->ending != job::Ending::withdrawn || verdict != job::Verdict::again) {
-    store_attempt(transaction().begin(), *move.outcome, verdict, now_);
-    if (const auto& result = move.outcome->result; result && verdict == job::Verdict::done)
-      tables_.results.append({move.outcome->job, move.outcome->attempt}, 0, *result, 0);
+    return;
   }
+  const job::Outcome& outcome = *move.outcome;
+  if (defers_everything()) return deferred_->note_end(outcome, verdict, now_);
+  const bool is_withdrawn = outcome.ending == job::Ending::withdrawn;
+  if (is_withdrawn && verdict == job::Verdict::again) return;
+  if (defers && !is_withdrawn && outcome.reason.empty()) {  // the journal has no place for a reason
+    deferred_->note_end(outcome, verdict, now_);
+  } else {
+    store_attempt(transaction().begin(), outcome, verdict, now_);
+  }
+  if (outcome.result && verdict == job::Verdict::done)
+    tables_.results.append({outcome.job, outcome.attempt}, 0, *outcome.result, 0);
 }
 
 void Lifecycle::enter(std::span<const Move> moves) {
@@ -96,14 +107,13 @@ void Lifecycle::enter(std::span<const Move> moves) {
   for (const Move& move : moves) {
     const auto& [stream, place, cost, estimate, tries, likeness, size] = move.row;
     if (move.to == State::queued) {
-      fold();
-      tables_.lines->join(move.row);
+      if (defers_everything()) fold();
+      use_line({stream, place}, [&] { tables_.lines->join(move.row); });
       tables_.streams.note_joined(stream, place);
     } else if (move.to == State::running) {
-      deferred_ ? deferred_->note_start(move.row)
-                : tables_.claims.add({place.job, tries, std::string{move.holder}, now_});
+      if (!defers_everything()) tables_.claims.add({place.job, tries, std::string{move.holder}, now_});
     } else if (move.to == State::held) {
-      assert(!deferred_);
+      assert(!defers_everything());
       const std::int64_t blockers = dependencies_.add(place.job, move.awaited, move.comes_after);
       transaction()
           .write(op::hold_job)
@@ -128,7 +138,17 @@ void Lifecycle::enter(std::span<const Move> moves) {
 
 void Lifecycle::defer_writes() {
   assert(tables_.claims.all().empty());
-  if (!deferred_ && !lookup_.has_held() && casualties_.find_due().empty()) deferred_.emplace(transaction());
+  if (!deferred_ && !lookup_.has_held() && casualties_.find_due().empty())
+    deferred_.emplace(transaction(), Mode::run);
+}
+
+void Lifecycle::defer_batches() {
+  assert(tables_.mode == Mode::shared);
+  deferred_.emplace(transaction(), Mode::shared).fold_before_each_use();
+}
+
+void Lifecycle::use_line(const Position& from, const std::function<void()>& use) {
+  deferred_ ? deferred_->use_line(from, use) : use();
 }
 
 void Lifecycle::fold() {

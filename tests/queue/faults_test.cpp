@@ -35,7 +35,7 @@ node.users = {{ order = "fair_share", by = "user", charge = "{}", burst = 0, sha
 class World {
  public:
   World(store::Database& database, unsigned seed)
-      : database_(database), random_(seed), by_time_(seed % 2 == 0) {
+      : database_(database), random_(seed), by_time_(seed % 2 == 0), defers_(seed % 3 == 0) {
     for (const char* table :
          {"job", "waiting", "claim", "attempt", "held", "dependency", "ended", "stream", "standing", "tally",
           "journal", "member", "event", "machine", "schedule", "setting WHERE name = 'tallied'"}) {
@@ -94,6 +94,7 @@ class World {
     ASSERT_EQ(database_.integer("SELECT (SELECT count(*) FROM waiting) + (SELECT count(*) FROM claim) + "
                                 "(SELECT count(*) FROM held)"),
               0);
+    pass({});  // commits the fold that those reads may have caused
     store::Tables stored{database_, store::Mode::shared};
     ASSERT_EQ(stored.claims.all().size(), 0);
     const store::Tallies& tallies = stored.tallies;
@@ -142,6 +143,7 @@ class World {
                      queue::Options{.owner = "owner",
                                     .serving = true,
                                     .checkpoint_every = {},
+                                    .least_deferred = defers_ ? 1 : store::usual_least_deferred,
                                     .first_token = std::uint64_t{++starts_} << 20U},
                      now_);
     service_->turn(now_);
@@ -294,6 +296,7 @@ class World {
   store::Database& database_;
   std::mt19937 random_;
   bool by_time_;
+  bool defers_;  // every start and end, as if it were of a large batch
   queue::Now now_{core::Time{1h}, job::WallTime{400'000h}};
   std::optional<api::Frontend> service_;
   unsigned starts_ = 0;

@@ -51,6 +51,7 @@ class Turns : public testing::Test {
     int unused = 0;
     sqlite3_db_status(store::sqlite::handle_of(database), SQLITE_DBSTATUS_CACHE_WRITE, &pages, &unused, 1);
     most_pages_in_a_turn = std::max(most_pages_in_a_turn, pages);
+    pages_written += pages;
   }
 
   void pass(core::Duration time) {
@@ -101,6 +102,7 @@ class Turns : public testing::Test {
 
   core::Duration clock{};
   int most_pages_in_a_turn = 0;
+  int pages_written = 0;
   core::Duration longest_turn{};
 
   Scratch folder;

@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cassert>
 #include <cctype>
 #include <filesystem>
 #include <numeric>
-#include <set>
 #include <system_error>
 #include <vector>
 
@@ -22,25 +22,9 @@ namespace {
 
 constexpr int busy_timeout_ms = 60'000;
 
-// SQLite does not say which page is damaged, and searching for it could take minutes. So this prepares the
-// failed statement again, with an authorizer that collects the tables that it uses.
-std::string tables_used_by(sqlite3* connection, const char* sql) {
-  std::set<std::string> tables;
-  const auto note = [](void* names, int action, const char* table, const char*, const char*, const char*) {
-    if (action == SQLITE_READ || action == SQLITE_INSERT || action == SQLITE_UPDATE ||
-        action == SQLITE_DELETE)
-      static_cast<std::set<std::string>*>(names)->insert(table);
-    return SQLITE_OK;
-  };
-  sqlite3_stmt* statement = nullptr;
-  sqlite3_set_authorizer(connection, note, &tables);
-  if (sql != nullptr) sqlite3_prepare_v2(connection, sql, -1, &statement, nullptr);
-  sqlite3_set_authorizer(connection, nullptr, nullptr);
-  sqlite3_finalize(statement);
-  return tables.empty() ? "" : fmt::format(", in the table {}", fmt::join(tables, " or "));
-}
-
-[[noreturn]] void fail(sqlite3* connection, const char* sql = nullptr) {
+// SQLite does not say which page is damaged, and searching for it could take minutes. So the message names
+// the tables that the failed statement uses.
+[[noreturn]] void fail(sqlite3* connection, const TableNames& tables = {}) {
   const char* file = sqlite3_db_filename(connection, "main");
   std::string message =
       fmt::format("{}: {}", file != nullptr ? file : "the queue", sqlite3_errmsg(connection));
@@ -54,7 +38,8 @@ std::string tables_used_by(sqlite3* connection, const char* sql) {
       fmt::format(
           "{} is damaged{}. Stop its server, save what can be read with `fairfeed export --salvage FILE`, "
           "and `fairfeed import` that into a new folder",
-          file != nullptr ? file : "the queue", tables_used_by(connection, sql)),
+          file != nullptr ? file : "the queue",
+          tables.empty() ? "" : fmt::format(", in the table {}", fmt::join(tables, " or "))),
       DatabaseError::Kind::damaged);
 }
 
@@ -77,10 +62,31 @@ Compiled compile(sqlite3* connection, std::string_view sql) {
   return {statement, sqlite3_finalize};
 }
 
+// Learns which tables a statement uses, as SQLite's authorizer, and calls an action before some are used.
+struct TableWatch {
+  static int note(void* watch, int use, const char* table, const char*, const char*, const char*) {
+    if (use == SQLITE_READ || use == SQLITE_INSERT || use == SQLITE_UPDATE || use == SQLITE_DELETE)
+      static_cast<TableWatch*>(watch)->noted.insert(table);
+    return SQLITE_OK;
+  }
+
+  void before_using(const TableNames& tables) const {
+    if (std::ranges::find_first_of(tables, watched) != tables.end()) action();
+  }
+
+  TableNames noted;
+  TableNames watched;
+  std::function<void()> action;
+};
+
 class Prepared final : public Cursor {
  public:
-  Prepared(sqlite3* connection, std::string_view sql, std::string_view block_sql = {})
-      : connection_(connection), block_sql_(block_sql), single_(compile(connection, sql)) {
+  Prepared(sqlite3* connection, TableWatch& watch, std::string_view sql, std::string_view block_sql = {})
+      : connection_(connection), watch_(watch), block_sql_(block_sql) {
+    watch.noted.clear();
+    single_ = compile(connection, sql);
+    statement_ = single_.get();
+    tables_ = std::move(watch.noted);
     // SQLite treats $2 as a name, and numbers the names in the order in which they first appear.
     for (int index = 1; index <= sqlite3_bind_parameter_count(statement_); ++index) {
       const std::size_t number = std::stoul(sqlite3_bind_parameter_name(statement_, index) + 1);
@@ -95,6 +101,7 @@ class Prepared final : public Cursor {
       for (const Value& value : values) bind(++bound_, value, SQLITE_TRANSIENT);
       return;
     }
+    watch_.before_using(tables_);
     reset();
     for (std::size_t at = 0; at < values.size(); ++at) {
       if (indexes_[at] != 0) bind(indexes_[at], values[at], SQLITE_STATIC);
@@ -103,7 +110,7 @@ class Prepared final : public Cursor {
 
   bool step() override {
     const int code = sqlite3_step(statement_);
-    if (code != SQLITE_ROW && code != SQLITE_DONE) fail(connection_, sqlite3_sql(statement_));
+    if (code != SQLITE_ROW && code != SQLITE_DONE) fail(connection_, tables_);
     return code == SQLITE_ROW;
   }
 
@@ -146,6 +153,7 @@ class Prepared final : public Cursor {
   // Runs as many whole blocks as `count` has, and returns the number of rows in them. A query has `visit`.
   std::size_t run_blocks(std::size_t count, const ByIndex& bind_row, const ByIndex* visit) {
     if (block_sql_.empty() || count < Operation::block_rows) return 0;
+    watch_.before_using(tables_);
     if (!block_) block_ = compile(connection_, block_sql_);
     const auto leave = [](Prepared* self) {
       self->reset();
@@ -185,12 +193,14 @@ class Prepared final : public Cursor {
   }
 
   sqlite3* connection_;
+  const TableWatch& watch_;
   std::string_view block_sql_;
-  Compiled single_;
+  Compiled single_{nullptr, sqlite3_finalize};
   Compiled block_{nullptr, sqlite3_finalize};
-  sqlite3_stmt* statement_ = single_.get();  // the one of those two that is in use
-  int bound_ = 0;                            // how many of the block's parameters are bound
-  std::vector<int> indexes_;                 // of $1, $2 and so on; zero for one that is not used
+  sqlite3_stmt* statement_ = nullptr;  // the one of those two that is in use
+  int bound_ = 0;                      // how many of the block's parameters are bound
+  std::vector<int> indexes_;           // of $1, $2 and so on; zero for one that is not used
+  TableNames tables_;
 };
 
 // Most of a shared queue's commits are small. A short WAL file suits them, since its checkpoints are brief,
@@ -227,18 +237,20 @@ class File final : public Driver {
     connection_.reset(opened);
     if (code != SQLITE_OK) fail(opened);
     sqlite3_busy_timeout(opened, busy_timeout_ms);
+    sqlite3_set_authorizer(opened, TableWatch::note, &watch_);
   }
 
   [[nodiscard]] sqlite3* handle() const { return connection_.get(); }
   std::unique_ptr<Cursor> prepare(const Operation& operation) override {
-    return std::make_unique<Prepared>(handle(), operation.sqlite, operation.sqlite_block);
+    return std::make_unique<Prepared>(handle(), watch_, operation.sqlite, operation.sqlite_block);
   }
 
   std::unique_ptr<Cursor> prepare(std::string_view sql, bool /*is_scan*/) override {
-    return std::make_unique<Prepared>(handle(), sql);
+    return std::make_unique<Prepared>(handle(), watch_, sql);
   }
 
   void execute(const char* script) override {
+    watch_.before_using(watch_.watched);  // a script may use any table
     if (sqlite3_exec(handle(), script, nullptr, nullptr, nullptr) != SQLITE_OK) fail(handle());
   }
 
@@ -266,6 +278,11 @@ class File final : public Driver {
       CREATE INDEX IF NOT EXISTS job_by_user ON job (user);
       CREATE INDEX IF NOT EXISTS job_by_batch ON job (batch) WHERE batch IS NOT NULL)sql");
   }
+  [[nodiscard]] bool writes_whole_pages() const override { return true; }
+  void before_use_of(const TableNames& tables, const std::function<void()>& action) override {
+    watch_.watched = tables;
+    watch_.action = action;
+  }
   std::unique_ptr<Lines> make_lines(Transaction& transaction) override {
     return std::make_unique<Lines>(transaction);
   }
@@ -287,8 +304,11 @@ class File final : public Driver {
   [[nodiscard]] std::size_t longest_name() const override { return SIZE_MAX; }
 
  private:
-  void run(const char* sql) { controls_.try_emplace(sql, handle(), sql).first->second.post({}, false); }
+  void run(const char* sql) {
+    controls_.try_emplace(sql, handle(), watch_, sql).first->second.post({}, false);
+  }
 
+  TableWatch watch_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_{nullptr, sqlite3_close_v2};
   std::unordered_map<const char*, Prepared> controls_;
   int pages_in_log_ = 0;

@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 
 #include "core/limits.h"
+#include "store/deferred_writes.h"
 #include "store/ids.h"
 #include "store/logs.h"
 #include "store/sqlite/driver.h"
@@ -261,6 +262,7 @@ Salvaged salvage_queue(const std::filesystem::path& from, const std::filesystem:
 
   Salvaged salvaged{rescue_tables(original, copy, pulse)};
   migrate(copy, schema_steps());
+  if (!salvaged.damaged.contains("journal")) apply_deferred_writes(copy, Mode::shared);
   if (salvaged.damaged.empty()) return salvaged;
   // Folding a run's journal needs every row that it refers to. So the journal is dropped, and the jobs of the
   // run's last second run again.

@@ -1,0 +1,127 @@
+// In a folder, the starts and ends of large batches wait in a journal. No caller can tell.
+#include <random>
+
+#include "turns.h"
+
+namespace fairfeed::test {
+namespace {
+
+class Batches : public Turns {
+ protected:
+  json lease_many(std::size_t count) {
+    json tokens = json::array();
+    const json reply = call("POST", "/v1/lease", {{"max", count}, {"duration", 3'600}});
+    for (const json& leased : reply["jobs"]) {
+      EXPECT_EQ(std::exchange(states.at(leased["id"]), "running"), "queued") << leased["id"];
+      job_of[leased["lease"]] = leased["id"];
+      tokens.push_back(leased["lease"]);
+    }
+    return tokens;
+  }
+
+  void report(const std::string& path, json body, const std::string& state) {
+    for (const json& token : body["leases"]) states.at(job_of.at(token)) = state;
+    if (!body["leases"].empty()) call("POST", path, body);
+  }
+
+  void add_many(const std::string& user, std::size_t count, int priority = 0) {
+    add(user, count, {{"priority", priority}, {"retries", 0}});
+    for (; count > 0; --count) states.emplace(states.size() + 1, "queued");
+  }
+
+  void do_anything() {
+    const std::size_t action = pick(20);
+    const std::size_t any = 1 + pick(states.size());
+    if (action < 3) add_many(std::to_string(pick(4)), 100 + pick(100), pick(4) == 0 ? 1 : 0);
+    if (action >= 3 && action < 9) out.push_back(lease_many(pick(4) == 0 ? 1 : 32 + pick(40)));
+    if (action >= 9 && action < 15 && !out.empty()) end_a_batch();
+    if (action == 15) expect_state_of(any);
+    if (action == 16) refuse_a_read();
+    if (action == 17) restart();
+    if (action == 18 && states.at(any) == "queued") {
+      call("POST", "/v1/cancel", {{"ids", {any}}});
+      states.at(any) = "cancelled";
+    }
+    if (action == 19) clock += 700ms;
+  }
+
+  void end_a_batch() {
+    const json leases = std::exchange(out[pick(out.size())], json::array());
+    std::erase(out, json::array());
+    const std::size_t way = pick(8);
+    if (way == 0) return report("/v1/fail", {{"leases", leases}}, "failed");
+    if (way == 1) return report("/v1/fail", {{"leases", leases}, {"reason", "why"}}, "failed");
+    if (way == 2) return report("/v1/fail", {{"leases", leases}, {"ending", "withdrawn"}}, "queued");
+    report("/v1/complete", {{"leases", leases}}, "done");
+  }
+
+  void expect_state_of(std::size_t job) {
+    EXPECT_EQ(call("GET", "/v1/jobs/" + std::to_string(job))["state"], states.at(job)) << job;
+  }
+
+  // This undoes the fold that it causes.
+  void refuse_a_read() {
+    const Awaited reply = ask("POST", "/v1/jobs", {{"jobs", {{{"payload", ""}, {"after", {1, 999'999}}}}}});
+    while (!*reply) turn();
+    EXPECT_GE(reply->value().status, 400);
+  }
+
+  bool is_deferring() { return rows_in("journal WHERE book = 'shared'") > 0; }
+  std::size_t pick(std::size_t count) { return random() % count; }
+
+  std::mt19937 random{7};  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same each time
+  std::map<std::size_t, std::string> states;
+  std::map<json, std::size_t> job_of;
+  std::vector<json> out;
+};
+
+TEST_F(Batches, EachJobRunsOnceAndIsShownAsItIsThroughCrashes) {
+  add_many("0", 500);
+  int steps_deferring = 0;
+  for (int step = 0; step < 600 && !HasFailure(); ++step) {
+    SCOPED_TRACE(step);
+    do_anything();
+    steps_deferring += is_deferring() ? 1 : 0;
+  }
+  EXPECT_GT(steps_deferring, 200);
+
+  while (!out.empty()) end_a_batch();
+  for (json leases; !(leases = lease_many(500)).empty();)
+    report("/v1/complete", {{"leases", leases}}, "done");
+  pass(5s);
+  EXPECT_FALSE(is_deferring());
+  EXPECT_EQ(rows_in("waiting"), 0);
+  EXPECT_EQ(rows_in("attempt WHERE verdict > 0"), states.size());
+  EXPECT_EQ(rows_in("attempt WHERE verdict = 1"),
+            std::ranges::count_if(states, [](const auto& job) { return job.second == "done"; }));
+  EXPECT_GT(rows_in("attempt WHERE reason = 'why'"), 0);
+}
+
+TEST_F(Batches, OfManyUsersWriteFewPages) {
+  for (int user = 0; user < 200; ++user) add_many(std::to_string(user), 100);
+  pages_written = 0;
+  for (int batch = 0; batch < 20; ++batch) report("/v1/complete", {{"leases", lease_many(200)}}, "done");
+  pass(5s);
+  EXPECT_FALSE(is_deferring());
+  EXPECT_LT(pages_written, 2'000)
+      << "written at once, each of the 4,000 jobs changes a page by its start alone";
+}
+
+TEST_F(Batches, AreShownThoughNothingMoreCanBeCommitted) {
+  add_many("ann", 200);
+  report("/v1/complete", {{"leases", lease_many(100)}}, "done");
+  ASSERT_TRUE(is_deferring());
+  sqlite3* connection = store::sqlite::handle_of(database);
+  const auto refuse = [](void*) { return 1; };
+  sqlite3_commit_hook(connection, refuse, nullptr);
+  expect_state_of(1);
+  restart();
+  expect_state_of(2);
+  EXPECT_TRUE(is_deferring());
+  sqlite3_commit_hook(connection, nullptr, nullptr);
+  pass(5s);
+  EXPECT_EQ(lease_many(200).size(), 100);
+}
+
+}  // namespace
+}  // namespace fairfeed::test
