@@ -203,16 +203,26 @@ class Prepared final : public Cursor {
   TableNames tables_;
 };
 
+struct WalState {
+  int pages = 0;
+  int commits_to_wait = 0;  // until the last large commit is forgotten
+};
+
 // Most of a shared queue's commits are small. A short WAL file suits them, since its checkpoints are brief,
-// and a sync is quicker once the file has stopped growing. But a batch of leases changes a page or two for
-// each user, and the next batch changes the same ones, so after such a commit the checkpoint is put off.
-int keep_wal_short(void* pages_before, sqlite3* connection, const char* name, int pages) {
+// and a sync is quicker once the file has stopped growing. But a fold of deferred writes changes a page or
+// two for each user, and the next fold changes the same ones, so for a while after a large commit the
+// checkpoint is put off.
+int keep_wal_short(void* state, sqlite3* connection, const char* name, int pages) {
   constexpr int pages_of_a_large_commit = 250;
-  constexpr int most_after_a_small_commit = 400;
-  constexpr int most_after_a_large_commit = 14'000;
-  const int before = std::exchange(*static_cast<int*>(pages_before), pages);
+  constexpr int commits_between_large_ones = 100;
+  constexpr int most_among_small_commits = 400;
+  constexpr int most_among_large_commits = 14'000;
+  WalState& wal = *static_cast<WalState*>(state);
+  const int before = std::exchange(wal.pages, pages);
   const bool was_large = pages - (pages > before ? before : 0) >= pages_of_a_large_commit;
-  if (pages < (was_large ? most_after_a_large_commit : most_after_a_small_commit)) return SQLITE_OK;
+  wal.commits_to_wait = was_large ? commits_between_large_ones : std::max(wal.commits_to_wait - 1, 0);
+  if (pages < (wal.commits_to_wait > 0 ? most_among_large_commits : most_among_small_commits))
+    return SQLITE_OK;
   sqlite3_wal_checkpoint(connection, name);  // the commit stands even if this fails
   return SQLITE_OK;
 }
@@ -272,7 +282,7 @@ class File final : public Driver {
 
   // Savepoint journals are temporary files, so those are kept in memory. A run needs neither index.
   void prepare_for_sharing(Database& /*database*/) override {
-    sqlite3_wal_hook(handle(), keep_wal_short, &pages_in_log_);
+    sqlite3_wal_hook(handle(), keep_wal_short, &wal_);
     execute(R"sql(
       PRAGMA temp_store = MEMORY;
       CREATE INDEX IF NOT EXISTS job_by_user ON job (user);
@@ -311,7 +321,7 @@ class File final : public Driver {
   TableWatch watch_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_{nullptr, sqlite3_close_v2};
   std::unordered_map<const char*, Prepared> controls_;
-  int pages_in_log_ = 0;
+  WalState wal_;
 };
 
 }  // namespace
