@@ -26,11 +26,6 @@ constexpr std::uint64_t jobs_in_a_large_turn = 100;
 // After this long the next turn waits for the commit itself, which notices a database that has gone silent.
 constexpr Duration commit_patience = 50ms;
 
-bool is_silent(int descriptor) {
-  pollfd event{descriptor, POLLIN, 0};
-  return descriptor >= 0 && ::poll(&event, 1, 0) == 0;
-}
-
 bool only_reads(const Pending& pending) {
   return pending.route != nullptr && pending.route->effect <= Effect::scans;
 }
@@ -104,7 +99,7 @@ std::string_view Frontend::unreadiness() const {
 void Frontend::turn(queue::Now now) {
   service_.set_time(now);
   store::Transaction& transaction = service_.transaction();
-  const bool is_committing = is_silent(transaction.commit_descriptor());
+  const bool is_committing = transaction.database().awaits_commit();
   if (is_committing && awaits_commit()) return;
   std::optional<store::DatabaseError> failure;
   const std::uint64_t progress = service_.dispatcher().progress();

@@ -82,7 +82,7 @@ class Transaction {
   void roll_back() noexcept;
 
   [[nodiscard]] bool has_commit_in_flight() const { return in_flight_.has_value(); }
-  /// Returns the descriptor that becomes readable as the commit's reply begins to come, or -1 if it has come.
+  /// Returns the descriptor that becomes readable as more of the commit's reply comes, or -1 if it has come.
   [[nodiscard]] int commit_descriptor() const { return database_.commit_descriptor(); }
   /// Tells `listener` the fate of the commit in flight, when that ends. If there is none, it does so now.
   void after_commit_in_flight(std::function<void(Fate)> listener);

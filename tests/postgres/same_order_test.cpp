@@ -120,6 +120,7 @@ TEST_F(Twins, AVacuumFullLosesNoJob) {
   EXPECT_EQ(next_users(10), "aaaaaaaaaa");
   postgres.sql("VACUUM FULL fairfeed.waiting");
   EXPECT_EQ(lease().at(0)["id"], 11);
+  EXPECT_EQ(postgres.sql("SELECT min(job), count(*) FROM fairfeed.waiting"), "12|189");
 }
 
 }  // namespace

@@ -132,6 +132,22 @@ void Connection::send(std::vector<Command> commands) {
 
 int Connection::fd() const { return PQsocket(handle_.get()); }
 
+// A statement gives a result and then a null, and the end of the pipeline gives one more result.
+bool Connection::awaits_more() {
+  std::size_t due = 1;
+  for (const Sent& sent : sent_) due += sent.is_prepared_first ? 4 : 2;
+  while (early_results_.size() < due) {
+    if (PQisBusy(handle_.get()) == 0) {
+      early_results_.push_back(whole_result());
+      continue;
+    }
+    pollfd event{fd(), POLLIN, 0};
+    if (::poll(&event, 1, 0) <= 0) return true;
+    take_input();
+  }
+  return false;
+}
+
 std::vector<Rows> Connection::receive() {
   std::vector<Rows> results;
   Rows error;
@@ -219,18 +235,26 @@ std::set<std::string> Connection::notified(std::chrono::steady_clock::time_point
 }
 
 Rows Connection::next_result() {
+  if (!early_results_.empty()) {
+    Rows result = std::move(early_results_.front());
+    early_results_.pop_front();
+    return result;
+  }
   for (;;) {
     const int unsent = PQflush(handle_.get());
     if (unsent < 0) lose(PQerrorMessage(handle_.get()));
-    if (PQisBusy(handle_.get()) == 0) {
-      Rows result{PQgetResult(handle_.get())};
-      if (const char* message = PQresultErrorField(result.handle(), PG_DIAG_MESSAGE_PRIMARY))
-        last_error_ = message;
-      return result;
-    }
+    if (PQisBusy(handle_.get()) == 0) return whole_result();
     await(unsent > 0);
     take_input();
   }
+}
+
+// Takes a result that libpq has received in full.
+Rows Connection::whole_result() {
+  Rows result{PQgetResult(handle_.get())};
+  if (const char* message = PQresultErrorField(result.handle(), PG_DIAG_MESSAGE_PRIMARY))
+    last_error_ = message;
+  return result;
 }
 
 // libpq reads only what fits its buffer, which may be part of a TLS record. The rest stays inside OpenSSL,

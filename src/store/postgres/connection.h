@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <set>
@@ -32,7 +33,9 @@ class Connection {
   /// These are the two halves of `exchange`. No other call may come between them.
   void send(std::vector<Command> commands);
   std::vector<Rows> receive();
-  /// Returns the descriptor that becomes readable when there is something to receive.
+  /// Takes in what has come since `send`, without waiting. Returns whether `receive` would have to wait.
+  bool awaits_more();
+  /// Returns the descriptor that becomes readable when more has come.
   [[nodiscard]] int fd() const;
 
   /// Runs a script. Outside a transaction it must name each table's schema, as a pooler keeps no search path.
@@ -65,6 +68,7 @@ class Connection {
   void greet();
   bool send_one(Command& command);
   Rows next_result();
+  Rows whole_result();
   void take_input();
   void await(bool to_write);
   [[noreturn]] void lose(std::string_view cause);
@@ -77,6 +81,7 @@ class Connection {
   };
 
   std::vector<Sent> sent_;
+  std::deque<Rows> early_results_;  // those that `awaits_more` has taken from libpq
   std::string name_;
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;
   std::unordered_map<std::string, std::string> prepared_;  // each prepared statement's name, by its SQL

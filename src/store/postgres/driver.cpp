@@ -67,6 +67,13 @@ class Remote final : public Driver {
     if (commit_failure_) std::rethrow_exception(std::exchange(commit_failure_, {}));
   }
   [[nodiscard]] int commit_descriptor() const override { return is_committing_ ? connection.fd() : -1; }
+  bool awaits_commit() override try {
+    return is_committing_ && connection.awaits_more();
+  } catch (const DatabaseError&) {
+    is_committing_ = false;
+    commit_failure_ = std::current_exception();
+    return false;
+  }
 
   void roll_back() noexcept override try {
     posted_.clear();

@@ -16,10 +16,12 @@ constexpr std::size_t most_rows = limits::rows_in_memory * 3 / 2;
 constexpr std::size_t few_rows = limits::max_page * 3 / 2;
 constexpr feeder::Place end_of_a_line{-INT64_MAX, job::JobId{INT64_MAX}, INT64_MAX};
 
-// A VACUUM FULL moves rows. This then finds none, so the commit fails and a new feeder reads them again.
+// A VACUUM FULL moves rows. The checksum of the deleted jobs then differs, so the division fails the commit,
+// and a new feeder reads the rows again. Looking at each row before deleting it would take twice as long.
 constexpr Operation leave_by_address{"waiting", "", R"sql(
-  DELETE FROM waiting WHERE ctid = ANY (ARRAY(SELECT place FROM (SELECT unnest($1) a, unnest($2) b) given,
-    LATERAL (SELECT ctid AS place FROM waiting WHERE ctid = a::tid AND job + 0 = b OFFSET 0) found)))sql"};
+  WITH gone AS (DELETE FROM waiting WHERE ctid = ANY (CAST($1 AS tid[])) RETURNING job)
+  SELECT 1 / (coalesce(sum(hashint8extended(job, 0)), 0) =
+              (SELECT sum(hashint8extended(job, 0)) FROM unnest($2) job))::int FROM gone)sql"};
 
 constexpr const char* read_with_work = R"sql(
   SELECT rank, job, sort, cost, estimate_us, attempts, failures, losses, kind, waiting.timeout_us, since_us,
@@ -145,7 +147,7 @@ void ReadAhead::leave(std::span<const Position> positions) {
   std::vector<Position> others;
   for (const Position& position : positions) {
     if (const auto address = addresses_.extract(position.place.job)) {
-      transaction().write(leave_by_address).post_one(address.mapped(), position.place.job);
+      transaction().write(leave_by_address).post(address.mapped(), position.place.job);
     } else {
       others.push_back(position);
     }
