@@ -49,6 +49,7 @@ if(FAIRFEED_INSTALL)
 endif()
 
 if(FAIRFEED_TESTS OR FAIRFEED_BENCH)
+  include(cmake/checks.cmake)
   include(tests/rigs.cmake)
   set(Python3_EXECUTABLE /usr/bin/python3 CACHE FILEPATH "The Python that has the packages of packages.txt")
   find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter Development.Module)

@@ -1,3 +1,7 @@
+# Reading these takes most of the time to compile a small target without optimization.
+set(common_headers <algorithm> <chrono> <cmath> <deque> <filesystem> <fstream> <functional> <future> <map> <memory>
+                   <random> <set> <span> <thread> <unordered_map> <unordered_set> <variant> <nlohmann/json.hpp>)
+
 # fairfeed_part(NAME SOURCES file... [USES target...] [PRIVATE target...])
 #
 # Makes the folder src/NAME the library fairfeed_NAME. Its headers are included as "NAME/file.h" through a
@@ -17,6 +21,7 @@ function(fairfeed_part name)
   target_compile_options(fairfeed_${name} PRIVATE -fno-semantic-interposition)
   target_compile_features(fairfeed_${name} PUBLIC cxx_std_20)
   target_link_libraries(fairfeed_${name} PUBLIC ${PART_USES} PRIVATE ${PART_PRIVATE})
+  set_property(GLOBAL APPEND PROPERTY fairfeed_parts fairfeed_${name})
 endfunction()
 
 # fairfeed_optimize(LEVEL target...)

@@ -8,12 +8,16 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 add_library(test_support STATIC support/main.cpp support/manual.cpp support/user.cpp)
 target_link_libraries(test_support PUBLIC test_basics GTest::gmock rapidcheck PRIVATE fairfeed_text)
+target_precompile_headers(test_support PRIVATE ${common_headers} <gmock/gmock.h>)
 
 # fairfeed_tests(FOLDER target...): one test program from the folder's sources, with the folder as its label.
 function(fairfeed_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_test ${sources})
   target_link_libraries(${folder}_test PRIVATE ${ARGN} test_support)
+  if(NOT folder STREQUAL memory) # which is optimized
+    target_precompile_headers(${folder}_test REUSE_FROM test_support)
+  endif()
   gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${folder})
 endfunction()
 
@@ -104,8 +108,7 @@ fairfeed_pytest(Python.releases compat tests/compat --import-mode=importlib)
 fairfeed_pytest(Install.Setup install tests/install/test_setup.py)
 fairfeed_pytest(Install.Packages install tests/install/test_packages.py)
 fairfeed_pytest(Install.Libraries install tests/install/test_libraries.py)
-fairfeed_pytest(Install.PipFromGit install tests/install/test_python.py -k from_git)
-fairfeed_pytest(Install.Wheel install tests/install/test_python.py -k wheel)
+fairfeed_pytest(Install.Python install tests/install/test_python.py)
 foreach(page report dashboard truthful)
   add_test(NAME Browser.${page} COMMAND node --test ${PROJECT_SOURCE_DIR}/web/test/${page}.test.js)
   set_tests_properties(Browser.${page} PROPERTIES LABELS web COST 30 ENVIRONMENT FAIRFEED=$<TARGET_FILE:fairfeed>)

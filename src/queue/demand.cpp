@@ -13,6 +13,7 @@ std::int64_t jobs_on_one(const Offer& pilot, const Resources& need) {
   auto count = static_cast<std::int64_t>(pilot.slots);
   for (const auto& [name, amount] : need) {
     if (is_kind(name)) continue;
+    assert(amount > 0);  // a need of zero is dropped when it is read
     const bool is_a_fraction = is_device(name) && amount < 1;
     const std::int64_t parts = core::to_amount(is_a_fraction ? 1 : pilot.has[name]) / core::to_amount(amount);
     count = std::min(count, is_a_fraction ? parts * static_cast<std::int64_t>(pilot.has[name]) : parts);

@@ -4,6 +4,7 @@ target_link_libraries(fuzz_targets PRIVATE test_basics fairfeed_client fairfeed_
 
 add_executable(fuzz_test inputs_test.cpp)
 target_link_libraries(fuzz_test PRIVATE fuzz_targets test_support)
+target_precompile_headers(fuzz_test REUSE_FROM test_support)
 gtest_discover_tests(fuzz_test DISCOVERY_MODE PRE_TEST PROPERTIES LABELS fuzz)
 
 add_library(fuzz_entry OBJECT libfuzzer.cpp) # always, so that it is compiled and linted
