@@ -40,7 +40,7 @@ fairfeed_tests(cli fairfeed_cli fmt::fmt nlohmann_json::nlohmann_json)
 add_dependencies(cli_test fairfeed examples)
 
 fairfeed_tests(queue fairfeed_api fairfeed_client SQLite::SQLite3 fmt::fmt absl::time)
-add_dependencies(queue_test fairfeed examples)
+add_dependencies(queue_test fairfeed example-queue)
 
 fairfeed_tests(lab fairfeed_client fmt::fmt)
 add_dependencies(lab_test fairfeed)

@@ -99,7 +99,7 @@ std::string_view Frontend::unreadiness() const {
 void Frontend::turn(queue::Now now) {
   service_.set_time(now);
   store::Transaction& transaction = service_.transaction();
-  const bool is_committing = transaction.database().awaits_commit();
+  const bool is_committing = transaction.database().poll_commit();
   if (is_committing && awaits_commit()) return;
   std::optional<store::DatabaseError> failure;
   const std::uint64_t progress = service_.dispatcher().progress();
@@ -237,12 +237,10 @@ Time Frontend::read_stopwatch() const {
 // A database error fails the whole turn, unless it is lock contention, or damage found before the turn has
 // written anything. Those, like every other error, fail only this request.
 void Frontend::serve(Pending pending) {
-  // A read may fold the deferred writes. Its reply holds whether or not those are committed.
-  const bool follows_a_write = service_.transaction().database().in_transaction();
   const auto reply_with = [&](std::variant<Reply, Step> outcome) {
     store::Transaction& transaction = service_.transaction();
     const bool follows_a_commit = transaction.has_commit_in_flight();
-    const bool has_only_read = only_reads(pending) && !follows_a_commit && !follows_a_write;
+    const bool has_only_read = only_reads(pending) && !follows_a_commit && !transaction.has_changes();
     ready_.push_back({std::move(pending), std::move(outcome),
                       transaction.commits() + (follows_a_commit ? 1 : 0), has_only_read});
   };

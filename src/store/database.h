@@ -197,7 +197,7 @@ class Database {
   /// Returns the descriptor on which a commit's reply will come, or -1 if none is awaited.
   [[nodiscard]] int commit_descriptor() const { return driver_->commit_descriptor(); }
   /// Takes in what has come of that reply. Returns whether `finish_commit` would still have to wait.
-  bool awaits_commit() { return driver_->awaits_commit(); }
+  bool poll_commit() { return driver_->poll_commit(); }
   [[nodiscard]] bool in_transaction() const { return driver_->in_transaction(); }
   void roll_back() noexcept {
     for (auto& [sql, statement] : prepared_) statement.reset();

@@ -65,6 +65,7 @@ void unpack_all(std::string_view bytes, std::vector<Claimed>& claims, std::vecto
                         {count(), count(), count()}});
       continue;
     }
+    if (kind != DeferredEntry::ended && kind != DeferredEntry::ended_and_measured) throw damaged_row();
     Ended& end = ends.emplace_back(Ended{JobId{entry.number()}, count(), static_cast<job::Verdict>(count()),
                                          static_cast<job::Ending>(count()), count(), WallTime{time()}, time(),
                                          WallTime{time()}});

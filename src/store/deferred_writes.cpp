@@ -30,7 +30,8 @@ void DeferredWrites::fold_before_each_use() {
   });
 }
 
-// No entry is made inside a savepoint, so after any rollback the journal has all that is left to do.
+// No entry is made inside a savepoint, and each commit saves them all. So after any rollback, the entries are
+// exactly those of the stored journal.
 void DeferredWrites::begin_entry(WallTime now) {
   assert(!transaction().has_savepoint());
   if (!is_read_) fold();
@@ -61,7 +62,13 @@ void DeferredWrites::use_line(const Position& from, const std::function<void()>&
   use();
 }
 
+// Otherwise each of many refused requests could make the same fold, and undo it again.
+void DeferredWrites::before_savepoint() {
+  if (std::exchange(was_fold_undone_, false)) fold();
+}
+
 void DeferredWrites::save() {
+  if (failure_) std::rethrow_exception(failure_);
   if (!has_entries()) return;
   if (now_ >= next_fold_ || journal_.is_long(last_started_.size() + pages_of_attempts_.size()) ||
       (mode_ == Mode::shared && entries_.size() > most_bytes_when_shared)) {
@@ -72,6 +79,7 @@ void DeferredWrites::save() {
 }
 
 void DeferredWrites::fold() {
+  if (failure_) std::rethrow_exception(failure_);
   if (!is_read_) {
     std::string stored;
     journal_.replay([&](Unpacker& row) { stored += row.rest(); });
@@ -81,18 +89,27 @@ void DeferredWrites::fold() {
   }
   if (!has_entries()) return;
   assert(saved_ == entries_.size() || !transaction().has_savepoint());
-  Database& database = transaction().begin();
-  transaction().on_rollback([this] { forget(); });
-  // The entries are taken first, since the statements that apply them come back here.
+  Database& database = transaction().begin_rearranging();
+  transaction().on_rollback([this] {
+    forget();
+    was_fold_undone_ = true;
+  });
+  // The entries are taken first, because each statement that applies them calls this function again.
   const std::string entries = std::exchange(entries_, {});
   last_started_.clear();
   pages_of_attempts_.clear();
-  apply_entries(database, entries, mode_);
-  if (std::exchange(saved_, 0) > 0) journal_.clear();
+  try {
+    apply_entries(database, entries, mode_);
+    if (std::exchange(saved_, 0) > 0) journal_.clear();
+  } catch (...) {
+    failure_ = std::current_exception();
+    throw;
+  }
 }
 
 void DeferredWrites::forget() noexcept {
-  is_read_ = false;
+  is_read_ = was_fold_undone_ = false;
+  failure_ = nullptr;
   entries_.clear();
   saved_ = 0;
   last_started_.clear();

@@ -9,6 +9,7 @@
 // first, so no reader can tell.
 #pragma once
 
+#include <exception>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -29,7 +30,7 @@ class DeferredWrites final : Transaction::Participant {
   DeferredWrites& operator=(const DeferredWrites&) = delete;
   ~DeferredWrites() override;
 
-  /// Makes every later statement that uses `waiting` or `attempt` fold first. The driver must be able to.
+  /// Makes every later statement that uses `waiting` or `attempt` fold first. See Driver::before_use_of.
   void fold_before_each_use();
 
   [[nodiscard]] bool has_entries() const { return !entries_.empty(); }
@@ -38,11 +39,12 @@ class DeferredWrites final : Transaction::Participant {
   /// Applies the buffered writes to the tables. In a run, call this before a job is queued again.
   void fold();
 
-  /// Calls `use`, which may read or add only rows of one line from `from` on. That causes no fold if all of
-  /// the line's deferred starts are before `from`.
+  /// Calls `use`, which may read or add only one stream's rows of `waiting`, from the place `from` on. That
+  /// causes no fold if all of the stream's deferred starts are before `from`.
   void use_line(const Position& from, const std::function<void()>& use);
 
  private:
+  void before_savepoint() override;
   void save() override;
   void forget() noexcept override;
   void begin_entry(WallTime now);
@@ -54,10 +56,12 @@ class DeferredWrites final : Transaction::Participant {
   std::size_t saved_ = 0;  // how many bytes of entries_ are in the journal already
   WallTime now_;
   WallTime next_fold_;
+  std::exception_ptr failure_;  // of a fold that is half done, and so must never be committed
 
   // Only a shared queue uses the rest.
   bool folds_before_use_ = false;
-  bool is_use_harmless_ = false;
+  bool is_use_harmless_ = false;  // whether `use_line` has found that its statements need no fold
+  bool was_fold_undone_ = false;  // by the rollback of a request
   std::unordered_map<StreamId, feeder::Place> last_started_;
   std::unordered_set<std::int64_t> pages_of_attempts_;
 };

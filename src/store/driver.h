@@ -112,7 +112,7 @@ class Driver {
   virtual void begin_commit() = 0;
   virtual void finish_commit() = 0;
   [[nodiscard]] virtual int commit_descriptor() const { return -1; }
-  virtual bool awaits_commit() { return false; }
+  virtual bool poll_commit() { return false; }
   virtual void roll_back() noexcept = 0;
   [[nodiscard]] virtual bool in_transaction() const = 0;
 

@@ -85,7 +85,7 @@ class Lifecycle final : Transaction::Participant {
   /// Sends later `start` and `finish` calls through DeferredWrites, unless some job is held. After this call,
   /// no stored job may change state in any other way.
   void defer_writes();
-  /// Does so in a shared queue for large batches alone, and with no such restriction.
+  /// Sends the large batches of a shared queue through DeferredWrites. Jobs may still change in any way.
   void defer_batches();
   void set_least_deferred(std::size_t jobs) { least_deferred_ = jobs; }
   /// Writes the deferred starts and ends to the tables.

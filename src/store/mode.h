@@ -1,4 +1,4 @@
-// Whose a queue is.
+// The two kinds of queue.
 #pragma once
 
 #include <cstdint>

@@ -31,6 +31,10 @@ inline void pack(std::string& bytes, std::string_view text) {
   bytes += text;
 }
 
+inline DatabaseError damaged_row() {
+  return DatabaseError{"a row of the queue is damaged", DatabaseError::Kind::damaged};
+}
+
 class Unpacker {
  public:
   explicit Unpacker(std::string_view bytes) : left_(bytes) {}
@@ -51,8 +55,7 @@ class Unpacker {
 
  private:
   std::string_view take(std::size_t size) {
-    if (size > left_.size())
-      throw DatabaseError("a row of the queue is damaged", DatabaseError::Kind::damaged);
+    if (size > left_.size()) throw damaged_row();
     const std::string_view taken = left_.substr(0, size);
     left_.remove_prefix(size);
     return taken;

@@ -6,6 +6,11 @@
 namespace fairfeed::store {
 
 Database& Transaction::begin() {
+  has_changes_ = true;
+  return begin_rearranging();
+}
+
+Database& Transaction::begin_rearranging() {
   if (!database_.in_transaction()) database_.begin_writing();
   if (savepoint_ && !savepoint_->has_written) {
     database_.begin_savepoint();
@@ -16,6 +21,7 @@ Database& Transaction::begin() {
 
 void Transaction::begin_savepoint() {
   assert(!savepoint_);
+  for (Participant* participant : participants_) participant->before_savepoint();
   savepoint_ = {actions_.size(), undos_.size()};
 }
 
@@ -43,6 +49,7 @@ void Transaction::begin_commit() {
     for (Participant* participant : participants_) participant->save();
     database_.begin_commit();
   }
+  has_changes_ = false;
   in_flight_ = {std::exchange(actions_, {}), undos_.size(), has_written};
   if (commit_descriptor() < 0) finish_commit();
 }
@@ -77,6 +84,7 @@ void Transaction::roll_back() noexcept {
     // Its writes are undone with the rest.
   }
   database_.roll_back();
+  has_changes_ = false;
   actions_.clear();
   undo_down_to(0);
   for (Participant* participant : participants_) participant->forget();

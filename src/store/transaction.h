@@ -23,6 +23,8 @@ class Transaction {
     Participant& operator=(const Participant&) = delete;
     virtual ~Participant() { std::erase(transaction_.participants_, this); }
 
+    /// This is called just before a savepoint begins.
+    virtual void before_savepoint() {}
     /// Writes the participant's buffered changes. This is called just before a commit.
     virtual void save() {}
     /// Drops the participant's cached state. This is called after a full rollback. A change that a savepoint
@@ -48,6 +50,10 @@ class Transaction {
   Database& database() { return database_; }
   /// Returns the database with the transaction open, for writing.
   Database& begin();
+  /// Does the same for writes that only rearrange what is already committed.
+  Database& begin_rearranging();
+  /// Returns whether a read may see something that is not yet committed, leaving aside a commit in flight.
+  [[nodiscard]] bool has_changes() const { return has_changes_; }
   /// These two return the prepared statement for `sql`, which is cached. `write` also opens the transaction.
   template <class Sql>
   Statement& read(const Sql& sql) {
@@ -113,6 +119,7 @@ class Transaction {
   Actions undos_;
   std::optional<Savepoint> savepoint_;
   std::optional<InFlight> in_flight_;
+  bool has_changes_ = false;
   std::uint64_t commits_ = 0;
   std::uint64_t writes_ = 0;
 };

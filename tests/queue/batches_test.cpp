@@ -1,6 +1,9 @@
 // In a folder, the starts and ends of large batches wait in a journal. No caller can tell.
+#include <fstream>
 #include <random>
 
+#include "store/queue.h"
+#include "store/sqlite/salvage.h"
 #include "turns.h"
 
 namespace fairfeed::test {
@@ -36,7 +39,7 @@ class Batches : public Turns {
     if (action >= 3 && action < 9) out.push_back(lease_many(pick(4) == 0 ? 1 : 32 + pick(40)));
     if (action >= 9 && action < 15 && !out.empty()) end_a_batch();
     if (action == 15) expect_state_of(any);
-    if (action == 16) refuse_a_read();
+    if (action == 16) be_refused();
     if (action == 17) restart();
     if (action == 18 && states.at(any) == "queued") {
       call("POST", "/v1/cancel", {{"ids", {any}}});
@@ -59,11 +62,13 @@ class Batches : public Turns {
     EXPECT_EQ(call("GET", "/v1/jobs/" + std::to_string(job))["state"], states.at(job)) << job;
   }
 
-  // This undoes the fold that it causes.
-  void refuse_a_read() {
-    const Awaited reply = ask("POST", "/v1/jobs", {{"jobs", {{{"payload", ""}, {"after", {1, 999'999}}}}}});
-    while (!*reply) turn();
-    EXPECT_GE(reply->value().status, 400);
+  // Such a request causes a fold, which its refusal undoes.
+  void be_refused(std::size_t times = 1) {
+    std::vector<Awaited> replies(times);
+    for (Awaited& reply : replies)
+      reply = ask("POST", "/v1/jobs", {{"jobs", {{{"payload", ""}, {"after", {1, 999'999}}}}}});
+    while (!*replies.back()) turn();
+    EXPECT_GE(replies.back()->value().status, 400);
   }
 
   bool is_deferring() { return rows_in("journal WHERE book = 'shared'") > 0; }
@@ -116,11 +121,93 @@ TEST_F(Batches, AreShownThoughNothingMoreCanBeCommitted) {
   sqlite3_commit_hook(connection, refuse, nullptr);
   expect_state_of(1);
   restart();
-  expect_state_of(2);
+  const std::array together{ask("GET", "/v1/jobs/2"), ask("GET", "/v1/jobs/3")};
+  while (!*together[1]) turn();
+  for (const Awaited& reply : together)
+    EXPECT_THAT(reply->value().body, testing::HasSubstr(R"("state":"done")"));
   EXPECT_TRUE(is_deferring());
   sqlite3_commit_hook(connection, nullptr, nullptr);
   pass(5s);
   EXPECT_EQ(lease_many(200).size(), 100);
+}
+
+TEST_F(Batches, AreNotFoldedAgainForEachRefusedRequest) {
+  add_many("ann", 1'000);
+  add_many("bob", 1'000);
+  const auto time_to_refuse = [&](std::size_t times) {
+    report("/v1/complete", {{"leases", lease_many(900)}}, "done");
+    EXPECT_TRUE(is_deferring());
+    const core::Duration before = clock;
+    be_refused(times);
+    return clock - before;
+  };
+  const core::Duration once = time_to_refuse(1);
+  EXPECT_LT(time_to_refuse(30), 5 * once);
+}
+
+// A hundred of its jobs are done, though only the journal says so.
+class KilledInABatch : public Batches {
+ protected:
+  KilledInABatch() {
+    add_many("ann", 1'000);
+    report("/v1/complete", {{"leases", lease_many(100)}}, "done");
+    EXPECT_TRUE(is_deferring());
+  }
+
+  // Returns how many jobs are done, and how many are yet to run.
+  std::pair<int, int> counts_in_copy() const {
+    store::Database copied = store::sqlite::connect(copy.path() / "queue.db");
+    return {copied.integer("SELECT count(*) FROM attempt WHERE verdict = 1"),
+            copied.integer("SELECT count(*) FROM (SELECT job FROM waiting UNION ALL SELECT job FROM held)")};
+  }
+
+  std::set<std::string> salvage() const {
+    return store::sqlite::salvage_queue(folder.path(), copy.path(), [] {}).damaged;
+  }
+
+  // A statement on the service's own connection might fold.
+  store::Database beside = store::sqlite::connect(folder.path() / "queue.db");
+  Scratch copy;
+};
+
+TEST_F(KilledInABatch, IsCopiedWithIt) {
+  store::open_scratch_queue(copy.path(), folder.path());
+  EXPECT_EQ(counts_in_copy(), std::pair(100, 900));
+}
+
+TEST_F(KilledInABatch, IsSalvagedWithItThoughThePagesThatItChangesAreLost) {
+  beside.execute("PRAGMA wal_checkpoint(TRUNCATE)");
+  const std::int64_t page =
+      beside.integer("SELECT pageno FROM dbstat WHERE name = 'waiting' AND pagetype = 'leaf' ORDER BY path");
+  std::fstream{folder.path() / "queue.db"}.seekp((page - 1) * 4'096) << std::string(4'096, '\xFF');
+  EXPECT_THAT(salvage(), testing::ElementsAre("waiting"));
+  EXPECT_EQ(counts_in_copy(), std::pair(100, 900));
+}
+
+TEST_F(KilledInABatch, IsSalvagedWithoutItIfTheJournalIsGarbled) {
+  beside.execute("UPDATE journal SET entries = x'7E7E7E' WHERE book = 'shared'");
+  EXPECT_THAT(salvage(), testing::ElementsAre("journal"));
+  EXPECT_EQ(counts_in_copy(), std::pair(0, 1'000));
+}
+
+TEST(DeferredWrites, AFoldThatFailsIsNeverCommitted) {
+  store::Database database = store::sqlite::connect(":memory:");
+  store::sqlite::migrate(database, store::sqlite::schema_steps());
+  store::Transaction transaction{database};
+  store::DeferredWrites writes{transaction, store::Mode::shared};
+  transaction.begin();
+  for (const int job : {1, 2}) writes.note_end({job::JobId{job}, 1}, job::Verdict::done, {});
+  transaction.commit();
+
+  database.execute(
+      "CREATE TRIGGER bad AFTER INSERT ON attempt WHEN new.job = 2 BEGIN SELECT RAISE(FAIL, 'bad'); END");
+  EXPECT_THROW(writes.fold(), store::DatabaseError);
+  EXPECT_THROW(transaction.commit(), store::DatabaseError);
+  transaction.roll_back();
+  database.execute("DROP TRIGGER bad");
+  writes.fold();
+  transaction.commit();
+  EXPECT_EQ(database.integer("SELECT count(*) FROM attempt"), 2);
 }
 
 }  // namespace

@@ -97,25 +97,6 @@ TEST_F(Damage, ToTheResultsRunsNoJobAgain) {
   EXPECT_EQ(said["total"]["done"], 1'001 - said["failed"].get<int>());
 }
 
-// The server is killed before it has folded the batch into the tables.
-TEST_F(Damage, AfterAKillRunsNoJobOfTheLastBatchAgain) {
-  serve();
-  Json tokens;
-  for (const Json& leased : lease({{"max", 200}})) tokens.push_back(leased["lease"]);
-  api("POST", "/v1/complete", {{"leases", tokens}});
-  kill_server();
-  ok("fairfeed export whole && fairfeed import whole --queue copy");
-  EXPECT_EQ(ok("fairfeed jobs --queue copy --state done --limit 1000 --json | jq '.jobs | length'"), "500");
-
-  store::sqlite::connect(path() / "shared/queue.db").execute("PRAGMA wal_checkpoint(TRUNCATE)");
-  spoil_a_leaf_of("waiting");
-  const Json said = salvage_and_run();
-  EXPECT_EQ(said["total"]["done"], 1'001);
-  EXPECT_EQ(store::sqlite::connect(path() / "shared/queue.db")
-                .integer("SELECT count(*) FROM attempt WHERE job BETWEEN 302 AND 501 AND number > 1"),
-            0);
-}
-
 TEST_F(Damage, ToItsEndIsSalvagedAndNoIdIsGivenTwice) {
   std::filesystem::resize_file(
       path() / "shared/queue.db",

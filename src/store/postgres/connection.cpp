@@ -258,7 +258,7 @@ Rows Connection::whole_result() {
 }
 
 // libpq reads only what fits its buffer, which may be part of a TLS record. The rest stays inside OpenSSL,
-// where poll cannot see it. It is at most 16 kB, so two more reads get it all.
+// where poll cannot see it. It is at most 16 kB, so two more reads nearly always get it all.
 void Connection::take_input() {
   for (int reads = PQsslInUse(handle_.get()) != 0 ? 3 : 1; reads > 0; --reads) {
     if (PQconsumeInput(handle_.get()) == 0) lose(PQerrorMessage(handle_.get()));
@@ -276,6 +276,9 @@ void Connection::await(bool to_write) {
       handle_.reset();
       throw;
     }
+    if (to_write) continue;
+    take_input();  // the end of the reply may be inside OpenSSL
+    if (PQisBusy(handle_.get()) == 0) return;
   }
 }
 

@@ -67,7 +67,7 @@ class Remote final : public Driver {
     if (commit_failure_) std::rethrow_exception(std::exchange(commit_failure_, {}));
   }
   [[nodiscard]] int commit_descriptor() const override { return is_committing_ ? connection.fd() : -1; }
-  bool awaits_commit() override try {
+  bool poll_commit() override try {
     return is_committing_ && connection.awaits_more();
   } catch (const DatabaseError&) {
     is_committing_ = false;

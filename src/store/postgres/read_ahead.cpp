@@ -16,8 +16,9 @@ constexpr std::size_t most_rows = limits::rows_in_memory * 3 / 2;
 constexpr std::size_t few_rows = limits::max_page * 3 / 2;
 constexpr feeder::Place end_of_a_line{-INT64_MAX, job::JobId{INT64_MAX}, INT64_MAX};
 
-// A VACUUM FULL moves rows. The checksum of the deleted jobs then differs, so the division fails the commit,
-// and a new feeder reads the rows again. Looking at each row before deleting it would take twice as long.
+// A VACUUM FULL moves rows. The checksum of the deleted jobs then differs, and this divides by zero on
+// purpose. That fails the commit, and a new feeder reads the rows again. Looking at each row before deleting
+// it would take twice as long.
 constexpr Operation leave_by_address{"waiting", "", R"sql(
   WITH gone AS (DELETE FROM waiting WHERE ctid = ANY (CAST($1 AS tid[])) RETURNING job)
   SELECT 1 / (coalesce(sum(hashint8extended(job, 0)), 0) =

@@ -205,7 +205,7 @@ class Prepared final : public Cursor {
 
 struct WalState {
   int pages = 0;
-  int commits_to_wait = 0;  // until the last large commit is forgotten
+  int commits_to_wait = 0;  // how many more may be small before the WAL is kept short again
 };
 
 // Most of a shared queue's commits are small. A short WAL file suits them, since its checkpoints are brief,

@@ -113,6 +113,7 @@ constexpr const char* remove_loose_ends = R"sql(
     WHERE upload NOT IN (SELECT id FROM upload WHERE state = 1));
   DELETE FROM attempt WHERE job NOT IN (SELECT id FROM job);
   DELETE FROM waiting WHERE job NOT IN (SELECT id FROM job);
+  DELETE FROM waiting WHERE job IN (SELECT job FROM attempt WHERE verdict > 0);  -- the journal had their starts
   DELETE FROM held WHERE job NOT IN (SELECT id FROM job);
   DELETE FROM arrival WHERE job NOT IN (SELECT id FROM job);
   DELETE FROM claim WHERE job NOT IN (SELECT id FROM job);
@@ -162,7 +163,7 @@ constexpr const char* settle_dependencies = R"sql(
 
 // Makes the live keys afresh from the unfinished jobs. Each parked job then asks for its turn again.
 constexpr const char* settle_live_keys = R"sql(
-  DELETE FROM result WHERE job NOT IN (SELECT id FROM job);
+  DELETE FROM result WHERE job NOT IN (SELECT id FROM job) OR job IN (SELECT job FROM waiting UNION ALL SELECT job FROM held);
   DELETE FROM live_key;
   INSERT OR IGNORE INTO live_key
     SELECT job.id, iif(member.key = 'sequence', '', submitter), user, member.value, iif(is_holder OR member.key = 'unique_key', 0, job.id)
@@ -262,7 +263,11 @@ Salvaged salvage_queue(const std::filesystem::path& from, const std::filesystem:
 
   Salvaged salvaged{rescue_tables(original, copy, pulse)};
   migrate(copy, schema_steps());
-  if (!salvaged.damaged.contains("journal")) apply_deferred_writes(copy, Mode::shared);
+  try {
+    apply_deferred_writes(copy, Mode::shared);
+  } catch (const DatabaseError&) {
+    salvaged.damaged.insert("journal");
+  }
   if (salvaged.damaged.empty()) return salvaged;
   // Folding a run's journal needs every row that it refers to. So the journal is dropped, and the jobs of the
   // run's last second run again.
