@@ -10,7 +10,6 @@ namespace {
 constexpr std::chrono::seconds fold_every{1};
 // A shared queue's callers wait for a fold, so it has at most about 16,000 jobs, and a few thousand pages.
 constexpr std::size_t most_bytes_when_shared = 600'000;
-constexpr std::int64_t attempts_in_a_page = 64;
 
 }  // namespace
 
@@ -43,21 +42,41 @@ void DeferredWrites::note_start(const feeder::Row& row, WallTime now) {
   begin_entry(now);
   pack_start(entries_, row);
   if (mode_ == Mode::run) return;
-  feeder::Place& last = last_started_.try_emplace(row.stream, row.place).first->second;
+  feeder::Place& last = index_.last_started.try_emplace(row.stream, row.place).first->second;
   last = std::max(last, row.place);
 }
 
 void DeferredWrites::note_end(const job::Outcome& outcome, job::Verdict verdict, WallTime now) {
   begin_entry(now);
   pack_end(entries_, outcome, verdict, now);
-  if (mode_ == Mode::shared)
-    pages_of_attempts_.insert(static_cast<std::int64_t>(outcome.job) / attempts_in_a_page);
+  if (mode_ == Mode::run) return;
+  const auto id = static_cast<std::size_t>(outcome.job);
+  index_.verdicts[id / attempts_in_a_page].at(id % attempts_in_a_page) = verdict;
 }
 
 void DeferredWrites::use_line(const Position& from, const std::function<void()>& use) {
-  const auto last = last_started_.find(from.stream);
-  is_use_harmless_ = is_read_ && (last == last_started_.end() || last->second < from.place);
-  const auto end = [](bool* is_harmless) { *is_harmless = false; };
+  const auto last = index_.last_started.find(from.stream);
+  use_tables(last == index_.last_started.end() || last->second < from.place, use);
+}
+
+// Any other write to `attempt` folds first, so a deferred verdict is newer than all of its job's rows.
+void DeferredWrites::read_states(std::map<job::JobId, job::State>& states,
+                                 const std::function<void()>& read) {
+  static_assert(job::Verdict{} == job::Verdict::again);
+  use_tables(true, read);
+  for (auto& [job, state] : states) {
+    const auto id = static_cast<std::size_t>(job);
+    const auto page = index_.verdicts.find(id / attempts_in_a_page);
+    if (page == index_.verdicts.end()) continue;
+    const job::Verdict verdict = page->second.at(id % attempts_in_a_page);
+    if (verdict != job::Verdict::again) state = job::state_after(verdict);
+  }
+}
+
+// The index lacks what an earlier process left in the journal, and what a failed fold has half applied.
+void DeferredWrites::use_tables(bool is_harmless, const std::function<void()>& use) {
+  is_use_harmless_ = is_harmless && is_read_ && !failure_;
+  const auto end = [](bool* flag) { *flag = false; };
   const std::unique_ptr<bool, decltype(end)> until_it_ends{&is_use_harmless_};
   use();
 }
@@ -70,7 +89,7 @@ void DeferredWrites::before_savepoint() {
 void DeferredWrites::save() {
   if (failure_) std::rethrow_exception(failure_);
   if (!has_entries()) return;
-  if (now_ >= next_fold_ || journal_.is_long(last_started_.size() + pages_of_attempts_.size()) ||
+  if (now_ >= next_fold_ || journal_.is_long(index_.last_started.size() + index_.verdicts.size()) ||
       (mode_ == Mode::shared && entries_.size() > most_bytes_when_shared)) {
     fold();
   } else if (saved_ < entries_.size()) {
@@ -96,8 +115,7 @@ void DeferredWrites::fold() {
   });
   // The entries are taken first, because each statement that applies them calls this function again.
   const std::string entries = std::exchange(entries_, {});
-  last_started_.clear();
-  pages_of_attempts_.clear();
+  index_ = {};
   try {
     apply_entries(database, entries, mode_);
     if (std::exchange(saved_, 0) > 0) journal_.clear();
@@ -112,8 +130,7 @@ void DeferredWrites::forget() noexcept {
   failure_ = nullptr;
   entries_.clear();
   saved_ = 0;
-  last_started_.clear();
-  pages_of_attempts_.clear();
+  index_ = {};
 }
 
 void apply_deferred_writes(Database& database, Mode mode) {

@@ -6,12 +6,13 @@
 //
 // Until then, a started job still has its row in `waiting`, and an ended job has no row in `attempt`. In a
 // run nothing looks up a job's state. In a shared queue any statement that uses either table causes a fold
-// first, so no reader can tell.
+// first, so no reader can tell. Only `use_line` and `read_states` avoid that, since most turns need them.
 #pragma once
 
+#include <array>
 #include <exception>
+#include <map>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "store/journal.h"
 #include "store/lines.h"
@@ -42,8 +43,21 @@ class DeferredWrites final : Transaction::Participant {
   /// Calls `use`, which may read or add only one stream's rows of `waiting`, from the place `from` on. That
   /// causes no fold if all of the stream's deferred starts are before `from`.
   void use_line(const Position& from, const std::function<void()>& use);
+  /// Calls `read`, which fills `states` from the tables and may not use `waiting`, and then corrects the
+  /// state of each job whose end is deferred. That causes no fold.
+  void read_states(std::map<job::JobId, job::State>& states, const std::function<void()>& read);
 
  private:
+  static constexpr std::size_t attempts_in_a_page = 64;
+
+  // An index of the entries, which only a shared queue keeps. It has about one element for each page that a
+  // fold will change.
+  struct Index {
+    std::unordered_map<StreamId, feeder::Place> last_started;
+    std::unordered_map<std::size_t, std::array<job::Verdict, attempts_in_a_page>> verdicts;  // by job id
+  };
+
+  void use_tables(bool is_harmless, const std::function<void()>& use);
   void before_savepoint() override;
   void save() override;
   void forget() noexcept override;
@@ -57,13 +71,10 @@ class DeferredWrites final : Transaction::Participant {
   WallTime now_;
   WallTime next_fold_;
   std::exception_ptr failure_;  // of a fold that is half done, and so must never be committed
-
-  // Only a shared queue uses the rest.
+  Index index_;
   bool folds_before_use_ = false;
-  bool is_use_harmless_ = false;  // whether `use_line` has found that its statements need no fold
+  bool is_use_harmless_ = false;  // whether the statements that run now need no fold
   bool was_fold_undone_ = false;  // by the rollback of a request
-  std::unordered_map<StreamId, feeder::Place> last_started_;
-  std::unordered_set<std::int64_t> pages_of_attempts_;
 };
 
 /// Applies the writes that were left in that mode's journal, and commits. The caller must hold the queue's

@@ -11,7 +11,6 @@
 #pragma once
 
 #include "store/barriers.h"
-#include "store/deferred_writes.h"
 #include "store/kinds.h"
 #include "store/live_keys.h"
 #include "store/tables.h"
@@ -90,8 +89,6 @@ class Lifecycle final : Transaction::Participant {
   void set_least_deferred(std::size_t jobs) { least_deferred_ = jobs; }
   /// Writes the deferred starts and ends to the tables.
   void fold();
-  /// See DeferredWrites::use_line.
-  void use_line(const Position& from, const std::function<void()>& use);
 
   [[nodiscard]] Kinds& kinds() { return kinds_; }
   [[nodiscard]] Dependencies& dependencies() { return dependencies_; }
@@ -103,7 +100,7 @@ class Lifecycle final : Transaction::Participant {
 
   /// This is the only place where a job changes state.
   void transition(std::span<const Move> moves);
-  [[nodiscard]] bool defers_everything() const { return deferred_ && tables_.mode == Mode::run; }
+  [[nodiscard]] bool defers_everything() const { return may_defer_ && tables_.mode == Mode::run; }
   void leave(std::span<const Move> moves, bool defers);
   void record_attempt(const Move& move, bool defers);
   void enter(std::span<const Move> moves);
@@ -119,6 +116,7 @@ class Lifecycle final : Transaction::Participant {
 
   Tables& tables_;
   const Lookup& lookup_ = tables_.lookup;
+  DeferredWrites& deferred_ = tables_.deferred;
   Placer place_;
   Relabeller relabel_;
   Kinds kinds_{tables_};
@@ -126,7 +124,7 @@ class Lifecycle final : Transaction::Participant {
   Dependencies dependencies_{tables_};
   Casualties casualties_{tables_.transaction, lookup_};
   Barriers barriers_{tables_, dependencies_, casualties_};
-  std::optional<DeferredWrites> deferred_;
+  bool may_defer_ = false;
   std::size_t least_deferred_ = usual_least_deferred;
   WallTime now_;
   std::optional<WallTime> next_release_ = WallTime{};

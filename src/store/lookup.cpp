@@ -4,6 +4,7 @@
 #include <array>
 
 #include "job/codec.h"
+#include "store/deferred_writes.h"
 #include "store/lines.h"
 #include "store/live_keys.h"
 #include "store/operations.h"
@@ -123,9 +124,12 @@ std::map<std::pair<std::string, std::string>, Keyed> Lookup::with_keys_of(
 
 std::map<JobId, State> Lookup::states(JobIds ids) const {
   std::map<JobId, State> found;
-  transaction_.read(op::read_state).each_of(ids, [&](std::size_t index, const Statement& row) {
-    found[ids[index]] = row.as<State>(0);
-  });
+  const auto read = [&] {
+    transaction_.read(op::read_state).each_of(ids, [&](std::size_t index, const Statement& row) {
+      found[ids[index]] = row.as<State>(0);
+    });
+  };
+  deferred_ != nullptr ? deferred_->read_states(found, read) : read();
   for (auto& [id, state] : found) {
     if (state == State::queued && claims_.find(id) != nullptr) state = State::running;
   }

@@ -15,6 +15,8 @@
 
 namespace fairfeed::store {
 
+class DeferredWrites;
+
 /// An empty member matches any job.
 struct Filter {
   std::string user;
@@ -53,7 +55,9 @@ struct Keyed {
 /// A query for several jobs leaves out those that do not exist, and keeps the order of the rest.
 class Lookup {
  public:
-  Lookup(Transaction& transaction, Claims& claims) : transaction_(transaction), claims_(claims) {}
+  /// Only the queue's writer has `deferred`.
+  Lookup(Transaction& transaction, Claims& claims, DeferredWrites* deferred = nullptr)
+      : transaction_(transaction), claims_(claims), deferred_(deferred) {}
 
   [[nodiscard]] std::vector<JobRecord> jobs(JobIds ids) const;
   [[nodiscard]] std::optional<JobRecord> job(JobId id) const;
@@ -131,6 +135,7 @@ class Lookup {
 
   Transaction& transaction_;
   Claims& claims_;
+  DeferredWrites* deferred_;
 };
 
 }  // namespace fairfeed::store

@@ -45,7 +45,7 @@ void Source::hear(const feeder::News& news) {
 std::vector<feeder::Row> Source::page(StreamId stream, feeder::Place from, std::size_t limit) {
   if (paused_.contains(stream)) return {};
   std::vector<feeder::Row> rows;
-  store_.lifecycle.use_line({stream, from}, [&] { rows = store_.lines->page({stream, from, limit}); });
+  store_.deferred.use_line({stream, from}, [&] { rows = store_.lines->page({stream, from, limit}); });
   if (!borrowing_.contains(stream)) return rows;
   for (feeder::Row& row : rows) row.likeness.may_borrow = true;
   return rows;

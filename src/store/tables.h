@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "store/claims.h"
+#include "store/deferred_writes.h"
 #include "store/environments.h"
 #include "store/lines.h"
 #include "store/lookup.h"
@@ -26,7 +27,8 @@ struct Tables {
   Results results{transaction};
   Events events{transaction};
   Tallies tallies{transaction, events};
-  const Lookup lookup{transaction, claims};
+  DeferredWrites deferred{transaction, mode};
+  const Lookup lookup{transaction, claims, &deferred};
 };
 
 }  // namespace fairfeed::store

@@ -23,7 +23,7 @@ namespace {
 void Lifecycle::transition(std::span<const Move> moves) {
   if (moves.empty()) return;
   const bool defers =
-      deferred_ && (defers_everything() || moves.size() >= least_deferred_ || deferred_->has_entries());
+      may_defer_ && (defers_everything() || moves.size() >= least_deferred_ || deferred_.has_entries());
   leave(moves, defers);
   for (const Move& move : moves) record_attempt(move, defers);
   enter(moves);
@@ -48,7 +48,7 @@ void Lifecycle::leave(std::span<const Move> moves, bool defers) {
   for (const Move& move : moves) {
     const JobId job = move.row.place.job;
     if (defers && move.to == State::running) {
-      deferred_->note_start(move.row, now_);
+      deferred_.note_start(move.row, now_);
     } else if (defers_everything()) {
       assert(move.from == State::running || move.from == State::absent);
     } else if (move.from == State::queued) {
@@ -88,11 +88,11 @@ void Lifecycle::record_attempt(const Move& move, bool defers) {
     return;
   }
   const job::Outcome& outcome = *move.outcome;
-  if (defers_everything()) return deferred_->note_end(outcome, verdict, now_);
+  if (defers_everything()) return deferred_.note_end(outcome, verdict, now_);
   const bool is_withdrawn = outcome.ending == job::Ending::withdrawn;
   if (is_withdrawn && verdict == job::Verdict::again) return;
   if (defers && !is_withdrawn && outcome.reason.empty()) {  // the journal has no place for a reason
-    deferred_->note_end(outcome, verdict, now_);
+    deferred_.note_end(outcome, verdict, now_);
   } else {
     store_attempt(transaction().begin(), outcome, verdict, now_);
   }
@@ -108,7 +108,7 @@ void Lifecycle::enter(std::span<const Move> moves) {
     const auto& [stream, place, cost, estimate, tries, likeness, size] = move.row;
     if (move.to == State::queued) {
       if (defers_everything()) fold();
-      use_line({stream, place}, [&] { tables_.lines->join(move.row); });
+      deferred_.use_line({stream, place}, [&] { tables_.lines->join(move.row); });
       tables_.streams.note_joined(stream, place);
     } else if (move.to == State::running) {
       if (!defers_everything()) tables_.claims.add({place.job, tries, std::string{move.holder}, now_});
@@ -138,21 +138,18 @@ void Lifecycle::enter(std::span<const Move> moves) {
 
 void Lifecycle::defer_writes() {
   assert(tables_.claims.all().empty());
-  if (!deferred_ && !lookup_.has_held() && casualties_.find_due().empty())
-    deferred_.emplace(transaction(), Mode::run);
+  assert(tables_.mode == Mode::run);
+  may_defer_ = may_defer_ || (!lookup_.has_held() && casualties_.find_due().empty());
 }
 
 void Lifecycle::defer_batches() {
   assert(tables_.mode == Mode::shared);
-  deferred_.emplace(transaction(), Mode::shared).fold_before_each_use();
-}
-
-void Lifecycle::use_line(const Position& from, const std::function<void()>& use) {
-  deferred_ ? deferred_->use_line(from, use) : use();
+  may_defer_ = true;
+  deferred_.fold_before_each_use();
 }
 
 void Lifecycle::fold() {
-  if (deferred_) deferred_->fold();
+  if (may_defer_) deferred_.fold();
 }
 
 }  // namespace fairfeed::store

@@ -112,6 +112,30 @@ TEST_F(Batches, OfManyUsersWriteFewPages) {
       << "written at once, each of the 4,000 jobs changes a page by its start alone";
 }
 
+TEST_F(Batches, WriteFewPagesThoughAJobComesAfterThemAll) {
+  for (int user = 0; user < 200; ++user) add(std::to_string(user), 100, {{"batch", "all"}});
+  for (std::size_t job = 1; job <= 20'000; ++job) states[job] = "queued";
+  add("last", 1, {{"after_batch", {"all"}}});
+  pages_written = 0;
+  for (int batch = 0; batch < 20; ++batch) report("/v1/complete", {{"leases", lease_many(200)}}, "done");
+  pass(5s);
+  EXPECT_LT(pages_written, 2'000);
+}
+
+TEST_F(Batches, DecideTheJobsThatComeAfterThem) {
+  add_many("ann", 300);
+  for (const int awaited : {1, 101, 201}) add("bob", 1, {{"after", {awaited}}});
+  const std::array batches{lease_many(100), lease_many(100), lease_many(100)};
+  report("/v1/complete", {{"leases", batches[0]}}, "done");
+  pass(50ms);
+  report("/v1/fail", {{"leases", batches[1]}}, "failed");
+  pass(50ms);
+  report("/v1/fail", {{"leases", batches[2]}, {"ending", "interrupted"}}, "queued");
+  pass(50ms);
+  states.insert({{301, "queued"}, {302, "failed"}, {303, "held"}});
+  for (const std::size_t job : {301U, 302U, 303U}) expect_state_of(job);
+}
+
 TEST_F(Batches, AreShownThoughNothingMoreCanBeCommitted) {
   add_many("ann", 200);
   report("/v1/complete", {{"leases", lease_many(100)}}, "done");
@@ -150,8 +174,12 @@ class KilledInABatch : public Batches {
  protected:
   KilledInABatch() {
     add_many("ann", 1'000);
-    report("/v1/complete", {{"leases", lease_many(100)}}, "done");
+    report("/v1/complete", {{"leases", lease_many(100)}, {"results", std::vector<json>(100, "yes")}}, "done");
     EXPECT_TRUE(is_deferring());
+  }
+
+  std::int64_t results_in_copy() const {
+    return store::sqlite::connect(copy.path() / "queue.db").integer("SELECT count(*) FROM result");
   }
 
   // Returns how many jobs are done, and how many are yet to run.
@@ -182,12 +210,14 @@ TEST_F(KilledInABatch, IsSalvagedWithItThoughThePagesThatItChangesAreLost) {
   std::fstream{folder.path() / "queue.db"}.seekp((page - 1) * 4'096) << std::string(4'096, '\xFF');
   EXPECT_THAT(salvage(), testing::ElementsAre("waiting"));
   EXPECT_EQ(counts_in_copy(), std::pair(100, 900));
+  EXPECT_EQ(results_in_copy(), 100);
 }
 
 TEST_F(KilledInABatch, IsSalvagedWithoutItIfTheJournalIsGarbled) {
   beside.execute("UPDATE journal SET entries = x'7E7E7E' WHERE book = 'shared'");
   EXPECT_THAT(salvage(), testing::ElementsAre("journal"));
   EXPECT_EQ(counts_in_copy(), std::pair(0, 1'000));
+  EXPECT_EQ(results_in_copy(), 0) << "these jobs will run again, and store their results again";
 }
 
 TEST(DeferredWrites, AFoldThatFailsIsNeverCommitted) {
