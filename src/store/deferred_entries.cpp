@@ -28,17 +28,19 @@ struct Ended {
   job::Verdict verdict{};
   job::Ending ending{};
   int code = 0;
-  WallTime started;  // zero if it never started
+  std::optional<WallTime> started;  // the journal has zero if it never started
   core::Duration runtime{};
   WallTime at;
   std::optional<job::Consumption> used{};
 };
 
-std::optional<core::Duration> cpu_time_in(const std::optional<job::Consumption>& used) {
-  return used ? std::optional{used->cpu_time} : std::nullopt;
-}
-std::optional<std::int64_t> peak_memory_in(const std::optional<job::Consumption>& used) {
-  return used ? std::optional{used->peak_memory} : std::nullopt;
+// Returns the parameters of op::insert_attempt.
+auto row_of(const Ended& end, std::string_view reason) {
+  const auto& [job, attempt, verdict, ending, code, started, runtime, at, used] = end;
+  const auto cpu_time = used ? std::optional{used->cpu_time} : std::nullopt;
+  const auto peak_memory = used ? std::optional{used->peak_memory} : std::nullopt;
+  return std::tuple{job,      attempt,    verdict, ending, code, started, runtime, at, unless_empty(reason),
+                    cpu_time, peak_memory};
 }
 
 template <class... Numbers>
@@ -69,7 +71,8 @@ void unpack_all(std::string_view bytes, std::vector<Claimed>& claims, std::vecto
     Ended& end = ends.emplace_back(Ended{JobId{entry.number()}, count(), static_cast<job::Verdict>(count()),
                                          static_cast<job::Ending>(count()), count(), WallTime{time()}, time(),
                                          WallTime{time()}});
-    end.at += end.started.time_since_epoch();
+    end.at += end.started.value().time_since_epoch();
+    if (end.started == WallTime{}) end.started.reset();
     if (kind == DeferredEntry::ended_and_measured) end.used = {time(), entry.number()};
   }
 }
@@ -99,18 +102,7 @@ void store_claims(Database& database, std::span<const Claimed> claims, std::span
 void store_ends(Database& database, std::vector<Ended> ends) {
   std::erase_if(ends, [](const Ended& end) { return end.ending == job::Ending::withdrawn; });
   database(op::insert_attempt).post_each(ends.size(), [&](std::size_t index) {
-    const auto& [job, attempt, verdict, ending, code, started, runtime, at, used] = ends[index];
-    return std::tuple{job,
-                      attempt,
-                      verdict,
-                      ending,
-                      code,
-                      started == WallTime{} ? std::nullopt : std::optional{started},
-                      runtime,
-                      at,
-                      unless_empty(""),
-                      cpu_time_in(used),
-                      peak_memory_in(used)};
+    return row_of(ends[index], "");
   });
 }
 
@@ -182,10 +174,10 @@ void apply_entries(Database& database, std::string_view entries, Mode mode) {
 }
 
 void store_attempt(Database& database, const job::Outcome& outcome, job::Verdict verdict, WallTime ended) {
-  database(op::insert_attempt)
-      .post(outcome.job, outcome.attempt, verdict, outcome.ending, outcome.code, outcome.started,
-            outcome.runtime, ended, unless_empty(outcome.reason), cpu_time_in(outcome.used),
-            peak_memory_in(outcome.used));
+  const Ended end{outcome.job,     outcome.attempt, verdict, outcome.ending, outcome.code,
+                  outcome.started, outcome.runtime, ended,   outcome.used};
+  std::apply([&](const auto&... values) { database(op::insert_attempt).post(values...); },
+             row_of(end, outcome.reason));
 }
 
 }  // namespace fairfeed::store

@@ -1,11 +1,25 @@
 // How a queue reaches its database, and what it asks of it.
 #include "application.h"
+#include "os/descriptor.h"
+#include "store/postgres/connection.h"
 #include "store/postgres/schema.h"
 
 namespace fairfeed::test {
 namespace {
 
 using Connecting = Application;
+
+// A server sleeps until the descriptor is readable, so the rest of a reply must never lie hidden in OpenSSL.
+bool is_announced_to_its_end(const std::string& url, std::int64_t size) {
+  store::postgres::Connection connection{url};
+  connection.send({{fmt::format("SELECT repeat('x', {}) FROM generate_series(1, 3)", size)}});
+  while (connection.awaits_more()) {
+    std::array events{pollfd{connection.fd(), POLLIN, 0}};
+    os::wait_for(events, os::Clock::now() + std::chrono::seconds{20});
+    if (events[0].revents == 0) return false;
+  }
+  return connection.receive().at(0).count() == 3;
+}
 
 // Rows of many sizes, so that one ends in a part of a record for which libpq's buffer has no room.
 TEST_F(Connecting, AnswersOverTlsArriveWhole) {
@@ -23,6 +37,7 @@ TEST_F(Connecting, AnswersOverTlsArriveWhole) {
         .with(size)
         .each([&](const store::Statement& row) { bytes += std::ssize(row.text(0)); });
     EXPECT_EQ(bytes, 3 * size);
+    EXPECT_TRUE(is_announced_to_its_end(postgres.url() + "?sslmode=require", size)) << size;
   }
 }
 

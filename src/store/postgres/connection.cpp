@@ -141,8 +141,9 @@ bool Connection::awaits_more() {
       early_results_.push_back(whole_result());
       continue;
     }
-    pollfd event{fd(), POLLIN, 0};
-    if (::poll(&event, 1, 0) <= 0) return true;
+    std::array events{pollfd{fd(), POLLIN, 0}};
+    os::wait_for(events, os::Clock::time_point{});
+    if (events[0].revents == 0) return true;
     take_input();
   }
   return false;
