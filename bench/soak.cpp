@@ -33,6 +33,7 @@ struct Reading {
   double resident = 0;
   double descriptors = 0;
   double disk = 0;
+  std::int64_t unfinished = 0;
 };
 
 // A job's payload is its number. One in fifty needs a `fairfeed work`, which notes it in a file and in its
@@ -55,7 +56,7 @@ class Soak {
       for (int minute = 0; minute < soak_minutes; ++minute) harass_in(minute);
       is_submitting_ = false;
       submitting.get();
-      drain();
+      seconds_to_drain_ = seconds_of([&] { drain(); });
     } catch (...) {
       is_submitting_ = is_taking_ = false;
       throw;
@@ -67,10 +68,12 @@ class Soak {
   void report() {
     heading(fmt::format("{}: {} kills of the server, {} of workers and {} of the database",
                         postgres_ != nullptr ? "PostgreSQL" : "SQLite", kills_[0], kills_[1], kills_[2]));
-    std::vector<std::vector<std::string>> rows{{"minute", "resident MB", "descriptors", "disk MB"}};
-    for (const auto& [resident, descriptors, disk] : readings_) {
+    std::vector<std::vector<std::string>> rows{
+        {"minute", "resident MB", "descriptors", "disk MB", "unfinished jobs"}};
+    for (const auto& [resident, descriptors, disk, unfinished] : readings_) {
       rows.push_back({std::to_string(rows.size()), fmt::format("{:.1f}", resident),
-                      fmt::format("{}", descriptors), fmt::format("{:.1f}", disk)});
+                      fmt::format("{}", descriptors), fmt::format("{:.1f}", disk),
+                      std::to_string(unfinished)});
     }
     print_table(rows, 0);
     const auto growth = [&](double Reading::*part) {
@@ -82,6 +85,7 @@ class Soak {
     at_most("minutes 13 to 15 over 8 to 10: memory", growth(&Reading::resident), 1.1);
     at_most("  descriptors", growth(&Reading::descriptors), 1.1);
     at_most("  disk", growth(&Reading::disk), 1.1);
+    at_most("seconds from the last submit until every job is done", seconds_to_drain_, 60);
     account();
   }
 
@@ -161,8 +165,8 @@ class Soak {
       }
     }
     std::this_thread::sleep_for(4s);
-    readings_.push_back(
-        {served_.megabytes(), static_cast<double>(served_.descriptors()), bytes_stored() / 1e6});
+    readings_.push_back({served_.megabytes(), static_cast<double>(served_.descriptors()),
+                         bytes_stored() / 1e6, count_unfinished()});
   }
 
   double bytes_stored() {
@@ -171,13 +175,20 @@ class Soak {
     return std::stod(folder_.read("queue.du"));
   }
 
+  std::int64_t count_unfinished() {
+    client::Link admin{served_.address()};
+    persist(is_taking_, [&] { total_ = admin.get("/v1/status").at("total"); });
+    return total_.at("queued").get<std::int64_t>() + total_.at("running").get<std::int64_t>();
+  }
+
+  // This waits out a backlog that is shrinking, so that a slow machine is not mistaken for a lost job.
   void drain() {
     long_jobs_.end_schedule();
-    client::Link admin{served_.address()};
-    test::eventually([&] {
-      persist(is_taking_, [&] { total_ = admin.get("/v1/status").at("total"); });
-      return total_.at("queued") == 0 && total_.at("running") == 0;
-    });
+    for (std::int64_t left = count_unfinished(); left > 0;) {
+      const std::int64_t before = left;
+      if (!test::eventually([&] { return (left = count_unfinished()) < before; }))
+        throw std::runtime_error("the queue has stalled: " + total_.dump());
+    }
   }
 
   void account() {
@@ -204,6 +215,7 @@ class Soak {
   std::int64_t acknowledged_ = 0;
   std::vector<std::int64_t> taken_;
   client::Json total_;
+  double seconds_to_drain_ = 0;
   std::array<int, 3> kills_{};
   std::vector<Reading> readings_;
 };
