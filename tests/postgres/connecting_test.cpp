@@ -21,7 +21,8 @@ bool is_announced_to_its_end(const std::string& url, std::int64_t size) {
   return connection.receive().at(0).count() == 3;
 }
 
-// Rows of many sizes, so that one ends in a part of a record for which libpq's buffer has no room.
+// Rows of many sizes, so that one ends in a part of a record for which libpq's buffer has no room. That needs
+// records of over 8 kB, which this pooler sends and PostgreSQL 15 does not.
 TEST_F(Connecting, AnswersOverTlsArriveWhole) {
   ok("umask 77; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert "
      "-subj /CN=x");
@@ -30,6 +31,10 @@ TEST_F(Connecting, AnswersOverTlsArriveWhole) {
   postgres.sql("ALTER SYSTEM SET ssl = on");
   postgres.stop(SIGINT);
   postgres.start();
+  const std::string pooled = postgres.pooled_url(
+      "session", fmt::format("pkt_buf = 65536\nclient_tls_sslmode = require\n"
+                             "client_tls_key_file = {0}/server.key\nclient_tls_cert_file = {0}/server.crt\n",
+                             data));
   for (std::int64_t size = 1'000; size < 70'000; size += 1'777) {
     store::Database database = store::postgres::connect(postgres.url() + "?sslmode=require");
     std::int64_t bytes = 0;
@@ -37,7 +42,7 @@ TEST_F(Connecting, AnswersOverTlsArriveWhole) {
         .with(size)
         .each([&](const store::Statement& row) { bytes += std::ssize(row.text(0)); });
     EXPECT_EQ(bytes, 3 * size);
-    EXPECT_TRUE(is_announced_to_its_end(postgres.url() + "?sslmode=require", size)) << size;
+    ASSERT_TRUE(is_announced_to_its_end(pooled + "?sslmode=require", size)) << size;
   }
 }
 

@@ -107,14 +107,14 @@ std::string Postgres::url(const std::string& role, const std::string& database) 
   return url_at(role, options_.host, port_, database);
 }
 
-std::string Postgres::pooled_url(const std::string& mode) {
+std::string Postgres::pooled_url(const std::string& mode, const std::string& settings) {
   const unsigned port = free_port();
   folder_.write("users", std::string{"\"team\" \""} + password + "\"\n");
   folder_.write("pooler.ini",
                 "[databases]\njobs = host=" + options_.host + " port=" + std::to_string(port_) +
                     "\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = " + std::to_string(port) +
                     "\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\npool_mode = " + mode +
-                    "\n");
+                    "\n" + settings);
   for (const char* file : {"users", "pooler.ini"})
     std::filesystem::permissions(folder_.path() / file, std::filesystem::perms::others_read,
                                  std::filesystem::perm_options::add);

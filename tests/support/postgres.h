@@ -34,8 +34,9 @@ class Postgres {
 
   [[nodiscard]] std::string url(const std::string& role = "team", const std::string& database = "jobs") const;
 
-  /// Starts a PgBouncer with that `pool_mode`, and returns the URL of `jobs` through it.
-  std::string pooled_url(const std::string& mode);
+  /// Starts a PgBouncer with that `pool_mode` and those lines of its file, and returns the URL of `jobs`
+  /// through it.
+  std::string pooled_url(const std::string& mode, const std::string& settings = "");
 
   /// What psql prints of it, run in `jobs` by the superuser. Throws if it fails.
   std::string sql(const std::string& script);

@@ -258,12 +258,13 @@ Rows Connection::whole_result() {
   return result;
 }
 
-// libpq reads only what fits its buffer, which may be part of a TLS record. The rest stays inside OpenSSL,
-// where poll cannot see it. It is at most 16 kB, so two more reads nearly always get it all.
+// libpq reads only what fits its buffer, which may be part of a TLS record. The rest would stay inside
+// OpenSSL, where poll cannot see it.
 void Connection::take_input() {
-  for (int reads = PQsslInUse(handle_.get()) != 0 ? 3 : 1; reads > 0; --reads) {
+  const void* tls = PQsslStruct(handle_.get(), "OpenSSL");
+  do {
     if (PQconsumeInput(handle_.get()) == 0) lose(PQerrorMessage(handle_.get()));
-  }
+  } while (tls != nullptr && SSL_pending(tls) > 0);
 }
 
 void Connection::await(bool to_write) {
@@ -277,9 +278,6 @@ void Connection::await(bool to_write) {
       handle_.reset();
       throw;
     }
-    if (to_write) continue;
-    take_input();  // the end of the reply may be inside OpenSSL
-    if (PQisBusy(handle_.get()) == 0) return;
   }
 }
 

@@ -5,6 +5,9 @@
 
 #include "os/lazy.h"
 
+// This is OpenSSL's. Looking it up through libpq finds the copy that libpq uses.
+extern "C" int SSL_pending(const void* tls);  // NOLINT(readability-identifier-naming)
+
 namespace fairfeed::store::postgres {
 
 inline constexpr const char* libpq = "libpq.so.5";
@@ -44,8 +47,9 @@ FAIRFEED_LAZY(libpq, PQserverVersion);
 FAIRFEED_LAZY(libpq, PQsetNoticeProcessor);
 FAIRFEED_LAZY(libpq, PQsetnonblocking);
 FAIRFEED_LAZY(libpq, PQsocket);
-FAIRFEED_LAZY(libpq, PQsslInUse);
+FAIRFEED_LAZY(libpq, PQsslStruct);
 FAIRFEED_LAZY(libpq, PQstatus);
 FAIRFEED_LAZY(libpq, PQtransactionStatus);
+FAIRFEED_LAZY(libpq, SSL_pending);
 
 }  // namespace fairfeed::store::postgres
