@@ -2,6 +2,7 @@
 #include <fstream>
 #include <random>
 
+#include "core/limits.h"
 #include "store/queue.h"
 #include "store/sqlite/salvage.h"
 #include "turns.h"
@@ -62,13 +63,15 @@ class Batches : public Turns {
     EXPECT_EQ(call("GET", "/v1/jobs/" + std::to_string(job))["state"], states.at(job)) << job;
   }
 
-  // Such a request causes a fold, which its refusal undoes.
+  // Finding that these jobs are of too many kinds causes a fold, which the refusal undoes.
   void be_refused(std::size_t times = 1) {
+    json jobs = json::array();
+    for (std::int64_t kind = 0; kind <= limits::max_streams_of_a_user; ++kind)
+      jobs.push_back({{"payload", ""}, {"need", {{"cpus", kind + 1}}}});
     std::vector<Awaited> replies(times);
-    for (Awaited& reply : replies)
-      reply = ask("POST", "/v1/jobs", {{"jobs", {{{"payload", ""}, {"after", {1, 999'999}}}}}});
+    for (Awaited& reply : replies) reply = ask("POST", "/v1/jobs", {{"jobs", jobs}});
     while (!*replies.back()) turn();
-    EXPECT_GE(replies.back()->value().status, 400);
+    EXPECT_THAT(replies.back()->value().body, testing::HasSubstr("kinds"));
   }
 
   bool is_deferring() { return rows_in("journal WHERE book = 'shared'") > 0; }
@@ -156,17 +159,21 @@ TEST_F(Batches, AreShownThoughNothingMoreCanBeCommitted) {
 }
 
 TEST_F(Batches, AreNotFoldedAgainForEachRefusedRequest) {
-  add_many("ann", 1'000);
-  add_many("bob", 1'000);
-  const auto time_to_refuse = [&](std::size_t times) {
-    report("/v1/complete", {{"leases", lease_many(900)}}, "done");
-    EXPECT_TRUE(is_deferring());
-    const core::Duration before = clock;
-    be_refused(times);
-    return clock - before;
+  add_many("ann", 200);
+  report("/v1/complete", {{"leases", lease_many(100)}}, "done");
+  ASSERT_TRUE(is_deferring());
+  int folds = 0;
+  const auto count_folds = [](unsigned /*event*/, void* count, void* statement, void* /*sql*/) {
+    const std::unique_ptr<char, void (*)(void*)> sql{
+        sqlite3_expanded_sql(static_cast<sqlite3_stmt*>(statement)), sqlite3_free};
+    if (std::string_view{sql.get()}.starts_with("DELETE FROM journal WHERE book = 'shared'"))
+      ++*static_cast<int*>(count);
+    return 0;
   };
-  const core::Duration once = time_to_refuse(1);
-  EXPECT_LT(time_to_refuse(30), 5 * once);
+  sqlite3_trace_v2(store::sqlite::handle_of(database), SQLITE_TRACE_STMT, count_folds, &folds);
+  be_refused(5);
+  sqlite3_trace_v2(store::sqlite::handle_of(database), 0, nullptr, nullptr);
+  EXPECT_EQ(folds, 2) << "the first request's is undone, and one outside any request then stays";
 }
 
 // A hundred of its jobs are done, though only the journal says so.
