@@ -278,6 +278,9 @@ void Connection::await(bool to_write) {
       handle_.reset();
       throw;
     }
+    if (to_write) continue;
+    take_input();  // libpq's buffer for GSSAPI encryption may hide the end of a reply too
+    if (PQisBusy(handle_.get()) == 0) return;
   }
 }
 
