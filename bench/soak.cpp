@@ -145,11 +145,15 @@ class Soak {
     }
   }
 
+  void check_server() {
+    if (!served_.is_running()) throw std::runtime_error("the server ended though nobody killed it");
+  }
+
   void harass_in(int minute) {
     const bool is_spared = minute >= spared_from && minute < spared_until;
     while (std::chrono::steady_clock::now() < start_ + (minute + 1) * 1min) {
       std::this_thread::sleep_for(random_() % 8'000 * 1ms);
-      if (!served_.is_running()) throw std::runtime_error("the server ended though nobody killed it");
+      check_server();
       const std::uint64_t dice = random_() % 6;
       if (dice == 0 && postgres_ != nullptr && !is_spared) {
         postgres_->stop(SIGQUIT);
@@ -177,7 +181,10 @@ class Soak {
 
   std::int64_t count_unfinished() {
     client::Link admin{served_.address()};
-    persist(is_taking_, [&] { total_ = admin.get("/v1/status").at("total"); });
+    persist(is_taking_, [&] {
+      check_server();
+      total_ = admin.get("/v1/status").at("total");
+    });
     return total_.at("queued").get<std::int64_t>() + total_.at("running").get<std::int64_t>();
   }
 
