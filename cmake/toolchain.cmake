@@ -24,6 +24,8 @@ endif()
 add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>") # or a cached one would look stale
 if(FAIRFEED_WERROR)
   add_compile_options(-Werror)
+  # This is CI's build, where time is scarcer than memory. GCC is quicker if it collects no garbage below 1 GB.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=1048576>)
 endif()
 if(FAIRFEED_SANITIZE)
   add_compile_options(-fsanitize=${FAIRFEED_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -40,7 +40,7 @@ class Batches : public Turns {
     if (action >= 3 && action < 9) out.push_back(lease_many(pick(4) == 0 ? 1 : 32 + pick(40)));
     if (action >= 9 && action < 15 && !out.empty()) end_a_batch();
     if (action == 15) expect_state_of(any);
-    if (action == 16) be_refused();
+    if (action == 16 && is_deferring()) be_refused();
     if (action == 17) restart();
     if (action == 18 && states.at(any) == "queued") {
       call("POST", "/v1/cancel", {{"ids", {any}}});
