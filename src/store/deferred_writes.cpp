@@ -19,11 +19,12 @@ DeferredWrites::DeferredWrites(Transaction& transaction, Mode mode)
       journal_(transaction.database(), mode == Mode::run ? "run" : "shared") {}
 
 DeferredWrites::~DeferredWrites() {
-  if (folds_before_use_) transaction().database().driver().before_use_of({}, {});
+  if (is_enabled_ && mode_ == Mode::shared) transaction().database().driver().before_use_of({}, {});
 }
 
-void DeferredWrites::fold_before_each_use() {
-  folds_before_use_ = true;
+void DeferredWrites::enable() {
+  is_enabled_ = true;
+  if (mode_ == Mode::run) return;
   transaction().database().driver().before_use_of({"waiting", "attempt"}, [this] {
     if (!is_use_harmless_) fold();
   });
@@ -32,7 +33,7 @@ void DeferredWrites::fold_before_each_use() {
 // No entry is made inside a savepoint, and each commit saves them all. So after any rollback, the entries are
 // exactly those of the stored journal.
 void DeferredWrites::begin_entry(WallTime now) {
-  assert(!transaction().has_savepoint());
+  assert(is_enabled_ && !transaction().has_savepoint());
   if (!is_read_) fold();
   if (entries_.empty()) next_fold_ = now + fold_every;
   now_ = now;

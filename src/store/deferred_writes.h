@@ -31,8 +31,10 @@ class DeferredWrites final : Transaction::Participant {
   DeferredWrites& operator=(const DeferredWrites&) = delete;
   ~DeferredWrites() override;
 
-  /// Makes every later statement that uses `waiting` or `attempt` fold first. See Driver::before_use_of.
-  void fold_before_each_use();
+  /// Allows writes to be deferred from now on. In a shared queue, every later statement that uses `waiting`
+  /// or `attempt` then folds first. See Driver::before_use_of.
+  void enable();
+  [[nodiscard]] bool is_enabled() const { return is_enabled_; }
 
   [[nodiscard]] bool has_entries() const { return !entries_.empty(); }
   void note_start(const feeder::Row& row, WallTime now);
@@ -72,7 +74,7 @@ class DeferredWrites final : Transaction::Participant {
   WallTime next_fold_;
   std::exception_ptr failure_;  // of a fold that is half done, and so must never be committed
   Index index_;
-  bool folds_before_use_ = false;
+  bool is_enabled_ = false;
   bool is_use_harmless_ = false;  // whether the statements that run now need no fold
   bool was_fold_undone_ = false;  // by the rollback of a request
 };

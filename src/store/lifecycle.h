@@ -84,8 +84,7 @@ class Lifecycle final : Transaction::Participant {
   /// Sends later `start` and `finish` calls through DeferredWrites, unless some job is held. After this call,
   /// no stored job may change state in any other way.
   void defer_writes();
-  /// Sends the large batches of a shared queue through DeferredWrites. Jobs may still change in any way.
-  void defer_batches();
+  /// Sets how many jobs must start or end together before a shared queue defers their writes.
   void set_least_deferred(std::size_t jobs) { least_deferred_ = jobs; }
   /// Writes the deferred starts and ends to the tables.
   void fold();
@@ -100,7 +99,7 @@ class Lifecycle final : Transaction::Participant {
 
   /// This is the only place where a job changes state.
   void transition(std::span<const Move> moves);
-  [[nodiscard]] bool defers_everything() const { return may_defer_ && tables_.mode == Mode::run; }
+  [[nodiscard]] bool defers_everything() const { return deferred_.is_enabled() && tables_.mode == Mode::run; }
   void leave(std::span<const Move> moves, bool defers);
   void record_attempt(const Move& move, bool defers);
   void enter(std::span<const Move> moves);
@@ -124,7 +123,6 @@ class Lifecycle final : Transaction::Participant {
   Dependencies dependencies_{tables_};
   Casualties casualties_{tables_.transaction, lookup_};
   Barriers barriers_{tables_, dependencies_, casualties_};
-  bool may_defer_ = false;
   std::size_t least_deferred_ = usual_least_deferred;
   WallTime now_;
   std::optional<WallTime> next_release_ = WallTime{};

@@ -7,7 +7,7 @@ Store::Store(Database& database, Mode chosen, Placer place, Relabeller relabel)
   if (mode == Mode::shared) database.driver().prepare_for_sharing(database);
   apply_deferred_writes(database, Mode::run);
   if (mode == Mode::shared && database.driver().writes_whole_pages()) {
-    lifecycle.defer_batches();  // which writes nothing yet, so a server can start on a full disk
+    deferred.enable();  // which writes nothing yet, so a server can start on a full disk
   } else {
     apply_deferred_writes(database, Mode::shared);
   }

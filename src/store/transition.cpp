@@ -22,8 +22,8 @@ namespace {
 // This goes through the moves once for each table, so that PostgreSQL runs each operation only once.
 void Lifecycle::transition(std::span<const Move> moves) {
   if (moves.empty()) return;
-  const bool defers =
-      may_defer_ && (defers_everything() || moves.size() >= least_deferred_ || deferred_.has_entries());
+  const bool defers = deferred_.is_enabled() &&
+                      (defers_everything() || moves.size() >= least_deferred_ || deferred_.has_entries());
   leave(moves, defers);
   for (const Move& move : moves) record_attempt(move, defers);
   enter(moves);
@@ -139,17 +139,11 @@ void Lifecycle::enter(std::span<const Move> moves) {
 void Lifecycle::defer_writes() {
   assert(tables_.claims.all().empty());
   assert(tables_.mode == Mode::run);
-  may_defer_ = may_defer_ || (!lookup_.has_held() && casualties_.find_due().empty());
-}
-
-void Lifecycle::defer_batches() {
-  assert(tables_.mode == Mode::shared);
-  may_defer_ = true;
-  deferred_.fold_before_each_use();
+  if (!deferred_.is_enabled() && !lookup_.has_held() && casualties_.find_due().empty()) deferred_.enable();
 }
 
 void Lifecycle::fold() {
-  if (may_defer_) deferred_.fold();
+  if (deferred_.is_enabled()) deferred_.fold();
 }
 
 }  // namespace fairfeed::store

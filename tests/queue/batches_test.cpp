@@ -105,24 +105,16 @@ TEST_F(Batches, EachJobRunsOnceAndIsShownAsItIsThroughCrashes) {
   EXPECT_GT(rows_in("attempt WHERE reason = 'why'"), 0);
 }
 
-TEST_F(Batches, OfManyUsersWriteFewPages) {
-  for (int user = 0; user < 200; ++user) add_many(std::to_string(user), 100);
-  pages_written = 0;
-  for (int batch = 0; batch < 20; ++batch) report("/v1/complete", {{"leases", lease_many(200)}}, "done");
-  pass(5s);
-  EXPECT_FALSE(is_deferring());
-  EXPECT_LT(pages_written, 2'000)
-      << "written at once, each of the 4,000 jobs changes a page by its start alone";
-}
-
-TEST_F(Batches, WriteFewPagesThoughAJobComesAfterThemAll) {
+TEST_F(Batches, OfManyUsersWriteFewPagesThoughAJobComesAfterThemAll) {
   for (int user = 0; user < 200; ++user) add(std::to_string(user), 100, {{"batch", "all"}});
   for (std::size_t job = 1; job <= 20'000; ++job) states[job] = "queued";
   add("last", 1, {{"after_batch", {"all"}}});
   pages_written = 0;
   for (int batch = 0; batch < 20; ++batch) report("/v1/complete", {{"leases", lease_many(200)}}, "done");
   pass(5s);
-  EXPECT_LT(pages_written, 2'000);
+  EXPECT_FALSE(is_deferring());
+  EXPECT_LT(pages_written, 2'000)
+      << "written at once, each of the 4,000 jobs changes a page by its start alone";
 }
 
 TEST_F(Batches, DecideTheJobsThatComeAfterThem) {
