@@ -21,8 +21,13 @@ function(fairfeed_tests folder)
   gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${folder})
 endfunction()
 
+# The model is slow by design, so optimizing it saves more time than it takes.
+add_library(test_model STATIC support/model.cpp)
+target_link_libraries(test_model PUBLIC test_basics fairfeed_core)
+target_compile_options(test_model PRIVATE -O1)
+
 fairfeed_tests(core fairfeed_core)
-fairfeed_tests(library fairfeed::scheduler fairfeed_core)
+fairfeed_tests(library fairfeed::scheduler test_model)
 fairfeed_tests(threads fairfeed::scheduler)
 fairfeed_tests(memory fairfeed::scheduler)
 fairfeed_optimize(1 memory_test)

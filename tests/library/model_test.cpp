@@ -1,5 +1,5 @@
 // Random trees and random operations, on the scheduler and on the model side by side.
-#include "model.h"
+#include "support/model.h"
 
 #include <algorithm>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include "model.h"
+#include "support/model.h"
 
 #include <algorithm>
 #include <limits>
