@@ -1,5 +1,6 @@
 // The route for the usage report. It reads a slice of the queue's history in each turn.
 #include <ctime>
+#include <set>
 #include <sstream>
 
 #include <fmt/chrono.h>
@@ -58,17 +59,7 @@ class Report : public std::enable_shared_from_this<Report> {
         hold_(call.service.hold_deletion()),
         next_day_(std::chrono::floor<days>(period_.from)) {
     if (period_.from > period_.until) refuse_field("since", R"(is in the future, or after "until")");
-    const store::Lookup& lookup = call.service.lookup();
-    for (const store::Claim& claim : lookup.all_claims()) running_[claim.job] = claim.tries.attempts;
-    std::vector<JobId> ids;
-    ids.reserve(running_.size());
-    for (const auto& [id, attempt] : running_) ids.push_back(id);
-    for (const store::JobRecord& job : lookup.jobs(ids)) {
-      const WallTime now = call.service.now().wall;
-      const WallTime since = lookup.claim(job.id)->since.value_or(now);
-      store::visit_usage(job, {.attempt = running_.at(job.id), .started = since, .runtime = now - since},
-                         period_, add_);
-    }
+    add_running_jobs(call.service);
   }
 
   Result step(const Call& call) {
@@ -81,17 +72,25 @@ class Report : public std::enable_shared_from_this<Report> {
   }
 
  private:
-  void add_kept_jobs(Service& service) {
-    const store::Scan scan =
-        store::scan_for_usage(service.transaction(), next_job_.value_or(JobId{}), period_);
-    next_job_ = scan.next;
-    const auto attempts = service.lookup().attempts(scan.jobs);
-    for (const store::JobRecord& job : service.lookup().jobs(scan.jobs)) {
-      for (const store::AttemptRecord& attempt : attempts.at(job.id)) {
-        const bool is_counted = running_.contains(job.id) && running_.at(job.id) == attempt.outcome.attempt;
-        if (!is_counted) store::visit_usage(job, attempt.outcome, period_, add_);
-      }
+  void add_running_jobs(Service& service) {
+    const store::Lookup& lookup = service.lookup();
+    std::vector<JobId> ids;
+    for (const store::Claim& claim : lookup.all_claims()) ids.push_back(claim.job);
+    auto attempts = lookup.attempts(ids);
+    for (const store::JobRecord& job : lookup.jobs(ids)) {
+      attempts[job.id].push_back({.outcome = service.attempt_so_far(*lookup.claim(job.id))});
+      store::visit_usage(job, attempts.at(job.id), period_, add_);
     }
+    running_ = {ids.begin(), ids.end()};
+  }
+
+  void add_kept_jobs(Service& service) {
+    store::Scan scan = store::scan_for_usage(service.transaction(), next_job_.value_or(JobId{}), period_);
+    next_job_ = scan.next;
+    std::erase_if(scan.jobs, [&](JobId job) { return running_.contains(job); });
+    const auto attempts = service.lookup().attempts(scan.jobs);
+    for (const store::JobRecord& job : service.lookup().jobs(scan.jobs))
+      store::visit_usage(job, attempts.at(job.id), period_, add_);
   }
 
   // Returns whether there may be more.
@@ -144,7 +143,7 @@ class Report : public std::enable_shared_from_this<Report> {
   std::string user_;
   std::string viewer_;  // empty for an admin
   std::shared_ptr<const void> hold_;
-  std::map<JobId, int> running_;  // the attempts that were running at the first turn
+  std::set<JobId> running_;  // the jobs that were running at the first turn
   std::optional<JobId> next_job_ = JobId{};
   sys_days next_day_;
   std::map<std::vector<std::string>, store::UsageFigures> rows_;

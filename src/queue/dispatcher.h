@@ -83,8 +83,10 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   /// only for a server that has been told to stop all its jobs.
   void stop_adopted();
   /// Makes the leases agree with the stored claims, before a new feeder starts. It drops each lease that has
-  /// no claim, and restores one for each claim that has no lease.
-  void reconcile(const std::vector<store::Claim>& claims, const store::Lookup& lookup);
+  /// no claim, and restores one for each claim that has no lease. A restored job whose worker is never heard
+  /// from again is charged only until `watched_until`.
+  void reconcile(const std::vector<store::Claim>& claims, const store::Lookup& lookup,
+                 WallTime watched_until);
   /// Takes from these records what the workers of restored leases have. A busy worker does not poll, so it
   /// may not say so again for as long as its jobs run.
   void recall(const std::vector<store::MachineRecord>& records);
@@ -160,7 +162,7 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   Lease& add_lease(JobId job, WorkerState& worker, Lease&& lease);
   static void release(Lease& lease);
   static std::string holder_of(const Lease& lease);
-  void restore(const store::Claim& claim, const store::JobRecord& job);
+  void restore(const store::Claim& claim, const store::JobRecord& job, WallTime watched_until);
   void start_clock(Lease& lease, const job::Work& work, Duration age);
   void extend(Lease& lease) const;
   void end_as_reported(JobId job, job::Outcome outcome, const Report& report);

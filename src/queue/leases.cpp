@@ -17,9 +17,18 @@ namespace {
 
 constexpr std::size_t most_waiting = 64;  // lines for a terminal, or signals, until the next heartbeat
 
+// The outcome of a lease that its worker never reported, if its user is charged until that time. A job
+// that has not been heard of since a restart may have died with the last server, or belong to another copy of
+// the queue.
+job::Outcome unreported(const Lease& lease, Ending ending, Time until) {
+  return {.ending = ending,
+          .started = lease.started,
+          .runtime = lease.known_runtime.value_or(until - lease.since)};
+}
+
 // Its user is not charged for the time for which its worker was silent.
 job::Outcome lost_at_its_last_renewal(const Lease& lease) {
-  return {.ending = Ending::lost, .started = lease.started, .runtime = lease.renewed - lease.since};
+  return unreported(lease, Ending::lost, lease.renewed);
 }
 
 }  // namespace
@@ -62,6 +71,7 @@ LeaseNews Dispatcher::renew(const std::string& caller, Tokens tokens,
     if (lease.is_revoked) return false;
     if (!progress.empty() && progress[index]) lease.progress = progress[index];
     extend(lease);
+    lease.known_runtime.reset();
     lease.worker->heard = now_.steady;
     lease.was_told_of_timeout = now_.steady >= lease.deadline;
     if (!lease.typed.empty()) passed_on.typed[lease.token] = std::exchange(lease.typed, {});
@@ -201,7 +211,8 @@ bool Dispatcher::put_back(JobId job, Ending ending, std::string reason) {
   return true;
 }
 
-void Dispatcher::reconcile(const std::vector<store::Claim>& claims, const store::Lookup& lookup) {
+void Dispatcher::reconcile(const std::vector<store::Claim>& claims, const store::Lookup& lookup,
+                           WallTime watched_until) {
   std::unordered_map<JobId, const store::Claim*> by_job;
   for (const store::Claim& claim : claims) by_job[claim.job] = &claim;
   const auto is_stored = [&](JobId job, const Lease& lease) {
@@ -228,7 +239,7 @@ void Dispatcher::reconcile(const std::vector<store::Claim>& claims, const store:
   for (const store::Claim& claim : claims) {
     if (!leases_.contains(claim.job)) unknown.push_back(claim.job);
   }
-  for (const store::JobRecord& job : lookup.jobs(unknown)) restore(*by_job.at(job.id), job);
+  for (const store::JobRecord& job : lookup.jobs(unknown)) restore(*by_job.at(job.id), job, watched_until);
   for (const store::Claim& claim : claims) {
     if (claim.cancelled) stop(claim.job);
   }
@@ -286,7 +297,7 @@ std::string Dispatcher::holder_of(const Lease& lease) {
 
 // Rebuilds the lease for a stored claim. A job that was in the slots is looked for in the spool. If there is
 // none, it died with its server, and counts as interrupted. A remote worker's lease is renewed.
-void Dispatcher::restore(const store::Claim& claim, const store::JobRecord& job) {
+void Dispatcher::restore(const store::Claim& claim, const store::JobRecord& job, WallTime watched_until) {
   const job::Json holder = claim.holder.empty() ? job::Json::object() : job::Json::parse(claim.holder);
   const bool is_local = holder.value("token", "").empty();
   if (claim.holder.empty() || (is_local && !spool_)) {
@@ -312,8 +323,10 @@ void Dispatcher::restore(const store::Claim& claim, const store::JobRecord& job)
        .poll = holder.value("poll", std::int64_t{}),
        .timeout = Duration{holder.value("timeout_us", std::int64_t{})},
        .is_adopted = is_local});
-  start_clock(lease, job,
-              std::clamp<Duration>(now_.wall - claim.since.value_or(now_.wall), {}, limits::max_timeout));
+  const Duration age =
+      std::clamp<Duration>(now_.wall - claim.since.value_or(now_.wall), {}, limits::max_timeout);
+  start_clock(lease, job, age);
+  if (!is_local) lease.known_runtime = std::clamp<Duration>(watched_until - lease.started, {}, age);
 }
 
 void Dispatcher::start_clock(Lease& lease, const job::Work& work, Duration age) {
@@ -375,7 +388,7 @@ void Dispatcher::expire() {
   for (const JobId job : expired) {
     const Lease& lease = leases_.at(job);
     const Ending ending = lease.overdue <= now_.steady ? Ending::timed_out : Ending::lost;
-    end(job, lease.terms.grows ? lost_at_its_last_renewal(lease) : job::Outcome{.ending = ending});
+    end(job, lease.terms.grows ? lost_at_its_last_renewal(lease) : unreported(lease, ending, now_.steady));
   }
 }
 

@@ -10,6 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr Duration save_watch_every = std::chrono::minutes{1};
 constexpr int slices_at_a_start = 40;  // enough to regroup a small queue before any job starts
 constexpr int slices_at_a_recovery = 10;
 constexpr Duration upload_patience = 10min;
@@ -50,6 +51,7 @@ Service::Service(store::Database& database, Options options, Now now)
       logs_(logs_of(options_, store_.transaction)),
       dispatcher_(dispatching(options_)) {
   set_time(now);
+  next_saving_of_watch_ = now.steady + save_watch_every;
   store_.lifecycle.set_least_deferred(options_.least_deferred);
   if (options_.run || !store::is_shared(database)) return;
   try {
@@ -105,6 +107,7 @@ void Service::maintain() {
   store_.maintenance.work();
   if (feeder_ && now_.steady >= next_saving_of_spending_) save_spending();
   if (!feeder_ || options_.run) return;
+  if (now_.steady >= next_saving_of_watch_) save_watch();
   if (now_.wall >= recurring_.next_time() && !must_restart_) recurring_.fire_one(now_);
   if (deletion_holds_.use_count() > 1) next_deletion_ = std::max(next_deletion_, now_.steady + 100ms);
   if (now_.steady >= next_deletion_ && store_.maintenance.may_delete()) {
@@ -123,6 +126,29 @@ void Service::maintain() {
 void Service::save_spending() {
   next_saving_of_spending_ = now_.steady + 10s;
   store::write_spending(store_.transaction, feeder_->take_unsaved_spending(), wall_clock_ahead_);
+}
+
+// Heartbeats are not stored. This stores only that, until now, a server has known which leases were alive.
+void Service::save_watch() {
+  next_saving_of_watch_ = now_.steady + save_watch_every;
+  const auto& leases = dispatcher_.leases();
+  const auto is_unwatched = [](const auto& entry) { return entry.second.known_runtime.has_value(); };
+  if (leases.empty() || std::ranges::any_of(leases, is_unwatched)) return;
+  store::write_setting(store_.transaction.begin(), "watched_us",
+                       std::to_string(now_.wall.time_since_epoch().count()));
+}
+
+WallTime Service::watched_until() {
+  return WallTime{
+      Duration{std::stoll(store::read_setting(store_.transaction.database(), "watched_us").value_or("0"))}};
+}
+
+job::Outcome Service::attempt_so_far(const store::Claim& claim) {
+  const WallTime since = claim.since.value_or(now_.wall);
+  const Lease* lease = dispatcher_.held_lease(claim.job);
+  Duration runtime = (options_.serving ? now_.wall : watched_until()) - since;
+  if (lease != nullptr) runtime = lease->known_runtime.value_or(runtime);
+  return {.attempt = claim.tries.attempts, .started = since, .runtime = std::max(runtime, Duration{})};
 }
 
 void Service::fail(const std::exception& error) {
@@ -176,6 +202,7 @@ void Service::checkpoint() {
   if (!feeder_) return;
   store_.lifecycle.fold();
   save_spending();
+  if (!options_.run) save_watch();
   feeder_->checkpoint();
   store_.transaction.finish_commit();
 }
@@ -214,7 +241,7 @@ void Service::start_feeding() {
   const std::vector<store::Claim> claims = store_.claims.all();
   dispatcher_.set_marks(configuration_.marks());
   dispatcher_.set_knows_lengths(rules().is_by_length());
-  dispatcher_.reconcile(claims, store_.lookup);
+  dispatcher_.reconcile(claims, store_.lookup, watched_until());
   for (const auto& [alias, mark] : configuration_.marks()) {
     if (mark == Mark::dead) dispatcher_.revoke_leases_of(alias, "its worker was declared dead");
   }

@@ -141,6 +141,8 @@ class Service final : public os::Waitable {
 
   /// Throws a Refusal if this is only a command that has opened the queue, and no server.
   void check_serving() const;
+  /// Returns the attempt of a running job, with the time for which it is known to have run.
+  [[nodiscard]] job::Outcome attempt_so_far(const store::Claim& claim);
   [[nodiscard]] Now now() const { return now_; }
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const Configuration& configuration() const { return configuration_; }
@@ -199,6 +201,8 @@ class Service final : public os::Waitable {
   }
   void maintain();
   void save_spending();
+  void save_watch();
+  [[nodiscard]] WallTime watched_until();
   void try_to_recover();
   void learn_of(const Offer& offer);
 
@@ -225,6 +229,7 @@ class Service final : public os::Waitable {
   std::uint64_t writes_sampled_ = 0;
   Duration wall_clock_ahead_{};  // of the feeder's clock
   Time next_saving_of_spending_;
+  Time next_saving_of_watch_;
   const std::shared_ptr<const void> deletion_holds_ = std::make_shared<bool>();
   Time next_deletion_;
   Time next_expiry_of_uploads_;

@@ -157,6 +157,8 @@ struct Lease {
   Duration timeout{};  ///< The timeout that the policy gave the job in place of its own, or zero.
   Time since;
   WallTime started;
+  /// A restored lease has this until it is renewed. It is how long the job is known to have run.
+  std::optional<Duration> known_runtime;
   bool stop = false;
   /// If the job is being stopped in order to run again, this has the ending and the reason to record.
   std::optional<std::pair<job::Ending, std::string>> put_back;

@@ -19,10 +19,11 @@ UsageFigures& UsageFigures::operator+=(const UsageFigures& other) {
   return *this;
 }
 
-void visit_usage(const JobRecord& job, const job::Outcome& attempt, UsagePeriod period,
-                 const VisitUsage& visit) {
-  if (!attempt.started) return;
-  const WallTime start = *attempt.started;
+namespace {
+
+void visit_attempt(const JobRecord& job, const job::Outcome& attempt, bool is_first_to_start,
+                   UsagePeriod period, const VisitUsage& visit) {
+  const WallTime start = attempt.started.value();
   const WallTime end = start + std::max(attempt.runtime, core::Duration{1});
   const auto team = std::ranges::find(job.labels, "team", &job::Labels::value_type::first);
   UsageKey key{{}, job.user, team == job.labels.end() ? "" : team->second, job.batch};
@@ -34,10 +35,22 @@ void visit_usage(const JobRecord& job, const job::Outcome& attempt, UsagePeriod 
        from = key.day + days{1}) {
     key.day = std::chrono::floor<days>(from);
     const double ran = job::seconds(std::min({end, period.until, WallTime{key.day + days{1}}}) - from);
-    const bool is_first = from == start && attempt.attempt == 1;
+    const bool is_first = from == start && is_first_to_start;
     const double wait = is_first ? std::max(job::seconds(start - job.ready()), 0.0) : 0;
     visit(key, {is_first ? 1 : 0, wait, wait, ran, ran * job.need["gpus"],
                 ran * (job.need.contains("cpus") ? job.need["cpus"] : 1), ran * busy});
+  }
+}
+
+}  // namespace
+
+// An attempt that died with its run has no start, so the job counts with its next one.
+void visit_usage(const JobRecord& job, std::span<const AttemptRecord> attempts, UsagePeriod period,
+                 const VisitUsage& visit) {
+  bool is_first = true;
+  for (const AttemptRecord& attempt : attempts) {
+    if (attempt.outcome.started)
+      visit_attempt(job, attempt.outcome, std::exchange(is_first, false), period, visit);
   }
 }
 
@@ -45,9 +58,7 @@ void add_to_daily_usage(Transaction& transaction, std::span<const JobRecord> job
                         const std::map<JobId, std::vector<AttemptRecord>>& attempts) {
   std::map<UsageKey, UsageFigures> sums;
   const VisitUsage add = [&](const UsageKey& key, const UsageFigures& figures) { sums[key] += figures; };
-  for (const JobRecord& job : jobs) {
-    for (const AttemptRecord& attempt : attempts.at(job.id)) visit_usage(job, attempt.outcome, {}, add);
-  }
+  for (const JobRecord& job : jobs) visit_usage(job, attempts.at(job.id), {}, add);
   for (const auto& [key, sum] : sums) {
     transaction.write(op::add_to_daily_usage)
         .post(key.day.time_since_epoch().count(), key.user, key.team, key.batch, sum.jobs, sum.waited,

@@ -40,8 +40,8 @@ struct UsagePeriod {
 
 using VisitUsage = std::function<void(const UsageKey&, const UsageFigures&)>;
 
-/// Visits the part of an attempt that lies in the period, one day at a time.
-void visit_usage(const JobRecord& job, const job::Outcome& attempt, UsagePeriod period,
+/// Visits the parts of a job's attempts that lie in the period, one day at a time. The attempts are in order.
+void visit_usage(const JobRecord& job, std::span<const AttemptRecord> attempts, UsagePeriod period,
                  const VisitUsage& visit);
 
 /// Call this before jobs are deleted.

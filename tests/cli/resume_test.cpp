@@ -55,6 +55,7 @@ TEST_F(Resume, AfterKill9ByTheSameCommand) {
     EXPECT_THAT(sh("fairfeed run -j 1 jobs.csv --queue q").err, HasSubstr("3 jobs done, 0 failed;"));
     EXPECT_THAT(lines_of(read("log")), ElementsAre("1.1", "2.1", "2.2", "3.1"));
   }
+  EXPECT_EQ(sh("fairfeed usage --queue q --json | jq '[.rows[].jobs] | add'").out, "3\n");
 }
 
 TEST_F(Resume, AfterKillsAtAnyMomentFromTheFirstOn) {
