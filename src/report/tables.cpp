@@ -191,7 +191,9 @@ std::string users_moved(const Results& results, const PolicyResult& policy, cons
   std::vector<std::string> named;
   for (const sim::UserId user : std::span{users}.first(std::min(users.size(), users_singled_out))) {
     const auto [from, to] = shown(user);
-    named.push_back(fmt::format("{} from {} to {}", text::quote(results.users[user]), from, to));
+    const std::string change = from == to ? fmt::format("by {:.1f}%", 100 * gap(user) / before(user))
+                                          : fmt::format("from {} to {}", from, to);
+    named.push_back(text::quote(results.users[user]) + " " + change);
   }
   if (users.size() > named.size())
     named.push_back(fmt::format("and {} more", count_of(users.size() - named.size())));

@@ -8,6 +8,13 @@ namespace {
 
 using testing::HasSubstr;
 
+TEST_F(Simulator, AChangeThatRoundingWouldHideIsGivenAsAPercentage) {
+  EXPECT_THAT(
+      sh("fairfeed simulate examples/traces/sacct.txt.gz --limit cpus=128 --policy easy --policy balanced")
+          .out,
+      testing::ContainsRegex(R"(pays in throughput: .*"ann" by [0-9.]+%)"));
+}
+
 TEST_F(Simulator, TheSixDatabaseExamplesFinishWhenTheyShould) {
   const std::vector<std::tuple<std::string, std::string, std::vector<double>>> examples{
       {"fast", "database/unlimited", {0.010}},         {"fast", "database/queue", {0.055}},
