@@ -166,6 +166,9 @@ TEST_P(LabOnEitherStore, SchedulesAreAddedListedAndRemovedByTheirOwners) {
   ok("fairfeed token revoke 1 && fairfeed schedule remove nightly");
   EXPECT_THAT(api("GET", "/v1/schedules")["schedules"], IsEmpty());
   expect_refused("fairfeed schedule add never --cron '0 0 30 2 *' -- true", "never comes");
+  ok("fairfeed schedule add tidy --cron @daily --handler sweep --payload attic");
+  EXPECT_THAT(ok("fairfeed schedule list"), HasSubstr("attic"));
+  expect_refused("fairfeed schedule add both --cron @daily --payload attic -- true", "give either");
 }
 
 TEST_P(LabOnEitherStore, EventsAreFollowedAcrossARestartAndResumeFromANumber) {

@@ -192,8 +192,7 @@ void QueueCommands::add_submit(CLI::App& app) {
        "A job file, which goes in whole or not at all; - for standard input");
   word(command, "--commands", "FILE", flags_.commands,
        "Likewise, a plain list with one command on each line");
-  word(command, "--payload", "DATA", flags_.payload,
-       "Text for a program that takes jobs, as under work --exec");
+  add_payload_flags(command);
   word(command, "--array", "INDEXES", flags_.array,
        "A job for each $FAIRFEED_ARRAY_INDEX, like 0-199, 1,5,9 or 0-99:10; add %8 for at most 8 at once")
       ->excludes("--file", "--commands", "--payload");
@@ -210,8 +209,6 @@ void QueueCommands::add_submit(CLI::App& app) {
   add_repeated(command, "--after-any-batch", "BATCH", flags_.after_any_batch,
                "Not before all of it has ended, in any way");
   word(command, "--key", "KEY", flags_.key, "The same key twice is one job");
-  word(command, "--handler", "NAME", flags_.handler, "Only a worker that has this handler gets the payload")
-      ->needs("--payload");
   CLI::Option* unique = word(command, "--unique-key", "KEY", flags_.unique_key,
                              "Add nothing while a job with this key is unfinished")
                             ->excludes("--file", "--commands", "--array");
@@ -220,6 +217,13 @@ void QueueCommands::add_submit(CLI::App& app) {
       ->needs(unique);
   word(command, "--sequence", "NAME", flags_.sequence,
        "A user's jobs of one sequence run one at a time, in order");
+}
+
+void QueueCommands::add_payload_flags(CLI::App& command) {
+  word(command, "--payload", "DATA", flags_.payload,
+       "Text for a program that takes jobs, as under work --exec");
+  word(command, "--handler", "NAME", flags_.handler, "Only a worker that has this handler gets the payload")
+      ->needs("--payload");
 }
 
 // These are the flags that `submit`, `shell` and `schedule add` share.
@@ -294,6 +298,7 @@ void QueueCommands::add_schedules(CLI::App& app) {
        "Minute, hour, day, month and day of the week, as in a crontab")
       ->required();
   word(adding, "--zone", "ZONE", flags_.zone, "The time zone of those times (default: this machine's)");
+  add_payload_flags(adding);
   add_job_flags(adding);
   add(schedule, "list", "List your schedules, or as an admin everyone's", list_schedules);
   CLI::App& removing =

@@ -34,6 +34,7 @@ class QueueCommands {
   void add_work(CLI::App& app);
   void add_pilot(CLI::App& app);
   void add_submit(CLI::App& app);
+  void add_payload_flags(CLI::App& command);
   void add_job_flags(CLI::App& command);
   void add_contents_flags(CLI::App& command, const std::string& which);
   void add_machine_flags(CLI::App& command);

@@ -21,8 +21,9 @@ std::string own_zone() {
 }  // namespace
 
 int add_schedule(const QueueFlags& flags) {
-  if (flags.command.empty())
-    throw text::InputError("fairfeed: give the command after --; see fairfeed schedule add --help");
+  if (flags.command.empty() != flags.payload.has_value())
+    throw text::InputError(
+        "fairfeed: give either the command after --, or --payload DATA; see fairfeed schedule add --help");
   const JobFlags job{flags};
   Json request{{"name", flags.name.value_or("")},
                {"cron", flags.cron.value_or("")},
