@@ -124,7 +124,7 @@ TEST_F(Isolation, AWorkerHeedsItsContainersLimits) {
     echo 1073741824 | tee memory.max > memory/memory.limit_in_bytes
     exec fairfeed "$@")");
   serve("", "unshare -rm sh pod.sh");
-  EXPECT_THAT(read("serve.log"), HasSubstr(" 1 worker here"));
+  EXPECT_THAT(read("serve.log"), HasSubstr(" 1 slot here"));
   EXPECT_TRUE(eventually([&] {
     return api("GET", "/v1/status")["workers"]["has"] == Json{{"cpus", 1}, {"memory", 1'073'741'824}};
   }));

@@ -124,7 +124,7 @@ int serve(const QueueFlags& flags) try {
               .body);
     text::say(fmt::format("fairfeed: serving {}{}, with the policy {} and {} here", text::printable(where),
                           url.empty() ? "" : " and " + url, text::printable(policy),
-                          text::format_count(static_cast<std::int64_t>(workers), "worker")));
+                          text::format_count(static_cast<std::int64_t>(workers), "slot")));
   };
   server::serve(std::move(plan), signals);
   return exit_ok;
