@@ -62,26 +62,48 @@ std::string described(const Service& service, const queue::Shortage& shortage) {
                      shortage.has_preemptible ? " Some of those are preemptible." : "");
 }
 
-Why why_held(const Service& service, const store::JobRecord& job, const store::Hold& hold) {
+std::string batch_named(const Service& service, const store::Barrier& barrier, bool with_count) {
+  constexpr std::size_t most_read = 1'000;
+  const auto [jobs, may_be_more] =
+      with_count ? service.barriers().count_unfinished(barrier, most_read) : store::Unfinished{};
+  return fmt::format("the batch {}{}", text::quote(barrier.batch),
+                     jobs == 0 ? ""
+                               : fmt::format(" ({}{} to go)", may_be_more ? "at least " : "",
+                                             text::format_count(jobs, "job")));
+}
+
+// Names the first few of the jobs and batches that the job still comes after.
+std::vector<std::string> still_awaited(const Service& service, const store::JobRecord& job,
+                                       bool with_counts) {
   constexpr std::size_t most_named = 5;
   std::vector<std::string> named;
+  std::vector<JobId> barriers;  // the oldest last
   std::size_t awaited = 0;
-  std::size_t open_barriers = 0;
   for (const auto& [other, state] : service.lookup().states(job.after)) {
     if (state == State::done || (job::is_final(state) && std::ranges::binary_search(job.after_any, other)))
       continue;
     if (store::is_barrier(other)) {
-      ++open_barriers;
+      barriers.push_back(other);
     } else if (++awaited <= most_named) {
       named.push_back(fmt::format("job {} ({})", static_cast<std::int64_t>(other), name_of(state)));
     }
   }
   if (awaited > most_named) named.push_back(fmt::format("and {} more", awaited - most_named));
-  if (open_barriers > (job.max_running > 0 ? 1 : 0)) {
-    for (const auto* batches : {&job.after_batch, &job.after_any_batch}) {
-      for (const std::string& batch : *batches) named.push_back("the batch " + text::quote(batch));
+  if (job.after_batch.empty() && job.after_any_batch.empty()) return named;
+  for (std::size_t batches = 0; !barriers.empty(); barriers.pop_back()) {
+    const std::optional<store::Barrier> barrier = service.barriers().find(barriers.back());
+    if (!barrier || barrier->kind == store::Barrier::Kind::limit) continue;
+    if (++batches > most_named) {
+      named.emplace_back("and more batches");
+      break;
     }
+    named.push_back(batch_named(service, *barrier, with_counts));
   }
+  return named;
+}
+
+Why why_held(const Service& service, const store::JobRecord& job, const store::Hold& hold, bool with_counts) {
+  const std::vector<std::string> named = still_awaited(service, job, with_counts);
   if (!named.empty()) return {"after", fmt::format("It comes after {}.", fmt::join(named, ", "))};
   if (job.max_running > 0 && hold.blockers > 0)
     return {"max_running", fmt::format("Its batch runs at most {} at once, and it waits its turn.",
@@ -336,7 +358,7 @@ std::string silence_of(const Service& service, JobId job) {
 Why why_of(const Service& service, const store::JobRecord& job, State state, bool with_time) {
   if (state == State::queued) return why_queued(service, job, with_time);
   if (const std::optional<store::Hold> hold = service.lookup().hold(job.id))
-    return why_held(service, job, *hold);
+    return why_held(service, job, *hold, with_time);
   if (state == State::held) return {"arriving", "It was stored through SQL, and is about to be taken in."};
   if (state == State::running) {
     const store::Claim& claim = *service.lookup().claim(job.id);

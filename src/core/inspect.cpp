@@ -55,7 +55,7 @@ std::string why_ahead(const Node& own, const Node& other) {
       if (other.account.has_a_pass()) return key + " is a newcomer";
       if (other.account.is_lagging) return key + " was passed over, and is owed a turn";
       if (other.memory && own.account.usage < other.account.usage)
-        return key + " is ahead, as its next task is smaller or older, or it has had less of late";
+        return key + " is ahead, as its next task is smaller or older, or its recent usage is lower";
       if (own.account.usage == other.account.usage) return key + " has had as much, and came first";
       return key + " is ahead, with a usage of " + rounded(other.account.usage.value()) + " against " +
              rounded(own.account.usage.value());

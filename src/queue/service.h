@@ -148,6 +148,7 @@ class Service final : public os::Waitable {
   [[nodiscard]] const Configuration& configuration() const { return configuration_; }
   [[nodiscard]] const Rules& rules() const { return configuration_.rules(); }
   [[nodiscard]] const store::Lookup& lookup() const { return store_.lookup; }
+  [[nodiscard]] const store::Barriers& barriers() const { return store_.lifecycle.barriers(); }
   [[nodiscard]] const store::Tallies& tallies() const { return store_.tallies; }
   [[nodiscard]] const store::Logs& logs() const { return *logs_; }
   [[nodiscard]] const store::Results& results() const { return store_.results; }

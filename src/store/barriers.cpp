@@ -1,5 +1,6 @@
 #include "store/barriers.h"
 
+#include <algorithm>
 #include <cassert>
 
 #include "store/operations.h"
@@ -95,35 +96,49 @@ void Barriers::work() {
   }
 }
 
-// The first page is short, since usually only one more job has ended. A job that is still staged belongs to
-// some other upload, which may never be committed.
+// Jobs that the barrier does not await are given as done. Those are others' jobs, and staged ones, which
+// belong to some other upload that may never be committed.
+std::map<JobId, State> Barriers::next_jobs(const Barrier& barrier, std::size_t most) const {
+  std::vector<JobId> ids;
+  std::vector<JobId> of_others;
+  transaction()
+      .read("SELECT id, submitter FROM job WHERE batch = $1 AND id > $2 AND id <= $3 ORDER BY id LIMIT $4")
+      .with(barrier.batch, barrier.passed, barrier.bound, most)
+      .each([&](const Statement& row) {
+        (row.text(1) == barrier.submitter ? ids : of_others).push_back(row.as<JobId>(0));
+      });
+  std::map<JobId, State> states = lookup_.states(ids);
+  for (const JobId id : ids) {
+    if (states.at(id) == State::staged) states[id] = State::done;
+  }
+  for (const JobId id : of_others) states[id] = State::done;
+  return states;
+}
+
+Unfinished Barriers::count_unfinished(const Barrier& barrier, std::size_t reach) const {
+  const std::map<JobId, State> jobs = next_jobs(barrier, reach);
+  return {std::ranges::count_if(jobs, [](const auto& entry) { return !job::is_final(entry.second); }),
+          jobs.size() == reach && jobs.rbegin()->first < JobId{barrier.bound}};
+}
+
+// The first page is short, since usually only one more job has ended.
 bool Barriers::pass_ended_jobs(Barrier& barrier) {
   for (const std::size_t page : {8U, 512U}) {
-    std::vector<JobId> ids;
-    std::vector<bool> counts;
-    transaction()
-        .read("SELECT id, submitter FROM job WHERE batch = $1 AND id > $2 AND id <= $3 ORDER BY id LIMIT $4")
-        .with(barrier.batch, barrier.passed, barrier.bound, page)
-        .each([&](const Statement& row) {
-          ids.push_back(row.as<JobId>(0));
-          counts.push_back(row.text(1) == barrier.submitter);
-        });
-    const std::map<JobId, State> states = lookup_.states(ids);
-    for (std::size_t index = 0; index < ids.size(); barrier.passed = ids[index++]) {
-      const State state = states.at(ids[index]);
-      if (!counts[index] || state == State::staged || state == State::done) continue;
+    const std::map<JobId, State> jobs = next_jobs(barrier, page);
+    for (const auto& [id, state] : jobs) {
       if (!job::is_final(state)) {
-        dependencies_.watch(ids[index], barrier.id);
+        dependencies_.watch(id, barrier.id);
         return false;
       }
-      if (barrier.kind == Barrier::Kind::all_succeed) {
-        casualties_.add({barrier.id, ids[index]});
+      if (state != State::done && barrier.kind == Barrier::Kind::all_succeed) {
+        casualties_.add({barrier.id, id});
         end(barrier, State::failed);
         return false;
       }
-      if (barrier.worst != State::failed) barrier.worst = state;
+      if (state != State::done && barrier.worst != State::failed) barrier.worst = state;
+      barrier.passed = id;
     }
-    if (ids.size() < page) {
+    if (jobs.size() < page) {
       end(barrier, State::done);
       return false;
     }

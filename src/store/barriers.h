@@ -26,6 +26,12 @@ struct Barrier {
   std::int64_t running = 0;   ///< The jobs that a limit has let through, and that have not ended.
 };
 
+/// The jobs that a barrier still awaits.
+struct Unfinished {
+  std::int64_t jobs = 0;
+  bool may_be_more = false;
+};
+
 class Barriers final : Transaction::Participant {
  public:
   Barriers(Tables& tables, Dependencies& dependencies, Casualties& casualties)
@@ -39,6 +45,9 @@ class Barriers final : Transaction::Participant {
   [[nodiscard]] std::optional<Barrier> find(JobId id) const;
   /// Returns the submitter's last job of the batch that is older than `before`.
   [[nodiscard]] std::optional<JobId> last_of(const Barrier& like, JobId before) const;
+
+  /// Counts the unfinished jobs among the next `reach` that the barrier has yet to pass.
+  [[nodiscard]] Unfinished count_unfinished(const Barrier& barrier, std::size_t reach) const;
 
   /// Returns whether an open barrier will need to know how this job ended.
   [[nodiscard]] bool has_yet_to_see(const JobRecord& job) const;
@@ -58,6 +67,7 @@ class Barriers final : Transaction::Participant {
 
  private:
   void forget() noexcept override { may_have_due_ = true; }
+  [[nodiscard]] std::map<JobId, State> next_jobs(const Barrier& barrier, std::size_t most) const;
   // Each returns whether the barrier has more to do at once.
   bool pass_ended_jobs(Barrier& barrier);
   bool let_jobs_through(Barrier& barrier);

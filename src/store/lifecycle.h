@@ -93,6 +93,7 @@ class Lifecycle final : Transaction::Participant {
   [[nodiscard]] Dependencies& dependencies() { return dependencies_; }
   [[nodiscard]] Casualties& casualties() { return casualties_; }
   [[nodiscard]] Barriers& barriers() { return barriers_; }
+  [[nodiscard]] const Barriers& barriers() const { return barriers_; }
 
  private:
   struct Move;

@@ -68,7 +68,7 @@ TEST_P(LabOnEitherStore, AJobComesAfterAWholeBatchAndComesBackWhenItsCauseIsRetr
   ok("fairfeed submit --after-batch big --payload good; fairfeed submit --after 2501 --payload next;"
      "fairfeed submit --after-any-batch big --payload any; fairfeed submit --after 2501 --payload dropped; "
      "fairfeed cancel 2504");
-  EXPECT_THAT(why(2'501)["text"], HasSubstr("the batch \"big\""));
+  EXPECT_THAT(why(2'501)["text"], HasSubstr("the batch \"big\" (at least 1,000 jobs to go)"));
   Json leases;
   while (leases.size() < 2'500) {
     for (const Json& one : lease({{"max", 1'000}})) leases.push_back(one["lease"]);
@@ -91,6 +91,23 @@ TEST_P(LabOnEitherStore, AJobComesAfterAWholeBatchAndComesBackWhenItsCauseIsRetr
   for (const char* payload : {"p", "good", "next"}) EXPECT_EQ(run_next(), payload);
   EXPECT_EQ(job(2'504)["state"], "cancelled");
   expect_refused("fairfeed submit --after-batch bgi -- true", "bgi");
+}
+
+TEST_P(LabOnEitherStore, WhyNamesOnlyTheBatchesThatAreUnfinishedAndCountsTheirJobs) {
+  serve();
+  const std::string me = ok("id -un");
+  add(me, 1, {{"batch", "prepare"}});
+  add(me, 3, {{"batch", "train"}});
+  ok("fairfeed submit --batch score --after-batch prepare --after-batch train --array 1-1%1 -- true");
+  add(me, 1, {{"batch", "train"}});  // too late to be awaited
+  const auto says = [&](const std::string& awaited) {
+    return eventually([&] { return why(5)["text"] == "Job 5 is held. It comes after " + awaited + "."; });
+  };
+  EXPECT_TRUE(says(R"(the batch "prepare" (1 job to go), the batch "train" (3 jobs to go))")) << why(5);
+  const Json leased = lease({{"max", 3}});
+  complete(leased.at(0));
+  complete(leased.at(2));
+  EXPECT_TRUE(says(R"(the batch "train" (2 jobs to go))")) << why(5);
 }
 
 TEST_P(LabOnEitherStore, ABatchThatOutlastsItsFailedJobsStillCountsAsFailed) {
