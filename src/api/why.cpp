@@ -97,7 +97,8 @@ std::vector<std::string> still_awaited(const Service& service, const store::JobR
       named.emplace_back("and more batches");
       break;
     }
-    named.push_back(batch_named(service, *barrier, with_counts));
+    const std::string name = batch_named(service, *barrier, with_counts);
+    if (std::ranges::find(named, name) == named.end()) named.push_back(name);
   }
   return named;
 }

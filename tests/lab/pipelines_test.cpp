@@ -98,7 +98,8 @@ TEST_P(LabOnEitherStore, WhyNamesOnlyTheBatchesThatAreUnfinishedAndCountsTheirJo
   const std::string me = ok("id -un");
   add(me, 1, {{"batch", "prepare"}});
   add(me, 3, {{"batch", "train"}});
-  ok("fairfeed submit --batch score --after-batch prepare --after-batch train --array 1-1%1 -- true");
+  ok("fairfeed submit --batch score --after-batch prepare --after-batch train "
+     "--after-any-batch train --array 1-1%1 -- true");
   add(me, 1, {{"batch", "train"}});  // too late to be awaited
   const auto says = [&](const std::string& awaited) {
     return eventually([&] { return why(5)["text"] == "Job 5 is held. It comes after " + awaited + "."; });
