@@ -72,7 +72,7 @@ fairfeed_part(store
           encoding.cpp events.cpp folder.cpp history.cpp import.cpp import_after.cpp kinds.cpp lifecycle.cpp lines.cpp
           lock.cpp logs.cpp lookup.cpp machines.cpp maintenance.cpp operations.cpp queue.cpp receipts.cpp sessions.cpp
           settings.cpp source.cpp store.cpp streams.cpp summary.cpp tallies.cpp tokens.cpp transaction.cpp transition.cpp
-          uploads.cpp usages.cpp postgres/connection.cpp postgres/driver.cpp postgres/leader_lease.cpp
+          uploads.cpp usages.cpp watch.cpp postgres/connection.cpp postgres/driver.cpp postgres/leader_lease.cpp
           postgres/read_ahead.cpp postgres/rpc.cpp postgres/schema.cpp postgres/submit.cpp postgres/wire.cpp
           sqlite/driver.cpp sqlite/queue.cpp sqlite/salvage.cpp sqlite/schema.cpp
   USES fairfeed_feeder

@@ -170,7 +170,8 @@ Result show_status(Call& call) {
 
 Json status_json(const Call& call, std::vector<store::UserTotals> users) {
   const Service& service = call.service;
-  const auto running = unless_damaged(call, [&] { return service.lookup().running(service.now().wall); });
+  const auto running =
+      unless_damaged(call, [&] { return service.lookup().running(call.service.watch_of_leases()); });
   std::vector<std::string> names(users.size());
   std::ranges::transform(users, names.begin(), &store::UserTotals::user);
   const auto oldest = unless_damaged(call, [&] { return service.lookup().oldest_waiting(names); });

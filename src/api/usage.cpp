@@ -77,8 +77,12 @@ class Report : public std::enable_shared_from_this<Report> {
     std::vector<JobId> ids;
     for (const store::Claim& claim : lookup.all_claims()) ids.push_back(claim.job);
     auto attempts = lookup.attempts(ids);
+    const store::Watch watch = service.watch_of_leases();
     for (const store::JobRecord& job : lookup.jobs(ids)) {
-      attempts[job.id].push_back({.outcome = service.attempt_so_far(*lookup.claim(job.id))});
+      const store::Claim claim = *lookup.claim(job.id);
+      attempts[job.id].push_back({.outcome = {.attempt = claim.tries.attempts,
+                                              .started = claim.since.value_or(service.now().wall),
+                                              .runtime = watch.known_runtime(claim)}});
       store::visit_usage(job, attempts.at(job.id), period_, add_);
     }
     running_ = {ids.begin(), ids.end()};

@@ -36,6 +36,10 @@ void Budgets::Account::mark(Time now) {
   while (marks.size() > 1 && marks[1].time <= now - budget.period) marks.pop_front();
 }
 
+bool Budgets::Account::lacks_room(Time now) const {
+  return spent_at(now) >= budget.seconds * (is_spent ? 1 - free_to_open / 2 : 1);
+}
+
 // While there is room, this is the soonest that it could run out. Otherwise it is when there will be room.
 Time Budgets::Account::next_look(Time now) const {
   const Duration step = std::max(budget.period / marks_in_a_period, Duration{1});
@@ -58,8 +62,7 @@ void Budgets::hold(const Path& path, const Budget& budget, double more, Time sin
   account.marks.back().total += more * in_seconds(now - std::min(std::max(since, account.restored_to), now));
   account.held = std::max(std::round((account.held + more) * 1'000) / 1'000, 0.0);
   account.is_unsaved = true;
-  const bool has_run_out = !account.is_spent && account.spent_at(now) >= budget.seconds;
-  set_timer(key, account, has_run_out ? now : account.next_look(now));
+  set_timer(key, account, account.lacks_room(now) != account.is_spent ? now : account.next_look(now));
 }
 
 std::vector<Budgets::Change> Budgets::advance(Time now) {
@@ -67,8 +70,7 @@ std::vector<Budgets::Change> Budgets::advance(Time now) {
   while (next_change() <= now) {
     const Key key = timers_.begin()->second;
     Account& account = accounts_.at(key);
-    const double most = account.budget.seconds * (account.is_spent ? 1 - free_to_open / 2 : 1);
-    const bool is_spent = account.spent_at(now) >= most;
+    const bool is_spent = account.lacks_room(now);
     if (std::exchange(account.is_spent, is_spent) != is_spent)
       changes.push_back({Path{key.first}, key.second, is_spent});
     set_timer(key, account, account.next_look(now));

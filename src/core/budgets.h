@@ -60,6 +60,7 @@ class Budgets {
   struct Account {
     [[nodiscard]] double total_at(Time time) const;
     [[nodiscard]] double spent_at(Time time) const { return total_at(time) - total_at(time - budget.period); }
+    [[nodiscard]] bool lacks_room(Time now) const;
     [[nodiscard]] Time next_look(Time now) const;
     void mark(Time now);
 

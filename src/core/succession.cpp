@@ -45,7 +45,7 @@ void Tree::take_over(Tree& old, std::span<const CarriedJob> jobs) {
       const bool was_timed = job.line->meter != nullptr || old.nodes_.features.easy;
       const Duration age = was_timed ? now_ - job.started() : Duration::zero();
       take_on_debts(old, job, line);
-      adopt(job, line, {.number = job.number(), .cost = job.cost, .estimate = job.billed}, age, age);
+      adopt(job, line, {.number = job.number(), .cost = job.cost, .estimate = job.billed}, {age, age});
     } else {
       put(job, line,
           {job.number(), ~job.rank.high, sort_key, job.cost, job.billed, Balance::arrival_of(job)});

@@ -164,8 +164,9 @@ bool Tree::start_on(const Assignment& assignment) {
   return true;
 }
 
-bool Tree::adopt(Job& job, Node& line, const Entry& entry, Duration age, Duration paid,
+bool Tree::adopt(Job& job, Node& line, const Entry& entry, const Past& past,
                  std::optional<MachineId> machine) {
+  const auto [age, paid, spent] = past;
   search_.forget(now_);
   if (line.shape != nullptr) for_each_limit(line, [](Limit& limit) { limit.reserve(); });
   if (line.shape != nullptr && !ask_pools(*line.shape)) {
@@ -181,7 +182,7 @@ bool Tree::adopt(Job& job, Node& line, const Entry& entry, Duration age, Duratio
   if (line.shape != nullptr) {
     take_limits(job, started, 0);
     add_held(line, 1);
-    count_in_budgets(line, 1, started);
+    count_in_budgets(line, 1, started + spent);
   }
   if (machine) machines_.take(job, *machine, started, 0);
   job.cost = entry.cost;
@@ -196,6 +197,14 @@ bool Tree::adopt(Job& job, Node& line, const Entry& entry, Duration age, Duratio
   if (line.meter != nullptr) charge_adopted(job, age, paid);
   refresh(line);
   return true;
+}
+
+Duration Tree::detach(Job& job) {
+  const Duration age = now_ - job.started();
+  stop_meter(job);
+  if (job.line->meter != nullptr) correct(*job.line, Bill::between(*job.line, job.billed, age));
+  end(job);
+  return age;
 }
 
 void Tree::finish(Job& job, Duration ran, bool is_whole) {

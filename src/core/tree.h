@@ -32,6 +32,13 @@ struct Entry {
   std::optional<Time> since{};  ///< when it began to wait, if that was before now
 };
 
+/// The time for which an adopted job has already run.
+struct Past {
+  Duration age{};
+  Duration paid{};  ///< the part that the restored usage includes, as it does any charge that is not for time
+  Duration spent{};  ///< the part that budgets are not to count
+};
+
 /// Says that jobs need resources of a machine, and which jobs may pass one that waits for a machine.
 struct Takers {
   NeedOf need_of = nullptr;
@@ -123,11 +130,13 @@ class Tree {
   /// Says how many jobs run at once, for a tree with no machines. It counts only in the size of a job.
   void set_slots(std::size_t slots) { nodes_.fleet.slots = slots; }
 
-  /// Adds a job that has already been running for `age`, bypassing the gates. The restored usage already
-  /// includes the first `paid` of that time, and any charge that is not for time. The job takes over a hold
-  /// on `line`. Returns false, and drops the hold, if a shared pool refuses the job.
-  bool adopt(Job& job, Node& line, const Entry& entry, Duration age, Duration paid = {},
+  /// Adds a job that is already running, bypassing the gates. The job takes over a hold on `line`. Returns
+  /// false, and drops the hold, if a shared pool refuses the job.
+  bool adopt(Job& job, Node& line, const Entry& entry, const Past& past,
              std::optional<MachineId> machine = {});
+
+  /// Takes out a running job that is to be adopted again. It stays charged for its age, which is returned.
+  Duration detach(Job& job);
 
   /// Ends a started job, and corrects its charge to the time that it really ran.
   void finish(Job& job, Duration ran) { finish(job, ran, true); }

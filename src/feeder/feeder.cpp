@@ -85,21 +85,22 @@ void Feeder::adopt(const RunningJob& job) {
   out.retries = job.retries;
   out.user = job.user;
   out.has_holder = job.has_holder;
-  put_in_tree(out, job, job.paid);
+  put_in_tree(out, job, job.past);
   ++counts_.sent;
 }
 
-void Feeder::move(const RunningJob& job) {
+void Feeder::move(const RunningJob& job, core::Time now) {
   OutJob* out = streams_.find_out(job.row.place.job);
   if (out == nullptr || out->has_ended || out->vacated || out->held().line == nullptr) return;
-  tree_.finish_stopped(out->held(), job.age);
+  tree_.advance(now);
+  const core::Duration charged = std::min(tree_.detach(out->held()), job.past.age);
   static_cast<core::Job&>(out->held()) = {};
-  put_in_tree(*out, job, job.age);
+  put_in_tree(*out, job, {job.past.age, charged, charged});
 }
 
-void Feeder::put_in_tree(OutJob& out, const RunningJob& job, core::Duration paid) {
+void Feeder::put_in_tree(OutJob& out, const RunningJob& job, const core::Past& past) {
   Held& held = out.held();
-  if (job.subject) streams_.run_in_tree(held, job.row, *job.subject, job.age, paid, job.machine);
+  if (job.subject) streams_.run_in_tree(held, job.row, *job.subject, past, job.machine);
   held.row.size = held.line != nullptr ? held.line->size : 1;
   if (held.line == nullptr) return;
   if (out.has_holder) tree_.save_for_adoption(held);

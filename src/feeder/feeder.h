@@ -27,8 +27,7 @@ struct RunningJob {
   std::string user;
   int retries = 0;
   std::optional<core::Subject> subject;  ///< if absent, the job is not charged and only awaits its outcome
-  core::Duration age{};
-  core::Duration paid{};  ///< the part of its age that the saved usage includes
+  core::Past past{};
   bool has_holder = false;
   std::optional<core::MachineId> machine;
   std::optional<core::Stoppable> stoppable;
@@ -97,7 +96,8 @@ class Feeder : private Picker {
   void vacate(JobId job);
 
   /// Moves a job that is out to where `job.subject` leads. Its time so far stays charged to its old nodes.
-  void move(const RunningJob& job);
+  /// If `job` is older than was known, it is charged for the difference.
+  void move(const RunningJob& job, core::Time now);
 
   /// Charges for a job that was started without the feeder. Throws Refused if the policy has no place for it.
   void charge(const core::Subject& job, core::Cost cost) { tree_.charge(tree_.route(&job).node(), cost); }
@@ -139,7 +139,7 @@ class Feeder : private Picker {
   void name_holder(std::string holder) override;
 
   void adopt(const RunningJob& job);
-  void put_in_tree(OutJob& out, const RunningJob& job, core::Duration paid);
+  void put_in_tree(OutJob& out, const RunningJob& job, const core::Past& past);
   void checkpoint_if_due();
 
   void record(const Outcome& outcome);

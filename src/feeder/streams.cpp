@@ -74,11 +74,11 @@ OutJob& Streams::adopt(const Row& row) {
   return out_.emplace(row.place.job, OutJob{alone.extract(alone.begin())}).first->second;
 }
 
-void Streams::run_in_tree(Held& held, const Row& row, const core::Subject& subject, core::Duration age,
-                          core::Duration paid, std::optional<core::MachineId> machine) try {
+void Streams::run_in_tree(Held& held, const Row& row, const core::Subject& subject, const core::Past& past,
+                          std::optional<core::MachineId> machine) try {
   core::Destination to = tree_.route(&subject, outlook_of(row));
   tree_.adopt(held, to.release(), {static_cast<std::uint64_t>(row.place.job), 0, 0, row.cost, row.estimate},
-              age, paid, machine);
+              past, machine);
 } catch (const Refused&) {
   return;  // the policy has no place for the job, so it keeps running outside the tree
 }

@@ -71,8 +71,8 @@ class Streams {
   /// Counts a job that an earlier feeder sent as out. `run_in_tree` then puts it in the tree; see
   /// core::Tree::adopt.
   OutJob& adopt(const Row& row);
-  void run_in_tree(Held& held, const Row& row, const core::Subject& subject, core::Duration age,
-                   core::Duration paid, std::optional<core::MachineId> machine);
+  void run_in_tree(Held& held, const Row& row, const core::Subject& subject, const core::Past& past,
+                   std::optional<core::MachineId> machine);
 
   /// Returns the first job in the stream's page, or null if the stream is not open or its page is empty.
   Held* first_of(StreamId stream);

@@ -11,6 +11,7 @@
 #include "store/logs.h"
 #include "store/lookup.h"
 #include "store/machines.h"
+#include "store/watch.h"
 
 namespace fairfeed::queue {
 
@@ -84,9 +85,13 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   void stop_adopted();
   /// Makes the leases agree with the stored claims, before a new feeder starts. It drops each lease that has
   /// no claim, and restores one for each claim that has no lease. A restored job whose worker is never heard
-  /// from again is charged only until `watched_until`.
+  /// from again is charged only for the time that `watch` knows of.
   void reconcile(const std::vector<store::Claim>& claims, const store::Lookup& lookup,
-                 WallTime watched_until);
+                 const store::Watch& watch);
+  /// Returns what a later server needs to know of the leases as they are now.
+  [[nodiscard]] store::Watch watch() const;
+  /// Returns the jobs that have turned out, since the last call, to have been held through an outage.
+  std::vector<JobId> take_survivors() { return std::exchange(survivors_, {}); }
   /// Takes from these records what the workers of restored leases have. A busy worker does not poll, so it
   /// may not say so again for as long as its jobs run.
   void recall(const std::vector<store::MachineRecord>& records);
@@ -162,7 +167,8 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   Lease& add_lease(JobId job, WorkerState& worker, Lease&& lease);
   static void release(Lease& lease);
   static std::string holder_of(const Lease& lease);
-  void restore(const store::Claim& claim, const store::JobRecord& job, WallTime watched_until);
+  void restore(const store::Claim& claim, const store::JobRecord& job, const store::Watch& watch);
+  void hear_of(JobId job, Lease& lease);
   void start_clock(Lease& lease, const job::Work& work, Duration age);
   void extend(Lease& lease) const;
   void end_as_reported(JobId job, job::Outcome outcome, const Report& report);
@@ -199,6 +205,7 @@ class Dispatcher final : public feeder::Outlet, public os::Waitable {
   os::WaitGroup outlets_;            // the outlets of `local_`
   std::list<Poll> polls_;
   std::unordered_map<JobId, Lease> leases_;
+  std::vector<JobId> survivors_;
   std::vector<JobId> ended_;   // the jobs whose leases have an outcome, oldest first
   std::size_t collected_ = 0;  // how many of `ended_` the feeder has collected
   // The leases whose outcomes were in the last commit. That may still fail, and not every outcome is sent

@@ -17,6 +17,9 @@ namespace {
 
 constexpr std::size_t most_waiting = 64;  // lines for a terminal, or signals, until the next heartbeat
 
+// Jobs are taken to have run through a gap as short as this. The policy refunds it if they have not.
+constexpr Duration longest_restart = 2min;
+
 // The outcome of a lease that its worker never reported, if its user is charged until that time. A job
 // that has not been heard of since a restart may have died with the last server, or belong to another copy of
 // the queue.
@@ -67,11 +70,11 @@ LeaseNews Dispatcher::for_each_lease(const std::string& caller, Tokens tokens, A
 LeaseNews Dispatcher::renew(const std::string& caller, Tokens tokens,
                             std::span<const std::optional<job::Progress>> progress) {
   LeaseNews passed_on;
-  LeaseNews news = for_each_lease(caller, tokens, [&](JobId, Lease& lease, std::size_t index) {
+  LeaseNews news = for_each_lease(caller, tokens, [&](JobId job, Lease& lease, std::size_t index) {
     if (lease.is_revoked) return false;
     if (!progress.empty() && progress[index]) lease.progress = progress[index];
     extend(lease);
-    lease.known_runtime.reset();
+    hear_of(job, lease);
     lease.worker->heard = now_.steady;
     lease.was_told_of_timeout = now_.steady >= lease.deadline;
     if (!lease.typed.empty()) passed_on.typed[lease.token] = std::exchange(lease.typed, {});
@@ -81,6 +84,11 @@ LeaseNews Dispatcher::renew(const std::string& caller, Tokens tokens,
   news.typed = std::move(passed_on.typed);
   news.signals = std::move(passed_on.signals);
   return news;
+}
+
+void Dispatcher::hear_of(JobId job, Lease& lease) {
+  lease.known_runtime.reset();
+  if (std::exchange(lease.outage, {}) > Duration::zero()) survivors_.push_back(job);
 }
 
 void Dispatcher::extend(Lease& lease) const {
@@ -109,9 +117,10 @@ LeaseNews Dispatcher::fail(const std::string& caller, Tokens tokens, const job::
 
 // No attempt ran for longer than its lease has been held.
 void Dispatcher::end_as_reported(JobId job, job::Outcome outcome, const Report& report) {
+  Lease& lease = leases_.at(job);
+  hear_of(job, lease);
   outcome.result = report.result;
   if (report.runtime && outcome.ending != Ending::withdrawn) {
-    const Lease& lease = leases_.at(job);
     outcome.started = lease.started;
     outcome.runtime = std::min(*report.runtime, now_.steady - lease.since);
     outcome.used = report.used;
@@ -212,7 +221,7 @@ bool Dispatcher::put_back(JobId job, Ending ending, std::string reason) {
 }
 
 void Dispatcher::reconcile(const std::vector<store::Claim>& claims, const store::Lookup& lookup,
-                           WallTime watched_until) {
+                           const store::Watch& watch) {
   std::unordered_map<JobId, const store::Claim*> by_job;
   for (const store::Claim& claim : claims) by_job[claim.job] = &claim;
   const auto is_stored = [&](JobId job, const Lease& lease) {
@@ -239,7 +248,7 @@ void Dispatcher::reconcile(const std::vector<store::Claim>& claims, const store:
   for (const store::Claim& claim : claims) {
     if (!leases_.contains(claim.job)) unknown.push_back(claim.job);
   }
-  for (const store::JobRecord& job : lookup.jobs(unknown)) restore(*by_job.at(job.id), job, watched_until);
+  for (const store::JobRecord& job : lookup.jobs(unknown)) restore(*by_job.at(job.id), job, watch);
   for (const store::Claim& claim : claims) {
     if (claim.cancelled) stop(claim.job);
   }
@@ -248,6 +257,14 @@ void Dispatcher::reconcile(const std::vector<store::Claim>& claims, const store:
     const auto lease = leases_.find(entry.id.job);
     if (lease == leases_.end() || lease->second.attempt != entry.id.attempt) spool_->remove(entry.id);
   }
+}
+
+store::Watch Dispatcher::watch() const {
+  store::Watch watch{.until = now_.wall};
+  for (const auto& [job, lease] : leases_) {
+    if (lease.known_runtime) watch.unheard[{job, lease.attempt}] = *lease.known_runtime;
+  }
+  return watch;
 }
 
 void Dispatcher::recall(const std::vector<store::MachineRecord>& records) {
@@ -297,7 +314,7 @@ std::string Dispatcher::holder_of(const Lease& lease) {
 
 // Rebuilds the lease for a stored claim. A job that was in the slots is looked for in the spool. If there is
 // none, it died with its server, and counts as interrupted. A remote worker's lease is renewed.
-void Dispatcher::restore(const store::Claim& claim, const store::JobRecord& job, WallTime watched_until) {
+void Dispatcher::restore(const store::Claim& claim, const store::JobRecord& job, const store::Watch& watch) {
   const job::Json holder = claim.holder.empty() ? job::Json::object() : job::Json::parse(claim.holder);
   const bool is_local = holder.value("token", "").empty();
   if (claim.holder.empty() || (is_local && !spool_)) {
@@ -326,7 +343,10 @@ void Dispatcher::restore(const store::Claim& claim, const store::JobRecord& job,
   const Duration age =
       std::clamp<Duration>(now_.wall - claim.since.value_or(now_.wall), {}, limits::max_timeout);
   start_clock(lease, job, age);
-  if (!is_local) lease.known_runtime = std::clamp<Duration>(watched_until - lease.started, {}, age);
+  if (is_local) return;
+  const Duration known = std::min(watch.known_runtime(claim), age);
+  lease.known_runtime = known;
+  if (age - known > longest_restart) lease.outage = age - known;
 }
 
 void Dispatcher::start_clock(Lease& lease, const job::Work& work, Duration age) {

@@ -88,10 +88,10 @@ void Meter::start(const policy::Spec& spec, const Inputs& inputs) {
   next_sample_ = last_.steady + 2s;
 }
 
-void Meter::count(const feeder::Result& result) {
+void Meter::count(const feeder::Result& result, Duration held) {
   if (result.outcome.ending == job::Ending::withdrawn) return;
   const double amount = amount_of(result.row, result.outcome.runtime);
-  users_[result.user].gained += amount;
+  users_[result.user].gained += amount_of(result.row, held);
   sizes_seen_ = std::min(sizes_seen_ + 1, 16);
   job_size_ += (amount - job_size_) / sizes_seen_;
   ++ended_;

@@ -54,7 +54,8 @@ class Meter {
 
   /// Starts measuring a new feeder. If the policy's unit has changed, it discards the earlier figures.
   void start(const policy::Spec& spec, const Inputs& inputs);
-  void count(const feeder::Result& result);
+  /// `held` is the time for which the job kept its place from others.
+  void count(const feeder::Result& result, Duration held);
 
   /// Returns when to call `sample`. More users lengthen the interval, to keep the cost near 0.1%.
   [[nodiscard]] Time next_sample() const { return next_sample_; }

@@ -92,6 +92,7 @@ void Service::turn(bool with_maintenance) {
   if (feeder_) {
     if (!options_.run) roster_.update(dispatcher_, now_, configuration_.is_paused());
     dispatcher_.set_patient(!options_.run && store_.lifecycle.dependencies().may_have_any());
+    charge_survivors();
     feeder_->turn(now_.steady);
   } else {
     store_.transaction.commit();
@@ -128,27 +129,13 @@ void Service::save_spending() {
   store::write_spending(store_.transaction, feeder_->take_unsaved_spending(), wall_clock_ahead_);
 }
 
-// Heartbeats are not stored. This stores only that, until now, a server has known which leases were alive.
 void Service::save_watch() {
   next_saving_of_watch_ = now_.steady + save_watch_every;
-  const auto& leases = dispatcher_.leases();
-  const auto is_unwatched = [](const auto& entry) { return entry.second.known_runtime.has_value(); };
-  if (leases.empty() || std::ranges::any_of(leases, is_unwatched)) return;
-  store::write_setting(store_.transaction.begin(), "watched_us",
-                       std::to_string(now_.wall.time_since_epoch().count()));
+  if (!dispatcher_.leases().empty()) store::write_watch(store_.transaction.begin(), dispatcher_.watch());
 }
 
-WallTime Service::watched_until() {
-  return WallTime{
-      Duration{std::stoll(store::read_setting(store_.transaction.database(), "watched_us").value_or("0"))}};
-}
-
-job::Outcome Service::attempt_so_far(const store::Claim& claim) {
-  const WallTime since = claim.since.value_or(now_.wall);
-  const Lease* lease = dispatcher_.held_lease(claim.job);
-  Duration runtime = (options_.serving ? now_.wall : watched_until()) - since;
-  if (lease != nullptr) runtime = lease->known_runtime.value_or(runtime);
-  return {.attempt = claim.tries.attempts, .started = since, .runtime = std::max(runtime, Duration{})};
+store::Watch Service::watch_of_leases() {
+  return options_.serving ? dispatcher_.watch() : store::read_watch(store_.transaction.database());
 }
 
 void Service::fail(const std::exception& error) {
@@ -241,7 +228,7 @@ void Service::start_feeding() {
   const std::vector<store::Claim> claims = store_.claims.all();
   dispatcher_.set_marks(configuration_.marks());
   dispatcher_.set_knows_lengths(rules().is_by_length());
-  dispatcher_.reconcile(claims, store_.lookup, watched_until());
+  dispatcher_.reconcile(claims, store_.lookup, store::read_watch(store_.transaction.database()));
   for (const auto& [alias, mark] : configuration_.marks()) {
     if (mark == Mark::dead) dispatcher_.revoke_leases_of(alias, "its worker was declared dead");
   }
@@ -319,9 +306,10 @@ feeder::RunningJob Service::running_job_of(const store::Claim& claim, const stor
   if (lease.worker != nullptr && job.preemptible)
     running_job.stoppable = {job.stops, job.grace, lease.worker->machine};
   running_job.subject = core::Subject{placement->keys, placement->sort, &placement->need};
-  running_job.age = now_.steady - lease.since;
-  if (!running_job.has_holder)
-    running_job.paid = std::clamp(last_checkpoint_ - lease.since, {}, running_job.age);
+  core::Past& past = running_job.past;
+  past.age = now_.steady - lease.since - lease.outage;
+  if (!running_job.has_holder) past.paid = std::clamp(last_checkpoint_ - lease.since, {}, past.age);
+  if (lease.outage > Duration::zero()) past.spent = past.age;  // the saved spending includes it
   return running_job;
 }
 
@@ -331,16 +319,28 @@ void Service::relabel_running_jobs_of(const std::set<std::string>& users) {
   std::erase_if(running, [&](const store::JobRecord& job) { return !users.contains(job.user); });
   store_.lifecycle.relabel(running);
   for (const store::JobRecord& job : running) {
-    const std::optional<store::Placement> placement = rules().try_to_place(job);
-    if (feeder_ && placement && dispatcher_.held_lease(job.id) != nullptr)
-      feeder_->move(running_job_of(*store_.claims.find(job.id), job, &*placement));
+    if (feeder_ && dispatcher_.held_lease(job.id) != nullptr) place_again(job);
   }
 }
 
+// A job whose worker has been heard from is charged for the outage after all.
+void Service::charge_survivors() {
+  std::vector<JobId> survivors = dispatcher_.take_survivors();
+  std::erase_if(survivors, [&](JobId job) { return !dispatcher_.leases().contains(job); });
+  if (survivors.empty()) return;
+  for (const store::JobRecord& job : store_.lookup.jobs(survivors)) place_again(job);
+}
+
+void Service::place_again(const store::JobRecord& job) {
+  if (const std::optional<store::Placement> placement = rules().try_to_place(job))
+    feeder_->move(running_job_of(*store_.claims.find(job.id), job, &*placement), now_.steady);
+}
+
 void Service::count(const feeder::Result& result) {
-  meter_.count(result);
-  if (const std::shared_ptr<const Resources>& need = dispatcher_.leases().at(result.outcome.job).need)
-    handler_figures_.count(core::handler_in(*need), result);
+  const Lease& lease = dispatcher_.leases().at(result.outcome.job);
+  const bool was_silent = result.outcome.ending == job::Ending::lost || lease.known_runtime;
+  meter_.count(result, was_silent ? now_.steady - lease.since : result.outcome.runtime);
+  if (lease.need) handler_figures_.count(core::handler_in(*lease.need), result);
 }
 
 }  // namespace fairfeed::queue

@@ -141,8 +141,8 @@ class Service final : public os::Waitable {
 
   /// Throws a Refusal if this is only a command that has opened the queue, and no server.
   void check_serving() const;
-  /// Returns the attempt of a running job, with the time for which it is known to have run.
-  [[nodiscard]] job::Outcome attempt_so_far(const store::Claim& claim);
+  /// Returns what is known of how long the running jobs have run.
+  [[nodiscard]] store::Watch watch_of_leases();
   [[nodiscard]] Now now() const { return now_; }
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const Configuration& configuration() const { return configuration_; }
@@ -196,6 +196,8 @@ class Service final : public os::Waitable {
   [[nodiscard]] feeder::RunningJob running_job_of(const store::Claim& claim, const store::JobRecord& job,
                                                   const store::Placement* placement) const;
   void relabel_running_jobs_of(const std::set<std::string>& users);
+  void charge_survivors();
+  void place_again(const store::JobRecord& job);
   void count(const feeder::Result& result);
   [[nodiscard]] bool may_maintain() const {
     return health_.failure().empty() && configuration_.is_installed();
@@ -203,7 +205,6 @@ class Service final : public os::Waitable {
   void maintain();
   void save_spending();
   void save_watch();
-  [[nodiscard]] WallTime watched_until();
   void try_to_recover();
   void learn_of(const Offer& offer);
 

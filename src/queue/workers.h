@@ -159,6 +159,8 @@ struct Lease {
   WallTime started;
   /// A restored lease has this until it is renewed. It is how long the job is known to have run.
   std::optional<Duration> known_runtime;
+  /// The time in which no server watched the job. The policy leaves it out until the worker is heard from.
+  Duration outage{};
   bool stop = false;
   /// If the job is being stopped in order to run again, this has the ending and the reason to record.
   std::optional<std::pair<job::Ending, std::string>> put_back;

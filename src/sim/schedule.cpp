@@ -197,7 +197,7 @@ class Loop {
       if (!fleet_.empty())
         machine = core::MachineId{task.machine ? *task.machine : fleet_.likeliest_for(to.node())};
       if (!tree_.adopt(job, to.release(), {number_of(id, task), 0, 0, task.cost, task.outlook.estimate},
-                       task.age, task.age, machine))
+                       {task.age, task.age}, machine))
         return;
       if (task.is_preemptible) track(id, task);
       note_start(job, machine.value_or(core::MachineId{}));

@@ -185,7 +185,7 @@ std::optional<Hold> Lookup::hold(JobId id) const {
   return found;
 }
 
-std::map<std::string, Running> Lookup::running(WallTime now) const {
+std::map<std::string, Running> Lookup::running(const Watch& watch) const {
   std::map<std::string, Running> all;
   const std::vector<Claim> claims = claims_.all();
   transaction_.read(op::read_owner)
@@ -194,7 +194,7 @@ std::map<std::string, Running> Lookup::running(WallTime now) const {
           [&](std::size_t index, const Statement& row) {
             Running& running = all[std::string{row.text(1)}];
             ++running.jobs;
-            running.so_far += std::max(now - claims[index].since.value_or(now), core::Duration{});
+            running.so_far += watch.known_runtime(claims[index]);
           });
   return all;
 }

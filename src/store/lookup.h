@@ -12,6 +12,7 @@
 #include "feeder/source.h"
 #include "store/claims.h"
 #include "store/record.h"
+#include "store/watch.h"
 
 namespace fairfeed::store {
 
@@ -90,7 +91,7 @@ class Lookup {
   [[nodiscard]] bool has_held() const;
   [[nodiscard]] std::vector<JobId> first_held(std::int64_t most) const;
   /// Returns each user's number of running jobs, and their total run time so far.
-  [[nodiscard]] std::map<std::string, Running> running(WallTime now) const;
+  [[nodiscard]] std::map<std::string, Running> running(const Watch& watch) const;
 
   /// Returns the matches among the next `reach` jobs after `after`, oldest first. Some may be staged.
   [[nodiscard]] Scan scan(const Filter& filter, JobId after, std::size_t reach) const;
